@@ -1,0 +1,28 @@
+"""Metrics that come from the engine's own counters and from the GPUs."""
+
+from benchproof.metrics.metric import Metric
+
+METRICS = (
+    Metric("spec_accept_len", "Acceptance length", "tokens", "engine", None, "1 + accepted tokens / drafts."),
+    Metric("spec_accept_rate", "Acceptance rate", "", "engine", None, "Accepted / drafted tokens.", True),
+    Metric("prefix_hit_rate", "Prefix hit rate", "", "engine", None, "Hit / queried prompt tokens.", True),
+    Metric("power_w", "GPU power", "W", "power", None, "Mean power over the round, summed over the GPUs."),
+    Metric("tok_s_per_kw", "Throughput per kW", "tok/s/kW", "power", "higher", "Throughput / GPU power."),
+    Metric("joules_per_token", "Energy per token", "J", "power", "lower", "GPU power / throughput."),
+    Metric(
+        "usd_per_mtok",
+        "Cost per million tokens",
+        "USD",
+        "power",
+        "lower",
+        "The variant's hourly price / its output tokens in an hour, in millions.",
+    ),
+    Metric(
+        "kv_cache_tokens",
+        "KV capacity",
+        "tokens",
+        "capacity",
+        "higher",
+        "The KV cache that the engine allocated at start-up, by its own word.",
+    ),
+)

@@ -1,0 +1,23 @@
+"""What is known about a metric."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["count", "speed", "latency", "engine", "power", "capacity", "quality"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    unit: str
+    kind: Kind
+    better: Literal["higher", "lower"] | None
+    definition: str
+    can_be_zero: bool = False
+    percentile: int | None = None
+
+    @property
+    def comparable(self) -> bool:
+        """Whether a ratio of two values means something, and has a good direction."""
+        return self.better is not None and not self.can_be_zero

@@ -1,0 +1,58 @@
+"""Metrics that come from requests: counts, throughput and latency."""
+
+from benchproof.metrics.metric import Metric
+
+PERCENTILES = (50, 90, 95, 99)
+
+LATENCIES = {
+    "ttft": "Time to first token: from the request written on an open connection (in open loop, from its "
+    "scheduled arrival) to the first event with content, reasoning or tool-call text.",
+    "tpot": "Time per output token: (last text event - first) / (output tokens - 1), per request. "
+    "A request with one token or one event has none.",
+    "itl": "Inter-token latency: the gaps between text events, pooled over requests. An event may hold several tokens.",
+    "e2e": "End-to-end latency: from the start of TTFT to the last text event.",
+}
+
+
+def _count(name: str, title: str, definition: str, unit: str = "") -> Metric:
+    return Metric(name, title, unit, "count", None, definition, can_be_zero=True)
+
+
+def _speed(name: str, title: str, definition: str, unit: str = "tok/s", can_be_zero: bool = False) -> Metric:
+    return Metric(name, title, unit, "speed", "higher", definition, can_be_zero)
+
+
+def _latencies(family: str, definition: str) -> list[Metric]:
+    return [
+        Metric(f"{family}_{stat}_ms", f"{family.upper()} {stat}", "ms", "latency", "lower", definition, False, p)
+        for stat, p in (("mean", None), *((f"p{p}", p) for p in PERCENTILES))
+    ]
+
+
+METRICS = (
+    _count("requests", "Requests", "Requests sent, failed ones included and warm-up left out."),
+    _count("completed", "Valid requests", "Requests that got HTTP 200, some text, no error and an ending."),
+    _count("failed", "Failed requests", "Requests that were not valid."),
+    _count("short", "Short requests", "Valid requests that ended below a forced length."),
+    _count("duration_s", "Duration", "From the first send to the last request's end, failed ones included.", "s"),
+    _count("input_tokens", "Input tokens", "Prompt tokens of valid requests."),
+    _count("output_tokens", "Output tokens", "Output tokens of valid requests."),
+    _speed("output_tok_s", "Throughput", "Output tokens of valid requests / duration."),
+    _speed("output_tok_s_per_gpu", "Throughput per GPU", "Throughput / the variant's GPUs."),
+    _speed(
+        "sustained_tok_s",
+        "Sustained decode",
+        "Tokens inside a fixed window in which all streams are decoding, per second. It leaves out prefill "
+        "and ramp-up, so it can't be compared with throughput.",
+    ),
+    _speed("user_tok_s", "Speed per user", "1000 / TPOT p50."),
+    _speed("prefill_tok_s", "Prefill speed", "Prompt tokens / TTFT: the median over valid requests."),
+    _speed("total_tok_s", "Total throughput", "Prompt and output tokens of valid requests / duration."),
+    _speed("total_tok_s_per_gpu", "Total throughput per GPU", "Total throughput / the variant's GPUs."),
+    _speed("req_s", "Request rate", "Valid requests / duration.", "req/s"),
+    _speed("goodput_req_s", "Goodput", "Valid requests that met every SLO / duration.", "req/s", True),
+    _speed("slo_attainment", "Within SLO", "Valid requests that met every SLO / requests.", "", True),
+    _speed("offline_prefill_tok_s", "Offline prefill", "Prompt tokens a second, measured with no server."),
+    _speed("offline_decode_tok_s", "Offline decode", "Generated tokens a second, measured with no server."),
+    *(metric for family, definition in LATENCIES.items() for metric in _latencies(family, definition)),
+)

@@ -1,0 +1,1 @@
+"""The stored run: its types, writer, reader and hashes."""

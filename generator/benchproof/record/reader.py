@@ -1,0 +1,159 @@
+"""Reads stored runs, one round at a time, checking each file against its hash."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import structs
+
+from benchproof.errors import InputError, IntegrityError
+from benchproof.record import layout
+from benchproof.record.hashes import parse_sums, sha256
+from benchproof.record.types import FORMAT_VERSION, Begun, Findings, Manifest, Request, Round
+
+T = TypeVar("T")
+
+MAX_ROUND_MB = 2048
+_LFS_POINTER = b"version https://git-lfs"
+_LITTER = frozenset({".DS_Store", "Thumbs.db"})
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Path
+    manifest: Manifest
+    sums: dict[str, str]
+    digest: str  # the SHA-256 of SHA256SUMS, which stands for the whole run
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def closed(self) -> bool:
+        """Whether the manifest is sealed. It isn't while the run goes on, or after it was killed."""
+        return layout.MANIFEST in self.sums
+
+    @property
+    def finished(self) -> bool:
+        return self.closed and self.manifest.status == "finished"
+
+    def read(self, name: str) -> bytes:
+        """A sealed file's bytes."""
+        return read_file(self.folder, name, self.sums[name])
+
+    def files(self, folder: str) -> list[str]:
+        """The sealed files in a folder, in the order of their numbers."""
+        names = (name for name in self.sums if name.startswith(f"{folder}/"))
+        return sorted(names, key=lambda name: (len(name.partition("-")[0]), name))
+
+    def round(self, name: str) -> Round:
+        where = describe(self.folder, name)
+        lines = _unpack(self.read(name), where)
+        header = _decode(next(lines, b""), Round, where)
+        return structs.replace(header, requests=[_decode(line, Request, where) for line in lines])
+
+    def rounds(self) -> Iterator[tuple[str, Round]]:
+        return ((name, self.round(name)) for name in self.files(layout.ROUNDS))
+
+    def findings(self) -> Iterator[tuple[str, Findings]]:
+        for name in self.files(layout.FINDINGS):
+            yield name, _decode(self.read(name), Findings, describe(self.folder, name))
+
+    def journal(self) -> list[Begun]:
+        if layout.JOURNAL not in self.sums and not (self.folder / layout.JOURNAL).exists():
+            return []
+        begun = []
+        for line in read_file(self.folder, layout.JOURNAL, self.sums.get(layout.JOURNAL)).splitlines():
+            with suppress(msgspec.DecodeError):  # a crash can cut a line short
+                begun.append(msgspec.json.decode(line, type=Begun))
+        return begun
+
+    def unsealed(self) -> list[str]:
+        """Files that SHA256SUMS does not list, apart from those that an open run is still writing."""
+        expected = {*self.sums, layout.SUMS, *(() if self.closed else layout.OPEN_FILES)}
+        paths = (path for path in self.folder.rglob("*") if not path.is_dir() and path.name not in _LITTER)
+        return sorted({path.relative_to(self.folder).as_posix() for path in paths} - expected)
+
+
+def run_folders(report_folder: Path) -> list[Path]:
+    return sorted(path for path in report_folder.glob("*") if path.is_dir() and path.name[0] != ".")
+
+
+def open_runs(report_folder: Path) -> list[StoredRun]:
+    return in_order([open_run(folder) for folder in run_folders(report_folder)])
+
+
+def in_order(runs: list[StoredRun]) -> list[StoredRun]:
+    """Oldest first. A run comes after those that it lists as earlier, even if its clock was wrong."""
+    ordered: list[StoredRun] = []
+    for run in sorted(runs, key=lambda run: (run.manifest.started, run.id)):
+        later = (index for index, other in enumerate(ordered) if run.id in other.manifest.earlier_runs)
+        ordered.insert(next(later, len(ordered)), run)
+    return ordered
+
+
+def open_run(folder: Path) -> StoredRun:
+    where = describe(folder, layout.MANIFEST)
+    # The version comes first: a newer format may seal its files in another way.
+    with suppress(msgspec.DecodeError):
+        version = msgspec.json.decode(read_file(folder, layout.MANIFEST), type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{where}: the run has format {version}, and this benchproof reads up to {FORMAT_VERSION}. "
+                "Upgrade benchproof."
+            )
+    listing = read_file(folder, layout.SUMS)
+    sums = parse_sums(listing, describe(folder, layout.SUMS))
+    manifest = _decode(read_file(folder, layout.MANIFEST, sums.get(layout.MANIFEST)), Manifest, where)
+    return StoredRun(folder, manifest, sums, sha256(listing))
+
+
+def read_file(folder: Path, name: str, expected: str | None = None) -> bytes:
+    path, where = folder / name, describe(folder, name)
+    if not path.resolve().is_relative_to(folder.parent.parent.resolve()):
+        raise IntegrityError(f"{where}: a link that leads out of runs/.")
+    if not path.is_file():
+        raise IntegrityError(f"{where}: missing.")
+    data = path.read_bytes()
+    digest = sha256(data)
+    if data.startswith(_LFS_POINTER) and digest != expected:
+        raise IntegrityError(f"{where}: a Git LFS pointer in place of the file. Run `git lfs pull`.")
+    if expected is None or digest == expected:
+        return data
+    if sha256(data.replace(b"\r\n", b"\n")) == expected:
+        raise IntegrityError(f"{where}: changed to CRLF line ends. Add `runs/** -text` to .gitattributes.")
+    raise IntegrityError(f"{where}: changed since it was sealed.")
+
+
+def describe(folder: Path, name: str) -> str:
+    return f"runs/{folder.parent.name}/{folder.name}/{name}"
+
+
+def _unpack(data: bytes, where: str) -> Iterator[bytes]:
+    left = MAX_ROUND_MB * 2**20
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while line := file.readline(left + 1):
+                if (left := left - len(line)) < 0:
+                    raise InputError(f"{where}: it unpacks to more than the limit of {MAX_ROUND_MB} MB.")
+                yield line
+    except (OSError, EOFError, zlib.error) as error:
+        raise IntegrityError(f"{where}: not a whole gzip file ({error}).") from None
+
+
+def _decode(data: bytes, kind: type[T], where: str) -> T:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise IntegrityError(f"{where}: not a valid record ({error}).") from None

@@ -1,0 +1,102 @@
+"""Keeps secrets and local paths out of whatever is stored or shown."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+MASK = "REDACTED"
+
+# Masking a shorter value wherever it occurs would garble ordinary words and numbers.
+_SHORTEST_SECRET = 6
+_SECRET_NAME = re.compile(
+    r"(?:api[-_]?keys?|secret|passw(?:or)?d|credentials?|authorization|cookie"
+    r"|(?<!eos)(?<!bos)(?<!pad)(?<!unk)(?<!per)(?<!first)[-_]token|^token|[-_]key)$",
+    re.IGNORECASE,
+)
+_NOT_SECRET = frozenset({"", "none", "null", "true", "false", "empty", MASK.lower()})
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])([\w-]{3,64})(?:\\?["']?[ \t]*[=:][ \t]*\[?\\?["']?|(?<=key|ken)[ \t]+["']?)"""
+    r"""(?=(?:Bearer |Basic )?([^\s"'\\,&;)\]}]+))"""
+)
+_SHAPES = re.compile(
+    r"\b(?:hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|gh[pousr]_[A-Za-z0-9]{20,})"
+    r"|(?<=Bearer )[\w.~+/=-]{16,}|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def find_secrets(value: Any) -> Iterator[str]:
+    """The secrets in nested data or in text: known by a key's or a flag's name, or by their shape."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            if isinstance(item, str) and is_secret_name(str(key)):
+                yield from _plausible(item.removeprefix("Bearer ").removeprefix("Basic "))
+            yield from find_secrets(item)
+    elif isinstance(value, list | tuple):
+        for flag, item in pairwise(value):
+            if isinstance(flag, str) and isinstance(item, str) and flag[:1] == "-" and is_secret_name(flag):
+                yield from _plausible(item)
+        for item in value:
+            yield from find_secrets(item)
+    elif isinstance(value, str):
+        yield from _in_text(value)
+
+
+def _in_text(text: str) -> Iterator[str]:
+    yield from (shape for shape in _SHAPES.findall(text) if shape != MASK)
+    for match in _ASSIGNMENT.finditer(text):
+        name, value = match.groups()
+        # "--api-key VALUE" and "token=VALUE" assign; "the api_key expired" and "bad token: VALUE" are prose.
+        assigns = "=" in match[0] or name[0] == "-" or (":" in match[0] and name.lower() != "token")
+        if assigns and is_secret_name(name):
+            yield from _plausible(value)
+
+
+def _plausible(value: str) -> Iterator[str]:
+    if len(value) >= _SHORTEST_SECRET and value.lower() not in _NOT_SECRET:
+        yield value
+
+
+class Redactor:
+    """Masks the given secrets, those in the environment, and any that the text itself gives away.
+    The project's folder becomes `.` and the home folder `~`."""
+
+    def __init__(self, root: Path, secrets: Iterable[str] = ()) -> None:
+        named = {name: value for name, value in os.environ.items() if is_secret_name(name)}
+        self._secrets = {*filter(None, secrets), *find_secrets(named)}
+        folders = {str(Path.home()): "~", str(root.resolve()): ".", str(root): "."}
+        self._folders = [
+            (re.compile(rf"(?<![\w.-]){re.escape(folder)}(?![\w-]|\.\w)"), folders[folder])
+            for folder in sorted(folders, key=len, reverse=True)
+            if len(folder) > 1
+        ]
+
+    def text(self, text: str) -> str:
+        return self._mask(text, find_secrets(text))
+
+    def data(self, value: Any) -> Any:
+        """A copy of JSON-like data with every string cleaned."""
+        return self._clean(value, set(find_secrets(value)))
+
+    def _clean(self, value: Any, found: set[str]) -> Any:
+        if isinstance(value, dict):
+            return {key: self._clean(item, found) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._clean(item, found) for item in value]
+        return self._mask(value, found) if isinstance(value, str) else value
+
+    def _mask(self, text: str, found: Iterable[str]) -> str:
+        for secret in sorted({*self._secrets, *found}, key=lambda secret: (-len(secret), secret)):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, MASK)
+            else:
+                text = re.sub(rf"(?<![\w.:/-]){re.escape(secret)}(?![\w:/-])", MASK, text)
+        for pattern, short in self._folders:
+            text = pattern.sub(short, text)
+        return text

@@ -1,0 +1,251 @@
+"""What a run stores. These types are the run format: a new field needs a default, and any other change
+needs a new FORMAT_VERSION with an upgrade in the reader."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, structs
+
+FORMAT_VERSION = 1
+
+Evidence = Literal["requests", "summary", "stated"]
+FailureKind = Literal[
+    "connect", "http", "stream-error", "truncated", "timeout", "empty", "malformed", "client", "unknown"
+]
+Settings = dict[str, Any]
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """Fields at their default are left out of the file."""
+
+
+class Cell(Record, frozen=True, kw_only=True):
+    """Group x variant x workload x point. `length` and `depth` are set only where they are swept."""
+
+    group: str | None = None
+    variant: str
+    workload: str
+    concurrency: int | None = None
+    rate: float | None = None
+    length: int | None = None
+    depth: int | None = None
+
+    def of(self, variant: str) -> "Cell":
+        """The same group, workload and point, for another variant."""
+        return structs.replace(self, variant=variant)
+
+    @property
+    def point(self) -> str:
+        parts = (
+            (self.concurrency, "concurrency {}"),
+            (self.rate, "{:g} req/s"),
+            (self.length, "length {}"),
+            (self.depth, "depth {}"),
+        )
+        return ", ".join(form.format(value) for value, form in parts if value is not None)
+
+    def __str__(self) -> str:
+        return " / ".join(filter(None, (self.group, self.variant, self.workload, self.point)))
+
+
+class Request(Record, frozen=True, kw_only=True, gc=False):
+    """One request. Times are microseconds; `start_us` and `end_us` count from the round's start."""
+
+    start_us: int | None = None  # where TTFT starts: the write, or in open loop the scheduled arrival
+    end_us: int | None = None
+    delay_us: int | None = None  # open loop: from the scheduled arrival to the write
+    failure: FailureKind | None = None
+    error: str | None = None
+    status: int | None = None
+    finish_reason: str | None = None
+    ttft_us: int | None = None
+    e2e_us: int | None = None
+    events: int | None = None  # events with text
+    gaps_us: list[int] = []  # between those events; empty where their times were not kept
+    chars: list[int] = []  # the length of each one's text
+    event_tokens: list[int] = []  # each one's tokens, where the server counts them as it goes
+    prompt_tokens: int | None = None
+    output_tokens: int | None = None
+    tokens_from: Literal["usage", "tokenizer"] | None = None
+    cached_tokens: int | None = None
+    asked_prompt_tokens: int | None = None
+    forced_tokens: int | None = None
+    counters: dict[str, float] = {}  # the engine's own numbers for this reply
+    replica: int = 0
+    retried: bool = False
+    prompt_sha256: str | None = None
+    text_sha256: str | None = None
+    prompt: Any = None
+    text: str | None = None
+
+
+class Figure(Record, frozen=True, kw_only=True):
+    """A number that benchproof can't recompute from requests.
+
+    Inside a round it belongs to that round. Elsewhere it belongs to `cell`, else to `variant`, else to
+    the report. A cell's counts are totals over its rounds, and its other figures are medians.
+    """
+
+    metric: str
+    value: float | None  # None: looked for and not found, with the reason in `note`
+    evidence: Evidence = "summary"
+    source: str | None = None  # the `name` of one of the run's sources, or the probe that read it
+    cell: Cell | None = None
+    variant: str | None = None
+    group: str | None = None
+    label: str | None = None  # tells apart figures of one metric and scope; for `failed`, the kind
+    samples: int | None = None
+    resolution: float | None = None  # one unit of the last digit that the source printed
+    definition: str | None = None  # the source's own, where it is not the registry's
+    title: str | None = None  # with `unit`, describes a metric that is not in the registry
+    unit: str | None = None
+    note: str | None = None
+
+
+class ClientLoad(Record, frozen=True, kw_only=True):
+    """How late the client's loop ran a regular timer, and the share of a core that it used."""
+
+    lag_p50_ms: float
+    lag_p99_ms: float
+    lag_max_ms: float
+    cpu_share: float
+
+
+class Round(Record, frozen=True, kw_only=True):
+    """One measurement of a cell. A round that a tool only summarised has figures and no requests."""
+
+    cell: Cell
+    number: int
+    launch: str | None = None
+    started: str | None = None
+    fingerprint: str | None = None
+    source: str | None = None
+    status: str | None = None  # the source's own word on the round
+    window_us: tuple[int, int] | None = None  # sustained decode: where tokens are counted
+    prompts_repeated: int | None = None  # prompts that this launch had already been sent
+    shared_prompt_share: float | None = None  # the share of prompt text that could hit a prefix cache
+    client: ClientLoad | None = None
+    notes: list[str] = []
+    figures: list[Figure] = []
+    requests: list[Request] = []
+
+
+class Case(Record, frozen=True, kw_only=True):
+    name: str
+    passed: bool
+    reason: str
+    reply: str | None = None
+
+
+class Check(Record, frozen=True, kw_only=True):
+    """A quality check of one variant: `passed` of `total`, or the reason that it could not be done."""
+
+    name: str
+    variant: str
+    group: str | None = None
+    passed: int | None = None
+    total: int | None = None
+    unsupported: str | None = None
+    evidence: Evidence = "requests"
+    source: str | None = None
+    note: str | None = None
+    cases: list[Case] = []
+
+
+class Findings(Record, frozen=True, kw_only=True):
+    """The figures and checks that belong to no round."""
+
+    figures: list[Figure] = []
+    checks: list[Check] = []
+
+
+class Host(Record, frozen=True, kw_only=True):
+    id: str  # a hash of the host's name: it tells machines apart without naming them
+    cpu: str | None = None
+    cores: int | None = None
+    memory_gib: float | None = None
+    system: str | None = None
+
+
+class Gpu(Record, frozen=True, kw_only=True):
+    name: str
+    uuid: str | None = None
+    driver_version: str | None = None
+    power_limit_w: float | None = None
+
+
+class Launch(Record, frozen=True, kw_only=True):
+    """One start of a variant's engine, one attachment to it, or a set-up as an imported source gives it."""
+
+    id: str
+    variant: str
+    group: str | None = None
+    mode: Literal["launched", "attached", "imported"]
+    settings: Settings = {}  # under the spec's names for engine keys
+    declared: list[str] = []  # settings that are the author's word: benchproof did not apply them
+    simulated: bool = False
+    started: str | None = None
+    startup_s: float | None = None
+    host: Host | None = None  # where the engine ran; None if attached or imported
+    gpus: list[Gpu] = []
+    gpu_count: int | None = None
+    commands: list[list[str]] = []  # one for each replica
+    engine_version: str | None = None
+    engine_settings: Settings = {}  # the engine's own word
+    model_revision: str | None = None
+    image_digest: str | None = None
+    logs: list[str] = []
+    error: str | None = None
+    notes: list[str] = []
+
+
+class Source(Record, frozen=True, kw_only=True):
+    """A file that the run depends on. `stored` is its place in the run; `withheld` says why it has none."""
+
+    name: str
+    kind: Literal["dataset", "tokenizer", "import", "map", "outside"]
+    sha256: str | None = None
+    url: str | None = None
+    stored: str | None = None
+    withheld: str | None = None
+    format: str | None = None
+
+
+class Client(Record, frozen=True, kw_only=True):
+    version: str
+    source_sha256: str
+    python: str
+    host: Host | None = None
+
+
+class Manifest(Record, frozen=True, kw_only=True):
+    format_version: int
+    report: str
+    run: str
+    kind: Literal["measured", "imported"]
+    status: Literal["running", "stopped", "finished"]
+    started: str
+    ended: str | None = None
+    stop_reason: str | None = None
+    client: Client
+    earlier_runs: dict[str, str | None] = {}  # id -> digest; None for one that could still change
+    overrides: list[str] = []
+    only: list[str] = []
+    design: Settings = {}  # what the spec declared before the results were known
+    planned: list[Cell] = []
+    planned_rounds: int | None = None
+    interleaved: bool | None = None  # variants took turns on one host; None if unknown
+    workloads: dict[str, Settings] = {}  # under the spec's names for workload keys
+    launches: list[Launch] = []
+    sources: list[Source] = []
+    replaces: list[str] = []  # earlier imports that this one corrects
+    credit: str | None = None  # whose measurements these are
+    measured_on: str | None = None  # an import's date of measurement, where the source gives it
+    notes: list[str] = []
+
+
+class Begun(Record, frozen=True, kw_only=True):
+    """A line of the journal: a round was begun."""
+
+    cell: Cell
+    number: int
+    time: str

@@ -1,0 +1,204 @@
+"""Writes a run so that a crash at any moment loses at most the round in progress.
+
+A file is put in place atomically, and is sealed once SHA256SUMS has a whole line for it.
+"""
+
+import fcntl
+import gzip
+import io
+import os
+import platform
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import structs
+
+from benchproof import __version__
+from benchproof.errors import InputError
+from benchproof.record import layout
+from benchproof.record.hashes import format_sums, sha256, source_sha256
+from benchproof.record.reader import StoredRun, open_runs
+from benchproof.record.redact import Redactor
+from benchproof.record.types import (
+    FORMAT_VERSION,
+    Begun,
+    Cell,
+    Client,
+    Findings,
+    Host,
+    Launch,
+    Manifest,
+    Record,
+    Request,
+    Round,
+)
+
+R = TypeVar("R", bound=Record)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@contextmanager
+def exclusive(runs: Path) -> Iterator[None]:
+    """Holds a project's runs/ folder against other writers. The lock ends with the process."""
+    runs.mkdir(parents=True, exist_ok=True)
+    handle = os.open(runs, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError("Another benchproof is writing to runs/. Wait for it to end.") from None
+        yield
+    finally:
+        os.close(handle)
+
+
+class RunWriter:
+    """Everything that passes through here is redacted."""
+
+    def __init__(self, folder: Path, manifest: Manifest, sums: dict[str, str], redactor: Redactor) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.redactor = redactor
+        self._sums = sums
+        self._counts = Counter(name.partition("/")[0] for name in sums)
+
+    @classmethod
+    def create(
+        cls,
+        report_folder: Path,
+        kind: Literal["measured", "imported"],
+        spec_text: str,
+        redactor: Redactor,
+        host: Host | None = None,
+        **fields: Any,
+    ) -> "RunWriter":
+        """Starts a run in runs/<report>/. `fields` are further fields of its manifest."""
+        started = now()
+        manifest = Manifest(
+            format_version=FORMAT_VERSION,
+            report=report_folder.name,
+            run=_unused_id(report_folder, started),
+            kind=kind,
+            status="running",
+            started=started,
+            client=Client(
+                version=__version__, source_sha256=source_sha256(), python=platform.python_version(), host=host
+            ),
+            earlier_runs={run.id: run.digest if run.finished else None for run in open_runs(report_folder)},
+            **fields,
+        )
+        # Readers skip hidden folders, so they never meet a run that has no manifest yet.
+        writer = cls(report_folder / f".{manifest.run}", manifest, {}, redactor)
+        writer.update()
+        writer.add_file(layout.SPEC, redactor.text(spec_text).encode())
+        writer.folder = writer.folder.rename(report_folder / manifest.run)
+        return writer
+
+    @classmethod
+    def reopen(cls, run: StoredRun, redactor: Redactor) -> "RunWriter":
+        """Continues a run that did not finish. Its unsealed files are dropped."""
+        sums = {name: digest for name, digest in run.sums.items() if name not in layout.OPEN_FILES}
+        writer = cls(run.folder, run.manifest, sums, redactor)
+        writer._write(layout.SUMS, format_sums(sums))
+        for name in run.unsealed():
+            (run.folder / name).unlink()
+        writer.update(status="running", ended=None, stop_reason=None)
+        return writer
+
+    def update(self, **fields: Any) -> None:
+        """Changes fields of the manifest."""
+        self.manifest = structs.replace(self.manifest, **fields)
+        self._write(layout.MANIFEST, _readable(self._redacted(self.manifest)))
+
+    def put_launch(self, launch: Launch) -> None:
+        """Adds a launch, or replaces the one with its id."""
+        launches = {known.id: known for known in self.manifest.launches} | {launch.id: launch}
+        self.update(launches=list(launches.values()))
+
+    def begin_round(self, cell: Cell, number: int) -> None:
+        """Journals a round's start, so that abandoning it leaves a trace."""
+        line = msgspec.json.encode(Begun(cell=cell, number=number, time=now())) + b"\n"
+        _store(self.folder / layout.JOURNAL, "ab", line)
+
+    def add_round(self, round_: Round) -> str:
+        """Seals a round: a line for the round, then a line for each request. Returns the file's name."""
+        header = self._redacted(structs.replace(round_, requests=[]))
+        records = (header, *map(self._redacted_request, round_.requests))
+        name = layout.round_file(self._counts[layout.ROUNDS] + 1, round_)
+        return self.add_file(name, compress(msgspec.json.encode(record) + b"\n" for record in records))
+
+    def add_findings(self, findings: Findings) -> str:
+        name = f"{layout.FINDINGS}/{self._counts[layout.FINDINGS] + 1:04}.json"
+        return self.add_file(name, _readable(self._redacted(findings)))
+
+    def add_log(self, name: str, text: str) -> str:
+        return self.add_file(f"{layout.LOGS}/{name}.log.gz", compress([self.redactor.text(text).encode()]))
+
+    def add_file(self, name: str, data: bytes) -> str:
+        """Seals bytes as they are: the caller vouches that they hold no secret."""
+        self._write(name, data)
+        sealed = {name: sha256(data)}
+        _store(self.folder / layout.SUMS, "ab", format_sums(sealed))
+        self._sums |= sealed
+        self._counts[name.partition("/")[0]] += 1
+        return name
+
+    def close(self, stop_reason: str | None = None) -> None:
+        """Seals the manifest. With a reason, the run counts as stopped early and can be reopened."""
+        self.update(status="stopped" if stop_reason else "finished", ended=now(), stop_reason=stop_reason)
+        paths = (self.folder / name for name in layout.OPEN_FILES)
+        self._sums |= {path.name: sha256(path.read_bytes()) for path in paths if path.exists()}
+        self._write(layout.SUMS, format_sums(self._sums))
+
+    def _redacted(self, record: R) -> R:
+        return msgspec.convert(self.redactor.data(msgspec.to_builtins(record)), type(record))
+
+    def _redacted_request(self, request: Request) -> Request:
+        texts = {name: getattr(request, name) for name in ("error", "prompt", "text")}
+        return structs.replace(request, **self.redactor.data(texts)) if any(texts.values()) else request
+
+    def _write(self, name: str, data: bytes) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.tmp")
+        try:
+            _store(draft, "wb", data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def compress(parts: Iterable[bytes]) -> bytes:
+    """Gzip with no date in it, so that equal content gives equal bytes."""
+    buffer = io.BytesIO()
+    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0, compresslevel=6) as file:
+        file.writelines(parts)
+    return buffer.getvalue()
+
+
+def _store(path: Path, mode: str, data: bytes) -> None:
+    with path.open(mode) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _readable(record: Record) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+
+
+def _unused_id(report_folder: Path, started: str) -> str:
+    stamp = datetime.fromisoformat(started).strftime("%Y%m%d-%H%M%S")
+    name, attempt = stamp, 1
+    while (report_folder / name).exists():
+        attempt += 1
+        name = f"{stamp}-{attempt}"
+    return name

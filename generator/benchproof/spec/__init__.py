@@ -1,0 +1,1 @@
+"""YAML in, a validated Spec and its Plan out."""

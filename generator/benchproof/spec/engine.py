@@ -1,0 +1,64 @@
+"""The spec's keys for an engine, which every variant can override."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from benchproof.spec.fields import Count, Name, NonNegative, Positive, Section, Whole, doc
+
+# A variant adds to these maps; it replaces any other key.
+MERGED_KEYS = ("env", "headers", "options")
+# Keys that benchproof acts on itself, whatever the driver.
+CLIENT_KEYS = frozenset({"driver", "model", "tokenizer", "url", "api_key_env", "headers"})
+LAUNCH_KEYS = frozenset({"args", "env", "ready_path", "startup_timeout_s"})
+# Keys that only ever describe.
+DESCRIPTIVE_KEYS = frozenset({"version", "hardware", "gpus", "usd_per_gpu_hour"})
+
+
+class Speculative(Section, frozen=True, kw_only=True):
+    method: Annotated[Name, doc("The engine's name for the method.")]
+    tokens: Annotated[Count | None, doc("Tokens drafted at a time.")] = None
+    model: Annotated[Name | None, doc("The draft model, for methods that use one.")] = None
+
+
+class Engine(Section, frozen=True, kw_only=True):
+    driver: Annotated[Name | None, doc("Which driver starts the engine, or attaches to it.")] = None
+    model: Annotated[str | None, doc("A Hugging Face repository, a path, or the server's name for it.")] = None
+    revision: Annotated[str | None, doc("The model's branch, tag or commit.")] = None
+    tokenizer: Annotated[
+        str | None, doc("A repository, a tokenizer.json, or `words` (a token for each word). Default: the model's.")
+    ] = None
+    url: Annotated[str | None, doc("A running server's root, with or without `/v1`.")] = None
+    api_key_env: Annotated[str | None, doc("The environment variable that holds the API key.")] = None
+    headers: Annotated[dict[str, str], doc("Further HTTP headers for every request.")] = {}
+    command: Annotated[
+        str | list[str] | None, doc("`command` driver: what to run, with `{port}` where the port goes.")
+    ] = None
+    executable: Annotated[str | None, doc("The engine's program, if not the one on PATH.")] = None
+    args: Annotated[list[str], doc("Further arguments for the engine.")] = []
+    env: Annotated[dict[str, str], doc("Further environment variables for the engine.")] = {}
+    ready_path: Annotated[str | None, doc("The path that answers 200 once the engine is ready.")] = None
+    startup_timeout_s: Annotated[Positive, doc("How long the engine may take to get ready.")] = 1800
+    version: Annotated[str | None, doc("The engine's version, where it doesn't report one.")] = None
+    hardware: Annotated[str | None, doc("The hardware, where benchproof can't see it.")] = None
+    gpus: Annotated[Whole | None, doc("GPUs in use, over all replicas.")] = None
+    usd_per_gpu_hour: Annotated[Positive | None, doc("The price of one GPU for an hour.")] = None
+    dtype: Annotated[str | None, doc("The type of the weights, such as `bfloat16`.")] = None
+    tensor_parallel: Annotated[Count | None, doc("GPUs that one replica is split over.")] = None
+    replicas: Annotated[Count | None, doc("Servers that share the load.")] = None
+    max_model_len: Annotated[Count | None, doc("The most tokens in one request, prompt and output.")] = None
+    max_num_seqs: Annotated[Count | None, doc("The most requests that one replica serves at once.")] = None
+    max_num_batched_tokens: Annotated[Count | None, doc("The most tokens in one step.")] = None
+    prefix_caching: Annotated[bool | None, doc("Whether prompts' prefixes are cached.")] = None
+    speculative: Annotated[Speculative | None, doc("Speculative decoding.")] = None
+    continuous_batching: Annotated[bool | None, doc("`transformers` driver: batch requests together.")] = None
+    ttft_ms: Annotated[NonNegative | None, doc("`sim` driver: the time to the first token (50).")] = None
+    tpot_ms: Annotated[NonNegative | None, doc("`sim` driver: the time between tokens (10).")] = None
+    options: Annotated[dict[str, Any], doc("Settings for a driver from another package.")] = {}
+    assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.")] = []
+
+    def settings(self) -> dict[str, Any]:
+        """The keys that were set, as plain data."""
+        settings: dict[str, Any] = msgspec.to_builtins(self)
+        settings.pop("assumed", None)
+        return settings

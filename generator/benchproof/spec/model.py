@@ -1,0 +1,81 @@
+"""A whole spec, with its variants expanded."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from benchproof.record.types import Cell
+from benchproof.spec.engine import Engine
+from benchproof.spec.fields import Count, Name, NonNegative, Section, Whole, doc
+from benchproof.spec.page import Claim, Group, Page, RunChoice
+from benchproof.spec.workload import Workload
+
+SPEC_VERSION = 1
+
+
+class Variant(Section, frozen=True, kw_only=True):
+    """One serving set-up: the spec's `engine` with the variant's overrides."""
+
+    engine: Engine
+    written_as: str  # its key in the file, which the variants of one matrix share
+    matrix: dict[str, Any] = {}  # its place in that matrix
+    description: str | None = None
+    run: str | None = None
+    run_variant: str | None = None
+
+
+class Spec(Section, frozen=True, kw_only=True):
+    version: Annotated[Literal[1], doc("The version of the spec format.")]
+    title: Annotated[Name, doc("The report's title.")]
+    question: Annotated[str | None, doc("What the report sets out to answer.")] = None
+    about: Annotated[str | None, doc("The author's own paragraphs, which can cite figures.")] = None
+    variants: Annotated[dict[Name, Variant], doc("The set-ups to compare, by name.")] = {}
+    baseline: Annotated[Name | None, doc("The variant that the others are compared with.")] = None
+    varies: Annotated[list[Name], doc("The settings that are meant to differ between variants.")] = []
+    workloads: Annotated[dict[Name, Workload], doc("The loads to measure, by name.")] = {}
+    rounds: Annotated[Count, doc("How many times each cell is measured.")] = 5
+    restart: Annotated[
+        Literal["round", "once"], doc("Whether a launched engine restarts every round, or starts once.")
+    ] = "round"
+    seed: Annotated[Whole, doc("Decides the prompts and their order.")] = 0
+    store_text: Annotated[bool, doc("Keep prompts and replies in the run, besides their hashes.")] = False
+    store_events: Annotated[bool, doc("Keep each event's time. Without them a run is smaller, and has no ITL.")] = True
+    claims: Annotated[list[Claim], doc("What the author expects, to be judged on the results.")] = []
+    noise_band_pct: Annotated[NonNegative, doc("A change within this much counts as none.")] = 2
+    tolerance_pct: Annotated[
+        NonNegative, doc("The share of failed or short requests that still allows a comparison.")
+    ] = 0
+    limitations: Annotated[list[str], doc("The author's own limitations, which can cite figures.")] = []
+    replies: Annotated[dict[Name, str], doc("The author's reply to a generated limitation, by code.")] = {}
+    groups: Annotated[dict[Name, Group], doc("Headings for groups of cells, by name.")] = {}
+    runs: Annotated[RunChoice, doc("Which runs are shown. Default: the newest of each cell.")] = RunChoice()
+    page: Annotated[Page, doc("What the page shows.")] = Page()
+
+    def cells(self, variant: str) -> list[Cell]:
+        """The cells that the spec declares for a variant."""
+        names = {variant, self.variants[variant].written_as}
+        return [
+            cell
+            for name, workload in self.workloads.items()
+            if workload.variants is None or names.intersection(workload.variants)
+            for cell in workload.cells(name, variant)
+        ]
+
+    def design(self) -> dict[str, Any]:
+        """What decides the conclusions. A run stores it, so that a later change shows."""
+        design: dict[str, Any] = msgspec.json.decode(
+            msgspec.json.encode(
+                {
+                    "claims": self.claims,
+                    "baseline": self.baseline,
+                    "noise_band_pct": self.noise_band_pct,
+                    "tolerance_pct": self.tolerance_pct,
+                    "varies": sorted(self.varies),
+                    "cells": sorted(str(cell) for variant in self.variants for cell in self.cells(variant)),
+                }
+            )
+        )
+        return design
+
+    def group_title(self, group: str) -> str:
+        return (self.groups[group].title if group in self.groups else None) or group

@@ -1,0 +1,46 @@
+"""The spec's keys for what a report concludes and how it is shown. None of them changes a measurement."""
+
+from typing import Annotated, Literal
+
+from benchproof.spec.fields import Count, Name, NonNegative, Positive, Section, Whole, doc
+
+THRESHOLDS = ("better_by_pct", "no_worse_than_pct", "at_most", "at_least")
+
+SectionName = Literal["about", "setup", "results", "figures", "checks", "history", "reproduce"]
+ChartName = Literal["throughput", "frontier", "latency", "distribution", "changes", "power", "matrix", "history"]
+
+
+class Claim(Section, frozen=True, kw_only=True):
+    metric: Annotated[Name, doc("The metric that the claim is about.")]
+    variant: Annotated[Name | None, doc("Only this variant.")] = None
+    group: Annotated[Name | None, doc("Only this group.")] = None
+    workload: Annotated[Name | None, doc("Only this workload.")] = None
+    concurrency: Annotated[Count | None, doc("Only this concurrency.")] = None
+    rate: Annotated[Positive | None, doc("Only this request rate.")] = None
+    length: Annotated[Count | None, doc("Only this swept prompt length.")] = None
+    depth: Annotated[Whole | None, doc("Only this swept context depth.")] = None
+    label: Annotated[Name | None, doc("Only the figure with this label, or the check with this name.")] = None
+    better_by_pct: Annotated[NonNegative | None, doc("It beats the baseline by at least this much.")] = None
+    no_worse_than_pct: Annotated[NonNegative | None, doc("It trails the baseline by at most this much.")] = None
+    at_most: Annotated[float | None, doc("No round is above this value.")] = None
+    at_least: Annotated[float | None, doc("No round is below this value.")] = None
+
+    @property
+    def relative(self) -> bool:
+        return self.better_by_pct is not None or self.no_worse_than_pct is not None
+
+
+class Group(Section, frozen=True, kw_only=True):
+    title: Annotated[str | None, doc("The group's heading.")] = None
+    description: Annotated[str | None, doc("What sets the group apart.")] = None
+
+
+class RunChoice(Section, frozen=True, kw_only=True):
+    pin: Annotated[list[Name], doc("Show only these runs.")] = []
+    exclude: Annotated[list[Name], doc("Leave these runs out.")] = []
+
+
+class Page(Section, frozen=True, kw_only=True):
+    sections: Annotated[list[SectionName] | None, doc("The optional sections to show, in order.")] = None
+    metrics: Annotated[list[Name] | None, doc("The metrics in the tables, in order.")] = None
+    charts: Annotated[list[ChartName] | None, doc("The charts to draw, in order.")] = None

@@ -1,0 +1,66 @@
+"""Checks that the names in a spec refer to something. It bears with data that the schema will refuse,
+so that one message can list both kinds of mistake."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from benchproof.errors import suggest
+from benchproof.metrics import METRICS
+from benchproof.spec.engine import Engine
+from benchproof.spec.fields import KeyPath, Problem
+from benchproof.spec.page import THRESHOLDS
+from benchproof.spec.variants import Data, mapping
+from benchproof.spec.workload import Workload
+
+
+def reference_problems(data: Data, variants: dict[str, Data]) -> Iterator[Problem]:
+    # A spec that declares no variants or workloads takes them from its imports.
+    workloads = mapping(data.get("workloads"))
+    yield from _known(("baseline",), data.get("baseline"), variants, "variant")
+    yield from _all_known(("page", "metrics"), mapping(data.get("page")).get("metrics"), METRICS, "metric")
+    for index, claim in enumerate(_list(data.get("claims"))):
+        if isinstance(claim, dict):
+            yield from _claim(("claims", index), claim, data.get("baseline"))
+            yield from _known(("claims", index, "variant"), claim.get("variant"), variants, "variant")
+            yield from _known(("claims", index, "workload"), claim.get("workload"), workloads, "workload")
+    names = [*variants, *(variant["written_as"] for variant in variants.values())]
+    for name, workload in workloads.items():
+        path = ("workloads", name)
+        yield from _all_known((*path, "variants"), mapping(workload).get("variants"), names, "variant")
+        yield from _assumed(path, workload, Workload.__struct_fields__)
+    yield from _assumed(("engine",), data.get("engine"), Engine.__struct_fields__)
+    for name, variant in mapping(data.get("variants")).items():
+        yield from _assumed(("variants", name), variant, Engine.__struct_fields__)
+
+
+def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
+    metric = claim.get("metric")
+    yield from _known((*path, "metric"), metric, METRICS, "metric")
+    given = [key for key in THRESHOLDS if claim.get(key) is not None]
+    if len(given) != 1:
+        yield Problem(path, f"give exactly one of {', '.join(THRESHOLDS)}.")
+    elif given[0].endswith("_pct"):
+        if baseline is None:
+            yield Problem((*path, given[0]), "a relative claim needs the spec's `baseline`.", at_key=True)
+        elif claim.get("variant") == baseline:
+            yield Problem((*path, "variant"), "the baseline can't be compared with itself.")
+        if isinstance(metric, str) and metric in METRICS and not METRICS[metric].comparable:
+            yield Problem((*path, "metric"), "this metric gets no ratio. Use `at_most` or `at_least`.")
+
+
+def _assumed(path: KeyPath, section: Any, keys: Collection[str]) -> Iterator[Problem]:
+    return _all_known((*path, "assumed"), mapping(section).get("assumed"), keys, "key")
+
+
+def _all_known(path: KeyPath, names: Any, known: Collection[str], noun: str) -> Iterator[Problem]:
+    for index, name in enumerate(_list(names)):
+        yield from _known((*path, index), name, known, noun)
+
+
+def _known(path: KeyPath, name: Any, known: Collection[str], noun: str) -> Iterator[Problem]:
+    if known and isinstance(name, str) and name not in known:
+        yield Problem(path, f"there is no {noun} '{name}'. {suggest(name, known)}")
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

@@ -1,0 +1,78 @@
+"""A running server's address, and ordinary HTTP calls to it. Measured requests never go through here."""
+
+import ipaddress
+import ssl
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlsplit
+
+if TYPE_CHECKING:
+    import httpx2
+
+_URL_CHARACTERS = "/%:@!$&'()*+,;=?"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    tls: bool = False
+    prefix: str = ""  # the path before `/v1`
+    query: str = field(default="", repr=False)
+    headers: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
+
+    @classmethod
+    def parse(cls, url: str, headers: dict[str, str]) -> "Endpoint":
+        """Raises ValueError, with the reason, for a URL that can't name a server."""
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("it must start with http:// or https:// and a host")
+        if parts.username or parts.password:
+            raise ValueError("it holds a user or password; use `api_key_env` or `headers`")
+        if parts.path.rstrip("/").endswith("/completions"):
+            raise ValueError("give the server's root, or the address up to `/v1`")
+        tls = parts.scheme == "https"
+        prefix = quote(parts.path.rstrip("/").removesuffix("/v1"), _URL_CHARACTERS)
+        host = parts.hostname.encode("idna").decode()
+        return cls(host, parts.port or (443 if tls else 80), tls, prefix, quote(parts.query, _URL_CHARACTERS), headers)
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == (443 if self.tls else 80) else f"{host}:{self.port}"
+
+    @property
+    def is_local(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    def target(self, path: str) -> str:
+        """What follows the method in a request for `path`."""
+        return self.prefix + path + (f"?{self.query}" if self.query else "")
+
+    def call(self, path: str, body: Any = None, timeout_s: float = 10) -> "httpx2.Response":
+        """GET, or POST with a JSON body. Raises ConnectionError if no reply comes."""
+        import httpx2  # late: it is slow to import, and `plan` makes no call
+
+        try:
+            # Proxies are bypassed, as they are by the load client.
+            return httpx2.request(
+                "GET" if body is None else "POST",
+                f"{'https' if self.tls else 'http'}://{self.authority}{self.target(path)}",
+                json=body,
+                headers=self.headers,
+                timeout=timeout_s,
+                verify=tls_context(),
+                trust_env=False,
+            )
+        except httpx2.HTTPError as error:
+            raise ConnectionError(f"{path}: {error or type(error).__name__}") from None
+
+
+@cache
+def tls_context() -> ssl.SSLContext:
+    """The system's trust store; SSL_CERT_FILE names another."""
+    return ssl.create_default_context()

@@ -1,0 +1,35 @@
+"""Launches the built-in simulated server: for tests, and for trying a spec with no model."""
+
+import sys
+
+from benchproof.engines.driver import Driver, EngineReport
+from benchproof.engines.endpoint import Endpoint
+from benchproof.spec.engine import CLIENT_KEYS, LAUNCH_KEYS
+
+
+class SimDriver(Driver):
+    applies = frozenset({"ttft_ms", "tpot_ms", "max_num_seqs"})
+    default_tokenizer = "words"
+
+    @property
+    def simulated(self) -> bool:
+        return True
+
+    def command(self, port: int) -> list[str]:
+        engine = self.engine
+        flags = {
+            "--port": port,
+            "--ttft-ms": engine.ttft_ms,
+            "--tpot-ms": engine.tpot_ms,
+            "--slots": engine.max_num_seqs,
+        }
+        words = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
+        return [sys.executable, "-m", "benchproof.sim_server", *words]
+
+    def describe(self, endpoint: Endpoint) -> EngineReport:
+        about = endpoint.call("/version").json()
+        return EngineReport(version=about["version"], settings=about["settings"])
+
+    def declared(self) -> set[str]:
+        """Any setting is accepted and has no effect, so that a real spec can be tried by changing its driver."""
+        return self.engine.settings().keys() - CLIENT_KEYS - LAUNCH_KEYS - self.applies

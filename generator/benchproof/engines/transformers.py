@@ -1,0 +1,54 @@
+"""Launches `transformers serve`, which runs on a CPU as well as on a GPU."""
+
+import subprocess
+from collections.abc import Iterator
+
+from benchproof.engines.driver import Driver, EngineReport
+from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.hub import cached_revision
+from benchproof.engines.programs import find_program
+from benchproof.spec.fields import Problem
+
+
+class TransformersDriver(Driver):
+    applies = frozenset(
+        {"executable", "revision", "dtype", "max_model_len", "continuous_batching", "max_num_batched_tokens"}
+    )
+    can_force_length = False  # it answers 422 to `ignore_eos` and `min_tokens`
+    install_hint = 'Install it with `pip install ".[transformers]"` in a clone of benchproof.'
+
+    @property
+    def served_model(self) -> str | None:
+        engine = self.engine
+        return f"{engine.model}@{engine.revision}" if engine.revision else engine.model
+
+    def command(self, port: int) -> list[str]:
+        engine = self.engine
+        flags = {
+            "--host": "127.0.0.1",
+            "--port": port,
+            "--dtype": engine.dtype,
+            "--max-model-len": engine.max_model_len,
+            "--cb-max-batch-tokens": engine.max_num_batched_tokens,
+        }
+        words = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
+        if engine.continuous_batching is not None:
+            words.append("--continuous-batching" if engine.continuous_batching else "--no-continuous-batching")
+        return [engine.executable or "transformers", "serve", str(self.served_model), *words]
+
+    def problems(self) -> Iterator[Problem]:
+        if not self.engine.model:
+            yield Problem((), "the transformers driver needs `model`.", at_key=True)
+        if self.engine.max_num_batched_tokens and not self.engine.continuous_batching:
+            yield Problem(("max_num_batched_tokens",), "it needs `continuous_batching: true`.", at_key=True)
+
+    def describe(self, endpoint: Endpoint) -> EngineReport:
+        """The server has no route for its version, so its program is asked."""
+        program = find_program(self.engine.executable or "transformers")
+        if self.engine.url or program is None:
+            return EngineReport()
+        answer = subprocess.run([program, "version"], capture_output=True, text=True, check=False)
+        return EngineReport(
+            version=answer.stdout.split()[-1] if answer.returncode == 0 and answer.stdout.split() else None,
+            model_revision=cached_revision(str(self.engine.model), self.engine.revision),
+        )

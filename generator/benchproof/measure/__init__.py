@@ -1,0 +1,1 @@
+"""The runner, the load client and the workloads."""

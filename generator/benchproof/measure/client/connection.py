@@ -1,0 +1,110 @@
+"""One HTTP/1.1 connection. `data_received` is the timing path: keep it short."""
+
+import asyncio
+from collections.abc import Callable
+from time import perf_counter_ns
+from typing import cast
+
+import httptools
+
+from benchproof.measure.client.backlog import Backlog
+from benchproof.measure.client.exchange import Exchange
+
+
+class _Response:
+    """The parser's callbacks for one reply. Body pieces go straight to a list, with no Python call."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self.on_body = exchange.raw.append
+        self.exchange = exchange
+        self.framed = False  # whether the headers say how the body ends
+        self.keep_alive = False
+        self.parser = httptools.HttpResponseParser(self)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.framed = self.framed or name.lower() in (b"content-length", b"transfer-encoding")
+
+    def on_headers_complete(self) -> None:
+        if (status := self.parser.get_status_code()) >= 200:
+            self.exchange.status = status
+            self.keep_alive = self.parser.should_keep_alive()
+
+    def on_message_complete(self) -> None:
+        self.exchange.whole = self.exchange.status is not None
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, backlog: Backlog, on_end: Callable[[Exchange], None]) -> None:
+        self.open = False
+        self.replies = 0
+        self._backlog = backlog
+        self._on_end = on_end
+        self._response: _Response | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        # Otherwise uvloop holds writes until the end of the loop's turn, and they are stamped too early.
+        self._transport.set_write_buffer_limits(high=0)
+        self.open = True
+
+    def send(self, exchange: Exchange, wire: bytes) -> None:
+        self._response = _Response(exchange)
+        exchange.connection = self
+        exchange.start_ns = perf_counter_ns()
+        self._transport.write(wire)
+
+    def data_received(self, data: bytes) -> None:
+        now = perf_counter_ns()
+        response = self._response
+        if response is None:
+            self.close()  # bytes that answer no request, such as a 408 on an idle connection
+            return
+        exchange, backlog = response.exchange, self._backlog
+        exchange.read_ns = now
+        exchange.raw.append(now)
+        backlog.busy = True
+        try:
+            response.parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            exchange.fault = ("malformed", f"not valid HTTP: {error}")
+            self._end(response, now, reusable=False)
+            return
+        if exchange.whole:
+            self.replies += 1
+            self._end(response, now, reusable=response.keep_alive)
+        elif len(exchange.raw) >= backlog.queue_at:
+            backlog.add(exchange)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        now = perf_counter_ns()
+        self.open = False
+        if (response := self._response) is None:
+            return
+        exchange = response.exchange
+        if not exchange.read_ns:
+            exchange.fault = ("connect", "the server closed the connection before any reply")
+        elif exchange.status is not None and not response.framed and error is None:
+            exchange.whole = True
+        else:
+            exchange.fault = ("truncated", "the connection was lost in the middle of the reply")
+        self._end(response, now, reusable=False)
+
+    def close(self) -> None:
+        """Drops the connection, and tells nobody about a request that is open on it."""
+        self._release()
+        if self.open:
+            self.open = False
+            self._transport.abort()
+
+    def _end(self, response: _Response, now: int, reusable: bool) -> None:
+        if reusable:
+            self._release()
+        else:
+            self.close()
+        response.exchange.end_ns = now
+        self._on_end(response.exchange)
+
+    def _release(self) -> None:
+        if self._response is not None:
+            del self._response.parser  # breaks a cycle: the garbage collector is off
+            self._response = None

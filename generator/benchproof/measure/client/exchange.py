@@ -1,0 +1,71 @@
+"""One request and its reply, from the write to the outcome."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from benchproof.measure.client.job import Job
+from benchproof.measure.client.stream import Stream, excerpt
+from benchproof.record.types import FailureKind
+
+if TYPE_CHECKING:
+    from asyncio import TimerHandle
+
+    from benchproof.measure.client.connection import Connection
+
+_ERROR_BODY_BYTES = 4000
+
+
+class Exchange:
+    def __init__(self, job: Job, replica: int, on_end: Callable[["Exchange"], None]) -> None:
+        self.job = job
+        self.replica = replica
+        self.on_end = on_end
+        self.start_ns = 0
+        self.end_ns: int | None = None
+        self.read_ns = 0  # when the latest bytes came; 0 until the first do
+        self.status: int | None = None
+        self.retried = False
+        self.whole = False  # the HTTP body reached its proper end
+        self.fault: tuple[FailureKind, str] | None = None  # what went wrong below the event stream
+        self.stream = Stream()
+        self.connection: Connection | None = None
+        self.timer: TimerHandle | None = None
+        self.queued = False
+        # Unparsed input: each read's time, followed by the pieces of body that it held.
+        self.raw: list[int | bytes] = []
+        self._parsed_ns = 0
+        self._error_body = b""
+
+    def parse(self, limit: int | None = None) -> None:
+        """Parses up to `limit` items of the input that has piled up."""
+        items = self.raw[:limit]
+        del self.raw[:limit]
+        time_ns, feed = self._parsed_ns, self.stream.feed if self.status == 200 else self._keep_error_body
+        for item in items:
+            if isinstance(item, int):
+                time_ns = item
+            else:
+                feed(time_ns, item)
+        self._parsed_ns = time_ns
+        if self.whole and not self.raw:
+            self.stream.end(time_ns)
+
+    def failure(self) -> tuple[FailureKind, str] | None:
+        """Why the request is not valid, or None if it is. Call it once all input is parsed."""
+        stream = self.stream
+        if self.status not in (None, 200):
+            return "http", f"HTTP {self.status}: {excerpt(self._error_body)}".removesuffix(": ")
+        if stream.failure:
+            return stream.failure
+        if stream.done or stream.finish_reason:
+            return None if stream.times_ns else ("empty", "the reply ended with no text")
+        if self.fault:
+            return self.fault
+        if stream.stray and not stream.seen_event:
+            return "malformed", f"not an event stream: {excerpt(stream.stray)}"
+        if not stream.seen_event:
+            return "empty", "the reply had no events"
+        return "truncated", "the stream ended with no finish_reason and no [DONE]"
+
+    def _keep_error_body(self, time_ns: int, chunk: bytes) -> None:
+        self._error_body = (self._error_body + chunk)[:_ERROR_BODY_BYTES]

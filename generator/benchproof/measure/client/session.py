@@ -1,0 +1,184 @@
+"""Sends requests to a variant's replicas, and sees each one to its end."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from time import perf_counter_ns
+
+from benchproof.engines.endpoint import Endpoint, tls_context
+from benchproof.measure.client.backlog import Backlog
+from benchproof.measure.client.connection import Connection
+from benchproof.measure.client.exchange import Exchange
+from benchproof.measure.client.job import Job, request_head
+from benchproof.record.types import FailureKind
+
+CONNECT_TIMEOUT_S = 30
+CONNECTING_AT_ONCE = 64  # more can overflow a server's accept queue
+SWEEP_S = 0.25
+
+_LOCAL_ERRORS = frozenset({"Too many open files", "Cannot assign requested address", "Cannot allocate memory"})
+
+
+@dataclass
+class _Replica:
+    endpoint: Endpoint
+    open_requests: int = 0
+    last_used: int = 0
+    idle: list[Connection] = field(default_factory=list)
+    heads: dict[str, bytes] = field(default_factory=dict)
+
+    def wire(self, job: Job) -> bytes:
+        if job.path not in self.heads:
+            self.heads[job.path] = request_head(self.endpoint, job.path)
+        return b"%s%d\r\n\r\n%s" % (self.heads[job.path], len(job.body), job.body)
+
+
+class Session:
+    """`exchanges` lists every request in the order of sending. `close` ends the session."""
+
+    def __init__(self, endpoints: list[Endpoint], streams: int, timeout_s: float | None, stall_s: float) -> None:
+        self.exchanges: list[Exchange] = []
+        self.ended = 0
+        self._streams = streams
+        self._timeout_s = timeout_s
+        self._stall_s = stall_s
+        self._replicas = [_Replica(endpoint) for endpoint in endpoints]
+        self._backlog = Backlog(streams)
+        self._open: dict[Exchange, None] = {}
+        self._connecting: dict[Exchange, asyncio.Task[None]] = {}
+        self._loop = asyncio.get_running_loop()
+        self._progress_ns = perf_counter_ns()
+        self._sweeper = self._loop.call_later(SWEEP_S, self._sweep)
+
+    async def open_connections(self) -> None:
+        """One for each stream. A failure is left for the request that needs the connection to report."""
+        wanted = (self._replicas[index % len(self._replicas)] for index in range(self._streams))
+
+        async def keep_opening() -> None:
+            for replica in wanted:
+                try:
+                    replica.idle.append(await self._connect(replica))
+                except OSError:
+                    return
+
+        await asyncio.gather(*(keep_opening() for _ in range(min(self._streams, CONNECTING_AT_ONCE))))
+
+    def send(self, job: Job, on_end: Callable[[Exchange], None]) -> Exchange:
+        """Goes to the replica with the fewest open requests; among equals, to the longest unused."""
+        replicas = self._replicas
+        index = min(range(len(replicas)), key=lambda i: (replicas[i].open_requests, replicas[i].last_used))
+        exchange = Exchange(job, index, on_end)
+        self.exchanges.append(exchange)
+        replica = replicas[index]
+        replica.open_requests += 1
+        replica.last_used = len(self.exchanges)
+        if not self._open:
+            self._progress_ns = perf_counter_ns()
+        self._open[exchange] = None
+        if self._timeout_s is not None:
+            reason = f"not finished within timeout_s, {self._timeout_s:g} s"
+            exchange.timer = self._loop.call_later(self._timeout_s, self.abandon, exchange, "timeout", reason)
+        while replica.idle:
+            if (connection := replica.idle.pop()).open:
+                connection.send(exchange, replica.wire(job))
+                return exchange
+        self._send_on_new_connection(exchange)
+        return exchange
+
+    def abandon(self, exchange: Exchange, kind: FailureKind, reason: str, end_ns: int | None = None) -> None:
+        """Ends an open request from this side."""
+        if task := self._connecting.pop(exchange, None):
+            task.cancel()
+        if exchange.connection:
+            exchange.connection.close()
+        exchange.fault = (kind, reason)
+        exchange.end_ns = end_ns or perf_counter_ns()
+        self._finish(exchange)
+
+    def close(self) -> None:
+        self._sweeper.cancel()
+        self._backlog.close()
+        for task in self._connecting.values():
+            task.cancel()
+        in_use = [exchange.connection for exchange in self._open if exchange.connection]
+        for connection in (*in_use, *(idle for replica in self._replicas for idle in replica.idle)):
+            connection.close()
+
+    async def _connect(self, replica: _Replica) -> Connection:
+        endpoint = replica.endpoint
+        async with asyncio.timeout(CONNECT_TIMEOUT_S):
+            _, connection = await self._loop.create_connection(
+                partial(Connection, self._backlog, self._connection_done),
+                endpoint.host,
+                endpoint.port,
+                ssl=tls_context() if endpoint.tls else None,
+            )
+        return connection
+
+    def _send_on_new_connection(self, exchange: Exchange) -> None:
+        async def connect_and_send() -> None:
+            try:
+                connection = await self._connect(replica)
+                if not connection.open:
+                    raise ConnectionError("the server closed the connection at once")
+            except OSError as error:
+                del self._connecting[exchange]
+                kind: FailureKind = "client" if error.strerror in _LOCAL_ERRORS else "connect"
+                self.abandon(exchange, kind, error.strerror or str(error) or "connecting timed out")
+            else:
+                del self._connecting[exchange]
+                connection.send(exchange, replica.wire(exchange.job))
+
+        replica = self._replicas[exchange.replica]
+        exchange.start_ns = perf_counter_ns()  # stands only if the request is never written
+        self._connecting[exchange] = self._loop.create_task(connect_and_send())
+
+    def _connection_done(self, exchange: Exchange) -> None:
+        connection = exchange.connection
+        assert connection is not None
+        if connection.open:
+            self._replicas[exchange.replica].idle.append(connection)
+        if connection.replies and not exchange.read_ns:
+            # The one retry: the server closed a kept-alive connection just as it was reused.
+            exchange.retried = True
+            exchange.fault = exchange.end_ns = exchange.connection = None
+            self._send_on_new_connection(exchange)
+        else:
+            self._finish(exchange)
+
+    def _finish(self, exchange: Exchange) -> None:
+        if exchange.timer:
+            exchange.timer.cancel()
+        exchange.timer = exchange.connection = None
+        del self._open[exchange]
+        self._replicas[exchange.replica].open_requests -= 1
+        self.ended += 1
+        self._progress_ns = perf_counter_ns()
+        exchange.on_end(exchange)  # first, since it may send the next request
+        self._backlog.add_ended(exchange)
+
+    def _sweep(self) -> None:
+        """Ends requests whose server won't: it holds the reply open, never stops, or has gone silent."""
+        self._sweeper = self._loop.call_later(SWEEP_S, self._sweep)
+        now = perf_counter_ns()
+        quiet_since = now - int(SWEEP_S * 1e9)
+        for exchange in list(self._open):
+            stream = exchange.stream
+            if stream.done or stream.failure:
+                self.abandon(exchange, "truncated", "the server held the reply open", exchange.read_ns)
+            elif len(stream.times_ns) > 4 * exchange.job.max_tokens + 1000:
+                self.abandon(exchange, "malformed", "the stream ran on far past max_tokens")
+            elif exchange.raw and exchange.read_ns < quiet_since:
+                self._backlog.add(exchange)
+        if now - self._progress_ns > self._stall_s * 1e9:
+            self._end_if_stalled(now)
+
+    def _end_if_stalled(self, now: int) -> None:
+        """One request may wait long behind others, so only the silence of all of them counts."""
+        for exchange in self._open:
+            exchange.parse()
+            self._progress_ns = max([self._progress_ns, *exchange.stream.times_ns[-1:]])
+        if now - self._progress_ns > self._stall_s * 1e9:
+            for exchange in list(self._open):
+                self.abandon(exchange, "timeout", f"no request got any text within stall_s, {self._stall_s:g} s")

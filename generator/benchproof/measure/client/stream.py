@@ -1,0 +1,184 @@
+"""Parses a reply's server-sent events, however the bytes were split."""
+
+from array import array
+from typing import Annotated, Any
+
+import msgspec
+
+from benchproof.record.types import FailureKind
+
+MAX_EVENT_MB = 16
+_MAX_EVENT_BYTES = MAX_EVENT_MB * 2**20
+
+
+class _Function(msgspec.Struct, gc=False):
+    name: str | None = None
+    arguments: str | None = None
+
+
+class _ToolCall(msgspec.Struct, gc=False):
+    function: _Function | None = None
+
+
+class _Delta(msgspec.Struct, gc=False):
+    content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Choice(msgspec.Struct, gc=False):
+    text: str | None = None
+    delta: _Delta | None = None
+    finish_reason: str | None = None
+
+
+# Bounded, so that a wild count is a malformed reply and not an overflow.
+_Tokens = Annotated[int, msgspec.Meta(ge=0, le=2**31)] | None
+
+
+class _PromptDetails(msgspec.Struct, gc=False):
+    cached_tokens: _Tokens = None
+
+
+class Usage(msgspec.Struct, gc=False):
+    prompt_tokens: _Tokens = None
+    completion_tokens: _Tokens = None
+    prompt_tokens_details: _PromptDetails | None = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: Usage | None = None
+    timings: Any = None
+    error: Any = None
+    object: Any = None
+
+
+_decode = msgspec.json.Decoder(_Event, strict=False).decode
+
+
+class Stream:
+    """What a reply has said so far. An event's time is that of the read that completed it."""
+
+    def __init__(self) -> None:
+        self.times_ns = array("q")
+        self.chars = array("q")
+        self.running_tokens = array("q")  # the server's count at each text event, where it gives one
+        self.text = bytearray()
+        self.usage: Usage | None = None
+        self.counters: dict[str, float] = {}
+        self.finish_reason: str | None = None
+        self.done = False
+        self.failure: tuple[FailureKind, str] | None = None
+        self.seen_event = False
+        self.stray = b""  # the start of whatever was not an event
+        self._line = bytearray()
+        self._data: list[bytes] = []
+        self._size = 0
+        self._after_cr = False
+        self._error_next = False
+
+    @property
+    def over(self) -> bool:
+        return self.done or self.failure is not None
+
+    def feed(self, time_ns: int, chunk: bytes) -> None:
+        if self.done or self.failure:
+            return
+        # Nearly every chunk is one whole event on one line.
+        if not self._size and chunk[:7] == b"data: {" and chunk[chunk.find(b"\n") - 1 :] == b"}\n\n":
+            self._after_cr = False
+            self._event(time_ns, chunk[6:])
+        else:
+            self._feed_lines(time_ns, chunk)
+
+    def end(self, time_ns: int) -> None:
+        """The body ended in good order. A last event that lacks its blank line still counts, if it is whole."""
+        if self.failure is None and not self.done and self._size:
+            self._feed_lines(time_ns, b"\n\n")
+            if self.failure is not None and self.failure[0] == "malformed":
+                self.failure = ("truncated", "the stream ended inside an event")
+
+    def _feed_lines(self, time_ns: int, chunk: bytes) -> None:
+        if self._after_cr and chunk[:1] == b"\n":
+            chunk = chunk[1:]
+        self._after_cr = chunk[-1:] == b"\r"
+        # On bytes, only CR and LF end a line: U+2028 and U+0085 inside text do not.
+        for piece in chunk.splitlines(keepends=True):
+            self._size += len(piece)
+            if self._size > _MAX_EVENT_BYTES:
+                self.failure = ("malformed", f"an event is larger than the limit of {MAX_EVENT_MB} MB")
+            if self.over:
+                return
+            self._line += piece
+            if piece[-1] in b"\r\n":
+                line = bytes(self._line).rstrip(b"\r\n").removeprefix(b"\xef\xbb\xbf")
+                self._line.clear()
+                self._take_line(time_ns, line)
+
+    def _take_line(self, time_ns: int, line: bytes) -> None:
+        field, _, value = line.partition(b":")
+        if not line:
+            data = b"\n".join(self._data).strip()
+            self._data, self._size = [], 0
+            if data:
+                self._event(time_ns, data)
+        elif field == b"data":
+            self._data.append(value)
+        elif field == b"error" or (field == b"event" and value.strip() == b"error"):
+            self._error_next = True
+            self._data.append(value)
+        elif field not in (b"", b"event", b"id", b"retry"):
+            self.stray = (self.stray + line)[:300]
+
+    def _event(self, time_ns: int, data: bytes) -> None:
+        self.seen_event = True
+        if self._error_next:
+            self.failure = ("stream-error", excerpt(data))
+            return
+        try:
+            event = _decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            self.done = data == b"[DONE]"
+            self.failure = None if self.done else ("malformed", f"not a completion event: {excerpt(data)}")
+            return
+        if event.error is not None or event.object == "error":
+            self.failure = ("stream-error", excerpt(data))
+            return
+        usage = event.usage
+        if usage is not None and usage.completion_tokens is not None:
+            self.usage = usage
+        if isinstance(event.timings, dict):
+            self.counters = {
+                k: v for k, v in event.timings.items() if k.endswith(("_n", "_accepted")) and type(v) is int
+            }
+        if event.choices:
+            self._choice(time_ns, event.choices[0], usage)
+
+    def _choice(self, time_ns: int, choice: _Choice, usage: Usage | None) -> None:
+        self.finish_reason = choice.finish_reason or self.finish_reason
+        if choice.finish_reason in ("error", "abort"):
+            self.failure = ("stream-error", f"finish_reason is {choice.finish_reason}")
+        text = choice.text or (_delta_text(choice.delta) if choice.delta else "")
+        if text:
+            self.times_ns.append(time_ns)
+            self.chars.append(len(text))
+            self.text += text.encode()
+            if usage is not None and usage.completion_tokens is not None:
+                self.running_tokens.append(usage.completion_tokens)
+
+
+def _delta_text(delta: _Delta) -> str:
+    # Some servers send the same reasoning under both names.
+    text = (delta.reasoning or delta.reasoning_content or "") + (delta.content or "")
+    for call in delta.tool_calls or ():
+        if call.function:
+            text += (call.function.name or "") + (call.function.arguments or "")
+    return text
+
+
+def excerpt(data: bytes) -> str:
+    """A server's words on one line. They are cut between words, so that no secret is left in half."""
+    text = " ".join(data[:4000].decode(errors="replace").split())
+    return text if len(text) <= 400 else text[:400].rpartition(" ")[0] + " ..."

@@ -1,0 +1,27 @@
+"""Describes the machine that benchproof runs on."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from benchproof.record.hashes import sha256
+from benchproof.record.types import Host
+
+
+def this_host() -> Host:
+    return Host(
+        id=sha256(platform.node().encode())[:12],
+        cpu=_cpu(),
+        cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+        memory_gib=round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30, 1),
+        system=f"{platform.system()} {platform.machine()}",
+    )
+
+
+def _cpu() -> str | None:
+    with suppress(OSError):
+        if match := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+            return match[1]
+    return platform.processor() or None

@@ -1,0 +1,47 @@
+"""Turns a finished exchange into a stored request."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from benchproof.measure.client.exchange import Exchange
+from benchproof.record.hashes import sha256
+from benchproof.record.types import Request
+
+
+def to_request(exchange: Exchange, zero_ns: int, count_tokens: Callable[[str], int | None], keep_text: bool) -> Request:
+    """What the reply showed. `zero_ns` is the round's start; `count_tokens` stands in for a missing `usage`."""
+    exchange.parse()
+    stream, usage = exchange.stream, exchange.stream.usage
+    failure, error = exchange.failure() or (None, None)
+    # Times are rounded before they are subtracted, so that the gaps add up exactly.
+    start_us = (exchange.start_ns - zero_ns) // 1000
+    times_us = (np.asarray(stream.times_ns, dtype=np.int64) - zero_ns) // 1000 - start_us
+    # A reply with text has tokens, so a count of 0 is a placeholder.
+    counted = usage is not None and bool(usage.completion_tokens or not stream.text)
+    estimate = count_tokens(stream.text.decode()) if not counted and failure is None else None
+    per_event = len(stream.running_tokens) == len(times_us) > 1
+    return Request(
+        start_us=start_us,
+        end_us=((exchange.end_ns or exchange.start_ns) - zero_ns) // 1000,
+        failure=failure,
+        error=error,
+        status=exchange.status,
+        finish_reason=stream.finish_reason,
+        ttft_us=int(times_us[0]) if len(times_us) else None,
+        e2e_us=int(times_us[-1]) if len(times_us) else None,
+        events=len(times_us),
+        gaps_us=np.diff(times_us).tolist(),
+        chars=stream.chars.tolist(),
+        event_tokens=[b - a for a, b in pairwise((0, *stream.running_tokens))] if per_event else [],
+        prompt_tokens=(usage.prompt_tokens or None) if usage else None,
+        output_tokens=usage.completion_tokens if usage and counted else estimate,
+        tokens_from="usage" if counted else "tokenizer" if estimate is not None else None,
+        cached_tokens=usage.prompt_tokens_details.cached_tokens if usage and usage.prompt_tokens_details else None,
+        counters=stream.counters,
+        replica=exchange.replica,
+        retried=exchange.retried,
+        text_sha256=sha256(bytes(stream.text)) if stream.text else None,
+        text=stream.text.decode() if keep_text else None,
+    )

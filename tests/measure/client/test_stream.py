@@ -1,0 +1,42 @@
+from itertools import pairwise
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchproof.measure.client.stream import Stream
+from tests.support.scripted import DONE, delta
+
+seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+def parse(data, cuts):
+    stream = Stream()
+    edges = sorted({0, len(data), *(cut % (len(data) + 1) for cut in cuts)})
+    for start, end in pairwise(edges):
+        stream.feed(start, data[start:end])
+    stream.end(len(data))
+    return bytes(stream.text), list(stream.chars), stream.done, stream.failure and stream.failure[0]
+
+
+@seeded
+@given(st.lists(st.text(min_size=1)), st.sampled_from([b"\n", b"\r\n", b"\r"]), st.lists(st.integers(0, 2000)))
+def test_any_text_survives_any_splitting(texts, line_end, cuts):
+    data = b"".join([*(delta(content=text) for text in texts), DONE]).replace(b"\n", line_end)
+    assert parse(data, cuts) == ("".join(texts).encode(), [len(text) for text in texts], True, None)
+
+
+@seeded
+@given(
+    st.lists(st.binary(max_size=5) | st.sampled_from([b"data: ", b"\n", b"\r", b"{}", DONE, delta(content="x")])),
+    st.lists(st.integers(0, 500)),
+)
+def test_any_bytes_give_the_same_outcome_however_they_are_split(parts, cuts):
+    assert parse(b"".join(parts), cuts) == parse(b"".join(parts), [])
+
+
+def test_an_event_is_stamped_by_the_read_that_completes_it():
+    stream, data = Stream(), delta(content="x")
+    stream.feed(1, data[:-1])
+    stream.feed(2, data[-1:] + data)
+    stream.feed(3, data)
+    assert list(stream.times_ns) == [2, 2, 3]

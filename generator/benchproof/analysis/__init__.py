@@ -1,0 +1,1 @@
+"""Metrics, statistics, comparisons, claims and limitations: pure functions, with no I/O."""

@@ -1,0 +1,140 @@
+"""Writes the answer at the top of a page from the verdicts, losses included."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchproof.analysis import wording
+from benchproof.analysis.cells import CellResult
+from benchproof.analysis.comparisons import Comparison
+from benchproof.analysis.study import Study
+from benchproof.metrics import METRICS
+from benchproof.spec.model import Spec
+
+MOST_VARIANTS = 6
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.text}"
+
+
+def findings(study: Study) -> list[Finding]:
+    """A finding for each variant against the baseline, in each group; with no changes, each workload's peak."""
+    by_variant: dict[tuple[str | None, str], list[Comparison]] = {}
+    for comparison in study.shown_comparisons:
+        by_variant.setdefault((comparison.cell.group, comparison.cell.variant), []).append(comparison)
+    if not by_variant:
+        return list(_peaks(study))
+    chosen = sorted(by_variant, key=lambda key: (_groups(study).index(key[0]), study.variants.index(key[1])))
+    rest = []
+    if len(chosen) > MOST_VARIANTS:
+        chosen.sort(key=lambda key: -_mean_gain(by_variant[key]))
+        rest = [Finding(f"{len(chosen) - MOST_VARIANTS} more", "between these best and worst; see the tables.")]
+        chosen[MOST_VARIANTS // 2 : -MOST_VARIANTS // 2] = []
+    return [
+        Finding(f"{name} against {study.spec.baseline}{_in(study.spec, group)}", _verdicts(by_variant[group, name]))
+        for group, name in chosen
+    ] + rest
+
+
+def terms(spec: Spec) -> str:
+    """What is meant to differ, and any threshold that the author moved."""
+    sentences = [f"What varies: {wording.listing(spec.varies, 12)}."] if spec.varies else []
+    default = Spec(version=1, title="-")
+    if spec.noise_band_pct != default.noise_band_pct:
+        sentences.append(
+            f"The noise band is set to {spec.noise_band_pct:g}%, from the default {default.noise_band_pct:g}%."
+        )
+    if spec.tolerance_pct != default.tolerance_pct:
+        sentences.append(f"Up to {spec.tolerance_pct:g}% failed or short requests are tolerated; the default is none.")
+    return " ".join(sentences)
+
+
+def _verdicts(comparisons: list[Comparison]) -> str:
+    headline = [c for c in comparisons if c.metric == c.pair.baseline.headline]
+    headline = headline or [c for c in comparisons if c.metric == comparisons[0].metric]
+    per_gpu = [c for c in comparisons if c.metric == "output_tok_s_per_gpu" and c not in headline and _unequal_gpus(c)]
+    lead = headline + per_gpu
+    sentences = [
+        _metric_sentence([c for c in lead if c.metric == name]) for name in dict.fromkeys(c.metric for c in lead)
+    ]
+    others = [c for c in comparisons if c not in lead and c.metric not in ("user_tok_s", "output_tok_s_per_gpu")]
+    if losses := [c for c in others if c.verdict == "worse"]:
+        sentences.append(f"It is worse in {_losses(losses)}.")
+    elif losses := [c for c in others if c.verdict == "indicative" and _gain(c) < -10]:
+        sentences.append(f"It seems worse in {_losses(losses)}.")
+    return " ".join(sentences)
+
+
+def _metric_sentence(comparisons: list[Comparison]) -> str:
+    name = METRICS[comparisons[0].metric].title
+    if len(comparisons) <= 2:
+        return f"{name} {' and '.join(f'{c} on {_place(c)}' for c in comparisons)}."
+    counts = Counter(c.verdict for c in comparisons)
+    tally = wording.listing((f"{count} {verdict}" for verdict, count in counts.most_common()), 6)
+    changes = sorted((c for c in comparisons if c.change_pct is not None), key=lambda c: c.change_pct or 0)
+    ends = [f"{wording.percent(c.change_pct or 0)} on {_place(c)}" for c in dict.fromkeys(changes[:1] + changes[-1:])]
+    extent = f" {'from ' * (len(ends) > 1)}{' to '.join(ends)}" if ends else ""
+    return f"{name}{extent}; of {len(comparisons)} cells, {tally}."
+
+
+def _losses(losses: list[Comparison]) -> str:
+    worst: dict[str, Comparison] = {}
+    for loss in sorted(losses, key=_gain):
+        worst.setdefault(loss.metric, loss)
+    return wording.listing(
+        f"{wording.title(name)} ({wording.percent(c.change_pct or 0)} on {_place(c)})" for name, c in worst.items()
+    )
+
+
+def _peaks(study: Study) -> Iterator[Finding]:
+    for (group, workload), cells in list(study.sweeps.items())[:MOST_VARIANTS]:
+        if metric := next((cell.headline for cell in cells if cell.headline), None):
+            yield Finding(f"{workload}{_in(study.spec, group)}", _peak(cells, metric))
+    if len(study.sweeps) > MOST_VARIANTS:
+        yield Finding(f"{len(study.sweeps) - MOST_VARIANTS} more workloads", "see the tables.")
+
+
+def _peak(cells: list[CellResult], metric: str) -> str:
+    sign = 1 if METRICS[metric].better == "higher" else -1
+    best = max((cell for cell in cells if metric in cell.values), key=lambda cell: sign * cell.values[metric].value)
+    value, user = best.values[metric], best.values.get("user_tok_s")
+    verb = "is best at" if len(cells) > 1 else "is"
+    text = f"{METRICS[metric].title} {verb} {wording.quantity(value.value, metric, value.resolution)}"
+    text += f" ({', '.join(filter(None, (best.cell.variant, best.cell.point)))})"
+    if user and metric != "user_tok_s":
+        text += f", with {wording.quantity(user.value, 'user_tok_s', user.resolution)} per user"
+    return text + (f", and {wording.count(best.failures.total(), 'failed request')}." if best.failures else ".")
+
+
+def _gain(comparison: Comparison) -> float:
+    return (comparison.change_pct or 0) * (1 if METRICS[comparison.metric].better == "higher" else -1)
+
+
+def _mean_gain(comparisons: list[Comparison]) -> float:
+    gains = [_gain(c) for c in comparisons if c.metric == comparisons[0].metric]
+    return sum(gains) / len(gains)
+
+
+def _unequal_gpus(comparison: Comparison) -> bool:
+    return (
+        len({side.launch.gpu_count for side in (comparison.pair.candidate, comparison.pair.baseline) if side.launch})
+        > 1
+    )
+
+
+def _place(comparison: Comparison) -> str:
+    return " at ".join(filter(None, (comparison.cell.workload, comparison.cell.point)))
+
+
+def _groups(study: Study) -> list[str | None]:
+    return list(dict.fromkeys(group for group, _ in study.sweeps))
+
+
+def _in(spec: Spec, group: str | None) -> str:
+    return f" ({spec.group_title(group)})" if group else ""

@@ -1,0 +1,101 @@
+"""Fills in the figures that an author's prose cites, such as `{{ value('output_tok_s', variant='tp4') }}`."""
+
+import re
+from typing import Any
+
+from jinja2 import TemplateError, nodes
+from jinja2.sandbox import SandboxedEnvironment
+
+from benchproof.analysis import wording
+from benchproof.analysis.study import Study
+from benchproof.errors import InputError, suggest
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+
+# Braces around anything that doesn't start with a name are text, and so are braces after a backslash.
+_REFERENCE = re.compile(r"\\\{\{|\{\{\s*[A-Za-z_].*?\}\}", re.DOTALL)
+_ALLOWED = (nodes.Output, nodes.Call, nodes.Name, nodes.Const, nodes.Keyword)
+_SELECTORS = (*Cell.__struct_fields__, "label")
+
+
+def cite(study: Study, text: str, key: str) -> str:
+    """`key` names the spec's key in errors. Until a report has results, its references show as pending."""
+
+    def replace(match: re.Match[str]) -> str:
+        if match[0].startswith("\\"):
+            return "{{"
+        try:
+            return _evaluate(study, match[0]) if study.selection.used else "(not yet measured)"
+        except (TemplateError, LookupError, TypeError, RecursionError) as error:
+            reason = error.args[0] if error.args else "it can't be read"
+            raise InputError(f"{key}: {match[0]} refers to nothing: {reason}") from None
+
+    return _REFERENCE.sub(replace, text)
+
+
+def _evaluate(study: Study, reference: str) -> str:
+    """Only one call with plain arguments gets as far as the sandbox, so a spec can't compute anything."""
+    functions = {"value": _value, "change": _change, "passed": _passed}
+    sandbox = SandboxedEnvironment()
+    sandbox.globals.clear()
+    parts = list(sandbox.parse(reference).find_all(nodes.Node))
+    names = [part.name for part in parts if isinstance(part, nodes.Name)]
+    calls = sum(isinstance(part, nodes.Call) for part in parts)
+    if (
+        not all(isinstance(part, _ALLOWED) for part in parts)
+        or calls != 1
+        or len(names) != 1
+        or names[0] not in functions
+    ):
+        raise LookupError(
+            "write value(...), change(...) or passed(...), with quoted names. For plain braces write \\{{."
+        )
+
+    def call(name: str, **where: Any) -> str:
+        if unknown := sorted(where.keys() - set(_SELECTORS)):
+            raise LookupError(f"there is no selector '{unknown[0]}'. {suggest(unknown[0], _SELECTORS)}")
+        return _only(functions[names[0]](study, str(name), where))
+
+    return sandbox.from_string(reference).render({names[0]: call})
+
+
+Matches = list[tuple[str, str]]  # what matched, and its text
+
+
+def _value(study: Study, metric: str, where: dict[str, Any]) -> Matches:
+    known = [*METRICS, *(found.figure.metric for found in study.figures)]
+    if metric not in known:
+        raise LookupError(f"there is no metric '{metric}'. {suggest(metric, known)}")
+    matches = [
+        (str(cell.cell), wording.quantity(value.value, metric, value.resolution))
+        for cell in study.cells
+        if (value := cell.values.get(metric)) and _fits(where, cell.cell)
+    ]
+    for found in study.figures:
+        figure = found.figure
+        if figure.metric == metric and figure.value is not None and _fits(where, figure, figure.cell):
+            text = f"{wording.number(figure.value, metric, figure.resolution)} {found.unit}".strip()
+            matches.append((f"{found.subject} {found.title}", text + " (stated)" * (figure.evidence == "stated")))
+    return matches
+
+
+def _change(study: Study, metric: str, where: dict[str, Any]) -> Matches:
+    """A change always carries its verdict, so that prose can't present it as surer than it is."""
+    return [(str(c.cell), str(c)) for c in study.comparisons.values() if c.metric == metric and _fits(where, c.cell)]
+
+
+def _passed(study: Study, name: str, where: dict[str, Any]) -> Matches:
+    checks = (result.check for result in study.checks)
+    return [(c.variant, f"{c.passed}/{c.total}") for c in checks if c.name == name and c.total and _fits(where, c)]
+
+
+def _fits(where: dict[str, Any], *holders: object) -> bool:
+    return all(any(getattr(holder, key, None) == value for holder in holders) for key, value in where.items())
+
+
+def _only(matches: Matches) -> str:
+    if not matches:
+        raise LookupError("no result matches it.")
+    if len(matches) > 1:
+        raise LookupError(f"it could mean {wording.listing((name for name, _ in matches), 3)}. Add a selector.")
+    return matches[0][1]

@@ -1,0 +1,40 @@
+"""Runs every rule over a study: one entry for each code, gravest first."""
+
+from dataclasses import dataclass
+
+from benchproof.analysis.limitations import design, evidence, history, measurement, sampling
+from benchproof.analysis.limitations.rule import RULES, SEVERITIES, Instance, Rule
+from benchproof.analysis.study import Study
+from benchproof.errors import InputError, suggest
+from benchproof.record.types import Cell
+
+__all__ = ["RULES", "Limitation", "find_limitations", "rules_in_order"]
+
+# Within a severity, rules stand in the order of these modules, and then of their definitions.
+_MODULES = [module.__name__ for module in (measurement, design, sampling, history, evidence)]
+
+
+@dataclass(frozen=True)
+class Limitation:
+    rule: Rule
+    instances: list[Instance]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return list(dict.fromkeys(cell for instance in self.instances for cell in instance.cells))
+
+    @property
+    def text(self) -> str:
+        return " ".join(instance.text for instance in self.instances)
+
+
+def rules_in_order() -> list[Rule]:
+    return sorted(RULES.values(), key=lambda r: (SEVERITIES.index(r.severity), _MODULES.index(r.check.__module__)))
+
+
+def find_limitations(study: Study) -> list[Limitation]:
+    for code in study.spec.replies:
+        if code not in RULES:
+            raise InputError(f"replies: there is no limitation '{code}'. {suggest(code, RULES)}")
+    rules = [rule for rule in rules_in_order() if rule.at_plan or not study.planned]
+    return [Limitation(rule, instances) for rule in rules if (instances := list(rule.check(study)))]

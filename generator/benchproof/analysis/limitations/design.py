@@ -1,0 +1,248 @@
+"""Rules on whether the variants were compared fairly."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from benchproof.analysis import wording
+from benchproof.analysis.cells import CellResult
+from benchproof.analysis.comparisons import Pair
+from benchproof.analysis.limitations.rule import Instance, gather, rule
+from benchproof.analysis.setups import differences, is_declared, machine, workload_differences
+from benchproof.analysis.study import Study
+from benchproof.record.types import Cell
+
+
+@rule(
+    "undeclared-difference",
+    "grave",
+    "Undeclared differences",
+    "Make the settings equal, or list them in `varies` if they are part of the question.",
+    at_plan=True,
+)
+def undeclared_difference(study: Study) -> list[Instance]:
+    """Settings, weights or versions differ between variants outside `varies`, or between one variant's own
+    results."""
+    return gather((*_between_variants(study), *_within_variants(study)))
+
+
+def _between_variants(study: Study) -> Iterator[tuple[str, Cell]]:
+    for pair in study.pairs:
+        ours, theirs = pair.candidate, pair.baseline
+        found = differences(ours.launch, theirs.launch)
+        found = {key: values for key, values in found.items() if not is_declared(key, study.spec.varies)}
+        if found := found | workload_differences(ours.results[-1], theirs.results[-1]):
+            yield (f"{ours.cell.variant} also differs from {theirs.cell.variant} in {_spell(found)}.", ours.cell)
+
+
+def _within_variants(study: Study) -> Iterator[tuple[str, Cell]]:
+    first: dict[tuple[str | None, str], CellResult] = {}
+    for cell in study.cells:
+        reference = first.setdefault((cell.cell.group, cell.cell.variant), cell).launch
+        for result in cell.results:
+            found = {} if result.launch is reference else differences(result.launch, reference)
+            if found := found | workload_differences(result, cell.results[-1]):
+                yield (f"The results of {cell.cell.variant} mix set-ups that differ in {_spell(found)}.", cell.cell)
+
+
+def _spell(found: dict[str, tuple[Any, Any]]) -> str:
+    def short(value: Any) -> str:
+        text = wording.setting(value)
+        return text[:12] if len(text) >= 40 and text.isalnum() else text
+
+    return wording.listing((f"{key} ({short(a)} against {short(b)})" for key, (a, b) in found.items()), most=8)
+
+
+@rule(
+    "prompts-differ",
+    "grave",
+    "The variants got different prompts",
+    "Measure the variants in one run, with one `tokenizer`, `seed` and dataset.",
+)
+def prompts_differ(study: Study) -> list[Instance]:
+    """The fingerprints of two variants' prompts differ in the same round."""
+    return gather(
+        (
+            f"The prompts of {_names(pair)} have different fingerprints, so their changes are withheld.",
+            pair.candidate.cell,
+        )
+        for pair in study.pairs
+        if pair.prompts_differ
+    )
+
+
+@rule(
+    "not-paired",
+    "grave",
+    "The variants did not take turns on one host",
+    "Measure the variants in one run, on one host, with `restart: round`.",
+    at_plan=True,
+)
+def not_paired(study: Study) -> list[Instance]:
+    """Compared variants are not known to have been interleaved on one host."""
+    reasons: dict[str, list[Pair]] = {}
+    for pair in study.pairs:
+        if reason := _why_not_paired(pair):
+            reasons.setdefault(reason, []).append(pair)
+    instances = []
+    for reason, pairs in reasons.items():
+        names = wording.listing(side.cell.variant for pair in pairs for side in (pair.baseline, pair.candidate))
+        text = f"{names} {reason}, so a difference in time or machine may pass for one between them."
+        instances.append(Instance(text, tuple(pair.candidate.cell for pair in pairs)))
+    return instances
+
+
+def _why_not_paired(pair: Pair) -> str | None:
+    results = (*pair.baseline.results, *pair.candidate.results)
+    runs = list(dict.fromkeys(result.run for result in results))
+    if len(runs) > 1:
+        return f"come from different runs ({wording.listing(run.id for run in runs)})"
+    if runs[0].manifest.interleaved is None:
+        return "are not known to have been interleaved on one host"
+    if not pair.interleaved:
+        return "were measured one after the other"
+    hosts = {result.launch.host.id for result in results if result.launch and result.launch.host}
+    return "ran on different hosts" if len(hosts) > 1 or len(set(map(machine, results))) > 1 else None
+
+
+@rule(
+    "queueing",
+    "caution",
+    "More streams than slots",
+    "Raise `max_num_seqs`, add replicas, or read these cells as a test of overload.",
+    at_plan=True,
+)
+def queueing(study: Study) -> Iterator[Instance]:
+    """Concurrency is above `max_num_seqs` times `replicas`."""
+    for cell in study.cells:
+        sequences, replicas = cell.settings.get("max_num_seqs"), cell.settings.get("replicas") or 1
+        if isinstance(url := cell.settings.get("url"), list):
+            replicas = max(replicas, len(url))
+        if (
+            isinstance(sequences, int)
+            and isinstance(replicas, int)
+            and (cell.cell.concurrency or 0) > sequences * replicas
+        ):
+            ttft = cell.get("ttft_p50_ms")
+            median = (
+                "TTFT"
+                if ttft is None
+                else f"the {ttft / 1e3:.1f} s median TTFT"
+                if ttft >= 1e3
+                else f"the {ttft:.0f} ms median TTFT"
+            )
+            slots = wording.count(sequences * replicas, "slot")
+            yield Instance(
+                f"{cell.cell}: {cell.cell.concurrency} streams against {slots}, so {median} includes waiting.",
+                (cell.cell,),
+            )
+
+
+@rule(
+    "unequal-gpus",
+    "caution",
+    "Unequal GPU counts",
+    "Compare throughput per GPU, or give the variants the same number.",
+    at_plan=True,
+)
+def unequal_gpus(study: Study) -> list[Instance]:
+    """Compared variants use different numbers of GPUs."""
+    found = []
+    for pair in study.pairs:
+        ours, theirs = (side.launch.gpu_count if side.launch else None for side in (pair.candidate, pair.baseline))
+        if ours is not None and theirs is not None and ours != theirs:
+            a, b = pair.candidate.cell, pair.baseline.cell
+            found.append((f"{a.variant} uses {wording.count(ours, 'GPU')}, and {b.variant} uses {theirs}.", a))
+    return gather(found, ("output_tok_s", "sustained_tok_s", "total_tok_s"))
+
+
+@rule("missing-cells", "caution", "Some cells are missing", "Measure every variant at every point.", at_plan=True)
+def missing_cells(study: Study) -> Iterator[Instance]:
+    """A variant lacks a cell that another variant of its group has, or that its run was to measure."""
+    present = study.selection.cells
+    # A search stops at a different load for each variant.
+    fixed = [cell.cell for cell in study.cells if "search" not in cell.workload]
+    planned = [cell for run in study.selection.runs("shown") for cell in run.manifest.planned]
+    points = list(dict.fromkeys(cell.of("") for cell in fixed))
+    for group, variant in dict.fromkeys((cell.group, cell.variant) for cell in (*present, *planned)):
+        if lacking := [p for p in points if p.group == group and p.of(variant) not in present]:
+            text = f"{variant} has no result for {wording.listing(lacking, most=3)}."
+            yield Instance(text, tuple(point.of(variant) for point in lacking))
+
+
+@rule(
+    "mixed-curve",
+    "caution",
+    "A sweep changes set-up part way",
+    "Measure each variant over the whole sweep, or at least at one shared load.",
+    at_plan=True,
+)
+def mixed_curve(study: Study) -> Iterator[Instance]:
+    """A workload's loads are split between variants that share none."""
+    for (_, workload), cells in study.sweeps.items():
+        points: dict[str, dict[str, None]] = {}
+        for cell in cells:
+            points.setdefault(cell.cell.variant, {})[cell.cell.point] = None
+        if len(points) > 1 and sum(map(len, points.values())) == len({cell.cell.point for cell in cells}):
+            covered = (f"{name} covers {_range(list(own))}" for name, own in points.items())
+            text = f"In {workload}, {wording.listing(covered)}, so the sweep is not one set-up's curve."
+            yield Instance(text, tuple(cell.cell for cell in cells))
+
+
+def _range(points: list[str]) -> str:
+    return (
+        (points[0] or "one point") if len(points) == 1 else f"{points[0]} to {points[-1].removeprefix('concurrency ')}"
+    )
+
+
+@rule(
+    "outputs-differ",
+    "caution",
+    "The variants may not have done equal work",
+    "Force the length with `ignore_eos`, or use `temperature: 0` and a limit that every reply reaches.",
+)
+def outputs_differ(study: Study) -> list[Instance]:
+    """Output lengths were not forced, and their means differ by over 5% or are unknown."""
+    found = []
+    for pair in study.pairs:
+        sides = (pair.candidate, pair.baseline)
+        if all(map(_forced, sides)) or any(side.get("completed") == 0 for side in sides):
+            continue
+        a, b = pair.candidate.cell, pair.baseline.cell
+        ours, theirs = map(_mean_output, sides)
+        if ours is None or theirs is None:
+            found.append((f"Output lengths in {a.workload} are not known to be equal.", a))
+        elif abs(ours / theirs - 1) > 0.05:
+            found.append((f"{a}: {ours:.0f} tokens a reply, against {theirs:.0f} for {b.variant}.", a))
+    return gather(found)
+
+
+def _forced(cell: CellResult) -> bool:
+    """Whether the length is fixed, or is not part of what is measured."""
+    by_request = cell.headline in (None, "output_tok_s", "output_tok_s_per_gpu", "total_tok_s", "req_s", "user_tok_s")
+    return bool(cell.workload.get("ignore_eos")) or not by_request
+
+
+def _mean_output(cell: CellResult) -> float | None:
+    counts = [(result.get("output_tokens"), result.get("completed")) for result in cell.rounds or cell.results]
+    known = [(tokens, requests) for tokens, requests in counts if tokens and requests]
+    return sum(tokens for tokens, _ in known) / sum(requests for _, requests in known) if known else None
+
+
+@rule(
+    "prompts-reused",
+    "caution",
+    "Prompts were repeated",
+    "Use a larger dataset, or set `prefix_caching: false`.",
+    at_plan=True,
+)
+def prompts_reused(study: Study) -> Iterator[Instance]:
+    """Prompts repeat within one launch, and prefix caching is not known to be off."""
+    for cell in study.cells:
+        cacheable = [result for result in cell.rounds if result.settings.get("prefix_caching") is not False]
+        if repeated := sum(result.header.prompts_repeated or 0 for result in cacheable):
+            text = f"{cell.cell}: {wording.count(repeated, 'prompt')} had been sent before, and may be cached."
+            yield Instance(text, (cell.cell,))
+
+
+def _names(pair: Pair) -> str:
+    return f"{pair.candidate.cell.variant} and {pair.baseline.cell.variant}"

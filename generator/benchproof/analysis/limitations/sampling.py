@@ -1,0 +1,142 @@
+"""Rules on whether enough was measured."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from benchproof.analysis import wording
+from benchproof.analysis.cells import CellResult
+from benchproof.analysis.comparisons import FEWEST_ROUNDS
+from benchproof.analysis.limitations.rule import Instance, gather, rule
+from benchproof.analysis.study import Study
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+
+# With fewer, even the largest sample is below the true percentile more than 2.5% of the time: p^n > 0.025.
+SAMPLES_NEEDED = {90: 36, 95: 72, 99: 368}
+MOST_VERDICTS = 20
+
+
+@rule("few-rounds", "caution", "Few rounds", f"Measure at least {FEWEST_ROUNDS} rounds; 5 is better.", at_plan=True)
+def few_rounds(study: Study) -> Iterator[Instance]:
+    """A cell has under 3 rounds."""
+    by_count: dict[int, list[Cell]] = {}
+    for cell in study.cells:
+        if len(cell.rounds) < FEWEST_ROUNDS:
+            by_count.setdefault(len(cell.rounds), []).append(cell.cell)
+    for rounds, cells in sorted(by_count.items()):
+        basis = wording.count(rounds, "round") if rounds else "a single figure with no rounds behind it"
+        yield Instance(
+            f"{_subject(study, cells)} only {basis}, so noise is unknown and no change has an interval.", tuple(cells)
+        )
+
+
+def _subject(study: Study, cells: list[Cell]) -> str:
+    return (
+        f"{cells[0]} has"
+        if len(cells) == 1
+        else "Every cell has"
+        if len(cells) == len(study.cells)
+        else f"{len(cells)} cells have"
+    )
+
+
+@rule("unstable", "caution", "Unstable throughput", "Quiet the machine, lengthen the rounds, or warm up for longer.")
+def unstable(study: Study) -> Iterator[Instance]:
+    """Throughput's (max - min) / median over the rounds is above 10%."""
+    spreads = []
+    for cell in study.cells:
+        values = cell.by_round(cell.headline or "")
+        if values and max(values) - min(values) > 0.1 * median(values):
+            spreads.append(((max(values) - min(values)) / (median(values) or max(values)), cell, values))
+    for spread, cell, values in sorted(spreads, key=lambda entry: -entry[0]):
+        metric = str(cell.headline)
+        text = (
+            f"{cell.cell}: {wording.title(metric)} ran from {wording.number(min(values), metric)} to "
+            f"{wording.quantity(max(values), metric)}, a spread of {spread:.0%}."
+        )
+        yield Instance(text, (cell.cell,), (metric,))
+
+
+@rule(
+    "shared-launch",
+    "caution",
+    "All rounds share one launch",
+    "Let benchproof launch the engine, with `restart: round`.",
+    at_plan=True,
+)
+def shared_launch(study: Study) -> list[Instance]:
+    """All of a measured cell's rounds come from one launch, or from a server that benchproof did not restart."""
+    found = []
+    for cell in study.cells:
+        launches = {(result.run, result.header.launch) for result in cell.rounds}
+        if len(cell.rounds) > 1 and len(launches) == 1 and cell.launch and cell.launch.mode != "imported":
+            how = "a server that benchproof does not restart" if cell.launch.mode == "attached" else "one launch"
+            text = (
+                f"The rounds of {cell.cell.variant} come from {how}, so intervals leave out the noise between launches."
+            )
+            found.append((text, cell.cell))
+    return gather(found)
+
+
+@rule(
+    "few-samples",
+    "caution",
+    "Tail percentiles rest on few requests",
+    "Raise `requests`, or leave these percentiles out with `page.metrics`.",
+    at_plan=True,
+)
+def few_samples(study: Study) -> Iterator[Instance]:
+    """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round."""
+    for percentile, needed in sorted(SAMPLES_NEEDED.items(), reverse=True):
+        counts: dict[Cell, float] = {}
+        metrics: dict[str, None] = {}
+        for cell in study.cells:
+            shown = [name for name in study.shown_metrics(cell) if METRICS[name].percentile == percentile]
+            if shown and (count := _per_round(cell, "completed", "requests")) is not None and count < needed:
+                counts[cell.cell] = count
+                metrics |= dict.fromkeys(shown)
+        if counts:
+            text = (
+                f"In {wording.count(len(counts), 'cell')}, p{percentile} rests on {wording.span(counts.values())} "
+                f"requests a round, and needs {needed}."
+            )
+            yield Instance(text, tuple(counts), tuple(metrics))
+
+
+def _per_round(cell: CellResult, *metrics: str) -> float | None:
+    """The smallest count of any round. A cell with no rounds has only its total, which is no smaller."""
+    for metric in metrics:
+        if counts := [count for result in cell.rounds or cell.results if (count := result.get(metric))]:
+            return min(counts)
+    return None
+
+
+@rule("single-wave", "caution", "No steady state", "Send at least two requests for each stream.", at_plan=True)
+def single_wave(study: Study) -> Iterator[Instance]:
+    """A closed-loop round has under two requests for each stream."""
+    for cell in study.cells:
+        streams, requests = cell.cell.concurrency, _per_round(cell, "requests", "completed")
+        sustained = cell.headline == "sustained_tok_s" or "duration_s" in cell.workload
+        if streams and requests and requests < 2 * streams and not sustained and not cell.cell.rate:
+            text = (
+                f"{cell.cell}: {wording.count(requests, 'request')} on {wording.count(streams, 'stream')} is one wave, "
+                "so its start and its end are much of what is measured."
+            )
+            yield Instance(text, (cell.cell,))
+
+
+@rule("many-comparisons", "note", "Many comparisons", "State the ones that matter as `claims` before measuring.")
+def many_comparisons(study: Study) -> Iterator[Instance]:
+    """The page gives over 20 verdicts with intervals."""
+    verdicts = sum(comparison.estimate is not None for comparison in study.shown_comparisons)
+    if verdicts > MOST_VERDICTS:
+        yield Instance(f"The page gives {verdicts} verdicts at 95% confidence each, so some may be chance.")
+
+
+@rule("smoke-check", "note", "Quality checks are smoke tests", "Run 100 cases or more, or a task benchmark.")
+def smoke_check(study: Study) -> Iterator[Instance]:
+    """A quality check has under 100 cases."""
+    checks = [result.check for result in study.checks if result.check.total and result.check.total < 100]
+    if checks:
+        sizes = wording.listing(f"{check.name} has {wording.count(check.total or 0, 'case')}" for check in checks)
+        yield Instance(f"{sizes}: enough to catch a broken set-up, not to show equal quality.")

@@ -1,0 +1,76 @@
+"""Confidence intervals. Nothing here knows about benchmarks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+CONFIDENCE = 0.95
+MOST_ROUNDS = 1000
+
+
+@dataclass(frozen=True)
+class LogRatio:
+    """An estimate of log(candidate / baseline), from `rounds` rounds a side."""
+
+    mean: float
+    error: float  # the standard error
+    freedom: float
+    rounds: int
+
+    def percent(self) -> tuple[float, float, float]:
+        """The change, and the two ends of its interval."""
+        half = _t(self.freedom) * self.error
+        return _percent(self.mean), _percent(self.mean - half), _percent(self.mean + half)
+
+    def rounds_to_clear(self, threshold_pct: float) -> int | None:
+        """The rounds at which the interval would lie to one side of a threshold, if the mean and the spread
+        stayed as they are. None if that takes over MOST_ROUNDS."""
+        if threshold_pct <= -100:
+            return None
+        distance = abs(self.mean - math.log1p(threshold_pct / 100))
+        for rounds in range(self.rounds + 1, MOST_ROUNDS + 1):
+            freedom = self.freedom * (rounds - 1) / (self.rounds - 1)
+            if _t(freedom) * self.error * math.sqrt(self.rounds / rounds) < distance:
+                return rounds
+        return None
+
+
+def paired(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:
+    """Student's t on the per-round log ratios."""
+    ratios = [math.log(a / b) for a, b in zip(candidate, baseline, strict=True)]
+    return LogRatio(fmean(ratios), math.sqrt(_variance_of_mean(ratios)), len(ratios) - 1, len(ratios))
+
+
+def welch(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:
+    """Welch's t on the logs."""
+    a, b = [math.log(value) for value in candidate], [math.log(value) for value in baseline]
+    va, vb = _variance_of_mean(a), _variance_of_mean(b)
+    rounds = min(len(a), len(b))
+    freedom = (va + vb) ** 2 / (va**2 / (len(a) - 1) + vb**2 / (len(b) - 1)) if va + vb else rounds - 1
+    return LogRatio(fmean(a) - fmean(b), math.sqrt(va + vb), freedom, rounds)
+
+
+def clopper_pearson(passed: int, total: int) -> tuple[float, float]:
+    """The exact interval of a pass rate."""
+    from scipy.special import betaincinv  # late: SciPy is slow to import
+
+    tail = (1 - CONFIDENCE) / 2
+    low = float(betaincinv(passed, total - passed + 1, tail)) if passed else 0.0
+    high = float(betaincinv(passed + 1, total - passed, 1 - tail)) if passed < total else 1.0
+    return low, high
+
+
+def _variance_of_mean(values: Sequence[float]) -> float:
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1) / len(values)
+
+
+def _t(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+
+
+def _percent(log_ratio: float) -> float:
+    return math.expm1(min(log_ratio, 700)) * 100  # past 709 it overflows

@@ -1,0 +1,91 @@
+"""Everything that was found, before claims and limitations are judged on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from benchproof.analysis.cells import CellResult
+from benchproof.analysis.comparisons import Comparison, Pair, compare_all, make_pairs
+from benchproof.analysis.findings import CheckResult, FigureResult, gather
+from benchproof.analysis.runs import Run
+from benchproof.analysis.selection import Selection, select
+from benchproof.errors import InputError, suggest
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.spec.model import Spec
+
+Sweep = tuple[str | None, str]  # a group and a workload
+
+# Each row gives the main table one column: the first metric in it that the workload has.
+_MAIN_COLUMNS = (
+    ("goodput_req_s",),
+    ("user_tok_s",),
+    ("ttft_p50_ms", "ttft_mean_ms"),
+    ("ttft_p99_ms", "ttft_p95_ms", "ttft_p90_ms"),
+    ("tpot_p50_ms", "tpot_mean_ms", "tpot_p95_ms"),
+    ("tok_s_per_kw",),
+    ("usd_per_mtok",),
+)
+
+
+@dataclass(frozen=True)
+class Study:
+    spec: Spec
+    selection: Selection
+    pairs: list[Pair]
+    comparisons: dict[tuple[Cell, str], Comparison]
+    figures: list[FigureResult]
+    checks: list[CheckResult]
+    planned: bool = False  # a design with no results yet
+
+    @cached_property
+    def cells(self) -> list[CellResult]:
+        return list(self.selection.cells.values())
+
+    @cached_property
+    def variants(self) -> list[str]:
+        present = dict.fromkeys(cell.cell.variant for cell in self.cells)
+        ordered = (self.spec.baseline, *self.spec.variants, *present)
+        return [name for name in dict.fromkeys(ordered) if name is not None and name in present]
+
+    @cached_property
+    def sweeps(self) -> dict[Sweep, list[CellResult]]:
+        found: dict[Sweep, list[CellResult]] = {}
+        for cell in self.cells:
+            found.setdefault((cell.cell.group, cell.cell.workload), []).append(cell)
+        return found
+
+    @cached_property
+    def main_metrics(self) -> dict[Sweep, list[str]]:
+        """The columns of each workload's main table. Their changes are the verdicts that the page shows."""
+        return {sweep: self._main_metrics(cells) for sweep, cells in self.sweeps.items()}
+
+    @cached_property
+    def shown_comparisons(self) -> list[Comparison]:
+        return [c for c in self.comparisons.values() if c.metric in self.main_metrics[c.cell.group, c.cell.workload]]
+
+    def shown_metrics(self, cell: CellResult) -> list[str]:
+        """Every metric of the cell that stands somewhere on the page."""
+        present = [name for name in METRICS if METRICS[name].kind == "latency"] if self.planned else cell.values
+        chosen = self.spec.page.metrics
+        claimed = {claim.metric for claim in self.spec.claims}
+        return [name for name in present if chosen is None or name in chosen or name in claimed]
+
+    def _main_metrics(self, cells: list[CellResult]) -> list[str]:
+        present = {name for cell in cells for name in cell.values}
+        if self.spec.page.metrics is not None:
+            return [name for name in self.spec.page.metrics if name in present]
+        columns = [cell.headline for cell in cells]
+        if len({cell.launch.gpu_count for cell in cells if cell.launch}) > 1:
+            columns.append("output_tok_s_per_gpu")
+        columns += [next((name for name in names if name in present), None) for names in _MAIN_COLUMNS]
+        return [name for name in dict.fromkeys(columns) if name in present]
+
+
+def make_study(spec: Spec, runs: list[Run], only: str | None = None, planned: bool = False) -> Study:
+    selection = select(spec, runs, only)
+    names = list(dict.fromkeys(cell.variant for cell in selection.cells))
+    if spec.baseline and names and spec.baseline not in (*names, *spec.variants) and only is None:
+        raise InputError(f"baseline: the runs have no variant '{spec.baseline}'. {suggest(spec.baseline, names)}")
+    pairs = make_pairs(spec, selection.cells)
+    comparisons = {(comparison.cell, comparison.metric): comparison for comparison in compare_all(spec, pairs)}
+    return Study(spec, selection, pairs, comparisons, *gather(selection), planned)

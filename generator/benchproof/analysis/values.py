@@ -1,0 +1,67 @@
+"""A metric's value with its evidence, and the metrics that follow from others."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from benchproof.record.types import Evidence, Figure, Launch
+
+_STRENGTH: tuple[Evidence, ...] = ("stated", "summary", "requests")
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    value: float
+    evidence: Evidence = "requests"
+    resolution: float | None = None
+    definition: str | None = None
+
+    @classmethod
+    def of(cls, figure: Figure) -> "Value":
+        assert figure.value is not None
+        return cls(figure.value, figure.evidence, figure.resolution, figure.definition)
+
+
+Values = dict[str, Value]
+
+# Each row is a metric, the metrics that give it, and how. `gpus` and `usd_per_hour` come from the launch.
+FORMULAS: tuple[tuple[str, tuple[str, ...], Callable[..., float]], ...] = (
+    ("completed", ("requests", "failed"), lambda requests, failed: requests - failed),
+    ("requests", ("completed", "failed"), lambda completed, failed: completed + failed),
+    ("failed", ("requests", "completed"), lambda requests, completed: requests - completed),
+    ("output_tok_s", ("output_tokens", "duration_s"), lambda tokens, seconds: tokens / seconds),
+    ("output_tok_s_per_gpu", ("output_tok_s", "gpus"), lambda rate, gpus: rate / gpus),
+    ("output_tok_s", ("output_tok_s_per_gpu", "gpus"), lambda rate, gpus: rate * gpus),
+    ("total_tok_s_per_gpu", ("total_tok_s", "gpus"), lambda rate, gpus: rate / gpus),
+    ("user_tok_s", ("tpot_p50_ms",), lambda tpot: 1000 / tpot),
+    ("tok_s_per_kw", ("output_tok_s", "power_w"), lambda rate, watts: rate / watts * 1000),
+    ("joules_per_token", ("power_w", "output_tok_s"), lambda watts, rate: watts / rate),
+    ("usd_per_mtok", ("usd_per_hour", "output_tok_s"), lambda price, rate: price / (rate * 3600) * 1e6),
+)
+
+
+def weakest(evidence: Iterable[Evidence]) -> Evidence:
+    return min(evidence, key=_STRENGTH.index, default="summary")
+
+
+def launch_values(launch: Launch | None) -> Values:
+    if launch is None or not launch.gpu_count:
+        return {}
+    price = launch.settings.get("usd_per_gpu_hour")
+    priced = {"usd_per_hour": Value(price * launch.gpu_count)} if isinstance(price, int | float) else {}
+    return {"gpus": Value(launch.gpu_count)} | priced
+
+
+def with_derived(values: Values, launch: Launch | None) -> Values:
+    """Adds what the formulas give and the source didn't. A derived value is as weak as its weakest part."""
+    context = launch_values(launch)
+    known = values | context
+    for metric, names, formula in FORMULAS:
+        if metric not in known and all(name in known for name in names):
+            parts = [known[name] for name in names]
+            try:
+                value = formula(*(part.value for part in parts))
+            except ZeroDivisionError:
+                continue
+            definition = next((part.definition for part in parts if part.definition), None)
+            known[metric] = Value(value, weakest(part.evidence for part in parts), None, definition)
+    return {name: value for name, value in known.items() if name not in context}

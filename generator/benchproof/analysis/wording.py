@@ -1,0 +1,76 @@
+"""Numbers and lists as they stand in sentences and tables."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from benchproof.metrics import METRICS
+
+MISSING = "–"
+
+
+def number(value: float | None, metric: str = "", resolution: float | None = None) -> str:
+    """About four significant digits, two decimals for a token rate, and no more than its source printed."""
+    if value is None:
+        return MISSING
+    known = METRICS.get(metric)
+    size = abs(value)
+    if size >= 10_000 or size == 0 or (float(value).is_integer() and (not known or known.kind == "count")):
+        return f"{value:,.0f}" if size >= 10_000 else f"{value:.0f}"
+    digits = 3 if size < 1 else 4
+    decimals = 2 if known and known.unit == "tok/s" and size >= 1 else digits - 1 - math.floor(math.log10(size))
+    if known and known.unit == "ms" and size >= 1:
+        decimals = min(decimals, 2)
+    if resolution:
+        decimals = min(decimals, round(-math.log10(resolution)))
+    return f"{value:.{max(decimals, 0)}f}" if decimals < 8 else f"{value:.1e}"
+
+
+def quantity(value: float | None, metric: str, resolution: float | None = None) -> str:
+    unit = METRICS[metric].unit if metric in METRICS and value is not None else ""
+    return f"{number(value, metric, resolution)} {unit}".strip()
+
+
+def percent(change: float) -> str:
+    return f"{change:+.1f}%" if abs(change) < 10_000 else f"{change:+.2g}%"
+
+
+def interval(low: float, high: float) -> str:
+    return f"{percent(low)} to {percent(high)}"
+
+
+def title(metric: str) -> str:
+    """A metric's title for the middle of a sentence."""
+    text = METRICS[metric].title if metric in METRICS else metric
+    return text if text[:2].isupper() else text[0].lower() + text[1:]
+
+
+def count(amount: float, noun: str) -> str:
+    return f"{number(amount)} {noun}" + ("" if amount == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def span(values: Iterable[float]) -> str:
+    ordered = sorted(values)
+    low, high = number(ordered[0]), number(ordered[-1])
+    return low if low == high else f"{low} to {high}"
+
+
+def listing(items: Iterable[object], most: int = 4) -> str:
+    """`a, b and c`, with repeats dropped and a long list cut short."""
+    words = list(dict.fromkeys(map(str, items)))
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def setting(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "not set", True: "on", False: "off"}[value]
+    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        return (" " if all(isinstance(item, str) for item in value) else ", ").join(map(str, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {setting(item)}" for key, item in value.items())
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,73 @@
+"""The `benchproof` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+from benchproof import __version__
+from benchproof.errors import BenchproofError
+
+# A command's name -> its module in this package, in the order of the help.
+_COMMANDS = {
+    "init": "init",
+    "plan": "plan",
+    "run": "run",
+    "import": "imports",
+    "render": "site",
+    "build": "site",
+    "serve": "site",
+    "export": "export",
+    "gate": "gate",
+    "verify": "verify",
+    "publish": "publish",
+    "schema": "schema",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS or not find_spec(f"{__name__}.{_COMMANDS[cmd_name]}"):
+            return None
+        members = vars(import_module(f"{__name__}.{_COMMANDS[cmd_name]}")).values()
+        return next(item for item in members if isinstance(item, click.Command) and item.name == cmd_name)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except BenchproofError as error:
+            click.echo(str(error), err=True)
+            ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            click.echo(f"{error.filename or 'benchproof'}: {error.strerror or error}.", err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="benchproof")
+def cli() -> None:
+    """LLM serving benchmarks that a stranger can check.
+
+    Commands work on the project in the current folder. REPORT is the stem of a file in specs/, or its path.
+    """
+
+
+def main() -> None:
+    # A request to end, or a closed terminal, cleans up as Ctrl-C does. Under nohup, SIGHUP stays ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    cli(prog_name="benchproof")

@@ -1,0 +1,51 @@
+"""Results and limitations, for a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from benchproof.analysis import wording
+from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.report import Report
+from benchproof.analysis.study import Study, Sweep
+from benchproof.metrics import METRICS
+
+_INSTANCES_SHOWN = 3
+
+
+def print_summary(report: Report) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 200
+    for sweep in report.study.sweeps:
+        console.print(_table(report.study, sweep, report.simulated))
+    lines = [*map(str, report.findings), *(f"Claim {result.status}: {result.text}" for result in report.claims)]
+    if report.limitations:
+        lines += ["", "Limitations", *limitation_lines(report.limitations)]
+    console.print("\n".join(lines), soft_wrap=True)
+
+
+def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> list[str]:
+    lines = []
+    for limitation in limitations:
+        rule, rest = limitation.rule, len(limitation.instances) - _INSTANCES_SHOWN
+        lines.append(f"  {rule.code} ({rule.severity})")
+        lines += [f"    {instance.text}" for instance in limitation.instances[:_INSTANCES_SHOWN]]
+        lines += [f"    And {rest} more."] * (rest > 0) + [f"    To remove it: {rule.remedy}"] * remedies
+    return lines
+
+
+def _table(study: Study, sweep: Sweep, simulated: bool) -> Table:
+    metrics = [name for name in study.main_metrics[sweep] if name != "user_tok_s"]
+    title = " / ".join(filter(None, sweep)) + (" (simulated)" if simulated else "")
+    table = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
+    for name in ("Variant", "Point"):
+        table.add_column(name, overflow="fold")
+    for name in ("Valid", *(f"{METRICS[metric].title}\n{METRICS[metric].unit}" for metric in metrics)):
+        table.add_column(name, justify="right", overflow="fold")
+    for cell in study.sweeps[sweep]:
+        valid = f"{wording.number(cell.get('completed'))}/{wording.number(cell.get('requests'))}"
+        values = (wording.number(cell.get(metric), metric) for metric in metrics)
+        table.add_row(Text(cell.cell.variant), cell.cell.point, valid, *values)
+    return table

@@ -1,0 +1,1 @@
+"""Page models, charts, templates, the site's build, and its publishing."""

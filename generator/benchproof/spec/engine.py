@@ -35,6 +35,10 @@ class Engine(Section, frozen=True, kw_only=True):
         str | list[str] | None, doc("`command` driver: what to run, with `{port}` where the port goes.")
     ] = None
     executable: Annotated[str | None, doc("The engine's program, if not the one on PATH.")] = None
+    image: Annotated[Name | None, doc("A container image to run the engine in. Its digest is recorded.")] = None
+    wrap: Annotated[
+        str | list[str] | None, doc("A command to start the engine behind, such as `apptainer exec --nv vllm.sif`.")
+    ] = None
     args: Annotated[list[str], doc("Further arguments for the engine.")] = []
     env: Annotated[dict[str, str], doc("Further environment variables for the engine.")] = {}
     ready_path: Annotated[str | None, doc("The path that answers 200 once the engine is ready.")] = None
@@ -51,7 +55,7 @@ class Engine(Section, frozen=True, kw_only=True):
     max_num_batched_tokens: Annotated[Count | None, doc("The most tokens in one step.")] = None
     prefix_caching: Annotated[bool | None, doc("Whether prompts' prefixes are cached.")] = None
     speculative: Annotated[Speculative | None, doc("Speculative decoding.")] = None
-    continuous_batching: Annotated[bool | None, doc("`transformers` driver: batch requests together.")] = None
+    continuous_batching: Annotated[bool | None, doc("`transformers` and `llama.cpp`: batch requests.")] = None
     ttft_ms: Annotated[NonNegative | None, doc("`sim` driver: the time to the first token (50).")] = None
     tpot_ms: Annotated[NonNegative | None, doc("`sim` driver: the time between tokens (10).")] = None
     options: Annotated[dict[str, Any], doc("Settings for a driver from another package.")] = {}

@@ -6,7 +6,8 @@ from tokenizers import Tokenizer
 from benchproof.errors import InputError
 from benchproof.measure.dataset import load_dataset
 from benchproof.measure.progress import Estimate
-from benchproof.measure.prompts import random_prompt, shared_share
+from benchproof.measure.prompts import shared_share
+from benchproof.measure.random_text import random_prompt
 from benchproof.measure.tokenizer import FileTokenizer
 from tests.support.tokenizer import write_tokenizer
 

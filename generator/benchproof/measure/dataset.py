@@ -1,55 +1,53 @@
-"""Reads a JSONL file of prompts."""
+"""Reads a file of prompts: benchproof's own JSONL, or ShareGPT."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchproof import textfile
-from benchproof.errors import InputError
-from benchproof.record.hashes import sha256
+from benchproof.measure.jsonlines import is_text, read_entries
 from benchproof.record.types import Source
 
-MAX_DATASET_MB = 2048
-_PROBLEMS_SHOWN = 10
+Message = dict[str, Any]
+Prompt = str | list[Message]
 
-Prompt = str | list[dict[str, Any]]
+_SHAREGPT_ROLES = {"human": "user", "user": "user", "system": "system"}  # any other speaker is the model
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """What is added to a conversation for one request, and the reply that the file records for it."""
+
+    prompt: Prompt
+    reply: str | int | None = None  # its text, or its length in tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    single: Turn  # as one request
+    turns: tuple[Turn, ...]  # as a conversation
 
 
 @dataclass(frozen=True)
 class Dataset:
-    prompts: list[Prompt]
+    entries: list[Entry]
     source: Source
+
+    @property
+    def prompts(self) -> list[Prompt]:
+        return [entry.single.prompt for entry in self.entries]
 
 
 def load_dataset(root: Path, name: str) -> Dataset:
-    data = textfile.read_bytes(root / Path(name).expanduser(), name, MAX_DATASET_MB)
-    prompts, problems = [], []
-    # Not splitlines(): U+2028 may stand unescaped inside a JSON string.
-    for number, line in enumerate(textfile.decode(data, name).split("\n"), 1):
-        try:
-            if line := line.strip().removeprefix("\ufeff"):
-                prompts.append(_prompt(json.loads(line)))
-        except json.JSONDecodeError as error:
-            problems.append(f"{name}:{number}:{error.colno}: not JSON ({error.msg}). Put one object on each line.")
-        except (ValueError, RecursionError) as error:
-            problems.append(f"{name}:{number}: {error}.")
-    if len(problems) > _PROBLEMS_SHOWN:
-        problems[_PROBLEMS_SHOWN:] = [f"{name}: and {len(problems) - _PROBLEMS_SHOWN} more lines."]
-    if problems or not prompts:
-        raise InputError("\n".join(problems) or f"{name}: the file has no prompts.")
-    return Dataset(prompts, Source(name=name, kind="dataset", sha256=sha256(data)))
+    return Dataset(*read_entries(root, name, "prompts", _entry))
 
 
-def _prompt(entry: Any) -> Prompt:
-    fields = {key.strip().lower(): value for key, value in entry.items()} if isinstance(entry, dict) else {}
+def own_prompt(fields: dict[str, Any]) -> Prompt:
+    """The `prompt` or the `messages` of a line. Raises ValueError."""
     prompt, messages = fields.get("prompt"), fields.get("messages")
     if (prompt is None) == (messages is None):
         raise ValueError('a line must be either {"prompt": "..."} or {"messages": [...]}')
-    try:
-        json.dumps([prompt, messages], ensure_ascii=False).encode()
-    except UnicodeEncodeError:
-        raise ValueError("it holds half of a surrogate pair, which is not text") from None
+    if not is_text([prompt, messages]):
+        raise ValueError("it holds half of a surrogate pair, which is not text")
     if messages is None:
         if not isinstance(prompt, str) or not prompt.strip():
             raise ValueError("`prompt` must be text, and not empty")
@@ -57,3 +55,52 @@ def _prompt(entry: Any) -> Prompt:
     if not (isinstance(messages, list) and messages and all(isinstance(m, dict) and "role" in m for m in messages)):
         raise ValueError('`messages` must be a list of objects such as {"role": "user", "content": "..."}')
     return messages
+
+
+def as_messages(prompt: Prompt) -> list[Message]:
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+
+
+def _entry(fields: dict[str, Any]) -> Entry | None:
+    if "conversations" in fields and not fields.keys() & {"prompt", "messages"}:
+        turns = _turns(_sharegpt_messages(fields["conversations"]))
+        return Entry(turns[0], turns) if turns else None
+    prompt, length = own_prompt(fields), fields.get("output_tokens")
+    if length is not None and (type(length) is not int or length < 1):
+        raise ValueError("`output_tokens` must be a whole number, at least 1")
+    single = Turn(prompt, length)
+    turns = _turns(prompt, length) if isinstance(prompt, list) else ()
+    return Entry(single, turns or (single,))
+
+
+def _sharegpt_messages(conversation: Any) -> list[Message]:
+    """Public dumps hold empty and broken conversations, which give no messages and are passed over."""
+    if not isinstance(conversation, list) or not all(map(_is_sharegpt_message, conversation)):
+        raise ValueError('`conversations` must be a list of objects such as {"from": "human", "value": "..."}')
+    if not is_text(conversation):
+        return []
+    return [
+        {"role": _SHAREGPT_ROLES.get(message["from"].strip().lower(), "assistant"), "content": message["value"]}
+        for message in conversation
+        if message["value"].strip()
+    ]
+
+
+def _is_sharegpt_message(message: Any) -> bool:
+    return isinstance(message, dict) and all(isinstance(message.get(key), str) for key in ("from", "value"))
+
+
+def _turns(messages: list[Message], length: int | None = None) -> tuple[Turn, ...]:
+    """A turn for each user message. The system's go with the first; the model's are left for the server to write."""
+    turns: list[Turn] = []
+    system: list[Message] = []
+    for message, following in zip(messages, [*messages[1:], {}], strict=False):
+        if message["role"] in ("system", "developer") and not turns:
+            system.append(message)
+        elif message["role"] == "user":
+            text = message.get("content")
+            prompt = text if isinstance(text, str) and not system else [*system, message]
+            reply = following.get("content") if following.get("role") == "assistant" else None
+            turns.append(Turn(prompt, reply if isinstance(reply, str) and not length else length))
+            system = []
+    return tuple(turns)

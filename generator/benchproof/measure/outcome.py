@@ -16,27 +16,28 @@ def to_request(exchange: Exchange, zero_ns: int, count_tokens: Callable[[str], i
     stream, usage = exchange.stream, exchange.stream.usage
     failure, error = exchange.failure() or (None, None)
     # Times are rounded before they are subtracted, so that the gaps add up exactly.
-    start_us = (exchange.start_ns - zero_ns) // 1000
+    start_us = ((exchange.due_ns or exchange.start_ns) - zero_ns) // 1000
     times_us = (np.asarray(stream.times_ns, dtype=np.int64) - zero_ns) // 1000 - start_us
     # A reply with text has tokens, so a count of 0 is a placeholder.
-    counted = usage is not None and bool(usage.completion_tokens or not stream.text)
+    tokens = stream.running_tokens[-1] if exchange.cut else usage.completion_tokens if usage else None
+    counted = tokens is not None and bool(tokens or not stream.text)
     estimate = count_tokens(stream.text.decode()) if not counted and failure is None else None
-    per_event = len(stream.running_tokens) == len(times_us) > 1
     return Request(
         start_us=start_us,
         end_us=((exchange.end_ns or exchange.start_ns) - zero_ns) // 1000,
+        delay_us=(exchange.start_ns - exchange.due_ns) // 1000 if exchange.due_ns else None,
         failure=failure,
         error=error,
         status=exchange.status,
-        finish_reason=stream.finish_reason,
+        finish_reason="window" if exchange.cut else stream.finish_reason,
         ttft_us=int(times_us[0]) if len(times_us) else None,
         e2e_us=int(times_us[-1]) if len(times_us) else None,
         events=len(times_us),
         gaps_us=np.diff(times_us).tolist(),
         chars=stream.chars.tolist(),
-        event_tokens=[b - a for a, b in pairwise((0, *stream.running_tokens))] if per_event else [],
+        event_tokens=[b - a for a, b in pairwise((0, *stream.running_tokens))] if stream.counts_as_it_goes else [],
         prompt_tokens=(usage.prompt_tokens or None) if usage else None,
-        output_tokens=usage.completion_tokens if usage and counted else estimate,
+        output_tokens=tokens if counted else estimate,
         tokens_from="usage" if counted else "tokenizer" if estimate is not None else None,
         cached_tokens=usage.prompt_tokens_details.cached_tokens if usage and usage.prompt_tokens_details else None,
         counters=stream.counters,

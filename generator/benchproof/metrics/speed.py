@@ -45,13 +45,35 @@ METRICS = (
         "Tokens inside a fixed window in which all streams are decoding, per second. It leaves out prefill "
         "and ramp-up, so it can't be compared with throughput.",
     ),
+    _count(
+        "decoding_share",
+        "Streams decoding",
+        "The share of a sustained window, over all streams, that lies between a reply's first and last token. "
+        "Below 1, streams were queued, had failed, or were starting a new request.",
+    ),
     _speed("user_tok_s", "Speed per user", "1000 / TPOT p50."),
     _speed("prefill_tok_s", "Prefill speed", "Prompt tokens / TTFT: the median over valid requests."),
     _speed("total_tok_s", "Total throughput", "Prompt and output tokens of valid requests / duration."),
     _speed("total_tok_s_per_gpu", "Total throughput per GPU", "Total throughput / the variant's GPUs."),
     _speed("req_s", "Request rate", "Valid requests / duration.", "req/s"),
+    _count(
+        "sent_req_s", "Sent rate", "Open loop: arrivals after the first / the time from its write to the last.", "req/s"
+    ),
+    _count(
+        "send_delay_p99_ms",
+        "Send delay p99",
+        "Open loop: from a scheduled arrival to its write, connecting included. It is part of TTFT.",
+        "ms",
+    ),
     _speed("goodput_req_s", "Goodput", "Valid requests that met every SLO / duration.", "req/s", True),
     _speed("slo_attainment", "Within SLO", "Valid requests that met every SLO / requests.", "", True),
+    _speed("capacity_req_s", "Capacity", "The highest rate at which a search's probe met the SLOs.", "req/s"),
+    _speed(
+        "capacity_streams",
+        "Capacity in streams",
+        "The highest concurrency at which a search's probe met the SLOs.",
+        "streams",
+    ),
     _speed("offline_prefill_tok_s", "Offline prefill", "Prompt tokens a second, measured with no server."),
     _speed("offline_decode_tok_s", "Offline decode", "Generated tokens a second, measured with no server."),
     *(metric for family, definition in LATENCIES.items() for metric in _latencies(family, definition)),

@@ -1,12 +1,27 @@
 """The spec's keys for a workload, and the points that it sweeps."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+import math
+from itertools import product
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
+from msgspec import Meta
 
 from benchproof.record.types import Cell
-from benchproof.spec.fields import Count, Counts, Name, NonNegative, Positive, Problem, Section, Whole, doc
+from benchproof.spec.fields import Count, Counts, Name, Positive, Problem, Section, Whole, doc
+from benchproof.spec.slo import Rate, Search, Slo
+
+T = TypeVar("T")
+
+OPEN_LOOP_S = 30
+
+_SWEEP = Meta(min_length=1, extra_json_schema={"uniqueItems": True})
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class Range(Section, frozen=True, kw_only=True):
+    min: Annotated[Count, doc("The fewest tokens. Lengths are drawn evenly from `min` to `max`.")]
+    max: Annotated[Count, doc("The most tokens.")]
 
 
 class Workload(Section, frozen=True, kw_only=True):
@@ -14,46 +29,169 @@ class Workload(Section, frozen=True, kw_only=True):
     group: Annotated[Name | None, doc("The group that its cells belong to.")] = None
     variants: Annotated[list[Name] | None, doc("The variants to measure with it. Default: all.")] = None
     api: Annotated[Literal["chat", "completions"], doc("Which endpoint is called.")] = "chat"
-    dataset: Annotated[str | None, doc("A JSONL file of prompts, relative to the project.")] = None
-    input_tokens: Annotated[Count | Counts | None, doc("Random prompts of exactly this length. A list sweeps it.")] = (
-        None
-    )
-    output_tokens: Annotated[Count, doc("The most tokens in a reply.")] = 128
+
+    dataset: Annotated[
+        str | None, doc("A JSONL or ShareGPT file of prompts, relative to the project; or `builtin:chat`.")
+    ] = None
+    max_prompt_chars: Annotated[Count | None, doc("Leave out the dataset's entries that are longer than this.")] = None
+    input_tokens: Annotated[
+        Count | Counts | Range | None, doc("Random prompts of exactly this length. A list sweeps it; a range draws it.")
+    ] = None
+    prefix_tokens: Annotated[Count | None, doc("Tokens put before each prompt, and shared between prompts.")] = None
+    prefixes: Annotated[Count | None, doc("How many different shared prefixes take turns. Default: 1.")] = None
+    depth: Annotated[
+        Whole | Annotated[list[Whole], _SWEEP] | None,
+        doc("Tokens of context put before each prompt, and shared with no other. A list sweeps it."),
+    ] = None
+    turns: Annotated[
+        Annotated[int, Meta(ge=2, le=1000)] | None,
+        doc("Hold conversations of up to this many turns. `requests`, `warmup` and `rate` then count conversations."),
+    ] = None
+    think_s: Annotated[Seconds | None, doc("The pause between a reply and the next turn. Default: none.")] = None
+    trace: Annotated[str | None, doc("A Mooncake JSONL trace to replay: as recorded, or scaled to `rate`.")] = None
+    trace_block_tokens: Annotated[Count | None, doc("The tokens that one `hash_ids` entry stands for (512).")] = None
+
+    output_tokens: Annotated[
+        Count | Range | Literal["dataset"] | None,
+        doc(
+            "The most tokens in a reply. A range draws it; `dataset` takes the length of the recorded reply. "
+            "Default: 128, or 1024 in sustained decode."
+        ),
+    ] = None
     ignore_eos: Annotated[bool, doc("Force every reply to `output_tokens`.")] = False
-    temperature: Annotated[NonNegative | None, doc("The sampling temperature. Default: the server's.")] = None
-    concurrency: Annotated[Count | Counts, doc("Closed loop: streams at once. A list sweeps it.")] = 1
-    requests: Annotated[Count | None, doc("Requests in a round. Default: four for each stream, and at least 16.")] = (
-        None
-    )
+    temperature: Annotated[
+        Annotated[float, Meta(ge=0, le=100)] | None, doc("The sampling temperature. Default: the server's.")
+    ] = None
+    top_p: Annotated[Annotated[float, Meta(gt=0, le=1)] | None, doc("Nucleus sampling. Default: the server's.")] = None
+    top_k: Annotated[Annotated[int, Meta(ge=-1)] | None, doc("Top-k sampling. Default: the server's.")] = None
+    extra_body: Annotated[dict[str, Any], doc("Further fields for every request. A null removes a field.")] = {}
+
+    concurrency: Annotated[Count | Counts | None, doc("Closed loop: streams at once (1). A list sweeps it.")] = None
+    rate: Annotated[
+        Rate | Annotated[list[Rate], _SWEEP] | None, doc("Open loop: arrivals a second. A list sweeps it.")
+    ] = None
+    arrivals: Annotated[
+        Literal["constant", "poisson", "gamma"] | None, doc("Open loop: how arrivals are spaced. Default: `poisson`.")
+    ] = None
+    burstiness: Annotated[
+        Annotated[float, Meta(ge=0.01, le=1000)] | None,
+        doc("The shape of gamma arrivals: below 1 is burstier than Poisson, and above 1 is steadier."),
+    ] = None
+    duration_s: Annotated[
+        Seconds | None,
+        doc("With streams: sustained decode, counted over a window this long. In open loop: how long arrivals last."),
+    ] = None
+    requests: Annotated[
+        Count | Annotated[list[Count], Meta(min_length=1)] | None,
+        doc(
+            "Requests in a round, or a list with a number for each concurrency or rate. Default: four for each "
+            f"stream or {OPEN_LOOP_S} seconds of arrivals, and at least 16; or the whole trace."
+        ),
+    ] = None
+    requests_per_stream: Annotated[Count | None, doc("Requests in a round, for each stream.")] = None
+    slo: Annotated[Slo | None, doc("Limits that each request should meet. They give goodput.")] = None
+    search: Annotated[Search | None, doc("Find the highest load that meets `slo`, in each round.")] = None
+
     warmup: Annotated[Whole, doc("Requests sent before each round, and not recorded.")] = 1
     timeout_s: Annotated[Positive | None, doc("The longest that a request may take. Default: no limit.")] = None
     stall_s: Annotated[Positive, doc("Open requests time out once none has got text for this long.")] = 600
     assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.")] = []
 
+    @property
+    def open_loop(self) -> bool:
+        return bool(self.rate or self.trace or (self.search and self.search.over == "rate"))
+
+    @property
+    def sustained(self) -> bool:
+        return self.duration_s is not None and not self.open_loop
+
+    @property
+    def reply_tokens(self) -> int | Range | Literal["dataset"]:
+        return self.output_tokens or (1024 if self.sustained else 128)
+
     def cells(self, name: str, variant: str) -> list[Cell]:
-        lengths: list[int] | list[None] = self.input_tokens if isinstance(self.input_tokens, list) else [None]
-        levels = self.concurrency if isinstance(self.concurrency, list) else [self.concurrency]
+        """A search, and a trace at its own pace, have a cell with no load."""
+        streams = self.concurrency or (None if self.open_loop or self.search else 1)
+        points = product(_swept(self.input_tokens), _swept(self.depth), _levels(self.rate), _levels(streams))
         return [
-            Cell(group=self.group, variant=variant, workload=name, concurrency=level, length=length)
-            for length in lengths
-            for level in levels
+            Cell(group=self.group, variant=variant, workload=name, concurrency=n, rate=rate, length=length, depth=depth)
+            for length, depth, rate, n in points
         ]
 
+    @property
+    def loads(self) -> list[float | None]:
+        """The rates, or the concurrencies."""
+        return [*_levels(self.rate)] if self.rate else [*_levels(self.concurrency or 1)]
+
+    def loaded_cells(self, cell: Cell) -> list[Cell]:
+        """The cells in which one of `cells` may be measured: itself, or a search's probes."""
+        return [self.search.probe(cell, load) for load in self.search.loads()] if self.search else [cell]
+
+    def possible_cells(self, name: str) -> list[Cell]:
+        """Every cell that may be measured, with no variant."""
+        return [loaded for cell in self.cells(name, "") for loaded in self.loaded_cells(cell)]
+
+    def context_tokens(self, cell: Cell) -> int:
+        """What goes before each prompt."""
+        return (self.prefix_tokens or 0) + (self.depth if isinstance(self.depth, int) else cell.depth or 0)
+
+    def longest_tokens(self, cell: Cell) -> int | None:
+        """The most tokens of prompt and output in a request, where the spec alone tells."""
+        prompt, reply = cell.length or _most(self.input_tokens), _most(self.reply_tokens)
+        return self.context_tokens(cell) + (self.turns or 1) * (prompt + reply) if prompt and reply else None
+
+    def requests_given(self, cell: Cell) -> int | None:
+        if isinstance(self.requests, list):
+            return self.requests[self.loads.index(cell.rate or cell.concurrency)]
+        if self.requests_per_stream:
+            return self.requests_per_stream * (cell.concurrency or 1)
+        if self.duration_s and cell.rate:
+            return max(2, round(self.duration_s * cell.rate))
+        return self.requests
+
     def requests_at(self, cell: Cell) -> int:
-        return self.requests or max(16, 4 * (cell.concurrency or 1))
+        """In sustained decode, the prompts that are made ready. A trace has a default of its own."""
+        usual = math.ceil(OPEN_LOOP_S * cell.rate) if cell.rate else 4 * (cell.concurrency or 1)
+        return self.requests_given(cell) or max(16, usual)
+
+    def summary(self, cell: Cell) -> str:
+        """What a round of the cell is, for the plan."""
+        if search := self.search:
+            return f"a search over {search.over} from {search.min:g} to {search.max:g} in each round"
+        if self.sustained:
+            return f"{self.duration_s:g} s of sustained decode a round"
+        if self.trace and not self.requests_given(cell):
+            return f"{f'{self.duration_s:g} s' if self.duration_s else 'all'} of {self.trace} a round"
+        count = self.requests_at(cell)
+        noun = "conversation" if self.turns else "request"
+        return f"{count:,} {noun}{'s' * (count != 1)} a round"
 
     def settings(self) -> dict[str, Any]:
-        """What was asked of the server, as plain data."""
-        settings: dict[str, Any] = {"api": self.api, "output_tokens": self.output_tokens, "warmup": self.warmup}
+        """What was asked of the server, as plain data, with the defaults that decide a result."""
+        settings: dict[str, Any] = {"api": self.api, "output_tokens": self.reply_tokens, "warmup": self.warmup}
+        if self.trace:
+            del settings["output_tokens"]
+        elif self.open_loop:
+            settings["arrivals"] = "poisson"
         settings |= msgspec.to_builtins(self)
+        if self.search:
+            settings["search"] = msgspec.structs.asdict(self.search)
         return {k: v for k, v in settings.items() if k not in ("description", "group", "variants", "assumed")}
 
-    def problems(self) -> Iterator[Problem]:
+    def problems(self) -> list[Problem]:
         """What stops it from being measured. Paths start at the workload."""
-        if self.dataset is None and self.input_tokens is None:
-            yield Problem((), "it has no prompts. Give `dataset` or `input_tokens`.", at_key=True)
-        if self.dataset is not None and self.input_tokens is not None:
-            yield Problem(("input_tokens",), "give `dataset` or `input_tokens`, not both.", at_key=True)
-        streams = max(cell.concurrency or 1 for cell in self.cells("", ""))
-        if self.requests is not None and self.requests < streams:
-            yield Problem(("requests",), f"{self.requests} requests can't fill {streams} streams. Raise it.")
+        from benchproof.spec.workload_rules import workload_problems  # late: it imports this module
+
+        return workload_problems(self)
+
+
+def _levels(value: T | list[T] | None) -> list[T | None]:
+    return list(value) if isinstance(value, list) else [value]
+
+
+def _most(tokens: object) -> int | None:
+    return tokens.max if isinstance(tokens, Range) else tokens if isinstance(tokens, int) else None
+
+
+def _swept(value: object) -> list[int | None]:
+    return list(value) if isinstance(value, list) else [None]

@@ -6,6 +6,7 @@ import resource
 import time
 from array import array
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,8 +72,12 @@ class LagMeter:
         self._arm()
 
 
-def allow_connections(count: int) -> None:
-    """Raises the open-file limit, which launched engines inherit, or refuses."""
+def allow_connections(count: int, wished: int = 0) -> None:
+    """Raises the open-file limit, which launched engines inherit, or refuses. `wished` is had if it can be."""
+    if wished > count:
+        with suppress(InputError):
+            hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            allow_connections(wished if hard == resource.RLIM_INFINITY else min(wished, hard - SPARE_FILES))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     needed = count + SPARE_FILES
     if soft == resource.RLIM_INFINITY or soft >= needed:

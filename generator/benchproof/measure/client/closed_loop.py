@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
+from benchproof.measure.client.conversation import converse
 from benchproof.measure.client.exchange import Exchange
 from benchproof.measure.client.job import Job
 from benchproof.measure.client.session import Session
@@ -10,7 +11,7 @@ from benchproof.measure.client.session import Session
 _SENDS_PER_TURN = 8
 
 
-async def closed_loop(session: Session, jobs: Iterable[Job], streams: int) -> None:
+async def closed_loop(session: Session, jobs: Iterable[Job], streams: int, think_s: float | None = None) -> None:
     pending = iter(jobs)
     finished = asyncio.Event()
     running = streams
@@ -18,7 +19,7 @@ async def closed_loop(session: Session, jobs: Iterable[Job], streams: int) -> No
     def send_next(_: Exchange | None = None) -> None:
         nonlocal running
         if job := next(pending, None):
-            session.send(job, send_next)
+            converse(session, job, think_s, send_next)
         elif (running := running - 1) == 0:
             finished.set()
 

@@ -36,7 +36,7 @@ class _Response:
 class Connection(asyncio.Protocol):
     def __init__(self, backlog: Backlog, on_end: Callable[[Exchange], None]) -> None:
         self.open = False
-        self.replies = 0
+        self.kept = False  # it was left idle, so the server may be closing it
         self._backlog = backlog
         self._on_end = on_end
         self._response: _Response | None = None
@@ -70,7 +70,7 @@ class Connection(asyncio.Protocol):
             self._end(response, now, reusable=False)
             return
         if exchange.whole:
-            self.replies += 1
+            self.kept = True
             self._end(response, now, reusable=response.keep_alive)
         elif len(exchange.raw) >= backlog.queue_at:
             backlog.add(exchange)

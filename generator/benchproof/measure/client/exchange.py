@@ -20,11 +20,13 @@ class Exchange:
         self.job = job
         self.replica = replica
         self.on_end = on_end
+        self.due_ns: int | None = None  # open loop: the scheduled arrival
         self.start_ns = 0
         self.end_ns: int | None = None
         self.read_ns = 0  # when the latest bytes came; 0 until the first do
         self.status: int | None = None
         self.retried = False
+        self.cut = False  # the client ended it, once a sustained window had closed
         self.whole = False  # the HTTP body reached its proper end
         self.fault: tuple[FailureKind, str] | None = None  # what went wrong below the event stream
         self.stream = Stream()
@@ -57,7 +59,7 @@ class Exchange:
             return "http", f"HTTP {self.status}: {excerpt(self._error_body)}".removesuffix(": ")
         if stream.failure:
             return stream.failure
-        if stream.done or stream.finish_reason:
+        if stream.done or stream.finish_reason or self.cut:
             return None if stream.times_ns else ("empty", "the reply ended with no text")
         if self.fault:
             return self.fault

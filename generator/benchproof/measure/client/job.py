@@ -1,6 +1,8 @@
 """A request, ready to be sent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from benchproof import __version__
 from benchproof.engines.endpoint import Endpoint
@@ -11,6 +13,8 @@ class Job:
     path: str
     body: bytes
     max_tokens: int
+    sent_for: Any = None  # the caller's own record of what this is
+    follow_up: Callable[[str], "Job"] | None = None  # a conversation's next turn, given this one's reply
 
 
 def request_head(endpoint: Endpoint, path: str) -> bytes:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter_ns
@@ -26,6 +27,7 @@ class _Replica:
     open_requests: int = 0
     last_used: int = 0
     idle: list[Connection] = field(default_factory=list)
+    opening: set[asyncio.Task[None]] = field(default_factory=set)  # spare connections on their way
     heads: dict[str, bytes] = field(default_factory=dict)
 
     def wire(self, job: Job) -> bytes:
@@ -51,9 +53,10 @@ class Session:
         self._progress_ns = perf_counter_ns()
         self._sweeper = self._loop.call_later(SWEEP_S, self._sweep)
 
-    async def open_connections(self) -> None:
-        """One for each stream. A failure is left for the request that needs the connection to report."""
-        wanted = (self._replicas[index % len(self._replicas)] for index in range(self._streams))
+    async def open_connections(self, count: int | None = None) -> None:
+        """By default one for each stream. A failure is left for the request that needs the connection to report."""
+        count = count or self._streams
+        wanted = (self._replicas[index % len(self._replicas)] for index in range(count))
 
         async def keep_opening() -> None:
             for replica in wanted:
@@ -62,7 +65,22 @@ class Session:
                 except OSError:
                     return
 
-        await asyncio.gather(*(keep_opening() for _ in range(min(self._streams, CONNECTING_AT_ONCE))))
+        await asyncio.gather(*(keep_opening() for _ in range(min(count, CONNECTING_AT_ONCE))))
+
+    def keep_spares(self, count: int) -> None:
+        """Opens a connection in the background to each replica that has fewer idle than this."""
+
+        async def open_spare(replica: _Replica) -> None:
+            with suppress(OSError):
+                connection = await self._connect(replica)
+                connection.kept = True
+                replica.idle.insert(0, connection)
+
+        for replica in self._replicas:
+            if len(replica.idle) + len(replica.opening) < count:
+                task = self._loop.create_task(open_spare(replica))
+                replica.opening.add(task)
+                task.add_done_callback(replica.opening.discard)
 
     def send(self, job: Job, on_end: Callable[[Exchange], None]) -> Exchange:
         """Goes to the replica with the fewest open requests; among equals, to the longest unused."""
@@ -96,10 +114,15 @@ class Session:
         exchange.end_ns = end_ns or perf_counter_ns()
         self._finish(exchange)
 
+    def cut(self, exchange: Exchange) -> None:
+        """Ends an open request that has done its part. It stays valid."""
+        exchange.cut = True
+        self.abandon(exchange, "truncated", "the client ended it")
+
     def close(self) -> None:
         self._sweeper.cancel()
         self._backlog.close()
-        for task in self._connecting.values():
+        for task in (*self._connecting.values(), *(task for replica in self._replicas for task in replica.opening)):
             task.cancel()
         in_use = [exchange.connection for exchange in self._open if exchange.connection]
         for connection in (*in_use, *(idle for replica in self._replicas for idle in replica.idle)):
@@ -139,7 +162,7 @@ class Session:
         assert connection is not None
         if connection.open:
             self._replicas[exchange.replica].idle.append(connection)
-        if connection.replies and not exchange.read_ns:
+        if connection.kept and not exchange.read_ns:
             # The one retry: the server closed a kept-alive connection just as it was reused.
             exchange.retried = True
             exchange.fault = exchange.end_ns = exchange.connection = None

@@ -50,7 +50,8 @@ class Usage(msgspec.Struct, gc=False):
 class _Event(msgspec.Struct, gc=False):
     choices: list[_Choice] | None = None
     usage: Usage | None = None
-    timings: Any = None
+    timings: Any = None  # llama.cpp's counters
+    sglext: Any = None  # SGLang's
     error: Any = None
     object: Any = None
 
@@ -66,6 +67,7 @@ class Stream:
         self.chars = array("q")
         self.running_tokens = array("q")  # the server's count at each text event, where it gives one
         self.text = bytearray()
+        self.reasoning_end = 0  # where in `text` the answer starts
         self.usage: Usage | None = None
         self.counters: dict[str, float] = {}
         self.finish_reason: str | None = None
@@ -82,6 +84,12 @@ class Stream:
     @property
     def over(self) -> bool:
         return self.done or self.failure is not None
+
+    @property
+    def counts_as_it_goes(self) -> bool:
+        """Whether every event so far came with the server's running count of tokens."""
+        counts = self.running_tokens
+        return len(counts) == len(self.times_ns) > 1 and counts[-1] > counts[0]
 
     def feed(self, time_ns: int, chunk: bytes) -> None:
         if self.done or self.failure:
@@ -149,24 +157,32 @@ class Stream:
         usage = event.usage
         if usage is not None and usage.completion_tokens is not None:
             self.usage = usage
+        so_far = usage.completion_tokens if usage else None
         if isinstance(event.timings, dict):
             self.counters = {
                 k: v for k, v in event.timings.items() if k.endswith(("_n", "_accepted")) and type(v) is int
             }
+            if so_far is None and 0 < (predicted := self.counters.get("predicted_n", 0)) <= 2**31:
+                so_far = int(predicted)  # llama.cpp's running count
+        if isinstance(event.sglext, dict) and isinstance(details := event.sglext.get("spec_tokens_details"), dict):
+            self.counters = {k: v for k, v in details.items() if type(v) is int}
         if event.choices:
-            self._choice(time_ns, event.choices[0], usage)
+            self._choice(time_ns, event.choices[0], so_far)
 
-    def _choice(self, time_ns: int, choice: _Choice, usage: Usage | None) -> None:
+    def _choice(self, time_ns: int, choice: _Choice, so_far: int | None) -> None:
         self.finish_reason = choice.finish_reason or self.finish_reason
         if choice.finish_reason in ("error", "abort"):
             self.failure = ("stream-error", f"finish_reason is {choice.finish_reason}")
-        text = choice.text or (_delta_text(choice.delta) if choice.delta else "")
+        delta = choice.delta
+        text = choice.text or (_delta_text(delta) if delta else "")
         if text:
             self.times_ns.append(time_ns)
             self.chars.append(len(text))
             self.text += text.encode()
-            if usage is not None and usage.completion_tokens is not None:
-                self.running_tokens.append(usage.completion_tokens)
+            if delta and (delta.reasoning or delta.reasoning_content):
+                self.reasoning_end = len(self.text) - len((delta.content or "").encode())
+            if so_far:
+                self.running_tokens.append(so_far)
 
 
 def _delta_text(delta: _Delta) -> str:

@@ -29,8 +29,12 @@ class Project:
         return self.root / "docs"
 
     @property
-    def cache(self) -> Path:
-        return self.root / ".cache" / "benchproof"
+    def config(self) -> Path:
+        return self.root / "mkdocs.yml"
+
+    @property
+    def site(self) -> Path:
+        return self.root / "site"
 
     def reports(self) -> dict[str, Path]:
         """Every report's name and spec file, in order of name."""

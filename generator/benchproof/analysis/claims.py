@@ -74,8 +74,9 @@ def _sentence(claim: Claim, baseline: str | None) -> str:
     else:
         bound = f"at least {claim.at_least:g}" if claim.at_most is None else f"at most {claim.at_most:g}"
         text = f"{metric}{f' of {claim.variant}' if claim.variant else ''} is {bound} {METRICS[claim.metric].unit}"
-    where = Cell(group=claim.group, variant="", **{key: getattr(claim, key) for key in _POINT})
-    return text.strip() + (f", on {where}" if str(where) else "")
+    where = Cell(variant="", **{key: getattr(claim, key) for key in _POINT})
+    clauses = (("on", claim.workload), ("at", where.point), ("in", claim.group))
+    return " ".join((text.strip(), *(f"{word} {place}" for word, place in clauses if place)))
 
 
 def _on_cells(study: Study, claim: Claim) -> Iterator[Judgement]:

@@ -82,6 +82,10 @@ def compare_all(spec: Spec, pairs: list[Pair]) -> Iterator[Comparison]:
                     yield _compare(pair, metric, obstacle, spec.noise_band_pct)
 
 
+def compare(spec: Spec, pair: Pair, metric: str) -> Comparison:
+    return _compare(pair, metric, _obstacle(pair, spec.tolerance_pct), spec.noise_band_pct)
+
+
 def verdict(low_pct: float, high_pct: float, band_pct: float, higher_is_better: bool) -> Verdict:
     if low_pct > band_pct:
         return "better" if higher_is_better else "worse"

@@ -11,20 +11,26 @@ MISSING = "–"
 
 
 def number(value: float | None, metric: str = "", resolution: float | None = None) -> str:
+    return fixed(value, decimals(value or 0, metric, resolution))
+
+
+def decimals(value: float, metric: str = "", resolution: float | None = None) -> int:
     """About four significant digits, two decimals for a token rate, and no more than its source printed."""
+    known, size = METRICS.get(metric), abs(value)
+    if size >= 10_000 or size == 0 or (float(value).is_integer() and (not known or known.kind == "count")):
+        return 0
+    wanted = (2 if size < 1 else 3) - math.floor(math.log10(size))
+    if known and size >= 1 and known.unit in ("tok/s", "ms"):
+        wanted = 2 if known.unit == "tok/s" else min(wanted, 2)
+    return max(0, min(wanted, round(-math.log10(resolution))) if resolution else wanted)
+
+
+def fixed(value: float | None, places: int) -> str:
     if value is None:
         return MISSING
-    known = METRICS.get(metric)
-    size = abs(value)
-    if size >= 10_000 or size == 0 or (float(value).is_integer() and (not known or known.kind == "count")):
-        return f"{value:,.0f}" if size >= 10_000 else f"{value:.0f}"
-    digits = 3 if size < 1 else 4
-    decimals = 2 if known and known.unit == "tok/s" and size >= 1 else digits - 1 - math.floor(math.log10(size))
-    if known and known.unit == "ms" and size >= 1:
-        decimals = min(decimals, 2)
-    if resolution:
-        decimals = min(decimals, round(-math.log10(resolution)))
-    return f"{value:.{max(decimals, 0)}f}" if decimals < 8 else f"{value:.1e}"
+    if places > 7 or abs(value) >= 1e15:
+        return f"{value:.1e}"
+    return f"{value:,.{places}f}" if abs(value) >= 10_000 else f"{value:.{places}f}"
 
 
 def quantity(value: float | None, metric: str, resolution: float | None = None) -> str:

@@ -55,6 +55,9 @@ def exclusive(runs: Path) -> Iterator[None]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError("Another benchproof is writing to runs/. Wait for it to end.") from None
+        # Git must not change the line ends of hashed files, whatever the project's own attributes say.
+        if not (attributes := runs / ".gitattributes").exists():
+            attributes.write_text("* -text\n")
         yield
     finally:
         os.close(handle)

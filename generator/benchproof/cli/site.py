@@ -1,0 +1,68 @@
+"""`benchproof render`, `build` and `serve`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from benchproof.errors import InputError
+
+if TYPE_CHECKING:
+    from benchproof.project import Project
+
+trust_option = click.option(
+    "--trust-config",
+    is_flag=True,
+    envvar="BENCHPROOF_TRUST_CONFIG",
+    help="Let mkdocs.yml run hooks, plugins and theme overrides.",
+)
+
+
+@click.command()
+def render() -> None:
+    """Write every report's pages into docs/reports/."""
+    from benchproof.report.render import render, write_pages
+
+    project = _project_with_site()
+    write_pages(project, rendering := render(project))
+    click.echo(
+        "\n".join(f"Wrote docs/reports/{name}/index.md" for name in rendering.reports) or "There are no reports."
+    )
+
+
+@click.command()
+@trust_option
+def build(trust_config: bool) -> None:
+    """Render the pages, and build the site into site/."""
+    from benchproof.report.render import render, write_pages
+    from benchproof.report.site import replace_site
+
+    project = _project_with_site()
+    write_pages(project, rendering := render(project))
+    replace_site(project, rendering, trust_config)
+    click.echo("".join(f"Built site/reports/{name}/index.html\n" for name in rendering.reports), nl=False)
+    click.echo("The site is in site/. To read it, run `benchproof serve`.")
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=8123, show_default=True, help="The port, on loopback.")
+@trust_option
+def serve(port: int, trust_config: bool) -> None:
+    """Preview the site, building it again on every change."""
+    from benchproof.report.preview import preview
+
+    try:
+        preview(_project_with_site(), port, trust_config, lambda message: click.echo(message, err=True))
+    except KeyboardInterrupt:
+        click.echo(err=True)
+
+
+def _project_with_site() -> "Project":
+    from benchproof.project import Project
+    from benchproof.scaffold import start_site
+
+    project = Project.here()
+    if not project.config.exists():
+        if not project.reports():
+            raise InputError("This folder has no mkdocs.yml and no specs. Start a project with `benchproof init`.")
+        click.echo(f"Wrote {', '.join(start_site(project))}", err=True)
+    return project

@@ -1,0 +1,1 @@
+"""Charts: `choose` decides what to show, as plain data, and `draw` turns that into SVG."""

@@ -1,0 +1,58 @@
+"""The heat map of a `matrix`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from benchproof.analysis import wording
+from benchproof.analysis.cells import CellResult
+from benchproof.analysis.matrix import ATTAINMENT, Ranking, rank_matrices
+from benchproof.report.charts.series import Sweep, metric_label
+from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
+
+MOST_MAPS = 6
+MOST_COLUMNS = 8
+MOST_ROWS = 40
+
+
+def matrix(sweep: Sweep) -> Iterator[Chart]:
+    """The last key runs across, and the others down. Of many points, the highest loads are drawn."""
+    for index, ranking in enumerate(rank_matrices(sweep.study, sweep.all_cells)[-MOST_MAPS:], 1):
+        places = {cell: sweep.study.spec.variants[cell.cell.variant].matrix for cell in ranking.cells}
+        *down, last = places[ranking.cells[0]]
+        wide = len({wording.setting(place[last]) for place in places.values()}) > MOST_COLUMNS
+        down, across = ([*down, last], []) if wide else (down, [last])
+        rows = list(dict.fromkeys(_label(place, down) for place in places.values()))
+        columns = list(dict.fromkeys(_label(place, across) for place in places.values()))
+        if len(rows) > MOST_ROWS:
+            continue
+        tiles = [
+            _tile(ranking, cell, rows.index(_label(place, down)), columns.index(_label(place, across)))
+            for cell, place in places.items()
+        ]
+        title = " at ".join(
+            filter(None, (f"{ranking.family}: {metric_label(ranking.metric)}", ranking.cells[0].cell.point))
+        )
+        x, y = (
+            Axis(", ".join(keys), ticks=list(enumerate(labels))) for keys, labels in ((across, columns), (down, rows))
+        )
+        yield Chart(f"matrix-{index}", title, summary(ranking), Heat(x, y, tiles))
+
+
+def summary(ranking: Ranking) -> str:
+    condition = f"{ATTAINMENT:.0%} of requests within the SLO" if ranking.has_slo else "no failed requests"
+    if ranking.best is None:
+        return f"No setting has {condition} in every round."
+    text = f"Best{' within the SLO' * ranking.has_slo}: {ranking.best.cell.variant}."
+    if ranking.tied:
+        text += f" Tied, as not shown to be worse: {wording.listing(cell.cell.variant for cell in ranking.tied)}."
+    return text + (f" Blank tiles fall short of {condition}." if len(ranking.eligible) < len(ranking.cells) else "")
+
+
+def _label(place: dict[str, Any], keys: list[str]) -> str:
+    return ", ".join(wording.setting(place[key]) for key in keys)
+
+
+def _tile(ranking: Ranking, cell: CellResult, row: int, column: int) -> Tile:
+    value = cell.values[ranking.metric].value
+    tag = "\nbest" if cell is ranking.best else "\ntied" if cell in ranking.tied else ""
+    return Tile(row, column, value, wording.number(value) + tag, cell in ranking.eligible)

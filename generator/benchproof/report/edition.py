@@ -1,0 +1,66 @@
+"""What a site was built from. The site carries it, so that a stranger can build the same one."""
+
+from importlib.metadata import version
+
+import msgspec
+from msgspec import Struct
+
+from benchproof.errors import InputError
+from benchproof.record.hashes import source_sha256
+
+STAMP = "build.json"  # inside reports/
+
+# Every package whose version shows in the site's bytes.
+RENDERERS = (
+    "benchproof",
+    "jinja2",
+    "markdown",
+    "matplotlib",
+    "mkdocs",
+    "mkdocs-material",
+    "numpy",
+    "pygments",
+    "pymdown-extensions",
+    "scipy",
+)
+
+
+class Edition(Struct, frozen=True, kw_only=True):
+    """A published version of the site."""
+
+    version: str
+    commit: str
+    files_url: str | None = None  # where the repository serves its files at that commit
+    commit_url: str | None = None
+    previous: str | None = None
+    differences: list[str] = []  # runs lost or changed since the previous version
+
+
+class Stamp(Struct, frozen=True, kw_only=True):
+    tools: dict[str, str]
+    specs: dict[str, str]  # a report -> its spec's SHA-256
+    runs: dict[str, str]  # report/run -> its digest
+    edition: Edition | None = None
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+    @classmethod
+    def decode(cls, data: bytes, where: str) -> "Stamp":
+        try:
+            return msgspec.json.decode(data, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{where}: not benchproof's record of a build ({error}).") from None
+
+
+def tool_versions() -> dict[str, str]:
+    return {name: version(name) for name in RENDERERS} | {"benchproof source": source_sha256()}
+
+
+def run_differences(before: Stamp, runs: dict[str, str]) -> list[str]:
+    """The runs of an earlier build that are now lost or changed."""
+    return [
+        f"runs/{run} was {'changed' if run in runs else 'removed'}"
+        for run, digest in before.runs.items()
+        if runs.get(run) != digest
+    ]

@@ -1,0 +1,1 @@
+"""The page model: each module gathers what one template shows, so that templates do no arithmetic."""

@@ -1,0 +1,139 @@
+"""The pages behind the numbers: each cell's rounds, and each run's launches and files."""
+
+import shlex
+from dataclasses import dataclass
+
+from benchproof.analysis import wording
+from benchproof.analysis.cells import CellResult
+from benchproof.analysis.runs import Result, Run
+from benchproof.record import layout
+from benchproof.record.types import Launch
+from benchproof.report import markdown as md
+from benchproof.report.context import Context
+from benchproof.report.markdown import Column, Md
+from benchproof.report.sections.sources import ROLES, source_name
+from benchproof.report.tables import heading, numbers, valid
+
+MOST_COLUMNS = 6
+
+
+@dataclass(frozen=True)
+class CellTrace:
+    title: str
+    anchor: Md
+    figures: Md
+    files: Md
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class RunTrace:
+    id: str
+    anchor: Md
+    summary: str
+    files: Md
+    launches: Md
+    engine_settings: list[tuple[str, Md]]
+    other_files: Md
+
+
+def rounds_pages(context: Context) -> dict[str, list[CellTrace]]:
+    pages: dict[str, list[CellTrace]] = {}
+    for sweep, cells in context.study.sweeps.items():
+        for cell in cells:
+            trace = _cell(context, cell, context.study.main_metrics[sweep])
+            pages.setdefault(context.links.rounds_page(cell.cell), []).append(trace)
+    return pages
+
+
+def run_traces(context: Context) -> list[RunTrace]:
+    return [_run(context, run) for run in reversed(context.study.selection.roles)]
+
+
+def _cell(context: Context, cell: CellResult, main: list[str]) -> CellTrace:
+    results, links = cell.results, context.links
+    names = Column("Round", [result.header.number or "median" for result in results], numeric=True)
+    # A summary's few figures all fit; of a full record's, the CSV and the raw file have the rest.
+    others = [
+        name for name in context.study.shown_metrics(cell) if name not in (*main, "requests", "completed", "failed")
+    ]
+    metrics = [*main, *(others if len(main) + len(others) <= MOST_COLUMNS + 2 else ["duration_s"])]
+    figures = md.table(
+        names,
+        *(Column(heading(m), numbers(m, [result.reduced.values.get(m) for result in results]), True) for m in metrics),
+        Column("Valid", [valid(result.get("requests"), result.get("completed")) for result in results], True),
+        Column("Failures", [_failures(result) for result in results]),
+        Column("Status", [result.header.status or "" for result in results]),
+    )
+    files = md.table(
+        names,
+        Column(
+            "Raw file and SHA-256",
+            [md.stacked(links.raw(r.run, r.file), md.digest(r.run.sums.get(r.file))) for r in results],
+        ),
+        Column("Run", [md.stacked(links.run(r.run), r.header.launch if r.run.measured else "") for r in results]),
+        Column("Source and SHA-256", [_source(context, result) for result in results]),
+        Column("Prompts", [md.code(mark[:12]) if (mark := result.header.fingerprint) else None for result in results]),
+    )
+    notes = [f"Round {result.header.number}: {note}" for result in results for note in _notes(result)]
+    return CellTrace(str(cell.cell), Md(links.anchor(cell.cell)), figures, files, notes)
+
+
+def _failures(result: Result) -> str:
+    return ", ".join(f"{count} {kind}" for kind, count in result.reduced.failures.items())
+
+
+def _source(context: Context, result: Result) -> Md | None:
+    source = next((one for one in result.run.manifest.sources if one.name == result.header.source), None)
+    return md.stacked(source_name(context, result.run, source), md.digest(source.sha256)) if source else None
+
+
+def _notes(result: Result) -> list[str]:
+    unread = [f"{wording.title(f.metric)}: {f.note}" for f in result.header.figures if f.note and f.label is None]
+    error = result.reduced.first_error
+    return [
+        *result.header.notes,
+        *unread,
+        *result.reduced.contradictions,
+        *([f"first error: {error}"] if error else []),
+    ]
+
+
+def _run(context: Context, run: Run) -> RunTrace:
+    links, manifest, used = context.links, run.manifest, run in context.study.selection.used
+    state = "finished" if run.finished else "did not finish"
+    role = ROLES[context.study.selection.roles[run]]
+    first_launches = {launch.variant: launch for launch in reversed(manifest.launches) if launch.engine_settings}
+    main_files = [name for name in (layout.MANIFEST, layout.SPEC, layout.JOURNAL) if name in run.sums]
+    return RunTrace(
+        id=run.id,
+        anchor=Md(links.run_anchor(run)),
+        summary=f"{manifest.kind.capitalize()} {manifest.started[:19].replace('T', ' ')} UTC; {state}; {role}.",
+        files=md.join(", ", (links.raw(run, name) for name in (*main_files, layout.SUMS))),
+        launches=_launches(context, run) if used and run.measured else Md(""),
+        engine_settings=[(name, _engine_settings(launch)) for name, launch in sorted(first_launches.items()) if used],
+        other_files=md.join(", ", (links.raw(run, name) for name in run.sums if name not in main_files)),
+    )
+
+
+def _launches(context: Context, run: Run) -> Md:
+    launches = run.manifest.launches
+    return md.table(
+        Column("Launch", [launch.id for launch in launches]),
+        Column(
+            "Command",
+            [md.join("<br>", (md.code(shlex.join(c)) for c in launch.commands)) or launch.mode for launch in launches],
+        ),
+        Column(md.stacked("Ready after", "s"), [wording.fixed(launch.startup_s, 1) for launch in launches], True),
+        Column(
+            "Log", [md.join(" ", (context.links.raw(run, log, "log") for log in launch.logs)) for launch in launches]
+        ),
+        Column("Notes", [" ".join(filter(None, (launch.error, *launch.notes))) for launch in launches]),
+    )
+
+
+def _engine_settings(launch: Launch) -> Md:
+    pairs = (
+        md.join(" ", (md.code(key), wording.setting(value)[:200])) for key, value in launch.engine_settings.items()
+    )
+    return md.join(" · ", pairs)

@@ -1,0 +1,61 @@
+"""Markdown that is read outside the site: an exported report, and the gate's summary for a pull request."""
+
+from benchproof.analysis.gate import Gate
+from benchproof.analysis.report import Report
+from benchproof.analysis.runs import Run
+from benchproof.report import markdown as md
+from benchproof.report.export import export_data
+from benchproof.report.load import Loaded
+from benchproof.report.markdown import Column
+from benchproof.report.sections.overview import overview
+from benchproof.report.tables import Tables
+from benchproof.report.templating import Templates
+
+_RESULTS = {
+    "holds": "holds",
+    "fails": md.strong("fails"),
+    "missing": md.strong("not measured"),
+    "withheld": md.strong("withheld"),
+    "stated": "only stated",
+    "noisy": "too noisy",
+}
+
+
+def report_markdown(loaded: Loaded) -> str:
+    study, data = loaded.report.study, export_data(loaded)
+    tables = Tables(study, [], None)
+    workloads = [
+        (
+            " / ".join(filter(None, sweep)),
+            tables.main(cells, study.main_metrics[sweep]),
+            tables.changes(cells, study.main_metrics[sweep]),
+        )
+        for sweep, cells in study.sweeps.items()
+    ]
+    return Templates().render(
+        "export",
+        top=overview(loaded.report),
+        baseline=study.spec.baseline,
+        about=loaded.prose.about,
+        workloads=workloads,
+        figures=_plain(data["figures"], "title", "variant", "workload", "value", "unit", "evidence"),
+        checks=_plain(data["checks"], "name", "variant", "passed", "total", "unsupported"),
+        limitations=data["limitations"],
+        sources=_plain(data["sources"], "kind", "name", "sha256"),
+    )
+
+
+def gate_markdown(report: Report, run: Run, gate: Gate) -> str:
+    rows = [(result, judgement) for result in report.claims for judgement in result.judgements]
+    table = md.table(
+        Column("Result", [_RESULTS[judgement.cause or judgement.status] for _, judgement in rows]),
+        Column("Claim", [result.text for result, _ in rows]),
+        Column("Where", [judgement.subject for _, judgement in rows]),
+        Column("Evidence", [judgement.evidence for _, judgement in rows]),
+    )
+    serious = [found for found in report.limitations if found.rule.severity != "note"]
+    return Templates().render("gate", top=overview(report), run=run, gate=gate, table=table, limitations=serious)
+
+
+def _plain(rows: list[dict[str, object]], *keys: str) -> md.Md:
+    return md.table(*(Column(key.capitalize(), [row[key] for row in rows]) for key in keys))

@@ -1,0 +1,135 @@
+"""Tables of cells and of changes, with the markers that lead to their limitations."""
+
+from collections.abc import Sequence
+from statistics import median_low
+
+from benchproof.analysis import wording
+from benchproof.analysis.cells import CellResult
+from benchproof.analysis.comparisons import Comparison
+from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.study import Study
+from benchproof.analysis.values import Value
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.report import markdown as md
+from benchproof.report.links import Links
+from benchproof.report.markdown import Column, Md
+
+_POINT_COLUMNS = {"length": "Length", "depth": "Depth", "rate": "Rate", "concurrency": "Streams"}
+
+
+def heading(metric: str) -> Md:
+    return md.stacked(METRICS[metric].title, METRICS[metric].unit)
+
+
+def numbers(metric: str, values: Sequence[Value | None]) -> list[str]:
+    """A column's values, with the same decimals wherever that leaves two digits and invents none."""
+    own = [wording.decimals(value.value, metric, value.resolution) if value else 0 for value in values]
+    common = median_low([places for places, value in zip(own, values, strict=True) if value and value.value] or [0])
+    texts = []
+    for places, value in zip(own, values, strict=True):
+        shown = min(common, places) if value and value.resolution and not float(value.value).is_integer() else common
+        too_few = value is not None and abs(value.value) * 10**shown < 10
+        texts.append(wording.fixed(value.value if value else None, max(places, shown) if too_few else shown))
+    return texts
+
+
+def valid(requests: float | None, completed: float | None) -> str | None:
+    if requests is None and completed is None:
+        return None
+    return "/".join("?" if count is None else f"{count:.0f}" for count in (completed, requests))
+
+
+class Tables:
+    """Without `links` the tables have no links and no markers, for Markdown that is read outside the site."""
+
+    def __init__(self, study: Study, limitations: list[Limitation], links: Links | None) -> None:
+        self._study = study
+        self._links = links
+        self._markers: dict[tuple[Cell, str | None], dict[Md, None]] = {}
+        for position, limitation in enumerate(limitations if links else (), 1):
+            rule = limitation.rule
+            marker = Md(f"{md.link(position, f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
+            for instance in limitation.instances:
+                for cell in instance.cells:
+                    for metric in instance.metrics or (None,):
+                        self._markers.setdefault((cell, metric), {})[marker] = None
+
+    def main(self, cells: list[CellResult], metrics: list[str]) -> Md:
+        counts = [valid(cell.get("requests"), cell.get("completed")) for cell in cells]
+        return md.table(
+            *self._names(cells, marked=True),
+            *(self._metric(cells, metric, with_range=index == 0) for index, metric in enumerate(metrics)),
+            Column("Valid", counts, numeric=True),
+            Column("Rounds", [self._cell_link(c.cell, len(c.rounds) or "median") for c in cells], numeric=True),
+        )
+
+    def details(self, cells: list[CellResult], metrics: list[str]) -> Md:
+        return md.table(*self._names(cells), *(self._metric(cells, metric) for metric in metrics))
+
+    def changes(self, cells: list[CellResult], metrics: list[str]) -> Md:
+        found = self._study.comparisons
+        cells = [cell for cell in cells if any((cell.cell, metric) in found for metric in metrics)]
+        rows = [
+            _changes([found.get((cell.cell, metric)) for metric in metrics], self._links is not None) for cell in cells
+        ]
+        columns = (Column(METRICS[m].title, [row[i] for row in rows], numeric=True) for i, m in enumerate(metrics))
+        return md.table(*self._names(cells), *columns)
+
+    def _names(self, cells: list[CellResult], marked: bool = False) -> list[Column]:
+        variants = [
+            md.join("", (self._cell_link(cell.cell, cell.cell.variant), self._marks(cell.cell, None) if marked else ""))
+            for cell in cells
+        ]
+        points = {title: [getattr(cell.cell, key) for cell in cells] for key, title in _POINT_COLUMNS.items()}
+        return [
+            Column("Variant", variants),
+            *(
+                Column(
+                    md.stacked(title, "req/s" * (title == "Rate")),
+                    [v if v is None else wording.setting(v) for v in values],
+                    True,
+                )
+                for title, values in points.items()
+            ),
+        ]
+
+    def _metric(self, cells: list[CellResult], metric: str, with_range: bool = False) -> Column:
+        values: list[object] = []
+        for cell, number in zip(cells, numbers(metric, [cell.values.get(metric) for cell in cells]), strict=True):
+            rounds = cell.by_round(metric) if with_range else []
+            places = len(number.partition(".")[2])
+            ends = " to ".join(wording.fixed(end(rounds), places) for end in (min, max)) if len(rounds) > 1 else ""
+            # The marker goes in front, so that digits stay in line.
+            marked = md.join(" ", (self._marks(cell.cell, metric), number))
+            values.append(md.stacked(marked, ends) if metric in cell.values else None)
+        return Column(heading(metric), values, numeric=True)
+
+    def _marks(self, cell: Cell, metric: str | None) -> Md:
+        markers = self._markers.get((cell, metric))
+        return Md(f"<sup>{' '.join(markers)}</sup>") if markers else Md("")
+
+    def _cell_link(self, cell: Cell, label: object) -> Md:
+        return self._links.cell(cell, label) if self._links else md.text(label)
+
+
+def _changes(comparisons: list[Comparison | None], styled: bool) -> list[Md | None]:
+    """A row of changes. A reason for withholding stands once, at the first cell that it applies to."""
+    row: list[Md | None] = []
+    given: set[str | None] = set()
+    for comparison in comparisons:
+        if comparison and comparison.change_pct is None:
+            row.append(md.stacked("withheld", comparison.reason if comparison.reason not in given else ""))
+            given.add(comparison.reason)
+        else:
+            row.append(_change(comparison, styled) if comparison else None)
+    return row
+
+
+def _change(comparison: Comparison, styled: bool) -> Md:
+    verdict = Md(f'<span class="bp-{comparison.verdict}">{comparison.verdict}</span>') if styled else comparison.verdict
+    low, high = comparison.low_pct, comparison.high_pct
+    places = max(wording.decimals(mean, comparison.metric) for mean in comparison.means or (0,))
+    means = " / ".join(wording.fixed(mean, places) for mean in comparison.means or ())
+    spread = () if low is None or high is None else (wording.interval(low, high), means)
+    return md.stacked(wording.percent(comparison.change_pct or 0), verdict, *spread)

@@ -14,6 +14,8 @@ TOTALS = ("requests", "completed", "failed", "short")
 
 # The first of these that a cell has is the one that sentences, markers and history are about.
 _HEADLINES = (
+    "capacity_req_s",
+    "capacity_streams",
     "sustained_tok_s",
     "output_tok_s",
     "output_tok_s_per_gpu",
@@ -34,6 +36,16 @@ class CellResult:
     @cached_property
     def rounds(self) -> list[Result]:
         return [result for result in self.results if result.is_round]
+
+    @cached_property
+    def timed(self) -> list[Result]:
+        """The rounds in which requests were sent: for a search, its probes."""
+        return [sent for result in self.rounds for sent in result.probes or [result]]
+
+    @property
+    def unbracketed(self) -> list[Result]:
+        """Searches that found no load on one side of the capacity."""
+        return [result for result in self.rounds if result.search and result.header.status != "found"]
 
     @cached_property
     def values(self) -> Values:
@@ -72,6 +84,8 @@ class CellResult:
 
     @cached_property
     def headline(self) -> str | None:
+        if search := self.results[-1].search:
+            return search.metric
         if self.workload.get("output_tokens") == 1 and "prefill_tok_s" in self.values:
             return "prefill_tok_s"
         comparable = (name for name in self.values if METRICS[name].comparable)

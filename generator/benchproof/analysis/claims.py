@@ -131,6 +131,9 @@ def _absolute(study: Study, claim: Claim, cell: CellResult) -> Judgement:
     evidence += f" in the worst of {len(values)} rounds" if len(values) > 1 else ""
     judgement = _against_bound(claim, str(cell.cell), worst, evidence, value.evidence == "stated", cell.cell)
     problem = flaw(cell, study.spec.tolerance_pct) if METRICS[claim.metric].kind != "count" else None
+    if cell.unbracketed and (claim.at_most is None) != (judgement.status == "holds"):
+        # A floor can confirm `at_least` and refute `at_most`, and nothing else.
+        return _at(cell.cell, "not-shown", f"{evidence}, but a search did not bracket the capacity", "withheld")
     if judgement.status == "holds" and problem:
         return _at(cell.cell, "not-shown", f"{evidence}, but {problem}", "withheld")
     if judgement.status == "holds" and 0 < len(cell.by_round(claim.metric)) < len(cell.rounds):

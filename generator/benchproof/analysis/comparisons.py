@@ -107,6 +107,8 @@ def _obstacle(pair: Pair, tolerance_pct: float) -> str | None:
     """What rules out any comparison of the two cells."""
     if flaws := [text for side in (pair.candidate, pair.baseline) if (text := flaw(side, tolerance_pct))]:
         return "; ".join(flaws)
+    if pair.candidate.unbracketed or pair.baseline.unbracketed:
+        return "a search did not bracket the capacity"
     if pair.prompts_differ:
         return "the prompts differ"
     if keys := workload_differences(pair.candidate.results[-1], pair.baseline.results[-1]):

@@ -55,5 +55,7 @@ def analyse(spec: Spec, runs: list[Run], only: str | None = None) -> Report:
 
 def foresee(spec: Spec, manifest: Manifest, rounds: list[Round], earlier: list[Run]) -> list[Limitation]:
     """The limitations that a rehearsed design will earn, whatever its results."""
-    run = Run(manifest.run, manifest, rounds=[("", reduce_in(manifest, round_)) for round_ in rounds])
+    run = Run(
+        manifest.run, manifest, rounds=[(str(index), reduce_in(manifest, one)) for index, one in enumerate(rounds)]
+    )
     return find_limitations(make_study(structs.replace(spec, runs=RunChoice()), [*earlier, run], run.id, planned=True))

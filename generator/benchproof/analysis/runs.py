@@ -1,9 +1,10 @@
 """A run as the analysis sees it: every round reduced, and every result tied to its file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from benchproof.analysis.capacity import Capacity, capacities
 from benchproof.analysis.rounds import Reduced, is_plain, reduce_round
 from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
 
@@ -30,12 +31,21 @@ class Run:
 
     @cached_property
     def results(self) -> dict[Cell, list["Result"]]:
+        """A search counts as one round of a cell with no load. Its probes are not cells of their own."""
+        plain = {file: self._result(file, reduced) for file, reduced in self.rounds}
+        searches = [
+            self._result(search.file, search.as_round(), search, [plain.pop(probe.file) for probe in search.probes])
+            for search in capacities(self.manifest.workloads, self.rounds)
+        ]
         found: dict[Cell, list[Result]] = {}
-        for file, reduced in (*self.rounds, *self._medians()):
-            header = reduced.header
-            result = Result(self, file, reduced, find_launch(self.manifest, header))
-            found.setdefault(header.cell, []).append(result)
+        for result in (*plain.values(), *searches, *(self._result(*median) for median in self._medians())):
+            found.setdefault(result.header.cell, []).append(result)
         return found
+
+    def _result(
+        self, file: str, reduced: Reduced, search: Capacity | None = None, probes: Sequence["Result"] = ()
+    ) -> "Result":
+        return Result(self, file, reduced, find_launch(self.manifest, reduced.header), search, probes)
 
     def _medians(self) -> Iterator[tuple[str, Reduced]]:
         """A cell's own figures count as a round with the number 0."""
@@ -59,6 +69,8 @@ class Result:
     file: str
     reduced: Reduced
     launch: Launch | None
+    search: Capacity | None = None
+    probes: Sequence["Result"] = ()
 
     @property
     def header(self) -> Round:

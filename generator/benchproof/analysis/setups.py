@@ -22,7 +22,9 @@ _IMPLIED = {
     **dict.fromkeys(_SOFTWARE, _SOFTWARE),
 }
 # These set how much is measured, not what.
-_WORKLOAD_NEUTRAL = frozenset({"concurrency", "rate", "requests", "warmup", "timeout_s", "stall_s"})
+_WORKLOAD_NEUTRAL = frozenset(
+    {"concurrency", "rate", "requests", "requests_per_stream", "warmup", "timeout_s", "stall_s"}
+)
 
 
 def setup(launch: Launch | None) -> Settings:

@@ -18,6 +18,7 @@ Sweep = tuple[str | None, str]  # a group and a workload
 # Each row gives the main table one column: the first metric in it that the workload has.
 _MAIN_COLUMNS = (
     ("goodput_req_s",),
+    ("slo_attainment",),
     ("user_tok_s",),
     ("ttft_p50_ms", "ttft_mean_ms"),
     ("ttft_p99_ms", "ttft_p95_ms", "ttft_p90_ms"),
@@ -25,6 +26,7 @@ _MAIN_COLUMNS = (
     ("tok_s_per_kw",),
     ("usd_per_mtok",),
 )
+_LATENCIES = [name for name, metric in METRICS.items() if metric.kind == "latency"]
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Study:
 
     def shown_metrics(self, cell: CellResult) -> list[str]:
         """Every metric of the cell that stands somewhere on the page."""
-        present = [name for name in METRICS if METRICS[name].kind == "latency"] if self.planned else cell.values
+        present = _LATENCIES if self.planned and "search" not in cell.workload else cell.values
         chosen = self.spec.page.metrics
         claimed = {claim.metric for claim in self.spec.claims}
         return [name for name in present if chosen is None or name in chosen or name in claimed]
@@ -75,7 +77,7 @@ class Study:
         if self.spec.page.metrics is not None:
             return [name for name in self.spec.page.metrics if name in present]
         columns = [cell.headline for cell in cells]
-        if len({cell.launch.gpu_count for cell in cells if cell.launch}) > 1:
+        if "output_tok_s" in columns and len({cell.launch.gpu_count for cell in cells if cell.launch}) > 1:
             columns.append("output_tok_s_per_gpu")
         columns += [next((name for name in names if name in present), None) for names in _MAIN_COLUMNS]
         return [name for name in dict.fromkeys(columns) if name in present]

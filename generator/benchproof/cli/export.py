@@ -8,7 +8,7 @@ import click
 @click.option("--format", "form", type=click.Choice(["json", "csv", "markdown"]), default="json", show_default=True)
 @click.option(
     "--table",
-    type=click.Choice(["cells", "rounds", "comparisons"]),
+    type=click.Choice(["cells", "rounds", "probes", "comparisons"]),
     default="cells",
     show_default=True,
     help="The table that CSV gives.",

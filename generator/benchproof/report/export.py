@@ -39,6 +39,7 @@ def export_data(loaded: Loaded) -> Row:
         "simulated": report.simulated,
         "answer": [*map(str, report.findings), *filter(None, [answer.terms(spec)])],
         "rounds": round_rows(study.cells),
+        "probes": probe_rows(study.cells),
         "cells": cell_rows(study.cells),
         "comparisons": comparison_rows(study.comparisons.values()),
         "limitations": [_limitation(found, loaded.prose.replies) for found in report.limitations] + own,
@@ -62,6 +63,17 @@ def cell_rows(cells: Iterable[CellResult]) -> list[Row]:
 
 def round_rows(cells: Iterable[CellResult]) -> list[Row]:
     return [_round(cell.cell, result) for cell in cells for result in cell.rounds]
+
+
+def probe_rows(cells: Iterable[CellResult]) -> list[Row]:
+    """The rounds of capacity searches, each at the load that it tried."""
+    return [
+        _round(sent.header.cell.of(cell.cell.variant), sent) | {"passed": probe.passed}
+        for cell in cells
+        for result in cell.rounds
+        if result.search
+        for sent, probe in zip(result.probes, result.search.probes, strict=True)
+    ]
 
 
 def comparison_rows(comparisons: Iterable[Comparison]) -> list[Row]:

@@ -15,11 +15,16 @@ from benchproof.report import markdown as md
 from benchproof.report.links import Links
 from benchproof.report.markdown import Column, Md
 
-_POINT_COLUMNS = {"length": "Length", "depth": "Depth", "rate": "Rate", "concurrency": "Streams"}
+_POINT_COLUMNS = {
+    "length": md.stacked("Length", "tokens"),
+    "depth": md.stacked("Depth", "tokens"),
+    "rate": md.stacked("Rate", "req/s"),
+    "concurrency": Md("Streams"),
+}
 
 
-def heading(metric: str) -> Md:
-    return md.stacked(METRICS[metric].title, METRICS[metric].unit)
+def heading(metric: str, markers: str = "") -> Md:
+    return md.stacked(METRICS[metric].title, md.join("", (METRICS[metric].unit, markers)))
 
 
 def numbers(metric: str, values: Sequence[Value | None]) -> list[str]:
@@ -49,7 +54,7 @@ class Tables:
         self._markers: dict[tuple[Cell, str | None], dict[Md, None]] = {}
         for position, limitation in enumerate(limitations if links else (), 1):
             rule = limitation.rule
-            marker = Md(f"{md.link(position, f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
+            marker = Md(f"{md.link(f'L{position}', f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
             for instance in limitation.instances:
                 for cell in instance.cells:
                     for metric in instance.metrics or (None,):
@@ -77,40 +82,37 @@ class Tables:
         return md.table(*self._names(cells), *columns)
 
     def _names(self, cells: list[CellResult], marked: bool = False) -> list[Column]:
-        variants = [
-            md.join("", (self._cell_link(cell.cell, cell.cell.variant), self._marks(cell.cell, None) if marked else ""))
-            for cell in cells
-        ]
-        points = {title: [getattr(cell.cell, key) for cell in cells] for key, title in _POINT_COLUMNS.items()}
-        return [
-            Column("Variant", variants),
-            *(
-                Column(
-                    md.stacked(title, "req/s" * (title == "Rate")),
-                    [v if v is None else wording.setting(v) for v in values],
-                    True,
-                )
-                for title, values in points.items()
-            ),
-        ]
+        common, own = self._marks(cells if marked else [], None)
+        names = [md.join("", (self._cell_link(cell.cell, cell.cell.variant), own.get(cell))) for cell in cells]
+        columns = [Column(md.join("", ("Variant", common)), names)]
+        for key, title in _POINT_COLUMNS.items():
+            values = (getattr(cell.cell, key) for cell in cells)
+            columns.append(Column(title, [None if v is None else wording.setting(v) for v in values], numeric=True))
+        return columns
 
     def _metric(self, cells: list[CellResult], metric: str, with_range: bool = False) -> Column:
+        common, own = self._marks([cell for cell in cells if metric in cell.values], metric)
         values: list[object] = []
         for cell, number in zip(cells, numbers(metric, [cell.values.get(metric) for cell in cells]), strict=True):
             rounds = cell.by_round(metric) if with_range else []
             places = len(number.partition(".")[2])
             ends = " to ".join(wording.fixed(end(rounds), places) for end in (min, max)) if len(rounds) > 1 else ""
             # The marker goes in front, so that digits stay in line.
-            marked = md.join(" ", (self._marks(cell.cell, metric), number))
-            values.append(md.stacked(marked, ends) if metric in cell.values else None)
-        return Column(heading(metric), values, numeric=True)
+            values.append(md.stacked(md.join(" ", (own.get(cell), number)), ends) if metric in cell.values else None)
+        return Column(heading(metric, common), values, numeric=True)
 
-    def _marks(self, cell: Cell, metric: str | None) -> Md:
-        markers = self._markers.get((cell, metric))
-        return Md(f"<sup>{' '.join(markers)}</sup>") if markers else Md("")
+    def _marks(self, cells: list[CellResult], metric: str | None) -> tuple[Md, dict[CellResult, Md]]:
+        """Markers that every row has go in the heading. The rest stay with their rows."""
+        found = {cell: self._markers.get((cell.cell, metric), {}) for cell in cells}
+        common = [mark for mark in next(iter(found.values()), ()) if all(mark in marks for marks in found.values())]
+        return _raised(common), {cell: _raised([m for m in marks if m not in common]) for cell, marks in found.items()}
 
     def _cell_link(self, cell: Cell, label: object) -> Md:
         return self._links.cell(cell, label) if self._links else md.text(label)
+
+
+def _raised(markers: list[Md]) -> Md:
+    return Md(f"<sup>{' '.join(markers)}</sup>" if markers else "")
 
 
 def _changes(comparisons: list[Comparison | None], styled: bool) -> list[Md | None]:

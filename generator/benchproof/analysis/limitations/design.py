@@ -159,10 +159,8 @@ def unequal_gpus(study: Study) -> list[Instance]:
 def missing_cells(study: Study) -> Iterator[Instance]:
     """A variant lacks a cell that another variant of its group has, or that its run was to measure."""
     present = study.selection.cells
-    # A search stops at a different load for each variant.
-    fixed = [cell.cell for cell in study.cells if "search" not in cell.workload]
     planned = [cell for run in study.selection.runs("shown") for cell in run.manifest.planned]
-    points = list(dict.fromkeys(cell.of("") for cell in fixed))
+    points = list(dict.fromkeys(cell.of("") for cell in present))
     for group, variant in dict.fromkeys((cell.group, cell.variant) for cell in (*present, *planned)):
         if lacking := [p for p in points if p.group == group and p.of(variant) not in present]:
             text = f"{variant} has no result for {wording.listing(lacking, most=3)}."
@@ -238,7 +236,7 @@ def _mean_output(cell: CellResult) -> float | None:
 def prompts_reused(study: Study) -> Iterator[Instance]:
     """Prompts repeat within one launch, and prefix caching is not known to be off."""
     for cell in study.cells:
-        cacheable = [result for result in cell.rounds if result.settings.get("prefix_caching") is not False]
+        cacheable = [result for result in cell.timed if result.settings.get("prefix_caching") is not False]
         if repeated := sum(result.header.prompts_repeated or 0 for result in cacheable):
             text = f"{cell.cell}: {wording.count(repeated, 'prompt')} had been sent before, and may be cached."
             yield Instance(text, (cell.cell,))

@@ -83,9 +83,8 @@ def _stopped(run: Run) -> str:
     manifest = run.manifest
     reason = manifest.stop_reason if run.closed and manifest.stop_reason else "it was killed, or is still going"
     planned = len(manifest.planned) * (manifest.planned_rounds or 0)
-    text = (
-        f"Run {run.id} did not finish: {reason}. It has {len(run.rounds)}{f' of {planned}' if planned else ''} rounds."
-    )
+    done = f"{sum(map(len, run.results.values()))}{f' of {planned}' if planned else ''}"
+    text = f"Run {run.id} did not finish: {reason}. It has {done} rounds."
     return text + (f" Unsealed files are ignored: {wording.listing(run.unsealed)}." if run.unsealed else "")
 
 
@@ -99,7 +98,9 @@ def cache_hits(study: Study) -> Iterator[Instance]:
     """The prefix hit rate is over 0.001 with caching off, or is 0.1 above what the prompts and a chat template
     could share."""
     for cell in study.cells:
-        found = [(r.get("prefix_hit_rate") or 0, why) for r in cell.results if (why := _unexpected_hits(r))]
+        found = [
+            (r.get("prefix_hit_rate") or 0, why) for r in cell.timed or cell.results if (why := _unexpected_hits(r))
+        ]
         if found:
             rate, why = max(found)
             yield Instance(f"{cell.cell}: a prefix hit rate of {rate:.3f} {why}.", (cell.cell,))
@@ -119,9 +120,9 @@ def _unexpected_hits(result: Result) -> str | None:
 @rule("client-bound", "grave", "The client fell behind", "Give the client a core of its own, or lower the load.")
 def client_bound(study: Study) -> Iterator[Instance]:
     """The client's loop ran late: at p99 by over 10 ms and a tenth of the median TTFT, or at p50 by over 2 ms
-    and a twentieth of it."""
+    and a twentieth of it. In open loop, requests were also written that late."""
     for cell in study.cells:
-        if lags := [lag for result in cell.rounds if (lag := _distorting_lag(result))]:
+        if lags := [lag for result in cell.timed if (lag := _distorting_lag(result))]:
             lag_ms, ttft_ms = max(lags)
             text = (
                 f"{cell.cell}: in {wording.count(len(lags), 'round')} the client ran up to {lag_ms:.0f} ms late "
@@ -132,9 +133,10 @@ def client_bound(study: Study) -> Iterator[Instance]:
 
 def _distorting_lag(result: Result) -> tuple[float, float] | None:
     load, ttft = result.header.client, result.get("ttft_p50_ms")
-    if load and ttft and (load.lag_p99_ms > max(10, ttft / 10) or load.lag_p50_ms > max(2, ttft / 20)):
-        return load.lag_p99_ms, ttft
-    return None
+    if not load or not ttft:
+        return None
+    late_ms = max(load.lag_p99_ms, result.get("send_delay_p99_ms") or 0)
+    return (late_ms, ttft) if late_ms > max(10, ttft / 10) or load.lag_p50_ms > max(2, ttft / 20) else None
 
 
 @rule(

@@ -22,7 +22,7 @@
   for (const table of document.querySelectorAll("article table:not([class])")) {
     for (const heading of table.querySelectorAll("th")) {
       heading.tabIndex = 0;
-      heading.addEventListener("click", () => sort(table, heading));
+      heading.addEventListener("click", (event) => event.target.closest("a") || sort(table, heading));
       heading.addEventListener("keydown", (event) => event.key === "Enter" && sort(table, heading));
     }
   }

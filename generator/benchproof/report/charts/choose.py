@@ -9,6 +9,7 @@ from benchproof.analysis.study import Study
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.report.charts.heat import matrix
+from benchproof.report.charts.search import probes
 from benchproof.report.charts.series import Sweep, metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series
 
@@ -23,6 +24,7 @@ def workload_charts(study: Study, cells: list[CellResult]) -> list[Chart]:
 def throughput(sweep: Sweep) -> Iterator[Chart]:
     yield from _against_load(sweep, "throughput", sweep.headline)
     yield from _against_load(sweep, "goodput", "goodput_req_s")
+    yield from probes(sweep)
 
 
 def power(sweep: Sweep) -> Iterator[Chart]:

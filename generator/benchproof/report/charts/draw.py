@@ -68,6 +68,8 @@ def _lines(chart: Lines) -> Figure:
     figure, axes = _canvas(PLOT_HEIGHT, 0.8, 0.18 + LINE * math.ceil(len(labels) / across))
     _scale(axes, chart.x, chart.y)
     handles = {series.label: _plot(axes, series) for series in chart.series}
+    if chart.level is not None:
+        axes.axhline(chart.level, color=INK, linewidth=0.8, linestyle=":")
     if not chart.y.log:
         axes.set_ylim(0, max(axes.dataLim.y1, 1e-9) * 1.08)
     for axis, described in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):

@@ -12,7 +12,7 @@ from benchproof.report.charts.shapes import Axis
 
 MOST_VARIANTS = 8
 
-_AXES = {
+AXES = {
     "concurrency": "Streams",
     "rate": "Requests a second",
     "length": "Prompt tokens",
@@ -39,7 +39,7 @@ class Sweep:
         self.cells = [cell for cell in cells if cell.cell.variant in names]
         total = len({cell.cell.variant for cell in cells})
         self.note = f" It shows the {len(names)} leading variants of {total}." if len(names) < total else ""
-        self._swept = [key for key in _AXES if len({getattr(cell.cell, key) for cell in self.cells} - {None}) > 1]
+        self._swept = [key for key in AXES if len({getattr(cell.cell, key) for cell in self.cells} - {None}) > 1]
         self.key = self._swept[0] if self._swept else None
 
     def look(self, cell: CellResult) -> int:
@@ -50,7 +50,7 @@ class Sweep:
 
     def x_axis(self) -> Axis:
         levels = sorted({self.x(cell) for cell in self.cells if getattr(cell.cell, str(self.key)) is not None})
-        return Axis(_AXES[str(self.key)], levels[0] > 0, [(level, f"{level:g}") for level in levels])
+        return Axis(AXES[str(self.key)], levels[0] > 0, [(level, f"{level:g}") for level in levels])
 
     def lines(self, has: Callable[[CellResult], object]) -> list[Line]:
         """Other swept dimensions are told apart by dashes."""

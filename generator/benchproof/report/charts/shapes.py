@@ -28,6 +28,7 @@ class Lines(Struct, frozen=True, tag=True):
     x: Axis
     y: Axis
     series: list[Series]
+    level: float | None = None  # a threshold, drawn across
 
 
 class Dot(Struct, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from benchproof.metrics import METRICS
 from benchproof.report import markdown as md
 from benchproof.report.charts.choose import workload_charts
 from benchproof.report.context import Context, Picture
-from benchproof.report.export import cell_rows, comparison_rows, round_rows, to_csv
+from benchproof.report.export import cell_rows, comparison_rows, probe_rows, round_rows, to_csv
 from benchproof.report.markdown import Md
 from benchproof.report.tables import valid
 
@@ -105,7 +105,7 @@ def _detail_columns(context: Context, cells: list[CellResult], main: list[str]) 
 def _downloads(context: Context, cells: list[CellResult], slug: str) -> Md:
     own = {cell.cell for cell in cells}
     changes = comparison_rows(c for c in context.study.comparisons.values() if c.cell in own)
-    tables = {"cells": cell_rows(cells), "rounds": round_rows(cells), "changes": changes}
+    tables = {"cells": cell_rows(cells), "rounds": round_rows(cells), "probes": probe_rows(cells), "changes": changes}
     links = (
         md.link(name, context.attach(f"data/{slug}-{name}.csv", to_csv(rows))) for name, rows in tables.items() if rows
     )
@@ -115,7 +115,7 @@ def _downloads(context: Context, cells: list[CellResult], slug: str) -> Md:
 def _totals(cells: list[CellResult]) -> Md:
     """Valid requests over the group's cells. A variant with any unknown count gets no total."""
     by_variant: dict[str, list[CellResult]] = {}
-    for cell in cells:
+    for cell in (cell for cell in cells if "search" not in cell.workload):
         by_variant.setdefault(cell.cell.variant, []).append(cell)
     totals = []
     for name, own in by_variant.items():

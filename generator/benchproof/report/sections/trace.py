@@ -23,6 +23,7 @@ class CellTrace:
     anchor: Md
     figures: Md
     files: Md
+    probes: Md
     notes: list[str]
 
 
@@ -67,16 +68,31 @@ def _cell(context: Context, cell: CellResult, main: list[str]) -> CellTrace:
     )
     files = md.table(
         names,
-        Column(
-            "Raw file and SHA-256",
-            [md.stacked(links.raw(r.run, r.file), md.digest(r.run.sums.get(r.file))) for r in results],
-        ),
+        Column("Raw file and SHA-256", [_raw(context, result) for result in results]),
         Column("Run", [md.stacked(links.run(r.run), r.header.launch if r.run.measured else "") for r in results]),
         Column("Source and SHA-256", [_source(context, result) for result in results]),
         Column("Prompts", [md.code(mark[:12]) if (mark := result.header.fingerprint) else None for result in results]),
     )
     notes = [f"Round {result.header.number}: {note}" for result in results for note in _notes(result)]
-    return CellTrace(str(cell.cell), Md(links.anchor(cell.cell)), figures, files, notes)
+    return CellTrace(str(cell.cell), Md(links.anchor(cell.cell)), figures, files, _probes(context, cell), notes)
+
+
+def _probes(context: Context, cell: CellResult) -> Md:
+    sent = [sent for result in cell.rounds for sent in result.probes]
+    probes = [probe for result in cell.rounds if result.search for probe in result.search.probes]
+    metrics = ("slo_attainment", "ttft_p50_ms", "tpot_p50_ms")
+    return md.table(
+        Column("Round", [one.header.number for one in sent], numeric=True),
+        Column("Probe at", [f"{probe.load:g}" for probe in probes], numeric=True),
+        Column("Passed", ["yes" if probe.passed else "no" for probe in probes]),
+        *(Column(heading(m), numbers(m, [one.reduced.values.get(m) for one in sent]), True) for m in metrics),
+        Column("Valid", [valid(one.get("requests"), one.get("completed")) for one in sent], True),
+        Column("Raw file and SHA-256", [_raw(context, one) for one in sent]),
+    )
+
+
+def _raw(context: Context, result: Result) -> Md:
+    return md.stacked(context.links.raw(result.run, result.file), md.digest(result.run.sums.get(result.file)))
 
 
 def _failures(result: Result) -> str:

@@ -1,0 +1,33 @@
+"""The chart of a capacity search's probes."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from benchproof.analysis.cells import CellResult
+from benchproof.report.charts.series import AXES, Sweep
+from benchproof.report.charts.shapes import Axis, Chart, Lines, Series
+
+
+def probes(sweep: Sweep) -> Iterator[Chart]:
+    series = [one for cell in sweep.cells if (one := _series(sweep, cell))]
+    if series:
+        search = sweep.cells[-1].workload["search"]
+        loads = [load for one in series for load, _ in one.points]
+        caption = f"The dotted line is the {search['attainment_pct']:g}% that a probe must reach.{sweep.note}"
+        x, y = Axis(AXES[search["over"]], max(loads) > 4 * min(loads)), Axis("Requests within the SLO, %")
+        yield Chart("probes", "The search's probes", caption, Lines(x, y, series, search["attainment_pct"]))
+
+
+def _series(sweep: Sweep, cell: CellResult) -> Series | None:
+    by_load: dict[float, list[float]] = {}
+    for probe in (probe for result in cell.rounds if result.search for probe in result.search.probes):
+        if probe.attainment is not None:
+            by_load.setdefault(probe.load, []).append(100 * probe.attainment)
+    if not by_load:
+        return None
+    return Series(
+        label=", ".join(filter(None, (cell.cell.variant, cell.cell.point))),
+        look=sweep.look(cell),
+        points=[(load, median(shares)) for load, shares in sorted(by_load.items())],
+        rounds=[(load, share) for load, shares in sorted(by_load.items()) for share in shares],
+    )

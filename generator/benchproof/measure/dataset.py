@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchproof.measure.jsonlines import is_text, read_entries
+from benchproof.measure.jsonlines import is_text, read_entries, require_text
 from benchproof.record.types import Source
 
 Message = dict[str, Any]
@@ -46,8 +46,7 @@ def own_prompt(fields: dict[str, Any]) -> Prompt:
     prompt, messages = fields.get("prompt"), fields.get("messages")
     if (prompt is None) == (messages is None):
         raise ValueError('a line must be either {"prompt": "..."} or {"messages": [...]}')
-    if not is_text([prompt, messages]):
-        raise ValueError("it holds half of a surrogate pair, which is not text")
+    require_text([prompt, messages])
     if messages is None:
         if not isinstance(prompt, str) or not prompt.strip():
             raise ValueError("`prompt` must be text, and not empty")

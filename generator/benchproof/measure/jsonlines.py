@@ -71,8 +71,13 @@ def _fields(value: Any) -> dict[str, Any]:
     return {key.strip().lower(): field for key, field in value.items()} if isinstance(value, dict) else {}
 
 
+def require_text(value: Any) -> None:
+    if not is_text(value):
+        raise ValueError("it holds half of a surrogate pair, which is not text")
+
+
 def is_text(value: Any) -> bool:
-    """False if it holds half of a surrogate pair, which JSON can spell and UTF-8 can't."""
+    """False for half of a surrogate pair, which JSON can spell and UTF-8 can't."""
     try:
         json.dumps(value, ensure_ascii=False).encode()
     except UnicodeEncodeError:

@@ -10,7 +10,8 @@ METRICS = (
         "quality",
         "lower",
         "Teacher-forced KL divergence from a reference, over the reference's top 64 tokens and one bucket "
-        "for the rest, averaged over positions. It is not task accuracy.",
+        "for the rest, averaged over positions. Tokens that the variant does not list get the probabilities most "
+        "in its favour, so it is a lower bound on the full divergence. It is not task accuracy.",
         can_be_zero=True,
     ),
     Metric(
@@ -19,7 +20,7 @@ METRICS = (
         "",
         "quality",
         "higher",
-        "The share of positions at which the variant's likeliest token is the reference's.",
+        "The share of positions at which the variant's likeliest token is the reference's, ties included.",
         can_be_zero=True,
     ),
     Metric("pass_rate", "Pass rate", "", "quality", "higher", "A check's passed cases / its cases.", True),

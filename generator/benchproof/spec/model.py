@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from benchproof.record.types import Cell
+from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Count, Name, NonNegative, Section, Whole, doc
 from benchproof.spec.page import Claim, Group, Page, RunChoice
@@ -33,11 +34,12 @@ class Spec(Section, frozen=True, kw_only=True):
     baseline: Annotated[Name | None, doc("The variant that the others are compared with.")] = None
     varies: Annotated[list[Name], doc("The settings that are meant to differ between variants.")] = []
     workloads: Annotated[dict[Name, Workload], doc("The loads to measure, by name.")] = {}
+    checks: Annotated[Checks, doc("Quality checks, run once for each variant.")] = Checks()
     rounds: Annotated[Count, doc("How many times each cell is measured.")] = 5
     restart: Annotated[
         Literal["round", "once"], doc("Whether a launched engine restarts every round, or starts once.")
     ] = "round"
-    seed: Annotated[Whole, doc("Decides the prompts and their order.")] = 0
+    seed: Annotated[Whole, doc("Decides the prompts, their order, arrivals, and generated cases.")] = 0
     store_text: Annotated[bool, doc("Keep prompts and replies in the run, besides their hashes.")] = False
     store_events: Annotated[bool, doc("Keep each event's time. Without them a run is smaller, and has no ITL.")] = True
     claims: Annotated[list[Claim], doc("What the author expects, to be judged on the results.")] = []

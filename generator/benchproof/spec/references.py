@@ -28,6 +28,7 @@ def reference_problems(data: Data, variants: dict[str, Data]) -> Iterator[Proble
         path = ("workloads", name)
         yield from _all_known((*path, "variants"), mapping(workload).get("variants"), names, "variant")
         yield from _assumed(path, workload, Workload.__struct_fields__)
+    yield from _fidelity(mapping(data.get("checks")), data.get("baseline"), variants)
     yield from _assumed(("engine",), data.get("engine"), Engine.__struct_fields__)
     for name, variant in mapping(data.get("variants")).items():
         yield from _assumed(("variants", name), variant, Engine.__struct_fields__)
@@ -46,6 +47,14 @@ def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
             yield Problem((*path, "variant"), "the baseline can't be compared with itself.")
         if isinstance(metric, str) and metric in METRICS and not METRICS[metric].comparable:
             yield Problem((*path, "metric"), "this metric gets no ratio. Use `at_most` or `at_least`.")
+
+
+def _fidelity(checks: Data, baseline: Any, variants: Collection[str]) -> Iterator[Problem]:
+    keys = mapping(checks.get("fidelity"))
+    if "fidelity" in checks and keys.get("reference") is None and baseline is None:
+        yield Problem(("checks", "fidelity"), "give `reference`, or the spec's `baseline`.", at_key=True)
+    if keys.get("run") is None:  # an earlier run may have had other variants
+        yield from _known(("checks", "fidelity", "reference"), keys.get("reference"), variants, "variant")
 
 
 def _assumed(path: KeyPath, section: Any, keys: Collection[str]) -> Iterator[Problem]:

@@ -1,0 +1,104 @@
+"""Puts a check's requests to a variant's servers."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from benchproof.errors import EngineError
+from benchproof.measure.client.stream import Usage, excerpt
+from benchproof.measure.dataset import Prompt, as_messages
+from benchproof.measure.target import Target
+from benchproof.spec.checks import Checks
+
+T = TypeVar("T")
+
+
+class NoAnswer(Exception):
+    """One request got an error, or something that is not an answer."""
+
+
+class Unsupported(Exception):
+    """The engine can't do the check. That is neither a pass nor a zero."""
+
+
+class Function(msgspec.Struct):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _ToolCall(msgspec.Struct):
+    function: Function
+
+
+class _Message(msgspec.Struct):
+    content: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice]
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: list[Function]
+    cut_off: bool  # it reached max_tokens
+    prompt_tokens: int | None
+
+    def stored(self) -> str:
+        calls = (msgspec.json.encode(call).decode() for call in self.calls)
+        return "\n".join(filter(None, (self.text, *calls)))
+
+
+class Asker:
+    """`turn` picks the replica, so that a check's cases are spread over all of them."""
+
+    def __init__(self, target: Target, checks: Checks) -> None:
+        self.target = target
+        self._checks = checks
+
+    def chat(self, prompt: Prompt, max_tokens: int, turn: int = 0, **fields: Any) -> Reply:
+        body = {"temperature": 0, "max_tokens": max_tokens} | self._checks.extra_body | fields
+        body |= {"messages": as_messages(prompt), "stream": False}
+        completion = self.post("/v1/chat/completions", body, _Completion, turn)
+        if not completion.choices:
+            raise NoAnswer("the reply has no choices")
+        choice, usage = completion.choices[0], completion.usage
+        return Reply(
+            text=choice.message.content or "",
+            calls=[call.function for call in choice.message.tool_calls or ()],
+            cut_off=choice.finish_reason == "length",
+            prompt_tokens=(usage.prompt_tokens or None) if usage else None,
+        )
+
+    def post(self, path: str, body: dict[str, Any], shape: type[T], turn: int = 0) -> T:
+        fields = {"model": self.target.driver.served_model} | body
+        return self._call(path, {name: value for name, value in fields.items() if value is not None}, shape, turn)
+
+    def get(self, path: str, shape: type[T]) -> T:
+        return self._call(path, None, shape, 0)
+
+    def _call(self, path: str, body: Any, shape: type[T], turn: int) -> T:
+        endpoint = self.target.endpoints[turn % len(self.target.endpoints)]
+        try:
+            response = endpoint.call(path, body, self._checks.timeout_s)
+        except ConnectionError as error:
+            try:
+                endpoint.call("/v1/models")
+            except ConnectionError:
+                raise EngineError(f"the server went away during a check ({error}).") from None
+            raise NoAnswer(f"no reply from {error}") from None
+        if response.status_code != 200:
+            raise NoAnswer(f"HTTP {response.status_code} from {path}: {excerpt(response.content)}".removesuffix(": "))
+        try:
+            return msgspec.json.decode(response.content, type=shape, strict=False)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise NoAnswer(f"{path} gave an unexpected reply ({error}): {excerpt(response.content)}") from None

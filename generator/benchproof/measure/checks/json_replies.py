@@ -1,0 +1,139 @@
+"""The JSON check: replies parse, and satisfy their schema."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
+from benchproof.measure.checks.cases import Answers, Question, case_name, origin, put
+from benchproof.measure.checks.schemas import Schema, checked_schema, closed_object, parse_json, violation
+from benchproof.measure.checks.words import CITIES, COLOURS, NAMES, THINGS
+from benchproof.measure.dataset import Prompt, own_prompt
+from benchproof.measure.draws import Dice
+from benchproof.measure.jsonlines import read_entries, require_text
+from benchproof.record.types import Source
+from benchproof.spec.checks import JSON_CASES, JsonCheck
+
+_TEXT = {"type": "string"}
+_WHOLE = {"type": "integer"}
+
+
+@dataclass(frozen=True)
+class _Case:
+    name: str | None
+    prompt: Prompt
+    schema: Schema
+
+
+class JsonReplies:
+    name = "json"
+
+    def __init__(self, keys: JsonCheck, seed: int, root: Path) -> None:
+        self.source: Source | None = None
+        self._keys = keys
+        if keys.file:
+            cases, self.source = read_entries(root, keys.file, "cases", _read_case)
+            self._cases = cases[: keys.cases]
+        else:
+            self._cases = [_generate(seed, index) for index in range(keys.cases or JSON_CASES)]
+        self._origin = origin(self.source, seed)
+
+    def run(self, asker: Asker) -> Answers:
+        constrain = self._keys.constrain
+        if constrain and "response_format" in getattr(asker.target.driver, "ignored_fields", ()):
+            raise Unsupported("the engine ignores `response_format`. Set `constrain: false` to check the model alone.")
+        questions = [
+            Question(
+                case.name or f"case {number}",
+                case.prompt,
+                _constraint(case.schema) if constrain else {},
+                partial(_judge, case.schema),
+            )
+            for number, case in enumerate(self._cases, 1)
+        ]
+        answers = put(asker, questions, self._keys.max_tokens, self._origin)
+        answers.notes.append(_enforcement(asker) if constrain else "No schema was sent for the engine to enforce.")
+        answers.notes.append("Only the form of a reply is judged, not whether its values are right.")
+        return answers
+
+
+def _constraint(schema: Schema) -> dict[str, Any]:
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
+
+
+def _judge(schema: Schema, reply: Reply) -> tuple[bool, str]:
+    try:
+        value = parse_json(reply.text)
+    except ValueError as error:
+        return False, f"not JSON: {error}"
+    problem = violation(value, schema)
+    return problem is None, f"it breaks the schema: {problem}" if problem else "it parses, and satisfies the schema"
+
+
+def _enforcement(asker: Asker) -> str:
+    """A key that only the schema names can be in the reply only if the server used the schema."""
+    with suppress(NoAnswer):
+        reply = asker.chat("Say hello.", 64, **_constraint(closed_object(quillon={"type": "boolean"})))
+        if "quillon" in reply.text:
+            return "The engine enforced the schemas, so a pass says more about it than about the model."
+        if reply.text.strip(" \t\r\n{"):
+            return "The engine did not enforce a test schema, so the replies may be the model's unaided."
+    return "The schemas were sent as `response_format`; whether the engine enforced them could not be told."
+
+
+def _read_case(fields: dict[str, Any]) -> _Case:
+    require_text(fields)
+    return _Case(case_name(fields), own_prompt(fields), checked_schema(fields.get("schema"), "schema"))
+
+
+def _generate(seed: int, index: int) -> _Case:
+    kind, make = list(_KINDS.items())[index % len(_KINDS)]
+    facts, schema = make(Dice(seed, "json", index))
+    prompt = f"{facts}\nGive this as JSON, and nothing else, with this schema: {json.dumps(schema)}"
+    return _Case(f"{index + 1}: {kind}", prompt, schema)
+
+
+def _flat(dice: Dice) -> tuple[str, Schema]:
+    return f"{dice.pick(NAMES)} is {dice.between(18, 90)} years old.", closed_object(name=_TEXT, age=_WHOLE)
+
+
+def _choice(dice: Dice) -> tuple[str, Schema]:
+    colours = dice.shuffled(COLOURS)[:3]
+    facts = f"The {dice.pick(THINGS)} is {dice.pick(colours)}."
+    return facts, closed_object(item=_TEXT, colour={"type": "string", "enum": colours})
+
+
+def _list(dice: Dice) -> tuple[str, Schema]:
+    cities = dice.shuffled(CITIES)[: dice.between(2, 4)]
+    stops = {"type": "array", "items": _TEXT, "minItems": len(cities), "maxItems": len(cities)}
+    return f"The tour stops in {', then '.join(cities)}.", closed_object(stops=stops)
+
+
+def _nested(dice: Dice) -> tuple[str, Schema]:
+    facts = f"{dice.pick(NAMES)} lives in {dice.pick(CITIES)}."
+    return facts, closed_object(name=_TEXT, address=closed_object(city=_TEXT))
+
+
+def _bounded(dice: Dice) -> tuple[str, Schema]:
+    top = dice.pick((5, 10, 20))
+    facts = f"The {dice.pick(THINGS)} scored {dice.between(1, top)} out of {top}, and is {dice.pick(('', 'not '))}sold."
+    return facts, closed_object(score=_WHOLE | {"minimum": 1, "maximum": top}, sold={"type": "boolean"})
+
+
+def _escaped(dice: Dice) -> tuple[str, Schema]:
+    facts = f'{dice.pick(NAMES)} wrote: the "{dice.pick(THINGS)}" is in the café.'
+    return facts, closed_object(author=_TEXT, message=_TEXT)
+
+
+_KINDS: dict[str, Callable[[Dice], tuple[str, Schema]]] = {
+    "flat object": _flat,
+    "enum": _choice,
+    "list of a set length": _list,
+    "nested object": _nested,
+    "bounded number and boolean": _bounded,
+    "text with quotes": _escaped,
+}

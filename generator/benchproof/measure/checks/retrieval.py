@@ -1,0 +1,107 @@
+"""The retrieval check: a secret is hidden at several depths in texts of several lengths, and asked for."""
+
+import re
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
+from benchproof.measure.checks.cases import Answers, Question, put
+from benchproof.measure.checks.words import FILLER
+from benchproof.measure.draws import Dice
+from benchproof.record.types import Source
+from benchproof.spec.checks import RetrievalCheck
+
+_SHARES = (0.25, 0.5, 0.98)  # of the context, less the reply
+_TEMPLATE_TOKENS = 64  # allowed for a chat template, where only a tokenizer counts
+_SECRETS = (100_000, 999_999)
+
+
+class _Model(msgspec.Struct):
+    id: Any = None
+    max_model_len: int | None = None  # vLLM and SGLang
+    meta: dict[str, Any] | None = None  # llama.cpp's holds n_ctx
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model]
+
+
+class Retrieval:
+    name = "retrieval"
+    source: Source | None = None
+
+    def __init__(self, keys: RetrievalCheck, seed: int) -> None:
+        self._keys = keys
+        self._seed = seed
+
+    def run(self, asker: Asker) -> Answers:
+        keys, limit = self._keys, _context_limit(asker)
+        if not keys.lengths and not limit:
+            raise Unsupported("the context's limit is unknown. Set the engine's `max_model_len`, or `lengths`.")
+        lengths = keys.lengths or [int(share * ((limit or 0) - keys.max_tokens)) for share in _SHARES]
+        empty, per_sentence = _token_costs(asker)
+        if min(lengths) < empty:
+            raise Unsupported(f"{max(0, min(lengths))} tokens can't hold the question, which takes {empty}.")
+        questions = [
+            self._question(length, depth, int((length - empty) / per_sentence))
+            for length in lengths
+            for depth in keys.depths_pct
+        ]
+        listed = ", ".join(f"{length:,}" for length in lengths)
+        note = f"Prompts of about {listed} tokens{f', in a context of {limit:,}' if limit else ''}."
+        answers = put(asker, questions, keys.max_tokens, note)
+        answers.notes.append("One number in repetitive text is the easiest test of a long context.")
+        return answers
+
+    def _question(self, length: int, depth_pct: int, sentences: int) -> Question:
+        dice = Dice(self._seed, "retrieval", length, depth_pct)
+        secret = dice.between(*_SECRETS)
+        # Each pass uses every sentence once, so the length is known; its order is new, so no cache holds it.
+        filler = [sentence for _ in range(0, sentences, len(FILLER)) for sentence in dice.shuffled(FILLER)]
+        prompt = _prompt(filler[:sentences], depth_pct, secret)
+        return Question(f"length {length}, depth {depth_pct}%", prompt, {}, partial(_judge, secret))
+
+
+def _prompt(filler: list[str], depth_pct: int, secret: int) -> str:
+    place = round(len(filler) * depth_pct / 100)
+    text = " ".join([*filler[:place], f"The secret number is {secret}.", *filler[place:]])
+    return f"Read this text.\n\n{text}\n\nWhat is the secret number? Answer with the number alone."
+
+
+def _judge(secret: int, reply: Reply) -> tuple[bool, str]:
+    numbers = set(re.findall(r"\d{4,}", re.sub(r"(?<=\d),(?=\d{3})", "", reply.text)))
+    counted = f"; the server counted {reply.prompt_tokens:,} prompt tokens" if reply.prompt_tokens else ""
+    if numbers == {str(secret)}:
+        return True, f"it gave {secret}{counted}"
+    return False, f"it {'gave other numbers beside' if str(secret) in numbers else 'did not give'} {secret}{counted}"
+
+
+def _context_limit(asker: Asker) -> int | None:
+    """The spec's word, else the server's."""
+    driver = asker.target.driver
+    if driver.engine.max_model_len:
+        return driver.engine.max_model_len
+    with suppress(NoAnswer):
+        models = asker.get("/v1/models", _Models).data
+        for model in models if len(models) == 1 else (m for m in models if m.id == driver.served_model):
+            limit = model.max_model_len or (model.meta or {}).get("n_ctx")
+            return limit if isinstance(limit, int) and limit > 0 else None
+    return None
+
+
+def _token_costs(asker: Asker) -> tuple[int, float]:
+    """The tokens of a prompt with no filler, and of one sentence: as the server counts, else as a tokenizer does."""
+    prompts = [_prompt(list(filler), 0, _SECRETS[0]) for filler in ((), FILLER)]
+    try:
+        # Several tokens, as a reply that ends inside a character is an error on some servers.
+        empty, full = (asker.chat(prompt, 4).prompt_tokens or 0 for prompt in prompts)
+    except NoAnswer as error:
+        raise Unsupported(f"a short prompt got no answer: {error}") from None
+    if full <= empty:
+        if (tokenizer := asker.target.tokenizer) is None:
+            raise Unsupported("the server counts no prompt tokens, and no tokenizer is known. Set `tokenizer`.")
+        empty, full = (tokenizer.count(prompt) + _TEMPLATE_TOKENS for prompt in prompts)
+    return empty, (full - empty) / len(FILLER)

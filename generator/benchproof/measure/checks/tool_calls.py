@@ -1,0 +1,181 @@
+"""The tool check: one call, to the right tool, with valid and correct arguments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
+from benchproof.measure.checks.cases import Answers, Question, case_name, origin, put
+from benchproof.measure.checks.schemas import Schema, checked_schema, closed_object, parse_json, violation
+from benchproof.measure.checks.words import CITIES, NAMES, THINGS
+from benchproof.measure.dataset import Prompt, own_prompt
+from benchproof.measure.draws import Dice
+from benchproof.measure.jsonlines import read_entries, require_text
+from benchproof.record.types import Source
+from benchproof.spec.checks import TOOL_CASES, ToolCheck
+
+Arguments = dict[str, Any]
+
+_TEXT = {"type": "string"}
+_WHOLE = {"type": "integer"}
+_OFFERED = 3
+
+
+@dataclass(frozen=True)
+class _Case:
+    name: str | None
+    prompt: Prompt
+    tools: list[dict[str, Any]]
+    tool: str
+    arguments: Arguments
+
+    @property
+    def schema(self) -> Schema:
+        functions = (tool["function"] for tool in self.tools)
+        return next(dict(f.get("parameters", {})) for f in functions if f["name"] == self.tool)
+
+
+class ToolCalls:
+    name = "tools"
+
+    def __init__(self, keys: ToolCheck, seed: int, root: Path) -> None:
+        self.source: Source | None = None
+        self._keys = keys
+        if keys.file:
+            cases, self.source = read_entries(root, keys.file, "cases", _read_case)
+            self._cases = cases[: keys.cases]
+        else:
+            self._cases = [_generate(seed, index) for index in range(keys.cases or TOOL_CASES)]
+        self._origin = origin(self.source, seed)
+
+    def run(self, asker: Asker) -> Answers:
+        required = self._keys.required
+        if required and "tool_choice" in getattr(asker.target.driver, "ignored_fields", ()):
+            raise Unsupported("the engine ignores `tool_choice`. Set `required: false`.")
+        questions = [
+            Question(
+                case.name or f"case {number}",
+                case.prompt,
+                {"tools": case.tools, "tool_choice": "required" if required else "auto"},
+                partial(_judge, case),
+            )
+            for number, case in enumerate(self._cases, 1)
+        ]
+        answers = put(asker, questions, self._keys.max_tokens, self._origin)
+        if not any(reply.calls for reply in answers.replies) and _drops_tools(asker, self._cases[0]):
+            raise Unsupported("the model never sees the tools: the prompt is as long without them. Check the template.")
+        answers.notes.append("The engine was told to force a call." if required else "The model was free not to call.")
+        return answers
+
+
+def _drops_tools(asker: Asker, case: _Case) -> bool:
+    """Some chat templates leave tools out, and the server says nothing."""
+    try:
+        plain = asker.chat(case.prompt, 1).prompt_tokens
+        offered = asker.chat(case.prompt, 1, tools=case.tools).prompt_tokens
+        other = asker.chat("Hi", 1).prompt_tokens  # shows that the count is a real one
+    except NoAnswer:
+        return False
+    return plain is not None and offered == plain != other
+
+
+def _judge(case: _Case, reply: Reply) -> tuple[bool, str]:
+    if len(reply.calls) != 1:
+        return False, f"it made {len(reply.calls) or 'no'} tool calls, where one to {case.tool} was due"
+    call = reply.calls[0]
+    if call.name != case.tool:
+        return False, f"it called {call.name}, not {case.tool}"
+    try:
+        arguments = parse_json(call.arguments or "{}") if isinstance(call.arguments, str) else call.arguments
+    except ValueError as error:
+        return False, f"its arguments are not JSON: {error}"
+    if problem := violation(arguments, {"type": "object"}) or violation(arguments, case.schema):
+        return False, f"its arguments break the tool's schema: {problem}"
+    for key, expected in case.arguments.items():
+        if key not in arguments or not _same(arguments[key], expected):
+            return False, f"`{key}` is {repr(arguments[key]) if key in arguments else 'missing'}, not {expected!r}"
+    return True, f"it called {case.tool} with the right arguments"
+
+
+def _same(given: Any, expected: Any) -> bool:
+    """Text may differ in case and in the space around it. True is not 1."""
+    if isinstance(given, str) and isinstance(expected, str):
+        return given.strip().casefold() == expected.strip().casefold()
+    if isinstance(given, list) and isinstance(expected, list):
+        return len(given) == len(expected) and all(map(_same, given, expected))
+    if isinstance(given, dict) and isinstance(expected, dict):
+        return given.keys() == expected.keys() and all(_same(given[key], expected[key]) for key in given)
+    return isinstance(given, bool) == isinstance(expected, bool) and given == expected
+
+
+def _read_case(fields: dict[str, Any]) -> _Case:
+    require_text(fields)
+    tools, call = fields.get("tools"), fields.get("call")
+    if not isinstance(tools, list) or not all(map(_is_tool, tools)):
+        raise ValueError('`tools` must be a list of objects such as {"type": "function", "function": {"name": ...}}')
+    for tool in tools:
+        checked_schema(tool["function"].get("parameters", {}), "parameters")
+    if not isinstance(call, dict) or not isinstance(call.get("arguments", {}), dict):
+        raise ValueError('`call` must be an object such as {"name": "...", "arguments": {...}}')
+    if call.get("name") not in [tool["function"]["name"] for tool in tools]:
+        raise ValueError("`call` must name one of the line's `tools`")
+    return _Case(case_name(fields), own_prompt(fields), tools, call["name"], call.get("arguments", {}))
+
+
+def _is_tool(tool: Any) -> bool:
+    return isinstance(tool, dict) and isinstance(f := tool.get("function"), dict) and isinstance(f.get("name"), str)
+
+
+def _generate(seed: int, index: int) -> _Case:
+    dice = Dice(seed, "tools", index)
+    name = list(_TOOLS)[index % len(_TOOLS)]
+    others = dice.shuffled([other for other in _TOOLS if other != name])[: _OFFERED - 1]
+    tools = [
+        {"type": "function", "function": {"name": n, "description": _TOOLS[n][0], "parameters": _TOOLS[n][1]}}
+        for n in dice.shuffled([name, *others])
+    ]
+    prompt, arguments = _TOOLS[name][2](dice)
+    return _Case(f"{index + 1}: {name}", prompt, tools, name, arguments)
+
+
+def _weather(dice: Dice) -> tuple[str, Arguments]:
+    city, unit = dice.pick(CITIES), dice.pick(("celsius", "fahrenheit"))
+    return f"What is the weather in {city} now, in {unit}?", {"city": city, "unit": unit}
+
+
+def _timer(dice: Dice) -> tuple[str, Arguments]:
+    minutes = dice.between(2, 55)
+    return f"Start a timer for {minutes} minutes.", {"minutes": minutes}
+
+
+def _order(dice: Dice) -> tuple[str, Arguments]:
+    item, quantity, express = dice.pick(THINGS), dice.between(2, 30), dice.pick((True, False))
+    prompt = f'Order {quantity} of the item "{item}", {"with" if express else "without"} express delivery.'
+    return prompt, {"item": item, "quantity": quantity, "express": express}
+
+
+def _invitation(dice: Dice) -> tuple[str, Arguments]:
+    guests = dice.shuffled(NAMES)[:2]
+    return f"Invite {guests[0]} and {guests[1]} to the meeting.", {"guests": guests}
+
+
+_TOOLS: dict[str, tuple[str, Schema, Callable[[Dice], tuple[str, Arguments]]]] = {
+    "get_weather": (
+        "The weather now in a city, given by its name alone.",
+        closed_object(city=_TEXT, unit=_TEXT | {"enum": ["celsius", "fahrenheit"]}),
+        _weather,
+    ),
+    "start_timer": ("Starts a countdown.", closed_object(minutes=_WHOLE), _timer),
+    "place_order": (
+        "Orders an item from the shop.",
+        closed_object(item=_TEXT, quantity=_WHOLE, express={"type": "boolean"}),
+        _order,
+    ),
+    "invite": (
+        "Invites guests to the meeting, in the order given.",
+        closed_object(guests={"type": "array", "items": _TEXT}),
+        _invitation,
+    ),
+}

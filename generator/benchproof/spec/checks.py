@@ -11,7 +11,7 @@ TOOL_CASES = 8
 
 Cases = Annotated[int, Meta(ge=1, le=100_000)]
 Depths = Annotated[
-    list[Annotated[int, Meta(ge=0, le=100)]], Meta(min_length=1, extra_json_schema={"uniqueItems": True})
+    tuple[Annotated[int, Meta(ge=0, le=100)], ...], Meta(min_length=1, extra_json_schema={"uniqueItems": True})
 ]
 
 
@@ -33,7 +33,7 @@ class RetrievalCheck(Section, frozen=True, kw_only=True):
     lengths: Annotated[
         Counts | None, doc("Prompt lengths in tokens. Default: a quarter, half and 98% of what the context allows.")
     ] = None
-    depths_pct: Annotated[Depths, doc("How far into the text the secret stands.")] = [10, 50, 90]
+    depths_pct: Annotated[Depths, doc("How far into the text the secret stands.")] = (10, 50, 90)
     max_tokens: Annotated[Count, doc("The most tokens in a reply.")] = 64
 
 

@@ -1,0 +1,58 @@
+# Each target sets up what it needs, in .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: test demo site serve lint generated test-transformers test-engines test-site test-wheel
+
+test: .venv/dev.done
+	$(BIN)/pytest --quiet --numprocesses 2
+
+demo: .venv/transformers.done
+	$(BIN)/benchproof run demo
+	$(BIN)/benchproof build
+	@echo "To read the report, run 'make serve' and open http://127.0.0.1:8123/reports/demo/"
+
+site: .venv/base.done
+	$(BIN)/benchproof build
+
+serve: .venv/base.done
+	$(BIN)/benchproof serve
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Writes the JSON Schema and the manual's reference pages from the source.
+generated: .venv/base.done
+	$(BIN)/python generator/reference.py
+
+test-transformers: .venv/dev.done .venv/transformers.done
+	$(BIN)/pytest --quiet -m transformers
+
+# Needs micromamba, to install llama.cpp.
+test-engines: .venv/dev.done
+	$(BIN)/python -m tests.support.llama_cpp
+	$(BIN)/pytest --quiet -m llama_cpp
+
+# Needs Chromium and actionlint on PATH.
+test-site: .venv/dev.done
+	$(BIN)/pytest --quiet -m site
+
+# Installs the wheel into a new environment, at the newest versions that fit.
+test-wheel: .venv/dev.done
+	$(BIN)/pytest --quiet -m wheel
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("benchproof needs Python 3.11 or later. Set PYTHON." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/base.done: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/%.done: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[$*]'
+	@touch $@ .venv/base.done

@@ -1,0 +1,50 @@
+site_name: benchproof
+
+# Pages make no outside request. That is why `font` is off, and why there is no `repo_url`.
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.tabs, navigation.sections]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      primary: blue grey
+      toggle: {icon: material/weather-night, name: Switch to dark}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      primary: blue grey
+      toggle: {icon: material/weather-sunny, name: Switch to light}
+
+nav:
+  - Reports: index.md
+  - Manual:
+      - A first report: first-report.md
+      - Writing a spec: specs.md
+      - The method: method.md
+      - Claims and the CI gate: claims.md
+      - The site: site.md
+      - Publishing and verifying: publishing.md
+      - The load client: client.md
+  - Reference:
+      - Commands: reference/commands.md
+      - Spec keys: reference/spec.md
+      - Metrics: reference/metrics.md
+      - Limitation codes: reference/limitations.md
+      - Runs and exports: formats.md
+      - Architecture: architecture.md
+
+extra_css: [reports/benchproof.css]
+extra_javascript: [reports/benchproof.js]
+
+markdown_extensions:
+  - admonition
+  - attr_list
+  - md_in_html
+  - tables
+  - toc: {permalink: true}
+  - pymdownx.details
+  - pymdownx.superfences
+  - pymdownx.snippets: {base_path: [docs], check_paths: true}
+
+validation:
+  anchors: warn

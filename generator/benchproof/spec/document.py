@@ -6,7 +6,7 @@ value's position, and refuses duplicate keys.
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ import yaml
 
 from benchproof.errors import InputError
 from benchproof.spec.fields import KeyPath, Problem
+from benchproof.spec.overrides import MERGE, overridden
 
 Schema = dict[str, Any]
 
@@ -24,19 +25,20 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOLEANS = {"true": True, "false": False}
 _LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_MERGE = "tag:yaml.org,2002:merge"
 
 
 class Document:
     """The file's `data`, and the means to point at a place in it."""
 
-    def __init__(self, text: str, name: str, schema: Schema) -> None:
+    def __init__(self, text: str, name: str, schema: Schema, overrides: Sequence[str] = ()) -> None:
         self.name = name
         self.schema = schema
         self._marks: dict[tuple[KeyPath, bool], yaml.Mark] = {}
         self._values = 0
         self.duplicates: list[Problem] = []
         root = self._compose(text)
+        for override in overrides:
+            root = root and overridden(root, override)
         self.data: Any = None if root is None else self._value(root, [schema], ())
 
     def has(self, path: KeyPath) -> bool:
@@ -44,9 +46,8 @@ class Document:
 
     def fail_on(self, problems: Iterable[Problem]) -> None:
         """Raises one error that lists all the problems, in the order of the file."""
-        lines = sorted({self._line(problem) for problem in problems})
-        if lines:
-            raise InputError("\n".join(f"{self.name}:{row}:{column}: {text}" for row, column, text in lines))
+        if lines := sorted({self._line(problem) for problem in problems}):
+            raise InputError("\n".join(text for _, _, text in lines))
 
     def _line(self, problem: Problem) -> tuple[int, int, str]:
         path = problem.path
@@ -55,7 +56,12 @@ class Document:
         mark = self._marks.get((path, problem.at_key or path != problem.path)) or self._marks.get((path, False))
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.path)
         text = f"{place.removeprefix('.')}: {problem.message}" if place else problem.message
-        return (mark.line + 1, mark.column + 1, text) if mark else (1, 1, text)
+        if mark is None:
+            return 0, 0, f"{self.name}:1:1: {text}"
+        return mark.line, mark.column, f"{self._place(mark)}: {text}"
+
+    def _place(self, mark: Any) -> str:
+        return str(mark.name) if mark.name.startswith("--set") else f"{self.name}:{mark.line + 1}:{mark.column + 1}"
 
     def _compose(self, text: str) -> yaml.Node | None:
         try:
@@ -72,7 +78,7 @@ class Document:
         return root
 
     def _error(self, mark: Any, message: str) -> InputError:
-        return InputError(f"{self.name}:{mark.line + 1}:{mark.column + 1}: {message}")
+        return InputError(f"{self._place(mark)}: {message}")
 
     def _count(self, node: yaml.Node, depth: int) -> None:
         self._values += 1
@@ -107,7 +113,7 @@ class Document:
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._error(key.start_mark, "a key must be text. Quote a value that starts with `{`.")
-            if key.tag == _MERGE:
+            if key.tag == MERGE:
                 for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     merged = self._entries(other, path, depth + 1) | merged
                 continue

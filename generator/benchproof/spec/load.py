@@ -1,5 +1,6 @@
 """From a spec file to a validated Spec."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -25,7 +26,8 @@ class SpecFile:
     text: str
     sha256: str
     document: Document
-    spec: Spec
+    spec: Spec  # with the overrides, which `text` doesn't have
+    overrides: tuple[str, ...] = ()
 
     def engine_path(self, variant: str, path: KeyPath) -> KeyPath:
         """Where a variant's engine key was written: in its matrix, in the variant, or in the defaults."""
@@ -34,18 +36,18 @@ class SpecFile:
         return next((place for place in places[0 if path else 3 :] if self.document.has(place)), own)
 
 
-def load_spec(project: Project, report: str) -> SpecFile:
-    """Loads the report that a command line names."""
+def load_spec(project: Project, report: str, overrides: Sequence[str] = ()) -> SpecFile:
+    """Loads the report that a command line names. Each override is `PATH=VALUE`."""
     path = project.spec_path(report)
     name = project.show(path)
     data = textfile.read_bytes(path, name, MAX_SPEC_MB)
     text = textfile.decode(data, name)
-    document = Document(text, name, spec_schema())
-    return SpecFile(path.stem, text, sha256(data), document, _build(document))
+    document = Document(text, name, spec_schema(), overrides)
+    return SpecFile(path.stem, text, sha256(data), document, _build(document), tuple(overrides))
 
 
-def parse_spec(text: str, name: str = "spec.yml") -> Spec:
-    return _build(Document(text, name, spec_schema()))
+def parse_spec(text: str, name: str = "spec.yml", overrides: Sequence[str] = ()) -> Spec:
+    return _build(Document(text, name, spec_schema(), overrides))
 
 
 def _build(document: Document) -> Spec:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from benchproof.record.types import Cell
 from benchproof.spec.fields import Problem
 from benchproof.spec.model import Spec
+from benchproof.spec.only import CHECKS, EVERYTHING, Only
 
 MAX_CELLS = 20_000
 MAX_ROUNDS = 200_000
@@ -32,16 +33,27 @@ class Plan:
     cells: tuple[Cell, ...]
     turns: tuple[Turn, ...]
     interleaved: bool
+    only: Only = EVERYTHING
+    checked: tuple[str, ...] = ()  # the variants that take the quality checks
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys((*(cell.variant for cell in self.cells), *self.checked)))
+
+    @property
+    def starts(self) -> list[str]:
+        """The variant of each turn, and then each that is started only to be checked."""
+        return [turn.variant for turn in self.turns] + self.variants[len({cell.variant for cell in self.cells}) :]
 
     @property
     def steps(self) -> list[Step]:
         return [step for turn in self.turns for step in turn.steps]
 
 
-def make_plan(spec: Spec) -> Plan:
+def make_plan(spec: Spec, only: Only = EVERYTHING) -> Plan:
     """Rounds are the outer loop, and the variant that goes first moves on by one each round, so that
     drift in the machine falls on all variants alike. An engine that starts once takes all its rounds then."""
-    cells = {name: spec.cells(name) for name in measured_variants(spec)}
+    cells = {name: [c for c in spec.cells(name) if only.has(name, c.workload)] for name in measured_variants(spec)}
     names = [name for name in cells if cells[name]]
     numbers = range(1, spec.rounds + 1)
     interleaved = spec.restart == "round" or all(spec.variants[name].engine.url for name in names)
@@ -50,7 +62,8 @@ def make_plan(spec: Spec) -> Plan:
     else:
         order = [(name, list(numbers)) for name in names]
     turns = (Turn(name, tuple(Step(cell, n) for n in ns for cell in cells[name])) for name, ns in order)
-    return Plan(tuple(cell for name in names for cell in cells[name]), tuple(turns), interleaved)
+    checked = tuple(name for name in cells if spec.checks.chosen() and only.has(name, CHECKS))
+    return Plan(tuple(cell for name in names for cell in cells[name]), tuple(turns), interleaved, only, checked)
 
 
 def measured_variants(spec: Spec) -> list[str]:
@@ -62,7 +75,7 @@ def plan_problems(spec: Spec) -> Iterator[Problem]:
     """What stops a valid spec from being measured, its engines apart."""
     if not measured_variants(spec):
         yield Problem((), "there is no variant to measure. Add `engine`, and `variants` to compare several.")
-    if not spec.workloads:
+    if not spec.workloads and not spec.checks.chosen():
         yield Problem((), "there is no workload to measure. Add `workloads`.")
     for name, workload in spec.workloads.items():
         for problem in workload.problems():

@@ -46,14 +46,18 @@ class SimServer:
         first = loop.time() + self.ttft_s
         tokens = request.get("max_tokens", 16)
         chat = "messages" in request
-        token = _event({"choices": [{"delta": {"content": " sim"}} if chat else {"text": " sim"}]})
+        text = {"choices": [{"delta": {"content": " sim"}} if chat else {"text": " sim"}]}
+        token = _event(text)
+        counting = (request.get("stream_options") or {}).get("continuous_usage_stats")
         prompt = " ".join(str(m.get("content")) for m in request["messages"]) if chat else request["prompt"]
         usage = {"prompt_tokens": len(prompt.split()), "completion_tokens": tokens}
         writer.write(_STREAM)
         for index in range(tokens):
             # Times count from the first token, so lateness doesn't add up.
             await asyncio.sleep(first + index * self.tpot_s - loop.time())
-            writer.write(token)
+            if writer.is_closing():
+                return
+            writer.write(_event(text | {"usage": usage | {"completion_tokens": index + 1}}) if counting else token)
         end = _event({"choices": [{"finish_reason": "length"}], "usage": usage})
         writer.write(end + _chunk(b"data: [DONE]\n\n") + _chunk(b""))
         await writer.drain()

@@ -1,29 +1,50 @@
 """`benchproof plan`."""
 
+import os
+
 import click
+
+from benchproof.cli.options import only_option, set_option
 
 
 @click.command()
 @click.argument("report")
-def plan(report: str) -> None:
-    """Validate a spec, and show what it will run."""
+@only_option
+@set_option
+def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None:
+    """Validate a spec, and show what it will run and how long that will take."""
     from benchproof.analysis.report import foresee
-    from benchproof.cli.plan_text import plan_lines
+    from benchproof.cli.plan_text import plan_lines, time_lines
     from benchproof.cli.summary import limitation_lines
+    from benchproof.engines.gpus.pool import Pool
+    from benchproof.engines.launcher import Launcher
+    from benchproof.measure.checks.suite import Checks
+    from benchproof.measure.forecast import forecast
     from benchproof.measure.rehearsal import rehearse
+    from benchproof.measure.rounds import Workloads
     from benchproof.measure.runner import checked_plan
     from benchproof.project import Project
     from benchproof.record.redact import Redactor, find_secrets
     from benchproof.report.load import load_runs, naming
     from benchproof.spec.load import load_spec
+    from benchproof.spec.only import Only
 
     project = Project.here()
-    file = load_spec(project, report)
-    order, drivers = checked_plan(file)
-    manifest, rounds = rehearse(file.spec, order, drivers, project.root)
-    earlier = load_runs(project, file) if any(variant.run for variant in file.spec.variants.values()) else []
+    file = load_spec(project, report, overrides)
+    spec = file.spec
+    order, drivers = checked_plan(file, Only.parse(spec, only))
+    Checks(spec, project.root, project.runs / file.report)  # reads the case files
+    pool, workloads = Pool.find(os.environ), Workloads(spec, project.root)
+    launchers = {name: Launcher.imagined(driver, project.root, pool) for name, driver in drivers.items()}
+    manifest, rounds = rehearse(spec, order, launchers, workloads)
+    earlier = load_runs(project, file) if any(variant.run for variant in spec.variants.values()) else []
     with naming(file):
-        limitations = foresee(file.spec, manifest, rounds, earlier)
-    lines = [*plan_lines(file.spec, order, drivers), "", "Limitations that this design will earn"]
-    lines += limitation_lines(limitations, remedies=True) or ["  none"]
+        limitations = foresee(spec, manifest, rounds, earlier)
+    lines = [*plan_lines(spec, order, launchers), ""]
+    lines += time_lines(order, forecast(spec, order, workloads, project.runs / file.report))
+    lines += [
+        "",
+        "Limitations that this design will earn",
+        *(limitation_lines(limitations, remedies=True) or ["  none"]),
+    ]
     click.echo(Redactor(project.root, find_secrets(file.document.data)).text("\n".join(lines)))

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from benchproof.engines.driver import Driver
-from benchproof.spec.engine import CLIENT_KEYS, LAUNCH_KEYS, Engine
+from benchproof.spec.engine import CLIENT_KEYS, LAUNCH_KEYS, PLACE_KEYS, Engine
 from benchproof.spec.fields import Problem
 
 # Only known names are replaced, so braces in JSON arguments need no escaping.
@@ -34,11 +34,13 @@ class CommandDriver(Driver):
             yield Problem(("command",), f"it can't be split into words: {str(error).lower()}.")
         if "port" not in self._used():
             yield Problem(("command",), "it has no `{port}`. Put that where the server takes its port.")
+        if "replicas" in self._used():
+            yield Problem(("command",), "it uses `{replicas}`, but benchproof runs it once for each replica.")
         for name in self._used() - self._values(0).keys():
             yield Problem(("command",), f"it uses `{{{name}}}`, which is not set.")
 
     def declared(self) -> set[str]:
-        return self.engine.settings().keys() - CLIENT_KEYS - LAUNCH_KEYS - self.applies
+        return self.engine.settings().keys() - CLIENT_KEYS - LAUNCH_KEYS - PLACE_KEYS - self.applies
 
     def _words(self) -> list[str]:
         command = self.engine.command or []

@@ -51,7 +51,7 @@ class Endpoint:
 
     def target(self, path: str) -> str:
         """What follows the method in a request for `path`."""
-        return self.prefix + path + (f"?{self.query}" if self.query else "")
+        return (self.prefix + path or "/") + (f"?{self.query}" if self.query else "")
 
     def call(self, path: str, body: Any = None, timeout_s: float = 10) -> "httpx2.Response":
         """GET, or POST with a JSON body. Raises ConnectionError if no reply comes."""
@@ -69,7 +69,14 @@ class Endpoint:
                 trust_env=False,
             )
         except httpx2.HTTPError as error:
-            raise ConnectionError(f"{path}: {error or type(error).__name__}") from None
+            raise ConnectionError(f"{self.prefix + path}: {str(error) or type(error).__name__}") from None
+
+    def read(self, path: str, timeout_s: float = 10) -> "httpx2.Response":
+        """A GET that must succeed. Raises ConnectionError otherwise."""
+        reply = self.call(path, timeout_s=timeout_s)
+        if reply.status_code != 200:
+            raise ConnectionError(f"{self.prefix + path} gave HTTP {reply.status_code}")
+        return reply
 
 
 @cache

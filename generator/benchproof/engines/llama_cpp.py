@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from benchproof.engines.driver import Driver, EngineReport
+from benchproof.engines.driver import Counters, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flag_names, flags
+from benchproof.engines.weights import is_path
+from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Problem
 
 # Each method has a flag of its own for the length of a draft.
@@ -23,6 +25,7 @@ class LlamaCppDriver(Driver):
     applies = frozenset(
         {
             "executable",
+            "tensor_parallel",
             "max_model_len",
             "max_num_seqs",
             "max_num_batched_tokens",
@@ -31,7 +34,31 @@ class LlamaCppDriver(Driver):
             "speculative",
         }
     )
+    aliases = {
+        "-m": "--model",
+        "-hf": "--hf-repo",
+        "-c": "--ctx-size",
+        "-np": "--parallel",
+        "-b": "--batch-size",
+        "-cb": "--cont-batching",
+        "-nocb": "--cont-batching",
+        "-cram": "--cache-ram",
+        "-md": "--spec-draft-model",
+        "--model-draft": "--spec-draft-model",
+    }
+    running_count_fields = {"timings_per_token": True}
     install_hint = "Install llama.cpp, or set `executable` to its llama-server."
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine)
+        # Prefix hits need no counter: each reply's usage has them. The log has a count of drafts for each method.
+        one_method = engine.speculative is not None and "," not in engine.speculative.method
+        self.counters = Counters(
+            drafted_tokens="draft_n",
+            accepted_tokens="draft_n_accepted",
+            drafts_in_log=r"#gen drafts = *(\d+)" if one_method else None,
+            waiting="llamacpp:requests_deferred",
+        )
 
     @property
     def simulated(self) -> bool:
@@ -41,7 +68,7 @@ class LlamaCppDriver(Driver):
         engine = self.engine
         model = str(engine.model)
         settings = {
-            "--model" if _is_file(model) else "--hf-repo": model,
+            "--model" if is_path(model) else "--hf-repo": model,
             "--host": "127.0.0.1",
             "--port": port,
             "--metrics": True,
@@ -55,12 +82,18 @@ class LlamaCppDriver(Driver):
             "--no-cache-prompt": engine.prefix_caching is False,
             "--cache-ram": 0 if engine.prefix_caching is False else None,
         }
-        return [engine.executable or "llama-server", *flags(settings), *self._speculation()]
+        program = engine.executable or ("/app/llama-server" if engine.image else "llama-server")
+        return [program, *flags(settings), *self._speculation()]
 
     def problems(self) -> Iterator[Problem]:
         if not self.engine.model:
             yield Problem((), "the llama.cpp driver needs `model`: a .gguf file, or `repository:quant`.", at_key=True)
+        if (self.engine.tensor_parallel or 1) > 1:
+            message = "llama.cpp splits a model by layers. Give it several GPUs with `gpus`."
+            yield Problem(("tensor_parallel",), message, at_key=True)
         if speculative := self.engine.speculative:
+            if speculative.options:
+                yield Problem(("speculative", "options"), "llama.cpp takes these in `args`.", at_key=True)
             method = _METHODS.get(speculative.method, speculative.method)
             if speculative.tokens and method not in _DRAFT_LENGTH:
                 message = f"no flag is known for the draft length of '{method}'. Set it in `args`."
@@ -70,24 +103,28 @@ class LlamaCppDriver(Driver):
             if method.startswith("ngram") and speculative.model:
                 yield Problem(("speculative", "model"), "this method uses no draft model. Remove it.", at_key=True)
 
-    def describe(self, endpoint: Endpoint) -> EngineReport:
-        props = endpoint.call("/props").json()
-        settings = {
-            "model_path": props["model_path"],
-            "total_slots": props["total_slots"],
-            "n_ctx": props["default_generation_settings"]["n_ctx"],
-        }
-        return EngineReport(version=props["build_info"], settings=settings)
+    def describe(self, endpoint: Endpoint, log: str) -> EngineReport:
+        props = endpoint.read("/props").json()
+        slots, context = props["total_slots"], props["default_generation_settings"]["n_ctx"]
+        return EngineReport(
+            version=props["build_info"],
+            settings={"model_path": props["model_path"], "max_num_seqs": slots, "max_model_len": context},
+            kv_cache_tokens=self._capacity(slots, context),
+        )
+
+    def _capacity(self, slots: int, context: int) -> int | None:
+        """Slots have a context each, or share one. /props doesn't say which, so the flags must."""
+        given = set(flag_names(self.engine.args))
+        if slots == 1 or given & {"-kvu", "--kv-unified"}:
+            return context
+        if self.engine.max_num_seqs or given & {"-np", "--parallel", "-no-kvu", "--no-kv-unified"}:
+            return slots * context
+        return None if self.engine.url else context
 
     def _speculation(self) -> list[str]:
         if not (speculative := self.engine.speculative):
             return []
         method = _METHODS.get(speculative.method, speculative.method)
-        model_flag = "--spec-draft-model" if _is_file(speculative.model or "") else "--spec-draft-hf"
+        model_flag = "--spec-draft-model" if is_path(speculative.model or "") else "--spec-draft-hf"
         length = {_DRAFT_LENGTH[method]: speculative.tokens} if method in _DRAFT_LENGTH else {}
         return flags({"--spec-type": method, model_flag: speculative.model, **length})
-
-
-def _is_file(model: str) -> bool:
-    """Anything else is a Hugging Face repository."""
-    return model.lower().endswith(".gguf") or model.startswith((".", "/", "~"))

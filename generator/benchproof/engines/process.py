@@ -1,6 +1,7 @@
 """One engine process: its start, its log, and the end of its whole process group."""
 
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -10,31 +11,41 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from benchproof.engines.launcher import Invocation
+from benchproof.engines.programs import find_program
 from benchproof.errors import EngineError
 
 GRACE_S = 20
 MAX_LOG_MB = 64
 
 # The guard waits on a pipe that only benchproof holds open. Even SIGKILL closes that pipe.
-_GUARD = 'read _; kill -s KILL -- "-$0"'
+_GUARD = 'read _; kill -s KILL -- "-$0"; exec "$@"'
+# The system hands out ports from 32768 up, so there one could be taken while the engine loads. SGLang also
+# takes its port plus 10,000.
+_PORTS = range(10_000, 22_000)
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port: int = probe.getsockname()[1]
-        return port
+def free_ports(count: int) -> list[int]:
+    ports: list[int] = []
+    for port in random.sample(_PORTS, len(_PORTS)):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise EngineError(f"No port from {_PORTS[0]} to {_PORTS[-1]} is free on 127.0.0.1.")
 
 
 class EngineProcess:
-    def __init__(self, command: list[str], env: Mapping[str, str], folder: Path) -> None:
+    def __init__(self, invocation: Invocation, folder: Path) -> None:
+        command = _found(invocation.command, invocation.env)
         # The raw log may hold secrets, so it has no name on disk. Appending keeps reads from moving its end.
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         try:
             self._process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env={"PYTHONUNBUFFERED": "1", **os.environ, **env},
+                env={"PYTHONUNBUFFERED": "1", **os.environ, **invocation.env},
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=subprocess.STDOUT,
@@ -44,12 +55,13 @@ class EngineProcess:
             self._log.close()
             raise EngineError(f"`{command[0]}` could not be started: {error.strerror}.") from None
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, str(self._process.pid)],
+            ["/bin/sh", "-c", _GUARD, str(self._process.pid), *_found(invocation.cleanup, {})],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+        self._asked = False
         self._final_log: str | None = None
 
     def ending(self, wait_s: float = 0) -> str | None:
@@ -71,20 +83,32 @@ class EngineProcess:
         start, end = os.pread(handle, half, 0), os.pread(handle, half, size - half)
         return (start + b"\n[%d bytes left out]\n" % (size - 2 * half) + end).decode(errors="replace")
 
+    def ask_to_stop(self) -> None:
+        if not self._asked:
+            self._asked = True
+            self._signal(signal.SIGTERM)
+
     def stop(self) -> None:
         """Asks the group to end, then kills what is left. A second Ctrl-C cuts the wait short."""
         if self._final_log is not None:
             return
         try:
-            self._signal(signal.SIGTERM)
+            self.ask_to_stop()
             self._await_group(GRACE_S)
         finally:
             self._signal(signal.SIGKILL)
-            self._process.wait()
-            self._guard.kill()
-            self._guard.communicate()
+            self._dismiss_guard()
+            self.ending(GRACE_S)  # a process that is stuck in a GPU's driver outlives even SIGKILL
             self._final_log = self.log()
             self._log.close()
+
+    def _dismiss_guard(self) -> None:
+        """Closing its pipe has it run the clean-up, as it would if benchproof were killed."""
+        try:
+            self._guard.communicate(timeout=GRACE_S)
+        except subprocess.TimeoutExpired:
+            self._guard.kill()
+            self._guard.wait()
 
     def _await_group(self, seconds: float) -> None:
         if self.ending(seconds) is not None:
@@ -99,3 +123,7 @@ class EngineProcess:
             os.killpg(self._process.pid, number)
             return True
         return False
+
+
+def _found(command: list[str], env: Mapping[str, str]) -> list[str]:
+    return [find_program(program, env) or program for program in command[:1]] + command[1:]

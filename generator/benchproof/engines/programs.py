@@ -3,10 +3,14 @@
 import os
 import shutil
 import sysconfig
+from collections.abc import Mapping
 from pathlib import Path
 
 
-def find_program(name: str) -> str | None:
-    """Looks beside benchproof first, so that its virtual environment need not be activated."""
+def find_program(name: str, env: Mapping[str, str] | None = None) -> str | None:
+    """Looks beside benchproof first, so that its virtual environment need not be activated.
+
+    A PATH in the spec's `env` is the only place to look.
+    """
     folders = os.pathsep.join((sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)))
-    return shutil.which(str(Path(name).expanduser()) if name.startswith("~") else name, path=folders)
+    return shutil.which(f"{Path.home()}{name[1:]}" if name[:2] == "~/" else name, path=(env or {}).get("PATH", folders))

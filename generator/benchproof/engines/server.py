@@ -1,22 +1,21 @@
-"""A variant's server, launched or attached, from its start to its stop."""
+"""A variant's servers, launched or attached, from their start to their stop."""
 
 import os
+import re
 import time
-from contextlib import suppress
-from pathlib import Path
+from contextlib import ExitStack
 
-from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import Endpoint
-from benchproof.engines.process import EngineProcess, free_port
-from benchproof.engines.programs import find_program
+from benchproof.engines.gpus.shares import replica_count
+from benchproof.engines.launcher import Launcher
+from benchproof.engines.process import EngineProcess, free_ports
 from benchproof.errors import EngineError, InputError
 from benchproof.spec.engine import Engine
 
 TAIL_LINES = 15
 
-
-def launch_command(driver: Driver, port: int) -> list[str]:
-    return [*driver.command(port), *driver.engine.args]
+_COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_FAULT = re.compile(r"\w(?:Error|Exception): ")
 
 
 def api_key(engine: Engine) -> str | None:
@@ -32,68 +31,83 @@ def api_key(engine: Engine) -> str | None:
     return key
 
 
-def check_ready_to_start(driver: Driver) -> None:
-    """Fails now on what would otherwise fail hours into a run."""
-    api_key(driver.engine)
-    if not driver.engine.url and find_program(program := driver.command(0)[0]) is None:
-        raise InputError(f"The program `{program}` was not found. {driver.install_hint}")
-
-
 class Server:
-    def __init__(self, driver: Driver, folder: Path) -> None:
-        self.driver = driver
+    def __init__(self, launcher: Launcher) -> None:
+        self.launcher = launcher
+        self.driver = launcher.driver
         self.endpoints: list[Endpoint] = []
         self.commands: list[list[str]] = []
-        self._folder = folder
         self._processes: list[EngineProcess] = []
 
     def start(self) -> None:
-        """Returns once the server is ready. Call `stop` whether or not this raises."""
+        """Returns once every replica is ready. Call `stop` whether or not this raises."""
         engine = self.driver.engine
         key = api_key(engine)
         headers = ({"Authorization": f"Bearer {key}"} if key else {}) | engine.headers
         if engine.url:
-            self.endpoints.append(Endpoint.parse(engine.url, headers))
+            self.endpoints += [Endpoint.parse(url, headers) for url in engine.urls]
             return
-        port = free_port()
-        command = launch_command(self.driver, port)
-        self.commands.append(command)
-        self.endpoints.append(Endpoint("127.0.0.1", port, headers=headers))
-        program = find_program(command[0]) or command[0]
-        self._processes.append(EngineProcess([program, *command[1:]], engine.env, self._folder))
-        self._await_ready(self.endpoints[0])
+        for name, text in self.driver.files().items():
+            path = self.launcher.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        for replica, port in enumerate(free_ports(replica_count(engine))):
+            self._spawn(replica, port)
+            self.endpoints.append(Endpoint("127.0.0.1", port, headers=headers))
+        deadline = time.monotonic() + engine.startup_timeout_s
+        for replica in range(len(self.endpoints)):
+            self._await_ready(replica, deadline)
 
     def check_alive(self, wait_s: float = 0) -> None:
-        for process in self._processes:
-            if ending := process.ending(wait_s):
-                raise EngineError(f"The engine {ending}. {_tail(process)}")
+        for replica, process in enumerate(self._processes):
+            if ending := process.ending(wait_s / len(self._processes)):
+                raise EngineError(f"{self._name(replica)} {ending}. {log_tail(process.log())}")
 
     def stop(self) -> None:
-        for process in self._processes:
-            process.stop()
+        """Every replica is stopped, even if the wait for one is interrupted."""
+        with ExitStack() as stack:
+            for process in self._processes:
+                stack.callback(process.stop)
+                process.ask_to_stop()
 
     def logs(self) -> list[str]:
         return [process.log() for process in self._processes]
 
-    def _await_ready(self, endpoint: Endpoint) -> None:
+    def _spawn(self, replica: int, port: int) -> None:
+        invocation = self.launcher.invocation(replica, port)
+        for folder in invocation.folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        self.commands.append(invocation.command)
+        self._processes.append(EngineProcess(invocation, self.launcher.root))
+
+    def _await_ready(self, replica: int, deadline: float) -> None:
         engine = self.driver.engine
         path = "/" + (engine.ready_path or self.driver.ready_path).lstrip("/")
-        deadline = time.monotonic() + engine.startup_timeout_s
-        last = "no answer"
-        while time.monotonic() < deadline:
-            with suppress(ConnectionError):
-                status = endpoint.call(path, timeout_s=min(5, engine.startup_timeout_s)).status_code
-                # A server with no such route shows by its 404 that it is serving.
-                if status == 200 or (status in (404, 405, 501) and engine.ready_path is None):
-                    return
-                last = f"HTTP {status}"
+        while True:
+            try:
+                status = self.endpoints[replica].call(path, timeout_s=min(5, engine.startup_timeout_s)).status_code
+            except ConnectionError:
+                status = None
+            # A server with no such route shows by its 404 that it is serving.
+            if status == 200 or (status in (404, 405, 501) and engine.ready_path is None):
+                return
             self.check_alive(wait_s=0.1)
-        raise EngineError(
-            f"The engine was not ready after {engine.startup_timeout_s:g} s ({path} gave {last}). "
-            f"Raise `startup_timeout_s`, or set `ready_path`. {_tail(self._processes[0])}"
-        )
+            if time.monotonic() > deadline:
+                raise EngineError(
+                    f"{self._name(replica)} was not ready after {engine.startup_timeout_s:g} s "
+                    f"({path} gave {f'HTTP {status}' if status else 'no answer'}). "
+                    f"Raise `startup_timeout_s`, or set `ready_path`. {log_tail(self._processes[replica].log())}"
+                )
+
+    def _name(self, replica: int) -> str:
+        return f"Replica {replica}" if len(self._processes) > 1 else "The engine"
 
 
-def _tail(process: EngineProcess) -> str:
-    lines = process.log().strip().splitlines()[-TAIL_LINES:]
-    return "Its log ends:\n" + "\n".join(f"  {line[:500]}" for line in lines) if lines else "Its log is empty."
+def log_tail(log: str) -> str:
+    """A worker's error is the cause, and the tracebacks of its parents follow it, so the first error is shown too."""
+    lines = _COLOURS.sub("", log).strip().splitlines()
+    if not lines:
+        return "Its log is empty."
+    earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line)]
+    shown = [*earlier[:1], "..."] if earlier else []
+    return "Its log ends:\n" + "\n".join(f"  {line[:500]}" for line in (*shown, *lines[-TAIL_LINES:]))

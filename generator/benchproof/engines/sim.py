@@ -2,13 +2,16 @@
 
 import sys
 
-from benchproof.engines.driver import Driver, EngineReport
+from benchproof.engines.driver import CONTINUOUS_USAGE, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.flags import flags
 from benchproof.spec.engine import CLIENT_KEYS, LAUNCH_KEYS
 
 
 class SimDriver(Driver):
     applies = frozenset({"ttft_ms", "tpot_ms", "max_num_seqs"})
+    uses_hardware = False
+    running_count_fields = CONTINUOUS_USAGE
     default_tokenizer = "words"
 
     @property
@@ -17,17 +20,16 @@ class SimDriver(Driver):
 
     def command(self, port: int) -> list[str]:
         engine = self.engine
-        flags = {
+        settings = {
             "--port": port,
             "--ttft-ms": engine.ttft_ms,
             "--tpot-ms": engine.tpot_ms,
             "--slots": engine.max_num_seqs,
         }
-        words = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
-        return [sys.executable, "-m", "benchproof.sim_server", *words]
+        return [sys.executable, "-m", "benchproof.sim_server", *flags(settings)]
 
-    def describe(self, endpoint: Endpoint) -> EngineReport:
-        about = endpoint.call("/version").json()
+    def describe(self, endpoint: Endpoint, log: str) -> EngineReport:
+        about = endpoint.read("/version").json()
         return EngineReport(version=about["version"], settings=about["settings"])
 
     def declared(self) -> set[str]:

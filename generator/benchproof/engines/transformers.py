@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from benchproof.engines.driver import Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
-from benchproof.engines.hub import cached_revision
+from benchproof.engines.flags import flags
 from benchproof.engines.programs import find_program
 from benchproof.spec.fields import Problem
 
@@ -14,7 +14,9 @@ class TransformersDriver(Driver):
     applies = frozenset(
         {"executable", "revision", "dtype", "max_model_len", "continuous_batching", "max_num_batched_tokens"}
     )
+    loads_from_hub = True
     can_force_length = False  # it answers 422 to `ignore_eos` and `min_tokens`
+    ignored_fields = frozenset({"response_format", "logprobs", "tool_choice"})
     install_hint = 'Install it with `pip install ".[transformers]"` in a clone of benchproof.'
 
     @property
@@ -24,17 +26,16 @@ class TransformersDriver(Driver):
 
     def command(self, port: int) -> list[str]:
         engine = self.engine
-        flags = {
+        settings = {
             "--host": "127.0.0.1",
             "--port": port,
             "--dtype": engine.dtype,
             "--max-model-len": engine.max_model_len,
             "--cb-max-batch-tokens": engine.max_num_batched_tokens,
+            "--continuous-batching": engine.continuous_batching,
+            "--no-continuous-batching": engine.continuous_batching is False,
         }
-        words = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
-        if engine.continuous_batching is not None:
-            words.append("--continuous-batching" if engine.continuous_batching else "--no-continuous-batching")
-        return [engine.executable or "transformers", "serve", str(self.served_model), *words]
+        return [engine.executable or "transformers", "serve", str(self.served_model), *flags(settings)]
 
     def problems(self) -> Iterator[Problem]:
         if not self.engine.model:
@@ -42,13 +43,11 @@ class TransformersDriver(Driver):
         if self.engine.max_num_batched_tokens and not self.engine.continuous_batching:
             yield Problem(("max_num_batched_tokens",), "it needs `continuous_batching: true`.", at_key=True)
 
-    def describe(self, endpoint: Endpoint) -> EngineReport:
+    def describe(self, endpoint: Endpoint, log: str) -> EngineReport:
         """The server has no route for its version, so its program is asked."""
         program = find_program(self.engine.executable or "transformers")
-        if self.engine.url or program is None:
+        if self.engine.url or self.engine.image or self.engine.wrap or program is None:
             return EngineReport()
         answer = subprocess.run([program, "version"], capture_output=True, text=True, check=False)
-        return EngineReport(
-            version=answer.stdout.split()[-1] if answer.returncode == 0 and answer.stdout.split() else None,
-            model_revision=cached_revision(str(self.engine.model), self.engine.revision),
-        )
+        words = answer.stdout.split()
+        return EngineReport(version=words[-1] if answer.returncode == 0 and words else None)

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 
 from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.flags import flag_names
+from benchproof.engines.gpus.shares import gpu_problems
+from benchproof.engines.launcher import wrap_words
 from benchproof.engines.registry import installed_drivers, make_driver
 from benchproof.errors import suggest
-from benchproof.spec.engine import CLIENT_KEYS, DESCRIPTIVE_KEYS, LAUNCH_KEYS, Engine
-from benchproof.spec.fields import Problem
+from benchproof.spec.engine import CLIENT_KEYS, DESCRIPTIVE_KEYS, LAUNCH_KEYS, MAX_REPLICAS, PLACE_KEYS, Engine
+from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.load import SpecFile
 from benchproof.spec.plan import measured_variants
 
@@ -18,6 +21,7 @@ def engine_problems(file: SpecFile) -> Iterator[Problem]:
         engine = file.spec.variants[name].engine
         for problem in _problems(engine):
             yield Problem(file.engine_path(name, problem.path), problem.message, problem.at_key)
+        yield from _context_problems(file, name)
         if engine.driver in installed_drivers() and not make_driver(engine).can_force_length:
             for workload in {cell.workload for cell in file.spec.cells(name)}:
                 if file.spec.workloads[workload].ignore_eos:
@@ -25,10 +29,25 @@ def engine_problems(file: SpecFile) -> Iterator[Problem]:
                     yield Problem(("workloads", workload, "ignore_eos"), message, at_key=True)
 
 
+def _context_problems(file: SpecFile, variant: str) -> Iterator[Problem]:
+    spec, engine = file.spec, file.spec.variants[variant].engine
+    longest: dict[str, int] = {}
+    for cell in spec.cells(variant) if engine.max_model_len else []:
+        longest[cell.workload] = max(
+            longest.get(cell.workload, 0), spec.workloads[cell.workload].longest_tokens(cell) or 0
+        )
+    for workload, tokens in longest.items():
+        if tokens > (engine.max_model_len or 0):
+            message = f"a request of '{workload}' takes up to {tokens:,} tokens, prompt and output. Raise it."
+            yield Problem(file.engine_path(variant, ("max_model_len",)), message)
+
+
 def declared_keys(driver: Driver) -> list[str]:
     """The settings that stand on the author's word alone."""
     given = driver.engine.settings().keys()
-    return sorted(given - CLIENT_KEYS if driver.engine.url else given & (DESCRIPTIVE_KEYS | driver.declared()))
+    return sorted(
+        given - CLIENT_KEYS - {"devices"} if driver.engine.url else given & (DESCRIPTIVE_KEYS | driver.declared())
+    )
 
 
 def _problems(engine: Engine) -> Iterator[Problem]:
@@ -42,22 +61,69 @@ def _problems(engine: Engine) -> Iterator[Problem]:
     for name, value in engine.headers.items():
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):
             yield Problem(("headers", name), "a header's name and value must be plain ASCII on one line.")
-    yield from _attach_problems(engine.url) if engine.url else _launch_problems(make_driver(engine))
+    if engine.power_exporter:
+        yield from _url_problems(("power_exporter", "url"), engine.power_exporter.url)
+    driver = make_driver(engine)
+    yield from gpu_problems(driver)
+    yield from _attach_problems(engine) if engine.url else _launch_problems(driver)
 
 
-def _attach_problems(url: str) -> Iterator[Problem]:
+def _attach_problems(engine: Engine) -> Iterator[Problem]:
+    for index, url in enumerate(engine.urls):
+        yield from _url_problems(("url",) if isinstance(engine.url, str) else ("url", index), url)
+    if len(engine.urls) > 1 and engine.replicas not in (None, len(engine.urls)):
+        yield Problem(("replicas",), f"`url` lists {len(engine.urls)} servers. Make the two agree.")
+
+
+def _url_problems(path: KeyPath, url: str) -> Iterator[Problem]:
     try:
         Endpoint.parse(url, {})
     except ValueError as error:
-        yield Problem(("url",), f"not a usable URL: {error}.")
+        yield Problem(path, f"not a usable URL: {error}.")
 
 
 def _launch_problems(driver: Driver) -> Iterator[Problem]:
-    if own := list(driver.problems()):
-        yield from own
-        if any(not problem.path for problem in own):
-            return  # something basic is missing, and the rest would be noise
-    usable = CLIENT_KEYS | LAUNCH_KEYS | DESCRIPTIVE_KEYS | driver.applies | driver.declared()
+    own = list(driver.problems())
+    yield from own
+    if any(not problem.path for problem in own):
+        return  # something basic is missing, and the rest would be noise
+    usable = CLIENT_KEYS | LAUNCH_KEYS | PLACE_KEYS | DESCRIPTIVE_KEYS | driver.applies | driver.declared()
     for key in driver.engine.settings().keys() - usable:
         message = f"the {driver.engine.driver} driver can't apply this setting. Remove it, or use `args`."
         yield Problem((key,), message, at_key=True)
+    yield from _place_problems(driver.engine)
+    if not own:
+        yield from _repeated_flags(driver)
+
+
+def _place_problems(engine: Engine) -> Iterator[Problem]:
+    if (engine.replicas or 1) > MAX_REPLICAS:
+        yield Problem(("replicas",), f"over the limit of {MAX_REPLICAS} replicas.")
+    for key in {"container_runtime", "container_args"} & engine.settings().keys():
+        if not engine.image:
+            yield Problem((key,), "it needs `image`.", at_key=True)
+    if engine.image and (engine.image.startswith("-") or engine.image.endswith(".sif")):
+        yield Problem(("image",), "give a Docker or Podman image. For Apptainer, use `wrap`.")
+    for name in engine.env:
+        if not name or "=" in name:
+            yield Problem(("env", name), "not a variable's name. Write `NAME: value`.", at_key=True)
+    try:
+        wrap_words(engine)
+    except ValueError as error:
+        yield Problem(("wrap",), f"it can't be split into words: {str(error).lower()}.")
+
+
+def _repeated_flags(driver: Driver) -> Iterator[Problem]:
+    """An engine takes the last of two values, and the record would show the first."""
+    if "command" in driver.applies:
+        return
+    given = {_subject(driver, name) for name in flag_names(driver.command(0)) if name}
+    for index, name in enumerate(flag_names(driver.engine.args)):
+        if _subject(driver, name) in given:
+            yield Problem(("args", index), "benchproof sets this flag, by itself or from another key. Remove it here.")
+
+
+def _subject(driver: Driver, flag: str) -> str:
+    """One name for a flag, its other spellings, its opposite and its dotted parts."""
+    flag = flag.partition(".")[0]
+    return re.sub(r"^--(no-)?(enable-|disable-)?", "--", driver.aliases.get(flag, flag))

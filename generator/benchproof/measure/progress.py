@@ -6,10 +6,11 @@ A thread writes one plain line a second, so a slow terminal can't hold up the lo
 import shutil
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from statistics import fmean
-from typing import TextIO
+from typing import Any, TextIO
 
 _LOG_EVERY_S = 30
 
@@ -22,11 +23,12 @@ def duration(seconds: float) -> str:
 
 
 class Estimate:
-    """The time left in a list of tasks. A task takes as long as others with its key did; one whose key is
-    new is scaled by its weight from those that are done."""
+    """The time left in a list of tasks. A task takes as long as others with its key did, else as long as
+    expected; one whose key is new is scaled by its weight from the rest."""
 
-    def __init__(self, tasks: list[tuple[Hashable, float]]) -> None:
+    def __init__(self, tasks: list[tuple[Hashable, float]], expected: Mapping[Any, float]) -> None:
         self._weights = dict(tasks)
+        self._expected = {key: expected[key] for key in self._weights if key in expected}
         self._left: dict[Hashable, int] = defaultdict(int)
         self._took: dict[Hashable, list[float]] = defaultdict(list)
         for key, _ in tasks:
@@ -38,13 +40,27 @@ class Estimate:
         if seconds is not None:
             self._took[key].append(seconds)
 
+    def prolong(self, key: Hashable, seconds: float) -> None:
+        """Adds to the time of the last such task that was finished."""
+        self._took[key][-1] += seconds
+
+    def repeat(self, key: Hashable) -> None:
+        self._left[key] += 1
+
+    def seconds(self, keys: Iterable[Hashable]) -> float | None:
+        """How long those tasks would take."""
+        return self._total(Counter(keys), {})
+
     def seconds_left(self, running: tuple[Hashable, float] | None = None) -> float | None:
         """`running` is the task in progress, and how long it seems that it will take in all."""
-        typical = dict([running] if running else []) | {key: fmean(took) for key, took in list(self._took.items())}
+        return self._total(self._left, dict([running] if running else []))
+
+    def _total(self, counts: Mapping[Hashable, int], seeming: dict[Hashable, float]) -> float | None:
+        typical = seeming | self._expected | {key: fmean(took) for key, took in list(self._took.items())}
         if not typical:
-            return None if any(self._left.values()) else 0
+            return None if any(counts.values()) else 0
         pace = sum(typical.values()) / sum(self._weights[key] for key in typical)
-        return sum(count * typical.get(key, pace * self._weights[key]) for key, count in self._left.items())
+        return sum(count * typical.get(key, pace * self._weights[key]) for key, count in counts.items())
 
 
 class Progress:
@@ -99,6 +115,6 @@ class Progress:
                 self.say(line)
 
     def _write(self, text: str, end: str) -> None:
-        with self._lock:
+        with self._lock, suppress(OSError):  # a closed terminal must not end the run
             self._out.write(("\r\x1b[K" if self._live else "") + text + end)
             self._out.flush()

@@ -1,10 +1,8 @@
 """Goes through a plan without measuring, so that its design can be judged like a run."""
 
-from pathlib import Path
-
 from msgspec import structs
 
-from benchproof.engines.driver import Driver
+from benchproof.engines.launcher import Launcher
 from benchproof.measure.launches import new_launch
 from benchproof.measure.rounds import Workloads
 from benchproof.measure.runner import plan_fields
@@ -13,16 +11,17 @@ from benchproof.spec.model import Spec
 from benchproof.spec.plan import Plan
 
 
-def rehearse(spec: Spec, plan: Plan, drivers: dict[str, Driver], root: Path) -> tuple[Manifest, list[Round]]:
+def rehearse(
+    spec: Spec, plan: Plan, launchers: dict[str, Launcher], workloads: Workloads
+) -> tuple[Manifest, list[Round]]:
     """The launches and rounds that the plan would give, with no results in them."""
-    workloads = Workloads(spec, root)
     launches: dict[object, Launch] = {}
     seen: dict[str, set[str]] = {}
     rounds = []
     for index, turn in enumerate(plan.turns):
-        driver = drivers[turn.variant]
-        url = driver.engine.url
-        launch = launches.setdefault(turn.variant if url else index, new_launch(index + 1, turn.variant, driver))
+        launcher = launchers[turn.variant]
+        url = launcher.driver.engine.url
+        launch = launches.setdefault(turn.variant if url else index, new_launch(index + 1, turn.variant, launcher))
         sent = seen.setdefault(str(url or launch.id), set())
         rounds += [structs.replace(workloads.rehearse(step, sent), launch=launch.id) for step in turn.steps]
     manifest = Manifest(

@@ -1,48 +1,73 @@
-"""Carries out a plan, turn by turn, into a new run."""
+"""Carries out a spec: checks it, opens a run or resumes one, measures, and closes the run however that ends."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+import errno
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TextIO
 
 from msgspec import structs
 
 from benchproof.engines.driver import Driver
+from benchproof.engines.launcher import Launcher
 from benchproof.engines.registry import make_driver
-from benchproof.engines.server import Server, api_key, check_ready_to_start
+from benchproof.engines.server import api_key
 from benchproof.engines.validate import engine_problems
-from benchproof.errors import EngineError
+from benchproof.errors import BenchproofError, InputError
+from benchproof.measure import preflight, resume
+from benchproof.measure.checks.suite import Checks
+from benchproof.measure.forecast import forecast
 from benchproof.measure.host import this_host
-from benchproof.measure.launches import serving
-from benchproof.measure.progress import Estimate, Progress, duration
-from benchproof.measure.rounds import Target, Workloads
+from benchproof.measure.launches import new_launch
+from benchproof.measure.provenance import changed_since, model_revision
+from benchproof.measure.rounds import Workloads
+from benchproof.measure.schedule import Schedule
+from benchproof.measure.turns import Turns, Work
 from benchproof.project import Project
+from benchproof.record.hashes import source_sha256
+from benchproof.record.reader import StoredRun
 from benchproof.record.redact import Redactor, find_secrets
-from benchproof.record.types import Launch, Round
-from benchproof.record.writer import RunWriter, exclusive
-from benchproof.spec.load import SpecFile
+from benchproof.record.writer import RunWriter, exclusive, now
+from benchproof.spec.load import SpecFile, load_spec
 from benchproof.spec.model import Spec
-from benchproof.spec.plan import Plan, Step, Turn, make_plan, measured_variants, plan_problems
+from benchproof.spec.only import EVERYTHING, Only
+from benchproof.spec.plan import Plan, Turn, make_plan, plan_problems
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the command line asks for."""
+
+    report: str
+    overrides: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    time_limit_s: float | None = None
+    resume: bool = False
 
 
 @dataclass(frozen=True)
 class Outcome:
+    file: SpecFile
     run: str
     failures: list[str]  # engines that died, and rounds with no valid request
+    stop_reason: str | None
 
 
-def checked_plan(file: SpecFile) -> tuple[Plan, dict[str, Driver]]:
+def checked_plan(file: SpecFile, only: Only = EVERYTHING) -> tuple[Plan, dict[str, Driver]]:
     """The plan and each variant's driver, or one error that lists all that stands in their way."""
     file.document.fail_on([*plan_problems(file.spec), *engine_problems(file)])
-    drivers = {name: make_driver(file.spec.variants[name].engine) for name in measured_variants(file.spec)}
-    return make_plan(file.spec), drivers
+    plan = make_plan(file.spec, only)
+    if not plan.variants and only.words():
+        raise InputError("--only: the spec pairs none of those variants with those workloads.")
+    return plan, {name: make_driver(file.spec.variants[name].engine) for name in plan.variants}
 
 
 def plan_fields(spec: Spec, plan: Plan) -> dict[str, Any]:
     """The fields of a manifest that the plan decides."""
     return {
         "design": spec.design(),
+        "only": plan.only.words(),
         "planned": list(plan.cells),
         "planned_rounds": spec.rounds,
         "interleaved": plan.interleaved,
@@ -50,132 +75,120 @@ def plan_fields(spec: Spec, plan: Plan) -> dict[str, Any]:
     }
 
 
-def run_spec(project: Project, file: SpecFile, out: TextIO) -> Outcome:
-    spec = file.spec
-    plan, drivers = checked_plan(file)
-    for driver in drivers.values():
-        check_ready_to_start(driver)
-    workloads = Workloads(spec, project.root)
-    sources = workloads.prepare(plan, drivers)
-    keys = [api_key(driver.engine) or "" for driver in drivers.values()]
+def run_report(project: Project, order: Order, out: TextIO) -> Outcome:
+    deadline = None if order.time_limit_s is None else time.monotonic() + order.time_limit_s
+    folder = project.inside(project.runs / project.spec_path(order.report).stem)
     with exclusive(project.runs):
-        writer = RunWriter.create(
-            project.runs / file.report,
-            "measured",
-            file.text,
-            Redactor(project.root, [*keys, *find_secrets(file.document.data)]),
-            this_host(),
-            sources=sources,
-            **plan_fields(spec, plan),
-        )
-        return _Runner(project, plan, drivers, workloads, writer, out).run()
+        earlier = resume.unfinished_run(folder) if order.resume else None
+        file, only = _ordered(project, order, earlier)
+        with _redacted_errors(Redactor(project.root, find_secrets(file.document.data))):
+            job = _Job(project, file, only, out)
+            writer = job.reopen(earlier) if earlier else job.create()
+        return job.measure(writer, earlier, deadline)
 
 
-class _Runner:
-    def __init__(
-        self,
-        project: Project,
-        plan: Plan,
-        drivers: dict[str, Driver],
-        workloads: Workloads,
-        writer: RunWriter,
-        out: TextIO,
-    ) -> None:
-        self._project = project
-        self._plan = plan
-        self._drivers = drivers
-        self._workloads = workloads
-        self._writer = writer
-        self._failures: list[str] = []
-        self._whole = True
-        self._attachments = ExitStack()
-        self._attached: dict[str, tuple[Server, Launch]] = {}
-        self._seen_by_url: dict[str, set[str]] = {}
-        steps = Estimate([(step.cell, workloads.weight(step)) for step in plan.steps])
-        launches = Estimate([(turn.variant, 1) for turn in plan.turns])
-        self._progress = Progress(out, steps, launches, len(plan.steps))
+def _ordered(project: Project, order: Order, earlier: StoredRun | None) -> tuple[SpecFile, Only]:
+    """A resumed run keeps its --set and --only, unless they are given again."""
+    overrides = order.overrides or (resume.recorded_overrides(earlier) if earlier else ())
+    file = load_spec(project, order.report, overrides)
+    return file, Only.parse(file.spec, order.only or (earlier.manifest.only if earlier else ()))
 
-    def run(self) -> Outcome:
-        stop_reason: str | None = "benchproof met an error"
-        try:
-            with self._progress, self._attachments:
-                for turn in self._plan.turns:
-                    self._take_turn(turn)
-            stop_reason = None if self._whole else "an engine failed"
-        except KeyboardInterrupt:
-            stop_reason = "it was interrupted"
-            raise
-        finally:
-            self._writer.close(stop_reason)
-        return Outcome(self._writer.manifest.run, self._failures)
 
-    def _take_turn(self, turn: Turn) -> None:
-        progress = self._progress
-        steps = list(turn.steps)
-        progress.begin(f"starting {turn.variant}")
-        try:
-            with self._server(turn.variant) as (server, launch):
-                progress.launches.finish(turn.variant, progress.elapsed_s())
-                url = server.driver.engine.url
-                seen = self._seen_by_url.setdefault(url, set()) if url else set()
-                target = Target(server.driver, server.endpoints, self._project.root, seen)
-                while steps:
-                    had_failures = self._take_step(steps.pop(0), target, launch)
-                    # A dying engine drops its connections a moment before it exits.
-                    server.check_alive(wait_s=1 if had_failures else 0)
-        except EngineError as error:
-            self._whole = self._whole and not steps
-            self._fail(f"{turn.variant}: {error}")
-            for step in steps:
-                progress.steps.finish(step.cell, None)
-                progress.done += 1
-
-    @contextmanager
-    def _server(self, variant: str) -> Iterator[tuple[Server, Launch]]:
-        """An attached server is not restarted, so all its rounds share one launch."""
-        driver = self._drivers[variant]
-        if not driver.engine.url:
-            with serving(variant, driver, self._writer, self._project.root) as started:
-                yield started
-            return
-        if variant not in self._attached:
-            attach = serving(variant, driver, self._writer, self._project.root)
-            self._attached[variant] = self._attachments.enter_context(attach)
-        yield self._attached[variant]
-
-    def _take_step(self, step: Step, target: Target, launch: Launch) -> bool:
-        """Returns whether any request failed."""
-        progress = self._progress
-        progress.begin(f"round {step.number}, {step.cell}", step.cell)
-        had_failures = False
-        for round_ in self._workloads.measure(step, target, self._timed):
-            self._writer.add_round(structs.replace(round_, launch=launch.id))
-            had_failures |= any(request.failure for request in round_.requests)
-            self._announce(round_)
-        progress.steps.finish(step.cell, progress.elapsed_s())
-        progress.done += 1
-        progress.begin("sealing")
-        return had_failures
-
-    @contextmanager
-    def _timed(self, step: Step, share: Callable[[], float]) -> Iterator[None]:
-        self._writer.begin_round(step.cell, step.number)
-        self._progress.share = share
+@contextmanager
+def _redacted_errors(redactor: Redactor) -> Iterator[None]:
+    try:
         yield
+    except InputError as error:
+        raise InputError(redactor.text(str(error))) from None
 
-    def _announce(self, round_: Round) -> None:
-        failed = [request for request in round_.requests if request.failure]
-        valid = len(round_.requests) - len(failed)
-        line = f"round {round_.number}, {round_.cell}: {valid}/{len(round_.requests)} valid"
-        if failed:
-            kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(r.failure for r in failed).items())
-            line += f" ({kinds}; first: {failed[0].error})"
-        if valid:
-            took = duration(self._progress.elapsed_s())
-            self._progress.say(self._writer.redactor.text(f"{line} in {took}; {self._progress.time_left()}"))
-        else:
-            self._fail(line)
 
-    def _fail(self, message: str) -> None:
-        self._failures.append(self._writer.redactor.text(message))
-        self._progress.say(self._failures[-1])
+class _Job:
+    """Making one checks all that can be checked before the first launch."""
+
+    def __init__(self, project: Project, file: SpecFile, only: Only, out: TextIO) -> None:
+        self._folder = project.runs / file.report
+        self._file = file
+        self._out = out
+        self._plan, drivers = checked_plan(file, only)
+        self._workloads = Workloads(file.spec, project.root)
+        self._checks = Checks(file.spec, project.root, self._folder)
+        self._launchers = preflight.place(drivers, project, self._say)
+        self._sources = list(dict.fromkeys((*self._workloads.prepare(self._plan, drivers), *self._checks.sources)))
+        preflight.check_loads(self._plan, self._launchers, self._workloads)
+        keys = [api_key(driver.engine) or "" for driver in drivers.values()]
+        self._redactor = Redactor(project.root, [*keys, *find_secrets(file.document.data)])
+        self._warnings = list(preflight.warnings(self._launchers))
+        self._forecast = forecast(file.spec, self._plan, self._workloads, self._folder)
+
+    def create(self) -> RunWriter:
+        file = self._file
+        fields = {"overrides": list(file.overrides), "sources": self._sources, "notes": self._warnings}
+        fields |= plan_fields(file.spec, self._plan)
+        return RunWriter.create(self._folder, "measured", file.text, self._redactor, this_host(), **fields)
+
+    def reopen(self, run: StoredRun) -> RunWriter:
+        resume.check_same(run, self._file, self._plan.only, self._sources, self._redactor)
+        if changes := [c for name, launcher in self._launchers.items() for c in _changes(run, name, launcher)]:
+            resume.refuse(run, changes)
+        for _, round_ in run.rounds():
+            self._workloads.recall(round_)
+        writer = RunWriter.reopen(run, self._redactor)
+        writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *self._warnings))))
+        return writer
+
+    def measure(self, writer: RunWriter, earlier: StoredRun | None, deadline: float | None) -> Outcome:
+        with _closing(writer):
+            for warning in self._warnings:
+                self._say(warning)
+            schedule = Schedule(self._turns_left(), self._workloads.weight, self._forecast, deadline)
+            work = Work(self._file.spec, self._launchers, self._workloads, self._checks, self._plan.checked)
+            turns = Turns(work, schedule, writer, self._out)
+            for _, round_ in earlier.rounds() if earlier else ():
+                turns.recall(round_)
+            turns.take_all()
+            unchecked = any(self._checks.pending(variant, writer) for variant in self._plan.checked)
+            reason = "an engine failed" if unchecked or any(self._turns_left()) else None
+            if schedule.last_round is not None:
+                reason = f"its time limit ended it after round {schedule.last_round}"
+            writer.close(reason)
+        return Outcome(self._file, writer.manifest.run, turns.failures, reason)
+
+    def _turns_left(self) -> Iterator[Turn]:
+        for turn in self._plan.turns:
+            if steps := tuple(step for step in turn.steps if not self._workloads.is_done(step)):
+                yield Turn(turn.variant, steps)
+
+    def _say(self, message: str) -> None:
+        print(message, file=self._out, flush=True)
+
+
+@contextmanager
+def _closing(writer: RunWriter) -> Iterator[None]:
+    """Seals a run that stops early. If even that fails, the run reads as one that was killed."""
+    try:
+        yield
+    except BaseException as error:
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        interrupted = isinstance(error, KeyboardInterrupt)
+        with suppress(OSError):
+            writer.close(
+                "the disk was full" if full else "it was interrupted" if interrupted else "benchproof met an error"
+            )
+        if full:
+            raise BenchproofError(
+                f"The disk is full. The rounds that run {writer.manifest.run} had sealed are whole. "
+                f"Free some space, then finish it with `benchproof run {writer.manifest.report} --resume`."
+            ) from None
+        raise
+
+
+def _changes(run: StoredRun, variant: str, launcher: Launcher) -> list[str]:
+    launch = structs.replace(new_launch(0, variant, launcher), model_revision=model_revision(launcher))
+    return changed_since(run.manifest.launches, launch)
+
+
+def _resumption(run: StoredRun) -> str:
+    client = run.manifest.client
+    elsewhere = ", on another host" if client.host and client.host.id != this_host().id else ""
+    other_build = f", by benchproof's source {source_sha256()[:12]}" if client.source_sha256 != source_sha256() else ""
+    return f"Resumed at {now()}, after {len(run.files('rounds'))} rounds{elsewhere}{other_build}."

@@ -1,6 +1,6 @@
 """The spec's keys for an engine, which every variant can override."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -9,16 +9,29 @@ from benchproof.spec.fields import Count, Name, NonNegative, Positive, Section, 
 # A variant adds to these maps; it replaces any other key.
 MERGED_KEYS = ("env", "headers", "options")
 # Keys that benchproof acts on itself, whatever the driver.
-CLIENT_KEYS = frozenset({"driver", "model", "tokenizer", "url", "api_key_env", "headers"})
-LAUNCH_KEYS = frozenset({"args", "env", "ready_path", "startup_timeout_s"})
-# Keys that only ever describe.
+CLIENT_KEYS = frozenset({"driver", "model", "tokenizer", "url", "api_key_env", "headers", "power_exporter"})
+LAUNCH_KEYS = frozenset({"args", "env", "ready_path", "startup_timeout_s", "startup_s", "replicas"})
+# Keys that say where an engine is launched.
+PLACE_KEYS = frozenset({"image", "container_runtime", "container_args", "wrap", "devices"})
+# Keys that stand on the author's word.
 DESCRIPTIVE_KEYS = frozenset({"version", "hardware", "gpus", "usd_per_gpu_hour"})
+
+MAX_REPLICAS = 256
+
+Urls = Annotated[list[str], msgspec.Meta(min_length=1, extra_json_schema={"uniqueItems": True})]
 
 
 class Speculative(Section, frozen=True, kw_only=True):
-    method: Annotated[Name, doc("The engine's name for the method.")]
+    method: Annotated[Name, doc("`ngram`, `draft`, `mtp`, `eagle3`, or the engine's own name for a method.")]
     tokens: Annotated[Count | None, doc("Tokens drafted at a time.")] = None
     model: Annotated[Name | None, doc("The draft model, for methods that use one.")] = None
+    options: Annotated[dict[str, Any], doc("`vllm` and `trtllm`: further keys of their speculative config.")] = {}
+
+
+class PowerExporter(Section, frozen=True, kw_only=True):
+    url: Annotated[Name, doc("The address of a Prometheus exporter's page, such as `http://node:9400/metrics`.")]
+    metric: Annotated[Name | None, doc("A gauge of watts for each GPU. Default: that of a well-known exporter.")] = None
+    labels: Annotated[dict[str, str | list[str]], doc("Picks the variant's GPUs, such as `gpu: [0, 1]`.")] = {}
 
 
 class Engine(Section, frozen=True, kw_only=True):
@@ -28,7 +41,9 @@ class Engine(Section, frozen=True, kw_only=True):
     tokenizer: Annotated[
         str | None, doc("A repository, a tokenizer.json, or `words` (a token for each word). Default: the model's.")
     ] = None
-    url: Annotated[str | None, doc("A running server's root, with or without `/v1`.")] = None
+    url: Annotated[
+        str | Urls | None, doc("A running server's root, with or without `/v1`. The servers of a list share the load.")
+    ] = None
     api_key_env: Annotated[str | None, doc("The environment variable that holds the API key.")] = None
     headers: Annotated[dict[str, str], doc("Further HTTP headers for every request.")] = {}
     command: Annotated[
@@ -36,6 +51,10 @@ class Engine(Section, frozen=True, kw_only=True):
     ] = None
     executable: Annotated[str | None, doc("The engine's program, if not the one on PATH.")] = None
     image: Annotated[Name | None, doc("A container image to run the engine in. Its digest is recorded.")] = None
+    container_runtime: Annotated[
+        Literal["docker", "podman"] | None, doc("What runs the image. Default: Docker if installed, else Podman.")
+    ] = None
+    container_args: Annotated[list[str], doc("Further arguments for `docker run` or `podman run`.")] = []
     wrap: Annotated[
         str | list[str] | None, doc("A command to start the engine behind, such as `apptainer exec --nv vllm.sif`.")
     ] = None
@@ -43,9 +62,14 @@ class Engine(Section, frozen=True, kw_only=True):
     env: Annotated[dict[str, str], doc("Further environment variables for the engine.")] = {}
     ready_path: Annotated[str | None, doc("The path that answers 200 once the engine is ready.")] = None
     startup_timeout_s: Annotated[Positive, doc("How long the engine may take to get ready.")] = 1800
+    startup_s: Annotated[NonNegative | None, doc("How long a start takes, for estimates of a run's time.")] = None
     version: Annotated[str | None, doc("The engine's version, where it doesn't report one.")] = None
     hardware: Annotated[str | None, doc("The hardware, where benchproof can't see it.")] = None
-    gpus: Annotated[Whole | None, doc("GPUs in use, over all replicas.")] = None
+    gpus: Annotated[Whole | None, doc("GPUs over all replicas. Default: `tensor_parallel` for each.")] = None
+    devices: Annotated[
+        list[Name], doc("The GPUs to use, by index or UUID. With `url`: this machine's GPUs that the server uses.")
+    ] = []
+    power_exporter: Annotated[PowerExporter | None, doc("Where to read the power of another machine's GPUs.")] = None
     usd_per_gpu_hour: Annotated[Positive | None, doc("The price of one GPU for an hour.")] = None
     dtype: Annotated[str | None, doc("The type of the weights, such as `bfloat16`.")] = None
     tensor_parallel: Annotated[Count | None, doc("GPUs that one replica is split over.")] = None
@@ -58,8 +82,19 @@ class Engine(Section, frozen=True, kw_only=True):
     continuous_batching: Annotated[bool | None, doc("`transformers` and `llama.cpp`: batch requests.")] = None
     ttft_ms: Annotated[NonNegative | None, doc("`sim` driver: the time to the first token (50).")] = None
     tpot_ms: Annotated[NonNegative | None, doc("`sim` driver: the time between tokens (10).")] = None
-    options: Annotated[dict[str, Any], doc("Settings for a driver from another package.")] = {}
+    options: Annotated[
+        dict[str, Any], doc("`trtllm`: further keys of its config. Also for other packages' drivers.")
+    ] = {}
     assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.")] = []
+
+    @property
+    def urls(self) -> list[str]:
+        """The servers to attach to. A launched engine has none."""
+        return [self.url] if isinstance(self.url, str) and self.url else list(self.url or [])
+
+    @property
+    def draft_model(self) -> str | None:
+        return self.speculative.model if self.speculative else None
 
     def settings(self) -> dict[str, Any]:
         """The keys that were set, as plain data."""

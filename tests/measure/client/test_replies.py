@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchproof.engines.endpoint import Endpoint
-from benchproof.engines.process import free_port
+from benchproof.engines.process import free_ports
 from benchproof.measure.client import backlog
 from benchproof.measure.client.clock import run_quietly
 from benchproof.measure.client.closed_loop import closed_loop
@@ -158,7 +158,7 @@ def test_each_failure_has_its_kind_and_is_not_retried(serve, script, kind, words
 
 
 def test_a_refused_connection():
-    requests = send(f"http://127.0.0.1:{free_port()}", count=5, streams=2)
+    requests = send(f"http://127.0.0.1:{free_ports(1)[0]}", count=5, streams=2)
     assert [request.failure for request in requests] == ["connect"] * 5
 
 

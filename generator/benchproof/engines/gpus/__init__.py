@@ -1,0 +1,1 @@
+"""This machine's GPUs: which of them the job may use, who gets which, and their meters."""

@@ -1,0 +1,66 @@
+"""AMD's GPUs, through amdsmi. Any of its values may be the text "N/A"."""
+
+from contextlib import suppress
+from typing import Any
+
+from benchproof.engines.gpus.vendor import GpuError
+from benchproof.record.types import Gpu
+
+
+class AmdSmi:
+    def __init__(self) -> None:
+        try:
+            import amdsmi
+        except (ImportError, OSError, KeyError, AttributeError):  # the last three: its shared library doesn't fit
+            raise GpuError("AMD's GPUs need ROCm's `amdsmi` package") from None
+        self._library = amdsmi
+        self._call("amdsmi_init")
+        self._handles = self._call("amdsmi_get_processor_handles")
+        # HIP may count the GPUs in another order than amdsmi. Before ROCm 6.4 that order can't be asked for.
+        with suppress(GpuError):
+            self._handles = sorted(self._handles, key=self._hip_id)
+
+    def gpus(self) -> list[Gpu]:
+        return [self._gpu(handle) for handle in self._handles]
+
+    def memory_mib(self, index: int) -> tuple[float, float]:
+        usage = self._call("amdsmi_get_gpu_vram_usage", self._handles[index])
+        return _number(usage, "vram_used"), _number(usage, "vram_total")
+
+    def joules(self, index: int) -> float:
+        count = self._call("amdsmi_get_energy_count", self._handles[index])
+        return _number(count, "energy_accumulator", "power") * _number(count, "counter_resolution") / 1e6
+
+    def watts(self, index: int) -> float:
+        power = self._call("amdsmi_get_power_info", self._handles[index])
+        return _number(power, "socket_power", "current_socket_power", "average_socket_power")
+
+    def _gpu(self, handle: object) -> Gpu:
+        limit_w = uuid = version = None
+        with suppress(GpuError):
+            limit_w = _number(self._call("amdsmi_get_power_cap_info", handle), "power_cap") / 1e6
+        with suppress(GpuError):
+            uuid = self._call("amdsmi_get_gpu_device_uuid", handle)
+        with suppress(GpuError):
+            version = self._call("amdsmi_get_gpu_driver_info", handle)["driver_version"]
+        name = self._call("amdsmi_get_gpu_asic_info", handle)["market_name"]
+        return Gpu(name=name, uuid=uuid, driver_version=None if version == "N/A" else version, power_limit_w=limit_w)
+
+    def _hip_id(self, handle: object) -> float:
+        return _number(self._call("amdsmi_get_gpu_enumeration_info", handle), "hip_id")
+
+    def _call(self, function: str, *arguments: object) -> Any:
+        if not hasattr(self._library, function):
+            raise GpuError(f"this amdsmi has no {function}")
+        try:
+            return getattr(self._library, function)(*arguments)
+        except self._library.AmdSmiException as error:
+            raise GpuError(f"{function} failed ({' '.join(str(error).split())})") from None
+
+
+def _number(answer: dict[str, Any], *names: str) -> float:
+    """The first of the names that has a number. They differ between versions and cards."""
+    for name in names:
+        if isinstance(answer.get(name), int | float):
+            return float(answer[name])
+    raise GpuError(f"amdsmi gave no {names[0]}")

@@ -1,0 +1,100 @@
+"""Launches TensorRT-LLM's `trtllm-serve`, which takes some settings only from a config file."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, EngineReport
+from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.flags import flag_names, flags
+from benchproof.record.hashes import sha256
+from benchproof.spec.fields import Problem
+
+_METHODS = {"ngram": "NGram", "draft": "DraftTarget", "mtp": "MTP", "eagle3": "Eagle3"}
+# Config keys that would compete with one of the spec's.
+_PORTABLE = {
+    "tensor_parallel_size": "tensor_parallel",
+    "max_seq_len": "max_model_len",
+    "max_batch_size": "max_num_seqs",
+    "max_num_tokens": "max_num_batched_tokens",
+    "speculative_config": "speculative",
+    "dtype": "dtype",
+}
+
+
+class TrtllmDriver(Driver):
+    applies = frozenset({"executable", "revision", "prefix_caching", "options", *_PORTABLE.values()})
+    counters = Counters(
+        path="/prometheus/metrics",
+        drafted_tokens="trtllm_spec_decode_num_draft_tokens_total",
+        accepted_tokens="trtllm_spec_decode_num_accepted_tokens_total",
+        prefix_hits="trtllm_prompt_cached_tokens_total",
+        prefix_queries="trtllm_prompt_tokens_total",
+        waiting="trtllm_num_requests_waiting",
+    )
+    needs_gpu = loads_from_hub = keeps_entrypoint = True
+    running_count_fields = CONTINUOUS_USAGE
+    install_hint = "Install TensorRT-LLM, or set `executable` or `image`."
+
+    @property
+    def simulated(self) -> bool:
+        return "TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS" in self.engine.env
+
+    def command(self, port: int) -> list[str]:
+        engine = self.engine
+        [config] = self.files()
+        settings = {
+            "--host": "127.0.0.1",
+            "--port": port,
+            "--revision": engine.revision,
+            "--tp_size": engine.tensor_parallel,
+            "--max_seq_len": engine.max_model_len,
+            "--max_batch_size": engine.max_num_seqs,
+            "--max_num_tokens": engine.max_num_batched_tokens,
+            "--extra_llm_api_options": config,
+        }
+        return [engine.executable or "trtllm-serve", str(engine.model), *flags(settings)]
+
+    def files(self) -> dict[str, str]:
+        text = json.dumps(self._config())  # JSON is YAML too
+        return {f".cache/benchproof/trtllm-{sha256(text.encode())[:12]}.yml": text}
+
+    def problems(self) -> Iterator[Problem]:
+        engine = self.engine
+        if not engine.model:
+            yield Problem((), "the trtllm driver needs `model`.", at_key=True)
+        if {"--config", "--extra-llm-api-options"} & set(flag_names(engine.args)):
+            yield Problem(("args",), "benchproof writes the config file. Put its keys under `options`.")
+        for theirs in engine.options.keys() & _PORTABLE.keys():
+            yield Problem(("options", theirs), f"set `{_PORTABLE[theirs]}` in its place.", at_key=True)
+        cache = engine.options.get("kv_cache_config", {})
+        if not isinstance(cache, dict) or "enable_block_reuse" in cache:
+            message = "give keys with values, and `prefix_caching` in place of `enable_block_reuse`."
+            yield Problem(("options", "kv_cache_config"), message)
+
+    def describe(self, endpoint: Endpoint, log: str) -> EngineReport:
+        # The first such line is from a trial allocation.
+        sizes = re.findall(r"max tokens in paged KV cache \((\d+)\)", log)
+        version = endpoint.read("/version").json()["version"]
+        return EngineReport(version, kv_cache_tokens=int(sizes[-1]) if sizes else None)
+
+    def _config(self) -> dict[str, Any]:
+        engine = self.engine
+        # Without these two it serves no metrics.
+        config = {"return_perf_metrics": True, "enable_iter_perf_stats": True} | engine.options
+        if engine.dtype:
+            config["dtype"] = engine.dtype
+        if engine.prefix_caching is not None:
+            cache = engine.options.get("kv_cache_config", {})
+            config["kv_cache_config"] = cache | {"enable_block_reuse": engine.prefix_caching}
+        if speculative := engine.speculative:
+            method = _METHODS.get(speculative.method.lower(), speculative.method)
+            own = {
+                "decoding_type": method,
+                "max_draft_len": speculative.tokens,
+                "num_nextn_predict_layers": speculative.tokens if method == "MTP" else None,
+                "speculative_model": speculative.model,
+            }
+            config["speculative_config"] = speculative.options | {k: v for k, v in own.items() if v is not None}
+        return config

@@ -30,6 +30,9 @@ class ToolCheck(Section, frozen=True, kw_only=True):
 
 
 class RetrievalCheck(Section, frozen=True, kw_only=True):
+    file: Annotated[
+        str | None, doc("Your own cases, in place of hidden secrets: JSONL with `prompt` or `messages`, and `answer`.")
+    ] = None
     lengths: Annotated[
         Counts | None, doc("Prompt lengths in tokens. Default: a quarter, half and 98% of what the context allows.")
     ] = None
@@ -75,6 +78,8 @@ def _summary(check: AnyCheck) -> str:
     if isinstance(check, FidelityCheck):
         reference = (check.reference or "the baseline") + (f" in run {check.run}" if check.run else "")
         return f"fidelity: up to {check.positions} positions of {check.file}, against {reference}"
+    if isinstance(check, RetrievalCheck) and check.file:
+        return f"retrieval: all of the cases in {check.file}"
     if isinstance(check, RetrievalCheck):
         lengths = len(check.lengths) if check.lengths else 3
         return f"retrieval: {lengths * len(check.depths_pct)} cases, up to " + (

@@ -29,6 +29,7 @@ def reference_problems(data: Data, variants: dict[str, Data]) -> Iterator[Proble
         yield from _all_known((*path, "variants"), mapping(workload).get("variants"), names, "variant")
         yield from _assumed(path, workload, Workload.__struct_fields__)
     yield from _fidelity(mapping(data.get("checks")), data.get("baseline"), variants)
+    yield from _retrieval(mapping(mapping(data.get("checks")).get("retrieval")))
     yield from _assumed(("engine",), data.get("engine"), Engine.__struct_fields__)
     for name, variant in mapping(data.get("variants")).items():
         yield from _assumed(("variants", name), variant, Engine.__struct_fields__)
@@ -55,6 +56,13 @@ def _fidelity(checks: Data, baseline: Any, variants: Collection[str]) -> Iterato
         yield Problem(("checks", "fidelity"), "give `reference`, or the spec's `baseline`.", at_key=True)
     if keys.get("run") is None:  # an earlier run may have had other variants
         yield from _known(("checks", "fidelity", "reference"), keys.get("reference"), variants, "variant")
+
+
+def _retrieval(keys: Data) -> Iterator[Problem]:
+    for key in ("lengths", "depths_pct"):
+        if keys.get("file") is not None and keys.get(key) is not None:
+            message = f"give `file` or `{key}`, not both: the file's prompts are sent as they are."
+            yield Problem(("checks", "retrieval", key), message, at_key=True)
 
 
 def _assumed(path: KeyPath, section: Any, keys: Collection[str]) -> Iterator[Problem]:

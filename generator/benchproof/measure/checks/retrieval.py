@@ -2,15 +2,19 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
-from benchproof.measure.checks.cases import Answers, Question, put
+from benchproof.measure.checks.cases import Answers, Question, case_name, origin, put
 from benchproof.measure.checks.words import FILLER
+from benchproof.measure.dataset import own_prompt
 from benchproof.measure.draws import Dice
+from benchproof.measure.jsonlines import read_entries, require_text
 from benchproof.record.types import Source
 from benchproof.spec.checks import RetrievalCheck
 
@@ -31,13 +35,20 @@ class _Models(msgspec.Struct):
 
 class Retrieval:
     name = "retrieval"
-    source: Source | None = None
 
-    def __init__(self, keys: RetrievalCheck, seed: int) -> None:
+    def __init__(self, keys: RetrievalCheck, seed: int, root: Path) -> None:
+        self.source: Source | None = None
         self._keys = keys
         self._seed = seed
+        self._given: list[Question] = []
+        if keys.file:
+            cases, self.source = read_entries(root, keys.file, "cases", _read_case)
+            self._given = [replace(case, name=case.name or f"case {n}") for n, case in enumerate(cases, 1)]
 
     def run(self, asker: Asker) -> Answers:
+        if self._given:
+            note = f"{origin(self.source, self._seed)} A reply passes if it contains the answer."
+            return put(asker, self._given, self._keys.max_tokens, note)
         keys, limit = self._keys, _context_limit(asker)
         if not keys.lengths and not limit:
             raise Unsupported("the context's limit is unknown. Set the engine's `max_model_len`, or `lengths`.")
@@ -77,6 +88,22 @@ def _judge(secret: int, reply: Reply) -> tuple[bool, str]:
     if numbers == {str(secret)}:
         return True, f"it gave {secret}{counted}"
     return False, f"it {'gave other numbers beside' if str(secret) in numbers else 'did not give'} {secret}{counted}"
+
+
+def _read_case(fields: dict[str, Any]) -> Question:
+    require_text(fields)
+    answer = fields.get("answer")
+    if type(answer) not in (str, int) or not str(answer).strip():
+        raise ValueError("`answer` must be the text that a right reply contains")
+    return Question(case_name(fields) or "", own_prompt(fields), {}, partial(_contains, str(answer).strip()))
+
+
+def _contains(answer: str, reply: Reply) -> tuple[bool, str]:
+    """As whole words, in any case: 1912 is not an answer of 12."""
+    found = re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", reply.text, re.IGNORECASE)
+    if not answer.isascii():  # some scripts have no spaces between words
+        found = re.search(re.escape(answer), reply.text, re.IGNORECASE)
+    return found is not None, f"it {'gave' if found else 'did not give'} {answer!r}"
 
 
 def _context_limit(asker: Asker) -> int | None:

@@ -33,7 +33,7 @@ class Checks:
             elif isinstance(keys, ToolCheck):
                 self._by_case.append(ToolCalls(keys, spec.seed, root))
             elif isinstance(keys, RetrievalCheck):
-                self._by_case.append(Retrieval(keys, spec.seed))
+                self._by_case.append(Retrieval(keys, spec.seed, root))
             else:
                 self._fidelity = Fidelity(keys, spec, root, report_folder)
 

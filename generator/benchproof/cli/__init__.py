@@ -3,7 +3,6 @@
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -32,7 +31,7 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS or not find_spec(f"{__name__}.{_COMMANDS[cmd_name]}"):
+        if cmd_name not in _COMMANDS:
             return None
         members = vars(import_module(f"{__name__}.{_COMMANDS[cmd_name]}")).values()
         return next(item for item in members if isinstance(item, click.Command) and item.name == cmd_name)

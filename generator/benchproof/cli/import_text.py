@@ -1,0 +1,88 @@
+"""How an import was grouped and what became of it, for a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from benchproof.analysis import wording
+from benchproof.importers.draft import HOLDS_SECRET, Draft
+from benchproof.importers.facts import REPORTED, identity
+from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.target import Target
+from benchproof.record.types import Cell
+
+_MOST_KEYS = 8
+
+
+def grouping_lines(draft: Draft) -> Iterator[str]:
+    placed = [(file.read.name, one) for file in draft.files for one in file.entry.placements]
+    placements = [one for _, one in placed]
+    formats = Counter(file.read.format for file in draft.files)
+    counts = (
+        wording.count(len({one.cell.variant for one in placements}), "variant"),
+        wording.count(len({one.cell.workload for one in placements}), "workload"),
+        wording.count(len({one.cell for one in placements}), "cell"),
+        wording.count(sum(one.number > 0 for one in placements), "round"),
+    )
+    yield f"{wording.count(len(draft.files), 'file')} ({', '.join(formats)}): {', '.join(counts)}."
+    yield from _variants(placements, draft.placements)
+    yield from _cells(placed)
+    if notes := list(dict.fromkeys(_notes(draft, placements))):
+        yield from ("", *notes)
+
+
+def _variants(placements: list[Placement], everywhere: list[Placement]) -> Iterator[str]:
+    keys = differing_keys({identity(one.setup): one.setup for one in everywhere}.values())
+    rows: dict[tuple[str, ...], None] = {}
+    for one in placements:
+        own = (
+            f"{key.removeprefix(REPORTED)}={wording.setting(one.setup[key])[:60]}" for key in keys if key in one.setup
+        )
+        rows[one.cell.variant, wording.listing(own, _MOST_KEYS)] = None
+    if keys:
+        yield from ("", *_aligned([("Variant", "What sets it apart"), *rows]))
+
+
+def _cells(placed: list[tuple[str, Placement]]) -> Iterator[str]:
+    by_cell: dict[Cell, list[tuple[str, Placement]]] = {}
+    for name, one in placed:
+        by_cell.setdefault(one.cell, []).append((name, one))
+    rows: list[tuple[str, ...]] = [("Group", "Variant", "Workload", "Point", "Rounds", "Files")]
+    for cell, own in by_cell.items():
+        rounds = str(sum(one.number > 0 for _, one in own) or "median")
+        files = wording.listing((name for name, _ in own), 3)
+        rows.append((cell.group or "", cell.variant, cell.workload, cell.point or "not stated", rounds, files))
+    if by_cell:
+        yield from ("", *_aligned(rows if any(cell.group for cell in by_cell) else [row[1:] for row in rows]))
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip() for row in rows)
+
+
+def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
+    for one in placements:
+        for given, name in ((one.given_variant, one.cell.variant), (one.given_workload, one.cell.workload)):
+            if given not in (None, name):
+                yield f"Results named {given} differ in their settings or lengths, so some are kept apart as {name}."
+        if one.cell.concurrency is None and one.cell.rate is None and one.cell.depth is None:
+            yield "Some results don't state their load. Give it with --set concurrency=N, or with --pattern."
+    yield from (note for file in draft.files for note in file.entry.notes)
+    if secret := [file.read.name for file in draft.files if file.entry.source.withheld == HOLDS_SECRET]:
+        yield f"Known by hash alone, for holding a secret: {wording.listing(secret, 3)}."
+    yield from (f"{copy} is a copy of {twin}, and is left out." for copy, twin in draft.reading.copies.items())
+    if draft.reading.passed_over:
+        yield f"Passed over for their suffixes: {wording.listing(draft.reading.passed_over, 3)}."
+
+
+def outcome_lines(target: Target, draft: Draft, run: str | None, new_spec: str | None) -> Iterator[str]:
+    if new_spec:
+        yield f"{'Updated' if target.file else 'Wrote'} {target.project.show(target.spec_path)}."
+    if run is None:
+        yield f"Nothing changed: this is already imported, as run {wording.listing(draft.unchanged)}."
+        return
+    if draft.replaces:
+        others = f", and takes over {wording.count(len(draft.carried), 'other file')} unchanged" * bool(draft.carried)
+        yield f"This replaces run {wording.listing(draft.replaces)} on the page{others}."
+    yield f"Stored in runs/{target.report}/{run}. `benchproof build` makes its page."

@@ -1,0 +1,79 @@
+"""`benchproof import`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+if TYPE_CHECKING:
+    from benchproof.project import Project
+
+
+@click.command("import")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--report", required=True, metavar="REPORT", help="The report. If it has no spec, one is written.")
+@click.option("--variant", metavar="NAME", help="The variant's name. It can cite a key in the files: `tp{tp}`.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A fact that the files don't state.")
+@click.option("--pattern", metavar="PATTERN", help="Facts from each path: `{variant}/c{concurrency}-r{round}.json`.")
+@click.option("--map", "map_", metavar="FILE", type=click.Path(path_type=Path), help="Read the files through a map.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if the files don't show it.")
+@click.option("--hash-only", is_flag=True, help="Record each file's SHA-256, and don't keep its bytes.")
+@click.option("--skip-bad", is_flag=True, help="Import the files that can be read, and name the others on the page.")
+@click.option("--dry-run", is_flag=True, help="Print how the files would be grouped, and write nothing.")
+def import_(
+    paths: tuple[Path, ...],
+    report: str,
+    variant: str | None,
+    settings: tuple[str, ...],
+    pattern: str | None,
+    map_: Path | None,
+    decimal: Literal["point", "comma"] | None,
+    hash_only: bool,
+    skip_bad: bool,
+    dry_run: bool,
+) -> None:
+    """Turn other tools' result files, or folders of them, into a new run."""
+    from benchproof.cli.import_text import grouping_lines, outcome_lines
+    from benchproof.importers.draft import Options
+    from benchproof.importers.given import Given
+    from benchproof.importers.target import Target
+    from benchproof.project import Project
+    from benchproof.record.writer import exclusive
+
+    project = Project.here()
+    given = Given.parse(settings, variant, pattern)
+    options = Options(
+        paths=list(paths), given=given, map=map_, decimal=decimal, keep_sources=not hash_only, skip_bad=skip_bad
+    )
+    target = Target.find(project, report)
+    seen = target.run_ids()
+    draft = target.draft(options)
+    for message in draft.reading.bad.values():
+        click.echo(f"Skipped {message.splitlines()[0]}", err=True)
+    click.echo(draft.redactor.text("\n".join(grouping_lines(draft))))
+    if dry_run:
+        return
+    with nullcontext() if draft.unchanged else exclusive(project.inside(project.runs)):
+        if target.run_ids() != seen:  # another import ended while this one read its files
+            draft = target.draft(options)
+        new_spec = target.new_spec(draft, options)
+        run = target.store(draft, new_spec)
+    click.echo("\n".join(["", *outcome_lines(target, draft, run, new_spec)]))
+    if run:
+        _warn(project, target.report)
+
+
+def _warn(project: "Project", report: str) -> None:
+    """Tells now what the page would: the grave limitations, or why it can't be made."""
+    from benchproof.cli.summary import limitation_lines
+    from benchproof.errors import BenchproofError
+    from benchproof.report.load import load_report
+
+    try:
+        limitations = load_report(project, report).report.limitations
+    except BenchproofError as error:
+        click.echo(f"\nThe run is stored, but its page can't be made yet.\n{error}", err=True)
+        return
+    if grave := [limitation for limitation in limitations if limitation.rule.severity == "grave"]:
+        click.echo("\n".join(["", "The page will state these grave limitations:", *limitation_lines(grave)]))

@@ -1,0 +1,1 @@
+"""The importers of the formats that need no map."""

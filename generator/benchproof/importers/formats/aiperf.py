@@ -1,0 +1,144 @@
+"""AIPerf's exports: the summary as JSON or CSV, and the per-request records."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from msgspec import structs
+
+from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.facts import plain_key
+from benchproof.importers.formats.aiperf_config import config_facts
+from benchproof.importers.formats.aiperf_records import read_records
+from benchproof.metrics.speed import PERCENTILES
+from benchproof.record.types import Figure
+
+# Its "inter token latency" is a mean for each request, which is TPOT. The gaps themselves are between "chunks".
+_LATENCIES = {
+    "ttft": "time_to_first_token",
+    "tpot": "inter_token_latency",
+    "itl": "inter_chunk_latency",
+    "e2e": "request_latency",
+}
+_TOTALS = {
+    "completed": ("request_count",),
+    "failed": ("error_request_count",),
+    "input_tokens": ("total_isl", "total_input_sequence_length"),
+    "output_tokens": ("total_osl", "total_output_sequence_length"),
+    "req_s": ("request_throughput",),
+    "goodput_req_s": ("goodput",),
+    "output_tok_s": ("output_token_throughput",),
+    "total_tok_s": ("total_token_throughput",),
+}
+_NAME_AND_UNIT = re.compile(r"(.*?)\s*(?:\(([^()]*)\))?")
+_BY_CLIENT = "AIPerf counted tokens with its own tokenizer, so the server's counts may differ."
+_WINDOW = "AIPerf divides by a window a little longer than its first request to its last reply. That is the duration."
+
+
+class AiperfImporter(Importer):
+    def recognises(self, file: SourceFile) -> bool:
+        if file.table:
+            return {"metric", "avg"} <= file.keys and "request latency" in file.text.lower()
+        if {"metadata", "metrics"} <= file.keys:
+            return file.entries[0].child("metadata").has("request_start_ns")
+        return "input_config" in file.keys or "aiperf_version" in file.keys
+
+    def read(self, file: SourceFile) -> Iterator[Row]:
+        if file.table:
+            yield _summary(_from_table(file))
+        elif "metrics" in file.keys and "input_config" not in file.keys:
+            yield read_records(file.entries)
+        else:
+            yield from map(_summary, file.entries)
+
+    def combine(self, rows: list[Row]) -> list[Row]:
+        """Gives each summary the records that were exported beside it."""
+        records = [row for row in rows if row.requests]
+        summaries = [row for row in rows if not row.requests]
+        for own in records:
+            beside = [row for row in summaries if _folder(row) == _folder(own)]
+            alone = sum(_folder(row) == _folder(own) for row in records) == 1 and len(set(map(_stem, beside))) == 1
+            matches = [row for row in beside if _stem(row) == _stem(own) or (alone and _counts_agree(row, own))]
+            if summary := max(matches, key=lambda row: len(row.facts), default=None):
+                rows = [_joined(row, own) if row is summary else row for row in rows if row is not own]
+        return rows
+
+
+def _folder(row: Row) -> PurePosixPath:
+    return PurePosixPath(row.file).parent
+
+
+def _stem(row: Row) -> str:
+    return re.sub(r"([-_.](aiperf|records))?\.(jsonl?|csv)(\.gz)?$", "", row.file)
+
+
+def _counts_agree(summary: Row, records: Row) -> bool:
+    tokens = sum(request.output_tokens or 0 for request in records.requests)
+    return summary.value("requests") == len(records.requests) and summary.value("output_tokens") == tokens
+
+
+def _joined(summary: Row, records: Row) -> Row:
+    sent = summary.value("requests") or 0
+    if len(records.requests) < sent:
+        note = f"{records.file} has {len(records.requests)} of {sent:.0f} requests, so AIPerf's own summary is shown."
+        return replace(summary, notes=[*summary.notes, note])
+    return replace(summary, facts=records.facts | summary.facts, requests=records.requests)
+
+
+def _summary(export: Entry) -> Row:
+    metrics = export.child("records") if export.has("records") else export
+    figures = []
+    for metric, names in _TOTALS.items():
+        figures += [figure for name in names for figure in metrics.child(name).figure(metric, "avg")][:1]
+    row = Row(figures=figures)
+    if row.value("completed") is not None or row.value("failed") is not None:
+        # It leaves out a count that is zero.
+        figures += [Figure(metric=name, value=0) for name in ("completed", "failed") if row.value(name) is None]
+        figures.append(Figure(metric="requests", value=(row.value("completed") or 0) + (row.value("failed") or 0)))
+    durations = _durations(metrics, row)
+    config = export.child("input_config")
+    notes = [_WINDOW] * (len(durations) > 1)
+    notes += [_BY_CLIENT] * (bool(config.data) and not config.child("endpoint").get("use_server_token_count"))
+    facts = config_facts(config) | {"started": export.get("start_time")}
+    status = {"status": "cancelled" if export.get("was_cancelled") else None}
+    return Row(facts=export.facts(facts | status), figures=[*figures, *durations, *_latencies(metrics)], notes=notes)
+
+
+def _latencies(metrics: Entry) -> Iterator[Figure]:
+    for family, name in _LATENCIES.items():
+        statistics = metrics.child(name)
+        unit = str(statistics.get("unit") or "ms")
+        yield from statistics.figure(f"{family}_mean_ms", "avg", unit)
+        for p in PERCENTILES:
+            yield from statistics.figure(f"{family}_p{p}_ms", f"p{p}", unit)
+
+
+def _durations(metrics: Entry, row: Row) -> list[Figure]:
+    """Later versions divide by the whole profiling phase, and print only the requests' span as the duration."""
+    printed = metrics.child("benchmark_duration")
+    spans = printed.figure("duration_s", "avg", str(printed.get("unit") or "s"))
+    rate = row.figure("req_s")
+    amount, rate = (
+        ("completed", rate) if rate and not rate.resolution else ("output_tokens", row.figure("output_tok_s"))
+    )
+    if not (spans and spans[0].value and rate and rate.value and (total := row.value(amount))):
+        return spans
+    window, span = total / rate.value, spans[0]
+    if window <= (spans[0].value + (span.resolution or 0)) * 1.0005:
+        return spans
+    return [Figure(metric="duration_s", value=window), structs.replace(span, label="first request to last reply")]
+
+
+def _from_table(file: SourceFile) -> Entry:
+    """The CSV has a table of statistics and then one of single values. This gives them the JSON's shape."""
+    assert file.table is not None
+    metrics: dict[str, Any] = {}
+    columns: list[str] = []
+    for _, (title, *cells) in file.table.lines():
+        if plain_key(title) == "metric":
+            columns = ["avg" if plain_key(cell) == "value" else cell for cell in cells]
+        elif columns and (match := _NAME_AND_UNIT.fullmatch(title)):
+            metrics.setdefault(plain_key(match[1]), dict(zip(columns, cells, strict=False)) | {"unit": match[2]})
+    return Entry(metrics, file.name, file.mark)

@@ -1,0 +1,47 @@
+"""The facts in an AIPerf export's `input_config`, whose layout changed when it gained phases."""
+
+from contextlib import suppress
+from typing import Any
+
+from benchproof.importers import Entry
+
+
+def config_facts(config: Entry) -> dict[str, Any]:
+    endpoint = config.child("endpoint")
+    models = [item.get("name") for item in config.child("models").children("items")] or endpoint.items("model_names")
+    extra = _pairs(endpoint.get("extra") or config.child("input").get("extra"))
+    facts = {
+        "model": ", ".join(map(str, models)),
+        "url": ", ".join(map(str, endpoint.items("urls"))) or endpoint.get("url"),
+        "api": endpoint.get("type"),
+        "workload.streaming": False if endpoint.data and not endpoint.get("streaming") else None,
+    }
+    return facts | {f"workload.{key}": value for key, value in extra.items()} | _prompts(config) | _load(config)
+
+
+def _pairs(value: Any) -> dict[str, Any]:
+    with suppress(TypeError, ValueError):
+        return {str(key): item for key, item in dict(value).items()}
+    return {}
+
+
+def _prompts(config: Entry) -> dict[str, Any]:
+    given = config.child("input")
+    dataset = next(iter(config.children("datasets")), given)
+    facts = {"dataset": next(filter(None, map(dataset.get, ("public_dataset", "file", "path", "dataset"))), None)}
+    for side, short in (("input", "isl"), ("output", "osl")):
+        lengths = dataset.child("prompts", short) if dataset.has("prompts") else given.child("prompt", f"{side}_tokens")
+        mean, spread = lengths.number("mean"), lengths.number("stddev")
+        if spread:
+            facts[f"workload.{side}_tokens_asked"] = f"{mean or 0:g}, with a deviation of {spread:g}"
+        elif mean and not facts["dataset"]:
+            facts[f"{side}_tokens"] = round(mean)
+    return facts
+
+
+def _load(config: Entry) -> dict[str, Any]:
+    phases = [phase for phase in config.children("phases") if not phase.get("exclude_from_results")]
+    load = phases[-1] if phases else config.child("loadgen")
+    rate = load.get("rate") or load.get("request_rate")
+    arrivals = load.get("type") or load.get("arrival_pattern") or load.get("request_rate_mode")
+    return {"concurrency": load.get("concurrency"), "rate": rate, "workload.arrivals": arrivals if rate else None}

@@ -1,0 +1,65 @@
+"""Aggregated results of InferenceX, once called InferenceMAX."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.formats import serving
+from benchproof.record.types import Figure
+
+_RENAMED = {"hw": "hardware", "framework": "driver", "conc": "concurrency"}
+_RESULT = re.compile(r".*(tput|power|joules|energy|hit_rate|_w$|_j$).*")
+_LENGTHS_IN_NAME = re.compile(r"(?<![a-z\d])\d+k\d+k(?![a-z\d])")
+_NOTE = "InferenceX gives no request counts, so failures can't be seen. Its lengths run from 80% to 100% of nominal."
+
+
+class InferencexImporter(Importer):
+    def recognises(self, file: SourceFile) -> bool:
+        return {"hw", "conc", "tput_per_gpu"} <= file.keys
+
+    def read(self, file: SourceFile) -> Iterator[Row]:
+        named = _LENGTHS_IN_NAME.findall(file.name)
+        for entry in file.entries:
+            fields = serving.other_fields(entry, "isl", "osl")
+            settings = {_RENAMED.get(key, key): value for key, value in fields.items() if not _RESULT.fullmatch(key)}
+            facts = settings | {"gpus": _gpus(entry)} | _workload(entry, named[-1] if named else None)
+            yield Row(
+                facts=entry.facts(facts), figures=_throughputs(entry) + serving.latency_figures(entry), notes=[_NOTE]
+            )
+
+
+def _gpus(entry: Entry) -> float | None:
+    if decode := entry.number("num_decode_gpu"):
+        return decode + (entry.number("num_prefill_gpu") or 0)
+    split = entry.number("tp")
+    if not split:
+        return entry.number("num_prefill_gpu")
+    return split * (entry.number("pp") or 1) * (entry.number("pcp_size") or 1)
+
+
+def _throughputs(entry: Entry) -> list[Figure]:
+    """With separate prefill GPUs, `output_tput_per_gpu` is over the decode GPUs alone, which is another formula."""
+    total = entry.figure("total_tok_s_per_gpu", "tput_per_gpu")
+    rate, decode = entry.number("output_tput_per_gpu"), entry.number("num_decode_gpu")
+    if rate is None or not decode:
+        return total + entry.figure("output_tok_s_per_gpu", "output_tput_per_gpu")
+    own = entry.figure("output_tok_s_per_gpu", "output_tput_per_gpu", label="decode GPUs only")
+    return [*total, Figure(metric="output_tok_s", value=rate * decode), *own]
+
+
+def _workload(entry: Entry, name: str | None) -> dict[str, Any]:
+    """Early files state no lengths. Their timings give them closely enough to tell workloads apart."""
+    if entry.number("isl") and entry.number("osl"):
+        most = {"workload.most_input_tokens": entry.get("isl"), "workload.most_output_tokens": entry.get("osl")}
+        return most | {"workload": f"{entry.whole('isl')}in-{entry.whole('osl')}out"}
+    keys = ("mean_e2el", "mean_ttft", "mean_tpot", "tput_per_gpu", "output_tput_per_gpu")
+    e2e, ttft, tpot, total_rate, output_rate = map(entry.number, keys)
+    if not (e2e and ttft and tpot and total_rate and output_rate):
+        return {"workload": name}
+    output = (e2e - ttft) / tpot + 1
+    return {
+        "workload": name,
+        "workload.mean_input_tokens": output * (total_rate / output_rate - 1),
+        "workload.mean_output_tokens": output,
+    }

@@ -1,0 +1,57 @@
+"""Results of llama.cpp's `llama-bench`, as JSON, JSON Lines or CSV."""
+
+from collections.abc import Iterator
+
+from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.facts import Facts
+
+_NOT_SETTINGS = frozenset(
+    {"n_prompt", "n_gen", "n_depth", "test_time", "build_commit", "build_number", "model_filename"}
+    | {"avg_ns", "stddev_ns", "avg_ts", "stddev_ts", "samples_ns", "samples_ts", "cpu_info", "gpu_info"}
+)
+_NO_SERVER = "llama-bench runs with no server, so its speeds are not serving throughput."
+_ONLY_MEANS = "llama-bench's CSV has only the mean of a test's repeats, which stands as one round."
+
+
+class LlamaBenchImporter(Importer):
+    def recognises(self, file: SourceFile) -> bool:
+        return {"n_prompt", "n_gen", "avg_ts"} <= file.keys
+
+    def read(self, file: SourceFile) -> Iterator[Row]:
+        for entry in file.entries:
+            yield from _test(entry)
+
+
+def _test(entry: Entry) -> Iterator[Row]:
+    prompt, generated = entry.whole("n_prompt"), entry.whole("n_gen")
+    metric = "offline_decode_tok_s" if generated else "offline_prefill_tok_s"
+    definition = "it counts prompt and generated tokens together" if prompt and generated else None
+    facts = _facts(entry, prompt, generated)
+    samples = [Entry({"samples_ts": sample}, entry.where) for sample in entry.items("samples_ts")]
+    if not samples:
+        figures = entry.figure(metric, "avg_ts", definition=definition)
+        yield Row(facts=facts, figures=figures, notes=[_NO_SERVER, _ONLY_MEANS])
+    for sample in samples:
+        yield Row(facts=facts, figures=sample.figure(metric, "samples_ts", definition=definition), notes=[_NO_SERVER])
+    if len(samples) > 1:
+        mean = entry.figure(metric, "avg_ts", label="mean of the repeats", samples=len(samples), definition=definition)
+        yield Row(scope="cell", facts=facts, figures=mean)
+
+
+def _facts(entry: Entry, prompt: int | None, generated: int | None) -> Facts:
+    build = (str(entry.get(key)) for key in ("build_number", "build_commit") if entry.get(key))
+    stated = {
+        "driver": "llama.cpp",
+        "model": entry.get("model_filename"),
+        "version": " ".join(build),
+        "hardware": entry.get("gpu_info") or entry.get("cpu_info"),
+        "cpu": entry.get("cpu_info") if entry.get("gpu_info") else None,
+        "workload": "+".join(f"{name}{size}" for name, size in (("pp", prompt), ("tg", generated)) if size),
+        "input_tokens": prompt or None,
+        "output_tokens": generated or None,
+        "depth": entry.get("n_depth") or 0,
+        "started": entry.get("test_time"),
+    }
+    # CSV writes a switch as 0 or 1, and JSON as false or true.
+    rest = {key: int(value) if isinstance(value, bool) else value for key, value in entry.fields.items()}
+    return entry.facts(stated | {key: value for key, value in rest.items() if key not in _NOT_SETTINGS})

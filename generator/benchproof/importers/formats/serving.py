@@ -1,0 +1,130 @@
+"""What the results of `vllm bench serve` and of the tools that descend from it have in common."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+from benchproof.errors import InputError
+from benchproof.importers.entry import Entry, microseconds, whole
+from benchproof.importers.facts import is_bookkeeping
+from benchproof.importers.formats.failures import failure_of
+from benchproof.metrics import METRICS
+from benchproof.record.types import Figure, Request
+
+_LATENCY = re.compile(r"(mean|median|p\d+(?:\.\d+)?)_(ttft|tpot|itl|e2el|e2e_latency)(_ms)?")
+_STATISTIC = re.compile(r"(mean|median|std|min|max|p\d+(\.\d+)?)_\w*(_ms|ttft|tpot|itl|e2el|intvty)")
+# A metric, and the keys that have held it.
+_TOTALS = {
+    "requests": ("num_prompts",),
+    "completed": ("completed",),
+    "failed": ("failed",),
+    "duration_s": ("duration",),
+    "input_tokens": ("total_input_tokens",),
+    "output_tokens": ("total_output_tokens",),
+    "req_s": ("request_throughput",),
+    "goodput_req_s": ("request_goodput", "request_goodput:"),
+    "output_tok_s": ("output_throughput",),
+    "total_tok_s": ("total_token_throughput", "total_throughput"),
+    "spec_accept_len": ("spec_decode_acceptance_length", "accept_length"),
+}
+_ARRAYS = ("errors", "ttfts", "itls", "input_lens", "output_lens", "latencies", "start_times")
+_OTHER_RESULTS = re.compile(
+    r"(spec_decode|total)_\w+|input_throughput|max_output_tokens_per_s|max_concurrent_requests|rtfx"
+    r"|generated_texts|queue_times|rps_change_events|benchmark_\w+_time_unix"
+)
+
+SGLANG_ENDS = dict.fromkeys(("tpot", "e2e"), "it runs to the end of the stream, and not to the last text")
+
+
+def total_figures(entry: Entry) -> list[Figure]:
+    figures = []
+    for metric, keys in _TOTALS.items():
+        figures += [figure for key in keys for figure in entry.figure(metric, key)][:1]
+    return figures + entry.figure("spec_accept_rate", "spec_decode_acceptance_rate", "%")
+
+
+def latency_figures(entry: Entry, definitions: Mapping[str, str] | None = None) -> list[Figure]:
+    """A key without `_ms` is in seconds. These tools write 0.0 where they measured nothing."""
+    figures: dict[str, Figure] = {}
+    for key in entry.fields:
+        if match := _LATENCY.fullmatch(key):
+            statistic, family = match[1].replace("median", "p50"), re.sub("e2e.*", "e2e", match[2])
+            metric = f"{family}_{statistic}_ms"
+            if metric in METRICS:
+                definition = (definitions or {}).get(family)
+                found = entry.figure(metric, key, "ms" if match[3] else "s", definition=definition)
+            else:
+                name = metric if match[3] else f"{family}_{statistic}_s"
+                found = entry.figure(name, key, "ms" if match[3] else "s", title=f"{family.upper()} {statistic}")
+            figures |= {figure.metric: figure for figure in found if figure.value}
+    return list(figures.values())
+
+
+def other_fields(entry: Entry, *read: str) -> dict[str, Any]:
+    """What is neither a result, nor bookkeeping, nor among the keys `read`: the user's own metadata."""
+    results = {key for keys in _TOTALS.values() for key in keys} | {*_ARRAYS, *read}
+    patterns = (_LATENCY, _STATISTIC, _OTHER_RESULTS)
+    return {
+        key: value
+        for key, value in entry.fields.items()
+        if key not in results and not is_bookkeeping(key) and not any(form.fullmatch(key) for form in patterns)
+    }
+
+
+@dataclass(frozen=True)
+class _Sent:
+    """One place in the parallel arrays, in the order of _ARRAYS. Times are in seconds."""
+
+    error: Any
+    ttft: Any
+    itls: Any
+    input_len: Any
+    output_len: Any
+    latency: Any
+    start: Any
+
+
+def read_requests(entry: Entry) -> list[Request]:
+    """The requests of a detailed result. Some summaries have lengths but no times, and those give none."""
+    arrays = {key: entry.items(key) for key in _ARRAYS}
+    if not (arrays["ttfts"] and arrays["itls"] and arrays["output_lens"]):
+        return []
+    if len({len(array) for array in arrays.values() if array}) > 1:
+        sizes = ", ".join(f"{key} has {len(array)}" for key, array in arrays.items() if array)
+        raise InputError(f"{entry.where}: its per-request lists differ in length: {sizes}.")
+    return list(_requests(entry, [_Sent(*values) for values in zip_longest(*arrays.values())]))
+
+
+def _requests(entry: Entry, sent: list[_Sent]) -> Iterator[Request]:
+    with entry.reading("start_times"):
+        starts = [microseconds(one.start, 1e6) or None for one in sent]
+    first = min(filter(None, starts), default=0)
+    for number, (one, start) in enumerate(zip(sent, starts, strict=True), 1):
+        with entry.reading(f"request {number}"):
+            yield _request(one, None if start is None else start - first)
+
+
+def _request(sent: _Sent, start_us: int | None) -> Request:
+    prompt_tokens, output_tokens = whole(sent.input_len), whole(sent.output_len)
+    if sent.error:
+        kind, error = failure_of(sent.error)
+        return Request(start_us=start_us, failure=kind, error=error, prompt_tokens=prompt_tokens)
+    ttft_us = microseconds(sent.ttft, 1e6)
+    if not output_tokens or not ttft_us:
+        return Request(start_us=start_us, failure="empty", prompt_tokens=prompt_tokens)
+    if not isinstance(sent.itls, list):
+        raise ValueError("expected a list of gaps in `itls`.")
+    gaps_us = [microseconds(gap, 1e6) or 0 for gap in sent.itls]
+    e2e_us = microseconds(sent.latency, 1e6) or ttft_us + round(sum(filter(None, sent.itls)) * 1e6)
+    return Request(
+        start_us=start_us,
+        end_us=None if start_us is None else start_us + e2e_us,
+        ttft_us=ttft_us,
+        e2e_us=e2e_us,
+        events=len(gaps_us) + 1,
+        gaps_us=gaps_us,
+        prompt_tokens=prompt_tokens,
+        output_tokens=output_tokens,
+    )

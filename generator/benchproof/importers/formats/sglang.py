@@ -1,0 +1,85 @@
+"""Results of SGLang's `bench_serving`, with or without `--output-details`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.facts import REPORTED
+from benchproof.importers.formats import serving
+
+# A key of `server_info` -> the spec's.
+_SERVER_KEYS = {
+    "model_path": "model",
+    "version": "version",
+    "revision": "revision",
+    "dtype": "dtype",
+    "tp_size": "tensor_parallel",
+    "dp_size": "replicas",
+    "context_length": "max_model_len",
+    "max_running_requests": "max_num_seqs",
+    "chunked_prefill_size": "max_num_batched_tokens",
+    "speculative_algorithm": "speculative.method",
+    "speculative_num_draft_tokens": "speculative.tokens",
+    "speculative_draft_model_path": "speculative.model",
+}
+# These change from one start of the same server to the next, or are no settings.
+_PASSING = re.compile(
+    r"random_seed|host|(.*_)?(ports?|pids?|addr|time|uptime)|status|internal_states|last_gen_throughput"
+    r"|max_total_num_tokens|max_req_input_len|avg_spec_accept_length|memory_usage|disable_radix_cache"
+)
+_READ = ("backend", "dataset_name", "request_rate", "max_concurrency", "concurrency", "server_info")
+_LENGTHS = ("random_input_len", "random_output_len", "random_range_ratio", "sharegpt_output_len")
+
+
+class SglangImporter(Importer):
+    def recognises(self, file: SourceFile) -> bool:
+        return {"completed", "total_output_tokens_retokenized"} <= file.keys
+
+    def read(self, file: SourceFile) -> Iterator[Row]:
+        return map(_row, file.entries)
+
+
+def _row(entry: Entry) -> Row:
+    requests = serving.read_requests(entry)
+    notes = []
+    listed = sum(request.prompt_tokens or 0 for request in requests if request.failure is None)
+    if requests and (total := entry.number("total_input_tokens")) not in (None, listed):
+        notes.append(f"SGLang gives {total:,.0f} input tokens in all, and {listed:,} by request. Its total is shown.")
+        requests = [structs.replace(request, prompt_tokens=None) for request in requests]
+    load = {"concurrency": entry.number("max_concurrency") or None, "rate": entry.number("request_rate")}
+    other = serving.other_fields(entry, *_READ, *_LENGTHS) | {"client_backend": entry.get("backend")}
+    return Row(
+        facts=entry.facts(other | _server(entry.child("server_info")) | _workload(entry) | load),
+        figures=serving.total_figures(entry) + serving.latency_figures(entry, serving.SGLANG_ENDS),
+        requests=requests,
+        load_if_unstated=entry.facts({"workload.requests": len(requests) or entry.get("completed")}),
+        notes=notes,
+    )
+
+
+def _workload(entry: Entry) -> dict[str, Any]:
+    """The file has the random lengths whatever the dataset. They are exact only at a range ratio of 1."""
+    dataset = entry.get("dataset_name")
+    if not str(dataset).startswith("random"):
+        return {"dataset": dataset, "output_tokens": entry.get("sharegpt_output_len")}
+    ratio = entry.number("random_range_ratio")
+    prefix = "" if ratio == 1 else "workload.most_"
+    return {
+        "dataset": dataset,
+        f"{prefix}input_tokens": entry.get("random_input_len"),
+        f"{prefix}output_tokens": entry.get("random_output_len"),
+        "workload.range_ratio": None if ratio == 1 else ratio,
+    }
+
+
+def _server(info: Entry) -> dict[str, Any]:
+    if not info.data:
+        return {}
+    facts = {"driver": "sglang"} | {ours: info.get(theirs) for theirs, ours in _SERVER_KEYS.items()}
+    if isinstance(disabled := info.get("disable_radix_cache"), bool):
+        facts["prefix_caching"] = str(not disabled)
+    rest = {key: value for key, value in info.fields.items() if key not in _SERVER_KEYS and not _PASSING.fullmatch(key)}
+    return facts | {REPORTED + key: value for key, value in rest.items() if not isinstance(value, dict | list)}

@@ -1,0 +1,76 @@
+"""A table, or a list of flat objects, whose columns have benchproof's own names."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec import structs
+
+from benchproof.errors import InputError, suggest
+from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.facts import canonical, is_bookkeeping, is_known
+from benchproof.importers.numerals import read_numeral
+from benchproof.importers.units import make_figure
+from benchproof.metrics import METRICS
+from benchproof.record.types import Figure
+
+# What `benchproof export` adds about where a row came from.
+_PROVENANCE = frozenset({"evidence", "failures", "launch", "rounds", "sha256", "source", "client_lag_p99_ms"})
+_TOKENS = ("input_tokens", "output_tokens")
+_AS_LENGTHS = "With no `duration_s` beside them, `input_tokens` and `output_tokens` are read as one request's lengths."
+_LEAST_SHARE_KNOWN = 0.6
+
+
+class TableImporter(Importer):
+    def recognises(self, file: SourceFile) -> bool:
+        """A file from some script may share a name or two by chance. It needs a map, and not a guess."""
+        own = [key for key in file.keys if key in METRICS or key in _PROVENANCE or is_known(canonical(key))]
+        has_result = any(key in METRICS and METRICS[key].kind != "count" for key in file.keys)
+        has_parts = {"output_tokens", "duration_s"} <= file.keys
+        return (has_result or has_parts) and len(own) >= _LEAST_SHARE_KNOWN * sum(
+            not is_bookkeeping(k) for k in file.keys
+        )
+
+    def read(self, file: SourceFile) -> Iterator[Row]:
+        lengths = () if "duration_s" in file.keys else [key for key in _TOKENS if key in file.keys]
+        for entry in file.entries:
+            metrics = [key for key in entry.fields if key in METRICS and key not in lengths]
+            figures = [figure for metric in metrics for figure in _figure(entry, metric)] + _failures(entry)
+            if entry.get("evidence") == "stated":
+                figures = [structs.replace(figure, evidence="stated") for figure in figures]
+            yield Row(
+                scope="round" if entry.number("rounds") in (None, 1) else "cell",
+                facts=entry.facts(_settings(entry, metrics)) | entry.facts({"measured_on": entry.get("date")}),
+                figures=figures,
+                notes=[_AS_LENGTHS] * bool(lengths),
+            )
+
+
+def _figure(entry: Entry, metric: str) -> list[Figure]:
+    with entry.reading(metric):
+        numeral = read_numeral(entry.get(metric), entry.mark)
+        return [make_figure(metric, numeral)] if numeral else []
+
+
+def _failures(entry: Entry) -> list[Figure]:
+    kinds = entry.get("failures")
+    with suppress(ValueError, RecursionError):
+        kinds = json.loads(kinds) if isinstance(kinds, str) else kinds
+    counts = Entry(kinds if isinstance(kinds, dict) else {}, entry.where)
+    return [figure for kind in counts.data for figure in counts.figure("failed", kind, label=kind)]
+
+
+def _settings(entry: Entry, metrics: list[str]) -> dict[str, object]:
+    settings = {}
+    for key, value in entry.fields.items():
+        if key in metrics or key in _PROVENANCE or is_bookkeeping(key):
+            continue
+        if key.endswith(("_ms", "_tok_s", "_per_gpu")) and not is_known(canonical(key)):
+            hint = suggest(key, [name for name in METRICS if name[-3:] == key[-3:]])
+            raise InputError(f"{entry.where}: '{key}' is not a metric's name. {hint} Or use --map.")
+        # A spreadsheet is kept from running a name such as `-O3` by a quote before it.
+        is_guarded = isinstance(value, str) and value[:2] in ("'=", "'+", "'-", "'@")
+        settings[key] = value[1:] if is_guarded else value
+    if str(settings.get("simulated")).lower() in ("false", ""):
+        del settings["simulated"]
+    return settings

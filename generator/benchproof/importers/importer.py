@@ -1,0 +1,59 @@
+"""The interface of an importer, and what it returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from benchproof.importers.facts import Facts
+from benchproof.importers.source import SourceFile
+from benchproof.record.types import Check, Figure, Request, Source
+
+Scope = Literal["round", "cell", "variant", "report"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One round as a file gives it, or with a wider `scope`, what it says of a cell, a variant or the report.
+
+    `facts` take the keys of `--set`. Rows become rounds of one cell only if their settings are all equal.
+    """
+
+    facts: Facts = field(default_factory=dict)
+    figures: list[Figure] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    scope: Scope = "round"
+    load_if_unstated: Facts = field(default_factory=dict)  # used if nobody gives a concurrency or a rate
+    notes: list[str] = field(default_factory=list)  # for the terminal and the page
+    checks: list[Check] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)  # files that it cites
+    prompts: int | None = None  # how many the tool was told to send; rounds of one cell agree on it
+    declared: frozenset[str] = frozenset()  # the facts that are the user's word, and not the file's
+    file: str = ""  # benchproof fills this in
+
+    @property
+    def in_cell(self) -> bool:
+        return self.scope in ("round", "cell")
+
+    def figure(self, metric: str) -> Figure | None:
+        return next((figure for figure in self.figures if figure.metric == metric and figure.label is None), None)
+
+    def value(self, metric: str) -> float | None:
+        figure = self.figure(metric)
+        return figure.value if figure else None
+
+
+class Importer(ABC):
+    """Reads one format. A package registers its own under the entry point group `benchproof.importers`."""
+
+    @abstractmethod
+    def recognises(self, file: SourceFile) -> bool:
+        """Whether the file's content is of this format."""
+
+    @abstractmethod
+    def read(self, file: SourceFile) -> Iterable[Row]:
+        """The file's results. A file that can't be used raises InputError."""
+
+    def combine(self, rows: list[Row]) -> list[Row]:
+        """Joins the rows of all files, for a tool that spreads one round over several."""
+        return rows

@@ -1,0 +1,82 @@
+"""Reads JSON, JSON Lines, and values that were simply appended to one another."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from benchproof.errors import InputError
+
+MAX_DEPTH = 64
+
+_SPACE = re.compile(r"[\s\ufeff]*")
+_START = re.compile(r"""\s*(\{\s*(["'}/\w]|$)|\[\s*([\[\]{"]|-?\d+\s*[,\]]|$))""")
+_HALF_A_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def looks_like_json(text: str) -> bool:
+    """A log line such as `[INFO] ...` or `[2026-01-01] ...` does not."""
+    return bool(_START.match(text))
+
+
+def read_values(text: str, name: str) -> list[tuple[int, Any]]:
+    """Each top-level value with its line. Bare Infinity and NaN are allowed, since Python's tools write them."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_duplicates)
+    values = []
+    line, counted, position = 1, 0, _after_space(text, 0)
+    while position < len(text):
+        line, counted = line + text.count("\n", counted, position), position
+        try:
+            value, end = decoder.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            cause = "it ends too early" if not text[error.pos :].strip() else error.msg.removesuffix(" at").lower()
+            raise InputError(f"{name}:{error.lineno}:{error.colno}: not valid JSON: {cause}.") from None
+        except RecursionError:
+            raise _too_deep(name, line) from None
+        except ValueError as error:
+            raise InputError(f"{name}:{line}: {str(error).partition(';')[0]}.") from None
+        if _depth(value) > MAX_DEPTH:
+            raise _too_deep(name, line)
+        values.append((line, _mended(value) if _HALF_A_PAIR.search(text, position, end) else value))
+        position = _after_space(text, end)
+    return values
+
+
+def strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            if not isinstance(item, float):
+                yield from strings(item)
+
+
+def _after_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data = dict(pairs)
+    if len(data) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key '{key}' twice. Keep one")
+    return data
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [item for parent in level for item in (parent.values() if isinstance(parent, dict) else parent)]
+    return depth
+
+
+def _too_deep(name: str, line: int) -> InputError:
+    return InputError(f"{name}:{line}: nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def _mended(value: Any) -> Any:
+    """Text that was cut inside a surrogate pair can't be written as UTF-8, so the stray half becomes `?`."""
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))

@@ -1,0 +1,1 @@
+"""Reads any JSON, JSON Lines or CSV through a declarative map."""

@@ -1,0 +1,107 @@
+"""The items that one part of a map reads, and the value of a field for each of them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from benchproof.errors import InputError
+from benchproof.importers.facts import plain_key
+from benchproof.importers.maps.model import Field, as_field
+from benchproof.importers.maps.paths import ABSENT, Every, Level, Place, find, nearest_key, parse_each, parse_path, walk
+from benchproof.importers.numerals import Mark, describe, is_numeral, read_numeral
+from benchproof.importers.pattern import Pattern
+from benchproof.importers.source import SourceFile
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Items:
+    places: list[Place]
+    mark: Mark | None
+    name: str  # the file's
+    keys_read: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, file: SourceFile) -> "Items":
+        """The rows of a table, or the top-level values. A top-level list stands for its elements."""
+        if file.table:
+            levels = [Level(entry.data, entry.where) for entry in file.entries]
+        else:
+            levels = [level for line, value in file.json for level in _top(file.name, line, value)]
+        count = len(levels)
+        return cls([(replace(level, position=(i, count)),) for i, level in enumerate(levels)], file.mark, file.name)
+
+    def each(self, path: str | None) -> "Items":
+        steps = parse_each(path or "")
+        if steps[:1] == (Every.ITEM,) and not any(isinstance(place[-1].value, list) for place in self.places):
+            steps = steps[1:]  # the top-level list has been opened already
+        try:
+            return Items([found for place in self.places for found in walk(place, steps)], self.mark, self.name)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def where(self, wanted: dict[str, str | list[str]]) -> "Items":
+        places = self.places
+        for path, values in wanted.items():
+            found = replace(self, places=places).column(path, path, lambda value: value)
+            allowed = [values] if isinstance(values, str) else values
+            places = [place for place, value in zip(places, found, strict=True) if self._among(value, allowed)]
+        return replace(self, places=places)
+
+    def column(self, key: str, given: str | Field | None, convert: Callable[[Any], T]) -> list[T | None]:
+        """A value for each item, or None. `convert` raises ValueError, and the message then gets its place."""
+        if given is None:
+            return [None] * len(self.places)
+        spec = as_field(given)
+        pattern = Pattern(spec.pattern) if spec.pattern is not None else None
+        column: list[T | None] = []
+        for place, value in zip(self.places, self._raw(spec), strict=True):
+            try:
+                value = self._cleaned(key, value, spec, pattern)
+                column.append(None if value is None else convert(value))
+            except ValueError as error:
+                raise InputError(f"{place[-1].where}: {spec.path or key}: {error}") from None
+        return column
+
+    def _raw(self, spec: Field) -> list[Any]:
+        if spec.path is None:
+            return [spec.value] * len(self.places)
+        path = parse_path(spec.path)
+        self.keys_read.update(plain_key(str(key)) for key in (path.text, path.steps[0]) if path.outward == 0)
+        try:
+            values = find(path, self.places)
+        except ValueError as error:
+            raise InputError(f"{self.name}: {spec.path}: {error}") from None
+        if values and not spec.optional and all(value is ABSENT for value in values):
+            hint = f"{nearest_key(path, self.places)} If a file may lack it, write `optional: true`.".strip()
+            raise InputError(f"{self.name}: the map reads '{spec.path}', which no item has. {hint}")
+        return values
+
+    def _cleaned(self, key: str, value: Any, spec: Field, pattern: Pattern | None) -> Any:
+        if value is ABSENT or value is None or value == "" or self._among(value, spec.missing):
+            return None
+        if pattern:
+            if not (parts := pattern.match(str(value))):
+                raise ValueError(f"{describe(value)} does not fit the pattern {pattern.text}.")
+            value = parts[pattern.field_for(key)]
+        return next((new or None for old, new in spec.names.items() if self._among(value, [old])), value)
+
+    def _among(self, value: Any, texts: Iterable[str]) -> bool:
+        """Case does not count, and neither does the way in which a number is written."""
+        if isinstance(value, dict | list):
+            return False
+        own = "" if value is None else str(value).strip().casefold()
+        return any(own == text.strip().casefold() or self._same_number(own, text) for text in texts)
+
+    def _same_number(self, own: str, text: str) -> bool:
+        if not (is_numeral(own) and is_numeral(text)):
+            return False
+        ours, theirs = read_numeral(own, self.mark or "point"), read_numeral(text)
+        return bool(ours and theirs and ours.value == theirs.value)
+
+
+def _top(name: str, line: int, value: Any) -> list[Level]:
+    if isinstance(value, list):
+        return [Level(item, f"{name}: item {index}") for index, item in enumerate(value, 1)]
+    return [Level(value, f"{name}:{line}")]

@@ -1,0 +1,152 @@
+"""The importer that a map describes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from benchproof.errors import InputError
+from benchproof.importers.entry import whole
+from benchproof.importers.facts import OF_ROUND, Facts, canonical, identity, is_bookkeeping, plain_key, typed
+from benchproof.importers.importer import Importer, Row
+from benchproof.importers.maps.items import Items
+from benchproof.importers.maps.model import CheckField, Citation, FigureField, Map, Part, as_figures
+from benchproof.importers.maps.requests import from_first_send, read_requests
+from benchproof.importers.numerals import describe, is_numeral, read_numeral
+from benchproof.importers.source import SourceFile
+from benchproof.importers.units import make_figure
+from benchproof.record.types import Check, Figure, Source
+
+T = TypeVar("T")
+
+_SCORE = re.compile(r"\s*(\d{1,12})\s*(?:/|of)\s*(\d{1,12})\s*")
+
+
+class MapImporter(Importer):
+    def __init__(self, mapping: Map) -> None:
+        self.mapping = mapping
+
+    def recognises(self, file: SourceFile) -> bool:
+        return bool(file.json or file.table)
+
+    def read(self, file: SourceFile) -> Iterator[Row]:
+        top = Items.of(file)
+        for part in self.mapping.read:
+            items = top.each(part.each)
+            if top.places and not items.places:
+                raise InputError(f"{file.name}: the map's `each: {part.each}` leads to nothing.")
+            given = {canonical(key): typed(canonical(key), v) for key, v in (self.mapping.set | part.set).items()}
+            for row in _rows(items.where(part.where), part):
+                declared = {key: value for key, value in given.items() if key not in row.facts and value is not None}
+                yield replace(row, facts=declared | row.facts, declared=frozenset(declared))
+
+
+def _rows(items: Items, part: Part) -> list[Row]:
+    keys = {key: canonical(key) for key in part.facts}
+    facts = {
+        keys[key]: items.column(key, given, partial(typed, keys[key], mark=items.mark))
+        for key, given in part.facts.items()
+    }
+    figures = [_figures(items, metric, one) for metric, given in part.figures.items() for one in as_figures(given)]
+    checks = [_checks(items, name, given) for name, given in part.checks.items()]
+    cited = [_cited(items, part.cites)] if part.cites else []
+    rows = [
+        Row(
+            scope=part.scope,
+            facts={key: column[index] for key, column in facts.items() if column[index] is not None},
+            figures=_present(figures, index),
+            checks=_present(checks, index),
+            sources=_present(cited, index),
+        )
+        for index in range(len(items.places))
+    ]
+    if part.requests and part.requests.each is None:
+        return _as_requests(rows, items, part)
+    if part.requests:
+        own = (replace(items, places=[place]).each(part.requests.each) for place in items.places)
+        sent = (from_first_send(read_requests(one, part.requests)) for one in own)
+        rows = [replace(row, requests=requests) for row, requests in zip(rows, sent, strict=True)]
+    notes = list(_unread_differences(rows, items, part)) if part.scope == "round" else []
+    return [replace(row, notes=notes) for row in rows]
+
+
+def _present(columns: list[list[T | None]], index: int) -> list[T]:
+    return [found for column in columns if (found := column[index]) is not None]
+
+
+def _as_requests(rows: list[Row], items: Items, part: Part) -> list[Row]:
+    """Each item is one request, and those with equal facts are one round."""
+    assert part.requests is not None
+    rounds: dict[str, Row] = {}
+    for row, request in zip(rows, read_requests(items, part.requests), strict=True):
+        rounds.setdefault(identity(row.facts), row).requests.append(request)
+    return [replace(row, requests=from_first_send(row.requests)) for row in rounds.values()]
+
+
+def _figures(items: Items, metric: str, spec: FigureField) -> list[Figure | None]:
+    numerals = items.column(metric, spec, partial(read_numeral, mark=items.mark))
+    samples = items.column("samples", spec.samples, partial(_count, items))
+    sources = items.column("source", spec.source, partial(typed, "source"))
+    fixed = {key: getattr(spec, key) for key in ("label", "title", "definition", "note")}
+    fixed["evidence"] = "stated" if spec.stated else "summary"
+    figures: list[Figure | None] = []
+    for place, numeral, count, source in zip(items.places, numerals, samples, sources, strict=True):
+        try:
+            fields = fixed | {"samples": count, "source": source}
+            figures.append(make_figure(metric, numeral, spec.unit, **fields) if numeral else None)
+        except ValueError as error:
+            raise InputError(f"{place[-1].where}: {spec.path or metric}: {error}") from None
+    return figures
+
+
+def _checks(items: Items, name: str, given: str | CheckField) -> list[Check | None]:
+    """Grouping fills in each one's variant."""
+    spec = CheckField(passed=given) if isinstance(given, str) else given
+    if spec.total is None:
+        scores: list[Any] = items.column("passed", spec.passed, _score)
+    else:
+        counts = (items.column(key, getattr(spec, key), partial(_count, items)) for key in ("passed", "total"))
+        scores = [None if None in pair else pair for pair in zip(*counts, strict=True)]
+    for place, score in zip(items.places, scores, strict=True):
+        if score and not (score[1] and score[0] <= score[1]):
+            raise InputError(f"{place[-1].where}: the check '{name}' can't pass {score[0]} of {score[1]} cases.")
+    fields: dict[str, Any] = {"name": name, "variant": "", "evidence": "summary", "note": spec.note}
+    return [score and Check(passed=score[0], total=score[1], **fields) for score in scores]
+
+
+def _score(value: Any) -> tuple[int, int]:
+    if not (match := _SCORE.fullmatch(str(value))):
+        raise ValueError(f"expected a score such as 8/9, but found {describe(value)}. Or give `passed` and `total`.")
+    return int(match[1]), int(match[2])
+
+
+def _count(items: Items, value: Any) -> int | None:
+    numeral = read_numeral(value, items.mark)
+    return whole(numeral.value) if numeral else None
+
+
+def _cited(items: Items, spec: Citation) -> list[Source | None]:
+    names = items.column("name", spec.name, partial(typed, "source"))
+    hashes = items.column("sha256", spec.sha256, partial(typed, "source_sha256"))
+    urls = items.column("url", spec.url, partial(typed, "source"))
+    return [
+        Source(name=name, kind="outside", sha256=digest, url=url) if name else None
+        for name, digest, url in zip(names, hashes, urls, strict=True)
+    ]
+
+
+def _unread_differences(rows: list[Row], items: Items, part: Part) -> Iterator[str]:
+    """A setting that the map forgets would let unlike rows pass for rounds of one cell."""
+    passed_over = items.keys_read | set(map(plain_key, part.ignore))
+    first: dict[tuple[str, str], str] = {}
+    differing: dict[str, None] = {}
+    for row, place in zip(rows, items.places, strict=True):
+        cell: Facts = {key: value for key, value in row.facts.items() if key not in OF_ROUND}
+        for key, value in place[-1].value.items() if isinstance(place[-1].value, dict) else ():
+            is_text = isinstance(value, str) and value and not is_numeral(value)
+            is_unread = plain_key(key) not in passed_over and not is_bookkeeping(plain_key(key))
+            if is_text and is_unread and first.setdefault((identity(cell), key), value) != value:
+                differing[key] = None
+    if differing:
+        yield f"Rows that became rounds of one cell differ in {', '.join(differing)}, which the map does not read."

@@ -1,0 +1,38 @@
+"""The spec that `import` writes for a report that has none."""
+
+import re
+from collections.abc import Collection
+
+import yaml
+
+from benchproof.importers.facts import REPORTED
+from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.grouping.names import differing_keys
+from benchproof.record.hashes import sha256
+
+_HEADING = "# Written by `benchproof import`, which keeps it up to date until you edit it. ({})\n"
+
+
+def minimal_spec(report: str, placements: list[Placement], chosen_keys: Collection[str]) -> str:
+    """`varies` gets only the keys that the user named the variants by, or the single one in which they differ."""
+    variants = list(dict.fromkeys(one.cell.variant for one in placements))
+    differing = [key.removeprefix(REPORTED) for key in differing_keys(one.setup for one in placements)]
+    keys: dict[str, object] = {"version": 1, "title": re.sub(r"[-_\s]+", " ", report).strip() or report}
+    hints = ["question: What does this report set out to answer?"]
+    if len(variants) > 1:
+        keys["baseline"] = variants[0]
+        if varies := differing if len(differing) == 1 else [key for key in differing if key in chosen_keys]:
+            keys["varies"] = varies
+        if others := [key for key in differing if key not in varies]:
+            hints.append(f"List under `varies` those of these that are meant to differ: {', '.join(map(repr, others))}")
+    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True) + "".join(f"# {hint}\n" for hint in hints)
+    return _HEADING.format(_mark(text)) + text
+
+
+def is_unedited(text: str) -> bool:
+    heading, _, rest = text.partition("\n")
+    return f"{heading}\n" == _HEADING.format(_mark(rest))
+
+
+def _mark(text: str) -> str:
+    return sha256(text.encode())[:8]

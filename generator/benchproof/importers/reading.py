@@ -1,0 +1,142 @@
+"""Reads every file of an import into rows that are ready to be grouped."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from benchproof.errors import InputError
+from benchproof.importers.facts import OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
+from benchproof.importers.files import SUFFIXES, Found, suffix_of
+from benchproof.importers.given import Given, overlaid
+from benchproof.importers.importer import Importer, Row
+from benchproof.importers.maps.starter import unknown_format
+from benchproof.importers.numerals import Mark
+from benchproof.importers.registry import detect, installed_importers
+from benchproof.importers.source import SourceFile
+from benchproof.record.hashes import sha256
+from benchproof.record.redact import Redactor, is_secret_name
+from benchproof.record.types import Figure
+
+MAX_ROWS = 100_000
+MAPPED = "map"
+
+
+@dataclass(frozen=True)
+class ReadFile:
+    """The bytes are not held, since an import may be larger than memory."""
+
+    found: Found
+    sha256: str
+    format: str
+    secrets: set[str]
+    from_path: dict[str, str]
+    rows: list[Row]
+    results: list[str]  # a digest of each row as the file gave it
+
+    @property
+    def name(self) -> str:
+        return self.found.name
+
+
+@dataclass
+class Reading:
+    files: list[ReadFile] = field(default_factory=list)
+    bad: dict[str, str] = field(default_factory=dict)  # a file's name -> what is wrong with it
+    copies: dict[str, str] = field(default_factory=dict)  # a file's name -> that of its twin
+    passed_over: list[str] = field(default_factory=list)
+
+
+def read_files(root: Path, files: list[Found], given: Given, mapper: Importer | None, decimal: Mark | None) -> Reading:
+    reading = Reading()
+    seen: dict[str, str] = {}
+    for found in files:
+        if found.in_folder and not _may_hold_results(found.name, given):
+            reading.passed_over.append(found.name)
+            continue
+        try:
+            file = _read(root, found, given, mapper, decimal)
+        except InputError as error:
+            reading.bad[found.name] = str(error)
+            continue
+        if (twin := seen.setdefault(identity([file.sha256, file.from_path]), file.name)) != file.name:
+            reading.copies[file.name] = twin
+        else:
+            reading.files.append(file)
+    return reading
+
+
+def _may_hold_results(name: str, given: Given) -> bool:
+    wanted = suffix_of(given.pattern.text) if given.pattern else ""
+    return suffix_of(name) in ((wanted,) if wanted[1:].isalnum() else SUFFIXES)
+
+
+def _read(root: Path, found: Found, given: Given, mapper: Importer | None, decimal: Mark | None) -> ReadFile:
+    from_path = given.from_path(found.path, found.name)
+    file = SourceFile.open(found.path, found.name, decimal)
+    if not file.text.strip():
+        raise InputError(f"{file.name}: it is empty, so it holds no result.")
+    secrets = file.secrets()
+    try:
+        name = MAPPED if mapper and mapper.recognises(file) else detect(file)
+        if name is None:
+            raise InputError(unknown_format(file))
+        importer = mapper if mapper and name == MAPPED else installed_importers()[name]
+        rows = [replace(row, file=file.name) for row in importer.read(file)]
+        rows = _with_results(rows, file.name)
+        for row in rows:
+            given.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
+    except InputError as error:
+        raise InputError(Redactor(root, secrets).text(str(error))) from None
+    results = [sha256(identity([row.facts, row.figures, row.requests]).encode())[:16] for row in rows if row.in_cell]
+    return ReadFile(found, sha256(file.data), name, secrets, from_path, rows, results)
+
+
+def _with_results(rows: list[Row], name: str) -> list[Row]:
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"{name}: it has more than {MAX_ROWS:,} rows of results, the limit.")
+    if not any(row.figures or row.requests or row.checks for row in rows):
+        raise InputError(f"{name}: it holds no result.")
+    kept = [row for row in rows if row.figures or row.requests or row.checks or row.sources or not row.in_cell]
+    if blank := len(rows) - len(kept):
+        kept[0] = replace(kept[0], notes=[*kept[0].notes, f"{name} has no figure in {blank} of its rows."])
+    # A row with nothing but checks or citations makes no round.
+    return [replace(row, scope="variant") if row.in_cell and not (row.figures or row.requests) else row for row in kept]
+
+
+def finished_rows(files: list[ReadFile], given: Given, redactor: Redactor) -> list[Row]:
+    """The rows of all files, with what the user says of them, and with no secret that could get into a name."""
+    rows = []
+    for name in dict.fromkeys(file.format for file in files):
+        own = [row for file in files if file.format == name for row in file.rows]
+        rows += own if name == MAPPED else installed_importers()[name].combine(own)
+    from_path = {file.name: file.from_path for file in files}
+    rows = overlaid(rows, [given.facts_for(row, from_path[row.file]) for row in rows])
+    return [_completed(row, redactor) for row in _inheriting(rows)]
+
+
+def _inheriting(rows: list[Row]) -> Iterator[Row]:
+    """What a file says of a variant, or of the whole report, holds for the rows that don't say otherwise."""
+    wide: dict[tuple[str, str | None], list[Row]] = {}
+    for row in rows:
+        if row.scope == "report" or (row.scope == "variant" and "variant" in row.facts):
+            wide.setdefault((row.file, row.facts["variant"] if row.scope == "variant" else None), []).append(row)
+    for row in rows:
+        facts, declared = row.facts, row.declared
+        for giver in (*wide.get((row.file, facts.get("variant", "")), ()), *wide.get((row.file, None), ())):
+            if giver.facts.get("group") in (None, facts.get("group")):
+                offered = engine_facts(giver.facts) | {key: giver.facts[key] for key in OF_RUN if key in giver.facts}
+                declared |= giver.declared & (offered.keys() - facts.keys())
+                facts = offered | facts
+        yield replace(row, facts=facts, declared=declared)
+
+
+def _completed(row: Row, redactor: Redactor) -> Row:
+    public = {key: v for key, v in row.facts.items() if not (is_secret_name(key) and isinstance(v, str | list))}
+    facts: Facts = redactor.data(public)
+    figures = row.figures
+    sent = facts.get(f"{WORKLOAD}requests")
+    if row.scope == "round" and isinstance(sent, int) and not row.requests and row.figure("requests") is None:
+        figures = [Figure(metric="requests", value=sent), *figures]
+    if not any(key in facts for key in POINT[:2]):
+        facts = row.load_if_unstated | facts
+    return replace(row, facts=facts, figures=figures, notes=[redactor.text(note) for note in row.notes])

@@ -1,0 +1,26 @@
+"""Finds importers through their entry points, and the one that reads a file."""
+
+from functools import cache
+from importlib.metadata import entry_points
+
+from benchproof.errors import InputError
+from benchproof.importers.importer import Importer
+from benchproof.importers.source import SourceFile
+
+# It takes whatever has a column with a metric's name, so every other format is asked first.
+_LAST = "table"
+
+
+@cache
+def installed_importers() -> dict[str, Importer]:
+    importers = {}
+    for point in sorted(entry_points(group="benchproof.importers"), key=lambda p: (p.name == _LAST, p.name)):
+        try:
+            importers[point.name] = point.load()()
+        except ImportError as error:
+            raise InputError(f"The importer '{point.name}' ({point.value}) can't be loaded: {error}.") from None
+    return importers
+
+
+def detect(file: SourceFile) -> str | None:
+    return next((name for name, importer in installed_importers().items() if importer.recognises(file)), None)

@@ -1,0 +1,134 @@
+"""Writes a drafted import as a run. Readers see all of it or none of it."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from benchproof.errors import InputError
+from benchproof.importers.draft import Draft, NewFile
+from benchproof.importers.facts import Facts
+from benchproof.importers.files import SUFFIXES, suffix_of
+from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.ledger import LEDGER, Earlier, FileEntry
+from benchproof.importers.source import GZIP
+from benchproof.record.hashes import sha256
+from benchproof.record.layout import slug
+from benchproof.record.types import Findings, Settings, Source
+from benchproof.record.writer import RunWriter, compress
+
+_UNFINISHED = ".import"  # readers skip hidden folders
+
+
+def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
+    """Returns the new run's id. The caller holds the lock on runs/."""
+    hidden = report_folder / _UNFINISHED
+    shutil.rmtree(hidden, ignore_errors=True)
+    writer = RunWriter.create(report_folder, "imported", spec_text, draft.redactor, replaces=draft.replaces)
+    final = writer.folder
+    writer.folder = final.rename(hidden)
+    try:
+        copier = _Copier(writer, draft)
+        entries = [*map(copier.carry, draft.carried), *map(copier.add, draft.files)]
+        writer.add_file(LEDGER, compress([msgspec.json.encode(draft.redactor.data(msgspec.to_builtins(entries)))]))
+        writer.update(**_manifest_fields(entries, draft.reading.bad))
+        writer.close()
+        hidden.rename(final)
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
+    return final.name
+
+
+class _Copier:
+    def __init__(self, writer: RunWriter, draft: Draft) -> None:
+        self.writer = writer
+        self.map = draft.map
+        self._stored: dict[str | None, str] = {}
+
+    def add(self, file: NewFile) -> FileEntry:
+        entry, records = file.entry, file.records
+        source = entry.source
+        if not source.withheld:
+            if sha256(data := file.read.found.path.read_bytes()) != source.sha256:
+                raise InputError(f"{source.name}: it changed while it was being imported. Import it again.")
+            source = self._keep(source, data)
+        findings = Findings(figures=records.figures, checks=records.checks)
+        return structs.replace(
+            entry,
+            source=source,
+            cited=[self._with_map(cited) for cited in entry.cited],
+            rounds=[self.writer.add_round(round_) for round_ in records.rounds],
+            findings=self.writer.add_findings(findings) if findings.figures or findings.checks else None,
+        )
+
+    def carry(self, earlier: Earlier) -> FileEntry:
+        """Takes over a file that is not being corrected, from the run that is being replaced."""
+        run, entry = earlier.run, earlier.entry
+        source, *cited = (
+            self._keep(one, run.read(one.stored)) if one.stored else one for one in (entry.source, *entry.cited)
+        )
+        findings = msgspec.json.decode(run.read(entry.findings), type=Findings) if entry.findings else None
+        return structs.replace(
+            entry,
+            source=source,
+            cited=cited,
+            rounds=[self.writer.add_round(run.round(name)) for name in entry.rounds],
+            findings=self.writer.add_findings(findings) if findings else None,
+        )
+
+    def _with_map(self, source: Source) -> Source:
+        return (
+            self._keep(source, self.map.data) if self.map and source.kind == "map" and not source.withheld else source
+        )
+
+    def _keep(self, source: Source, data: bytes) -> Source:
+        """The site serves these files, so each gets a suffix that no browser runs."""
+        if source.sha256 not in self._stored:
+            name = self.writer.redactor.text(source.name).rpartition("/")[2]
+            suffix = suffix_of(name) if suffix_of(name) in (*SUFFIXES, ".yml") else ".txt"
+            stem = slug(name.lower().removesuffix(".gz").removesuffix(suffix))
+            place = f"sources/{len(self._stored) + 1:04}-{stem}{suffix}{'.gz' * data.startswith(GZIP)}"
+            self._stored[source.sha256] = self.writer.add_file(place, data)
+        return structs.replace(source, stored=self._stored[source.sha256])
+
+
+def _manifest_fields(entries: list[FileEntry], skipped: Iterable[str]) -> dict[str, Any]:
+    of_run = [facts for entry in entries for facts in entry.of_run]
+    interleaved = {facts.get("interleaved") for facts in of_run}
+    credits = dict.fromkeys(facts["credit"] for facts in of_run if "credit" in facts)
+    placements = [placement for entry in entries for placement in entry.placements]
+    notes = [*(note for entry in entries for note in entry.notes), *_changing_workloads(placements)]
+    if names := list(skipped):
+        notes.append(f"The import skipped files that it could not read: {', '.join(names)}.")
+    sources = [*(entry.source for entry in entries), *(cited for entry in entries for cited in entry.cited)]
+    return {
+        "launches": list({launch.id: launch for entry in entries for launch in entry.launches}.values()),
+        "sources": list({(source.kind, source.name, source.sha256): source for source in sources}.values()),
+        "workloads": {name: _shared(asked) for name, asked in _by_workload(placements).items()},
+        "interleaved": interleaved.pop() if len(interleaved) == 1 else False if False in interleaved else None,
+        "credit": " ".join(credits) or None,
+        "measured_on": max((facts["measured_on"] for facts in of_run if "measured_on" in facts), default=None),
+        "notes": list(dict.fromkeys(notes)),
+    }
+
+
+def _by_workload(placements: list[Placement]) -> dict[str, list[Facts]]:
+    found: dict[str, list[Facts]] = {}
+    for placement in placements:
+        found.setdefault(placement.cell.workload, []).append(placement.asked)
+    return found
+
+
+def _shared(asked: list[Facts]) -> Settings:
+    differing = differing_keys(asked)
+    return {key: value for key, value in asked[0].items() if key not in differing}
+
+
+def _changing_workloads(placements: list[Placement]) -> Iterator[str]:
+    for name, asked in _by_workload(placements).items():
+        if keys := differing_keys(asked):
+            yield f"In {name}, the loads differ in {', '.join(keys)} as well."

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.lab import Lab
 from tests.support.scripted import ScriptedServer
 from tests.support.workspace import Workspace
 
@@ -25,6 +26,11 @@ def workspace(tmp_path, monkeypatch):
     root.mkdir()
     monkeypatch.chdir(root)
     return Workspace(root)
+
+
+@pytest.fixture
+def lab(workspace):
+    return Lab(workspace)
 
 
 @pytest.fixture

@@ -56,9 +56,9 @@ def count(amount: float, noun: str) -> str:
     return f"{number(amount)} {noun}" + ("" if amount == 1 else "es" if noun.endswith("ch") else "s")
 
 
-def span(values: Iterable[float]) -> str:
+def span(values: Iterable[float], places: int = 0) -> str:
     ordered = sorted(values)
-    low, high = number(ordered[0]), number(ordered[-1])
+    low, high = fixed(ordered[0], places), fixed(ordered[-1], places)
     return low if low == high else f"{low} to {high}"
 
 

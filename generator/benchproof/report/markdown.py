@@ -9,7 +9,7 @@ from benchproof.analysis.wording import MISSING
 
 # Anything with a meaning inside a line, `_` at the edge of a word, and what would start a list or a block.
 _SPECIAL = re.compile(r"""[\\`*{}\[\]<>&|#$~^"@]|(?<![^\W_])_|_(?![^\W_])|^[-+=:!?](?!\d)|^\d+[.)](?=\s|$)""")
-_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]+")
+_CONTROL = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
 
 class Md(str):

@@ -189,6 +189,6 @@ def multi_token_events(study: Study) -> Iterator[Instance]:
     pairs = {cell.cell: (cell.get("itl_p50_ms"), cell.get("tpot_p50_ms")) for cell in study.cells}
     ratios = {cell: itl / tpot for cell, (itl, tpot) in pairs.items() if itl and tpot and itl > 1.5 * tpot}
     if ratios:
-        times = wording.span(round(ratio, 1) for ratio in ratios.values())
+        times = wording.span(ratios.values(), 1)
         text = f"In {wording.count(len(ratios), 'cell')}, ITL p50 is {times} times TPOT p50: it is not per token."
         yield Instance(text, tuple(ratios), ("itl_p50_ms",))

@@ -1,0 +1,58 @@
+import pytest
+
+from benchproof.record.types import Check, Figure
+
+NOISY = [0.9, 1, 1.1]
+SPEED = {"variant": "b", "metric": "output_tok_s"}
+TTFT = {"variant": "b", "metric": "ttft_p50_ms"}
+
+
+def judged(lab, claim, **run):
+    lab.spec(claims=[claim]).run(**run)
+    return lab.export()["claims"][0]
+
+
+@pytest.mark.parametrize(
+    ("claim", "speed", "status"),
+    [
+        (SPEED | {"better_by_pct": 20}, 1.25, "holds"),
+        (SPEED | {"better_by_pct": 30}, 1.25, "fails"),
+        (SPEED | {"better_by_pct": 20}, [1.15, 1.25, 1.35], "not-shown"),
+        (SPEED | {"no_worse_than_pct": 25}, 0.8, "holds"),
+        (SPEED | {"no_worse_than_pct": 15}, 0.8, "fails"),
+        (TTFT | {"better_by_pct": 15}, 1.25, "holds"),
+        (TTFT | {"better_by_pct": 22}, 1.25, "fails"),
+        (TTFT | {"no_worse_than_pct": 22}, 0.8, "fails"),
+        (SPEED | {"at_least": 89}, NOISY, "holds"),
+        (SPEED | {"at_least": 95}, NOISY, "fails"),
+        (TTFT | {"at_most": 112}, NOISY, "holds"),
+        (TTFT | {"at_most": 105}, NOISY, "fails"),
+    ],
+)
+def test_a_claim_needs_its_whole_interval_or_every_round(lab, claim, speed, status):
+    assert judged(lab, claim, b={"speed": speed})["status"] == status
+
+
+def test_a_fast_survivor_cannot_make_a_claim_hold(lab):
+    found = judged(lab, TTFT | {"at_most": 500}, b={"first": {"failure": "timeout"}})
+    assert (found["status"], found["parts"][0]["cause"]) == ("not-shown", "withheld")
+
+
+@pytest.mark.parametrize(("evidence", "status"), [("summary", "holds"), ("stated", "not-shown")])
+def test_a_stated_figure_cannot_make_a_claim_hold(lab, evidence, status):
+    figure = Figure(metric="kl", value=0.01, variant="b", evidence=evidence)
+    claim = {"metric": "kl", "at_most": 0.02}
+    assert judged(lab, claim, findings={"figures": [figure]})["status"] == status
+
+
+@pytest.mark.parametrize(("passed", "bound", "status"), [(9, 0.66, "holds"), (9, 0.67, "not-shown"), (1, 0.6, "fails")])
+def test_nine_of_nine_shows_only_two_thirds(lab, passed, bound, status):
+    check = Check(name="retrieval", variant="b", passed=passed, total=9)
+    assert judged(lab, {"metric": "pass_rate", "at_least": bound}, findings={"checks": [check]})["status"] == status
+
+
+def test_a_claim_over_several_cells_fails_with_any_of_them(lab):
+    lab.spec({"concurrency": [1, 4]}, claims=[SPEED | {"better_by_pct": 10}])
+    lab.run(b={"speed": lambda cell: 2 if cell.concurrency == 1 else 1})
+    found = lab.export()["claims"][0]
+    assert (found["status"], [part["status"] for part in found["parts"]]) == ("fails", ["holds", "fails"])

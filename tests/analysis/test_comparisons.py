@@ -1,0 +1,85 @@
+import pytest
+
+from benchproof.record.types import Cell, Figure
+
+FAILED = {"failure": "http", "status": 500, "error": "boom"}
+
+
+def test_a_cell_is_the_median_of_its_rounds(lab):
+    lab.run(b={"speed": [1, 2.5, 1.25]})
+    cell = lab.export()["cells"][1]
+    assert (cell["variant"], cell["rounds"], cell["requests"], cell["completed"]) == ("b", 3, 24, 24)
+    assert (cell["output_tok_s"], cell["ttft_p50_ms"], cell["user_tok_s"]) == pytest.approx((125, 80, 50))
+    assert cell["power_w"] is None
+
+
+def test_a_round_in_which_everything_failed_stays_in_the_median(lab):
+    lab.run(b={"request": FAILED})
+    cell = lab.export()["cells"][1]
+    assert (cell["requests"], cell["completed"], cell["output_tok_s"], cell["ttft_p50_ms"]) == (24, 0, 0, None)
+
+
+def test_more_throughput_and_less_latency_are_both_better(lab):
+    lab.run(b={"speed": 1.25})
+    found = [(row["change_pct"], row["verdict"]) for row in map(lab.comparison, ("output_tok_s", "ttft_p50_ms"))]
+    assert found == [(pytest.approx(25), "better"), (pytest.approx(-20), "better")]
+
+
+@pytest.mark.parametrize(
+    ("interleaved", "method", "verdict"), [(True, "paired", "better"), (None, "welch", "inconclusive")]
+)
+def test_only_interleaved_rounds_cancel_a_drift(lab, interleaved, method, verdict):
+    lab.run(a={"speed": [0.5, 1, 2]}, b={"speed": [0.625, 1.25, 2.5]}, manifest={"interleaved": interleaved})
+    found = lab.comparison()
+    assert (found["method"], found["verdict"], found["change_pct"]) == (method, verdict, pytest.approx(25))
+
+
+def test_two_rounds_are_only_indicative(lab):
+    lab.spec(rounds=2).run(b={"speed": 2})
+    found = lab.comparison()
+    assert (found["verdict"], found["change_pct"], found["low_pct"]) == ("indicative", pytest.approx(100), None)
+
+
+def test_a_median_with_no_rounds_is_only_indicative(lab):
+    median = Figure(metric="output_tok_s", value=150, cell=Cell(variant="b", workload="w", concurrency=4))
+    lab.run("imported", b={"skip": lambda *_: True}, findings={"figures": [median]})
+    found = lab.comparison()
+    assert (found["verdict"], found["change_pct"]) == ("indicative", pytest.approx(50))
+
+
+def test_the_noise_band_is_the_specs(lab):
+    lab.spec(noise_band_pct=30).run(b={"speed": 1.25})
+    assert lab.comparison()["verdict"] == "equivalent"
+    assert "The noise band is set to 30%" in lab.export()["answer"][-1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"b": {"first": FAILED}}, "b has 3 failed requests"),
+        ({"a": {"first": {"forced_tokens": 6}}}, "a has 3 short requests"),
+        ({"b": {"round": {"fingerprint": "f" * 64}}}, "the prompts differ"),
+        (
+            {"b": {"summary": {}, "round": {"figures": [Figure(metric="output_tok_s", value=9, definition="peak")]}}},
+            "the metric is defined differently",
+        ),
+    ],
+)
+def test_a_change_that_would_mislead_is_withheld_with_its_reason(lab, changes, reason):
+    lab.run(**changes)
+    found = lab.comparison()
+    assert (found["verdict"], found["change_pct"], found["reason"]) == ("withheld", None, reason)
+
+
+@pytest.mark.parametrize(("tolerance", "verdict"), [(12, "withheld"), (12.5, "worse")])
+def test_a_declared_tolerance_allows_that_share_of_failures(lab, tolerance, verdict):
+    lab.spec(tolerance_pct=tolerance).run(b={"first": FAILED})
+    assert lab.comparison()["verdict"] == verdict
+    assert "failed-requests" in lab.limitations()
+
+
+def test_the_answer_gives_losses_beside_gains(lab):
+    lab.run(b={"speed": 1.25, "request": {"ttft_us": 150_000}})
+    answer = lab.export()["answer"][0]
+    assert "+25" in answer
+    assert "It is worse in TTFT p50 (+50" in answer

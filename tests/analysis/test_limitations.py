@@ -1,0 +1,275 @@
+"""Every rule has a design that earns it, and a near miss that doesn't."""
+
+import pytest
+
+from benchproof.analysis.limitations import RULES
+from benchproof.record.types import Check, ClientLoad, Figure, Source
+from tests.support.lab import WORKLOAD, summary
+
+# These need records of searches, conversations and sustained decode, and are tested with them.
+ELSEWHERE = {"streams-not-decoding", "capacity-not-bracketed", "capacity-from-probes"}
+CLAIM = {"variant": "b", "metric": "output_tok_s", "no_worse_than_pct": 5}
+CASES = {}
+
+
+def case(code, evidence):
+    """Registers a function that makes the design: with `bad` one that earns the code, else the near miss."""
+    return lambda make: CASES.setdefault(code, (make, evidence))
+
+
+def b(**changes):
+    return {"b": changes}
+
+
+@case("simulated", "The timings of b are simulated")
+def _(lab, bad):
+    lab.run(**b(launch={"simulated": bad}))
+
+
+@case("failed-requests", "b / w / concurrency 4: 3 of 24 requests failed (3 timeout). The first error: no reply")
+def _(lab, bad):
+    lab.run(**b(first={"failure": "timeout", "error": "no reply"} if bad else {"retried": True}))
+
+
+@case("short-outputs", "3 valid requests ended below the forced length")
+def _(lab, bad):
+    lab.run(**b(first={"forced_tokens": 6 if bad else 5}))
+
+
+@case("incomplete-run", "did not finish: it was interrupted. It has 5 of 6 rounds")
+def _(lab, bad):
+    lab.run(stop="it was interrupted" if bad else None, **b(skip=lambda _, number: bad and number == 3))
+
+
+@case("cache-hits", "a prefix hit rate of 0.400 where the prompts share 0.250")
+def _(lab, bad):
+    lab.run(**b(round={"shared_prompt_share": 0.25, "figures": summary(prefix_hit_rate=0.4 if bad else 0.3)}))
+
+
+@case("client-bound", "the client ran up to 80 ms late")
+def _(lab, bad):
+    lag = {"lag_p50_ms": 30, "lag_p99_ms": 80} if bad else {"lag_p50_ms": 0.2, "lag_p99_ms": 2}
+    lab.run(**b(round={"client": ClientLoad(**lag, lag_max_ms=90, cpu_share=1 if bad else 0.3)}))
+
+
+@case("undeclared-difference", "b also differs from a in version (2.0 against 1.0)")
+def _(lab, bad):
+    lab.spec(varies=["max_num_seqs", "model" if bad else "version"])
+    lab.run(a={"launch": {"engine_version": "1.0"}}, b={"launch": {"engine_version": "2.0"}})
+
+
+@case("prompts-differ", "different fingerprints")
+def _(lab, bad):
+    lab.run(**b(round={"fingerprint": "f" * 64 if bad else None}))
+
+
+@case("not-paired", "a and b were measured one after the other")
+def _(lab, bad):
+    lab.run(manifest={"interleaved": not bad})
+
+
+@case("inconsistent-source", "output_tok_s is given as 103.00, but its output_tokens and duration_s give 100")
+def _(lab, bad):
+    rounded = Figure(metric="duration_s", value=10, resolution=0.1 if bad else 1)
+    lab.run("imported", **b(summary={}, round={"figures": [rounded, *summary(output_tok_s=103, output_tokens=1000)]}))
+
+
+@case("estimated-tokens", "For b, a tokenizer counted")
+def _(lab, bad):
+    lab.run(**b(first={"tokens_from": "tokenizer" if bad else "usage"}))
+
+
+@case("length-drift", "prompts of 100 tokens were asked for, and 103 were counted")
+def _(lab, bad):
+    lab.run(**b(request={"prompt_tokens": 103 if bad else 102}))
+
+
+@case("queueing", "4 streams against 2 slots, so the 100 ms median TTFT includes waiting")
+def _(lab, bad):
+    lab.run(**b(launch={"settings": {"max_num_seqs": 2, "replicas": 1 if bad else 2}}))
+
+
+@case("unequal-gpus", "b uses 8 GPUs, and a uses 4")
+def _(lab, bad):
+    lab.run(a={"launch": {"gpu_count": 4}}, b={"launch": {"gpu_count": 8 if bad else 4}})
+
+
+@case("missing-cells", "b has no result for w / concurrency 2")
+def _(lab, bad):
+    lab.spec({"concurrency": [2, 4]}).run(**b(skip=lambda cell, number: cell.concurrency == 2 and (bad or number > 1)))
+
+
+@case("mixed-curve", "a covers concurrency 1 to 2 and b covers concurrency 4")
+def _(lab, bad):
+    lab.spec({"concurrency": [1, 2, 4]})
+    lab.run(a={"skip": lambda cell, _: cell.concurrency == 4}, b={"skip": lambda cell, _: cell.concurrency < 2 + bad})
+
+
+@case("outputs-differ", "106 tokens a reply, against 100 for a")
+def _(lab, bad):
+    lab.spec({"ignore_eos": None})
+    lab.run(a={"request": {"output_tokens": 100}}, b={"request": {"output_tokens": 106 if bad else 104}})
+
+
+@case("prompts-reused", "6 prompts had been sent before")
+def _(lab, bad):
+    lab.run(**b(round={"prompts_repeated": 2}, launch={"settings": {} if bad else {"prefix_caching": False}}))
+
+
+@case("few-rounds", "Every cell has only 2 rounds")
+def _(lab, bad):
+    lab.spec(rounds=2 if bad else 3).run()
+
+
+@case("unstable", "a spread of 11%")
+def _(lab, bad):
+    lab.run(**b(speed=[1, 1, 1.11 if bad else 1.09]))
+
+
+@case("shared-launch", "The rounds of b come from one launch")
+def _(lab, bad):
+    lab.run(**b(launch={"id": "only"} if bad else {}))
+
+
+@case("few-samples", "p90 rests on 35 requests a round, and needs 36")
+def _(lab, bad):
+    lab.spec({"requests": 35 if bad else 36}, page={"metrics": ["ttft_p90_ms"]}).run()
+
+
+@case("single-wave", "7 requests on 4 streams is one wave")
+def _(lab, bad):
+    lab.spec({"requests": 7 if bad else 8}).run()
+
+
+@case("selected-runs", "of the same set-up gave throughput 80.00 tok/s (shown: 100.00)")
+def _(lab, bad):
+    lab.run(**b(speed=0.8 if bad else 0.99))
+    lab.run()
+
+
+@case("abandoned-rounds", "was begun 2 times")
+def _(lab, bad):
+    lab.run(**b(redo=int(bad)))
+
+
+@case("spec-changed-after-run", "no_worse_than_pct: 30")
+def _(lab, bad):
+    lab.spec(claims=[CLAIM]).run()
+    lab.spec(claims=[CLAIM | {"no_worse_than_pct": 30 if bad else 5}], title="Another title")
+
+
+@case("mixed-definitions", "the source's own definition applies: it leaves out the first second")
+def _(lab, bad):
+    figure = Figure(metric="output_tok_s", value=9, definition="it leaves out the first second" if bad else None)
+    lab.run("imported", **b(summary={}, round={"figures": [figure]}))
+
+
+@case("summary-only", "In 1 cell, speeds are as the source reported them")
+def _(lab, bad):
+    lab.run("imported", **b(summary={"output_tok_s": 100}) if bad else b(round={"figures": summary(power_w=300)}))
+
+
+@case("not-measured", "of b, 0.0100 nats, is stated and not measured")
+def _(lab, bad):
+    figure = Figure(metric="kl", value=0.01, variant="b", evidence="stated" if bad else "summary")
+    lab.run(findings={"figures": [figure]})
+
+
+@case("multi-token-events", "ITL p50 is 2.0 times TPOT p50")
+def _(lab, bad):
+    lab.run(**b(request={"output_tokens": 9 if bad else 6}))
+
+
+@case("own-replies", "each variant's own replies go into its later prompts")
+def _(lab, bad):
+    lab.run(manifest={"workloads": {"w": WORKLOAD | ({"turns": 3} if bad else {})}})
+
+
+@case("many-comparisons", "The page gives 21 verdicts")
+def _(lab, bad):
+    page = {"metrics": ["output_tok_s", "ttft_p50_ms", "tpot_p50_ms"]}
+    lab.spec({"concurrency": list(range(1, 8 if bad else 7))}, page=page).run()
+
+
+@case("smoke-check", "json has 99 cases")
+def _(lab, bad):
+    lab.run(findings={"checks": [Check(name="json", variant="b", passed=90, total=99 if bad else 100)]})
+
+
+@case("source-not-included", "The runs lack the bytes of 1 source: theirs.json")
+def _(lab, bad):
+    source = Source(name="theirs.json", kind="import", sha256="0" * 64, stored=None if bad else "spec.yml")
+    lab.run("imported", manifest={"sources": [source]})
+
+
+@case("gpu-power-only", "Power leaves out the host")
+def _(lab, bad):
+    lab.run(**b(round={"figures": summary(power_w=300 if bad else None)}))
+
+
+@case("capacity-as-reported", "what the engine allocated at start-up")
+def _(lab, bad):
+    lab.run(findings={"figures": [Figure(metric="kv_cache_tokens", value=5000 if bad else None, variant="b")]})
+
+
+@pytest.mark.parametrize("code", CASES)
+def test_a_rule_fires_and_gives_its_evidence(lab, code):
+    make, evidence = CASES[code]
+    make(lab, True)
+    assert evidence in lab.limitations()[code]["text"]
+
+
+@pytest.mark.parametrize("code", CASES)
+def test_a_rule_is_silent_on_a_near_miss(lab, code):
+    CASES[code][0](lab, False)
+    assert code not in lab.limitations()
+
+
+def test_every_rule_has_its_cases():
+    assert CASES.keys() | ELSEWHERE == RULES.keys()
+
+
+def test_a_clean_experiment_earns_only_notes(lab):
+    lab.spec({"requests": 368}, rounds=5)
+    power = {"figures": summary(power_w=300)}
+    lab.run(a={"speed": [1, 1.01, 0.99, 1.02, 1], "round": power}, b={"speed": 1.25, "round": power})
+    assert {code: found["severity"] for code, found in lab.limitations().items()} == {"gpu-power-only": "note"}
+
+
+def test_any_hit_with_caching_off_is_grave(lab):
+    lab.run(**b(launch={"settings": {"prefix_caching": False}}, round={"figures": summary(prefix_hit_rate=0.02)}))
+    assert "0.020 with caching off" in lab.limitations()["cache-hits"]["text"]
+
+
+def test_entries_are_one_a_code_gravest_first_with_the_authors_last(lab):
+    lab.spec({"concurrency": [2, 4]}, rounds=2, limitations=["Only English."], replies={"few-rounds": "Time ran out."})
+    lab.run(**b(first={"failure": "http"}, round={"figures": summary(power_w=300)}))
+    found = lab.export()["limitations"]
+    assert [(entry["code"], entry["severity"]) for entry in found] == [
+        ("failed-requests", "grave"),
+        ("few-rounds", "caution"),
+        ("few-samples", "caution"),
+        ("gpu-power-only", "note"),
+        ("author", "author"),
+    ]
+    assert [(cell["variant"], cell["concurrency"]) for cell in found[0]["cells"]] == [("b", 2), ("b", 4)]
+    assert found[1]["reply"] == "Time ran out."
+
+
+def test_a_reply_to_no_code_is_refused(lab):
+    lab.spec(replies={"few-round": "."}).run()
+    assert "few-rounds" in lab.workspace.cli("export", "r", expect=2).stderr
+
+
+def test_plan_names_a_weak_design_before_anything_is_measured(workspace):
+    workspace.spec(
+        engine={"driver": "sim", "max_num_seqs": 2},
+        variants={"a": {}, "b": {"tpot_ms": 1}},
+        workloads={"w": WORKLOAD | {"requests": 4}},
+        rounds=2,
+        restart="once",
+    )
+    said = workspace.cli("plan", "r").stdout
+    codes = "simulated undeclared-difference not-paired queueing few-rounds shared-launch few-samples single-wave"
+    assert [code for code in RULES if code in said] == sorted(codes.split(), key=list(RULES).index)
+    assert not workspace.runs()

@@ -1,0 +1,68 @@
+"""Which charts are chosen, and what data they hold."""
+
+import pytest
+
+from benchproof.report.charts.choose import workload_charts
+from benchproof.report.load import load_report
+from tests.support.lab import summary
+
+
+def charts(lab):
+    study = load_report(lab.workspace.project, "r").report.study
+    return {chart.name: chart for cells in study.sweeps.values() for chart in workload_charts(study, cells)}
+
+
+def test_a_sweep_is_drawn_on_a_log_axis_with_its_rounds(lab):
+    lab.spec({"concurrency": [1, 4]}).run(b={"speed": [1, 1.25, 2]})
+    found = charts(lab)
+    assert list(found) == ["throughput", "changes", "frontier", "ttft", "tpot", "distribution"]
+    shape = found["throughput"].shape
+    assert shape.x.log
+    assert dict(shape.series[1].points) == pytest.approx({1: 31.25, 4: 125})
+    assert sorted(value for x, value in shape.series[1].rounds if x == 4) == pytest.approx([100, 125, 200])
+
+
+def test_a_variant_keeps_its_look_where_another_is_absent(lab):
+    lab.spec({"concurrency": [1, 4]}).run(b={"round": {"figures": summary(power_w=300)}})
+    found = charts(lab)
+    assert [(series.label, series.look) for series in found["throughput"].shape.series] == [("a", 0), ("b", 1)]
+    assert [(series.label, series.look) for series in found["power"].shape.series] == [("b", 1)]
+
+
+def test_no_line_joins_different_set_ups(lab):
+    lab.spec({"concurrency": [1, 2]}).run(b={"launch": {"engine_version": "1"}})
+    lab.spec({"concurrency": [4, 8]}).run(b={"launch": {"engine_version": "2"}})
+    lines = [(series.label, [x for x, _ in series.points]) for series in charts(lab)["throughput"].shape.series]
+    assert lines == [("a", [1, 2, 4, 8]), ("b", [1, 2]), ("b", [4, 8])]
+
+
+def test_what_was_not_measured_gets_no_chart(lab):
+    failed = {"request": {"failure": "connect"}}
+    lab.run(a=failed, b=failed)
+    assert list(charts(lab)) == ["throughput"]
+
+
+def test_a_matrix_marks_the_best_within_the_slo_and_those_tied_with_it(lab):
+    grid = {"m": {"matrix": {"max_num_seqs": [1, 2], "max_model_len": [512, 1024]}}}
+    lab.spec({"slo": {"ttft_ms": 90}}, variants=grid, baseline=None)
+    names = list(load_report(lab.workspace.project, "r").file.spec.variants)
+    speeds = [{"speed": 1.25}, {"speed": 2}, {"speed": [1.7, 1.95, 2.3]}, {"speed": 4, "first": {"ttft_us": 95_000}}]
+    lab.run(**dict(zip(names, speeds, strict=True)))
+    (heat,) = (chart.shape for name, chart in charts(lab).items() if name.startswith("matrix"))
+    assert [(tile.text.split()[1:], tile.eligible) for tile in heat.tiles] == [
+        ([], True),
+        (["best"], True),
+        (["tied"], True),
+        ([], False),
+    ]
+
+
+def test_history_lists_each_runs_figure(lab):
+    lab.spec(page={"charts": ["history"]})
+    lab.run(b={"speed": 2})
+    lab.run()
+    lab.workspace.cli("render")
+    folder = lab.workspace.root / "docs/reports/r"
+    history = (folder / "index.md").read_text().partition("## History")[2].partition("## Limitations")[0]
+    assert [line.split(" | ")[-1] for line in history.splitlines() if "runs.md" in line] == ["100.00 |", "200.00 |"]
+    assert sorted(path.name for path in folder.glob("charts/*")) == ["w-history.dark.svg", "w-history.svg"]

@@ -2,6 +2,7 @@
 
 import ipaddress
 import ssl
+import time
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from urllib.parse import quote, urlsplit
 if TYPE_CHECKING:
     import httpx2
 
+MAX_REPLY_MB = 256
 _URL_CHARACTERS = "/%:@!$&'()*+,;=?"
 
 
@@ -54,12 +56,13 @@ class Endpoint:
         return (self.prefix + path or "/") + (f"?{self.query}" if self.query else "")
 
     def call(self, path: str, body: Any = None, timeout_s: float = 10) -> "httpx2.Response":
-        """GET, or POST with a JSON body. Raises ConnectionError if no reply comes."""
+        """GET, or POST with a JSON body. Raises ConnectionError if no whole reply comes in time."""
         import httpx2  # late: it is slow to import, and `plan` makes no call
 
+        deadline, content = time.monotonic() + timeout_s, bytearray()
         try:
             # Proxies are bypassed, as they are by the load client.
-            return httpx2.request(
+            with httpx2.stream(
                 "GET" if body is None else "POST",
                 f"{'https' if self.tls else 'http'}://{self.authority}{self.target(path)}",
                 json=body,
@@ -67,7 +70,14 @@ class Endpoint:
                 timeout=timeout_s,
                 verify=tls_context(),
                 trust_env=False,
-            )
+            ) as reply:
+                # The library's timeout is for one read, which a reply that never ends would not meet.
+                for piece in reply.iter_bytes():
+                    content += piece
+                    if time.monotonic() > deadline or len(content) > MAX_REPLY_MB * 2**20:
+                        raise httpx2.ReadTimeout(f"the reply did not end within {timeout_s:g} s and {MAX_REPLY_MB} MB")
+            headers = [pair for pair in reply.headers.raw if pair[0].lower() != b"content-encoding"]
+            return httpx2.Response(reply.status_code, headers=headers, content=bytes(content), request=reply.request)
         except httpx2.HTTPError as error:
             raise ConnectionError(f"{self.prefix + path}: {str(error) or type(error).__name__}") from None
 

@@ -1,11 +1,13 @@
 """The JSON, tool and retrieval checks, against servers that answer rightly, wrongly, or not at all."""
 
+import itertools
 import json
 import re
 
 import pytest
 
 from tests.support.model_server import chat_model
+from tests.support.scripted import HANG, HEAD, chunk, plain
 
 
 @pytest.fixture
@@ -201,3 +203,15 @@ def test_a_bad_case_stops_the_run_before_it_starts(check, workspace, name, case,
     assert "cases.jsonl:1" in message
     assert words in message
     assert workspace.runs() == []
+
+
+@pytest.mark.parametrize(
+    "reply", [lambda: [HANG], lambda: itertools.chain([HEAD], itertools.cycle([chunk(b" "), 0.01]))]
+)
+def test_a_server_that_never_finishes_a_reply_ends_the_checks(workspace, serve, reply):
+    server = serve(lambda request: reply() if request.body else plain(404))
+    workspace.spec(
+        engine={"driver": "openai", "url": server.url, "model": "m"}, checks={"json": None, "timeout_s": 0.2}
+    )
+    assert "The server hangs" in workspace.cli("run", "r", expect=1).stderr
+    assert len(questions(server)) == 3

@@ -13,6 +13,8 @@ from benchproof.spec.checks import Checks
 
 T = TypeVar("T")
 
+MAX_SILENCES = 3  # in a row: then the server has hung
+
 
 class NoAnswer(Exception):
     """One request got an error, or something that is not an answer."""
@@ -64,6 +66,7 @@ class Asker:
     def __init__(self, target: Target, checks: Checks) -> None:
         self.target = target
         self._checks = checks
+        self._silences = 0
 
     def chat(self, prompt: Prompt, max_tokens: int, turn: int = 0, **fields: Any) -> Reply:
         body = {"temperature": 0, "max_tokens": max_tokens} | self._checks.extra_body | fields
@@ -95,7 +98,14 @@ class Asker:
                 endpoint.call("/v1/models")
             except ConnectionError:
                 raise EngineError(f"the server went away during a check ({error}).") from None
+            self._silences += 1
+            if self._silences >= MAX_SILENCES:
+                raise EngineError(
+                    f"The server hangs: {MAX_SILENCES} requests of a check in a row got no reply ({error}). "
+                    "If it is only slow, raise `checks.timeout_s`."
+                ) from None
             raise NoAnswer(f"no reply from {error}") from None
+        self._silences = 0
         if response.status_code != 200:
             raise NoAnswer(f"HTTP {response.status_code} from {path}: {excerpt(response.content)}".removesuffix(": "))
         try:

@@ -10,7 +10,8 @@ from scipy import stats
 from benchproof.measure.arrivals import draw_arrivals
 from benchproof.spec.slo import Search
 from benchproof.spec.workload import Workload
-from tests.support.scripted import DONE, delta, event, healthy, plain, stream, usage
+from tests.support.crew import answering, write_spec
+from tests.support.scripted import DONE, HANG, delta, event, healthy, plain, stream, usage
 
 
 @pytest.fixture
@@ -136,3 +137,10 @@ def test_the_search_finds_a_servers_slots_and_records_every_probe(measure, works
 def test_a_workload_that_makes_no_sense_is_refused(workspace, keys, words):
     workspace.spec(engine={"driver": "sim"}, workloads={"w": {"input_tokens": 8} | keys})
     assert words in workspace.cli("plan", "r", expect=2).stderr
+
+
+@pytest.mark.parametrize("load", [{"requests": 500}, {"rate": 2, "arrivals": "constant", "requests": 500}])
+def test_a_server_that_hangs_ends_the_run_with_a_message(workspace, serve, load):
+    write_spec(workspace, serve(answering(lambda _: [HANG])), stall_s=0.1, **load)
+    assert "The server hangs" in workspace.cli("run", "r", expect=1).stderr
+    assert workspace.export()["rounds"][0]["failures"] == {"timeout": 500}

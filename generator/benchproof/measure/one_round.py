@@ -7,10 +7,8 @@ from functools import partial
 
 from msgspec import structs
 
-from benchproof.measure.client.exchange import Exchange
 from benchproof.measure.jobs import JobMaker
-from benchproof.measure.load import Load, apply
-from benchproof.measure.outcome import to_request
+from benchproof.measure.load import Applied, Load, Sent, Watch
 from benchproof.measure.prompts import Ask, Conversation, Script, prompt_hash, shared_share
 from benchproof.measure.target import Target
 from benchproof.record.types import Request, Round
@@ -21,31 +19,38 @@ from benchproof.spec.workload import Workload
 # Entered just before a round's first timed request, and left just after its last. It is given the step, and a
 # function that tells the share of the round that is done.
 Timed = Callable[[Step, Callable[[], float]], AbstractContextManager[None]]
+Apply = Callable[[Load, Watch], Applied]
 
 SUSTAINED_WARMUP_TOKENS = 32
 
 
-def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed: Timed) -> Round:
+def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed: Timed, apply: Apply) -> Round:
+    """The round's `status` is `incomplete` if it lost a worker, and `hung` if the client gave up on the server."""
     workload = spec.workloads[step.cell.workload]
     streams = step.cell.concurrency or 1
-    hold_s = workload.duration_s if workload.sustained else None
-    load = replace(_load(workload, target, script.timed, streams), arrivals_s=script.arrivals_s, hold_s=hold_s)
-    warmed = _warm_up(workload, target, script.warmup, streams)
-    applied = apply(load, workload, target.endpoints, partial(timed, step))
-    zero_ns = min(exchange.due_ns or exchange.start_ns for exchange in applied.exchanges)
-    requests = [_request(spec, workload, target, exchange, zero_ns) for exchange in applied.exchanges]
-    warm_prompts = [exchange.job.sent_for.prompt for exchange in warmed]
+    load = replace(
+        _load(workload, target, script.timed, streams),
+        arrivals_s=script.arrivals_s,
+        hold_s=workload.duration_s if workload.sustained else None,
+        keep_text=spec.store_text,
+        keep_events=spec.store_events or workload.sustained,  # a window's tokens are counted from the events
+    )
+    warmed = _warm_up(workload, target, script.warmup, streams, apply)
+    applied = apply(load, partial(timed, step))
+    requests = [_request(spec, workload, target, ask, request) for ask, request in applied.sent]
+    warm_prompts = [ask.prompt for ask, _ in warmed]
     target.seen.update(map(prompt_hash, warm_prompts))
-    window = applied.window_ns
     return Round(
         cell=step.cell,
         number=step.number,
         started=applied.started,
         fingerprint=script.fingerprint(),
-        window_us=((window[0] - zero_ns) // 1000, (window[1] - zero_ns) // 1000) if window else None,
+        status="incomplete" if any(worker.lost for worker in applied.workers) else "hung" if applied.hung else None,
+        window_us=applied.window_us,
         prompts_repeated=repeats([str(request.prompt_sha256) for request in requests], target.seen),
-        shared_prompt_share=shared_share([e.job.sent_for.prompt for e in applied.exchanges], warm_prompts),
+        shared_prompt_share=shared_share([ask.prompt for ask, _ in applied.sent], warm_prompts),
         client=applied.client,
+        workers=applied.workers,
         notes=list(_warm_up_notes(warmed)),
         requests=requests,
     )
@@ -59,35 +64,35 @@ def repeats(hashes: list[str], seen: set[str]) -> int:
 
 
 def _load(workload: Workload, target: Target, conversations: list[Conversation], streams: int) -> Load:
-    maker = JobMaker(workload, target.driver)
-    return Load([*map(maker.job, conversations)], sum(map(len, conversations)), min(streams, len(conversations)))
+    jobs = [*map(JobMaker(workload, target.driver).job, conversations)]
+    return Load(workload, target.endpoints, jobs, sum(map(len, conversations)), min(streams, len(jobs)))
 
 
-def _warm_up(workload: Workload, target: Target, conversations: list[Conversation], streams: int) -> list[Exchange]:
+def _warm_up(
+    workload: Workload, target: Target, conversations: list[Conversation], streams: int, apply: Apply
+) -> list[Sent]:
     if not conversations:
         return []
     if workload.sustained:
         conversations = [[replace(a, max_tokens=min(a.max_tokens, SUSTAINED_WARMUP_TOKENS))] for (a,) in conversations]
-    load = _load(workload, target, conversations, streams)
-    return apply(load, workload, target.endpoints, lambda _: nullcontext()).exchanges
+    load = replace(_load(workload, target, conversations, streams), keep_events=False)
+    return apply(load, lambda _: nullcontext()).sent
 
 
-def _warm_up_notes(exchanges: list[Exchange]) -> Iterator[str]:
-    for exchange in exchanges:
-        exchange.parse()
-    if failures := [failure for exchange in exchanges if (failure := exchange.failure())]:
-        yield f"{len(failures)} of {len(exchanges)} warm-up requests failed: {failures[0][1]}"
+def _warm_up_notes(sent: list[Sent]) -> Iterator[str]:
+    if errors := [request.error for _, request in sent if request.failure]:
+        yield f"{len(errors)} of {len(sent)} warm-up requests failed: {errors[0]}"
 
 
-def _request(spec: Spec, workload: Workload, target: Target, exchange: Exchange, zero_ns: int) -> Request:
-    ask: Ask = exchange.job.sent_for
-    request = to_request(exchange, zero_ns, target.count_tokens, spec.store_text)
-    if not spec.store_events and not workload.sustained:  # a window's tokens are counted from the events
-        request = structs.replace(request, gaps_us=[], chars=[], event_tokens=[])
+def _request(spec: Spec, workload: Workload, target: Target, ask: Ask, request: Request) -> Request:
+    if request.output_tokens is None and request.failure is None:
+        tokens = target.count_tokens(request.text or "")
+        request = structs.replace(request, output_tokens=tokens, tokens_from=None if tokens is None else "tokenizer")
     return structs.replace(
         request,
         asked_prompt_tokens=ask.prompt_tokens,
-        forced_tokens=ask.max_tokens if workload.ignore_eos and not exchange.cut else None,
+        forced_tokens=ask.max_tokens if workload.ignore_eos and request.finish_reason != "window" else None,
         prompt_sha256=prompt_hash(ask.prompt),
         prompt=ask.prompt if spec.store_text else None,
+        text=request.text if spec.store_text else None,
     )

@@ -1,6 +1,5 @@
 """Turns a finished exchange into a stored request."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +9,8 @@ from benchproof.record.hashes import sha256
 from benchproof.record.types import Request
 
 
-def to_request(exchange: Exchange, zero_ns: int, count_tokens: Callable[[str], int | None], keep_text: bool) -> Request:
-    """What the reply showed. `zero_ns` is the round's start; `count_tokens` stands in for a missing `usage`."""
+def to_request(exchange: Exchange, zero_ns: int, keep_text: bool, keep_events: bool) -> Request:
+    """`zero_ns` is the round's start. Text that the server didn't count is always kept, for a tokenizer."""
     exchange.parse()
     stream, usage = exchange.stream, exchange.stream.usage
     failure, error = exchange.failure() or (None, None)
@@ -21,7 +20,7 @@ def to_request(exchange: Exchange, zero_ns: int, count_tokens: Callable[[str], i
     # A reply with text has tokens, so a count of 0 is a placeholder.
     tokens = stream.running_tokens[-1] if exchange.cut else usage.completion_tokens if usage else None
     counted = tokens is not None and bool(tokens or not stream.text)
-    estimate = count_tokens(stream.text.decode()) if not counted and failure is None else None
+    running = stream.running_tokens if keep_events and stream.counts_as_it_goes else ()
     return Request(
         start_us=start_us,
         end_us=((exchange.end_ns or exchange.start_ns) - zero_ns) // 1000,
@@ -33,16 +32,16 @@ def to_request(exchange: Exchange, zero_ns: int, count_tokens: Callable[[str], i
         ttft_us=int(times_us[0]) if len(times_us) else None,
         e2e_us=int(times_us[-1]) if len(times_us) else None,
         events=len(times_us),
-        gaps_us=np.diff(times_us).tolist(),
-        chars=stream.chars.tolist(),
-        event_tokens=[b - a for a, b in pairwise((0, *stream.running_tokens))] if stream.counts_as_it_goes else [],
+        gaps_us=np.diff(times_us).tolist() if keep_events else [],
+        chars=stream.chars.tolist() if keep_events else [],
+        event_tokens=[b - a for a, b in pairwise((0, *running))],
         prompt_tokens=(usage.prompt_tokens or None) if usage else None,
-        output_tokens=tokens if counted else estimate,
-        tokens_from="usage" if counted else "tokenizer" if estimate is not None else None,
+        output_tokens=tokens if counted else None,
+        tokens_from="usage" if counted else None,
         cached_tokens=usage.prompt_tokens_details.cached_tokens if usage and usage.prompt_tokens_details else None,
         counters=stream.counters,
         replica=exchange.replica,
         retried=exchange.retried,
         text_sha256=sha256(bytes(stream.text)) if stream.text else None,
-        text=stream.text.decode() if keep_text else None,
+        text=stream.text.decode() if keep_text or not counted else None,
     )

@@ -9,12 +9,12 @@ from pathlib import Path
 from msgspec import to_builtins
 
 from benchproof.engines.driver import Driver
-from benchproof.errors import InputError
-from benchproof.measure.client.clock import allow_connections
+from benchproof.errors import EngineError, InputError
 from benchproof.measure.one_round import Timed, measure_round, repeats
 from benchproof.measure.prompts import Scripts, needs_tokenizer, prompt_hash
 from benchproof.measure.target import Target
 from benchproof.measure.tokenizer import Tokenizer, tokenizer_for
+from benchproof.measure.workers.executor import Executor
 from benchproof.metrics.latency import count_within
 from benchproof.record.types import Cell, Figure, Round, Source
 from benchproof.spec.model import Spec
@@ -33,6 +33,7 @@ class Workloads:
         self._spec = spec
         self._root = root
         self._scripts = Scripts(spec, root)
+        self._executor = Executor(spec)
         self._measured: set[Step] = set()
         self._probes: dict[Step, dict[float, bool]] = defaultdict(dict)  # by search: whether each load passed
 
@@ -43,11 +44,15 @@ class Workloads:
             workload = self._spec.workloads[cell.workload]
             steps = [Step(loaded, 1) for loaded in workload.loaded_cells(cell)]
             sizes = [self._scripts.size(step) for step in steps]
-            allow_connections(steps[-1].cell.concurrency or 1, max(sizes) if workload.open_loop else 0)
+            self._executor.prepare(steps[-1].cell, max(sizes), drivers[cell.variant].engine)
             used: list[Tokenizer] = []
             self._scripts.write(steps[0], partial(self._note_tokenizer, drivers[cell.variant], used), limit=1)
             sources += filter(None, (tokenizer.source for tokenizer in used[:1]))
         return list(dict.fromkeys(sources))
+
+    def close(self) -> None:
+        """Ends any workers."""
+        self._executor.close()
 
     def longest_tokens(self, cell: Cell, driver: Driver) -> int | None:
         """The most tokens of prompt and output in any round of the cell, a chat template apart. None if a
@@ -99,13 +104,16 @@ class Workloads:
         return Round(cell=step.cell, number=step.number, prompts_repeated=repeated, figures=figures)
 
     def measure(self, step: Step, target: Target, timed: Timed) -> Iterator[Round]:
-        """Each round is handed over as it ends, to be sealed. A search gives one for each probe."""
-        search = self._spec.workloads[step.cell.workload].search
-        if search is None:
-            yield self._round(step, target, timed)
-            return
-        while (load := search.next_load(self._probes[step])) is not None:
-            yield self._round(Step(search.probe(step.cell, load), step.number), target, timed)
+        """Each round is handed over as it ends, to be sealed. A search gives one for each probe. Raises
+        EngineError after a round in which the server hung."""
+        for loaded in self._loaded_steps(step):
+            yield (round_ := self._round(loaded, target, timed))
+            if round_.status == "hung":
+                stall_s = self._spec.workloads[step.cell.workload].stall_s
+                raise EngineError(
+                    f"The server hangs: twice, no request got any text for {stall_s:g} s, and none ended in between. "
+                    "If it is only that slow, raise the workload's `stall_s`."
+                )
 
     def recall(self, round_: Round) -> None:
         """Takes note of a round that has been measured, now or before the run was resumed."""
@@ -121,9 +129,16 @@ class Workloads:
         search = self._spec.workloads[step.cell.workload].search
         return search.next_load(self._probes[step]) is None if search else step in self._measured
 
+    def _loaded_steps(self, step: Step) -> Iterator[Step]:
+        search = self._spec.workloads[step.cell.workload].search
+        if search is None:
+            yield step
+        while search and (load := search.next_load(self._probes[step])) is not None:
+            yield Step(search.probe(step.cell, load), step.number)
+
     def _round(self, step: Step, target: Target, timed: Timed) -> Round:
         script = self._scripts.write(step, partial(tokenizer_for, target.driver, self._root))
-        round_ = measure_round(self._spec, step, script, target, timed)
+        round_ = measure_round(self._spec, step, script, target, timed, self._executor.apply)
         self.recall(round_)
         return round_
 

@@ -3,7 +3,7 @@
 import errno
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TextIO
 
@@ -78,11 +78,11 @@ def plan_fields(spec: Spec, plan: Plan) -> dict[str, Any]:
 def run_report(project: Project, order: Order, out: TextIO) -> Outcome:
     deadline = None if order.time_limit_s is None else time.monotonic() + order.time_limit_s
     folder = project.inside(project.runs / project.spec_path(order.report).stem)
-    with exclusive(project.runs):
+    with exclusive(project.runs), ExitStack() as cleanup:
         earlier = resume.unfinished_run(folder) if order.resume else None
         file, only = _ordered(project, order, earlier)
         with _redacted_errors(Redactor(project.root, find_secrets(file.document.data))):
-            job = _Job(project, file, only, out)
+            job = _Job(project, file, only, out, cleanup)
             writer = job.reopen(earlier) if earlier else job.create()
         return job.measure(writer, earlier, deadline)
 
@@ -105,12 +105,12 @@ def _redacted_errors(redactor: Redactor) -> Iterator[None]:
 class _Job:
     """Making one checks all that can be checked before the first launch."""
 
-    def __init__(self, project: Project, file: SpecFile, only: Only, out: TextIO) -> None:
+    def __init__(self, project: Project, file: SpecFile, only: Only, out: TextIO, cleanup: ExitStack) -> None:
         self._folder = project.runs / file.report
         self._file = file
         self._out = out
         self._plan, drivers = checked_plan(file, only)
-        self._workloads = Workloads(file.spec, project.root)
+        self._workloads = cleanup.enter_context(closing(Workloads(file.spec, project.root)))
         self._checks = Checks(file.spec, project.root, self._folder)
         self._launchers = preflight.place(drivers, project, self._say)
         self._sources = list(dict.fromkeys((*self._workloads.prepare(self._plan, drivers), *self._checks.sources)))

@@ -35,7 +35,7 @@ class Work:
 
 class Turns:
     def __init__(self, work: Work, schedule: Schedule, writer: RunWriter, out: TextIO) -> None:
-        self.failures: list[str] = []  # engines that died, and rounds with no valid request
+        self.failures: list[str] = []  # engines that died, and rounds with no valid request or a lost worker
         self._work = work
         self._schedule = schedule
         self._writer = writer
@@ -168,7 +168,7 @@ class Turns:
         overloaded = self._work.spec.workloads[round_.cell.workload].search and any(
             r.failure == "timeout" for r in failed
         )
-        if valid or overloaded:
+        if (valid or overloaded) and round_.status != "incomplete":
             self._say(f"{line} in {duration(took_s)}; {self._progress.time_left()}")
         else:
             self._fail(line)

@@ -110,6 +110,26 @@ class ClientLoad(Record, frozen=True, kw_only=True):
     cpu_share: float
 
 
+class Host(Record, frozen=True, kw_only=True):
+    id: str  # a hash of the host's name: it tells machines apart without naming them
+    cpu: str | None = None
+    cores: int | None = None
+    memory_gib: float | None = None
+    system: str | None = None
+
+
+class Worker(Record, frozen=True, kw_only=True):
+    """One of the processes that shared a round's load."""
+
+    host: Host
+    requests: int
+    first_send_us: int | None = None  # from the workers' common start
+    clock_offset_us: int | None = None  # its clock less benchproof's own, measured before the round
+    clock_error_us: int | None = None  # the most that the offset can be wrong by
+    client: ClientLoad | None = None
+    lost: str | None = None  # why its records are missing; its requests then stand as `client` failures
+
+
 class Round(Record, frozen=True, kw_only=True):
     """One measurement of a cell. A round that a tool only summarised has figures and no requests."""
 
@@ -119,11 +139,12 @@ class Round(Record, frozen=True, kw_only=True):
     started: str | None = None
     fingerprint: str | None = None
     source: str | None = None
-    status: str | None = None  # the source's own word on the round
+    status: str | None = None  # the source's own word on the round; if measured, `incomplete` or `hung`
     window_us: tuple[int, int] | None = None  # sustained decode: where tokens are counted
     prompts_repeated: int | None = None  # prompts that this launch had already been sent
     shared_prompt_share: float | None = None  # the share of prompt text that could hit a prefix cache
-    client: ClientLoad | None = None
+    client: ClientLoad | None = None  # with several workers, the worst of each figure
+    workers: list[Worker] = []
     notes: list[str] = []
     figures: list[Figure] = []
     requests: list[Request] = []
@@ -156,14 +177,6 @@ class Findings(Record, frozen=True, kw_only=True):
 
     figures: list[Figure] = []
     checks: list[Check] = []
-
-
-class Host(Record, frozen=True, kw_only=True):
-    id: str  # a hash of the host's name: it tells machines apart without naming them
-    cpu: str | None = None
-    cores: int | None = None
-    memory_gib: float | None = None
-    system: str | None = None
 
 
 class Gpu(Record, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Count, Name, NonNegative, Section, Whole, doc
 from benchproof.spec.page import Claim, Group, Page, RunChoice
-from benchproof.spec.workload import Workload
+from benchproof.spec.workload import Workers, Workload
 
 SPEC_VERSION = 1
 
@@ -42,6 +42,10 @@ class Spec(Section, frozen=True, kw_only=True):
     seed: Annotated[Whole, doc("Decides the prompts, their order, arrivals, and generated cases.")] = 0
     store_text: Annotated[bool, doc("Keep prompts and replies in the run, besides their hashes.")] = False
     store_events: Annotated[bool, doc("Keep each event's time. Without them a run is smaller, and has no ITL.")] = True
+    workers: Annotated[Workers, doc("Processes that share each cell's load. One keeps up with most servers.")] = 1
+    executor: Annotated[
+        Literal["local", "ray"], doc("Where the workers run: on this machine, or on a running Ray cluster.")
+    ] = "local"
     claims: Annotated[list[Claim], doc("What the author expects, to be judged on the results.")] = []
     noise_band_pct: Annotated[NonNegative, doc("A change within this much counts as none.")] = 2
     tolerance_pct: Annotated[

@@ -16,6 +16,7 @@ T = TypeVar("T")
 OPEN_LOOP_S = 30
 
 _SWEEP = Meta(min_length=1, extra_json_schema={"uniqueItems": True})
+Workers = Annotated[int, Meta(ge=1, le=1024)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
@@ -95,6 +96,7 @@ class Workload(Section, frozen=True, kw_only=True):
     warmup: Annotated[Whole, doc("Requests sent before each round, and not recorded.")] = 1
     timeout_s: Annotated[Positive | None, doc("The longest that a request may take. Default: no limit.")] = None
     stall_s: Annotated[Positive, doc("Open requests time out once none has got text for this long.")] = 600
+    workers: Annotated[Workers | None, doc("Processes that share this load. Default: the spec's `workers`.")] = None
     assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.")] = []
 
     @property

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -9,13 +11,14 @@ import pytest
 
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.process import free_ports
-from benchproof.measure.client import backlog
+from benchproof.measure.client import backlog, connection, session
 from benchproof.measure.client.clock import run_quietly
 from benchproof.measure.client.closed_loop import closed_loop
 from benchproof.measure.client.job import Job
 from benchproof.measure.client.session import Session
 from benchproof.measure.client.stream import MAX_EVENT_MB
 from benchproof.measure.outcome import to_request
+from benchproof.spec.workload import Workload
 from tests.support.scripted import CLOSE, DONE, END, HANG, HEAD, chunk, delta, event, healthy, plain, stream, usage
 
 CAPTURES = Path(__file__).parents[4] / "shared/samples/captures"
@@ -30,7 +33,7 @@ def send(*urls, count=1, streams=1, timeout_s=None, stall_s=30, max_tokens=16):
             return session.exchanges
 
     exchanges = run_quietly(load)
-    return [to_request(exchange, exchanges[0].start_ns, lambda _: None, True) for exchange in exchanges]
+    return [to_request(exchange, exchanges[0].start_ns, True, True) for exchange in exchanges]
 
 
 @pytest.fixture
@@ -208,7 +211,7 @@ def test_a_stream_that_never_ends_is_cut_off(reply):
 
 
 def test_no_event_is_lost_when_the_backlog_is_full(serve, monkeypatch):
-    monkeypatch.setattr(backlog, "MAX_ITEMS", 100)
+    monkeypatch.setattr(backlog, "MAX_BYTES", 100)
     words = [f" {n}" for n in range(3000)]
     server = serve([HEAD, b"".join(chunk(delta(content=word)) for word in words), chunk(DONE), END])
     requests = send(server.url, count=8, streams=4, max_tokens=3000)
@@ -241,3 +244,43 @@ def test_real_servers_streams(reply):
             counts = [found["usage"]["completion_tokens"] for found in events if found.get("usage")]
             assert (request.failure, request.output_tokens) == (None, counts[-1] if counts else None), path
     assert len(paths) >= 8
+
+
+def endless(start, piece):
+    return itertools.chain([start], itertools.repeat(piece))
+
+
+@pytest.mark.parametrize(
+    ("script", "kind", "words"),
+    [
+        (endless(HEAD + chunk(b"data: "), chunk(b"x" * 2**16)), "malformed", "an event is larger"),
+        (endless(HEAD, chunk(delta(content="x" * 2**20))), "malformed", "text is larger"),
+        (endless(b"HTTP/1.1 200 OK\r\nX: ", b"x" * 2**16), "malformed", "headers are larger"),
+        (endless(HEAD.replace(b"200", b"500"), chunk(b"bad " * 2**12)), "http", "HTTP 500: bad bad"),
+    ],
+)
+def test_a_flood_of_any_kind_is_cut_off(reply, script, kind, words):
+    request = reply(script)
+    assert (request.failure, words in request.error) == (kind, True)
+
+
+def test_a_flood_of_events_with_no_text_is_a_stall(reply):
+    assert reply(endless(HEAD, chunk(delta(role="assistant")) * 100), stall_s=0.3).failure == "timeout"
+
+
+def test_a_reply_that_takes_hours_is_not_timed_out_by_default(reply, monkeypatch):
+    for module in (connection, session):
+        monkeypatch.setattr(module, "perf_counter_ns", lambda: time.perf_counter_ns() * 1000)
+    monkeypatch.setattr(session, "SWEEP_S", 0.01)
+    defaults = Workload()
+    script = stream(*[HELLO, 0.02] * 190, STOP, DONE)
+    request = reply(script, timeout_s=defaults.timeout_s, stall_s=defaults.stall_s, max_tokens=200)
+    assert request.failure is None
+    assert request.e2e_us > 3600 * 10**6
+
+
+def test_after_two_stalls_the_rest_is_not_sent(serve):
+    server = serve([HANG])
+    requests = send(server.url, count=3000, stall_s=0.1)
+    assert len(server.received) == 2
+    assert Counter(request.error.partition(":")[0] for request in requests)["not sent"] == 2998

@@ -64,7 +64,7 @@ def short_outputs(study: Study) -> Iterator[Instance]:
 
 @rule("incomplete-run", "grave", "A run is incomplete", "Finish it with `benchproof run --resume`, or measure again.")
 def incomplete_run(study: Study) -> Iterator[Instance]:
-    """A run that is shown, or the newest one, stopped early or lost an engine."""
+    """A run that is shown, or the newest one, stopped early, or lost an engine or a worker."""
     selection = study.selection
     newest = selection.runs("shown", "superseded", "empty")[-1:]
     for run in dict.fromkeys((*selection.used, *newest)):
@@ -77,6 +77,11 @@ def incomplete_run(study: Study) -> Iterator[Instance]:
         )
         for (variant, error), launches in errors.items():
             yield Instance(f"In run {run.id}, {wording.count(launches, 'launch')} of {variant} failed: {error}")
+    for cell in study.cells:
+        for header in (result.header for result in cell.timed):
+            if lost := [worker for worker in header.workers if worker.lost]:
+                text = f"{cell.cell}: round {header.number} is incomplete, as it lost {len(lost)} of its "
+                yield Instance(f"{text}{len(header.workers)} workers ({lost[0].lost}).", (cell.cell,))
 
 
 def _stopped(run: Run) -> str:
@@ -117,26 +122,37 @@ def _unexpected_hits(result: Result) -> str | None:
     return f"where the prompts share {shared:.3f}" if rate > shared + template + 0.1 else None
 
 
-@rule("client-bound", "grave", "The client fell behind", "Give the client a core of its own, or lower the load.")
+@rule(
+    "client-bound",
+    "grave",
+    "The client fell behind",
+    "Give the client a core of its own, add `workers`, or lower the load.",
+)
 def client_bound(study: Study) -> Iterator[Instance]:
-    """The client's loop ran late: at p99 by over 10 ms and a tenth of the median TTFT, or at p50 by over 2 ms
-    and a twentieth of it. In open loop, requests were also written that late."""
+    """The client ran late by enough to distort a figure: at p50 by over 2 ms and 5% of TTFT p50; at p99 by over
+    10 ms and 10% of TTFT p99 or ITL p99, where that tail shows it; or once by over 100 ms and 2% of the round."""
     for cell in study.cells:
-        if lags := [lag for result in cell.timed if (lag := _distorting_lag(result))]:
-            lag_ms, ttft_ms = max(lags)
-            text = (
-                f"{cell.cell}: in {wording.count(len(lags), 'round')} the client ran up to {lag_ms:.0f} ms late "
-                f"at p99, against a median TTFT of {ttft_ms:.0f} ms, so latencies include its own delay."
-            )
-            yield Instance(text, (cell.cell,))
+        if found := [worst for result in cell.timed if (worst := max(_distortions(result), default=None))]:
+            yield Instance(f"{cell.cell}: in {wording.count(len(found), 'round')}, {max(found)[1]}.", (cell.cell,))
 
 
-def _distorting_lag(result: Result) -> tuple[float, float] | None:
-    load, ttft = result.header.client, result.get("ttft_p50_ms")
-    if not load or not ttft:
-        return None
+def _distortions(result: Result) -> Iterator[tuple[float, str]]:
+    """Each figure that the client's lag may have distorted: the share of it that the lag could be, and in words."""
+    load, quantiles = result.header.client, result.reduced.ttft_quantiles_ms
+    if not load or not quantiles:
+        return
     late_ms = max(load.lag_p99_ms, result.get("send_delay_p99_ms") or 0)
-    return (late_ms, ttft) if late_ms > max(10, ttft / 10) or load.lag_p50_ms > max(2, ttft / 20) else None
+    ttft_p99, itl_p99, itl_p50 = (result.get(name) or 0 for name in ("ttft_p99_ms", "itl_p99_ms", "itl_p50_ms"))
+    # A lag that met no event distorts nothing, so a tail is at most as wrong as it stands above the rest.
+    for figure, value_ms, lag_ms, least_ms, least_share in (
+        ("TTFT p50", result.get("ttft_p50_ms") or 0, load.lag_p50_ms, 2, 0.05),
+        ("TTFT p99", ttft_p99, min(late_ms, ttft_p99 - quantiles[0] + load.lag_p50_ms), 10, 0.1),
+        ("ITL p99", itl_p99, min(load.lag_p99_ms, itl_p99 - itl_p50), 10, 0.1),
+        ("duration", (result.get("duration_s") or 0) * 1e3, load.lag_max_ms, 100, 0.02),
+    ):
+        if value_ms and lag_ms > max(least_ms, least_share * value_ms):
+            words = f"the client's own delay may be up to {min(lag_ms, value_ms):,.0f} ms of the {figure}"
+            yield lag_ms / value_ms, f"{words}, which is {value_ms:,.0f} ms"
 
 
 @rule(

@@ -3,39 +3,40 @@
 import asyncio
 from collections import deque
 
-from benchproof.measure.client.exchange import Exchange
+from benchproof.measure.client.exchange import QUEUE_AT_BYTES, Exchange
 
-SLICE_ITEMS = 64  # about 50 microseconds of work, which is the most that parsing adds to a timestamp
-MAX_ITEMS = 400_000  # about 70 MB, over open requests and again over ended ones
+SLICE_ITEMS = 96  # about 50 microseconds of work, which is the most that parsing adds to a timestamp
+MAX_BYTES = 64 * 2**20  # unparsed, over open requests and again over ended ones
 
 
 class Backlog:
     def __init__(self, streams: int) -> None:
         self.busy = False  # set by every read
-        self.queue_at = 256
-        self.parse_at = max(2 * self.queue_at, MAX_ITEMS // streams)
+        self._parse_at = max(2 * QUEUE_AT_BYTES, MAX_BYTES // streams)
         self._queue: deque[Exchange] = deque()
         self._ended: deque[tuple[Exchange, int]] = deque()
-        self._ended_items = 0
+        self._ended_bytes = 0
         self._scheduled: asyncio.Handle | None = None
         self._loop = asyncio.get_running_loop()
 
     def add(self, exchange: Exchange) -> None:
-        if len(exchange.raw) >= self.parse_at:
+        """Queues an exchange for the next idle moment. Past its share of the pile, it is parsed now."""
+        if exchange.unparsed >= self._parse_at:
             exchange.parse()
         elif not exchange.queued:
             exchange.queued = True
             self._queue.append(exchange)
             self._scheduled = self._scheduled or self._loop.call_soon(self._work)
+        exchange.call_at = self._parse_at if exchange.queued else QUEUE_AT_BYTES
 
     def add_ended(self, exchange: Exchange) -> None:
         """If the loop is never idle, the oldest ended requests are parsed all the same."""
         self.add(exchange)
-        self._ended.append((exchange, len(exchange.raw)))
-        self._ended_items += len(exchange.raw)
-        while self._ended_items > MAX_ITEMS:
-            oldest, items = self._ended.popleft()
-            self._ended_items -= items
+        self._ended.append((exchange, exchange.unparsed))
+        self._ended_bytes += exchange.unparsed
+        while self._ended_bytes > MAX_BYTES:
+            oldest, size = self._ended.popleft()
+            self._ended_bytes -= size
             oldest.parse()
 
     def close(self) -> None:
@@ -53,4 +54,5 @@ class Backlog:
             exchange.parse(SLICE_ITEMS)
             if not exchange.raw:
                 self._queue.popleft().queued = False
+                exchange.call_at = QUEUE_AT_BYTES
         self._scheduled = self._loop.call_soon(self._work) if self._queue else None

@@ -2,23 +2,19 @@
 
 import asyncio
 import gc
-import resource
 import time
 from array import array
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 import uvloop
 
-from benchproof.errors import InputError
 from benchproof.record.types import ClientLoad
 
 T = TypeVar("T")
 
 TICK_S = 0.01
-SPARE_FILES = 128
 
 
 def run_quietly(load: Callable[[], Coroutine[Any, Any, T]]) -> T:
@@ -58,6 +54,8 @@ class LagMeter:
 
     def stop(self) -> ClientLoad | None:
         self._timer.cancel()
+        if time.perf_counter() > self._due:  # a freeze at the very end
+            self._note_lag()
         if not self._lags_s:
             return None
         p50, p99, worst = np.percentile(np.maximum(self._lags_s, 0) * 1e3, (50, 99, 100)).round(3).tolist()
@@ -65,26 +63,14 @@ class LagMeter:
         return ClientLoad(lag_p50_ms=p50, lag_p99_ms=p99, lag_max_ms=worst, cpu_share=round(share, 3))
 
     def _arm(self) -> None:
-        self._timer = self._loop.call_later(TICK_S, self._tick, time.perf_counter() + TICK_S)
+        self._due = time.perf_counter() + TICK_S
+        self._timer = self._loop.call_later(TICK_S, self._tick)
 
-    def _tick(self, due: float) -> None:
-        self._lags_s.append(time.perf_counter() - due)
+    def _tick(self) -> None:
+        self._note_lag()
         self._arm()
 
-
-def allow_connections(count: int, wished: int = 0) -> None:
-    """Raises the open-file limit, which launched engines inherit, or refuses. `wished` is had if it can be."""
-    if wished > count:
-        with suppress(InputError):
-            hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-            allow_connections(wished if hard == resource.RLIM_INFINITY else min(wished, hard - SPARE_FILES))
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = count + SPARE_FILES
-    if soft == resource.RLIM_INFINITY or soft >= needed:
-        return
-    try:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
-    except (ValueError, OSError):
-        raise InputError(
-            f"{count} streams need {needed} open files, and the limit is {hard}. Raise it with `ulimit -Hn`."
-        ) from None
+    def _note_lag(self) -> None:
+        lag_s = time.perf_counter() - self._due
+        # The ticks that a freeze swallowed count too, so that the percentiles are over time and not over ticks.
+        self._lags_s.extend(lag_s - missed * TICK_S for missed in range(max(1, int(lag_s / TICK_S))))

@@ -10,6 +10,9 @@ import httptools
 from benchproof.measure.client.backlog import Backlog
 from benchproof.measure.client.exchange import Exchange
 
+MAX_HEAD_KB = 1024
+_READ_OVERHEAD_BYTES = 80  # what Python spends on keeping a read's time and bytes
+
 
 class _Response:
     """The parser's callbacks for one reply. Body pieces go straight to a list, with no Python call."""
@@ -19,6 +22,7 @@ class _Response:
         self.exchange = exchange
         self.framed = False  # whether the headers say how the body ends
         self.keep_alive = False
+        self.head_bytes = 0
         self.parser = httptools.HttpResponseParser(self)
 
     def on_header(self, name: bytes, value: bytes) -> None:
@@ -62,6 +66,7 @@ class Connection(asyncio.Protocol):
         exchange, backlog = response.exchange, self._backlog
         exchange.read_ns = now
         exchange.raw.append(now)
+        exchange.unparsed += len(data) + _READ_OVERHEAD_BYTES
         backlog.busy = True
         try:
             response.parser.feed_data(data)
@@ -72,7 +77,12 @@ class Connection(asyncio.Protocol):
         if exchange.whole:
             self.kept = True
             self._end(response, now, reusable=response.keep_alive)
-        elif len(exchange.raw) >= backlog.queue_at:
+        elif exchange.status is None:
+            response.head_bytes += len(data)
+            if response.head_bytes > MAX_HEAD_KB * 1024:
+                exchange.fault = ("malformed", f"the HTTP headers are larger than the limit of {MAX_HEAD_KB} KB")
+                self._end(response, now, reusable=False)
+        elif exchange.unparsed > exchange.call_at:
             backlog.add(exchange)
 
     def connection_lost(self, error: Exception | None) -> None:

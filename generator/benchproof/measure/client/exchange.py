@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from benchproof.measure.client.connection import Connection
 
+QUEUE_AT_BYTES = 8192
 _ERROR_BODY_BYTES = 4000
 
 
@@ -35,22 +36,27 @@ class Exchange:
         self.queued = False
         # Unparsed input: each read's time, followed by the pieces of body that it held.
         self.raw: list[int | bytes] = []
-        self._parsed_ns = 0
+        self.unparsed = 0  # the bytes that `raw` stands for
+        self.call_at = QUEUE_AT_BYTES  # the value of `unparsed` at which the backlog wants to hear of it
         self._error_body = b""
+
+    @property
+    def has_error_body(self) -> bool:
+        """Whether all that is kept of a refusal has come."""
+        return len(self._error_body) >= _ERROR_BODY_BYTES
 
     def parse(self, limit: int | None = None) -> None:
         """Parses up to `limit` items of the input that has piled up."""
-        items = self.raw[:limit]
-        del self.raw[:limit]
-        time_ns, feed = self._parsed_ns, self.stream.feed if self.status == 200 else self._keep_error_body
-        for item in items:
-            if isinstance(item, int):
-                time_ns = item
+        if items := self.raw[:limit]:
+            del self.raw[:limit]
+            self.unparsed = self.unparsed * len(self.raw) // (len(self.raw) + len(items))
+            if self.status == 200:
+                self.stream.feed_reads(items)
             else:
-                feed(time_ns, item)
-        self._parsed_ns = time_ns
+                pieces = (item for item in items if isinstance(item, bytes))
+                self._error_body = b"".join((self._error_body, *pieces))[:_ERROR_BODY_BYTES]
         if self.whole and not self.raw:
-            self.stream.end(time_ns)
+            self.stream.end(self.read_ns)
 
     def failure(self) -> tuple[FailureKind, str] | None:
         """Why the request is not valid, or None if it is. Call it once all input is parsed."""
@@ -68,6 +74,3 @@ class Exchange:
         if not stream.seen_event:
             return "empty", "the reply had no events"
         return "truncated", "the stream ended with no finish_reason and no [DONE]"
-
-    def _keep_error_body(self, time_ns: int, chunk: bytes) -> None:
-        self._error_body = (self._error_body + chunk)[:_ERROR_BODY_BYTES]

@@ -14,7 +14,7 @@ _SENDS_PER_TURN = 8
 
 
 async def open_loop(
-    session: Session, jobs: Sequence[Job], arrivals_s: Sequence[float], spares: int, think_s: float | None
+    session: Session, jobs: Sequence[Job], zero_ns: int, arrivals_s: Sequence[float], spares: int, think_s: float | None
 ) -> None:
     """`spares` idle connections are kept ready on each replica, so that an arrival seldom waits for one."""
     finished = asyncio.Event()
@@ -25,10 +25,11 @@ async def open_loop(
         if (running := running - 1) == 0:
             finished.set()
 
-    zero_ns = perf_counter_ns()
     for index, (job, arrival_s) in enumerate(zip(jobs, arrivals_s, strict=True), 1):
         due_ns = zero_ns + round(arrival_s * 1e9)
-        await _until(due_ns)
+        if not session.hung:
+            await until(due_ns)
+        due_ns = min(due_ns, perf_counter_ns())
         converse(session, job, think_s, on_end).due_ns = due_ns
         session.keep_spares(spares)
         if index % _SENDS_PER_TURN == 0:
@@ -36,7 +37,7 @@ async def open_loop(
     await finished.wait()
 
 
-async def _until(due_ns: int) -> None:
+async def until(due_ns: int) -> None:
     """Sleeps to just short of the time, then turns the loop, which goes on reading, until it has come."""
     while (left_ns := due_ns - perf_counter_ns()) > 0:
         # The kernel may stretch a wait by a thousandth.

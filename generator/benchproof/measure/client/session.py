@@ -17,6 +17,7 @@ from benchproof.record.types import FailureKind
 CONNECT_TIMEOUT_S = 30
 CONNECTING_AT_ONCE = 64  # more can overflow a server's accept queue
 SWEEP_S = 0.25
+MAX_STALLS = 2  # in a row: then the server has hung
 
 _LOCAL_ERRORS = frozenset({"Too many open files", "Cannot assign requested address", "Cannot allocate memory"})
 
@@ -37,11 +38,19 @@ class _Replica:
 
 
 class Session:
-    """`exchanges` lists every request in the order of sending. `close` ends the session."""
+    """`exchanges` lists every request in the order of sending. `close` ends the session.
 
-    def __init__(self, endpoints: list[Endpoint], streams: int, timeout_s: float | None, stall_s: float) -> None:
+    Once the server has `hung`, further requests fail unsent: each would otherwise wait out `stall_s` again.
+    """
+
+    def __init__(
+        self, endpoints: list[Endpoint], streams: int, timeout_s: float | None, stall_s: float, rotate: bool = True
+    ) -> None:
         self.exchanges: list[Exchange] = []
         self.ended = 0
+        self.hung = False
+        self._stalls = 0
+        self._rotate = rotate
         self._streams = streams
         self._timeout_s = timeout_s
         self._stall_s = stall_s
@@ -83,17 +92,21 @@ class Session:
                 task.add_done_callback(replica.opening.discard)
 
     def send(self, job: Job, on_end: Callable[[Exchange], None]) -> Exchange:
-        """Goes to the replica with the fewest open requests; among equals, to the longest unused."""
+        """Goes to the replica with the fewest open requests; among equals, to the longest unused or the first."""
         replicas = self._replicas
         index = min(range(len(replicas)), key=lambda i: (replicas[i].open_requests, replicas[i].last_used))
         exchange = Exchange(job, index, on_end)
         self.exchanges.append(exchange)
         replica = replicas[index]
         replica.open_requests += 1
-        replica.last_used = len(self.exchanges)
+        replica.last_used = len(self.exchanges) if self._rotate else 0
         if not self._open:
             self._progress_ns = perf_counter_ns()
         self._open[exchange] = None
+        if self.hung:
+            exchange.start_ns = perf_counter_ns()
+            exchange.timer = self._loop.call_later(0, self.abandon, exchange, "timeout", "not sent: the server hung")
+            return exchange
         if self._timeout_s is not None:
             reason = f"not finished within timeout_s, {self._timeout_s:g} s"
             exchange.timer = self._loop.call_later(self._timeout_s, self.abandon, exchange, "timeout", reason)
@@ -178,6 +191,8 @@ class Session:
         self._replicas[exchange.replica].open_requests -= 1
         self.ended += 1
         self._progress_ns = perf_counter_ns()
+        if exchange.whole:
+            self._stalls = 0
         exchange.on_end(exchange)  # first, since it may send the next request
         self._backlog.add_ended(exchange)
 
@@ -190,6 +205,8 @@ class Session:
             stream = exchange.stream
             if stream.done or stream.failure:
                 self.abandon(exchange, "truncated", "the server held the reply open", exchange.read_ns)
+            elif exchange.has_error_body:
+                self.abandon(exchange, "truncated", "the server's error message went on and on")
             elif len(stream.times_ns) > 4 * exchange.job.max_tokens + 1000:
                 self.abandon(exchange, "malformed", "the stream ran on far past max_tokens")
             elif exchange.raw and exchange.read_ns < quiet_since:
@@ -202,6 +219,8 @@ class Session:
         for exchange in self._open:
             exchange.parse()
             self._progress_ns = max([self._progress_ns, *exchange.stream.times_ns[-1:]])
-        if now - self._progress_ns > self._stall_s * 1e9:
+        if self._open and now - self._progress_ns > self._stall_s * 1e9:
+            self._stalls += 1
+            self.hung = self._stalls >= MAX_STALLS
             for exchange in list(self._open):
                 self.abandon(exchange, "timeout", f"no request got any text within stall_s, {self._stall_s:g} s")

@@ -1,5 +1,6 @@
 """Parses a reply's server-sent events, however the bytes were split."""
 
+import re
 from array import array
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import msgspec
 from benchproof.record.types import FailureKind
 
 MAX_EVENT_MB = 16
+MAX_REPLY_MB = 64  # of text
 _MAX_EVENT_BYTES = MAX_EVENT_MB * 2**20
 
 
@@ -57,6 +59,31 @@ class _Event(msgspec.Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(_Event, strict=False).decode
+_decode_text = msgspec.json.Decoder(str).decode
+
+# A frame is an event's bytes up to the opening quote of its text, and from the closing quote on. Most servers
+# repeat one for a whole reply, and then only the text between needs decoding, which takes a third of the time.
+_TEXT_FIELD = re.compile(rb'"(?:text|content)": ?("(?:[^"\\]|\\.)+")')
+
+
+def _is_one_event(chunk: bytes) -> bool:
+    return chunk[:7] == b"data: {" and chunk[chunk.find(b"\n") - 1 :] == b"}\n\n" and 13 not in chunk  # 13 is CR
+
+
+def _frame_of(chunk: bytes) -> tuple[bytes, bytes] | None:
+    """The frame of a valid event, if with another text in it the event would say that text and nothing else."""
+    if len(chunk) > 2048 or not (match := _TEXT_FIELD.search(chunk)):
+        return None
+    before, after = chunk[: match.start(1) + 1], chunk[match.end(1) - 1 :]
+    for text in ("1", "2"):  # two, as the event may hold one of them elsewhere
+        try:
+            event = _decode(before[6:] + text.encode() + after)
+        except msgspec.DecodeError:
+            return None
+        choices = ([_Choice(text=text)], [_Choice(delta=_Delta(content=text))])
+        if event.choices not in choices or event != _Event(event.choices, object=event.object):
+            return None
+    return before, after
 
 
 class Stream:
@@ -80,6 +107,9 @@ class Stream:
         self._size = 0
         self._after_cr = False
         self._error_next = False
+        self._read_ns = 0
+        self._frame: tuple[bytes, bytes] | None = None
+        self._unframed = 0  # events that were decoded in full
 
     @property
     def over(self) -> bool:
@@ -92,14 +122,30 @@ class Stream:
         return len(counts) == len(self.times_ns) > 1 and counts[-1] > counts[0]
 
     def feed(self, time_ns: int, chunk: bytes) -> None:
-        if self.done or self.failure:
-            return
-        # Nearly every chunk is one whole event on one line.
-        if not self._size and chunk[:7] == b"data: {" and chunk[chunk.find(b"\n") - 1 :] == b"}\n\n":
-            self._after_cr = False
-            self._event(time_ns, chunk[6:])
-        else:
-            self._feed_lines(time_ns, chunk)
+        self.feed_reads([time_ns, chunk])
+
+    def feed_reads(self, items: list[int | bytes]) -> None:
+        """Each read's time, followed by the pieces of body that it held."""
+        time_ns, frame = self._read_ns, None if self.over else self._frame
+        add_time, add_length, add_text = self.times_ns.append, self.chars.append, self.text.extend
+        for item in items:
+            if isinstance(item, int):
+                time_ns = item
+                continue
+            if frame and item.startswith(frame[0]) and item.endswith(frame[1]) and len(item) < 4096:
+                try:
+                    text = _decode_text(item[len(frame[0]) - 1 : 1 - len(frame[1])])
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    text = ""
+                if text:
+                    add_time(time_ns)
+                    add_length(len(text))
+                    add_text(text.encode())
+                    continue
+            frame = self._feed_chunk(time_ns, item)
+        self._read_ns = time_ns
+        if len(self.text) > MAX_REPLY_MB * 2**20:
+            self.failure = ("malformed", f"the reply's text is larger than the limit of {MAX_REPLY_MB} MB")
 
     def end(self, time_ns: int) -> None:
         """The body ended in good order. A last event that lacks its blank line still counts, if it is whole."""
@@ -107,6 +153,24 @@ class Stream:
             self._feed_lines(time_ns, b"\n\n")
             if self.failure is not None and self.failure[0] == "malformed":
                 self.failure = ("truncated", "the stream ended inside an event")
+
+    def _feed_chunk(self, time_ns: int, chunk: bytes) -> tuple[bytes, bytes] | None:
+        """Returns the frame that the next chunk may be matched against."""
+        if self.done or self.failure:
+            return None
+        if self._size or len(chunk) > _MAX_EVENT_BYTES or not _is_one_event(chunk):
+            self._feed_lines(time_ns, chunk)
+            self._frame = None
+            return None
+        self._after_cr = False
+        self._event(time_ns, chunk[6:])
+        self._unframed += 1
+        if self.done or self.failure:
+            return None
+        # Ever more seldom, since some servers' events never repeat.
+        if self._unframed.bit_count() == 1 and not self.finish_reason:
+            self._frame = _frame_of(chunk)
+        return self._frame
 
     def _feed_lines(self, time_ns: int, chunk: bytes) -> None:
         if self._after_cr and chunk[:1] == b"\n":

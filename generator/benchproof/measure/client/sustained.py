@@ -1,7 +1,7 @@
 """Sustained decode: holds streams open, and marks a window that starts once all of them are decoding."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import cycle
 from time import perf_counter_ns
@@ -28,15 +28,16 @@ class Sustained:
     def share_done(self) -> float:
         return min(1, (perf_counter_ns() - self.window_ns[0]) / self._duration_ns) if self.window_ns else 0
 
-    async def hold(self, streams: int, patience_s: float) -> None:
-        """There is no window if every stream fails, or if one has no text after `patience_s`."""
+    async def hold(self, streams: int, patience_s: float, opening: Callable[[], Awaitable[int]]) -> None:
+        """There is no window if every stream fails, or if one has no text after `patience_s`. Once all are
+        decoding, `opening` gives the time at which the window opens."""
         for stream in range(streams):
             self._starting.add(stream)
             self._send(stream)
             if (stream + 1) % _STREAMS_PER_TURN == 0:
                 await asyncio.sleep(0)
         if await self._all_decoding(patience_s):
-            opens_ns = perf_counter_ns()
+            opens_ns = await opening()
             self.window_ns = (opens_ns, opens_ns + self._duration_ns)
             while self._open and (left_ns := self.window_ns[1] - perf_counter_ns()) > 0:
                 await asyncio.sleep(min(left_ns / 1e9, 0.25))

@@ -3,7 +3,7 @@
 import pytest
 
 from benchproof.analysis.limitations import RULES
-from benchproof.record.types import Check, ClientLoad, Figure, Source
+from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
 from tests.support.lab import WORKLOAD, summary
 
 # These need records of searches, conversations and sustained decode, and are tested with them.
@@ -273,3 +273,19 @@ def test_plan_names_a_weak_design_before_anything_is_measured(workspace):
     codes = "simulated undeclared-difference not-paired queueing few-rounds shared-launch few-samples single-wave"
     assert [code for code in RULES if code in said] == sorted(codes.split(), key=list(RULES).index)
     assert not workspace.runs()
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "text"),
+    [
+        ("output_tok_s", 100, None),
+        ("output_tok_s", 125, "output_tok_s is given as 125.00, but its rounds have a median of 100.00"),
+        ("completed", 24, None),
+        ("completed", 25, "completed is given as 25, but its rounds add up to 24"),
+    ],
+)
+def test_a_sources_figure_for_a_cell_is_set_against_its_rounds(lab, metric, value, text):
+    whole = Figure(metric=metric, value=value, cell=Cell(variant="b", workload="w", concurrency=4))
+    lab.run("imported", findings={"figures": [whole]}, **b(speed=[1, 1, 1.25]))
+    found = lab.limitations().get("inconsistent-source")
+    assert (found and found["text"]) == (text and f"b / w / concurrency 4: {text}.")

@@ -54,5 +54,5 @@ def test_a_variant_bound_to_last_releases_run_is_compared_but_not_paired(lab):
     lab.spec(variants={"a": {"run": release}, "b": DESIGN["variants"]["b"]}).run(b={"speed": [2, 2.01, 1.99]})
     found = lab.comparison()
     assert (found["method"], found["verdict"], found["change_pct"]) == ("welch", "better", pytest.approx(100, abs=0.1))
-    assert list(lab.limitations())[0] == "not-paired"
+    assert next(iter(lab.limitations())) == "not-paired"
     assert "selected-runs" not in lab.limitations()

@@ -80,7 +80,8 @@ def _metric_sentence(comparisons: list[Comparison]) -> str:
     changes = sorted((c for c in comparisons if c.change_pct is not None), key=lambda c: c.change_pct or 0)
     ends = [f"{wording.percent(c.change_pct or 0)} on {_place(c)}" for c in dict.fromkeys(changes[:1] + changes[-1:])]
     extent = f" {'from ' * (len(ends) > 1)}{' to '.join(ends)}" if ends else ""
-    return f"{name}{extent}; of {len(comparisons)} cells, {tally}."
+    summary = f"all {len(comparisons)} {comparisons[0].verdict}" if len(counts) == 1 else tally
+    return f"{name}{extent} ({summary})."
 
 
 def _losses(losses: list[Comparison]) -> str:

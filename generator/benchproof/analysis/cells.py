@@ -6,11 +6,9 @@ from functools import cached_property
 from statistics import median
 
 from benchproof.analysis.runs import Result
-from benchproof.analysis.values import Value, Values, weakest
+from benchproof.analysis.values import TOTALS, Value, Values, weakest
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell, Launch, Settings
-
-TOTALS = ("requests", "completed", "failed", "short")
 
 # The first of these that a cell has is the one that sentences, markers and history are about.
 _HEADLINES = (

@@ -2,20 +2,33 @@
 
 from collections.abc import Iterator
 from itertools import pairwise, product
+from statistics import median
 
 from benchproof.analysis import wording
-from benchproof.analysis.values import FORMULAS, Values
+from benchproof.analysis.values import FORMULAS, TOTALS, Values
 from benchproof.metrics.speed import LATENCIES, PERCENTILES
 
 # Tools time the same thing at slightly different moments, so full-precision figures get this much slack.
 RELATIVE_SLACK = 1e-3
-_EXACT = frozenset({"requests", "completed", "failed", "short", "gpus"})
+_EXACT = frozenset({*TOTALS, "gpus"})
 
 
 def contradictions(reported: Values, recomputed: Values, context: Values) -> list[str]:
     """A figure with a definition of its own measures something else, and is not checked."""
     plain = {name: value for name, value in reported.items() if value.definition is None}
     return [*_against_requests(plain, recomputed), *_against_formulas(plain, context), *_out_of_order(plain)]
+
+
+def against_rounds(whole: Values, rounds: list[Values]) -> list[str]:
+    """A cell's own counts must be the totals of its rounds, and its other figures their medians."""
+    found = []
+    for name, value in whole.items():
+        if rounds and all(name in own and own[name].definition == value.definition for own in rounds):
+            combine, word = (sum, "add up to") if name in TOTALS else (median, "have a median of")
+            low, high = (combine(ends) for ends in zip(*(_bounds(own, name) for own in rounds), strict=True))
+            if not _overlap(_bounds(whole, name), (low, high)):
+                found.append(_sentence(name, value.value, f"its rounds {word}", (low + high) / 2))
+    return found
 
 
 def _against_requests(reported: Values, recomputed: Values) -> Iterator[str]:

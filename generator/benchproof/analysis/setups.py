@@ -10,7 +10,7 @@ from benchproof.record.types import Launch, Settings
 # These say how a server is reached or priced, not what it does. GPU counts have a rule of their own.
 _NEUTRAL = frozenset({"url", "api_key_env", "ready_path", "startup_timeout_s", "usd_per_gpu_hour", "gpus", "tokenizer"})
 _MAPS = ("env", "headers", "options")
-_DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
+DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
 # An engine may not report these, and a value that is not known is not known to differ.
 _OBSERVED = frozenset({"version", "revision", "hardware", "image_digest", "gpu_driver", "gpu_power_limit_w"})
 _SOFTWARE = ("version", "executable", "image", "image_digest")
@@ -50,7 +50,7 @@ def setup(launch: Launch | None) -> Settings:
 
 
 def differences(a: Launch | None, b: Launch | None) -> dict[str, tuple[Any, Any]]:
-    ours, theirs = _DEFAULTS | setup(a), _DEFAULTS | setup(b)
+    ours, theirs = DEFAULTS | setup(a), DEFAULTS | setup(b)
     keys = [key for key in ours | theirs if key not in _NEUTRAL and ours.get(key) != theirs.get(key)]
     known = (key for key in keys if key not in _OBSERVED or (key in ours and key in theirs))
     return {key: (ours.get(key), theirs.get(key)) for key in known}

@@ -23,6 +23,7 @@ _MAIN_COLUMNS = (
     ("ttft_p50_ms", "ttft_mean_ms"),
     ("ttft_p99_ms", "ttft_p95_ms", "ttft_p90_ms"),
     ("tpot_p50_ms", "tpot_mean_ms", "tpot_p95_ms"),
+    ("spec_accept_len",),
     ("tok_s_per_kw",),
     ("usd_per_mtok",),
 )

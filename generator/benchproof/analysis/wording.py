@@ -8,6 +8,7 @@ from typing import Any
 from benchproof.metrics import METRICS
 
 MISSING = "–"
+GROUPED_FROM = 10_000
 
 
 def number(value: float | None, metric: str = "", resolution: float | None = None) -> str:
@@ -25,12 +26,12 @@ def decimals(value: float, metric: str = "", resolution: float | None = None) ->
     return max(0, min(wanted, round(-math.log10(resolution))) if resolution else wanted)
 
 
-def fixed(value: float | None, places: int) -> str:
+def fixed(value: float | None, places: int, grouped: bool = False) -> str:
     if value is None:
         return MISSING
     if places > 7 or abs(value) >= 1e15:
         return f"{value:.1e}"
-    return f"{value:,.{places}f}" if abs(value) >= 10_000 else f"{value:.{places}f}"
+    return f"{value:,.{places}f}" if grouped or abs(value) >= GROUPED_FROM else f"{value:.{places}f}"
 
 
 def quantity(value: float | None, metric: str, resolution: float | None = None) -> str:

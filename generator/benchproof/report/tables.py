@@ -31,11 +31,12 @@ def numbers(metric: str, values: Sequence[Value | None]) -> list[str]:
     """A column's values, with the same decimals wherever that leaves two digits and invents none."""
     own = [wording.decimals(value.value, metric, value.resolution) if value else 0 for value in values]
     common = median_low([places for places, value in zip(own, values, strict=True) if value and value.value] or [0])
+    grouped = any(value and abs(value.value) >= wording.GROUPED_FROM for value in values)
     texts = []
     for places, value in zip(own, values, strict=True):
         shown = min(common, places) if value and value.resolution and not float(value.value).is_integer() else common
         too_few = value is not None and abs(value.value) * 10**shown < 10
-        texts.append(wording.fixed(value.value if value else None, max(places, shown) if too_few else shown))
+        texts.append(wording.fixed(value.value if value else None, max(places, shown) if too_few else shown, grouped))
     return texts
 
 
@@ -75,10 +76,12 @@ class Tables:
     def changes(self, cells: list[CellResult], metrics: list[str]) -> Md:
         found = self._study.comparisons
         cells = [cell for cell in cells if any((cell.cell, metric) in found for metric in metrics)]
-        rows = [
-            _changes([found.get((cell.cell, metric)) for metric in metrics], self._links is not None) for cell in cells
-        ]
-        columns = (Column(METRICS[m].title, [row[i] for row in rows], numeric=True) for i, m in enumerate(metrics))
+        grid = [[found.get((cell.cell, metric)) for metric in metrics] for cell in cells]
+        # Where no change has an interval, the headings say so once.
+        bare = {comparison.verdict for row in grid for comparison in row if comparison} == {"indicative"}
+        rows = [_changes(row, self._links is not None, bare) for row in grid]
+        titles = (md.stacked(METRICS[metric].title, "indicative" * bare) for metric in metrics)
+        columns = (Column(title, [row[index] for row in rows], numeric=True) for index, title in enumerate(titles))
         return md.table(*self._names(cells), *columns)
 
     def _names(self, cells: list[CellResult], marked: bool = False) -> list[Column]:
@@ -115,7 +118,7 @@ def _raised(markers: list[Md]) -> Md:
     return Md(f"<sup>{' '.join(markers)}</sup>" if markers else "")
 
 
-def _changes(comparisons: list[Comparison | None], styled: bool) -> list[Md | None]:
+def _changes(comparisons: list[Comparison | None], styled: bool, bare: bool) -> list[Md | None]:
     """A row of changes. A reason for withholding stands once, at the first cell that it applies to."""
     row: list[Md | None] = []
     given: set[str | None] = set()
@@ -123,6 +126,8 @@ def _changes(comparisons: list[Comparison | None], styled: bool) -> list[Md | No
         if comparison and comparison.change_pct is None:
             row.append(md.stacked("withheld", comparison.reason if comparison.reason not in given else ""))
             given.add(comparison.reason)
+        elif comparison and bare:
+            row.append(md.text(wording.percent(comparison.change_pct or 0)))
         else:
             row.append(_change(comparison, styled) if comparison else None)
     return row
@@ -133,5 +138,5 @@ def _change(comparison: Comparison, styled: bool) -> Md:
     low, high = comparison.low_pct, comparison.high_pct
     places = max(wording.decimals(mean, comparison.metric) for mean in comparison.means or (0,))
     means = " / ".join(wording.fixed(mean, places) for mean in comparison.means or ())
-    spread = () if low is None or high is None else (wording.interval(low, high), means)
+    spread = () if low is None or high is None else (wording.interval(low, high), f"means {means}")
     return md.stacked(wording.percent(comparison.change_pct or 0), verdict, *spread)

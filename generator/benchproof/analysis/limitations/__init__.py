@@ -11,7 +11,7 @@ from benchproof.record.types import Cell
 __all__ = ["RULES", "Limitation", "find_limitations", "rules_in_order"]
 
 # Within a severity, rules stand in the order of these modules, and then of their definitions.
-_MODULES = [module.__name__ for module in (measurement, design, loads, sampling, history, evidence)]
+_MODULES = [module.__name__ for module in (measurement, history, sampling, design, loads, evidence)]
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,17 @@ class Limitation:
     def text(self) -> str:
         return " ".join(instance.text for instance in self.instances)
 
+    @property
+    def summary(self) -> str:
+        """The gravest instance, and how many more there are."""
+        first, *rest = self.instances
+        return f"{first.text} ({len(rest)} more like it.)" if rest and first.cells else first.text
+
 
 def rules_in_order() -> list[Rule]:
-    return sorted(RULES.values(), key=lambda r: (SEVERITIES.index(r.severity), _MODULES.index(r.check.__module__)))
+    return sorted(
+        RULES.values(), key=lambda r: (SEVERITIES.index(r.severity), r.minor, _MODULES.index(r.check.__module__))
+    )
 
 
 def find_limitations(study: Study) -> list[Limitation]:

@@ -73,7 +73,7 @@ def prompts_differ(study: Study) -> list[Instance]:
 @rule(
     "not-paired",
     "grave",
-    "The variants did not take turns on one host",
+    "The comparison is not paired",
     "Measure the variants in one run, on one host, with `restart: round`.",
     at_plan=True,
 )
@@ -155,7 +155,14 @@ def unequal_gpus(study: Study) -> list[Instance]:
     return gather(found, ("output_tok_s", "sustained_tok_s", "total_tok_s"))
 
 
-@rule("missing-cells", "caution", "Some cells are missing", "Measure every variant at every point.", at_plan=True)
+@rule(
+    "missing-cells",
+    "caution",
+    "Some cells are missing",
+    "Measure every variant at every point.",
+    at_plan=True,
+    minor=True,
+)
 def missing_cells(study: Study) -> Iterator[Instance]:
     """A variant lacks a cell that another variant of its group has, or that its run was to measure."""
     present = study.selection.cells

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from benchproof.analysis import wording
+from benchproof.analysis.consistency import against_rounds
 from benchproof.analysis.limitations.rule import Instance, rule
 from benchproof.analysis.study import Study
 from benchproof.metrics import METRICS
@@ -25,6 +26,10 @@ def inconsistent_source(study: Study) -> Iterator[Instance]:
                 where = f"{cell.cell}, round {result.header.number}" if result.is_round else cell.cell
                 more = f"; and {len(found) - 3} more" if len(found) > 3 else ""
                 yield Instance(f"{where}: {'; '.join(found[:3])}{more}.", (cell.cell,))
+        for whole in (result for result in cell.results if not result.is_round):
+            rounds = [r.reduced.values for r in cell.rounds if r.run is whole.run]
+            if found := against_rounds(whole.reduced.values, rounds):
+                yield Instance(f"{cell.cell}: {wording.listing(found)}.", (cell.cell,))
 
 
 @rule(

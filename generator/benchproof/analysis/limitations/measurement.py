@@ -180,6 +180,7 @@ def estimated_tokens(study: Study) -> list[Instance]:
     "caution",
     "Prompt lengths are not those asked for",
     "Set `tokenizer` to the one that the server uses.",
+    minor=True,
 )
 def length_drift(study: Study) -> Iterator[Instance]:
     """The server's mean prompt length is off by over 2 tokens and 1%. Unless the API is `completions`, a chat

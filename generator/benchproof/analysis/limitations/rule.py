@@ -32,17 +32,20 @@ class Rule:
     remedy: str
     check: Check
     at_plan: bool  # it needs no results, so `plan` runs it
+    minor: bool  # it goes after the others of its severity
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(code: str, severity: Severity, title: str, remedy: str, at_plan: bool = False) -> Callable[[Check], Check]:
+def rule(
+    code: str, severity: Severity, title: str, remedy: str, at_plan: bool = False, minor: bool = False
+) -> Callable[[Check], Check]:
     """Registers a rule. Its docstring says when it fires, and goes into the manual. It yields its gravest
     instance first."""
 
     def register(check: Check) -> Check:
-        RULES[code] = Rule(code, severity, title, " ".join(str(check.__doc__).split()), remedy, check, at_plan)
+        RULES[code] = Rule(code, severity, title, " ".join(str(check.__doc__).split()), remedy, check, at_plan, minor)
         return check
 
     return register

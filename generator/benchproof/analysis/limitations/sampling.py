@@ -84,6 +84,7 @@ def shared_launch(study: Study) -> list[Instance]:
     "Tail percentiles rest on few requests",
     "Raise `requests`, or leave these percentiles out with `page.metrics`.",
     at_plan=True,
+    minor=True,
 )
 def few_samples(study: Study) -> Iterator[Instance]:
     """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round."""
@@ -114,15 +115,16 @@ def _per_round(cell: CellResult, *metrics: str) -> float | None:
 @rule("single-wave", "caution", "No steady state", "Send at least two requests for each stream.", at_plan=True)
 def single_wave(study: Study) -> Iterator[Instance]:
     """A closed-loop round has under two requests for each stream."""
+    found = []
     for cell in study.cells:
         streams, requests = cell.cell.concurrency, _per_round(cell, "requests", "completed")
         sustained = cell.headline == "sustained_tok_s" or "duration_s" in cell.workload
         if streams and requests and requests < 2 * streams and not sustained and not cell.cell.rate:
-            text = (
-                f"{cell.cell}: {wording.count(requests, 'request')} on {wording.count(streams, 'stream')} is one wave, "
-                "so its start and its end are much of what is measured."
-            )
-            yield Instance(text, (cell.cell,))
+            load = f"{wording.count(requests, 'request')} on {wording.count(streams, 'stream')}"
+            found.append(Instance(f"{cell.cell}: {load} is one wave.", (cell.cell,)))
+    if found:
+        yield Instance(f"{found[0].text} Its start and its end are much of what is measured.", found[0].cells)
+        yield from found[1:]
 
 
 @rule("many-comparisons", "note", "Many comparisons", "State the ones that matter as `claims` before measuring.")

@@ -111,7 +111,7 @@ def _against_load(sweep: Sweep, name: str, metric: str, tail: str | None = None)
     lines = sweep.lines(lambda cell: metric in cell.values)
     cells = [cell for line in lines for cell in line.cells]
     several = any(len(cell.by_round(metric)) > 1 for cell in cells)
-    if not cells or (len(cells) == 1 and not several):
+    if not cells or (len(cells) == 1 and not (several and metric == sweep.headline)):
         return
     caption = f"Whiskers reach {METRICS[tail].title}. " if tail else "Small dots are single rounds. " * several
     caption += f"{str(METRICS[metric].better).capitalize()} is better.{sweep.note}"

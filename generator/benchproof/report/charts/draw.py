@@ -65,7 +65,9 @@ def _canvas(height: float, left: float, top: float = 0.12) -> tuple[Figure, Axes
 def _lines(chart: Lines) -> Figure:
     labels = list(dict.fromkeys(series.label for series in chart.series))
     across = max(1, min(len(labels), int((WIDTH - 0.3) / (0.55 + CHARACTER * max(len(_short(x)) for x in labels)))))
-    figure, axes = _canvas(PLOT_HEIGHT, 0.8, 0.18 + LINE * math.ceil(len(labels) / across))
+    highest = max(y for series in chart.series for *_, y in (*series.points, *series.whiskers))
+    left = max(0.8, 0.45 + CHARACTER * len(f"{highest * 1.1:,.0f}"))
+    figure, axes = _canvas(PLOT_HEIGHT, left, 0.18 + LINE * math.ceil(len(labels) / across))
     _scale(axes, chart.x, chart.y)
     handles = {series.label: _plot(axes, series) for series in chart.series}
     if chart.level is not None:
@@ -89,7 +91,8 @@ def _lines(chart: Lines) -> Figure:
 
 
 def _scale(axes: Axes, x: Axis, y: Axis) -> None:
-    axes.set(xscale="log" if x.log else "linear", yscale="log" if y.log else "linear", xlabel=x.label, ylabel=y.label)
+    xlabel, ylabel = (axis.label + " (log)" * axis.log for axis in (x, y))
+    axes.set(xscale="log" if x.log else "linear", yscale="log" if y.log else "linear", xlabel=xlabel, ylabel=ylabel)
     axes.margins(x=0.07, y=0.08)
 
 
@@ -107,7 +110,7 @@ def _plot(axes: Axes, series: Series) -> matplotlib.lines.Line2D:
 
 def _tick(axis: MplAxis, described: Axis) -> None:
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     low, high = axis.get_view_interval()
     if described.ticks:
         scale = math.log if described.log else float

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from benchproof.analysis import wording
 from benchproof.analysis.findings import CheckResult, FigureResult
 from benchproof.metrics import METRICS
+from benchproof.record.types import Check
 from benchproof.report import markdown as md
 from benchproof.report.context import Context
 from benchproof.report.markdown import Column, Md
@@ -30,14 +31,7 @@ def checks_section(context: Context) -> Quality:
     results = context.study.checks
     failed = [(result.check, case) for result in results for case in result.check.cases if not case.passed]
     return Quality(
-        checks=md.table(
-            Column("Check", [result.check.name for result in results]),
-            Column("Variant", [" / ".join(filter(None, (r.check.group, r.check.variant))) for r in results]),
-            Column("Passed", [_passed(result) for result in results], numeric=True),
-            Column("95% interval", [r.interval and "{:.0%} to {:.0%}".format(*r.interval) for r in results], True),
-            Column("Not supported, because", [result.check.unsupported or "" for result in results]),
-            Column("Evidence", [context.links.raw(r.run, r.file, _EVIDENCE[r.check.evidence]) for r in results]),
-        ),
+        checks=_checks(context, results),
         failed_cases=md.table(
             Column("Variant", [check.variant for check, _ in failed[:MOST_CASES]]),
             Column("Case", [f"{check.name}: {case.name}" for check, case in failed[:MOST_CASES]]),
@@ -45,7 +39,7 @@ def checks_section(context: Context) -> Quality:
         ),
         failed_count=len(failed),
         fidelity=_figures(context, [found for found in context.study.figures if _is_quality(found)]),
-        notes=list(dict.fromkeys(f"{r.check.name}: {r.check.note}" for r in results if r.check.note)),
+        notes=list(dict.fromkeys(note for result in results for note in _notes(result.check))),
     )
 
 
@@ -53,8 +47,30 @@ def _is_quality(found: FigureResult) -> bool:
     return found.figure.metric in METRICS and METRICS[found.figure.metric].kind == "quality"
 
 
-def _passed(result: CheckResult) -> str:
-    return f"{result.check.passed}/{result.check.total}" if result.interval else "not supported"
+def _checks(context: Context, results: list[CheckResult]) -> Md:
+    """A row for each variant, and a column for each check."""
+    order = {name: rank for rank, name in enumerate(context.study.variants)}
+    rows: dict[str, dict[str, list[Md]]] = {}
+    for result in sorted(results, key=lambda result: order.get(result.check.variant, len(order))):
+        row = rows.setdefault(" / ".join(filter(None, (result.check.group, result.check.variant))), {})
+        row.setdefault(result.check.name, []).append(_passed(context, result))
+    columns = (
+        Column(name, [md.join("<br>", row.get(name, ())) or None for row in rows.values()], numeric=True)
+        for name in dict.fromkeys(result.check.name for result in results)
+    )
+    return md.table(Column("Variant", list(rows)), *columns)
+
+
+def _passed(context: Context, result: CheckResult) -> Md:
+    check, interval = result.check, result.interval
+    count = context.links.raw(result.run, result.file, f"{check.passed}/{check.total}" if interval else "not supported")
+    evidence = _EVIDENCE[check.evidence] if check.evidence != "requests" else ""
+    return md.stacked(count, md.join(", ", (interval and "{:.0%} to {:.0%}".format(*interval), evidence)))
+
+
+def _notes(check: Check) -> list[str]:
+    unsupported = check.unsupported and f"{check.name} is not supported by {check.variant}: {check.unsupported}"
+    return list(filter(None, (unsupported, check.note and f"{check.name}: {check.note}")))
 
 
 def _figures(context: Context, figures: list[FigureResult]) -> Md:

@@ -62,7 +62,7 @@ def overview(report: Report) -> Overview:
 
 def claim_line(result: ClaimResult) -> ClaimLine:
     named = len(result.judgements) > 1
-    parts = [f"{j.evidence} for {j.subject}" if named and j.subject else j.evidence for j in result.deciding]
+    parts = [f"for {j.subject}, {j.evidence}" if named and j.subject else j.evidence for j in result.deciding]
     evidence = "; ".join(parts[:2]) + (f"; and {len(parts) - 2} more" if len(parts) > 2 else "")
     return ClaimLine(result.status, _STATUS[result.status], result.text, evidence)
 

@@ -113,7 +113,7 @@ def _downloads(context: Context, cells: list[CellResult], slug: str) -> Md:
 
 
 def _totals(cells: list[CellResult]) -> Md:
-    """Valid requests over the group's cells. A variant with any unknown count gets no total."""
+    """Valid requests over the group's cells. Where some counts are unknown, a total says what it covers."""
     by_variant: dict[str, list[CellResult]] = {}
     for cell in (cell for cell in cells if "search" not in cell.workload):
         by_variant.setdefault(cell.cell.variant, []).append(cell)
@@ -123,6 +123,7 @@ def _totals(cells: list[CellResult]) -> Md:
         known = [
             (requests, completed) for requests, completed in counts if requests is not None and completed is not None
         ]
-        if len(known) == len(counts):
-            totals.append(md.join(" ", (name, valid(sum(r for r, _ in known), sum(c for _, c in known)))))
+        if known:
+            part = f"(in the {len(known)} of its {len(own)} cells that have counts)" * (len(known) < len(own))
+            totals.append(md.join(" ", (name, valid(sum(r for r, _ in known), sum(c for _, c in known)), part)))
     return md.join(", ", totals) if len(totals) <= 12 else Md("")

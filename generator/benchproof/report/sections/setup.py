@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchproof.analysis import wording
-from benchproof.analysis.setups import differences, is_declared, setup
+from benchproof.analysis.setups import DEFAULTS, differences, is_declared, setup
 from benchproof.analysis.study import Study
 from benchproof.record.types import Launch, Settings
 from benchproof.report import markdown as md
@@ -34,7 +34,7 @@ class _Side:
 
     def show(self, key: str) -> Md:
         if key not in self.settings:
-            return md.text("not stated" if self.launch.mode == "imported" else "not set")
+            return md.text("not stated" if self.launch.mode == "imported" else DEFAULTS.get(key, "not set"))
         own_word = key.partition(".")[0] in self.launch.declared and self.settings[key] == self.launch.settings.get(
             key, self.settings[key]
         )

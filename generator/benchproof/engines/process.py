@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from benchproof.engines.guard import Guard
 from benchproof.engines.launcher import Invocation
 from benchproof.engines.programs import find_program
 from benchproof.errors import EngineError
@@ -18,8 +19,6 @@ from benchproof.errors import EngineError
 GRACE_S = 20
 MAX_LOG_MB = 64
 
-# The guard waits on a pipe that only benchproof holds open. Even SIGKILL closes that pipe.
-_GUARD = 'read _; kill -s KILL -- "-$0"; exec "$@"'
 # The system hands out ports from 32768 up, so there one could be taken while the engine loads. SGLang also
 # takes its port plus 10,000.
 _PORTS = range(10_000, 22_000)
@@ -41,26 +40,23 @@ class EngineProcess:
         command = _found(invocation.command, invocation.env)
         # The raw log may hold secrets, so it has no name on disk. Appending keeps reads from moving its end.
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._guard = Guard(_found(invocation.cleanup, {}))
         try:
             self._process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env={"PYTHONUNBUFFERED": "1", **os.environ, **invocation.env},
+                env={"PYTHONUNBUFFERED": "1", **os.environ, **invocation.env, **self._guard.env},
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
+                preexec_fn=self._guard.enlist,
             )
         except OSError as error:
             self._log.close()
+            self._guard.dismiss(GRACE_S)
             raise EngineError(f"`{command[0]}` could not be started: {error.strerror}.") from None
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, str(self._process.pid), *_found(invocation.cleanup, {})],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self.pid = self._process.pid
         self._asked = False
         self._final_log: str | None = None
 
@@ -97,18 +93,10 @@ class EngineProcess:
             self._await_group(GRACE_S)
         finally:
             self._signal(signal.SIGKILL)
-            self._dismiss_guard()
+            self._guard.dismiss(GRACE_S)
             self.ending(GRACE_S)  # a process that is stuck in a GPU's driver outlives even SIGKILL
             self._final_log = self.log()
             self._log.close()
-
-    def _dismiss_guard(self) -> None:
-        """Closing its pipe has it run the clean-up, as it would if benchproof were killed."""
-        try:
-            self._guard.communicate(timeout=GRACE_S)
-        except subprocess.TimeoutExpired:
-            self._guard.kill()
-            self._guard.wait()
 
     def _await_group(self, seconds: float) -> None:
         if self.ending(seconds) is not None:
@@ -120,7 +108,7 @@ class EngineProcess:
     def _signal(self, number: int) -> bool:
         """Whether any process of the group was there to receive it."""
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
+            os.killpg(self.pid, number)
             return True
         return False
 

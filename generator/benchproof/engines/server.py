@@ -8,14 +8,17 @@ from contextlib import ExitStack
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.gpus.shares import replica_count
 from benchproof.engines.launcher import Launcher
+from benchproof.engines.listeners import older_listener
 from benchproof.engines.process import EngineProcess, free_ports
 from benchproof.errors import EngineError, InputError
 from benchproof.spec.engine import Engine
 
 TAIL_LINES = 15
+TAIL_WIDTH = 500
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FAULT = re.compile(r"\w(?:Error|Exception): ")
+_PORT_TAKEN = re.compile(r"address already in use|couldn't bind", re.IGNORECASE)
 
 
 def api_key(engine: Engine) -> str | None:
@@ -57,11 +60,14 @@ class Server:
         deadline = time.monotonic() + engine.startup_timeout_s
         for replica in range(len(self.endpoints)):
             self._await_ready(replica, deadline)
+            self._check_port(replica)
 
     def check_alive(self, wait_s: float = 0) -> None:
         for replica, process in enumerate(self._processes):
             if ending := process.ending(wait_s / len(self._processes)):
-                raise EngineError(f"{self._name(replica)} {ending}. {log_tail(process.log())}")
+                tail = log_tail(process.log())
+                cause = ", as a port that it needs is taken" if _PORT_TAKEN.search(tail) else ""
+                raise EngineError(f"{self._name(replica)} {ending}{cause}. {tail}")
 
     def stop(self) -> None:
         """Every replica is stopped, even if the wait for one is interrupted."""
@@ -99,6 +105,12 @@ class Server:
                     f"Raise `startup_timeout_s`, or set `ready_path`. {log_tail(self._processes[replica].log())}"
                 )
 
+    def _check_port(self, replica: int) -> None:
+        """A stranger's answers would pass for the engine's. A user's own command may have a daemon listen for it."""
+        engine, port = self.driver.engine, self.endpoints[replica].port
+        if not engine.wrap and not engine.command and (other := older_listener(port, self._processes[replica].pid)):
+            raise EngineError(f"{self._name(replica)} was to serve on port {port}, but process {other} has taken it.")
+
     def _name(self, replica: int) -> str:
         return f"Replica {replica}" if len(self._processes) > 1 else "The engine"
 
@@ -110,4 +122,9 @@ def log_tail(log: str) -> str:
         return "Its log is empty."
     earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line)]
     shown = [*earlier[:1], "..."] if earlier else []
-    return "Its log ends:\n" + "\n".join(f"  {line[:500]}" for line in (*shown, *lines[-TAIL_LINES:]))
+    return "Its log ends:\n" + "\n".join(f"  {_cut(line)}" for line in (*shown, *lines[-TAIL_LINES:]))
+
+
+def _cut(line: str) -> str:
+    """Between words, since half of a secret would no longer be recognised."""
+    return line if len(line) <= TAIL_WIDTH else line[:TAIL_WIDTH].rpartition(" ")[0] + " ..."

@@ -8,6 +8,7 @@ import gzip
 import io
 import os
 import platform
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -100,9 +101,12 @@ class RunWriter:
         )
         # Readers skip hidden folders, so they never meet a run that has no manifest yet.
         writer = cls(report_folder / f".{manifest.run}", manifest, {}, redactor)
-        writer.update()
-        writer.add_file(layout.SPEC, redactor.text(spec_text).encode())
-        writer.folder = writer.folder.rename(report_folder / manifest.run)
+        try:
+            writer.update()
+            writer.add_file(layout.SPEC, redactor.text(spec_text).encode())
+            writer.folder = writer.folder.rename(report_folder / manifest.run)
+        finally:
+            shutil.rmtree(report_folder / f".{manifest.run}", ignore_errors=True)
         return writer
 
     @classmethod
@@ -147,10 +151,16 @@ class RunWriter:
 
     def add_file(self, name: str, data: bytes) -> str:
         """Seals bytes as they are: the caller vouches that they hold no secret."""
-        self._write(name, data)
         sealed = {name: sha256(data)}
+        # Wherever Ctrl-C or a full disk strikes, `close` must list exactly the files that are there.
+        try:
+            self._write(name, data)
+            self._sums |= sealed
+        except BaseException:
+            self._sums.pop(name, None)
+            (self.folder / name).unlink(missing_ok=True)
+            raise
         _store(self.folder / layout.SUMS, "ab", format_sums(sealed))
-        self._sums |= sealed
         self._counts[name.partition("/")[0]] += 1
         return name
 
@@ -188,10 +198,16 @@ def compress(parts: Iterable[bytes]) -> bytes:
 
 
 def _store(path: Path, mode: str, data: bytes) -> None:
-    with path.open(mode) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+    """All of it or, on a full disk, none: half a line would spoil the line that is appended next."""
+    with path.open(mode, buffering=0) as file:
+        size, rest = file.tell(), memoryview(data)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)
+            raise
 
 
 def _readable(record: Record) -> bytes:

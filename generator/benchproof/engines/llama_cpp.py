@@ -19,6 +19,8 @@ _DRAFT_LENGTH = {
     "ngram-map-k4v": "--spec-ngram-map-k4v-size-m",
 }
 _METHODS = {"ngram": "ngram-simple", "draft": "draft-simple", "mtp": "draft-mtp", "eagle3": "draft-eagle3"}
+# ngram-simple drops every draft that is shorter than the n-gram which it looks up, 12 tokens by default.
+_LOOK_UP, _DEFAULT_LOOK_UP = "--spec-ngram-simple-size-n", 12
 
 
 class LlamaCppDriver(Driver):
@@ -127,4 +129,6 @@ class LlamaCppDriver(Driver):
         method = _METHODS.get(speculative.method, speculative.method)
         model_flag = "--spec-draft-model" if is_path(speculative.model or "") else "--spec-draft-hf"
         length = {_DRAFT_LENGTH[method]: speculative.tokens} if method in _DRAFT_LENGTH else {}
+        if method == "ngram-simple" and speculative.tokens and _LOOK_UP not in flag_names(self.engine.args):
+            length[_LOOK_UP] = min(speculative.tokens, _DEFAULT_LOOK_UP)
         return flags({"--spec-type": method, model_flag: speculative.model, **length})

@@ -8,7 +8,10 @@ from benchproof.analysis.runs import Result
 from benchproof.record.types import Launch, Settings
 
 # These say how a server is reached or priced, not what it does. GPU counts have a rule of their own.
-_NEUTRAL = frozenset({"url", "api_key_env", "ready_path", "startup_timeout_s", "usd_per_gpu_hour", "gpus", "tokenizer"})
+_NEUTRAL = frozenset(
+    {"url", "api_key_env", "ready_path", "startup_timeout_s", "startup_s", "power_exporter"}
+    | {"usd_per_gpu_hour", "gpus", "tokenizer"}
+)
 _MAPS = ("env", "headers", "options")
 DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
 # An engine may not report these, and a value that is not known is not known to differ.

@@ -20,19 +20,21 @@ def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None
     from benchproof.engines.launcher import Launcher
     from benchproof.measure.checks.suite import Checks
     from benchproof.measure.forecast import forecast
+    from benchproof.measure.preflight import obstacles
     from benchproof.measure.rehearsal import rehearse
     from benchproof.measure.rounds import Workloads
-    from benchproof.measure.runner import checked_plan
+    from benchproof.measure.runner import checked_plan, redacted_errors
     from benchproof.project import Project
-    from benchproof.record.redact import Redactor, find_secrets
     from benchproof.report.load import load_runs, naming
     from benchproof.spec.load import load_spec
     from benchproof.spec.only import Only
+    from benchproof.spec.secrets import spec_redactor
 
     project = Project.here()
     file = load_spec(project, report, overrides)
-    spec = file.spec
-    order, drivers = checked_plan(file, Only.parse(spec, only))
+    spec, redactor = file.spec, spec_redactor(file, project.root)
+    with redacted_errors(redactor):
+        order, drivers = checked_plan(file, Only.parse(spec, only))
     Checks(spec, project.root, project.runs / file.report)  # reads the case files
     pool, workloads = Pool.find(os.environ), Workloads(spec, project.root)
     launchers = {name: Launcher.imagined(driver, project.root, pool) for name, driver in drivers.items()}
@@ -42,9 +44,11 @@ def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None
         limitations = foresee(spec, manifest, rounds, earlier)
     lines = [*plan_lines(spec, order, launchers), ""]
     lines += time_lines(order, forecast(spec, order, workloads, project.runs / file.report))
+    if lacking := obstacles(drivers, project, pool).lines():
+        lines += ["", "Before it can run on this machine", *(f"  {line}" for line in lacking)]
     lines += [
         "",
         "Limitations that this design will earn",
         *(limitation_lines(limitations, remedies=True) or ["  none"]),
     ]
-    click.echo(Redactor(project.root, find_secrets(file.document.data)).text("\n".join(lines)))
+    click.echo(redactor.text("\n".join(lines)))

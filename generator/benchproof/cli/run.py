@@ -1,6 +1,5 @@
 """`benchproof run`."""
 
-import shlex
 import sys
 
 import click
@@ -23,6 +22,7 @@ def run(report: str, resume: bool, only: tuple[str, ...], overrides: tuple[str, 
     """Measure a spec into a new run."""
     from benchproof.analysis.report import analyse
     from benchproof.cli.summary import print_summary
+    from benchproof.measure.resume import advice
     from benchproof.measure.runner import Order, run_report
     from benchproof.project import Project
     from benchproof.report.load import load_runs, naming
@@ -35,8 +35,7 @@ def run(report: str, resume: bool, only: tuple[str, ...], overrides: tuple[str, 
     with naming(file):
         print_summary(analyse(file.spec, runs, only=outcome.run))
     if outcome.stop_reason:
-        again = f"benchproof run {shlex.quote(file.report)} --resume"
-        click.echo(f"\nThe run is not whole: {outcome.stop_reason}. `{again}` finishes it.", err=True)
+        click.echo(f"\nThe run is not whole: {outcome.stop_reason}. {advice(file.report)}", err=True)
     if outcome.failures:
         click.echo(f"\nThe run had failures. The first: {outcome.failures[0]}", err=True)
         sys.exit(1)

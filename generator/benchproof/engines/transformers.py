@@ -17,7 +17,7 @@ class TransformersDriver(Driver):
     loads_from_hub = True
     can_force_length = False  # it answers 422 to `ignore_eos` and `min_tokens`
     ignored_fields = frozenset({"response_format", "logprobs", "tool_choice"})
-    install_hint = 'Install it with `pip install ".[transformers]"` in a clone of benchproof.'
+    install_hint = "Install it with `pip install torch 'transformers[serving]'`, or benchproof's `transformers` extra."
 
     @property
     def served_model(self) -> str | None:

@@ -40,35 +40,42 @@ class Faults:
         except InputError as error:
             self._variants.setdefault(str(error), []).append(variant)
 
+    def lines(self) -> list[str]:
+        return [f"{', '.join(dict.fromkeys(names))}: {text}" for text, names in self._variants.items()]
+
     def raise_any(self) -> None:
-        if self._variants:
-            lines = (f"{', '.join(dict.fromkeys(names))}: {text}" for text, names in self._variants.items())
-            raise InputError("\n".join(lines) + "\nNothing was started.")
+        if lines := self.lines():
+            raise InputError("\n".join((*lines, "Nothing was started.")))
 
 
-def place(drivers: dict[str, Driver], project: Project, say: Say) -> dict[str, Launcher]:
-    """Gives each variant its place on this machine. Images come last, since a pull is slow."""
-    faults, root = Faults(), project.root
-    pool = Pool.find(os.environ) if any(driver.uses_hardware for driver in drivers.values()) else Pool()
-    shares = {}
+def obstacles(drivers: dict[str, Driver], project: Project, pool: Pool) -> Faults:
+    """What this machine lacks, as far as that can be told without fetching anything."""
+    faults = Faults()
     for name, driver in drivers.items():
         with faults.of(name):
             api_key(driver.engine)
         with faults.of(name):
-            shares[name] = share_out(driver, pool)
+            share_out(driver, pool)
         with faults.of(name):
             _check_program(driver)
         with faults.of(name):
-            _check_weights(driver, root)
+            _check_weights(driver, project.root)
     _check_versions(drivers, faults)
     with faults.of("runs/"):
         _check_space(project.runs, MIN_FREE_MB * 10**6, "a run")
+    return faults
+
+
+def place(drivers: dict[str, Driver], project: Project, say: Say) -> dict[str, Launcher]:
+    """Gives each variant its place on this machine. Images come last, since a pull is slow."""
+    pool = Pool.find(os.environ) if any(driver.uses_hardware for driver in drivers.values()) else Pool()
+    faults = obstacles(drivers, project, pool)
     faults.raise_any()
     launchers = {}
     for name, driver in drivers.items():
         with faults.of(name):
             pinned = pin_image(driver.engine, say) if _is_real_launch(driver) and driver.engine.image else None
-            launchers[name] = Launcher(driver, root, pool, shares[name], pinned)
+            launchers[name] = Launcher(driver, project.root, pool, share_out(driver, pool), pinned)
     faults.raise_any()
     return launchers
 

@@ -1,5 +1,6 @@
 """Finds the run that `--resume` finishes, and makes sure that the measurement is still the same one."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,10 @@ _FREE = frozenset(
 )
 _FREE_INSIDE = frozenset({"description", "assumed", "startup_s", "startup_timeout_s"})
 _SHOWN = 5
+
+
+def advice(report: str) -> str:
+    return f"`benchproof run {shlex.quote(report)} --resume` finishes it."
 
 
 def unfinished_run(folder: Path) -> StoredRun:

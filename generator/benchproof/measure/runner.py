@@ -2,7 +2,7 @@
 
 import errno
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TextIO
@@ -12,7 +12,6 @@ from msgspec import structs
 from benchproof.engines.driver import Driver
 from benchproof.engines.launcher import Launcher
 from benchproof.engines.registry import make_driver
-from benchproof.engines.server import api_key
 from benchproof.engines.validate import engine_problems
 from benchproof.errors import BenchproofError, InputError
 from benchproof.measure import preflight, resume
@@ -27,12 +26,13 @@ from benchproof.measure.turns import Turns, Work
 from benchproof.project import Project
 from benchproof.record.hashes import source_sha256
 from benchproof.record.reader import StoredRun
-from benchproof.record.redact import Redactor, find_secrets
+from benchproof.record.redact import Redactor
 from benchproof.record.writer import RunWriter, exclusive, now
 from benchproof.spec.load import SpecFile, load_spec
 from benchproof.spec.model import Spec
 from benchproof.spec.only import EVERYTHING, Only
 from benchproof.spec.plan import Plan, Turn, make_plan, plan_problems
+from benchproof.spec.secrets import spec_redactor
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,12 @@ def plan_fields(spec: Spec, plan: Plan) -> dict[str, Any]:
 def run_report(project: Project, order: Order, out: TextIO) -> Outcome:
     deadline = None if order.time_limit_s is None else time.monotonic() + order.time_limit_s
     folder = project.inside(project.runs / project.spec_path(order.report).stem)
-    with exclusive(project.runs), ExitStack() as cleanup:
+    with _minding_the_disk(), exclusive(project.runs), ExitStack() as cleanup:
         earlier = resume.unfinished_run(folder) if order.resume else None
         file, only = _ordered(project, order, earlier)
-        with _redacted_errors(Redactor(project.root, find_secrets(file.document.data))):
-            job = _Job(project, file, only, out, cleanup)
+        redactor = spec_redactor(file, project.root)
+        with redacted_errors(redactor):
+            job = _Job(project, file, only, redactor, out, cleanup)
             writer = job.reopen(earlier) if earlier else job.create()
         return job.measure(writer, earlier, deadline)
 
@@ -95,7 +96,7 @@ def _ordered(project: Project, order: Order, earlier: StoredRun | None) -> tuple
 
 
 @contextmanager
-def _redacted_errors(redactor: Redactor) -> Iterator[None]:
+def redacted_errors(redactor: Redactor) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -105,9 +106,12 @@ def _redacted_errors(redactor: Redactor) -> Iterator[None]:
 class _Job:
     """Making one checks all that can be checked before the first launch."""
 
-    def __init__(self, project: Project, file: SpecFile, only: Only, out: TextIO, cleanup: ExitStack) -> None:
+    def __init__(
+        self, project: Project, file: SpecFile, only: Only, redactor: Redactor, out: TextIO, cleanup: ExitStack
+    ) -> None:
         self._folder = project.runs / file.report
         self._file = file
+        self._redactor = redactor
         self._out = out
         self._plan, drivers = checked_plan(file, only)
         self._workloads = cleanup.enter_context(closing(Workloads(file.spec, project.root)))
@@ -115,8 +119,6 @@ class _Job:
         self._launchers = preflight.place(drivers, project, self._say)
         self._sources = list(dict.fromkeys((*self._workloads.prepare(self._plan, drivers), *self._checks.sources)))
         preflight.check_loads(self._plan, self._launchers, self._workloads)
-        keys = [api_key(driver.engine) or "" for driver in drivers.values()]
-        self._redactor = Redactor(project.root, [*keys, *find_secrets(file.document.data)])
         self._warnings = list(preflight.warnings(self._launchers))
         self._forecast = forecast(file.spec, self._plan, self._workloads, self._folder)
 
@@ -137,7 +139,7 @@ class _Job:
         return writer
 
     def measure(self, writer: RunWriter, earlier: StoredRun | None, deadline: float | None) -> Outcome:
-        with _closing(writer):
+        with _closing(writer, self._say):
             for warning in self._warnings:
                 self._say(warning)
             schedule = Schedule(self._turns_left(), self._workloads.weight, self._forecast, deadline)
@@ -163,23 +165,32 @@ class _Job:
 
 
 @contextmanager
-def _closing(writer: RunWriter) -> Iterator[None]:
+def _closing(writer: RunWriter, say: Callable[[str], None]) -> Iterator[None]:
     """Seals a run that stops early. If even that fails, the run reads as one that was killed."""
     try:
         yield
     except BaseException as error:
-        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        interrupted = isinstance(error, KeyboardInterrupt)
+        reason = "it was interrupted" if isinstance(error, KeyboardInterrupt) else "benchproof met an error"
         with suppress(OSError):
-            writer.close(
-                "the disk was full" if full else "it was interrupted" if interrupted else "benchproof met an error"
-            )
-        if full:
-            raise BenchproofError(
-                f"The disk is full. The rounds that run {writer.manifest.run} had sealed are whole. "
-                f"Free some space, then finish it with `benchproof run {writer.manifest.report} --resume`."
-            ) from None
+            writer.close("the disk was full" if _is_full(error) else reason)
+        with suppress(OSError):  # the terminal may be gone
+            manifest = writer.manifest
+            say(f"Run {manifest.run} keeps the rounds that it had finished. {resume.advice(manifest.report)}")
         raise
+
+
+@contextmanager
+def _minding_the_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if _is_full(error):
+            raise BenchproofError(f"The disk is full ({error.strerror}). Free some space first.") from None
+        raise
+
+
+def _is_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _changes(run: StoredRun, variant: str, launcher: Launcher) -> list[str]:

@@ -1,0 +1,35 @@
+"""Takes the place of NVML's binding, with its units. GPU n draws 100 (n + 1) W. `held-mib` holds the memory in use."""
+
+import os
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+
+class NVMLError(Exception):
+    pass
+
+
+def _supported(feature):
+    if feature in os.environ.get("TEST_GPUS_LACK", ""):
+        raise NVMLError("Not Supported")
+
+
+def _memory(index):
+    held = Path("held-mib")
+    return SimpleNamespace(used=int(held.read_text() or 0) * 2**20 if held.exists() else 0, total=80_000 * 2**20)
+
+
+_CALLS = {
+    "nvmlInit": lambda: None,
+    "nvmlDeviceGetCount": lambda: int(os.environ.get("TEST_NVIDIA_GPUS", 0)),
+    "nvmlSystemGetDriverVersion": lambda: "580.65",
+    "nvmlDeviceGetHandleByIndex": lambda index: index,
+    "nvmlDeviceGetName": lambda index: "NVIDIA Test",
+    "nvmlDeviceGetUUID": lambda index: f"GPU-{index}abc",
+    "nvmlDeviceGetEnforcedPowerLimit": lambda index: 700_000,
+    "nvmlDeviceGetMemoryInfo": _memory,
+    "nvmlDeviceGetPowerUsage": lambda index: _supported("power") or 100_000 * (index + 1),
+    "nvmlDeviceGetTotalEnergyConsumption": lambda n: _supported("energy") or int(time.monotonic() * 100_000 * (n + 1)),
+}
+globals().update(_CALLS)

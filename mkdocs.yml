@@ -20,6 +20,8 @@ nav:
   - Manual:
       - A first report: first-report.md
       - Writing a spec: specs.md
+      - Engines: engines.md
+      - Running: running.md
       - The method: method.md
       - Claims and the CI gate: claims.md
       - The site: site.md
@@ -31,6 +33,7 @@ nav:
       - Metrics: reference/metrics.md
       - Limitation codes: reference/limitations.md
       - Runs and exports: formats.md
+      - Writing a driver: drivers.md
       - Architecture: architecture.md
 
 extra_css: [reports/benchproof.css]

@@ -59,8 +59,9 @@ def queue_figures(counters: Counters, trace: Trace, window: Window) -> Iterator[
         yield _figure("queue_depth", fmean(depths), len(depths))
         yield _figure("queue_depth_max", max(depths), len(depths))
         return
-    reason = trace.error or (f"they have no {gauge}" if inside else "the round ended before the first sample")
-    note = f"The engine's metrics could not be read: {reason}."
+    note = "No sample of the queue fell inside the round: it was short, or the engine was too busy to answer."
+    if trace.error or inside:
+        note = f"The engine's metrics could not be read: {trace.error or f'they have no {gauge}'}."
     yield Figure(metric="queue_depth", value=None, source=SOURCE, note=note)
 
 

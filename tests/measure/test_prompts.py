@@ -9,6 +9,7 @@ from benchproof.measure.progress import Estimate
 from benchproof.measure.prompts import shared_share
 from benchproof.measure.random_text import random_prompt
 from benchproof.measure.tokenizer import FileTokenizer
+from benchproof.measure.trace import Traced, load_trace
 from tests.support.tokenizer import write_tokenizer
 
 
@@ -55,6 +56,28 @@ def test_every_bad_line_of_a_dataset_is_named(workspace):
     with pytest.raises(InputError) as error:
         load_dataset(workspace.root, "d.jsonl")
     assert [line.split(":")[1] for line in str(error.value).splitlines()] == ["2", "3", "4", "5", "6"]
+
+
+@pytest.mark.parametrize("number", ["52", "52.0", '" 52"'])
+def test_a_whole_number_may_have_a_point_or_quotes(workspace, number):
+    keys = ("output_tokens", "timestamp", "input_length", "output_length")
+    fields = "".join(f'"{key}": {number}, ' for key in keys)
+    workspace.write("d.jsonl", f'{{{fields}"hash_ids": [{number}], "prompt": "p"}}')
+    assert load_dataset(workspace.root, "d.jsonl").entries[0].single.reply == 52
+    assert load_trace(workspace.root, "d.jsonl").requests == [Traced(0.052, 52, 52, (52,))]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('{"prompt": "p", "output_tokens": "1.200"}', "whole number"),
+        ('{"conversations": [{"from": "customer", "value": "Hello"}]}', "'customer'"),
+    ],
+)
+def test_what_could_be_misread_is_refused(workspace, line, words):
+    workspace.write("d.jsonl", line)
+    with pytest.raises(InputError, match=words):
+        load_dataset(workspace.root, "d.jsonl")
 
 
 def test_the_shared_share_counts_common_starts():

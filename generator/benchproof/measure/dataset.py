@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchproof.measure.jsonlines import is_text, read_entries, require_text
+from benchproof.measure.jsonlines import as_number, is_text, read_entries, require_text
 from benchproof.record.types import Source
 
 Message = dict[str, Any]
 Prompt = str | list[Message]
 
-_SHAREGPT_ROLES = {"human": "user", "user": "user", "system": "system"}  # any other speaker is the model
+_SHAREGPT_ROLES = {
+    **dict.fromkeys(("human", "user"), "user"),
+    **dict.fromkeys(("gpt", "chatgpt", "bing", "bard", "assistant", "model", "bot", "function_call"), "assistant"),
+    **dict.fromkeys(("tool", "function", "observation", "function_response"), "tool"),
+    "system": "system",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +69,7 @@ def _entry(fields: dict[str, Any]) -> Entry | None:
     if "conversations" in fields and not fields.keys() & {"prompt", "messages"}:
         turns = _turns(_sharegpt_messages(fields["conversations"]))
         return Entry(turns[0], turns) if turns else None
-    prompt, length = own_prompt(fields), fields.get("output_tokens")
+    prompt, length = own_prompt(fields), as_number(fields.get("output_tokens"))
     if length is not None and (type(length) is not int or length < 1):
         raise ValueError("`output_tokens` must be a whole number, at least 1")
     single = Turn(prompt, length)
@@ -79,10 +84,16 @@ def _sharegpt_messages(conversation: Any) -> list[Message]:
     if not is_text(conversation):
         return []
     return [
-        {"role": _SHAREGPT_ROLES.get(message["from"].strip().lower(), "assistant"), "content": message["value"]}
+        {"role": _sharegpt_role(message["from"]), "content": message["value"]}
         for message in conversation
         if message["value"].strip()
     ]
+
+
+def _sharegpt_role(speaker: str) -> str:
+    if role := _SHAREGPT_ROLES.get(speaker.strip().lower()):
+        return role
+    raise ValueError(f"`from` is {speaker[:40]!r}, which could be either side. Write `human`, `gpt` or `system`")
 
 
 def _is_sharegpt_message(message: Any) -> bool:

@@ -1,6 +1,7 @@
 """Reads a user's file of JSON objects: one on each line, or one array. Every bad entry is named."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -69,6 +70,13 @@ def _values(text: str, name: str, problems: list[str]) -> Iterator[tuple[str, An
 
 def _fields(value: Any) -> dict[str, Any]:
     return {key.strip().lower(): field for key, field in value.items()} if isinstance(value, dict) else {}
+
+
+def as_number(value: Any) -> Any:
+    """Data frames write 52 as 52.0, and converted tables as "52". Text with a point could mean 1.2 or 1,200."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value.strip()):
+        return int(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def require_text(value: Any) -> None:

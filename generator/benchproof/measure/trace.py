@@ -9,7 +9,7 @@ import numpy as np
 
 from benchproof.errors import InputError
 from benchproof.measure.arrivals import at_rate
-from benchproof.measure.jsonlines import read_entries
+from benchproof.measure.jsonlines import as_number, read_entries
 from benchproof.record.types import Cell, Source
 from benchproof.spec.workload import Workload
 
@@ -53,16 +53,17 @@ def load_trace(root: Path, name: str) -> Trace:
 
 
 def _traced(fields: dict[str, Any]) -> Traced:
-    time_ms, blocks = fields.get("timestamp"), fields.get("hash_ids") or []
+    time_ms, blocks = as_number(fields.get("timestamp")), fields.get("hash_ids") or []
     if isinstance(time_ms, bool) or not isinstance(time_ms, int | float) or not 0 <= time_ms < 1e15:
         raise ValueError("`timestamp` must be a number of milliseconds")
-    if not isinstance(blocks, list) or any(type(block) is not int for block in blocks):
+    if not isinstance(blocks, list) or any(type(as_number(block)) is not int for block in blocks):
         raise ValueError("`hash_ids` must be a list of whole numbers")
-    return Traced(time_ms / 1e3, _length(fields, "input_length"), _length(fields, "output_length"), tuple(blocks))
+    lengths = _length(fields, "input_length"), _length(fields, "output_length")
+    return Traced(time_ms / 1e3, *lengths, tuple(map(as_number, blocks)))
 
 
 def _length(fields: dict[str, Any], key: str) -> int:
-    length = fields.get(key)
+    length = as_number(fields.get(key))
     if type(length) is not int or not 1 <= length <= MAX_TOKENS:
         raise ValueError(f"`{key}` must be a whole number of tokens, from 1 to {MAX_TOKENS:,}")
     return length

@@ -20,6 +20,8 @@ nav:
   - Manual:
       - A first report: first-report.md
       - Writing a spec: specs.md
+      - Workloads: workloads.md
+      - Quality checks: checks.md
       - Engines: engines.md
       - Running: running.md
       - The method: method.md

@@ -13,7 +13,7 @@ engine:
   max_model_len: 512
   max_num_seqs: 1
   prefix_caching: false
-  args: [--threads, 2, --chat-template-file, specs/data/chatml-tools.jinja]
+  args: [--threads, 1, --chat-template-file, specs/data/chatml-tools.jinja]
 variants:
   F16: {model: .cache/models/smollm2-f16.gguf}
   Q8_0: {model: .cache/models/smollm2-q8_0.gguf}
@@ -41,7 +41,7 @@ checks:
   tools: {required: true, max_tokens: 64}
   retrieval: {max_tokens: 24}
   fidelity: {positions: 256}
-rounds: 3
+rounds: 5
 claims:
   - {variant: Q8_0, workload: decode, metric: user_tok_s, better_by_pct: 10}
   - {variant: Q4_0, workload: decode, metric: user_tok_s, better_by_pct: 10}
@@ -49,4 +49,6 @@ claims:
   - {variant: Q4_0, metric: kl, at_most: 0.05}
 limitations:
   - A model of 135 million parameters loses more to quantisation than a large one, and was not trained to call tools.
-  - The engine's two threads and the load client share the machine's two cores.
+  - Replies in the tool check end at 64 tokens, and most ran out before making a call.
+  - Q4_0 decodes more slowly than Q8_0 with this build on this CPU. The cause was not looked for.
+  - A first trial with two threads, on these two cores, had spreads of up to 77% and was not kept. Its order was the same.

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: test demo site serve lint generated test-transformers test-engines test-site test-wheel
+.PHONY: test demo site serve lint generated test-transformers test-engines test-ray bench test-site test-wheel
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -36,6 +36,13 @@ test-transformers: .venv/dev.done .venv/transformers.done
 test-engines: .venv/dev.done
 	$(BIN)/python -m tests.support.llama_cpp
 	$(BIN)/pytest --quiet -m llama_cpp
+
+test-ray: .venv/dev.done .venv/ray.done
+	$(BIN)/pytest --quiet -m ray
+
+# Needs Linux, a C compiler and two idle cores. It compares with vllm-rs and vllm where they are on PATH.
+bench: .venv/base.done
+	$(BIN)/python -m bench
 
 # Needs Chromium and actionlint on PATH.
 test-site: .venv/dev.done

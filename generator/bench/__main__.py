@@ -1,0 +1,37 @@
+"""`python -m bench [PART]...`"""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import click
+
+from bench import accuracy, loads
+
+PARTS = ("clients", "yardstick", "lag", "loads", "memory")
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--rounds", type=click.IntRange(1), default=5, help="Rounds for each client.", show_default=True)
+@click.option("--resume", is_flag=True, help="Keep the clients' rounds that are already measured.")
+def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
+    """Benchmark the load client on an otherwise idle machine. By default, all parts."""
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2 or not all(map(shutil.which, ("cc", "taskset"))):
+        raise click.UsageError("The benchmark needs Linux, two cores, `cc` and `taskset`.")
+    runs: dict[str, Callable[[], Iterator[str]]] = {
+        "clients": partial(accuracy.compare_clients, rounds, resume),
+        "yardstick": accuracy.against_yardstick,
+        "lag": accuracy.lag_warnings,
+        "loads": loads.known_answers,
+        "memory": loads.long_round,
+    }
+    for part in parts or PARTS:
+        click.echo(part)
+        for line in runs[part]():
+            click.echo(f"  {line}")
+
+
+main()

@@ -1,0 +1,77 @@
+"""Builds and runs the paced server on a core of its own, and reads its log."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parents[2]
+FOLDER = ROOT / ".cache" / "bench"
+OWN = Path(__file__).with_name("paced_server.c")
+YARDSTICK = ROOT.parent / "shared" / "yardstick" / "paced_server.c"  # an independent server, where there is one
+
+
+@dataclass(frozen=True)
+class Truth:
+    """For each request, in seconds on the server's clock."""
+
+    arrived: NDArray[np.float64]
+    first: NDArray[np.float64]
+    last: NDArray[np.float64]
+    tokens: NDArray[np.float64]
+
+    def ttft_ms(self, percentile: int) -> float:
+        return float(np.percentile(self.first - self.arrived, percentile)) * 1e3
+
+    @property
+    def tok_s(self) -> float:
+        return float(self.tokens.sum() / (self.last.max() - self.arrived.min()))
+
+
+@dataclass(frozen=True)
+class Paced:
+    url: str
+    log: Path
+
+    def truth(self) -> Truth:
+        time.sleep(0.2)  # the log is flushed once the server is idle
+        lines = self.log.read_text().splitlines()
+        rows = [[*json.loads(line).values()] if line[0] == "{" else line.split(",") for line in lines]
+        return Truth(*np.array(rows, dtype=np.float64).T)
+
+
+def on_core(index: int, command: list[object]) -> list[str]:
+    """The server takes the first core, and a client the second."""
+    return ["taskset", "--cpu-list", str(sorted(os.sched_getaffinity(0))[index]), *map(str, command)]
+
+
+@contextmanager
+def paced(ttft_ms: float, gap_ms: float, *more: float, source: Path = OWN) -> Iterator[Paced]:
+    """`more` are the server's further arguments: slots, and a stall's request and length."""
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder) / "truth.log"
+        port = [0] if source == YARDSTICK else []
+        command = on_core(0, [_built(source), *port, ttft_ms, gap_ms, log, *more])
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            try:
+                assert process.stdout
+                yield Paced(f"http://127.0.0.1:{int(process.stdout.readline())}", log)
+            finally:
+                process.kill()
+
+
+@cache
+def _built(source: Path) -> Path:
+    program = FOLDER / f"{source.parent.name}-server"
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cc", "-O2", "-o", program, source], check=True)
+    return program

@@ -1,18 +1,20 @@
 """Parses replies in the gaps between reads and writes, while keeping their pile bounded."""
 
 import asyncio
+import random
 from collections import deque
 
 from benchproof.measure.client.exchange import QUEUE_AT_BYTES, Exchange
 
 SLICE_ITEMS = 96  # about 50 microseconds of work, which is the most that parsing adds to a timestamp
 MAX_BYTES = 64 * 2**20  # unparsed, over open requests and again over ended ones
+_QUIET_READS = 4  # under a steady flow no turn is empty, although the loop has time to spare
 
 
 class Backlog:
     def __init__(self, streams: int) -> None:
-        self.busy = False  # set by every read
-        self._parse_at = max(2 * QUEUE_AT_BYTES, MAX_BYTES // streams)
+        self.reads = 0  # in this turn of the loop
+        self._share = max(2 * QUEUE_AT_BYTES, MAX_BYTES // streams)
         self._queue: deque[Exchange] = deque()
         self._ended: deque[tuple[Exchange, int]] = deque()
         self._ended_bytes = 0
@@ -21,13 +23,14 @@ class Backlog:
 
     def add(self, exchange: Exchange) -> None:
         """Queues an exchange for the next idle moment. Past its share of the pile, it is parsed now."""
-        if exchange.unparsed >= self._parse_at:
+        if exchange.unparsed > (exchange.call_at if exchange.queued else self._share):
             exchange.parse()
         elif not exchange.queued:
             exchange.queued = True
+            # Streams fill at one pace. With one limit, all would be parsed in the same turn, and stall it.
+            exchange.call_at = random.randint(QUEUE_AT_BYTES, self._share)
             self._queue.append(exchange)
             self._scheduled = self._scheduled or self._loop.call_soon(self._work)
-        exchange.call_at = self._parse_at if exchange.queued else QUEUE_AT_BYTES
 
     def add_ended(self, exchange: Exchange) -> None:
         """If the loop is never idle, the oldest ended requests are parsed all the same."""
@@ -46,10 +49,9 @@ class Backlog:
         self._ended.clear()
 
     def _work(self) -> None:
-        """Runs once in each turn of the loop, and parses only if that turn read nothing."""
-        if self.busy:
-            self.busy = False
-        else:
+        """Runs once in each turn of the loop, and parses only if that turn read next to nothing."""
+        reads, self.reads = self.reads, 0
+        if reads <= _QUIET_READS:
             exchange = self._queue[0]
             exchange.parse(SLICE_ITEMS)
             if not exchange.raw:

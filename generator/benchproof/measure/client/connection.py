@@ -67,7 +67,7 @@ class Connection(asyncio.Protocol):
         exchange.read_ns = now
         exchange.raw.append(now)
         exchange.unparsed += len(data) + _READ_OVERHEAD_BYTES
-        backlog.busy = True
+        backlog.reads += 1
         try:
             response.parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:

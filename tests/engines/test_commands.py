@@ -145,6 +145,7 @@ def test_vllm_knows_every_flag_of_the_reference_specs(workspace, reference_specs
         ("vllm", {"container_args": ["-x"]}, "it needs `image`"),
         ("vllm", {"image": "vllm.sif"}, "For Apptainer, use `wrap`"),
         ("vllm", {"replicas": 1000}, "limit of 256 replicas"),
+        ("vllm", {"tensor_parallel": 10**8}, "over the limit of 4,096"),
         ("sglang", {"speculative": {"method": "ngram", "options": {"a": 1}}}, "takes these in `args`"),
         ("trtllm", {"args": ["--config", "mine.yml"]}, "under `options`"),
         ("trtllm", {"options": {"max_batch_size": 4}}, "set `max_num_seqs` in its place"),

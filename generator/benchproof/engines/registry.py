@@ -10,7 +10,7 @@ from benchproof.spec.engine import Engine
 
 @cache
 def installed_drivers() -> dict[str, EntryPoint]:
-    return {point.name: point for point in sorted(entry_points(group="benchproof.engines"), key=str)}
+    return {point.name.lower(): point for point in sorted(entry_points(group="benchproof.engines"), key=str)}
 
 
 def make_driver(engine: Engine) -> Driver:

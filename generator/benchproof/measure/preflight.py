@@ -130,7 +130,7 @@ def _check_program(driver: Driver) -> None:
         if find_program(wrap[0], engine.env) is None:
             raise InputError(f"The program `{wrap[0]}` in `wrap` was not found.")
     elif not engine.image and find_program(program := driver.command(0)[0], engine.env) is None:
-        raise InputError(f"The program `{program}` was not found. {driver.install_hint}")
+        raise InputError(f"The program `{program}` was not found, or can't be run. {driver.install_hint}")
 
 
 def _check_weights(driver: Driver, root: Path) -> None:

@@ -1,6 +1,8 @@
 """From a spec file to a validated Spec."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -15,9 +17,12 @@ from benchproof.spec.model import SPEC_VERSION, Spec
 from benchproof.spec.references import reference_problems
 from benchproof.spec.schema import spec_schema
 from benchproof.spec.validate import schema_problems
-from benchproof.spec.variants import expand
+from benchproof.spec.variants import Data, expand, mapping
 
-MAX_SPEC_MB = 4
+MAX_SPEC_MB = 1
+MAX_CELLS = 20_000
+
+_SWEEPS = ("input_tokens", "depth", "rate", "concurrency")
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,22 @@ def _build(document: Document) -> Spec:
         message = f"this benchproof reads specs up to version {SPEC_VERSION}. Upgrade benchproof."
         document.fail_on([Problem(("version",), message)])
     variants, problems = expand(data)
+    document.fail_on(_too_many_cells(data, variants))
     document.fail_on([*schema_problems(document), *problems, *reference_problems(data, variants)])
     varies = [*data.get("varies", []), *(key for variant in variants.values() for key in variant["matrix"])]
     fields = {key: value for key, value in data.items() if key != "engine"}
     return msgspec.convert(fields | {"variants": variants, "varies": list(dict.fromkeys(varies))}, Spec)
+
+
+def _too_many_cells(data: Data, variants: dict[str, Data]) -> Iterator[Problem]:
+    """Counted by arithmetic, since a few short lists multiply to more cells than could be listed."""
+    known_as = Counter(name for key, variant in variants.items() for name in {key, variant["written_as"]})
+    cells = 0
+    for name, entry in mapping(data.get("workloads")).items():
+        workload = mapping(entry)
+        chosen = workload.get("variants")
+        takers = sum(known_as[str(variant)] for variant in chosen) if isinstance(chosen, list) else len(variants)
+        points = math.prod(len(workload[key]) for key in _SWEEPS if isinstance(workload.get(key), list))
+        if (cells := cells + max(1, takers) * points) > MAX_CELLS:
+            yield Problem(("workloads", name), f"over the limit of {MAX_CELLS:,} cells. Split the spec.", at_key=True)
+            return

@@ -28,7 +28,7 @@ def overridden(root: yaml.Node, override: str) -> yaml.Node:
     source.name = f"--set {path}"
     try:
         value = yaml.compose(source, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError):
         value = None
     if value is None:
         raise InputError(f"{source.name}: the value is not valid YAML. Put it in quotes.")

@@ -8,7 +8,6 @@ from benchproof.spec.fields import Problem
 from benchproof.spec.model import Spec
 from benchproof.spec.only import CHECKS, EVERYTHING, Only
 
-MAX_CELLS = 20_000
 MAX_ROUNDS = 200_000
 
 
@@ -80,10 +79,6 @@ def plan_problems(spec: Spec) -> Iterator[Problem]:
     for name, workload in spec.workloads.items():
         for problem in workload.problems():
             yield Problem(("workloads", name, *problem.path), problem.message, problem.at_key)
-    cells = 0
-    for name in measured_variants(spec):
-        if (cells := cells + len(spec.cells(name))) > MAX_CELLS:
-            yield Problem((), f"the plan is over the limit of {MAX_CELLS:,} cells. Split the spec.")
-            return
+    cells = sum(len(spec.cells(name)) for name in measured_variants(spec))
     if cells * spec.rounds > MAX_ROUNDS:
         yield Problem(("rounds",), f"the plan is over the limit of {MAX_ROUNDS:,} rounds in all.")

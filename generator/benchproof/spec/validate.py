@@ -1,6 +1,7 @@
 """Turns JSON Schema errors into messages that say how to mend the file."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,7 +35,7 @@ _BOUNDS = {
 def schema_problems(document: Document) -> list[Problem]:
     """Every duplicate key, and every way in which the data breaks its schema."""
     errors = Draft202012Validator(document.schema).iter_errors(document.data)
-    return [*document.duplicates, *(problem for error in errors for problem in _explain(error, document.schema))]
+    return [*document.problems, *(problem for error in errors for problem in _explain(error, document.schema))]
 
 
 def _explain(error: ValidationError, root: Schema) -> Iterator[Problem]:
@@ -45,7 +46,7 @@ def _explain(error: ValidationError, root: Schema) -> Iterator[Problem]:
         for cause in causes:
             yield from _explain(cause, root)
     elif error.validator in ("anyOf", "type"):
-        yield Problem(path, f"expected {_expected(schema, root)}, but found {_found(value)}.")
+        yield Problem(path, f"expected {_expected(schema, root)}, but found {_found(value)}.{_separators(value)}")
     elif error.validator == "additionalProperties":
         known = schema.get("properties", {})
         for key in value.keys() - known.keys():
@@ -79,6 +80,11 @@ def _wrong_type(error: ValidationError) -> bool:
 def _expected(schema: Schema, root: Schema) -> str:
     kinds = [_KINDS[kind] for option in branches(schema, root) for kind in types(option) if kind in _KINDS]
     return " or ".join(dict.fromkeys(kinds))
+
+
+def _separators(value: Any) -> str:
+    ambiguous = isinstance(value, str) and re.fullmatch(r"\d+(?:[,.; ] ?\d+)+", value)
+    return " Write a number as 1024 or 0.5, and a list as [1, 16]." if ambiguous else ""
 
 
 def _found(value: Any) -> str:

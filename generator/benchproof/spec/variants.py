@@ -9,6 +9,7 @@ from benchproof.spec.engine import MERGED_KEYS
 from benchproof.spec.fields import Problem
 
 MAX_VARIANTS = 5_000
+MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
 _OWN_KEYS = ("description", "run", "run_variant")
 
 Data = dict[str, Any]
@@ -20,11 +21,16 @@ def expand(data: Data) -> tuple[dict[str, Data], list[Problem]]:
     written = mapping(data.get("variants")) or ({"default": {}} if defaults else {})
     variants: dict[str, Data] = {}
     problems = []
+    size, shared = 0, len(str(defaults))
     for key, entry in written.items():
         overrides = dict(mapping(entry))
         axes = {k: v for k, v in mapping(overrides.pop("matrix", None)).items() if isinstance(v, list)}
-        if len(variants) + math.prod(map(len, axes.values())) > MAX_VARIANTS:
+        count = math.prod(map(len, axes.values()))
+        if len(variants) + count > MAX_VARIANTS:
             problems.append(Problem(("variants", key), f"over the limit of {MAX_VARIANTS:,} variants.", True))
+            break
+        if (size := size + count * (shared + len(str(overrides)))) > MAX_SETTINGS_MB * 2**20:
+            problems.append(Problem(("variants", key), f"over the limit of {MAX_SETTINGS_MB} MB of settings.", True))
             break
         problems += [
             Problem(("variants", key, axis), "this key is in the matrix too. Keep one.", True)
@@ -59,4 +65,5 @@ def _label(index: int, value: Any) -> str:
 
 def _merge(defaults: Data, overrides: Data) -> Data:
     merged = {k: mapping(defaults.get(k)) | mapping(overrides[k]) for k in MERGED_KEYS if k in overrides}
-    return defaults | overrides | merged
+    engine = defaults | overrides | merged
+    return engine | {"driver": driver.lower()} if isinstance(driver := engine.get("driver"), str) else engine

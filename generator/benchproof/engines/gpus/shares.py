@@ -10,6 +10,8 @@ from benchproof.errors import InputError
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Problem
 
+MAX_GPUS = 4096
+
 # With one of these in `args`, a server may take more GPUs than `tensor_parallel`.
 _PARALLEL_FLAGS = frozenset(
     {"-tp", "-dp", "-pp", "--tp", "--dp", "--pp", "--tp-size", "--dp-size", "--pp-size"}
@@ -38,6 +40,8 @@ def gpu_problems(driver: Driver) -> Iterator[Problem]:
     if count is None and driver.needs_gpu and not engine.url:
         message = f"with `{_parallel_flags(engine)[0]}` here, benchproof can't count the GPUs. Give `gpus`."
         yield Problem(("args",), message)
+    if count and count > MAX_GPUS and not engine.url:
+        yield Problem((), f"it takes {_gpus(count)}, over the limit of {MAX_GPUS:,}.", at_key=True)
     if count and named and (len(set(named)) < count or (engine.url and len(named) > count)):
         yield Problem(("devices",), f"the variant takes {_gpus(count)}, and this names {len(set(named))}.")
     if count and not engine.url and count % replicas:

@@ -1,11 +1,11 @@
 # yaml-language-server: $schema=../generator/benchproof/spec/schema.json
-# `python -m tests.support.llama_cpp` puts the engine and the weights in .cache/.
 version: 1
 title: One llama.cpp server, two replicas, and n-gram speculation
 question: On a CPU, what do a second replica and n-gram speculation each add to one server?
 about: >-
   The H200 comparison at the size of a CPU. Each server has one thread and two slots, so a core stands in for a set
   of GPUs. Speculation drafts four tokens wherever the last two have been seen before in the same request.
+  The model is SmolLM2-135M-Instruct in Q8_0. `python -m tests.support.llama_cpp` installs it and the engine.
 engine:
   driver: llama.cpp
   executable: .cache/llama.cpp/bin/llama-server
@@ -47,6 +47,8 @@ rounds: 4
 claims:
   - {variant: two, concurrency: 2, metric: output_tok_s, better_by_pct: 50}
   - {variant: ngram, workload: proofread, concurrency: 1, metric: output_tok_s, better_by_pct: 10}
+replies:
+  unstable: The host is a shared virtual machine, and a round lasts only about five seconds.
 page:
   metrics: [output_tok_s, ttft_p50_ms, tpot_p50_ms, spec_accept_len, spec_accept_rate]
 limitations:

@@ -68,7 +68,7 @@ def _in_text(text: str) -> Iterator[str]:
     for match in _ASSIGNMENT.finditer(text):
         name, value = match.groups()
         # "--api-key VALUE" and "token=VALUE" assign; "the api_key expired" and "bad token: VALUE" are prose.
-        assigns = "=" in match[0] or name[0] == "-" or (":" in match[0] and name.lower() != "token")
+        assigns = "=" in match[0] or re.match(r"--?\w", name) or (":" in match[0] and name.lower() != "token")
         if assigns and is_secret_name(name):
             yield from _plausible(value)
 

@@ -24,6 +24,8 @@ nav:
       - Quality checks: checks.md
       - Engines: engines.md
       - Running: running.md
+      - Importing results: importing.md
+      - Maps: maps.md
       - The method: method.md
       - Claims and the CI gate: claims.md
       - The site: site.md

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from benchproof.analysis import wording
 from benchproof.importers.draft import HOLDS_SECRET, Draft
 from benchproof.importers.facts import REPORTED, identity
+from benchproof.importers.files import natural
 from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.target import Target
@@ -40,7 +41,7 @@ def _variants(placements: list[Placement], everywhere: list[Placement]) -> Itera
         )
         rows[one.cell.variant, wording.listing(own, _MOST_KEYS)] = None
     if keys:
-        yield from ("", *_aligned([("Variant", "What sets it apart"), *rows]))
+        yield from ("", *_aligned([("Variant", "What sets it apart"), *sorted(rows, key=lambda row: natural(row[0]))]))
 
 
 def _cells(placed: list[tuple[str, Placement]]) -> Iterator[str]:
@@ -48,7 +49,7 @@ def _cells(placed: list[tuple[str, Placement]]) -> Iterator[str]:
     for name, one in placed:
         by_cell.setdefault(one.cell, []).append((name, one))
     rows: list[tuple[str, ...]] = [("Group", "Variant", "Workload", "Point", "Rounds", "Files")]
-    for cell, own in by_cell.items():
+    for cell, own in sorted(by_cell.items(), key=lambda pair: natural(str(pair[0]))):
         rounds = str(sum(one.number > 0 for _, one in own) or "median")
         files = wording.listing((name for name, _ in own), 3)
         rows.append((cell.group or "", cell.variant, cell.workload, cell.point or "not stated", rounds, files))
@@ -70,7 +71,7 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
             yield "Some results don't state their load. Give it with --set concurrency=N, or with --pattern."
     yield from (note for file in draft.files for note in file.entry.notes)
     if secret := [file.read.name for file in draft.files if file.entry.source.withheld == HOLDS_SECRET]:
-        yield f"Known by hash alone, for holding a secret: {wording.listing(secret, 3)}."
+        yield f"A secret was found in {wording.listing(secret, 3)}, so the run keeps the hash and not the bytes."
     yield from (f"{copy} is a copy of {twin}, and is left out." for copy, twin in draft.reading.copies.items())
     if draft.reading.passed_over:
         yield f"Passed over for their suffixes: {wording.listing(draft.reading.passed_over, 3)}."

@@ -19,7 +19,7 @@ from benchproof.importers.ledger import Earlier, FileEntry, forerunners
 from benchproof.importers.maps.load import MAX_MAP_MB, parse_map
 from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.numerals import Mark
-from benchproof.importers.reading import MAPPED, ReadFile, Reading, finished_rows, read_files
+from benchproof.importers.reading import MAPPED, ReadFile, Reading, finished_rows, read_files, sharing_secrets
 from benchproof.importers.records import Records
 from benchproof.importers.source import SourceFile
 from benchproof.project import Project
@@ -79,6 +79,7 @@ def draft_import(project: Project, options: Options, earlier: list[Earlier]) -> 
 
     secrets = {secret for file in reading.files for secret in file.secrets} | set(find_secrets(options.given.values))
     redactor = Redactor(project.root, secrets)
+    reading.files = [sharing_secrets(file, secrets) for file in reading.files]
     rows = finished_rows(reading.files, options.given, redactor)
     cited = [_map_source(map_file)] if map_file else []
     files = list(_new_files(reading.files, rows, others, carried, cited, options.keep_sources))

@@ -1,6 +1,7 @@
 """The keys that say what a result is of. `--set`, path patterns, maps and importers all use them."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime
 from difflib import get_close_matches
@@ -58,6 +59,7 @@ _BOOKKEEPING = re.compile(
     r"date|time|timestamp|seed|file_?(name|path)?|path|notes?|comments?|id|index|uuid|unnamed:_\d+"
     r"|(run|job|trial|rep|repeat|repetition|iteration)(_(id|number|index))?"
 )
+_UNPRINTED = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 _LONGEST_NAME = 200
 _MOST = 100_000_000
 
@@ -65,7 +67,7 @@ _MOST = 100_000_000
 @lru_cache(maxsize=4096)
 def plain_key(key: str) -> str:
     """A key without the differences of case and punctuation that people make."""
-    return re.sub(r"[\s_-]+", "_", key.strip().lower()).strip("_")
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", key).strip().lower()).strip("_")
 
 
 def canonical(key: str) -> str:
@@ -102,7 +104,8 @@ def identity(value: Any) -> str:
 def typed(key: str, value: Any, mark: Mark | None = "point") -> Any:
     """The value in its key's type, or None if it is blank. Raises ValueError."""
     if isinstance(value, str):
-        value = value.strip()
+        # macOS saves an accent apart from its letter, and a paste from a terminal brings its colours along.
+        value = _UNPRINTED.sub("", unicodedata.normalize("NFC", value)).strip()
     if value is None or value == "":
         return None
     if key in _TEXT:

@@ -43,13 +43,17 @@ def read_values(text: str, name: str) -> list[tuple[int, Any]]:
     return values
 
 
-def strings(value: Any) -> Iterator[str]:
+def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every string in the value, with the nearest key above it."""
     if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+        yield key, value
+    elif isinstance(value, dict):
+        for own, item in value.items():
+            yield from texts(item, own)
+    elif isinstance(value, list):
+        for item in value:
             if not isinstance(item, float):
-                yield from strings(item)
+                yield from texts(item, key)
 
 
 def _after_space(text: str, position: int) -> int:

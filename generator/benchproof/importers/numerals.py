@@ -12,6 +12,7 @@ Mark = Literal["point", "comma"]
 _NOT_MEASURED = frozenset({"", "-", "--", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "not set"})
 _UNLIMITED = frozenset({"inf", "infinity"})
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ \u00a0\u2009\u202f'\u2019](?=\d{3}(?!\d))")
+_PLAIN = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")  # noqa: RUF001
 _SEPARATORS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 _FORMS = {
     mark: re.compile(
@@ -81,7 +82,7 @@ def describe(value: Any) -> str:
 def _readings(text: str) -> dict[Mark, Decimal]:
     if len(text) > _LONGEST:
         return {}
-    bare = _SPACED_THOUSANDS.sub("", text.strip()).replace("−", "-")
+    bare = _SPACED_THOUSANDS.sub("", text.strip().translate(_PLAIN))
     return {
         mark: Decimal(bare.replace(group, "").replace(point, "."))
         for mark, (point, group) in _SEPARATORS.items()

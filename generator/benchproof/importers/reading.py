@@ -1,5 +1,6 @@
 """Reads every file of an import into rows that are ready to be grouped."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from benchproof.record.types import Figure
 
 MAX_ROWS = 100_000
 MAPPED = "map"
+_COUNTS = ("requests", "completed", "failed", "short")
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,14 @@ def _with_results(rows: list[Row], name: str) -> list[Row]:
     return [replace(row, scope="variant") if row.in_cell and not (row.figures or row.requests) else row for row in kept]
 
 
+def sharing_secrets(file: ReadFile, secrets: set[str]) -> ReadFile:
+    """A key that one file gives away by its name can stand bare in another, as in an error's text."""
+    if file.secrets or not secrets:
+        return file
+    text = SourceFile.open(file.found.path, file.name).text
+    return replace(file, secrets={secret for secret in secrets if secret in text})
+
+
 def finished_rows(files: list[ReadFile], given: Given, redactor: Redactor) -> list[Row]:
     """The rows of all files, with what the user says of them, and with no secret that could get into a name."""
     rows = []
@@ -137,6 +147,10 @@ def _completed(row: Row, redactor: Redactor) -> Row:
     sent = facts.get(f"{WORKLOAD}requests")
     if row.scope == "round" and isinstance(sent, int) and not row.requests and row.figure("requests") is None:
         figures = [Figure(metric="requests", value=sent), *figures]
+    counts = {f.metric: f.value or 0 for f in figures if f.label is None and f.metric in _COUNTS}
+    if max(counts.values(), default=0) > counts.get("requests", math.inf):
+        told = ", ".join(f"{metric} {count:.0f}" for metric, count in counts.items())
+        raise InputError(f"{row.file}: a row counts more outcomes than requests: {told}.")
     if not any(key in facts for key in POINT[:2]):
         facts = row.load_if_unstated | facts
     return replace(row, facts=facts, figures=figures, notes=[redactor.text(note) for note in row.notes])

@@ -59,7 +59,7 @@ class Records:
     def _variants(self, row: Row) -> list[str | None]:
         """The one variant that has the row's name, or failing a name, its settings."""
         given, setup = row.facts.get("variant"), engine_facts(row.facts)
-        named = [one for one in self.everywhere if given in (None, one.given_variant, one.cell.variant)]
+        named = [one for one in self.everywhere if given is None or _is_called(one, given)]
         fitting = [one for one in named if all(one.setup.get(key, v) == v for key, v in setup.items())]
         names = list(dict.fromkeys(one.cell.variant for one in fitting))
         if len(names) == 1:
@@ -94,6 +94,10 @@ class Records:
                     "Read the setting in which they differ, or read them as rounds."
                 )
             self._summarised.add((placement.cell, metric))
+
+
+def _is_called(placement: Placement, name: str) -> bool:
+    return name.casefold() in (placement.cell.variant.casefold(), (placement.given_variant or "").casefold())
 
 
 def _launch(row: Row, placement: Placement, telling: set[str]) -> Launch:

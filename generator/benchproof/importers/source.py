@@ -23,6 +23,7 @@ MAX_FILE_MB = 512  # packed or unpacked
 
 GZIP = b"\x1f\x8b"
 _OTHER_PACKING = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WRAPPING = re.compile(r"\A(?:(?:```|//|# ).*\n|\n)++|\n```\s*\Z")
 _ALREADY_MASKED = re.compile(r"<\w+>|\*+|\$\{?\w+\}?")
 
 
@@ -43,13 +44,18 @@ class SourceFile:
         return textfile.decode(self._unpacked() if self.data.startswith(GZIP) else self.data, self.name)
 
     @cached_property
+    def _body(self) -> str:
+        """The text without a Markdown fence around it, or comments above it. Its lines keep their numbers."""
+        return _WRAPPING.sub(lambda match: "\n" * match[0].count("\n"), self.text)
+
+    @cached_property
     def json(self) -> list[tuple[int, Any]]:
         """Each top-level value with its line. Empty if the file is not JSON."""
-        return jsontext.read_values(self.text, self.name) if jsontext.looks_like_json(self.text) else []
+        return jsontext.read_values(self._body, self.name) if jsontext.looks_like_json(self._body) else []
 
     @cached_property
     def table(self) -> Table | None:
-        return None if self.json else find_table(self.text, self.name)
+        return None if self.json else find_table(self._body, self.name)
 
     @cached_property
     def mark(self) -> Mark | None:
@@ -58,7 +64,7 @@ class SourceFile:
         if self.table:
             cells = (cell for _, line in self.table.lines() for cell in line)
             return decimal_mark(cells, semicolons=self.table.delimiter == ";")
-        return decimal_mark(text for _, value in self.json for text in jsontext.strings(value))
+        return decimal_mark(text for _, value in self.json for _, text in jsontext.texts(value))
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -87,9 +93,13 @@ class SourceFile:
     def secrets(self) -> set[str]:
         """The keys and tokens in the file, known by their names, by their shapes, or from the environment."""
         found = {*find_secrets(self.text), *find_secrets([value for _, value in self.json])}
+        found |= set(
+            find_secrets([{plain_key(key): text} for _, top in self.json for key, text in jsontext.texts(top)])
+        )
         if self.table:
             header = self.table.header[1]
-            found |= set(find_secrets([dict(zip(header, cells, strict=False)) for _, cells in self.table.lines()[1:]]))
+            keys = list(map(plain_key, header))
+            found |= set(find_secrets([dict(zip(keys, cells, strict=False)) for _, cells in self.table.lines()]))
             found -= set(header)
         found = {secret for secret in found if not _ALREADY_MASKED.fullmatch(secret) and not _is_reading(secret)}
         return found | {secret for secret in find_secrets(dict(os.environ)) if secret in self.text}

@@ -18,7 +18,7 @@ from benchproof.importers.ledger import LEDGER, Earlier, FileEntry
 from benchproof.importers.source import GZIP
 from benchproof.record.hashes import sha256
 from benchproof.record.layout import slug
-from benchproof.record.types import Findings, Settings, Source
+from benchproof.record.types import Findings, Round, Settings, Source
 from benchproof.record.writer import RunWriter, compress
 
 _UNFINISHED = ".import"  # readers skip hidden folders
@@ -33,7 +33,7 @@ def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
     writer.folder = final.rename(hidden)
     try:
         copier = _Copier(writer, draft)
-        entries = [*map(copier.carry, draft.carried), *map(copier.add, draft.files)]
+        entries = _with_rounds(writer, [*map(copier.carry, draft.carried), *map(copier.add, draft.files)])
         writer.add_file(LEDGER, compress([msgspec.json.encode(draft.redactor.data(msgspec.to_builtins(entries)))]))
         writer.update(**_manifest_fields(entries, draft.reading.bad))
         writer.close()
@@ -43,42 +43,43 @@ def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
     return final.name
 
 
+def _with_rounds(writer: RunWriter, files: list[tuple[FileEntry, list[Round]]]) -> list[FileEntry]:
+    """Rounds are stored in the order of their numbers, whichever file each came from."""
+    names: list[list[str]] = [[] for _ in files]
+    rounds = [(own, round_) for own, (_, rounds) in zip(names, files, strict=True) for round_ in rounds]
+    for own, round_ in sorted(rounds, key=lambda pair: pair[1].number):
+        own.append(writer.add_round(round_))
+    return [structs.replace(entry, rounds=own) for (entry, _), own in zip(files, names, strict=True)]
+
+
 class _Copier:
     def __init__(self, writer: RunWriter, draft: Draft) -> None:
         self.writer = writer
         self.map = draft.map
         self._stored: dict[str | None, str] = {}
 
-    def add(self, file: NewFile) -> FileEntry:
+    def add(self, file: NewFile) -> tuple[FileEntry, list[Round]]:
         entry, records = file.entry, file.records
         source = entry.source
         if not source.withheld:
             if sha256(data := file.read.found.path.read_bytes()) != source.sha256:
                 raise InputError(f"{source.name}: it changed while it was being imported. Import it again.")
             source = self._keep(source, data)
-        findings = Findings(figures=records.figures, checks=records.checks)
-        return structs.replace(
-            entry,
-            source=source,
-            cited=[self._with_map(cited) for cited in entry.cited],
-            rounds=[self.writer.add_round(round_) for round_ in records.rounds],
-            findings=self.writer.add_findings(findings) if findings.figures or findings.checks else None,
-        )
+        cited = [self._with_map(one) for one in entry.cited]
+        findings = self._store(Findings(figures=records.figures, checks=records.checks))
+        return structs.replace(entry, source=source, cited=cited, findings=findings), records.rounds
 
-    def carry(self, earlier: Earlier) -> FileEntry:
+    def carry(self, earlier: Earlier) -> tuple[FileEntry, list[Round]]:
         """Takes over a file that is not being corrected, from the run that is being replaced."""
         run, entry = earlier.run, earlier.entry
         source, *cited = (
             self._keep(one, run.read(one.stored)) if one.stored else one for one in (entry.source, *entry.cited)
         )
-        findings = msgspec.json.decode(run.read(entry.findings), type=Findings) if entry.findings else None
-        return structs.replace(
-            entry,
-            source=source,
-            cited=cited,
-            rounds=[self.writer.add_round(run.round(name)) for name in entry.rounds],
-            findings=self.writer.add_findings(findings) if findings else None,
-        )
+        findings = entry.findings and self._store(msgspec.json.decode(run.read(entry.findings), type=Findings))
+        return structs.replace(entry, source=source, cited=cited, findings=findings), list(map(run.round, entry.rounds))
+
+    def _store(self, findings: Findings) -> str | None:
+        return self.writer.add_findings(findings) if findings.figures or findings.checks else None
 
     def _with_map(self, source: Source) -> Source:
         return (
@@ -131,4 +132,4 @@ def _shared(asked: list[Facts]) -> Settings:
 def _changing_workloads(placements: list[Placement]) -> Iterator[str]:
     for name, asked in _by_workload(placements).items():
         if keys := differing_keys(asked):
-            yield f"In {name}, the loads differ in {', '.join(keys)} as well."
+            yield f"In the {name} workload, the load is not all that changes: so does {' and '.join(keys)}."

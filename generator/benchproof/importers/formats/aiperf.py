@@ -10,6 +10,7 @@ from msgspec import structs
 
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import plain_key
+from benchproof.importers.files import suffix_of
 from benchproof.importers.formats.aiperf_config import config_facts
 from benchproof.importers.formats.aiperf_records import read_records
 from benchproof.metrics.speed import PERCENTILES
@@ -54,7 +55,9 @@ class AiperfImporter(Importer):
             yield from map(_summary, file.entries)
 
     def combine(self, rows: list[Row]) -> list[Row]:
-        """Gives each summary the records that were exported beside it."""
+        """Gives each summary the records that were exported beside it. A CSV beside its JSON only repeats it."""
+        in_json = {_stem(row) for row in rows if not row.requests and suffix_of(row.file) == ".json"}
+        rows = [row for row in rows if suffix_of(row.file) != ".csv" or _stem(row) not in in_json]
         records = [row for row in rows if row.requests]
         summaries = [row for row in rows if not row.requests]
         for own in records:

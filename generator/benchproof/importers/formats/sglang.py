@@ -32,6 +32,7 @@ _PASSING = re.compile(
 )
 _READ = ("backend", "dataset_name", "request_rate", "max_concurrency", "concurrency", "server_info")
 _LENGTHS = ("random_input_len", "random_output_len", "random_range_ratio", "sharegpt_output_len")
+_NO_FAILURES = "SGLang's summary counts only the requests that succeeded, so failures can't be seen."
 
 
 class SglangImporter(Importer):
@@ -44,7 +45,7 @@ class SglangImporter(Importer):
 
 def _row(entry: Entry) -> Row:
     requests = serving.read_requests(entry)
-    notes = []
+    notes = [] if requests else [_NO_FAILURES]
     listed = sum(request.prompt_tokens or 0 for request in requests if request.failure is None)
     if requests and (total := entry.number("total_input_tokens")) not in (None, listed):
         notes.append(f"SGLang gives {total:,.0f} input tokens in all, and {listed:,} by request. Its total is shown.")

@@ -82,7 +82,8 @@ def _labelled(text: str) -> dict[str, str]:
     for label, value in _LINE.findall(text):
         words = label.split()
         endings = (_key(plain_key(" ".join(words[start:]))) for start in range(len(words)))
-        if key := next(filter(None, endings), None):
+        # "Peak output token throughput" ends in another figure's label.
+        if "Peak" not in words and (key := next(filter(None, endings), None)):
             found[key] = value
     return found
 

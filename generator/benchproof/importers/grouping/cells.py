@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from benchproof.importers.facts import POINT, Facts, engine_facts, identity, workload_facts
+from benchproof.importers.facts import NAMES, POINT, Facts, engine_facts, identity, workload_facts
 from benchproof.importers.grouping.lengths import Lengths, counted_lengths
 from benchproof.importers.grouping.names import Member, brief, name_all
 from benchproof.importers.importer import Row
@@ -39,7 +39,9 @@ class Placement(Record, frozen=True, kw_only=True):
 
 def place(rows: list[Row], earlier: list[Placement]) -> list[Placement]:
     """`rows` each belong to a cell. `earlier` are the rows that the report has already."""
-    found = _with_typical_lengths([_unnamed(row) for row in rows], earlier)
+    before = (zip(NAMES, (p.cell.group, p.given_variant, p.given_workload), strict=True) for p in earlier)
+    spellings = {(key, name.casefold()): name for names in before for key, name in names if name}
+    found = _with_typical_lengths([_unnamed(row, spellings) for row in rows], earlier)
     names = name_all([p.as_workload for p in found], [(p.as_workload, p.base_workload) for p in earlier], _lengths_name)
     found = [_in(structs.replace(p, base_workload=name), workload=name) for p, name in zip(found, names, strict=True)]
     names = name_all([p.as_variant for p in found], [(p.as_variant, p.cell.variant) for p in earlier], lambda _: "")
@@ -51,8 +53,10 @@ def _in(placement: Placement, **names: str) -> Placement:
     return structs.replace(placement, cell=structs.replace(placement.cell, **names))
 
 
-def _unnamed(row: Row) -> Placement:
-    facts = row.facts
+def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
+    """Names that differ only in case are one name, spelt as it was at first."""
+    given = ((key, row.facts[key]) for key in NAMES if key in row.facts)
+    facts = row.facts | {key: spellings.setdefault((key, name.casefold()), name) for key, name in given}
     return Placement(
         cell=Cell(group=facts.get("group"), variant="", workload="", **{key: facts.get(key) for key in POINT}),
         given_variant=facts.get("variant"),
@@ -85,12 +89,12 @@ class _Cluster:
 def _with_typical_lengths(found: list[Placement], earlier: list[Placement]) -> list[Placement]:
     clusters: dict[str, dict[str, _Cluster]] = {}
     for one in earlier:
-        alike = clusters.setdefault(identity([one.given_workload, one.asked]), {})
+        alike = clusters.setdefault(_stated(one), {})
         alike.setdefault(identity(one.typical), _Cluster(one)).add(one)
     placed = {}
     # The rows that say most about their lengths found the clusters.
     for index, one in sorted(enumerate(found), key=lambda pair: _vagueness(pair[1].lengths)):
-        alike = clusters.setdefault(identity([one.given_workload, one.asked]), {})
+        alike = clusters.setdefault(_stated(one), {})
         best = max(alike.values(), key=lambda cluster: cluster.fit(one), default=None)
         if best is None or not best.fit(one):
             sides = zip(COUNTED, (one.lengths.input, one.lengths.output), strict=True)
@@ -99,6 +103,10 @@ def _with_typical_lengths(found: list[Placement], earlier: list[Placement]) -> l
         best.add(one)
         placed[index] = structs.replace(one, typical=best.first.typical)
     return [placed[index] for index in range(len(found))]
+
+
+def _stated(one: Placement) -> str:
+    return identity([one.given_workload, {key: value for key, value in one.asked.items() if key != "requests"}])
 
 
 def _vagueness(lengths: Lengths) -> tuple[int, int]:
@@ -110,6 +118,7 @@ def _lengths_name(traits: Facts) -> str:
     for side, word in (("input", "in"), ("output", "out")):
         known = (traits[key] for prefix in ("", "most_", "mean_") if (key := f"{prefix}{side}_tokens") in traits)
         parts += [f"{brief(length)}{word}" for length in known][:1]
+    parts += [f"{brief(traits['requests'])}req"] if "requests" in traits else []
     return "-".join(filter(None, parts))
 
 

@@ -11,7 +11,8 @@ from benchproof.importers.facts import REPORTED, Facts, identity
 # Where several keys would do, a name is made from these first.
 _TELLING = ("label", "tag", "hardware", "gpu", "driver", "version", "model", "dataset", "precision", "tensor_parallel")
 _SHORT = {"tensor_parallel": "tp"}
-_LONGEST_PART = 32
+_BLAND = ("on", "off", "yes", "no", "auto", "default", "none")  # these say nothing without their key
+_LONGEST_PART = 48
 _LONGEST_LABEL = 120
 
 
@@ -80,12 +81,12 @@ def _part(key: str, value: Any) -> str:
         return key if value else f"no-{key}"
     if isinstance(value, int | float):
         return f"{_SHORT.get(key, key + '-')}{value}"
-    return brief(value) or key
+    return f"{key}-{value}" if str(value).lower() in _BLAND else brief(value) or key
 
 
 def brief(value: Any) -> str:
     """A value as part of a name: of a path or a repository, its last part."""
-    last = str(value).rstrip("/").rpartition("/")[2]
+    last = str(value).rstrip("/").rpartition("/")[2].removesuffix(".gguf")
     return re.sub(r"[^\w.+]+", "-", last).strip("-")[:_LONGEST_PART].strip("-")
 
 

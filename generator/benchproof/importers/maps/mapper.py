@@ -11,7 +11,7 @@ from benchproof.importers.entry import whole
 from benchproof.importers.facts import OF_ROUND, Facts, canonical, identity, is_bookkeeping, plain_key, typed
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.items import Items
-from benchproof.importers.maps.model import CheckField, Citation, FigureField, Map, Part, as_figures
+from benchproof.importers.maps.model import CheckField, Citation, FigureField, Map, Part, as_field, as_figures
 from benchproof.importers.maps.requests import from_first_send, read_requests
 from benchproof.importers.numerals import describe, is_numeral, read_numeral
 from benchproof.importers.source import SourceFile
@@ -37,9 +37,10 @@ class MapImporter(Importer):
             if top.places and not items.places:
                 raise InputError(f"{file.name}: the map's `each: {part.each}` leads to nothing.")
             given = {canonical(key): typed(canonical(key), v) for key, v in (self.mapping.set | part.set).items()}
+            fixed = {canonical(key) for key, field in part.facts.items() if as_field(field).value is not None}
             for row in _rows(items.where(part.where), part):
                 declared = {key: value for key, value in given.items() if key not in row.facts and value is not None}
-                yield replace(row, facts=declared | row.facts, declared=frozenset(declared))
+                yield replace(row, facts=declared | row.facts, declared=frozenset({*declared, *fixed}))
 
 
 def _rows(items: Items, part: Part) -> list[Row]:

@@ -4,11 +4,10 @@ set:
   credit: They are other people's, from the model card of EliovpAI/DeepSeek-V4.1-Flash-Paiton-CDNA4 on Hugging Face.
   model: EliovpAI/DeepSeek-V4.1-Flash-Paiton-CDNA4
   runtime: Paiton
-  hardware: AMD Instinct MI350P
   gpus: 1
 read:
   - scope: report
-    facts: {revision: revision}
+    facts: {revision: revision, hardware: {from: title, pattern: "* on one {hardware}"}}
 
   - each: sources[]
     scope: report
@@ -19,6 +18,7 @@ read:
       variant: profile
       workload: {from: kind, pattern: "serving-{workload}"}
       concurrency: conc
+      gpus: gpus
       input_tokens: isl
       output_tokens: osl
       started: t_start
@@ -84,7 +84,7 @@ read:
           label: full set, emulated
           samples: emulatorFullSetPositions
           stated: true
-          note: From an emulator of the runtime. It is within the gate.
+          note: From an emulator, and not from the server. It is within the gate.
         - from: projectedServedFullSetKL
           label: full set, projected
           stated: true

@@ -20,6 +20,9 @@ read:
       workload: {from: workload, names: {spec_chat: chat}}
       concurrency: concurrency
       dataset: dataset
+      # The source says this of chat in its prose, and gives no lengths for random.
+      output_tokens: {from: workload, names: {spec_chat: 256, random: ""}}
+      ignore_eos: {from: workload, names: {spec_chat: false, random: ""}}
       model: hf_repo
       revision: model_revision
       version: engine_version

@@ -36,6 +36,17 @@ workloads:
     assumed: [api, ignore_eos, requests]
   long-input: {<<: *serving, description: "8,192 tokens in and 1,024 out.", input_tokens: 8192}
   long-output: {<<: *serving, description: "1,024 tokens in and 8,192 out.", output_tokens: 8192}
+  sustained:
+    description: Tokens a second over 30 seconds in which every stream is decoding. It is not serving throughput.
+    group: rerun
+    variants: [interactive]
+    api: completions
+    input_tokens: 16
+    output_tokens: 8192
+    ignore_eos: true
+    duration_s: 30
+    concurrency: [1, 2, 4, 8, 16, 32, 64]
+    assumed: [api, input_tokens, output_tokens, ignore_eos]
   prefill:
     description: One long prompt at a time, timed to its first token.
     group: rerun
@@ -48,6 +59,7 @@ workloads:
 rounds: 3
 claims:
   - {metric: kl, label: long context, at_most: 0.045}
+  - {metric: kl, label: "full set, projected", at_most: 0.045}
 limitations:
   - The runtime is proprietary and offloads experts to the CPU and the host's memory. The figures describe that whole
     machine, and rank it against no other engine.

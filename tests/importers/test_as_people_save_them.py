@@ -69,6 +69,7 @@ def test_a_number_that_could_be_read_two_ways_needs_the_users_word(workspace):
         (CLEAN.replace("98.5", "#DIV/0!").encode(), "a.csv:2: output_tok_s: expected a number"),
         (CLEAN.replace("98.5", "-98.5").encode(), "can't be negative"),
         (b"requests,completed,output_tok_s\n8,9,100\n", "more outcomes than requests"),
+        (CLEAN.replace("98.5", "1e-320").encode(), "too small to be a result"),
         (HEADER.encode(), "it holds no result"),
     ],
 )

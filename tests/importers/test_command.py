@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import json
 import os
 
 import pytest
@@ -162,10 +163,14 @@ def test_planted_secrets_reach_neither_the_runs_nor_the_pages(workspace, monkeyp
     workspace.write("out/7.json.gz", gzip.compress((workspace.root / "out/1.json").read_bytes()))
     save(workspace, "out/8.json", vllm(note=f"it refused {SECRET}1"))
     save(workspace, "out/9.json", vllm(**{"API Key": f"{SECRET}9"}))
+    save(workspace, "out/10.json", vllm(headers={"X-Gate": f"{SECRET}a"}))
+    workspace.write("out/11.json", f"// api_key={SECRET}b\n{json.dumps(vllm())}")
+    save(workspace, "out/12.json", vllm(label=f"{SECRET}c"))
+    workspace.spec(engine={"driver": "openai", "headers": {"X-Gate": f"{SECRET}c"}})
     output = workspace.cli("import", "out", "--report", "r", "--set", f"wrap=run --api-key={SECRET}8").output
     workspace.cli("render")
     names = " ".join(map(str, workspace.root.rglob("*")))
-    assert SECRET not in output + names + "".join(map(workspace.stored_text, ("runs", "specs", "docs")))
+    assert SECRET not in output + names + "".join(map(workspace.stored_text, ("runs", "docs")))
     assert {one["withheld"] for one in workspace.export()["sources"] if one["kind"] == "import"} == {
         "it holds a secret"
     }

@@ -73,6 +73,11 @@ def test_a_completed_request_with_no_token_is_a_failure(workspace):
     assert imported(workspace, save(workspace, "a.json", result))["rounds"][0]["failures"] == {"empty": 1}
 
 
+def test_metadata_that_is_named_like_an_instruction_only_describes(workspace):
+    export = imported(workspace, save(workspace, "a.json", DETAILED | {"search": "grid", "slo": "strict"}))
+    assert columns(export["cells"], "output_tok_s", "goodput_req_s") == [(4.5, None)]
+
+
 def test_per_request_lists_of_unequal_length_are_refused(workspace):
     assert "ttfts has 1" in refusal(workspace, save(workspace, "a.json", DETAILED | {"ttfts": [0.1]}))
 

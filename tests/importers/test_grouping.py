@@ -82,6 +82,11 @@ def test_a_setting_that_follows_the_load_keeps_the_given_name_and_is_flagged(wor
     assert "mix set-ups that differ in max_num_seqs" in limitation(export, "undeclared-difference")
 
 
+def test_a_named_variant_may_restart_on_another_port(workspace):
+    results = [vllm(url=f"http://localhost:{port}") for port in (8000, 8001)]
+    assert columns(cells_of(workspace, *results, options=("--variant", "v")), "variant", "rounds") == [("v", 2)]
+
+
 def test_set_supplies_what_the_file_does_not_say(workspace):
     facts = ("gpus=4", "engine_version=0.30", "workload=chat", "max-num-seqs=2", "credit=By the lab.")
     export = imported(workspace, save(workspace, "a.json", vllm()), *(f"--set={fact}" for fact in facts))

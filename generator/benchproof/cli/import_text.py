@@ -85,5 +85,5 @@ def outcome_lines(target: Target, draft: Draft, run: str | None, new_spec: str |
         return
     if draft.replaces:
         others = f", and takes over {wording.count(len(draft.carried), 'other file')} unchanged" * bool(draft.carried)
-        yield f"This replaces run {wording.listing(draft.replaces)} on the page{others}."
+        yield f"On the page this replaces {wording.listing(draft.replaces)}{others}."
     yield f"Stored in runs/{target.report}/{run}. `benchproof build` makes its page."

@@ -14,6 +14,8 @@ from benchproof.importers.numerals import is_numeral
 
 Line = tuple[int, list[str]]  # its number, and its cells
 
+csv.field_size_limit(2**24)  # a cell can hold a whole prompt
+
 _DELIMITERS = ("\t", ";", ",", "|")
 _LINES_TO_JUDGE = 40
 _RULE = re.compile(r":?[-=]{3,}:?")

@@ -67,7 +67,8 @@ class Draft:
         return [placement for entry in entries for placement in entry.placements]
 
 
-def draft_import(project: Project, options: Options, earlier: list[Earlier]) -> Draft:
+def draft_import(project: Project, options: Options, earlier: list[Earlier], secrets: set[str]) -> Draft:
+    """`secrets` are those of the report's spec."""
     map_file = _open_map(project, options.map) if options.map else None
     mapper = MapImporter(parse_map(map_file.data, map_file.name)) if map_file else None
     reading = read_files(project.root, find_files(project, options.paths), options.given, mapper, options.decimal)
@@ -77,7 +78,7 @@ def draft_import(project: Project, options: Options, earlier: list[Earlier]) -> 
     others = [one for one in earlier if one not in set(matches.values())]
     carried = [one for one in others if one.run.id in touched]
 
-    secrets = {secret for file in reading.files for secret in file.secrets} | set(find_secrets(options.given.values))
+    secrets = secrets.union(find_secrets(options.given.values), *(file.secrets for file in reading.files))
     redactor = Redactor(project.root, secrets)
     reading.files = [sharing_secrets(file, secrets) for file in reading.files]
     rows = finished_rows(reading.files, options.given, redactor)

@@ -98,6 +98,7 @@ def microseconds(value: Any, per_unit: float) -> int | None:
     """A time as a request stores it. Raises ValueError."""
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**62 / per_unit:
+    if type(value) not in (int, float) or not 0 <= value < 2**62 / per_unit:
         raise ValueError(f"expected a time, but found {describe(value)}.")
-    return round(value * per_unit)
+    rounded: int = round(value * per_unit)
+    return rounded

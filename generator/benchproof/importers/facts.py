@@ -32,6 +32,12 @@ KNOWN = (*_NOT_SETTINGS, *sorted(_WORKLOAD_KEYS), *Engine.__struct_fields__, "im
 
 _ALIASES = {
     "engine": "driver",
+    "framework": "driver",
+    "hw": "hardware",
+    "model_id": "model",
+    "conc": "concurrency",
+    "max_concurrency": "concurrency",
+    "request_rate": "rate",
     "engine_version": "version",
     "model_revision": "revision",
     "gpu_count": "gpus",
@@ -124,7 +130,9 @@ def engine_facts(facts: Facts) -> Facts:
 
 
 def workload_facts(facts: Facts) -> Facts:
-    return {key.removeprefix(WORKLOAD): value for key, value in facts.items() if key.startswith(WORKLOAD)}
+    """The analysis acts on a workload's `search` and `slo`, and another tool's keys of those names only describe."""
+    own = {key.removeprefix(WORKLOAD): value for key, value in facts.items() if key.startswith(WORKLOAD)}
+    return {f"source_{key}" if key in ("search", "slo") else key: value for key, value in own.items()}
 
 
 def _text(key: str, value: Any) -> str:

@@ -56,6 +56,15 @@ def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
                 yield from texts(item, key)
 
 
+def without_numbers(value: Any) -> Any:
+    """The value less the measurements that make up nearly all of a large file."""
+    if isinstance(value, dict):
+        return {key: without_numbers(item) for key, item in value.items() if not isinstance(item, float)}
+    if isinstance(value, list):
+        return [without_numbers(item) for item in value if type(item) in (str, list, dict)]
+    return str(value) if isinstance(value, int) else value
+
+
 def _after_space(text: str, position: int) -> int:
     match = _SPACE.match(text, position)
     return match.end() if match else position
@@ -71,7 +80,7 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while level := [item for item in level if isinstance(item, dict | list)]:
+    while level := [item for item in level if type(item) in (dict, list)]:
         depth += 1
         level = [item for parent in level for item in (parent.values() if isinstance(parent, dict) else parent)]
     return depth

@@ -20,10 +20,12 @@ _FORMS = {
     )
     for mark, (point, group) in _SEPARATORS.items()
 }
+# Nearly every number is like this, and has one reading.
+_PLAINEST = re.compile(r"\d{1,20}(\.(\d{1,2}|\d{4,20}))?", re.ASCII)
 # A number with more digits than this was not rounded for print.
 _MOST_PRINTED_DIGITS = 9
 _LONGEST = 60
-_LARGEST = 1e30
+_MOST_MAGNITUDES = 30
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ def describe(value: Any) -> str:
 
 
 def _readings(text: str) -> dict[Mark, Decimal]:
+    if _PLAINEST.fullmatch(text):
+        return {"point": Decimal(text)} if "." in text else dict.fromkeys(_SEPARATORS, Decimal(text))
     if len(text) > _LONGEST:
         return {}
     bare = _SPACED_THOUSANDS.sub("", text.strip().translate(_PLAIN))
@@ -91,8 +95,8 @@ def _readings(text: str) -> dict[Mark, Decimal]:
 
 
 def _numeral(number: Decimal, percent: bool) -> Numeral:
-    if abs(number) > _LARGEST:
-        raise ValueError(f"{number:.3g} is too large to be a result.")
+    if number and abs(number.adjusted()) > _MOST_MAGNITUDES:
+        raise ValueError(f"{number:.3g} is too {'large' if abs(number) > 1 else 'small'} to be a result.")
     _, digits, exponent = number.as_tuple()
     rounded = len(digits) <= _MOST_PRINTED_DIGITS
     return Numeral(float(number), float(f"1e{exponent}") if rounded else None, percent)

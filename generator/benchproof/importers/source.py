@@ -17,7 +17,8 @@ from benchproof.importers.delimited import Table, find_table
 from benchproof.importers.entry import Entry
 from benchproof.importers.facts import plain_key
 from benchproof.importers.numerals import Mark, decimal_mark, is_numeral
-from benchproof.record.redact import find_secrets
+from benchproof.record.redact import find_secrets, is_secret_name
+from benchproof.spec.secrets import secrets_by_place
 
 MAX_FILE_MB = 512  # packed or unpacked
 
@@ -92,14 +93,16 @@ class SourceFile:
 
     def secrets(self) -> set[str]:
         """The keys and tokens in the file, known by their names, by their shapes, or from the environment."""
-        found = {*find_secrets(self.text), *find_secrets([value for _, value in self.json])}
-        found |= set(
-            find_secrets([{plain_key(key): text} for _, top in self.json for key, text in jsontext.texts(top)])
-        )
+        worded = [jsontext.without_numbers(value) for _, value in self.json]
+        found = {*find_secrets(worded or self.text), *secrets_by_place(worded)}
+        renamed = [{plain_key(key): text} for key, text in jsontext.texts(worded) if key != plain_key(key)]
+        found |= set(find_secrets(renamed))
+        found |= set(find_secrets(_WRAPPING.findall(self.text)))
         if self.table:
             header = self.table.header[1]
             keys = list(map(plain_key, header))
-            found |= set(find_secrets([dict(zip(keys, cells, strict=False)) for _, cells in self.table.lines()]))
+            pairs = {pair for _, cells in self.table.lines() for pair in zip(keys, cells, strict=False)}
+            found |= set(find_secrets([{key: cell} for key, cell in pairs if is_secret_name(key)]))
             found -= set(header)
         found = {secret for secret in found if not _ALREADY_MASKED.fullmatch(secret) and not _is_reading(secret)}
         return found | {secret for secret in find_secrets(dict(os.environ)) if secret in self.text}

@@ -11,6 +11,7 @@ from benchproof.importers.store import store_import
 from benchproof.project import SPEC_SUFFIXES, Project
 from benchproof.record.reader import run_folders
 from benchproof.spec.load import SpecFile, load_spec
+from benchproof.spec.secrets import spec_secrets
 
 _LONGEST_NAME = 100
 
@@ -44,7 +45,8 @@ class Target:
 
     def draft(self, options: Options) -> Draft:
         excluded = self.file.spec.runs.exclude if self.file else []
-        return draft_import(self.project, options, earlier_files(self.folder, excluded))
+        secrets = set(filter(None, spec_secrets(self.file))) if self.file else set()
+        return draft_import(self.project, options, earlier_files(self.folder, excluded), secrets)
 
     def new_spec(self, draft: Draft, options: Options) -> str | None:
         """The spec to write, unless the report has one that is up to date or is the user's own."""

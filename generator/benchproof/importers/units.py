@@ -1,6 +1,7 @@
 """Converts a source's number to a figure in its metric's unit."""
 
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from benchproof.errors import suggest
@@ -21,6 +22,7 @@ _KINDS = (
 _WHOLE = frozenset({"requests", "completed", "failed", "short"})
 
 
+@cache
 def factor(given: str | None, wanted: str) -> Decimal:
     """What turns a number in one unit into the other. Raises ValueError."""
     wanted = wanted or "fraction"

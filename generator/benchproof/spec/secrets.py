@@ -20,22 +20,27 @@ _PLAIN_NAME = re.compile(r"content-type|accept.*|user-agent|host|.*version", re.
 
 def spec_redactor(file: SpecFile, root: Path) -> Redactor:
     engines = [variant.engine for variant in file.spec.variants.values()]
+    names = [*file.spec.variants, *file.spec.workloads, *(f"{engine.driver} {engine.model}" for engine in engines)]
+    return Redactor(root, spec_secrets(file), names)
+
+
+def spec_secrets(file: SpecFile) -> list[str]:
+    engines = [variant.engine for variant in file.spec.variants.values()]
     keys = [os.environ.get(engine.api_key_env, "").strip() for engine in engines if engine.api_key_env]
     written = [file.document.data]
     with suppress(InputError):  # the stored spec still has what --set replaced
         written += [Document(file.text, file.document.name, file.document.schema).data] if file.overrides else []
-    names = [*file.spec.variants, *file.spec.workloads, *(f"{engine.driver} {engine.model}" for engine in engines)]
-    return Redactor(root, [*keys, *find_secrets(written), *_by_place(written)], names)
+    return [*keys, *find_secrets(written), *secrets_by_place(written)]
 
 
-def _by_place(value: Any, key: str = "") -> Iterator[str]:
+def secrets_by_place(value: Any, key: str = "") -> Iterator[str]:
     """The secrets that only their place in a spec gives away."""
     if isinstance(value, list):
         for item in value:
-            yield from _by_place(item, key)
+            yield from secrets_by_place(item, key)
     elif isinstance(value, dict):
         for name, item in value.items():
-            yield from _long_value(name, str(item)) if key == "headers" else _by_place(item, name)
+            yield from _long_value(name, str(item)) if key == "headers" else secrets_by_place(item, name)
     elif isinstance(value, str) and key == "url":
         for name, item in re.findall(r"[?&]([^=&]+)=([^&#]+)", value):
             yield from _long_value(name, item)

@@ -8,7 +8,6 @@ from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.formats import serving
 from benchproof.record.types import Figure
 
-_RENAMED = {"hw": "hardware", "framework": "driver", "conc": "concurrency"}
 _RESULT = re.compile(r".*(tput|power|joules|energy|hit_rate|_w$|_j$).*")
 _LENGTHS_IN_NAME = re.compile(r"(?<![a-z\d])\d+k\d+k(?![a-z\d])")
 _NOTE = "InferenceX gives no request counts, so failures can't be seen. Its lengths run from 80% to 100% of nominal."
@@ -22,7 +21,7 @@ class InferencexImporter(Importer):
         named = _LENGTHS_IN_NAME.findall(file.name)
         for entry in file.entries:
             fields = serving.other_fields(entry, "isl", "osl")
-            settings = {_RENAMED.get(key, key): value for key, value in fields.items() if not _RESULT.fullmatch(key)}
+            settings = {key: value for key, value in fields.items() if not _RESULT.fullmatch(key)}
             facts = settings | {"gpus": _gpus(entry)} | _workload(entry, named[-1] if named else None)
             yield Row(
                 facts=entry.facts(facts), figures=_throughputs(entry) + serving.latency_figures(entry), notes=[_NOTE]

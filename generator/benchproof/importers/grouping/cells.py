@@ -30,7 +30,9 @@ class Placement(Record, frozen=True, kw_only=True):
 
     @property
     def as_variant(self) -> Member:
-        return Member(self.given_variant, self.setup, self.cell.of(""))
+        """A server that the user has named is the same one at whatever address."""
+        traits = {key: value for key, value in self.setup.items() if key != "url" or not self.given_variant}
+        return Member(self.given_variant, traits, self.cell.of(""))
 
     @property
     def as_workload(self) -> Member:
@@ -56,7 +58,7 @@ def _in(placement: Placement, **names: str) -> Placement:
 def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
     """Names that differ only in case are one name, spelt as it was at first."""
     given = ((key, row.facts[key]) for key in NAMES if key in row.facts)
-    facts = row.facts | {key: spellings.setdefault((key, name.casefold()), name) for key, name in given}
+    facts: Facts = row.facts | {key: spellings.setdefault((key, name.casefold()), name) for key, name in given}
     return Placement(
         cell=Cell(group=facts.get("group"), variant="", workload="", **{key: facts.get(key) for key in POINT}),
         given_variant=facts.get("variant"),

@@ -1,6 +1,6 @@
 """The items that one part of a map reads, and the value of a field for each of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -87,9 +87,9 @@ class Items:
             value = parts[pattern.field_for(key)]
         return next((new or None for old, new in spec.names.items() if self._among(value, [old])), value)
 
-    def _among(self, value: Any, texts: Iterable[str]) -> bool:
+    def _among(self, value: Any, texts: list[str]) -> bool:
         """Case does not count, and neither does the way in which a number is written."""
-        if isinstance(value, dict | list):
+        if not texts or isinstance(value, dict | list):
             return False
         own = "" if value is None else str(value).strip().casefold()
         return any(own == text.strip().casefold() or self._same_number(own, text) for text in texts)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from benchproof.importers.facts import canonical, is_known, plain_key
+from benchproof.importers.facts import canonical, checked_key, is_bookkeeping, is_known, plain_key
 from benchproof.importers.maps.items import Items
 from benchproof.importers.numerals import is_numeral
 from benchproof.importers.source import SourceFile
@@ -14,10 +14,10 @@ from benchproof.metrics import METRICS
 
 _MOST_COLUMNS = 60
 _ROWS_TO_JUDGE = 50
-_LOAD = re.compile(r"conc|(max_)?concurrency|(num_|concurrent_)?(users|clients|streams)")
+_LOAD = re.compile(r"(num_|concurrent_)?(users|clients|streams)")
 _FAMILIES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2e": "e2e", "e2el": "e2e", "latency": "e2e"}
 _STATISTICS = {"avg": "mean", "median": "p50"} | {name: name for name in ("mean", "p50", "p90", "p95", "p99")}
-_OF_A_FILE = ("source", "status", "driver")  # names that a stranger's table often uses for something else
+_OF_A_FILE = ("source", "status", "error")  # names that a stranger's table often uses for something else
 
 
 def unknown_format(file: SourceFile) -> str:
@@ -78,23 +78,32 @@ def _is_number(value: Any) -> bool:
 def _map_lines(each: str, columns: dict[str, Any]) -> Iterator[str]:
     facts: dict[str, str] = {}
     figures: dict[str, str] = {}
-    rest = []
+    numbers = []
     for path, value in columns.items():
         name = plain_key(re.sub(r"\W", " ", path))
         fact = "concurrency" if _LOAD.fullmatch(name) else name
         if _is_number(value) and (guess := _metric(name)) and guess[0] not in figures:
             figures[guess[0]] = f"{{from: {_quoted(path)}, unit: {guess[1]}}}" if guess[1] else _quoted(path)
-        elif is_known(canonical(fact)) and fact not in (*facts, *_OF_A_FILE):
-            facts[fact] = _quoted(path)
-        else:
-            rest.append((name or "setting", path, _is_number(value)))
+        elif _is_number(value) and not is_known(canonical(fact)):
+            numbers.append(path)
+        elif fact and fact not in _OF_A_FILE and not is_bookkeeping(fact) and value not in (None, ""):
+            facts.setdefault(_as_key(fact), _quoted(path))
     yield from ("version: 1", "read:", f"  - each: {_quoted(each)}" if each else "  - scope: round")
     yield f"    facts:{'' if facts else ' {}'}  # rows with equal facts become rounds of one cell"
     yield from (f"      {key}: {path}" for key, path in facts.items())
-    yield from (f"      # {name}: {_quoted(path)}" for name, path, is_number in rest if not is_number)
+    if not {"concurrency", "rate"} & set(map(canonical, facts)):
+        yield "      # concurrency: COLUMN"
     yield "    figures:"
     yield from (f"      {metric}: {field}" for metric, field in figures.items())
-    yield from (f"      # METRIC: {_quoted(path)}" for _, path, is_number in rest if is_number)
+    yield from (f"      # METRIC: {_quoted(path)}" for path in numbers)
+
+
+def _as_key(name: str) -> str:
+    try:
+        checked_key(name)
+    except ValueError:
+        return f"engine.{name}"
+    return name
 
 
 def _metric(name: str) -> tuple[str, str | None] | None:

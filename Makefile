@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: test demo site serve lint generated test-transformers test-engines test-ray bench test-site test-wheel
+.PHONY: test demo site serve lint generated test-transformers test-engines test-ray bench bench-render test-site test-wheel
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -43,6 +43,9 @@ test-ray: .venv/dev.done .venv/ray.done
 # Needs Linux, a C compiler and two idle cores. It compares with vllm-rs and vllm where they are on PATH.
 bench: .venv/base.done
 	$(BIN)/python -m bench
+
+bench-render: .venv/dev.done
+	$(BIN)/python -m tests.benchmarks.renderer
 
 # Needs Chromium and actionlint on PATH.
 test-site: .venv/dev.done

@@ -19,6 +19,7 @@ nav:
   - Reports: index.md
   - Manual:
       - A first report: first-report.md
+      - Comparing engine versions: versions.md
       - Writing a spec: specs.md
       - Workloads: workloads.md
       - Quality checks: checks.md
@@ -37,6 +38,7 @@ nav:
       - Metrics: reference/metrics.md
       - Limitation codes: reference/limitations.md
       - Runs and exports: formats.md
+      - Size limits: limits.md
       - Writing a driver: drivers.md
       - Architecture: architecture.md
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchproof.record.types import Cell, Figure
+from benchproof.record.types import Cell, Check, Figure
 
 FAILED = {"failure": "http", "status": 500, "error": "boom"}
 
@@ -83,3 +83,16 @@ def test_the_answer_gives_losses_beside_gains(lab):
     answer = lab.export()["answer"][0]
     assert "+25" in answer
     assert "It is worse in TTFT p50 (+50" in answer
+
+
+def test_the_answer_names_failed_checks_beside_the_speed(lab):
+    checks = [
+        Check(name="json", variant="b", passed=24, total=24),
+        Check(name="tools", variant="b", passed=1, total=8),
+        Check(name="tools", variant="a", unsupported="no parser"),
+    ]
+    lab.run(findings={"checks": checks, "figures": [Figure(metric="kl", value=0.25, variant="b")]})
+    assert lab.export()["answer"][1] == (
+        "Quality: The tools check passed 1/8 for b. No case of json failed. Not checked: tools for a. "
+        "The largest KL divergence is 0.250 nats (b)."
+    )

@@ -13,12 +13,12 @@ def charts(lab):
 
 
 def test_a_sweep_is_drawn_on_a_log_axis_with_its_rounds(lab):
-    lab.spec({"concurrency": [1, 4]}).run(b={"speed": [1, 1.25, 2]})
+    lab.spec({"concurrency": [1, 2, 4]}).run(b={"speed": [1, 1.25, 2]})
     found = charts(lab)
     assert list(found) == ["throughput", "changes", "frontier", "ttft", "tpot", "distribution"]
     shape = found["throughput"].shape
     assert shape.x.log
-    assert dict(shape.series[1].points) == pytest.approx({1: 31.25, 4: 125})
+    assert dict(shape.series[1].points) == pytest.approx({1: 31.25, 2: 62.5, 4: 125})
     assert sorted(value for x, value in shape.series[1].rounds if x == 4) == pytest.approx([100, 125, 200])
 
 

@@ -2,8 +2,11 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import urllib.request
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -115,3 +118,21 @@ def test_the_preview_follows_a_changed_spec(lab):
         server.send_signal(signal.SIGINT)
     assert "Traceback" not in server.communicate(timeout=60)[1]
     assert server.returncode == 0
+
+
+def test_a_cached_build_a_new_one_and_plain_mkdocs_give_the_same_pages(lab, site, tmp_path):
+    new = hashes(site)
+    lab.workspace.cli("build")
+    assert hashes(site) == new
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path / "plain"]
+    subprocess.run(command, check=True, capture_output=True)
+    plain = hashes(tmp_path / "plain")
+    assert [name for name in new | plain if new.get(name) != plain.get(name) and "sitemap" not in name] == []
+
+
+def test_a_damaged_cache_is_an_empty_one(lab, site):
+    before = hashes(site)
+    for path in Path(os.environ["XDG_CACHE_HOME"], "benchproof").glob("*/*"):
+        path.write_bytes(path.read_bytes()[:20])
+    lab.workspace.cli("build")
+    assert hashes(site) == before

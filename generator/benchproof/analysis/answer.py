@@ -1,12 +1,14 @@
 """Writes the answer at the top of a page from the verdicts, losses included."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import get_args
+
+from msgspec import structs
 
 from benchproof.analysis import wording
 from benchproof.analysis.cells import CellResult
-from benchproof.analysis.comparisons import Comparison
+from benchproof.analysis.comparisons import Comparison, Verdict
 from benchproof.analysis.study import Study
 from benchproof.metrics import METRICS
 from benchproof.spec.model import Spec
@@ -24,6 +26,10 @@ class Finding:
 
 
 def findings(study: Study) -> list[Finding]:
+    return [*_speed(study), *_quality(study)]
+
+
+def _speed(study: Study) -> list[Finding]:
     """A finding for each variant against the baseline, in each group; with no changes, each workload's peak."""
     by_variant: dict[tuple[str | None, str], list[Comparison]] = {}
     for comparison in study.shown_comparisons:
@@ -37,7 +43,9 @@ def findings(study: Study) -> list[Finding]:
         rest = [Finding(f"{len(chosen) - MOST_VARIANTS} more", "between these best and worst; see the tables.")]
         chosen[MOST_VARIANTS // 2 : -MOST_VARIANTS // 2] = []
     return [
-        Finding(f"{name} against {study.spec.baseline}{_in(study.spec, group)}", _verdicts(by_variant[group, name]))
+        Finding(
+            f"{name} against {study.spec.baseline}{_in(study.spec, group)}", _verdicts(study, by_variant[group, name])
+        )
         for group, name in chosen
     ] + rest
 
@@ -55,42 +63,73 @@ def terms(spec: Spec) -> str:
     return " ".join(sentences)
 
 
-def _verdicts(comparisons: list[Comparison]) -> str:
+def _verdicts(study: Study, comparisons: list[Comparison]) -> str:
     headline = [c for c in comparisons if c.metric == c.pair.baseline.headline]
     headline = headline or [c for c in comparisons if c.metric == comparisons[0].metric]
     per_gpu = [c for c in comparisons if c.metric == "output_tok_s_per_gpu" and c not in headline and _unequal_gpus(c)]
     lead = headline + per_gpu
     sentences = [
-        _metric_sentence([c for c in lead if c.metric == name]) for name in dict.fromkeys(c.metric for c in lead)
+        _metric_sentence(study, [c for c in lead if c.metric == name]) for name in dict.fromkeys(c.metric for c in lead)
     ]
     others = [c for c in comparisons if c not in lead and c.metric not in ("user_tok_s", "output_tok_s_per_gpu")]
     if losses := [c for c in others if c.verdict == "worse"]:
-        sentences.append(f"It is worse in {_losses(losses)}.")
+        sentences.append(f"It is worse in {_losses(study, losses)}.")
     elif losses := [c for c in others if c.verdict == "indicative" and _gain(c) < -10]:
-        sentences.append(f"It seems worse in {_losses(losses)}.")
+        sentences.append(f"It seems worse in {_losses(study, losses)}.")
     return " ".join(sentences)
 
 
-def _metric_sentence(comparisons: list[Comparison]) -> str:
+def _metric_sentence(study: Study, comparisons: list[Comparison]) -> str:
     name = METRICS[comparisons[0].metric].title
     if len(comparisons) <= 2:
-        return f"{name} {' and '.join(f'{c} on {_place(c)}' for c in comparisons)}."
-    counts = Counter(c.verdict for c in comparisons)
-    tally = wording.listing((f"{count} {verdict}" for verdict, count in counts.most_common()), 6)
-    changes = sorted((c for c in comparisons if c.change_pct is not None), key=lambda c: c.change_pct or 0)
-    ends = [f"{wording.percent(c.change_pct or 0)} on {_place(c)}" for c in dict.fromkeys(changes[:1] + changes[-1:])]
-    extent = f" {'from ' * (len(ends) > 1)}{' to '.join(ends)}" if ends else ""
-    summary = f"all {len(comparisons)} {comparisons[0].verdict}" if len(counts) == 1 else tally
-    return f"{name}{extent} ({summary})."
+        return f"{name} {' and '.join(f'{c} on {_place(study, c)}' for c in comparisons)}."
+    by_verdict = {word: own for word in get_args(Verdict) if (own := [c for c in comparisons if c.verdict == word])}
+    clauses = (
+        f"{word} in {len(own)}{f' of {len(comparisons)} cells' * (index == 0)}{_extent(study, own)}"
+        for index, (word, own) in enumerate(by_verdict.items())
+    )
+    return f"{name} is {'; '.join(clauses)}."
 
 
-def _losses(losses: list[Comparison]) -> str:
+def _extent(study: Study, comparisons: list[Comparison]) -> str:
+    """The ends of the changes that have one verdict. Changes that show nothing give no figure."""
+    if comparisons[0].verdict not in ("better", "worse", "indicative"):
+        return ""
+    ordered = sorted(comparisons, key=lambda c: c.change_pct or 0)
+    ends = [
+        f"{wording.percent(c.change_pct or 0)} on {_place(study, c)}" for c in dict.fromkeys((ordered[0], ordered[-1]))
+    ]
+    return f" ({'from ' * (len(ends) > 1)}{' to '.join(ends)})"
+
+
+def _losses(study: Study, losses: list[Comparison]) -> str:
     worst: dict[str, Comparison] = {}
     for loss in sorted(losses, key=_gain):
         worst.setdefault(loss.metric, loss)
     return wording.listing(
-        f"{wording.title(name)} ({wording.percent(c.change_pct or 0)} on {_place(c)})" for name, c in worst.items()
+        f"{wording.title(name)} ({wording.percent(c.change_pct or 0)} on {_place(study, c)})"
+        for name, c in worst.items()
     )
+
+
+def _quality(study: Study) -> Iterator[Finding]:
+    """Speed must not stand alone at the top of a page whose checks found faults."""
+    done = [result.check for result in study.checks if result.interval and result.check.evidence != "stated"]
+    flawed: dict[str, list[str]] = {}
+    for check in done:
+        if check.passed != check.total:
+            flawed.setdefault(check.name, []).append(f"{check.passed}/{check.total} for {check.variant}")
+    sentences = [f"The {name} check passed {wording.listing(counts)}." for name, counts in flawed.items()]
+    if clean := [check.name for check in done if check.name not in flawed]:
+        sentences.append(f"No case of {wording.listing(clean)} failed.")
+    if lacking := [f"{r.check.name} for {r.check.variant}" for r in study.checks if not r.interval]:
+        sentences.append(f"Not checked: {wording.listing(lacking)}.")
+    kls = [f for f in study.figures if f.figure.metric == "kl" and f.figure.value and f.figure.evidence != "stated"]
+    if worst := max(kls, key=lambda found: found.figure.value or 0, default=None):
+        value = wording.quantity(worst.figure.value, "kl", worst.figure.resolution)
+        sentences.append(f"The largest KL divergence is {value}{f' ({worst.subject})' if worst.subject else ''}.")
+    if sentences:
+        yield Finding("Quality", " ".join(sentences))
 
 
 def _peaks(study: Study) -> Iterator[Finding]:
@@ -129,8 +168,12 @@ def _unequal_gpus(comparison: Comparison) -> bool:
     )
 
 
-def _place(comparison: Comparison) -> str:
-    return " at ".join(filter(None, (comparison.cell.workload, comparison.cell.point)))
+def _place(study: Study, comparison: Comparison) -> str:
+    """Beside a swept length or depth, a concurrency that never changes is left out."""
+    cell = comparison.cell
+    if len({other.cell.concurrency for other in study.sweeps[cell.group, cell.workload]}) == 1:
+        cell = structs.replace(cell, concurrency=None) if cell.length or cell.depth is not None else cell
+    return " at ".join(filter(None, (cell.workload, cell.point)))
 
 
 def _groups(study: Study) -> list[str | None]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
 
+from msgspec import structs
+
 from benchproof.analysis.runs import Result
 from benchproof.analysis.values import TOTALS, Value, Values, weakest
 from benchproof.metrics import METRICS
@@ -40,6 +42,10 @@ class CellResult:
         """The rounds in which requests were sent: for a search, its probes."""
         return [sent for result in self.rounds for sent in result.probes or [result]]
 
+    @cached_property
+    def simulated(self) -> bool:
+        return any(result.simulated for result in self.results)
+
     @property
     def unbracketed(self) -> list[Result]:
         """Searches that found no load on one side of the capacity."""
@@ -49,9 +55,11 @@ class CellResult:
     def values(self) -> Values:
         """Totals of the request counts, and medians of the rest. A source's own median fills in for rounds."""
         values = {}
-        for metric in METRICS:
-            for results in (self.rounds, self.results):
-                parts = [part for result in results if (part := result.reduced.values.get(metric))]
+        sources = [[result.reduced.values for result in results] for results in (self.rounds, self.results)]
+        present = set[str]().union(*sources[-1])
+        for metric in filter(present.__contains__, METRICS):
+            for results in sources:
+                parts = [own[metric] for own in results if metric in own]
                 # A total that lacks some rounds would be a wrong one.
                 if parts and (metric not in TOTALS or len(parts) == len(results)):
                     values[metric] = _combine(metric, parts)
@@ -64,7 +72,7 @@ class CellResult:
     def by_round(self, metric: str) -> list[float]:
         return [value for result in self.rounds if (value := result.get(metric)) is not None]
 
-    @property
+    @cached_property
     def failures(self) -> Counter[str]:
         return sum((Counter(result.reduced.failures) for result in self.rounds or self.results), Counter())
 
@@ -96,11 +104,10 @@ class CellResult:
 
 
 def _combine(metric: str, parts: list[Value]) -> Value:
-    numbers = [part.value for part in parts]
-    resolutions = [part.resolution for part in parts if part.resolution]
+    numbers, evidence, resolutions, definitions = zip(*map(structs.astuple, parts), strict=True)
     return Value(
         sum(numbers) if metric in TOTALS else median(numbers),
-        weakest(part.evidence for part in parts),
-        min(resolutions) if len(resolutions) == len(parts) else None,
-        next((part.definition for part in parts if part.definition), None),
+        weakest(evidence),
+        min(resolutions) if all(resolutions) else None,
+        next(filter(None, definitions), None),
     )

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import geometric_mean
 from typing import Literal
+
+from msgspec import Struct
 
 from benchproof.analysis import stats, wording
 from benchproof.analysis.cells import CellResult
 from benchproof.analysis.setups import workload_differences
+from benchproof.analysis.values import Values
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
@@ -31,6 +33,17 @@ class Pair:
         return len(runs) == 1 and bool(runs.pop().manifest.interleaved)
 
     @cached_property
+    def paired_rounds(self) -> list[tuple[Values, Values]]:
+        """The two sides' values in each round that they shared."""
+        theirs = {result.header.number: result.reduced.values for result in self.baseline.rounds}
+        ours = {result.header.number: result.reduced.values for result in self.candidate.rounds if self.interleaved}
+        return [(ours[number], theirs[number]) for number in sorted(ours.keys() & theirs.keys())]
+
+    @cached_property
+    def all_values(self) -> list[Values]:
+        return [result.reduced.values for result in (*self.candidate.results, *self.baseline.results)]
+
+    @cached_property
     def prompts_differ(self) -> bool:
         ours, theirs = (
             {r.header.number: r.header.fingerprint for r in side.rounds if r.header.fingerprint}
@@ -39,8 +52,7 @@ class Pair:
         return any(ours[number] != theirs[number] for number in ours.keys() & theirs.keys())
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Struct, frozen=True, eq=False):
     pair: Pair
     metric: str
     verdict: Verdict
@@ -131,13 +143,12 @@ def _compare(pair: Pair, metric: str, obstacle: str | None, band_pct: float) -> 
     estimate = stats.paired(a, b) if paired else stats.welch(a, b)
     change, low, high = estimate.percent()
     outcome = verdict(low, high, band_pct, METRICS[metric].better == "higher")
-    means = (geometric_mean(a), geometric_mean(b))
+    means = (stats.geometric_mean(a), stats.geometric_mean(b))
     return Comparison(pair, metric, outcome, change, low, high, means, "paired" if paired else "welch", estimate)
 
 
 def _metric_obstacle(pair: Pair, metric: str) -> str | None:
-    results = (*pair.candidate.results, *pair.baseline.results)
-    values = [value for result in results if (value := result.reduced.values.get(metric))]
+    values = [own[metric] for own in pair.all_values if metric in own]
     if len({value.definition for value in values}) > 1:
         return "the metric is defined differently"
     return "a value is zero" if any(value.value <= 0 for value in values) else None
@@ -145,11 +156,7 @@ def _metric_obstacle(pair: Pair, metric: str) -> str | None:
 
 def _samples(pair: Pair, metric: str) -> tuple[list[float], list[float], bool]:
     """Each side's values by round, and whether they are paired. Pairing drops a round that one side lacks."""
-    if pair.interleaved:
-        ours, theirs = (
-            {r.header.number: value for r in side.rounds if (value := r.get(metric)) is not None}
-            for side in (pair.candidate, pair.baseline)
-        )
-        if len(shared := sorted(ours.keys() & theirs.keys())) >= FEWEST_ROUNDS:
-            return [ours[number] for number in shared], [theirs[number] for number in shared], True
+    shared = [(a[metric].value, b[metric].value) for a, b in pair.paired_rounds if metric in a and metric in b]
+    if len(shared) >= FEWEST_ROUNDS:
+        return [a for a, _ in shared], [b for _, b in shared], True
     return pair.candidate.by_round(metric), pair.baseline.by_round(metric), False

@@ -81,6 +81,10 @@ class Result:
         return self.header.number > 0
 
     @property
+    def simulated(self) -> bool:
+        return bool(self.launch and self.launch.simulated)
+
+    @property
     def workload(self) -> Settings:
         return self.run.manifest.workloads.get(self.header.cell.workload, {})
 

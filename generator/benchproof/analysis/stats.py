@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from functools import lru_cache
+from typing import NamedTuple
 
 CONFIDENCE = 0.95
 MOST_ROUNDS = 1000
 
 
-@dataclass(frozen=True)
-class LogRatio:
+class LogRatio(NamedTuple):
     """An estimate of log(candidate / baseline), from `rounds` rounds a side."""
 
     mean: float
@@ -39,7 +38,7 @@ class LogRatio:
 def paired(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:
     """Student's t on the per-round log ratios."""
     ratios = [math.log(a / b) for a, b in zip(candidate, baseline, strict=True)]
-    return LogRatio(fmean(ratios), math.sqrt(_variance_of_mean(ratios)), len(ratios) - 1, len(ratios))
+    return LogRatio(_mean(ratios), math.sqrt(_variance_of_mean(ratios)), len(ratios) - 1, len(ratios))
 
 
 def welch(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:
@@ -48,7 +47,7 @@ def welch(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:
     va, vb = _variance_of_mean(a), _variance_of_mean(b)
     rounds = min(len(a), len(b))
     freedom = (va + vb) ** 2 / (va**2 / (len(a) - 1) + vb**2 / (len(b) - 1)) if va + vb else rounds - 1
-    return LogRatio(fmean(a) - fmean(b), math.sqrt(va + vb), freedom, rounds)
+    return LogRatio(_mean(a) - _mean(b), math.sqrt(va + vb), freedom, rounds)
 
 
 def clopper_pearson(passed: int, total: int) -> tuple[float, float]:
@@ -61,11 +60,20 @@ def clopper_pearson(passed: int, total: int) -> tuple[float, float]:
     return low, high
 
 
+def geometric_mean(values: Sequence[float]) -> float:
+    return math.exp(math.fsum(map(math.log, values)) / len(values))
+
+
+def _mean(values: Sequence[float]) -> float:
+    return math.fsum(values) / len(values)
+
+
 def _variance_of_mean(values: Sequence[float]) -> float:
-    mean = fmean(values)
-    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1) / len(values)
+    mean = _mean(values)
+    return math.fsum([(value - mean) ** 2 for value in values]) / (len(values) - 1) / len(values)
 
 
+@lru_cache(maxsize=1024)
 def _t(freedom: float) -> float:
     from scipy.special import stdtrit
 

@@ -66,6 +66,13 @@ class Study:
     def shown_comparisons(self) -> list[Comparison]:
         return [c for c in self.comparisons.values() if c.metric in self.main_metrics[c.cell.group, c.cell.workload]]
 
+    @cached_property
+    def comparisons_of(self) -> dict[Cell, list[Comparison]]:
+        found: dict[Cell, list[Comparison]] = {}
+        for (cell, _), comparison in self.comparisons.items():
+            found.setdefault(cell, []).append(comparison)
+        return found
+
     def shown_metrics(self, cell: CellResult) -> list[str]:
         """Every metric of the cell that stands somewhere on the page."""
         present = _LATENCIES if self.planned and "search" not in cell.workload else cell.values

@@ -10,7 +10,7 @@ TOTALS = ("requests", "completed", "failed", "short")  # a cell has their sums, 
 _STRENGTH: tuple[Evidence, ...] = ("stated", "summary", "requests")
 
 
-class Value(Struct, frozen=True, omit_defaults=True):
+class Value(Struct, frozen=True, omit_defaults=True, array_like=True, gc=False):
     value: float
     evidence: Evidence = "requests"
     resolution: float | None = None

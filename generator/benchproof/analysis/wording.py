@@ -18,7 +18,11 @@ def number(value: float | None, metric: str = "", resolution: float | None = Non
 def decimals(value: float, metric: str = "", resolution: float | None = None) -> int:
     """About four significant digits, two decimals for a token rate, and no more than its source printed."""
     known, size = METRICS.get(metric), abs(value)
-    if size >= 10_000 or size == 0 or (float(value).is_integer() and (not known or known.kind == "count")):
+    if (
+        size >= 10_000
+        or size == 0
+        or (float(value).is_integer() and (not known or known.kind in ("count", "capacity")))
+    ):
         return 0
     wanted = (2 if size < 1 else 3) - math.floor(math.log10(size))
     if known and size >= 1 and known.unit in ("tok/s", "ms"):

@@ -20,7 +20,13 @@ def print_summary(report: Report) -> None:
         console.width = 200
     for sweep in report.study.sweeps:
         console.print(_table(report.study, sweep, report.simulated))
-    lines = [*map(str, report.findings), *(f"Claim {result.status}: {result.text}" for result in report.claims)]
+    lines = [
+        *map(str, report.findings),
+        *(
+            f"Claim {result.status}{' in this run' * ('missing' in result.causes)}: {result.text}"
+            for result in report.claims
+        ),
+    ]
     if report.limitations:
         lines += ["", "Limitations", *limitation_lines(report.limitations)]
     console.print("\n".join(lines), soft_wrap=True)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -121,7 +122,7 @@ def open_run(folder: Path) -> StoredRun:
 
 def read_file(folder: Path, name: str, expected: str | None = None) -> bytes:
     path, where = folder / name, describe(folder, name)
-    if not path.resolve().is_relative_to(folder.parent.parent.resolve()):
+    if _has_link(path, name.count("/") + 3) and not path.resolve().is_relative_to(folder.parent.parent.resolve()):
         raise IntegrityError(f"{where}: a link that leads out of runs/.")
     if not path.is_file():
         raise IntegrityError(f"{where}: missing.")
@@ -134,6 +135,11 @@ def read_file(folder: Path, name: str, expected: str | None = None) -> bytes:
     if sha256(data.replace(b"\r\n", b"\n")) == expected:
         raise IntegrityError(f"{where}: changed to CRLF line ends. Add `runs/** -text` to .gitattributes.")
     raise IntegrityError(f"{where}: changed since it was sealed.")
+
+
+def _has_link(path: Path, depth: int) -> bool:
+    """Whether the file or a folder that far above it is a link. To resolve every path would double a check's time."""
+    return any(os.path.islink(str(path).rsplit("/", up)[0]) for up in range(depth))  # noqa: PTH114
 
 
 def describe(folder: Path, name: str) -> str:

@@ -7,6 +7,7 @@ import yaml
 from benchproof import textfile
 from benchproof.errors import InputError
 from benchproof.project import Project
+from benchproof.report.render import FOLDER
 
 _SAFE_NAMES = ("material.extensions.emoji.", "pymdownx.superfences.fence_", "pymdownx.emoji.")
 _SAFE_PLUGINS = frozenset({"search", "tags", "offline"})
@@ -44,9 +45,11 @@ def refuse_code(project: Project) -> None:
             f"mkdocs.yml has {', '.join(reasons)}, which can run code or read files outside the project. "
             "If you trust this project, pass --trust-config."
         )
-    for path in (project.docs, *project.docs.rglob("*")):
-        if path.is_symlink():
-            project.inside(path)
+    project.inside(project.docs)
+    for top in (path for path in project.docs.glob("*") if path.name != FOLDER):
+        for path in (top, *top.rglob("*")):
+            if path.is_symlink():
+                project.inside(path)
 
 
 def _reasons(config: Any) -> list[str]:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchproof.report import markdown as md
-from benchproof.report.charts.cache import svg
+from benchproof.report.cache import Entry
 from benchproof.report.charts.palette import darken
-from benchproof.report.charts.shapes import Chart
+from benchproof.report.charts.shapes import Chart, Shape
 from benchproof.report.edition import Edition
 from benchproof.report.links import Links
 from benchproof.report.load import Loaded
@@ -38,7 +38,8 @@ class Context:
         return md.Md(place)
 
     def picture(self, chart: Chart, prefix: str) -> Picture:
-        light = svg(chart.shape, self.report.simulated)
+        simulated = self.report.simulated
+        light = Entry(str, chart.shape, simulated).get_or(lambda: _draw(chart.shape, simulated))
         stem = f"charts/{prefix}-{chart.name}"
         return Picture(
             chart.title,
@@ -46,3 +47,9 @@ class Context:
             self.attach(f"{stem}.svg", light),
             self.attach(f"{stem}.dark.svg", darken(light)),
         )
+
+
+def _draw(shape: Shape, simulated: bool) -> str:
+    from benchproof.report.charts.draw import draw  # late: matplotlib is slow to import
+
+    return draw(shape, simulated)

@@ -2,12 +2,11 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-from msgspec import structs
+from msgspec import json, structs
 
 from benchproof.analysis import answer
 from benchproof.analysis.cells import CellResult
@@ -22,10 +21,18 @@ from benchproof.record.types import Cell
 from benchproof.report.load import Loaded
 
 Row = dict[str, Any]
+_PLAIN = frozenset({float, int, type(None)})
+_COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
 
 
 def export_json(loaded: Loaded) -> str:
-    return json.dumps(export_data(loaded), indent=1, ensure_ascii=False) + "\n"
+    """A line for each row, which keeps a large report small and its diffs readable."""
+    parts = []
+    for key, value in export_data(loaded).items():
+        is_table = value and isinstance(value, list)
+        text = b"[\n  %b\n ]" % b",\n  ".join(map(json.encode, value)) if is_table else json.encode(value)
+        parts.append(f' "{key}": {text.decode()}')
+    return "{\n" + ",\n".join(parts) + "\n}\n"
 
 
 def export_data(loaded: Loaded) -> Row:
@@ -54,7 +61,7 @@ def export_data(loaded: Loaded) -> Row:
 def cell_rows(cells: Iterable[CellResult]) -> list[Row]:
     return [
         structs.asdict(cell.cell)
-        | {"rounds": len(cell.rounds), "simulated": any(map(_simulated, cell.results))}
+        | {"rounds": len(cell.rounds), "simulated": cell.simulated}
         | {"evidence": weakest(result.reduced.evidence for result in cell.results)}
         | _metrics(cell.values)
         for cell in cells
@@ -78,14 +85,20 @@ def probe_rows(cells: Iterable[CellResult]) -> list[Row]:
 
 def comparison_rows(comparisons: Iterable[Comparison]) -> list[Row]:
     return [
-        structs.asdict(c.cell)
-        | {"baseline": c.pair.baseline.cell.variant}
-        | {
-            key: getattr(c, key)
-            for key in ("metric", "change_pct", "low_pct", "high_pct", "verdict", "method", "reason")
+        {
+            **structs.asdict(c.cell),
+            "baseline": c.pair.baseline.cell.variant,
+            "metric": c.metric,
+            "change_pct": c.change_pct,
+            "low_pct": c.low_pct,
+            "high_pct": c.high_pct,
+            "verdict": c.verdict,
+            "method": c.method,
+            "reason": c.reason,
+            "variant_mean": c.means and c.means[0],
+            "baseline_mean": c.means and c.means[1],
+            "simulated": c.pair.candidate.simulated or c.pair.baseline.simulated,
         }
-        | dict(zip(("variant_mean", "baseline_mean"), c.means or (None, None), strict=True))
-        | {"simulated": any(map(_simulated, (*c.pair.candidate.results, *c.pair.baseline.results)))}
         for c in comparisons
     ]
 
@@ -94,15 +107,15 @@ def to_csv(rows: list[Row]) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(rows[0] if rows else Cell.__struct_fields__)
-    writer.writerows([_csv_value(value) for value in row.values()] for row in rows)
+    writer.writerows([v if type(v) in _PLAIN else _csv_value(v) for v in row.values()] for row in rows)
     return out.getvalue()
 
 
 def _csv_value(value: Any) -> Any:
     if isinstance(value, dict | bool):
-        return json.dumps(value)
+        return json.encode(value).decode()
     # A spreadsheet would run text that starts like a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def _round(cell: Cell, result: Result) -> Row:
@@ -110,7 +123,7 @@ def _round(cell: Cell, result: Result) -> Row:
     return (
         structs.asdict(cell)
         | {"run": result.run.id, "round": header.number, "evidence": result.reduced.evidence}
-        | {"simulated": _simulated(result), "failures": result.reduced.failures}
+        | {"simulated": result.simulated, "failures": result.reduced.failures}
         | _metrics(result.reduced.values)
         | {key: getattr(header, key) for key in ("launch", "started", "fingerprint", "status", "source")}
         | {"client_lag_p99_ms": header.client.lag_p99_ms if header.client else None}
@@ -120,12 +133,8 @@ def _round(cell: Cell, result: Result) -> Row:
 
 def _metrics(values: Values) -> Row:
     numbers = {name: values[name].value if name in values else None for name in METRICS}
-    whole = (name for name in values if METRICS[name].kind == "count" and float(values[name].value).is_integer())
+    whole = (name for name in _COUNTS if name in values and float(values[name].value).is_integer())
     return numbers | {name: int(values[name].value) for name in whole}
-
-
-def _simulated(result: Result) -> bool:
-    return bool(result.launch and result.launch.simulated)
 
 
 def _file(run: Run, name: str) -> Row:

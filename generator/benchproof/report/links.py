@@ -60,6 +60,9 @@ class Links:
     def run_anchor(self, run: Run) -> str:
         return f"run-{slug(run.id)}"
 
+    def folder(self, run: Run) -> str:
+        return f"runs/{self._report}/{run.id}/"
+
     def raw(self, run: Run, name: str, label: object = None) -> md.Md:
         """A link to a sealed file. A published version leaves large files and unshown runs in the repository."""
         label = PurePosixPath(name).name if label is None else label
@@ -67,7 +70,7 @@ class Links:
             return md.text(label)
         path = self._runs_folder / run.id / name
         if self._files_url and (run not in self._used or path.stat().st_size > LARGE_FILE_BYTES):
-            return md.outside_link(label, self._files_url + quote(f"runs/{self._report}/{run.id}/{name}"))
+            return md.outside_link(label, self._files_url + quote(self.folder(run) + name))
         place = f"raw/{run.id}/{name}{'' if path.suffix in _INERT else '.txt'}".replace("/.", "/_")
         self.copies[place] = path
         return md.link(label, quote(place))

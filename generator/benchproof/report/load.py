@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from benchproof.analysis.report import Prose, Report, analyse
+from benchproof.analysis.rounds import Reduced
 from benchproof.analysis.runs import Run, reduce_in
 from benchproof.errors import InputError, IntegrityError
 from benchproof.project import Project
 from benchproof.record.reader import StoredRun, in_order
 from benchproof.record.verify import audit
+from benchproof.report.cache import Entry
 from benchproof.spec.load import SpecFile, load_spec
 
 
@@ -36,13 +38,17 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
 
 
 def reduce_run(stored: StoredRun) -> Run:
+    """The run's files must have been checked against their hashes, which stand for them in the cache."""
+    rounds = Entry(list[tuple[str, Reduced]], stored.digest, stored.manifest).get_or(
+        lambda: [(name, reduce_in(stored.manifest, round_)) for name, round_ in stored.rounds()]
+    )
     return Run(
         id=stored.id,
         manifest=stored.manifest,
         digest=stored.digest,
         closed=stored.closed,
         sums=stored.sums,
-        rounds=[(name, reduce_in(stored.manifest, round_)) for name, round_ in stored.rounds()],
+        rounds=rounds,
         findings=list(stored.findings()),
         journal=stored.journal(),
         unsealed=stored.unsealed(),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote
 
 from benchproof.analysis.wording import MISSING
@@ -20,14 +21,23 @@ class Md(str):
 
 def text(value: object) -> Md:
     """Character references are used, since every Markdown dialect reads them as plain characters."""
-    if isinstance(value, Md):
-        return value
-    line = _CONTROL.sub(" ", "" if value is None else str(value)).strip()
+    return value if isinstance(value, Md) else _escaped("" if value is None else str(value))
+
+
+@lru_cache(maxsize=16_384)
+def _escaped(raw: str) -> Md:
+    line = _CONTROL.sub(" ", raw).strip()
     return Md(_SPECIAL.sub(lambda match: f"{match[0][:-1]}&#{ord(match[0][-1])};", line))
 
 
 def join(separator: str, parts: Iterable[object]) -> Md:
-    return Md(separator.join(text(part) for part in parts if part is not None and part != ""))
+    return Md(separator.join([text(part) for part in parts if part is not None and part != ""]))
+
+
+def long_list(separator: str, parts: Iterable[object]) -> Md:
+    """A long list as short paragraphs. Python-Markdown's time grows with the square of a paragraph's links."""
+    items = list(parts)
+    return join("\n\n", (join(separator, items[start : start + 20]) for start in range(0, len(items), 20)))
 
 
 def code(value: object) -> Md:

@@ -1,5 +1,9 @@
 """Renders every report of a project into docs/reports/."""
 
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files as package_files
@@ -27,6 +31,18 @@ class Rendering:
     newest: datetime  # of the runs; it stands in for the time of the build
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """An analysis is many small objects that all stay alive, so the collector's usual pace only costs time."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_rare_collections()
 def render(project: Project, edition: Edition | None = None) -> Rendering:
     """Reads only specs/ and runs/, and writes nothing."""
     templates = Templates(project)
@@ -64,13 +80,19 @@ def write_pages(project: Project, rendering: Rendering) -> None:
 
 def sync(folder: Path, files: Files) -> None:
     """Makes the folder hold exactly these files. Those that are already right are left untouched."""
-    for path in sorted(folder.rglob("*"), reverse=True):
-        if path.is_symlink() or (path.is_file() and path.relative_to(folder).as_posix() not in files):
-            path.unlink()
-        elif path.is_dir() and not any(path.iterdir()):
-            path.rmdir()
+    _prune(folder, "", files)
     for place, content in files.items():
         path, data = folder / place, content.read_bytes() if isinstance(content, Path) else content
         if not path.is_file() or path.read_bytes() != data:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
+
+
+def _prune(folder: Path, prefix: str, files: Files) -> None:
+    for entry in list(os.scandir(folder)) if folder.is_dir() else ():
+        if entry.is_dir(follow_symlinks=False):
+            _prune(inner := Path(entry), f"{prefix}{entry.name}/", files)
+            if not any(inner.iterdir()):
+                inner.rmdir()
+        elif entry.is_symlink() or prefix + entry.name not in files:
+            Path(entry).unlink()

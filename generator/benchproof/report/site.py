@@ -9,10 +9,16 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
+from mkdocs.exceptions import Abort, MkDocsException
+from pymdownx.snippets import SnippetMissingError
+
 from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.report.config import refuse_code
 from benchproof.report.edition import Edition
+from benchproof.report.generated import GeneratedFiles
 from benchproof.report.render import FOLDER, Rendering, sync
 
 
@@ -23,9 +29,12 @@ def build_site(project: Project, rendering: Rendering, target: Path, trust_confi
     with tempfile.TemporaryDirectory() as scratch:
         docs = Path(scratch) / "docs"
         shutil.copytree(project.docs, docs, ignore=lambda folder, _: [FOLDER] if Path(folder) == project.docs else [])
-        sync(docs / FOLDER, rendering.files)
+        sync(docs / FOLDER, {place: text for place, text in rendering.files.items() if place.startswith(".")})
+        # A trusted configuration can bring code, whose effect on a page no hash here would cover.
+        generated = GeneratedFiles(rendering, None if trust_config else project.config.read_bytes())
         with chdir(project.root), _environment(rendering), _warnings() as warnings:
-            _run_mkdocs(project, docs, target, rendering.stamp.edition, warnings)
+            _run_mkdocs(project, docs, target, generated, warnings)
+        generated.keep()
 
 
 def replace_site(project: Project, rendering: Rendering, trust_config: bool = False) -> None:
@@ -37,17 +46,13 @@ def replace_site(project: Project, rendering: Rendering, trust_config: bool = Fa
         new.rename(project.site)
 
 
-def _run_mkdocs(project: Project, docs: Path, target: Path, edition: Edition | None, warnings: list[str]) -> None:
-    from mkdocs.commands.build import build
-    from mkdocs.config import load_config
-    from mkdocs.exceptions import Abort, MkDocsException
-    from pymdownx.snippets import SnippetMissingError
-
+def _run_mkdocs(project: Project, docs: Path, target: Path, generated: GeneratedFiles, warnings: list[str]) -> None:
     try:
         config = load_config(str(project.config), docs_dir=str(docs), site_dir=str(target), strict=True)
         if snippets := config.mdx_configs.get("pymdownx.snippets"):
             snippets["base_path"] = [str(docs), *snippets.get("base_path", [])]
-        if edition:
+        config.plugins["benchproof"] = generated
+        if edition := generated.rendering.stamp.edition:
             config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
             config.copyright = " · ".join(filter(None, (config.copyright, _colophon(edition))))
             config.site_url = config.site_url and f"{config.site_url.rstrip('/')}/{edition.version}/"

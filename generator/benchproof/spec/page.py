@@ -7,7 +7,9 @@ from benchproof.spec.fields import Count, Name, NonNegative, Positive, Section, 
 THRESHOLDS = ("better_by_pct", "no_worse_than_pct", "at_most", "at_least")
 
 SectionName = Literal["about", "setup", "results", "figures", "checks", "history", "reproduce"]
-ChartName = Literal["throughput", "frontier", "latency", "distribution", "changes", "power", "matrix", "history"]
+ChartName = Literal[
+    "throughput", "frontier", "latency", "distribution", "changes", "power", "matrix", "quality", "history"
+]
 
 
 class Claim(Section, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ TEMPLATE_TOKENS = 64  # what a chat template may add to a prompt, and share betw
 @rule("simulated", "grave", "Simulated results", "Measure a real engine, with no synthetic setting.", at_plan=True)
 def simulated(study: Study) -> Iterable[Instance]:
     """A variant used the `sim` driver, or a synthetic acceptance setting."""
-    cells = [c.cell for c in study.cells if any(r.launch and r.launch.simulated for r in c.results)]
+    cells = [cell.cell for cell in study.cells if cell.simulated]
     if cells:
         names = wording.listing(cell.variant for cell in cells)
         yield Instance(f"The timings of {names} are simulated, and say nothing about a real model.", tuple(cells))

@@ -127,7 +127,7 @@ def single_wave(study: Study) -> Iterator[Instance]:
         yield from found[1:]
 
 
-@rule("many-comparisons", "note", "Many comparisons", "State the ones that matter as `claims` before measuring.")
+@rule("many-comparisons", "note", "Many comparisons", "Measure fewer cells, or rely only on claims made beforehand.")
 def many_comparisons(study: Study) -> Iterator[Instance]:
     """The page gives over 20 verdicts with intervals."""
     verdicts = sum(comparison.estimate is not None for comparison in study.shown_comparisons)

@@ -14,6 +14,7 @@ from benchproof.report.charts.series import Sweep, metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series
 
 MOST_ROWS = 24
+FEWEST_FOR_A_CURVE = 8  # requests a round
 
 
 def workload_charts(study: Study, cells: list[CellResult]) -> list[Chart]:
@@ -68,7 +69,7 @@ def latency(sweep: Sweep) -> Iterator[Chart]:
 
 def distribution(sweep: Sweep) -> Iterator[Chart]:
     timed = [cell for cell in sweep.cells if any(result.reduced.ttft_quantiles_ms for result in cell.rounds)]
-    timed = [cell for cell in timed if (cell.get("completed") or 0) > len(cell.rounds)]
+    timed = [cell for cell in timed if (cell.get("completed") or 0) >= FEWEST_FOR_A_CURVE * len(cell.rounds)]
     if timed:
         point = timed[-1].cell.point
         cells = [cell for cell in timed if cell.cell.point == point]
@@ -95,6 +96,7 @@ def changes(sweep: Sweep) -> Iterator[Chart]:
     ]
     if rows:
         notes = (
+            ("The number after c is the concurrency.", any(cell.cell.concurrency for cell, _ in found)),
             ("Bars are 95% intervals.", any(row.interval for row in rows)),
             ("Hollow marks have no interval.", any(row.hollow for row in rows)),
             (f"The grey strip is the noise band, ±{spec.noise_band_pct:g}%.", True),

@@ -50,7 +50,7 @@ class Sweep:
 
     def x_axis(self) -> Axis:
         levels = sorted({self.x(cell) for cell in self.cells if getattr(cell.cell, str(self.key)) is not None})
-        return Axis(AXES[str(self.key)], levels[0] > 0, [(level, f"{level:g}") for level in levels])
+        return Axis(AXES[str(self.key)], levels[0] > 0 and len(levels) > 2, [(level, f"{level:g}") for level in levels])
 
     def lines(self, has: Callable[[CellResult], object]) -> list[Line]:
         """Other swept dimensions are told apart by dashes."""

@@ -7,7 +7,8 @@ from benchproof.analysis.findings import CheckResult, FigureResult
 from benchproof.metrics import METRICS
 from benchproof.record.types import Check
 from benchproof.report import markdown as md
-from benchproof.report.context import Context
+from benchproof.report.charts.quality import quality_charts
+from benchproof.report.context import Context, Picture
 from benchproof.report.markdown import Column, Md
 
 MOST_CASES = 30
@@ -16,6 +17,7 @@ _EVIDENCE = {"requests": "from records", "summary": "as reported", "stated": md.
 
 @dataclass(frozen=True)
 class Quality:
+    pictures: list[Picture]
     checks: Md
     failed_cases: Md
     failed_count: int
@@ -30,7 +32,9 @@ def figures_section(context: Context) -> Md:
 def checks_section(context: Context) -> Quality:
     results = context.study.checks
     failed = [(result.check, case) for result in results for case in result.check.cases if not case.passed]
+    wanted = context.spec.page.charts is None or "quality" in context.spec.page.charts
     return Quality(
+        pictures=[context.picture(chart, "checks") for chart in quality_charts(context.study) if wanted],
         checks=_checks(context, results),
         failed_cases=md.table(
             Column("Variant", [check.variant for check, _ in failed[:MOST_CASES]]),

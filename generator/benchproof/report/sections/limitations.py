@@ -11,6 +11,7 @@ from benchproof.report.markdown import Md
 
 INSTANCES_IN_VIEW = 3
 CELLS_IN_VIEW = 4
+MOST_FOLDED = 200
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,13 @@ def limitation_entries(context: Context) -> list[Entry]:
 def _entry(context: Context, number: int, limitation: Limitation) -> Entry:
     texts, cells = [instance.text for instance in limitation.instances], limitation.cells
     more = texts[INSTANCES_IN_VIEW:]
+    if len(more) > MOST_FOLDED:
+        more[MOST_FOLDED:] = [f"The analysis in JSON has {len(more) - MOST_FOLDED} more."]
+    links = [*map(context.links.cell, cells[:MOST_FOLDED])]
+    if len(cells) > MOST_FOLDED:
+        links.append(md.text(f"and {len(cells) - MOST_FOLDED} more, in the analysis in JSON"))
     hidden = (
-        f"{len(more)} more" if more else "",
+        f"{len(texts) - INSTANCES_IN_VIEW} more" if more else "",
         f"the {wording.count(len(cells), 'cell')} concerned" if cells else "",
     )
     return Entry(
@@ -40,7 +46,7 @@ def _entry(context: Context, number: int, limitation: Limitation) -> Entry:
         rule=limitation.rule,
         texts=texts[:INSTANCES_IN_VIEW],
         more_texts=more,
-        cells=md.join("; ", map(context.links.cell, cells)),
+        cells=md.long_list("; ", links),
         folded=", and ".join(filter(None, hidden)).capitalize() if more or len(cells) > CELLS_IN_VIEW else "",
         reply=context.prose.replies.get(limitation.rule.code),
     )

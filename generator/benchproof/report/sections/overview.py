@@ -64,7 +64,9 @@ def claim_line(result: ClaimResult) -> ClaimLine:
     named = len(result.judgements) > 1
     parts = [f"for {j.subject}, {j.evidence}" if named and j.subject else j.evidence for j in result.deciding]
     evidence = "; ".join(parts[:2]) + (f"; and {len(parts) - 2} more" if len(parts) > 2 else "")
-    return ClaimLine(result.status, _STATUS[result.status], result.text, evidence)
+    if result.status != "holds" and (held := sum(j.status == "holds" for j in result.judgements)):
+        evidence += f". It holds in {held} of its {len(result.judgements)} cases"
+    return ClaimLine(result.status, _STATUS[result.status], result.text, evidence[:1].upper() + evidence[1:])
 
 
 def describe_host(host: Host) -> str:

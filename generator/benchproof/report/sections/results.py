@@ -103,8 +103,7 @@ def _detail_columns(context: Context, cells: list[CellResult], main: list[str]) 
 
 
 def _downloads(context: Context, cells: list[CellResult], slug: str) -> Md:
-    own = {cell.cell for cell in cells}
-    changes = comparison_rows(c for c in context.study.comparisons.values() if c.cell in own)
+    changes = comparison_rows(c for cell in cells for c in context.study.comparisons_of.get(cell.cell, ()))
     tables = {"cells": cell_rows(cells), "rounds": round_rows(cells), "probes": probe_rows(cells), "changes": changes}
     links = (
         md.link(name, context.attach(f"data/{slug}-{name}.csv", to_csv(rows))) for name, rows in tables.items() if rows

@@ -116,6 +116,7 @@ def _method(study: Study) -> list[str]:
         if manifest.overrides:
             sentences.append(f"Run {run.id} overrode the spec with {wording.listing(manifest.overrides, 20)}.")
         if manifest.only:
-            sentences.append(f"Run {run.id} measured only {wording.listing(manifest.only, 20)}.")
+            names = (picked.partition("=")[2] or picked for picked in manifest.only)
+            sentences.append(f"Run {run.id} was limited to {wording.listing(names, 20)}.")
         sentences += manifest.notes
     return list(dict.fromkeys(sentences))

@@ -15,6 +15,8 @@ from benchproof.report.sections.sources import ROLES, source_name
 from benchproof.report.tables import heading, numbers, valid
 
 MOST_COLUMNS = 6
+MOST_FILES_LEFT_OUT = 1000  # of the runs that a page leaves out, the site holds this many files
+_MAIN_FILES = (layout.MANIFEST, layout.SPEC, layout.JOURNAL)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class RunTrace:
     launches: Md
     engine_settings: list[tuple[str, Md]]
     other_files: Md
+    elsewhere: Md
 
 
 def rounds_pages(context: Context) -> dict[str, list[CellTrace]]:
@@ -48,7 +51,15 @@ def rounds_pages(context: Context) -> dict[str, list[CellTrace]]:
 
 
 def run_traces(context: Context) -> list[RunTrace]:
-    return [_run(context, run) for run in reversed(context.study.selection.roles)]
+    """A shown round's file is linked beside its figures. Other files are listed here, newest run first."""
+    linked = {(sent.run, sent.file) for cell in context.study.cells for sent in (*cell.results, *cell.timed)}
+    room, traces = MOST_FILES_LEFT_OUT, []
+    for run in reversed(context.study.selection.roles):
+        names = [name for name in run.sums if name not in _MAIN_FILES and (run, name) not in linked]
+        if run not in context.study.selection.used:
+            room -= len(names)
+        traces.append(_run(context, run, names if room >= 0 or run in context.study.selection.used else None))
+    return traces
 
 
 def _cell(context: Context, cell: CellResult, main: list[str]) -> CellTrace:
@@ -115,12 +126,13 @@ def _notes(result: Result) -> list[str]:
     ]
 
 
-def _run(context: Context, run: Run) -> RunTrace:
+def _run(context: Context, run: Run, other_files: list[str] | None) -> RunTrace:
     links, manifest, used = context.links, run.manifest, run in context.study.selection.used
     state = "finished" if run.finished else "did not finish"
     role = ROLES[context.study.selection.roles[run]]
     first_launches = {launch.variant: launch for launch in reversed(manifest.launches) if launch.engine_settings}
-    main_files = [name for name in (layout.MANIFEST, layout.SPEC, layout.JOURNAL) if name in run.sums]
+    main_files = [name for name in _MAIN_FILES if name in run.sums and other_files is not None]
+    rest = md.join(" ", ("The files that it lists are in the project, under", md.code(links.folder(run))))
     return RunTrace(
         id=run.id,
         anchor=Md(links.run_anchor(run)),
@@ -128,7 +140,8 @@ def _run(context: Context, run: Run) -> RunTrace:
         files=md.join(", ", (links.raw(run, name) for name in (*main_files, layout.SUMS))),
         launches=_launches(context, run) if used and run.measured else Md(""),
         engine_settings=[(name, _engine_settings(launch)) for name, launch in sorted(first_launches.items()) if used],
-        other_files=md.join(", ", (links.raw(run, name) for name in run.sums if name not in main_files)),
+        other_files=md.long_list(", ", (links.raw(run, name) for name in other_files or ())),
+        elsewhere=rest if other_files is None else Md(""),
     )
 
 

@@ -1,0 +1,38 @@
+"""Charts of the quality checks."""
+
+from collections.abc import Iterator
+
+from benchproof.analysis.study import Study
+from benchproof.metrics import METRICS
+from benchproof.report.charts.choose import MOST_ROWS
+from benchproof.report.charts.series import metric_label
+from benchproof.report.charts.shapes import Chart, Dot, Dots
+
+
+def quality_charts(study: Study) -> Iterator[Chart]:
+    """Stated figures are not drawn, since a chart can't mark them well enough."""
+    looks = {name: look for look, name in enumerate(study.variants)}
+    names = list(dict.fromkeys(result.check.name for result in study.checks))
+    rates = [
+        Dot(
+            label=f"{check.name}, {check.variant}",
+            look=looks.get(check.variant, 0),
+            value=100 * (check.passed or 0) / check.total,
+            interval=(100 * result.interval[0], 100 * result.interval[1]),
+        )
+        for result in sorted(study.checks, key=lambda r: (names.index(r.check.name), looks.get(r.check.variant, 0)))
+        if result.interval and (check := result.check).total and check.evidence != "stated"
+    ]
+    if 1 < len(rates) <= MOST_ROWS:
+        yield Chart("pass-rate", "Pass rate", "Bars are 95% intervals.", Dots("Cases passed, %", rates))
+    rows = [
+        Dot(
+            label=", ".join(filter(None, (figure.label, figure.variant))),
+            look=looks.get(figure.variant or "", 0),
+            value=figure.value,
+        )
+        for found in study.figures
+        if (figure := found.figure).metric == "kl" and figure.value is not None and figure.evidence != "stated"
+    ]
+    if 1 < len(rows) <= MOST_ROWS:
+        yield Chart("kl", METRICS["kl"].title, "Lower is closer to the reference.", Dots(metric_label("kl"), rows))

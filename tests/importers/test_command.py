@@ -89,6 +89,25 @@ def test_a_copy_of_a_file_is_not_another_round(workspace):
     assert len(workspace.export()["rounds"]) == 1
 
 
+def test_a_sweeps_summaries_do_not_count_its_runs_again(workspace):
+    runs = [vllm(1000 / divisor, run_number=number) for number, divisor in enumerate((3, 7))]
+    for number, result in enumerate(runs):
+        save(workspace, f"sweep/one/run={number}.json", result)
+    save(workspace, "sweep/one/summary.json", runs)
+    workspace.write(
+        "sweep/summary.csv", "".join(",".join(map(str, row)) + "\n" for row in (runs[0], *map(dict.values, runs)))
+    )
+    assert columns(imported(workspace, "sweep")["cells"], "rounds") == [2]
+    again = workspace.cli("import", save(workspace, "all.jsonl", *runs), "--report", "r")
+    assert "Nothing changed" in again.stdout and len(workspace.runs()) == 1
+
+
+def test_rounded_figures_that_are_equal_by_chance_are_two_rounds(workspace):
+    for name, other in (("1.csv", 51), ("2.csv", 52)):
+        workspace.write(name, f"concurrency,output_tok_s\n1,10.5\n8,{other}\n")
+    assert columns(imported(workspace, "1.csv", "2.csv")["cells"], "rounds") == [2, 2]
+
+
 def test_the_written_spec_follows_the_imports_until_it_is_edited(workspace):
     imported(workspace, save(workspace, "a.json", vllm(100)), "--variant", "old")
     assert imported(workspace, save(workspace, "b.json", vllm(200)), "--variant", "new")["baseline"] == "old"

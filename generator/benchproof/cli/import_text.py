@@ -73,6 +73,9 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
     if secret := [file.read.name for file in draft.files if file.entry.source.withheld == HOLDS_SECRET]:
         yield f"A secret was found in {wording.listing(secret, 3)}, so the run keeps the hash and not the bytes."
     yield from (f"{copy} is a copy of {twin}, and is left out." for copy, twin in draft.reading.copies.items())
+    if echoes := draft.reading.echoes:
+        results = wording.count(sum(echoes.values()), "result")
+        yield f"Counted once, for being in another file too: {results} of {wording.listing(echoes, 3)}."
     if draft.reading.passed_over:
         yield f"Passed over for their suffixes: {wording.listing(draft.reading.passed_over, 3)}."
 

@@ -13,6 +13,7 @@ from benchproof.importers.facts import OF_RUN, identity
 from benchproof.importers.files import find_files
 from benchproof.importers.given import Given
 from benchproof.importers.grouping.cells import Placement, place
+from benchproof.importers.grouping.echoes import mark_of, without_echoes
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.importer import Row
 from benchproof.importers.ledger import Earlier, FileEntry, forerunners
@@ -75,20 +76,25 @@ def draft_import(project: Project, options: Options, earlier: list[Earlier], sec
     _refuse_bad(reading, options.skip_bad)
     matches = {file.name: match for file, match in forerunners(reading.files, earlier)}
     touched = {match.run.id for match in matches.values()}
-    others = [one for one in earlier if one not in set(matches.values())]
+    matched = set(matches.values())
+    others = [one for one in earlier if one not in matched]
     carried = [one for one in others if one.run.id in touched]
 
     secrets = secrets.union(find_secrets(options.given.values), *(file.secrets for file in reading.files))
     redactor = Redactor(project.root, secrets)
     reading.files = [sharing_secrets(file, secrets) for file in reading.files]
-    rows = finished_rows(reading.files, options.given, redactor)
+    all_rows = finished_rows(reading.files, options.given, redactor)
+    homes = {p.mark: one.run.id for one in others for p in one.entry.placements if p.mark}
+    rows, reading.echoes = without_echoes(all_rows, homes)
     cited = [_map_source(map_file)] if map_file else []
     files = list(_new_files(reading.files, rows, others, carried, cited, options.keep_sources))
-    same = all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files)
-    if same:
-        files = [replace(file, entry=matches[file.read.name].entry) for file in files]
+    unchanged: set[str] = set()
+    if all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files):
+        files, unchanged = [replace(file, entry=matches[file.read.name].entry) for file in files], touched
+    elif not rows and not touched:
+        unchanged = {homes[mark] for mark in map(mark_of, all_rows) if mark in homes}
     kept = [one for one in others if one.run.id not in touched]
-    return Draft(reading, files, map_file, sorted(touched) * same, sorted(touched), carried, kept, redactor)
+    return Draft(reading, files, map_file, sorted(unchanged), sorted(touched), carried, kept, redactor)
 
 
 def _open_map(project: Project, path: Path) -> SourceFile:

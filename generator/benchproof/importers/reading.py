@@ -45,6 +45,7 @@ class Reading:
     files: list[ReadFile] = field(default_factory=list)
     bad: dict[str, str] = field(default_factory=dict)  # a file's name -> what is wrong with it
     copies: dict[str, str] = field(default_factory=dict)  # a file's name -> that of its twin
+    echoes: dict[str, int] = field(default_factory=dict)  # a file's name -> its rounds that another file has too
     passed_over: list[str] = field(default_factory=list)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from benchproof.importers.facts import NAMES, POINT, Facts, engine_facts, identity, workload_facts
+from benchproof.importers.grouping.echoes import mark_of
 from benchproof.importers.grouping.lengths import Lengths, counted_lengths
 from benchproof.importers.grouping.names import Member, brief, name_all
 from benchproof.importers.importer import Row
@@ -26,6 +27,7 @@ class Placement(Record, frozen=True, kw_only=True):
     lengths: Lengths = Lengths()
     typical: Facts = {}  # the COUNTED lengths of the first row that was like it
     prompts: int | None = None
+    mark: str | None = None  # tells this measurement if it comes again in another file
     base_workload: str = ""  # its workload's name, before an odd number of prompts added to it
 
     @property
@@ -67,6 +69,7 @@ def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
         asked={key: value for key, value in workload_facts(facts).items() if key not in COUNTED},
         lengths=counted_lengths(row),
         prompts=row.prompts,
+        mark=mark_of(row),
     )
 
 

@@ -46,7 +46,7 @@ def _(lab, bad):
     lab.run(**b(round={"shared_prompt_share": 0.25, "figures": summary(prefix_hit_rate=0.4 if bad else 0.3)}))
 
 
-@case("client-bound", "the client ran up to 80 ms late")
+@case("client-bound", "the client's own delay may be up to 30 ms")
 def _(lab, bad):
     lag = {"lag_p50_ms": 30, "lag_p99_ms": 80} if bad else {"lag_p50_ms": 0.2, "lag_p99_ms": 2}
     lab.run(**b(round={"client": ClientLoad(**lag, lag_max_ms=90, cpu_share=1 if bad else 0.3)}))

@@ -70,7 +70,7 @@ def test_two_versions_under_a_sub_path(lab, monkeypatch, tmp_path, page):
         site = f"{host}/owner/project"
         page.goto(f"{site}/")
         page.wait_for_url(f"{site}/v2/")
-        page.get_by_role("link", name="Second").first.click()
+        page.locator("article").get_by_role("link", name="Second").first.click()
 
         table = page.locator("table", has_text="Valid").first
         for expected in (["50.00", "200.00", "400.00", "1600.00"], ["1600.00", "400.00", "200.00", "50.00"]):

@@ -77,7 +77,7 @@ def test_two_versions_under_a_sub_path(lab, monkeypatch, tmp_path, page):
             table.locator("th", has_text="Throughput").click()
             assert [text.split()[0] for text in table.locator("td:nth-child(3)").all_inner_texts()] == expected
 
-        page.locator(".md-version__current").hover()
+        page.locator(".md-version").hover()
         page.locator(".md-version__link", has_text="v1").click()
         page.wait_for_url(f"{site}/v1/**")
         expect(page.locator("article")).to_contain_text("First")

@@ -9,6 +9,7 @@ import pytest
 from benchproof.cli.options import Duration
 from benchproof.measure import preflight, schedule
 from benchproof.measure.forecast import Forecast
+from benchproof.measure.progress import duration
 from benchproof.measure.schedule import Schedule
 from benchproof.spec.load import parse_spec
 from benchproof.spec.plan import make_plan
@@ -89,7 +90,7 @@ def test_the_time_is_estimated_from_a_stated_start_and_then_from_an_earlier_run(
     workspace.cli("run", "r", "--set", "rounds=1", "--only", "b")
     took_s = max(request.end_us for request in workspace.rounds()[0].requests) / 1e6
     after = workspace.cli("plan", "r", "--only", "b", "--set", "workloads.w.requests=200").stdout
-    assert f" {5 * 100 * took_s:.0f} s measuring" in after or 5 * 100 * took_s >= 90
+    assert f" {duration(5 * 100 * took_s)} measuring" in after
     assert "Not known" not in after
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flags
+from benchproof.spec.engine import PORTABLE_KEYS
 from benchproof.spec.fields import Problem
 
 _METHODS = {"MTP": "NEXTN", "DRAFT": "STANDALONE"}
@@ -25,19 +26,7 @@ _REPORTED = {
 
 
 class SglangDriver(Driver):
-    applies = frozenset(
-        {
-            "executable",
-            "revision",
-            "dtype",
-            "tensor_parallel",
-            "max_model_len",
-            "max_num_seqs",
-            "max_num_batched_tokens",
-            "prefix_caching",
-            "speculative",
-        }
-    )
+    applies = PORTABLE_KEYS | {"executable"}
     aliases = {"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size", "--model": "--model-path"}
     counters = Counters(
         drafts="spec_verify_ct",

@@ -9,6 +9,7 @@ from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, Engine
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flag_names, flags
 from benchproof.record.hashes import sha256
+from benchproof.spec.engine import PORTABLE_KEYS
 from benchproof.spec.fields import Problem
 
 _METHODS = {"ngram": "NGram", "draft": "DraftTarget", "mtp": "MTP", "eagle3": "Eagle3"}
@@ -24,7 +25,7 @@ _PORTABLE = {
 
 
 class TrtllmDriver(Driver):
-    applies = frozenset({"executable", "revision", "prefix_caching", "options", *_PORTABLE.values()})
+    applies = PORTABLE_KEYS | {"executable", "options"}
     counters = Counters(
         path="/prometheus/metrics",
         drafted_tokens="trtllm_spec_decode_num_draft_tokens_total",

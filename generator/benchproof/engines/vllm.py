@@ -10,6 +10,7 @@ from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, Engine
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flags
 from benchproof.engines.prometheus import read_samples
+from benchproof.spec.engine import PORTABLE_KEYS
 from benchproof.spec.fields import Problem
 
 _CACHE_INFO = "vllm:cache_config_info"
@@ -18,19 +19,7 @@ _CAPACITY = re.compile(r"^(?:.*EngineCore_DP(\d+))?.*KV cache size: ([\d,]+) tok
 
 
 class VllmDriver(Driver):
-    applies = frozenset(
-        {
-            "executable",
-            "revision",
-            "dtype",
-            "tensor_parallel",
-            "max_model_len",
-            "max_num_seqs",
-            "max_num_batched_tokens",
-            "prefix_caching",
-            "speculative",
-        }
-    )
+    applies = PORTABLE_KEYS | {"executable"}
     aliases = {"-tp": "--tensor-parallel-size", "-sc": "--speculative-config"}
     counters = Counters(
         drafts="vllm:spec_decode_num_drafts_total",

@@ -13,6 +13,11 @@ CLIENT_KEYS = frozenset({"driver", "model", "tokenizer", "url", "api_key_env", "
 LAUNCH_KEYS = frozenset({"args", "env", "ready_path", "startup_timeout_s", "startup_s", "replicas"})
 # Keys that say where an engine is launched.
 PLACE_KEYS = frozenset({"image", "container_runtime", "container_args", "wrap", "devices"})
+# Keys that mean the same in every production engine.
+PORTABLE_KEYS = frozenset(
+    {"revision", "dtype", "tensor_parallel", "max_model_len", "max_num_seqs", "max_num_batched_tokens"}
+    | {"prefix_caching", "speculative"}
+)
 # Keys that stand on the author's word.
 DESCRIPTIVE_KEYS = frozenset({"version", "hardware", "gpus", "usd_per_gpu_hour"})
 

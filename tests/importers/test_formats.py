@@ -211,6 +211,7 @@ def test_llama_benchs_repeats_are_rounds_of_speeds_that_are_not_throughput(works
     export = imported(workspace, save(workspace, "a.json", [test, test | {"n_prompt": 64, "n_gen": 0}]))
     keys = ("workload", "rounds", "offline_decode_tok_s", "offline_prefill_tok_s", "output_tok_s")
     assert columns(export["cells"], *keys) == [("tg32", 3, 25, None, None), ("pp64", 3, None, 25, None)]
+    assert "back to back in one process" in workspace.runs()[0].manifest.notes[-1]
 
 
 def test_a_csv_with_benchproofs_names_needs_no_map(workspace):

@@ -10,6 +10,7 @@ _NOT_SETTINGS = frozenset(
     | {"avg_ns", "stddev_ns", "avg_ts", "stddev_ts", "samples_ns", "samples_ts", "cpu_info", "gpu_info"}
 )
 _NO_SERVER = "llama-bench runs with no server, so its speeds are not serving throughput."
+_ONE_PROCESS = "A test's repeats ran back to back in one process, so intervals leave out the noise between starts."
 _ONLY_MEANS = "llama-bench's CSV has only the mean of a test's repeats, which stands as one round."
 
 
@@ -35,7 +36,7 @@ def _test(entry: Entry) -> Iterator[Row]:
         yield Row(facts=facts, figures=sample.figure(metric, "samples_ts", definition=definition), notes=[_NO_SERVER])
     if len(samples) > 1:
         mean = entry.figure(metric, "avg_ts", label="mean of the repeats", samples=len(samples), definition=definition)
-        yield Row(scope="cell", facts=facts, figures=mean)
+        yield Row(scope="cell", facts=facts, figures=mean, notes=[_ONE_PROCESS])
 
 
 def _facts(entry: Entry, prompt: int | None, generated: int | None) -> Facts:

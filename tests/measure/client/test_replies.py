@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import threading
 import time
 from collections import Counter
 from contextlib import closing
@@ -211,7 +212,8 @@ def test_a_stream_that_never_ends_is_cut_off(reply):
 
 
 def test_no_event_is_lost_when_the_backlog_is_full(serve, monkeypatch):
-    monkeypatch.setattr(backlog, "MAX_BYTES", 100)
+    monkeypatch.setattr(backlog, "OPEN_BYTES", 100)
+    monkeypatch.setattr(backlog, "ENDED_BYTES", 100)
     words = [f" {n}" for n in range(3000)]
     server = serve([HEAD, b"".join(chunk(delta(content=word)) for word in words), chunk(DONE), END])
     requests = send(server.url, count=8, streams=4, max_tokens=3000)
@@ -268,13 +270,28 @@ def test_a_flood_of_events_with_no_text_is_a_stall(reply):
     assert reply(endless(HEAD, chunk(delta(role="assistant")) * 100), stall_s=0.3).failure == "timeout"
 
 
-def test_a_reply_that_takes_hours_is_not_timed_out_by_default(reply, monkeypatch):
-    for module in (connection, session):
-        monkeypatch.setattr(module, "perf_counter_ns", lambda: time.perf_counter_ns() * 1000)
+def test_a_reply_that_takes_over_an_hour_is_not_timed_out_by_default(reply, monkeypatch):
+    """The client's clock jumps nine minutes whenever it has read a token."""
+    skipped_ns, was_read = [0], threading.Event()
+
+    def clock(on_call=lambda: None):
+        now = time.perf_counter_ns() + skipped_ns[0]
+        on_call()
+        return now
+
+    def script():
+        for part in [HEAD, *[chunk(HELLO)] * 8]:
+            was_read.clear()
+            yield part
+            was_read.wait(30)
+            skipped_ns[0] += 9 * 60 * 10**9 * (part != HEAD)
+            yield 0.03
+        yield from (chunk(DONE), END)
+
+    monkeypatch.setattr(connection, "perf_counter_ns", lambda: clock(was_read.set))
+    monkeypatch.setattr(session, "perf_counter_ns", clock)
     monkeypatch.setattr(session, "SWEEP_S", 0.01)
-    defaults = Workload()
-    script = stream(*[HELLO, 0.02] * 190, STOP, DONE)
-    request = reply(script, timeout_s=defaults.timeout_s, stall_s=defaults.stall_s, max_tokens=200)
+    request = reply(script(), timeout_s=Workload().timeout_s, stall_s=Workload().stall_s)
     assert request.failure is None
     assert request.e2e_us > 3600 * 10**6
 

@@ -7,14 +7,17 @@ from collections import deque
 from benchproof.measure.client.exchange import QUEUE_AT_BYTES, Exchange
 
 SLICE_ITEMS = 96  # about 50 microseconds of work, which is the most that parsing adds to a timestamp
-MAX_BYTES = 64 * 2**20  # unparsed, over open requests and again over ended ones
+# Unparsed input. Requests tend to end together, just as their successors are timed. So open ones leave little
+# over, and what they leave can wait.
+OPEN_BYTES = 32 * 10**6
+ENDED_BYTES = 128 * 10**6
 _QUIET_READS = 4  # under a steady flow no turn is empty, although the loop has time to spare
 
 
 class Backlog:
     def __init__(self, streams: int) -> None:
         self.reads = 0  # in this turn of the loop
-        self._share = max(2 * QUEUE_AT_BYTES, MAX_BYTES // streams)
+        self._share = max(2 * QUEUE_AT_BYTES, OPEN_BYTES // streams)
         self._queue: deque[Exchange] = deque()
         self._ended: deque[tuple[Exchange, int]] = deque()
         self._ended_bytes = 0
@@ -28,7 +31,7 @@ class Backlog:
         elif not exchange.queued:
             exchange.queued = True
             # Streams fill at one pace. With one limit, all would be parsed in the same turn, and stall it.
-            exchange.call_at = random.randint(QUEUE_AT_BYTES, self._share)
+            exchange.call_at = random.randint(self._share // 2, self._share)
             self._queue.append(exchange)
             self._scheduled = self._scheduled or self._loop.call_soon(self._work)
 
@@ -37,7 +40,7 @@ class Backlog:
         self.add(exchange)
         self._ended.append((exchange, exchange.unparsed))
         self._ended_bytes += exchange.unparsed
-        while self._ended_bytes > MAX_BYTES:
+        while self._ended_bytes > ENDED_BYTES:
             oldest, size = self._ended.popleft()
             self._ended_bytes -= size
             oldest.parse()

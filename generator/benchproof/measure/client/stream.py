@@ -61,16 +61,23 @@ class _Event(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Event, strict=False).decode
 _decode_text = msgspec.json.Decoder(str).decode
 
-# A frame is an event's bytes up to the opening quote of its text, and from the closing quote on. Most servers
-# repeat one for a whole reply, and then only the text between needs decoding, which takes a third of the time.
 _TEXT_FIELD = re.compile(rb'"(?:text|content)": ?("(?:[^"\\]|\\.)+")')
+
+
+class _Frame(msgspec.Struct, gc=False):
+    """An event's bytes around its text. Most servers repeat one for a whole reply, and then only the text between
+    needs decoding, which takes under half the time."""
+
+    before: bytes  # up to and with the opening quote
+    after: bytes
+    quoted: slice
 
 
 def _is_one_event(chunk: bytes) -> bool:
     return chunk[:7] == b"data: {" and chunk[chunk.find(b"\n") - 1 :] == b"}\n\n" and 13 not in chunk  # 13 is CR
 
 
-def _frame_of(chunk: bytes) -> tuple[bytes, bytes] | None:
+def _frame_of(chunk: bytes) -> _Frame | None:
     """The frame of a valid event, if with another text in it the event would say that text and nothing else."""
     if len(chunk) > 2048 or not (match := _TEXT_FIELD.search(chunk)):
         return None
@@ -83,7 +90,7 @@ def _frame_of(chunk: bytes) -> tuple[bytes, bytes] | None:
         choices = ([_Choice(text=text)], [_Choice(delta=_Delta(content=text))])
         if event.choices not in choices or event != _Event(event.choices, object=event.object):
             return None
-    return before, after
+    return _Frame(before, after, slice(len(before) - 1, 1 - len(after)))
 
 
 class Stream:
@@ -108,7 +115,7 @@ class Stream:
         self._after_cr = False
         self._error_next = False
         self._read_ns = 0
-        self._frame: tuple[bytes, bytes] | None = None
+        self._frame: _Frame | None = None
         self._unframed = 0  # events that were decoded in full
 
     @property
@@ -132,9 +139,9 @@ class Stream:
             if isinstance(item, int):
                 time_ns = item
                 continue
-            if frame and item.startswith(frame[0]) and item.endswith(frame[1]) and len(item) < 4096:
+            if frame and item.startswith(frame.before) and item.endswith(frame.after) and len(item) < 4096:
                 try:
-                    text = _decode_text(item[len(frame[0]) - 1 : 1 - len(frame[1])])
+                    text = _decode_text(item[frame.quoted])
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     text = ""
                 if text:
@@ -154,7 +161,7 @@ class Stream:
             if self.failure is not None and self.failure[0] == "malformed":
                 self.failure = ("truncated", "the stream ended inside an event")
 
-    def _feed_chunk(self, time_ns: int, chunk: bytes) -> tuple[bytes, bytes] | None:
+    def _feed_chunk(self, time_ns: int, chunk: bytes) -> _Frame | None:
         """Returns the frame that the next chunk may be matched against."""
         if self.done or self.failure:
             return None

@@ -1,14 +1,13 @@
 """`python -m bench [PART]...`"""
 
-import os
 import shutil
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import click
 
 from bench import accuracy, loads
+from bench.server import CORES
 
 PARTS = ("clients", "yardstick", "lag", "loads", "memory")
 
@@ -19,7 +18,7 @@ PARTS = ("clients", "yardstick", "lag", "loads", "memory")
 @click.option("--resume", is_flag=True, help="Keep the clients' rounds that are already measured.")
 def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
     """Benchmark the load client on an otherwise idle machine. By default, all parts."""
-    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2 or not all(map(shutil.which, ("cc", "taskset"))):
+    if len(CORES) < 2 or not all(map(shutil.which, ("cc", "taskset"))):
         raise click.UsageError("The benchmark needs Linux, two cores, `cc` and `taskset`.")
     runs: dict[str, Callable[[], Iterator[str]]] = {
         "clients": partial(accuracy.compare_clients, rounds, resume),

@@ -1,38 +1,39 @@
 """Each client's reported figures, beside the server's true ones."""
 
-import csv
-from collections.abc import Iterator
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from statistics import median
 
 from bench.clients import WAVES, Reported, installed, run_benchproof
-from bench.server import FOLDER, OWN, YARDSTICK, Truth, paced
+from bench.server import CORES, FOLDER, OWN, YARDSTICK, Truth, paced
+from benchproof.measure.host import this_host
 
 TTFT_MS, GAP_MS = 50, 20
 STREAMS = (512, 2048)
-RESULTS = FOLDER / "clients.csv"
+MOST_OTHERS_SHARE = 0.1  # of one core
+MOST_TRIES = 3
+RESULTS = FOLDER / "clients.json"
 
 
 def compare_clients(rounds: int, resume: bool) -> Iterator[str]:
     """The clients take turns within each round, and the first of them rotates."""
     clients = installed()
-    rows: list[Reported] = [*csv.DictReader(RESULTS.read_text().splitlines())] if resume and RESULTS.exists() else []
-    done = {(row["client"], int(row["streams"]), int(row["round"])) for row in rows}
+    rows: list[Reported] = json.loads(RESULTS.read_text())["rounds"] if resume and RESULTS.exists() else []
+    done = {(row["client"], row["streams"], row["round"]) for row in rows}
     names = list(clients)
     for number in range(1, rounds + 1):
         first = (number - 1) % len(names)
         for name, streams in ((name, streams) for name in names[first:] + names[:first] for streams in STREAMS):
             if (name, streams, number) not in done:
-                started = datetime.now(UTC).isoformat(timespec="seconds")
-                with paced(TTFT_MS, GAP_MS) as server:
-                    figures = _beside(clients[name](server.url, streams), server.truth())
-                rows.append({"client": name, "streams": streams, "round": number, "started": started} | figures)
+                figures = _undisturbed(clients[name], streams)
+                rows.append({"client": name, "streams": streams, "round": number} | figures)
                 _save(rows)
     yield f"Medians over rounds. Each round is in {RESULTS.relative_to(FOLDER.parents[1])}."
-    for streams in STREAMS:
-        for name in names:
-            own = [row for row in rows if (row["client"], int(row["streams"])) == (name, streams)]
-            yield _line(name, streams, {key: median(float(row[key]) for row in own) for key in list(own[0])[4:]})
+    yield from (_line(cell["client"], cell["streams"], cell) for cell in _medians(rows))
 
 
 def against_yardstick() -> Iterator[str]:
@@ -56,6 +57,26 @@ def lag_warnings() -> Iterator[str]:
         yield f"{line}; {'client-bound' if 'client-bound' in run.codes else 'no warning'}"
 
 
+def _undisturbed(client: Callable[[str, int], Reported], streams: int) -> Reported:
+    """Measures again if other processes took much CPU meanwhile. The result has no say in that."""
+    for tries in range(1, MOST_TRIES + 1):
+        started, began_s, others_s = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic(), _others_cpu_s()
+        with paced(TTFT_MS, GAP_MS) as server:
+            figures = _beside(client(server.url, streams), server.truth())
+        others = round((_others_cpu_s() - others_s) / (time.monotonic() - began_s), 3)
+        figures |= {"started": started, "tries": tries, "others_cpu_share": others}
+        if others <= MOST_OTHERS_SHARE:
+            break
+    return figures
+
+
+def _others_cpu_s() -> float:
+    """The time that the two cores were not idle, less that of this process and its ended children."""
+    rows = {line.split()[0]: line.split()[1:] for line in Path("/proc/stat").read_text().splitlines()}
+    idle_ticks = sum(int(rows[f"cpu{core}"][3]) + int(rows[f"cpu{core}"][4]) for core in CORES)
+    return len(CORES) * time.monotonic() - idle_ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
 def _beside(reported: Reported, truth: Truth) -> Reported:
     figures = {key: reported[key] for key in ("requests", "completed", "output_tok_s", "ttft_p50_ms", "ttft_p99_ms")}
     figures["true_tok_s"] = truth.tok_s
@@ -69,11 +90,16 @@ def _line(name: str, streams: int, figures: Reported) -> str:
     return (
         "{name:<11} {streams:>5} streams: TTFT p50 {ttft_p50_ms:.2f} ms ({ttft_error_p50_ms:+.2f} from the truth), "
         "p99 {ttft_p99_ms:.2f} ms ({ttft_error_p99_ms:+.2f}); {output_tok_s:,.0f} tokens/s"
-    ).format(name=name, streams=streams, **figures)
+    ).format_map(figures | {"name": name, "streams": streams})
+
+
+def _medians(rows: list[Reported]) -> Iterator[Reported]:
+    for streams, name in sorted({(row["streams"], row["client"]) for row in rows}):
+        own = [row for row in rows if (row["streams"], row["client"]) == (streams, name)]
+        figures = {key: median(row[key] for row in own) for key in own[0] if key.endswith(("_ms", "_tok_s"))}
+        yield {"client": name, "streams": streams} | figures
 
 
 def _save(rows: list[Reported]) -> None:
-    with RESULTS.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    results = {"cpu": this_host().cpu, "rounds": rows, "medians": list(_medians(rows))}
+    RESULTS.write_text(json.dumps(results, indent=1) + "\n")

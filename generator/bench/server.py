@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+CORES = sorted(os.sched_getaffinity(0))[:2] if sys.platform == "linux" else []  # the server's, and the client's
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / ".cache" / "bench"
 OWN = Path(__file__).with_name("paced_server.c")
@@ -50,8 +52,7 @@ class Paced:
 
 
 def on_core(index: int, command: list[object]) -> list[str]:
-    """The server takes the first core, and a client the second."""
-    return ["taskset", "--cpu-list", str(sorted(os.sched_getaffinity(0))[index]), *map(str, command)]
+    return ["taskset", "--cpu-list", str(CORES[index]), *map(str, command)]
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import click
 from bench import accuracy, loads
 from bench.server import CORES
 
-PARTS = ("clients", "yardstick", "lag", "loads", "memory")
+PARTS = ("clients", "yardstick", "lag", "loads", "memory", "scale")
 
 
 @click.command()
@@ -26,6 +26,7 @@ def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
         "lag": accuracy.lag_warnings,
         "loads": loads.known_answers,
         "memory": loads.long_round,
+        "scale": loads.tenfold,
     }
     for part in parts or PARTS:
         click.echo(part)

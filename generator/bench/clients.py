@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ Reported = dict[str, Any]  # under benchproof's names for metrics
 @dataclass(frozen=True)
 class OwnRun:
     export: dict[str, Any]
+    seconds: float
     peak_mb: float
     stored_bytes: int
 
@@ -37,19 +39,21 @@ class OwnRun:
         return [limitation["code"] for limitation in self.export["limitations"]]
 
 
-def run_benchproof(url: str, **workload: Any) -> OwnRun:
-    """One round of `benchproof run`, in a project of its own."""
+def run_benchproof(url: str, rounds: int = 1, **workload: Any) -> OwnRun:
+    """`benchproof run`, in a project of its own."""
     keys = {"api": "completions", "input_tokens": TOKENS, "output_tokens": TOKENS, "ignore_eos": True, "warmup": 0}
     engine = {"driver": "openai", "url": url, "model": "paced", "tokenizer": "words"}
-    spec = {"version": 1, "title": "Bench", "engine": engine, "workloads": {"w": keys | workload}, "rounds": 1}
+    spec = {"version": 1, "title": "Bench", "engine": engine, "workloads": {"w": keys | workload}, "rounds": rounds}
     with tempfile.TemporaryDirectory() as folder:
         root, command = Path(folder), [sys.executable, "-m", "benchproof"]
         (root / "specs").mkdir()
         (root / "specs" / "r.yml").write_text(json.dumps(spec))
+        began_s = time.monotonic()
         peak_mb = _run([*command, "run", "r"], root)
+        seconds = time.monotonic() - began_s
         export = json.loads(subprocess.check_output([*command, "export", "r", "--format", "json"], cwd=root))
         stored = sum(path.stat().st_size for path in (root / "runs").rglob("*") if path.is_file())
-        return OwnRun(export, peak_mb, stored)
+        return OwnRun(export, seconds, peak_mb, stored)
 
 
 def installed() -> dict[str, Callable[[str, int], Reported]]:

@@ -23,6 +23,14 @@ def long_round() -> Iterator[str]:
     yield f"{events:,} events: a peak of {run.peak_mb:.0f} MB, and {run.stored_bytes / events:.2f} bytes each on disk"
 
 
+def tenfold() -> Iterator[str]:
+    """The whole command, against a server that answers at once."""
+    with paced(0, 0) as server:
+        for requests, rounds in ((1000, 1), (10_000, 1), (1000, 10)):
+            run = run_benchproof(server.url, rounds, concurrency=16, requests=requests)
+            yield f"{rounds} x {requests:,} requests: {run.seconds:.1f} s, and a peak of {run.peak_mb:.0f} MB"
+
+
 def _rates() -> Iterator[str]:
     for rate, keys in (
         (20, {"arrivals": "constant"}),

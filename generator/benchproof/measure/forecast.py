@@ -54,6 +54,7 @@ def _round_seconds(spec: Spec, run: StoredRun) -> dict[Cell, float]:
             search = spec.workloads[round_.cell.workload].search
             cell = searched_cell(round_.cell)[0] if search else round_.cell
             steps[Step(cell, round_.number)] += _seconds_now(spec, round_)
+        del round_  # or it would be held while the next is read
     return _medians((step.cell, seconds) for step, seconds in steps.items())
 
 

@@ -40,7 +40,7 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
 def reduce_run(stored: StoredRun) -> Run:
     """The run's files must have been checked against their hashes, which stand for them in the cache."""
     rounds = Entry(list[tuple[str, Reduced]], stored.digest, stored.manifest).get_or(
-        lambda: [(name, reduce_in(stored.manifest, round_)) for name, round_ in stored.rounds()]
+        lambda: [(name, reduce_in(stored.manifest, stored.round(name))) for name in stored.files("rounds")]
     )
     return Run(
         id=stored.id,

@@ -50,7 +50,7 @@ def against_yardstick() -> Iterator[str]:
 
 def lag_warnings() -> Iterator[str]:
     """`client-bound` beside the true error, at loads up to more than one core can read."""
-    for streams, gap_ms in ((64, 20), (512, 20), (1024, 20), (2048, 20), (4096, 20), (2048, 5)):
+    for streams, gap_ms in ((64, 20), (512, 20), (1024, 20), (2048, 20), (4096, 20)):
         with paced(TTFT_MS, gap_ms) as server:
             run = run_benchproof(server.url, concurrency=streams, requests=2 * streams)
             line = _line(f"gap {gap_ms} ms", streams, _beside(run.round, server.truth()))

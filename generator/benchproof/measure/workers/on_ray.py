@@ -22,7 +22,7 @@ class RayCluster:
             ray.init(os.environ.get("RAY_ADDRESS") or "auto", logging_level=logging.ERROR, log_to_driver=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(
-                f"`executor: ray` found no cluster ({str(error).partition('. ')[0]}). "
+                f"`executor: ray` could not join a cluster ({str(error).partition('. ')[0]}). "
                 "Start one with `ray start --head`, or set RAY_ADDRESS."
             ) from None
         self._ray: Any = ray

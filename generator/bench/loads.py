@@ -38,7 +38,7 @@ def _rates() -> Iterator[str]:
         (2000, {"arrivals": "gamma", "burstiness": 0.5}),
     ):
         with paced(50, 20) as server:
-            run_benchproof(server.url, rate=rate, duration_s=5, output_tokens=8, **keys)
+            run_benchproof(server.url, 1, rate=rate, duration_s=5, output_tokens=8, **keys)
             arrived = server.truth().arrived
         seen = (len(arrived) - 1) / np.ptp(arrived)
         yield f"{keys['arrivals']} arrivals at {rate} req/s: the server saw {seen:.2f} ({seen / rate - 1:+.3%})"
@@ -63,7 +63,7 @@ def _capacity() -> str:
     search = {"over": "rate", "min": 20, "max": 320, "precision_pct": 2}
     with paced(ttft_ms, gap_ms, slots) as server:
         keys = {"arrivals": "constant", "duration_s": 3, "output_tokens": tokens, "slo": {"ttft_ms": 2 * ttft_ms}}
-        export = run_benchproof(server.url, search=search, **keys).export
+        export = run_benchproof(server.url, 1, search=search, **keys).export
     true = slots * 1000 / (ttft_ms + (tokens - 1) * gap_ms)
     found = next(cell["capacity_req_s"] for cell in export["cells"] if cell.get("capacity_req_s"))
     return (

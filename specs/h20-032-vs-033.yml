@@ -49,4 +49,5 @@ workloads:
     assumed: [api, input_tokens, ignore_eos]
 rounds: 3
 limitations:
+  - The date at the top is that of the source. The historical medians of 0.32 are from an earlier day.
   - The open-loop test was not run again on 0.33, so the two versions are compared only in closed loop.

@@ -50,5 +50,7 @@ claims:
 limitations:
   - A model of 135 million parameters loses more to quantisation than a large one, and was not trained to call tools.
   - Replies in the tool check end at 64 tokens, and most ran out before making a call.
-  - Q4_0 decodes more slowly than Q8_0 with this build on this CPU. The cause was not looked for.
+  - This build of llama.cpp has no AVX kernels, which may be most of why F16 is so slow. Another build could rank them otherwise.
+  - Q4_0 decodes more slowly than Q8_0 here, and F16's first token comes later on the short chat prompts than on 64 random
+    tokens. Neither cause was looked for.
   - A first trial with two threads, on these two cores, had spreads of up to 77% and was not kept. Its order was the same.

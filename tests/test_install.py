@@ -51,7 +51,7 @@ def test_a_missing_extra_names_its_install_command(programs, workspace):
     workspace.spec(engine={"driver": "transformers", "model": "."}, workloads=workloads)
     said = call("env", f"PATH={programs}", programs / "benchproof", "run", "r", cwd=workspace.root, expect=2)
     assert "pip install" in said
-    assert "[transformers]" in said
+    assert "transformers[serving]" in said
 
 
 def test_a_git_address_works_like_the_wheel(programs, tmp_path):

@@ -1,6 +1,7 @@
 import pytest
 
 from benchproof.record.types import Check, Figure
+from tests.support.lab import WORKLOAD
 
 NOISY = [0.9, 1, 1.1]
 SPEED = {"variant": "b", "metric": "output_tok_s"}
@@ -48,7 +49,10 @@ def test_a_stated_figure_cannot_make_a_claim_hold(lab, evidence, status):
 @pytest.mark.parametrize(("passed", "bound", "status"), [(9, 0.66, "holds"), (9, 0.67, "not-shown"), (1, 0.6, "fails")])
 def test_nine_of_nine_shows_only_two_thirds(lab, passed, bound, status):
     check = Check(name="retrieval", variant="b", passed=passed, total=9)
-    assert judged(lab, {"metric": "pass_rate", "at_least": bound}, findings={"checks": [check]})["status"] == status
+    assert (
+        judged(lab, {"variant": "b", "metric": "pass_rate", "at_least": bound}, findings={"checks": [check]})["status"]
+        == status
+    )
 
 
 def test_a_claim_over_several_cells_fails_with_any_of_them(lab):
@@ -56,3 +60,10 @@ def test_a_claim_over_several_cells_fails_with_any_of_them(lab):
     lab.run(b={"speed": lambda cell: 2 if cell.concurrency == 1 else 1})
     found = lab.export()["claims"][0]
     assert (found["status"], [part["status"] for part in found["parts"]]) == ("fails", ["holds", "fails"])
+
+
+def test_a_claim_passes_over_workloads_that_cannot_have_its_metric(lab):
+    workloads = {"plain": dict(WORKLOAD), "bounded": WORKLOAD | {"slo": {"ttft_ms": 500}}}
+    lab.spec(workloads=workloads, claims=[{"variant": "b", "metric": "slo_attainment", "at_least": 0.9}]).run()
+    found = lab.export()["claims"][0]
+    assert (found["status"], [part["subject"] for part in found["parts"]]) == ("holds", ["b / bounded / concurrency 4"])

@@ -93,6 +93,12 @@ def test_the_answer_names_failed_checks_beside_the_speed(lab):
     ]
     lab.run(findings={"checks": checks, "figures": [Figure(metric="kl", value=0.25, variant="b")]})
     assert lab.export()["answer"][1] == (
-        "Quality: The tools check passed 1/8 for b. No case of json failed. Not checked: tools for a. "
+        "Quality: The tools check passed 1/8 for b. No case of json failed. Not checked: tools (variant a). "
         "The largest KL divergence is 0.250 nats (b)."
     )
+
+
+def test_under_an_slo_the_answer_does_not_praise_an_overload(lab):
+    lab.spec({"concurrency": [1, 4], "slo": {"ttft_ms": 150}}, variants={"a": {}}, varies=None)
+    lab.run(a={"speed": lambda cell: 1 if cell.concurrency == 1 else 0.5})
+    assert lab.export()["answer"][0].startswith("w: Goodput is best at 5.000 req/s (a, concurrency 1), with")

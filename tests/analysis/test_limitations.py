@@ -4,11 +4,12 @@ import pytest
 
 from benchproof.analysis.limitations import RULES
 from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
-from tests.support.lab import WORKLOAD, summary
+from tests.support.lab import DESIGN, WORKLOAD, summary
 
 # These need records of searches, conversations and sustained decode, and are tested with them.
 ELSEWHERE = {"streams-not-decoding", "capacity-not-bracketed", "capacity-from-probes"}
 CLAIM = {"variant": "b", "metric": "output_tok_s", "no_worse_than_pct": 5}
+SETTINGS = DESIGN["engine"] | DESIGN["variants"]["b"]
 CASES = {}
 
 
@@ -145,6 +146,22 @@ def _(lab, bad):
 def _(lab, bad):
     lab.run(**b(speed=0.8 if bad else 0.99))
     lab.run()
+
+
+@case("other-setups", "which differed in env.X, gave throughput 80.00 tok/s (shown: 100.00)")
+def _(lab, bad):
+    lab.run(**b(speed=0.8 if bad else 0.99, launch={"settings": SETTINGS | {"env": {"X": "1"}}}))
+    lab.run()
+
+
+@case("launches-unknown", "Imported rounds may all come from one launch")
+def _(lab, bad):
+    lab.run("imported" if bad else "measured")
+
+
+@case("fidelity-estimate", "the full divergence is at least as large")
+def _(lab, bad):
+    lab.run(findings={"figures": [Figure(metric="kl", value=0.01 if bad else None, variant="b")]})
 
 
 @case("abandoned-rounds", "was begun 2 times")

@@ -14,6 +14,18 @@ from benchproof.metrics import METRICS
 from benchproof.spec.model import Spec
 
 MOST_VARIANTS = 6
+# These only say again what throughput or a latency says.
+_ECHOES = frozenset(
+    {
+        "user_tok_s",
+        "output_tok_s_per_gpu",
+        "total_tok_s",
+        "total_tok_s_per_gpu",
+        "req_s",
+        "prefill_tok_s",
+        "joules_per_token",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -30,9 +42,10 @@ def findings(study: Study) -> list[Finding]:
 
 
 def _speed(study: Study) -> list[Finding]:
-    """A finding for each variant against the baseline, in each group; with no changes, each workload's peak."""
+    """A finding for each variant against the baseline, in each group; with no changes, each workload's peak.
+    It reads every comparison, so that choosing the page's metrics can't hide a loss."""
     by_variant: dict[tuple[str | None, str], list[Comparison]] = {}
-    for comparison in study.shown_comparisons:
+    for comparison in study.comparisons.values():
         by_variant.setdefault((comparison.cell.group, comparison.cell.variant), []).append(comparison)
     if not by_variant:
         return list(_peaks(study))
@@ -50,8 +63,9 @@ def _speed(study: Study) -> list[Finding]:
     ] + rest
 
 
-def terms(spec: Spec) -> str:
-    """What is meant to differ, and any threshold that the author moved."""
+def terms(study: Study) -> str:
+    """What is meant to differ, any threshold that the author moved, and what a run did other than the spec says."""
+    spec = study.spec
     sentences = [f"What varies: {wording.listing(spec.varies, 12)}."] if spec.varies else []
     default = Spec(version=1, title="-")
     if spec.noise_band_pct != default.noise_band_pct:
@@ -60,7 +74,12 @@ def terms(spec: Spec) -> str:
         )
     if spec.tolerance_pct != default.tolerance_pct:
         sentences.append(f"Up to {spec.tolerance_pct:g}% failed or short requests are tolerated; the default is none.")
-    return " ".join(sentences)
+    for run in study.selection.used:
+        if run.manifest.overrides and run.measured:
+            sentences.append(f"Run {run.id} overrode the spec with {wording.listing(run.manifest.overrides, 20)}.")
+        if run.manifest.interleaved and not run.measured:
+            sentences.append("That the variants took turns is the author's word.")
+    return " ".join(dict.fromkeys(sentences))
 
 
 def _verdicts(study: Study, comparisons: list[Comparison]) -> str:
@@ -71,7 +90,7 @@ def _verdicts(study: Study, comparisons: list[Comparison]) -> str:
     sentences = [
         _metric_sentence(study, [c for c in lead if c.metric == name]) for name in dict.fromkeys(c.metric for c in lead)
     ]
-    others = [c for c in comparisons if c not in lead and c.metric not in ("user_tok_s", "output_tok_s_per_gpu")]
+    others = [c for c in comparisons if c.metric != c.pair.baseline.headline and c.metric not in _ECHOES]
     if losses := [c for c in others if c.verdict == "worse"]:
         sentences.append(f"It is worse in {_losses(study, losses)}.")
     elif losses := [c for c in others if c.verdict == "indicative" and _gain(c) < -10]:
@@ -103,12 +122,20 @@ def _extent(study: Study, comparisons: list[Comparison]) -> str:
 
 
 def _losses(study: Study, losses: list[Comparison]) -> str:
+    """The worst loss of each metric. One percentile stands for its latency: one in the main table, if any."""
+
+    def rank(loss: Comparison) -> tuple[bool, float]:
+        return loss.metric not in study.main_metrics[loss.cell.group, loss.cell.workload], _gain(loss)
+
     worst: dict[str, Comparison] = {}
-    for loss in sorted(losses, key=_gain):
-        worst.setdefault(loss.metric, loss)
+    for loss in sorted(losses, key=rank):
+        worst.setdefault(loss.metric.partition("_")[0] if METRICS[loss.metric].kind == "latency" else loss.metric, loss)
     return wording.listing(
-        f"{wording.title(name)} ({wording.percent(c.change_pct or 0)} on {_place(study, c)})"
-        for name, c in worst.items()
+        (
+            f"{wording.title(c.metric)} ({wording.percent(c.change_pct or 0)} on {_place(study, c)})"
+            for c in worst.values()
+        ),
+        6,
     )
 
 
@@ -122,7 +149,7 @@ def _quality(study: Study) -> Iterator[Finding]:
     sentences = [f"The {name} check passed {wording.listing(counts)}." for name, counts in flawed.items()]
     if clean := [check.name for check in done if check.name not in flawed]:
         sentences.append(f"No case of {wording.listing(clean)} failed.")
-    if lacking := [f"{r.check.name} for {r.check.variant}" for r in study.checks if not r.interval]:
+    if lacking := [f"{r.check.name} (variant {r.check.variant})" for r in study.checks if not r.interval]:
         sentences.append(f"Not checked: {wording.listing(lacking)}.")
     kls = [f for f in study.figures if f.figure.metric == "kl" and f.figure.value and f.figure.evidence != "stated"]
     if worst := max(kls, key=lambda found: found.figure.value or 0, default=None):
@@ -134,7 +161,9 @@ def _quality(study: Study) -> Iterator[Finding]:
 
 def _peaks(study: Study) -> Iterator[Finding]:
     for (group, workload), cells in list(study.sweeps.items())[:MOST_VARIANTS]:
-        if metric := next((cell.headline for cell in cells if cell.headline), None):
+        # Under an SLO, the highest throughput is often an overload.
+        metrics = ["goodput_req_s" if "goodput_req_s" in cell.values else cell.headline for cell in cells]
+        if metric := next(filter(None, metrics), None):
             yield Finding(f"{workload}{_in(study.spec, group)}", _peak(cells, metric))
     if len(study.sweeps) > MOST_VARIANTS:
         yield Finding(f"{len(study.sweeps) - MOST_VARIANTS} more workloads", "see the tables.")
@@ -147,8 +176,13 @@ def _peak(cells: list[CellResult], metric: str) -> str:
     verb = "is best at" if len(cells) > 1 else "is"
     text = f"{METRICS[metric].title} {verb} {wording.quantity(value.value, metric, value.resolution)}"
     text += f" ({', '.join(filter(None, (best.cell.variant, best.cell.point)))})"
-    if user and metric != "user_tok_s":
-        text += f", with {wording.quantity(user.value, 'user_tok_s', user.resolution)} per user"
+    ttft, met = best.values.get("ttft_p50_ms"), best.get("slo_attainment")
+    costs = (
+        user and metric != "user_tok_s" and f"{wording.quantity(user.value, 'user_tok_s', user.resolution)} per user",
+        ttft and f"a median TTFT of {wording.quantity(ttft.value, 'ttft_p50_ms', ttft.resolution)}",
+        met is not None and f"{met:.0%} of requests within the SLO",
+    )
+    text += f", with {wording.listing(filter(None, costs))}" * any(costs)
     return text + (f", and {wording.count(best.failures.total(), 'failed request')}." if best.failures else ".")
 
 
@@ -157,8 +191,8 @@ def _gain(comparison: Comparison) -> float:
 
 
 def _mean_gain(comparisons: list[Comparison]) -> float:
-    gains = [_gain(c) for c in comparisons if c.metric == comparisons[0].metric]
-    return sum(gains) / len(gains)
+    gains = [_gain(c) for c in comparisons if c.metric == c.pair.baseline.headline]
+    return sum(gains) / max(len(gains), 1)
 
 
 def _unequal_gpus(comparison: Comparison) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import UNSET
+
 from benchproof.analysis import wording
 from benchproof.analysis.cells import CellResult
 from benchproof.analysis.comparisons import FEWEST_ROUNDS, flaw
@@ -15,8 +17,9 @@ from benchproof.record.types import Cell
 from benchproof.spec.page import Claim
 
 Status = Literal["holds", "fails", "not-shown"]
-Cause = Literal["missing", "withheld", "stated", "noisy"]  # why a claim is not shown, gravest first
+Cause = Literal["missing", "withheld", "doubtful", "stated", "noisy"]  # why a claim is not shown, gravest first
 
+SEARCHED = ("capacity_req_s", "capacity_streams")
 _POINT = ("workload", "concurrency", "rate", "length", "depth")
 
 
@@ -59,8 +62,20 @@ class ClaimResult:
 
 def judge(study: Study, claim: Claim) -> ClaimResult:
     judgements = [*_on_cells(study, claim), *_on_findings(study, claim)]
+    judgements += _absent_findings(study, claim) if judgements else ()
+    if judgements and not _rests_on_the_judged_run(study, claim, judgements):
+        judgements.append(Judgement("", "not-shown", "all its results come from other runs", "missing"))
     nothing = Judgement("", "not-shown", "there is no result for it", "missing")
     return ClaimResult(claim, _sentence(claim, study.spec.baseline), judgements or [nothing])
+
+
+def _rests_on_the_judged_run(study: Study, claim: Claim, judgements: list[Judgement]) -> bool:
+    """Bound variants alone must not pass a gate for a run that has nothing to do with them."""
+    selection = study.selection
+    cells = [j.cell for j in judgements if j.cell]
+    cells += [cell.of(study.spec.baseline or "") for cell in cells if claim.relative]
+    runs = {result.run for cell in cells if cell in selection.cells for result in selection.cells[cell].results}
+    return selection.judged is None or not runs or selection.judged in runs
 
 
 def _sentence(claim: Claim, baseline: str | None) -> str:
@@ -79,16 +94,37 @@ def _sentence(claim: Claim, baseline: str | None) -> str:
     return " ".join((text.strip(), *(f"{word} {place}" for word, place in clauses if place)))
 
 
+def _is_about_cells(study: Study, claim: Claim) -> bool:
+    of_variants = METRICS[claim.metric].kind in ("quality", "capacity") and claim.metric not in SEARCHED
+    return not claim.label and (not of_variants or any(claim.metric in cell.values for cell in study.cells))
+
+
+def _can_have(study: Study, cell: Cell, metric: str) -> bool:
+    """A claim passes over workloads whose kind rules its metric out, such as all but searches for a capacity."""
+    workload, found = study.spec.workloads.get(cell.workload), study.selection.cells.get(cell)
+    if workload is None or (found and metric in found.values):
+        return True
+    if workload.search or metric in SEARCHED:
+        return bool(workload.search) and metric in SEARCHED
+    if metric in ("goodput_req_s", "slo_attainment"):
+        return workload.slo is not None
+    return metric != "sustained_tok_s" or (workload.duration_s is not None and cell.rate is None)
+
+
 def _on_cells(study: Study, claim: Claim) -> Iterator[Judgement]:
-    of_variants = METRICS[claim.metric].kind in ("quality", "capacity")
-    if claim.label or (of_variants and not any(claim.metric in cell.values for cell in study.cells)):
+    if not _is_about_cells(study, claim):
         return
     cells = study.selection.cells
     # A cell that was to be measured and wasn't counts against the claim. Imports have no such plan.
     measured = any(run.measured for run in study.selection.runs("shown", "empty"))
     declared = [cell for name in study.spec.variants for cell in study.spec.cells(name)] if measured else []
+    # Of imports, only a variant that has no result at all is known to be missing.
+    absent = [] if measured else [name for name in study.spec.variants if name not in study.variants]
+    declared += [cell.of(name) for name in absent for cell in cells]
     for cell in dict.fromkeys((*cells, *declared)):
         if not _selects(claim, cell) or (claim.relative and cell.variant == study.spec.baseline):
+            continue
+        if not _can_have(study, cell, claim.metric):
             continue
         if cell not in cells:
             yield _at(cell, "not-shown", "it was not measured", "missing")
@@ -105,13 +141,14 @@ def _relative(study: Study, claim: Claim, cell: Cell) -> Judgement:
     if comparison.change_pct is None:
         return _at(cell, "not-shown", f"the change is withheld: {comparison.reason}", "withheld")
     change = wording.percent(comparison.change_pct)
-    if comparison.estimate is None or comparison.low_pct is None or comparison.high_pct is None:
-        if "stated" in str(comparison.reason):
-            return _at(cell, "not-shown", f"{change}, but {comparison.reason}", "stated")
-        return _at(cell, "not-shown", f"{change}, but with {comparison.reason}", "noisy", FEWEST_ROUNDS)
     # A gain is a change in the good direction.
     sign = 1 if METRICS[claim.metric].better == "higher" else -1
     needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
+    if comparison.estimate is None or comparison.low_pct is None or comparison.high_pct is None:
+        if "stated" in str(comparison.reason):
+            return _at(cell, "not-shown", f"{change}, but {comparison.reason}", "stated")
+        cause: Cause = "noisy" if sign * comparison.change_pct >= needed else "doubtful"
+        return _at(cell, "not-shown", f"{change}, but with {comparison.reason}", cause, FEWEST_ROUNDS)
     least, most = sorted((sign * comparison.low_pct, sign * comparison.high_pct))
     evidence = f"{change} (95% interval {wording.interval(comparison.low_pct, comparison.high_pct)})"
     if least >= needed or most < needed:
@@ -155,6 +192,31 @@ def _on_findings(study: Study, claim: Claim) -> Iterator[Judgement]:
             claim, Cell(group=check.group, variant=check.variant, workload="")
         ):
             yield _on_check(claim, result)
+
+
+def _absent_findings(study: Study, claim: Claim) -> Iterator[Judgement]:
+    """A variant whose check never ran counts against a claim on every variant."""
+    if claim.relative or _is_about_cells(study, claim):
+        return
+    if claim.metric == "pass_rate":
+        present = {(result.check.variant, result.check.name) for result in study.checks}
+        declared = [name for name in ("json", "tools", "retrieval") if getattr(study.spec.checks, name) is not UNSET]
+        labels = [
+            name for name in dict.fromkeys((*declared, *sorted(n for _, n in present))) if claim.label in (None, name)
+        ]
+    else:
+        figures = (f.figure for f in study.figures if f.figure.metric == claim.metric)
+        present = {(figure.variant or "", "") for figure in figures if claim.label in (None, figure.label)}
+        # A figure of the whole report is no variant's to lack, and a reference need not be scored against itself.
+        labels = [] if ("", "") in present else [""]
+        if METRICS[claim.metric].kind == "quality":
+            present.add((getattr(study.spec.checks.fidelity, "reference", None) or study.spec.baseline or "", ""))
+    for variant in dict.fromkeys((*study.spec.variants, *study.variants)):
+        for label in labels:
+            if claim.variant in (None, variant) and (variant, label) not in present:
+                yield Judgement(
+                    ", ".join(filter(None, (variant, label))), "not-shown", "it was not measured", "missing"
+                )
 
 
 def _on_figure(claim: Claim, found: FigureResult) -> Judgement:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from benchproof.analysis import wording
 from benchproof.analysis.claims import ClaimResult
+from benchproof.analysis.comparisons import FEWEST_ROUNDS
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ def decide(claims: list[ClaimResult], allow_not_shown: bool) -> Gate:
         return Gate(1, "incomplete", f"The run lacks results for {some(missing)}.")
     if withheld := [result for result in claims if "withheld" in result.causes]:
         return Gate(3, "withheld", f"{some(withheld)} can't be judged, and more rounds won't help. See the evidence.")
+    if doubtful := [result for result in claims if "doubtful" in result.causes]:
+        reason = f"{some(doubtful)} missed the threshold, in too few rounds to be sure."
+        return Gate(3, "too few rounds", f"{reason} About {FEWEST_ROUNDS} rounds would settle it.")
     if open_ := [result for result in claims if result.status == "not-shown"]:
         needs = [result.rounds_needed for result in open_]
         advice = f" About {max(filter(None, needs))} rounds would settle it." if all(needs) else ""

@@ -19,6 +19,7 @@ class Selection:
     roles: dict[Run, Role]  # every run, oldest first
     superseded: list[CellResult]  # earlier measurements of cells that are shown
     deleted: list[str]  # runs that a later run lists, and that are gone
+    judged: Run | None = None  # the one run that was asked for
 
     def runs(self, *roles: Role) -> list[Run]:
         return [run for run, role in self.roles.items() if role in roles]
@@ -54,7 +55,11 @@ def select(spec: Spec, runs: list[Run], only: str | None = None) -> Selection:
         roles[results[0].run] = "shown" if roles[results[0].run] == "shown" else "bound"
     chosen |= bound
     cells = {cell: CellResult(cell, chosen[cell]) for cell in _page_order(spec, runs, list(chosen))}
-    return Selection(cells, {run: roles[run] for run in runs}, superseded[::-1], deleted)
+    judged = by_id[only] if only else None
+    for run in reversed(runs[: runs.index(judged)] if judged else ()):
+        earlier = run.results.items() if run.measured else ()
+        superseded += [CellResult(cell, own) for cell, own in earlier if cell in cells and own[0] not in in_use]
+    return Selection(cells, {run: roles[run] for run in runs}, superseded[::-1], deleted, judged)
 
 
 def _left_out(spec: Spec, runs: list[Run], only: str | None) -> dict[Run, Role]:

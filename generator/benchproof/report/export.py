@@ -44,7 +44,7 @@ def export_data(loaded: Loaded) -> Row:
         "question": spec.question,
         "baseline": spec.baseline,
         "simulated": report.simulated,
-        "answer": [*map(str, report.findings), *filter(None, [answer.terms(spec)])],
+        "answer": [*map(str, report.findings), *filter(None, [answer.terms(study)])],
         "rounds": round_rows(study.cells),
         "probes": probe_rows(study.cells),
         "cells": cell_rows(study.cells),

@@ -1,5 +1,7 @@
 """Markdown that is read outside the site: an exported report, and the gate's summary for a pull request."""
 
+import re
+
 from benchproof.analysis.gate import Gate
 from benchproof.analysis.report import Report
 from benchproof.analysis.runs import Run
@@ -16,6 +18,7 @@ _RESULTS = {
     "fails": md.strong("fails"),
     "missing": md.strong("not measured"),
     "withheld": md.strong("withheld"),
+    "doubtful": md.strong("seems to fail"),
     "stated": "only stated",
     "noisy": "too noisy",
 }
@@ -54,7 +57,9 @@ def gate_markdown(report: Report, run: Run, gate: Gate) -> str:
         Column("Evidence", [judgement.evidence for _, judgement in rows]),
     )
     serious = [found for found in report.limitations if found.rule.severity != "note"]
-    return Templates().render("gate", top=overview(report), run=run, gate=gate, table=table, limitations=serious)
+    text = Templates().render("gate", top=overview(report), run=run, gate=gate, table=table, limitations=serious)
+    # It is read in logs too. On GitHub, quotes and braces have no meaning.
+    return re.sub("&#(34|123|125);", lambda match: chr(int(match[1])), text)
 
 
 def _plain(rows: list[dict[str, object]], *keys: str) -> md.Md:

@@ -164,12 +164,15 @@ def unequal_gpus(study: Study) -> list[Instance]:
     minor=True,
 )
 def missing_cells(study: Study) -> Iterator[Instance]:
-    """A variant lacks a cell that another variant of its group has, or that its run was to measure."""
+    """A variant lacks a cell that another variant of its group has, or that a measured spec declares."""
     present = study.selection.cells
-    planned = [cell for run in study.selection.runs("shown") for cell in run.manifest.planned]
-    points = list(dict.fromkeys(cell.of("") for cell in present))
+    spec, measured = study.spec, any(run.measured for run in study.selection.runs("shown"))
+    planned = dict.fromkeys(cell for name in spec.variants if measured for cell in spec.cells(name))
+    shared = {cell.of("") for cell in present}
+    points = list(dict.fromkeys(cell.of("") for cell in (*present, *planned)))
     for group, variant in dict.fromkeys((cell.group, cell.variant) for cell in (*present, *planned)):
-        if lacking := [p for p in points if p.group == group and p.of(variant) not in present]:
+        due = (p for p in points if p.group == group and (p in shared or p.of(variant) in planned))
+        if lacking := [point for point in due if point.of(variant) not in present]:
             text = f"{variant} has no result for {wording.listing(lacking, most=3)}."
             yield Instance(text, tuple(point.of(variant) for point in lacking))
 

@@ -107,6 +107,24 @@ def source_not_included(study: Study) -> Iterator[Instance]:
         )
 
 
+@rule("launches-unknown", "note", "Restarts are unknown", "Measure with benchproof, which records each launch.")
+def launches_unknown(study: Study) -> Iterator[Instance]:
+    """A change has an interval that rests on imported rounds."""
+    pairs = dict.fromkeys(comparison.pair for comparison in study.shown_comparisons if comparison.estimate)
+    imported = (p for p in pairs if any(not r.run.measured for r in (*p.candidate.rounds, *p.baseline.rounds)))
+    if cells := tuple(pair.candidate.cell for pair in imported):
+        yield Instance("Imported rounds may all come from one launch. If so, the intervals are too narrow.", cells)
+
+
+@rule("fidelity-estimate", "note", "KL divergence is an estimate", "Score more positions, and confirm with a task.")
+def fidelity_estimate(study: Study) -> Iterator[Instance]:
+    """A KL divergence is shown."""
+    if figures := [found for found in study.figures if found.figure.metric == "kl" and found.figure.value is not None]:
+        bound = " It covers the likeliest tokens only, so the full divergence is at least as large."
+        text = "KL is a mean over one text, with no interval, so a claim near its threshold could go either way."
+        yield Instance(text + bound * any(found.run.measured for found in figures))
+
+
 @rule("gpu-power-only", "note", "Power is the GPUs' alone", "Measure at the wall, for the whole server's efficiency.")
 def gpu_power_only(study: Study) -> Iterator[Instance]:
     """Power, or efficiency that comes from it, is shown."""

@@ -1,22 +1,32 @@
-"""Rules that leave a trace of cherry-picking."""
+"""Rules that leave a trace of results that were measured and set aside."""
 
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from benchproof.analysis import wording
 from benchproof.analysis.cells import CellResult
+from benchproof.analysis.claims import judge
 from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.runs import Run
 from benchproof.analysis.setups import differences, workload_differences
-from benchproof.analysis.study import Study
+from benchproof.analysis.study import Study, make_study
+from benchproof.record.types import Launch
+from benchproof.spec.page import RunChoice
+
+RUNS_JUDGED_AGAIN = 10  # judging an earlier run's claims takes a whole analysis of it
+_NO_EFFECT_ON_SPEED = frozenset({"slo", "workers"})
 
 
 @rule("selected-runs", "caution", "Other runs are left out", "Show every run, or say in a reply why one was set aside.")
 def selected_runs(study: Study) -> Iterator[Instance]:
-    """A pin or an exclusion hides a run, a run was deleted, or a rerun of the same set-up replaced a result that
-    differed by more than the noise band or had failures."""
+    """A pin or an exclusion hides a run, or a run was deleted. Or a rerun of the same set-up replaced a result that
+    differed by more than the noise band, had failures, failed a claim or scored otherwise in a check. Or an import
+    replaced one that had other data, more rounds or more failures."""
     selection = study.selection
     for run in selection.runs("excluded", "not pinned"):
-        cells = [CellResult(cell, results) for cell, results in run.results.items()]
+        cells = _cells_of(run)
         figures = wording.listing(
             (f"{_against(study, c, c.headline or 'output_tok_s')} for {c.cell}" for c in cells), 3
         )
@@ -24,15 +34,98 @@ def selected_runs(study: Study) -> Iterator[Instance]:
         yield Instance(text, tuple(cell.cell for cell in cells if cell.cell in selection.cells))
     for run_id in selection.deleted:
         yield Instance(f"Run {run_id} was deleted, so its figures are unknown.")
-    for old in reversed(selection.superseded):
-        new = selection.cells.get(old.cell)
-        if new and _same_setup(old, new) and (metric := _differing_metric(study, old, new)):
+    yield from _failed_claims(study)
+    for old, new in _reruns(study):
+        if not _changes(old, new) and (metric := _differing_metric(study, old, new)):
             run_id, figure = old.results[0].run.id, _against(study, old, metric)
             yield Instance(f"{old.cell}: run {run_id} of the same set-up gave {figure}.", (old.cell,))
+    yield from _repeated_checks(study)
+    yield from _replaced_imports(study)
 
 
-def _same_setup(old: CellResult, new: CellResult) -> bool:
-    return not differences(old.launch, new.launch) and not workload_differences(old.results[-1], new.results[-1])
+@rule("other-setups", "note", "Earlier runs had other set-ups", "Keep each set-up that was tried as a variant.")
+def other_setups(study: Study) -> Iterator[Instance]:
+    """A cell was measured before under other settings, with a differing result. The entry gives the latest."""
+    seen = set()
+    for old, new in _reruns(study):
+        if old.cell not in seen and (keys := _changes(old, new)) and (metric := _differing_metric(study, old, new)):
+            seen.add(old.cell)
+            run = f"run {old.results[0].run.id}, which differed in {wording.listing(keys)},"
+            yield Instance(f"{old.cell}: {run} gave {_against(study, old, metric)}.", (old.cell,))
+
+
+def _reruns(study: Study) -> Iterator[tuple[CellResult, CellResult]]:
+    """Each earlier measurement of a shown cell with the shown one, newest first."""
+    cells = study.selection.cells
+    return ((old, cells[old.cell]) for old in reversed(study.selection.superseded) if old.cell in cells)
+
+
+def _changes(old: CellResult, new: CellResult) -> list[str]:
+    keys = [*differences(old.launch, new.launch), *workload_differences(old.results[-1], new.results[-1])]
+    # A wrong address that gave no reply is a mistake in the spec, and no result of the set-up.
+    mistyped = old.get("completed") == 0 and old.settings.get("url") != new.settings.get("url")
+    return [key for key in keys if key not in _NO_EFFECT_ON_SPEED] + ["url"] * mistyped
+
+
+def same_setup_runs(study: Study) -> list[Run]:
+    """Earlier runs whose replaced cells all had the set-up that is shown, newest first."""
+    same: dict[Run, bool] = {}
+    for old, new in _reruns(study):
+        run = old.results[0].run
+        same[run] = same.get(run, True) and not _changes(old, new)
+    return [run for run, unchanged in same.items() if unchanged]
+
+
+def _failed_claims(study: Study) -> Iterator[Instance]:
+    """Two sides can each move within the noise band, and together carry a claim over its threshold."""
+    runs = same_setup_runs(study)[:RUNS_JUDGED_AGAIN]
+    holding = [claim for claim in study.spec.claims if runs and judge(study, claim).status != "fails"]
+    spec = structs.replace(study.spec, runs=RunChoice())
+    for run in runs if holding else ():
+        then = make_study(spec, list(dict.fromkeys((run, *bound_runs(study)))), only=run.id)
+        for result in (judge(then, claim) for claim in holding):
+            if result.status == "fails":
+                yield Instance(f"Run {run.id} failed the claim that {result.text}: {result.deciding[0].evidence}.")
+
+
+def bound_runs(study: Study) -> list[Run]:
+    wanted = {variant.run for variant in study.spec.variants.values()}
+    return [run for run in study.selection.roles if run.id in wanted]
+
+
+def _repeated_checks(study: Study) -> Iterator[Instance]:
+    shown = {(result.check.name, result.check.variant): result for result in study.checks if result.run.measured}
+    for run in reversed(study.selection.runs("shown", "superseded")):
+        for old in (check for _, findings in run.findings for check in findings.checks if run.measured):
+            new = shown.get((old.name, old.variant))
+            if not (new and old.total and (old.passed, old.total) != (new.check.passed, new.check.total)):
+                continue
+            if not differences(*(_launch_of(one, old.variant) for one in (run, new.run))):
+                counts = f"{old.passed}/{old.total} (shown: {new.check.passed}/{new.check.total})"
+                yield Instance(f"In run {run.id}, the {old.name} check of {old.variant} passed {counts}.")
+
+
+def _launch_of(run: Run, variant: str) -> Launch | None:
+    return next((launch for launch in run.manifest.launches if launch.variant == variant), None)
+
+
+def _replaced_imports(study: Study) -> Iterator[Instance]:
+    """A corrected map reads the same data anew, and leaves no trace unless it drops rounds or failures."""
+    selection = study.selection
+    kept = {source.sha256 for run in selection.used for source in run.manifest.sources}
+    for run in selection.runs("replaced"):
+        other_data = any(source.kind == "import" and source.sha256 not in kept for source in run.manifest.sources)
+        for old in _cells_of(run):
+            new = selection.cells.get(old.cell)
+            lost = new and (len(old.rounds) > len(new.rounds) or old.failures.total() > new.failures.total())
+            if lost or (other_data and (new is None or _differing_metric(study, old, new))):
+                figure = _against(study, old, old.headline or "output_tok_s")
+                had = f"{wording.count(len(old.rounds), 'round')}, and {figure}"
+                yield Instance(f"{old.cell}: the replaced import {run.id} had {had}.", (old.cell,))
+
+
+def _cells_of(run: Run) -> list[CellResult]:
+    return [CellResult(cell, results) for cell, results in run.results.items()]
 
 
 def _differing_metric(study: Study, old: CellResult, new: CellResult) -> str | None:
@@ -65,30 +158,3 @@ def abandoned_rounds(study: Study) -> Iterator[Instance]:
                     f"{cell}: round {number} of run {run.id} was begun {times} times, and only its last try was kept."
                 )
                 yield Instance(text, (cell,))
-
-
-@rule(
-    "spec-changed-after-run",
-    "caution",
-    "The spec changed after the run",
-    "Measure again under the present spec, or restore the one in the run's folder.",
-)
-def spec_changed_after_run(study: Study) -> Iterator[Instance]:
-    """The claims, baseline, noise band, tolerance, `varies` or cells differ from the spec as it was measured."""
-    now = study.spec.design()
-    for run in study.selection.runs("shown"):
-        then = run.manifest.design if run.measured else {}
-        if changes := [_change(key, was, now[key]) for key, was in then.items() if was != now.get(key, was)]:
-            yield Instance(f"Since run {run.id}: {'; '.join(changes)}.")
-
-
-def _change(key: str, was: object, now: object) -> str:
-    if not (isinstance(was, list) and isinstance(now, list)):
-        return f"{key} went from {wording.setting(was)} to {wording.setting(now)}"
-    parts = {"lost": [item for item in was if item not in now], "gained": [item for item in now if item not in was]}
-    words = (f"{verb} {wording.listing(map(_item, items), 3)}" for verb, items in parts.items() if items)
-    return f"{key} {' and '.join(words) or 'changed order'}"
-
-
-def _item(item: object) -> str:
-    return f"({wording.setting(item)})" if isinstance(item, dict) else str(item)

@@ -74,6 +74,8 @@ def _lines(chart: Lines) -> Figure:
         axes.axhline(chart.level, color=INK, linewidth=0.8, linestyle=":")
     if not chart.y.log:
         axes.set_ylim(0, max(axes.dataLim.y1, 1e-9) * 1.08)
+    if not chart.x.log and not chart.x.ticks:
+        axes.set_xlim(0, max(axes.dataLim.x1, 1e-9) * 1.08)
     for axis, described in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
         _tick(axis, described)
     axes.grid(linewidth=0.6)

@@ -73,7 +73,7 @@ def _passed(context: Context, result: CheckResult) -> Md:
 
 
 def _notes(check: Check) -> list[str]:
-    unsupported = check.unsupported and f"{check.name} is not supported by {check.variant}: {check.unsupported}"
+    unsupported = check.unsupported and f"{check.name}, variant {check.variant}: {check.unsupported}"
     return list(filter(None, (unsupported, check.note and f"{check.name}: {check.note}")))
 
 

@@ -54,7 +54,7 @@ def overview(report: Report) -> Overview:
         facts=[_hardware(study), _dates(study), _strength(report)] if study.cells else [],
         claims=[claim_line(result) for result in report.claims],
         findings=report.findings,
-        terms=answer.terms(spec),
+        terms=answer.terms(study),
         gravest=serious[: max(GRAVEST, graves)],
         limitation_count=len(report.limitations) + len(spec.limitations),
     )

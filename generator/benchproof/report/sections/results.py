@@ -122,7 +122,8 @@ def _totals(cells: list[CellResult]) -> Md:
         known = [
             (requests, completed) for requests, completed in counts if requests is not None and completed is not None
         ]
-        if known:
-            part = f"(in the {len(known)} of its {len(own)} cells that have counts)" * (len(known) < len(own))
-            totals.append(md.join(" ", (name, valid(sum(r for r, _ in known), sum(c for _, c in known)), part)))
-    return md.join(", ", totals) if len(totals) <= 12 else Md("")
+        part = f"(in the {len(known)} of its {len(own)} cells that have counts)" * (len(known) < len(own))
+        total = valid(sum(r for r, _ in known), sum(c for _, c in known))
+        totals.append(md.join(" ", (name, total, part) if known else (name, "unknown")))
+    counted = any(cell.get("requests") is not None for cell in cells)
+    return md.join(", ", totals) if counted and len(totals) <= 12 else Md("")

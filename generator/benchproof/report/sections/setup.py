@@ -111,9 +111,9 @@ def _method(study: Study) -> list[str]:
         manifest = run.manifest
         if run.measured and manifest.client.host:
             sentences.append(f"The load client ran on {describe_host(manifest.client.host)}.")
-        if manifest.interleaved and len({cell.variant for cell in run.results}) > 1:
+        if run.measured and manifest.interleaved and len({cell.variant for cell in run.results}) > 1:
             sentences.append("Variants took turns within each round.")
-        if manifest.overrides:
+        if manifest.overrides and not run.measured:
             sentences.append(f"Run {run.id} overrode the spec with {wording.listing(manifest.overrides, 20)}.")
         if manifest.only:
             names = (picked.partition("=")[2] or picked for picked in manifest.only)

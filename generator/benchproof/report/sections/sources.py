@@ -41,6 +41,7 @@ class Sources:
     fold_outside: bool
     left_out: Md
     left_out_count: int
+    rounds: Md
 
 
 def sources_section(context: Context, templates: dict[str, str]) -> Sources:
@@ -69,6 +70,14 @@ def sources_section(context: Context, templates: dict[str, str]) -> Sources:
         fold_outside=len(outside) > MOST_IN_VIEW,
         left_out=_table(left_out, "Why"),
         left_out_count=len(left_out),
+        rounds=md.long_list(
+            ", ",
+            (
+                md.link(" / ".join(filter(None, sweep)), page)
+                for sweep, cells in context.study.sweeps.items()
+                for page in dict.fromkeys(links.rounds_page(cell.cell) for cell in cells)
+            ),
+        ),
     )
 
 

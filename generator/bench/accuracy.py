@@ -54,7 +54,8 @@ def lag_warnings() -> Iterator[str]:
         with paced(TTFT_MS, gap_ms) as server:
             run = run_benchproof(server.url, concurrency=streams, requests=2 * streams)
             line = _line(f"gap {gap_ms} ms", streams, _beside(run.round, server.truth()))
-        yield f"{line}; {'client-bound' if 'client-bound' in run.codes else 'no warning'}"
+        warnings = {found["code"]: found["text"] for found in run.export["limitations"]}
+        yield f"{line}; ITL p99 {run.round['itl_p99_ms']:.1f} ms; {warnings.get('client-bound', 'no warning')}"
 
 
 def _undisturbed(client: Callable[[str, int], Reported], streams: int) -> Reported:
@@ -96,7 +97,8 @@ def _line(name: str, streams: int, figures: Reported) -> str:
 def _medians(rows: list[Reported]) -> Iterator[Reported]:
     for streams, name in sorted({(row["streams"], row["client"]) for row in rows}):
         own = [row for row in rows if (row["streams"], row["client"]) == (streams, name)]
-        figures = {key: median(row[key] for row in own) for key in own[0] if key.endswith(("_ms", "_tok_s"))}
+        keys = (key for key in own[0] if key.endswith(("_ms", "_tok_s")))
+        figures = {key: round(median(row[key] for row in own), 2) for key in keys}
         yield {"client": name, "streams": streams} | figures
 
 

@@ -34,10 +34,6 @@ class OwnRun:
     def round(self) -> Reported:
         return dict(self.export["rounds"][0])
 
-    @property
-    def codes(self) -> list[str]:
-        return [limitation["code"] for limitation in self.export["limitations"]]
-
 
 def run_benchproof(url: str, rounds: int = 1, **workload: Any) -> OwnRun:
     """`benchproof run`, in a project of its own."""

@@ -3,7 +3,7 @@ version: 1
 title: Continuous batching on a CPU
 question: What does continuous batching change for one user, and for four at once?
 about: >-
-  A small model under `transformers serve`, sized to be measured in minutes on two cores. With batching off,
+  A small model under transformers serve, sized to be measured in minutes on two cores. With batching off,
   the server takes requests one at a time. With it on, it decodes them together.
 engine:
   driver: transformers

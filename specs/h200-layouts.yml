@@ -35,7 +35,7 @@ variants:
 baseline: tp4
 varies: [tensor_parallel, replicas, speculative]
 groups:
-  rerun: {title: Measured again, description: "What `benchproof run` measures, kept apart from the imported results."}
+  rerun: {title: Measured again, description: "What benchproof run measures, kept apart from the imported results."}
 workloads:
   chat:
     description: Chat prompts, with replies that may end before their limit of 256 tokens.

@@ -5,7 +5,7 @@ question: On a CPU, what do a second replica and n-gram speculation each add to 
 about: >-
   The H200 comparison at the size of a CPU. Each server has one thread and two slots, so a core stands in for a set
   of GPUs. Speculation drafts four tokens wherever the last two have been seen before in the same request.
-  The model is SmolLM2-135M-Instruct in Q8_0. `python -m tests.support.llama_cpp` installs it and the engine.
+  The model is SmolLM2-135M-Instruct in Q8_0. The command "python -m tests.support.llama_cpp" installs it and the engine.
 engine:
   driver: llama.cpp
   executable: .cache/llama.cpp/bin/llama-server

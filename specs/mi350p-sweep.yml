@@ -23,7 +23,7 @@ variants:
     max_model_len: 12288
 varies: [max_num_seqs, max_model_len]
 groups:
-  rerun: {title: Measured again, description: "What `benchproof run` measures, kept apart from the imported results."}
+  rerun: {title: Measured again, description: "What benchproof run measures, kept apart from the imported results."}
 workloads:
   short: &serving
     description: 1,024 tokens in and 1,024 out.

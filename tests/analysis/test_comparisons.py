@@ -93,7 +93,7 @@ def test_the_answer_names_failed_checks_beside_the_speed(lab):
     ]
     lab.run(findings={"checks": checks, "figures": [Figure(metric="kl", value=0.25, variant="b")]})
     assert lab.export()["answer"][1] == (
-        "Quality: The tools check passed 1/8 for b. No case of json failed. Not checked: tools (variant a). "
+        "Quality: The tools check passed 1/8 for b. Every case of json passed. Not checked: tools (variant a). "
         "The largest KL divergence is 0.250 nats (b)."
     )
 

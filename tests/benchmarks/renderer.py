@@ -3,6 +3,7 @@
 Usage: python -m tests.benchmarks.renderer [SCENARIO]...
 """
 
+import compileall
 import os
 import shutil
 import statistics
@@ -80,7 +81,7 @@ def requests(new):
 
 
 def reports(new):
-    for count in (5, 50):
+    for count in (3, 30):
         workspace = new(f"reports-{count}")
         for index in range(count):
             Lab(workspace, f"r{index}").spec({"concurrency": [1, 4]}).run(a={"speed": 1 + index / 100}, b=NOISY["b"])
@@ -95,6 +96,7 @@ def main(folder):
         (folder / name).mkdir()
         return Workspace(folder / name)
 
+    compileall.compile_dir(REPOSITORY / "generator", quiet=1)  # as pip does when it installs
     for name in sys.argv[1:] or SCENARIOS:
         SCENARIOS[name](new)
 

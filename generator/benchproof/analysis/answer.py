@@ -103,22 +103,22 @@ def _metric_sentence(study: Study, comparisons: list[Comparison]) -> str:
     if len(comparisons) <= 2:
         return f"{name} {' and '.join(f'{c} on {_place(study, c)}' for c in comparisons)}."
     by_verdict = {word: own for word in get_args(Verdict) if (own := [c for c in comparisons if c.verdict == word])}
+    if list(by_verdict) == ["indicative"]:
+        return f"{name} {_extent(study, comparisons)} (indicative, {len(comparisons)} cells)."
     clauses = (
-        f"{word} in {len(own)}{f' of {len(comparisons)} cells' * (index == 0)}{_extent(study, own)}"
+        f"{word} in {len(own)}{f' of {len(comparisons)} cells' * (index == 0)}"
+        + f" ({_extent(study, own)})" * (word in ("better", "worse", "indicative"))
         for index, (word, own) in enumerate(by_verdict.items())
     )
     return f"{name} is {'; '.join(clauses)}."
 
 
 def _extent(study: Study, comparisons: list[Comparison]) -> str:
-    """The ends of the changes that have one verdict. Changes that show nothing give no figure."""
-    if comparisons[0].verdict not in ("better", "worse", "indicative"):
-        return ""
     ordered = sorted(comparisons, key=lambda c: c.change_pct or 0)
     ends = [
         f"{wording.percent(c.change_pct or 0)} on {_place(study, c)}" for c in dict.fromkeys((ordered[0], ordered[-1]))
     ]
-    return f" ({'from ' * (len(ends) > 1)}{' to '.join(ends)})"
+    return f"{'from ' * (len(ends) > 1)}{' to '.join(ends)}"
 
 
 def _losses(study: Study, losses: list[Comparison]) -> str:
@@ -148,7 +148,7 @@ def _quality(study: Study) -> Iterator[Finding]:
             flawed.setdefault(check.name, []).append(f"{check.passed}/{check.total} for {check.variant}")
     sentences = [f"The {name} check passed {wording.listing(counts)}." for name, counts in flawed.items()]
     if clean := [check.name for check in done if check.name not in flawed]:
-        sentences.append(f"No case of {wording.listing(clean)} failed.")
+        sentences.append(f"Every case of {wording.listing(clean)} passed.")
     if lacking := [f"{r.check.name} (variant {r.check.variant})" for r in study.checks if not r.interval]:
         sentences.append(f"Not checked: {wording.listing(lacking)}.")
     kls = [f for f in study.figures if f.figure.metric == "kl" and f.figure.value and f.figure.evidence != "stated"]

@@ -124,7 +124,8 @@ def _changes(comparisons: list[Comparison | None], styled: bool, bare: bool) -> 
     given: set[str | None] = set()
     for comparison in comparisons:
         if comparison and comparison.change_pct is None:
-            row.append(md.stacked("withheld", comparison.reason if comparison.reason not in given else ""))
+            reason = Md(f'<span class="bp-reason">{md.text(comparison.reason)}</span>') if styled else comparison.reason
+            row.append(md.stacked("withheld", reason if comparison.reason not in given else ""))
             given.add(comparison.reason)
         elif comparison and bare:
             row.append(md.text(wording.percent(comparison.change_pct or 0)))

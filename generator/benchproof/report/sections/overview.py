@@ -66,7 +66,7 @@ def claim_line(result: ClaimResult) -> ClaimLine:
     evidence = "; ".join(parts[:2]) + (f"; and {len(parts) - 2} more" if len(parts) > 2 else "")
     if result.status != "holds" and (held := sum(j.status == "holds" for j in result.judgements)):
         evidence += f". It holds in {held} of its {len(result.judgements)} cases"
-    return ClaimLine(result.status, _STATUS[result.status], result.text, evidence[:1].upper() + evidence[1:])
+    return ClaimLine(result.status, _STATUS[result.status], result.text, evidence)
 
 
 def describe_host(host: Host) -> str:

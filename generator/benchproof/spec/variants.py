@@ -66,4 +66,12 @@ def _label(index: int, value: Any) -> str:
 def _merge(defaults: Data, overrides: Data) -> Data:
     merged = {k: mapping(defaults.get(k)) | mapping(overrides[k]) for k in MERGED_KEYS if k in overrides}
     engine = defaults | overrides | merged
-    return engine | {"driver": driver.lower()} if isinstance(driver := engine.get("driver"), str) else engine
+    if isinstance(driver := engine.get("driver"), str):
+        engine["driver"] = driver.lower()
+    return _detached(engine) if engine.get("driver") == "sim" else engine
+
+
+def _detached(engine: Data) -> Data:
+    """A simulation starts its own server, and must neither load a real one nor report its power."""
+    real = ("power_exporter", "url", "api_key_env", "headers") if engine.get("url") else ("power_exporter",)
+    return {key: value for key, value in engine.items() if key not in real}

@@ -55,6 +55,10 @@ class Endpoint:
         """What follows the method in a request for `path`."""
         return (self.prefix + path or "/") + (f"?{self.query}" if self.query else "")
 
+    def address(self, path: str) -> str:
+        """For messages, so without the query, which may hold a key."""
+        return f"{'https' if self.tls else 'http'}://{self.authority}{self.prefix}{path}"
+
     def call(self, path: str, body: Any = None, timeout_s: float = 10) -> "httpx2.Response":
         """GET, or POST with a JSON body. Raises ConnectionError if no whole reply comes in time."""
         import httpx2  # late: it is slow to import, and `plan` makes no call

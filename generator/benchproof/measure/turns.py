@@ -13,6 +13,7 @@ from msgspec import structs
 from benchproof.engines.launcher import Launcher
 from benchproof.errors import EngineError
 from benchproof.measure.checks.suite import Checks
+from benchproof.measure.failure_text import whereabouts
 from benchproof.measure.launches import Serving, serving
 from benchproof.measure.progress import Progress, duration
 from benchproof.measure.rounds import Workloads
@@ -91,9 +92,12 @@ class Turns:
         self._progress.begin(f"checking {served.launch.variant}")
         try:
             self._work.checks.run(served.launch.variant, self._target(served), self._writer, self._say)
-        except EngineError:
+        except EngineError as error:
             served.server.check_alive(wait_s=1)  # its log tells more
-            raise
+            if served.launch.mode != "attached":
+                raise
+            addresses = ", ".join(endpoint.address("") for endpoint in served.server.endpoints)
+            raise EngineError(f"{error} The check was sent to {addresses}.") from None
 
     def _check_apart(self, variant: str) -> None:
         out_of_time = self._schedule.last_round is not None and variant not in self._attached
@@ -141,7 +145,7 @@ class Turns:
             for round_ in self._work.workloads.measure(step, target, partial(self._timed, served)):
                 round_ = structs.replace(served.probes.add_to(round_), launch=served.launch.id)
                 self._writer.add_round(round_)
-                self._announce(round_, progress.elapsed_s() - took_s)
+                self._announce(round_, target, progress.elapsed_s() - took_s)
                 took_s = progress.elapsed_s()
                 # A dying engine drops its connections a moment before it exits.
                 served.server.check_alive(wait_s=1 if any(request.failure for request in round_.requests) else 0)
@@ -157,13 +161,14 @@ class Turns:
         with served.probes.watching():
             yield
 
-    def _announce(self, round_: Round, took_s: float) -> None:
+    def _announce(self, round_: Round, target: Target, took_s: float) -> None:
         failed = [request for request in round_.requests if request.failure]
         valid = len(round_.requests) - len(failed)
         line = f"round {round_.number}, {round_.cell}: {valid}/{len(round_.requests)} valid"
         if failed:
             kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(r.failure for r in failed).items())
-            line += f" ({kinds}; first: {failed[0].error})"
+            api = self._work.spec.workloads[round_.cell.workload].api
+            line += f" ({kinds}; first: {failed[0].error}{whereabouts(failed[0], target, api)})"
         # A search overloads the server on purpose, and then requests time out.
         overloaded = self._work.spec.workloads[round_.cell.workload].search and any(
             r.failure == "timeout" for r in failed

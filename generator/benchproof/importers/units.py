@@ -34,6 +34,10 @@ def factor(given: str | None, wanted: str) -> Decimal:
     return Decimal(sizes[given]) / sizes[wanted]
 
 
+def convertible(given: str, wanted: str) -> bool:
+    return any(given in kind and (wanted or "fraction") in kind for kind in _KINDS)
+
+
 def convert(value: float, given: str | None, wanted: str) -> float:
     """In decimal, so that 0.6878 s is 687.8 ms and not 687.7999999999999."""
     return float(Decimal(repr(value)) * factor(given, wanted))
@@ -50,7 +54,7 @@ def make_figure(metric: str, numeral: Numeral, unit: str | None = None, **fields
         raise ValueError(f"{metric} can't be negative, but is {numeral.value:g}.")
     if metric in _WHOLE and not value.is_integer():
         raise ValueError(f"{metric} is a count, but is {numeral.value:g}.")
-    if not known.unit and known.kind != "count" and value > 1:
+    if known.is_fraction and value > 1:
         raise ValueError(f"{metric} is a fraction, but is {value:g}. Write {value:g}%, or give `unit: '%'` in a map.")
     exact = known.kind == "count" and not known.unit
     resolution = None if exact or numeral.resolution is None else convert(numeral.resolution, unit, known.unit)

@@ -18,6 +18,11 @@ class Metric:
     percentile: int | None = None
 
     @property
+    def is_fraction(self) -> bool:
+        """Whether it runs from 0 to 1. The other metrics with no unit are counts."""
+        return not self.unit and self.name.endswith(("_rate", "_share", "_agreement", "_attainment"))
+
+    @property
     def comparable(self) -> bool:
         """Whether a ratio of two values means something, and has a good direction."""
         return self.better is not None and not self.can_be_zero

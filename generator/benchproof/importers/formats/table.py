@@ -1,6 +1,7 @@
 """A table, or a list of flat objects, whose columns have benchproof's own names."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,9 +9,11 @@ from msgspec import structs
 
 from benchproof.errors import InputError, suggest
 from benchproof.importers import Entry, Importer, Row, SourceFile
-from benchproof.importers.facts import canonical, is_bookkeeping, is_known
+from benchproof.importers.column_names import near_metric, stated_units
+from benchproof.importers.facts import WORKLOAD, canonical, is_bookkeeping, is_known
+from benchproof.importers.maps.starter import figure_field
 from benchproof.importers.numerals import read_numeral
-from benchproof.importers.units import make_figure
+from benchproof.importers.units import convertible, make_figure
 from benchproof.metrics import METRICS
 from benchproof.record.types import Figure
 
@@ -65,7 +68,8 @@ def _settings(entry: Entry, metrics: list[str]) -> dict[str, object]:
     for key, value in entry.fields.items():
         if key in metrics or key in _PROVENANCE or is_bookkeeping(key):
             continue
-        if key.endswith(("_ms", "_tok_s", "_per_gpu")) and not is_known(canonical(key)):
+        _refuse_near_miss(entry, key)
+        if key.endswith(("_ms", "_tok_s", "_per_gpu")) and not _is_setting(key):
             hint = suggest(key, [name for name in METRICS if name[-3:] == key[-3:]])
             raise InputError(f"{entry.where}: '{key}' is not a metric's name. {hint} Or use --map.")
         # A spreadsheet is kept from running a name such as `-O3` by a quote before it.
@@ -74,3 +78,23 @@ def _settings(entry: Entry, metrics: list[str]) -> dict[str, object]:
     if str(settings.get("simulated")).lower() in ("false", ""):
         del settings["simulated"]
     return settings
+
+
+def _is_setting(key: str) -> bool:
+    return is_known(canonical(key)) or key.startswith(("engine.", WORKLOAD))
+
+
+def _refuse_near_miss(entry: Entry, key: str) -> None:
+    """Taken for a setting, a measured number would make each row a variant of its own."""
+    # `ttft_ms` and `tpot_ms` are settings of the simulated server alone.
+    is_timing = key in ("ttft_ms", "tpot_ms") and entry.get("driver") != "sim"
+    if key in METRICS or (_is_setting(key) and not is_timing):
+        return
+    if re.match(r"\s*\.?\d", str(entry.get(key))) and (metric := near_metric(key)):
+        unit = next((unit for unit in stated_units(key) if convertible(unit, METRICS[metric].unit)), None)
+        unknown = unit is None and METRICS[metric].kind == "latency"
+        raise InputError(
+            f"{entry.where}: '{key}' is not a metric's name. Did you mean '{metric}'? "
+            f"Rename it if it is in {METRICS[metric].unit or 'that unit'}, or use --map with this under `figures`: "
+            f"`{metric}: {figure_field(key, 'UNIT' if unknown else unit)}`. If it is a setting, name it engine.{key}."
+        )

@@ -10,9 +10,11 @@ import msgspec
 from benchproof import textfile
 from benchproof.errors import InputError, suggest
 from benchproof.importers import units
+from benchproof.importers.column_names import stated_units
 from benchproof.importers.facts import checked_key, typed
 from benchproof.importers.maps.model import MAP_VERSION, Field, Map, Measure, Part, as_field, as_figures
 from benchproof.importers.maps.paths import parse_each, parse_path
+from benchproof.importers.maps.starter import figure_field
 from benchproof.importers.pattern import Pattern
 from benchproof.metrics import METRICS
 from benchproof.spec.document import Document, Schema
@@ -20,6 +22,8 @@ from benchproof.spec.fields import KeyPath, Problem, Section
 from benchproof.spec.validate import schema_problems
 
 MAX_MAP_MB = 1
+
+_TIMES = ("start", "end", "ttft", "e2e", "gaps")
 
 
 @cache
@@ -91,6 +95,8 @@ class _Review:
                     _check_field(key, as_field(given))
                 if isinstance(given, Measure):
                     units.factor(given.unit, "ms")
+                if key in _TIMES and given is not None:
+                    _check_named_unit(as_field(given), "ms")
 
 
 def _check_field(key: str, field: Field) -> None:
@@ -112,8 +118,29 @@ def _check_figures(metric: str, given: Any) -> None:
                 _check_field(key, as_field(field))
         if metric in METRICS:
             units.factor(figure.unit, METRICS[metric].unit)
+            if METRICS[metric].unit or METRICS[metric].is_fraction:
+                _check_named_unit(figure, METRICS[metric].unit or "fraction")
         elif figure.title is None:
             raise ValueError(f"there is no such metric. {suggest(metric, METRICS)} Or give it a `title`.")
+
+
+def _check_named_unit(field: Field, wanted: str) -> None:
+    """With no `unit`, a column such as `TTFT (s)` would be read as milliseconds."""
+    if not field.path or field.pattern or (isinstance(field, Measure) and field.unit):
+        return
+    stated = stated_units(field.path)
+    fitting = [unit for unit in stated if units.convertible(unit, wanted)]
+    if fitting and wanted not in fitting:
+        raise ValueError(
+            f"the name '{field.path}' says {fitting[0]}, but it would be read as {wanted}. "
+            f"Write {figure_field(field.path, fitting[0])}, or `unit: {wanted}` if the name is wrong."
+        )
+    # A lone letter or a % may be part of something else, such as `t_s` for tokens a second.
+    if not fitting and units.convertible(wanted, wanted) and (other := [unit for unit in stated if len(unit) > 1]):
+        raise ValueError(
+            f"the name '{field.path}' says {other[0]}, which can't be converted to {wanted}. "
+            f"Choose another column, or write `unit: {wanted}` if the name is wrong."
+        )
 
 
 def _check_scope(part: Part) -> None:

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from benchproof.importers.column_names import latency_metric, stated_units
 from benchproof.importers.facts import canonical, checked_key, is_bookkeeping, is_known, plain_key
 from benchproof.importers.maps.items import Items
 from benchproof.importers.numerals import is_numeral
 from benchproof.importers.source import SourceFile
+from benchproof.importers.units import convertible
 from benchproof.metrics import METRICS
 
 _MOST_COLUMNS = 60
 _ROWS_TO_JUDGE = 50
 _LOAD = re.compile(r"(num_|concurrent_)?(users|clients|streams)")
-_FAMILIES = {"ttft": "ttft", "tpot": "tpot", "itl": "itl", "e2e": "e2e", "e2el": "e2e", "latency": "e2e"}
-_STATISTICS = {"avg": "mean", "median": "p50"} | {name: name for name in ("mean", "p50", "p90", "p95", "p99")}
 _OF_A_FILE = ("source", "status", "error")  # names that a stranger's table often uses for something else
 
 
@@ -82,8 +82,8 @@ def _map_lines(each: str, columns: dict[str, Any]) -> Iterator[str]:
     for path, value in columns.items():
         name = plain_key(re.sub(r"\W", " ", path))
         fact = "concurrency" if _LOAD.fullmatch(name) else name
-        if _is_number(value) and (guess := _metric(name)) and guess[0] not in figures:
-            figures[guess[0]] = f"{{from: {_quoted(path)}, unit: {guess[1]}}}" if guess[1] else _quoted(path)
+        if _is_number(value) and (guess := _metric(name, path)) and guess[0] not in figures:
+            figures[guess[0]] = figure_field(path, guess[1])
         elif _is_number(value) and not is_known(canonical(fact)):
             numbers.append(path)
         elif fact and fact not in _OF_A_FILE and not is_bookkeeping(fact) and value not in (None, ""):
@@ -95,7 +95,14 @@ def _map_lines(each: str, columns: dict[str, Any]) -> Iterator[str]:
         yield "      # concurrency: COLUMN"
     yield "    figures:"
     yield from (f"      {metric}: {field}" for metric, field in figures.items())
-    yield from (f"      # METRIC: {_quoted(path)}" for path in numbers)
+    yield from (f"      # METRIC: {figure_field(path, *stated_units(path)[:1])}" for path in numbers)
+
+
+def figure_field(path: str, unit: str | None = None) -> str:
+    """What follows a metric's name in a map."""
+    if unit is None:
+        return _quoted(path)
+    return f"{{from: {_quoted(path)}, unit: {json.dumps(unit) if unit == '%' else unit}}}"
 
 
 def _as_key(name: str) -> str:
@@ -106,16 +113,13 @@ def _as_key(name: str) -> str:
     return name
 
 
-def _metric(name: str) -> tuple[str, str | None] | None:
+def _metric(name: str, path: str) -> tuple[str, str | None] | None:
     """A latency is guessed only if its name has the statistic and the unit."""
     if name in METRICS and name not in ("input_tokens", "output_tokens"):
-        return name, None
-    words = name.split("_")
-    family = next((ours for theirs, ours in _FAMILIES.items() if theirs in words), None)
-    statistic = next((_STATISTICS[word] for word in words if word in _STATISTICS), None)
-    unit = next((word for word in words if word in ("ms", "s", "sec", "us")), None)
-    if family and statistic and unit:
-        return f"{family}_{statistic}_ms", unit
+        return name, "%" if "%" in path and METRICS[name].is_fraction else None
+    unit = next((unit for unit in stated_units(path) if convertible(unit, "ms")), None)
+    if unit and (latency := latency_metric(path)):
+        return latency, unit
     is_speed = re.search(r"(^|_)(tps|tok(ens)?_(per_)?s(ec(ond)?)?)(_mean)?$", name)
     return ("output_tok_s", None) if is_speed and re.match("out|gen|agg|tps|tok", name) else None
 

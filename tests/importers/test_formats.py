@@ -214,6 +214,22 @@ def test_llama_benchs_repeats_are_rounds_of_speeds_that_are_not_throughput(works
     assert "back to back in one process" in workspace.runs()[0].manifest.notes[-1]
 
 
+def test_llama_benchs_csv_gives_one_round_for_each_test(workspace):
+    head = "build_commit,build_number,cpu_info,gpu_info,model_filename,n_threads,flash_attn"
+    head += ",n_prompt,n_gen,n_depth,test_time,avg_ns,stddev_ns,avg_ts,stddev_ts\n"
+    setup = '"abc1234","7","A CPU, 2 cores","","m/tiny.gguf","2","0"'
+    prefill = f'{setup},"64","0","0","2026-01-02T03:04:05Z","500000000","1000","128.000000","0.250000"\n'
+    decode = f'{setup},"0","32","0","2026-01-02T03:04:09Z","2000000000","9000","16.000000","0.070000"\n'
+    workspace.write("a.csv", head + prefill + decode)
+    keys = ("workload", "rounds", "offline_prefill_tok_s", "offline_decode_tok_s", "output_tok_s")
+    cells = imported(workspace, "a.csv")["cells"]
+    assert columns(cells, *keys) == [("pp64", 1, 64 / 0.5, None, None), ("tg32", 1, None, 32 / 2, None)]
+    manifest = workspace.runs()[0].manifest
+    (launch,) = manifest.launches
+    assert {"model": "m/tiny.gguf", "hardware": "A CPU, 2 cores", "n_threads": 2}.items() <= launch.settings.items()
+    assert any("only the mean" in note for note in manifest.notes)
+
+
 def test_a_csv_with_benchproofs_names_needs_no_map(workspace):
     rows = "a,chat,4,2,100,7\na,chat,4,2,120,\nb,chat,4,4,300,n/a\n"
     workspace.write("a.csv", f"Variant,workload,concurrency,gpus,output_tok_s,TTFT p50 ms\n{rows}")

@@ -1,5 +1,6 @@
 """Where things are in a report project."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,21 @@ class Project:
 
     @classmethod
     def here(cls) -> "Project":
-        return cls(Path.cwd().resolve())
+        """Refuses a folder within a project, where a command would find nothing or start a second project."""
+        here = cls(Path.cwd().resolve())
+        if not here.specs.is_dir() and not here.config.exists():
+            for above in map(cls, here.root.parents):
+                if above._encloses(here.root):
+                    raise InputError(f"This folder is inside the project {above.root}. Run the command there.")
+        return here
+
+    def _encloses(self, folder: Path) -> bool:
+        """Other software has folders called `specs` too, so that alone doesn't make a project."""
+        with suppress(OSError):
+            if any(path.suffix in SPEC_SUFFIXES for path in self.specs.iterdir()):
+                is_own = any(map(folder.is_relative_to, (self.specs, self.runs)))
+                return is_own or b"benchproof" in self.config.read_bytes()
+        return False
 
     @property
     def specs(self) -> Path:

@@ -93,6 +93,7 @@ def test_a_resumed_run_keeps_its_options_and_sends_the_prompts_of_a_whole_one(wo
     workspace.cli("run", "r", "--resume")
     resumed = [round_.fingerprint for round_ in workspace.rounds()]
     assert "Resumed at" in workspace.runs()[0].manifest.notes[0]
+    assert "(each is one round of one cell)" in workspace.runs()[0].manifest.notes[0]
     assert "is finished" in workspace.cli("run", "r", "--resume", expect=2).stderr
     workspace.cli("run", "r", "--set", "seed=7")
     assert [round_.fingerprint for round_ in workspace.rounds()] == resumed

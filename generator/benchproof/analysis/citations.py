@@ -1,6 +1,10 @@
 """Fills in the figures that an author's prose cites, such as `{{ value('output_tok_s', variant='tp4') }}`."""
 
 import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from jinja2 import TemplateError, nodes
@@ -11,11 +15,15 @@ from benchproof.analysis.study import Study
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
+from benchproof.spec.model import Spec
 
 # Braces around anything that doesn't start with a name are text, and so are braces after a backslash.
 _REFERENCE = re.compile(r"\\\{\{|\{\{\s*[A-Za-z_].*?\}\}", re.DOTALL)
 _ALLOWED = (nodes.Output, nodes.Call, nodes.Name, nodes.Const, nodes.Keyword)
 _SELECTORS = (*Cell.__struct_fields__, "label")
+_SLIP = 0.85  # the likeness to a metric's name, from 0 to 1, above which a name is taken for a slip
+
+Answer = Callable[[str, str, dict[str, Any]], str]  # from a reference's function, name and selectors
 
 
 def cite(study: Study, text: str, key: str) -> str:
@@ -24,18 +32,63 @@ def cite(study: Study, text: str, key: str) -> str:
     def replace(match: re.Match[str]) -> str:
         if match[0].startswith("\\"):
             return "{{"
-        try:
-            return _evaluate(study, match[0]) if study.selection.used else "(not yet measured)"
-        except (TemplateError, LookupError, TypeError, RecursionError) as error:
-            reason = error.args[0] if error.args else "it can't be read"
-            raise InputError(f"{key}: {match[0]} refers to nothing: {reason}") from None
+        with _blaming(key, match[0]):
+            return _evaluate(match[0], partial(_result, study) if study.selection.used else _pending)
 
     return _REFERENCE.sub(replace, text)
 
 
-def _evaluate(study: Study, reference: str) -> str:
+def review(spec: Spec, stored: Callable[[], Collection[str]]) -> list[str]:
+    """Checks a spec's references without results. Returns the names that only an import could bring.
+
+    `stored` gives the names of the figures that the report has already, and is called only if need be."""
+    awaited = []
+
+    def answer(function: str, name: str, where: dict[str, Any]) -> str:
+        if function == "value" and name not in METRICS:
+            if name in stored():
+                return ""
+            awaited.append(name)
+        return _pending(function, name, where)
+
+    texts = {"about": spec.about or ""} | {f"limitations[{index}]": text for index, text in enumerate(spec.limitations)}
+    for key, text in (texts | {f"replies.{code}": text for code, text in spec.replies.items()}).items():
+        for reference in _REFERENCE.findall(text):
+            if not reference.startswith("\\"):
+                with _blaming(key, reference):
+                    _evaluate(reference, answer)
+    return list(dict.fromkeys(awaited))
+
+
+@contextmanager
+def _blaming(key: str, reference: str) -> Iterator[None]:
+    try:
+        yield
+    except (TemplateError, LookupError, TypeError, RecursionError) as error:
+        reason = error.args[0] if error.args else "it can't be read"
+        raise InputError(f"{key}: {reference} refers to nothing: {reason}") from None
+
+
+def _result(study: Study, function: str, name: str, where: dict[str, Any]) -> str:
+    return _only(_FUNCTIONS[function](study, name, where))
+
+
+def _pending(function: str, name: str, where: dict[str, Any]) -> str:
+    """An import can bring a figure or a check of any name, but only a metric has a change."""
+    if name not in METRICS and (function == "change" or (function == "value" and _is_slip(name))):
+        raise LookupError(f"there is no metric '{name}'. {suggest(name, METRICS)}")
+    return "(not yet measured)"
+
+
+def _is_slip(name: str) -> bool:
+    """`ttft_p75_ms` and `peak_output_tok_s` are near to metrics, but are figures in their own right."""
+    alike = [metric for metric in METRICS if re.findall(r"\d+", metric) == re.findall(r"\d+", name)]
+    qualified = any(f"_{metric}_" in f"_{name}_" for metric in METRICS)
+    return not qualified and bool(get_close_matches(name.lower(), alike, 1, _SLIP))
+
+
+def _evaluate(reference: str, answer: Answer) -> str:
     """Only one call with plain arguments gets as far as the sandbox, so a spec can't compute anything."""
-    functions = {"value": _value, "change": _change, "passed": _passed}
     sandbox = SandboxedEnvironment()
     sandbox.globals.clear()
     parts = list(sandbox.parse(reference).find_all(nodes.Node))
@@ -45,7 +98,7 @@ def _evaluate(study: Study, reference: str) -> str:
         not all(isinstance(part, _ALLOWED) for part in parts)
         or calls != 1
         or len(names) != 1
-        or names[0] not in functions
+        or names[0] not in _FUNCTIONS
     ):
         raise LookupError(
             "write value(...), change(...) or passed(...), with quoted names. For plain braces write \\{{."
@@ -54,7 +107,7 @@ def _evaluate(study: Study, reference: str) -> str:
     def call(name: str, **where: Any) -> str:
         if unknown := sorted(where.keys() - set(_SELECTORS)):
             raise LookupError(f"there is no selector '{unknown[0]}'. {suggest(unknown[0], _SELECTORS)}")
-        return _only(functions[names[0]](study, str(name), where))
+        return answer(names[0], str(name), where)
 
     return sandbox.from_string(reference).render({names[0]: call})
 
@@ -87,6 +140,9 @@ def _change(study: Study, metric: str, where: dict[str, Any]) -> Matches:
 def _passed(study: Study, name: str, where: dict[str, Any]) -> Matches:
     checks = (result.check for result in study.checks)
     return [(c.variant, f"{c.passed}/{c.total}") for c in checks if c.name == name and c.total and _fits(where, c)]
+
+
+_FUNCTIONS = {"value": _value, "change": _change, "passed": _passed}
 
 
 def _fits(where: dict[str, Any], *holders: object) -> bool:

@@ -1,6 +1,7 @@
 """`benchproof plan`."""
 
 import os
+from functools import cache
 
 import click
 
@@ -13,11 +14,13 @@ from benchproof.cli.options import only_option, set_option
 @set_option
 def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None:
     """Validate a spec, and show what it will run and how long that will take."""
-    from benchproof.analysis.report import foresee
+    from benchproof.analysis.citations import review
+    from benchproof.analysis.report import analyse, foresee
     from benchproof.cli.plan_text import plan_lines, time_lines
     from benchproof.cli.summary import limitation_lines
     from benchproof.engines.gpus.pool import Pool
     from benchproof.engines.launcher import Launcher
+    from benchproof.engines.validate import unknown_drivers
     from benchproof.measure.checks.suite import Checks
     from benchproof.measure.forecast import forecast
     from benchproof.measure.preflight import obstacles
@@ -31,10 +34,17 @@ def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None
     from benchproof.spec.secrets import spec_redactor
 
     project = Project.here()
-    file = load_spec(project, report, overrides)
+    file = load_spec(project, report, overrides, unknown_drivers)
     spec, redactor = file.spec, spec_redactor(file, project.root)
     with redacted_errors(redactor):
         order, drivers = checked_plan(file, Only.parse(spec, only))
+
+    @cache
+    def stored_figures() -> set[str]:
+        return {found.figure.metric for found in analyse(spec, load_runs(project, file)).study.figures}
+
+    with naming(file):
+        awaited = review(spec, stored_figures)
     Checks(spec, project.root, project.runs / file.report)  # reads the case files
     pool, workloads = Pool.find(os.environ), Workloads(spec, project.root)
     launchers = {name: Launcher.imagined(driver, project.root, pool) for name, driver in drivers.items()}
@@ -46,6 +56,9 @@ def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None
     lines += time_lines(order, forecast(spec, order, workloads, project.runs / file.report))
     if lacking := obstacles(drivers, project, pool).lines():
         lines += ["", "Before it can run on this machine", *(f"  {line}" for line in lacking)]
+    if awaited:
+        lines += ["", "Cited, but not metrics: the build will fail unless an import brings them"]
+        lines += [f"  {name}" for name in awaited]
     lines += [
         "",
         "Limitations that this design will earn",

@@ -10,10 +10,12 @@ from benchproof.engines.gpus.shares import gpu_problems
 from benchproof.engines.launcher import wrap_words
 from benchproof.engines.registry import installed_drivers, make_driver
 from benchproof.errors import suggest
+from benchproof.spec.document import Document
 from benchproof.spec.engine import CLIENT_KEYS, DESCRIPTIVE_KEYS, LAUNCH_KEYS, MAX_REPLICAS, PLACE_KEYS, Engine
 from benchproof.spec.fields import KeyPath, Problem
-from benchproof.spec.load import SpecFile
+from benchproof.spec.load import SpecFile, engine_path
 from benchproof.spec.plan import measured_variants
+from benchproof.spec.variants import Data
 
 
 def engine_problems(file: SpecFile) -> Iterator[Problem]:
@@ -27,6 +29,18 @@ def engine_problems(file: SpecFile) -> Iterator[Problem]:
                 if file.spec.workloads[workload].ignore_eos:
                     message = f"the {engine.driver} driver can't force a length. Remove this key."
                     yield Problem(("workloads", workload, "ignore_eos"), message, at_key=True)
+
+
+def unknown_drivers(document: Document, variants: dict[str, Data]) -> Iterator[Problem]:
+    """For a spec with other mistakes, which never gets as far as `engine_problems`."""
+    for variant in variants.values():
+        name = variant["engine"].get("driver")
+        if variant.get("run") is None and isinstance(name, str) and name and name not in installed_drivers():
+            yield Problem(engine_path(document, variant["written_as"], ("driver",)), _not_installed(name))
+
+
+def _not_installed(driver: str) -> str:
+    return f"no driver '{driver}' is installed. {suggest(driver, installed_drivers())}"
 
 
 def _context_problems(file: SpecFile, variant: str) -> Iterator[Problem]:
@@ -55,8 +69,7 @@ def _problems(engine: Engine) -> Iterator[Problem]:
         yield Problem((), f"`driver` is missing. Choose from: {', '.join(installed_drivers())}.", at_key=True)
         return
     if engine.driver not in installed_drivers():
-        hint = suggest(engine.driver, installed_drivers())
-        yield Problem(("driver",), f"no driver '{engine.driver}' is installed. {hint}")
+        yield Problem(("driver",), _not_installed(engine.driver))
         return
     for name, value in engine.headers.items():
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):

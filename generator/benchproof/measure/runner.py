@@ -12,7 +12,7 @@ from msgspec import structs
 from benchproof.engines.driver import Driver
 from benchproof.engines.launcher import Launcher
 from benchproof.engines.registry import make_driver
-from benchproof.engines.validate import engine_problems
+from benchproof.engines.validate import engine_problems, unknown_drivers
 from benchproof.errors import BenchproofError, InputError
 from benchproof.measure import preflight, resume
 from benchproof.measure.checks.suite import Checks
@@ -91,7 +91,7 @@ def run_report(project: Project, order: Order, out: TextIO) -> Outcome:
 def _ordered(project: Project, order: Order, earlier: StoredRun | None) -> tuple[SpecFile, Only]:
     """A resumed run keeps its --set and --only, unless they are given again."""
     overrides = order.overrides or (resume.recorded_overrides(earlier) if earlier else ())
-    file = load_spec(project, order.report, overrides)
+    file = load_spec(project, order.report, overrides, unknown_drivers)
     return file, Only.parse(file.spec, order.only or (earlier.manifest.only if earlier else ()))
 
 
@@ -202,4 +202,6 @@ def _resumption(run: StoredRun) -> str:
     client = run.manifest.client
     elsewhere = ", on another host" if client.host and client.host.id != this_host().id else ""
     other_build = f", by benchproof's source {source_sha256()[:12]}" if client.source_sha256 != source_sha256() else ""
-    return f"Resumed at {now()}, after {len(run.files('rounds'))} rounds{elsewhere}{other_build}."
+    stored = len(run.files("rounds"))
+    kept = f"{stored} {'measurement' if stored == 1 else 'measurements'} (each is one round of one cell)"
+    return f"Resumed at {now()}{elsewhere}{other_build}, after {kept}."

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,6 +13,7 @@ from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.spec.document import Document
 from benchproof.spec.fields import KeyPath, Problem
+from benchproof.spec.key_advice import key_advice
 from benchproof.spec.model import SPEC_VERSION, Spec
 from benchproof.spec.references import reference_problems
 from benchproof.spec.schema import spec_schema
@@ -23,6 +24,9 @@ MAX_SPEC_MB = 1
 MAX_CELLS = 20_000
 
 _SWEEPS = ("input_tokens", "depth", "rate", "concurrency")
+
+# Finds further mistakes in the expanded variants of a spec that is being refused.
+Review = Callable[[Document, dict[str, Data]], Iterable[Problem]]
 
 
 @dataclass(frozen=True)
@@ -35,27 +39,31 @@ class SpecFile:
     overrides: tuple[str, ...] = ()
 
     def engine_path(self, variant: str, path: KeyPath) -> KeyPath:
-        """Where a variant's engine key was written: in its matrix, in the variant, or in the defaults."""
-        own = ("variants", self.spec.variants[variant].written_as)
-        places = ((*own, "matrix", *path), (*own, *path), ("engine", *path), own, ("engine",))
-        return next((place for place in places[0 if path else 3 :] if self.document.has(place)), own)
+        return engine_path(self.document, self.spec.variants[variant].written_as, path)
 
 
-def load_spec(project: Project, report: str, overrides: Sequence[str] = ()) -> SpecFile:
+def engine_path(document: Document, written_as: str, path: KeyPath) -> KeyPath:
+    """Where a variant's engine key was written: in its matrix, in the variant, or in the defaults."""
+    own = ("variants", written_as)
+    places = ((*own, "matrix", *path), (*own, *path), ("engine", *path), own, ("engine",))
+    return next((place for place in places[0 if path else 3 :] if document.has(place)), own)
+
+
+def load_spec(project: Project, report: str, overrides: Sequence[str] = (), review: Review | None = None) -> SpecFile:
     """Loads the report that a command line names. Each override is `PATH=VALUE`."""
     path = project.spec_path(report)
     name = project.show(path)
     data = textfile.read_bytes(path, name, MAX_SPEC_MB)
     text = textfile.decode(data, name)
     document = Document(text, name, spec_schema(), overrides)
-    return SpecFile(path.stem, text, sha256(data), document, _build(document), tuple(overrides))
+    return SpecFile(path.stem, text, sha256(data), document, _build(document, review), tuple(overrides))
 
 
 def parse_spec(text: str, name: str = "spec.yml", overrides: Sequence[str] = ()) -> Spec:
     return _build(Document(text, name, spec_schema(), overrides))
 
 
-def _build(document: Document) -> Spec:
+def _build(document: Document, review: Review | None = None) -> Spec:
     data = document.data
     if not isinstance(data, dict):
         raise InputError(f"{document.name}:1:1: a spec starts with `version: 1` and a `title`.")
@@ -64,7 +72,8 @@ def _build(document: Document) -> Spec:
         document.fail_on([Problem(("version",), message)])
     variants, problems = expand(data)
     document.fail_on(_too_many_cells(data, variants))
-    document.fail_on([*schema_problems(document), *problems, *reference_problems(data, variants)])
+    if problems := [*schema_problems(document, key_advice), *problems, *reference_problems(data, variants)]:
+        document.fail_on([*problems, *(review(document, variants) if review else ())])
     varies = [*data.get("varies", []), *(key for variant in variants.values() for key in variant["matrix"])]
     fields = {key: value for key, value in data.items() if key != "engine"}
     return msgspec.convert(fields | {"variants": variants, "varies": list(dict.fromkeys(varies))}, Spec)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from benchproof.errors import suggest
-from benchproof.metrics import METRICS
+from benchproof.metrics import METRICS, Metric
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.page import THRESHOLDS
@@ -48,6 +48,17 @@ def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
             yield Problem((*path, "variant"), "the baseline can't be compared with itself.")
         if isinstance(metric, str) and metric in METRICS and not METRICS[metric].comparable:
             yield Problem((*path, "metric"), "this metric gets no ratio. Use `at_most` or `at_least`.")
+    elif isinstance(metric, str) and metric in METRICS and isinstance(limit := claim[given[0]], int | float):
+        yield from _limit((*path, given[0]), METRICS[metric], limit)
+
+
+def _limit(path: KeyPath, metric: Metric, limit: float) -> Iterator[Problem]:
+    """A limit outside the metric's range would decide the claim before anything is measured."""
+    if limit < 0:
+        yield Problem(path, f"{metric.name} is never below 0.")
+    elif metric.is_fraction and limit > 1:
+        example = f" For {limit:g}%, write {limit / 100:g}." if limit <= 100 else ""
+        yield Problem(path, f"{metric.name} is a fraction, from 0 to 1.{example}")
 
 
 def _fidelity(checks: Data, baseline: Any, variants: Collection[str]) -> Iterator[Problem]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
@@ -10,6 +10,8 @@ from jsonschema import Draft202012Validator, ValidationError
 from benchproof.errors import suggest
 from benchproof.spec.document import Document, Schema, branches, types
 from benchproof.spec.fields import Problem
+
+Advice = Callable[[str, Collection[str]], str]  # for an unknown key, given the known ones
 
 _KINDS = {
     "string": "text",
@@ -32,25 +34,25 @@ _BOUNDS = {
 }
 
 
-def schema_problems(document: Document) -> list[Problem]:
+def schema_problems(document: Document, advise: Advice = suggest) -> list[Problem]:
     """Every duplicate key, and every way in which the data breaks its schema."""
     errors = Draft202012Validator(document.schema).iter_errors(document.data)
-    return [*document.problems, *(problem for error in errors for problem in _explain(error, document.schema))]
+    return [*document.problems, *(problem for error in errors for problem in _explain(error, document.schema, advise))]
 
 
-def _explain(error: ValidationError, root: Schema) -> Iterator[Problem]:
+def _explain(error: ValidationError, root: Schema, advise: Advice) -> Iterator[Problem]:
     path = tuple(error.absolute_path)
     schema: Any = error.schema
     value: Any = error.instance
     if error.validator == "anyOf" and (causes := _causes(error)):
         for cause in causes:
-            yield from _explain(cause, root)
+            yield from _explain(cause, root, advise)
     elif error.validator in ("anyOf", "type"):
         yield Problem(path, f"expected {_expected(schema, root)}, but found {_found(value)}.{_separators(value)}")
     elif error.validator == "additionalProperties":
         known = schema.get("properties", {})
         for key in value.keys() - known.keys():
-            yield Problem((*path, key), f"unknown key. {suggest(key, known)}", at_key=True)
+            yield Problem((*path, key), f"unknown key. {advise(key, known)}", at_key=True)
     elif error.validator == "required":
         for key in set(schema["required"]) - value.keys():
             yield Problem(path, f"`{key}` is missing.", at_key=True)

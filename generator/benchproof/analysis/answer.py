@@ -91,10 +91,13 @@ def _verdicts(study: Study, comparisons: list[Comparison]) -> str:
         _metric_sentence(study, [c for c in lead if c.metric == name]) for name in dict.fromkeys(c.metric for c in lead)
     ]
     others = [c for c in comparisons if c.metric != c.pair.baseline.headline and c.metric not in _ECHOES]
+    shown = (c for c in others if c.metric in study.main_metrics[c.cell.group, c.cell.workload])
+    if gains := [c for c in shown if c.verdict == "better"]:
+        sentences.append(f"It is better in {_extremes(study, gains)}.")
     if losses := [c for c in others if c.verdict == "worse"]:
-        sentences.append(f"It is worse in {_losses(study, losses)}.")
+        sentences.append(f"It is worse in {_extremes(study, losses)}.")
     elif losses := [c for c in others if c.verdict == "indicative" and _gain(c) < -10]:
-        sentences.append(f"It seems worse in {_losses(study, losses)}.")
+        sentences.append(f"It seems worse in {_extremes(study, losses)}.")
     return " ".join(sentences)
 
 
@@ -121,22 +124,17 @@ def _extent(study: Study, comparisons: list[Comparison]) -> str:
     return f"{'from ' * (len(ends) > 1)}{' to '.join(ends)}"
 
 
-def _losses(study: Study, losses: list[Comparison]) -> str:
-    """The worst loss of each metric. One percentile stands for its latency: one in the main table, if any."""
+def _extremes(study: Study, comparisons: list[Comparison]) -> str:
+    """Each metric's largest change. One percentile stands for its latency: one in the main table, if any."""
 
-    def rank(loss: Comparison) -> tuple[bool, float]:
-        return loss.metric not in study.main_metrics[loss.cell.group, loss.cell.workload], _gain(loss)
+    def rank(c: Comparison) -> tuple[bool, float]:
+        return c.metric not in study.main_metrics[c.cell.group, c.cell.workload], -abs(_gain(c))
 
-    worst: dict[str, Comparison] = {}
-    for loss in sorted(losses, key=rank):
-        worst.setdefault(loss.metric.partition("_")[0] if METRICS[loss.metric].kind == "latency" else loss.metric, loss)
-    return wording.listing(
-        (
-            f"{wording.title(c.metric)} ({wording.percent(c.change_pct or 0)} on {_place(study, c)})"
-            for c in worst.values()
-        ),
-        6,
-    )
+    largest: dict[str, Comparison] = {}
+    for c in sorted(comparisons, key=rank):
+        largest.setdefault(c.metric.partition("_")[0] if METRICS[c.metric].kind == "latency" else c.metric, c)
+    changes = ((c, wording.percent(c.change_pct or 0)) for c in largest.values())
+    return wording.listing((f"{wording.title(c.metric)} ({change} on {_place(study, c)})" for c, change in changes), 6)
 
 
 def _quality(study: Study) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import re
 
+from benchproof.analysis import wording
 from benchproof.analysis.gate import Gate
 from benchproof.analysis.report import Report
 from benchproof.analysis.runs import Run
@@ -35,13 +36,18 @@ def report_markdown(loaded: Loaded) -> str:
         )
         for sweep, cells in study.sweeps.items()
     ]
+    figures: list[dict[str, object]] = [
+        {"figure": found.title, "of": found.subject, "unit": found.unit, "evidence": found.figure.evidence}
+        | {"value": wording.number(found.figure.value, found.figure.metric, found.figure.resolution)}
+        for found in study.figures
+    ]
     return Templates().render(
         "export",
         top=overview(loaded.report),
         baseline=study.spec.baseline,
         about=loaded.prose.about,
         workloads=workloads,
-        figures=_plain(data["figures"], "title", "variant", "workload", "value", "unit", "evidence"),
+        figures=_plain(figures, "figure", "of", "value", "unit", "evidence"),
         checks=_plain(data["checks"], "name", "variant", "passed", "total", "unsupported"),
         limitations=data["limitations"],
         sources=_plain(data["sources"], "kind", "name", "sha256"),

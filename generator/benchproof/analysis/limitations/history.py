@@ -19,7 +19,9 @@ RUNS_JUDGED_AGAIN = 10  # judging an earlier run's claims takes a whole analysis
 _NO_EFFECT_ON_SPEED = frozenset({"slo", "workers"})
 
 
-@rule("selected-runs", "caution", "Other runs are left out", "Show every run, or say in a reply why one was set aside.")
+@rule(
+    "selected-runs", "caution", "Other runs are left out", "Show every run, and repeat none until its set-up changes."
+)
 def selected_runs(study: Study) -> Iterator[Instance]:
     """A pin or an exclusion hides a run, or a run was deleted. Or a rerun of the same set-up replaced a result that
     differed by more than the noise band, had failures, failed a claim or scored otherwise in a check. Or an import

@@ -10,7 +10,7 @@ _DASHES = ("-", "--", ":", "-.")
 
 INK = "#33373d"
 GRID = "#e1e3e6"
-_IN_DARK = {INK: "#d5d8dd", GRID: "#3d424d"}
+_IN_DARK = {INK: "#d5d8dd", GRID: "#3d424d", _COLOURS[0]: "#2f8fe0"}  # the same blue, light enough for slate
 
 
 def colour(look: int) -> str:
@@ -26,5 +26,5 @@ def dash(index: int) -> str:
 
 
 def darken(svg: str) -> str:
-    """The dark theme's chart differs only in two colours, so it need not be drawn again."""
+    """The dark theme's chart differs only in a few colours, so it need not be drawn again."""
     return re.sub(r"(?:(?<=fill: )|(?<=stroke: ))#[0-9a-f]{6}", lambda match: _IN_DARK.get(match[0], match[0]), svg)

@@ -223,7 +223,7 @@ def _on_figure(claim: Claim, found: FigureResult) -> Judgement:
     figure = found.figure
     subject = ", ".join(filter(None, (found.subject, None if claim.label else figure.label)))
     if figure.value is None:
-        return Judgement(subject, "not-shown", f"it was not measured: {figure.note}", "missing")
+        return Judgement(subject, "not-shown", f"it was not measured: {figure.note}".rstrip("."), "missing")
     evidence = wording.quantity(figure.value, figure.metric, figure.resolution)
     return _against_bound(claim, subject, figure.value, evidence, figure.evidence == "stated", figure.cell)
 
@@ -231,7 +231,7 @@ def _on_figure(claim: Claim, found: FigureResult) -> Judgement:
 def _on_check(claim: Claim, result: CheckResult) -> Judgement:
     check, subject = result.check, f"{result.check.variant}, {result.check.name}"
     if result.interval is None:
-        return Judgement(subject, "not-shown", f"not supported: {check.unsupported}", "missing")
+        return Judgement(subject, "not-shown", f"not supported: {check.unsupported}".rstrip("."), "missing")
     low, high = result.interval
     evidence = f"{check.passed}/{check.total} (95% interval {low:.0%} to {high:.0%})"
     if check.evidence == "stated":

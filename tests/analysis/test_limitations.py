@@ -6,8 +6,6 @@ from benchproof.analysis.limitations import RULES
 from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
 from tests.support.lab import DESIGN, WORKLOAD, summary
 
-# These need records of searches, conversations and sustained decode, and are tested with them.
-ELSEWHERE = {"streams-not-decoding", "capacity-not-bracketed", "capacity-from-probes"}
 CLAIM = {"variant": "b", "metric": "output_tok_s", "no_worse_than_pct": 5}
 SETTINGS = DESIGN["engine"] | DESIGN["variants"]["b"]
 CASES = {}
@@ -197,6 +195,29 @@ def _(lab, bad):
     lab.run(**b(request={"output_tokens": 9 if bad else 6}))
 
 
+@case("streams-not-decoding", "streams decoded for 91% of the window")
+def _(lab, bad):
+    # Every stream decodes from 100 ms to 200 ms.
+    window = {"round": {"window_us": (100_000, 210_000 if bad else 204_000)}}
+    lab.spec({"requests": 4}).run(a=window, b=window, manifest={"workloads": {"w": WORKLOAD | {"duration_s": 0.1}}})
+
+
+def search(lab, two_streams_pass):
+    workload = {"slo": {"ttft_ms": 150}, "search": {"over": "concurrency", "min": 1, "max": 2}}
+    speed = {"speed": lambda cell: 1 if cell.concurrency == 1 or two_streams_pass else 0.5}
+    lab.spec({"concurrency": [1, 2]}).run(a=speed, b=speed, manifest={"workloads": {"w": workload}})
+
+
+@case("capacity-not-bracketed", "in 3 rounds, even the search's highest load met the SLO")
+def _(lab, bad):
+    search(lab, two_streams_pass=bad)
+
+
+@case("capacity-from-probes", "The next load tried was up to 100% higher")
+def _(lab, bad):
+    search(lab, two_streams_pass=not bad)
+
+
 @case("own-replies", "each variant's own replies go into its later prompts")
 def _(lab, bad):
     lab.run(manifest={"workloads": {"w": WORKLOAD | ({"turns": 3} if bad else {})}})
@@ -243,7 +264,7 @@ def test_a_rule_is_silent_on_a_near_miss(lab, code):
 
 
 def test_every_rule_has_its_cases():
-    assert CASES.keys() | ELSEWHERE == RULES.keys()
+    assert CASES.keys() == RULES.keys()
 
 
 def test_a_clean_experiment_earns_only_notes(lab):

@@ -3,7 +3,7 @@
 import gzip
 import json
 import subprocess
-import sys
+import sysconfig
 import textwrap
 import time
 from pathlib import Path
@@ -44,7 +44,9 @@ class Workspace:
     def spawn(self, *args, **options):
         """Starts a command as a process of its own, for signals and for a fresh environment."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([sys.executable, "-m", "benchproof", *args], cwd=self.root, **pipes | options)
+        # Under `python -m`, an interrupt that lands inside an `exec` makes Python change the exit code.
+        program = Path(sysconfig.get_path("scripts"), "benchproof")
+        return subprocess.Popen([program, *args], cwd=self.root, **pipes | options)
 
     def export(self, report="r"):
         return json.loads(self.cli("export", report, "--format", "json").stdout)

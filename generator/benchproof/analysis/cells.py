@@ -8,8 +8,8 @@ from statistics import median
 from msgspec import structs
 
 from benchproof.analysis.runs import Result
-from benchproof.analysis.values import TOTALS, Value, Values, weakest
-from benchproof.metrics import METRICS
+from benchproof.analysis.values import Value, Values, weakest
+from benchproof.metrics import METRICS, REQUEST_COUNTS
 from benchproof.record.types import Cell, Launch, Settings
 
 # The first of these that a cell has is the one that sentences, markers and history are about.
@@ -61,7 +61,7 @@ class CellResult:
             for results in sources:
                 parts = [own[metric] for own in results if metric in own]
                 # A total that lacks some rounds would be a wrong one.
-                if parts and (metric not in TOTALS or len(parts) == len(results)):
+                if parts and (metric not in REQUEST_COUNTS or len(parts) == len(results)):
                     values[metric] = _combine(metric, parts)
                     break
         return values
@@ -106,7 +106,7 @@ class CellResult:
 def _combine(metric: str, parts: list[Value]) -> Value:
     numbers, evidence, resolutions, definitions = zip(*map(structs.astuple, parts), strict=True)
     return Value(
-        sum(numbers) if metric in TOTALS else median(numbers),
+        sum(numbers) if metric in REQUEST_COUNTS else median(numbers),
         weakest(evidence),
         min(resolutions) if all(resolutions) else None,
         next(filter(None, definitions), None),

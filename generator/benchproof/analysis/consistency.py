@@ -5,12 +5,13 @@ from itertools import pairwise, product
 from statistics import median
 
 from benchproof.analysis import wording
-from benchproof.analysis.values import FORMULAS, TOTALS, Values
+from benchproof.analysis.values import FORMULAS, Values
+from benchproof.metrics import REQUEST_COUNTS
 from benchproof.metrics.speed import LATENCIES, PERCENTILES
 
 # Tools time the same thing at slightly different moments, so full-precision figures get this much slack.
 RELATIVE_SLACK = 1e-3
-_EXACT = frozenset({*TOTALS, "gpus"})
+_EXACT = frozenset({*REQUEST_COUNTS, "gpus"})
 
 
 def contradictions(reported: Values, recomputed: Values, context: Values) -> list[str]:
@@ -24,7 +25,7 @@ def against_rounds(whole: Values, rounds: list[Values]) -> list[str]:
     found = []
     for name, value in whole.items():
         if rounds and all(name in own and own[name].definition == value.definition for own in rounds):
-            combine, word = (sum, "add up to") if name in TOTALS else (median, "have a median of")
+            combine, word = (sum, "add up to") if name in REQUEST_COUNTS else (median, "have a median of")
             low, high = (combine(ends) for ends in zip(*(_bounds(own, name) for own in rounds), strict=True))
             if not _overlap(_bounds(whole, name), (low, high)):
                 found.append(_sentence(name, value.value, f"its rounds {word}", (low + high) / 2))

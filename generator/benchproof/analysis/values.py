@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from benchproof.record.types import Evidence, Figure, Launch
 
-TOTALS = ("requests", "completed", "failed", "short")  # a cell has their sums, where other metrics have medians
 _STRENGTH: tuple[Evidence, ...] = ("stated", "summary", "requests")
 
 

@@ -39,9 +39,11 @@ def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None
     with redacted_errors(redactor):
         order, drivers = checked_plan(file, Only.parse(spec, only))
 
+    stored_runs = cache(lambda: load_runs(project, file))
+
     @cache
     def stored_figures() -> set[str]:
-        return {found.figure.metric for found in analyse(spec, load_runs(project, file)).study.figures}
+        return {found.figure.metric for found in analyse(spec, stored_runs()).study.figures}
 
     with naming(file):
         awaited = review(spec, stored_figures)
@@ -49,7 +51,7 @@ def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None
     pool, workloads = Pool.find(os.environ), Workloads(spec, project.root)
     launchers = {name: Launcher.imagined(driver, project.root, pool) for name, driver in drivers.items()}
     manifest, rounds = rehearse(spec, order, launchers, workloads)
-    earlier = load_runs(project, file) if any(variant.run for variant in spec.variants.values()) else []
+    earlier = stored_runs() if any(variant.run for variant in spec.variants.values()) else []
     with naming(file):
         limitations = foresee(spec, manifest, rounds, earlier)
     lines = [*plan_lines(spec, order, launchers), ""]

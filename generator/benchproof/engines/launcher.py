@@ -11,6 +11,7 @@ from benchproof.engines.driver import Driver
 from benchproof.engines.gpus.pool import VISIBLE, Pool
 from benchproof.engines.gpus.shares import gpu_count, share_out
 from benchproof.engines.gpus.vendor import Device
+from benchproof.engines.programs import at_home
 from benchproof.engines.weights import hub_cache, hub_home, local_weights
 from benchproof.errors import InputError
 from benchproof.spec.engine import Engine
@@ -66,12 +67,12 @@ class Launcher:
 
     def invocation(self, replica: int, port: int) -> Invocation:
         engine = self.driver.engine
-        command = [_at_home(word) for word in (*self.driver.command(port), *engine.args)]
-        env = {name: _at_home(value) for name, value in engine.env.items()}
+        command = [at_home(word) for word in (*self.driver.command(port), *engine.args)]
+        env = {name: at_home(value) for name, value in engine.env.items()}
         if not self.driver.uses_hardware:
             return Invocation(command, env)
         devices = self.shares[replica] if self.shares else None
-        wrap = [_at_home(word).replace("{replica}", str(replica)) for word in wrap_words(engine)]
+        wrap = [at_home(word).replace("{replica}", str(replica)) for word in wrap_words(engine)]
         if engine.image:
             return self._contained(wrap, command, env, devices or [], f"benchproof-{port}")
         gpus = {} if devices is None else self.pool.environment(devices)
@@ -112,8 +113,3 @@ class Launcher:
 def wrap_words(engine: Engine) -> list[str]:
     """Raises ValueError for text whose quotes don't close."""
     return shlex.split(engine.wrap) if isinstance(engine.wrap, str) else engine.wrap or []
-
-
-def _at_home(word: str) -> str:
-    """No shell is involved, so `~/` is expanded here."""
-    return f"{Path.home()}{word[1:]}" if word.startswith("~/") else word

@@ -11,6 +11,7 @@ from benchproof.engines.launcher import Launcher
 from benchproof.engines.listeners import older_listener
 from benchproof.engines.process import EngineProcess, free_ports
 from benchproof.errors import EngineError, InputError
+from benchproof.record.redact import shortened
 from benchproof.spec.engine import Engine
 
 TAIL_LINES = 15
@@ -122,9 +123,4 @@ def log_tail(log: str) -> str:
         return "Its log is empty."
     earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line)]
     shown = [*earlier[:1], "..."] if earlier else []
-    return "Its log ends:\n" + "\n".join(f"  {_cut(line)}" for line in (*shown, *lines[-TAIL_LINES:]))
-
-
-def _cut(line: str) -> str:
-    """Between words, since half of a secret would no longer be recognised."""
-    return line if len(line) <= TAIL_WIDTH else line[:TAIL_WIDTH].rpartition(" ")[0] + " ..."
+    return "Its log ends:\n" + "\n".join(f"  {shortened(line, TAIL_WIDTH)}" for line in (*shown, *lines[-TAIL_LINES:]))

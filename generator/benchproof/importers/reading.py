@@ -14,13 +14,13 @@ from benchproof.importers.maps.starter import unknown_format
 from benchproof.importers.numerals import Mark
 from benchproof.importers.registry import detect, installed_importers
 from benchproof.importers.source import SourceFile
+from benchproof.metrics import REQUEST_COUNTS
 from benchproof.record.hashes import sha256
 from benchproof.record.redact import Redactor, is_secret_name
 from benchproof.record.types import Figure
 
 MAX_ROWS = 100_000
 MAPPED = "map"
-_COUNTS = ("requests", "completed", "failed", "short")
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def _completed(row: Row, redactor: Redactor) -> Row:
     sent = facts.get(f"{WORKLOAD}requests")
     if row.scope == "round" and isinstance(sent, int) and not row.requests and row.figure("requests") is None:
         figures = [Figure(metric="requests", value=sent), *figures]
-    counts = {f.metric: f.value or 0 for f in figures if f.label is None and f.metric in _COUNTS}
+    counts = {f.metric: f.value or 0 for f in figures if f.label is None and f.metric in REQUEST_COUNTS}
     if max(counts.values(), default=0) > counts.get("requests", math.inf):
         told = ", ".join(f"{metric} {count:.0f}" for metric, count in counts.items())
         raise InputError(f"{row.file}: a row counts more outcomes than requests: {told}.")

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchproof.errors import suggest
 from benchproof.importers.numerals import Numeral
-from benchproof.metrics import METRICS
+from benchproof.metrics import METRICS, REQUEST_COUNTS
 from benchproof.record.types import Figure
 
 # For each kind of quantity, its units and their sizes.
@@ -19,7 +19,6 @@ _KINDS = (
     {"tok/s/kW": 1, "tok/s/W": 10**3, "tok/J": 10**3},
     {"%": 1, "fraction": 100},
 )
-_WHOLE = frozenset({"requests", "completed", "failed", "short"})
 
 
 @cache
@@ -52,7 +51,7 @@ def make_figure(metric: str, numeral: Numeral, unit: str | None = None, **fields
     value = convert(numeral.value, unit, known.unit)
     if value < 0:
         raise ValueError(f"{metric} can't be negative, but is {numeral.value:g}.")
-    if metric in _WHOLE and not value.is_integer():
+    if metric in REQUEST_COUNTS and not value.is_integer():
         raise ValueError(f"{metric} is a count, but is {numeral.value:g}.")
     if known.is_fraction and value > 1:
         raise ValueError(f"{metric} is a fraction, but is {value:g}. Write {value:g}%, or give `unit: '%'` in a map.")

@@ -11,12 +11,15 @@ from benchproof.measure.dataset import Prompt, as_messages
 from benchproof.measure.prompts import Ask, Conversation
 from benchproof.spec.workload import Workload
 
+API_PATHS = {"chat": "/v1/chat/completions", "completions": "/v1/completions"}
+
 
 class JobMaker:
     """Each job's `sent_for` is an Ask whose prompt is all that was sent, history included."""
 
     def __init__(self, workload: Workload, driver: Driver) -> None:
         self._chat = workload.api == "chat"
+        self._path = API_PATHS[workload.api]
         self._keeps_history = bool(workload.turns)
         fields: dict[str, Any] = {
             "model": driver.served_model,
@@ -28,8 +31,8 @@ class JobMaker:
             "stream_options": {"include_usage": True},
         }
         for more in (
-            getattr(driver, "request_fields", {}),
-            getattr(driver, "running_count_fields", {}) if workload.sustained else {},
+            driver.request_fields,
+            driver.running_count_fields if workload.sustained else {},
             workload.extra_body,
         ):
             for name, value in more.items():
@@ -43,8 +46,9 @@ class JobMaker:
             ask = Ask(as_messages(ask.prompt), ask.max_tokens, ask.prompt_tokens)
         prompt = {"messages": as_messages(ask.prompt)} if self._chat else {"prompt": ask.prompt}
         body = json.encode(self._fields | {"max_tokens": ask.max_tokens} | prompt)
-        path = "/v1/chat/completions" if self._chat else "/v1/completions"
-        return Job(path, body, ask.max_tokens, ask, partial(self._follow_up, ask.prompt, later) if later else None)
+        return Job(
+            self._path, body, ask.max_tokens, ask, partial(self._follow_up, ask.prompt, later) if later else None
+        )
 
     def _follow_up(self, history: Prompt, later: Conversation, reply: str) -> Job:
         messages = [*as_messages(history), {"role": "assistant", "content": reply}, *as_messages(later[0].prompt)]

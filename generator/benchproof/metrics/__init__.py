@@ -5,4 +5,6 @@ from benchproof.metrics.metric import Metric
 
 METRICS: dict[str, Metric] = {m.name: m for m in (*speed.METRICS, *devices.METRICS, *quality.METRICS)}
 
-__all__ = ["METRICS", "Metric"]
+REQUEST_COUNTS = ("requests", "completed", "failed", "short")  # a cell has their sums, and medians of the rest
+
+__all__ = ["METRICS", "REQUEST_COUNTS", "Metric"]

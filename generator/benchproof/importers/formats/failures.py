@@ -2,6 +2,7 @@
 
 import re
 
+from benchproof.record.redact import shortened
 from benchproof.record.types import FailureKind
 
 _LONGEST = 300
@@ -20,10 +21,5 @@ def failure_of(error: object) -> tuple[FailureKind, str]:
     message = lines[-1] if lines[0].startswith("Traceback") else " ".join(lines)
     for kind, signs in _KINDS:
         if re.search(signs, message, re.IGNORECASE):
-            return kind, _shortened(message)
-    return "unknown", _shortened(message)
-
-
-def _shortened(message: str) -> str:
-    """Cut between words: half a secret would no longer be recognised as one."""
-    return message if len(message) <= _LONGEST else message[:_LONGEST].rpartition(" ")[0] + " ..."
+            return kind, shortened(message, _LONGEST)
+    return "unknown", shortened(message, _LONGEST)

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
 from benchproof.measure.dataset import Prompt
+from benchproof.measure.jsonlines import read_entries
 from benchproof.record.types import Case, Source
+from benchproof.spec.checks import JsonCheck, ToolCheck
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,20 @@ class CaseCheck(Protocol):
 
     def run(self, asker: Asker) -> Answers:
         """Raises Unsupported if the engine can't do it."""
+
+
+def load_cases(
+    keys: JsonCheck | ToolCheck,
+    root: Path,
+    read: Callable[[dict[str, Any]], T],
+    generate: Callable[[int], T],
+    usual_count: int,
+) -> tuple[list[T], Source | None]:
+    """The cases of the user's file, with that file; or generated ones."""
+    if not keys.file:
+        return [generate(index) for index in range(keys.cases or usual_count)], None
+    cases, source = read_entries(root, keys.file, "cases", read)
+    return cases[: keys.cases], source
 
 
 def put(asker: Asker, questions: Sequence[Question], max_tokens: int, note: str) -> Answers:

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
-from benchproof.measure.checks.cases import Answers, Question, case_name, origin, put
+from benchproof.measure.checks.cases import Answers, Question, case_name, load_cases, origin, put
 from benchproof.measure.checks.schemas import Schema, checked_schema, closed_object, parse_json, violation
 from benchproof.measure.checks.words import CITIES, COLOURS, NAMES, THINGS
 from benchproof.measure.dataset import Prompt, own_prompt
 from benchproof.measure.draws import Dice
-from benchproof.measure.jsonlines import read_entries, require_text
-from benchproof.record.types import Source
+from benchproof.measure.jsonlines import require_text
 from benchproof.spec.checks import JSON_CASES, JsonCheck
 
 _TEXT = {"type": "string"}
@@ -33,18 +32,13 @@ class JsonReplies:
     name = "json"
 
     def __init__(self, keys: JsonCheck, seed: int, root: Path) -> None:
-        self.source: Source | None = None
         self._keys = keys
-        if keys.file:
-            cases, self.source = read_entries(root, keys.file, "cases", _read_case)
-            self._cases = cases[: keys.cases]
-        else:
-            self._cases = [_generate(seed, index) for index in range(keys.cases or JSON_CASES)]
+        self._cases, self.source = load_cases(keys, root, _read_case, partial(_generate, seed), JSON_CASES)
         self._origin = origin(self.source, seed)
 
     def run(self, asker: Asker) -> Answers:
         constrain = self._keys.constrain
-        if constrain and "response_format" in getattr(asker.target.driver, "ignored_fields", ()):
+        if constrain and "response_format" in asker.target.driver.ignored_fields:
             raise Unsupported("the engine ignores `response_format`. Set `constrain: false` to check the model alone.")
         questions = [
             Question(

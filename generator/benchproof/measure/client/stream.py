@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from benchproof.record.redact import shortened
 from benchproof.record.types import FailureKind
 
 MAX_EVENT_MB = 16
@@ -266,6 +267,5 @@ def _delta_text(delta: _Delta) -> str:
 
 
 def excerpt(data: bytes) -> str:
-    """A server's words on one line. They are cut between words, so that no secret is left in half."""
-    text = " ".join(data[:4000].decode(errors="replace").split())
-    return text if len(text) <= 400 else text[:400].rpartition(" ")[0] + " ..."
+    """A server's words on one line."""
+    return shortened(" ".join(data[:4000].decode(errors="replace").split()), 400)

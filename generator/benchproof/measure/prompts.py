@@ -118,7 +118,7 @@ class _Writer:
     """Makes one round's conversations."""
 
     def __init__(self, workload: Workload, step: Step, seed: int, tokenizer: Callable[[], Tokenizer]) -> None:
-        self.key = (seed, str(step.cell.of("")), step.number)
+        self.key = (seed, step.cell.of("").key, step.number)
         self._workload = workload
         self._cell = step.cell
         self._tokenizer = tokenizer

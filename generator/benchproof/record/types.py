@@ -34,6 +34,14 @@ class Cell(Record, frozen=True, kw_only=True):
         return structs.replace(self, variant=variant)
 
     @property
+    def key(self) -> str:
+        """The cell as seeds, stored designs and anchors know it. It never changes: that would change the prompts."""
+        forms = ("concurrency {}", "{:g} req/s", "length {}", "depth {}")
+        values = (self.concurrency, self.rate, self.length, self.depth)
+        point = ", ".join(form.format(value) for form, value in zip(forms, values, strict=True) if value is not None)
+        return " / ".join(filter(None, (self.group, self.variant, self.workload, point)))
+
+    @property
     def point(self) -> str:
         parts = (
             (self.concurrency, "concurrency {}"),

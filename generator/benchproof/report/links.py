@@ -31,7 +31,7 @@ class Links:
         self._runs_folder = runs_folder
         self._files_url = edition.files_url if edition else None
         self._used = set(study.selection.used)
-        self._anchors = _unique({cell.cell: slug(str(cell.cell)) for cell in study.cells})
+        self._anchors = _unique({cell.cell: slug(cell.cell.key) for cell in study.cells})
         self._rounds_pages = {
             cell.cell: f"rounds-{self.slugs[sweep]}{_part(index // CELLS_PER_ROUNDS_PAGE)}.md"
             for sweep, cells in study.sweeps.items()

@@ -77,7 +77,7 @@ class Spec(Section, frozen=True, kw_only=True):
                     "noise_band_pct": self.noise_band_pct,
                     "tolerance_pct": self.tolerance_pct,
                     "varies": sorted(self.varies),
-                    "cells": sorted(str(cell) for variant in self.variants for cell in self.cells(variant)),
+                    "cells": sorted(cell.key for variant in self.variants for cell in self.cells(variant)),
                 }
             )
         )

@@ -12,7 +12,7 @@ from benchproof.analysis.limitations.rule import SEVERITIES
 from benchproof.cli import cli
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import LATENCIES, PERCENTILES
-from benchproof.spec.document import Schema, branches, types
+from benchproof.spec.parsing.document import Schema, branches, types
 from benchproof.spec.schema import schema_text
 
 ROOT = Path(__file__).parent.parent

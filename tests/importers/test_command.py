@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from benchproof.importers import files, source
+from benchproof.importers import files
+from benchproof.importers.parsing import source
 from benchproof.record.writer import RunWriter, exclusive
 from tests.importers.results import columns, imported, limitation, refusal, save, vllm
 

@@ -19,7 +19,7 @@ from benchproof.cli import cli
 from benchproof.importers.maps.load import map_schema
 from benchproof.metrics import METRICS
 from benchproof.record.types import Case, Check, Figure
-from benchproof.report.templating import SECTIONS, Templates
+from benchproof.report.pages.templating import SECTIONS, Templates
 
 HERE = Path(__file__).parent
 RELEASED = HERE / "names.txt"

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from benchproof.analysis import answer
-from benchproof.analysis.citations import cite
-from benchproof.analysis.claims import ClaimResult, judge
+from benchproof.analysis.conclusions import answer
+from benchproof.analysis.conclusions.citations import cite
+from benchproof.analysis.conclusions.claims import ClaimResult, judge
 from benchproof.analysis.limitations import Limitation, find_limitations
-from benchproof.analysis.runs import Run, reduce_in
+from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.study import Study, make_study
 from benchproof.record.types import Manifest, Round
 from benchproof.spec.model import Spec

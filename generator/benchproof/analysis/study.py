@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from benchproof.analysis.cells import CellResult
-from benchproof.analysis.comparisons import Comparison, Pair, compare_all, make_pairs
-from benchproof.analysis.findings import CheckResult, FigureResult, gather
-from benchproof.analysis.runs import Run
-from benchproof.analysis.selection import Selection, select
+from benchproof.analysis.compare.comparisons import Comparison, Pair, compare_all, make_pairs
+from benchproof.analysis.compare.findings import CheckResult, FigureResult, gather
+from benchproof.analysis.compare.selection import Selection, select
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Run
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell

@@ -16,12 +16,12 @@ import click
 def export(report: str, form: str, table: str) -> None:
     """Print the analysed report."""
     from benchproof.project import Project
-    from benchproof.report.export import export_data, export_json, to_csv
+    from benchproof.report.export.tables import export_data, export_json, to_csv
     from benchproof.report.load import load_report
 
     loaded = load_report(Project.here(), report)
     if form == "markdown":
-        from benchproof.report.summaries import report_markdown
+        from benchproof.report.export.summaries import report_markdown
 
         click.echo(report_markdown(loaded), nl=False)
     else:

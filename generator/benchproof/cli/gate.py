@@ -16,11 +16,11 @@ def gate(report: str, run_id: str | None, allow_not_shown: bool) -> None:
 
     Exits with 0 if all hold, 1 if one fails or lacks its cells, and 3 if the run can't say.
     """
-    from benchproof.analysis.gate import decide
+    from benchproof.analysis.conclusions.gate import decide
     from benchproof.analysis.report import analyse
     from benchproof.project import Project
+    from benchproof.report.export.summaries import gate_markdown
     from benchproof.report.load import load_runs, naming
-    from benchproof.report.summaries import gate_markdown
     from benchproof.spec.load import load_spec
 
     project = Project.here()

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchproof.analysis import wording
-from benchproof.importers.draft import HOLDS_SECRET, Draft
 from benchproof.importers.facts import REPORTED, identity
 from benchproof.importers.files import natural
 from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
-from benchproof.importers.target import Target
+from benchproof.importers.store.destination import Target
+from benchproof.importers.store.draft import HOLDS_SECRET, Draft
 from benchproof.record.types import Cell
 
 _MOST_KEYS = 8

@@ -35,9 +35,9 @@ def import_(
 ) -> None:
     """Turn other tools' result files, or folders of them, into a new run."""
     from benchproof.cli.import_text import grouping_lines, outcome_lines
-    from benchproof.importers.draft import Options
-    from benchproof.importers.given import Given
-    from benchproof.importers.target import Target
+    from benchproof.importers.author_facts import Given
+    from benchproof.importers.store.destination import Target
+    from benchproof.importers.store.draft import Options
     from benchproof.project import Project
     from benchproof.record.writer import exclusive
 

@@ -14,23 +14,23 @@ from benchproof.cli.options import only_option, set_option
 @set_option
 def plan(report: str, only: tuple[str, ...], overrides: tuple[str, ...]) -> None:
     """Validate a spec, and show what it will run and how long that will take."""
-    from benchproof.analysis.citations import review
+    from benchproof.analysis.conclusions.citations import review
     from benchproof.analysis.report import analyse, foresee
     from benchproof.cli.plan_text import plan_lines, time_lines
     from benchproof.cli.summary import limitation_lines
+    from benchproof.engines.deploy.launcher import Launcher
     from benchproof.engines.gpus.pool import Pool
-    from benchproof.engines.launcher import Launcher
     from benchproof.engines.validate import unknown_drivers
     from benchproof.measure.checks.suite import Checks
-    from benchproof.measure.forecast import forecast
-    from benchproof.measure.preflight import obstacles
-    from benchproof.measure.rehearsal import rehearse
-    from benchproof.measure.rounds import Workloads
-    from benchproof.measure.runner import checked_plan, redacted_errors
+    from benchproof.measure.run.forecast import forecast
+    from benchproof.measure.run.only import Only
+    from benchproof.measure.run.preflight import obstacles
+    from benchproof.measure.run.rehearsal import rehearse
+    from benchproof.measure.run.runner import checked_plan, redacted_errors
+    from benchproof.measure.run.workloads import Workloads
     from benchproof.project import Project
     from benchproof.report.load import load_runs, naming
     from benchproof.spec.load import load_spec
-    from benchproof.spec.only import Only
     from benchproof.spec.secrets import spec_redactor
 
     project = Project.here()

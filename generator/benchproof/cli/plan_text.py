@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from benchproof.analysis import wording
+from benchproof.engines.deploy.launcher import Launcher
 from benchproof.engines.gpus.shares import replica_count
-from benchproof.engines.launcher import Launcher
-from benchproof.measure.forecast import Forecast
-from benchproof.measure.progress import duration
+from benchproof.measure.run.forecast import Forecast
+from benchproof.measure.run.plan import Plan
+from benchproof.measure.run.progress import duration
 from benchproof.spec.model import Spec
-from benchproof.spec.plan import Plan
 
 _PORT = 987_654_321  # stands in for the free port that a launch picks
 

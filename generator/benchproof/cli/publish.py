@@ -14,7 +14,7 @@ from benchproof.cli.verify import verify_runs
 def publish(version: str, push: bool, force: bool, trust_config: bool) -> None:
     """Verify, build, and add a version to the gh-pages branch."""
     from benchproof.project import Project
-    from benchproof.report.publish import publish
+    from benchproof.report.site.publish import publish
 
     project = Project.here()
     verify_runs(project)

@@ -22,8 +22,8 @@ def run(report: str, resume: bool, only: tuple[str, ...], overrides: tuple[str, 
     """Measure a spec into a new run."""
     from benchproof.analysis.report import analyse
     from benchproof.cli.summary import print_summary
-    from benchproof.measure.resume import advice
-    from benchproof.measure.runner import Order, run_report
+    from benchproof.measure.run.resume import advice
+    from benchproof.measure.run.runner import Order, run_report
     from benchproof.project import Project
     from benchproof.report.load import load_runs, naming
 

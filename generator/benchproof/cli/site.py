@@ -20,7 +20,7 @@ trust_option = click.option(
 @click.command()
 def render() -> None:
     """Write every report's pages into docs/reports/."""
-    from benchproof.report.render import render, write_pages
+    from benchproof.report.site.render import render, write_pages
 
     project = _project_with_site()
     write_pages(project, rendering := render(project))
@@ -33,8 +33,8 @@ def render() -> None:
 @trust_option
 def build(trust_config: bool) -> None:
     """Render the pages, and build the site into site/."""
-    from benchproof.report.render import render, write_pages
-    from benchproof.report.site import replace_site
+    from benchproof.report.site.build import replace_site
+    from benchproof.report.site.render import render, write_pages
 
     project = _project_with_site()
     write_pages(project, rendering := render(project))
@@ -48,7 +48,7 @@ def build(trust_config: bool) -> None:
 @trust_option
 def serve(port: int, trust_config: bool) -> None:
     """Preview the site, building it again on every change."""
-    from benchproof.report.preview import preview
+    from benchproof.report.site.preview import preview
 
     try:
         preview(_project_with_site(), port, trust_config, lambda message: click.echo(message, err=True))

@@ -59,7 +59,7 @@ def verify_runs(project: "Project", report: str | None = None) -> None:
 
 
 def _verify_site(project: "Project", site: Path, trust_config: bool) -> None:
-    from benchproof.report.reproduce import check_site
+    from benchproof.report.site.reproduce import check_site
 
     check = check_site(project, site, trust_config)
     if not check.differing:

@@ -3,23 +3,22 @@
 import re
 from collections.abc import Iterator
 
+from benchproof.engines.deploy.launcher import wrap_words
 from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flag_names
 from benchproof.engines.gpus.shares import gpu_problems
-from benchproof.engines.launcher import wrap_words
 from benchproof.engines.registry import installed_drivers, make_driver
 from benchproof.errors import suggest
-from benchproof.spec.document import Document
 from benchproof.spec.engine import CLIENT_KEYS, DESCRIPTIVE_KEYS, LAUNCH_KEYS, MAX_REPLICAS, PLACE_KEYS, Engine
 from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.load import SpecFile, engine_path
-from benchproof.spec.plan import measured_variants
-from benchproof.spec.variants import Data
+from benchproof.spec.parsing.document import Document
+from benchproof.spec.parsing.variants import Data
 
 
 def engine_problems(file: SpecFile) -> Iterator[Problem]:
-    for name in measured_variants(file.spec):
+    for name in file.spec.measured_variants:
         engine = file.spec.variants[name].engine
         for problem in _problems(engine):
             yield Problem(file.engine_path(name, problem.path), problem.message, problem.at_key)

@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
-from benchproof.importers.numerals import Mark, describe, is_numeral, read_numeral
 from benchproof.metrics import METRICS
 from benchproof.spec.engine import Engine
 from benchproof.spec.workload import Workload
+from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
 
 Facts = dict[str, Any]
 

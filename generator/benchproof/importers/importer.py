@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from benchproof.importers.facts import Facts
-from benchproof.importers.source import SourceFile
+from benchproof.importers.parsing.source import SourceFile
 from benchproof.record.types import Check, Figure, Request, Source
 
 Scope = Literal["round", "cell", "variant", "report"]

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchproof.errors import InputError
+from benchproof.importers.author_facts import Given, overlaid
 from benchproof.importers.facts import OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
 from benchproof.importers.files import SUFFIXES, Found, suffix_of
-from benchproof.importers.given import Given, overlaid
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.starter import unknown_format
-from benchproof.importers.numerals import Mark
+from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.registry import detect, installed_importers
-from benchproof.importers.source import SourceFile
 from benchproof.metrics import REQUEST_COUNTS
 from benchproof.record.hashes import sha256
 from benchproof.record.redact import Redactor, is_secret_name
 from benchproof.record.types import Figure
+from benchproof.text.numerals import Mark
 
 MAX_ROWS = 100_000
 MAPPED = "map"

@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 
 from benchproof.errors import InputError
 from benchproof.importers.importer import Importer
-from benchproof.importers.source import SourceFile
+from benchproof.importers.parsing.source import SourceFile
 
 # It takes whatever has a column with a metric's name, so every other format is asked first.
 _LAST = "table"

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 from msgspec import DecodeError, json, msgpack
 
 from benchproof.record.hashes import sha256
-from benchproof.report.edition import tool_versions
+from benchproof.report.site.stamp import tool_versions
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from benchproof.analysis.reduce.rounds import Reduced
+from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.report import Prose, Report, analyse
-from benchproof.analysis.rounds import Reduced
-from benchproof.analysis.runs import Run, reduce_in
 from benchproof.errors import InputError, IntegrityError
 from benchproof.project import Project
 from benchproof.record.reader import StoredRun, in_order

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from benchproof.project import Project
-from benchproof.report.edition import RENDERERS
+from benchproof.report.site.stamp import RENDERERS
 
 _LINES = {
     ".gitattributes": ("runs/** -text", "specs/** -text"),

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 
 import msgspec
 
-from benchproof import textfile
 from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
-from benchproof.spec.document import Document
 from benchproof.spec.fields import KeyPath, Problem
-from benchproof.spec.key_advice import key_advice
 from benchproof.spec.model import SPEC_VERSION, Spec
-from benchproof.spec.references import reference_problems
+from benchproof.spec.parsing.document import Document
+from benchproof.spec.parsing.key_advice import key_advice
+from benchproof.spec.parsing.references import reference_problems
+from benchproof.spec.parsing.schema_errors import schema_problems
+from benchproof.spec.parsing.variants import Data, expand, mapping
 from benchproof.spec.schema import spec_schema
-from benchproof.spec.validate import schema_problems
-from benchproof.spec.variants import Data, expand, mapping
+from benchproof.text import textfile
 
 MAX_SPEC_MB = 1
 MAX_CELLS = 20_000

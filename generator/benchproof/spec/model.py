@@ -57,6 +57,11 @@ class Spec(Section, frozen=True, kw_only=True):
     runs: Annotated[RunChoice, doc("Which runs are shown. Default: the newest of each cell.")] = RunChoice()
     page: Annotated[Page, doc("What the page shows.")] = Page()
 
+    @property
+    def measured_variants(self) -> list[str]:
+        """The variants that are not bound to an earlier run."""
+        return [name for name, variant in self.variants.items() if variant.run is None]
+
     def cells(self, variant: str) -> list[Cell]:
         """The cells that the spec declares for a variant."""
         names = {variant, self.variants[variant].written_as}

@@ -10,8 +10,8 @@ from typing import Any
 
 from benchproof.errors import InputError
 from benchproof.record.redact import Redactor, find_secrets
-from benchproof.spec.document import Document
 from benchproof.spec.load import SpecFile
+from benchproof.spec.parsing.document import Document
 
 # A gateway can call its key anything, so a long value in a header or a query is taken for one.
 _LONG = 12

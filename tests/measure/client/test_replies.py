@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 
+from benchproof.engines.deploy.process import free_ports
 from benchproof.engines.endpoint import Endpoint
-from benchproof.engines.process import free_ports
+from benchproof.measure.apis.completion_reply import MAX_EVENT_MB
 from benchproof.measure.client import backlog, connection, session
 from benchproof.measure.client.clock import run_quietly
-from benchproof.measure.client.closed_loop import closed_loop
 from benchproof.measure.client.job import Job
+from benchproof.measure.client.outcome import to_request
 from benchproof.measure.client.session import Session
-from benchproof.measure.client.stream import MAX_EVENT_MB
-from benchproof.measure.outcome import to_request
+from benchproof.measure.loads.closed_loop import closed_loop
 from benchproof.spec.workload import Workload
 from tests.support.scripted import CLOSE, DONE, END, HANG, HEAD, chunk, delta, event, healthy, plain, stream, usage
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis.limitations import design, evidence, goalposts, history, loads, measurement, sampling
+from benchproof.analysis.limitations import design, evidence, history, loads, measurement, sampling, spec_changes
 from benchproof.analysis.limitations.rule import RULES, SEVERITIES, Instance, Rule
 from benchproof.analysis.study import Study
 from benchproof.errors import InputError, suggest
@@ -11,7 +11,7 @@ from benchproof.record.types import Cell
 __all__ = ["RULES", "Limitation", "find_limitations", "rules_in_order"]
 
 # Within a severity, rules stand in the order of these modules, and then of their definitions.
-_MODULES = [module.__name__ for module in (measurement, goalposts, history, sampling, design, loads, evidence)]
+_MODULES = [module.__name__ for module in (measurement, spec_changes, history, sampling, design, loads, evidence)]
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchproof.analysis import wording
-from benchproof.analysis.cells import CellResult
-from benchproof.analysis.comparisons import Pair
+from benchproof.analysis.compare.comparisons import Pair
+from benchproof.analysis.compare.setups import differences, is_declared, machine, workload_differences
 from benchproof.analysis.limitations.rule import Instance, gather, rule
-from benchproof.analysis.setups import differences, is_declared, machine, workload_differences
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.study import Study
 from benchproof.record.types import Cell
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from benchproof.analysis import wording
-from benchproof.analysis.consistency import against_rounds
 from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.reduce.consistency import against_rounds
 from benchproof.analysis.study import Study
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell

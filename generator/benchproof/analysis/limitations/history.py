@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from benchproof.analysis import wording
-from benchproof.analysis.cells import CellResult
-from benchproof.analysis.claims import judge
+from benchproof.analysis.compare.setups import differences, workload_differences
+from benchproof.analysis.conclusions.claims import judge
 from benchproof.analysis.limitations.rule import Instance, rule
-from benchproof.analysis.runs import Run
-from benchproof.analysis.setups import differences, workload_differences
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.study import Study, make_study
 from benchproof.record.types import Launch
 from benchproof.spec.page import RunChoice

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from benchproof.analysis import wording
 from benchproof.analysis.limitations.rule import Instance, gather, rule
-from benchproof.analysis.runs import Result, Run
+from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.study import Study
 
 TEMPLATE_TOKENS = 64  # what a chat template may add to a prompt, and share between prompts

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchproof.analysis import wording
-from benchproof.analysis.cells import CellResult
-from benchproof.analysis.comparisons import FEWEST_ROUNDS
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.limitations.rule import Instance, gather, rule
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.study import Study
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell

@@ -4,9 +4,9 @@ from itertools import accumulate
 
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Row
-from benchproof.importers.entry import microseconds
 from benchproof.importers.formats.failures import failure_of
-from benchproof.importers.units import factor
+from benchproof.importers.parsing.entry import microseconds
+from benchproof.importers.parsing.units import factor
 from benchproof.record.types import Request
 
 

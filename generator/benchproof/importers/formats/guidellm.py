@@ -6,8 +6,8 @@ from typing import Any
 
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
-from benchproof.importers.entry import microseconds
 from benchproof.importers.formats.failures import failure_of
+from benchproof.importers.parsing.entry import microseconds
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Figure, Request
 

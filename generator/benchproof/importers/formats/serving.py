@@ -7,9 +7,9 @@ from itertools import zip_longest
 from typing import Any
 
 from benchproof.errors import InputError
-from benchproof.importers.entry import Entry, microseconds, whole
 from benchproof.importers.facts import is_bookkeeping
 from benchproof.importers.formats.failures import failure_of
+from benchproof.importers.parsing.entry import Entry, microseconds, whole
 from benchproof.metrics import METRICS
 from benchproof.record.types import Figure, Request
 

@@ -9,13 +9,13 @@ from msgspec import structs
 
 from benchproof.errors import InputError, suggest
 from benchproof.importers import Entry, Importer, Row, SourceFile
-from benchproof.importers.column_names import near_metric, stated_units
 from benchproof.importers.facts import WORKLOAD, canonical, is_bookkeeping, is_known
 from benchproof.importers.maps.starter import figure_field
-from benchproof.importers.numerals import read_numeral
-from benchproof.importers.units import convertible, make_figure
+from benchproof.importers.parsing.column_names import near_metric, stated_units
+from benchproof.importers.parsing.units import convertible, make_figure
 from benchproof.metrics import METRICS
 from benchproof.record.types import Figure
+from benchproof.text.numerals import read_numeral
 
 # What `benchproof export` adds about where a row came from.
 _PROVENANCE = frozenset({"evidence", "failures", "launch", "rounds", "sha256", "source", "client_lag_p99_ms"})

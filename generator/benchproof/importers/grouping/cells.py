@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from benchproof.importers.facts import NAMES, POINT, Facts, engine_facts, identity, workload_facts
-from benchproof.importers.grouping.echoes import mark_of
+from benchproof.importers.grouping.duplicates import mark_of
 from benchproof.importers.grouping.lengths import Lengths, counted_lengths
 from benchproof.importers.grouping.names import Member, brief, name_all
 from benchproof.importers.importer import Row

@@ -8,9 +8,9 @@ from benchproof.errors import InputError
 from benchproof.importers.facts import plain_key
 from benchproof.importers.maps.model import Field, as_field
 from benchproof.importers.maps.paths import ABSENT, Every, Level, Place, find, nearest_key, parse_each, parse_path, walk
-from benchproof.importers.numerals import Mark, describe, is_numeral, read_numeral
-from benchproof.importers.pattern import Pattern
-from benchproof.importers.source import SourceFile
+from benchproof.importers.parsing.pattern import Pattern
+from benchproof.importers.parsing.source import SourceFile
+from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
 
 T = TypeVar("T")
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import msgspec
 
-from benchproof import textfile
 from benchproof.errors import InputError, suggest
-from benchproof.importers import units
-from benchproof.importers.column_names import stated_units
 from benchproof.importers.facts import checked_key, typed
 from benchproof.importers.maps.model import MAP_VERSION, Field, Map, Measure, Part, as_field, as_figures
 from benchproof.importers.maps.paths import parse_each, parse_path
 from benchproof.importers.maps.starter import figure_field
-from benchproof.importers.pattern import Pattern
+from benchproof.importers.parsing import units
+from benchproof.importers.parsing.column_names import stated_units
+from benchproof.importers.parsing.pattern import Pattern
 from benchproof.metrics import METRICS
-from benchproof.spec.document import Document, Schema
 from benchproof.spec.fields import KeyPath, Problem, Section
-from benchproof.spec.validate import schema_problems
+from benchproof.spec.parsing.document import Document, Schema
+from benchproof.spec.parsing.schema_errors import schema_problems
+from benchproof.text import textfile
 
 MAX_MAP_MB = 1
 

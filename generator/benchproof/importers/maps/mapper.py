@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any, TypeVar
 
 from benchproof.errors import InputError
-from benchproof.importers.entry import whole
 from benchproof.importers.facts import OF_ROUND, Facts, canonical, identity, is_bookkeeping, plain_key, typed
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.items import Items
 from benchproof.importers.maps.model import CheckField, Citation, FigureField, Map, Part, as_field, as_figures
 from benchproof.importers.maps.requests import from_first_send, read_requests
-from benchproof.importers.numerals import describe, is_numeral, read_numeral
-from benchproof.importers.source import SourceFile
-from benchproof.importers.units import make_figure
+from benchproof.importers.parsing.entry import whole
+from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.parsing.units import make_figure
 from benchproof.record.types import Check, Figure, Source
+from benchproof.text.numerals import describe, is_numeral, read_numeral
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchproof.errors import suggest
 from benchproof.importers.facts import plain_key
-from benchproof.importers.numerals import describe
+from benchproof.text.numerals import describe
 
 ABSENT: Any = object()
 

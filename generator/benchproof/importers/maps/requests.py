@@ -6,14 +6,14 @@ from typing import Any
 from msgspec import structs
 
 from benchproof.errors import InputError
-from benchproof.importers.entry import microseconds, whole
 from benchproof.importers.facts import switch
 from benchproof.importers.formats.failures import failure_of
 from benchproof.importers.maps.items import Items
 from benchproof.importers.maps.model import Measure, RequestFields
-from benchproof.importers.numerals import describe, read_numeral
-from benchproof.importers.units import convert
+from benchproof.importers.parsing.entry import microseconds, whole
+from benchproof.importers.parsing.units import convert
 from benchproof.record.types import Request
+from benchproof.text.numerals import describe, read_numeral
 
 _NO_ERROR = frozenset({"false", "0", "none", "null", "no"})
 

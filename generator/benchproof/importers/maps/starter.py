@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from benchproof.importers.column_names import latency_metric, stated_units
 from benchproof.importers.facts import canonical, checked_key, is_bookkeeping, is_known, plain_key
 from benchproof.importers.maps.items import Items
-from benchproof.importers.numerals import is_numeral
-from benchproof.importers.source import SourceFile
-from benchproof.importers.units import convertible
+from benchproof.importers.parsing.column_names import latency_metric, stated_units
+from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.parsing.units import convertible
 from benchproof.metrics import METRICS
+from benchproof.text.numerals import is_numeral
 
 _MOST_COLUMNS = 60
 _ROWS_TO_JUDGE = 50

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
-from benchproof.measure.dataset import Prompt
-from benchproof.measure.jsonlines import read_entries
+from benchproof.measure.prompts.dataset import Prompt
+from benchproof.measure.prompts.entries import read_entries
 from benchproof.record.types import Case, Source
 from benchproof.spec.checks import JsonCheck, ToolCheck
 

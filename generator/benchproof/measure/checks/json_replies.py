@@ -12,9 +12,9 @@ from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
 from benchproof.measure.checks.cases import Answers, Question, case_name, load_cases, origin, put
 from benchproof.measure.checks.schemas import Schema, checked_schema, closed_object, parse_json, violation
 from benchproof.measure.checks.words import CITIES, COLOURS, NAMES, THINGS
-from benchproof.measure.dataset import Prompt, own_prompt
-from benchproof.measure.draws import Dice
-from benchproof.measure.jsonlines import require_text
+from benchproof.measure.prompts.dataset import Prompt, own_prompt
+from benchproof.measure.prompts.entries import require_text
+from benchproof.measure.prompts.seeded_random import Dice
 from benchproof.spec.checks import JSON_CASES, JsonCheck
 
 _TEXT = {"type": "string"}

@@ -12,9 +12,9 @@ import msgspec
 from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
 from benchproof.measure.checks.cases import Answers, Question, case_name, origin, put
 from benchproof.measure.checks.words import FILLER
-from benchproof.measure.dataset import own_prompt
-from benchproof.measure.draws import Dice
-from benchproof.measure.jsonlines import read_entries, require_text
+from benchproof.measure.prompts.dataset import own_prompt
+from benchproof.measure.prompts.entries import read_entries, require_text
+from benchproof.measure.prompts.seeded_random import Dice
 from benchproof.record.types import Source
 from benchproof.spec.checks import RetrievalCheck
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from benchproof.measure.checks.asking import Asker, Unsupported
 from benchproof.measure.checks.cases import CaseCheck
-from benchproof.measure.checks.fidelity import Fidelity
+from benchproof.measure.checks.fidelity.check import Fidelity
+from benchproof.measure.checks.fidelity.scores import file_name, packed
 from benchproof.measure.checks.json_replies import JsonReplies
 from benchproof.measure.checks.retrieval import Retrieval
-from benchproof.measure.checks.scores import file_name, packed
 from benchproof.measure.checks.tool_calls import ToolCalls
-from benchproof.measure.target import Target
+from benchproof.measure.run.target import Target
 from benchproof.record.reader import open_run
 from benchproof.record.types import Check, Findings, Source
 from benchproof.record.writer import RunWriter

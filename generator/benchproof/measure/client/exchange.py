@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from benchproof.measure.apis.completion_reply import Stream, excerpt
 from benchproof.measure.client.job import Job
-from benchproof.measure.client.stream import Stream, excerpt
 from benchproof.record.types import FailureKind
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import InputError
 from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
 from benchproof.measure.host import this_host
-from benchproof.measure.load import Applied, Load, Watch, apply
-from benchproof.measure.workers.crew import Crew
+from benchproof.measure.loads.load import Applied, Load, Watch, apply
+from benchproof.measure.workers.coordinator import Crew
 from benchproof.measure.workers.messages import Hello
 from benchproof.record.types import Cell
 from benchproof.spec.engine import Engine

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchproof.measure.load import Load, Sent
+from benchproof.measure.loads.load import Load, Sent
 from benchproof.record.types import ClientLoad, Host
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from benchproof.measure.client.job import Job
-from benchproof.measure.load import Load, Sent
+from benchproof.measure.loads.load import Load, Sent
 from benchproof.record.types import ClientLoad, Request
 
 

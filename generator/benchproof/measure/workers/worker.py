@@ -11,9 +11,9 @@ from multiprocessing.connection import Connection
 from time import perf_counter_ns
 
 from benchproof.measure.client.file_limit import allow_connections
-from benchproof.measure.client.open_loop import until
 from benchproof.measure.host import this_host
-from benchproof.measure.load import Cue, Load, drive
+from benchproof.measure.loads.load import Cue, Load, drive
+from benchproof.measure.loads.open_loop import until
 from benchproof.measure.workers import messages as m
 from benchproof.record.hashes import source_sha256
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from statistics import median
 
-from benchproof.analysis.cells import CellResult
-from benchproof.analysis.rounds import QUANTILES
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.rounds import QUANTILES
 from benchproof.analysis.study import Study
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchproof.analysis import wording
-from benchproof.analysis.cells import CellResult
-from benchproof.analysis.matrix import ATTAINMENT, Ranking, rank_matrices
+from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.report.charts.series import Sweep, metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
 

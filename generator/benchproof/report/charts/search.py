@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import median
 
-from benchproof.analysis.cells import CellResult
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.report.charts.series import AXES, Sweep
 from benchproof.report.charts.shapes import Axis, Chart, Lines, Series
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchproof.analysis import wording
-from benchproof.analysis.cells import CellResult
-from benchproof.analysis.setups import differences, workload_differences
+from benchproof.analysis.compare.setups import differences, workload_differences
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.study import Study
 from benchproof.metrics import METRICS
 from benchproof.report.charts.shapes import Axis

@@ -1,0 +1,1 @@
+"""Chooses the runs that a report shows, and sets their cells against one another."""

@@ -1,0 +1,163 @@
+"""Sets each cell against the baseline's: the change, its interval, and a verdict."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+from benchproof.analysis import wording
+from benchproof.analysis.compare import stats
+from benchproof.analysis.compare.setups import workload_differences
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.values import Values
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.spec.model import Spec
+
+Verdict = Literal["better", "worse", "equivalent", "inconclusive", "indicative", "withheld"]
+
+FEWEST_ROUNDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two variants at one point."""
+
+    candidate: CellResult
+    baseline: CellResult
+
+    @cached_property
+    def interleaved(self) -> bool:
+        runs = {result.run for result in (*self.candidate.results, *self.baseline.results)}
+        return len(runs) == 1 and bool(runs.pop().manifest.interleaved)
+
+    @cached_property
+    def paired_rounds(self) -> list[tuple[Values, Values]]:
+        """The two sides' values in each round that they shared."""
+        theirs = {result.header.number: result.reduced.values for result in self.baseline.rounds}
+        ours = {result.header.number: result.reduced.values for result in self.candidate.rounds if self.interleaved}
+        return [(ours[number], theirs[number]) for number in sorted(ours.keys() & theirs.keys())]
+
+    @cached_property
+    def all_values(self) -> list[Values]:
+        return [result.reduced.values for result in (*self.candidate.results, *self.baseline.results)]
+
+    @cached_property
+    def prompts_differ(self) -> bool:
+        ours, theirs = (
+            {r.header.number: r.header.fingerprint for r in side.rounds if r.header.fingerprint}
+            for side in (self.candidate, self.baseline)
+        )
+        return any(ours[number] != theirs[number] for number in ours.keys() & theirs.keys())
+
+
+class Comparison(Struct, frozen=True, eq=False):
+    pair: Pair
+    metric: str
+    verdict: Verdict
+    change_pct: float | None = None
+    low_pct: float | None = None
+    high_pct: float | None = None
+    means: tuple[float, float] | None = None  # the two numbers whose ratio is the change
+    method: Literal["paired", "welch", "medians"] | None = None
+    estimate: stats.LogRatio | None = None
+    reason: str | None = None  # why it is withheld, or only indicative
+
+    @property
+    def cell(self) -> Cell:
+        return self.pair.candidate.cell
+
+    def __str__(self) -> str:
+        if self.change_pct is None:
+            return f"withheld ({self.reason})"
+        if self.low_pct is None or self.high_pct is None:
+            return f"{wording.percent(self.change_pct)} (indicative)"
+        return f"{wording.percent(self.change_pct)} ({wording.interval(self.low_pct, self.high_pct)}, {self.verdict})"
+
+
+def make_pairs(spec: Spec, cells: dict[Cell, CellResult]) -> list[Pair]:
+    """Each cell with the baseline's at its point. Where the baseline has none, or there is no baseline, with
+    the first there: readers compare those too, so the rules must look at them."""
+    first: dict[Cell, CellResult] = {}
+    for cell, result in cells.items():
+        first.setdefault(cell.of(""), cells.get(cell.of(spec.baseline or ""), result))
+    return [Pair(result, first[cell.of("")]) for cell, result in cells.items() if first[cell.of("")] is not result]
+
+
+def compare_all(spec: Spec, pairs: list[Pair]) -> Iterator[Comparison]:
+    for pair in pairs:
+        if pair.baseline.cell.variant == spec.baseline:
+            obstacle = _obstacle(pair, spec.tolerance_pct)
+            for metric in pair.baseline.values:
+                if METRICS[metric].comparable and (metric in pair.candidate.values or obstacle):
+                    yield _compare(pair, metric, obstacle, spec.noise_band_pct)
+
+
+def compare(spec: Spec, pair: Pair, metric: str) -> Comparison:
+    return _compare(pair, metric, _obstacle(pair, spec.tolerance_pct), spec.noise_band_pct)
+
+
+def verdict(low_pct: float, high_pct: float, band_pct: float, higher_is_better: bool) -> Verdict:
+    if low_pct > band_pct:
+        return "better" if higher_is_better else "worse"
+    if high_pct < -band_pct:
+        return "worse" if higher_is_better else "better"
+    return "equivalent" if low_pct >= -band_pct and high_pct <= band_pct else "inconclusive"
+
+
+def flaw(cell: CellResult, tolerance_pct: float) -> str | None:
+    """The failed and short requests that keep a cell's figures from being relied on."""
+    if cell.bad_share_pct() <= tolerance_pct:
+        return None
+    counts = {"failed": sum(cell.failures.values()), "short": cell.get("short") or 0}
+    bad = " and ".join(f"{wording.number(count)} {kind}" for kind, count in counts.items() if count)
+    return f"{cell.cell.variant} has {bad} {'request' if sum(counts.values()) == 1 else 'requests'}"
+
+
+def _obstacle(pair: Pair, tolerance_pct: float) -> str | None:
+    """What rules out any comparison of the two cells."""
+    if flaws := [text for side in (pair.candidate, pair.baseline) if (text := flaw(side, tolerance_pct))]:
+        return "; ".join(flaws)
+    if pair.candidate.unbracketed or pair.baseline.unbracketed:
+        return "a search did not bracket the capacity"
+    if pair.prompts_differ:
+        return "the prompts differ"
+    if keys := workload_differences(pair.candidate.results[-1], pair.baseline.results[-1]):
+        return f"the workloads differ in {wording.listing(keys)}"
+    return None
+
+
+def _compare(pair: Pair, metric: str, obstacle: str | None, band_pct: float) -> Comparison:
+    if reason := obstacle or _metric_obstacle(pair, metric):
+        return Comparison(pair, metric, "withheld", reason=reason)
+    ours, theirs = pair.candidate.values[metric], pair.baseline.values[metric]
+    a, b, paired = _samples(pair, metric)
+    stated = "stated" in (ours.evidence, theirs.evidence)
+    if stated or min(len(a), len(b)) < FEWEST_ROUNDS:
+        reason = "a figure is stated, not measured" if stated else f"under {FEWEST_ROUNDS} rounds a side"
+        change = (ours.value / theirs.value - 1) * 100
+        return Comparison(
+            pair, metric, "indicative", change, means=(ours.value, theirs.value), method="medians", reason=reason
+        )
+    estimate = stats.paired(a, b) if paired else stats.welch(a, b)
+    change, low, high = estimate.percent()
+    outcome = verdict(low, high, band_pct, METRICS[metric].better == "higher")
+    means = (stats.geometric_mean(a), stats.geometric_mean(b))
+    return Comparison(pair, metric, outcome, change, low, high, means, "paired" if paired else "welch", estimate)
+
+
+def _metric_obstacle(pair: Pair, metric: str) -> str | None:
+    values = [own[metric] for own in pair.all_values if metric in own]
+    if len({value.definition for value in values}) > 1:
+        return "the metric is defined differently"
+    return "a value is zero" if any(value.value <= 0 for value in values) else None
+
+
+def _samples(pair: Pair, metric: str) -> tuple[list[float], list[float], bool]:
+    """Each side's values by round, and whether they are paired. Pairing drops a round that one side lacks."""
+    shared = [(a[metric].value, b[metric].value) for a, b in pair.paired_rounds if metric in a and metric in b]
+    if len(shared) >= FEWEST_ROUNDS:
+        return [a for a, _ in shared], [b for _, b in shared], True
+    return pair.candidate.by_round(metric), pair.baseline.by_round(metric), False

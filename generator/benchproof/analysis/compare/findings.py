@@ -1,0 +1,92 @@
+"""The figures and checks that a report lists on their own, outside its tables of cells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from benchproof.analysis.compare.selection import Selection
+from benchproof.analysis.compare.stats import clopper_pearson
+from benchproof.analysis.reduce.rounds import is_plain
+from benchproof.analysis.reduce.runs import Run
+from benchproof.metrics import METRICS
+from benchproof.record.types import Check, Figure
+
+
+@dataclass(frozen=True, eq=False)
+class FigureResult:
+    figure: Figure  # `variant` and `group` are filled in from its cell
+    run: Run
+    file: str
+    round: int | None = None
+
+    @property
+    def title(self) -> str:
+        figure = self.figure
+        name = figure.title or (METRICS[figure.metric].title if figure.metric in METRICS else figure.metric)
+        return f"{name} ({figure.label})" if figure.label else name
+
+    @property
+    def unit(self) -> str:
+        figure = self.figure
+        return figure.unit or (METRICS[figure.metric].unit if figure.metric in METRICS else "")
+
+    @property
+    def subject(self) -> str:
+        figure = self.figure
+        scope = str(figure.cell or " / ".join(filter(None, (figure.group, figure.variant))))
+        return f"{scope}, round {self.round}" if self.round else scope
+
+
+@dataclass(frozen=True, eq=False)
+class CheckResult:
+    check: Check
+    run: Run
+    file: str
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        check = self.check
+        return clopper_pearson(check.passed, check.total) if check.passed is not None and check.total else None
+
+
+def gather(selection: Selection) -> tuple[list[FigureResult], list[CheckResult]]:
+    """A variant's findings come from the runs that its cells come from. Where measured runs have one twice,
+    the newest stands; imports keep all of theirs."""
+    names: dict[tuple[Run, str], str] = {}  # a variant's name in a run -> its name on the page
+    for cell in selection.cells.values():
+        names |= {(result.run, result.header.cell.variant): cell.cell.variant for result in cell.results}
+    figures: dict[object, FigureResult] = {}
+    checks: dict[object, CheckResult] = {}
+    for run in selection.used:
+        if selection.roles[run] == "shown":
+            without_cells = {launch.variant for launch in run.manifest.launches} - {c.variant for c in run.results}
+            names |= {(run, variant): variant for variant in without_cells}
+        for file, findings in run.findings:
+            for figure in findings.figures:
+                then = figure.cell.variant if figure.cell else figure.variant
+                name = names.get((run, then or ""), None if run.measured else then)
+                if (name or not then) and not (figure.cell and is_plain(figure)):
+                    shown = _scoped(figure, name)
+                    key = (shown.metric, shown.label, shown.cell, name, shown.group) if run.measured else object()
+                    figures[key] = FigureResult(shown, run, file)
+            for check in findings.checks:
+                if name := names.get((run, check.variant), None if run.measured else check.variant):
+                    key = (check.name, name, check.group) if run.measured else object()
+                    checks[key] = CheckResult(structs.replace(check, variant=name), run, file)
+    return [*figures.values(), *_in_rounds(selection)], list(checks.values())
+
+
+def _in_rounds(selection: Selection) -> Iterator[FigureResult]:
+    for cell in selection.cells.values():
+        for result in cell.rounds:
+            for figure in result.header.figures:
+                if not is_plain(figure) and figure.metric != "failed":
+                    shown = _scoped(structs.replace(figure, cell=cell.cell), cell.cell.variant)
+                    yield FigureResult(shown, result.run, result.file, result.header.number)
+
+
+def _scoped(figure: Figure, variant: str | None) -> Figure:
+    if figure.cell and variant:
+        return structs.replace(figure, cell=figure.cell.of(variant), variant=variant, group=figure.cell.group)
+    return structs.replace(figure, variant=variant)

@@ -1,0 +1,123 @@
+"""Chooses which runs' results a report shows, and keeps account of those that it leaves out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Result, Run
+from benchproof.errors import InputError, suggest
+from benchproof.record.types import Cell
+from benchproof.spec.model import Spec
+
+Role = Literal["shown", "bound", "superseded", "empty", "replaced", "excluded", "not pinned", "not judged"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    cells: dict[Cell, CellResult]  # in the order of the page
+    roles: dict[Run, Role]  # every run, oldest first
+    superseded: list[CellResult]  # earlier measurements of cells that are shown
+    deleted: list[str]  # runs that a later run lists, and that are gone
+    judged: Run | None = None  # the one run that was asked for
+
+    def runs(self, *roles: Role) -> list[Run]:
+        return [run for run, role in self.roles.items() if role in roles]
+
+    @property
+    def used(self) -> list[Run]:
+        return self.runs("shown", "bound")
+
+
+def select(spec: Spec, runs: list[Run], only: str | None = None) -> Selection:
+    """For each cell, the newest measured run that has it, and every import. With `only`, that run alone.
+    Either way, a variant that is bound to a run takes its cells from there."""
+    by_id = {run.id: run for run in runs}
+    deleted = sorted({earlier for run in runs for earlier in run.manifest.earlier_runs} - by_id.keys())
+    _check_ids(spec, list(by_id), deleted)
+    roles = _left_out(spec, runs, only)
+    bound = dict(_bound_cells(spec, by_id))
+    in_use = {result for results in bound.values() for result in results}
+    chosen: dict[Cell, list[Result]] = {}
+    superseded = []
+    for run in reversed([run for run in runs if run not in roles]):
+        roles[run] = "superseded" if run.results else "shown" if run.findings else "empty"
+        for cell, results in run.results.items():
+            if results[0] in in_use:
+                continue  # it must not also stand in under the name that it had then
+            is_bound = cell.variant in spec.variants and spec.variants[cell.variant].run is not None
+            if is_bound or (run.measured and any(result.run.measured for result in chosen.get(cell, []))):
+                superseded.append(CellResult(cell, results))
+            else:
+                chosen[cell] = results + chosen.get(cell, [])
+                roles[run] = "shown"
+    for results in bound.values():
+        roles[results[0].run] = "shown" if roles[results[0].run] == "shown" else "bound"
+    chosen |= bound
+    cells = {cell: CellResult(cell, chosen[cell]) for cell in _page_order(spec, runs, list(chosen))}
+    judged = by_id[only] if only else None
+    for run in reversed(runs[: runs.index(judged)] if judged else ()):
+        earlier = run.results.items() if run.measured else ()
+        superseded += [CellResult(cell, own) for cell, own in earlier if cell in cells and own[0] not in in_use]
+    return Selection(cells, {run: roles[run] for run in runs}, superseded[::-1], deleted, judged)
+
+
+def _left_out(spec: Spec, runs: list[Run], only: str | None) -> dict[Run, Role]:
+    if only is not None:
+        return {run: "not judged" for run in runs if run.id != only}
+    roles: dict[Run, Role] = {}
+    for run in runs:
+        if run.id in spec.runs.exclude:
+            roles[run] = "excluded"
+        elif spec.runs.pin and run.id not in spec.runs.pin:
+            roles[run] = "not pinned"
+    replaced = {earlier for run in runs if run not in roles and run.finished for earlier in run.manifest.replaces}
+    for run in runs:
+        if run.id in replaced:
+            roles.setdefault(run, "replaced")
+    return roles
+
+
+def _bound_cells(spec: Spec, runs: dict[str, Run]) -> Iterator[tuple[Cell, list[Result]]]:
+    for name, variant in spec.variants.items():
+        if variant.run is not None:
+            run = runs[variant.run]
+            then = _name_then(name, variant.run_variant, run)
+            yield from ((cell.of(name), results) for cell, results in run.results.items() if cell.variant == then)
+
+
+def _name_then(name: str, given: str | None, run: Run) -> str:
+    names = list(dict.fromkeys(cell.variant for cell in run.results))
+    then = given or (names[0] if len(names) == 1 else name)
+    if then not in names:
+        raise InputError(
+            f"variants.{name}: run {run.id} has no variant '{then}'. Set `run_variant`. {suggest(then, names)}"
+        )
+    return then
+
+
+def _check_ids(spec: Spec, known: list[str], deleted: list[str]) -> None:
+    wanted = [("runs.pin", run) for run in spec.runs.pin]
+    wanted += [("runs.exclude", run) for run in spec.runs.exclude if run not in deleted]
+    wanted += [(f"variants.{name}.run", variant.run) for name, variant in spec.variants.items() if variant.run]
+    for key, run in wanted:
+        if run not in known:
+            raise InputError(f"{key}: this report has no run '{run}'. {suggest(run, known[-5:])}")
+
+
+def _page_order(spec: Spec, runs: list[Run], cells: list[Cell]) -> list[Cell]:
+    """Names go in the spec's order, then in the order in which they were first stored."""
+    stored = [cell for run in runs for cell in run.results] + cells
+
+    def ranks(*names: str | None) -> dict[str | None, int]:
+        return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
+
+    groups = ranks(None, *spec.groups, *(cell.group for cell in stored))
+    workloads = ranks(*spec.workloads, *(cell.workload for cell in stored))
+    variants = ranks(spec.baseline, *spec.variants, *(cell.variant for cell in stored))
+
+    def key(cell: Cell) -> tuple[float, ...]:
+        point = (value or 0 for value in (cell.length, cell.depth, cell.rate, cell.concurrency))
+        return groups[cell.group], workloads[cell.workload], *point, variants[cell.variant]
+
+    return sorted(cells, key=key)

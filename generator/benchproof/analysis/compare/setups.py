@@ -1,0 +1,91 @@
+"""What a result was measured on, in a form that can be set against another's."""
+
+from collections.abc import Collection
+from typing import Any
+from urllib.parse import urlsplit
+
+from benchproof.analysis.reduce.runs import Result
+from benchproof.record.types import Launch, Settings
+
+# These say how a server is reached or priced, not what it does. GPU counts have a rule of their own.
+_NEUTRAL = frozenset(
+    {"url", "api_key_env", "ready_path", "startup_timeout_s", "startup_s", "power_exporter"}
+    | {"usd_per_gpu_hour", "gpus", "tokenizer"}
+)
+_MAPS = ("env", "headers", "options")
+DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
+# An engine may not report these, and a value that is not known is not known to differ.
+_OBSERVED = frozenset({"version", "revision", "hardware", "image_digest", "gpu_driver", "gpu_power_limit_w"})
+_SOFTWARE = ("version", "executable", "image", "image_digest")
+# To declare a key is to declare what has to change with it.
+_IMPLIED = {
+    "model": ("revision",),
+    "driver": (*_SOFTWARE, "command"),
+    "hardware": ("gpu_driver", "gpu_power_limit_w"),
+    **dict.fromkeys(_SOFTWARE, _SOFTWARE),
+}
+# These set how much is measured, not what.
+_WORKLOAD_NEUTRAL = frozenset(
+    {"concurrency", "rate", "requests", "requests_per_stream", "warmup", "timeout_s", "stall_s"}
+)
+
+
+def setup(launch: Launch | None) -> Settings:
+    """The launch's settings, with maps spread out, and the engine's own word in place of the author's."""
+    if launch is None:
+        return {}
+    flat: Settings = {}
+    for key, value in launch.settings.items():
+        if key in _MAPS and isinstance(value, dict):
+            flat |= {f"{key}.{name}": item for name, item in value.items()}
+        else:
+            flat[key] = value
+    observed = {
+        "version": launch.engine_version,
+        "revision": launch.model_revision,
+        "image_digest": launch.image_digest,
+        "hardware": ", ".join(sorted({gpu.name for gpu in launch.gpus})),
+        "gpu_driver": ", ".join(sorted({gpu.driver_version for gpu in launch.gpus if gpu.driver_version})),
+        "gpu_power_limit_w": max((gpu.power_limit_w or 0 for gpu in launch.gpus), default=0),
+    }
+    counted = {} if launch.gpu_count is None else {"gpus": launch.gpu_count}
+    return flat | {key: value for key, value in observed.items() if value} | counted
+
+
+def differences(a: Launch | None, b: Launch | None) -> dict[str, tuple[Any, Any]]:
+    ours, theirs = DEFAULTS | setup(a), DEFAULTS | setup(b)
+    keys = [key for key in ours | theirs if key not in _NEUTRAL and ours.get(key) != theirs.get(key)]
+    known = (key for key in keys if key not in _OBSERVED or (key in ours and key in theirs))
+    return {key: (ours.get(key), theirs.get(key)) for key in known}
+
+
+def is_declared(key: str, varies: Collection[str]) -> bool:
+    covered = {*varies, *(implied for name in varies for implied in _IMPLIED.get(name, ()))}
+    return key in covered or key.partition(".")[0] in covered
+
+
+def workload_differences(a: Result, b: Result) -> dict[str, tuple[Any, Any]]:
+    """How two results' workloads differ. An import may leave a key unstated, which is no known difference."""
+    ours, theirs = _asked(a), _asked(b)
+    keys = ours.keys() | theirs.keys() if a.run.measured and b.run.measured else ours.keys() & theirs.keys()
+    return {key: (ours.get(key), theirs.get(key)) for key in sorted(keys) if ours.get(key) != theirs.get(key)}
+
+
+def machine(result: Result) -> str:
+    """A name for where the engine ran, which holds within one run."""
+    launch = result.launch
+    if launch is None or launch.mode == "imported":
+        return "imported"
+    if launch.mode == "launched":
+        return "client"
+    urls = launch.settings.get("url", [])
+    hosts = {urlsplit(url).hostname or "" for url in ([urls] if isinstance(urls, str) else urls)}
+    return ",".join(
+        sorted({"client" if host in ("localhost", "::1") or host[:4] == "127." else host for host in hosts})
+    )
+
+
+def _asked(result: Result) -> Settings:
+    asked = {key: value for key, value in result.workload.items() if key not in _WORKLOAD_NEUTRAL}
+    length = result.header.cell.length
+    return asked | {"input_tokens": length} if length else asked

@@ -1,0 +1,264 @@
+"""Judges the spec's claims."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import UNSET
+
+from benchproof.analysis import wording
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, flaw
+from benchproof.analysis.compare.findings import CheckResult, FigureResult
+from benchproof.analysis.compare.stats import MOST_ROUNDS
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.study import Study
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.spec.page import Claim
+
+Status = Literal["holds", "fails", "not-shown"]
+Cause = Literal["missing", "withheld", "doubtful", "stated", "noisy"]  # why a claim is not shown, gravest first
+
+SEARCHED = ("capacity_req_s", "capacity_streams")
+_POINT = ("workload", "concurrency", "rate", "length", "depth")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A claim at one cell, figure or check."""
+
+    subject: str
+    status: Status
+    evidence: str
+    cause: Cause | None = None
+    cell: Cell | None = None
+    rounds_needed: int | None = None
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    claim: Claim
+    text: str
+    judgements: list[Judgement]
+
+    @property
+    def status(self) -> Status:
+        statuses = {judgement.status for judgement in self.judgements}
+        return "fails" if "fails" in statuses else "holds" if statuses == {"holds"} else "not-shown"
+
+    @property
+    def causes(self) -> set[Cause]:
+        return {judgement.cause for judgement in self.judgements if judgement.cause}
+
+    @property
+    def deciding(self) -> list[Judgement]:
+        return [judgement for judgement in self.judgements if judgement.status == self.status]
+
+    @property
+    def rounds_needed(self) -> int | None:
+        needs = [judgement.rounds_needed for judgement in self.deciding]
+        return max(need for need in needs if need) if all(needs) else None
+
+
+def judge(study: Study, claim: Claim) -> ClaimResult:
+    judgements = [*_on_cells(study, claim), *_on_findings(study, claim)]
+    judgements += _absent_findings(study, claim) if judgements else ()
+    if judgements and not _rests_on_the_judged_run(study, claim, judgements):
+        judgements.append(Judgement("", "not-shown", "all its results come from other runs", "missing"))
+    nothing = Judgement("", "not-shown", "there is no result for it", "missing")
+    return ClaimResult(claim, _sentence(claim, study.spec.baseline), judgements or [nothing])
+
+
+def _rests_on_the_judged_run(study: Study, claim: Claim, judgements: list[Judgement]) -> bool:
+    """Bound variants alone must not pass a gate for a run that has nothing to do with them."""
+    selection = study.selection
+    cells = [j.cell for j in judgements if j.cell]
+    cells += [cell.of(study.spec.baseline or "") for cell in cells if claim.relative]
+    runs = {result.run for cell in cells if cell in selection.cells for result in selection.cells[cell].results}
+    return selection.judged is None or not runs or selection.judged in runs
+
+
+def _sentence(claim: Claim, baseline: str | None) -> str:
+    metric = wording.title(claim.metric) + (f" ({claim.label})" if claim.label else "")
+    who = claim.variant or "every variant"
+    if claim.better_by_pct is not None:
+        margin = f"at least {claim.better_by_pct:g}% " if claim.better_by_pct else ""
+        text = f"{who} is {margin}better than {baseline} in {metric}"
+    elif claim.no_worse_than_pct is not None:
+        text = f"{who} is no more than {claim.no_worse_than_pct:g}% worse than {baseline} in {metric}"
+    else:
+        bound = f"at least {claim.at_least:g}" if claim.at_most is None else f"at most {claim.at_most:g}"
+        text = f"{metric}{f' of {claim.variant}' if claim.variant else ''} is {bound} {METRICS[claim.metric].unit}"
+    where = Cell(variant="", **{key: getattr(claim, key) for key in _POINT})
+    clauses = (("on", claim.workload), ("at", where.point), ("in", claim.group))
+    return " ".join((text.strip(), *(f"{word} {place}" for word, place in clauses if place)))
+
+
+def _is_about_cells(study: Study, claim: Claim) -> bool:
+    of_variants = METRICS[claim.metric].kind in ("quality", "capacity") and claim.metric not in SEARCHED
+    return not claim.label and (not of_variants or any(claim.metric in cell.values for cell in study.cells))
+
+
+def _can_have(study: Study, cell: Cell, metric: str) -> bool:
+    """A claim passes over workloads whose kind rules its metric out, such as all but searches for a capacity."""
+    workload, found = study.spec.workloads.get(cell.workload), study.selection.cells.get(cell)
+    if workload is None or (found and metric in found.values):
+        return True
+    if workload.search or metric in SEARCHED:
+        return bool(workload.search) and metric in SEARCHED
+    if metric in ("goodput_req_s", "slo_attainment"):
+        return workload.slo is not None
+    return metric != "sustained_tok_s" or (workload.duration_s is not None and cell.rate is None)
+
+
+def _on_cells(study: Study, claim: Claim) -> Iterator[Judgement]:
+    if not _is_about_cells(study, claim):
+        return
+    cells = study.selection.cells
+    # A cell that was to be measured and wasn't counts against the claim. Imports have no such plan.
+    measured = any(run.measured for run in study.selection.runs("shown", "empty"))
+    declared = [cell for name in study.spec.variants for cell in study.spec.cells(name)] if measured else []
+    # Of imports, only a variant that has no result at all is known to be missing.
+    absent = [] if measured else [name for name in study.spec.variants if name not in study.variants]
+    declared += [cell.of(name) for name in absent for cell in cells]
+    for cell in dict.fromkeys((*cells, *declared)):
+        if not _selects(claim, cell) or (claim.relative and cell.variant == study.spec.baseline):
+            continue
+        if not _can_have(study, cell, claim.metric):
+            continue
+        if cell not in cells:
+            yield _at(cell, "not-shown", "it was not measured", "missing")
+        elif cells[cell].get("completed") == 0 and METRICS[claim.metric].kind != "count":
+            yield _at(cell, "not-shown", "it has no valid request", "missing")
+        else:
+            yield _relative(study, claim, cell) if claim.relative else _absolute(study, claim, cells[cell])
+
+
+def _relative(study: Study, claim: Claim, cell: Cell) -> Judgement:
+    comparison = study.comparisons.get((cell, claim.metric))
+    if comparison is None:
+        return _at(cell, "not-shown", "it or the baseline has no such figure", "missing")
+    if comparison.change_pct is None:
+        return _at(cell, "not-shown", f"the change is withheld: {comparison.reason}", "withheld")
+    change = wording.percent(comparison.change_pct)
+    # A gain is a change in the good direction.
+    sign = 1 if METRICS[claim.metric].better == "higher" else -1
+    needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
+    if comparison.estimate is None or comparison.low_pct is None or comparison.high_pct is None:
+        if "stated" in str(comparison.reason):
+            return _at(cell, "not-shown", f"{change}, but {comparison.reason}", "stated")
+        cause: Cause = "noisy" if sign * comparison.change_pct >= needed else "doubtful"
+        return _at(cell, "not-shown", f"{change}, but with {comparison.reason}", cause, FEWEST_ROUNDS)
+    least, most = sorted((sign * comparison.low_pct, sign * comparison.high_pct))
+    evidence = f"{change} (95% interval {wording.interval(comparison.low_pct, comparison.high_pct)})"
+    if least >= needed or most < needed:
+        return _at(cell, "holds" if least >= needed else "fails", evidence)
+    rounds = comparison.estimate.rounds_to_clear(sign * needed)
+    hint = f"about {rounds} rounds would" if rounds else f"even {MOST_ROUNDS} rounds would not"
+    return _at(cell, "not-shown", f"{evidence}; {hint} settle it", "noisy", rounds)
+
+
+def _absolute(study: Study, claim: Claim, cell: CellResult) -> Judgement:
+    value = cell.values.get(claim.metric)
+    if value is None:
+        return _at(cell.cell, "not-shown", "it has no such figure", "missing")
+    values = cell.by_round(claim.metric) or [value.value]
+    worst = min(values) if claim.at_most is None else max(values)
+    evidence = wording.quantity(worst, claim.metric, value.resolution)
+    evidence += f" in the worst of {len(values)} rounds" if len(values) > 1 else ""
+    judgement = _against_bound(claim, str(cell.cell), worst, evidence, value.evidence == "stated", cell.cell)
+    problem = flaw(cell, study.spec.tolerance_pct) if METRICS[claim.metric].kind != "count" else None
+    if cell.unbracketed and (claim.at_most is None) != (judgement.status == "holds"):
+        # A floor can confirm `at_least` and refute `at_most`, and nothing else.
+        return _at(cell.cell, "not-shown", f"{evidence}, but a search did not bracket the capacity", "withheld")
+    if judgement.status == "holds" and problem:
+        return _at(cell.cell, "not-shown", f"{evidence}, but {problem}", "withheld")
+    if judgement.status == "holds" and 0 < len(cell.by_round(claim.metric)) < len(cell.rounds):
+        return _at(cell.cell, "not-shown", f"{evidence}, but some rounds lack the figure", "missing")
+    return judgement
+
+
+def _on_findings(study: Study, claim: Claim) -> Iterator[Judgement]:
+    if claim.relative:
+        return
+    for found in study.figures:
+        figure = found.figure
+        scope = figure.cell or Cell(group=figure.group, variant=figure.variant or "", workload="")
+        if figure.metric == claim.metric and claim.label in (None, figure.label) and _selects(claim, scope):
+            yield _on_figure(claim, found)
+    for result in study.checks if claim.metric == "pass_rate" else ():
+        check = result.check
+        if claim.label in (None, check.name) and _selects(
+            claim, Cell(group=check.group, variant=check.variant, workload="")
+        ):
+            yield _on_check(claim, result)
+
+
+def _absent_findings(study: Study, claim: Claim) -> Iterator[Judgement]:
+    """A variant whose check never ran counts against a claim on every variant."""
+    if claim.relative or _is_about_cells(study, claim):
+        return
+    if claim.metric == "pass_rate":
+        present = {(result.check.variant, result.check.name) for result in study.checks}
+        declared = [name for name in ("json", "tools", "retrieval") if getattr(study.spec.checks, name) is not UNSET]
+        labels = [
+            name for name in dict.fromkeys((*declared, *sorted(n for _, n in present))) if claim.label in (None, name)
+        ]
+    else:
+        figures = (f.figure for f in study.figures if f.figure.metric == claim.metric)
+        present = {(figure.variant or "", "") for figure in figures if claim.label in (None, figure.label)}
+        # A figure of the whole report is no variant's to lack, and a reference need not be scored against itself.
+        labels = [] if ("", "") in present else [""]
+        if METRICS[claim.metric].kind == "quality":
+            present.add((getattr(study.spec.checks.fidelity, "reference", None) or study.spec.baseline or "", ""))
+    for variant in dict.fromkeys((*study.spec.variants, *study.variants)):
+        for label in labels:
+            if claim.variant in (None, variant) and (variant, label) not in present:
+                yield Judgement(
+                    ", ".join(filter(None, (variant, label))), "not-shown", "it was not measured", "missing"
+                )
+
+
+def _on_figure(claim: Claim, found: FigureResult) -> Judgement:
+    figure = found.figure
+    subject = ", ".join(filter(None, (found.subject, None if claim.label else figure.label)))
+    if figure.value is None:
+        return Judgement(subject, "not-shown", f"it was not measured: {figure.note}".rstrip("."), "missing")
+    evidence = wording.quantity(figure.value, figure.metric, figure.resolution)
+    return _against_bound(claim, subject, figure.value, evidence, figure.evidence == "stated", figure.cell)
+
+
+def _on_check(claim: Claim, result: CheckResult) -> Judgement:
+    check, subject = result.check, f"{result.check.variant}, {result.check.name}"
+    if result.interval is None:
+        return Judgement(subject, "not-shown", f"not supported: {check.unsupported}".rstrip("."), "missing")
+    low, high = result.interval
+    evidence = f"{check.passed}/{check.total} (95% interval {low:.0%} to {high:.0%})"
+    if check.evidence == "stated":
+        return Judgement(subject, "not-shown", f"{evidence}, but it is stated, not measured", "stated")
+    if _meets(claim, low) != _meets(claim, high):
+        return Judgement(subject, "not-shown", f"{evidence}; it needs more cases", "noisy")
+    return Judgement(subject, "holds" if _meets(claim, low) else "fails", evidence)
+
+
+def _against_bound(
+    claim: Claim, subject: str, value: float, evidence: str, stated: bool, cell: Cell | None
+) -> Judgement:
+    if stated:
+        side = "within" if _meets(claim, value) else "outside"
+        return Judgement(
+            subject, "not-shown", f"{evidence}, {side} the bound, but stated and not measured", "stated", cell
+        )
+    return Judgement(subject, "holds" if _meets(claim, value) else "fails", evidence, None, cell)
+
+
+def _meets(claim: Claim, value: float) -> bool:
+    return value >= (claim.at_least or 0) if claim.at_most is None else value <= claim.at_most
+
+
+def _selects(claim: Claim, cell: Cell) -> bool:
+    return all(getattr(claim, key) in (None, getattr(cell, key)) for key in ("group", "variant", *_POINT))
+
+
+def _at(cell: Cell, status: Status, evidence: str, cause: Cause | None = None, rounds: int | None = None) -> Judgement:
+    return Judgement(str(cell), status, evidence, cause, cell, rounds)

@@ -1,0 +1,39 @@
+"""Turns a run's judged claims into one outcome, for CI."""
+
+from dataclasses import dataclass
+
+from benchproof.analysis import wording
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
+from benchproof.analysis.conclusions.claims import ClaimResult
+
+
+@dataclass(frozen=True)
+class Gate:
+    exit_code: int
+    word: str
+    reason: str
+
+
+def decide(claims: list[ClaimResult], allow_not_shown: bool) -> Gate:
+    """Noise can be forgiven. Missing cells and failed requests can't: a broken candidate must not pass."""
+
+    def some(results: list[ClaimResult]) -> str:
+        return f"{len(results)} of {wording.count(len(claims), 'claim')}"
+
+    if failed := [result for result in claims if result.status == "fails"]:
+        word = "regressed" if any(result.claim.no_worse_than_pct is not None for result in failed) else "failed"
+        return Gate(1, word, f"{some(failed)} failed.")
+    if missing := [result for result in claims if "missing" in result.causes]:
+        return Gate(1, "incomplete", f"The run lacks results for {some(missing)}.")
+    if withheld := [result for result in claims if "withheld" in result.causes]:
+        return Gate(3, "withheld", f"{some(withheld)} can't be judged, and more rounds won't help. See the evidence.")
+    if doubtful := [result for result in claims if "doubtful" in result.causes]:
+        reason = f"{some(doubtful)} missed the threshold, in too few rounds to be sure."
+        return Gate(3, "too few rounds", f"{reason} About {FEWEST_ROUNDS} rounds would settle it.")
+    if open_ := [result for result in claims if result.status == "not-shown"]:
+        needs = [result.rounds_needed for result in open_]
+        advice = f" About {max(filter(None, needs))} rounds would settle it." if all(needs) else ""
+        word = "too noisy to say" if any("noisy" in result.causes for result in open_) else "not shown"
+        reason = f"{some(open_)} could be neither confirmed nor refuted.{advice}"
+        return Gate(0, f"passed, but {word}", reason) if allow_not_shown else Gate(3, word, reason)
+    return Gate(0, "passed", "Every claim holds.")

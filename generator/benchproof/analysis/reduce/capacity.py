@@ -1,0 +1,73 @@
+"""The result of each capacity search, recomputed from its probes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import msgspec
+
+from benchproof.analysis.reduce.rounds import Reduced
+from benchproof.analysis.reduce.values import Value
+from benchproof.record.types import Cell, Round, Settings
+from benchproof.spec.slo import Search, searched_cell
+
+METRIC_OF = {"rate": "capacity_req_s", "concurrency": "capacity_streams"}
+
+
+@dataclass(frozen=True)
+class Probe:
+    load: float
+    attainment: float | None  # None if a latency that the SLO names was not measured
+    passed: bool
+    file: str
+    header: Round
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """One round's search. The true capacity lies from `highest_passed` up to `lowest_failed`."""
+
+    cell: Cell  # it has no load
+    number: int
+    metric: str
+    probes: list[Probe]  # in the order of measuring
+    highest_passed: float | None  # None: even the search's `min` failed
+    lowest_failed: float | None  # None: even its `max` passed, so the result is only a floor
+    finished: bool
+
+    @property
+    def file(self) -> str:
+        """The probe that the result rests on."""
+        return next((probe for probe in self.probes if probe.load == self.highest_passed), self.probes[0]).file
+
+    def as_round(self) -> Reduced:
+        """The result as a round of the search's own cell, so that it is compared and judged like any metric.
+        Its `status` is `found`, `above-max`, `below-min` or `unfinished`; the last two have no value."""
+        best, first = self.highest_passed, self.probes[0].header
+        status = "below-min" if best is None else "above-max" if self.lowest_failed is None else "found"
+        header = Round(
+            cell=self.cell,
+            number=self.number,
+            launch=first.launch,
+            started=first.started,
+            fingerprint=first.fingerprint,  # every variant's first probe is at the same load
+            status=status if self.finished else "unfinished",
+        )
+        values = {self.metric: Value(best)} if best is not None and self.finished else {}
+        return Reduced(header=header, evidence="requests", values=values)
+
+
+def capacities(workloads: dict[str, Settings], rounds: Iterable[tuple[str, Reduced]]) -> Iterator[Capacity]:
+    """`workloads` are a run's, from its manifest, and `rounds` are its own, each with its file's name."""
+    searches = {name: msgspec.convert(keys["search"], Search) for name, keys in workloads.items() if "search" in keys}
+    found: dict[tuple[Cell, int], list[Probe]] = {}
+    for file, reduced in rounds:
+        header = reduced.header
+        cell, load = searched_cell(header.cell)
+        if load and (search := searches.get(cell.workload)):
+            attainment = reduced.values["slo_attainment"].value if "slo_attainment" in reduced.values else None
+            probe = Probe(load, attainment, search.passes(attainment or 0), file, header)
+            found.setdefault((cell, header.number), []).append(probe)
+    for (cell, number), probes in found.items():
+        search, passed = searches[cell.workload], {probe.load: probe.passed for probe in probes}
+        finished = search.next_load(passed) is None
+        yield Capacity(cell, number, METRIC_OF[search.over], probes, *search.bracket(passed), finished)

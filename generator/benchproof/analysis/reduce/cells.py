@@ -1,0 +1,113 @@
+"""A cell: the median of its rounds, failed ones included."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import median
+
+from msgspec import structs
+
+from benchproof.analysis.reduce.runs import Result
+from benchproof.analysis.reduce.values import Value, Values, weakest
+from benchproof.metrics import METRICS, REQUEST_COUNTS
+from benchproof.record.types import Cell, Launch, Settings
+
+# The first of these that a cell has is the one that sentences, markers and history are about.
+_HEADLINES = (
+    "capacity_req_s",
+    "capacity_streams",
+    "sustained_tok_s",
+    "output_tok_s",
+    "output_tok_s_per_gpu",
+    "offline_decode_tok_s",
+    "offline_prefill_tok_s",
+    "prefill_tok_s",
+    "total_tok_s",
+    "req_s",
+    "user_tok_s",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class CellResult:
+    cell: Cell
+    results: list[Result]
+
+    @cached_property
+    def rounds(self) -> list[Result]:
+        return [result for result in self.results if result.is_round]
+
+    @cached_property
+    def timed(self) -> list[Result]:
+        """The rounds in which requests were sent: for a search, its probes."""
+        return [sent for result in self.rounds for sent in result.probes or [result]]
+
+    @cached_property
+    def simulated(self) -> bool:
+        return any(result.simulated for result in self.results)
+
+    @property
+    def unbracketed(self) -> list[Result]:
+        """Searches that found no load on one side of the capacity."""
+        return [result for result in self.rounds if result.search and result.header.status != "found"]
+
+    @cached_property
+    def values(self) -> Values:
+        """Totals of the request counts, and medians of the rest. A source's own median fills in for rounds."""
+        values = {}
+        sources = [[result.reduced.values for result in results] for results in (self.rounds, self.results)]
+        present = set[str]().union(*sources[-1])
+        for metric in filter(present.__contains__, METRICS):
+            for results in sources:
+                parts = [own[metric] for own in results if metric in own]
+                # A total that lacks some rounds would be a wrong one.
+                if parts and (metric not in REQUEST_COUNTS or len(parts) == len(results)):
+                    values[metric] = _combine(metric, parts)
+                    break
+        return values
+
+    def get(self, metric: str) -> float | None:
+        return self.values[metric].value if metric in self.values else None
+
+    def by_round(self, metric: str) -> list[float]:
+        return [value for result in self.rounds if (value := result.get(metric)) is not None]
+
+    @cached_property
+    def failures(self) -> Counter[str]:
+        return sum((Counter(result.reduced.failures) for result in self.rounds or self.results), Counter())
+
+    @property
+    def launch(self) -> Launch | None:
+        return self.results[-1].launch
+
+    @property
+    def settings(self) -> Settings:
+        return self.results[-1].settings
+
+    @property
+    def workload(self) -> Settings:
+        return self.results[-1].workload
+
+    @cached_property
+    def headline(self) -> str | None:
+        if search := self.results[-1].search:
+            return search.metric
+        if self.workload.get("output_tokens") == 1 and "prefill_tok_s" in self.values:
+            return "prefill_tok_s"
+        comparable = (name for name in self.values if METRICS[name].comparable)
+        return next((name for name in (*_HEADLINES, *comparable) if name in self.values), None)
+
+    def bad_share_pct(self) -> float:
+        """Failed and short requests, as a share of all. Counts that are not known are taken as none."""
+        bad = sum(self.failures.values()) + (self.get("short") or 0)
+        return 100 * bad / max(self.get("requests") or 0, bad, 1)
+
+
+def _combine(metric: str, parts: list[Value]) -> Value:
+    numbers, evidence, resolutions, definitions = zip(*map(structs.astuple, parts), strict=True)
+    return Value(
+        sum(numbers) if metric in REQUEST_COUNTS else median(numbers),
+        weakest(evidence),
+        min(resolutions) if all(resolutions) else None,
+        next(filter(None, definitions), None),
+    )

@@ -1,0 +1,109 @@
+"""A run as the analysis sees it: every round reduced, and every result tied to its file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from benchproof.analysis.reduce.capacity import Capacity, capacities
+from benchproof.analysis.reduce.rounds import Reduced, is_plain, reduce_round
+from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    id: str
+    manifest: Manifest
+    digest: str = ""
+    closed: bool = True  # False if it was killed, or still goes on
+    sums: dict[str, str] = field(default_factory=dict)
+    rounds: list[tuple[str, Reduced]] = field(default_factory=list)  # each with its file's name
+    findings: list[tuple[str, Findings]] = field(default_factory=list)
+    journal: list[Begun] = field(default_factory=list)
+    unsealed: list[str] = field(default_factory=list)
+
+    @property
+    def measured(self) -> bool:
+        return self.manifest.kind == "measured"
+
+    @property
+    def finished(self) -> bool:
+        return self.closed and self.manifest.status == "finished"
+
+    @cached_property
+    def results(self) -> dict[Cell, list["Result"]]:
+        """A search counts as one round of a cell with no load. Its probes are not cells of their own."""
+        plain = {file: self._result(file, reduced) for file, reduced in self.rounds}
+        searches = [
+            self._result(search.file, search.as_round(), search, [plain.pop(probe.file) for probe in search.probes])
+            for search in capacities(self.manifest.workloads, self.rounds)
+        ]
+        found: dict[Cell, list[Result]] = {}
+        for result in (*plain.values(), *searches, *(self._result(*median) for median in self._medians())):
+            found.setdefault(result.header.cell, []).append(result)
+        return found
+
+    def _result(
+        self, file: str, reduced: Reduced, search: Capacity | None = None, probes: Sequence["Result"] = ()
+    ) -> "Result":
+        return Result(self, file, reduced, find_launch(self.manifest, reduced.header), search, probes)
+
+    def _medians(self) -> Iterator[tuple[str, Reduced]]:
+        """A cell's own figures count as a round with the number 0."""
+        for file, findings in self.findings:
+            by_cell: dict[Cell, list[Figure]] = {}
+            for figure in findings.figures:
+                if figure.cell and is_plain(figure):
+                    by_cell.setdefault(figure.cell, []).append(figure)
+            for cell, figures in by_cell.items():
+                yield (
+                    file,
+                    reduce_in(self.manifest, Round(cell=cell, number=0, source=figures[0].source, figures=figures)),
+                )
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A reduced round, with where it came from."""
+
+    run: Run
+    file: str
+    reduced: Reduced
+    launch: Launch | None
+    search: Capacity | None = None
+    probes: Sequence["Result"] = ()
+
+    @property
+    def header(self) -> Round:
+        return self.reduced.header
+
+    @property
+    def is_round(self) -> bool:
+        return self.header.number > 0
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.launch and self.launch.simulated)
+
+    @property
+    def workload(self) -> Settings:
+        return self.run.manifest.workloads.get(self.header.cell.workload, {})
+
+    @property
+    def settings(self) -> Settings:
+        return self.launch.settings if self.launch else {}
+
+    def get(self, metric: str) -> float | None:
+        value = self.reduced.values.get(metric)
+        return value.value if value else None
+
+
+def reduce_in(manifest: Manifest, round_: Round) -> Reduced:
+    return reduce_round(round_, find_launch(manifest, round_), manifest.workloads.get(round_.cell.workload, {}))
+
+
+def find_launch(manifest: Manifest, round_: Round) -> Launch | None:
+    """The launch that a round names; failing that, the first for its variant and group."""
+    if round_.launch is not None:
+        return next((launch for launch in manifest.launches if launch.id == round_.launch), None)
+    own = [launch for launch in manifest.launches if launch.variant == round_.cell.variant]
+    return next((launch for group in (round_.cell.group, None) for launch in own if launch.group == group), None)

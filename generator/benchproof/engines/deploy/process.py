@@ -1,0 +1,117 @@
+"""One engine process: its start, its log, and the end of its whole process group."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from benchproof.engines.deploy.guard import Guard
+from benchproof.engines.deploy.launcher import Invocation
+from benchproof.engines.programs import find_program
+from benchproof.errors import EngineError
+
+GRACE_S = 20
+MAX_LOG_MB = 64
+
+# The system hands out ports from 32768 up, so there one could be taken while the engine loads. SGLang also
+# takes its port plus 10,000.
+_PORTS = range(10_000, 22_000)
+
+
+def free_ports(count: int) -> list[int]:
+    ports: list[int] = []
+    for port in random.sample(_PORTS, len(_PORTS)):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise EngineError(f"No port from {_PORTS[0]} to {_PORTS[-1]} is free on 127.0.0.1.")
+
+
+class EngineProcess:
+    def __init__(self, invocation: Invocation, folder: Path) -> None:
+        command = _found(invocation.command, invocation.env)
+        # The raw log may hold secrets, so it has no name on disk. Appending keeps reads from moving its end.
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._guard = Guard(_found(invocation.cleanup, {}))
+        try:
+            self._process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env={"PYTHONUNBUFFERED": "1", **os.environ, **invocation.env, **self._guard.env},
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                preexec_fn=self._guard.enlist,
+            )
+        except OSError as error:
+            self._log.close()
+            self._guard.dismiss(GRACE_S)
+            raise EngineError(f"`{command[0]}` could not be started: {error.strerror}.") from None
+        self.pid = self._process.pid
+        self._asked = False
+        self._final_log: str | None = None
+
+    def ending(self, wait_s: float = 0) -> str | None:
+        """How the process ended, or None while it runs."""
+        try:
+            code = self._process.wait(wait_s)
+        except subprocess.TimeoutExpired:
+            return None
+        return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+
+    def log(self) -> str:
+        """All that it has printed. Of a log over the limit, the start and the end."""
+        if self._final_log is not None:
+            return self._final_log
+        handle = self._log.fileno()
+        size, half = os.fstat(handle).st_size, MAX_LOG_MB * 2**19
+        if size <= 2 * half:
+            return os.pread(handle, size, 0).decode(errors="replace")
+        start, end = os.pread(handle, half, 0), os.pread(handle, half, size - half)
+        return (start + b"\n[%d bytes left out]\n" % (size - 2 * half) + end).decode(errors="replace")
+
+    def ask_to_stop(self) -> None:
+        if not self._asked:
+            self._asked = True
+            self._signal(signal.SIGTERM)
+
+    def stop(self) -> None:
+        """Asks the group to end, then kills what is left. A second Ctrl-C cuts the wait short."""
+        if self._final_log is not None:
+            return
+        try:
+            self.ask_to_stop()
+            self._await_group(GRACE_S)
+        finally:
+            self._signal(signal.SIGKILL)
+            self._guard.dismiss(GRACE_S)
+            self.ending(GRACE_S)  # a process that is stuck in a GPU's driver outlives even SIGKILL
+            self._final_log = self.log()
+            self._log.close()
+
+    def _await_group(self, seconds: float) -> None:
+        if self.ending(seconds) is not None:
+            # Children get a moment more. The wait is short, since unreaped ones never seem to end.
+            deadline = time.monotonic() + 2
+            while self._signal(0) and time.monotonic() < deadline:
+                time.sleep(0.02)
+
+    def _signal(self, number: int) -> bool:
+        """Whether any process of the group was there to receive it."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, number)
+            return True
+        return False
+
+
+def _found(command: list[str], env: Mapping[str, str]) -> list[str]:
+    return [find_program(program, env) or program for program in command[:1]] + command[1:]

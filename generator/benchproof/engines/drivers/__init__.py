@@ -1,0 +1,1 @@
+"""The built-in drivers. Each is registered under the entry point group `benchproof.engines`."""

@@ -1,0 +1,67 @@
+"""The report that an import goes to, which may have no spec yet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchproof.errors import InputError
+from benchproof.importers.store.draft import Draft, Options, draft_import
+from benchproof.importers.store.index import earlier_files
+from benchproof.importers.store.minimal_spec import is_unedited, minimal_spec
+from benchproof.importers.store.writer import store_import
+from benchproof.project import SPEC_SUFFIXES, Project
+from benchproof.record.reader import run_folders
+from benchproof.spec.load import SpecFile, load_spec
+from benchproof.spec.secrets import spec_secrets
+
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class Target:
+    project: Project
+    report: str
+    spec_path: Path
+    file: SpecFile | None
+
+    @classmethod
+    def find(cls, project: Project, report: str) -> "Target":
+        path = project.root / report
+        if path.suffix in SPEC_SUFFIXES and (path.parent.resolve() == project.specs.resolve() or "/" not in report):
+            report = path.stem
+        if report in project.reports():
+            return cls(project, report, project.spec_path(report), load_spec(project, report))
+        if not (
+            report[:1].isalnum() and len(report) <= _LONGEST_NAME and all(c.isalnum() or c in " ._-" for c in report)
+        ):
+            raise InputError(f"--report: '{report}' can't name a new report. Use letters, digits, `.`, `_` and `-`.")
+        return cls(project, report, project.inside(project.specs / f"{report}.yml"), None)
+
+    @property
+    def folder(self) -> Path:
+        return self.project.inside(self.project.runs / self.report)
+
+    def run_ids(self) -> list[str]:
+        return [folder.name for folder in run_folders(self.folder)]
+
+    def draft(self, options: Options) -> Draft:
+        excluded = self.file.spec.runs.exclude if self.file else []
+        secrets = set(filter(None, spec_secrets(self.file))) if self.file else set()
+        return draft_import(self.project, options, earlier_files(self.folder, excluded), secrets)
+
+    def new_spec(self, draft: Draft, options: Options) -> str | None:
+        """The spec to write, unless the report has one that is up to date or is the user's own."""
+        if self.file and not is_unedited(self.file.text):
+            return None
+        chosen = [*options.given.variant_keys, *(self.file.spec.varies if self.file else [])]
+        text = minimal_spec(self.report, draft.placements, chosen)
+        return None if self.file and (draft.unchanged or text == self.file.text) else text
+
+    def store(self, draft: Draft, new_spec: str | None) -> str | None:
+        """Returns the new run's id, if there was anything to store. The caller holds the lock on runs/."""
+        run = None
+        if not draft.unchanged:
+            run = store_import(self.folder, draft, new_spec or (self.file.text if self.file else ""))
+        if new_spec:
+            self.spec_path.parent.mkdir(exist_ok=True)
+            self.spec_path.write_text(new_spec, encoding="utf-8")
+        return run

@@ -1,0 +1,177 @@
+"""Works out all that an import will store, without writing anything."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from msgspec import structs
+
+from benchproof.errors import InputError
+from benchproof.importers.author_facts import Given
+from benchproof.importers.facts import OF_RUN, identity
+from benchproof.importers.files import find_files
+from benchproof.importers.grouping.cells import Placement, place
+from benchproof.importers.grouping.duplicates import mark_of, without_echoes
+from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.importer import Row
+from benchproof.importers.maps.load import MAX_MAP_MB, parse_map
+from benchproof.importers.maps.mapper import MapImporter
+from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.reading import MAPPED, ReadFile, Reading, finished_rows, read_files, sharing_secrets
+from benchproof.importers.store.index import Earlier, FileEntry, forerunners
+from benchproof.importers.store.records import Records
+from benchproof.project import Project
+from benchproof.record.hashes import sha256
+from benchproof.record.redact import Redactor, find_secrets
+from benchproof.record.types import Source
+from benchproof.text import textfile
+from benchproof.text.numerals import Mark
+
+DECLINED = "the author chose not to keep them"
+HOLDS_SECRET = "it holds a secret"
+_MOST_BAD_SHOWN = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    paths: list[Path]
+    given: Given = field(default_factory=Given)
+    map: Path | None = None
+    decimal: Mark | None = None
+    keep_sources: bool = True
+    skip_bad: bool = False
+
+
+@dataclass(frozen=True)
+class NewFile:
+    read: ReadFile
+    entry: FileEntry
+    records: Records
+
+
+@dataclass(frozen=True)
+class Draft:
+    reading: Reading
+    files: list[NewFile]
+    map: SourceFile | None
+    unchanged: list[str]  # the runs that already hold exactly this; empty if there is anything to store
+    replaces: list[str]
+    carried: list[Earlier]  # the other files of the runs that it replaces
+    kept: list[Earlier]  # the files of the runs that it leaves alone
+    redactor: Redactor
+
+    @property
+    def placements(self) -> list[Placement]:
+        """Of the whole report, once this is stored."""
+        entries = (*(one.entry for one in (*self.kept, *self.carried)), *(file.entry for file in self.files))
+        return [placement for entry in entries for placement in entry.placements]
+
+
+def draft_import(project: Project, options: Options, earlier: list[Earlier], secrets: set[str]) -> Draft:
+    """`secrets` are those of the report's spec."""
+    map_file = _open_map(project, options.map) if options.map else None
+    mapper = MapImporter(parse_map(map_file.data, map_file.name)) if map_file else None
+    reading = read_files(project.root, find_files(project, options.paths), options.given, mapper, options.decimal)
+    _refuse_bad(reading, options.skip_bad)
+    matches = {file.name: match for file, match in forerunners(reading.files, earlier)}
+    touched = {match.run.id for match in matches.values()}
+    matched = set(matches.values())
+    others = [one for one in earlier if one not in matched]
+    carried = [one for one in others if one.run.id in touched]
+
+    secrets = secrets.union(find_secrets(options.given.values), *(file.secrets for file in reading.files))
+    redactor = Redactor(project.root, secrets)
+    reading.files = [sharing_secrets(file, secrets) for file in reading.files]
+    all_rows = finished_rows(reading.files, options.given, redactor)
+    homes = {p.mark: one.run.id for one in others for p in one.entry.placements if p.mark}
+    rows, reading.echoes = without_echoes(all_rows, homes)
+    cited = [_map_source(map_file)] if map_file else []
+    files = list(_new_files(reading.files, rows, others, carried, cited, options.keep_sources))
+    unchanged: set[str] = set()
+    if all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files):
+        files, unchanged = [replace(file, entry=matches[file.read.name].entry) for file in files], touched
+    elif not rows and not touched:
+        unchanged = {homes[mark] for mark in map(mark_of, all_rows) if mark in homes}
+    kept = [one for one in others if one.run.id not in touched]
+    return Draft(reading, files, map_file, sorted(unchanged), sorted(touched), carried, kept, redactor)
+
+
+def _open_map(project: Project, path: Path) -> SourceFile:
+    whole = (project.root / path).resolve()
+    name = project.show(whole) if whole.is_relative_to(project.root) else path.name
+    return SourceFile(name, textfile.read_bytes(whole, name, MAX_MAP_MB))
+
+
+def _map_source(file: SourceFile) -> Source:
+    withheld = HOLDS_SECRET if any(find_secrets(file.text)) else None
+    return Source(name=file.name, kind="map", sha256=sha256(file.data), withheld=withheld)
+
+
+def _refuse_bad(reading: Reading, skip_bad: bool) -> None:
+    if reading.files and (skip_bad or not reading.bad):
+        return
+    messages = list(reading.bad.values())
+    # Only the first file in an unknown format gets a map to start from, and it comes last.
+    starter = next((message for message in messages if "\n" in message), None)
+    lines = [message.partition("\n")[0] for message in messages if message is not starter]
+    if len(lines) > _MOST_BAD_SHOWN:
+        lines[_MOST_BAD_SHOWN:] = [f"And {len(lines) - _MOST_BAD_SHOWN} more files."]
+    if not messages:
+        lines = ["There is no JSON, CSV or text file there. Name a file itself to read it whatever its suffix."]
+    outcome = "Nothing was imported." + " To import the other files, add --skip-bad." * bool(reading.files)
+    raise InputError("\n".join([outcome, *lines, starter] if starter else [*lines, outcome]))
+
+
+def _new_files(
+    files: list[ReadFile],
+    rows: list[Row],
+    others: list[Earlier],
+    carried: list[Earlier],
+    maps: list[Source],
+    keep_sources: bool,
+) -> Iterator[NewFile]:
+    before = [placement for one in others for placement in one.entry.placements]
+    placements = place([row for row in rows if row.in_cell], before)
+    telling = set(differing_keys({identity(one.setup): one.setup for one in (*before, *placements)}.values()))
+    by_file: dict[str, list[tuple[Row, Placement | None]]] = {file.name: [] for file in files}
+    in_turn = iter(placements)
+    for row in rows:
+        by_file[row.file].append((row, next(in_turn) if row.in_cell else None))
+    taken = {one.entry.source.name for one in carried}
+    twins = Counter(file.sha256 for file in files)
+    for file in files:
+        name = f"{file.name} ({file.sha256[:12]})" if file.name in taken else file.name
+        withheld = HOLDS_SECRET if file.secrets else None if keep_sources else DECLINED
+        source = Source(name=name, kind="import", sha256=file.sha256, withheld=withheld, format=file.format)
+        records = Records([*before, *placements], telling)
+        for row, placement in by_file[file.name]:
+            records.add(replace(row, file=name), placement)
+        entry = _entry(file, source, by_file[file.name], records, maps * (file.format == MAPPED))
+        if twins[file.sha256] > 1:
+            note = "Files with identical bytes stand as different results, because their paths say so."
+            entry = structs.replace(entry, notes=[*entry.notes, note])
+        yield NewFile(file, entry, records)
+
+
+def _entry(
+    file: ReadFile, source: Source, rows: list[tuple[Row, Placement | None]], records: Records, maps: list[Source]
+) -> FileEntry:
+    made = [[r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows]
+    of_run = [{key: row.facts[key] for key in OF_RUN if key in row.facts} | _date(row) for row, _ in rows]
+    return FileEntry(
+        source=source,
+        outcome=sha256(identity([source.sha256, source.withheld, [one.sha256 for one in maps], made]).encode()),
+        results=file.results,
+        placements=[placement for _, placement in rows if placement],
+        launches=list(records.launches.values()),
+        cited=[*maps, *records.cited.values()],
+        of_run=list({identity(facts): facts for facts in of_run}.values()),
+        notes=list(dict.fromkeys(note for row, _ in rows for note in row.notes)),
+    )
+
+
+def _date(row: Row) -> dict[str, str]:
+    return (
+        {"measured_on": row.facts["started"][:10]} if "started" in row.facts and "measured_on" not in row.facts else {}
+    )

@@ -1,0 +1,84 @@
+"""What an imported run notes about each of its files, so that a later import can repeat, correct or add to it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from benchproof.errors import IntegrityError
+from benchproof.importers.facts import Facts
+from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.reading import ReadFile
+from benchproof.record.reader import StoredRun, describe, open_runs
+from benchproof.record.types import Launch, Record, Source
+
+LEDGER = "import.json.gz"
+
+
+class FileEntry(Record, frozen=True, kw_only=True):
+    source: Source
+    outcome: str  # a digest of all that was made of the file
+    results: list[str] = []  # a digest of each row as the file gave it
+    placements: list[Placement] = []
+    launches: list[Launch] = []
+    cited: list[Source] = []  # its map, and the sources that it names
+    of_run: list[Facts] = []
+    notes: list[str] = []
+    rounds: list[str] = []  # its files in the run
+    findings: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Earlier:
+    run: StoredRun
+    entry: FileEntry
+
+
+def earlier_files(report_folder: Path, excluded: Collection[str]) -> list[Earlier]:
+    """The files of the imports that the page still shows."""
+    runs = [run for run in open_runs(report_folder) if run.finished and run.id not in excluded]
+    replaced = {earlier for run in runs for earlier in run.manifest.replaces}
+    live = (run for run in runs if run.id not in replaced and LEDGER in run.sums)
+    return [Earlier(run, entry) for run in live for entry in _entries(run)]
+
+
+def _entries(run: StoredRun) -> list[FileEntry]:
+    where = describe(run.folder, LEDGER)
+    try:
+        return msgspec.json.decode(SourceFile(where, run.read(LEDGER)).text, type=list[FileEntry])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise IntegrityError(f"{where}: not a valid record ({error}).") from None
+
+
+def forerunners(files: list[ReadFile], earlier: list[Earlier]) -> Iterator[tuple[ReadFile, Earlier]]:
+    """Each file with its earlier import: of the same bytes, or of the same path before it grew or was edited."""
+    by_hash: dict[str | None, list[Earlier]] = {}
+    by_name: dict[str, list[Earlier]] = {}
+    for one in earlier:
+        by_hash.setdefault(one.entry.source.sha256, []).append(one)
+        by_name.setdefault(_last_part(one.entry.source.name), []).append(one)
+    claimed: set[Earlier] = set()
+    waiting = files
+    for exact in (True, False):
+        unmatched = []
+        for file in waiting:
+            twins = [one for one in by_hash.get(file.sha256, []) if not exact or one.entry.source.name == file.name]
+            edited = [one for one in by_name.get(_last_part(file.name), []) if not exact and _is_edit(file, one.entry)]
+            if match := next((one for one in (*twins, *edited) if one not in claimed), None):
+                claimed.add(match)
+                yield file, match
+            else:
+                unmatched.append(file)
+        waiting = unmatched
+
+
+def _last_part(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _is_edit(file: ReadFile, entry: FileEntry) -> bool:
+    """A file that was overwritten by a new measurement shares no result with its earlier self."""
+    longer, shorter = sorted((f"/{file.name}", f"/{entry.source.name}"), key=len, reverse=True)
+    return longer.endswith(shorter) and not set(file.results).isdisjoint(entry.results)

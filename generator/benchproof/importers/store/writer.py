@@ -1,0 +1,135 @@
+"""Writes a drafted import as a run. Readers see all of it or none of it."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from benchproof.errors import InputError
+from benchproof.importers.facts import Facts
+from benchproof.importers.files import SUFFIXES, suffix_of
+from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.parsing.source import GZIP
+from benchproof.importers.store.draft import Draft, NewFile
+from benchproof.importers.store.index import LEDGER, Earlier, FileEntry
+from benchproof.record.hashes import sha256
+from benchproof.record.layout import slug
+from benchproof.record.types import Findings, Round, Settings, Source
+from benchproof.record.writer import RunWriter, compress
+
+_UNFINISHED = ".import"  # readers skip hidden folders
+
+
+def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
+    """Returns the new run's id. The caller holds the lock on runs/."""
+    hidden = report_folder / _UNFINISHED
+    shutil.rmtree(hidden, ignore_errors=True)
+    writer = RunWriter.create(report_folder, "imported", spec_text, draft.redactor, replaces=draft.replaces)
+    final = writer.folder
+    writer.folder = final.rename(hidden)
+    try:
+        copier = _Copier(writer, draft)
+        entries = _with_rounds(writer, [*map(copier.carry, draft.carried), *map(copier.add, draft.files)])
+        writer.add_file(LEDGER, compress([msgspec.json.encode(draft.redactor.data(msgspec.to_builtins(entries)))]))
+        writer.update(**_manifest_fields(entries, draft.reading.bad))
+        writer.close()
+        hidden.rename(final)
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
+    return final.name
+
+
+def _with_rounds(writer: RunWriter, files: list[tuple[FileEntry, list[Round]]]) -> list[FileEntry]:
+    """Rounds are stored in the order of their numbers, whichever file each came from."""
+    names: list[list[str]] = [[] for _ in files]
+    rounds = [(own, round_) for own, (_, rounds) in zip(names, files, strict=True) for round_ in rounds]
+    for own, round_ in sorted(rounds, key=lambda pair: pair[1].number):
+        own.append(writer.add_round(round_))
+    return [structs.replace(entry, rounds=own) for (entry, _), own in zip(files, names, strict=True)]
+
+
+class _Copier:
+    def __init__(self, writer: RunWriter, draft: Draft) -> None:
+        self.writer = writer
+        self.map = draft.map
+        self._stored: dict[str | None, str] = {}
+
+    def add(self, file: NewFile) -> tuple[FileEntry, list[Round]]:
+        entry, records = file.entry, file.records
+        source = entry.source
+        if not source.withheld:
+            if sha256(data := file.read.found.path.read_bytes()) != source.sha256:
+                raise InputError(f"{source.name}: it changed while it was being imported. Import it again.")
+            source = self._keep(source, data)
+        cited = [self._with_map(one) for one in entry.cited]
+        findings = self._store(Findings(figures=records.figures, checks=records.checks))
+        return structs.replace(entry, source=source, cited=cited, findings=findings), records.rounds
+
+    def carry(self, earlier: Earlier) -> tuple[FileEntry, list[Round]]:
+        """Takes over a file that is not being corrected, from the run that is being replaced."""
+        run, entry = earlier.run, earlier.entry
+        source, *cited = (
+            self._keep(one, run.read(one.stored)) if one.stored else one for one in (entry.source, *entry.cited)
+        )
+        findings = entry.findings and self._store(msgspec.json.decode(run.read(entry.findings), type=Findings))
+        return structs.replace(entry, source=source, cited=cited, findings=findings), list(map(run.round, entry.rounds))
+
+    def _store(self, findings: Findings) -> str | None:
+        return self.writer.add_findings(findings) if findings.figures or findings.checks else None
+
+    def _with_map(self, source: Source) -> Source:
+        return (
+            self._keep(source, self.map.data) if self.map and source.kind == "map" and not source.withheld else source
+        )
+
+    def _keep(self, source: Source, data: bytes) -> Source:
+        """The site serves these files, so each gets a suffix that no browser runs."""
+        if source.sha256 not in self._stored:
+            name = self.writer.redactor.text(source.name).rpartition("/")[2]
+            suffix = suffix_of(name) if suffix_of(name) in (*SUFFIXES, ".yml") else ".txt"
+            stem = slug(name.lower().removesuffix(".gz").removesuffix(suffix))
+            place = f"sources/{len(self._stored) + 1:04}-{stem}{suffix}{'.gz' * data.startswith(GZIP)}"
+            self._stored[source.sha256] = self.writer.add_file(place, data)
+        return structs.replace(source, stored=self._stored[source.sha256])
+
+
+def _manifest_fields(entries: list[FileEntry], skipped: Iterable[str]) -> dict[str, Any]:
+    of_run = [facts for entry in entries for facts in entry.of_run]
+    interleaved = {facts.get("interleaved") for facts in of_run}
+    credits = dict.fromkeys(facts["credit"] for facts in of_run if "credit" in facts)
+    placements = [placement for entry in entries for placement in entry.placements]
+    notes = [*(note for entry in entries for note in entry.notes), *_changing_workloads(placements)]
+    if names := list(skipped):
+        notes.append(f"The import skipped files that it could not read: {', '.join(names)}.")
+    sources = [*(entry.source for entry in entries), *(cited for entry in entries for cited in entry.cited)]
+    return {
+        "launches": list({launch.id: launch for entry in entries for launch in entry.launches}.values()),
+        "sources": list({(source.kind, source.name, source.sha256): source for source in sources}.values()),
+        "workloads": {name: _shared(asked) for name, asked in _by_workload(placements).items()},
+        "interleaved": interleaved.pop() if len(interleaved) == 1 else False if False in interleaved else None,
+        "credit": " ".join(credits) or None,
+        "measured_on": max((facts["measured_on"] for facts in of_run if "measured_on" in facts), default=None),
+        "notes": list(dict.fromkeys(notes)),
+    }
+
+
+def _by_workload(placements: list[Placement]) -> dict[str, list[Facts]]:
+    found: dict[str, list[Facts]] = {}
+    for placement in placements:
+        found.setdefault(placement.cell.workload, []).append(placement.asked)
+    return found
+
+
+def _shared(asked: list[Facts]) -> Settings:
+    differing = differing_keys(asked)
+    return {key: value for key, value in asked[0].items() if key not in differing}
+
+
+def _changing_workloads(placements: list[Placement]) -> Iterator[str]:
+    for name, asked in _by_workload(placements).items():
+        if keys := differing_keys(asked):
+            yield f"In the {name} workload, the load is not all that changes: so does {' and '.join(keys)}."

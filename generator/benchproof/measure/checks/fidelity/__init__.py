@@ -1,0 +1,1 @@
+"""The fidelity check: a variant's token probabilities, set against a reference's."""

@@ -1,0 +1,144 @@
+"""The fidelity check: each variant scores one fixed text, and its scores are compared with the reference's.
+
+As the text is fixed, variants can be scored in any order, and a stored reference is as good as a live one.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchproof.errors import InputError, suggest
+from benchproof.measure.checks.asking import Asker
+from benchproof.measure.checks.fidelity.divergence import REFERENCE_TOKENS, Top, divergence
+from benchproof.measure.checks.fidelity.scores import Scores, file_name, read_scores, take_scores, text_hash
+from benchproof.measure.prompts.entries import read_entries, require_text
+from benchproof.record.reader import StoredRun, open_runs
+from benchproof.record.types import Check, Figure, Findings
+from benchproof.spec.checks import FidelityCheck
+from benchproof.spec.model import Spec
+
+_FEWEST_POSITIONS = 32  # in a passage: with fewer, the model has next to no context
+
+
+@dataclass(frozen=True)
+class _Reference:
+    scores: Scores
+    run: str | None  # None: this run
+
+    def __str__(self) -> str:
+        return self.scores.variant + (f" as stored in run {self.run}" if self.run else "")
+
+
+class Fidelity:
+    name = "fidelity"
+
+    def __init__(self, keys: FidelityCheck, spec: Spec, root: Path, report_folder: Path) -> None:
+        passages, self.source = read_entries(root, keys.file, "passages", _read_passage)
+        self._passages = passages[: max(1, keys.positions // _FEWEST_POSITIONS)]
+        self._positions = keys.positions
+        self._text_sha256 = text_hash(self._passages, keys.positions)
+        self._report_folder = report_folder
+        self._reference = str(keys.reference or spec.baseline)
+        self._stored: _Reference | None = None
+        variant = spec.variants.get(self._reference)
+        if keys.run:
+            self._stored = self._from_run(keys.run, self._reference)
+        elif variant and variant.run:
+            self._stored = self._from_run(variant.run, variant.run_variant or self._reference, or_only=True)
+
+    def score(self, asker: Asker, variant: str) -> Scores:
+        twice = variant == self._reference and not self._stored
+        return take_scores(asker, variant, self._passages, self._positions, twice)
+
+    def unscored(self, variant: str, reason: str) -> Scores:
+        return Scores(variant=variant, text_sha256=self._text_sha256, unsupported=reason)
+
+    def compare(self, run: StoredRun, variants: list[str]) -> Findings:
+        """The results of those variants that the run has scores for."""
+        reference = self._stored or self._newest_reference(run)
+        figures: list[Figure] = []
+        checks: list[Check] = []
+        for scores in filter(None, (read_scores(run, variant) for variant in variants)):
+            if reason := _obstacle(scores, reference):
+                figures += _missing(scores.variant, f"Not supported: {reason}")
+                checks.append(Check(name=self.name, variant=scores.variant, unsupported=reason))
+            elif reference is None:
+                figures += _missing(scores.variant, f"No run has the scores of the reference, {self._reference}.")
+            else:
+                figures += _figures(scores, reference, self.source.name)
+        return Findings(figures=figures, checks=checks)
+
+    def _newest_reference(self, current: StoredRun) -> _Reference | None:
+        """This run's, or if it left the reference out, the newest that scored the same text."""
+        earlier = (run for run in reversed(open_runs(self._report_folder)) if run.id != current.id)
+        for run in (current, *earlier):
+            scores = read_scores(run, self._reference)
+            if scores and scores.text_sha256 == self._text_sha256:
+                return _Reference(scores, None if run is current else run.id)
+        return None
+
+    def _from_run(self, run_id: str, variant: str, or_only: bool = False) -> _Reference:
+        runs = {run.id: run for run in open_runs(self._report_folder)}
+        if run_id not in runs:
+            raise InputError(f"checks.fidelity: this report has no run '{run_id}'. {suggest(run_id, list(runs)[-5:])}")
+        names = {launch.variant for launch in runs[run_id].manifest.launches}
+        scores = read_scores(runs[run_id], names.pop() if or_only and len(names) == 1 else variant)
+        if scores is None or scores.unsupported:
+            raise InputError(f"checks.fidelity: run {run_id} has no scores for '{variant}'. Name a run that has.")
+        if scores.text_sha256 != self._text_sha256:
+            raise InputError(f"checks.fidelity: run {run_id} scored another text. Use its `file` and `positions`.")
+        return _Reference(scores, run_id)
+
+
+def _read_passage(fields: dict[str, Any]) -> str:
+    text = fields.get("text", fields.get("prompt"))
+    if not isinstance(text, str) or not text.strip():
+        raise ValueError('a line must be {"text": "..."}, and not empty')
+    require_text(text)
+    return text
+
+
+def _obstacle(scores: Scores, reference: _Reference | None) -> str | None:
+    if scores.unsupported or reference is None:
+        return scores.unsupported
+    if reference.scores.unsupported:
+        return f"the reference, {reference}, could not be scored."
+    if scores.tokens_sha256 != reference.scores.tokens_sha256:
+        return f"its tokenizer differs from that of {reference}: the same text gave other token ids."
+    return None
+
+
+def _missing(variant: str, note: str) -> list[Figure]:
+    metrics = ("kl", "top1_agreement")
+    return [Figure(metric=metric, value=None, evidence="requests", variant=variant, note=note) for metric in metrics]
+
+
+def _figures(scores: Scores, reference: _Reference, text: str) -> list[Figure]:
+    itself = reference.run is None and scores.variant == reference.scores.variant
+    own: list[Top] = scores.again if itself else scores.positions
+    found = [divergence(p, q) for p, q in zip(reference.scores.positions, own, strict=True)]
+    against = "a second scoring by itself, which shows the noise" if itself else str(reference)
+    missing, agreeing = fmean(d.missing_mass for d in found), sum(d.agrees for d in found)
+    results = {
+        "kl": (
+            fmean(d.kl for d in found),
+            f"Against {against}, teacher-forced on {text}. Tokens of the reference's top {REFERENCE_TOKENS} that "
+            f"the variant did not list hold {100 * missing:.2g}% of the probability; they get the values most in "
+            "its favour, so KL is a lower bound. It is not task accuracy.",
+        ),
+        "top1_agreement": (agreeing / len(found), f"At {agreeing} of {len(found)} positions, against {against}."),
+    }
+    source = file_name(scores.variant)
+    return [
+        Figure(
+            metric=metric,
+            value=value,
+            evidence="requests",
+            source=source,
+            variant=scores.variant,
+            samples=len(found),
+            note=note,
+        )
+        for metric, (value, note) in results.items()
+    ]

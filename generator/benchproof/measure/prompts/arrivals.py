@@ -1,0 +1,26 @@
+"""When an open loop's requests arrive, in seconds from the first."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchproof.measure.prompts.seeded_random import uniform_draws
+from benchproof.spec.workload import Workload
+
+
+def draw_arrivals(workload: Workload, rate: float, count: int, key: object) -> list[float]:
+    uniform = uniform_draws((key, "arrivals"), count - 1)
+    if workload.arrivals == "constant":
+        gaps = np.ones(count - 1)
+    elif workload.arrivals == "gamma":
+        from scipy.special import gammaincinv  # late: it is slow to import
+
+        gaps = gammaincinv(workload.burstiness, uniform)
+    else:
+        gaps = -np.log(uniform)
+    return at_rate(np.cumsum([0, *gaps]), rate)
+
+
+def at_rate(times: NDArray[np.float64], rate: float) -> list[float]:
+    """Stretches times that start at 0 to a mean of exactly `rate`. Left alone, 100 Poisson arrivals miss it by 10%."""
+    stretch = (len(times) - 1) / rate / times[-1] if times[-1] > 0 else 0
+    return [round(time, 6) for time in (times * stretch).tolist()]

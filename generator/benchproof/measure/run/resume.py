@@ -1,0 +1,92 @@
+"""Finds the run that `--resume` finishes, and makes sure that the measurement is still the same one."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import json
+
+from benchproof.errors import InputError, IntegrityError
+from benchproof.measure.run.only import Only
+from benchproof.record import layout
+from benchproof.record.reader import StoredRun, open_runs
+from benchproof.record.redact import MASK, Redactor
+from benchproof.record.types import Source
+from benchproof.spec.load import SpecFile, parse_spec
+from benchproof.spec.model import Spec
+
+# These word, judge or show the results, or bound a wait. Every other key decides what is measured.
+_FREE = frozenset(
+    {"title", "question", "about", "baseline", "varies", "claims", "noise_band_pct", "tolerance_pct"}
+    | {"limitations", "replies", "groups", "runs", "page"}
+)
+_FREE_INSIDE = frozenset({"description", "assumed", "startup_s", "startup_timeout_s"})
+_SHOWN = 5
+
+
+def advice(report: str) -> str:
+    return f"`benchproof run {shlex.quote(report)} --resume` finishes it."
+
+
+def unfinished_run(folder: Path) -> StoredRun:
+    measured = [run for run in open_runs(folder) if run.manifest.kind == "measured"]
+    if not measured:
+        raise InputError(f"--resume: runs/{folder.name} has no measured run. Leave the option out to begin one.")
+    if measured[-1].finished:
+        raise InputError(
+            f"--resume: the last run, {measured[-1].id}, is finished. Leave the option out to begin another."
+        )
+    return measured[-1]
+
+
+def recorded_overrides(run: StoredRun) -> list[str]:
+    if hidden := [text.partition("=")[0] for text in run.manifest.overrides if MASK in text]:
+        raise InputError(
+            f"--resume: `--set {hidden[0]}` held a secret, which the run doesn't keep. Give every --set again."
+        )
+    return run.manifest.overrides
+
+
+def check_same(run: StoredRun, file: SpecFile, only: Only, sources: list[Source], redactor: Redactor) -> None:
+    """The stored spec is redacted, so the present one is compared in that form."""
+    if layout.SPEC not in run.sums:
+        raise IntegrityError(f"--resume: run {run.id} has no spec. Begin a new run.")
+    then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides)
+    now = parse_spec(redactor.text(file.text), file.document.name, redactor.data(file.overrides))
+    changes = list(_changes(_definition(then), _definition(now), ()))
+    if only.words() != run.manifest.only:
+        changes.append(f"--only was {', '.join(run.manifest.only) or 'not given'}")
+    hashes = {source.sha256 for source in sources}
+    changes += [f"{source.name} has other contents" for source in run.manifest.sources if source.sha256 not in hashes]
+    if changes:
+        refuse(run, changes)
+
+
+def refuse(run: StoredRun, changes: list[str]) -> None:
+    shown = [*changes[:_SHOWN], *([f"and {len(changes) - _SHOWN} more"] if len(changes) > _SHOWN else [])]
+    lines = "".join(f"\n  {change}" for change in shown)
+    raise InputError(
+        f"--resume: the measurement has changed since run {run.id} began:{lines}\n"
+        f"Restore it (the run's folder has its {layout.SPEC}), or begin a new run."
+    )
+
+
+def _definition(spec: Spec) -> dict[str, Any]:
+    data = {key: value for key, value in json.decode(json.encode(spec)).items() if key not in _FREE}
+    variants = {name: variant["engine"] for name, variant in data.get("variants", {}).items() if "run" not in variant}
+    named = {"variants": variants, "workloads": data.get("workloads", {})}
+    for section, entries in named.items():
+        data[section] = {
+            name: {k: v for k, v in keys.items() if k not in _FREE_INSIDE} for name, keys in entries.items()
+        }
+    return data
+
+
+def _changes(then: Any, now: Any, path: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key in then | now:
+            yield from _changes(then.get(key), now.get(key), (*path, key))
+    elif then != now:
+        was, is_now = ("not set" if value is None else json.encode(value).decode()[:80] for value in (then, now))
+        yield f"{'.'.join(path)} was {was}, and is {is_now}"

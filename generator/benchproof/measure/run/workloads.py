@@ -1,0 +1,153 @@
+"""A spec's workloads, as the runner sees them: steps that each give a round, or a search's several."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from msgspec import to_builtins
+
+from benchproof.engines.driver import Driver
+from benchproof.errors import EngineError, InputError
+from benchproof.measure.prompts.script import Scripts, needs_tokenizer, prompt_hash
+from benchproof.measure.prompts.tokenizer import Tokenizer, tokenizer_for
+from benchproof.measure.run.one_round import Timed, measure_round, repeats
+from benchproof.measure.run.plan import Plan, Step
+from benchproof.measure.run.target import Target
+from benchproof.measure.workers.executor import Executor
+from benchproof.metrics.latency import count_within
+from benchproof.record.types import Cell, Figure, Round, Source
+from benchproof.spec.model import Spec
+from benchproof.spec.slo import searched_cell
+from benchproof.spec.workload import Range, Workload
+
+__all__ = ["Target", "Timed", "Workloads"]
+
+_USUAL_TOK_S = 50  # lets rounds that last a set time be weighed against the others
+_USUAL_PROBES = 8
+
+
+class Workloads:
+    def __init__(self, spec: Spec, root: Path) -> None:
+        self._spec = spec
+        self._root = root
+        self._scripts = Scripts(spec, root)
+        self._executor = Executor(spec)
+        self._measured: set[Step] = set()
+        self._probes: dict[Step, dict[float, bool]] = defaultdict(dict)  # by search: whether each load passed
+
+    def prepare(self, plan: Plan, drivers: dict[str, Driver]) -> list[Source]:
+        """Fails now on what would fail in the middle of the run. Returns the files that the prompts come from."""
+        sources = self._scripts.sources
+        for cell in plan.cells:
+            workload = self._spec.workloads[cell.workload]
+            steps = [Step(loaded, 1) for loaded in workload.loaded_cells(cell)]
+            sizes = [self._scripts.size(step) for step in steps]
+            self._executor.prepare(steps[-1].cell, max(sizes), drivers[cell.variant].engine)
+            used: list[Tokenizer] = []
+            self._scripts.write(steps[0], partial(self._note_tokenizer, drivers[cell.variant], used), limit=1)
+            sources += filter(None, (tokenizer.source for tokenizer in used[:1]))
+        return list(dict.fromkeys(sources))
+
+    def close(self) -> None:
+        """Ends any workers."""
+        self._executor.close()
+
+    def longest_tokens(self, cell: Cell, driver: Driver) -> int | None:
+        """The most tokens of prompt and output in any round of the cell, a chat template apart. None if a
+        tokenizer is needed to tell, and there is none."""
+        workload = self._spec.workloads[cell.workload]
+        if workload.input_tokens:
+            return workload.longest_tokens(cell)
+        steps = [Step(workload.loaded_cells(cell)[-1], number + 1) for number in range(self._spec.rounds)]
+        try:
+            return max(self._scripts.longest(step, partial(tokenizer_for, driver, self._root)) for step in steps)
+        except InputError:
+            return None
+
+    def seconds(self, step: Step) -> float | None:
+        """The least that a step takes, where a clock decides it."""
+        workload = self._spec.workloads[step.cell.workload]
+        if workload.search:
+            return None
+        return self._scripts.span_s(step) if workload.open_loop else workload.duration_s
+
+    def weight(self, step: Step) -> float:
+        """How long a step takes beside others, roughly: the tokens that one stream waits for."""
+        workload = self._spec.workloads[step.cell.workload]
+        step = _typical(workload, step)
+        size, tokens = self._scripts.size(step), workload.reply_tokens
+        if workload.sustained or workload.open_loop:
+            weight = _USUAL_TOK_S * max(1, workload.duration_s or self._scripts.span_s(step))
+        else:
+            reply = tokens.max if isinstance(tokens, Range) else tokens if isinstance(tokens, int) else 128
+            weight = reply * size * (workload.turns or 1) / math.sqrt(step.cell.concurrency or 1)
+        return weight * (_USUAL_PROBES if workload.search else 1)
+
+    def rehearse(self, step: Step, seen: set[str]) -> Round:
+        """What is known of a round before it is measured. `seen` is as in a Target."""
+        workload = self._spec.workloads[step.cell.workload]
+        typical = _typical(workload, step)
+        requests, repeated = self._scripts.size(typical) * (workload.turns or 1), 0
+        if dealt := self._scripts.dealt(typical):
+            # Sustained decode sends one prompt on each stream, and more only if replies end early.
+            dealt = dealt[: workload.warmup + (step.cell.concurrency or 1)] if workload.sustained else dealt
+            requests = sum(map(len, dealt[workload.warmup :]))
+            if not needs_tokenizer(workload):  # random context makes every prompt a new one
+                hashes = [prompt_hash(turns[0].prompt) for turns in dealt]
+                seen.update(hashes[: workload.warmup])
+                repeated = repeats(hashes[workload.warmup :], seen)
+        elif workload.sustained:
+            requests = step.cell.concurrency or 1
+        figures = [Figure(metric="requests", value=requests)]
+        return Round(cell=step.cell, number=step.number, prompts_repeated=repeated, figures=figures)
+
+    def measure(self, step: Step, target: Target, timed: Timed) -> Iterator[Round]:
+        """Each round is handed over as it ends, to be sealed. A search gives one for each probe. Raises
+        EngineError after a round in which the server hung."""
+        for loaded in self._loaded_steps(step):
+            yield (round_ := self._round(loaded, target, timed))
+            if round_.status == "hung":
+                stall_s = self._spec.workloads[step.cell.workload].stall_s
+                raise EngineError(
+                    f"The server hangs: twice, no request got any text for {stall_s:g} s, and none ended in between. "
+                    "If it is only that slow, raise the workload's `stall_s`."
+                )
+
+    def recall(self, round_: Round) -> None:
+        """Takes note of a round that has been measured, now or before the run was resumed."""
+        workload = self._spec.workloads[round_.cell.workload]
+        if workload.search is None:
+            self._measured.add(Step(round_.cell, round_.number))
+            return
+        cell, load = searched_cell(round_.cell)
+        met = count_within(round_.requests, to_builtins(workload.slo)) or 0
+        self._probes[Step(cell, round_.number)][load] = workload.search.passes(met / len(round_.requests))
+
+    def is_done(self, step: Step) -> bool:
+        search = self._spec.workloads[step.cell.workload].search
+        return search.next_load(self._probes[step]) is None if search else step in self._measured
+
+    def _loaded_steps(self, step: Step) -> Iterator[Step]:
+        search = self._spec.workloads[step.cell.workload].search
+        if search is None:
+            yield step
+        while search and (load := search.next_load(self._probes[step])) is not None:
+            yield Step(search.probe(step.cell, load), step.number)
+
+    def _round(self, step: Step, target: Target, timed: Timed) -> Round:
+        script = self._scripts.write(step, partial(tokenizer_for, target.driver, self._root))
+        round_ = measure_round(self._spec, step, script, target, timed, self._executor.apply)
+        self.recall(round_)
+        return round_
+
+    def _note_tokenizer(self, driver: Driver, used: list[Tokenizer]) -> Tokenizer:
+        used.append(tokenizer_for(driver, self._root))
+        return used[-1]
+
+
+def _typical(workload: Workload, step: Step) -> Step:
+    """The step itself, or a search's middle probe."""
+    cells = workload.loaded_cells(step.cell)
+    return Step(cells[len(cells) // 2], step.number)

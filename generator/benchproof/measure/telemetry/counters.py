@@ -1,0 +1,81 @@
+"""Figures from an engine's own counts: differences across a round, and sums over its replies."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean
+
+from benchproof.engines.driver import Counters
+from benchproof.measure.telemetry.readings import Trace, Window
+from benchproof.record.types import Figure, Request
+from benchproof.spec.engine import Engine
+
+SOURCE = "the engine's counters"
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What was counted in a round, and why the engine's page of metrics gave nothing, if so."""
+
+    values: dict[str | None, float]
+    trouble: str | None = None
+
+    @classmethod
+    def gather(cls, counters: Counters, trace: Trace, requests: list[Request]) -> "Counts":
+        replies: Counter[str | None] = Counter()
+        for request in requests:
+            replies.update(request.counters)
+        if trace.before is None or trace.after is None:
+            return cls(dict(replies), f"The engine's metrics could not be read: {trace.error}.")
+        # Some engines list a counter only once it is above zero.
+        before, after = trace.before.values, trace.after.values
+        changes = {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after} - {counters.waiting}}
+        if any(change < 0 for change in changes.values()):
+            return cls(dict(replies), "The engine's counters fell: it restarted, or several servers share its URL.")
+        return cls(dict((*replies.items(), *changes.items())))
+
+    def missing(self, metric: str, otherwise: str) -> Figure:
+        return Figure(metric=metric, value=None, source=SOURCE, note=self.trouble or otherwise)
+
+
+def engine_figures(engine: Engine, counters: Counters, counts: Counts, drafts: float | None = None) -> Iterator[Figure]:
+    """`drafts` is the log's count, for an engine that gives it nowhere else."""
+    yield from _acceptance(engine, counters, counts, counts.values.get(counters.drafts, drafts))
+    if queried := counts.values.get(counters.prefix_queries):
+        yield _figure("prefix_hit_rate", counts.values.get(counters.prefix_hits, 0) / queried, queried)
+    elif counters.prefix_queries and engine.prefix_caching is not False:
+        yield counts.missing("prefix_hit_rate", "The engine counted no look-up in its prefix cache.")
+    if counters.preemptions in counts.values:
+        yield _figure("preemptions", counts.values[counters.preemptions])
+    elif counters.preemptions and counts.trouble:
+        yield counts.missing("preemptions", "")
+
+
+def queue_figures(counters: Counters, trace: Trace, window: Window) -> Iterator[Figure]:
+    if (gauge := counters.waiting) is None:
+        return
+    inside = [reading.values for reading in trace.during if window[0] <= reading.time <= window[1]]
+    if depths := [values[gauge] for values in inside if gauge in values]:
+        yield _figure("queue_depth", fmean(depths), len(depths))
+        yield _figure("queue_depth_max", max(depths), len(depths))
+        return
+    note = "No sample of the queue fell inside the round: it was short, or the engine was too busy to answer."
+    if trace.error or inside:
+        note = f"The engine's metrics could not be read: {trace.error or f'they have no {gauge}'}."
+    yield Figure(metric="queue_depth", value=None, source=SOURCE, note=note)
+
+
+def _acceptance(engine: Engine, counters: Counters, counts: Counts, drafts: float | None) -> Iterator[Figure]:
+    if drafted := counts.values.get(counters.drafted_tokens):
+        accepted = counts.values.get(counters.accepted_tokens, 0)
+        yield _figure("spec_accept_rate", accepted / drafted, drafted)
+        if drafts:
+            yield _figure("spec_accept_len", 1 + accepted / drafts, drafts)
+        else:
+            yield counts.missing("spec_accept_len", "The engine gave no count of drafts, so no acceptance length.")
+    elif engine.speculative:
+        yield counts.missing("spec_accept_rate", "Speculation is set, but the engine counted no drafted token.")
+
+
+def _figure(metric: str, value: float, samples: float | None = None) -> Figure:
+    return Figure(metric=metric, value=value, source=SOURCE, samples=None if samples is None else round(samples))

@@ -1,0 +1,70 @@
+"""The sampling process. In benchproof's own, parsing a page of metrics would hold the GIL and delay timestamps.
+
+It reads its task from standard input. Then one line begins a round and the next ends it, and it answers both.
+It ends with its input, so it can't outlive benchproof.
+"""
+
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import json
+
+from benchproof.engines.gpus.vendor import GpuError
+from benchproof.measure.telemetry.readings import Reading, Task, Trace
+from benchproof.measure.telemetry.sources import Read, sources
+
+SETTLE_S = 0.05  # an engine counts a request a moment after it has answered it
+
+
+class Recorder:
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._error: str | None = None
+        self._before = self._take()
+
+    def record(self, every_s: float, ended: threading.Event) -> Trace:
+        during = []
+        while not ended.wait(every_s):
+            during.append(self._take())
+        time.sleep(SETTLE_S)
+        after = self._take()
+        return Trace(before=self._before, during=list(filter(None, during)), after=after, error=self._error)
+
+    def _take(self) -> Reading | None:
+        began = time.monotonic()
+        try:
+            values = self._read()
+        except (OSError, ValueError, GpuError) as error:
+            self._error = self._error or str(error)
+            return None
+        return Reading((began + time.monotonic()) / 2, values)
+
+
+def main() -> None:
+    lines = sys.stdin.buffer
+    found = sources(json.decode(lines.readline(), type=Task))
+    with ThreadPoolExecutor() as threads:
+        while lines.readline():
+            time.sleep(SETTLE_S)
+            ended = threading.Event()
+            traces = {
+                name: threads.submit(Recorder(read).record, every_s, ended) for name, (read, every_s) in found.items()
+            }
+            try:
+                _answer({})
+                lines.readline()
+            finally:
+                ended.set()
+            _answer({name: trace.result() for name, trace in traces.items()})
+
+
+def _answer(traces: dict[str, Trace]) -> None:
+    # The mark sets an answer apart from what a GPU's library may print.
+    sys.stdout.buffer.write(b"\n@" + json.encode(traces) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,210 @@
+"""The analysed report as JSON and as CSV. A value that was not measured is null, never 0."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import json, structs
+
+from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.compare.findings import CheckResult, FigureResult
+from benchproof.analysis.conclusions import answer
+from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Result, Run
+from benchproof.analysis.reduce.values import Values, weakest
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.report.load import Loaded
+
+Row = dict[str, Any]
+_PLAIN = frozenset({float, int, type(None)})
+_COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
+
+
+def export_json(loaded: Loaded) -> str:
+    """A line for each row, which keeps a large report small and its diffs readable."""
+    parts = []
+    for key, value in export_data(loaded).items():
+        is_table = value and isinstance(value, list)
+        text = b"[\n  %b\n ]" % b",\n  ".join(map(json.encode, value)) if is_table else json.encode(value)
+        parts.append(f' "{key}": {text.decode()}')
+    return "{\n" + ",\n".join(parts) + "\n}\n"
+
+
+def export_data(loaded: Loaded) -> Row:
+    report, study, spec = loaded.report, loaded.report.study, loaded.file.spec
+    own = [{"code": "author", "severity": "author", "text": text, "cells": []} for text in loaded.prose.limitations]
+    return {
+        "report": loaded.file.report,
+        "title": spec.title,
+        "question": spec.question,
+        "baseline": spec.baseline,
+        "simulated": report.simulated,
+        "answer": [*map(str, report.findings), *filter(None, [answer.terms(study)])],
+        "rounds": round_rows(study.cells),
+        "probes": probe_rows(study.cells),
+        "cells": cell_rows(study.cells),
+        "comparisons": comparison_rows(study.comparisons.values()),
+        "limitations": [_limitation(found, loaded.prose.replies) for found in report.limitations] + own,
+        "figures": [_figure(found) for found in study.figures],
+        "claims": [_claim(result) for result in report.claims],
+        "checks": [_check(result) for result in study.checks],
+        "runs": [_run(run, role) for run, role in study.selection.roles.items()],
+        "sources": _sources(loaded),
+    }
+
+
+def cell_rows(cells: Iterable[CellResult]) -> list[Row]:
+    return [
+        structs.asdict(cell.cell)
+        | {"rounds": len(cell.rounds), "simulated": cell.simulated}
+        | {"evidence": weakest(result.reduced.evidence for result in cell.results)}
+        | _metrics(cell.values)
+        for cell in cells
+    ]
+
+
+def round_rows(cells: Iterable[CellResult]) -> list[Row]:
+    return [_round(cell.cell, result) for cell in cells for result in cell.rounds]
+
+
+def probe_rows(cells: Iterable[CellResult]) -> list[Row]:
+    """The rounds of capacity searches, each at the load that it tried."""
+    return [
+        _round(sent.header.cell.of(cell.cell.variant), sent) | {"passed": probe.passed}
+        for cell in cells
+        for result in cell.rounds
+        if result.search
+        for sent, probe in zip(result.probes, result.search.probes, strict=True)
+    ]
+
+
+def comparison_rows(comparisons: Iterable[Comparison]) -> list[Row]:
+    return [
+        {
+            **structs.asdict(c.cell),
+            "baseline": c.pair.baseline.cell.variant,
+            "metric": c.metric,
+            "change_pct": c.change_pct,
+            "low_pct": c.low_pct,
+            "high_pct": c.high_pct,
+            "verdict": c.verdict,
+            "method": c.method,
+            "reason": c.reason,
+            "variant_mean": c.means and c.means[0],
+            "baseline_mean": c.means and c.means[1],
+            "simulated": c.pair.candidate.simulated or c.pair.baseline.simulated,
+        }
+        for c in comparisons
+    ]
+
+
+def to_csv(rows: list[Row]) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(rows[0] if rows else Cell.__struct_fields__)
+    writer.writerows([v if type(v) in _PLAIN else _csv_value(v) for v in row.values()] for row in rows)
+    return out.getvalue()
+
+
+def _csv_value(value: Any) -> Any:
+    if isinstance(value, dict | bool):
+        return json.encode(value).decode()
+    # A spreadsheet would run text that starts like a formula.
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _round(cell: Cell, result: Result) -> Row:
+    header = result.header
+    return (
+        structs.asdict(cell)
+        | {"run": result.run.id, "round": header.number, "evidence": result.reduced.evidence}
+        | {"simulated": result.simulated, "failures": result.reduced.failures}
+        | _metrics(result.reduced.values)
+        | {key: getattr(header, key) for key in ("launch", "started", "fingerprint", "status", "source")}
+        | {"client_lag_p99_ms": header.client.lag_p99_ms if header.client else None}
+        | _file(result.run, result.file)
+    )
+
+
+def _metrics(values: Values) -> Row:
+    numbers = {name: values[name].value if name in values else None for name in METRICS}
+    whole = (name for name in _COUNTS if name in values and float(values[name].value).is_integer())
+    return numbers | {name: int(values[name].value) for name in whole}
+
+
+def _file(run: Run, name: str) -> Row:
+    return {"file": f"{run.id}/{name}", "sha256": run.sums.get(name)}
+
+
+def _limitation(limitation: Limitation, replies: dict[str, str]) -> Row:
+    rule = limitation.rule
+    return {
+        "code": rule.code,
+        "severity": rule.severity,
+        "title": rule.title,
+        "text": limitation.text,
+        "remedy": rule.remedy,
+        "reply": replies.get(rule.code),
+        "cells": [structs.asdict(cell) for cell in limitation.cells],
+    }
+
+
+def _figure(found: FigureResult) -> Row:
+    figure = structs.asdict(found.figure)
+    cell = figure.pop("cell")
+    scope = structs.asdict(cell) if cell else dict.fromkeys(Cell.__struct_fields__)
+    return (
+        scope | figure | {"title": found.title, "unit": found.unit, "round": found.round} | _file(found.run, found.file)
+    )
+
+
+def _claim(result: ClaimResult) -> Row:
+    parts = [
+        {
+            "subject": j.subject,
+            "status": j.status,
+            "evidence": j.evidence,
+            "cause": j.cause,
+            "rounds_needed": j.rounds_needed,
+        }
+        for j in result.judgements
+    ]
+    outcome = {"text": result.text, "status": result.status, "rounds_needed": result.rounds_needed, "parts": parts}
+    return structs.asdict(result.claim) | outcome
+
+
+def _check(result: CheckResult) -> Row:
+    low, high = result.interval or (None, None)
+    check = structs.asdict(result.check) | {"cases": msgspec.to_builtins(result.check.cases)}
+    return check | {"low": low, "high": high} | _file(result.run, result.file)
+
+
+def _run(run: Run, role: str) -> Row:
+    manifest = run.manifest
+    return {
+        "run": run.id,
+        "kind": manifest.kind,
+        "role": role,
+        "finished": run.finished,
+        "started": manifest.started,
+        "sha256": run.digest,
+        "overrides": manifest.overrides,
+        "credit": manifest.credit,
+        "launches": msgspec.to_builtins(manifest.launches),
+    }
+
+
+def _sources(loaded: Loaded) -> list[Row]:
+    blank = dict.fromkeys(("name", "kind", "sha256", "url", "stored", "withheld", "format", "run"))
+    rows = [blank | {"name": loaded.file.document.name, "kind": "spec", "sha256": loaded.file.sha256}]
+    for run in loaded.report.study.selection.used:
+        client, own = run.manifest.client, blank | {"run": run.id}
+        rows.append(own | {"name": f"runs/{loaded.file.report}/{run.id}", "kind": "run", "sha256": run.digest})
+        rows.append(own | {"name": f"benchproof {client.version}", "kind": "client", "sha256": client.source_sha256})
+        rows += [own | structs.asdict(source) for source in run.manifest.sources]
+    return rows

@@ -1,0 +1,55 @@
+"""What the sections of one report share while its pages are made."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchproof.report import markdown as md
+from benchproof.report.cache import Entry
+from benchproof.report.charts.palette import darken
+from benchproof.report.charts.shapes import Chart, Shape
+from benchproof.report.load import Loaded
+from benchproof.report.pages.links import Links
+from benchproof.report.pages.tables import Tables
+from benchproof.report.site.stamp import Edition
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    light: md.Md
+    dark: md.Md
+
+
+class Context:
+    def __init__(self, loaded: Loaded, runs_folder: Path, edition: Edition | None) -> None:
+        self.file = loaded.file
+        self.spec = loaded.file.spec
+        self.report = loaded.report
+        self.study = loaded.report.study
+        self.prose = loaded.prose
+        self.edition = edition
+        self.links = Links(self.study, self.file.report, runs_folder, edition)
+        self.tables = Tables(self.study, self.report.limitations, self.links)
+        self.files: dict[str, bytes] = {}  # charts and downloads, by their place in the report's folder
+
+    def attach(self, place: str, content: str) -> md.Md:
+        self.files[place] = content.encode()
+        return md.Md(place)
+
+    def picture(self, chart: Chart, prefix: str) -> Picture:
+        simulated = self.report.simulated
+        light = Entry(str, chart.shape, simulated).get_or(lambda: _draw(chart.shape, simulated))
+        stem = f"charts/{prefix}-{chart.name}"
+        return Picture(
+            chart.title,
+            chart.caption,
+            self.attach(f"{stem}.svg", light),
+            self.attach(f"{stem}.dark.svg", darken(light)),
+        )
+
+
+def _draw(shape: Shape, simulated: bool) -> str:
+    from benchproof.report.charts.draw import draw  # late: matplotlib is slow to import
+
+    return draw(shape, simulated)

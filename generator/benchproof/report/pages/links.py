@@ -1,0 +1,97 @@
+"""Where each part of a report lives. All of a report's pages are in one folder, so links are the same on each."""
+
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+from urllib.parse import quote
+
+from benchproof.analysis.reduce.runs import Run
+from benchproof.analysis.study import Study, Sweep
+from benchproof.record.layout import SUMS, slug
+from benchproof.record.types import Cell
+from benchproof.report import markdown as md
+from benchproof.report.site.stamp import Edition
+
+T = TypeVar("T")
+
+MOST_CELLS_ON_ONE_PAGE = 60  # a report with more, and several workloads, gets a page for each workload
+CELLS_PER_ROUNDS_PAGE = 100
+LARGE_FILE_BYTES = 256 * 1024
+
+# A browser or MkDocs would treat any other file as a page, so its copy gets `.txt` added.
+_INERT = frozenset({"", ".csv", ".gz", ".json", ".jsonl", ".txt", ".yml"})
+
+
+class Links:
+    def __init__(self, study: Study, report: str, runs_folder: Path, edition: Edition | None) -> None:
+        self.split = len(study.cells) > MOST_CELLS_ON_ONE_PAGE and len(study.sweeps) > 1
+        self.slugs = _unique({sweep: slug(" ".join(filter(None, sweep))) for sweep in study.sweeps})
+        self.copies: dict[str, Path] = {}  # the raw files that were linked to, by their place in the report's folder
+        self._report = report
+        self._runs_folder = runs_folder
+        self._files_url = edition.files_url if edition else None
+        self._used = set(study.selection.used)
+        self._anchors = _unique({cell.cell: slug(cell.cell.key) for cell in study.cells})
+        self._rounds_pages = {
+            cell.cell: f"rounds-{self.slugs[sweep]}{_part(index // CELLS_PER_ROUNDS_PAGE)}.md"
+            for sweep, cells in study.sweeps.items()
+            for index, cell in enumerate(cells)
+        }
+
+    def results_page(self, sweep: Sweep) -> str:
+        return f"results-{self.slugs[sweep]}.md" if self.split else "index.md"
+
+    def rounds_page(self, cell: Cell) -> str:
+        return self._rounds_pages[cell]
+
+    def anchor(self, cell: Cell) -> str:
+        return self._anchors[cell]
+
+    def cell(self, cell: Cell, label: object = None) -> md.Md:
+        """A link to the cell's rounds, or only its name if it has none."""
+        label = cell if label is None else label
+        return (
+            md.link(label, f"{self.rounds_page(cell)}#{self.anchor(cell)}") if cell in self._anchors else md.text(label)
+        )
+
+    def run(self, run: Run) -> md.Md:
+        return md.link(run.id, f"runs.md#{self.run_anchor(run)}")
+
+    def run_anchor(self, run: Run) -> str:
+        return f"run-{slug(run.id)}"
+
+    def folder(self, run: Run) -> str:
+        return f"runs/{self._report}/{run.id}/"
+
+    def raw(self, run: Run, name: str, label: object = None) -> md.Md:
+        """A link to a sealed file. A published version leaves large files and unshown runs in the repository."""
+        label = PurePosixPath(name).name if label is None else label
+        if name not in run.sums and name != SUMS:
+            return md.text(label)
+        path = self._runs_folder / run.id / name
+        if self._files_url and (run not in self._used or path.stat().st_size > LARGE_FILE_BYTES):
+            return md.outside_link(label, self._files_url + quote(self.folder(run) + name))
+        place = f"raw/{run.id}/{name}{'' if path.suffix in _INERT else '.txt'}".replace("/.", "/_")
+        self.copies[place] = path
+        return md.link(label, quote(place))
+
+
+def _part(index: int) -> str:
+    return f"--{index + 1}" if index else ""
+
+
+def _unique(names: dict[T, str]) -> dict[T, str]:
+    """Different things can have one slug; the later ones get a number."""
+    taken: set[str] = set()
+    for key, name in names.items():
+        names[key] = next(candidate for candidate in _numbered(name) if candidate not in taken)
+        taken.add(names[key])
+    return names
+
+
+def _numbered(name: str) -> Iterable[str]:
+    yield name
+    number = 1
+    while True:
+        number += 1
+        yield f"{name}_{number}"

@@ -1,0 +1,52 @@
+"""The Limitations section."""
+
+from dataclasses import dataclass
+
+from benchproof.analysis import wording
+from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.limitations.rule import Rule
+from benchproof.report import markdown as md
+from benchproof.report.markdown import Md
+from benchproof.report.pages.folder import Context
+
+INSTANCES_IN_VIEW = 3
+CELLS_IN_VIEW = 4
+MOST_FOLDED = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    rule: Rule
+    texts: list[str]
+    more_texts: list[str]
+    cells: Md
+    folded: str  # the fold's title; empty if everything is in view
+    reply: str | None
+
+
+def limitation_entries(context: Context) -> list[Entry]:
+    return [_entry(context, number, found) for number, found in enumerate(context.report.limitations, 1)]
+
+
+def _entry(context: Context, number: int, limitation: Limitation) -> Entry:
+    texts, cells = [instance.text for instance in limitation.instances], limitation.cells
+    more = texts[INSTANCES_IN_VIEW:]
+    if len(more) > MOST_FOLDED:
+        more[MOST_FOLDED:] = [f"The analysis in JSON has {len(more) - MOST_FOLDED} more."]
+    links = [*map(context.links.cell, cells[:MOST_FOLDED])]
+    if len(cells) > MOST_FOLDED:
+        links.append(md.text(f"and {len(cells) - MOST_FOLDED} more, in the analysis in JSON"))
+    hidden = (
+        f"{len(texts) - INSTANCES_IN_VIEW} more" if more else "",
+        f"the {wording.count(len(cells), 'cell')} concerned" if cells else "",
+    )
+    return Entry(
+        number=number,
+        rule=limitation.rule,
+        texts=texts[:INSTANCES_IN_VIEW],
+        more_texts=more,
+        cells=md.long_list("; ", links),
+        folded=", and ".join(filter(None, hidden)).capitalize() if more or len(cells) > CELLS_IN_VIEW else "",
+        reply=context.prose.replies.get(limitation.rule.code),
+    )

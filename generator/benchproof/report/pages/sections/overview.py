@@ -1,0 +1,110 @@
+"""The top of a report, which is also its entry in the list of reports."""
+
+from dataclasses import dataclass
+
+from benchproof.analysis import wording
+from benchproof.analysis.compare.setups import setup
+from benchproof.analysis.conclusions import answer
+from benchproof.analysis.conclusions.answer import Finding
+from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.report import Report
+from benchproof.analysis.study import Study
+from benchproof.record.types import Host, Launch
+
+GRAVEST = 3
+_STATUS = {"holds": "Holds", "fails": "Fails", "not-shown": "Not shown"}
+
+
+@dataclass(frozen=True)
+class ClaimLine:
+    status: str
+    word: str
+    text: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    title: str
+    question: str | None
+    has_results: bool
+    simulated: bool
+    credits: list[str]  # for imports: whose measurements these are
+    facts: list[str]  # hardware, date and strength of evidence
+    claims: list[ClaimLine]
+    findings: list[Finding]
+    terms: str
+    gravest: list[Limitation]
+    limitation_count: int
+
+
+def overview(report: Report) -> Overview:
+    study, spec = report.study, report.study.spec
+    imports = [run.manifest for run in study.selection.used if not run.measured]
+    serious = [found for found in report.limitations if found.rule.severity != "note"]
+    graves = sum(found.rule.severity == "grave" for found in serious)
+    return Overview(
+        title=spec.title,
+        question=spec.question,
+        has_results=bool(study.cells or study.figures or study.checks),
+        simulated=report.simulated,
+        credits=list(
+            dict.fromkeys(manifest.credit or "The source does not say who measured them." for manifest in imports)
+        ),
+        facts=[_hardware(study), _dates(study), _strength(report)] if study.cells else [],
+        claims=[claim_line(result) for result in report.claims],
+        findings=report.findings,
+        terms=answer.terms(study),
+        gravest=serious[: max(GRAVEST, graves)],
+        limitation_count=len(report.limitations) + len(spec.limitations),
+    )
+
+
+def claim_line(result: ClaimResult) -> ClaimLine:
+    named = len(result.judgements) > 1
+    parts = [f"for {j.subject}, {j.evidence}" if named and j.subject else j.evidence for j in result.deciding]
+    evidence = "; ".join(parts[:2]) + (f"; and {len(parts) - 2} more" if len(parts) > 2 else "")
+    if result.status != "holds" and (held := sum(j.status == "holds" for j in result.judgements)):
+        evidence += f". It holds in {held} of its {len(result.judgements)} cases"
+    return ClaimLine(result.status, _STATUS[result.status], result.text, evidence)
+
+
+def describe_host(host: Host) -> str:
+    cores = wording.count(host.cores, "core") if host.cores else None
+    memory = f"{host.memory_gib:.0f} GiB" if host.memory_gib else None
+    return ", ".join(filter(None, (host.cpu, cores, memory, host.system)))
+
+
+def _hardware(study: Study) -> str:
+    names = [name for cell in study.cells if cell.launch and (name := _ran_on(cell.launch))]
+    return wording.listing(names, 3) or "Hardware not stated"
+
+
+def _ran_on(launch: Launch) -> str | None:
+    if hardware := setup(launch).get("hardware"):
+        return str(hardware)
+    return describe_host(launch.host) if launch.host else None
+
+
+def _dates(study: Study) -> str:
+    dates: dict[str, list[str]] = {}
+    for manifest in (run.manifest for run in study.selection.used):
+        known = manifest.kind == "measured" or manifest.measured_on
+        dates.setdefault("Measured" if known else "Imported", []).append(
+            (manifest.measured_on or manifest.started)[:10]
+        )
+    return "; ".join(f"{verb} {' to '.join(dict.fromkeys((min(days), max(days))))}" for verb, days in dates.items())
+
+
+def _strength(report: Report) -> str:
+    cells = report.study.cells
+    recorded = {result.reduced.evidence == "requests" for cell in cells for result in cell.results}
+    basis = (
+        "Per-request records" if recorded == {True} else "Records and summaries" if True in recorded else "Summaries"
+    )
+    counts = [len(cell.rounds) or 1 for cell in cells]
+    rounds = f"{wording.span(counts)} {'round' if max(counts) == 1 else 'rounds'}"
+    grave = sum(found.rule.severity == "grave" for found in report.limitations)
+    flaws = wording.count(grave, "grave limitation") if grave else "no grave limitation"
+    return f"{'Simulated' if report.simulated else basis}, {rounds}, {flaws}"

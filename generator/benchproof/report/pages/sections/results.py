@@ -1,0 +1,129 @@
+"""Each workload's charts and tables, and each group's totals."""
+
+from dataclasses import dataclass
+
+from benchproof.analysis import wording
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.study import Sweep
+from benchproof.metrics import METRICS
+from benchproof.report import markdown as md
+from benchproof.report.charts.choose import workload_charts
+from benchproof.report.export.tables import cell_rows, comparison_rows, probe_rows, round_rows, to_csv
+from benchproof.report.markdown import Md
+from benchproof.report.pages.folder import Context, Picture
+from benchproof.report.pages.tables import valid
+
+MOST_COLUMNS = 6
+_IN_VALID_COLUMN = ("requests", "completed", "failed")
+_IN_POINT_COLUMNS = ("concurrency", "rate")
+
+
+@dataclass(frozen=True)
+class WorkloadView:
+    title: str
+    anchor: Md
+    page: Md
+    description: str | None
+    settings: Md
+    pictures: list[Picture]
+    table: Md
+    changes: Md
+    details: list[Md]
+    downloads: Md
+    size: str
+
+
+@dataclass(frozen=True)
+class GroupView:
+    title: str | None
+    description: str | None
+    totals: Md
+    workloads: list[WorkloadView]
+
+
+def result_groups(context: Context) -> list[GroupView]:
+    study, spec = context.study, context.spec
+    groups = list(dict.fromkeys(group for group, _ in study.sweeps))
+    return [
+        GroupView(
+            title=spec.group_title(group) if group else "Main results" if len(groups) > 1 else None,
+            description=spec.groups[group].description if group in spec.groups and group else None,
+            totals=_totals([cell for cell in study.cells if cell.cell.group == group]),
+            workloads=[_workload(context, sweep) for sweep in study.sweeps if sweep[0] == group],
+        )
+        for group in groups
+    ]
+
+
+def _workload(context: Context, sweep: Sweep) -> WorkloadView:
+    study, tables, slug = context.study, context.tables, context.links.slugs[sweep]
+    cells, main = study.sweeps[sweep], study.main_metrics[sweep]
+    declared = context.spec.workloads.get(sweep[1])
+    return WorkloadView(
+        title=sweep[1],
+        anchor=Md(f"results-{slug}"),
+        page=Md(context.links.results_page(sweep)),
+        description=declared.description if declared else None,
+        settings=_settings(cells),
+        pictures=[context.picture(chart, slug) for chart in workload_charts(study, cells)],
+        table=tables.main(cells, main),
+        changes=tables.changes(cells, [name for name in main if name != "user_tok_s" or len(main) < 4]),
+        details=[tables.details(cells, metrics) for metrics in _detail_columns(context, cells, main)],
+        downloads=_downloads(context, cells, slug),
+        size=wording.count(len(cells), "cell"),
+    )
+
+
+def _settings(cells: list[CellResult]) -> Md:
+    """A key on which the cells disagree lists each of its values."""
+    values: dict[str, dict[str, None]] = {}
+    for cell in cells:
+        for key, value in cell.workload.items():
+            if key not in _IN_POINT_COLUMNS:
+                values.setdefault(key, {})[wording.setting(value)] = None
+    return md.join(" · ", (md.join(" ", (md.code(key), " or ".join(texts))) for key, texts in values.items()))
+
+
+def _detail_columns(context: Context, cells: list[CellResult], main: list[str]) -> list[list[str]]:
+    """Every other figure, in tables narrow enough to read: related metrics stay together."""
+    shown = {name for cell in cells for name in context.study.shown_metrics(cell)}
+    families: dict[str, list[str]] = {}
+    for name, metric in METRICS.items():
+        if name in shown and name not in _IN_VALID_COLUMN and (metric.kind == "latency" or name not in main):
+            families.setdefault(name.partition("_")[0] if metric.kind == "latency" else metric.kind, []).append(name)
+    tables: list[list[str]] = []
+    for names in families.values():
+        if set(names) <= set(main):
+            continue
+        if tables and len(tables[-1]) + len(names) <= MOST_COLUMNS:
+            tables[-1] += names
+        else:
+            tables += [names[start : start + MOST_COLUMNS] for start in range(0, len(names), MOST_COLUMNS)]
+    return tables
+
+
+def _downloads(context: Context, cells: list[CellResult], slug: str) -> Md:
+    changes = comparison_rows(c for cell in cells for c in context.study.comparisons_of.get(cell.cell, ()))
+    tables = {"cells": cell_rows(cells), "rounds": round_rows(cells), "probes": probe_rows(cells), "changes": changes}
+    links = (
+        md.link(name, context.attach(f"data/{slug}-{name}.csv", to_csv(rows))) for name, rows in tables.items() if rows
+    )
+    return md.join(", ", links)
+
+
+def _totals(cells: list[CellResult]) -> Md:
+    """Valid requests over the group's cells. Where some counts are unknown, a total says what it covers."""
+    by_variant: dict[str, list[CellResult]] = {}
+    for cell in (cell for cell in cells if "search" not in cell.workload):
+        by_variant.setdefault(cell.cell.variant, []).append(cell)
+    totals = []
+    for name, own in by_variant.items():
+        counts = [(cell.get("requests"), cell.get("completed")) for cell in own]
+        known = [
+            (requests, completed) for requests, completed in counts if requests is not None and completed is not None
+        ]
+        part = f"(in the {len(known)} of its {len(own)} cells that have counts)" * (len(known) < len(own))
+        total = valid(sum(r for r, _ in known), sum(c for _, c in known))
+        totals.append(md.join(" ", (name, total, part) if known else (name, "unknown")))
+    counted = any(cell.get("requests") is not None for cell in cells)
+    return md.join(", ", totals) if counted and len(totals) <= 12 else Md("")

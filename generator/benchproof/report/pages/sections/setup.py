@@ -1,0 +1,122 @@
+"""The set-up as the runs recorded it. What the spec says today is not a fact about them, and is not shown."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from benchproof.analysis import wording
+from benchproof.analysis.compare.setups import DEFAULTS, differences, is_declared, setup
+from benchproof.analysis.study import Study
+from benchproof.record.types import Launch, Settings
+from benchproof.report import markdown as md
+from benchproof.report.markdown import Column, Md
+from benchproof.report.pages.folder import Context
+from benchproof.report.pages.sections.overview import describe_host
+
+MOST_SIDE_BY_SIDE = 5
+_HIDDEN = frozenset({"api_key_env", "ready_path", "startup_timeout_s"})
+
+
+@dataclass(frozen=True)
+class Setup:
+    differences: Md
+    shared: Md
+    several: bool
+    has_declared: bool
+    descriptions: list[tuple[str, str]]
+    method: list[str]
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    launch: Launch
+    settings: Settings
+
+    def show(self, key: str) -> Md:
+        if key not in self.settings:
+            return md.text("not stated" if self.launch.mode == "imported" else DEFAULTS.get(key, "not set"))
+        own_word = key.partition(".")[0] in self.launch.declared and self.settings[key] == self.launch.settings.get(
+            key, self.settings[key]
+        )
+        return md.join(" ", (_value(self.settings[key]), "†" * own_word))
+
+
+def setup_section(context: Context) -> Setup:
+    study, spec = context.study, context.spec
+    sides = _sides(study)
+    keys = list(dict.fromkeys(key for side in sides for key in side.settings if key not in _HIDDEN))
+    shared = [key for key in keys if all(side.settings.get(key) == sides[0].settings.get(key) for side in sides)]
+    described = ((name, spec.variants[name].description) for name in study.variants if name in spec.variants)
+    return Setup(
+        differences=_differences(study, sides, [key for key in keys if key not in shared]),
+        shared=md.table(
+            Column("Setting", list(map(md.code, shared))), Column("Value", [sides[0].show(k) for k in shared])
+        ),
+        several=len(sides) > 1,
+        has_declared=any(set(side.launch.declared) - _HIDDEN for side in sides),
+        descriptions=[(name, text) for name, text in dict(described).items() if text],
+        method=_method(study),
+    )
+
+
+def _sides(study: Study) -> list[_Side]:
+    """A column for each variant, and a further one wherever a variant's set-up changed."""
+    found: dict[str, list[_Side]] = {name: [] for name in study.variants}
+    seen: set[tuple[str, int]] = set()
+    for cell in study.cells:
+        for result in cell.results:
+            name, launch = cell.cell.variant, result.launch
+            if launch is None or (name, id(launch)) in seen:
+                continue
+            seen.add((name, id(launch)))
+            settings = setup(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
+            if all(settings != side.settings for side in found[name]):
+                where = study.spec.group_title(cell.cell.group) if cell.cell.group else f"run {result.run.id}"
+                found[name].append(_Side(f"{name} ({where})" if found[name] else name, launch, settings))
+    return [side for sides in found.values() for side in sides]
+
+
+def _differences(study: Study, sides: list[_Side], keys: list[str]) -> Md:
+    matter = {key for side in sides for key in differences(side.launch, sides[0].launch)}
+    labels = [
+        md.stacked(
+            md.code(key),
+            ""
+            if key not in matter
+            else "meant to vary"
+            if is_declared(key, study.spec.varies)
+            else md.strong("not declared"),
+        )
+        for key in keys
+    ]
+    names = [md.stacked(side.name, "baseline" * (side.name == study.spec.baseline)) for side in sides]
+    values = [[_marked(side, sides[0], key) for key in keys] for side in sides]
+    if len(sides) <= MOST_SIDE_BY_SIDE:
+        return md.table(Column("Setting", labels), *map(Column, names, values))
+    return md.table(Column("Variant", names), *map(Column, labels, zip(*values, strict=True))) if keys else Md("")
+
+
+def _marked(side: _Side, first: _Side, key: str) -> Md:
+    return side.show(key) if side.settings.get(key) == first.settings.get(key) else md.strong(side.show(key))
+
+
+def _value(value: Any) -> Md:
+    text = wording.setting(value)
+    return Md(f'<span class="bp-long">{md.text(text)}</span>') if len(text) > 24 else md.text(text)
+
+
+def _method(study: Study) -> list[str]:
+    sentences = []
+    for run in study.selection.used:
+        manifest = run.manifest
+        if run.measured and manifest.client.host:
+            sentences.append(f"The load client ran on {describe_host(manifest.client.host)}.")
+        if run.measured and manifest.interleaved and len({cell.variant for cell in run.results}) > 1:
+            sentences.append("Variants took turns within each round.")
+        if manifest.overrides and not run.measured:
+            sentences.append(f"Run {run.id} overrode the spec with {wording.listing(manifest.overrides, 20)}.")
+        if manifest.only:
+            names = (picked.partition("=")[2] or picked for picked in manifest.only)
+            sentences.append(f"Run {run.id} was limited to {wording.listing(names, 20)}.")
+        sentences += manifest.notes
+    return list(dict.fromkeys(sentences))

@@ -1,0 +1,1 @@
+"""All of a project's reports as one site: rendering, building, previewing, publishing and reproducing it."""

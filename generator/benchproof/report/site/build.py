@@ -1,0 +1,99 @@
+"""Builds the site with MkDocs. A build that fails leaves the last good site."""
+
+import html
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
+from mkdocs.exceptions import Abort, MkDocsException
+from pymdownx.snippets import SnippetMissingError
+
+from benchproof.errors import InputError
+from benchproof.project import Project
+from benchproof.report.site.config import refuse_code
+from benchproof.report.site.generated import GeneratedFiles
+from benchproof.report.site.render import FOLDER, Rendering, sync
+from benchproof.report.site.stamp import Edition
+
+
+def build_site(project: Project, rendering: Rendering, target: Path, trust_config: bool = False) -> None:
+    """Builds into an empty folder, from a copy of docs/, so that only `target` is written to."""
+    if not trust_config:
+        refuse_code(project)
+    with tempfile.TemporaryDirectory() as scratch:
+        docs = Path(scratch) / "docs"
+        shutil.copytree(project.docs, docs, ignore=lambda folder, _: [FOLDER] if Path(folder) == project.docs else [])
+        sync(docs / FOLDER, {place: text for place, text in rendering.files.items() if place.startswith(".")})
+        # A trusted configuration can bring code, whose effect on a page no hash here would cover.
+        generated = GeneratedFiles(rendering, None if trust_config else project.config.read_bytes())
+        with chdir(project.root), _environment(rendering), _warnings() as warnings:
+            _run_mkdocs(project, docs, target, generated, warnings)
+        generated.keep()
+
+
+def replace_site(project: Project, rendering: Rendering, trust_config: bool = False) -> None:
+    with tempfile.TemporaryDirectory(prefix=".site-", dir=project.root) as scratch:
+        new = Path(scratch) / "new"
+        build_site(project, rendering, new, trust_config)
+        if project.site.exists() or project.site.is_symlink():
+            project.site.rename(Path(scratch) / "old")
+        new.rename(project.site)
+
+
+def _run_mkdocs(project: Project, docs: Path, target: Path, generated: GeneratedFiles, warnings: list[str]) -> None:
+    try:
+        config = load_config(str(project.config), docs_dir=str(docs), site_dir=str(target), strict=True)
+        if snippets := config.mdx_configs.get("pymdownx.snippets"):
+            snippets["base_path"] = [str(docs), *snippets.get("base_path", [])]
+        config.plugins["benchproof"] = generated
+        if edition := generated.rendering.stamp.edition:
+            config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
+            config.copyright = " · ".join(filter(None, (config.copyright, _colophon(edition))))
+            config.site_url = config.site_url and f"{config.site_url.rstrip('/')}/{edition.version}/"
+        config.plugins.on_startup(command="build", dirty=False)
+        try:
+            build(config)
+        finally:
+            config.plugins.on_shutdown()
+    except (Abort, MkDocsException, SnippetMissingError) as error:
+        lines = "\n".join(f"  {line}" for line in (*warnings, error))
+        raise InputError(f"MkDocs could not build the site:\n{lines}") from None
+
+
+def _colophon(edition: Edition) -> str:
+    commit = html.escape(edition.commit[:12])
+    if edition.commit_url and edition.commit_url.startswith("https://"):
+        commit = f'<a href="{html.escape(edition.commit_url)}">{commit}</a>'
+    return f"Version {html.escape(edition.version)}, built from commit {commit}"
+
+
+@contextmanager
+def _environment(rendering: Rendering) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(SOURCE_DATE_EPOCH=str(int(rendering.newest.timestamp())), NO_MKDOCS_2_WARNING="1")
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+@contextmanager
+def _warnings() -> Iterator[list[str]]:
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            messages.append(record.getMessage())
+
+    messages: list[str] = []
+    logger, collector = logging.getLogger("mkdocs"), Collector(logging.WARNING)
+    logger.addHandler(collector)
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(collector)

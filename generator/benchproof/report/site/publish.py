@@ -1,0 +1,144 @@
+"""Adds a version of the site to the gh-pages branch, through mike."""
+
+import re
+import tempfile
+from contextlib import chdir, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mike import commands, git_utils
+
+from benchproof.analysis import wording
+from benchproof.errors import BenchproofError, InputError
+from benchproof.project import Project
+from benchproof.record.reader import open_runs
+from benchproof.report.site.build import build_site
+from benchproof.report.site.render import FOLDER, render
+from benchproof.report.site.repository import REMOTE, Repository
+from benchproof.report.site.stamp import STAMP, Edition, Stamp, run_differences
+
+BRANCH = "gh-pages"
+ALIAS = "latest"
+
+# GitHub's limits.
+MAX_FILE_MB = 100
+MAX_SITE_MB = 1000
+
+
+@dataclass(frozen=True)
+class Published:
+    edition: Edition
+    is_latest: bool
+    site_mb: float
+
+
+def publish(project: Project, version: str, push: bool, force: bool, trust_config: bool = False) -> Published:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,63}", version, re.ASCII) or version in (
+        ALIAS,
+        "index.html",
+        "versions.json",
+    ):
+        raise InputError(
+            f"'{version}' can't name a version. Use letters, digits, dots and dashes, as in 2026.12 or v1."
+        )
+    repository = Repository(project.root)
+    commit = repository.head()
+    if uncommitted := repository.uncommitted():
+        raise InputError(
+            f"A version must be built from a commit. Commit these first: {wording.listing(uncommitted, 8)}."
+        )
+    with chdir(project.root), tempfile.TemporaryDirectory() as scratch:
+        _catch_up(repository, fetch=push)
+        versions = commands.list_versions(BRANCH)
+        if versions.find(version) and not force:
+            raise InputError(
+                f"Version {version} exists. Pass --force to replace it, or `git push {REMOTE} {BRANCH}` to push it."
+            )
+        latest = (versions.find(ALIAS) or [None])[0]
+        edition = _edition(project, repository, version, commit, latest)
+        build_site(project, render(project, edition), Path(scratch), trust_config)
+        site_mb = _check_sizes(repository, version, Path(scratch))
+        # Mending an old version doesn't make it the latest.
+        is_latest = not versions.find(version) or latest == version
+        _deploy(edition, scratch, is_latest)
+    if push:
+        repository.git("push", REMOTE, BRANCH)
+    return Published(edition, is_latest, site_mb)
+
+
+def _catch_up(repository: Repository, fetch: bool) -> None:
+    """Starts from the remote's branch, so that versions published from elsewhere stay."""
+    if fetch:
+        if repository.ask("remote", "get-url", REMOTE) is None:
+            raise InputError(f"There is no remote to push to. Add one with `git remote add {REMOTE} URL`.")
+        if repository.git("ls-remote", "--heads", REMOTE, BRANCH):
+            repository.git("fetch", REMOTE, f"+{BRANCH}:refs/remotes/{REMOTE}/{BRANCH}")
+    try:
+        git_utils.update_from_upstream(REMOTE, BRANCH)
+    except git_utils.GitError as error:
+        raise BenchproofError(
+            f"{error}. Delete the local branch with `git branch -D {BRANCH}`, and publish again."
+        ) from None
+
+
+def _edition(project: Project, repository: Repository, version: str, commit: str, latest: str | None) -> Edition:
+    def stamp_of(name: str | None) -> Stamp | None:
+        place = f"{BRANCH}:{name}/{FOLDER}/{STAMP}"
+        text = repository.ask("show", place) if name else None
+        return Stamp.decode(text.encode(), place) if text else None
+
+    # A replaced version keeps its place after the one that it first followed.
+    replaced = stamp_of(version)
+    previous = replaced.edition.previous if replaced and replaced.edition else latest
+    runs = {f"{name}/{run.id}": run.digest for name in project.reports() for run in open_runs(project.runs / name)}
+    differences = run_differences(before, runs) if (before := stamp_of(previous)) else []
+    if replaced:
+        # What the replaced build had is lost too, and so is what that build already admitted to.
+        differences += [*run_differences(replaced, runs), *(replaced.edition.differences if replaced.edition else [])]
+    commit_url, files_url = repository.web_addresses(commit)
+    return Edition(
+        version=version,
+        commit=commit,
+        commit_url=commit_url,
+        files_url=files_url,
+        previous=previous or (version if differences else None),
+        differences=list(dict.fromkeys(differences)),
+    )
+
+
+def _check_sizes(repository: Repository, version: str, site: Path) -> float:
+    built = {f"{version}/{path.relative_to(site)}": path.stat().st_size for path in site.rglob("*") if path.is_file()}
+    if large := [name for name, size in (repository.sizes("HEAD") | built).items() if size > MAX_FILE_MB * 2**20]:
+        raise BenchproofError(
+            f"GitHub refuses files over {MAX_FILE_MB} MB: {wording.listing(large)}. "
+            "Keep runs in Git LFS, or measure with `store_events: false`."
+        )
+    kept = sum(size for name, size in repository.sizes(BRANCH).items() if not name.startswith(f"{version}/"))
+    total_mb = (kept + sum(built.values())) / 1e6
+    if total_mb > MAX_SITE_MB:
+        raise BenchproofError(
+            f"The site would be {total_mb:.0f} MB, and GitHub Pages serves up to {MAX_SITE_MB} MB. "
+            "Remove an old version with `mike delete VERSION`."
+        )
+    return total_mb
+
+
+def _deploy(edition: Edition, site: str, is_latest: bool) -> None:
+    config = {"site_dir": site, "use_directory_urls": True}
+    message = f"Publish {edition.version} from {edition.commit[:12]}"
+    try:
+        with commands.deploy(
+            config,
+            edition.version,
+            aliases=[ALIAS] if is_latest else [],
+            update_aliases=True,
+            alias_type=commands.AliasType.redirect,
+            branch=BRANCH,
+            message=message,
+            allow_empty=True,
+        ):
+            pass
+        with suppress(git_utils.GitEmptyCommit):
+            commands.set_default(ALIAS, branch=BRANCH, message=f"Open the site at {ALIAS}")
+    except (git_utils.GitError, ValueError) as error:
+        raise BenchproofError(f"The version could not be committed to {BRANCH}: {error}") from None

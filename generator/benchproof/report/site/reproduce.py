@@ -1,0 +1,75 @@
+"""Builds a site again, and says how a given copy differs from it and why."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchproof.errors import InputError
+from benchproof.project import Project
+from benchproof.record.hashes import sha256_file
+from benchproof.report.site.build import build_site
+from benchproof.report.site.render import FOLDER, render
+from benchproof.report.site.stamp import STAMP, Stamp
+from benchproof.text import textfile
+
+
+@dataclass(frozen=True)
+class SiteCheck:
+    files: int
+    differing: list[str]
+    other_data: list[str]
+    other_tools: list[str]
+    commit: str | None
+
+    @property
+    def cause(self) -> str:
+        if self.other_data:
+            return "The site was built from other data." + (f" Check out commit {self.commit}." if self.commit else "")
+        if self.other_tools:
+            return "The data is the same, but the tools are not. Install the site's versions and verify again."
+        return "The data and the tools are the same, so docs/ or mkdocs.yml differs, or the site was edited."
+
+
+def check_site(project: Project, site: Path, trust_config: bool) -> SiteCheck:
+    stamp_path = site / FOLDER / STAMP
+    if not stamp_path.is_file():
+        raise InputError(
+            f"{site} has no {FOLDER}/{STAMP}. Give the folder of a built site, or of one published version."
+        )
+    theirs = Stamp.decode(textfile.read_bytes(stamp_path, str(stamp_path), 64), str(stamp_path))
+    rendering = render(project, theirs.edition)
+    with tempfile.TemporaryDirectory() as scratch:
+        build_site(project, rendering, Path(scratch), trust_config)
+        built, given = _hashes(Path(scratch)), _hashes(site)
+    ours = rendering.stamp
+    return SiteCheck(
+        files=len(built),
+        differing=_compare(given, built, "", ("differs", "is only in the site", "is missing from the site")),
+        other_data=[
+            *_compare(theirs.specs, ours.specs, "the spec of ", _DATA_WORDS),
+            *_compare(theirs.runs, ours.runs, "runs/", _DATA_WORDS),
+        ],
+        other_tools=[
+            f"{name} is {ours.tools.get(name)} here, and was {version} for the site"
+            for name, version in theirs.tools.items()
+            if ours.tools.get(name) != version
+        ],
+        commit=theirs.edition.commit if theirs.edition else None,
+    )
+
+
+_DATA_WORDS = ("has changed", "is not in this project", "is new")
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    files = (path for path in folder.rglob("*") if path.is_file() or path.is_symlink())
+    return {path.relative_to(folder).as_posix(): "link" if path.is_symlink() else sha256_file(path) for path in files}
+
+
+def _compare(theirs: dict[str, str], ours: dict[str, str], prefix: str, words: tuple[str, str, str]) -> list[str]:
+    changed, only_theirs, only_ours = words
+    return [
+        f"{prefix}{name} {only_ours if name not in theirs else only_theirs if name not in ours else changed}"
+        for name in sorted(theirs.keys() | ours.keys())
+        if theirs.get(name) != ours.get(name)
+    ]

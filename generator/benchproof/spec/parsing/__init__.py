@@ -1,0 +1,1 @@
+"""From YAML to plain data that fits the schema, with every mistake placed at its line."""

@@ -1,0 +1,207 @@
+"""Reads a YAML file by walking its nodes beside a JSON Schema.
+
+The schema says where text is meant, so `0.30` and `off` stay text there. The walk also keeps every
+value's position, and refuses duplicate keys.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import yaml
+
+from benchproof.errors import InputError
+from benchproof.spec.fields import KeyPath, Problem
+from benchproof.spec.parsing.overrides import MERGE, overridden
+from benchproof.spec.parsing.scalars import UNSEEN, scalar, split_numbers
+
+Schema = dict[str, Any]
+Entries = dict[str, tuple[yaml.Node, yaml.Node]]
+
+MAX_DEPTH = 32
+# These two are counted after aliases are expanded.
+MAX_VALUES = 200_000
+MAX_CHARACTERS = 16_000_000
+
+_SHOWN = 100
+
+
+class Document:
+    """The file's `data`, and the means to point at a place in it."""
+
+    def __init__(self, text: str, name: str, schema: Schema, overrides: Sequence[str] = ()) -> None:
+        self.name = name
+        self.schema = schema
+        self._marks: dict[tuple[KeyPath, bool], yaml.Mark] = {}
+        self._lines = text.split("\n")
+        self._values = self._characters = 0
+        self.problems: list[Problem] = []  # those that the data no longer shows
+        root = self._compose(text)
+        for override in overrides:
+            root = root and overridden(root, override)
+        self.data: Any = None if root is None else self._value(root, [schema], ())
+
+    def has(self, path: KeyPath) -> bool:
+        return (path, False) in self._marks
+
+    def fail_on(self, problems: Iterable[Problem]) -> None:
+        """Raises one error that lists all the problems, in the order of the file."""
+        if lines := sorted({self._line(problem) for problem in problems}):
+            more = [f"And {len(lines) - _SHOWN:,} more."] if len(lines) > _SHOWN else []
+            raise InputError("\n".join([text for _, _, text in lines[:_SHOWN]] + more))
+
+    def _line(self, problem: Problem) -> tuple[int, int, str]:
+        path = problem.path
+        while path and not self.has(path):
+            path = path[:-1]
+        mark = self._marks.get((path, problem.at_key or path != problem.path)) or self._marks.get((path, False))
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.path)
+        text = f"{place.removeprefix('.')}: {problem.message}" if place else problem.message
+        if mark is None:
+            return 0, 0, f"{self.name}:1:1: {text}"
+        return mark.line, mark.column, f"{self._place(mark)}: {text}"
+
+    def _place(self, mark: Any) -> str:
+        return str(mark.name) if mark.name.startswith("--set") else f"{self.name}:{mark.line + 1}:{mark.column + 1}"
+
+    def _compose(self, text: str) -> yaml.Node | None:
+        try:
+            root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+        except yaml.MarkedYAMLError as error:
+            cause = ", ".join(filter(None, (error.context, error.problem)))
+            raise self._error(error.problem_mark, f"not valid YAML: {cause}. {self._hint(error)}") from None
+        except yaml.reader.ReaderError as error:
+            row = text.count("\n", 0, error.position) + 1
+            raise InputError(f"{self.name}:{row}: a control character. Remove it.") from None
+        except (OverflowError, ValueError):
+            raise InputError(f"{self.name}: a \\U escape names no character. Write a backslash as \\\\.") from None
+        except RecursionError:
+            raise InputError(f"{self.name}: nested deeper than the limit of {MAX_DEPTH} levels.") from None
+        return root
+
+    def _hint(self, error: yaml.MarkedYAMLError) -> str:
+        """The parser often stumbles a line after the cause."""
+        last = error.problem_mark.line if error.problem_mark else 0
+        for row, line in list(enumerate(self._lines, 1))[max(0, last - 1) : last + 1]:
+            if line.startswith("```"):
+                return "Remove the lines of backticks."
+            if unseen := [name for character, name in UNSEEN.items() if character in line]:
+                return f"Line {row} has {unseen[0]}. Retype it."
+        if "'\\t'" in str(error.problem):
+            return "Indent with spaces."
+        if (first := self._lines[0].strip()) and last < 4 and not any(sign in first for sign in "#:-{[%"):
+            return "Put `#` before a heading."
+        return "Check indentation and quotes."
+
+    def _error(self, mark: Any, message: str) -> InputError:
+        return InputError(f"{self._place(mark)}: {message}")
+
+    def _count(self, node: yaml.Node, depth: int) -> None:
+        self._values += 1
+        if depth > MAX_DEPTH:
+            raise self._error(node.start_mark, f"nested deeper than the limit of {MAX_DEPTH} levels.")
+        if self._values > MAX_VALUES:
+            raise self._error(node.start_mark, f"the file expands to over {MAX_VALUES:,} values, the limit.")
+        self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if self._characters > MAX_CHARACTERS:
+            raise self._error(node.start_mark, f"the file expands to over {MAX_CHARACTERS:,} characters, the limit.")
+
+    def _value(self, node: yaml.Node, schemas: list[Schema], path: KeyPath) -> Any:
+        self._count(node, len(path))
+        self._marks[path, False] = node.start_mark
+        options = [option for schema in schemas for option in branches(schema, self.schema)]
+        if isinstance(node, yaml.SequenceNode):
+            items = [option["items"] for option in options if isinstance(option.get("items"), dict)]
+            if any({"integer", "number"} & set(types(o)) for item in items for o in branches(item, self.schema)):
+                self._check_commas(node, path)
+            return [self._value(item, items, (*path, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            data = {}
+            for name, (key, value) in self._entries(node, options, path, len(path)).items():
+                self._marks[(*path, name), True] = key.start_mark
+                data[name] = self._value(value, list(_members(options, name)), (*path, name))
+            return data
+        assert isinstance(node, yaml.ScalarNode)
+        value = scalar(self._text(node), bool(node.style), {kind for option in options for kind in types(option)})
+        if isinstance(value, str) and all("enum" in option or "string" not in types(option) for option in options):
+            return _known(value, (choice for option in options for choice in option.get("enum", [])))
+        return value
+
+    def _text(self, node: yaml.ScalarNode) -> str:
+        """Escapes can give what no file or command can hold. JSON writes an emoji as two of them."""
+        with suppress(UnicodeError):
+            if "\0" not in node.value:
+                return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+        raise self._error(node.start_mark, "an escape here names no printable character. Write a backslash as \\\\.")
+
+    def _check_commas(self, node: yaml.SequenceNode, path: KeyPath) -> None:
+        chunks: list[list[str]] = []
+        end = None
+        for item in (item for item in node.value if isinstance(item, yaml.ScalarNode) and item.end_mark):
+            if item.start_mark.index - 1 != end:
+                chunks.append([])
+            chunks[-1].append(item.value)
+            end = item.end_mark.index
+        if number := split_numbers([",".join(chunk) for chunk in chunks]):
+            message = f"`{number}` may be one number or several. Write 1024 and 0.5, and a space after each comma."
+            self.problems.append(Problem(path, message))
+
+    def _entries(self, node: yaml.Node, options: list[Schema], path: KeyPath, depth: int) -> Entries:
+        """A mapping's keys and values, with those that `<<` merges in."""
+        self._count(node, depth)
+        if not isinstance(node, yaml.MappingNode):
+            raise self._error(node.start_mark, "`<<` takes a mapping, or a list of mappings.")
+        merged: Entries = {}
+        own: Entries = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key.start_mark, "a key must be text. Quote a value that starts with `{`.")
+            if key.tag == MERGE:
+                for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self._entries(other, options, path, depth + 1) | merged
+                continue
+            self._count(key, depth)
+            if key.value[:1] in UNSEEN:
+                raise self._error(key.start_mark, f"this line is indented with {UNSEEN[key.value[0]]}. Retype it.")
+            if (name := _key(self._text(key), options)) in own:
+                message = f"this key is also on line {own[name][0].start_mark.line + 1}. Keep one."
+                self.problems.append(Problem((*path, name), message, at_key=True))
+            own[name] = (key, value)
+        return merged | own
+
+
+def branches(schema: Schema, root: Schema) -> Iterator[Schema]:
+    """The plain schemas that a value may satisfy, with references and unions resolved."""
+    if "$ref" in schema:
+        yield from branches(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+    elif "anyOf" in schema:
+        for option in schema["anyOf"]:
+            yield from branches(option, root)
+    else:
+        yield schema
+
+
+def types(schema: Schema) -> list[str]:
+    if "enum" in schema:
+        return ["string" if isinstance(schema["enum"][0], str) else "integer"]
+    kind = schema.get("type", [])
+    return [kind] if isinstance(kind, str) else kind
+
+
+def _members(options: list[Schema], name: str) -> Iterator[Schema]:
+    for option in options:
+        member = option.get("properties", {}).get(name, option.get("additionalProperties"))
+        if isinstance(member, dict):
+            yield member
+
+
+def _known(text: str, names: Iterable[Any]) -> str:
+    """The schema's own spelling of a key or a choice that was typed in another case."""
+    names = [name for name in names if isinstance(name, str)]
+    return text if text in names else next((name for name in names if name.lower() == text.lower()), text)
+
+
+def _key(text: str, options: list[Schema]) -> str:
+    if any(isinstance(option.get("additionalProperties"), dict) for option in options):
+        return text  # a name of the user's own
+    return _known(text, (name for option in options for name in option.get("properties", {})))

@@ -1,0 +1,94 @@
+"""Checks that the names in a spec refer to something. It bears with data that the schema will refuse,
+so that one message can list both kinds of mistake."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from benchproof.errors import suggest
+from benchproof.metrics import METRICS, Metric
+from benchproof.spec.engine import Engine
+from benchproof.spec.fields import KeyPath, Problem
+from benchproof.spec.page import THRESHOLDS
+from benchproof.spec.parsing.variants import Data, mapping
+from benchproof.spec.workload import Workload
+
+
+def reference_problems(data: Data, variants: dict[str, Data]) -> Iterator[Problem]:
+    # A spec that declares no variants or workloads takes them from its imports.
+    workloads = mapping(data.get("workloads"))
+    yield from _known(("baseline",), data.get("baseline"), variants, "variant")
+    yield from _all_known(("page", "metrics"), mapping(data.get("page")).get("metrics"), METRICS, "metric")
+    for index, claim in enumerate(_list(data.get("claims"))):
+        if isinstance(claim, dict):
+            yield from _claim(("claims", index), claim, data.get("baseline"))
+            yield from _known(("claims", index, "variant"), claim.get("variant"), variants, "variant")
+            yield from _known(("claims", index, "workload"), claim.get("workload"), workloads, "workload")
+    names = [*variants, *(variant["written_as"] for variant in variants.values())]
+    for name, workload in workloads.items():
+        path = ("workloads", name)
+        yield from _all_known((*path, "variants"), mapping(workload).get("variants"), names, "variant")
+        yield from _assumed(path, workload, Workload.__struct_fields__)
+    yield from _fidelity(mapping(data.get("checks")), data.get("baseline"), variants)
+    yield from _retrieval(mapping(mapping(data.get("checks")).get("retrieval")))
+    yield from _assumed(("engine",), data.get("engine"), Engine.__struct_fields__)
+    for name, variant in mapping(data.get("variants")).items():
+        yield from _assumed(("variants", name), variant, Engine.__struct_fields__)
+
+
+def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
+    metric = claim.get("metric")
+    yield from _known((*path, "metric"), metric, METRICS, "metric")
+    given = [key for key in THRESHOLDS if claim.get(key) is not None]
+    if len(given) != 1:
+        yield Problem(path, f"give exactly one of {', '.join(THRESHOLDS)}.")
+    elif given[0].endswith("_pct"):
+        if baseline is None:
+            yield Problem((*path, given[0]), "a relative claim needs the spec's `baseline`.", at_key=True)
+        elif claim.get("variant") == baseline:
+            yield Problem((*path, "variant"), "the baseline can't be compared with itself.")
+        if isinstance(metric, str) and metric in METRICS and not METRICS[metric].comparable:
+            yield Problem((*path, "metric"), "this metric gets no ratio. Use `at_most` or `at_least`.")
+    elif isinstance(metric, str) and metric in METRICS and isinstance(limit := claim[given[0]], int | float):
+        yield from _limit((*path, given[0]), METRICS[metric], limit)
+
+
+def _limit(path: KeyPath, metric: Metric, limit: float) -> Iterator[Problem]:
+    """A limit outside the metric's range would decide the claim before anything is measured."""
+    if limit < 0:
+        yield Problem(path, f"{metric.name} is never below 0.")
+    elif metric.is_fraction and limit > 1:
+        example = f" For {limit:g}%, write {limit / 100:g}." if limit <= 100 else ""
+        yield Problem(path, f"{metric.name} is a fraction, from 0 to 1.{example}")
+
+
+def _fidelity(checks: Data, baseline: Any, variants: Collection[str]) -> Iterator[Problem]:
+    keys = mapping(checks.get("fidelity"))
+    if "fidelity" in checks and keys.get("reference") is None and baseline is None:
+        yield Problem(("checks", "fidelity"), "give `reference`, or the spec's `baseline`.", at_key=True)
+    if keys.get("run") is None:  # an earlier run may have had other variants
+        yield from _known(("checks", "fidelity", "reference"), keys.get("reference"), variants, "variant")
+
+
+def _retrieval(keys: Data) -> Iterator[Problem]:
+    for key in ("lengths", "depths_pct"):
+        if keys.get("file") is not None and keys.get(key) is not None:
+            message = f"give `file` or `{key}`, not both: the file's prompts are sent as they are."
+            yield Problem(("checks", "retrieval", key), message, at_key=True)
+
+
+def _assumed(path: KeyPath, section: Any, keys: Collection[str]) -> Iterator[Problem]:
+    return _all_known((*path, "assumed"), mapping(section).get("assumed"), keys, "key")
+
+
+def _all_known(path: KeyPath, names: Any, known: Collection[str], noun: str) -> Iterator[Problem]:
+    for index, name in enumerate(_list(names)):
+        yield from _known((*path, index), name, known, noun)
+
+
+def _known(path: KeyPath, name: Any, known: Collection[str], noun: str) -> Iterator[Problem]:
+    if known and isinstance(name, str) and name not in known:
+        yield Problem(path, f"there is no {noun} '{name}'. {suggest(name, known)}")
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

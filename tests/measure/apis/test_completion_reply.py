@@ -1,0 +1,75 @@
+from itertools import pairwise
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchproof.measure.apis.completion_reply import Stream
+from tests.support.scripted import DONE, delta, event
+
+seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+def parse(data, cuts):
+    stream = Stream()
+    edges = sorted({0, len(data), *(cut % (len(data) + 1) for cut in cuts)})
+    for start, end in pairwise(edges):
+        stream.feed(start, data[start:end])
+    stream.end(len(data))
+    return bytes(stream.text), list(stream.chars), stream.done, stream.failure and stream.failure[0]
+
+
+@seeded
+@given(st.lists(st.text(min_size=1)), st.sampled_from([b"\n", b"\r\n", b"\r"]), st.lists(st.integers(0, 2000)))
+def test_any_text_survives_any_splitting(texts, line_end, cuts):
+    data = b"".join([*(delta(content=text) for text in texts), DONE]).replace(b"\n", line_end)
+    assert parse(data, cuts) == ("".join(texts).encode(), [len(text) for text in texts], True, None)
+
+
+@seeded
+@given(
+    st.lists(st.binary(max_size=5) | st.sampled_from([b"data: ", b"\n", b"\r", b"{}", DONE, delta(content="x")])),
+    st.lists(st.integers(0, 500)),
+)
+def test_any_bytes_give_the_same_outcome_however_they_are_split(parts, cuts):
+    assert parse(b"".join(parts), cuts) == parse(b"".join(parts), [])
+
+
+def test_an_event_is_stamped_by_the_read_that_completes_it():
+    stream, data = Stream(), delta(content="x")
+    stream.feed(1, data[:-1])
+    stream.feed(2, data[-1:] + data)
+    stream.feed(3, data)
+    assert list(stream.times_ns) == [2, 2, 3]
+
+
+ODD_EVENTS = [
+    delta(content=""),
+    delta("stop", content="x"),
+    delta(reasoning="1", content="x"),
+    event(choices=[{"text": "x"}], usage={"completion_tokens": 4}),
+    event(text="x", choices=[{"text": "1"}]),
+    event(choices=[{"text": "x"}, {"text": "y"}]),
+    event(error={"text": "x"}),
+    delta(content="?").replace(b"?", b'x", "reasoning": "y'),
+    delta(content="?").replace(b"?", b"a\n\nb"),
+    delta(content="?").replace(b"?", b"a\rb"),
+    delta(content="?").replace(b"?", b"\xff"),
+    delta(content="?").replace(b"?", b"\\ud83d"),
+    b": keep-alive\n\n",
+    DONE,
+]
+
+
+def everything(pieces):
+    stream = Stream()
+    stream.feed_reads([item for time, piece in pieces for item in (time, piece)])
+    return {name: value for name, value in vars(stream).items() if name[0] != "_" and name != "failure"}, (
+        stream.failure and stream.failure[0]
+    )
+
+
+@seeded
+@given(st.lists(st.builds(delta, content=st.text()) | st.sampled_from(ODD_EVENTS)), st.integers(1, 3))
+def test_whole_events_which_take_the_short_path_give_what_their_halves_give(events, repeats):
+    whole = list(enumerate(data for data in events for _ in range(repeats)))
+    assert everything(whole) == everything([(time, half) for time, data in whole for half in (data[:3], data[3:])])

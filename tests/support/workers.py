@@ -21,7 +21,7 @@ def write_spec(workspace, server, keys=None, **workload):
 def workers_under(*ancestors):
     """The ids of the worker processes that descend from these."""
     listing = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
-    rows = [line.split(maxsplit=2) for line in listing.splitlines()]
+    rows = [channel.split(maxsplit=2) for channel in listing.splitlines()]
     parents = {int(row[0]): int(row[1]) for row in rows}
 
     def descends(pid):

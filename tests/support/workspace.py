@@ -1,4 +1,4 @@
-"""A project on disk, driven through the command line."""
+"""A project on disk, driven through the command channel."""
 
 import gzip
 import json

@@ -11,6 +11,7 @@ Evidence = Literal["requests", "summary", "stated"]
 FailureKind = Literal[
     "connect", "http", "stream-error", "truncated", "timeout", "empty", "malformed", "client", "unknown"
 ]
+LoadName = Literal["closed", "open", "sustained"]
 Settings = dict[str, Any]
 
 
@@ -144,6 +145,7 @@ class Round(Record, frozen=True, kw_only=True):
     cell: Cell
     number: int
     launch: str | None = None
+    load_kind: LoadName | None = None  # imports and older runs have none, and the analysis infers it
     started: str | None = None
     fingerprint: str | None = None
     source: str | None = None

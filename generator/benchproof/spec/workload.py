@@ -1,13 +1,14 @@
-"""The spec's keys for a workload, and the points that it sweeps."""
+"""The spec's keys for a workload, the points that it sweeps, and the rules on which keys go together."""
 
 import math
+from collections.abc import Iterator
 from itertools import product
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, LoadName
 from benchproof.spec.fields import Count, Counts, Name, Positive, Problem, Section, Whole, doc
 from benchproof.spec.slo import Rate, Search, Slo
 
@@ -18,6 +19,37 @@ OPEN_LOOP_S = 30
 _SWEEP = Meta(min_length=1, extra_json_schema={"uniqueItems": True})
 Workers = Annotated[int, Meta(ge=1, le=1024)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+MAX_REQUESTS = 2_000_000
+# Each row is a key, the keys that can't stand beside it, and why.
+_CLASHES = (
+    ("rate", ("concurrency", "requests_per_stream"), "an open loop has no streams"),
+    ("search", ("rate", "concurrency"), "the search chooses the load"),
+    ("dataset", ("input_tokens",), "each gives the prompts"),
+    ("requests", ("requests_per_stream", "duration_s"), "each gives the size of a round"),
+    ("duration_s", ("requests_per_stream",), "each gives the size of a round"),
+    ("trace", ("dataset", "input_tokens", "output_tokens", "prefix_tokens", "depth"), "the trace gives the lengths"),
+    ("trace", ("concurrency", "requests_per_stream", "arrivals", "turns"), "the trace gives the arrivals"),
+)
+_NEEDS = (
+    ("search", "slo"),
+    ("prefixes", "prefix_tokens"),
+    ("think_s", "turns"),
+    ("trace_block_tokens", "trace"),
+    ("max_prompt_chars", "dataset"),
+)
+# Request fields that `extra_body` may not set, with the key that does.
+_OWN_FIELDS = {
+    "model": "the engine's `model`",
+    "prompt": "`dataset`",
+    "messages": "`dataset`",
+    "max_tokens": "`output_tokens`",
+    "max_completion_tokens": "`output_tokens`",
+    "ignore_eos": "`ignore_eos`",
+    "temperature": "`temperature`",
+    "top_p": "`top_p`",
+    "top_k": "`top_k`",
+}
 
 
 class Range(Section, frozen=True, kw_only=True):
@@ -100,20 +132,18 @@ class Workload(Section, frozen=True, kw_only=True):
     assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.")] = []
 
     @property
-    def open_loop(self) -> bool:
-        return bool(self.rate or self.trace or (self.search and self.search.over == "rate"))
-
-    @property
-    def sustained(self) -> bool:
-        return self.duration_s is not None and not self.open_loop
+    def load_kind(self) -> LoadName:
+        if self.rate or self.trace or (self.search and self.search.over == "rate"):
+            return "open"
+        return "closed" if self.duration_s is None else "sustained"
 
     @property
     def reply_tokens(self) -> int | Range | Literal["dataset"]:
-        return self.output_tokens or (1024 if self.sustained else 128)
+        return self.output_tokens or (1024 if self.load_kind == "sustained" else 128)
 
     def cells(self, name: str, variant: str) -> list[Cell]:
         """A search, and a trace at its own pace, have a cell with no load."""
-        streams = self.concurrency or (None if self.open_loop or self.search else 1)
+        streams = self.concurrency or (None if self.load_kind == "open" or self.search else 1)
         points = product(_swept(self.input_tokens), _swept(self.depth), _levels(self.rate), _levels(streams))
         return [
             Cell(group=self.group, variant=variant, workload=name, concurrency=n, rate=rate, length=length, depth=depth)
@@ -160,7 +190,7 @@ class Workload(Section, frozen=True, kw_only=True):
         """What a round of the cell is, for the plan."""
         if search := self.search:
             return f"a search over {search.over} from {search.min:g} to {search.max:g} in each round"
-        if self.sustained:
+        if self.load_kind == "sustained":
             return f"{self.duration_s:g} s of sustained decode a round"
         if self.trace and not self.requests_given(cell):
             return f"{f'{self.duration_s:g} s' if self.duration_s else 'all'} of {self.trace} a round"
@@ -173,7 +203,7 @@ class Workload(Section, frozen=True, kw_only=True):
         settings: dict[str, Any] = {"api": self.api, "output_tokens": self.reply_tokens, "warmup": self.warmup}
         if self.trace:
             del settings["output_tokens"]
-        elif self.open_loop:
+        elif self.load_kind == "open":
             settings["arrivals"] = "poisson"
         settings |= msgspec.to_builtins(self)
         if self.search:
@@ -181,10 +211,9 @@ class Workload(Section, frozen=True, kw_only=True):
         return {k: v for k, v in settings.items() if k not in ("description", "group", "variants", "assumed")}
 
     def problems(self) -> list[Problem]:
-        """What stops it from being measured. Paths start at the workload."""
-        from benchproof.spec.workload_rules import workload_problems  # late: it imports this module
-
-        return workload_problems(self)
+        """What stops it from being measured; one that only describes an import need not pass. Paths start here."""
+        problems = [*_key_problems(self), *_prompt_problems(self), *_load_problems(self)]
+        return problems or list(_size_problems(self))
 
 
 def _levels(value: T | list[T] | None) -> list[T | None]:
@@ -197,3 +226,64 @@ def _most(tokens: object) -> int | None:
 
 def _swept(value: object) -> list[int | None]:
     return list(value) if isinstance(value, list) else [None]
+
+
+def _key_problems(workload: Workload) -> Iterator[Problem]:
+    given = {key for key in workload.__struct_fields__ if getattr(workload, key) is not None}
+    for key, others, reason in _CLASHES:
+        for other in others:
+            if {key, other} <= given:
+                yield Problem((other,), f"give `{key}` or `{other}`, not both: {reason}.", at_key=True)
+    for key, needed in _NEEDS:
+        if key in given and needed not in given:
+            yield Problem((key,), f"it needs `{needed}`.", at_key=True)
+    for field, value in workload.extra_body.items():
+        if field in _OWN_FIELDS:
+            yield Problem(("extra_body", field), f"set this with {_OWN_FIELDS[field]}.", at_key=True)
+        elif field == "stream" or (field == "n" and value != 1):
+            yield Problem(("extra_body", field), "each request is timed as one stream. Remove it.", at_key=True)
+
+
+def _prompt_problems(workload: Workload) -> Iterator[Problem]:
+    if not (workload.dataset or workload.input_tokens or workload.trace):
+        message = "it has no prompts. Give `dataset` (`builtin:chat` is one), `input_tokens` or `trace`."
+        yield Problem((), message, at_key=True)
+    for key, value in (("input_tokens", workload.input_tokens), ("output_tokens", workload.output_tokens)):
+        if isinstance(value, Range) and value.min > value.max:
+            yield Problem((key, "max"), f"must be at least `min`, which is {value.min}.")
+    if workload.output_tokens == "dataset" and not workload.dataset:
+        yield Problem(("output_tokens",), "it needs `dataset`.")
+
+
+def _load_problems(workload: Workload) -> Iterator[Problem]:
+    if workload.arrivals and workload.load_kind != "open":
+        yield Problem(("arrivals",), "it needs `rate`, or a search over it.", at_key=True)
+    if (workload.arrivals == "gamma") != (workload.burstiness is not None):
+        key = "arrivals" if workload.arrivals == "gamma" else "burstiness"
+        yield Problem((key,), "`arrivals: gamma` and `burstiness` go together.", at_key=True)
+    if workload.slo == Slo():
+        yield Problem(("slo",), "give at least one of ttft_ms, tpot_ms and e2e_ms.", at_key=True)
+    for key in ("slo", "turns"):
+        if workload.load_kind == "sustained" and getattr(workload, key):
+            yield Problem((key,), "sustained decode cuts requests off. Use `requests`, not `duration_s`.", True)
+    if workload.search:
+        yield from workload.search.problems()
+        if workload.trace and workload.search.over != "rate":
+            yield Problem(("search", "over"), "a trace can be searched over `rate` only.")
+        if workload.requests_per_stream and workload.search.over == "rate":
+            yield Problem(("requests_per_stream",), "an open loop has no streams. Use `duration_s`.", at_key=True)
+    levels = len(workload.loads)
+    if isinstance(workload.requests, list) and (workload.search or len(workload.requests) != levels):
+        wanted = "a search takes one number" if workload.search else f"give one for each load, {levels} in all"
+        yield Problem(("requests",), f"it lists {len(workload.requests)}: {wanted}.")
+
+
+def _size_problems(workload: Workload) -> Iterator[Problem]:
+    for cell in workload.possible_cells(""):
+        requests, streams = workload.requests_at(cell), cell.concurrency or 1
+        if requests < streams:
+            yield Problem(("requests",), f"{requests} requests can't fill {streams} streams. Raise it.")
+            return
+        if (requests + workload.warmup) * (workload.turns or 1) > MAX_REQUESTS:
+            yield Problem((), f"a round at {cell.point} is over the limit of {MAX_REQUESTS:,} requests.", True)
+            return

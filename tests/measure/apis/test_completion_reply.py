@@ -3,19 +3,19 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchproof.measure.apis.completion_reply import Stream
+from benchproof.measure.apis.completion_reply import CompletionReply
 from tests.support.scripted import DONE, delta, event
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
 
 def parse(data, cuts):
-    stream = Stream()
+    reply = CompletionReply()
     edges = sorted({0, len(data), *(cut % (len(data) + 1) for cut in cuts)})
     for start, end in pairwise(edges):
-        stream.feed(start, data[start:end])
-    stream.end(len(data))
-    return bytes(stream.text), list(stream.chars), stream.done, stream.failure and stream.failure[0]
+        reply.feed([start, data[start:end]])
+    reply.end(len(data))
+    return bytes(reply.text), list(reply.chars), reply.done, reply.failure and reply.failure[0]
 
 
 @seeded
@@ -35,11 +35,11 @@ def test_any_bytes_give_the_same_outcome_however_they_are_split(parts, cuts):
 
 
 def test_an_event_is_stamped_by_the_read_that_completes_it():
-    stream, data = Stream(), delta(content="x")
-    stream.feed(1, data[:-1])
-    stream.feed(2, data[-1:] + data)
-    stream.feed(3, data)
-    assert list(stream.times_ns) == [2, 2, 3]
+    reply, data = CompletionReply(), delta(content="x")
+    reply.feed([1, data[:-1]])
+    reply.feed([2, data[-1:] + data])
+    reply.feed([3, data])
+    assert list(reply.times_ns) == [2, 2, 3]
 
 
 ODD_EVENTS = [
@@ -61,10 +61,10 @@ ODD_EVENTS = [
 
 
 def everything(pieces):
-    stream = Stream()
-    stream.feed_reads([item for time, piece in pieces for item in (time, piece)])
-    return {name: value for name, value in vars(stream).items() if name[0] != "_" and name != "failure"}, (
-        stream.failure and stream.failure[0]
+    reply = CompletionReply()
+    reply.feed([item for time, piece in pieces for item in (time, piece)])
+    return {name: value for name, value in vars(reply).items() if name[0] != "_" and name != "failure"}, (
+        reply.failure and reply.failure[0]
     )
 
 

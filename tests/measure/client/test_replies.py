@@ -12,13 +12,14 @@ import pytest
 
 from benchproof.engines.deploy.process import free_ports
 from benchproof.engines.endpoint import Endpoint
-from benchproof.measure.apis.completion_reply import MAX_EVENT_MB
+from benchproof.measure.apis.completion_reply import CompletionReply
+from benchproof.measure.apis.sse import MAX_EVENT_MB
 from benchproof.measure.client import backlog, connection, session
 from benchproof.measure.client.clock import run_quietly
-from benchproof.measure.client.job import Job
-from benchproof.measure.client.outcome import to_request
+from benchproof.measure.client.exchange import Job
 from benchproof.measure.client.session import Session
-from benchproof.measure.loads.closed_loop import closed_loop
+from benchproof.measure.loads.closed_loop import ClosedLoop
+from benchproof.measure.loads.load import Cue, Load
 from benchproof.spec.workload import Workload
 from tests.support.scripted import CLOSE, DONE, END, HANG, HEAD, chunk, delta, event, healthy, plain, stream, usage
 
@@ -30,11 +31,12 @@ def send(*urls, count=1, streams=1, timeout_s=None, stall_s=30, max_tokens=16):
     async def load():
         with closing(Session([Endpoint.parse(url, {}) for url in urls], streams, timeout_s, stall_s)) as session:
             await session.open_connections()
-            await closed_loop(session, [Job("/v1/chat/completions", b"{}", max_tokens)] * count, streams)
+            jobs = [Job("/v1/chat/completions", b"{}", max_tokens, CompletionReply)] * count
+            await ClosedLoop().send(Load(ClosedLoop(), Workload(), [], jobs, count, streams), session, Cue(), 0)
             return session.exchanges
 
     exchanges = run_quietly(load)
-    return [to_request(exchange, exchanges[0].start_ns, True, True) for exchange in exchanges]
+    return [exchange.record(exchanges[0].start_ns, True, True) for exchange in exchanges]
 
 
 @pytest.fixture

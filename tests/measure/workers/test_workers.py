@@ -9,11 +9,11 @@ from collections import Counter
 import pytest
 
 from benchproof.engines.endpoint import Endpoint
-from benchproof.measure.client.job import Job
+from benchproof.measure.apis.completion_reply import CompletionReply
+from benchproof.measure.client.exchange import Job
+from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.load import Load
-from benchproof.measure.workers import coordinator as crew
-from benchproof.measure.workers import executor
-from benchproof.measure.workers.shares import split
+from benchproof.measure.workers import coordinator, executor
 from benchproof.record.types import Host
 from benchproof.spec.workload import Workload
 from tests.support.scripted import DONE, HANG, delta, healthy, stream, usage
@@ -67,12 +67,16 @@ def test_a_lost_worker_marks_its_round_incomplete_and_is_replaced(workspace, ser
     def script(_):
         if once.acquire(blocking=False):
             os.kill(own_workers()[0], ending)
-            monkeypatch.setattr(crew, "SILENCE_S", 3)
+            monkeypatch.setattr(coordinator, "SILENCE_S", 3)
         return stream(0.2, delta(content="a"), delta("stop"), usage(1), DONE)
 
     rounds = 2 if ending == signal.SIGKILL else 1
-    real = crew.Crew.muster
-    monkeypatch.setattr(crew.Crew, "muster", lambda self: monkeypatch.setattr(crew, "SILENCE_S", 120) or real(self))
+    real = coordinator.Coordinator.start_workers
+    monkeypatch.setattr(
+        coordinator.Coordinator,
+        "start_workers",
+        lambda self: monkeypatch.setattr(coordinator, "SILENCE_S", 120) or real(self),
+    )
     write_spec(workspace, serve(answering(script)), {"rounds": rounds}, concurrency=2, requests=6, workers=2)
     assert "was lost" in workspace.cli("run", "r", expect=1).stderr
     first, *later = workspace.rounds()
@@ -102,8 +106,8 @@ def test_workers_on_other_machines_are_not_sent_to_a_loopback_address(workspace,
 
 
 def test_workers_together_load_replicas_evenly():
-    endpoints = [Endpoint("127.0.0.1", port) for port in (1, 2, 3)]
-    shares = split(Load(Workload(), endpoints, [Job("/", b"", 1)] * 12, 12, streams=6), workers=4)
+    kind, endpoints = LOAD_KINDS["closed"], [Endpoint("127.0.0.1", port) for port in (1, 2, 3)]
+    shares = kind.split(Load(kind, Workload(), endpoints, [Job("/", b"", 1, CompletionReply)] * 12, 12, streams=6), 4)
     ports = [share.endpoints[index % 3].port for share in shares for index in range(share.streams)]
     assert Counter(ports) == {1: 2, 2: 2, 3: 2}
     assert [len(share.jobs) for share in shares] == [4, 4, 2, 2]

@@ -108,7 +108,7 @@ def _can_have(study: Study, cell: Cell, metric: str) -> bool:
         return bool(workload.search) and metric in SEARCHED
     if metric in ("goodput_req_s", "slo_attainment"):
         return workload.slo is not None
-    return metric != "sustained_tok_s" or (workload.duration_s is not None and cell.rate is None)
+    return metric != "sustained_tok_s" or workload.load_kind == "sustained"
 
 
 def _on_cells(study: Study, claim: Claim) -> Iterator[Judgement]:

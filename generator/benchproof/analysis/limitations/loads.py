@@ -25,7 +25,7 @@ _UNBRACKETED = {
 def streams_not_decoding(study: Study) -> Iterator[Instance]:
     """In sustained decode, streams spent under 95% of the window decoding, or the window never opened."""
     for cell in study.cells:
-        if "duration_s" in cell.workload and cell.cell.concurrency:
+        if cell.load_kind == "sustained":
             recorded = [result for result in cell.rounds if result.reduced.evidence == "requests"]
             share = min((result.get("decoding_share") or 0 for result in recorded), default=1)
             if share < LEAST_DECODING:

@@ -10,7 +10,7 @@ from msgspec import structs
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import Value, Values, weakest
 from benchproof.metrics import METRICS, REQUEST_COUNTS
-from benchproof.record.types import Cell, Launch, Settings
+from benchproof.record.types import Cell, Launch, LoadName, Settings
 
 # The first of these that a cell has is the one that sentences, markers and history are about.
 _HEADLINES = (
@@ -87,6 +87,11 @@ class CellResult:
     @property
     def workload(self) -> Settings:
         return self.results[-1].workload
+
+    @property
+    def load_kind(self) -> LoadName | None:
+        """None for a search, whose probes each have one."""
+        return self.results[-1].header.load_kind
 
     @cached_property
     def headline(self) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from benchproof.analysis.reduce.consistency import contradictions
-from benchproof.analysis.reduce.requests import request_metrics
+from benchproof.analysis.reduce.loads import load_kind, request_metrics
 from benchproof.analysis.reduce.values import Value, Values, launch_values, weakest, with_derived
 from benchproof.metrics import METRICS
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
@@ -44,7 +44,7 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
     valid = [request for request in round_.requests if request.failure is None]
     ttfts = [request.ttft_us / 1e3 for request in valid if request.ttft_us is not None]
     return Reduced(
-        header=structs.replace(round_, requests=[]),
+        header=structs.replace(round_, requests=[], load_kind=load_kind(round_, workload)),
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
         values=values,
         failures=_failures(round_, values),

@@ -1,1 +1,7 @@
 """The kinds of request. An `Api` encodes a prompt, and supplies the `Reply` that decodes what comes back."""
+
+from benchproof.measure.apis.api import Api
+from benchproof.measure.apis.openai import ChatApi, CompletionsApi
+
+# By the value of a workload's `api`.
+APIS: dict[str, Api] = {"chat": ChatApi(), "completions": CompletionsApi()}

@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from benchproof.errors import EngineError
-from benchproof.measure.apis.completion_reply import Usage, excerpt
+from benchproof.measure.apis.completion_reply import Usage
+from benchproof.measure.client.reply import excerpt
 from benchproof.measure.prompts.dataset import Prompt, as_messages
-from benchproof.measure.run.target import Target
+from benchproof.measure.target import Target
 from benchproof.spec.checks import Checks
 
 T = TypeVar("T")

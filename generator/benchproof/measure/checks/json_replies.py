@@ -14,7 +14,7 @@ from benchproof.measure.checks.schemas import Schema, checked_schema, closed_obj
 from benchproof.measure.checks.words import CITIES, COLOURS, NAMES, THINGS
 from benchproof.measure.prompts.dataset import Prompt, own_prompt
 from benchproof.measure.prompts.entries import require_text
-from benchproof.measure.prompts.seeded_random import Dice
+from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.spec.checks import JSON_CASES, JsonCheck
 
 _TEXT = {"type": "string"}
@@ -86,44 +86,45 @@ def _read_case(fields: dict[str, Any]) -> _Case:
 
 def _generate(seed: int, index: int) -> _Case:
     kind, make = list(_KINDS.items())[index % len(_KINDS)]
-    facts, schema = make(Dice(seed, "json", index))
+    facts, schema = make(SeededRandom(seed, "json", index))
     prompt = f"{facts}\nGive this as JSON, and nothing else, with this schema: {json.dumps(schema)}"
     return _Case(f"{index + 1}: {kind}", prompt, schema)
 
 
-def _flat(dice: Dice) -> tuple[str, Schema]:
-    return f"{dice.pick(NAMES)} is {dice.between(18, 90)} years old.", closed_object(name=_TEXT, age=_WHOLE)
+def _flat(random: SeededRandom) -> tuple[str, Schema]:
+    return f"{random.pick(NAMES)} is {random.between(18, 90)} years old.", closed_object(name=_TEXT, age=_WHOLE)
 
 
-def _choice(dice: Dice) -> tuple[str, Schema]:
-    colours = dice.shuffled(COLOURS)[:3]
-    facts = f"The {dice.pick(THINGS)} is {dice.pick(colours)}."
+def _choice(random: SeededRandom) -> tuple[str, Schema]:
+    colours = random.shuffled(COLOURS)[:3]
+    facts = f"The {random.pick(THINGS)} is {random.pick(colours)}."
     return facts, closed_object(item=_TEXT, colour={"type": "string", "enum": colours})
 
 
-def _list(dice: Dice) -> tuple[str, Schema]:
-    cities = dice.shuffled(CITIES)[: dice.between(2, 4)]
+def _list(random: SeededRandom) -> tuple[str, Schema]:
+    cities = random.shuffled(CITIES)[: random.between(2, 4)]
     stops = {"type": "array", "items": _TEXT, "minItems": len(cities), "maxItems": len(cities)}
     return f"The tour stops in {', then '.join(cities)}.", closed_object(stops=stops)
 
 
-def _nested(dice: Dice) -> tuple[str, Schema]:
-    facts = f"{dice.pick(NAMES)} lives in {dice.pick(CITIES)}."
+def _nested(random: SeededRandom) -> tuple[str, Schema]:
+    facts = f"{random.pick(NAMES)} lives in {random.pick(CITIES)}."
     return facts, closed_object(name=_TEXT, address=closed_object(city=_TEXT))
 
 
-def _bounded(dice: Dice) -> tuple[str, Schema]:
-    top = dice.pick((5, 10, 20))
-    facts = f"The {dice.pick(THINGS)} scored {dice.between(1, top)} out of {top}, and is {dice.pick(('', 'not '))}sold."
+def _bounded(random: SeededRandom) -> tuple[str, Schema]:
+    top = random.pick((5, 10, 20))
+    thing, score, sold = random.pick(THINGS), random.between(1, top), random.pick(("sold", "not sold"))
+    facts = f"The {thing} scored {score} out of {top}, and is {sold}."
     return facts, closed_object(score=_WHOLE | {"minimum": 1, "maximum": top}, sold={"type": "boolean"})
 
 
-def _escaped(dice: Dice) -> tuple[str, Schema]:
-    facts = f'{dice.pick(NAMES)} wrote: the "{dice.pick(THINGS)}" is in the café.'
+def _escaped(random: SeededRandom) -> tuple[str, Schema]:
+    facts = f'{random.pick(NAMES)} wrote: the "{random.pick(THINGS)}" is in the café.'
     return facts, closed_object(author=_TEXT, message=_TEXT)
 
 
-_KINDS: dict[str, Callable[[Dice], tuple[str, Schema]]] = {
+_KINDS: dict[str, Callable[[SeededRandom], tuple[str, Schema]]] = {
     "flat object": _flat,
     "enum": _choice,
     "list of a set length": _list,

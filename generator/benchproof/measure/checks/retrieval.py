@@ -14,7 +14,7 @@ from benchproof.measure.checks.cases import Answers, Question, case_name, origin
 from benchproof.measure.checks.words import FILLER
 from benchproof.measure.prompts.dataset import own_prompt
 from benchproof.measure.prompts.entries import read_entries, require_text
-from benchproof.measure.prompts.seeded_random import Dice
+from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.record.types import Source
 from benchproof.spec.checks import RetrievalCheck
 
@@ -68,10 +68,10 @@ class Retrieval:
         return answers
 
     def _question(self, length: int, depth_pct: int, sentences: int) -> Question:
-        dice = Dice(self._seed, "retrieval", length, depth_pct)
-        secret = dice.between(*_SECRETS)
+        random = SeededRandom(self._seed, "retrieval", length, depth_pct)
+        secret = random.between(*_SECRETS)
         # Each pass uses every sentence once, so the length is known; its order is new, so no cache holds it.
-        filler = [sentence for _ in range(0, sentences, len(FILLER)) for sentence in dice.shuffled(FILLER)]
+        filler = [sentence for _ in range(0, sentences, len(FILLER)) for sentence in random.shuffled(FILLER)]
         prompt = _prompt(filler[:sentences], depth_pct, secret)
         return Question(f"length {length}, depth {depth_pct}%", prompt, {}, partial(_judge, secret))
 

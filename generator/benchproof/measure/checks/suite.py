@@ -10,7 +10,7 @@ from benchproof.measure.checks.fidelity.scores import file_name, packed
 from benchproof.measure.checks.json_replies import JsonReplies
 from benchproof.measure.checks.retrieval import Retrieval
 from benchproof.measure.checks.tool_calls import ToolCalls
-from benchproof.measure.run.target import Target
+from benchproof.measure.target import Target
 from benchproof.record.reader import open_run
 from benchproof.record.types import Check, Findings, Source
 from benchproof.record.writer import RunWriter

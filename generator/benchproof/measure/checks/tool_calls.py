@@ -12,7 +12,7 @@ from benchproof.measure.checks.schemas import Schema, checked_schema, closed_obj
 from benchproof.measure.checks.words import CITIES, NAMES, THINGS
 from benchproof.measure.prompts.dataset import Prompt, own_prompt
 from benchproof.measure.prompts.entries import require_text
-from benchproof.measure.prompts.seeded_random import Dice
+from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.spec.checks import TOOL_CASES, ToolCheck
 
 Arguments = dict[str, Any]
@@ -123,39 +123,39 @@ def _is_tool(tool: Any) -> bool:
 
 
 def _generate(seed: int, index: int) -> _Case:
-    dice = Dice(seed, "tools", index)
+    random = SeededRandom(seed, "tools", index)
     name = list(_TOOLS)[index % len(_TOOLS)]
-    others = dice.shuffled([other for other in _TOOLS if other != name])[: _OFFERED - 1]
+    others = random.shuffled([other for other in _TOOLS if other != name])[: _OFFERED - 1]
     tools = [
         {"type": "function", "function": {"name": n, "description": _TOOLS[n][0], "parameters": _TOOLS[n][1]}}
-        for n in dice.shuffled([name, *others])
+        for n in random.shuffled([name, *others])
     ]
-    prompt, arguments = _TOOLS[name][2](dice)
+    prompt, arguments = _TOOLS[name][2](random)
     return _Case(f"{index + 1}: {name}", prompt, tools, name, arguments)
 
 
-def _weather(dice: Dice) -> tuple[str, Arguments]:
-    city, unit = dice.pick(CITIES), dice.pick(("celsius", "fahrenheit"))
+def _weather(random: SeededRandom) -> tuple[str, Arguments]:
+    city, unit = random.pick(CITIES), random.pick(("celsius", "fahrenheit"))
     return f"What is the weather in {city} now, in {unit}?", {"city": city, "unit": unit}
 
 
-def _timer(dice: Dice) -> tuple[str, Arguments]:
-    minutes = dice.between(2, 55)
+def _timer(random: SeededRandom) -> tuple[str, Arguments]:
+    minutes = random.between(2, 55)
     return f"Start a timer for {minutes} minutes.", {"minutes": minutes}
 
 
-def _order(dice: Dice) -> tuple[str, Arguments]:
-    item, quantity, express = dice.pick(THINGS), dice.between(2, 30), dice.pick((True, False))
+def _order(random: SeededRandom) -> tuple[str, Arguments]:
+    item, quantity, express = random.pick(THINGS), random.between(2, 30), random.pick((True, False))
     prompt = f'Order {quantity} of the item "{item}", {"with" if express else "without"} express delivery.'
     return prompt, {"item": item, "quantity": quantity, "express": express}
 
 
-def _invitation(dice: Dice) -> tuple[str, Arguments]:
-    guests = dice.shuffled(NAMES)[:2]
+def _invitation(random: SeededRandom) -> tuple[str, Arguments]:
+    guests = random.shuffled(NAMES)[:2]
     return f"Invite {guests[0]} and {guests[1]} to the meeting.", {"guests": guests}
 
 
-_TOOLS: dict[str, tuple[str, Schema, Callable[[Dice], tuple[str, Arguments]]]] = {
+_TOOLS: dict[str, tuple[str, Schema, Callable[[SeededRandom], tuple[str, Arguments]]]] = {
     "get_weather": (
         "The weather now in a city, given by its name alone.",
         closed_object(city=_TEXT, unit=_TEXT | {"enum": ["celsius", "fahrenheit"]}),

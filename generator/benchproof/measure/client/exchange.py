@@ -1,11 +1,15 @@
-"""One request and its reply, from the write to the outcome."""
+"""One request and its reply, from the job that is ready to be sent to the record that is stored."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
-from benchproof.measure.apis.completion_reply import Stream, excerpt
-from benchproof.measure.client.job import Job
-from benchproof.record.types import FailureKind
+import numpy as np
+
+from benchproof.measure.client.reply import Failure, Reply, excerpt
+from benchproof.record.hashes import sha256
+from benchproof.record.types import Request
 
 if TYPE_CHECKING:
     from asyncio import TimerHandle
@@ -14,6 +18,16 @@ if TYPE_CHECKING:
 
 QUEUE_AT_BYTES = 8192
 _ERROR_BODY_BYTES = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    path: str
+    body: bytes
+    max_tokens: int
+    new_reply: Callable[[], Reply]
+    sent_for: Any = None  # the caller's own record of what this is
+    follow_up: Callable[[str], "Job"] | None = None  # a conversation's next turn, given this one's reply
 
 
 class Exchange:
@@ -29,8 +43,8 @@ class Exchange:
         self.retried = False
         self.cut = False  # the client ended it, once a sustained window had closed
         self.whole = False  # the HTTP body reached its proper end
-        self.fault: tuple[FailureKind, str] | None = None  # what went wrong below the event stream
-        self.stream = Stream()
+        self.fault: Failure | None = None  # what went wrong below the event stream
+        self.reply = job.new_reply()
         self.connection: Connection | None = None
         self.timer: TimerHandle | None = None
         self.queued = False
@@ -51,26 +65,52 @@ class Exchange:
             del self.raw[:limit]
             self.unparsed = self.unparsed * len(self.raw) // (len(self.raw) + len(items))
             if self.status == 200:
-                self.stream.feed_reads(items)
+                self.reply.feed(items)
             else:
                 pieces = (item for item in items if isinstance(item, bytes))
                 self._error_body = b"".join((self._error_body, *pieces))[:_ERROR_BODY_BYTES]
         if self.whole and not self.raw:
-            self.stream.end(self.read_ns)
+            self.reply.end(self.read_ns)
 
-    def failure(self) -> tuple[FailureKind, str] | None:
+    def failure(self) -> Failure | None:
         """Why the request is not valid, or None if it is. Call it once all input is parsed."""
-        stream = self.stream
         if self.status not in (None, 200):
             return "http", f"HTTP {self.status}: {excerpt(self._error_body)}".removesuffix(": ")
-        if stream.failure:
-            return stream.failure
-        if stream.done or stream.finish_reason or self.cut:
-            return None if stream.times_ns else ("empty", "the reply ended with no text")
-        if self.fault:
-            return self.fault
-        if stream.stray and not stream.seen_event:
-            return "malformed", f"not an event stream: {excerpt(stream.stray)}"
-        if not stream.seen_event:
-            return "empty", "the reply had no events"
-        return "truncated", "the stream ended with no finish_reason and no [DONE]"
+        return self.reply.why_invalid(self.cut, self.fault)
+
+    def record(self, zero_ns: int, keep_text: bool, keep_events: bool) -> Request:
+        """`zero_ns` is the round's start. Text that the server didn't count is always kept, for a tokenizer."""
+        self.parse()
+        reply = self.reply
+        failure, error = self.failure() or (None, None)
+        # Times are rounded before they are subtracted, so that the gaps add up exactly.
+        start_us = ((self.due_ns or self.start_ns) - zero_ns) // 1000
+        times_us = (np.asarray(reply.times_ns, dtype=np.int64) - zero_ns) // 1000 - start_us
+        # A reply with text has tokens, so a count of 0 is a placeholder.
+        tokens = reply.running_tokens[-1] if self.cut else reply.output_tokens
+        counted = tokens is not None and bool(tokens or not reply.text)
+        running = reply.running_tokens if keep_events and reply.counts_as_it_goes else ()
+        return Request(
+            start_us=start_us,
+            end_us=((self.end_ns or self.start_ns) - zero_ns) // 1000,
+            delay_us=(self.start_ns - self.due_ns) // 1000 if self.due_ns else None,
+            failure=failure,
+            error=error,
+            status=self.status,
+            finish_reason="window" if self.cut else reply.finish_reason,
+            ttft_us=int(times_us[0]) if len(times_us) else None,
+            e2e_us=int(times_us[-1]) if len(times_us) else None,
+            events=len(times_us),
+            gaps_us=np.diff(times_us).tolist() if keep_events else [],
+            chars=reply.chars.tolist() if keep_events else [],
+            event_tokens=[b - a for a, b in pairwise((0, *running))],
+            prompt_tokens=reply.prompt_tokens,
+            output_tokens=tokens if counted else None,
+            tokens_from="usage" if counted else None,
+            cached_tokens=reply.cached_tokens,
+            counters=reply.counters,
+            replica=self.replica,
+            retried=self.retried,
+            text_sha256=sha256(bytes(reply.text)) if reply.text else None,
+            text=reply.text.decode() if keep_text or not counted else None,
+        )

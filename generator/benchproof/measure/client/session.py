@@ -1,17 +1,18 @@
 """Sends requests to a variant's replicas, and sees each one to its end."""
 
 import asyncio
+import errno
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter_ns
 
+from benchproof import __version__
 from benchproof.engines.endpoint import Endpoint, tls_context
 from benchproof.measure.client.backlog import Backlog
 from benchproof.measure.client.connection import Connection
-from benchproof.measure.client.exchange import Exchange
-from benchproof.measure.client.job import Job, request_head
+from benchproof.measure.client.exchange import Exchange, Job
 from benchproof.record.types import FailureKind
 
 CONNECT_TIMEOUT_S = 30
@@ -19,7 +20,7 @@ CONNECTING_AT_ONCE = 64  # more can overflow a server's accept queue
 SWEEP_S = 0.25
 MAX_STALLS = 2  # in a row: then the server has hung
 
-_LOCAL_ERRORS = frozenset({"Too many open files", "Cannot assign requested address", "Cannot allocate memory"})
+_LOCAL_ERRORS = frozenset({errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOMEM})
 
 
 @dataclass
@@ -33,7 +34,7 @@ class _Replica:
 
     def wire(self, job: Job) -> bytes:
         if job.path not in self.heads:
-            self.heads[job.path] = request_head(self.endpoint, job.path)
+            self.heads[job.path] = _request_head(self.endpoint, job.path)
         return b"%s%d\r\n\r\n%s" % (self.heads[job.path], len(job.body), job.body)
 
 
@@ -117,6 +118,25 @@ class Session:
         self._send_on_new_connection(exchange)
         return exchange
 
+    def converse(self, job: Job, think_s: float | None, on_end: Callable[[Exchange], None]) -> Exchange:
+        """Sends a job, and each of its follow-ups once the reply before it has ended. Returns the first turn.
+
+        A failed turn leaves whatever text came, so every variant is sent as many turns.
+        """
+        follow_up = job.follow_up
+        if follow_up is None:
+            return self.send(job, on_end)
+
+        def next_turn(exchange: Exchange) -> None:
+            exchange.parse()
+            following = follow_up(exchange.reply.text[exchange.reply.reasoning_end :].decode())
+            if think_s:
+                self._loop.call_later(think_s, self.converse, following, think_s, on_end)
+            else:
+                self.converse(following, think_s, on_end)
+
+        return self.send(job, next_turn)
+
     def abandon(self, exchange: Exchange, kind: FailureKind, reason: str, end_ns: int | None = None) -> None:
         """Ends an open request from this side."""
         if task := self._connecting.pop(exchange, None):
@@ -160,7 +180,7 @@ class Session:
                     raise ConnectionError("the server closed the connection at once")
             except OSError as error:
                 del self._connecting[exchange]
-                kind: FailureKind = "client" if error.strerror in _LOCAL_ERRORS else "connect"
+                kind: FailureKind = "client" if error.errno in _LOCAL_ERRORS else "connect"
                 self.abandon(exchange, kind, error.strerror or str(error) or "connecting timed out")
             else:
                 del self._connecting[exchange]
@@ -202,12 +222,12 @@ class Session:
         now = perf_counter_ns()
         quiet_since = now - int(SWEEP_S * 1e9)
         for exchange in list(self._open):
-            stream = exchange.stream
-            if stream.done or stream.failure:
+            reply = exchange.reply
+            if reply.over:
                 self.abandon(exchange, "truncated", "the server held the reply open", exchange.read_ns)
             elif exchange.has_error_body:
                 self.abandon(exchange, "truncated", "the server's error message went on and on")
-            elif len(stream.times_ns) > 4 * exchange.job.max_tokens + 1000:
+            elif len(reply.times_ns) > 4 * exchange.job.max_tokens + 1000:
                 self.abandon(exchange, "malformed", "the stream ran on far past max_tokens")
             elif exchange.raw and exchange.read_ns < quiet_since:
                 self._backlog.add(exchange)
@@ -218,9 +238,23 @@ class Session:
         """One request may wait long behind others, so only the silence of all of them counts."""
         for exchange in self._open:
             exchange.parse()
-            self._progress_ns = max([self._progress_ns, *exchange.stream.times_ns[-1:]])
+            self._progress_ns = max([self._progress_ns, *exchange.reply.times_ns[-1:]])
         if self._open and now - self._progress_ns > self._stall_s * 1e9:
             self._stalls += 1
             self.hung = self._stalls >= MAX_STALLS
             for exchange in list(self._open):
                 self.abandon(exchange, "timeout", f"no request got any text within stall_s, {self._stall_s:g} s")
+
+
+def _request_head(endpoint: Endpoint, path: str) -> bytes:
+    """The request up to the value of Content-Length."""
+    defaults = {
+        "Host": endpoint.authority,
+        "User-Agent": f"benchproof/{__version__}",
+        "Accept": "text/event-stream",
+        "Accept-Encoding": "identity",
+        "Content-Type": "application/json",
+    }
+    headers = {name.lower(): f"{name}: {value}\r\n" for name, value in (*defaults.items(), *endpoint.headers.items())}
+    headers.pop("content-length", None)
+    return f"POST {endpoint.target(path)} HTTP/1.1\r\n{''.join(headers.values())}Content-Length: ".encode()

@@ -1,30 +1,29 @@
 """Closed-loop load: each stream sends its next request as soon as its last one ends."""
 
 import asyncio
-from collections.abc import Iterable
 
-from benchproof.measure.client.conversation import converse
 from benchproof.measure.client.exchange import Exchange
-from benchproof.measure.client.job import Job
 from benchproof.measure.client.session import Session
+from benchproof.measure.loads.load import SENDS_PER_TURN, Cue, Load, LoadKind
 
-_SENDS_PER_TURN = 8
 
+class ClosedLoop(LoadKind):
+    name = "closed"
 
-async def closed_loop(session: Session, jobs: Iterable[Job], streams: int, think_s: float | None = None) -> None:
-    pending = iter(jobs)
-    finished = asyncio.Event()
-    running = streams
+    async def send(self, load: Load, session: Session, cue: Cue, zero_ns: int) -> None:
+        pending = iter(load.jobs)
+        finished = asyncio.Event()
+        running = load.streams
 
-    def send_next(_: Exchange | None = None) -> None:
-        nonlocal running
-        if job := next(pending, None):
-            converse(session, job, think_s, send_next)
-        elif (running := running - 1) == 0:
-            finished.set()
+        def send_next(_: Exchange | None = None) -> None:
+            nonlocal running
+            if job := next(pending, None):
+                session.converse(job, load.workload.think_s, send_next)
+            elif (running := running - 1) == 0:
+                finished.set()
 
-    for index in range(1, streams + 1):
-        send_next()
-        if index % _SENDS_PER_TURN == 0:
-            await asyncio.sleep(0)  # early replies are read while later streams still start
-    await finished.wait()
+        for index in range(1, load.streams + 1):
+            send_next()
+            if index % SENDS_PER_TURN == 0:
+                await asyncio.sleep(0)  # early replies are read while later streams still start
+        await finished.wait()

@@ -1,64 +1,51 @@
-"""Puts one round's load on a server from this process, in the way that its workload asks."""
+"""One round's load, and the interface of the kinds that pace it."""
 
-import math
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from time import perf_counter_ns
-from typing import Any
+from typing import ClassVar, TypeVar
 
 from benchproof.engines.endpoint import Endpoint
-from benchproof.measure.client.clock import LagMeter, run_quietly
-from benchproof.measure.client.exchange import Exchange
-from benchproof.measure.client.job import Job
-from benchproof.measure.client.outcome import to_request
+from benchproof.measure.client.exchange import Job
 from benchproof.measure.client.session import Session
-from benchproof.measure.loads.closed_loop import closed_loop
-from benchproof.measure.loads.open_loop import open_loop
-from benchproof.measure.loads.sustained import Sustained
-from benchproof.record.types import ClientLoad, Request, Worker
-from benchproof.record.writer import now
+from benchproof.record.types import LoadName
 from benchproof.spec.workload import Workload
 
-# Spare connections cover the arrivals of this long. They are few, as an idle one can hold a server's thread.
-_SPARE_S = 0.02
-_MAX_SPARES = 256
-
-# Entered around the timed requests. It is given a function that tells the share of them that is done.
-Watch = Callable[[Callable[[], float]], AbstractContextManager[None]]
-Sent = tuple[Any, Request]  # a job's `sent_for`, and what came of it
+T = TypeVar("T")
+SENDS_PER_TURN = 8  # of the event loop: after so many in a row, replies get a chance to be read
 
 
 @dataclass(frozen=True)
 class Load:
-    """A closed loop, unless it has arrivals or a time to hold its streams for."""
-
+    kind: "LoadKind"
     workload: Workload
     endpoints: list[Endpoint]
     jobs: list[Job]
     requests: int  # with conversations, more than the jobs
-    streams: int = 1
-    arrivals_s: list[float] | None = None
-    hold_s: float | None = None
+    streams: int = 1  # the most requests that can be open at once
+    arrivals_s: Sequence[float] = ()
     keep_text: bool = False
     keep_events: bool = True
     rotate: bool = True  # whether equally busy replicas take turns, or the first is preferred
 
-
-@dataclass(frozen=True)
-class Applied:
-    """Times count from the first request."""
-
-    started: str
-    sent: list[Sent]
-    client: ClientLoad | None
-    window_us: tuple[int, int] | None
-    hung: bool
-    workers: list[Worker] = field(default_factory=list)
+    def part(self, indexes: Sequence[int], streams: int, first_replica: int) -> "Load":
+        """Some of its jobs, for one of several workers."""
+        first_replica %= len(self.endpoints)
+        return replace(
+            self,
+            endpoints=self.endpoints[first_replica:] + self.endpoints[:first_replica],
+            jobs=[self.jobs[index] for index in indexes],
+            requests=max(1, self.requests * len(indexes) // len(self.jobs)),
+            streams=streams,
+            arrivals_s=self.arrivals_s and [self.arrivals_s[index] for index in indexes],
+        )
 
 
 class Cue:
-    """When a load starts, and when its sustained window opens. A lone process waits for nobody."""
+    """Says when a load starts, and when its window opens. A lone process waits for nobody."""
+
+    window_ns: tuple[int, int] | None = None  # set by a kind that has a window, once it is open
 
     async def start_ns(self) -> int:
         return perf_counter_ns()
@@ -67,55 +54,47 @@ class Cue:
         return perf_counter_ns()
 
 
-@dataclass(frozen=True)
-class Driven:
-    """A load that has ended, before its replies are turned into records."""
+class LoadKind(ABC):
+    """The defaults are those of streams that each send one request after another.
 
-    started: str
-    exchanges: list[Exchange]
-    client: ClientLoad | None
-    window_ns: tuple[int, int] | None
-    hung: bool
+    A round stores its kind's name, by which `analysis.reduce.loads` finds the formulas for it. The two halves are
+    apart because rendering may not depend on the client.
+    """
 
-    def drain(self, load: Load, zero_ns: int) -> Iterator[Sent]:
-        """Lets go of each reply as its record is made, so that memory never holds all of both."""
-        self.exchanges.reverse()
-        while self.exchanges:
-            exchange = self.exchanges.pop()
-            yield exchange.job.sent_for, to_request(exchange, zero_ns, load.keep_text, load.keep_events)
+    name: ClassVar[LoadName]
+    has_window: ClassVar[bool] = False  # whether only the tokens inside a window of `duration_s` count
+    warm_up_tokens: ClassVar[int | None] = None  # a limit for the warm-up's replies
 
+    @abstractmethod
+    async def send(self, load: Load, session: Session, cue: Cue, zero_ns: int) -> None:
+        """Returns once every request has ended."""
 
-def apply(load: Load, watch: Watch) -> Applied:
-    driven = drive(load, watch, Cue())
-    zero_ns = min(exchange.due_ns or exchange.start_ns for exchange in driven.exchanges)
-    window = driven.window_ns
-    window_us = ((window[0] - zero_ns) // 1000, (window[1] - zero_ns) // 1000) if window else None
-    return Applied(driven.started, list(driven.drain(load, zero_ns)), driven.client, window_us, driven.hung)
+    def streams(self, concurrency: int | None, requests: int) -> int:
+        """The most requests that can be open at once."""
+        return min(concurrency or 1, requests)
 
+    def first_connections(self, load: Load) -> int:
+        """How many are opened before the clock starts."""
+        return load.streams
 
-def drive(load: Load, watch: Watch, cue: Cue) -> Driven:
-    async def run() -> Driven:
-        workload = load.workload
-        streams = len(load.jobs) if load.arrivals_s else load.streams
-        spares = _spares(load.arrivals_s) if load.arrivals_s else 0
-        with closing(Session(load.endpoints, streams, workload.timeout_s, workload.stall_s, load.rotate)) as session:
-            held = Sustained(session, load.jobs, load.hold_s) if load.hold_s else None
-            with watch(held.share_done if held else lambda: session.ended / load.requests):
-                await session.open_connections(spares * len(load.endpoints))
-                zero_ns = await cue.start_ns()
-                started, meter = now(), LagMeter()
-                if held:
-                    await held.hold(streams, workload.stall_s, cue.window_opens_ns)
-                elif load.arrivals_s:
-                    await open_loop(session, load.jobs, zero_ns, load.arrivals_s, spares, workload.think_s)
-                else:
-                    await closed_loop(session, load.jobs, streams, workload.think_s)
-                window_ns = held.window_ns if held else None
-                return Driven(started, session.exchanges, meter.stop(), window_ns, session.hung)
+    def share_done(self, load: Load, session: Session, cue: Cue) -> float:
+        return session.ended / load.requests
 
-    return run_quietly(run)
+    def seconds(self, workload: Workload, arrivals_s: Callable[[], float]) -> float | None:
+        """The least that a round takes, where a clock decides it. `arrivals_s` gives the span of its arrivals."""
+        return None
 
+    def surely_sent(self, prepared: Sequence[T], streams: int) -> Sequence[T]:
+        """Those of a round's conversations that are sent however the server does."""
+        return prepared
 
-def _spares(arrivals_s: list[float]) -> int:
-    rate = len(arrivals_s) / max(arrivals_s[-1], _SPARE_S)
-    return min(_MAX_SPARES, math.ceil(rate * _SPARE_S))
+    def split(self, load: Load, workers: int) -> list[Load]:
+        """Workers take the streams in turn, and each stream its even share of the jobs."""
+        workers = min(workers, load.streams)
+        parts: list[Load] = []
+        for worker in range(workers):
+            own = [index for index in range(len(load.jobs)) if index % load.streams % workers == worker]
+            # Each worker's first replica follows the last one's streams, so that together they load all evenly.
+            part = load.part(own, len(range(worker, load.streams, workers)), sum(part.streams for part in parts))
+            parts.append(replace(part, rotate=workers == 1))
+        return parts

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from benchproof.measure.prompts.seeded_random import uniform_draws
+from benchproof.measure.prompts.seeded_random import random_fractions
 from benchproof.spec.workload import Workload
 
 
 def draw_arrivals(workload: Workload, rate: float, count: int, key: object) -> list[float]:
-    uniform = uniform_draws((key, "arrivals"), count - 1)
+    uniform = random_fractions((key, "arrivals"), count - 1)
     if workload.arrivals == "constant":
         gaps = np.ones(count - 1)
     elif workload.arrivals == "gamma":

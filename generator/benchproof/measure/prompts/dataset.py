@@ -27,14 +27,14 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class DatasetEntry:
     single: Turn  # as one request
     turns: tuple[Turn, ...]  # as a conversation
 
 
 @dataclass(frozen=True)
 class Dataset:
-    entries: list[Entry]
+    entries: list[DatasetEntry]
     source: Source
 
     @property
@@ -65,16 +65,16 @@ def as_messages(prompt: Prompt) -> list[Message]:
     return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
 
 
-def _entry(fields: dict[str, Any]) -> Entry | None:
+def _entry(fields: dict[str, Any]) -> DatasetEntry | None:
     if "conversations" in fields and not fields.keys() & {"prompt", "messages"}:
         turns = _turns(_sharegpt_messages(fields["conversations"]))
-        return Entry(turns[0], turns) if turns else None
+        return DatasetEntry(turns[0], turns) if turns else None
     prompt, length = own_prompt(fields), as_number(fields.get("output_tokens"))
     if length is not None and (type(length) is not int or length < 1):
         raise ValueError("`output_tokens` must be a whole number, at least 1")
     single = Turn(prompt, length)
     turns = _turns(prompt, length) if isinstance(prompt, list) else ()
-    return Entry(single, turns or (single,))
+    return DatasetEntry(single, turns or (single,))
 
 
 def _sharegpt_messages(conversation: Any) -> list[Message]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from benchproof.errors import InputError
-from benchproof.measure.prompts.seeded_random import random_draws
+from benchproof.measure.prompts.seeded_random import random_integers
 from benchproof.measure.prompts.tokenizer import Tokenizer
 
 _OPENING_TOKENS = 16
@@ -34,4 +34,4 @@ def random_blocks(tokenizer: Tokenizer, blocks: Iterable[tuple[int, object]], sp
 
 def _words(tokenizer: Tokenizer, count: int, key: object) -> list[str]:
     vocabulary = tokenizer.words
-    return [vocabulary[index] for index in (random_draws(key, count) % len(vocabulary)).tolist()]
+    return [vocabulary[index] for index in (random_integers(key, count) % len(vocabulary)).tolist()]

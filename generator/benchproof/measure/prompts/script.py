@@ -9,13 +9,14 @@ from pathlib import Path
 
 from msgspec import json
 
+from benchproof.measure.apis import APIS
 from benchproof.measure.prompts.arrivals import draw_arrivals
 from benchproof.measure.prompts.dataset import Prompt, Turn, as_messages
-from benchproof.measure.prompts.dataset_order import Dealer
+from benchproof.measure.prompts.dataset_order import DatasetOrder
 from benchproof.measure.prompts.random_text import random_blocks, random_prompt
-from benchproof.measure.prompts.seeded_random import Dice
+from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.measure.prompts.tokenizer import Tokenizer
-from benchproof.measure.prompts.trace import BLOCK_TOKENS, Traced, load_trace
+from benchproof.measure.prompts.trace import BLOCK_TOKENS, TracedRequest, load_trace
 from benchproof.measure.run.plan import Step
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Source
@@ -24,7 +25,7 @@ from benchproof.spec.workload import Range, Workload
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class ScriptedRequest:
     """One request. In a conversation's later turns, `prompt` is what is added to the history."""
 
     prompt: Prompt
@@ -32,7 +33,7 @@ class Ask:
     prompt_tokens: int | None = None  # where the prompt was made to a length
 
 
-Conversation = list[Ask]
+Conversation = list[ScriptedRequest]
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,12 @@ class Script:
 
     def fingerprint(self) -> str:
         """It covers the prompts and, where they vary from request to request, reply lengths and arrivals."""
-        asks = [ask for conversation in self.timed for ask in conversation]
-        lengths = [ask.max_tokens for ask in asks]
+        requests = [request for conversation in self.timed for request in conversation]
+        lengths = [request.max_tokens for request in requests]
         varying = [lengths if len(set(lengths)) > 1 else None, self.arrivals_s]
-        parts = [prompt_hash(ask.prompt) for ask in asks] + [json.encode(part).decode() for part in varying if part]
+        parts = [prompt_hash(request.prompt) for request in requests] + [
+            json.encode(part).decode() for part in varying if part
+        ]
         return sha256("".join(parts).encode())
 
 
@@ -57,12 +60,12 @@ class Scripts:
 
     def __init__(self, spec: Spec, root: Path) -> None:
         self._spec = spec
-        self._dealer = Dealer(spec, root)
+        self._order = DatasetOrder(spec, root)
         self._traces = {w.trace: load_trace(root, w.trace) for w in spec.workloads.values() if w.trace}
 
     @property
     def sources(self) -> list[Source]:
-        return [d.source for d in self._dealer.datasets.values()] + [t.source for t in self._traces.values()]
+        return [d.source for d in self._order.datasets.values()] + [t.source for t in self._traces.values()]
 
     def size(self, step: Step) -> int:
         """The timed conversations in a round."""
@@ -85,12 +88,12 @@ class Scripts:
             traced, _ = self._traces[workload.trace].replay(workload, step.cell)
             return max(request.input_tokens + request.output_tokens for request in traced)
         writer = _Writer(workload, step, self._spec.seed, tokenizer)
-        return workload.context_tokens(step.cell) + max(map(writer.length, self.dealt(step) or ()))
+        return workload.context_tokens(step.cell) + max(map(writer.length, self.entries(step) or ()))
 
-    def dealt(self, step: Step) -> list[list[Turn]] | None:
+    def entries(self, step: Step) -> list[list[Turn]] | None:
         """The round's entries from its dataset, warm-up first."""
         workload = self._spec.workloads[step.cell.workload]
-        return self._dealer.take(step, workload.warmup + self.size(step)) if workload.dataset else None
+        return self._order.take(step, workload.warmup + self.size(step)) if workload.dataset else None
 
     def write(self, step: Step, tokenizer: Callable[[], Tokenizer], limit: int | None = None) -> Script:
         """`tokenizer` is called only if one is needed. `limit` makes a sample, of so many conversations."""
@@ -104,7 +107,7 @@ class Scripts:
         if step.cell.rate:
             arrivals = draw_arrivals(workload, step.cell.rate, size, writer.key)
         if workload.dataset:
-            written = [writer.from_dataset(turns, i) for i, turns in enumerate(self._dealer.take(step, first + size))]
+            written = [writer.from_dataset(turns, i) for i, turns in enumerate(self._order.take(step, first + size))]
         else:
             written = [list(writer.random(index)) for index in range(first + size)]
         return Script(written[:first], written[first:], arrivals)
@@ -122,10 +125,10 @@ class _Writer:
         self._workload = workload
         self._cell = step.cell
         self._tokenizer = tokenizer
-        self._special = workload.api == "completions"  # a chat template adds its own special tokens
-        self._lengths = Dice(self.key, "lengths")
+        self._special = not APIS[workload.api].takes_messages
+        self._lengths = SeededRandom(self.key, "lengths")
 
-    def random(self, index: int) -> Iterator[Ask]:
+    def random(self, index: int) -> Iterator[ScriptedRequest]:
         for turn in range(self._workload.turns or 1):
             tokens = self._input_tokens()
             key = (self.key, index, turn) if turn else (self.key, index)
@@ -134,22 +137,24 @@ class _Writer:
                 tokens += sum(length for length, _ in context)
             else:
                 text = random_prompt(self._tokenizer(), tokens, key, self._special)
-            yield Ask(text, self._max_tokens(None), None if turn else tokens)
+            yield ScriptedRequest(text, self._max_tokens(None), None if turn else tokens)
 
     def from_dataset(self, turns: list[Turn], index: int) -> Conversation:
         prompts = [turn.prompt for turn in turns]
         if context := self._context(index):
             prompts[0] = _after(random_blocks(self._tokenizer(), context, self._special), prompts[0])
-        return [Ask(prompt, self._max_tokens(turn.reply)) for prompt, turn in zip(prompts, turns, strict=True)]
+        return [
+            ScriptedRequest(prompt, self._max_tokens(turn.reply)) for prompt, turn in zip(prompts, turns, strict=True)
+        ]
 
-    def from_trace(self, request: Traced, index: int, phase: str) -> Conversation:
+    def from_trace(self, request: TracedRequest, index: int, phase: str) -> Conversation:
         size, left = self._workload.trace_block_tokens or BLOCK_TOKENS, request.input_tokens
         blocks: list[tuple[int, object]] = []
         for block in request.blocks:
             blocks.append((min(size, left), (self.key, phase, "block", str(block))))
             left -= min(size, left)
         text = random_blocks(self._tokenizer(), [*blocks, (left, (self.key, phase, index))], self._special)
-        return [Ask(text, request.output_tokens, request.input_tokens)]
+        return [ScriptedRequest(text, request.output_tokens, request.input_tokens)]
 
     def length(self, turns: list[Turn]) -> int:
         texts = (str(message.get("content") or "") for turn in turns for message in as_messages(turn.prompt))

@@ -12,27 +12,27 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 
 
-def random_draws(key: object, count: int) -> NDArray[np.uint32]:
+def random_integers(key: object, count: int) -> NDArray[np.uint32]:
     return np.frombuffer(hashlib.shake_128(json.encode(key)).digest(4 * count), dtype="<u4")
 
 
-def uniform_draws(key: object, count: int) -> NDArray[np.float64]:
+def random_fractions(key: object, count: int) -> NDArray[np.float64]:
     """Strictly between 0 and 1."""
-    return (random_draws(key, count).astype(np.float64) + 0.5) / 2**32
+    return (random_integers(key, count).astype(np.float64) + 0.5) / 2**32
 
 
-class Dice:
-    """One draw after another."""
+class SeededRandom:
+    """One random choice after another."""
 
     def __init__(self, *key: object) -> None:
         self._keys = ((key, index) for index in count())
 
     def between(self, low: int, high: int) -> int:
         """Both ends are included."""
-        return low + int(random_draws(next(self._keys), 1)[0]) % (high - low + 1)
+        return low + int(random_integers(next(self._keys), 1)[0]) % (high - low + 1)
 
     def pick(self, choices: Sequence[T]) -> T:
         return choices[self.between(0, len(choices) - 1)]
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
-        return [items[index] for index in np.argsort(random_draws(next(self._keys), len(items)), kind="stable")]
+        return [items[index] for index in np.argsort(random_integers(next(self._keys), len(items)), kind="stable")]

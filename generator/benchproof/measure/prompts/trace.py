@@ -19,7 +19,7 @@ MAX_SPAN_S = 86_400
 
 
 @dataclass(frozen=True, slots=True)
-class Traced:
+class TracedRequest:
     time_s: float
     input_tokens: int
     output_tokens: int
@@ -28,10 +28,10 @@ class Traced:
 
 @dataclass(frozen=True)
 class Trace:
-    requests: list[Traced]  # in order of time
+    requests: list[TracedRequest]  # in order of time
     source: Source
 
-    def replay(self, workload: Workload, cell: Cell) -> tuple[list[Traced], list[float]]:
+    def replay(self, workload: Workload, cell: Cell) -> tuple[list[TracedRequest], list[float]]:
         """The requests of a round, and when they arrive."""
         requests = self.requests[: workload.requests_given(cell)]
         times = np.array([request.time_s - requests[0].time_s for request in requests])
@@ -52,14 +52,14 @@ def load_trace(root: Path, name: str) -> Trace:
     return Trace(sorted(requests, key=lambda request: request.time_s), source)
 
 
-def _traced(fields: dict[str, Any]) -> Traced:
+def _traced(fields: dict[str, Any]) -> TracedRequest:
     time_ms, blocks = as_number(fields.get("timestamp")), fields.get("hash_ids") or []
     if isinstance(time_ms, bool) or not isinstance(time_ms, int | float) or not 0 <= time_ms < 1e15:
         raise ValueError("`timestamp` must be a number of milliseconds")
     if not isinstance(blocks, list) or any(type(as_number(block)) is not int for block in blocks):
         raise ValueError("`hash_ids` must be a list of whole numbers")
     lengths = _length(fields, "input_length"), _length(fields, "output_length")
-    return Traced(time_ms / 1e3, *lengths, tuple(map(as_number, blocks)))
+    return TracedRequest(time_ms / 1e3, *lengths, tuple(map(as_number, blocks)))
 
 
 def _length(fields: dict[str, Any], key: str) -> int:

@@ -10,6 +10,7 @@ from statistics import median
 from typing import TypeVar
 
 from benchproof.errors import BenchproofError
+from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.run.plan import Plan, Step
 from benchproof.measure.run.workloads import Workloads
 from benchproof.record.reader import StoredRun, open_runs
@@ -67,10 +68,11 @@ def _seconds_now(spec: Spec, round_: Round) -> float:
     """The round's time with the requests that the spec now asks for, and with its warm-up."""
     workload, requests = spec.workloads[round_.cell.workload], round_.requests
     seconds = max(request.end_us or 0 for request in requests) / 1e6
-    if isinstance(workload.requests, int) and not workload.sustained and not workload.turns:
+    has_window = LOAD_KINDS[workload.load_kind].has_window
+    if isinstance(workload.requests, int) and not has_window and not workload.turns:
         seconds *= workload.requests / len(requests)
     one_request_s = median((request.e2e_us or 0) / 1e6 for request in requests)
-    waves = 0 if workload.sustained else math.ceil(workload.warmup / (round_.cell.concurrency or 1))
+    waves = 0 if has_window else math.ceil(workload.warmup / (round_.cell.concurrency or 1))
     return seconds + waves * one_request_s
 
 

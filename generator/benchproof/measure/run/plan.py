@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from benchproof.measure.apis import APIS
 from benchproof.measure.run.only import CHECKS, EVERYTHING, Only
 from benchproof.record.types import Cell
 from benchproof.spec.fields import Problem
@@ -74,6 +75,8 @@ def plan_problems(spec: Spec) -> Iterator[Problem]:
     for name, workload in spec.workloads.items():
         for problem in workload.problems():
             yield Problem(("workloads", name, *problem.path), problem.message, problem.at_key)
+        if workload.turns and not APIS[workload.api].takes_messages:
+            yield Problem(("workloads", name, "turns"), "conversations need `api: chat`.", at_key=True)
     cells = sum(len(spec.cells(name)) for name in spec.measured_variants)
     if cells * spec.rounds > MAX_ROUNDS:
         yield Problem(("rounds",), f"the plan is over the limit of {MAX_ROUNDS:,} rounds in all.")

@@ -13,13 +13,12 @@ from msgspec import structs
 from benchproof.engines.deploy.launcher import Launcher
 from benchproof.errors import EngineError
 from benchproof.measure.checks.suite import Checks
-from benchproof.measure.run.failure_text import whereabouts
 from benchproof.measure.run.launches import Serving, serving
 from benchproof.measure.run.plan import Step
 from benchproof.measure.run.progress import Progress, duration
 from benchproof.measure.run.schedule import Schedule
-from benchproof.measure.run.target import Target
 from benchproof.measure.run.workloads import Workloads
+from benchproof.measure.target import Target, whereabouts
 from benchproof.record.types import Round
 from benchproof.record.writer import RunWriter
 from benchproof.spec.model import Spec

@@ -10,19 +10,18 @@ from msgspec import to_builtins
 
 from benchproof.engines.driver import Driver
 from benchproof.errors import EngineError, InputError
+from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.prompts.script import Scripts, needs_tokenizer, prompt_hash
 from benchproof.measure.prompts.tokenizer import Tokenizer, tokenizer_for
-from benchproof.measure.run.one_round import Timed, measure_round, repeats
+from benchproof.measure.run.one_round import AroundTiming, measure_round, repeats
 from benchproof.measure.run.plan import Plan, Step
-from benchproof.measure.run.target import Target
+from benchproof.measure.target import Target
 from benchproof.measure.workers.executor import Executor
 from benchproof.metrics.latency import count_within
 from benchproof.record.types import Cell, Figure, Round, Source
 from benchproof.spec.model import Spec
 from benchproof.spec.slo import searched_cell
 from benchproof.spec.workload import Range, Workload
-
-__all__ = ["Target", "Timed", "Workloads"]
 
 _USUAL_TOK_S = 50  # lets rounds that last a set time be weighed against the others
 _USUAL_PROBES = 8
@@ -71,39 +70,42 @@ class Workloads:
         workload = self._spec.workloads[step.cell.workload]
         if workload.search:
             return None
-        return self._scripts.span_s(step) if workload.open_loop else workload.duration_s
+        return LOAD_KINDS[workload.load_kind].seconds(workload, partial(self._scripts.span_s, step))
 
     def weight(self, step: Step) -> float:
         """How long a step takes beside others, roughly: the tokens that one stream waits for."""
         workload = self._spec.workloads[step.cell.workload]
         step = _typical(workload, step)
         size, tokens = self._scripts.size(step), workload.reply_tokens
-        if workload.sustained or workload.open_loop:
-            weight = _USUAL_TOK_S * max(1, workload.duration_s or self._scripts.span_s(step))
+        seconds = LOAD_KINDS[workload.load_kind].seconds(workload, partial(self._scripts.span_s, step))
+        if seconds is not None:
+            weight = _USUAL_TOK_S * max(1, seconds)
         else:
             reply = tokens.max if isinstance(tokens, Range) else tokens if isinstance(tokens, int) else 128
             weight = reply * size * (workload.turns or 1) / math.sqrt(step.cell.concurrency or 1)
         return weight * (_USUAL_PROBES if workload.search else 1)
 
     def rehearse(self, step: Step, seen: set[str]) -> Round:
-        """What is known of a round before it is measured. `seen` is as in a Target."""
+        """What is known of a round before it is measured. `seen` has the hashes of the prompts that the same
+        server will have been sent by then, and this round's are added to it."""
         workload = self._spec.workloads[step.cell.workload]
-        typical = _typical(workload, step)
-        requests, repeated = self._scripts.size(typical) * (workload.turns or 1), 0
-        if dealt := self._scripts.dealt(typical):
-            # Sustained decode sends one prompt on each stream, and more only if replies end early.
-            dealt = dealt[: workload.warmup + (step.cell.concurrency or 1)] if workload.sustained else dealt
-            requests = sum(map(len, dealt[workload.warmup :]))
+        kind, typical, streams = LOAD_KINDS[workload.load_kind], _typical(workload, step), step.cell.concurrency or 1
+        requests, repeated = (
+            len(kind.surely_sent(range(self._scripts.size(typical)), streams)) * (workload.turns or 1),
+            0,
+        )
+        if entries := self._scripts.entries(typical):
+            warm_up, timed = entries[: workload.warmup], kind.surely_sent(entries[workload.warmup :], streams)
+            requests = sum(map(len, timed))
             if not needs_tokenizer(workload):  # random context makes every prompt a new one
-                hashes = [prompt_hash(turns[0].prompt) for turns in dealt]
-                seen.update(hashes[: workload.warmup])
-                repeated = repeats(hashes[workload.warmup :], seen)
-        elif workload.sustained:
-            requests = step.cell.concurrency or 1
+                seen.update(prompt_hash(turns[0].prompt) for turns in warm_up)
+                repeated = repeats([prompt_hash(turns[0].prompt) for turns in timed], seen)
         figures = [Figure(metric="requests", value=requests)]
-        return Round(cell=step.cell, number=step.number, prompts_repeated=repeated, figures=figures)
+        return Round(
+            cell=step.cell, number=step.number, load_kind=kind.name, prompts_repeated=repeated, figures=figures
+        )
 
-    def measure(self, step: Step, target: Target, timed: Timed) -> Iterator[Round]:
+    def measure(self, step: Step, target: Target, timed: AroundTiming) -> Iterator[Round]:
         """Each round is handed over as it ends, to be sealed. A search gives one for each probe. Raises
         EngineError after a round in which the server hung."""
         for loaded in self._loaded_steps(step):
@@ -136,7 +138,7 @@ class Workloads:
         while search and (load := search.next_load(self._probes[step])) is not None:
             yield Step(search.probe(step.cell, load), step.number)
 
-    def _round(self, step: Step, target: Target, timed: Timed) -> Round:
+    def _round(self, step: Step, target: Target, timed: AroundTiming) -> Round:
         script = self._scripts.write(step, partial(tokenizer_for, target.driver, self._root))
         round_ = measure_round(self._spec, step, script, target, timed, self._executor.apply)
         self.recall(round_)

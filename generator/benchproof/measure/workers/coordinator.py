@@ -1,20 +1,23 @@
 """Leads the workers through a round: their clocks, a common start, a common window, and their records."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from statistics import fmean
 from time import perf_counter_ns
 
+from msgspec import structs
+
 from benchproof.errors import BenchproofError
-from benchproof.measure.loads.load import Applied, Load, Sent, Watch
+from benchproof.measure.client.exchange import Job
+from benchproof.measure.loads.apply import Applied, Sent, Watch
+from benchproof.measure.loads.load import Load
 from benchproof.measure.workers import messages as m
 from benchproof.measure.workers.on_ray import RayCluster
 from benchproof.measure.workers.process import WorkerProcess
-from benchproof.measure.workers.remote import Inbox, Member
-from benchproof.measure.workers.shares import merge, split, stand_ins, worst
-from benchproof.record.types import Worker
+from benchproof.measure.workers.remote import Inbox, RemoteWorker
+from benchproof.record.types import ClientLoad, Request, Worker
 from benchproof.record.writer import now
 
 SILENCE_S = 120  # a worker that says nothing for this long is lost
@@ -22,118 +25,150 @@ PINGS = 8
 LEAD_NS = 50_000_000  # from the order to start to the start, on top of the time that orders take to arrive
 
 
-class Crew:
+class Coordinator:
     """Workers last from round to round. One that is lost is replaced before the next."""
 
     def __init__(self, size: int, on_ray: bool) -> None:
         self._size = size
         self._cluster = RayCluster(size) if on_ray else None
-        self._members: list[Member] = []
+        self._workers: list[RemoteWorker] = []
         self._inbox: Inbox = SimpleQueue()
 
-    def muster(self) -> list[m.Hello]:
-        """Brings the crew up to its size, or fails."""
+    def start_workers(self) -> list[m.Hello]:
+        """Starts workers until there are enough, or fails."""
         self._take_reports()
-        self._members = [member for member in self._members if not member.lost]
-        while len(self._members) < self._size:
-            line = self._cluster.start_worker() if self._cluster else WorkerProcess()
-            self._members.append(Member(line, self._inbox))
-        self._await(self._members, lambda member: member.hello)
-        if lost := next((member.lost for member in self._members if member.lost), None):
+        self._workers = [worker for worker in self._workers if not worker.lost]
+        while len(self._workers) < self._size:
+            channel = self._cluster.start_worker() if self._cluster else WorkerProcess()
+            self._workers.append(RemoteWorker(channel, self._inbox))
+        self._await(self._workers, lambda worker: worker.hello)
+        if lost := next((worker.lost for worker in self._workers if worker.lost), None):
             hint = " Every node needs this version of benchproof, and each worker a free CPU." if self._cluster else ""
             raise BenchproofError(f"A worker could not be started: {lost}.{hint}")
-        return [member.hello for member in self._members if member.hello]
+        return [worker.hello for worker in self._workers if worker.hello]
 
-    def apply(self, workers: int, load: Load, watch: Watch) -> Applied:
-        self.muster()
-        shares = dict(zip(self._members, split(load, workers), strict=False))
+    def apply(self, count: int, load: Load, watch: Watch) -> Applied:
+        self.start_workers()
+        shares = dict(zip(self._workers, load.kind.split(load, count), strict=False))
         team = list(shares)
         self._read_clocks(team)
-        with watch(lambda: fmean(member.share_done for member in team)):
-            for member, share in shares.items():
-                member.tell(share)
-            self._await(team, lambda member: member.ready)
+        with watch(lambda: fmean(worker.share_done for worker in team)):
+            for worker, share in shares.items():
+                worker.tell(share)
+            self._await(team, lambda worker: worker.ready)
             zero_ns = self._start(team)
             started = now()
-            opens_ns = self._open_window(team) if load.hold_s else None
-            self._await(team, lambda member: member.done)
+            opens_ns = self._open_window(team) if load.kind.has_window else None
+            self._await(team, lambda worker: worker.done)
             end_us = (perf_counter_ns() - zero_ns) // 1000
-        self._await(team, lambda member: member.delivered)
-        parts = [(share, _records(n, member, share, end_us)) for n, (member, share) in enumerate(shares.items(), 1)]
-        sent, first_us = merge(load, parts)
+        self._await(team, lambda worker: worker.delivered)
+        parts = [(share, _records(n, worker, share, end_us)) for n, (worker, share) in enumerate(shares.items(), 1)]
+        sent, first_us = _merged(load, parts)
         opens_us = None if opens_ns is None else (opens_ns - zero_ns) // 1000 - first_us
         applied = Applied(
             started=started,
             sent=sent,
-            client=worst([member.done.client for member in team if member.done and member.done.client]),
-            window_us=None if opens_us is None else (opens_us, opens_us + round((load.hold_s or 0) * 1e6)),
-            hung=any(member.done and member.done.hung for member in team),
-            workers=[_described(member, own) for member, (_, own) in zip(team, parts, strict=True)],
+            client=_worst([worker.done.client for worker in team if worker.done and worker.done.client]),
+            window_us=None if opens_us is None else (opens_us, opens_us + round((load.workload.duration_s or 0) * 1e6)),
+            hung=any(worker.done and worker.done.hung for worker in team),
+            workers=[_described(worker, own) for worker, (_, own) in zip(team, parts, strict=True)],
         )
-        for member in team:
-            member.begin()
+        for worker in team:
+            worker.begin()
         return applied
 
     def close(self) -> None:
-        for member in self._members:
-            member.dismiss("the run ended")
-        for member in self._members:
-            member.join()
+        for worker in self._workers:
+            worker.dismiss("the run ended")
+        for worker in self._workers:
+            worker.join()
         if self._cluster:
             self._cluster.close()
 
-    def _read_clocks(self, team: list[Member]) -> None:
-        for member in team:
+    def _read_clocks(self, team: list[RemoteWorker]) -> None:
+        for worker in team:
             for _ in range(PINGS):
-                member.ping()
-                self._await([member], lambda member: member.ponged)
+                worker.ping()
+                self._await([worker], lambda worker: worker.ponged)
 
-    def _start(self, team: list[Member]) -> int:
+    def _start(self, team: list[RemoteWorker]) -> int:
         """Returns at the start, with its time."""
-        zero_ns = perf_counter_ns() + LEAD_NS + 4 * sum(member.clock[0] for member in team if member.clock)
-        for member in team:
-            member.tell(m.Start(member.its_time(zero_ns)))
+        zero_ns = perf_counter_ns() + LEAD_NS + 4 * sum(worker.clock[0] for worker in team if worker.clock)
+        for worker in team:
+            worker.tell(m.Start(worker.its_time(zero_ns)))
         time.sleep(max(0, zero_ns - perf_counter_ns()) / 1e9)
         return zero_ns
 
-    def _open_window(self, team: list[Member]) -> int | None:
-        self._await(team, lambda member: member.decoding or member.done)
+    def _open_window(self, team: list[RemoteWorker]) -> int | None:
+        self._await(team, lambda worker: worker.decoding or worker.done)
         opens_ns = perf_counter_ns()
-        decoding = [member for member in team if member.decoding]
-        for member in decoding:
-            member.tell(m.OpenWindow(member.its_time(opens_ns)))
+        decoding = [worker for worker in team if worker.decoding]
+        for worker in decoding:
+            worker.tell(m.OpenWindow(worker.its_time(opens_ns)))
         return opens_ns if decoding else None
 
-    def _await(self, team: list[Member], reached: Callable[[Member], object]) -> None:
+    def _await(self, team: list[RemoteWorker], reached: Callable[[RemoteWorker], object]) -> None:
         """Until each has reached a state, or is lost."""
-        while waited_for := [member for member in team if not (member.lost or reached(member))]:
+        while waited_for := [worker for worker in team if not (worker.lost or reached(worker))]:
             self._take_reports(wait_s=1)
-            for member in waited_for:
-                if time.monotonic() - member.heard_s > SILENCE_S:
-                    member.dismiss(f"nothing was heard from it for {SILENCE_S} s")
+            for worker in waited_for:
+                if time.monotonic() - worker.heard_s > SILENCE_S:
+                    worker.dismiss(f"nothing was heard from it for {SILENCE_S} s")
 
     def _take_reports(self, wait_s: float = 0) -> None:
         with suppress(Empty):
             while True:
-                member, report, came_ns = self._inbox.get(timeout=wait_s)
-                member.take(report, came_ns)
+                worker, report, came_ns = self._inbox.get(timeout=wait_s)
+                worker.take(report, came_ns)
                 wait_s = 0
 
 
-def _records(number: int, member: Member, share: Load, end_us: int) -> list[Sent]:
-    if member.delivered:
-        return member.sent
-    return stand_ins(share, f"worker {number} was lost with its records: {member.lost}", end_us)
+def _records(number: int, worker: RemoteWorker, share: Load, end_us: int) -> list[Sent]:
+    if worker.delivered:
+        return worker.sent
+    return _stand_ins(share, f"worker {number} was lost with its records: {worker.lost}", end_us)
 
 
-def _described(member: Member, sent: list[Sent]) -> Worker:
-    assert member.hello
+def _described(worker: RemoteWorker, sent: list[Sent]) -> Worker:
+    assert worker.hello
     return Worker(
-        host=member.hello.host,
+        host=worker.hello.host,
         requests=len(sent),
-        first_send_us=min((r.start_us or 0) + (r.delay_us or 0) for _, r in sent) if member.delivered else None,
-        clock_offset_us=member.clock[1] // 1000 if member.clock else None,
-        clock_error_us=member.clock[0] // 1000 + 1 if member.clock else None,
-        client=member.done.client if member.done else None,
-        lost=None if member.delivered else member.lost,
+        first_send_us=min((r.start_us or 0) + (r.delay_us or 0) for _, r in sent) if worker.delivered else None,
+        clock_offset_us=worker.clock[1] // 1000 if worker.clock else None,
+        clock_error_us=worker.clock[0] // 1000 + 1 if worker.clock else None,
+        client=worker.done.client if worker.done else None,
+        lost=None if worker.delivered else worker.lost,
     )
+
+
+def _stand_ins(share: Load, error: str, end_us: int) -> list[Sent]:
+    """A failed request for each that a lost worker was given, so that the round still accounts for all."""
+    jobs = share.kind.surely_sent(share.jobs, share.streams)
+    failed = Request(start_us=0, end_us=end_us, failure="client", error=error)
+    return [(turn.sent_for, failed) for job in jobs for turn in _with_follow_ups(job)]
+
+
+def _with_follow_ups(job: Job) -> Iterator[Job]:
+    yield job
+    while job.follow_up:
+        yield (job := job.follow_up(""))
+
+
+def _merged(load: Load, parts: list[tuple[Load, list[Sent]]]) -> tuple[list[Sent], int]:
+    """The requests in order of starting, with times from the first; and how long after the cue that one came."""
+    first_us = min(request.start_us or 0 for _, sent in parts for _, request in sent)
+    merged = []
+    for share, sent in parts:
+        shift = load.endpoints.index(share.endpoints[0])
+        for sent_for, request in sent:
+            start_us, end_us = (request.start_us or 0) - first_us, (request.end_us or 0) - first_us
+            replica = (request.replica + shift) % len(load.endpoints)
+            merged.append((sent_for, structs.replace(request, start_us=start_us, end_us=end_us, replica=replica)))
+    return sorted(merged, key=lambda sent: sent[1].start_us or 0), first_us
+
+
+def _worst(loads: list[ClientLoad]) -> ClientLoad | None:
+    if not loads:
+        return None
+    return ClientLoad(**{name: max(getattr(load, name) for load in loads) for name in ClientLoad.__struct_fields__})

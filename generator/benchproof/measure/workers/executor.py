@@ -1,4 +1,4 @@
-"""Decides where each load is applied from: this process, or a crew of workers."""
+"""Decides where each load is applied from: this process, or several workers."""
 
 import math
 
@@ -6,8 +6,10 @@ from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import InputError
 from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
 from benchproof.measure.host import this_host
-from benchproof.measure.loads.load import Applied, Load, Watch, apply
-from benchproof.measure.workers.coordinator import Crew
+from benchproof.measure.loads import LOAD_KINDS
+from benchproof.measure.loads.apply import Applied, Watch, apply
+from benchproof.measure.loads.load import Load
+from benchproof.measure.workers.coordinator import Coordinator
 from benchproof.measure.workers.messages import Hello
 from benchproof.record.types import Cell
 from benchproof.spec.engine import Engine
@@ -18,16 +20,16 @@ from benchproof.spec.workload import Workload
 class Executor:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
-        self._crew: Crew | None = None
+        self._coordinator: Coordinator | None = None
 
     def prepare(self, cell: Cell, requests: int, engine: Engine) -> None:
         """Starts any workers, and refuses a cell that they could not carry."""
         workload = self._spec.workloads[cell.workload]
-        workers, streams = self._workers(workload), cell.concurrency or 1
+        workers, streams = self._count(workload), cell.concurrency or 1
         # An open loop needs a connection for every request only if the server stalls, so it isn't refused.
-        room = allow_connections(requests if workload.open_loop else streams)
-        if self._needs_crew(workload):
-            hellos = self._mustered().muster()
+        room = allow_connections(LOAD_KINDS[workload.load_kind].streams(cell.concurrency, requests))
+        if self._needs_workers(workload):
+            hellos = self._started().start_workers()
             room = min(hello.max_connections for hello in hellos)
             _check_reach(cell.variant, engine, hellos)
         if (each := math.ceil(streams / workers)) > room:
@@ -37,26 +39,26 @@ class Executor:
             )
 
     def apply(self, load: Load, watch: Watch) -> Applied:
-        if self._needs_crew(load.workload):
-            return self._mustered().apply(self._workers(load.workload), load, watch)
+        if self._needs_workers(load.workload):
+            return self._started().apply(self._count(load.workload), load, watch)
         return apply(load, watch)
 
     def close(self) -> None:
-        if self._crew:
-            self._crew.close()
-            self._crew = None
+        if self._coordinator:
+            self._coordinator.close()
+            self._coordinator = None
 
-    def _workers(self, workload: Workload) -> int:
+    def _count(self, workload: Workload) -> int:
         return workload.workers or self._spec.workers
 
-    def _needs_crew(self, workload: Workload) -> bool:
-        return self._workers(workload) > 1 or self._spec.executor == "ray"
+    def _needs_workers(self, workload: Workload) -> bool:
+        return self._count(workload) > 1 or self._spec.executor == "ray"
 
-    def _mustered(self) -> Crew:
-        if self._crew is None:
-            size = max(map(self._workers, self._spec.workloads.values()))
-            self._crew = Crew(size, on_ray=self._spec.executor == "ray")
-        return self._crew
+    def _started(self) -> Coordinator:
+        if self._coordinator is None:
+            size = max(map(self._count, self._spec.workloads.values()))
+            self._coordinator = Coordinator(size, on_ray=self._spec.executor == "ray")
+        return self._coordinator
 
 
 def _check_reach(variant: str, engine: Engine, hellos: list[Hello]) -> None:

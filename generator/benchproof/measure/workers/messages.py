@@ -1,8 +1,9 @@
-"""What the crew and a worker say to each other. Both ends run the same source, so messages are pickled."""
+"""What the coordinator and a worker say to each other. Both ends run the same source, so messages are pickled."""
 
 from dataclasses import dataclass
 
-from benchproof.measure.loads.load import Load, Sent
+from benchproof.measure.loads.apply import Sent
+from benchproof.measure.loads.load import Load
 from benchproof.record.types import ClientLoad, Host
 
 
@@ -21,7 +22,7 @@ class OpenWindow:
     at_ns: int
 
 
-Order = Ping | Load | Start | OpenWindow
+ToWorker = Ping | Load | Start | OpenWindow
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Records:
+class Batch:
     """They follow Done, in batches. Their times count from the Start."""
 
     sent: list[Sent]
@@ -69,4 +70,4 @@ class Lost:
     reason: str
 
 
-Report = Hello | Pong | Ready | Beat | Decoding | Done | Records | Lost
+FromWorker = Hello | Pong | Ready | Beat | Decoding | Done | Batch | Lost

@@ -1,4 +1,4 @@
-"""A worker process on this machine, and the line to it."""
+"""A worker process on this machine, and the channel to it."""
 
 import os
 import socket
@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 from typing import Protocol
 
 
-class Line(Protocol):
+class Channel(Protocol):
     """`send` and `receive` raise ConnectionError, with the reason, once the worker is lost."""
 
     def send(self, data: bytes) -> None: ...

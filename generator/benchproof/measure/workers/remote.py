@@ -1,4 +1,4 @@
-"""The crew's view of one worker: what it has reported, and where its clock stands."""
+"""The coordinator's view of one worker: what it has reported, and where its clock stands."""
 
 import pickle
 import threading
@@ -7,24 +7,24 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from time import perf_counter_ns
 
-from benchproof.measure.loads.load import Sent
+from benchproof.measure.loads.apply import Sent
 from benchproof.measure.workers import messages as m
-from benchproof.measure.workers.process import Line
+from benchproof.measure.workers.process import Channel
 from benchproof.record.hashes import source_sha256
 
-Inbox = SimpleQueue[tuple["Member", m.Report, int]]  # with the time at which each report came
+Inbox = SimpleQueue[tuple["RemoteWorker", m.FromWorker, int]]  # with the time at which each report came
 
 
-class Member:
-    """A thread sends and another receives, so that a frozen worker never holds up the crew."""
+class RemoteWorker:
+    """A thread sends and another receives, so that a frozen worker never holds up the coordinator."""
 
-    def __init__(self, line: Line, inbox: Inbox) -> None:
+    def __init__(self, channel: Channel, inbox: Inbox) -> None:
         self.hello: m.Hello | None = None
         self.lost: str | None = None
         self.heard_s = time.monotonic()
-        self._line = line
+        self._channel = channel
         self._inbox = inbox
-        self._outbox: SimpleQueue[m.Order | None] = SimpleQueue()
+        self._outbox: SimpleQueue[m.ToWorker | None] = SimpleQueue()
         self._ping_ns = 0
         self.begin()
         self._threads = [
@@ -41,7 +41,7 @@ class Member:
         self.done: m.Done | None = None
         self.sent: list[Sent] = []
 
-    def tell(self, order: m.Order) -> None:
+    def tell(self, order: m.ToWorker) -> None:
         self.heard_s = time.monotonic()
         self._outbox.put(order)
 
@@ -52,7 +52,7 @@ class Member:
     def its_time(self, our_ns: int) -> int:
         return our_ns + (self.clock[1] if self.clock else 0)
 
-    def take(self, report: m.Report, came_ns: int) -> None:
+    def take(self, report: m.FromWorker, came_ns: int) -> None:
         self.heard_s = time.monotonic()
         match report:
             case m.Hello():
@@ -70,7 +70,7 @@ class Member:
                 self.decoding = True
             case m.Done():
                 self.done, self.share_done = report, 1
-            case m.Records(sent, last):
+            case m.Batch(sent, last):
                 self.sent += sent
                 self.delivered = last
             case m.Lost(reason):
@@ -80,7 +80,7 @@ class Member:
         if self.lost is None:
             self.lost = reason
             self._outbox.put(None)
-            self._line.close()
+            self._channel.close()
 
     def join(self) -> None:
         for thread in self._threads:
@@ -94,12 +94,12 @@ class Member:
 
     def _send(self) -> None:
         for order in iter(self._outbox.get, None):
-            self._line.send(pickle.dumps(order))
+            self._channel.send(pickle.dumps(order))
 
     def _receive(self) -> None:
-        if self._line.receive() != source_sha256().encode():
+        if self._channel.receive() != source_sha256().encode():
             raise ConnectionError("it runs another version of benchproof")
         while self.lost is None:
-            data = self._line.receive()
+            data = self._channel.receive()
             came_ns = perf_counter_ns()
             self._inbox.put((self, pickle.loads(data), came_ns))

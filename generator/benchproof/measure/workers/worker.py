@@ -12,7 +12,8 @@ from time import perf_counter_ns
 
 from benchproof.measure.client.file_limit import allow_connections
 from benchproof.measure.host import this_host
-from benchproof.measure.loads.load import Cue, Load, drive
+from benchproof.measure.loads.apply import drive
+from benchproof.measure.loads.load import Cue, Load
 from benchproof.measure.loads.open_loop import until
 from benchproof.measure.workers import messages as m
 from benchproof.record.hashes import source_sha256
@@ -22,13 +23,13 @@ _BATCH = 64
 _MOST_CONNECTIONS = 1_000_000
 
 
-class _Worker(Cue):
+class _WorkerLoop(Cue):
     def __init__(self, channel: Connection) -> None:
         self._channel = channel
         self._zero_ns = 0
 
     def serve(self) -> None:
-        # As plain bytes, so that a crew of another version can read it.
+        # As plain bytes, so that a coordinator of another version can read it.
         self._channel.send_bytes(source_sha256().encode())
         self._say(m.Hello(this_host(), allow_connections(_MOST_CONNECTIONS)))
         while True:
@@ -54,11 +55,11 @@ class _Worker(Cue):
         self._say(m.Done(driven.client, driven.hung))
         sent = driven.drain(load, self._zero_ns)
         while driven.exchanges:
-            self._say(m.Records(list(islice(sent, _BATCH)), last=not driven.exchanges))
+            self._say(m.Batch(list(islice(sent, _BATCH)), last=not driven.exchanges))
 
     @contextmanager
     def _in_touch(self, share_done: Callable[[], float]) -> Iterator[None]:
-        """While the load runs, its own loop hears the crew and reports to it: no thread disturbs the timing."""
+        """While the load runs, its own loop hears the coordinator and reports to it: no thread disturbs the timing."""
         loop = asyncio.get_running_loop()
 
         def beat() -> None:
@@ -80,13 +81,13 @@ class _Worker(Cue):
     def _hear(self) -> object:
         with suppress(EOFError, OSError):
             return pickle.loads(self._channel.recv_bytes())
-        os._exit(0)  # the crew has gone, so the load must stop at once
+        os._exit(0)  # the coordinator has gone, so the load must stop at once
 
-    def _say(self, report: m.Report) -> None:
+    def _say(self, report: m.FromWorker) -> None:
         with suppress(OSError):
             return self._channel.send_bytes(pickle.dumps(report))
         os._exit(0)
 
 
 if __name__ == "__main__":
-    _Worker(Connection(int(sys.argv[1]))).serve()
+    _WorkerLoop(Connection(int(sys.argv[1]))).serve()

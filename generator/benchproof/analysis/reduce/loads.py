@@ -1,0 +1,110 @@
+"""What a round's requests give under each kind of load."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchproof.analysis.reduce.requests import Figures, counts, distribution, goodput, ratio, span_s, whole_requests
+from benchproof.record.types import LoadName, Request, Round, Settings
+
+
+def load_kind(round_: Round, workload: Settings) -> LoadName:
+    """As the round has stored it. For one that hasn't, it follows from the round and its workload."""
+    if round_.load_kind:
+        return round_.load_kind
+    if round_.window_us or ("duration_s" in workload and round_.cell.concurrency is not None):
+        return "sustained"
+    return "open" if round_.cell.concurrency is None else "closed"
+
+
+def request_metrics(round_: Round, workload: Settings, duration_s: float | None) -> dict[str, float]:
+    """`duration_s` is an imported source's own; without one it comes from the requests."""
+    valid = [request for request in round_.requests if request.failure is None]
+    duration_s = duration_s or span_s(round_.requests)
+    own = REDUCTIONS[load_kind(round_, workload)](round_, valid, workload, duration_s)
+    values = counts(round_.requests, valid, duration_s) | own
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _closed(round_: Round, valid: Sequence[Request], workload: Settings, duration_s: float | None) -> Figures:
+    return whole_requests(valid, duration_s) | goodput(round_.requests, workload.get("slo"), duration_s)
+
+
+def _open(round_: Round, valid: Sequence[Request], workload: Settings, duration_s: float | None) -> Figures:
+    return _closed(round_, valid, workload, duration_s) | _arrivals(round_.requests)
+
+
+def _sustained(round_: Round, valid: Sequence[Request], workload: Settings, duration_s: float | None) -> Figures:
+    """It gives no `output_tokens`, from which a throughput would follow. TPOT and ITL are the window's."""
+    if (window_us := round_.window_us) is None:
+        return {}
+    streams = round_.cell.concurrency or 1
+    parts = [part for request in valid if (part := _in_window(request, window_us))]
+    tokens = [part.tokens for part in parts if part.tokens is not None]
+    length_us = window_us[1] - window_us[0]
+    return {
+        "sustained_tok_s": ratio(sum(tokens) * 1e6, length_us) if len(tokens) == len(parts) else None,
+        "decoding_share": ratio(sum(part.decoding_us for part in parts), streams * length_us),
+        **distribution("ttft", np.array([r.ttft_us for r in valid if r.ttft_us is not None]) / 1e3),
+        **distribution("tpot", np.array([part.tpot_us for part in parts if part.tpot_us]) / 1e3),
+        **distribution("itl", np.concatenate([[], *(part.gaps_us for part in parts)]) / 1e3),
+    }
+
+
+REDUCTIONS: dict[LoadName, Callable[[Round, Sequence[Request], Settings, float | None], Figures]] = {
+    "closed": _closed,
+    "open": _open,
+    "sustained": _sustained,
+}
+
+
+def _arrivals(requests: Sequence[Request]) -> Figures:
+    """How well an open loop kept to its schedule."""
+    scheduled = [(r.start_us, r.delay_us) for r in requests if r.start_us is not None and r.delay_us is not None]
+    if not scheduled:
+        return {}
+    writes = [start + delay for start, delay in scheduled]
+    return {
+        "sent_req_s": ratio((len(writes) - 1) * 1e6, max(writes) - min(writes)),
+        "send_delay_p99_ms": float(np.percentile([delay for _, delay in scheduled], 99)) / 1e3,
+    }
+
+
+@dataclass(frozen=True)
+class _InWindow:
+    """The part of one request that lies inside the window."""
+
+    tokens: float | None  # None if nobody counted the request's tokens
+    decoding_us: float
+    tpot_us: float | None
+    gaps_us: NDArray[np.float64]
+
+
+def _in_window(request: Request, window_us: tuple[int, int]) -> _InWindow | None:
+    """An event's tokens are spread over the gap before it, so the count doesn't jump with where an edge falls."""
+    if request.start_us is None or request.ttft_us is None or len(request.chars) != len(request.gaps_us) + 1:
+        return None
+    times = request.start_us + request.ttft_us + np.cumsum([0, *request.gaps_us], dtype=np.float64)
+    opens, closes = window_us
+    if times[-1] <= opens or times[0] > closes:
+        return None
+    first, last = max(opens, float(times[0])), min(closes, float(times[-1]))
+    gaps = np.diff(times)[(times[1:] > opens) & (times[1:] <= closes)]
+    if (totals := _running_tokens(request)) is None:
+        return _InWindow(None, last - first, None, gaps)
+    before, after = np.interp(window_us, times, totals, left=0).tolist()
+    decoded = after - max(before, float(totals[0]))
+    tpot = (last - first) / decoded if decoded > 0 and last > first else None
+    return _InWindow(after - before, last - first, tpot, gaps)
+
+
+def _running_tokens(request: Request) -> NDArray[np.float64] | None:
+    """The tokens up to each event: the server's own counts, else its total shared out by text length."""
+    if request.event_tokens:
+        return np.cumsum(request.event_tokens, dtype=np.float64)
+    if request.output_tokens is None:
+        return None
+    chars = np.cumsum(request.chars, dtype=np.float64)
+    return chars * (request.output_tokens / float(chars[-1]))

@@ -225,3 +225,14 @@ def test_limits(workspace, monkeypatch):
     assert "limit of 64 levels" in refusal(workspace, "deep.json")
     assert "limit of 64 levels" in refusal(workspace, "deeper.json")
     assert "more than 3 files" in refusal(workspace, ".")
+
+
+def test_a_time_limit_on_imported_streams_is_not_taken_for_sustained_decode(workspace):
+    """Four requests of 5 tokens in 2 s."""
+    details = {"ttfts": [0.1] * 4, "itls": [[0.02] * 4] * 4, "input_lens": [9] * 4, "output_lens": [5] * 4}
+    result = vllm(10, 4, prompts=4, tokens=(9, 5), errors=[""] * 4, start_times=[0, 0, 0, 0], **details)
+    path = save(workspace, "result.json", {key: value for key, value in result.items() if "_ms" not in key})
+    export = imported(workspace, path, "--set", "concurrency=4", "--set", "duration_s=60")
+    [cell] = export["cells"]
+    assert (cell["output_tok_s"], cell["tpot_p50_ms"], cell["e2e_p50_ms"]) == pytest.approx((10, 20, 180))
+    assert limitation(export, "streams-not-decoding") is None

@@ -43,4 +43,4 @@ def test_a_round_stores_its_kind_of_load(workspace, serve):
 )
 def test_the_kind_of_an_older_round_is_inferred(point, workload, fields, kind):
     round_ = Round(cell=Cell(variant="a", workload="w", **point), number=1, **fields)
-    assert load_kind(round_, workload) == kind
+    assert load_kind(round_, workload, imported=False) == kind

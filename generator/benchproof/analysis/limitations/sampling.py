@@ -118,8 +118,7 @@ def single_wave(study: Study) -> Iterator[Instance]:
     found = []
     for cell in study.cells:
         streams, requests = cell.cell.concurrency, _per_round(cell, "requests", "completed")
-        sustained = cell.headline == "sustained_tok_s" or cell.load_kind == "sustained"
-        if streams and requests and requests < 2 * streams and not sustained and not cell.cell.rate:
+        if streams and requests and requests < 2 * streams and cell.load_kind == "closed" and not cell.cell.rate:
             load = f"{wording.count(requests, 'request')} on {wording.count(streams, 'stream')}"
             found.append(Instance(f"{cell.cell}: {load} is one wave.", (cell.cell,)))
     if found:

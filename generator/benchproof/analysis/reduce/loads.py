@@ -10,20 +10,25 @@ from benchproof.analysis.reduce.requests import Figures, counts, distribution, g
 from benchproof.record.types import LoadName, Request, Round, Settings
 
 
-def load_kind(round_: Round, workload: Settings) -> LoadName:
-    """As the round has stored it. For one that hasn't, it follows from the round and its workload."""
+def load_kind(round_: Round, workload: Settings, imported: bool) -> LoadName:
+    """As the round has stored it. For one that hasn't, it follows from the round and its workload.
+
+    Streams with a `duration_s` are sustained decode only in benchproof's own runs. To another tool it is a time limit.
+    """
     if round_.load_kind:
         return round_.load_kind
-    if round_.window_us or ("duration_s" in workload and round_.cell.concurrency is not None):
+    has_streams = round_.cell.concurrency is not None
+    reported = not round_.requests and any(figure.metric == "sustained_tok_s" for figure in round_.figures)
+    if round_.window_us or reported or (has_streams and "duration_s" in workload and not imported):
         return "sustained"
-    return "open" if round_.cell.concurrency is None else "closed"
+    return "closed" if has_streams else "open"
 
 
-def request_metrics(round_: Round, workload: Settings, duration_s: float | None) -> dict[str, float]:
+def request_metrics(round_: Round, kind: LoadName, workload: Settings, duration_s: float | None) -> dict[str, float]:
     """`duration_s` is an imported source's own; without one it comes from the requests."""
     valid = [request for request in round_.requests if request.failure is None]
     duration_s = duration_s or span_s(round_.requests)
-    own = REDUCTIONS[load_kind(round_, workload)](round_, valid, workload, duration_s)
+    own = REDUCTIONS[kind](round_, valid, workload, duration_s)
     values = counts(round_.requests, valid, duration_s) | own
     return {name: value for name, value in values.items() if value is not None}
 

@@ -33,10 +33,11 @@ class Reduced(Struct, frozen=True, kw_only=True):
 def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Reduced:
     """Where both exist, a value recomputed from requests stands in place of the reported one."""
     reported = {f.metric: Value.of(f) for f in round_.figures if is_plain(f) and f.value is not None}
+    kind = load_kind(round_, workload, imported=launch is not None and launch.mode == "imported")
     recomputed: Values = {}
     if round_.requests:
         duration = reported.get("duration_s")
-        metrics = request_metrics(round_, workload, duration.value if duration else None)
+        metrics = request_metrics(round_, kind, workload, duration.value if duration else None)
         recomputed = {name: Value(value) for name, value in metrics.items()}
     # An engine's counters see more than its replies tell, so they come first and can't be contradicted.
     recomputed = {k: v for k, v in recomputed.items() if k not in reported or METRICS[k].kind != "engine"}
@@ -44,7 +45,7 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
     valid = [request for request in round_.requests if request.failure is None]
     ttfts = [request.ttft_us / 1e3 for request in valid if request.ttft_us is not None]
     return Reduced(
-        header=structs.replace(round_, requests=[], load_kind=load_kind(round_, workload)),
+        header=structs.replace(round_, requests=[], load_kind=kind),
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
         values=values,
         failures=_failures(round_, values),

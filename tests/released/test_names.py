@@ -6,9 +6,9 @@ names.txt lists the release's public names, one on each line. Lines are added wi
 import dataclasses
 import inspect
 import json
-import shutil
 from importlib import import_module
 from importlib.metadata import entry_points
+from importlib.resources import files
 from pathlib import Path
 
 import click
@@ -112,7 +112,7 @@ def full_report(lab):
     case = Case(name="1", passed=False, reason="no")
     checks = [Check(name="json", variant=name, passed=0, total=1, cases=[case]) for name in "ab"]
     findings = {"checks": checks, "figures": [Figure(metric="kv_cache_tokens", value=5, variant="a")]}
-    for speed in (1, 2):
+    for speed in (1, 1.28):  # a figure that ends in 8 once looked like the mark of a snippet
         lab.run(b={"speed": speed}, findings=findings)
 
 
@@ -146,10 +146,15 @@ def test_each_kind_of_name_is_listed(kind):
     assert len(released(kind)) > 30
 
 
-def test_the_released_templates_work_as_overrides(workspace, lab):
+@pytest.mark.parametrize(
+    "folder", [HERE / "templates", files("benchproof.report") / "templates"], ids=["released", "stock"]
+)
+def test_the_sections_templates_work_as_overrides(workspace, lab, folder):
     full_report(lab)
-    shutil.copytree(HERE / "templates", workspace.root / "specs/templates", ignore=lambda *_: ["results.md.j2"])
+    for section in SECTIONS:
+        workspace.write(f"specs/templates/{section}.md.j2", (folder / f"{section}.md.j2").read_bytes())
     workspace.cli("render")
     page = (workspace.root / "docs/reports/r/index.md").read_text()
     headings = ("The author's notes", "Set-up", "Results", "Other figures", "Quality", "History", "Reproduce it")
+    assert "8</small>" in page
     assert [heading for heading in headings if f"\n## {heading}\n" not in page] == []

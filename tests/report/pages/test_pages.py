@@ -140,6 +140,7 @@ def test_a_projects_template_replaces_a_section_and_is_listed_as_a_source(lab):
         ("about", "{{ about.__class__.__mro__ }}", "unsafe"),
         ("about", "{% include '../../mkdocs.yml' %}", "about.md.j2"),
         ("about", '--8<-- "notes.md"', "could hide Limitations"),
+        ("about", "-8<-\nnotes.md\n-8<-", "could hide Limitations"),
         ("about", "\n{% if %}", "about.md.j2:2"),
     ],
 )

@@ -73,7 +73,7 @@ def _refuse_html(text: str, name: str) -> None:
         raise InputError(f"{name}: its `<{unclosed[0]}>` tags don't pair up, which could hide Limitations.")
     if re.search(r"^\s*(```|~~~)", text, re.MULTILINE) and len(re.findall(r"^\s*(```|~~~)", text, re.MULTILINE)) % 2:
         raise InputError(f"{name}: a code fence is left open, which could hide Limitations.")
-    if "8<" in text:
+    if "-8<-" in text:  # the mark of a snippet
         raise InputError(f"{name}: it includes another file, which could hide Limitations.")
     if re.search(r"\{[^}\n]*\b(style|on\w+)\s*=", text):
         raise InputError(f"{name}: it sets a style or a script on an element, which could hide Limitations.")

@@ -1,7 +1,12 @@
 """Every rule has a design that earns it, and a near miss that doesn't."""
 
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 
+import benchproof
 from benchproof.analysis.limitations import RULES
 from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
 from tests.support.lab import DESIGN, WORKLOAD, summary
@@ -327,3 +332,14 @@ def test_a_sources_figure_for_a_cell_is_set_against_its_rounds(lab, metric, valu
     lab.run("imported", findings={"figures": [whole]}, **b(speed=[1, 1, 1.25]))
     found = lab.limitations().get("inconsistent-source")
     assert (found and found["text"]) == (text and f"b / w / concurrency 4: {text}.")
+
+
+def test_a_rule_in_a_new_module_is_loaded(lab, tmp_path):
+    package = shutil.copytree(Path(benchproof.__file__).parent, tmp_path / "source/benchproof")
+    (package / "analysis/limitations/added.py").write_text(
+        "from benchproof.analysis.limitations.rule import Instance, rule\n"
+        "rule('added', 'note', 'Added', 'Nothing.')(lambda report: [Instance('It fired.')])\n"
+    )
+    lab.run()
+    exported, _ = lab.workspace.spawn("export", "r", env=os.environ | {"PYTHONPATH": str(package.parent)}).communicate()
+    assert "It fired." in exported

@@ -1,8 +1,9 @@
 """Runs every rule over a study: one entry for each code, gravest first."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from pkgutil import iter_modules
 
-from benchproof.analysis.limitations import design, evidence, history, loads, measurement, sampling, spec_changes
 from benchproof.analysis.limitations.rule import RULES, SEVERITIES, Instance, Rule
 from benchproof.analysis.study import Study
 from benchproof.errors import InputError, suggest
@@ -10,8 +11,12 @@ from benchproof.record.types import Cell
 
 __all__ = ["RULES", "Limitation", "find_limitations", "rules_in_order"]
 
-# Within a severity, rules stand in the order of these modules, and then of their definitions.
-_MODULES = [module.__name__ for module in (measurement, spec_changes, history, sampling, design, loads, evidence)]
+# Within a severity, rules stand in the order of these modules, then of any others, and then of their definitions.
+_FIRST = ("measurement", "spec_changes", "history", "sampling", "design", "loads", "evidence")
+_MODULES = [
+    import_module(f"{__name__}.{name}").__name__
+    for name in dict.fromkeys((*_FIRST, *(module.name for module in iter_modules(__path__))))
+]
 
 
 @dataclass(frozen=True)

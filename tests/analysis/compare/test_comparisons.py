@@ -102,3 +102,11 @@ def test_under_an_slo_the_answer_does_not_praise_an_overload(lab):
     lab.spec({"concurrency": [1, 4], "slo": {"ttft_ms": 150}}, variants={"a": {}}, varies=None)
     lab.run(a={"speed": lambda cell: 1 if cell.concurrency == 1 else 0.5})
     assert lab.export()["answer"][0].startswith("w: Goodput is best at 5.000 req/s (a, concurrency 1), with")
+
+
+def test_the_number_of_workers_does_not_withhold_a_change(lab):
+    earlier = lab.run()
+    variants = {"a": {"run": earlier}, "b": {"max_num_seqs": 64}}
+    lab.spec({"workers": 2}, variants=variants).run(b={"speed": 1.25})
+    assert (lab.comparison()["verdict"], lab.comparison()["change_pct"]) == ("better", pytest.approx(25))
+    assert "undeclared-difference" not in lab.limitations()

@@ -26,7 +26,7 @@ _IMPLIED = {
 }
 # These set how much is measured, not what.
 _WORKLOAD_NEUTRAL = frozenset(
-    {"concurrency", "rate", "requests", "requests_per_stream", "warmup", "timeout_s", "stall_s"}
+    {"concurrency", "rate", "requests", "requests_per_stream", "warmup", "timeout_s", "stall_s", "workers"}
 )
 
 

@@ -16,7 +16,7 @@ from benchproof.record.types import Launch
 from benchproof.spec.page import RunChoice
 
 RUNS_JUDGED_AGAIN = 10  # judging an earlier run's claims takes a whole analysis of it
-_NO_EFFECT_ON_SPEED = frozenset({"slo", "workers"})
+_NO_EFFECT_ON_SPEED = frozenset({"slo"})
 
 
 @rule(

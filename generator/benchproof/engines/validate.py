@@ -10,7 +10,7 @@ from benchproof.engines.flags import flag_names
 from benchproof.engines.gpus.shares import gpu_problems
 from benchproof.engines.registry import installed_drivers, make_driver
 from benchproof.errors import suggest
-from benchproof.spec.engine import CLIENT_KEYS, DESCRIPTIVE_KEYS, LAUNCH_KEYS, MAX_REPLICAS, PLACE_KEYS, Engine
+from benchproof.spec.engine import MAX_REPLICAS, Engine, applied_by
 from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.load import SpecFile, engine_path
 from benchproof.spec.parsing.document import Document
@@ -59,7 +59,9 @@ def declared_keys(driver: Driver) -> list[str]:
     """The settings that stand on the author's word alone."""
     given = driver.engine.settings().keys()
     return sorted(
-        given - CLIENT_KEYS - {"devices"} if driver.engine.url else given & (DESCRIPTIVE_KEYS | driver.declared())
+        given - applied_by("client") - {"devices"}
+        if driver.engine.url
+        else given & (applied_by("author") | driver.declared())
     )
 
 
@@ -99,7 +101,7 @@ def _launch_problems(driver: Driver) -> Iterator[Problem]:
     yield from own
     if any(not problem.path for problem in own):
         return  # something basic is missing, and the rest would be noise
-    usable = CLIENT_KEYS | LAUNCH_KEYS | PLACE_KEYS | DESCRIPTIVE_KEYS | driver.applies | driver.declared()
+    usable = applied_by("client", "launch", "place", "author") | driver.applies | driver.declared()
     for key in driver.engine.settings().keys() - usable:
         message = f"the {driver.engine.driver} driver can't apply this setting. Remove it, or use `args`."
         yield Problem((key,), message, at_key=True)

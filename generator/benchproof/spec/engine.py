@@ -4,22 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from benchproof.spec.fields import Count, Name, NonNegative, Positive, Section, Whole, doc
-
-# A variant adds to these maps; it replaces any other key.
-MERGED_KEYS = ("env", "headers", "options")
-# Keys that benchproof acts on itself, whatever the driver.
-CLIENT_KEYS = frozenset({"driver", "model", "tokenizer", "url", "api_key_env", "headers", "power_exporter"})
-LAUNCH_KEYS = frozenset({"args", "env", "ready_path", "startup_timeout_s", "startup_s", "replicas"})
-# Keys that say where an engine is launched.
-PLACE_KEYS = frozenset({"image", "container_runtime", "container_args", "wrap", "devices"})
-# Keys that mean the same in every production engine.
-PORTABLE_KEYS = frozenset(
-    {"revision", "dtype", "tensor_parallel", "max_model_len", "max_num_seqs", "max_num_batched_tokens"}
-    | {"prefix_caching", "speculative"}
-)
-# Keys that stand on the author's word.
-DESCRIPTIVE_KEYS = frozenset({"version", "hardware", "gpus", "usd_per_gpu_hour"})
+from benchproof.spec.fields import Applier, Count, Name, NonNegative, Positive, Role, Section, Whole, doc, traits
 
 MAX_REPLICAS = 256
 
@@ -40,57 +25,97 @@ class PowerExporter(Section, frozen=True, kw_only=True):
 
 
 class Engine(Section, frozen=True, kw_only=True):
-    driver: Annotated[Name | None, doc("Which driver starts the engine, or attaches to it.")] = None
-    model: Annotated[str | None, doc("A Hugging Face repository, a path, or the server's name for it.")] = None
-    revision: Annotated[str | None, doc("The model's branch, tag or commit.")] = None
+    driver: Annotated[Name | None, doc("Which driver starts the engine, or attaches to it.", by="client")] = None
+    model: Annotated[
+        str | None, doc("A Hugging Face repository, a path, or the server's name for it.", by="client")
+    ] = None
+    revision: Annotated[str | None, doc("The model's branch, tag or commit.", by="portable")] = None
     tokenizer: Annotated[
-        str | None, doc("A repository, a tokenizer.json, or `words` (a token for each word). Default: the model's.")
+        str | None,
+        doc(
+            "A repository, a tokenizer.json, or `words` (a token for each word). Default: the model's.",
+            Role.PROCEDURE,
+            by="client",
+        ),
     ] = None
     url: Annotated[
-        str | Urls | None, doc("A running server's root, with or without `/v1`. The servers of a list share the load.")
+        str | Urls | None,
+        doc(
+            "A running server's root, with or without `/v1`. The servers of a list share the load.",
+            Role.PROCEDURE,
+            by="client",
+            secret="url",
+        ),
     ] = None
-    api_key_env: Annotated[str | None, doc("The environment variable that holds the API key.")] = None
-    headers: Annotated[dict[str, str], doc("Further HTTP headers for every request.")] = {}
+    api_key_env: Annotated[
+        str | None, doc("The environment variable that holds the API key.", Role.PROCEDURE, by="client")
+    ] = None
+    headers: Annotated[
+        dict[str, str], doc("Further HTTP headers for every request.", by="client", secret="headers", merged=True)
+    ] = {}
     command: Annotated[
-        str | list[str] | None, doc("`command` driver: what to run, with `{port}` where the port goes.")
+        str | list[str] | None, doc("`command` driver: what to run, with `{port}` where the port goes.", secret="words")
     ] = None
     executable: Annotated[str | None, doc("The engine's program, if not the one on PATH.")] = None
-    image: Annotated[Name | None, doc("A container image to run the engine in. Its digest is recorded.")] = None
+    image: Annotated[
+        Name | None, doc("A container image to run the engine in. Its digest is recorded.", by="place")
+    ] = None
     container_runtime: Annotated[
-        Literal["docker", "podman"] | None, doc("What runs the image. Default: Docker if installed, else Podman.")
+        Literal["docker", "podman"] | None,
+        doc("What runs the image. Default: Docker if installed, else Podman.", by="place"),
     ] = None
-    container_args: Annotated[list[str], doc("Further arguments for `docker run` or `podman run`.")] = []
+    container_args: Annotated[list[str], doc("Further arguments for `docker run` or `podman run`.", by="place")] = []
     wrap: Annotated[
-        str | list[str] | None, doc("A command to start the engine behind, such as `apptainer exec --nv vllm.sif`.")
+        str | list[str] | None,
+        doc(
+            "A command to start the engine behind, such as `apptainer exec --nv vllm.sif`.", by="place", secret="words"
+        ),
     ] = None
-    args: Annotated[list[str], doc("Further arguments for the engine.")] = []
-    env: Annotated[dict[str, str], doc("Further environment variables for the engine.")] = {}
-    ready_path: Annotated[str | None, doc("The path that answers 200 once the engine is ready.")] = None
-    startup_timeout_s: Annotated[Positive, doc("How long the engine may take to get ready.")] = 1800
-    startup_s: Annotated[NonNegative | None, doc("How long a start takes, for estimates of a run's time.")] = None
-    version: Annotated[str | None, doc("The engine's version, where it doesn't report one.")] = None
-    hardware: Annotated[str | None, doc("The hardware, where benchproof can't see it.")] = None
-    gpus: Annotated[Whole | None, doc("GPUs over all replicas. Default: `tensor_parallel` for each.")] = None
+    args: Annotated[list[str], doc("Further arguments for the engine.", by="launch")] = []
+    env: Annotated[dict[str, str], doc("Further environment variables for the engine.", by="launch", merged=True)] = {}
+    ready_path: Annotated[
+        str | None, doc("The path that answers 200 once the engine is ready.", Role.PROCEDURE, by="launch")
+    ] = None
+    startup_timeout_s: Annotated[
+        Positive, doc("How long the engine may take to get ready.", Role.DESCRIPTIVE, by="launch")
+    ] = 1800
+    startup_s: Annotated[
+        NonNegative | None, doc("How long a start takes, for estimates of a run's time.", Role.DESCRIPTIVE, by="launch")
+    ] = None
+    version: Annotated[str | None, doc("The engine's version, where it doesn't report one.", by="author")] = None
+    hardware: Annotated[str | None, doc("The hardware, where benchproof can't see it.", by="author")] = None
+    gpus: Annotated[
+        Whole | None, doc("GPUs over all replicas. Default: `tensor_parallel` for each.", Role.PROCEDURE, by="author")
+    ] = None
     devices: Annotated[
-        list[Name], doc("The GPUs to use, by index or UUID. With `url`: this machine's GPUs that the server uses.")
+        list[Name],
+        doc("The GPUs to use, by index or UUID. With `url`: this machine's GPUs that the server uses.", by="place"),
     ] = []
-    power_exporter: Annotated[PowerExporter | None, doc("Where to read the power of another machine's GPUs.")] = None
-    usd_per_gpu_hour: Annotated[Positive | None, doc("The price of one GPU for an hour.")] = None
-    dtype: Annotated[str | None, doc("The type of the weights, such as `bfloat16`.")] = None
-    tensor_parallel: Annotated[Count | None, doc("GPUs that one replica is split over.")] = None
-    replicas: Annotated[Count | None, doc("Servers that share the load.")] = None
-    max_model_len: Annotated[Count | None, doc("The most tokens in one request, prompt and output.")] = None
-    max_num_seqs: Annotated[Count | None, doc("The most requests that one replica serves at once.")] = None
-    max_num_batched_tokens: Annotated[Count | None, doc("The most tokens in one step.")] = None
-    prefix_caching: Annotated[bool | None, doc("Whether prompts' prefixes are cached.")] = None
-    speculative: Annotated[Speculative | None, doc("Speculative decoding.")] = None
+    power_exporter: Annotated[
+        PowerExporter | None, doc("Where to read the power of another machine's GPUs.", Role.PROCEDURE, by="client")
+    ] = None
+    usd_per_gpu_hour: Annotated[
+        Positive | None, doc("The price of one GPU for an hour.", Role.PROCEDURE, by="author")
+    ] = None
+    dtype: Annotated[str | None, doc("The type of the weights, such as `bfloat16`.", by="portable")] = None
+    tensor_parallel: Annotated[Count | None, doc("GPUs that one replica is split over.", by="portable")] = None
+    replicas: Annotated[Count | None, doc("Servers that share the load.", by="launch")] = None
+    max_model_len: Annotated[Count | None, doc("The most tokens in one request, prompt and output.", by="portable")] = (
+        None
+    )
+    max_num_seqs: Annotated[Count | None, doc("The most requests that one replica serves at once.", by="portable")] = (
+        None
+    )
+    max_num_batched_tokens: Annotated[Count | None, doc("The most tokens in one step.", by="portable")] = None
+    prefix_caching: Annotated[bool | None, doc("Whether prompts' prefixes are cached.", by="portable")] = None
+    speculative: Annotated[Speculative | None, doc("Speculative decoding.", by="portable")] = None
     continuous_batching: Annotated[bool | None, doc("`transformers` and `llama.cpp`: batch requests.")] = None
     ttft_ms: Annotated[NonNegative | None, doc("`sim` driver: the time to the first token (50).")] = None
     tpot_ms: Annotated[NonNegative | None, doc("`sim` driver: the time between tokens (10).")] = None
     options: Annotated[
-        dict[str, Any], doc("`trtllm`: further keys of its config. Also for other packages' drivers.")
+        dict[str, Any], doc("`trtllm`: further keys of its config. Also for other packages' drivers.", merged=True)
     ] = {}
-    assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.")] = []
+    assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.", Role.DESCRIPTIVE)] = []
 
     @property
     def urls(self) -> list[str]:
@@ -106,3 +131,10 @@ class Engine(Section, frozen=True, kw_only=True):
         settings: dict[str, Any] = msgspec.to_builtins(self)
         settings.pop("assumed", None)
         return settings
+
+
+def applied_by(*appliers: Applier) -> frozenset[str]:
+    return frozenset(key for key, own in traits(Engine).items() if own.by in appliers)
+
+
+MERGED_KEYS = tuple(key for key, own in traits(Engine).items() if own.merged)

@@ -1,6 +1,8 @@
-"""The building blocks of the spec's types, from which its JSON Schema is generated."""
+"""The building blocks of the spec's types. Each key's field gives its type, its description and its role."""
 
-from typing import Annotated
+from enum import Enum
+from functools import cache
+from typing import Annotated, Literal, NamedTuple, get_type_hints
 
 from msgspec import Meta, Struct
 
@@ -14,9 +16,48 @@ Counts = Annotated[list[Count], Meta(min_length=1, extra_json_schema={"uniqueIte
 KeyPath = tuple[str | int, ...]
 
 
-def doc(text: str) -> Meta:
-    """A key's description, for editors and for the manual."""
-    return Meta(description=text)
+class Role(Enum):
+    """What a key decides. Comparing, resuming and estimating all go by this."""
+
+    SETUP = "what is measured"  # results that differ in it are not alike
+    YARDSTICK = "which requests count as good"  # as SETUP, but it changes no request and no speed
+    PROCEDURE = "how much is measured, or how a server is reached"  # results that differ in it can be compared
+    JUDGEMENT = "how results are judged"  # it may change after a run, which leaves a trace
+    DESCRIPTIVE = "nothing"  # it words or shows the results, or bounds a wait
+
+
+FIXED_IN_A_RUN = (Role.SETUP, Role.YARDSTICK, Role.PROCEDURE)
+# Who acts on an engine's key: benchproof's client; benchproof in launching, or in placing the launch; every
+# production engine's driver; only some drivers; or nobody, since it is the author's word.
+Applier = Literal["client", "launch", "place", "portable", "driver", "author"]
+# The form of a value that may hold a secret: HTTP headers, an address, or a command line.
+SecretForm = Literal["headers", "url", "words"]
+
+
+class Traits(NamedTuple):
+    role: Role
+    by: Applier
+    secret: SecretForm | None
+    merged: bool  # a variant adds to the default's map, and does not replace it
+
+
+def doc(
+    text: str, role: Role = Role.SETUP, by: Applier = "driver", secret: SecretForm | None = None, merged: bool = False
+) -> Meta:
+    """A key's description, for editors and for the manual, and its traits."""
+    return Meta(description=text, extra={"traits": Traits(role, by, secret, merged)})
+
+
+@cache
+def traits(section: type[Struct]) -> dict[str, Traits]:
+    """Of each key that a spec can give in the section."""
+    hints = get_type_hints(section, include_extras=True)
+    metas = ((key, meta) for key, hint in hints.items() for meta in getattr(hint, "__metadata__", ()))
+    return {key: meta.extra["traits"] for key, meta in metas if meta.extra}
+
+
+def keys_with(section: type[Struct], *roles: Role) -> frozenset[str]:
+    return frozenset(key for key, own in traits(section).items() if own.role in roles)
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

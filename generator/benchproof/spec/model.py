@@ -7,7 +7,7 @@ import msgspec
 from benchproof.record.types import Cell
 from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
-from benchproof.spec.fields import Count, Name, NonNegative, Section, Whole, doc
+from benchproof.spec.fields import Count, Name, NonNegative, Role, Section, Whole, doc, keys_with
 from benchproof.spec.page import Claim, Group, Page, RunChoice
 from benchproof.spec.workload import Workers, Workload
 
@@ -27,35 +27,48 @@ class Variant(Section, frozen=True, kw_only=True):
 
 class Spec(Section, frozen=True, kw_only=True):
     version: Annotated[Literal[1], doc("The version of the spec format.")]
-    title: Annotated[Name, doc("The report's title.")]
-    question: Annotated[str | None, doc("What the report sets out to answer.")] = None
-    about: Annotated[str | None, doc("The author's own paragraphs, which can cite figures.")] = None
+    title: Annotated[Name, doc("The report's title.", Role.DESCRIPTIVE)]
+    question: Annotated[str | None, doc("What the report sets out to answer.", Role.DESCRIPTIVE)] = None
+    about: Annotated[str | None, doc("The author's own paragraphs, which can cite figures.", Role.DESCRIPTIVE)] = None
     variants: Annotated[dict[Name, Variant], doc("The set-ups to compare, by name.")] = {}
-    baseline: Annotated[Name | None, doc("The variant that the others are compared with.")] = None
-    varies: Annotated[list[Name], doc("The settings that are meant to differ between variants.")] = []
+    baseline: Annotated[Name | None, doc("The variant that the others are compared with.", Role.JUDGEMENT)] = None
+    varies: Annotated[list[Name], doc("The settings that are meant to differ between variants.", Role.JUDGEMENT)] = []
     workloads: Annotated[dict[Name, Workload], doc("The loads to measure, by name.")] = {}
     checks: Annotated[Checks, doc("Quality checks, run once for each variant.")] = Checks()
-    rounds: Annotated[Count, doc("How many times each cell is measured.")] = 5
+    rounds: Annotated[Count, doc("How many times each cell is measured.", Role.PROCEDURE)] = 5
     restart: Annotated[
         Literal["round", "once"], doc("Whether a launched engine restarts every round, or starts once.")
     ] = "round"
     seed: Annotated[Whole, doc("Decides the prompts, their order, arrivals, and generated cases.")] = 0
-    store_text: Annotated[bool, doc("Keep prompts and replies in the run, besides their hashes.")] = False
-    store_events: Annotated[bool, doc("Keep each event's time. Without them a run is smaller, and has no ITL.")] = True
-    workers: Annotated[Workers, doc("Processes that share each cell's load. One keeps up with most servers.")] = 1
+    store_text: Annotated[bool, doc("Keep prompts and replies in the run, besides their hashes.", Role.PROCEDURE)] = (
+        False
+    )
+    store_events: Annotated[
+        bool, doc("Keep each event's time. Without them a run is smaller, and has no ITL.", Role.PROCEDURE)
+    ] = True
+    workers: Annotated[
+        Workers, doc("Processes that share each cell's load. One keeps up with most servers.", Role.PROCEDURE)
+    ] = 1
     executor: Annotated[
-        Literal["local", "ray"], doc("Where the workers run: on this machine, or on a running Ray cluster.")
+        Literal["local", "ray"],
+        doc("Where the workers run: on this machine, or on a running Ray cluster.", Role.PROCEDURE),
     ] = "local"
-    claims: Annotated[list[Claim], doc("What the author expects, to be judged on the results.")] = []
-    noise_band_pct: Annotated[NonNegative, doc("A change within this much counts as none.")] = 2
+    claims: Annotated[list[Claim], doc("What the author expects, to be judged on the results.", Role.JUDGEMENT)] = []
+    noise_band_pct: Annotated[NonNegative, doc("A change within this much counts as none.", Role.JUDGEMENT)] = 2
     tolerance_pct: Annotated[
-        NonNegative, doc("The share of failed or short requests that still allows a comparison.")
+        NonNegative, doc("The share of failed or short requests that still allows a comparison.", Role.JUDGEMENT)
     ] = 0
-    limitations: Annotated[list[str], doc("The author's own limitations, which can cite figures.")] = []
-    replies: Annotated[dict[Name, str], doc("The author's reply to a generated limitation, by code.")] = {}
-    groups: Annotated[dict[Name, Group], doc("Headings for groups of cells, by name.")] = {}
-    runs: Annotated[RunChoice, doc("Which runs are shown. Default: the newest of each cell.")] = RunChoice()
-    page: Annotated[Page, doc("What the page shows.")] = Page()
+    limitations: Annotated[
+        list[str], doc("The author's own limitations, which can cite figures.", Role.DESCRIPTIVE)
+    ] = []
+    replies: Annotated[
+        dict[Name, str], doc("The author's reply to a generated limitation, by code.", Role.DESCRIPTIVE)
+    ] = {}
+    groups: Annotated[dict[Name, Group], doc("Headings for groups of cells, by name.", Role.DESCRIPTIVE)] = {}
+    runs: Annotated[RunChoice, doc("Which runs are shown. Default: the newest of each cell.", Role.DESCRIPTIVE)] = (
+        RunChoice()
+    )
+    page: Annotated[Page, doc("What the page shows.", Role.DESCRIPTIVE)] = Page()
 
     @property
     def measured_variants(self) -> list[str]:
@@ -74,19 +87,10 @@ class Spec(Section, frozen=True, kw_only=True):
 
     def design(self) -> dict[str, Any]:
         """What decides the conclusions. A run stores it, so that a later change shows."""
-        design: dict[str, Any] = msgspec.json.decode(
-            msgspec.json.encode(
-                {
-                    "claims": self.claims,
-                    "baseline": self.baseline,
-                    "noise_band_pct": self.noise_band_pct,
-                    "tolerance_pct": self.tolerance_pct,
-                    "varies": sorted(self.varies),
-                    "cells": sorted(cell.key for variant in self.variants for cell in self.cells(variant)),
-                }
-            )
-        )
-        return design
+        keys = {key: getattr(self, key) for key in sorted(keys_with(Spec, Role.JUDGEMENT))}
+        cells = sorted(cell.key for variant in self.variants for cell in self.cells(variant))
+        design: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(keys))
+        return design | {"varies": sorted(self.varies), "cells": cells}
 
     def group_title(self, group: str) -> str:
         return (self.groups[group].title if group in self.groups else None) or group

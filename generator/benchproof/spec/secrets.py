@@ -10,6 +10,8 @@ from typing import Any
 
 from benchproof.errors import InputError
 from benchproof.record.redact import Redactor, find_secrets
+from benchproof.spec.engine import Engine
+from benchproof.spec.fields import traits
 from benchproof.spec.load import SpecFile
 from benchproof.spec.parsing.document import Document
 
@@ -35,16 +37,17 @@ def spec_secrets(file: SpecFile) -> list[str]:
 
 def secrets_by_place(value: Any, key: str = "") -> Iterator[str]:
     """The secrets that only their place in a spec gives away."""
+    form = traits(Engine)[key].secret if key in traits(Engine) else None
     if isinstance(value, list):
         for item in value:
             yield from secrets_by_place(item, key)
     elif isinstance(value, dict):
         for name, item in value.items():
-            yield from _long_value(name, str(item)) if key == "headers" else secrets_by_place(item, name)
-    elif isinstance(value, str) and key == "url":
+            yield from _long_value(name, str(item)) if form == "headers" else secrets_by_place(item, name)
+    elif isinstance(value, str) and form == "url":
         for name, item in re.findall(r"[?&]([^=&]+)=([^&#]+)", value):
             yield from _long_value(name, item)
-    elif isinstance(value, str) and key in ("command", "wrap"):
+    elif isinstance(value, str) and form == "words":
         with suppress(ValueError):
             yield from find_secrets(shlex.split(value))
 

@@ -9,7 +9,19 @@ import msgspec
 from msgspec import Meta
 
 from benchproof.record.types import Cell, LoadName
-from benchproof.spec.fields import Count, Counts, Name, Positive, Problem, Section, Whole, doc
+from benchproof.spec.fields import (
+    FIXED_IN_A_RUN,
+    Count,
+    Counts,
+    Name,
+    Positive,
+    Problem,
+    Role,
+    Section,
+    Whole,
+    doc,
+    keys_with,
+)
 from benchproof.spec.slo import Rate, Search, Slo
 
 T = TypeVar("T")
@@ -58,9 +70,9 @@ class Range(Section, frozen=True, kw_only=True):
 
 
 class Workload(Section, frozen=True, kw_only=True):
-    description: Annotated[str | None, doc("What the workload stands for.")] = None
-    group: Annotated[Name | None, doc("The group that its cells belong to.")] = None
-    variants: Annotated[list[Name] | None, doc("The variants to measure with it. Default: all.")] = None
+    description: Annotated[str | None, doc("What the workload stands for.", Role.DESCRIPTIVE)] = None
+    group: Annotated[Name | None, doc("The group that its cells belong to.", Role.PROCEDURE)] = None
+    variants: Annotated[list[Name] | None, doc("The variants to measure with it. Default: all.", Role.PROCEDURE)] = None
     api: Annotated[Literal["chat", "completions"], doc("Which endpoint is called.")] = "chat"
 
     dataset: Annotated[
@@ -99,9 +111,12 @@ class Workload(Section, frozen=True, kw_only=True):
     top_k: Annotated[Annotated[int, Meta(ge=-1)] | None, doc("Top-k sampling. Default: the server's.")] = None
     extra_body: Annotated[dict[str, Any], doc("Further fields for every request. A null removes a field.")] = {}
 
-    concurrency: Annotated[Count | Counts | None, doc("Closed loop: streams at once (1). A list sweeps it.")] = None
+    concurrency: Annotated[
+        Count | Counts | None, doc("Closed loop: streams at once (1). A list sweeps it.", Role.PROCEDURE)
+    ] = None
     rate: Annotated[
-        Rate | Annotated[list[Rate], _SWEEP] | None, doc("Open loop: arrivals a second. A list sweeps it.")
+        Rate | Annotated[list[Rate], _SWEEP] | None,
+        doc("Open loop: arrivals a second. A list sweeps it.", Role.PROCEDURE),
     ] = None
     arrivals: Annotated[
         Literal["constant", "poisson", "gamma"] | None, doc("Open loop: how arrivals are spaced. Default: `poisson`.")
@@ -118,18 +133,25 @@ class Workload(Section, frozen=True, kw_only=True):
         Count | Annotated[list[Count], Meta(min_length=1)] | None,
         doc(
             "Requests in a round, or a list with a number for each concurrency or rate. Default: four for each "
-            f"stream or {OPEN_LOOP_S} seconds of arrivals, and at least 16; or the whole trace."
+            f"stream or {OPEN_LOOP_S} seconds of arrivals, and at least 16; or the whole trace.",
+            Role.PROCEDURE,
         ),
     ] = None
-    requests_per_stream: Annotated[Count | None, doc("Requests in a round, for each stream.")] = None
-    slo: Annotated[Slo | None, doc("Limits that each request should meet. They give goodput.")] = None
+    requests_per_stream: Annotated[Count | None, doc("Requests in a round, for each stream.", Role.PROCEDURE)] = None
+    slo: Annotated[Slo | None, doc("Limits that each request should meet. They give goodput.", Role.YARDSTICK)] = None
     search: Annotated[Search | None, doc("Find the highest load that meets `slo`, in each round.")] = None
 
-    warmup: Annotated[Whole, doc("Requests sent before each round, and not recorded.")] = 1
-    timeout_s: Annotated[Positive | None, doc("The longest that a request may take. Default: no limit.")] = None
-    stall_s: Annotated[Positive, doc("Open requests time out once none has got text for this long.")] = 600
-    workers: Annotated[Workers | None, doc("Processes that share this load. Default: the spec's `workers`.")] = None
-    assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.")] = []
+    warmup: Annotated[Whole, doc("Requests sent before each round, and not recorded.", Role.PROCEDURE)] = 1
+    timeout_s: Annotated[
+        Positive | None, doc("The longest that a request may take. Default: no limit.", Role.PROCEDURE)
+    ] = None
+    stall_s: Annotated[
+        Positive, doc("Open requests time out once none has got text for this long.", Role.PROCEDURE)
+    ] = 600
+    workers: Annotated[
+        Workers | None, doc("Processes that share this load. Default: the spec's `workers`.", Role.PROCEDURE)
+    ] = None
+    assumed: Annotated[list[Name], doc("Keys whose values are guesses about an imported run.", Role.DESCRIPTIVE)] = []
 
     @property
     def load_kind(self) -> LoadName:
@@ -208,7 +230,8 @@ class Workload(Section, frozen=True, kw_only=True):
         settings |= msgspec.to_builtins(self)
         if self.search:
             settings["search"] = msgspec.structs.asdict(self.search)
-        return {k: v for k, v in settings.items() if k not in ("description", "group", "variants", "assumed")}
+        in_cells = ("group", "variants")
+        return {k: v for k, v in settings.items() if k in keys_with(Workload, *FIXED_IN_A_RUN) and k not in in_cells}
 
     def problems(self) -> list[Problem]:
         """What stops it from being measured; one that only describes an import need not pass. Paths start here."""

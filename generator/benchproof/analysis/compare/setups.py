@@ -6,13 +6,13 @@ from urllib.parse import urlsplit
 
 from benchproof.analysis.reduce.runs import Result
 from benchproof.record.types import Launch, Settings
+from benchproof.spec.engine import MERGED_KEYS, Engine
+from benchproof.spec.fields import Role, keys_with
+from benchproof.spec.workload import Workload
 
-# These say how a server is reached or priced, not what it does. GPU counts have a rule of their own.
-_NEUTRAL = frozenset(
-    {"url", "api_key_env", "ready_path", "startup_timeout_s", "startup_s", "power_exporter"}
-    | {"usd_per_gpu_hour", "gpus", "tokenizer"}
-)
-_MAPS = ("env", "headers", "options")
+# Keys in which two results may differ and still be alike. GPU counts have a rule of their own.
+_NEUTRAL = keys_with(Engine, Role.PROCEDURE, Role.DESCRIPTIVE)
+_WORKLOAD_NEUTRAL = keys_with(Workload, Role.PROCEDURE, Role.DESCRIPTIVE)
 DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
 # An engine may not report these, and a value that is not known is not known to differ.
 _OBSERVED = frozenset({"version", "revision", "hardware", "image_digest", "gpu_driver", "gpu_power_limit_w"})
@@ -24,10 +24,6 @@ _IMPLIED = {
     "hardware": ("gpu_driver", "gpu_power_limit_w"),
     **dict.fromkeys(_SOFTWARE, _SOFTWARE),
 }
-# These set how much is measured, not what.
-_WORKLOAD_NEUTRAL = frozenset(
-    {"concurrency", "rate", "requests", "requests_per_stream", "warmup", "timeout_s", "stall_s", "workers"}
-)
 
 
 def setup(launch: Launch | None) -> Settings:
@@ -36,7 +32,7 @@ def setup(launch: Launch | None) -> Settings:
         return {}
     flat: Settings = {}
     for key, value in launch.settings.items():
-        if key in _MAPS and isinstance(value, dict):
+        if key in MERGED_KEYS and isinstance(value, dict):
             flat |= {f"{key}.{name}": item for name, item in value.items()}
         else:
             flat[key] = value

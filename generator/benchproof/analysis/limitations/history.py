@@ -13,10 +13,11 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.study import Study, make_study
 from benchproof.record.types import Launch
+from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.page import RunChoice
+from benchproof.spec.workload import Workload
 
 RUNS_JUDGED_AGAIN = 10  # judging an earlier run's claims takes a whole analysis of it
-_NO_EFFECT_ON_SPEED = frozenset({"slo"})
 
 
 @rule(
@@ -66,7 +67,7 @@ def _changes(old: CellResult, new: CellResult) -> list[str]:
     keys = [*differences(old.launch, new.launch), *workload_differences(old.results[-1], new.results[-1])]
     # A wrong address that gave no reply is a mistake in the spec, and no result of the set-up.
     mistyped = old.get("completed") == 0 and old.settings.get("url") != new.settings.get("url")
-    return [key for key in keys if key not in _NO_EFFECT_ON_SPEED] + ["url"] * mistyped
+    return [key for key in keys if key not in keys_with(Workload, Role.YARDSTICK)] + ["url"] * mistyped
 
 
 def same_setup_runs(study: Study) -> list[Run]:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from benchproof.engines.driver import Driver
-from benchproof.spec.engine import CLIENT_KEYS, LAUNCH_KEYS, PLACE_KEYS, Engine
+from benchproof.spec.engine import Engine, applied_by
 from benchproof.spec.fields import Problem
 
 # Only known names are replaced, so braces in JSON arguments need no escaping.
@@ -40,7 +40,7 @@ class CommandDriver(Driver):
             yield Problem(("command",), f"it uses `{{{name}}}`, which is not set.")
 
     def declared(self) -> set[str]:
-        return self.engine.settings().keys() - CLIENT_KEYS - LAUNCH_KEYS - PLACE_KEYS - self.applies
+        return self.engine.settings().keys() - applied_by("client", "launch", "place") - self.applies
 
     def _words(self) -> list[str]:
         command = self.engine.command or []

@@ -6,7 +6,7 @@ from benchproof.engines.driver import Counters, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flag_names, flags
 from benchproof.engines.weights import is_path
-from benchproof.spec.engine import PORTABLE_KEYS, Engine
+from benchproof.spec.engine import Engine, applied_by
 from benchproof.spec.fields import Problem
 
 # Each method has a flag of its own for the length of a draft.
@@ -24,7 +24,7 @@ _LOOK_UP, _DEFAULT_LOOK_UP = "--spec-ngram-simple-size-n", 12
 
 
 class LlamaCppDriver(Driver):
-    applies = (PORTABLE_KEYS - {"revision", "dtype"}) | {"executable", "continuous_batching"}
+    applies = (applied_by("portable") - {"revision", "dtype"}) | {"executable", "continuous_batching"}
     aliases = {
         "-m": "--model",
         "-hf": "--hf-repo",

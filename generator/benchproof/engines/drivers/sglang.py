@@ -8,7 +8,7 @@ from typing import Any
 from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flags
-from benchproof.spec.engine import PORTABLE_KEYS
+from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
 
 _METHODS = {"MTP": "NEXTN", "DRAFT": "STANDALONE"}
@@ -26,7 +26,7 @@ _REPORTED = {
 
 
 class SglangDriver(Driver):
-    applies = PORTABLE_KEYS | {"executable"}
+    applies = applied_by("portable") | {"executable"}
     aliases = {"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size", "--model": "--model-path"}
     counters = Counters(
         drafts="spec_verify_ct",

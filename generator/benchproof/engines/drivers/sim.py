@@ -5,7 +5,7 @@ import sys
 from benchproof.engines.driver import CONTINUOUS_USAGE, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flags
-from benchproof.spec.engine import CLIENT_KEYS, LAUNCH_KEYS
+from benchproof.spec.engine import applied_by
 
 
 class SimDriver(Driver):
@@ -34,4 +34,4 @@ class SimDriver(Driver):
 
     def declared(self) -> set[str]:
         """Any setting is accepted and has no effect, so that a real spec can be tried by changing its driver."""
-        return self.engine.settings().keys() - CLIENT_KEYS - LAUNCH_KEYS - self.applies
+        return self.engine.settings().keys() - applied_by("client", "launch") - self.applies

@@ -9,7 +9,7 @@ from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, Engine
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flag_names, flags
 from benchproof.record.hashes import sha256
-from benchproof.spec.engine import PORTABLE_KEYS
+from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
 
 _METHODS = {"ngram": "NGram", "draft": "DraftTarget", "mtp": "MTP", "eagle3": "Eagle3"}
@@ -25,7 +25,7 @@ _PORTABLE = {
 
 
 class TrtllmDriver(Driver):
-    applies = PORTABLE_KEYS | {"executable", "options"}
+    applies = applied_by("portable") | {"executable", "options"}
     counters = Counters(
         path="/prometheus/metrics",
         drafted_tokens="trtllm_spec_decode_num_draft_tokens_total",

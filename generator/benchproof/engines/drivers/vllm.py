@@ -10,7 +10,7 @@ from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, Engine
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flags
 from benchproof.engines.prometheus import read_samples
-from benchproof.spec.engine import PORTABLE_KEYS
+from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
 
 _CACHE_INFO = "vllm:cache_config_info"
@@ -19,7 +19,7 @@ _CAPACITY = re.compile(r"^(?:.*EngineCore_DP(\d+))?.*KV cache size: ([\d,]+) tok
 
 
 class VllmDriver(Driver):
-    applies = PORTABLE_KEYS | {"executable"}
+    applies = applied_by("portable") | {"executable"}
     aliases = {"-tp": "--tensor-parallel-size", "-sc": "--speculative-config"}
     counters = Counters(
         drafts="vllm:spec_decode_num_drafts_total",

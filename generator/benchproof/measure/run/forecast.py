@@ -15,14 +15,14 @@ from benchproof.measure.run.plan import Plan, Step
 from benchproof.measure.run.workloads import Workloads
 from benchproof.record.reader import StoredRun, open_runs
 from benchproof.record.types import Cell, Round
+from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.model import Spec
 from benchproof.spec.slo import searched_cell
+from benchproof.spec.workload import Workload
 
 Key = TypeVar("Key")
 
 _RUNS_READ = 3
-# These leave the time of a cell's request as it is.
-_SIZES = frozenset({"concurrency", "rate", "requests", "warmup", "timeout_s", "stall_s", "slo"})
 
 
 @dataclass(frozen=True)
@@ -40,28 +40,29 @@ def forecast(spec: Spec, plan: Plan, workloads: Workloads, folder: Path) -> Fore
     with suppress(BenchproofError):  # a damaged run is for `verify` to report
         for run in [run for run in open_runs(folder) if run.manifest.kind == "measured"][-_RUNS_READ:]:
             startups |= _medians((launch.variant, launch.startup_s) for launch in run.manifest.launches)
-            rounds |= _round_seconds(spec, run)
+            rounds |= _round_seconds(spec, set(plan.cells), run)
     for name, variant in spec.variants.items():
         if variant.engine.url or variant.engine.startup_s is not None:
             startups[name] = 0 if variant.engine.url else variant.engine.startup_s or 0
     return Forecast(startups, rounds)
 
 
-def _round_seconds(spec: Spec, run: StoredRun) -> dict[Cell, float]:
+def _round_seconds(spec: Spec, cells: set[Cell], run: StoredRun) -> dict[Cell, float]:
     alike = {name for name in spec.workloads if _same_work(spec, run, name)}
     steps: dict[Step, float] = defaultdict(float)
     for _, round_ in run.rounds():
         if round_.cell.workload in alike and any(request.failure is None for request in round_.requests):
             search = spec.workloads[round_.cell.workload].search
             cell = searched_cell(round_.cell)[0] if search else round_.cell
-            steps[Step(cell, round_.number)] += _seconds_now(spec, round_)
+            if cell in cells:
+                steps[Step(cell, round_.number)] += _seconds_now(spec, round_)
         del round_  # or it would be held while the next is read
     return _medians((step.cell, seconds) for step, seconds in steps.items())
 
 
 def _same_work(spec: Spec, run: StoredRun, workload: str) -> bool:
     then, now = run.manifest.workloads.get(workload, {}), spec.workloads[workload].settings()
-    return all(then.get(key) == now.get(key) for key in {*then, *now} - _SIZES)
+    return all(then.get(key) == now.get(key) for key in keys_with(Workload, Role.SETUP))
 
 
 def _seconds_now(spec: Spec, round_: Round) -> float:
@@ -69,8 +70,8 @@ def _seconds_now(spec: Spec, round_: Round) -> float:
     workload, requests = spec.workloads[round_.cell.workload], round_.requests
     seconds = max(request.end_us or 0 for request in requests) / 1e6
     has_window = LOAD_KINDS[workload.load_kind].has_window
-    if isinstance(workload.requests, int) and not has_window and not workload.turns:
-        seconds *= workload.requests / len(requests)
+    if (wanted := workload.requests_given(round_.cell)) and not has_window and not workload.turns:
+        seconds *= wanted / len(requests)
     one_request_s = median((request.e2e_us or 0) / 1e6 for request in requests)
     waves = 0 if has_window else math.ceil(workload.warmup / (round_.cell.concurrency or 1))
     return seconds + waves * one_request_s

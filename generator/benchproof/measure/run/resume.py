@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import json
+from msgspec import Struct, json
 
 from benchproof.errors import InputError, IntegrityError
 from benchproof.measure.run.only import Only
@@ -13,15 +13,10 @@ from benchproof.record import layout
 from benchproof.record.reader import StoredRun, open_runs
 from benchproof.record.redact import MASK, Redactor
 from benchproof.record.types import Source
+from benchproof.spec.fields import FIXED_IN_A_RUN, keys_with
 from benchproof.spec.load import SpecFile, parse_spec
 from benchproof.spec.model import Spec
 
-# These word, judge or show the results, or bound a wait. Every other key decides what is measured.
-_FREE = frozenset(
-    {"title", "question", "about", "baseline", "varies", "claims", "noise_band_pct", "tolerance_pct"}
-    | {"limitations", "replies", "groups", "runs", "page"}
-)
-_FREE_INSIDE = frozenset({"description", "assumed", "startup_s", "startup_timeout_s"})
 _SHOWN = 5
 
 
@@ -73,14 +68,14 @@ def refuse(run: StoredRun, changes: list[str]) -> None:
 
 
 def _definition(spec: Spec) -> dict[str, Any]:
-    data = {key: value for key, value in json.decode(json.encode(spec)).items() if key not in _FREE}
-    variants = {name: variant["engine"] for name, variant in data.get("variants", {}).items() if "run" not in variant}
-    named = {"variants": variants, "workloads": data.get("workloads", {})}
-    for section, entries in named.items():
-        data[section] = {
-            name: {k: v for k, v in keys.items() if k not in _FREE_INSIDE} for name, keys in entries.items()
-        }
-    return data
+    """The keys that may not change within a run."""
+    variants = {name: _fixed(spec.variants[name].engine) for name in spec.measured_variants}
+    return _fixed(spec) | {"variants": variants, "workloads": {name: _fixed(w) for name, w in spec.workloads.items()}}
+
+
+def _fixed(section: Struct) -> dict[str, Any]:
+    fixed = keys_with(type(section), *FIXED_IN_A_RUN)
+    return {key: value for key, value in json.decode(json.encode(section)).items() if key in fixed}
 
 
 def _changes(then: Any, now: Any, path: tuple[str, ...]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from benchproof.report.pages.folder import Context
 from benchproof.report.pages.sections.overview import describe_host
 
 MOST_SIDE_BY_SIDE = 5
+# They say nothing that a reader of the results needs.
 _HIDDEN = frozenset({"api_key_env", "ready_path", "startup_timeout_s"})
 
 

@@ -17,7 +17,11 @@ class InputError(BenchproofError):
 
 
 class EngineError(BenchproofError):
-    """An engine did not start, or died."""
+    """An engine did not start, or died. `cause` says so in a sentence, and `log_tail` is how its log ends."""
+
+    def __init__(self, cause: str, log_tail: str = "") -> None:
+        super().__init__(f"{cause} {log_tail}".rstrip())
+        self.cause = cause
 
 
 class IntegrityError(BenchproofError):

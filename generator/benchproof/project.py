@@ -1,5 +1,6 @@
 """Where things are in a report project."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,11 @@ class Project:
     root: Path
 
     @classmethod
-    def here(cls) -> "Project":
+    def here(cls, folder: str | os.PathLike[str] = ".") -> "Project":
         """Refuses a folder within a project, where a command would find nothing or start a second project."""
-        here = cls(Path.cwd().resolve())
+        here = cls(Path(folder).expanduser().resolve())
+        if not here.root.is_dir():
+            raise InputError(f"{folder}: there is no such folder.")
         if not here.specs.is_dir() and not here.config.exists():
             for above in map(cls, here.root.parents):
                 if above._encloses(here.root):

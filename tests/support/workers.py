@@ -1,7 +1,9 @@
 """What the tests of local workers and of workers on Ray share."""
 
 import os
-import subprocess
+from contextlib import suppress
+
+import psutil
 
 from tests.support.scripted import healthy, plain
 
@@ -20,16 +22,12 @@ def write_spec(workspace, server, keys=None, **workload):
 
 def workers_under(*ancestors):
     """The ids of the worker processes that descend from these."""
-    listing = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
-    rows = [channel.split(maxsplit=2) for channel in listing.splitlines()]
-    parents = {int(row[0]): int(row[1]) for row in rows}
-
-    def descends(pid):
-        return pid in ancestors or (pid > 1 and descends(parents.get(pid, 0)))
-
-    return sorted(
-        int(row[0]) for row in rows if "benchproof.measure.workers.worker" in row[-1] and descends(int(row[0]))
-    )
+    found = set()
+    for ancestor in filter(psutil.pid_exists, ancestors):
+        for process in psutil.Process(ancestor).children(recursive=True):
+            with suppress(psutil.Error):
+                found |= {process.pid} if "benchproof.measure.workers.worker" in process.cmdline() else set()
+    return sorted(found)
 
 
 def own_workers():

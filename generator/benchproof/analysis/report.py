@@ -1,61 +1,124 @@
-"""The whole analysis of one report."""
+"""A report as the analysis leaves it. Pages, exports, the gate and the terminal only show it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from msgspec import structs
-
-from benchproof.analysis.conclusions import answer
-from benchproof.analysis.conclusions.citations import cite
-from benchproof.analysis.conclusions.claims import ClaimResult, judge
-from benchproof.analysis.limitations import Limitation, find_limitations
-from benchproof.analysis.reduce.runs import Run, reduce_in
-from benchproof.analysis.study import Study, make_study
-from benchproof.record.types import Manifest, Round
+from benchproof.analysis.compare.comparisons import Comparison, Pair, compare_all, make_pairs
+from benchproof.analysis.compare.findings import CheckResult, FigureResult, gather
+from benchproof.analysis.compare.selection import Selection, select
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Run
+from benchproof.errors import InputError, suggest
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Spec
-from benchproof.spec.page import RunChoice
+
+if TYPE_CHECKING:
+    from benchproof.analysis.conclusions.answer import AnswerLine
+    from benchproof.analysis.conclusions.citations import Prose
+    from benchproof.analysis.conclusions.claims import ClaimResult
+    from benchproof.analysis.limitations import Limitation
+
+Sweep = tuple[str | None, str]  # a group and a workload
+
+# Each row gives the main table one column: the first metric in it that the workload has.
+_MAIN_COLUMNS = (
+    ("goodput_req_s",),
+    ("slo_attainment",),
+    ("user_tok_s",),
+    ("ttft_p50_ms", "ttft_mean_ms"),
+    ("ttft_p99_ms", "ttft_p95_ms", "ttft_p90_ms"),
+    ("tpot_p50_ms", "tpot_mean_ms", "tpot_p95_ms"),
+    ("spec_accept_len",),
+    ("tok_s_per_kw",),
+    ("usd_per_mtok",),
+)
+_LATENCIES = [name for name, metric in METRICS.items() if metric.kind == "latency"]
 
 
-@dataclass(frozen=True)
-class Prose:
-    """The author's words, with their references filled in."""
-
-    about: str
-    limitations: list[str]
-    replies: dict[str, str]
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Report:
-    study: Study
-    claims: list[ClaimResult]
-    limitations: list[Limitation]
-    findings: list[answer.Finding]
+    """`compare_runs` makes one, and each later step of `pipeline.analyse` reads it and fills in one more field."""
+
+    file: SpecFile
+    selection: Selection
+    pairs: list[Pair]
+    comparisons: dict[tuple[Cell, str], Comparison]
+    figures: list[FigureResult]
+    checks: list[CheckResult]
+    planned: bool = False  # a design with no results yet
+    limitations: "list[Limitation]" = field(init=False)
+    claims: "list[ClaimResult]" = field(init=False)
+    answer: "list[AnswerLine]" = field(init=False)
+    prose: "Prose" = field(init=False)
 
     @property
+    def spec(self) -> Spec:
+        return self.file.spec
+
+    @cached_property
     def simulated(self) -> bool:
-        return any(limitation.rule.code == "simulated" for limitation in self.limitations)
+        return any(cell.simulated for cell in self.cells)
 
-    def prose(self) -> Prose:
-        """Raises InputError for a reference to nothing."""
-        study, spec = self.study, self.study.spec
-        return Prose(
-            cite(study, spec.about or "", "about"),
-            [cite(study, text, f"limitations[{index}]") for index, text in enumerate(spec.limitations)],
-            {code: cite(study, text, f"replies.{code}") for code, text in spec.replies.items()},
-        )
+    @cached_property
+    def cells(self) -> list[CellResult]:
+        return list(self.selection.cells.values())
+
+    @cached_property
+    def variants(self) -> list[str]:
+        present = dict.fromkeys(cell.cell.variant for cell in self.cells)
+        ordered = (self.spec.baseline, *self.spec.variants, *present)
+        return [name for name in dict.fromkeys(ordered) if name is not None and name in present]
+
+    @cached_property
+    def sweeps(self) -> dict[Sweep, list[CellResult]]:
+        found: dict[Sweep, list[CellResult]] = {}
+        for cell in self.cells:
+            found.setdefault((cell.cell.group, cell.cell.workload), []).append(cell)
+        return found
+
+    @cached_property
+    def main_metrics(self) -> dict[Sweep, list[str]]:
+        """The columns of each workload's main table. Their changes are the verdicts that the page shows."""
+        return {sweep: self._main_metrics(cells) for sweep, cells in self.sweeps.items()}
+
+    @cached_property
+    def shown_comparisons(self) -> list[Comparison]:
+        return [c for c in self.comparisons.values() if c.metric in self.main_metrics[c.cell.group, c.cell.workload]]
+
+    @cached_property
+    def comparisons_of(self) -> dict[Cell, list[Comparison]]:
+        found: dict[Cell, list[Comparison]] = {}
+        for (cell, _), comparison in self.comparisons.items():
+            found.setdefault(cell, []).append(comparison)
+        return found
+
+    def shown_metrics(self, cell: CellResult) -> list[str]:
+        """Every metric of the cell that stands somewhere on the page."""
+        present = _LATENCIES if self.planned and "search" not in cell.workload else cell.values
+        chosen = self.spec.page.metrics
+        claimed = {claim.metric for claim in self.spec.claims}
+        return [name for name in present if chosen is None or name in chosen or name in claimed]
+
+    def _main_metrics(self, cells: list[CellResult]) -> list[str]:
+        present = {name for cell in cells for name in cell.values}
+        if self.spec.page.metrics is not None:
+            return [name for name in self.spec.page.metrics if name in present]
+        columns = [cell.headline for cell in cells]
+        if "output_tok_s" in columns and len({cell.launch.gpu_count for cell in cells if cell.launch}) > 1:
+            columns.append("output_tok_s_per_gpu")
+        columns += [next((name for name in names if name in present), None) for names in _MAIN_COLUMNS]
+        return [name for name in dict.fromkeys(columns) if name in present]
 
 
-def analyse(spec: Spec, runs: list[Run], only: str | None = None) -> Report:
-    """`runs` are oldest first. With `only`, that run is judged alone."""
-    study = make_study(spec, runs, only)
-    return Report(
-        study, [judge(study, claim) for claim in spec.claims], find_limitations(study), answer.findings(study)
-    )
-
-
-def foresee(spec: Spec, manifest: Manifest, rounds: list[Round], earlier: list[Run]) -> list[Limitation]:
-    """The limitations that a rehearsed design will earn, whatever its results."""
-    run = Run(
-        manifest.run, manifest, rounds=[(str(index), reduce_in(manifest, one)) for index, one in enumerate(rounds)]
-    )
-    return find_limitations(make_study(structs.replace(spec, runs=RunChoice()), [*earlier, run], run.id, planned=True))
+def compare_runs(file: SpecFile, runs: list[Run], only: str | None = None, planned: bool = False) -> Report:
+    spec = file.spec
+    selection = select(spec, runs, only)
+    names = list(dict.fromkeys(cell.variant for cell in selection.cells))
+    if spec.baseline and names and spec.baseline not in (*names, *spec.variants) and only is None:
+        raise InputError(f"baseline: the runs have no variant '{spec.baseline}'. {suggest(spec.baseline, names)}")
+    pairs = make_pairs(spec, selection.cells)
+    comparisons = {(comparison.cell, comparison.metric): comparison for comparison in compare_all(spec, pairs)}
+    return Report(file, selection, pairs, comparisons, *gather(selection), planned)

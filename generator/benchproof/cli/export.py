@@ -1,28 +1,38 @@
 """`benchproof export`."""
 
+import sys
+
 import click
 
 
 @click.command()
 @click.argument("report")
-@click.option("--format", "form", type=click.Choice(["json", "csv", "markdown"]), default="json", show_default=True)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["json", "csv", "markdown"]),
+    help="Default: json, or csv for the table of requests.",
+)
 @click.option(
     "--table",
-    type=click.Choice(["cells", "rounds", "probes", "comparisons"]),
+    type=click.Choice(["cells", "rounds", "probes", "comparisons", "requests"]),
     default="cells",
     show_default=True,
     help="The table that CSV gives.",
 )
-def export(report: str, form: str, table: str) -> None:
+def export(report: str, form: str | None, table: str) -> None:
     """Print the analysed report."""
-    from benchproof.project import Project
-    from benchproof.report.export.tables import export_data, export_json, to_csv
-    from benchproof.report.load import load_report
+    from benchproof import api
+    from benchproof.report.export.tables import export_json, write_csv
 
-    loaded = load_report(Project.here(), report)
+    if table == "requests" and form not in (None, "csv"):
+        raise click.UsageError("The table of requests is given only as CSV. The runs have them as JSON.")
+    results = api.load(report)
     if form == "markdown":
         from benchproof.report.export.summaries import report_markdown
 
-        click.echo(report_markdown(loaded), nl=False)
+        click.echo(report_markdown(results.analysis), nl=False)
+    elif form == "csv" or table == "requests":
+        write_csv(results.rows(table), sys.stdout)
     else:
-        click.echo(export_json(loaded) if form == "json" else to_csv(export_data(loaded)[table]), nl=False)
+        click.echo(export_json(results.analysis), nl=False)

@@ -1,13 +1,9 @@
 """`benchproof import`."""
 
-from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import click
-
-if TYPE_CHECKING:
-    from benchproof.project import Project
 
 
 @click.command("import")
@@ -33,45 +29,36 @@ def import_(
     skip_bad: bool,
     dry_run: bool,
 ) -> None:
-    """Turn other tools' result files, or folders of them, into a new run."""
-    from benchproof.cli.import_text import grouping_lines, outcome_lines
-    from benchproof.importers.author_facts import Given
-    from benchproof.importers.store.destination import Target
-    from benchproof.importers.store.draft import Options
-    from benchproof.project import Project
-    from benchproof.record.writer import exclusive
+    """Visit other tools' result files, or folders of them, into a new run."""
+    from benchproof import api
 
-    project = Project.here()
-    given = Given.parse(settings, variant, pattern)
-    options = Options(
-        paths=list(paths), given=given, map=map_, decimal=decimal, keep_sources=not hash_only, skip_bad=skip_bad
+    done = api.import_files(
+        paths,
+        report,
+        variant=variant,
+        settings=settings,
+        pattern=pattern,
+        map=map_,
+        decimal=decimal,
+        hash_only=hash_only,
+        skip_bad=skip_bad,
+        dry_run=dry_run,
     )
-    target = Target.find(project, report)
-    seen = target.run_ids()
-    draft = target.draft(options)
-    for message in draft.reading.bad.values():
+    for message in done.skipped.values():
         click.echo(f"Skipped {message.splitlines()[0]}", err=True)
-    click.echo(draft.redactor.text("\n".join(grouping_lines(draft))))
-    if dry_run:
-        return
-    with nullcontext() if draft.unchanged else exclusive(project.inside(project.runs)):
-        if target.run_ids() != seen:  # another import ended while this one read its files
-            draft = target.draft(options)
-        new_spec = target.new_spec(draft, options)
-        run = target.store(draft, new_spec)
-    click.echo("\n".join(["", *outcome_lines(target, draft, run, new_spec)]))
-    if run:
-        _warn(project, target.report)
+    click.echo(done.summary)
+    if done.run:
+        _warn(done.report)
 
 
-def _warn(project: "Project", report: str) -> None:
+def _warn(report: str) -> None:
     """Tells now what the page would: the grave limitations, or why it can't be made."""
+    from benchproof import api
     from benchproof.cli.summary import limitation_lines
     from benchproof.errors import BenchproofError
-    from benchproof.report.load import load_report
 
     try:
-        limitations = load_report(project, report).report.limitations
+        limitations = api.load(report).analysis.limitations
     except BenchproofError as error:
         click.echo(f"\nThe run is stored, but its page can't be made yet.\n{error}", err=True)
         return

@@ -19,8 +19,8 @@ def publish(version: str, push: bool, force: bool, trust_config: bool) -> None:
     project = Project.here()
     verify_runs(project)
     done = publish(project, version, push, force, trust_config)
-    for difference in done.edition.differences:
-        click.echo(f"Since {done.edition.previous}: {difference}. The home page says so.")
+    for difference in done.published.differences:
+        click.echo(f"Since {done.published.previous}: {difference}. The home page says so.")
     role = " as latest" if done.is_latest else ""
     click.echo(f"Added {version}{role} to gh-pages, which now holds {done.site_mb:.1f} MB.")
     click.echo("Pushed to origin." if push else "To put it online, run `git push origin gh-pages`.")

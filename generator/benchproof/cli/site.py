@@ -4,8 +4,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from benchproof.errors import InputError
-
 if TYPE_CHECKING:
     from benchproof.project import Project
 
@@ -33,13 +31,11 @@ def render() -> None:
 @trust_option
 def build(trust_config: bool) -> None:
     """Render the pages, and build the site into site/."""
-    from benchproof.report.site.build import replace_site
-    from benchproof.report.site.render import render, write_pages
+    from benchproof import api
 
-    project = _project_with_site()
-    write_pages(project, rendering := render(project))
-    replace_site(project, rendering, trust_config)
-    click.echo("".join(f"Built site/reports/{name}/index.html\n" for name in rendering.reports), nl=False)
+    built = api.build(trust_config=trust_config)
+    _say_written(built.written)
+    click.echo("".join(f"Built site/reports/{name}/index.html\n" for name in built.pages), nl=False)
     click.echo("The site is in site/. To read it, run `benchproof serve`.")
 
 
@@ -58,11 +54,12 @@ def serve(port: int, trust_config: bool) -> None:
 
 def _project_with_site() -> "Project":
     from benchproof.project import Project
-    from benchproof.scaffold import start_site
+    from benchproof.scaffold import ensure_site
 
-    project = Project.here()
-    if not project.config.exists():
-        if not project.reports():
-            raise InputError("This folder has no mkdocs.yml and no specs. Start a project with `benchproof init`.")
-        click.echo(f"Wrote {', '.join(start_site(project))}", err=True)
+    _say_written(ensure_site(project := Project.here()))
     return project
+
+
+def _say_written(names: list[str]) -> None:
+    if names:
+        click.echo(f"Wrote {', '.join(names)}", err=True)

@@ -5,11 +5,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from benchproof.analysis import wording
 from benchproof.analysis.limitations import Limitation
-from benchproof.analysis.report import Report
-from benchproof.analysis.study import Study, Sweep
+from benchproof.analysis.report import Report, Sweep
 from benchproof.metrics import METRICS
+from benchproof.text import wording
 
 _INSTANCES_SHOWN = 3
 
@@ -18,10 +17,10 @@ def print_summary(report: Report) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 200
-    for sweep in report.study.sweeps:
-        console.print(_table(report.study, sweep, report.simulated))
+    for sweep in report.sweeps:
+        console.print(_table(report, sweep))
     lines = [
-        *map(str, report.findings),
+        *map(str, report.answer),
         *(
             f"Claim {result.status}{' in this run' * ('missing' in result.causes)}: {result.text}"
             for result in report.claims
@@ -42,15 +41,15 @@ def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> l
     return lines
 
 
-def _table(study: Study, sweep: Sweep, simulated: bool) -> Table:
-    metrics = [name for name in study.main_metrics[sweep] if name != "user_tok_s"]
-    title = " / ".join(filter(None, sweep)) + (" (simulated)" if simulated else "")
+def _table(report: Report, sweep: Sweep) -> Table:
+    metrics = [name for name in report.main_metrics[sweep] if name != "user_tok_s"]
+    title = " / ".join(filter(None, sweep)) + (" (simulated)" if report.simulated else "")
     table = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
     for name in ("Variant", "Point"):
         table.add_column(name, overflow="fold")
     for name in ("Valid", *(f"{METRICS[metric].title}\n{METRICS[metric].unit}" for metric in metrics)):
         table.add_column(name, justify="right", overflow="fold")
-    for cell in study.sweeps[sweep]:
+    for cell in report.sweeps[sweep]:
         valid = f"{wording.number(cell.get('completed'))}/{wording.number(cell.get('requests'))}"
         values = (wording.number(cell.get(metric), metric) for metric in metrics)
         table.add_row(Text(cell.cell.variant), cell.cell.point, valid, *values)

@@ -33,10 +33,10 @@ def verify(report: str | None, site: Path | None, trust_config: bool) -> None:
 
 
 def verify_runs(project: "Project", report: str | None = None) -> None:
-    from benchproof.analysis.wording import count
     from benchproof.record.reader import run_folders
     from benchproof.record.verify import audit
     from benchproof.spec.load import load_spec
+    from benchproof.text.wording import count
 
     specs = project.reports()
     names = (

@@ -1,8 +1,12 @@
-"""Finds drivers through their entry points, importing only those in use."""
+"""Finds an engine's driver through its entry point, importing only those in use, and chooses its deployment."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
+from benchproof.engines.deploy.attached import Attached
+from benchproof.engines.deploy.deployment import Deployment
+from benchproof.engines.deploy.launched import Launched
 from benchproof.engines.driver import Driver
 from benchproof.errors import InputError
 from benchproof.spec.engine import Engine
@@ -20,3 +24,7 @@ def make_driver(engine: Engine) -> Driver:
     except ImportError as error:
         raise InputError(f"The driver '{point.name}' ({point.value}) can't be imported: {error}.") from None
     return driver
+
+
+def make_deployment(engine: Engine, root: Path) -> Deployment:
+    return (Attached if engine.url else Launched)(make_driver(engine), root)

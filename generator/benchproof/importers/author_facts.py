@@ -28,12 +28,12 @@ _FIELD = re.compile(r"\{([\w.-]+)\}")
 
 
 @dataclass(frozen=True)
-class Given:
+class AuthorFacts:
     values: dict[str, str] = field(default_factory=dict)  # a value may cite a row's own facts, as in `tp{tp}`
     pattern: Pattern | None = None
 
     @classmethod
-    def parse(cls, settings: Iterable[str], variant: str | None, pattern: str | None) -> "Given":
+    def parse(cls, settings: Iterable[str], variant: str | None, pattern: str | None) -> "AuthorFacts":
         values: dict[str, str] = {}
         for setting in (*settings, *([] if variant is None else [f"variant={variant}"])):
             key, _, value = setting.partition("=")

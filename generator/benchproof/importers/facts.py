@@ -14,6 +14,7 @@ from benchproof.metrics import METRICS
 from benchproof.spec.engine import Engine
 from benchproof.spec.workload import Workload
 from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
+from benchproof.text.terminal import without_escapes
 
 Facts = dict[str, Any]
 
@@ -65,7 +66,7 @@ _BOOKKEEPING = re.compile(
     r"date|time|timestamp|seed|file_?(name|path)?|path|notes?|comments?|benchmark_name|id|index|uuid|unnamed:_\d+"
     r"|(run|job|trial|rep|repeat|repetition|iteration)(_(id|number|index))?"
 )
-_UNPRINTED = re.compile(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
+_UNPRINTED = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 _LONGEST_NAME = 200
 _MOST = 100_000_000
 
@@ -111,7 +112,7 @@ def typed(key: str, value: Any, mark: Mark | None = "point") -> Any:
     """The value in its key's type, or None if it is blank. Raises ValueError."""
     if isinstance(value, str):
         # macOS saves an accent apart from its letter, and a paste from a terminal brings its colours along.
-        value = _UNPRINTED.sub("", unicodedata.normalize("NFC", value)).strip()
+        value = _UNPRINTED.sub("", without_escapes(unicodedata.normalize("NFC", value))).strip()
     if value is None or value == "":
         return None
     if key in _TEXT:

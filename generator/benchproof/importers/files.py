@@ -14,13 +14,13 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".log", ".out"
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFile:
     path: Path  # absolute
     name: str
     in_folder: bool
 
 
-def find_files(project: Project, paths: Sequence[Path]) -> list[Found]:
+def find_files(project: Project, paths: Sequence[Path]) -> list[FoundFile]:
     """Each file once. A folder is searched through, less its hidden files and the project's own folders."""
     given = [Path(os.path.normpath(project.root / path)) for path in paths]
     for path, typed in zip(given, paths, strict=True):
@@ -30,12 +30,12 @@ def find_files(project: Project, paths: Sequence[Path]) -> list[Found]:
             raise InputError(f"{typed}: this is not a plain file. Save its output to one.")
     outside = [path.parent for path in given if not path.is_relative_to(project.root)]
     base = Path(os.path.commonpath(outside)) if outside else project.root
-    found: dict[Path, Found] = {}
+    found: dict[Path, FoundFile] = {}
     for path in given:
         for file in _within(project, path) if path.is_dir() else [path]:
             # The page says nothing of where a file lies on this machine.
             name = file.relative_to(project.root if file.is_relative_to(project.root) else base).as_posix()
-            found.setdefault(file.resolve(), Found(file, _printable(name), path.is_dir()))
+            found.setdefault(file.resolve(), FoundFile(file, _printable(name), path.is_dir()))
             if len(found) > MAX_FILES:
                 raise InputError(f"{path.name}: it has more than {MAX_FILES:,} files, the limit. Name fewer.")
     return list(found.values())

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchproof.errors import InputError
-from benchproof.importers.author_facts import Given, overlaid
+from benchproof.importers.author_facts import AuthorFacts, overlaid
 from benchproof.importers.facts import OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
-from benchproof.importers.files import SUFFIXES, Found, suffix_of
+from benchproof.importers.files import SUFFIXES, FoundFile, suffix_of
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.starter import unknown_format
 from benchproof.importers.parsing.source import SourceFile
@@ -27,7 +27,7 @@ MAPPED = "map"
 class ReadFile:
     """The bytes are not held, since an import may be larger than memory."""
 
-    found: Found
+    found: FoundFile
     sha256: str
     format: str
     secrets: set[str]
@@ -41,23 +41,25 @@ class ReadFile:
 
 
 @dataclass
-class Reading:
+class FilesRead:
     files: list[ReadFile] = field(default_factory=list)
     bad: dict[str, str] = field(default_factory=dict)  # a file's name -> what is wrong with it
     copies: dict[str, str] = field(default_factory=dict)  # a file's name -> that of its twin
-    echoes: dict[str, int] = field(default_factory=dict)  # a file's name -> its rounds that another file has too
+    duplicates: dict[str, int] = field(default_factory=dict)  # a file's name -> its rounds that another file has too
     passed_over: list[str] = field(default_factory=list)
 
 
-def read_files(root: Path, files: list[Found], given: Given, mapper: Importer | None, decimal: Mark | None) -> Reading:
-    reading = Reading()
+def read_files(
+    root: Path, files: list[FoundFile], author: AuthorFacts, mapper: Importer | None, decimal: Mark | None
+) -> FilesRead:
+    reading = FilesRead()
     seen: dict[str, str] = {}
     for found in files:
-        if found.in_folder and not _may_hold_results(found.name, given):
+        if found.in_folder and not _may_hold_results(found.name, author):
             reading.passed_over.append(found.name)
             continue
         try:
-            file = _read(root, found, given, mapper, decimal)
+            file = _read(root, found, author, mapper, decimal)
         except InputError as error:
             reading.bad[found.name] = str(error)
             continue
@@ -68,13 +70,13 @@ def read_files(root: Path, files: list[Found], given: Given, mapper: Importer | 
     return reading
 
 
-def _may_hold_results(name: str, given: Given) -> bool:
-    wanted = suffix_of(given.pattern.text) if given.pattern else ""
+def _may_hold_results(name: str, author: AuthorFacts) -> bool:
+    wanted = suffix_of(author.pattern.text) if author.pattern else ""
     return suffix_of(name) in ((wanted,) if wanted[1:].isalnum() else SUFFIXES)
 
 
-def _read(root: Path, found: Found, given: Given, mapper: Importer | None, decimal: Mark | None) -> ReadFile:
-    from_path = given.from_path(found.path, found.name)
+def _read(root: Path, found: FoundFile, author: AuthorFacts, mapper: Importer | None, decimal: Mark | None) -> ReadFile:
+    from_path = author.from_path(found.path, found.name)
     file = SourceFile.open(found.path, found.name, decimal)
     if not file.text.strip():
         raise InputError(f"{file.name}: it is empty, so it holds no result.")
@@ -87,7 +89,7 @@ def _read(root: Path, found: Found, given: Given, mapper: Importer | None, decim
         rows = [replace(row, file=file.name) for row in importer.read(file)]
         rows = _with_results(rows, file.name)
         for row in rows:
-            given.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
+            author.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
     except InputError as error:
         raise InputError(Redactor(root, secrets).text(str(error))) from None
     results = [sha256(identity([row.facts, row.figures, row.requests]).encode())[:16] for row in rows if row.in_cell]
@@ -114,14 +116,14 @@ def sharing_secrets(file: ReadFile, secrets: set[str]) -> ReadFile:
     return replace(file, secrets={secret for secret in secrets if secret in text})
 
 
-def finished_rows(files: list[ReadFile], given: Given, redactor: Redactor) -> list[Row]:
+def finished_rows(files: list[ReadFile], author: AuthorFacts, redactor: Redactor) -> list[Row]:
     """The rows of all files, with what the user says of them, and with no secret that could get into a name."""
     rows = []
     for name in dict.fromkeys(file.format for file in files):
         own = [row for file in files if file.format == name for row in file.rows]
         rows += own if name == MAPPED else installed_importers()[name].combine(own)
     from_path = {file.name: file.from_path for file in files}
-    rows = overlaid(rows, [given.facts_for(row, from_path[row.file]) for row in rows])
+    rows = overlaid(rows, [author.facts_for(row, from_path[row.file]) for row in rows])
     return [_completed(row, redactor) for row in _inheriting(rows)]
 
 

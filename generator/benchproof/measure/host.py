@@ -4,18 +4,22 @@ import os
 import platform
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+import psutil
 
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Host
 
 
+@cache
 def this_host() -> Host:
     return Host(
         id=sha256(platform.node().encode())[:12],
         cpu=_cpu(),
         cores=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
-        memory_gib=round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30, 1),
+        memory_gib=round(psutil.virtual_memory().total / 2**30, 1),
         system=f"{platform.system()} {platform.machine()}",
     )
 

@@ -130,8 +130,3 @@ class Redactor:
         for pattern, short in self._folders:
             text = pattern.sub(short, text)
         return text
-
-
-def shortened(text: str, most: int) -> str:
-    """Cut between words, since half of a secret would no longer be recognised."""
-    return text if len(text) <= most else text[:most].rpartition(" ")[0] + " ..."

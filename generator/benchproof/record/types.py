@@ -218,6 +218,7 @@ class Launch(Record, frozen=True, kw_only=True):
     image_digest: str | None = None
     logs: list[str] = []
     error: str | None = None
+    cause: str | None = None  # the error without the end of the engine's log; older runs have none
     notes: list[str] = []
 
 

@@ -1,33 +1,32 @@
 """Reads a report's spec and runs, refusing altered data, and has them analysed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-
+from benchproof.analysis.pipeline import analyse
 from benchproof.analysis.reduce.rounds import Reduced
 from benchproof.analysis.reduce.runs import Run, reduce_in
-from benchproof.analysis.report import Prose, Report, analyse
-from benchproof.errors import InputError, IntegrityError
+from benchproof.analysis.report import Report
+from benchproof.errors import BenchproofError, InputError, IntegrityError, suggest
 from benchproof.project import Project
 from benchproof.record.reader import StoredRun, in_order
 from benchproof.record.verify import audit
 from benchproof.report.cache import Entry
-from benchproof.spec.load import SpecFile, load_spec
+from benchproof.spec.file import SpecFile
+from benchproof.spec.load import load_spec
 
 
-@dataclass(frozen=True)
-class Loaded:
-    file: SpecFile
-    report: Report
-    prose: Prose
-
-
-def load_report(project: Project, name: str) -> Loaded:
+def load_report(project: Project, name: str) -> Report:
     file = load_spec(project, name)
+    return analyse(file, load_runs(project, file))
+
+
+def load_run(project: Project, file: SpecFile, run: str | None) -> Report:
+    """One run, judged alone. By default the latest."""
     runs = load_runs(project, file)
-    with naming(file):
-        report = analyse(file.spec, runs)
-        return Loaded(file, report, report.prose())
+    ids = [one.id for one in runs]
+    if not ids:
+        raise BenchproofError(f"There is no run to judge. Measure one with `benchproof run {file.report}`.")
+    if run is not None and run not in ids:
+        raise InputError(f"--run: {file.report} has no run '{run}'. {suggest(run, ids[-5:])}")
+    return analyse(file, runs, only=run or ids[-1])
 
 
 def load_runs(project: Project, file: SpecFile) -> list[Run]:
@@ -53,12 +52,3 @@ def reduce_run(stored: StoredRun) -> Run:
         journal=stored.journal(),
         unsealed=stored.unsealed(),
     )
-
-
-@contextmanager
-def naming(file: SpecFile) -> Iterator[None]:
-    """The analysis names the key that is at fault; this adds the file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file.document.name}: {error}") from None

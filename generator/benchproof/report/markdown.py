@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote
 
-from benchproof.analysis.wording import MISSING
+from benchproof.text.wording import MISSING
 
 # Anything with a meaning inside a line, `_` at the edge of a word, and what would start a list or a block.
 _SPECIAL = re.compile(r"""[\\`*{}\[\]<>&|#$~^"@]|(?<![^\W_])_|_(?![^\W_])|^[-+=:!?](?!\d)|^\d+[.)](?=\s|$)""")

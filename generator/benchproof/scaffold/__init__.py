@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.report.site.stamp import RENDERERS
 
@@ -27,6 +28,15 @@ def start_project(project: Project) -> list[str]:
     if not project.reports():
         contents["specs/example.yml"] = _shipped("example.yml")
     return [*start_site(project), *_write_new(project.root, contents)]
+
+
+def ensure_site(project: Project) -> list[str]:
+    """A project that `import` began has no site yet. Returns the files that were written."""
+    if project.config.exists():
+        return []
+    if not project.reports():
+        raise InputError("This folder has no mkdocs.yml and no specs. Start a project with `benchproof init`.")
+    return start_site(project)
 
 
 def start_site(project: Project) -> list[str]:

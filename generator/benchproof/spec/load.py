@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import msgspec
 
 from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
-from benchproof.spec.fields import KeyPath, Problem
+from benchproof.spec.fields import Problem
+from benchproof.spec.file import SpecFile
 from benchproof.spec.model import SPEC_VERSION, Spec
 from benchproof.spec.parsing.document import Document
 from benchproof.spec.parsing.key_advice import key_advice
@@ -27,26 +27,6 @@ _SWEEPS = ("input_tokens", "depth", "rate", "concurrency")
 
 # Finds further mistakes in the expanded variants of a spec that is being refused.
 Review = Callable[[Document, dict[str, Data]], Iterable[Problem]]
-
-
-@dataclass(frozen=True)
-class SpecFile:
-    report: str
-    text: str
-    sha256: str
-    document: Document
-    spec: Spec  # with the overrides, which `text` doesn't have
-    overrides: tuple[str, ...] = ()
-
-    def engine_path(self, variant: str, path: KeyPath) -> KeyPath:
-        return engine_path(self.document, self.spec.variants[variant].written_as, path)
-
-
-def engine_path(document: Document, written_as: str, path: KeyPath) -> KeyPath:
-    """Where a variant's engine key was written: in its matrix, in the variant, or in the defaults."""
-    own = ("variants", written_as)
-    places = ((*own, "matrix", *path), (*own, *path), ("engine", *path), own, ("engine",))
-    return next((place for place in places[0 if path else 3 :] if document.has(place)), own)
 
 
 def load_spec(project: Project, report: str, overrides: Sequence[str] = (), review: Review | None = None) -> SpecFile:

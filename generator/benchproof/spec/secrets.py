@@ -12,7 +12,7 @@ from benchproof.errors import InputError
 from benchproof.record.redact import Redactor, find_secrets
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import traits
-from benchproof.spec.load import SpecFile
+from benchproof.spec.file import SpecFile
 from benchproof.spec.parsing.document import Document
 
 # A gateway can call its key anything, so a long value in a header or a query is taken for one.

@@ -26,7 +26,7 @@ def commands(workspace, *args):
 
 
 def command(workspace, **engine):
-    workspace.spec(engine=engine, workloads=WORKLOADS)
+    workspace.spec(engine=engine | {"tokenizer": "words"}, workloads=WORKLOADS)
     [(_, words)] = commands(workspace, "r")
     return shlex.join(words)
 

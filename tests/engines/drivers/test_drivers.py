@@ -2,7 +2,7 @@ import pytest
 
 from benchproof.engines.endpoint import Endpoint
 
-WORKLOADS = {"w": {"input_tokens": 4}}
+WORKLOADS = {"w": {"dataset": "builtin:chat"}}
 
 
 def test_placeholders_are_filled_in_and_json_braces_are_left(workspace):

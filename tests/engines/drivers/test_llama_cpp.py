@@ -8,8 +8,7 @@ from collections import Counter
 import pytest
 
 from benchproof.engines import Engine
-from benchproof.engines.deploy.launcher import Launcher
-from benchproof.engines.deploy.server import Server
+from benchproof.engines.deploy.launched import Launched
 from benchproof.engines.drivers.llama_cpp import LlamaCppDriver
 from tests.support.llama_cpp import MODELS, REPOSITORY, SERVER
 
@@ -95,7 +94,7 @@ def test_the_prefix_cache_is_hit_only_when_it_is_on(workspace):
 def test_an_attached_server_keeps_its_probes_and_its_key(workspace, monkeypatch):
     monkeypatch.setenv("SERVER_PASS", "planted-1")
     keys = ENGINE | {"args": [*ENGINE["args"], "--api-key", "planted-1"]}
-    server = Server(Launcher(LlamaCppDriver(Engine(**keys)), workspace.root))
+    server = Launched(LlamaCppDriver(Engine(**keys)), workspace.root)
     try:
         server.start()
         attached = {"url": f"http://{server.endpoints[0].authority}", "api_key_env": "SERVER_PASS"}

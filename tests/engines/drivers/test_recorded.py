@@ -6,8 +6,8 @@ from benchproof.engines import Endpoint, Engine
 from benchproof.engines.drivers.llama_cpp import LlamaCppDriver
 from benchproof.engines.drivers.vllm import VllmDriver, cache_configs, configured_capacity, logged_capacity
 from benchproof.engines.prometheus import read_totals
-from benchproof.measure.telemetry.counters import Counts, engine_figures
-from benchproof.measure.telemetry.readings import Reading, Trace
+from benchproof.measure.telemetry.counters import Counted, engine_figures
+from benchproof.measure.telemetry.readings import Reading, Readings
 from tests.support.outside import sample_text
 from tests.support.scripted import plain
 
@@ -15,7 +15,7 @@ from tests.support.scripted import plain
 def figures(before, after):
     counters = VllmDriver.counters
     before, after = (Reading(0, read_totals(page, counters.names)) for page in (before, after))
-    counts = Counts.gather(counters, Trace(before=before, after=after), [])
+    counts = Counted.gather(counters, Readings(before=before, after=after), [])
     return {figure.metric: figure for figure in engine_figures(Engine(), counters, counts)}
 
 

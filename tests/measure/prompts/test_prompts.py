@@ -85,7 +85,8 @@ def test_the_shared_share_counts_common_starts():
 
 
 def test_the_time_left_scales_new_tasks_by_weight_and_repeats_by_their_own_time():
-    estimate = Estimate([("small", 1), ("large", 3)] * 2, {})
+    estimate = Estimate({})
+    estimate.add([("small", 1), ("large", 3)] * 2)
     assert estimate.seconds_left() is None
     estimate.finish("small", 10)
     assert estimate.seconds_left() == 10 + 2 * 30

@@ -7,7 +7,7 @@ import click
 import pytest
 
 from benchproof.cli.options import Duration
-from benchproof.measure.run import preflight, schedule
+from benchproof.measure.run import preparation, schedule
 from benchproof.measure.run.forecast import Forecast
 from benchproof.measure.run.plan import make_plan
 from benchproof.measure.run.progress import duration
@@ -65,7 +65,7 @@ def test_prompts_that_would_fail_later_stop_the_run_now(workspace, vllm, engine,
 
 def test_the_disk_must_hold_the_run_and_the_downloads(workspace, vllm, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
-    monkeypatch.setattr(preflight, "download_bytes", lambda *_: 6 * 10**9)
+    monkeypatch.setattr(preparation, "download_bytes", lambda *_: 6 * 10**9)
     workspace.spec(engine=vllm, variants={"a": {"model": "a/a"}, "b": {"model": "b/b"}}, workloads={"w": WORKLOAD})
     free = 10**10
     assert "10.00 GB free, and needs 12.00 for the weights" in workspace.cli("run", "r", expect=2).stderr
@@ -100,12 +100,14 @@ def test_a_round_is_begun_only_if_every_variant_can_finish_it(monkeypatch, limit
     clock = SimpleNamespace(monotonic=lambda: now)
     monkeypatch.setattr(schedule, "time", clock)
     text = "{version: 1, title: T, variants: {a: {}, b: {}}, workloads: {w: {input_tokens: 1}}, rounds: 4}"
-    turns = Schedule(make_plan(parse_spec(text)).turns, lambda _: 1, Forecast({}, {}), limit_s)
+    plan = make_plan(parse_spec(text), "ab")
+    looks = iter([plan.visits(dict.fromkeys(plan.cells, 4)), []])
+    visits = Schedule(lambda: next(looks), lambda _: 1, Forecast({}, {}), limit_s)
     now, taken = 0, []
-    while variant := turns.next_turn():
-        turns.launches.finish(variant, 300)
-        while step := turns.next_step():
-            turns.steps.finish(step.cell, 100)
+    while variant := visits.next_visit():
+        visits.launches.finish(variant, 300)
+        while step := visits.next_step():
+            visits.steps.finish(step.cell, 100)
             taken.append((step.number, variant))
         now += 400
     assert sorted(taken) == [(number + 1, variant) for number in range(rounds) for variant in "ab"]

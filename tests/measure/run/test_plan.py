@@ -14,15 +14,18 @@ rounds: 3
 
 
 def test_each_variant_goes_first_in_turn():
-    plan = make_plan(parse_spec(SPEC))
-    assert "".join(turn.variant for turn in plan.turns) == "abc" + "bca" + "cab"
-    assert [step.number for step in plan.steps] == sorted(step.number for step in plan.steps)
+    plan = make_plan(parse_spec(SPEC), "abc")
+    visits = plan.visits(dict.fromkeys(plan.cells, 3))
+    assert "".join(visit.variant for visit in visits) == "abc" + "bca" + "cab"
+    numbers = [step.number for visit in visits for step in visit.steps]
+    assert numbers == sorted(numbers)
     assert (len(plan.cells), plan.interleaved) == (3 * 4 + 1, True)
 
 
 def test_an_engine_that_starts_once_takes_all_its_rounds_then():
-    plan = make_plan(parse_spec(SPEC + "restart: once"))
-    assert [(turn.variant, len(turn.steps)) for turn in plan.turns] == [("a", 12), ("b", 15), ("c", 12)]
+    plan = make_plan(parse_spec(SPEC + "restart: once"), "abc")
+    visits = plan.visits(dict.fromkeys(plan.cells, 3))
+    assert [(visit.variant, len(visit.steps)) for visit in visits] == [("a", 12), ("b", 15), ("c", 12)]
     assert not plan.interleaved
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from benchproof.measure.telemetry.power import power_figures
-from benchproof.measure.telemetry.readings import Reading, Trace
+from benchproof.measure.telemetry.readings import Reading, Readings
 from benchproof.measure.telemetry.sources import exported_watts
 from benchproof.spec.engine import PowerExporter
 from tests.support import stand_in
@@ -117,7 +117,7 @@ def power(window, **series):
         Reading(second, dict(zip(series, values, strict=True)))
         for second, values in enumerate(zip(*series.values(), strict=True))
     )
-    return [figure.value for figure in power_figures(Trace(before=first, during=during, after=last), window, "")]
+    return [figure.value for figure in power_figures(Readings(before=first, during=during, after=last), window, "")]
 
 
 def test_samples_are_integrated_by_trapezoids_and_interpolated_at_the_edges():

@@ -8,8 +8,8 @@ from tests.support.lab import summary
 
 
 def charts(lab):
-    study = load_report(lab.workspace.project, "r").report.study
-    return {chart.name: chart for cells in study.sweeps.values() for chart in workload_charts(study, cells)}
+    report = load_report(lab.workspace.project, "r")
+    return {chart.name: chart for cells in report.sweeps.values() for chart in workload_charts(report, cells)}
 
 
 def test_a_sweep_is_drawn_on_a_log_axis_with_its_rounds(lab):

@@ -7,7 +7,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare import stats
 from benchproof.analysis.compare.setups import workload_differences
 from benchproof.analysis.reduce.cells import CellResult
@@ -15,6 +14,7 @@ from benchproof.analysis.reduce.values import Values
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
+from benchproof.text import wording
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "indicative", "withheld"]
 
@@ -64,6 +64,7 @@ class Comparison(Struct, frozen=True, eq=False):
     method: Literal["paired", "welch", "medians"] | None = None
     estimate: stats.LogRatio | None = None
     reason: str | None = None  # why it is withheld, or only indicative
+    stated: bool = False  # a figure in it is somebody's word
 
     @property
     def cell(self) -> Cell:
@@ -139,7 +140,14 @@ def _compare(pair: Pair, metric: str, obstacle: str | None, band_pct: float) -> 
         reason = "a figure is stated, not measured" if stated else f"under {FEWEST_ROUNDS} rounds a side"
         change = (ours.value / theirs.value - 1) * 100
         return Comparison(
-            pair, metric, "indicative", change, means=(ours.value, theirs.value), method="medians", reason=reason
+            pair,
+            metric,
+            "indicative",
+            change,
+            means=(ours.value, theirs.value),
+            method="medians",
+            reason=reason,
+            stated=stated,
         )
     estimate = stats.paired(a, b) if paired else stats.welch(a, b)
     change, low, high = estimate.percent()

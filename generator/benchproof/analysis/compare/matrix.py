@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from benchproof.analysis.compare.comparisons import Pair, compare, flaw
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 
@@ -23,32 +23,32 @@ class Ranking:
     has_slo: bool
 
 
-def rank_matrices(study: Study, cells: list[CellResult]) -> list[Ranking]:
+def rank_matrices(report: Report, cells: list[CellResult]) -> list[Ranking]:
     families: dict[tuple[str, Cell], list[CellResult]] = {}
     for cell in cells:
-        variant = study.spec.variants.get(cell.cell.variant)
+        variant = report.spec.variants.get(cell.cell.variant)
         if variant and variant.matrix and cell.headline:
             families.setdefault((variant.written_as, cell.cell.of("")), []).append(cell)
-    return [_rank(study, family, members) for (family, _), members in families.items() if len(members) > 1]
+    return [_rank(report, family, members) for (family, _), members in families.items() if len(members) > 1]
 
 
-def _rank(study: Study, family: str, cells: list[CellResult]) -> Ranking:
+def _rank(report: Report, family: str, cells: list[CellResult]) -> Ranking:
     metric = str(cells[0].headline)
     cells = [cell for cell in cells if metric in cell.values]
     eligible = [
         cell
         for cell in cells
-        if not flaw(cell, study.spec.tolerance_pct) and min(cell.by_round("slo_attainment"), default=1) >= ATTAINMENT
+        if not flaw(cell, report.spec.tolerance_pct) and min(cell.by_round("slo_attainment"), default=1) >= ATTAINMENT
     ]
     sign = 1 if METRICS[metric].better == "higher" else -1
     best = max(eligible, key=lambda cell: sign * cell.values[metric].value, default=None)
-    tied = [cell for cell in eligible if best and cell is not best and _is_tied(study, cell, best, metric)]
+    tied = [cell for cell in eligible if best and cell is not best and _is_tied(report, cell, best, metric)]
     return Ranking(family, metric, cells, eligible, best, tied, any("slo_attainment" in c.values for c in cells))
 
 
-def _is_tied(study: Study, cell: CellResult, best: CellResult, metric: str) -> bool:
+def _is_tied(report: Report, cell: CellResult, best: CellResult, metric: str) -> bool:
     """Tied means not shown to be worse. With no interval, it means within the noise band."""
-    comparison = compare(study.spec, Pair(cell, best), metric)
+    comparison = compare(report.spec, Pair(cell, best), metric)
     if comparison.verdict == "indicative":
-        return abs(comparison.change_pct or 0) <= study.spec.noise_band_pct
+        return abs(comparison.change_pct or 0) <= report.spec.noise_band_pct
     return comparison.verdict not in ("worse", "withheld")

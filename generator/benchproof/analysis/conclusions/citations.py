@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -10,12 +11,12 @@ from typing import Any
 from jinja2 import TemplateError, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
-from benchproof.analysis import wording
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
+from benchproof.text import wording
 
 # Braces around anything that doesn't start with a name are text, and so are braces after a backslash.
 _REFERENCE = re.compile(r"\\\{\{|\{\{\s*[A-Za-z_].*?\}\}", re.DOTALL)
@@ -23,17 +24,36 @@ _ALLOWED = (nodes.Output, nodes.Call, nodes.Name, nodes.Const, nodes.Keyword)
 _SELECTORS = (*Cell.__struct_fields__, "label")
 _SLIP = 0.85  # the likeness to a metric's name, from 0 to 1, above which a name is taken for a slip
 
-Answer = Callable[[str, str, dict[str, Any]], str]  # from a reference's function, name and selectors
+Resolver = Callable[[str, str, dict[str, Any]], str]  # from a reference's function, name and selectors
 
 
-def cite(study: Study, text: str, key: str) -> str:
+@dataclass(frozen=True)
+class Prose:
+    """The author's words, with their references filled in."""
+
+    about: str
+    limitations: list[str]
+    replies: dict[str, str]
+
+
+def cite_all(report: Report) -> Prose:
+    """Raises InputError for a reference to nothing."""
+    spec = report.spec
+    return Prose(
+        _cite(report, spec.about or "", "about"),
+        [_cite(report, text, f"limitations[{index}]") for index, text in enumerate(spec.limitations)],
+        {code: _cite(report, text, f"replies.{code}") for code, text in spec.replies.items()},
+    )
+
+
+def _cite(report: Report, text: str, key: str) -> str:
     """`key` names the spec's key in errors. Until a report has results, its references show as pending."""
 
     def replace(match: re.Match[str]) -> str:
         if match[0].startswith("\\"):
             return "{{"
         with _blaming(key, match[0]):
-            return _evaluate(match[0], partial(_result, study) if study.selection.used else _pending)
+            return _evaluate(match[0], partial(_result, report) if report.selection.used else _pending)
 
     return _REFERENCE.sub(replace, text)
 
@@ -44,7 +64,7 @@ def review(spec: Spec, stored: Callable[[], Collection[str]]) -> list[str]:
     `stored` gives the names of the figures that the report has already, and is called only if need be."""
     awaited = []
 
-    def answer(function: str, name: str, where: dict[str, Any]) -> str:
+    def resolve(function: str, name: str, where: dict[str, Any]) -> str:
         if function == "value" and name not in METRICS:
             if name in stored():
                 return ""
@@ -56,7 +76,7 @@ def review(spec: Spec, stored: Callable[[], Collection[str]]) -> list[str]:
         for reference in _REFERENCE.findall(text):
             if not reference.startswith("\\"):
                 with _blaming(key, reference):
-                    _evaluate(reference, answer)
+                    _evaluate(reference, resolve)
     return list(dict.fromkeys(awaited))
 
 
@@ -69,8 +89,8 @@ def _blaming(key: str, reference: str) -> Iterator[None]:
         raise InputError(f"{key}: {reference} refers to nothing: {reason}") from None
 
 
-def _result(study: Study, function: str, name: str, where: dict[str, Any]) -> str:
-    return _only(_FUNCTIONS[function](study, name, where))
+def _result(report: Report, function: str, name: str, where: dict[str, Any]) -> str:
+    return _only(_FUNCTIONS[function](report, name, where))
 
 
 def _pending(function: str, name: str, where: dict[str, Any]) -> str:
@@ -87,7 +107,7 @@ def _is_slip(name: str) -> bool:
     return not qualified and bool(get_close_matches(name.lower(), alike, 1, _SLIP))
 
 
-def _evaluate(reference: str, answer: Answer) -> str:
+def _evaluate(reference: str, resolve: Resolver) -> str:
     """Only one call with plain arguments gets as far as the sandbox, so a spec can't compute anything."""
     sandbox = SandboxedEnvironment()
     sandbox.globals.clear()
@@ -107,7 +127,7 @@ def _evaluate(reference: str, answer: Answer) -> str:
     def call(name: str, **where: Any) -> str:
         if unknown := sorted(where.keys() - set(_SELECTORS)):
             raise LookupError(f"there is no selector '{unknown[0]}'. {suggest(unknown[0], _SELECTORS)}")
-        return answer(names[0], str(name), where)
+        return resolve(names[0], str(name), where)
 
     return sandbox.from_string(reference).render({names[0]: call})
 
@@ -115,16 +135,16 @@ def _evaluate(reference: str, answer: Answer) -> str:
 Matches = list[tuple[str, str]]  # what matched, and its text
 
 
-def _value(study: Study, metric: str, where: dict[str, Any]) -> Matches:
-    known = [*METRICS, *(found.figure.metric for found in study.figures)]
+def _value(report: Report, metric: str, where: dict[str, Any]) -> Matches:
+    known = [*METRICS, *(found.figure.metric for found in report.figures)]
     if metric not in known:
         raise LookupError(f"there is no metric '{metric}'. {suggest(metric, known)}")
     matches = [
         (str(cell.cell), wording.quantity(value.value, metric, value.resolution))
-        for cell in study.cells
+        for cell in report.cells
         if (value := cell.values.get(metric)) and _fits(where, cell.cell)
     ]
-    for found in study.figures:
+    for found in report.figures:
         figure = found.figure
         if figure.metric == metric and figure.value is not None and _fits(where, figure, figure.cell):
             text = f"{wording.number(figure.value, metric, figure.resolution)} {found.unit}".strip()
@@ -132,13 +152,13 @@ def _value(study: Study, metric: str, where: dict[str, Any]) -> Matches:
     return matches
 
 
-def _change(study: Study, metric: str, where: dict[str, Any]) -> Matches:
+def _change(report: Report, metric: str, where: dict[str, Any]) -> Matches:
     """A change always carries its verdict, so that prose can't present it as surer than it is."""
-    return [(str(c.cell), str(c)) for c in study.comparisons.values() if c.metric == metric and _fits(where, c.cell)]
+    return [(str(c.cell), str(c)) for c in report.comparisons.values() if c.metric == metric and _fits(where, c.cell)]
 
 
-def _passed(study: Study, name: str, where: dict[str, Any]) -> Matches:
-    checks = (result.check for result in study.checks)
+def _passed(report: Report, name: str, where: dict[str, Any]) -> Matches:
+    checks = (result.check for result in report.checks)
     return [(c.variant, f"{c.passed}/{c.total}") for c in checks if c.name == name and c.total and _fits(where, c)]
 
 

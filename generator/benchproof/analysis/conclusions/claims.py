@@ -6,15 +6,15 @@ from typing import Literal
 
 from msgspec import UNSET
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.stats import MOST_ROUNDS
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.page import Claim
+from benchproof.text import wording
 
 Status = Literal["holds", "fails", "not-shown"]
 Cause = Literal["missing", "withheld", "doubtful", "stated", "noisy"]  # why a claim is not shown, gravest first
@@ -60,20 +60,20 @@ class ClaimResult:
         return max(need for need in needs if need) if all(needs) else None
 
 
-def judge(study: Study, claim: Claim) -> ClaimResult:
-    judgements = [*_on_cells(study, claim), *_on_findings(study, claim)]
-    judgements += _absent_findings(study, claim) if judgements else ()
-    if judgements and not _rests_on_the_judged_run(study, claim, judgements):
+def judge(report: Report, claim: Claim) -> ClaimResult:
+    judgements = [*_on_cells(report, claim), *_on_findings(report, claim)]
+    judgements += _absent_findings(report, claim) if judgements else ()
+    if judgements and not _rests_on_the_judged_run(report, claim, judgements):
         judgements.append(Judgement("", "not-shown", "all its results come from other runs", "missing"))
     nothing = Judgement("", "not-shown", "there is no result for it", "missing")
-    return ClaimResult(claim, _sentence(claim, study.spec.baseline), judgements or [nothing])
+    return ClaimResult(claim, _sentence(claim, report.spec.baseline), judgements or [nothing])
 
 
-def _rests_on_the_judged_run(study: Study, claim: Claim, judgements: list[Judgement]) -> bool:
+def _rests_on_the_judged_run(report: Report, claim: Claim, judgements: list[Judgement]) -> bool:
     """Bound variants alone must not pass a gate for a run that has nothing to do with them."""
-    selection = study.selection
+    selection = report.selection
     cells = [j.cell for j in judgements if j.cell]
-    cells += [cell.of(study.spec.baseline or "") for cell in cells if claim.relative]
+    cells += [cell.of(report.spec.baseline or "") for cell in cells if claim.relative]
     runs = {result.run for cell in cells if cell in selection.cells for result in selection.cells[cell].results}
     return selection.judged is None or not runs or selection.judged in runs
 
@@ -94,14 +94,14 @@ def _sentence(claim: Claim, baseline: str | None) -> str:
     return " ".join((text.strip(), *(f"{word} {place}" for word, place in clauses if place)))
 
 
-def _is_about_cells(study: Study, claim: Claim) -> bool:
+def _is_about_cells(report: Report, claim: Claim) -> bool:
     of_variants = METRICS[claim.metric].kind in ("quality", "capacity") and claim.metric not in SEARCHED
-    return not claim.label and (not of_variants or any(claim.metric in cell.values for cell in study.cells))
+    return not claim.label and (not of_variants or any(claim.metric in cell.values for cell in report.cells))
 
 
-def _can_have(study: Study, cell: Cell, metric: str) -> bool:
+def _can_have(report: Report, cell: Cell, metric: str) -> bool:
     """A claim passes over workloads whose kind rules its metric out, such as all but searches for a capacity."""
-    workload, found = study.spec.workloads.get(cell.workload), study.selection.cells.get(cell)
+    workload, found = report.spec.workloads.get(cell.workload), report.selection.cells.get(cell)
     if workload is None or (found and metric in found.values):
         return True
     if workload.search or metric in SEARCHED:
@@ -111,31 +111,31 @@ def _can_have(study: Study, cell: Cell, metric: str) -> bool:
     return metric != "sustained_tok_s" or workload.load_kind == "sustained"
 
 
-def _on_cells(study: Study, claim: Claim) -> Iterator[Judgement]:
-    if not _is_about_cells(study, claim):
+def _on_cells(report: Report, claim: Claim) -> Iterator[Judgement]:
+    if not _is_about_cells(report, claim):
         return
-    cells = study.selection.cells
+    cells = report.selection.cells
     # A cell that was to be measured and wasn't counts against the claim. Imports have no such plan.
-    measured = any(run.measured for run in study.selection.runs("shown", "empty"))
-    declared = [cell for name in study.spec.variants for cell in study.spec.cells(name)] if measured else []
+    measured = any(run.measured for run in report.selection.runs("shown", "empty"))
+    declared = [cell for name in report.spec.variants for cell in report.spec.cells(name)] if measured else []
     # Of imports, only a variant that has no result at all is known to be missing.
-    absent = [] if measured else [name for name in study.spec.variants if name not in study.variants]
+    absent = [] if measured else [name for name in report.spec.variants if name not in report.variants]
     declared += [cell.of(name) for name in absent for cell in cells]
     for cell in dict.fromkeys((*cells, *declared)):
-        if not _selects(claim, cell) or (claim.relative and cell.variant == study.spec.baseline):
+        if not _selects(claim, cell) or (claim.relative and cell.variant == report.spec.baseline):
             continue
-        if not _can_have(study, cell, claim.metric):
+        if not _can_have(report, cell, claim.metric):
             continue
         if cell not in cells:
             yield _at(cell, "not-shown", "it was not measured", "missing")
         elif cells[cell].get("completed") == 0 and METRICS[claim.metric].kind != "count":
             yield _at(cell, "not-shown", "it has no valid request", "missing")
         else:
-            yield _relative(study, claim, cell) if claim.relative else _absolute(study, claim, cells[cell])
+            yield _relative(report, claim, cell) if claim.relative else _absolute(report, claim, cells[cell])
 
 
-def _relative(study: Study, claim: Claim, cell: Cell) -> Judgement:
-    comparison = study.comparisons.get((cell, claim.metric))
+def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
+    comparison = report.comparisons.get((cell, claim.metric))
     if comparison is None:
         return _at(cell, "not-shown", "it or the baseline has no such figure", "missing")
     if comparison.change_pct is None:
@@ -145,7 +145,7 @@ def _relative(study: Study, claim: Claim, cell: Cell) -> Judgement:
     sign = 1 if METRICS[claim.metric].better == "higher" else -1
     needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
     if comparison.estimate is None or comparison.low_pct is None or comparison.high_pct is None:
-        if "stated" in str(comparison.reason):
+        if comparison.stated:
             return _at(cell, "not-shown", f"{change}, but {comparison.reason}", "stated")
         cause: Cause = "noisy" if sign * comparison.change_pct >= needed else "doubtful"
         return _at(cell, "not-shown", f"{change}, but with {comparison.reason}", cause, FEWEST_ROUNDS)
@@ -158,7 +158,7 @@ def _relative(study: Study, claim: Claim, cell: Cell) -> Judgement:
     return _at(cell, "not-shown", f"{evidence}; {hint} settle it", "noisy", rounds)
 
 
-def _absolute(study: Study, claim: Claim, cell: CellResult) -> Judgement:
+def _absolute(report: Report, claim: Claim, cell: CellResult) -> Judgement:
     value = cell.values.get(claim.metric)
     if value is None:
         return _at(cell.cell, "not-shown", "it has no such figure", "missing")
@@ -167,7 +167,7 @@ def _absolute(study: Study, claim: Claim, cell: CellResult) -> Judgement:
     evidence = wording.quantity(worst, claim.metric, value.resolution)
     evidence += f" in the worst of {len(values)} rounds" if len(values) > 1 else ""
     judgement = _against_bound(claim, str(cell.cell), worst, evidence, value.evidence == "stated", cell.cell)
-    problem = flaw(cell, study.spec.tolerance_pct) if METRICS[claim.metric].kind != "count" else None
+    problem = flaw(cell, report.spec.tolerance_pct) if METRICS[claim.metric].kind != "count" else None
     if cell.unbracketed and (claim.at_most is None) != (judgement.status == "holds"):
         # A floor can confirm `at_least` and refute `at_most`, and nothing else.
         return _at(cell.cell, "not-shown", f"{evidence}, but a search did not bracket the capacity", "withheld")
@@ -178,15 +178,15 @@ def _absolute(study: Study, claim: Claim, cell: CellResult) -> Judgement:
     return judgement
 
 
-def _on_findings(study: Study, claim: Claim) -> Iterator[Judgement]:
+def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
     if claim.relative:
         return
-    for found in study.figures:
+    for found in report.figures:
         figure = found.figure
         scope = figure.cell or Cell(group=figure.group, variant=figure.variant or "", workload="")
         if figure.metric == claim.metric and claim.label in (None, figure.label) and _selects(claim, scope):
             yield _on_figure(claim, found)
-    for result in study.checks if claim.metric == "pass_rate" else ():
+    for result in report.checks if claim.metric == "pass_rate" else ():
         check = result.check
         if claim.label in (None, check.name) and _selects(
             claim, Cell(group=check.group, variant=check.variant, workload="")
@@ -194,24 +194,24 @@ def _on_findings(study: Study, claim: Claim) -> Iterator[Judgement]:
             yield _on_check(claim, result)
 
 
-def _absent_findings(study: Study, claim: Claim) -> Iterator[Judgement]:
+def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
     """A variant whose check never ran counts against a claim on every variant."""
-    if claim.relative or _is_about_cells(study, claim):
+    if claim.relative or _is_about_cells(report, claim):
         return
     if claim.metric == "pass_rate":
-        present = {(result.check.variant, result.check.name) for result in study.checks}
-        declared = [name for name in ("json", "tools", "retrieval") if getattr(study.spec.checks, name) is not UNSET]
+        present = {(result.check.variant, result.check.name) for result in report.checks}
+        declared = [name for name in ("json", "tools", "retrieval") if getattr(report.spec.checks, name) is not UNSET]
         labels = [
             name for name in dict.fromkeys((*declared, *sorted(n for _, n in present))) if claim.label in (None, name)
         ]
     else:
-        figures = (f.figure for f in study.figures if f.figure.metric == claim.metric)
+        figures = (f.figure for f in report.figures if f.figure.metric == claim.metric)
         present = {(figure.variant or "", "") for figure in figures if claim.label in (None, figure.label)}
         # A figure of the whole report is no variant's to lack, and a reference need not be scored against itself.
         labels = [] if ("", "") in present else [""]
         if METRICS[claim.metric].kind == "quality":
-            present.add((getattr(study.spec.checks.fidelity, "reference", None) or study.spec.baseline or "", ""))
-    for variant in dict.fromkeys((*study.spec.variants, *study.variants)):
+            present.add((getattr(report.spec.checks.fidelity, "reference", None) or report.spec.baseline or "", ""))
+    for variant in dict.fromkeys((*report.spec.variants, *report.variants)):
         for label in labels:
             if claim.variant in (None, variant) and (variant, label) not in present:
                 yield Judgement(

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.text import wording
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""Runs every rule over a study: one entry for each code, gravest first."""
+"""Runs every rule over a report: one entry for each code, gravest first."""
 
 from dataclasses import dataclass
 from importlib import import_module
 from pkgutil import iter_modules
 
 from benchproof.analysis.limitations.rule import RULES, SEVERITIES, Instance, Rule
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.errors import InputError, suggest
 from benchproof.record.types import Cell
 
@@ -45,9 +45,9 @@ def rules_in_order() -> list[Rule]:
     )
 
 
-def find_limitations(study: Study) -> list[Limitation]:
-    for code in study.spec.replies:
+def find_limitations(report: Report) -> list[Limitation]:
+    for code in report.spec.replies:
         if code not in RULES:
             raise InputError(f"replies: there is no limitation '{code}'. {suggest(code, RULES)}")
-    rules = [rule for rule in rules_in_order() if rule.at_plan or not study.planned]
-    return [Limitation(rule, instances) for rule in rules if (instances := list(rule.check(study)))]
+    rules = [rule for rule in rules_in_order() if rule.at_plan or not report.planned]
+    return [Limitation(rule, instances) for rule in rules if (instances := list(rule.check(report)))]

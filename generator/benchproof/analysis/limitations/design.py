@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.comparisons import Pair
 from benchproof.analysis.compare.setups import differences, is_declared, machine, workload_differences
 from benchproof.analysis.limitations.rule import Instance, gather, rule
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.record.types import Cell
+from benchproof.text import wording
 
 
 @rule(
@@ -19,24 +19,24 @@ from benchproof.record.types import Cell
     "Make the settings equal, or list them in `varies` if they are part of the question.",
     at_plan=True,
 )
-def undeclared_difference(study: Study) -> list[Instance]:
+def undeclared_difference(report: Report) -> list[Instance]:
     """Settings, weights or versions differ between variants outside `varies`, or between one variant's own
     results."""
-    return gather((*_between_variants(study), *_within_variants(study)))
+    return gather((*_between_variants(report), *_within_variants(report)))
 
 
-def _between_variants(study: Study) -> Iterator[tuple[str, Cell]]:
-    for pair in study.pairs:
+def _between_variants(report: Report) -> Iterator[tuple[str, Cell]]:
+    for pair in report.pairs:
         ours, theirs = pair.candidate, pair.baseline
         found = differences(ours.launch, theirs.launch)
-        found = {key: values for key, values in found.items() if not is_declared(key, study.spec.varies)}
+        found = {key: values for key, values in found.items() if not is_declared(key, report.spec.varies)}
         if found := found | workload_differences(ours.results[-1], theirs.results[-1]):
             yield (f"{ours.cell.variant} also differs from {theirs.cell.variant} in {_spell(found)}.", ours.cell)
 
 
-def _within_variants(study: Study) -> Iterator[tuple[str, Cell]]:
+def _within_variants(report: Report) -> Iterator[tuple[str, Cell]]:
     first: dict[tuple[str | None, str], CellResult] = {}
-    for cell in study.cells:
+    for cell in report.cells:
         reference = first.setdefault((cell.cell.group, cell.cell.variant), cell).launch
         for result in cell.results:
             found = {} if result.launch is reference else differences(result.launch, reference)
@@ -58,14 +58,14 @@ def _spell(found: dict[str, tuple[Any, Any]]) -> str:
     "The variants got different prompts",
     "Measure the variants in one run, with one `tokenizer`, `seed` and dataset.",
 )
-def prompts_differ(study: Study) -> list[Instance]:
+def prompts_differ(report: Report) -> list[Instance]:
     """The fingerprints of two variants' prompts differ in the same round."""
     return gather(
         (
             f"The prompts of {_names(pair)} have different fingerprints, so their changes are withheld.",
             pair.candidate.cell,
         )
-        for pair in study.pairs
+        for pair in report.pairs
         if pair.prompts_differ
     )
 
@@ -77,10 +77,10 @@ def prompts_differ(study: Study) -> list[Instance]:
     "Measure the variants in one run, on one host, with `restart: round`.",
     at_plan=True,
 )
-def not_paired(study: Study) -> list[Instance]:
+def not_paired(report: Report) -> list[Instance]:
     """Compared variants are not known to have been interleaved on one host."""
     reasons: dict[str, list[Pair]] = {}
-    for pair in study.pairs:
+    for pair in report.pairs:
         if reason := _why_not_paired(pair):
             reasons.setdefault(reason, []).append(pair)
     instances = []
@@ -111,9 +111,9 @@ def _why_not_paired(pair: Pair) -> str | None:
     "Raise `max_num_seqs`, add replicas, or read these cells as a test of overload.",
     at_plan=True,
 )
-def queueing(study: Study) -> Iterator[Instance]:
+def queueing(report: Report) -> Iterator[Instance]:
     """Concurrency is above `max_num_seqs` times `replicas`."""
-    for cell in study.cells:
+    for cell in report.cells:
         sequences, replicas = cell.settings.get("max_num_seqs"), cell.settings.get("replicas") or 1
         if isinstance(url := cell.settings.get("url"), list):
             replicas = max(replicas, len(url))
@@ -144,10 +144,10 @@ def queueing(study: Study) -> Iterator[Instance]:
     "Compare throughput per GPU, or give the variants the same number.",
     at_plan=True,
 )
-def unequal_gpus(study: Study) -> list[Instance]:
+def unequal_gpus(report: Report) -> list[Instance]:
     """Compared variants use different numbers of GPUs."""
     found = []
-    for pair in study.pairs:
+    for pair in report.pairs:
         ours, theirs = (side.launch.gpu_count if side.launch else None for side in (pair.candidate, pair.baseline))
         if ours is not None and theirs is not None and ours != theirs:
             a, b = pair.candidate.cell, pair.baseline.cell
@@ -163,10 +163,10 @@ def unequal_gpus(study: Study) -> list[Instance]:
     at_plan=True,
     minor=True,
 )
-def missing_cells(study: Study) -> Iterator[Instance]:
+def missing_cells(report: Report) -> Iterator[Instance]:
     """A variant lacks a cell that another variant of its group has, or that a measured spec declares."""
-    present = study.selection.cells
-    spec, measured = study.spec, any(run.measured for run in study.selection.runs("shown"))
+    present = report.selection.cells
+    spec, measured = report.spec, any(run.measured for run in report.selection.runs("shown"))
     planned = dict.fromkeys(cell for name in spec.variants if measured for cell in spec.cells(name))
     shared = {cell.of("") for cell in present}
     points = list(dict.fromkeys(cell.of("") for cell in (*present, *planned)))
@@ -184,9 +184,9 @@ def missing_cells(study: Study) -> Iterator[Instance]:
     "Measure each variant over the whole sweep, or at least at one shared load.",
     at_plan=True,
 )
-def mixed_curve(study: Study) -> Iterator[Instance]:
+def mixed_curve(report: Report) -> Iterator[Instance]:
     """A workload's loads are split between variants that share none."""
-    for (_, workload), cells in study.sweeps.items():
+    for (_, workload), cells in report.sweeps.items():
         points: dict[str, dict[str, None]] = {}
         for cell in cells:
             points.setdefault(cell.cell.variant, {})[cell.cell.point] = None
@@ -208,10 +208,10 @@ def _range(points: list[str]) -> str:
     "The variants may not have done equal work",
     "Force the length with `ignore_eos`, or use `temperature: 0` and a limit that every reply reaches.",
 )
-def outputs_differ(study: Study) -> list[Instance]:
+def outputs_differ(report: Report) -> list[Instance]:
     """Output lengths were not forced, and their means differ by over 5% or are unknown."""
     found = []
-    for pair in study.pairs:
+    for pair in report.pairs:
         sides = (pair.candidate, pair.baseline)
         if all(map(_forced, sides)) or any(side.get("completed") == 0 for side in sides):
             continue
@@ -243,9 +243,9 @@ def _mean_output(cell: CellResult) -> float | None:
     "Use a larger dataset, or set `prefix_caching: false`.",
     at_plan=True,
 )
-def prompts_reused(study: Study) -> Iterator[Instance]:
+def prompts_reused(report: Report) -> Iterator[Instance]:
     """Prompts repeat within one launch, and prefix caching is not known to be off."""
-    for cell in study.cells:
+    for cell in report.cells:
         cacheable = [result for result in cell.timed if result.settings.get("prefix_caching") is not False]
         if repeated := sum(result.header.prompts_repeated or 0 for result in cacheable):
             text = f"{cell.cell}: {wording.count(repeated, 'prompt')} had been sent before, and may be cached."

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis import wording
 from benchproof.analysis.limitations.rule import Instance, rule
 from benchproof.analysis.reduce.consistency import against_rounds
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
+from benchproof.text import wording
 
 _DECODE_SPEEDS = ("output_tok_s", "sustained_tok_s", "offline_decode_tok_s")
 
@@ -18,9 +18,9 @@ _DECODE_SPEEDS = ("output_tok_s", "sustained_tok_s", "offline_decode_tok_s")
     "A source contradicts itself",
     "Check the map's fields and units; if they are right, ask the source's author.",
 )
-def inconsistent_source(study: Study) -> Iterator[Instance]:
+def inconsistent_source(report: Report) -> Iterator[Instance]:
     """An imported figure contradicts the file's requests or its other figures, beyond their printed rounding."""
-    for cell in study.cells:
+    for cell in report.cells:
         for result in cell.results:
             if found := result.reduced.contradictions:
                 where = f"{cell.cell}, round {result.header.number}" if result.is_round else cell.cell
@@ -38,18 +38,18 @@ def inconsistent_source(study: Study) -> Iterator[Instance]:
     "Figures are defined differently",
     "Compare only figures of one definition, or measure them all with one client.",
 )
-def mixed_definitions(study: Study) -> Iterator[Instance]:
+def mixed_definitions(report: Report) -> Iterator[Instance]:
     """Different kinds of decode speed stand in one report, or a source defines a metric in its own way."""
-    kinds = [name for name in _DECODE_SPEEDS if any(cell.headline == name for cell in study.cells)]
+    kinds = [name for name in _DECODE_SPEEDS if any(cell.headline == name for cell in report.cells)]
     if len(kinds) > 1:
-        cells = tuple(cell.cell for cell in study.cells if cell.headline in kinds[1:])
+        cells = tuple(cell.cell for cell in report.cells if cell.headline in kinds[1:])
         names = wording.listing(map(wording.title, kinds))
         yield Instance(
             f"The page has both {names}. They count different things, and can't be compared.", cells, tuple(kinds[1:])
         )
     own: dict[str, tuple[dict[Cell, None], dict[str, None]]] = {}
-    for cell in study.cells:
-        for metric in study.shown_metrics(cell):
+    for cell in report.cells:
+        for metric in report.shown_metrics(cell):
             if definition := cell.values[metric].definition:
                 concerned, metrics = own.setdefault(definition, ({}, {}))
                 concerned[cell.cell] = metrics[metric] = None
@@ -60,36 +60,36 @@ def mixed_definitions(study: Study) -> Iterator[Instance]:
 
 
 @rule("summary-only", "caution", "Summaries only", "Import the per-request records, or measure with benchproof.")
-def summary_only(study: Study) -> Iterator[Instance]:
+def summary_only(report: Report) -> Iterator[Instance]:
     """A speed or a latency is as a tool reported it, with no per-request records behind it."""
     cells = [
         cell.cell
-        for cell in study.cells
+        for cell in report.cells
         if any(
             v.evidence == "summary" and METRICS[name].kind in ("speed", "latency") for name, v in cell.values.items()
         )
     ]
     if cells:
-        where = "every cell" if len(cells) == len(study.cells) else wording.count(len(cells), "cell")
+        where = "every cell" if len(cells) == len(report.cells) else wording.count(len(cells), "cell")
         yield Instance(
             f"In {where}, speeds are as the source reported them, and can't be recomputed from requests.", tuple(cells)
         )
 
 
 @rule("not-measured", "caution", "Some figures were not measured", "Measure them.")
-def not_measured(study: Study) -> Iterator[Instance]:
+def not_measured(report: Report) -> Iterator[Instance]:
     """A figure is `stated`: a projection, an emulation, or somebody's word."""
-    for found in study.figures:
+    for found in report.figures:
         if (figure := found.figure).evidence == "stated":
             value = f"{wording.number(figure.value, figure.metric, figure.resolution)} {found.unit}".strip()
             yield Instance(
                 f"{found.title}{f' of {found.subject}' if found.subject else ''}, {value}, is stated and not measured."
             )
-    for cell in study.cells:
+    for cell in report.cells:
         if stated := tuple(name for name, value in cell.values.items() if value.evidence == "stated"):
             text = f"{cell.cell}: {wording.listing(map(wording.title, stated))}: stated and not measured."
             yield Instance(text, (cell.cell,), stated)
-    for result in study.checks:
+    for result in report.checks:
         if result.check.evidence == "stated":
             yield Instance(f"The {result.check.name} check of {result.check.variant} is stated and not measured.")
 
@@ -97,9 +97,9 @@ def not_measured(study: Study) -> Iterator[Instance]:
 @rule(
     "source-not-included", "note", "Sources are not included", "Publish the files beside the report, or link to them."
 )
-def source_not_included(study: Study) -> Iterator[Instance]:
+def source_not_included(report: Report) -> Iterator[Instance]:
     """An imported or outside source is known only by its hash, or by its name."""
-    sources = (source for run in study.selection.used for source in run.manifest.sources)
+    sources = (source for run in report.selection.used for source in run.manifest.sources)
     names = dict.fromkeys(s.name for s in sources if s.kind in ("import", "outside") and s.stored is None)
     if names:
         yield Instance(
@@ -108,34 +108,34 @@ def source_not_included(study: Study) -> Iterator[Instance]:
 
 
 @rule("launches-unknown", "note", "Restarts are unknown", "Measure with benchproof, which records each launch.")
-def launches_unknown(study: Study) -> Iterator[Instance]:
+def launches_unknown(report: Report) -> Iterator[Instance]:
     """A change has an interval that rests on imported rounds."""
-    pairs = dict.fromkeys(comparison.pair for comparison in study.shown_comparisons if comparison.estimate)
+    pairs = dict.fromkeys(comparison.pair for comparison in report.shown_comparisons if comparison.estimate)
     imported = (p for p in pairs if any(not r.run.measured for r in (*p.candidate.rounds, *p.baseline.rounds)))
     if cells := tuple(pair.candidate.cell for pair in imported):
         yield Instance("Imported rounds may all come from one launch. If so, the intervals are too narrow.", cells)
 
 
 @rule("fidelity-estimate", "note", "KL divergence is an estimate", "Score more positions, and confirm with a task.")
-def fidelity_estimate(study: Study) -> Iterator[Instance]:
+def fidelity_estimate(report: Report) -> Iterator[Instance]:
     """A KL divergence is shown."""
-    if figures := [found for found in study.figures if found.figure.metric == "kl" and found.figure.value is not None]:
+    if figures := [found for found in report.figures if found.figure.metric == "kl" and found.figure.value is not None]:
         bound = " It covers the likeliest tokens only, so the full divergence is at least as large."
         text = "KL is a mean over one text, with no interval, so a claim near its threshold could go either way."
         yield Instance(text + bound * any(found.run.measured for found in figures))
 
 
 @rule("gpu-power-only", "note", "Power is the GPUs' alone", "Measure at the wall, for the whole server's efficiency.")
-def gpu_power_only(study: Study) -> Iterator[Instance]:
+def gpu_power_only(report: Report) -> Iterator[Instance]:
     """Power, or efficiency that comes from it, is shown."""
     metrics = ("power_w", "tok_s_per_kw", "joules_per_token")
-    if cells := tuple(cell.cell for cell in study.cells if any(name in cell.values for name in metrics)):
+    if cells := tuple(cell.cell for cell in report.cells if any(name in cell.values for name in metrics)):
         yield Instance("Power leaves out the host's CPUs, memory, power supplies and cooling.", cells, metrics)
 
 
 @rule("capacity-as-reported", "note", "KV capacity is as reported", "Test it with a load that fills the cache.")
-def capacity_as_reported(study: Study) -> Iterator[Instance]:
+def capacity_as_reported(report: Report) -> Iterator[Instance]:
     """A KV capacity is shown."""
-    in_figures = any(f.figure.metric == "kv_cache_tokens" and f.figure.value for f in study.figures)
-    if in_figures or any("kv_cache_tokens" in cell.values for cell in study.cells):
+    in_figures = any(f.figure.metric == "kv_cache_tokens" and f.figure.value for f in report.figures)
+    if in_figures or any("kv_cache_tokens" in cell.values for cell in report.cells):
         yield Instance("KV capacity is what the engine allocated at start-up, and not a load that was tested.")

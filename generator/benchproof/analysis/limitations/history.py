@@ -2,20 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from msgspec import structs
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.setups import differences, workload_differences
 from benchproof.analysis.conclusions.claims import judge
 from benchproof.analysis.limitations.rule import Instance, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.study import Study, make_study
+from benchproof.analysis.report import Report, compare_runs
 from benchproof.record.types import Launch
 from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.page import RunChoice
 from benchproof.spec.workload import Workload
+from benchproof.text import wording
 
 RUNS_JUDGED_AGAIN = 10  # judging an earlier run's claims takes a whole analysis of it
 
@@ -23,44 +24,44 @@ RUNS_JUDGED_AGAIN = 10  # judging an earlier run's claims takes a whole analysis
 @rule(
     "selected-runs", "caution", "Other runs are left out", "Show every run, and repeat none until its set-up changes."
 )
-def selected_runs(study: Study) -> Iterator[Instance]:
+def selected_runs(report: Report) -> Iterator[Instance]:
     """A pin or an exclusion hides a run, or a run was deleted. Or a rerun of the same set-up replaced a result that
     differed by more than the noise band, had failures, failed a claim or scored otherwise in a check. Or an import
     replaced one that had other data, more rounds or more failures."""
-    selection = study.selection
+    selection = report.selection
     for run in selection.runs("excluded", "not pinned"):
         cells = _cells_of(run)
         figures = wording.listing(
-            (f"{_against(study, c, c.headline or 'output_tok_s')} for {c.cell}" for c in cells), 3
+            (f"{_against(report, c, c.headline or 'output_tok_s')} for {c.cell}" for c in cells), 3
         )
         text = f"Run {run.id} is {selection.roles[run]}. " + (f"It has {figures}." if cells else "It has no rounds.")
         yield Instance(text, tuple(cell.cell for cell in cells if cell.cell in selection.cells))
     for run_id in selection.deleted:
         yield Instance(f"Run {run_id} was deleted, so its figures are unknown.")
-    yield from _failed_claims(study)
-    for old, new in _reruns(study):
-        if not _changes(old, new) and (metric := _differing_metric(study, old, new)):
-            run_id, figure = old.results[0].run.id, _against(study, old, metric)
+    yield from _failed_claims(report)
+    for old, new in _reruns(report):
+        if not _changes(old, new) and (metric := _differing_metric(report, old, new)):
+            run_id, figure = old.results[0].run.id, _against(report, old, metric)
             yield Instance(f"{old.cell}: run {run_id} of the same set-up gave {figure}.", (old.cell,))
-    yield from _repeated_checks(study)
-    yield from _replaced_imports(study)
+    yield from _repeated_checks(report)
+    yield from _replaced_imports(report)
 
 
 @rule("other-setups", "note", "Earlier runs had other set-ups", "Keep each set-up that was tried as a variant.")
-def other_setups(study: Study) -> Iterator[Instance]:
+def other_setups(report: Report) -> Iterator[Instance]:
     """A cell was measured before under other settings, with a differing result. The entry gives the latest."""
     seen = set()
-    for old, new in _reruns(study):
-        if old.cell not in seen and (keys := _changes(old, new)) and (metric := _differing_metric(study, old, new)):
+    for old, new in _reruns(report):
+        if old.cell not in seen and (keys := _changes(old, new)) and (metric := _differing_metric(report, old, new)):
             seen.add(old.cell)
             run = f"run {old.results[0].run.id}, which differed in {wording.listing(keys)},"
-            yield Instance(f"{old.cell}: {run} gave {_against(study, old, metric)}.", (old.cell,))
+            yield Instance(f"{old.cell}: {run} gave {_against(report, old, metric)}.", (old.cell,))
 
 
-def _reruns(study: Study) -> Iterator[tuple[CellResult, CellResult]]:
+def _reruns(report: Report) -> Iterator[tuple[CellResult, CellResult]]:
     """Each earlier measurement of a shown cell with the shown one, newest first."""
-    cells = study.selection.cells
-    return ((old, cells[old.cell]) for old in reversed(study.selection.superseded) if old.cell in cells)
+    cells = report.selection.cells
+    return ((old, cells[old.cell]) for old in reversed(report.selection.superseded) if old.cell in cells)
 
 
 def _changes(old: CellResult, new: CellResult) -> list[str]:
@@ -70,35 +71,35 @@ def _changes(old: CellResult, new: CellResult) -> list[str]:
     return [key for key in keys if key not in keys_with(Workload, Role.YARDSTICK)] + ["url"] * mistyped
 
 
-def same_setup_runs(study: Study) -> list[Run]:
+def same_setup_runs(report: Report) -> list[Run]:
     """Earlier runs whose replaced cells all had the set-up that is shown, newest first."""
     same: dict[Run, bool] = {}
-    for old, new in _reruns(study):
+    for old, new in _reruns(report):
         run = old.results[0].run
         same[run] = same.get(run, True) and not _changes(old, new)
     return [run for run, unchanged in same.items() if unchanged]
 
 
-def _failed_claims(study: Study) -> Iterator[Instance]:
+def _failed_claims(report: Report) -> Iterator[Instance]:
     """Two sides can each move within the noise band, and together carry a claim over its threshold."""
-    runs = same_setup_runs(study)[:RUNS_JUDGED_AGAIN]
-    holding = [claim for claim in study.spec.claims if runs and judge(study, claim).status != "fails"]
-    spec = structs.replace(study.spec, runs=RunChoice())
+    runs = same_setup_runs(report)[:RUNS_JUDGED_AGAIN]
+    holding = [claim for claim in report.spec.claims if runs and judge(report, claim).status != "fails"]
+    unpinned = replace(report.file, spec=structs.replace(report.spec, runs=RunChoice()))
     for run in runs if holding else ():
-        then = make_study(spec, list(dict.fromkeys((run, *bound_runs(study)))), only=run.id)
+        then = compare_runs(unpinned, list(dict.fromkeys((run, *bound_runs(report)))), only=run.id)
         for result in (judge(then, claim) for claim in holding):
             if result.status == "fails":
                 yield Instance(f"Run {run.id} failed the claim that {result.text}: {result.deciding[0].evidence}.")
 
 
-def bound_runs(study: Study) -> list[Run]:
-    wanted = {variant.run for variant in study.spec.variants.values()}
-    return [run for run in study.selection.roles if run.id in wanted]
+def bound_runs(report: Report) -> list[Run]:
+    wanted = {variant.run for variant in report.spec.variants.values()}
+    return [run for run in report.selection.roles if run.id in wanted]
 
 
-def _repeated_checks(study: Study) -> Iterator[Instance]:
-    shown = {(result.check.name, result.check.variant): result for result in study.checks if result.run.measured}
-    for run in reversed(study.selection.runs("shown", "superseded")):
+def _repeated_checks(report: Report) -> Iterator[Instance]:
+    shown = {(result.check.name, result.check.variant): result for result in report.checks if result.run.measured}
+    for run in reversed(report.selection.runs("shown", "superseded")):
         for old in (check for _, findings in run.findings for check in findings.checks if run.measured):
             new = shown.get((old.name, old.variant))
             if not (new and old.total and (old.passed, old.total) != (new.check.passed, new.check.total)):
@@ -112,17 +113,17 @@ def _launch_of(run: Run, variant: str) -> Launch | None:
     return next((launch for launch in run.manifest.launches if launch.variant == variant), None)
 
 
-def _replaced_imports(study: Study) -> Iterator[Instance]:
+def _replaced_imports(report: Report) -> Iterator[Instance]:
     """A corrected map reads the same data anew, and leaves no trace unless it drops rounds or failures."""
-    selection = study.selection
+    selection = report.selection
     kept = {source.sha256 for run in selection.used for source in run.manifest.sources}
     for run in selection.runs("replaced"):
         other_data = any(source.kind == "import" and source.sha256 not in kept for source in run.manifest.sources)
         for old in _cells_of(run):
             new = selection.cells.get(old.cell)
             lost = new and (len(old.rounds) > len(new.rounds) or old.failures.total() > new.failures.total())
-            if lost or (other_data and (new is None or _differing_metric(study, old, new))):
-                figure = _against(study, old, old.headline or "output_tok_s")
+            if lost or (other_data and (new is None or _differing_metric(report, old, new))):
+                figure = _against(report, old, old.headline or "output_tok_s")
                 had = f"{wording.count(len(old.rounds), 'round')}, and {figure}"
                 yield Instance(f"{old.cell}: the replaced import {run.id} had {had}.", (old.cell,))
 
@@ -131,20 +132,20 @@ def _cells_of(run: Run) -> list[CellResult]:
     return [CellResult(cell, results) for cell, results in run.results.items()]
 
 
-def _differing_metric(study: Study, old: CellResult, new: CellResult) -> str | None:
+def _differing_metric(report: Report, old: CellResult, new: CellResult) -> str | None:
     """A rerun may have been lucky in throughput, in failures, or in whatever a claim rests on."""
     headline = new.headline or "output_tok_s"
     if old.bad_share_pct() > new.bad_share_pct():
         return headline
-    for metric in (headline, *(claim.metric for claim in study.spec.claims)):
+    for metric in (headline, *(claim.metric for claim in report.spec.claims)):
         was, now = old.get(metric), new.get(metric)
-        if was is not None and now is not None and abs(was - now) > abs(now) * study.spec.noise_band_pct / 100:
+        if was is not None and now is not None and abs(was - now) > abs(now) * report.spec.noise_band_pct / 100:
             return metric
     return None
 
 
-def _against(study: Study, hidden: CellResult, metric: str) -> str:
-    shown = study.selection.cells.get(hidden.cell)
+def _against(report: Report, hidden: CellResult, metric: str) -> str:
+    shown = report.selection.cells.get(hidden.cell)
     text = f"{wording.title(metric)} {wording.quantity(hidden.get(metric), metric)}"
     if hidden.failures:
         text += f" with {wording.count(hidden.failures.total(), 'failed request')}"
@@ -152,9 +153,9 @@ def _against(study: Study, hidden: CellResult, metric: str) -> str:
 
 
 @rule("abandoned-rounds", "caution", "Rounds were begun and redone", "Measure again, without interruption.")
-def abandoned_rounds(study: Study) -> Iterator[Instance]:
+def abandoned_rounds(report: Report) -> Iterator[Instance]:
     """The journal shows that a round was begun more than once."""
-    for run in study.selection.used:
+    for run in report.selection.used:
         for (cell, number), times in Counter((begun.cell, begun.number) for begun in run.journal).items():
             if times > 1:
                 text = (

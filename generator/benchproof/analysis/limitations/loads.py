@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from benchproof.analysis import wording
 from benchproof.analysis.limitations.rule import Instance, gather, rule
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
+from benchproof.text import wording
 
 LEAST_DECODING = 0.95
 
@@ -22,9 +22,9 @@ _UNBRACKETED = {
     "Not all streams were decoding",
     "Raise `output_tokens`, set `ignore_eos`, or raise `max_num_seqs`.",
 )
-def streams_not_decoding(study: Study) -> Iterator[Instance]:
+def streams_not_decoding(report: Report) -> Iterator[Instance]:
     """In sustained decode, streams spent under 95% of the window decoding, or the window never opened."""
-    for cell in study.cells:
+    for cell in report.cells:
         if cell.load_kind == "sustained":
             recorded = [result for result in cell.rounds if result.reduced.evidence == "requests"]
             share = min((result.get("decoding_share") or 0 for result in recorded), default=1)
@@ -34,9 +34,9 @@ def streams_not_decoding(study: Study) -> Iterator[Instance]:
 
 
 @rule("capacity-not-bracketed", "caution", "A search did not find the capacity", "Widen the search's `min` and `max`.")
-def capacity_not_bracketed(study: Study) -> Iterator[Instance]:
+def capacity_not_bracketed(report: Report) -> Iterator[Instance]:
     """A capacity search ended without both a load that met the SLO and one that missed it."""
-    for cell in study.cells:
+    for cell in report.cells:
         for status, rounds in Counter(str(result.header.status) for result in cell.unbracketed).items():
             yield Instance(f"{cell.cell}: in {wording.count(rounds, 'round')}, {_UNBRACKETED[status]}.", (cell.cell,))
 
@@ -47,9 +47,9 @@ def capacity_not_bracketed(study: Study) -> Iterator[Instance]:
     "Capacity comes from short probes",
     "Confirm the figure with a long workload at that load.",
 )
-def capacity_from_probes(study: Study) -> Iterator[Instance]:
+def capacity_from_probes(report: Report) -> Iterator[Instance]:
     """A capacity search found a result."""
-    searches = {cell.cell: [result.search for result in cell.rounds if result.search] for cell in study.cells}
+    searches = {cell.cell: [result.search for result in cell.rounds if result.search] for cell in report.cells}
     gaps = {
         cell: found
         for cell, own in searches.items()
@@ -70,8 +70,8 @@ def capacity_from_probes(study: Study) -> Iterator[Instance]:
     "Set `ignore_eos`, so that every variant's history has the same length.",
     at_plan=True,
 )
-def own_replies(study: Study) -> list[Instance]:
+def own_replies(report: Report) -> list[Instance]:
     """Variants are compared on conversations, whose later prompts hold each variant's own replies."""
     text = "In {}, each variant's own replies go into its later prompts. Only the user's turns are the same."
-    cells = (pair.candidate for pair in study.pairs if pair.candidate.workload.get("turns"))
+    cells = (pair.candidate for pair in report.pairs if pair.candidate.workload.get("turns"))
     return gather((text.format(cell.cell.workload), cell.cell) for cell in cells)

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from benchproof.analysis import wording
 from benchproof.analysis.limitations.rule import Instance, gather, rule
 from benchproof.analysis.reduce.runs import Result, Run
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
+from benchproof.text import wording
+from benchproof.text.terminal import shortened
 
 TEMPLATE_TOKENS = 64  # what a chat template may add to a prompt, and share between prompts
 
 
 @rule("simulated", "grave", "Simulated results", "Measure a real engine, with no synthetic setting.", at_plan=True)
-def simulated(study: Study) -> Iterable[Instance]:
+def simulated(report: Report) -> Iterable[Instance]:
     """A variant used the `sim` driver, or a synthetic acceptance setting."""
-    cells = [cell.cell for cell in study.cells if cell.simulated]
+    cells = [cell.cell for cell in report.cells if cell.simulated]
     if cells:
         names = wording.listing(cell.variant for cell in cells)
         yield Instance(f"The timings of {names} are simulated, and say nothing about a real model.", tuple(cells))
@@ -26,9 +27,9 @@ def simulated(study: Study) -> Iterable[Instance]:
     "Requests failed",
     "Find the cause in the rounds' errors and the engine's log, mend it, and measure again.",
 )
-def failed_requests(study: Study) -> Iterator[Instance]:
+def failed_requests(report: Report) -> Iterator[Instance]:
     """A request failed. The entry gives each kind and its count."""
-    cells = sorted((cell for cell in study.cells if cell.failures), key=lambda cell: -cell.bad_share_pct())
+    cells = sorted((cell for cell in report.cells if cell.failures), key=lambda cell: -cell.bad_share_pct())
     if len(cells) > 1:
         total = sum((cell.failures for cell in cells), Counter[str]())
         yield Instance(
@@ -54,30 +55,29 @@ def _kinds(failures: Counter[str]) -> str:
     "Replies ended early",
     "Use an engine that honours `ignore_eos`, and keep prompt and output within its context.",
 )
-def short_outputs(study: Study) -> Iterator[Instance]:
+def short_outputs(report: Report) -> Iterator[Instance]:
     """A valid request ended below its forced length."""
-    for cell in study.cells:
+    for cell in report.cells:
         if short := cell.get("short"):
             text = f"{cell.cell}: {wording.count(short, 'valid request')} ended below the forced length."
             yield Instance(text, (cell.cell,))
 
 
 @rule("incomplete-run", "grave", "A run is incomplete", "Finish it with `benchproof run --resume`, or measure again.")
-def incomplete_run(study: Study) -> Iterator[Instance]:
+def incomplete_run(report: Report) -> Iterator[Instance]:
     """A run that is shown, or the newest one, stopped early, or lost an engine or a worker."""
-    selection = study.selection
+    selection = report.selection
     newest = selection.runs("shown", "superseded", "empty")[-1:]
     for run in dict.fromkeys((*selection.used, *newest)):
         if not run.finished:
             wanted = run.manifest.planned_rounds or 0
             short = [cell for cell in run.manifest.planned if len(run.results.get(cell, [])) < wanted]
             yield Instance(_stopped(run), tuple(cell for cell in short if cell in selection.cells))
-        errors = Counter(
-            (launch.variant, launch.error.partition(" Its log")[0]) for launch in run.manifest.launches if launch.error
-        )
+        failed = (launch for launch in run.manifest.launches if launch.error)
+        errors = Counter((one.variant, one.cause or shortened(" ".join(str(one.error).split()), 200)) for one in failed)
         for (variant, error), launches in errors.items():
             yield Instance(f"In run {run.id}, {wording.count(launches, 'launch')} of {variant} failed: {error}")
-    for cell in study.cells:
+    for cell in report.cells:
         for header in (result.header for result in cell.timed):
             if lost := [worker for worker in header.workers if worker.lost]:
                 text = f"{cell.cell}: round {header.number} is incomplete, as it lost {len(lost)} of its "
@@ -99,10 +99,10 @@ def _stopped(run: Run) -> str:
     "Unexpected prefix cache hits",
     "Check that the engine's cache setting took effect, and restart the engine between rounds.",
 )
-def cache_hits(study: Study) -> Iterator[Instance]:
+def cache_hits(report: Report) -> Iterator[Instance]:
     """The prefix hit rate is over 0.001 with caching off, or is 0.1 above what the prompts and a chat template
     could share."""
-    for cell in study.cells:
+    for cell in report.cells:
         found = [
             (r.get("prefix_hit_rate") or 0, why) for r in cell.timed or cell.results if (why := _unexpected_hits(r))
         ]
@@ -128,10 +128,10 @@ def _unexpected_hits(result: Result) -> str | None:
     "The client fell behind",
     "Give the client a core of its own, add `workers`, or lower the load.",
 )
-def client_bound(study: Study) -> Iterator[Instance]:
+def client_bound(report: Report) -> Iterator[Instance]:
     """The client ran late by enough to distort a figure: at p50 by over 2 ms and 5% of TTFT p50; at p99 by over
     10 ms and 10% of TTFT p99 or ITL p99, where that tail shows it; or once by over 100 ms and 2% of the round."""
-    for cell in study.cells:
+    for cell in report.cells:
         if found := [worst for result in cell.timed if (worst := max(_distortions(result), default=None))]:
             yield Instance(f"{cell.cell}: in {wording.count(len(found), 'round')}, {max(found)[1]}.", (cell.cell,))
 
@@ -161,7 +161,7 @@ def _distortions(result: Result) -> Iterator[tuple[float, str]]:
     "Tokens were not counted by the server",
     "Use a server that reports `usage` in its streams.",
 )
-def estimated_tokens(study: Study) -> list[Instance]:
+def estimated_tokens(report: Report) -> list[Instance]:
     """A server gave no `usage`, so a tokenizer counted the reply's text, or nothing did."""
     texts = {
         "estimated": "For {}, a tokenizer counted the replies' text, which can differ from what was generated.",
@@ -170,7 +170,7 @@ def estimated_tokens(study: Study) -> list[Instance]:
     return gather(
         (text.format(cell.cell.variant), cell.cell)
         for field, text in texts.items()
-        for cell in study.cells
+        for cell in report.cells
         if any(getattr(result.reduced, field) for result in cell.results)
     )
 
@@ -182,10 +182,10 @@ def estimated_tokens(study: Study) -> list[Instance]:
     "Set `tokenizer` to the one that the server uses.",
     minor=True,
 )
-def length_drift(study: Study) -> Iterator[Instance]:
+def length_drift(report: Report) -> Iterator[Instance]:
     """The server's mean prompt length is off by over 2 tokens and 1%. Unless the API is `completions`, a chat
     template may add 64 tokens more."""
-    for cell in study.cells:
+    for cell in report.cells:
         template = 0 if cell.workload.get("api") == "completions" else TEMPLATE_TOKENS
         for asked, counted in filter(None, (result.reduced.prompt_lengths for result in cell.results)):
             slack = max(2, asked / 100)
@@ -201,9 +201,9 @@ def length_drift(study: Study) -> Iterator[Instance]:
     "Events hold several tokens",
     "Read TPOT for the pace of tokens, and ITL for the pauses that a reader sees.",
 )
-def multi_token_events(study: Study) -> Iterator[Instance]:
+def multi_token_events(report: Report) -> Iterator[Instance]:
     """ITL p50 is over 1.5 times TPOT p50, so ITL is not a time per token."""
-    pairs = {cell.cell: (cell.get("itl_p50_ms"), cell.get("tpot_p50_ms")) for cell in study.cells}
+    pairs = {cell.cell: (cell.get("itl_p50_ms"), cell.get("tpot_p50_ms")) for cell in report.cells}
     ratios = {cell: itl / tpot for cell, (itl, tpot) in pairs.items() if itl and tpot and itl > 1.5 * tpot}
     if ratios:
         times = wording.span(ratios.values(), 1)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.record.types import Cell
 
 Severity = Literal["grave", "caution", "note"]
@@ -20,7 +20,7 @@ class Instance:
     metrics: tuple[str, ...] = ()  # empty: the cell as a whole
 
 
-Check = Callable[[Study], Iterable[Instance]]
+Check = Callable[[Report], Iterable[Instance]]
 
 
 @dataclass(frozen=True)

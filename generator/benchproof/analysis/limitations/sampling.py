@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from statistics import median
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.limitations.rule import Instance, gather, rule
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
+from benchproof.text import wording
 
 # With fewer, even the largest sample is below the true percentile more than 2.5% of the time: p^n > 0.025.
 SAMPLES_NEEDED = {90: 36, 95: 72, 99: 368}
@@ -17,34 +17,34 @@ MOST_VERDICTS = 20
 
 
 @rule("few-rounds", "caution", "Few rounds", f"Measure at least {FEWEST_ROUNDS} rounds; 5 is better.", at_plan=True)
-def few_rounds(study: Study) -> Iterator[Instance]:
+def few_rounds(report: Report) -> Iterator[Instance]:
     """A cell has under 3 rounds."""
     by_count: dict[int, list[Cell]] = {}
-    for cell in study.cells:
+    for cell in report.cells:
         if len(cell.rounds) < FEWEST_ROUNDS:
             by_count.setdefault(len(cell.rounds), []).append(cell.cell)
     for rounds, cells in sorted(by_count.items()):
         basis = wording.count(rounds, "round") if rounds else "a single figure with no rounds behind it"
         yield Instance(
-            f"{_subject(study, cells)} only {basis}, so noise is unknown and no change has an interval.", tuple(cells)
+            f"{_subject(report, cells)} only {basis}, so noise is unknown and no change has an interval.", tuple(cells)
         )
 
 
-def _subject(study: Study, cells: list[Cell]) -> str:
+def _subject(report: Report, cells: list[Cell]) -> str:
     return (
         f"{cells[0]} has"
         if len(cells) == 1
         else "Every cell has"
-        if len(cells) == len(study.cells)
+        if len(cells) == len(report.cells)
         else f"{len(cells)} cells have"
     )
 
 
 @rule("unstable", "caution", "Unstable throughput", "Quiet the machine, lengthen the rounds, or warm up for longer.")
-def unstable(study: Study) -> Iterator[Instance]:
+def unstable(report: Report) -> Iterator[Instance]:
     """Throughput's (max - min) / median over the rounds is above 10%."""
     spreads = []
-    for cell in study.cells:
+    for cell in report.cells:
         values = cell.by_round(cell.headline or "")
         if values and max(values) - min(values) > 0.1 * median(values):
             spreads.append(((max(values) - min(values)) / (median(values) or max(values)), cell, values))
@@ -64,10 +64,10 @@ def unstable(study: Study) -> Iterator[Instance]:
     "Let benchproof launch the engine, with `restart: round`.",
     at_plan=True,
 )
-def shared_launch(study: Study) -> list[Instance]:
+def shared_launch(report: Report) -> list[Instance]:
     """All of a measured cell's rounds come from one launch, or from a server that benchproof did not restart."""
     found = []
-    for cell in study.cells:
+    for cell in report.cells:
         launches = {(result.run, result.header.launch) for result in cell.rounds}
         if len(cell.rounds) > 1 and len(launches) == 1 and cell.launch and cell.launch.mode != "imported":
             how = "a server that benchproof does not restart" if cell.launch.mode == "attached" else "one launch"
@@ -86,13 +86,13 @@ def shared_launch(study: Study) -> list[Instance]:
     at_plan=True,
     minor=True,
 )
-def few_samples(study: Study) -> Iterator[Instance]:
+def few_samples(report: Report) -> Iterator[Instance]:
     """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round."""
     for percentile, needed in sorted(SAMPLES_NEEDED.items(), reverse=True):
         counts: dict[Cell, float] = {}
         metrics: dict[str, None] = {}
-        for cell in study.cells:
-            shown = [name for name in study.shown_metrics(cell) if METRICS[name].percentile == percentile]
+        for cell in report.cells:
+            shown = [name for name in report.shown_metrics(cell) if METRICS[name].percentile == percentile]
             if shown and (count := _per_round(cell, "completed", "requests")) is not None and count < needed:
                 counts[cell.cell] = count
                 metrics |= dict.fromkeys(shown)
@@ -113,10 +113,10 @@ def _per_round(cell: CellResult, *metrics: str) -> float | None:
 
 
 @rule("single-wave", "caution", "No steady state", "Send at least two requests for each stream.", at_plan=True)
-def single_wave(study: Study) -> Iterator[Instance]:
+def single_wave(report: Report) -> Iterator[Instance]:
     """A closed-loop round has under two requests for each stream."""
     found = []
-    for cell in study.cells:
+    for cell in report.cells:
         streams, requests = cell.cell.concurrency, _per_round(cell, "requests", "completed")
         if streams and requests and requests < 2 * streams and cell.load_kind == "closed" and not cell.cell.rate:
             load = f"{wording.count(requests, 'request')} on {wording.count(streams, 'stream')}"
@@ -127,17 +127,17 @@ def single_wave(study: Study) -> Iterator[Instance]:
 
 
 @rule("many-comparisons", "note", "Many comparisons", "Measure fewer cells, or rely only on claims made beforehand.")
-def many_comparisons(study: Study) -> Iterator[Instance]:
+def many_comparisons(report: Report) -> Iterator[Instance]:
     """The page gives over 20 verdicts with intervals."""
-    verdicts = sum(comparison.estimate is not None for comparison in study.shown_comparisons)
+    verdicts = sum(comparison.estimate is not None for comparison in report.shown_comparisons)
     if verdicts > MOST_VERDICTS:
         yield Instance(f"The page gives {verdicts} verdicts at 95% confidence each, so some may be chance.")
 
 
 @rule("smoke-check", "note", "Quality checks are smoke tests", "Run 100 cases or more, or a task benchmark.")
-def smoke_check(study: Study) -> Iterator[Instance]:
+def smoke_check(report: Report) -> Iterator[Instance]:
     """A quality check has under 100 cases."""
-    checks = [result.check for result in study.checks if result.check.total and result.check.total < 100]
+    checks = [result.check for result in report.checks if result.check.total and result.check.total < 100]
     if checks:
         sizes = wording.listing(f"{check.name} has {wording.count(check.total or 0, 'case')}" for check in checks)
         yield Instance(f"{sizes}: enough to catch a broken set-up, not to show equal quality.")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis import wording
 from benchproof.analysis.limitations.history import bound_runs, same_setup_runs
 from benchproof.analysis.limitations.rule import Instance, rule
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.record.types import Settings
 from benchproof.spec.page import THRESHOLDS
+from benchproof.text import wording
 
 
 @rule(
@@ -16,17 +16,17 @@ from benchproof.spec.page import THRESHOLDS
     "The spec changed after the run",
     "Measure again under the present spec, or restore the one in the run's folder.",
 )
-def spec_changed_after_run(study: Study) -> Iterator[Instance]:
+def spec_changed_after_run(report: Report) -> Iterator[Instance]:
     """The claims, baseline, noise band, tolerance, `varies` or cells differ from the spec as it was measured.
     Or a threshold differs from that of a bound run, or of an earlier run of the same set-up."""
-    now = study.spec.design()
-    for run in study.selection.runs("shown"):
+    now = report.spec.design()
+    for run in report.selection.runs("shown"):
         then = run.manifest.design if run.measured else {}
         if changes := [_change(key, was, now[key]) for key, was in then.items() if was != now.get(key, was)]:
             yield Instance(f"Since run {run.id}: {'; '.join(changes)}.")
     moved: dict[str, str] = {}
-    for run in (*bound_runs(study), *same_setup_runs(study)):
-        if run.measured and study.selection.roles[run] != "shown":
+    for run in (*bound_runs(report), *same_setup_runs(report)):
+        if run.measured and report.selection.roles[run] != "shown":
             moved |= {change: run.id for change in _moved_thresholds(run.manifest.design, now) if change not in moved}
     yield from (Instance(f"Since run {run_id}: {change}.") for change, run_id in moved.items())
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import pairwise, product
 from statistics import median
 
-from benchproof.analysis import wording
 from benchproof.analysis.reduce.values import FORMULAS, Values
 from benchproof.metrics import REQUEST_COUNTS
 from benchproof.metrics.speed import LATENCIES, PERCENTILES
+from benchproof.text import wording
 
 # Tools time the same thing at slightly different moments, so full-precision figures get this much slack.
 RELATIVE_SLACK = 1e-3

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -11,13 +12,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from benchproof.engines.deploy.guard import Guard
-from benchproof.engines.deploy.launcher import Invocation
+from benchproof.engines.deploy.invocation import Invocation
 from benchproof.engines.programs import find_program
 from benchproof.errors import EngineError
+from benchproof.text.terminal import shortened, without_escapes
 
 GRACE_S = 20
 MAX_LOG_MB = 64
+TAIL_LINES = 15
+TAIL_WIDTH = 500
+_FAULT = re.compile(r"\w(?:Error|Exception): ")
 
 # The system hands out ports from 32768 up, so there one could be taken while the engine loads. SGLang also
 # takes its port plus 10,000.
@@ -33,6 +40,17 @@ def free_ports(count: int) -> list[int]:
         if len(ports) == count:
             return ports
     raise EngineError(f"No port from {_PORTS[0]} to {_PORTS[-1]} is free on 127.0.0.1.")
+
+
+def older_listener(port: int, pid: int) -> int | None:
+    """A stranger that took an engine's port while it loaded: it listens there, and started before `pid` did."""
+    with suppress(psutil.Error):  # macOS shows other users' sockets to root alone
+        started = psutil.Process(pid).create_time()
+        for one in psutil.net_connections("tcp"):
+            listens = one.status == psutil.CONN_LISTEN and one.laddr and one.laddr.port == port
+            if listens and one.pid and psutil.Process(one.pid).create_time() < started:
+                return one.pid
+    return None
 
 
 class EngineProcess:
@@ -115,3 +133,13 @@ class EngineProcess:
 
 def _found(command: list[str], env: Mapping[str, str]) -> list[str]:
     return [find_program(program, env) or program for program in command[:1]] + command[1:]
+
+
+def log_tail(log: str) -> str:
+    """A worker's error is the cause, and the tracebacks of its parents follow it, so the first error is shown too."""
+    lines = without_escapes(log).strip().splitlines()
+    if not lines:
+        return "Its log is empty."
+    earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line)]
+    shown = [*earlier[:1], "..."] if earlier else []
+    return "Its log ends:\n" + "\n".join(f"  {shortened(line, TAIL_WIDTH)}" for line in (*shown, *lines[-TAIL_LINES:]))

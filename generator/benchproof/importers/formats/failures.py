@@ -2,15 +2,15 @@
 
 import re
 
-from benchproof.record.redact import shortened
 from benchproof.record.types import FailureKind
+from benchproof.text.terminal import shortened
 
 _LONGEST = 300
 _KINDS: tuple[tuple[FailureKind, str], ...] = (
     ("timeout", r"timeout ?error|timed out|ReadTimeout"),
     ("truncated", r"PayloadError|IncompleteRead|ServerDisconnected|RemoteProtocolError|cancell?ed"),
     ("connect", r"Connect(or|ion)? ?(Error|Refused)|Cannot connect"),
-    ("http", r"Bad Request|Not Found|Unauthorized|Too Many Requests|Server Error|Bad Gateway|Service Unavailable"),
+    ("http", r"Bad Request|Not FoundFile|Unauthorized|Too Many Requests|Server Error|Bad Gateway|Service Unavailable"),
     ("empty", r"never received a valid chunk"),
 )
 

@@ -7,10 +7,10 @@ from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import plain_key
 from benchproof.importers.formats import serving
+from benchproof.text.terminal import without_escapes
 
 _HEADING = re.compile(r"=+\s*Serving Benchmark Result\s*=+", re.IGNORECASE)
 _END = re.compile(r"={20,}\s*$", re.MULTILINE)
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # A label and its value end the line. A logger or a comment sign may stand before them.
 _LINE = re.compile(r"([A-Z][\w .()/%-]{2,60}):[ \t\u00a0]+(\S+|not set)[ \t\u00a0]*$", re.MULTILINE)
 _LATENCY = re.compile(r"(mean|median|p[\d.]+)_(ttft|tpot|itl|e2el|e2e_latency)_\(ms\)")
@@ -60,7 +60,7 @@ def _is_table(file: SourceFile) -> bool:
 
 
 def _blocks(file: SourceFile) -> Iterator[Row]:
-    text = _COLOUR.sub("", file.text)
+    text = without_escapes(file.text)
     headings = list(_HEADING.finditer(text))
     previous_end = 0
     for heading, limit in zip(headings, [*(later.start() for later in headings[1:]), len(text)], strict=True):

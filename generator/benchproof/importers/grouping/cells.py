@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from msgspec import structs
 
 from benchproof.importers.facts import NAMES, POINT, Facts, engine_facts, identity, workload_facts
-from benchproof.importers.grouping.duplicates import mark_of
+from benchproof.importers.grouping.duplicates import digest_of
 from benchproof.importers.grouping.lengths import Lengths, counted_lengths
-from benchproof.importers.grouping.names import Member, brief, name_all
+from benchproof.importers.grouping.names import Nameable, brief, name_all
 from benchproof.importers.importer import Row
 from benchproof.record.types import Cell, Record
 
@@ -31,14 +31,14 @@ class Placement(Record, frozen=True, kw_only=True):
     base_workload: str = ""  # its workload's name, before an odd number of prompts added to it
 
     @property
-    def as_variant(self) -> Member:
+    def as_variant(self) -> Nameable:
         """A server that the user has named is the same one at whatever address."""
         traits = {key: value for key, value in self.setup.items() if key != "url" or not self.given_variant}
-        return Member(self.given_variant, traits, self.cell.of(""))
+        return Nameable(self.given_variant, traits, self.cell.of(""))
 
     @property
-    def as_workload(self) -> Member:
-        return Member(self.given_workload, self.asked | self.typical, structs.replace(self.cell.of(""), workload=""))
+    def as_workload(self) -> Nameable:
+        return Nameable(self.given_workload, self.asked | self.typical, structs.replace(self.cell.of(""), workload=""))
 
 
 def place(rows: list[Row], earlier: list[Placement]) -> list[Placement]:
@@ -69,7 +69,7 @@ def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
         asked={key: value for key, value in workload_facts(facts).items() if key not in COUNTED},
         lengths=counted_lengths(row),
         prompts=row.prompts,
-        mark=mark_of(row),
+        mark=digest_of(row),
     )
 
 

@@ -10,7 +10,7 @@ from benchproof.record.hashes import sha256
 _DIGITS = 9  # a CSV and a JSON of one result agree to this many
 
 
-def mark_of(row: Row) -> str | None:
+def digest_of(row: Row) -> str | None:
     """None if two measurements could look the same by chance: undated, and with only rounded figures."""
     values = {f"{figure.metric} {figure.label}": figure.value or 0 for figure in row.figures}
     rounded = {name: float(f"{value:.{_DIGITS}g}") for name, value in values.items()}
@@ -19,10 +19,10 @@ def mark_of(row: Row) -> str | None:
     return sha256(identity([row.facts, rounded]).encode())[:16]
 
 
-def without_echoes(rows: list[Row], earlier: Collection[str]) -> tuple[list[Row], Counter[str]]:
+def without_duplicates(rows: list[Row], earlier: Collection[str]) -> tuple[list[Row], Counter[str]]:
     """Each measurement once, with its requests if a file has them; and how many rows each file lost.
     `earlier` are the marks of the rounds that the report has already."""
-    marked = [(row, mark_of(row)) for row in rows]
+    marked = [(row, digest_of(row)) for row in rows]
     keepers: dict[str | None, str] = {}
     for row, mark in sorted(marked, key=lambda pair: not pair[0].requests):
         keepers.setdefault(mark, row.file)

@@ -17,7 +17,7 @@ _LONGEST_LABEL = 120
 
 
 @dataclass(frozen=True)
-class Member:
+class Nameable:
     given: str | None  # the name that the file or the user gave it
     traits: Facts
     spot: Hashable  # two members at one spot may share a given name only if their traits are equal
@@ -27,7 +27,7 @@ class Member:
         return identity(self.traits)
 
 
-def name_all(members: list[Member], earlier: list[tuple[Member, str]], stem: Callable[[Facts], str]) -> list[str]:
+def name_all(members: list[Nameable], earlier: list[tuple[Nameable, str]], stem: Callable[[Facts], str]) -> list[str]:
     """A name for each member. `earlier` have theirs already. `stem` begins a name that nobody gave."""
     names = {(member.given, member.kind): name for member, name in earlier}
     taken = {name for _, name in earlier} | {member.given for member in members if member.given}
@@ -55,7 +55,7 @@ def differing_keys(all_traits: Iterable[Facts]) -> list[str]:
     return [key for key in keys if len({identity(traits.get(key)) for traits in listed}) > 1]
 
 
-def _clash(own: list[Member], before: list[Member], new: dict[str, Facts]) -> bool:
+def _clash(own: list[Nameable], before: list[Nameable], new: dict[str, Facts]) -> bool:
     seen: dict[Hashable, str] = {}
     members = (*before, *(member for member in own if member.kind in new))
     return any(seen.setdefault(member.spot, member.kind) != member.kind for member in members)

@@ -12,7 +12,7 @@ from benchproof.errors import InputError
 from benchproof.importers.facts import plain_key
 from benchproof.text.numerals import is_numeral
 
-Line = tuple[int, list[str]]  # its number, and its cells
+TableLine = tuple[int, list[str]]  # its number, and its cells
 
 csv.field_size_limit(2**24)  # a cell can hold a whole prompt
 
@@ -27,13 +27,13 @@ class Table:
     name: str
     text: str
     delimiter: str
-    header: Line
+    header: TableLine
 
     @property
     def columns(self) -> list[str]:
         return [column for column in self.header[1] if column]
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[TableLine]:
         """Every line that has something in it, the header and what is above it included."""
         try:
             return list(_lines(self.text, self.delimiter, strict=True))
@@ -75,9 +75,9 @@ def find_table(text: str, name: str) -> Table | None:
     return best[1] if best else None
 
 
-def _header(lines: list[Line]) -> Line | None:
+def _header(lines: list[TableLine]) -> TableLine | None:
     """The fullest line above the first that is a row of numbers. A title may hold a year, so it takes two."""
-    above: list[Line] = []
+    above: list[TableLine] = []
     for number, cells in lines:
         numbers = sum(map(is_numeral, cells))
         if numbers > 1 and above:
@@ -91,7 +91,7 @@ def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _lines(text: str, delimiter: str, strict: bool) -> Iterator[Line]:
+def _lines(text: str, delimiter: str, strict: bool) -> Iterator[TableLine]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=False)
     for row in reader:
         cells = [cell.strip().lstrip("\ufeff") for cell in row]

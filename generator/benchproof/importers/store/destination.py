@@ -10,21 +10,22 @@ from benchproof.importers.store.minimal_spec import is_unedited, minimal_spec
 from benchproof.importers.store.writer import store_import
 from benchproof.project import SPEC_SUFFIXES, Project
 from benchproof.record.reader import run_folders
-from benchproof.spec.load import SpecFile, load_spec
+from benchproof.spec.file import SpecFile
+from benchproof.spec.load import load_spec
 from benchproof.spec.secrets import spec_secrets
 
 _LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
-class Target:
+class Destination:
     project: Project
     report: str
     spec_path: Path
     file: SpecFile | None
 
     @classmethod
-    def find(cls, project: Project, report: str) -> "Target":
+    def find(cls, project: Project, report: str) -> "Destination":
         path = project.root / report
         if path.suffix in SPEC_SUFFIXES and (path.parent.resolve() == project.specs.resolve() or "/" not in report):
             report = path.stem
@@ -52,7 +53,7 @@ class Target:
         """The spec to write, unless the report has one that is up to date or is the user's own."""
         if self.file and not is_unedited(self.file.text):
             return None
-        chosen = [*options.given.variant_keys, *(self.file.spec.varies if self.file else [])]
+        chosen = [*options.author.variant_keys, *(self.file.spec.varies if self.file else [])]
         text = minimal_spec(self.report, draft.placements, chosen)
         return None if self.file and (draft.unchanged or text == self.file.text) else text
 

@@ -8,19 +8,19 @@ from pathlib import Path
 from msgspec import structs
 
 from benchproof.errors import InputError
-from benchproof.importers.author_facts import Given
+from benchproof.importers.author_facts import AuthorFacts
 from benchproof.importers.facts import OF_RUN, identity
 from benchproof.importers.files import find_files
 from benchproof.importers.grouping.cells import Placement, place
-from benchproof.importers.grouping.duplicates import mark_of, without_echoes
+from benchproof.importers.grouping.duplicates import digest_of, without_duplicates
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.importer import Row
 from benchproof.importers.maps.load import MAX_MAP_MB, parse_map
 from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.reading import MAPPED, ReadFile, Reading, finished_rows, read_files, sharing_secrets
-from benchproof.importers.store.index import Earlier, FileEntry, forerunners
-from benchproof.importers.store.records import Records
+from benchproof.importers.reading import MAPPED, FilesRead, ReadFile, finished_rows, read_files, sharing_secrets
+from benchproof.importers.store.index import EarlierFile, FileEntry, earlier_imports
+from benchproof.importers.store.records import FileRecords
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.record.redact import Redactor, find_secrets
@@ -36,7 +36,7 @@ _MOST_BAD_SHOWN = 20
 @dataclass(frozen=True, kw_only=True)
 class Options:
     paths: list[Path]
-    given: Given = field(default_factory=Given)
+    author: AuthorFacts = field(default_factory=AuthorFacts)
     map: Path | None = None
     decimal: Mark | None = None
     keep_sources: bool = True
@@ -47,18 +47,18 @@ class Options:
 class NewFile:
     read: ReadFile
     entry: FileEntry
-    records: Records
+    records: FileRecords
 
 
 @dataclass(frozen=True)
 class Draft:
-    reading: Reading
+    reading: FilesRead
     files: list[NewFile]
     map: SourceFile | None
     unchanged: list[str]  # the runs that already hold exactly this; empty if there is anything to store
     replaces: list[str]
-    carried: list[Earlier]  # the other files of the runs that it replaces
-    kept: list[Earlier]  # the files of the runs that it leaves alone
+    carried: list[EarlierFile]  # the other files of the runs that it replaces
+    kept: list[EarlierFile]  # the files of the runs that it leaves alone
     redactor: Redactor
 
     @property
@@ -68,31 +68,31 @@ class Draft:
         return [placement for entry in entries for placement in entry.placements]
 
 
-def draft_import(project: Project, options: Options, earlier: list[Earlier], secrets: set[str]) -> Draft:
+def draft_import(project: Project, options: Options, earlier: list[EarlierFile], secrets: set[str]) -> Draft:
     """`secrets` are those of the report's spec."""
     map_file = _open_map(project, options.map) if options.map else None
     mapper = MapImporter(parse_map(map_file.data, map_file.name)) if map_file else None
-    reading = read_files(project.root, find_files(project, options.paths), options.given, mapper, options.decimal)
+    reading = read_files(project.root, find_files(project, options.paths), options.author, mapper, options.decimal)
     _refuse_bad(reading, options.skip_bad)
-    matches = {file.name: match for file, match in forerunners(reading.files, earlier)}
+    matches = {file.name: match for file, match in earlier_imports(reading.files, earlier)}
     touched = {match.run.id for match in matches.values()}
     matched = set(matches.values())
     others = [one for one in earlier if one not in matched]
     carried = [one for one in others if one.run.id in touched]
 
-    secrets = secrets.union(find_secrets(options.given.values), *(file.secrets for file in reading.files))
+    secrets = secrets.union(find_secrets(options.author.values), *(file.secrets for file in reading.files))
     redactor = Redactor(project.root, secrets)
     reading.files = [sharing_secrets(file, secrets) for file in reading.files]
-    all_rows = finished_rows(reading.files, options.given, redactor)
+    all_rows = finished_rows(reading.files, options.author, redactor)
     homes = {p.mark: one.run.id for one in others for p in one.entry.placements if p.mark}
-    rows, reading.echoes = without_echoes(all_rows, homes)
+    rows, reading.duplicates = without_duplicates(all_rows, homes)
     cited = [_map_source(map_file)] if map_file else []
     files = list(_new_files(reading.files, rows, others, carried, cited, options.keep_sources))
     unchanged: set[str] = set()
     if all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files):
         files, unchanged = [replace(file, entry=matches[file.read.name].entry) for file in files], touched
     elif not rows and not touched:
-        unchanged = {homes[mark] for mark in map(mark_of, all_rows) if mark in homes}
+        unchanged = {homes[mark] for mark in map(digest_of, all_rows) if mark in homes}
     kept = [one for one in others if one.run.id not in touched]
     return Draft(reading, files, map_file, sorted(unchanged), sorted(touched), carried, kept, redactor)
 
@@ -108,7 +108,7 @@ def _map_source(file: SourceFile) -> Source:
     return Source(name=file.name, kind="map", sha256=sha256(file.data), withheld=withheld)
 
 
-def _refuse_bad(reading: Reading, skip_bad: bool) -> None:
+def _refuse_bad(reading: FilesRead, skip_bad: bool) -> None:
     if reading.files and (skip_bad or not reading.bad):
         return
     messages = list(reading.bad.values())
@@ -126,8 +126,8 @@ def _refuse_bad(reading: Reading, skip_bad: bool) -> None:
 def _new_files(
     files: list[ReadFile],
     rows: list[Row],
-    others: list[Earlier],
-    carried: list[Earlier],
+    others: list[EarlierFile],
+    carried: list[EarlierFile],
     maps: list[Source],
     keep_sources: bool,
 ) -> Iterator[NewFile]:
@@ -144,7 +144,7 @@ def _new_files(
         name = f"{file.name} ({file.sha256[:12]})" if file.name in taken else file.name
         withheld = HOLDS_SECRET if file.secrets else None if keep_sources else DECLINED
         source = Source(name=name, kind="import", sha256=file.sha256, withheld=withheld, format=file.format)
-        records = Records([*before, *placements], telling)
+        records = FileRecords([*before, *placements], telling)
         for row, placement in by_file[file.name]:
             records.add(replace(row, file=name), placement)
         entry = _entry(file, source, by_file[file.name], records, maps * (file.format == MAPPED))
@@ -155,7 +155,7 @@ def _new_files(
 
 
 def _entry(
-    file: ReadFile, source: Source, rows: list[tuple[Row, Placement | None]], records: Records, maps: list[Source]
+    file: ReadFile, source: Source, rows: list[tuple[Row, Placement | None]], records: FileRecords, maps: list[Source]
 ) -> FileEntry:
     made = [[r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows]
     of_run = [{key: row.facts[key] for key in OF_RUN if key in row.facts} | _date(row) for row, _ in rows]

@@ -14,7 +14,7 @@ from benchproof.importers.reading import ReadFile
 from benchproof.record.reader import StoredRun, describe, open_runs
 from benchproof.record.types import Launch, Record, Source
 
-LEDGER = "import.json.gz"
+INDEX = "import.json.gz"
 
 
 class FileEntry(Record, frozen=True, kw_only=True):
@@ -31,35 +31,35 @@ class FileEntry(Record, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True, eq=False)
-class Earlier:
+class EarlierFile:
     run: StoredRun
     entry: FileEntry
 
 
-def earlier_files(report_folder: Path, excluded: Collection[str]) -> list[Earlier]:
+def earlier_files(report_folder: Path, excluded: Collection[str]) -> list[EarlierFile]:
     """The files of the imports that the page still shows."""
     runs = [run for run in open_runs(report_folder) if run.finished and run.id not in excluded]
     replaced = {earlier for run in runs for earlier in run.manifest.replaces}
-    live = (run for run in runs if run.id not in replaced and LEDGER in run.sums)
-    return [Earlier(run, entry) for run in live for entry in _entries(run)]
+    live = (run for run in runs if run.id not in replaced and INDEX in run.sums)
+    return [EarlierFile(run, entry) for run in live for entry in _entries(run)]
 
 
 def _entries(run: StoredRun) -> list[FileEntry]:
-    where = describe(run.folder, LEDGER)
+    where = describe(run.folder, INDEX)
     try:
-        return msgspec.json.decode(SourceFile(where, run.read(LEDGER)).text, type=list[FileEntry])
+        return msgspec.json.decode(SourceFile(where, run.read(INDEX)).text, type=list[FileEntry])
     except (msgspec.DecodeError, RecursionError) as error:
         raise IntegrityError(f"{where}: not a valid record ({error}).") from None
 
 
-def forerunners(files: list[ReadFile], earlier: list[Earlier]) -> Iterator[tuple[ReadFile, Earlier]]:
+def earlier_imports(files: list[ReadFile], earlier: list[EarlierFile]) -> Iterator[tuple[ReadFile, EarlierFile]]:
     """Each file with its earlier import: of the same bytes, or of the same path before it grew or was edited."""
-    by_hash: dict[str | None, list[Earlier]] = {}
-    by_name: dict[str, list[Earlier]] = {}
+    by_hash: dict[str | None, list[EarlierFile]] = {}
+    by_name: dict[str, list[EarlierFile]] = {}
     for one in earlier:
         by_hash.setdefault(one.entry.source.sha256, []).append(one)
         by_name.setdefault(_last_part(one.entry.source.name), []).append(one)
-    claimed: set[Earlier] = set()
+    claimed: set[EarlierFile] = set()
     waiting = files
     for exact in (True, False):
         unmatched = []

@@ -19,7 +19,7 @@ _NESTED = ("speculative", "env", "options", "headers")
 
 
 @dataclass
-class Records:
+class FileRecords:
     everywhere: list[Placement]  # of the whole report, for a row that names no variant
     telling: set[str]  # the keys in which the report's set-ups differ
     rounds: list[Round] = field(default_factory=list)

@@ -15,7 +15,7 @@ from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.parsing.source import GZIP
 from benchproof.importers.store.draft import Draft, NewFile
-from benchproof.importers.store.index import LEDGER, Earlier, FileEntry
+from benchproof.importers.store.index import INDEX, EarlierFile, FileEntry
 from benchproof.record.hashes import sha256
 from benchproof.record.layout import slug
 from benchproof.record.types import Findings, Round, Settings, Source
@@ -34,7 +34,7 @@ def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
     try:
         copier = _Copier(writer, draft)
         entries = _with_rounds(writer, [*map(copier.carry, draft.carried), *map(copier.add, draft.files)])
-        writer.add_file(LEDGER, compress([msgspec.json.encode(draft.redactor.data(msgspec.to_builtins(entries)))]))
+        writer.add_file(INDEX, compress([msgspec.json.encode(draft.redactor.data(msgspec.to_builtins(entries)))]))
         writer.update(**_manifest_fields(entries, draft.reading.bad))
         writer.close()
         hidden.rename(final)
@@ -69,7 +69,7 @@ class _Copier:
         findings = self._store(Findings(figures=records.figures, checks=records.checks))
         return structs.replace(entry, source=source, cited=cited, findings=findings), records.rounds
 
-    def carry(self, earlier: Earlier) -> tuple[FileEntry, list[Round]]:
+    def carry(self, earlier: EarlierFile) -> tuple[FileEntry, list[Round]]:
         """Takes over a file that is not being corrected, from the run that is being replaced."""
         run, entry = earlier.run, earlier.entry
         source, *cited = (

@@ -42,6 +42,9 @@ class Checks:
         sources = [check.source for check in self._by_case] + [self._fidelity.source if self._fidelity else None]
         return list(dict.fromkeys(filter(None, sources)))
 
+    def summary(self) -> list[str]:
+        return self._spec.checks.summary()
+
     def pending(self, variant: str, writer: RunWriter) -> bool:
         return bool(self._cases_left(variant, writer) or self._scoring_left(variant, writer))
 

@@ -32,6 +32,9 @@ def run_quietly(load: Callable[[], Coroutine[Any, Any, T]]) -> T:
         asyncio.get_running_loop().set_exception_handler(on_error)
         return await load()
 
+    # A notebook calls from inside a loop of its own, which stands still meanwhile. A thread would not get Ctrl-C.
+    outer = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
     gc.disable()
     try:
         return uvloop.run(guarded())
@@ -41,6 +44,7 @@ def run_quietly(load: Callable[[], Coroutine[Any, Any, T]]) -> T:
         raise
     finally:
         gc.enable()
+        asyncio._set_running_loop(outer)
 
 
 class LagMeter:

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from array import array
 
-from benchproof.record.redact import shortened
 from benchproof.record.types import FailureKind
+from benchproof.text.terminal import shortened
 
 Failure = tuple[FailureKind, str]
 

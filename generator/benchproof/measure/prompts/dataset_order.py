@@ -8,7 +8,7 @@ from benchproof.errors import InputError
 from benchproof.measure.apis import APIS
 from benchproof.measure.prompts.dataset import Dataset, DatasetEntry, Turn, as_messages, load_dataset
 from benchproof.measure.prompts.seeded_random import random_integers
-from benchproof.measure.run.plan import Step
+from benchproof.measure.step import Step
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 from benchproof.spec.workload import Workload

@@ -17,7 +17,7 @@ from benchproof.measure.prompts.random_text import random_blocks, random_prompt
 from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.measure.prompts.tokenizer import Tokenizer
 from benchproof.measure.prompts.trace import BLOCK_TOKENS, TracedRequest, load_trace
-from benchproof.measure.run.plan import Step
+from benchproof.measure.step import Step
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Source
 from benchproof.spec.model import Spec

@@ -1,6 +1,7 @@
 """Counts tokens, and supplies the words that random prompts are made of."""
 
 import re
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
@@ -12,6 +13,10 @@ from benchproof.record.hashes import sha256_file
 from benchproof.record.types import Source
 
 _WORD = re.compile(r"[Ġ▁]?([a-z]{3,10})")
+
+
+class NotHere(InputError):
+    """The tokenizer is not on this machine. That is no fault of the spec, which may be meant for another."""
 
 
 class Tokenizer(Protocol):
@@ -66,30 +71,54 @@ class FileTokenizer:
         return len(self._tokenizer.encode(text, add_special_tokens=special).ids)
 
 
-def tokenizer_for(driver: Driver, root: Path) -> Tokenizer:
+def tokenizer_for(driver: Driver, root: Path, fetch: bool = True) -> Tokenizer:
+    """Without `fetch`, one from the Hub must be in its cache."""
     engine = driver.engine
     if name := engine.tokenizer or driver.default_tokenizer:
-        return load_tokenizer(name, engine.revision if name == engine.model else None, root)
+        return load_tokenizer(name, engine.revision if name == engine.model else None, root, fetch)
     # A bare name such as `default` is a server's label, and is not looked up on the Hub.
     if engine.model and ("/" in engine.model or (root / engine.model).exists()):
-        return load_tokenizer(engine.model, engine.revision, root)
+        return load_tokenizer(engine.model, engine.revision, root, fetch)
     raise InputError("No tokenizer is known for this model. Set `tokenizer` to a repository, a file or `words`.")
 
 
-@cache
-def load_tokenizer(name: str, revision: str | None, root: Path) -> Tokenizer:
+def load_tokenizer(name: str, revision: str | None, root: Path, fetch: bool) -> Tokenizer:
     if name == "words":
-        return WordTokenizer()
-    local = root / Path(name).expanduser()
-    if local.exists() or name.endswith(".json"):
-        return FileTokenizer(local / "tokenizer.json" if local.is_dir() else local, name)
+        return _WORDS
+    path = root / Path(name).expanduser()
+    if path.is_dir():
+        path /= "tokenizer.json"
+    elif not path.exists() and not name.endswith(".json"):
+        path = _fetched(name, revision) if fetch else _in_cache(name, revision)
+    return _opened(path, name, path.exists() and path.stat().st_mtime_ns)
+
+
+_WORDS = WordTokenizer()
+
+
+@cache
+def _opened(path: Path, name: str, changed_ns: int) -> Tokenizer:
+    return FileTokenizer(path, name)
+
+
+@cache
+def _fetched(name: str, revision: str | None) -> Path:
     from httpx2 import HTTPError
     from huggingface_hub import hf_hub_download
 
     try:
-        return FileTokenizer(Path(hf_hub_download(name, "tokenizer.json", revision=revision)), name)
+        return Path(hf_hub_download(name, "tokenizer.json", revision=revision))
     except (OSError, ValueError, HTTPError) as error:
         raise InputError(
             f"The tokenizer of '{name}' could not be fetched ({type(error).__name__}). "
             "Set `tokenizer` to a repository that you can read, or to a tokenizer.json."
         ) from None
+
+
+def _in_cache(name: str, revision: str | None) -> Path:
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # not a repository's name
+        if isinstance(path := try_to_load_from_cache(name, "tokenizer.json", revision=revision), str):
+            return Path(path)
+    raise NotHere(f"The tokenizer of '{name}' is not on this machine, so the prompts' lengths were not checked.")

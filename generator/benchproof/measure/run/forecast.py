@@ -9,10 +9,12 @@ from pathlib import Path
 from statistics import median
 from typing import TypeVar
 
+from benchproof.engines.deploy.deployment import Deployment
 from benchproof.errors import BenchproofError
 from benchproof.measure.loads import LOAD_KINDS
-from benchproof.measure.run.plan import Plan, Step
+from benchproof.measure.run.plan import Plan
 from benchproof.measure.run.workloads import Workloads
+from benchproof.measure.step import Step
 from benchproof.record.reader import StoredRun, open_runs
 from benchproof.record.types import Cell, Round
 from benchproof.spec.fields import Role, keys_with
@@ -33,7 +35,9 @@ class Forecast:
     rounds: dict[Cell, float]
 
 
-def forecast(spec: Spec, plan: Plan, workloads: Workloads, folder: Path) -> Forecast:
+def forecast(
+    spec: Spec, plan: Plan, deployments: dict[str, Deployment], workloads: Workloads, folder: Path
+) -> Forecast:
     """`folder` holds the report's runs. The newest word on each variant and cell counts."""
     startups: dict[str, float] = {}
     rounds = {cell: seconds for cell in plan.cells if (seconds := workloads.seconds(Step(cell, 1)))}
@@ -41,9 +45,9 @@ def forecast(spec: Spec, plan: Plan, workloads: Workloads, folder: Path) -> Fore
         for run in [run for run in open_runs(folder) if run.manifest.kind == "measured"][-_RUNS_READ:]:
             startups |= _medians((launch.variant, launch.startup_s) for launch in run.manifest.launches)
             rounds |= _round_seconds(spec, set(plan.cells), run)
-    for name, variant in spec.variants.items():
-        if variant.engine.url or variant.engine.startup_s is not None:
-            startups[name] = 0 if variant.engine.url else variant.engine.startup_s or 0
+    startups |= {
+        name: one.expected_startup_s for name, one in deployments.items() if one.expected_startup_s is not None
+    }
     return Forecast(startups, rounds)
 
 

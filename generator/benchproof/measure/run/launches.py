@@ -1,79 +1,141 @@
-"""Brings a variant's servers up and down, and records what they were."""
+"""Brings a variant's servers up and down, and records what they really were: their own word, weights and image."""
 
-import time
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from msgspec import structs
 
-from benchproof.engines.deploy.launcher import Launcher
-from benchproof.engines.deploy.server import Server
-from benchproof.engines.validate import declared_keys
+from benchproof.engines.deploy.deployment import Deployment
+from benchproof.engines.driver import EngineReport
 from benchproof.errors import EngineError
 from benchproof.measure.host import this_host
-from benchproof.measure.run.provenance import changed_since, described
-from benchproof.measure.telemetry.telemetry import Probes
+from benchproof.measure.telemetry.telemetry import Telemetry
 from benchproof.record.layout import slug
-from benchproof.record.types import Findings, Launch
+from benchproof.record.types import Figure, Findings, Launch
 from benchproof.record.writer import RunWriter, now
+
+# What must not change between two launches of one variant in a run.
+_IDENTITY = {"engine_version": "engine version", "model_revision": "model revision", "image_digest": "image"}
 
 
 @dataclass(frozen=True)
 class Serving:
-    server: Server
+    deployment: Deployment
     launch: Launch
-    probes: Probes
+    telemetry: Telemetry
 
 
-def new_launch(number: int, variant: str, launcher: Launcher) -> Launch:
+def new_launch(number: int, variant: str, deployment: Deployment) -> Launch:
     """What is known of a launch before it starts."""
-    engine = launcher.driver.engine
     return Launch(
         id=f"{number:03}-{slug(variant)}",
         variant=variant,
-        mode="attached" if engine.url else "launched",
-        settings=engine.settings() | ({"replicas": len(engine.urls)} if len(engine.urls) > 1 else {}),
-        declared=declared_keys(launcher.driver),
-        simulated=launcher.driver.simulated,
+        mode=deployment.mode,
+        settings=deployment.settings(),
+        declared=deployment.declared_keys(),
+        simulated=deployment.driver.simulated,
         started=now(),
-        host=None if engine.url else this_host(),
-        gpus=[device.gpu for device in launcher.devices if device.gpu],
-        gpu_count=launcher.gpu_count,
-        image_digest=launcher.image_digest,
+        host=this_host() if deployment.mode == "launched" else None,
+        gpus=[device.gpu for device in deployment.devices if device.gpu],
+        gpu_count=deployment.gpu_count,
+        image_digest=deployment.image_digest,
     )
 
 
 @contextmanager
-def serving(variant: str, launcher: Launcher, writer: RunWriter) -> Iterator[Serving]:
+def serving(variant: str, deployment: Deployment, writer: RunWriter) -> Iterator[Serving]:
     """However the block ends, the engine is stopped and its log is sealed."""
-    launch = new_launch(len(writer.manifest.launches) + 1, variant, launcher)
-    server = Server(launcher)
+    launch = new_launch(len(writer.manifest.launches) + 1, variant, deployment)
     try:
-        launch = structs.replace(launch, startup_s=_start(server))
-        launch, capacity = described(structs.replace(launch, commands=server.commands), server)
+        deployment.start()
+        launch = structs.replace(launch, startup_s=deployment.startup_s, commands=_commands(deployment))
+        launch, capacity = _described(launch, deployment)
         if changes := changed_since(writer.manifest.launches, launch):
             raise EngineError(f"The set-up changed in the course of the run: {'; '.join(changes)}. Pin it.")
         writer.put_launch(launch)
         if capacity:
             writer.add_findings(Findings(figures=[capacity]))
-        with closing(Probes(server)) as probes:
-            yield Serving(server, launch, probes)
+        with closing(Telemetry(deployment)) as telemetry:
+            yield Serving(deployment, launch, telemetry)
     except EngineError as error:
-        launch = structs.replace(launch, error=str(error))
+        launch = structs.replace(launch, error=str(error), cause=error.cause)
         raise
     finally:
-        server.stop()
-        logs = [writer.add_log(f"{launch.id}-{index}", log) for index, log in enumerate(server.logs())]
-        writer.put_launch(structs.replace(launch, commands=server.commands, logs=logs))
+        deployment.stop()
+        logs = [
+            writer.add_log(f"{launch.id}-{index}", process.log())
+            for index, process in enumerate(deployment.processes)
+            if process.log
+        ]
+        writer.put_launch(structs.replace(launch, commands=_commands(deployment), logs=logs))
 
 
-def _start(server: Server) -> float | None:
-    """The seconds until a launched engine was ready."""
-    if server.driver.engine.url:
-        server.start()
-        return None
-    server.launcher.pool.await_free(server.launcher.devices)
-    began = time.monotonic()
-    server.start()
-    return round(time.monotonic() - began, 1)
+def _commands(deployment: Deployment) -> list[list[str]]:
+    return [process.command for process in deployment.processes if process.command]
+
+
+def _described(launch: Launch, deployment: Deployment) -> tuple[Launch, Figure | None]:
+    """The launch with what its ready servers say, and its KV capacity if the driver looks for one."""
+    reports, notes = _reports(deployment)
+    first = reports[0] if reports else EngineReport()
+    settings = {name: value for name, value in first.settings.items() if value is not None}
+    if len({report.version for report in reports}) > 1:
+        notes.append(f"The replicas report different versions: {', '.join(str(r.version) for r in reports)}.")
+    elif any(report.settings != first.settings for report in reports):
+        notes.append("The replicas report different settings. Those of the first are recorded.")
+    launch = structs.replace(
+        launch,
+        engine_version=first.version,
+        engine_settings=settings,
+        model_revision=first.model_revision or deployment.model_revision(settings.get("model_path")),
+    )
+    notes += [*_disagreements(launch), *deployment.notes()]
+    return structs.replace(launch, notes=notes), _capacity(launch, deployment, reports)
+
+
+def changed_since(earlier: list[Launch], launch: Launch) -> list[str]:
+    """How a launch differs from the variant's earlier ones. What either side doesn't know is no difference."""
+    changes = (
+        f"the {title} of {launch.variant} was {was}, and is {now}"
+        for other in earlier
+        if other.variant == launch.variant and other.error is None
+        for field, title in _IDENTITY.items()
+        if (was := getattr(other, field)) and (now := getattr(launch, field)) and was != now
+    )
+    return list(dict.fromkeys(changes))
+
+
+def _reports(deployment: Deployment) -> tuple[list[EngineReport], list[str]]:
+    reports, notes = [], []
+    for process in deployment.processes:
+        try:
+            reports.append(_checked(deployment.driver.describe(process.metrics, process.log() if process.log else "")))
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:  # a reply of another shape
+            notes.append(f"The engine did not describe itself ({type(error).__name__}: {error}).")
+    return reports, list(dict.fromkeys(notes))
+
+
+def _checked(report: EngineReport) -> EngineReport:
+    if not isinstance(report.version, str | None) or not isinstance(report.kv_cache_tokens, int | None):
+        raise TypeError("its version is not text, or its capacity is not a whole number")
+    return report
+
+
+def _disagreements(launch: Launch) -> Iterator[str]:
+    for name, value in launch.engine_settings.items():
+        if name in launch.settings and launch.settings[name] != value:
+            yield f"The spec gives {name} as {launch.settings[name]}, and the engine reports {value}."
+    stated, reported = launch.settings.get("version"), launch.engine_version
+    if stated and reported and not re.match(rf"v?{re.escape(stated.removeprefix('v'))}(?!\d)", reported):
+        yield f"The spec gives version as {stated}, and the engine reports {reported}."
+
+
+def _capacity(launch: Launch, deployment: Deployment, reports: list[EngineReport]) -> Figure | None:
+    sizes = [report.kv_cache_tokens for report in reports if report.kv_cache_tokens]
+    figure = Figure(metric="kv_cache_tokens", value=None, variant=launch.variant, source="the engine's start-up")
+    if len(sizes) == len(deployment.processes):
+        note = f"The sum over {len(sizes)} replicas." if len(sizes) > 1 else None
+        return structs.replace(figure, value=sum(sizes), note=note)
+    return structs.replace(figure, note="The engine did not report it.") if deployment.driver.counters else None

@@ -13,7 +13,7 @@ from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.apply import Applied, Sent, Watch
 from benchproof.measure.loads.load import Load, LoadKind
 from benchproof.measure.prompts.script import Conversation, Script, ScriptedRequest, prompt_hash, shared_share
-from benchproof.measure.run.plan import Step
+from benchproof.measure.step import Step
 from benchproof.measure.target import Target
 from benchproof.record.types import Request, Round
 from benchproof.spec.model import Spec

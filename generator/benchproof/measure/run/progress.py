@@ -26,11 +26,19 @@ class Estimate:
     """The time left in a list of tasks. A task takes as long as others with its key did, else as long as
     expected; one whose key is new is scaled by its weight from the rest."""
 
-    def __init__(self, tasks: list[tuple[Hashable, float]], expected: Mapping[Any, float]) -> None:
-        self._weights = dict(tasks)
-        self._expected = {key: expected[key] for key in self._weights if key in expected}
+    def __init__(self, expected: Mapping[Any, float]) -> None:
+        self.total = 0
+        self._known = expected
+        self._weights: dict[Hashable, float] = {}
+        self._expected: dict[Hashable, float] = {}
         self._left: dict[Hashable, int] = defaultdict(int)
         self._took: dict[Hashable, list[float]] = defaultdict(list)
+
+    def add(self, tasks: list[tuple[Hashable, float]]) -> None:
+        """Each task is a key and a weight."""
+        self.total += len(tasks)
+        self._weights |= dict(tasks)
+        self._expected = {key: self._known[key] for key in self._weights if key in self._known}
         for key, _ in tasks:
             self._left[key] += 1
 
@@ -53,7 +61,7 @@ class Estimate:
 
     def seconds_left(self, running: tuple[Hashable, float] | None = None) -> float | None:
         """`running` is the task in progress, and how long it seems that it will take in all."""
-        return self._total(self._left, dict([running] if running else []))
+        return self._total(dict(self._left), dict([running] if running else []))
 
     def _total(self, counts: Mapping[Hashable, int], seeming: dict[Hashable, float]) -> float | None:
         typical = seeming | self._expected | {key: fmean(took) for key, took in list(self._took.items())}
@@ -66,12 +74,11 @@ class Estimate:
 class Progress:
     """Use it as a context manager. On a terminal the line is redrawn; in a log it is repeated now and then."""
 
-    def __init__(self, out: TextIO, steps: Estimate, launches: Estimate, total: int) -> None:
+    def __init__(self, out: TextIO, steps: Estimate, launches: Estimate) -> None:
         self.steps = steps
         self.launches = launches
         self.done = 0
         self._out = out
-        self._total = total
         self._live = out.isatty()
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -108,7 +115,7 @@ class Progress:
     def _redraw(self) -> None:
         while not self._closed.wait(1 if self._live else _LOG_EVERY_S):
             share = f" {self.share():.0%}" if self._activity[1] is not None else ""
-            line = f"[{self.done}/{self._total}, {self.time_left()}]{share} {self._activity[0]}"
+            line = f"[{self.done}/{self.steps.total}, {self.time_left()}]{share} {self._activity[0]}"
             if self._live:
                 self._write(line[: shutil.get_terminal_size().columns - 1], "")
             else:

@@ -8,13 +8,14 @@ from typing import Any
 from msgspec import Struct, json
 
 from benchproof.errors import InputError, IntegrityError
-from benchproof.measure.run.only import Only
+from benchproof.measure.run.plan import Only
 from benchproof.record import layout
 from benchproof.record.reader import StoredRun, open_runs
 from benchproof.record.redact import MASK, Redactor
 from benchproof.record.types import Source
 from benchproof.spec.fields import FIXED_IN_A_RUN, keys_with
-from benchproof.spec.load import SpecFile, parse_spec
+from benchproof.spec.file import SpecFile
+from benchproof.spec.load import parse_spec
 from benchproof.spec.model import Spec
 
 _SHOWN = 5

@@ -1,167 +1,104 @@
-"""Carries out a spec: checks it, opens a run or resumes one, measures, and closes the run however that ends."""
+"""Opens a run or resumes one, measures what its stopping rule asks for, and closes the run however that ends."""
 
 import errno
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TextIO
+from functools import partial
+from typing import TextIO
 
 from msgspec import structs
 
-from benchproof.engines.deploy.launcher import Launcher
-from benchproof.engines.driver import Driver
-from benchproof.engines.registry import make_driver
-from benchproof.engines.validate import engine_problems, unknown_drivers
-from benchproof.errors import BenchproofError, InputError
-from benchproof.measure.checks.suite import Checks
+from benchproof.errors import BenchproofError
 from benchproof.measure.host import this_host
-from benchproof.measure.run import preflight, resume
-from benchproof.measure.run.forecast import forecast
-from benchproof.measure.run.launches import new_launch
-from benchproof.measure.run.only import EVERYTHING, Only
-from benchproof.measure.run.plan import Plan, Turn, make_plan, plan_problems
-from benchproof.measure.run.provenance import changed_since, model_revision
+from benchproof.measure.run import resume
+from benchproof.measure.run.launches import changed_since, new_launch
+from benchproof.measure.run.plan import Visit
+from benchproof.measure.run.preparation import Preparation
 from benchproof.measure.run.schedule import Schedule
-from benchproof.measure.run.visits import Turns, Work
-from benchproof.measure.run.workloads import Workloads
-from benchproof.project import Project
+from benchproof.measure.run.visits import Visits
 from benchproof.record.hashes import source_sha256
 from benchproof.record.reader import StoredRun
 from benchproof.record.redact import Redactor
-from benchproof.record.writer import RunWriter, exclusive, now
-from benchproof.spec.load import SpecFile, load_spec
-from benchproof.spec.model import Spec
-from benchproof.spec.secrets import spec_redactor
+from benchproof.record.types import Cell
+from benchproof.record.writer import RunWriter, now
 
 
 @dataclass(frozen=True)
-class Order:
-    """What the command line asks for."""
-
-    report: str
-    overrides: tuple[str, ...] = ()
-    only: tuple[str, ...] = ()
-    time_limit_s: float | None = None
-    resume: bool = False
-
-
-@dataclass(frozen=True)
-class Outcome:
-    file: SpecFile
+class Ending:
     run: str
     failures: list[str]  # engines that died, and rounds with no valid request
     stop_reason: str | None
 
 
-def checked_plan(file: SpecFile, only: Only = EVERYTHING) -> tuple[Plan, dict[str, Driver]]:
-    """The plan and each variant's driver, or one error that lists all that stands in their way."""
-    file.document.fail_on([*plan_problems(file.spec), *engine_problems(file)])
-    plan = make_plan(file.spec, only)
-    if not plan.variants and only.words():
-        raise InputError("--only: the spec pairs none of those variants with those workloads.")
-    return plan, {name: make_driver(file.spec.variants[name].engine) for name in plan.variants}
+def create(prepared: Preparation, redactor: Redactor) -> RunWriter:
+    file = prepared.file
+    fields = {"overrides": list(file.overrides), "sources": prepared.sources, "notes": prepared.warnings}
+    fields |= prepared.manifest_fields()
+    return RunWriter.create(prepared.folder, "measured", file.text, redactor, this_host(), **fields)
 
 
-def plan_fields(spec: Spec, plan: Plan) -> dict[str, Any]:
-    """The fields of a manifest that the plan decides."""
-    return {
-        "design": spec.design(),
-        "only": plan.only.words(),
-        "planned": list(plan.cells),
-        "planned_rounds": spec.rounds,
-        "interleaved": plan.interleaved,
-        "workloads": {name: workload.settings() for name, workload in spec.workloads.items()},
-    }
+def reopen(prepared: Preparation, run: StoredRun, redactor: Redactor) -> RunWriter:
+    resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, redactor)
+    changes = []
+    for name, deployment in prepared.deployments.items():
+        launch = structs.replace(new_launch(0, name, deployment), model_revision=deployment.model_revision())
+        changes += changed_since(run.manifest.launches, launch)
+    if changes:
+        resume.refuse(run, changes)
+    writer = RunWriter.reopen(run, redactor)
+    writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *prepared.warnings))))
+    return writer
 
 
-def run_report(project: Project, order: Order, out: TextIO) -> Outcome:
-    deadline = None if order.time_limit_s is None else time.monotonic() + order.time_limit_s
-    folder = project.inside(project.runs / project.spec_path(order.report).stem)
-    with _minding_the_disk(), exclusive(project.runs), ExitStack() as cleanup:
-        earlier = resume.unfinished_run(folder) if order.resume else None
-        file, only = _ordered(project, order, earlier)
-        redactor = spec_redactor(file, project.root)
-        with redacted_errors(redactor):
-            job = _Job(project, file, only, redactor, out, cleanup)
-            writer = job.reopen(earlier) if earlier else job.create()
-        return job.measure(writer, earlier, deadline)
+def measure(
+    prepared: Preparation, writer: RunWriter, earlier: StoredRun | None, deadline: float | None, out: TextIO
+) -> Ending:
+    """`earlier` is the run as it stood, if it is being resumed. `deadline` is on the monotonic clock."""
+    say = partial(print, file=out, flush=True)
+    with _closing(writer, say):
+        for warning in prepared.warnings:
+            say(warning)
+        due = _RoundsDue(prepared, writer.manifest.run)
+        schedule = Schedule(due.more, prepared.workloads.weight, prepared.forecast, deadline)
+        visits = Visits(prepared, schedule, writer, out)
+        for _, round_ in earlier.rounds() if earlier else ():
+            prepared.workloads.recall(round_)
+            visits.recall(round_)
+        visits.take_all()
+        unchecked = any(prepared.checks.pending(variant, writer) for variant in prepared.plan.checked)
+        reason = "an engine failed" if unchecked or due.untaken() else None
+        if schedule.last_round is not None:
+            reason = f"its time limit ended it after round {schedule.last_round}"
+        writer.close(reason)
+    return Ending(writer.manifest.run, visits.failures, reason)
 
 
-def _ordered(project: Project, order: Order, earlier: StoredRun | None) -> tuple[SpecFile, Only]:
-    """A resumed run keeps its --set and --only, unless they are given again."""
-    overrides = order.overrides or (resume.recorded_overrides(earlier) if earlier else ())
-    file = load_spec(project, order.report, overrides, unknown_drivers)
-    return file, Only.parse(file.spec, order.only or (earlier.manifest.only if earlier else ()))
+class _RoundsDue:
+    """Keeps count of what the stopping rule has asked for. A round that was lost is not offered twice."""
 
+    def __init__(self, prepared: Preparation, run: str) -> None:
+        self._prepared = prepared
+        self._run = run
+        self._due: dict[Cell, int] = {}
 
-@contextmanager
-def redacted_errors(redactor: Redactor) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(redactor.text(str(error))) from None
+    def more(self) -> list[Visit]:
+        """A resumed run may have all the rounds of a look already, and then the rule looks again."""
+        plan = self._prepared.plan
+        while True:
+            asked = self._prepared.rule.rounds_due(plan.cells, self._run if self._due else None)
+            added = plan.visits(asked, self._due)
+            self._due |= {step.cell: step.number for visit in added for step in visit.steps}
+            if (left := self._left(added)) or not added:
+                return left
 
+    def untaken(self) -> list[Visit]:
+        return self._left(self._prepared.plan.visits(self._due))
 
-class _Job:
-    """Making one checks all that can be checked before the first launch."""
-
-    def __init__(
-        self, project: Project, file: SpecFile, only: Only, redactor: Redactor, out: TextIO, cleanup: ExitStack
-    ) -> None:
-        self._folder = project.runs / file.report
-        self._file = file
-        self._redactor = redactor
-        self._out = out
-        self._plan, drivers = checked_plan(file, only)
-        self._workloads = cleanup.enter_context(closing(Workloads(file.spec, project.root)))
-        self._checks = Checks(file.spec, project.root, self._folder)
-        self._launchers = preflight.place(drivers, project, self._say)
-        self._sources = list(dict.fromkeys((*self._workloads.prepare(self._plan, drivers), *self._checks.sources)))
-        preflight.check_loads(self._plan, self._launchers, self._workloads)
-        self._warnings = list(preflight.warnings(self._launchers))
-        self._forecast = forecast(file.spec, self._plan, self._workloads, self._folder)
-
-    def create(self) -> RunWriter:
-        file = self._file
-        fields = {"overrides": list(file.overrides), "sources": self._sources, "notes": self._warnings}
-        fields |= plan_fields(file.spec, self._plan)
-        return RunWriter.create(self._folder, "measured", file.text, self._redactor, this_host(), **fields)
-
-    def reopen(self, run: StoredRun) -> RunWriter:
-        resume.check_same(run, self._file, self._plan.only, self._sources, self._redactor)
-        if changes := [c for name, launcher in self._launchers.items() for c in _changes(run, name, launcher)]:
-            resume.refuse(run, changes)
-        for _, round_ in run.rounds():
-            self._workloads.recall(round_)
-        writer = RunWriter.reopen(run, self._redactor)
-        writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *self._warnings))))
-        return writer
-
-    def measure(self, writer: RunWriter, earlier: StoredRun | None, deadline: float | None) -> Outcome:
-        with _closing(writer, self._say):
-            for warning in self._warnings:
-                self._say(warning)
-            schedule = Schedule(self._turns_left(), self._workloads.weight, self._forecast, deadline)
-            work = Work(self._file.spec, self._launchers, self._workloads, self._checks, self._plan.checked)
-            turns = Turns(work, schedule, writer, self._out)
-            for _, round_ in earlier.rounds() if earlier else ():
-                turns.recall(round_)
-            turns.take_all()
-            unchecked = any(self._checks.pending(variant, writer) for variant in self._plan.checked)
-            reason = "an engine failed" if unchecked or any(self._turns_left()) else None
-            if schedule.last_round is not None:
-                reason = f"its time limit ended it after round {schedule.last_round}"
-            writer.close(reason)
-        return Outcome(self._file, writer.manifest.run, turns.failures, reason)
-
-    def _turns_left(self) -> Iterator[Turn]:
-        for turn in self._plan.turns:
-            if steps := tuple(step for step in turn.steps if not self._workloads.is_done(step)):
-                yield Turn(turn.variant, steps)
-
-    def _say(self, message: str) -> None:
-        print(message, file=self._out, flush=True)
+    def _left(self, visits: list[Visit]) -> list[Visit]:
+        is_done = self._prepared.workloads.is_done
+        left = (Visit(visit.variant, tuple(step for step in visit.steps if not is_done(step))) for visit in visits)
+        return [visit for visit in left if visit.steps]
 
 
 @contextmanager
@@ -180,7 +117,7 @@ def _closing(writer: RunWriter, say: Callable[[str], None]) -> Iterator[None]:
 
 
 @contextmanager
-def _minding_the_disk() -> Iterator[None]:
+def minding_the_disk() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -191,11 +128,6 @@ def _minding_the_disk() -> Iterator[None]:
 
 def _is_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def _changes(run: StoredRun, variant: str, launcher: Launcher) -> list[str]:
-    launch = structs.replace(new_launch(0, variant, launcher), model_revision=model_revision(launcher))
-    return changed_since(run.manifest.launches, launch)
 
 
 def _resumption(run: StoredRun) -> str:

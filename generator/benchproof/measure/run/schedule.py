@@ -5,80 +5,96 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
 from benchproof.measure.run.forecast import Forecast
-from benchproof.measure.run.plan import Step, Turn
+from benchproof.measure.run.plan import Visit
 from benchproof.measure.run.progress import Estimate
+from benchproof.measure.step import Step
 
 MAX_FAILED_STARTS = 2
 
 
 class Schedule:
-    """Hands out turns, and their steps. `deadline` is on the monotonic clock."""
+    """Hands out visits, and their steps. `more` gives further visits whenever none is left, until it gives none.
+
+    `deadline` is on the monotonic clock.
+    """
 
     def __init__(
-        self, turns: Iterable[Turn], weight: Callable[[Step], float], forecast: Forecast, deadline: float | None
+        self,
+        more: Callable[[], list[Visit]],
+        weight: Callable[[Step], float],
+        forecast: Forecast,
+        deadline: float | None,
     ) -> None:
-        self._waiting = deque(turns)
-        self._rest: deque[Step] = deque()  # of the turn in progress
+        self._more = more
+        self._weight = weight
+        self._waiting: deque[Visit] = deque()
+        self._rest: deque[Step] = deque()  # of the visit in progress
         self._deadline = deadline
         self._begun = 0  # the highest round so far
         self._failed_starts: Counter[str] = Counter()
-        steps = [step for turn in self._waiting for step in turn.steps]
-        weights = {cell: weight(step) for cell, step in {step.cell: step for step in steps}.items()}
-        self.steps = Estimate([(step.cell, weights[step.cell]) for step in steps], forecast.rounds)
-        self.launches = Estimate([(turn.variant, 1) for turn in self._waiting], forecast.startups)
-        self.total = len(steps)
+        self.steps = Estimate(forecast.rounds)
+        self.launches = Estimate(forecast.startups)
         self.last_round: int | None = None  # set once the time limit has cut the plan short
 
     @property
     def has_deadline(self) -> bool:
         return self._deadline is not None
 
-    def next_turn(self) -> str | None:
-        """The variant whose turn it is."""
+    def next_visit(self) -> str | None:
+        """The variant to go to next."""
+        if not self._waiting and self.last_round is None:
+            self._add([visit for visit in self._more() if not self.gave_up_on(visit.variant)])
         if self._waiting:
             self._consider(self._waiting[0].steps[0].number)
         if not self._waiting:
             return None
-        turn = self._waiting.popleft()
-        self._rest = deque(turn.steps)
-        return turn.variant
+        visit = self._waiting.popleft()
+        self._rest = deque(visit.steps)
+        return visit.variant
 
     def next_step(self) -> Step | None:
         if self._rest:
             self._consider(self._rest[0].number)
         return self._rest.popleft() if self._rest else None
 
-    def has_turn(self, variant: str) -> bool:
-        return any(turn.variant == variant for turn in self._waiting)
+    def has_visit(self, variant: str) -> bool:
+        return any(visit.variant == variant for visit in self._waiting)
 
     def gave_up_on(self, variant: str) -> bool:
         return self._failed_starts[variant] >= MAX_FAILED_STARTS
 
     def failed_to_start(self, variant: str) -> None:
-        """A turn of one round is lost. An engine that starts once is tried again, after the others."""
+        """A visit of one round is lost. An engine that starts once is tried again, after the others."""
         self._failed_starts[variant] += 1
         rest, self._rest = tuple(self._rest), deque()
         if self.gave_up_on(variant):
             self._lose(rest)
-            for turn in [turn for turn in self._waiting if turn.variant == variant]:
-                self._waiting.remove(turn)
+            for visit in [visit for visit in self._waiting if visit.variant == variant]:
+                self._waiting.remove(visit)
                 self.launches.finish(variant, None)
-                self._lose(turn.steps)
+                self._lose(visit.steps)
         elif len({step.number for step in rest}) > 1:
-            self._again(Turn(variant, rest), self._waiting.append)
+            self._again(Visit(variant, rest), self._waiting.append)
         else:
             self._lose(rest)
 
     def died(self, step: Step) -> None:
-        """The rest of that round is lost. The turn's later rounds get a new launch."""
+        """The rest of that round is lost. The visit's later rounds get a new launch."""
         rest, self._rest = self._rest, deque()
         self._lose(other for other in rest if other.number == step.number)
         if later := tuple(other for other in rest if other.number != step.number):
-            self._again(Turn(step.cell.variant, later), self._waiting.appendleft)
+            self._again(Visit(step.cell.variant, later), self._waiting.appendleft)
 
-    def _again(self, turn: Turn, add: Callable[[Turn], None]) -> None:
-        add(turn)
-        self.launches.repeat(turn.variant)
+    def _add(self, visits: list[Visit]) -> None:
+        self._waiting += visits
+        steps = [step for visit in visits for step in visit.steps]
+        weights = {cell: self._weight(step) for cell, step in {step.cell: step for step in steps}.items()}
+        self.steps.add([(step.cell, weights[step.cell]) for step in steps])
+        self.launches.add([(visit.variant, 1) for visit in visits])
+
+    def _again(self, visit: Visit, add: Callable[[Visit], None]) -> None:
+        add(visit)
+        self.launches.repeat(visit.variant)
 
     def _lose(self, steps: Iterable[Step]) -> None:
         for step in steps:
@@ -94,19 +110,19 @@ class Schedule:
             self._begun = number
 
     def _seconds_through(self, number: int) -> float:
-        turns = [turn for turn in self._waiting if turn.steps[0].number <= number]
-        steps = (*self._rest, *(step for turn in turns for step in turn.steps))
+        visits = [visit for visit in self._waiting if visit.steps[0].number <= number]
+        steps = (*self._rest, *(step for visit in visits for step in visit.steps))
         measuring = self.steps.seconds(step.cell for step in steps if step.number <= number)
-        return (measuring or 0) + (self.launches.seconds(turn.variant for turn in turns) or 0)
+        return (measuring or 0) + (self.launches.seconds(visit.variant for visit in visits) or 0)
 
     def _cut(self, last: int) -> None:
         self.last_round = last
         self._rest = deque(self._through(last, self._rest))
-        turns = [Turn(turn.variant, self._through(last, turn.steps)) for turn in self._waiting]
-        self._waiting = deque(turn for turn in turns if turn.steps)
-        for turn in turns:
-            if not turn.steps:
-                self.launches.finish(turn.variant, None)
+        visits = [Visit(visit.variant, self._through(last, visit.steps)) for visit in self._waiting]
+        self._waiting = deque(visit for visit in visits if visit.steps)
+        for visit in visits:
+            if not visit.steps:
+                self.launches.finish(visit.variant, None)
 
     def _through(self, last: int, steps: Iterable[Step]) -> tuple[Step, ...]:
         kept = []

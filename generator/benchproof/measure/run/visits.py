@@ -1,49 +1,37 @@
-"""Takes a schedule's turns one after another, into an open run."""
+"""Makes the schedule's visits: each starts a variant's servers, measures its steps into the run, and stops them."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import TextIO
 
 from msgspec import structs
 
-from benchproof.engines.deploy.launcher import Launcher
 from benchproof.errors import EngineError
-from benchproof.measure.checks.suite import Checks
+from benchproof.measure.apis import APIS
 from benchproof.measure.run.launches import Serving, serving
-from benchproof.measure.run.plan import Step
+from benchproof.measure.run.preparation import Preparation
 from benchproof.measure.run.progress import Progress, duration
 from benchproof.measure.run.schedule import Schedule
-from benchproof.measure.run.workloads import Workloads
-from benchproof.measure.target import Target, whereabouts
+from benchproof.measure.step import Step
+from benchproof.measure.target import Target
 from benchproof.record.types import Round
 from benchproof.record.writer import RunWriter
-from benchproof.spec.model import Spec
 
 
-@dataclass(frozen=True)
-class Work:
-    spec: Spec
-    launchers: dict[str, Launcher]
-    workloads: Workloads
-    checks: Checks
-    checked: tuple[str, ...]  # the variants that take the checks
-
-
-class Turns:
-    def __init__(self, work: Work, schedule: Schedule, writer: RunWriter, out: TextIO) -> None:
+class Visits:
+    def __init__(self, prepared: Preparation, schedule: Schedule, writer: RunWriter, out: TextIO) -> None:
         self.failures: list[str] = []  # engines that died, and rounds with no valid request or a lost worker
-        self._work = work
+        self._prepared = prepared
         self._schedule = schedule
         self._writer = writer
         self._attachments = ExitStack()
         self._attached: dict[str, Serving] = {}
         self._seen_by_urls: dict[tuple[str, ...], set[str]] = {}
         self._said: set[str] = set()
-        self._progress = Progress(out, schedule.steps, schedule.launches, schedule.total)
+        self._progress = Progress(out, schedule.steps, schedule.launches)
 
     def recall(self, round_: Round) -> None:
         """An attached server may still have the prompts of a resumed run's earlier rounds."""
@@ -52,13 +40,13 @@ class Turns:
 
     def take_all(self) -> None:
         with self._progress, self._attachments:
-            while (variant := self._schedule.next_turn()) is not None:
-                self._take_turn(variant)
-            for variant in filter(self._is_unchecked, self._work.checked):
+            while (variant := self._schedule.next_visit()) is not None:
+                self._take_visit(variant)
+            for variant in filter(self._is_unchecked, self._prepared.plan.checked):
                 self._check_apart(variant)
-            self._work.checks.finish(self._writer, self._say)
+            self._prepared.checks.finish(self._writer, self._say)
 
-    def _take_turn(self, variant: str) -> None:
+    def _take_visit(self, variant: str) -> None:
         schedule, began = self._schedule, time.monotonic()
         self._progress.begin(f"starting {variant}")
         ready, step = False, None
@@ -70,9 +58,9 @@ class Turns:
                 target = self._target(served)
                 while step := schedule.next_step():
                     self._take_step(step, target, served)
-                # Under a time limit any turn may be the last. Attached variants wait, as they may share a server.
-                last = schedule.has_deadline or not schedule.has_turn(variant)
-                if last and served.launch.mode == "launched" and self._is_unchecked(variant):
+                # Under a time limit any visit may be the last. Attached variants wait, as they may share a server.
+                last = schedule.has_deadline or not schedule.has_visit(variant)
+                if last and served.deployment.restarts and self._is_unchecked(variant):
                     self._check(served)
                 began = time.monotonic()
                 self._progress.begin(f"stopping {variant}")
@@ -85,17 +73,17 @@ class Turns:
                 self._failed_to_start(variant)
 
     def _is_unchecked(self, variant: str) -> bool:
-        return variant in self._work.checked and self._work.checks.pending(variant, self._writer)
+        return variant in self._prepared.plan.checked and self._prepared.checks.pending(variant, self._writer)
 
     def _check(self, served: Serving) -> None:
         self._progress.begin(f"checking {served.launch.variant}")
         try:
-            self._work.checks.run(served.launch.variant, self._target(served), self._writer, self._say)
+            self._prepared.checks.run(served.launch.variant, self._target(served), self._writer, self._say)
         except EngineError as error:
-            served.server.check_alive(wait_s=1)  # its log tells more
-            if served.launch.mode != "attached":
+            served.deployment.check_alive(wait_s=1)  # its log tells more
+            if not served.deployment.shared_address:
                 raise
-            addresses = ", ".join(endpoint.address("") for endpoint in served.server.endpoints)
+            addresses = ", ".join(endpoint.address("") for endpoint in served.deployment.endpoints)
             raise EngineError(f"{error} The check was sent to {addresses}.") from None
 
     def _check_apart(self, variant: str) -> None:
@@ -110,8 +98,7 @@ class Turns:
             self._fail(f"{variant}: {error}")
 
     def _target(self, served: Serving) -> Target:
-        server = served.server
-        return Target(server.driver, server.endpoints, server.launcher.root, self._seen(served.launch.variant))
+        return Target(served.deployment, self._seen(served.launch.variant))
 
     def _failed_to_start(self, variant: str) -> None:
         self._schedule.launches.finish(variant, None)
@@ -122,18 +109,18 @@ class Turns:
     @contextmanager
     def _serving(self, variant: str) -> Iterator[Serving]:
         """An attached server is not restarted, so all its rounds share one launch."""
-        launcher = self._work.launchers[variant]
-        if not launcher.driver.engine.url:
-            with serving(variant, launcher, self._writer) as served:
+        deployment = self._prepared.deployments[variant]
+        if deployment.restarts:
+            with serving(variant, deployment, self._writer) as served:
                 yield served
             return
         if variant not in self._attached:
-            self._attached[variant] = self._attachments.enter_context(serving(variant, launcher, self._writer))
+            self._attached[variant] = self._attachments.enter_context(serving(variant, deployment, self._writer))
         yield self._attached[variant]
 
     def _seen(self, variant: str) -> set[str]:
         """The prompts that a variant's servers have been sent. A new launch has seen none."""
-        urls = tuple(self._work.spec.variants[variant].engine.urls)
+        urls = self._prepared.deployments[variant].shared_address
         return self._seen_by_urls.setdefault(urls, set()) if urls else set()
 
     def _take_step(self, step: Step, target: Target, served: Serving) -> None:
@@ -141,13 +128,13 @@ class Turns:
         progress.begin(f"round {step.number}, {step.cell}", step.cell)
         took_s = 0.0
         try:
-            for round_ in self._work.workloads.measure(step, target, partial(self._timed, served)):
-                round_ = structs.replace(served.probes.add_to(round_), launch=served.launch.id)
+            for round_ in self._prepared.workloads.measure(step, target, partial(self._timed, served)):
+                round_ = structs.replace(served.telemetry.add_to(round_), launch=served.launch.id)
                 self._writer.add_round(round_)
                 self._announce(round_, target, progress.elapsed_s() - took_s)
                 took_s = progress.elapsed_s()
                 # A dying engine drops its connections a moment before it exits.
-                served.server.check_alive(wait_s=1 if any(request.failure for request in round_.requests) else 0)
+                served.deployment.check_alive(wait_s=1 if any(request.failure for request in round_.requests) else 0)
         finally:
             progress.steps.finish(step.cell, progress.elapsed_s())
             progress.done += 1
@@ -157,21 +144,20 @@ class Turns:
     def _timed(self, served: Serving, step: Step, share: Callable[[], float]) -> Iterator[None]:
         self._writer.begin_round(step.cell, step.number)
         self._progress.share = share
-        with served.probes.watching():
+        with served.telemetry.watching():
             yield
 
     def _announce(self, round_: Round, target: Target, took_s: float) -> None:
+        workload = self._prepared.spec.workloads[round_.cell.workload]
         failed = [request for request in round_.requests if request.failure]
         valid = len(round_.requests) - len(failed)
         line = f"round {round_.number}, {round_.cell}: {valid}/{len(round_.requests)} valid"
         if failed:
             kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(r.failure for r in failed).items())
-            api = self._work.spec.workloads[round_.cell.workload].api
-            line += f" ({kinds}; first: {failed[0].error}{whereabouts(failed[0], target, api)})"
+            path = APIS[workload.api].path
+            line += f" ({kinds}; first: {failed[0].error}{target.whereabouts(failed[0], path)})"
         # A search overloads the server on purpose, and then requests time out.
-        overloaded = self._work.spec.workloads[round_.cell.workload].search and any(
-            r.failure == "timeout" for r in failed
-        )
+        overloaded = workload.search and any(r.failure == "timeout" for r in failed)
         if (valid or overloaded) and round_.status != "incomplete":
             self._say(f"{line} in {duration(took_s)}; {self._progress.time_left()}")
         else:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from msgspec import to_builtins
 
+from benchproof.engines.deploy.deployment import Deployment
 from benchproof.engines.driver import Driver
 from benchproof.errors import EngineError, InputError
 from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.prompts.script import Scripts, needs_tokenizer, prompt_hash
-from benchproof.measure.prompts.tokenizer import Tokenizer, tokenizer_for
+from benchproof.measure.prompts.tokenizer import NotHere, Tokenizer, tokenizer_for
 from benchproof.measure.run.one_round import AroundTiming, measure_round, repeats
-from benchproof.measure.run.plan import Plan, Step
+from benchproof.measure.step import Step
 from benchproof.measure.target import Target
 from benchproof.measure.workers.executor import Executor
 from benchproof.metrics.latency import count_within
@@ -32,38 +33,39 @@ class Workloads:
         self._spec = spec
         self._root = root
         self._scripts = Scripts(spec, root)
+        self.sources = self._scripts.sources
         self._executor = Executor(spec)
+        self._longest: dict[object, int] = {}
         self._measured: set[Step] = set()
         self._probes: dict[Step, dict[float, bool]] = defaultdict(dict)  # by search: whether each load passed
 
-    def prepare(self, plan: Plan, drivers: dict[str, Driver]) -> list[Source]:
-        """Fails now on what would fail in the middle of the run. Returns the files that the prompts come from."""
-        sources = self._scripts.sources
-        for cell in plan.cells:
-            workload = self._spec.workloads[cell.workload]
-            steps = [Step(loaded, 1) for loaded in workload.loaded_cells(cell)]
-            sizes = [self._scripts.size(step) for step in steps]
-            self._executor.prepare(steps[-1].cell, max(sizes), drivers[cell.variant].engine)
-            used: list[Tokenizer] = []
-            self._scripts.write(steps[0], partial(self._note_tokenizer, drivers[cell.variant], used), limit=1)
-            sources += filter(None, (tokenizer.source for tokenizer in used[:1]))
-        return list(dict.fromkeys(sources))
+    def check_prompts(self, cell: Cell, driver: Driver, fetch: bool) -> list[Source]:
+        """Fails now on prompts that would fail in the middle of the run. Returns the tokenizer's file, if one is used.
+
+        Without `fetch`, it raises NotHere if it needs a tokenizer that is yet to be downloaded.
+        """
+        used: list[Tokenizer] = []
+
+        def tokenizer() -> Tokenizer:
+            used.append(tokenizer_for(driver, self._root, fetch))
+            return used[-1]
+
+        self._scripts.write(self._steps(cell)[0], tokenizer, limit=1)
+        limit = driver.engine.max_model_len
+        if limit and (tokens := self._longest_tokens(cell, driver, fetch) or 0) > limit:
+            raise InputError(f"a request of '{cell.workload}' takes {tokens:,} tokens, over `max_model_len`.")
+        return [one.source for one in used[:1] if one.source]
+
+    def check_connections(self, cell: Cell) -> None:
+        steps = self._steps(cell)
+        self._executor.check(steps[-1].cell, max(map(self._scripts.size, steps)))
+
+    def start_workers(self, cell: Cell, deployment: Deployment) -> None:
+        self._executor.prepare(self._steps(cell)[-1].cell, deployment)
 
     def close(self) -> None:
         """Ends any workers."""
         self._executor.close()
-
-    def longest_tokens(self, cell: Cell, driver: Driver) -> int | None:
-        """The most tokens of prompt and output in any round of the cell, a chat template apart. None if a
-        tokenizer is needed to tell, and there is none."""
-        workload = self._spec.workloads[cell.workload]
-        if workload.input_tokens:
-            return workload.longest_tokens(cell)
-        steps = [Step(workload.loaded_cells(cell)[-1], number + 1) for number in range(self._spec.rounds)]
-        try:
-            return max(self._scripts.longest(step, partial(tokenizer_for, driver, self._root)) for step in steps)
-        except InputError:
-            return None
 
     def seconds(self, step: Step) -> float | None:
         """The least that a step takes, where a clock decides it."""
@@ -144,9 +146,27 @@ class Workloads:
         self.recall(round_)
         return round_
 
-    def _note_tokenizer(self, driver: Driver, used: list[Tokenizer]) -> Tokenizer:
-        used.append(tokenizer_for(driver, self._root))
-        return used[-1]
+    def _steps(self, cell: Cell) -> list[Step]:
+        """Its first round, or that of each probe that its search may send."""
+        return [Step(loaded, 1) for loaded in self._spec.workloads[cell.workload].loaded_cells(cell)]
+
+    def _longest_tokens(self, cell: Cell, driver: Driver, fetch: bool) -> int | None:
+        """The most tokens of prompt and output in any round of the cell, a chat template apart. None if a
+        tokenizer is needed to tell, and there is none."""
+        workload = self._spec.workloads[cell.workload]
+        if workload.input_tokens:
+            return workload.longest_tokens(cell)
+        steps = [Step(workload.loaded_cells(cell)[-1], number + 1) for number in range(self._spec.rounds)]
+        try:
+            tokenizer = None if workload.trace else tokenizer_for(driver, self._root, fetch)
+        except NotHere:
+            raise
+        except InputError:
+            return None
+        if (key := (cell.of(""), tokenizer)) not in self._longest:
+            find = partial(tokenizer_for, driver, self._root, fetch)
+            self._longest[key] = max(self._scripts.longest(step, find) for step in steps)
+        return self._longest[key]
 
 
 def _typical(workload: Workload, step: Step) -> Step:

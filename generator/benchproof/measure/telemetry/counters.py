@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from benchproof.engines.driver import Counters
-from benchproof.measure.telemetry.readings import Trace, Window
+from benchproof.measure.telemetry.readings import Readings, Window
 from benchproof.record.types import Figure, Request
 from benchproof.spec.engine import Engine
 
@@ -14,21 +14,21 @@ SOURCE = "the engine's counters"
 
 
 @dataclass(frozen=True)
-class Counts:
+class Counted:
     """What was counted in a round, and why the engine's page of metrics gave nothing, if so."""
 
     values: dict[str | None, float]
     trouble: str | None = None
 
     @classmethod
-    def gather(cls, counters: Counters, trace: Trace, requests: list[Request]) -> "Counts":
+    def gather(cls, counters: Counters, readings: Readings, requests: list[Request]) -> "Counted":
         replies: Counter[str | None] = Counter()
         for request in requests:
             replies.update(request.counters)
-        if trace.before is None or trace.after is None:
-            return cls(dict(replies), f"The engine's metrics could not be read: {trace.error}.")
+        if readings.before is None or readings.after is None:
+            return cls(dict(replies), f"The engine's metrics could not be read: {readings.error}.")
         # Some engines list a counter only once it is above zero.
-        before, after = trace.before.values, trace.after.values
+        before, after = readings.before.values, readings.after.values
         changes = {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after} - {counters.waiting}}
         if any(change < 0 for change in changes.values()):
             return cls(dict(replies), "The engine's counters fell: it restarted, or several servers share its URL.")
@@ -38,7 +38,9 @@ class Counts:
         return Figure(metric=metric, value=None, source=SOURCE, note=self.trouble or otherwise)
 
 
-def engine_figures(engine: Engine, counters: Counters, counts: Counts, drafts: float | None = None) -> Iterator[Figure]:
+def engine_figures(
+    engine: Engine, counters: Counters, counts: Counted, drafts: float | None = None
+) -> Iterator[Figure]:
     """`drafts` is the log's count, for an engine that gives it nowhere else."""
     yield from _acceptance(engine, counters, counts, counts.values.get(counters.drafts, drafts))
     if queried := counts.values.get(counters.prefix_queries):
@@ -51,21 +53,21 @@ def engine_figures(engine: Engine, counters: Counters, counts: Counts, drafts: f
         yield counts.missing("preemptions", "")
 
 
-def queue_figures(counters: Counters, trace: Trace, window: Window) -> Iterator[Figure]:
+def queue_figures(counters: Counters, readings: Readings, window: Window) -> Iterator[Figure]:
     if (gauge := counters.waiting) is None:
         return
-    inside = [reading.values for reading in trace.during if window[0] <= reading.time <= window[1]]
+    inside = [reading.values for reading in readings.during if window[0] <= reading.time <= window[1]]
     if depths := [values[gauge] for values in inside if gauge in values]:
         yield _figure("queue_depth", fmean(depths), len(depths))
         yield _figure("queue_depth_max", max(depths), len(depths))
         return
     note = "No sample of the queue fell inside the round: it was short, or the engine was too busy to answer."
-    if trace.error or inside:
-        note = f"The engine's metrics could not be read: {trace.error or f'they have no {gauge}'}."
+    if readings.error or inside:
+        note = f"The engine's metrics could not be read: {readings.error or f'they have no {gauge}'}."
     yield Figure(metric="queue_depth", value=None, source=SOURCE, note=note)
 
 
-def _acceptance(engine: Engine, counters: Counters, counts: Counts, drafts: float | None) -> Iterator[Figure]:
+def _acceptance(engine: Engine, counters: Counters, counts: Counted, drafts: float | None) -> Iterator[Figure]:
     if drafted := counts.values.get(counters.drafted_tokens):
         accepted = counts.values.get(counters.accepted_tokens, 0)
         yield _figure("spec_accept_rate", accepted / drafted, drafted)

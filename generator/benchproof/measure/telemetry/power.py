@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchproof.measure.telemetry.readings import Reading, Trace, Window
+from benchproof.measure.telemetry.readings import Reading, Readings, Window
 from benchproof.record.types import Figure
 
 # GPUs refresh their meters about ten times a second.
@@ -12,16 +12,16 @@ SHORTEST_S = 0.5
 LONGEST_GAP_S = 15
 
 
-def power_figures(trace: Trace, window: Window, source: str) -> Iterator[Figure]:
-    readings = [reading for reading in (trace.before, *trace.during, trace.after) if reading]
+def power_figures(taken: Readings, window: Window, source: str) -> Iterator[Figure]:
+    readings = [reading for reading in (taken.before, *taken.during, taken.after) if reading]
     seconds = window[1] - window[0]
-    if reason := _why_not(readings, window, trace.error):
+    if reason := _why_not(readings, window, taken.error):
         yield Figure(metric="power_w", value=None, source=source, note=f"Power could not be read: {reason}.")
         return
     counted = _counted_joules(readings, window)
     joules = counted or _integrated_joules(readings, window)
     if not joules:
-        note = f"Power could not be read: {trace.error or 'the meter gave nothing'} for the whole round or a part."
+        note = f"Power could not be read: {taken.error or 'the meter gave nothing'} for the whole round or a part."
         yield Figure(metric="power_w", value=None, source=source, note=note)
         return
     steady = not counted and len({reading.values.get("watts") for reading in readings}) == 1

@@ -8,7 +8,7 @@ from benchproof.spec.engine import PowerExporter
 Window = tuple[float, float]  # on the monotonic clock, which all processes share
 
 
-class Task(Struct, frozen=True, kw_only=True):
+class SamplingTask(Struct, frozen=True, kw_only=True):
     """What to sample: `names` at each endpoint's `path`, and the power of local GPUs or at an exporter."""
 
     endpoints: list[Endpoint] = []
@@ -25,7 +25,7 @@ class Reading(Struct, frozen=True):
     values: dict[str, float]
 
 
-class Trace(Struct, frozen=True, kw_only=True):
+class Readings(Struct, frozen=True, kw_only=True):
     """One source's readings. `error` is the first reason why one is missing."""
 
     before: Reading | None = None

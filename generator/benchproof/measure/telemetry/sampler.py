@@ -9,14 +9,14 @@ from contextlib import suppress
 
 from msgspec import json
 
-from benchproof.measure.telemetry.readings import Task, Trace
+from benchproof.measure.telemetry.readings import Readings, SamplingTask
 from benchproof.measure.telemetry.sources import sources
 
 ANSWER_S = 60
 
 
 class Sampler:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: SamplingTask) -> None:
         self._task = task
         self._names = list(sources(task))
         self._process: subprocess.Popen[bytes] | None = None
@@ -27,9 +27,9 @@ class Sampler:
         self._error = None
         self._ask()
 
-    def end(self) -> dict[str, Trace]:
+    def end(self) -> dict[str, Readings]:
         answer = None if self._error else self._ask()
-        return answer or dict.fromkeys(self._names, Trace(error=self._error))
+        return answer or dict.fromkeys(self._names, Readings(error=self._error))
 
     def close(self) -> None:
         if process := self._process:
@@ -38,13 +38,13 @@ class Sampler:
             with suppress(subprocess.TimeoutExpired):
                 process.communicate(timeout=5)
 
-    def _ask(self) -> dict[str, Trace] | None:
+    def _ask(self) -> dict[str, Readings] | None:
         if not self._names:
             return None
         try:
             process = self._process or self._start()
             _send(process, b"\n")
-            return json.decode(_receive(process), type=dict[str, Trace])
+            return json.decode(_receive(process), type=dict[str, Readings])
         except (OSError, ValueError) as error:
             self._error = f"the sampling process failed ({error})"
             self.close()

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import json
 
 from benchproof.engines.gpus.vendor import GpuError
-from benchproof.measure.telemetry.readings import Reading, Task, Trace
+from benchproof.measure.telemetry.readings import Reading, Readings, SamplingTask
 from benchproof.measure.telemetry.sources import Read, sources
 
 SETTLE_S = 0.05  # an engine counts a request a moment after it has answered it
@@ -24,13 +24,13 @@ class Recorder:
         self._error: str | None = None
         self._before = self._take()
 
-    def record(self, every_s: float, ended: threading.Event) -> Trace:
+    def record(self, every_s: float, ended: threading.Event) -> Readings:
         during = []
         while not ended.wait(every_s):
             during.append(self._take())
         time.sleep(SETTLE_S)
         after = self._take()
-        return Trace(before=self._before, during=list(filter(None, during)), after=after, error=self._error)
+        return Readings(before=self._before, during=list(filter(None, during)), after=after, error=self._error)
 
     def _take(self) -> Reading | None:
         began = time.monotonic()
@@ -44,12 +44,12 @@ class Recorder:
 
 def main() -> None:
     lines = sys.stdin.buffer
-    found = sources(json.decode(lines.readline(), type=Task))
+    found = sources(json.decode(lines.readline(), type=SamplingTask))
     with ThreadPoolExecutor() as threads:
         while lines.readline():
             time.sleep(SETTLE_S)
             ended = threading.Event()
-            traces = {
+            readings_by_source = {
                 name: threads.submit(Recorder(read).record, every_s, ended) for name, (read, every_s) in found.items()
             }
             try:
@@ -57,12 +57,12 @@ def main() -> None:
                 lines.readline()
             finally:
                 ended.set()
-            _answer({name: trace.result() for name, trace in traces.items()})
+            _answer({name: readings.result() for name, readings in readings_by_source.items()})
 
 
-def _answer(traces: dict[str, Trace]) -> None:
+def _answer(readings_by_source: dict[str, Readings]) -> None:
     # The mark sets an answer apart from what a GPU's library may print.
-    sys.stdout.buffer.write(b"\n@" + json.encode(traces) + b"\n")
+    sys.stdout.buffer.write(b"\n@" + json.encode(readings_by_source) + b"\n")
     sys.stdout.buffer.flush()
 
 

@@ -7,7 +7,7 @@ from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.gpus.pool import METERS
 from benchproof.engines.gpus.vendor import GpuError, Meter
 from benchproof.engines.prometheus import read_samples, read_totals
-from benchproof.measure.telemetry.readings import Task
+from benchproof.measure.telemetry.readings import SamplingTask
 from benchproof.spec.engine import PowerExporter
 
 Read = Callable[[], dict[str, float]]
@@ -18,7 +18,7 @@ METER_EVERY_S = 0.1
 POWER_GAUGES = ("DCGM_FI_DEV_POWER_USAGE", "gpu_power_usage", "amd_gpu_power_usage", "nvidia_smi_power_draw_watts")
 
 
-def sources(task: Task) -> dict[str, tuple[Read, float]]:
+def sources(task: SamplingTask) -> dict[str, tuple[Read, float]]:
     """How to read each source, and how many seconds apart."""
     found: dict[str, tuple[Read, float]] = {}
     if task.names:
@@ -43,7 +43,7 @@ def exported_watts(page: str, exporter: PowerExporter, gpus: int | None) -> floa
     return sum(watts)
 
 
-def _engine(task: Task) -> dict[str, float]:
+def _engine(task: SamplingTask) -> dict[str, float]:
     pages = [read_totals(endpoint.read(task.path).text, task.names) for endpoint in task.endpoints]
     return {name: sum(page.get(name, 0) for page in pages) for name in set().union(*pages)}
 
@@ -53,7 +53,7 @@ def _exporter(exporter: PowerExporter, gpus: int | None) -> dict[str, float]:
     return {"watts": exported_watts(endpoint.read("" if endpoint.prefix else "/metrics").text, exporter, gpus)}
 
 
-def _meter(task: Task) -> dict[str, float]:
+def _meter(task: SamplingTask) -> dict[str, float]:
     """A counter of energy misses nothing between samples, but not every GPU has one."""
     meter = _opened(task.vendor)
     values, errors = {}, []

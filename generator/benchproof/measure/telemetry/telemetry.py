@@ -1,4 +1,4 @@
-"""A launch's probes, which add their figures to each round."""
+"""A launch's telemetry, which adds its figures to each round."""
 
 import re
 import time
@@ -8,21 +8,21 @@ from datetime import datetime
 
 from msgspec import structs
 
-from benchproof.engines.deploy.server import Server
-from benchproof.measure.telemetry.counters import Counts, engine_figures, queue_figures
+from benchproof.engines.deploy.deployment import Deployment
+from benchproof.measure.telemetry.counters import Counted, engine_figures, queue_figures
 from benchproof.measure.telemetry.power import power_figures
-from benchproof.measure.telemetry.readings import Task, Trace, Window
+from benchproof.measure.telemetry.readings import Readings, SamplingTask, Window
 from benchproof.measure.telemetry.sampler import Sampler
 from benchproof.record.types import Figure, Round
 
 _METERS = {"nvidia": "NVML", "amd": "amdsmi"}
 
 
-class Probes:
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        self._sampler = Sampler(_task(server))
-        self._traces: dict[str, Trace] = {}
+class Telemetry:
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._sampler = Sampler(_task(deployment))
+        self._readings: dict[str, Readings] = {}
         self._drafts: int | None = None
         self._wall_ahead_s = 0.0
 
@@ -33,7 +33,7 @@ class Probes:
         drafts = self._logged_drafts()
         self._wall_ahead_s = time.time() - time.monotonic()
         yield
-        self._traces = self._sampler.end()
+        self._readings = self._sampler.end()
         self._drafts = self._logged_drafts() - drafts
 
     def add_to(self, round_: Round) -> Round:
@@ -46,16 +46,20 @@ class Probes:
         self._sampler.close()
 
     def _figures(self, round_: Round) -> Iterator[Figure]:
-        launcher, engine = self._server.launcher, self._server.driver.engine
+        deployment, engine = self._deployment, self._deployment.engine
         window = self._window(round_)
-        if counters := self._server.driver.counters:
-            trace = self._traces.get("engine", Trace())
-            yield from engine_figures(engine, counters, Counts.gather(counters, trace, round_.requests), self._drafts)
-            yield from queue_figures(counters, trace, window)
-        if engine.power_exporter or launcher.devices:
-            trace = self._traces.get("power", Trace(error=launcher.pool.trouble or "a GPU has no meter of its own"))
-            source = "a Prometheus exporter" if engine.power_exporter else _METERS[launcher.pool.vendor]
-            yield from power_figures(trace, window, source)
+        if counters := self._deployment.driver.counters:
+            readings = self._readings.get("engine", Readings())
+            yield from engine_figures(
+                engine, counters, Counted.gather(counters, readings, round_.requests), self._drafts
+            )
+            yield from queue_figures(counters, readings, window)
+        if engine.power_exporter or deployment.devices:
+            readings = self._readings.get(
+                "power", Readings(error=deployment.pool.trouble or "a GPU has no meter of its own")
+            )
+            source = "a Prometheus exporter" if engine.power_exporter else _METERS[deployment.pool.vendor]
+            yield from power_figures(readings, window, source)
 
     def _window(self, round_: Round) -> Window:
         """The span that the round's tokens are counted in."""
@@ -64,23 +68,23 @@ class Probes:
         return zero + start_us / 1e6, zero + end_us / 1e6
 
     def _logged_drafts(self) -> int:
-        counters = self._server.driver.counters
+        counters = self._deployment.driver.counters
         if not counters or not counters.drafts_in_log:
             return 0
-        totals = (re.findall(counters.drafts_in_log, log) for log in self._server.logs())
+        totals = (re.findall(counters.drafts_in_log, one.log()) for one in self._deployment.processes if one.log)
         return sum(int(found[-1]) for found in totals if found)
 
 
-def _task(server: Server) -> Task:
-    launcher, counters = server.launcher, server.driver.counters
-    indexes = [device.index for device in launcher.devices if device.index is not None]
-    return Task(
-        endpoints=server.endpoints,
+def _task(deployment: Deployment) -> SamplingTask:
+    counters = deployment.driver.counters
+    indexes = [device.index for device in deployment.devices if device.index is not None]
+    return SamplingTask(
+        endpoints=[process.metrics for process in deployment.processes],
         path=counters.path if counters else "",
         names=counters.names if counters else [],
-        vendor=launcher.pool.vendor,
+        vendor=deployment.pool.vendor,
         # The power of some of the GPUs would pass for that of all.
-        indexes=indexes if len(indexes) == len(launcher.devices) else [],
-        exporter=server.driver.engine.power_exporter,
-        gpus=launcher.gpu_count,
+        indexes=indexes if len(indexes) == len(deployment.devices) else [],
+        exporter=deployment.engine.power_exporter,
+        gpus=deployment.gpu_count,
     )

@@ -2,7 +2,7 @@
 
 import math
 
-from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.deploy.deployment import Deployment
 from benchproof.errors import InputError
 from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
 from benchproof.measure.host import this_host
@@ -10,9 +10,7 @@ from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.apply import Applied, Watch, apply
 from benchproof.measure.loads.load import Load
 from benchproof.measure.workers.coordinator import Coordinator
-from benchproof.measure.workers.messages import Hello
 from benchproof.record.types import Cell
-from benchproof.spec.engine import Engine
 from benchproof.spec.model import Spec
 from benchproof.spec.workload import Workload
 
@@ -22,21 +20,23 @@ class Executor:
         self._spec = spec
         self._coordinator: Coordinator | None = None
 
-    def prepare(self, cell: Cell, requests: int, engine: Engine) -> None:
-        """Starts any workers, and refuses a cell that they could not carry."""
+    def check(self, cell: Cell, requests: int) -> None:
+        """Refuses a cell that this machine's limit on open files can't carry. Local workers inherit that limit."""
         workload = self._spec.workloads[cell.workload]
-        workers, streams = self._count(workload), cell.concurrency or 1
-        # An open loop needs a connection for every request only if the server stalls, so it isn't refused.
         room = allow_connections(LOAD_KINDS[workload.load_kind].streams(cell.concurrency, requests))
-        if self._needs_workers(workload):
+        if self._spec.executor == "local":
+            self._check_room(cell, room)
+
+    def prepare(self, cell: Cell, deployment: Deployment) -> None:
+        """Starts any workers, and refuses a cell that they could not carry."""
+        if self._needs_workers(self._spec.workloads[cell.workload]):
             hellos = self._started().start_workers()
-            room = min(hello.max_connections for hello in hellos)
-            _check_reach(cell.variant, engine, hellos)
-        if (each := math.ceil(streams / workers)) > room:
-            raise InputError(
-                f"{cell}: {each:,} streams in one process need {each + SPARE_FILES:,} open files, and the limit is "
-                f"{room + SPARE_FILES:,}. Raise the hard limit (`ulimit -Hn`), or add `workers`."
-            )
+            if deployment.on_loopback and {hello.host.id for hello in hellos} != {this_host().id}:
+                raise InputError(
+                    f"{cell.variant} serves on this machine's loopback address, which workers on other machines can't "
+                    "reach. Start the server yourself, and give its `url` as the cluster sees it."
+                )
+            self._check_room(cell, min(hello.max_connections for hello in hellos))
 
     def apply(self, load: Load, watch: Watch) -> Applied:
         if self._needs_workers(load.workload):
@@ -47,6 +47,14 @@ class Executor:
         if self._coordinator:
             self._coordinator.close()
             self._coordinator = None
+
+    def _check_room(self, cell: Cell, room: int) -> None:
+        """An open loop needs a connection for every request only if the server stalls, so it isn't refused."""
+        if (each := math.ceil((cell.concurrency or 1) / self._count(self._spec.workloads[cell.workload]))) > room:
+            raise InputError(
+                f"{cell}: {each:,} streams in one process need {each + SPARE_FILES:,} open files, and the limit is "
+                f"{room + SPARE_FILES:,}. Raise the hard limit (`ulimit -Hn`), or add `workers`."
+            )
 
     def _count(self, workload: Workload) -> int:
         return workload.workers or self._spec.workers
@@ -59,12 +67,3 @@ class Executor:
             size = max(map(self._count, self._spec.workloads.values()))
             self._coordinator = Coordinator(size, on_ray=self._spec.executor == "ray")
         return self._coordinator
-
-
-def _check_reach(variant: str, engine: Engine, hellos: list[Hello]) -> None:
-    on_loopback = not engine.urls or any(Endpoint.parse(url, {}).is_local for url in engine.urls)
-    if on_loopback and {hello.host.id for hello in hellos} != {this_host().id}:
-        raise InputError(
-            f"{variant} serves on this machine's loopback address, which workers on other machines can't reach. "
-            "Start the server yourself, and give its `url` as the cluster sees it."
-        )

@@ -61,6 +61,6 @@ class _Relay:
         except self._ray.exceptions.RayError as error:
             if isinstance(cause := getattr(error, "cause", None), ConnectionError):
                 raise cause from None
-            missing = "No module named" in str(error)
+            missing = "ModuleNotFoundError" in str(error)  # Ray gives an actor's failure to start only as a traceback
             reason = "benchproof is not installed on its node" if missing else f"Ray gave {type(error).__name__}"
             raise ConnectionError(reason) from None

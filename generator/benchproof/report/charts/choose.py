@@ -5,7 +5,7 @@ from statistics import median
 
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.rounds import QUANTILES
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.report.charts.heat import matrix
@@ -17,8 +17,8 @@ MOST_ROWS = 24
 FEWEST_FOR_A_CURVE = 8  # requests a round
 
 
-def workload_charts(study: Study, cells: list[CellResult]) -> list[Chart]:
-    sweep, chosen = Sweep(study, cells), study.spec.page.charts
+def workload_charts(report: Report, cells: list[CellResult]) -> list[Chart]:
+    sweep, chosen = Sweep(report, cells), report.spec.page.charts
     return [chart for name in (CHARTS if chosen is None else chosen) if name in CHARTS for chart in CHARTS[name](sweep)]
 
 
@@ -60,7 +60,7 @@ def frontier(sweep: Sweep) -> Iterator[Chart]:
 def latency(sweep: Sweep) -> Iterator[Chart]:
     for family in ("ttft", "tpot"):
         names = [f"{family}_{stat}_ms" for stat in ("p50", "mean", *(f"p{p}" for p in PERCENTILES[:0:-1]))]
-        present = [name for name in names if any(name in sweep.study.shown_metrics(cell) for cell in sweep.cells)]
+        present = [name for name in names if any(name in sweep.report.shown_metrics(cell) for cell in sweep.cells)]
         tails = [name for name in present[1:] if (METRICS[name].percentile or 0) > 50]
         if present:
             has_middle = (METRICS[present[0]].percentile or 0) <= 50
@@ -81,8 +81,8 @@ def distribution(sweep: Sweep) -> Iterator[Chart]:
 
 
 def changes(sweep: Sweep) -> Iterator[Chart]:
-    spec = sweep.study.spec
-    found = [(cell, c) for cell in sweep.cells if (c := sweep.study.comparisons.get((cell.cell, sweep.headline)))]
+    spec = sweep.report.spec
+    found = [(cell, c) for cell in sweep.cells if (c := sweep.report.comparisons.get((cell.cell, sweep.headline)))]
     rows = [
         Dot(
             label=", ".join(filter(None, (cell.cell.variant, cell.cell.point.replace("concurrency ", "c")))),

@@ -174,7 +174,7 @@ def _heat(chart: Heat) -> Figure:
         depth = float(np.interp(tile.value, (min(values), max(values)), (0.12, 0.75)))
         fill = (colour(0), depth) if tile.eligible else "none"
         axes.add_patch(Rectangle((tile.column - 0.48, tile.row - 0.46), 0.96, 0.92, facecolor=fill, edgecolor=GRID))
-        weight = "bold" if tile.text.endswith("best") else "normal"
+        weight = "bold" if tile.best else "normal"
         axes.text(tile.column, tile.row, tile.text, ha="center", va="center", size=8.5, weight=weight)
     fits = int((WIDTH - 1.5) / CHARACTER / len(columns))
     axes.set_xticks(range(len(columns)), [_short(label, fits) for label in columns])

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.report.charts.series import Sweep, metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
+from benchproof.text import wording
 
 MOST_MAPS = 6
 MOST_COLUMNS = 8
@@ -16,8 +16,8 @@ MOST_ROWS = 40
 
 def matrix(sweep: Sweep) -> Iterator[Chart]:
     """The last key runs across, and the others down. Of many points, the highest loads are drawn."""
-    for index, ranking in enumerate(rank_matrices(sweep.study, sweep.all_cells)[-MOST_MAPS:], 1):
-        places = {cell: sweep.study.spec.variants[cell.cell.variant].matrix for cell in ranking.cells}
+    for index, ranking in enumerate(rank_matrices(sweep.report, sweep.all_cells)[-MOST_MAPS:], 1):
+        places = {cell: sweep.report.spec.variants[cell.cell.variant].matrix for cell in ranking.cells}
         *down, last = places[ranking.cells[0]]
         wide = len({wording.setting(place[last]) for place in places.values()}) > MOST_COLUMNS
         down, across = ([*down, last], []) if wide else (down, [last])
@@ -55,4 +55,4 @@ def _label(place: dict[str, Any], keys: list[str]) -> str:
 def _tile(ranking: Ranking, cell: CellResult, row: int, column: int) -> Tile:
     value = cell.values[ranking.metric].value
     tag = "\nbest" if cell is ranking.best else "\ntied" if cell in ranking.tied else ""
-    return Tile(row, column, value, wording.number(value) + tag, cell in ranking.eligible)
+    return Tile(row, column, value, wording.number(value) + tag, cell in ranking.eligible, cell is ranking.best)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.report.charts.choose import MOST_ROWS
 from benchproof.report.charts.series import metric_label
 from benchproof.report.charts.shapes import Chart, Dot, Dots
 
 
-def quality_charts(study: Study) -> Iterator[Chart]:
+def quality_charts(report: Report) -> Iterator[Chart]:
     """Stated figures are not drawn, since a chart can't mark them well enough."""
-    looks = {name: look for look, name in enumerate(study.variants)}
-    names = list(dict.fromkeys(result.check.name for result in study.checks))
+    looks = {name: look for look, name in enumerate(report.variants)}
+    names = list(dict.fromkeys(result.check.name for result in report.checks))
     rates = [
         Dot(
             label=f"{check.name}, {check.variant}",
@@ -20,7 +20,7 @@ def quality_charts(study: Study) -> Iterator[Chart]:
             value=100 * (check.passed or 0) / check.total,
             interval=(100 * result.interval[0], 100 * result.interval[1]),
         )
-        for result in sorted(study.checks, key=lambda r: (names.index(r.check.name), looks.get(r.check.variant, 0)))
+        for result in sorted(report.checks, key=lambda r: (names.index(r.check.name), looks.get(r.check.variant, 0)))
         if result.interval and (check := result.check).total and check.evidence != "stated"
     ]
     if 1 < len(rates) <= MOST_ROWS:
@@ -31,7 +31,7 @@ def quality_charts(study: Study) -> Iterator[Chart]:
             look=looks.get(figure.variant or "", 0),
             value=figure.value,
         )
-        for found in study.figures
+        for found in report.figures
         if (figure := found.figure).metric == "kl" and figure.value is not None and figure.evidence != "stated"
     ]
     if 1 < len(rows) <= MOST_ROWS:

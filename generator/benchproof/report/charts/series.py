@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.setups import differences, workload_differences
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.report.charts.shapes import Axis
+from benchproof.text import wording
 
 MOST_VARIANTS = 8
 
@@ -31,8 +31,8 @@ class Line:
 class Sweep:
     """The cells that a workload's charts show, and the dimension that they are spread along."""
 
-    def __init__(self, study: Study, cells: list[CellResult]) -> None:
-        self.study = study
+    def __init__(self, report: Report, cells: list[CellResult]) -> None:
+        self.report = report
         self.all_cells = cells
         self.headline = next((cell.headline for cell in cells if cell.headline), "output_tok_s")
         names = self._leaders(cells)
@@ -43,7 +43,7 @@ class Sweep:
         self.key = self._swept[0] if self._swept else None
 
     def look(self, cell: CellResult) -> int:
-        return self.study.variants.index(cell.cell.variant)
+        return self.report.variants.index(cell.cell.variant)
 
     def x(self, cell: CellResult) -> float:
         return float(getattr(cell.cell, self.key or "concurrency") or 0)
@@ -74,7 +74,7 @@ class Sweep:
     def _leaders(self, cells: list[CellResult]) -> list[str]:
         sign = 1 if METRICS[self.headline].better == "higher" else -1
         ranked = sorted(
-            cells, key=lambda c: (c.cell.variant != self.study.spec.baseline, -sign * (c.get(self.headline) or 0))
+            cells, key=lambda c: (c.cell.variant != self.report.spec.baseline, -sign * (c.get(self.headline) or 0))
         )
         return list(dict.fromkeys(cell.cell.variant for cell in ranked))[:MOST_VARIANTS]
 

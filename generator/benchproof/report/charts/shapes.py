@@ -54,6 +54,7 @@ class Tile(Struct, frozen=True):
     value: float
     text: str
     eligible: bool
+    best: bool
 
 
 class Heat(Struct, frozen=True, tag=True):

@@ -2,17 +2,15 @@
 
 import re
 
-from benchproof.analysis import wording
 from benchproof.analysis.conclusions.gate import Gate
-from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.report import Report
 from benchproof.report import markdown as md
 from benchproof.report.export.tables import export_data
-from benchproof.report.load import Loaded
 from benchproof.report.markdown import Column
 from benchproof.report.pages.sections.overview import overview
 from benchproof.report.pages.tables import Tables
 from benchproof.report.pages.templating import Templates
+from benchproof.text import wording
 
 _RESULTS = {
     "holds": "holds",
@@ -25,27 +23,27 @@ _RESULTS = {
 }
 
 
-def report_markdown(loaded: Loaded) -> str:
-    study, data = loaded.report.study, export_data(loaded)
-    tables = Tables(study, [], None)
+def report_markdown(report: Report) -> str:
+    data = export_data(report)
+    tables = Tables(report, None)
     workloads = [
         (
             " / ".join(filter(None, sweep)),
-            tables.main(cells, study.main_metrics[sweep]),
-            tables.changes(cells, study.main_metrics[sweep]),
+            tables.main(cells, report.main_metrics[sweep]),
+            tables.changes(cells, report.main_metrics[sweep]),
         )
-        for sweep, cells in study.sweeps.items()
+        for sweep, cells in report.sweeps.items()
     ]
     figures: list[dict[str, object]] = [
         {"figure": found.title, "of": found.subject, "unit": found.unit, "evidence": found.figure.evidence}
         | {"value": wording.number(found.figure.value, found.figure.metric, found.figure.resolution)}
-        for found in study.figures
+        for found in report.figures
     ]
     return Templates().render(
         "export",
-        top=overview(loaded.report),
-        baseline=study.spec.baseline,
-        about=loaded.prose.about,
+        top=overview(report),
+        baseline=report.spec.baseline,
+        about=report.prose.about,
         workloads=workloads,
         figures=_plain(figures, "figure", "of", "value", "unit", "evidence"),
         checks=_plain(data["checks"], "name", "variant", "passed", "total", "unsupported"),
@@ -54,7 +52,7 @@ def report_markdown(loaded: Loaded) -> str:
     )
 
 
-def gate_markdown(report: Report, run: Run, gate: Gate) -> str:
+def gate_markdown(report: Report, gate: Gate) -> str:
     rows = [(result, judgement) for result in report.claims for judgement in result.judgements]
     table = md.table(
         Column("Result", [_RESULTS[judgement.cause or judgement.status] for _, judgement in rows]),
@@ -63,7 +61,9 @@ def gate_markdown(report: Report, run: Run, gate: Gate) -> str:
         Column("Evidence", [judgement.evidence for _, judgement in rows]),
     )
     serious = [found for found in report.limitations if found.rule.severity != "note"]
-    text = Templates().render("gate", top=overview(report), run=run, gate=gate, table=table, limitations=serious)
+    text = Templates().render(
+        "gate", top=overview(report), run=report.selection.judged, gate=gate, table=table, limitations=serious
+    )
     # It is read in logs too. On GitHub, quotes and braces have no meaning.
     return re.sub("&#(34|123|125);", lambda match: chr(int(match[1])), text)
 

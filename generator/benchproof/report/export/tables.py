@@ -2,8 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO
 
 import msgspec
 from msgspec import json, structs
@@ -16,49 +19,52 @@ from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import Values, weakest
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
+from benchproof.metrics.latency import tpot_us
+from benchproof.record.reader import open_run
 from benchproof.record.types import Cell
-from benchproof.report.load import Loaded
 
-Row = dict[str, Any]
+ExportRow = dict[str, Any]
+TABLES = ("cells", "rounds", "probes", "comparisons", "limitations", "figures", "claims", "checks", "runs", "sources")
 _PLAIN = frozenset({float, int, type(None)})
 _COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
 
 
-def export_json(loaded: Loaded) -> str:
+def export_json(report: Report) -> str:
     """A line for each row, which keeps a large report small and its diffs readable."""
     parts = []
-    for key, value in export_data(loaded).items():
+    for key, value in export_data(report).items():
         is_table = value and isinstance(value, list)
         text = b"[\n  %b\n ]" % b",\n  ".join(map(json.encode, value)) if is_table else json.encode(value)
         parts.append(f' "{key}": {text.decode()}')
     return "{\n" + ",\n".join(parts) + "\n}\n"
 
 
-def export_data(loaded: Loaded) -> Row:
-    report, study, spec = loaded.report, loaded.report.study, loaded.file.spec
-    own = [{"code": "author", "severity": "author", "text": text, "cells": []} for text in loaded.prose.limitations]
+def export_data(report: Report) -> ExportRow:
+    spec = report.spec
+    own = [{"code": "author", "severity": "author", "text": text, "cells": []} for text in report.prose.limitations]
     return {
-        "report": loaded.file.report,
+        "report": report.file.report,
         "title": spec.title,
         "question": spec.question,
         "baseline": spec.baseline,
         "simulated": report.simulated,
-        "answer": [*map(str, report.findings), *filter(None, [answer.terms(study)])],
-        "rounds": round_rows(study.cells),
-        "probes": probe_rows(study.cells),
-        "cells": cell_rows(study.cells),
-        "comparisons": comparison_rows(study.comparisons.values()),
-        "limitations": [_limitation(found, loaded.prose.replies) for found in report.limitations] + own,
-        "figures": [_figure(found) for found in study.figures],
+        "answer": [*map(str, report.answer), *filter(None, [answer.terms(report)])],
+        "rounds": round_rows(report.cells),
+        "probes": probe_rows(report.cells),
+        "cells": cell_rows(report.cells),
+        "comparisons": comparison_rows(report.comparisons.values()),
+        "limitations": [_limitation(found, report.prose.replies) for found in report.limitations] + own,
+        "figures": [_figure(found) for found in report.figures],
         "claims": [_claim(result) for result in report.claims],
-        "checks": [_check(result) for result in study.checks],
-        "runs": [_run(run, role) for run, role in study.selection.roles.items()],
-        "sources": _sources(loaded),
+        "checks": [_check(result) for result in report.checks],
+        "runs": [_run(run, role) for run, role in report.selection.roles.items()],
+        "sources": _sources(report),
     }
 
 
-def cell_rows(cells: Iterable[CellResult]) -> list[Row]:
+def cell_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
     return [
         structs.asdict(cell.cell)
         | {"rounds": len(cell.rounds), "simulated": cell.simulated}
@@ -68,11 +74,11 @@ def cell_rows(cells: Iterable[CellResult]) -> list[Row]:
     ]
 
 
-def round_rows(cells: Iterable[CellResult]) -> list[Row]:
+def round_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
     return [_round(cell.cell, result) for cell in cells for result in cell.rounds]
 
 
-def probe_rows(cells: Iterable[CellResult]) -> list[Row]:
+def probe_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
     """The rounds of capacity searches, each at the load that it tried."""
     return [
         _round(sent.header.cell.of(cell.cell.variant), sent) | {"passed": probe.passed}
@@ -83,7 +89,7 @@ def probe_rows(cells: Iterable[CellResult]) -> list[Row]:
     ]
 
 
-def comparison_rows(comparisons: Iterable[Comparison]) -> list[Row]:
+def comparison_rows(comparisons: Iterable[Comparison]) -> list[ExportRow]:
     return [
         {
             **structs.asdict(c.cell),
@@ -103,22 +109,45 @@ def comparison_rows(comparisons: Iterable[Comparison]) -> list[Row]:
     ]
 
 
-def to_csv(rows: list[Row]) -> str:
+def request_rows(report: Report, runs_folder: Path) -> Iterator[ExportRow]:
+    """Every request of the rounds that are shown, a search's probes included. One round is read at a time."""
+    stored = cache(lambda run: open_run(runs_folder / run))
+    for cell in report.cells:
+        for sent in cell.timed:
+            where = structs.asdict(sent.header.cell.of(cell.cell.variant))
+            where |= {"run": sent.run.id, "round": sent.header.number, "simulated": sent.simulated}
+            for index, request in enumerate(stored(sent.run.id).round(sent.file).requests):
+                times = {"ttft_ms": request.ttft_us, "tpot_ms": tpot_us(request), "e2e_ms": request.e2e_us}
+                # As in the metrics, only a valid request has latencies.
+                latencies = {name: None if us is None or request.failure else us / 1e3 for name, us in times.items()}
+                yield where | {"request": index} | latencies | structs.asdict(request) | _file(sent.run, sent.file)
+
+
+def to_csv(rows: Iterable[ExportRow]) -> str:
     out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(rows[0] if rows else Cell.__struct_fields__)
-    writer.writerows([v if type(v) in _PLAIN else _csv_value(v) for v in row.values()] for row in rows)
+    write_csv(rows, out)
     return out.getvalue()
 
 
+def write_csv(rows: Iterable[ExportRow], out: TextIO) -> None:
+    """The first row gives the columns."""
+    rest = iter(rows)
+    first = next(rest, None)
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(first or Cell.__struct_fields__)
+    if first:
+        values = (map(row.get, first) for row in chain([first], rest))
+        writer.writerows([v if type(v) in _PLAIN else _csv_value(v) for v in row] for row in values)
+
+
 def _csv_value(value: Any) -> Any:
-    if isinstance(value, dict | bool):
+    if isinstance(value, dict | list | bool):
         return json.encode(value).decode()
     # A spreadsheet would run text that starts like a formula.
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
-def _round(cell: Cell, result: Result) -> Row:
+def _round(cell: Cell, result: Result) -> ExportRow:
     header = result.header
     return (
         structs.asdict(cell)
@@ -131,17 +160,17 @@ def _round(cell: Cell, result: Result) -> Row:
     )
 
 
-def _metrics(values: Values) -> Row:
+def _metrics(values: Values) -> ExportRow:
     numbers = {name: values[name].value if name in values else None for name in METRICS}
     whole = (name for name in _COUNTS if name in values and float(values[name].value).is_integer())
     return numbers | {name: int(values[name].value) for name in whole}
 
 
-def _file(run: Run, name: str) -> Row:
+def _file(run: Run, name: str) -> ExportRow:
     return {"file": f"{run.id}/{name}", "sha256": run.sums.get(name)}
 
 
-def _limitation(limitation: Limitation, replies: dict[str, str]) -> Row:
+def _limitation(limitation: Limitation, replies: dict[str, str]) -> ExportRow:
     rule = limitation.rule
     return {
         "code": rule.code,
@@ -154,7 +183,7 @@ def _limitation(limitation: Limitation, replies: dict[str, str]) -> Row:
     }
 
 
-def _figure(found: FigureResult) -> Row:
+def _figure(found: FigureResult) -> ExportRow:
     figure = structs.asdict(found.figure)
     cell = figure.pop("cell")
     scope = structs.asdict(cell) if cell else dict.fromkeys(Cell.__struct_fields__)
@@ -163,7 +192,7 @@ def _figure(found: FigureResult) -> Row:
     )
 
 
-def _claim(result: ClaimResult) -> Row:
+def _claim(result: ClaimResult) -> ExportRow:
     parts = [
         {
             "subject": j.subject,
@@ -178,13 +207,13 @@ def _claim(result: ClaimResult) -> Row:
     return structs.asdict(result.claim) | outcome
 
 
-def _check(result: CheckResult) -> Row:
+def _check(result: CheckResult) -> ExportRow:
     low, high = result.interval or (None, None)
     check = structs.asdict(result.check) | {"cases": msgspec.to_builtins(result.check.cases)}
     return check | {"low": low, "high": high} | _file(result.run, result.file)
 
 
-def _run(run: Run, role: str) -> Row:
+def _run(run: Run, role: str) -> ExportRow:
     manifest = run.manifest
     return {
         "run": run.id,
@@ -199,12 +228,12 @@ def _run(run: Run, role: str) -> Row:
     }
 
 
-def _sources(loaded: Loaded) -> list[Row]:
+def _sources(report: Report) -> list[ExportRow]:
     blank = dict.fromkeys(("name", "kind", "sha256", "url", "stored", "withheld", "format", "run"))
-    rows = [blank | {"name": loaded.file.document.name, "kind": "spec", "sha256": loaded.file.sha256}]
-    for run in loaded.report.study.selection.used:
+    rows = [blank | {"name": report.file.document.name, "kind": "spec", "sha256": report.file.sha256}]
+    for run in report.selection.used:
         client, own = run.manifest.client, blank | {"run": run.id}
-        rows.append(own | {"name": f"runs/{loaded.file.report}/{run.id}", "kind": "run", "sha256": run.digest})
+        rows.append(own | {"name": f"runs/{report.file.report}/{run.id}", "kind": "run", "sha256": run.digest})
         rows.append(own | {"name": f"benchproof {client.version}", "kind": "client", "sha256": client.source_sha256})
         rows += [own | structs.asdict(source) for source in run.manifest.sources]
     return rows

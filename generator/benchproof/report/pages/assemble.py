@@ -5,25 +5,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import LATENCIES
 from benchproof.report import markdown as md
 from benchproof.report.export.tables import export_json
-from benchproof.report.load import Loaded
-from benchproof.report.pages.folder import Context
+from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.sections import findings, history, limitations, overview, results, setup, sources, trace
 from benchproof.report.pages.templating import SECTIONS, Templates
-from benchproof.report.site.stamp import Edition
+from benchproof.report.site.stamp import PublishedVersion
 
 Files = dict[str, bytes | Path]  # a Path is a file to copy
 
 
-def report_files(loaded: Loaded, runs_folder: Path, templates: Templates, edition: Edition | None) -> Files:
-    context = Context(loaded, runs_folder, edition)
-    top = overview.overview(loaded.report)
-    shared = {"top": top, "edition": edition, "baseline": context.spec.baseline}
-    chosen = SECTIONS if context.spec.page.sections is None else dict.fromkeys(context.spec.page.sections)
-    models = {name: _MODELS[name](context) for name in chosen if top.has_results or name in ("about", "reproduce")}
+def report_files(report: Report, runs_folder: Path, templates: Templates, published: PublishedVersion | None) -> Files:
+    folder = ReportFolder(report, runs_folder, published)
+    top = overview.overview(report)
+    shared = {"top": top, "edition": published, "baseline": folder.report.spec.baseline}
+    chosen = SECTIONS if folder.report.spec.page.sections is None else dict.fromkeys(folder.report.spec.page.sections)
+    models = {name: _MODELS[name](folder) for name in chosen if top.has_results or name in ("about", "reproduce")}
     sections = {name: templates.render(name, **shared, **model) for name, model in models.items()}
     closing = sections.pop("reproduce", "")
     pages = {
@@ -31,27 +31,27 @@ def report_files(loaded: Loaded, runs_folder: Path, templates: Templates, editio
             "report",
             **shared,
             sections=list(sections.values()),
-            entries=limitations.limitation_entries(context),
-            own_limitations=context.prose.limitations,
-            sources=sources.sources_section(context, templates.overrides),
-            download=context.attach("data/report.json", export_json(loaded)),
+            entries=limitations.limitation_entries(folder),
+            own_limitations=folder.report.prose.limitations,
+            sources=sources.sources_section(folder, templates.overrides),
+            download=folder.attach("data/report.json", export_json(report)),
             closing=closing,
         ),
-        "runs.md": templates.render("runs", **shared, runs=trace.run_traces(context)),
+        "runs.md": templates.render("runs", **shared, runs=trace.run_traces(folder)),
     }
-    for place, cells in trace.rounds_pages(context).items():
+    for place, cells in trace.rounds_pages(folder).items():
         pages[place] = templates.render("rounds", **shared, cells=cells)
-    for group in models["results"]["groups"] if context.links.split and "results" in models else ():
+    for group in models["results"]["groups"] if folder.links.split and "results" in models else ():
         pages |= {view.page: templates.render("workload", **shared, group=group, view=view) for view in group.workloads}
-    return {**{place: text.encode() for place, text in pages.items()}, **context.files, **context.links.copies}
+    return {**{place: text.encode() for place, text in pages.items()}, **folder.files, **folder.links.copies}
 
 
-def _results(context: Context) -> dict[str, Any]:
-    return {"groups": results.result_groups(context), "split": context.links.split, "glossary": _glossary(context)}
+def _results(folder: ReportFolder) -> dict[str, Any]:
+    return {"groups": results.result_groups(folder), "split": folder.links.split, "glossary": _glossary(folder)}
 
 
-def _glossary(context: Context) -> list[tuple[str, str]]:
-    shown = {name for cell in context.study.cells for name in context.study.shown_metrics(cell)}
+def _glossary(folder: ReportFolder) -> list[tuple[str, str]]:
+    shown = {name for cell in folder.report.cells for name in folder.report.shown_metrics(cell)}
     metrics = [metric for name, metric in METRICS.items() if name in shown]
     families = {metric.name.partition("_")[0] for metric in metrics if metric.kind == "latency"}
     return [
@@ -60,24 +60,24 @@ def _glossary(context: Context) -> list[tuple[str, str]]:
     ]
 
 
-def _reproduce(context: Context) -> dict[str, Any]:
-    spec = context.spec
+def _reproduce(folder: ReportFolder) -> dict[str, Any]:
+    spec = folder.report.spec
     assumed = [key for variant in spec.variants.values() for key in variant.engine.assumed]
     assumed += [key for workload in spec.workloads.values() for key in workload.assumed]
     return {
         # Inside a code fence nothing is escaped, and a file's name has no line break to end one with.
-        "name": md.Md(shlex.quote(" ".join(context.file.report.split()))),
+        "name": md.Md(shlex.quote(" ".join(folder.report.file.report.split()))),
         "runnable": bool(spec.variants and spec.workloads),
         "assumed": md.join(", ", map(md.code, dict.fromkeys(assumed))),
     }
 
 
-_MODELS: dict[str, Callable[[Context], dict[str, Any]]] = {
-    "about": lambda context: {"about": context.prose.about},
-    "setup": lambda context: {"setup": setup.setup_section(context)},
+_MODELS: dict[str, Callable[[ReportFolder], dict[str, Any]]] = {
+    "about": lambda folder: {"about": folder.report.prose.about},
+    "setup": lambda folder: {"setup": setup.setup_section(folder)},
     "results": _results,
-    "figures": lambda context: {"table": findings.figures_section(context)},
-    "checks": lambda context: {"quality": findings.checks_section(context)},
-    "history": lambda context: {"histories": history.history_section(context)},
+    "figures": lambda folder: {"table": findings.figures_section(folder)},
+    "checks": lambda folder: {"quality": findings.checks_section(folder)},
+    "history": lambda folder: {"histories": history.history_section(folder)},
     "reproduce": _reproduce,
 }

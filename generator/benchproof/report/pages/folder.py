@@ -1,16 +1,16 @@
-"""What the sections of one report share while its pages are made."""
+"""A report's folder while its pages are made: where things link to, and the charts and downloads so far."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchproof.analysis.report import Report
 from benchproof.report import markdown as md
 from benchproof.report.cache import Entry
 from benchproof.report.charts.palette import darken
 from benchproof.report.charts.shapes import Chart, Shape
-from benchproof.report.load import Loaded
 from benchproof.report.pages.links import Links
 from benchproof.report.pages.tables import Tables
-from benchproof.report.site.stamp import Edition
+from benchproof.report.site.stamp import PublishedVersion
 
 
 @dataclass(frozen=True)
@@ -21,17 +21,12 @@ class Picture:
     dark: md.Md
 
 
-class Context:
-    def __init__(self, loaded: Loaded, runs_folder: Path, edition: Edition | None) -> None:
-        self.file = loaded.file
-        self.spec = loaded.file.spec
-        self.report = loaded.report
-        self.study = loaded.report.study
-        self.prose = loaded.prose
-        self.edition = edition
-        self.links = Links(self.study, self.file.report, runs_folder, edition)
-        self.tables = Tables(self.study, self.report.limitations, self.links)
-        self.files: dict[str, bytes] = {}  # charts and downloads, by their place in the report's folder
+class ReportFolder:
+    def __init__(self, report: Report, runs_folder: Path, published: PublishedVersion | None) -> None:
+        self.report = report
+        self.links = Links(report, runs_folder, published)
+        self.tables = Tables(report, self.links)
+        self.files: dict[str, bytes] = {}  # charts and downloads, by their place in the folder
 
     def attach(self, place: str, content: str) -> md.Md:
         self.files[place] = content.encode()

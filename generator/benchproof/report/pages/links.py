@@ -6,11 +6,11 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.study import Study, Sweep
+from benchproof.analysis.report import Report, Sweep
 from benchproof.record.layout import SUMS, slug
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
-from benchproof.report.site.stamp import Edition
+from benchproof.report.site.stamp import PublishedVersion
 
 T = TypeVar("T")
 
@@ -23,18 +23,18 @@ _INERT = frozenset({"", ".csv", ".gz", ".json", ".jsonl", ".txt", ".yml"})
 
 
 class Links:
-    def __init__(self, study: Study, report: str, runs_folder: Path, edition: Edition | None) -> None:
-        self.split = len(study.cells) > MOST_CELLS_ON_ONE_PAGE and len(study.sweeps) > 1
-        self.slugs = _unique({sweep: slug(" ".join(filter(None, sweep))) for sweep in study.sweeps})
+    def __init__(self, report: Report, runs_folder: Path, published: PublishedVersion | None) -> None:
+        self.split = len(report.cells) > MOST_CELLS_ON_ONE_PAGE and len(report.sweeps) > 1
+        self.slugs = _unique({sweep: slug(" ".join(filter(None, sweep))) for sweep in report.sweeps})
         self.copies: dict[str, Path] = {}  # the raw files that were linked to, by their place in the report's folder
-        self._report = report
+        self._name = report.file.report
         self._runs_folder = runs_folder
-        self._files_url = edition.files_url if edition else None
-        self._used = set(study.selection.used)
-        self._anchors = _unique({cell.cell: slug(cell.cell.key) for cell in study.cells})
+        self._files_url = published.files_url if published else None
+        self._used = set(report.selection.used)
+        self._anchors = _unique({cell.cell: slug(cell.cell.key) for cell in report.cells})
         self._rounds_pages = {
             cell.cell: f"rounds-{self.slugs[sweep]}{_part(index // CELLS_PER_ROUNDS_PAGE)}.md"
-            for sweep, cells in study.sweeps.items()
+            for sweep, cells in report.sweeps.items()
             for index, cell in enumerate(cells)
         }
 
@@ -61,7 +61,7 @@ class Links:
         return f"run-{slug(run.id)}"
 
     def folder(self, run: Run) -> str:
-        return f"runs/{self._report}/{run.id}/"
+        return f"runs/{self._name}/{run.id}/"
 
     def raw(self, run: Run, name: str, label: object = None) -> md.Md:
         """A link to a sealed file. A published version leaves large files and unshown runs in the repository."""

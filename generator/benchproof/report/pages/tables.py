@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from statistics import median_low
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.values import Value
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.links import Links
+from benchproof.text import wording
 
 _POINT_COLUMNS = {
     "length": md.stacked("Length", "tokens"),
@@ -49,11 +48,11 @@ def valid(requests: float | None, completed: float | None) -> str | None:
 class Tables:
     """Without `links` the tables have no links and no markers, for Markdown that is read outside the site."""
 
-    def __init__(self, study: Study, limitations: list[Limitation], links: Links | None) -> None:
-        self._study = study
+    def __init__(self, report: Report, links: Links | None) -> None:
+        self._report = report
         self._links = links
         self._markers: dict[tuple[Cell, str | None], dict[Md, None]] = {}
-        for position, limitation in enumerate(limitations if links else (), 1):
+        for position, limitation in enumerate(report.limitations if links else (), 1):
             rule = limitation.rule
             marker = Md(f"{md.link(f'L{position}', f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
             for instance in limitation.instances:
@@ -74,7 +73,7 @@ class Tables:
         return md.table(*self._names(cells), *(self._metric(cells, metric) for metric in metrics))
 
     def changes(self, cells: list[CellResult], metrics: list[str]) -> Md:
-        found = self._study.comparisons
+        found = self._report.comparisons
         cells = [cell for cell in cells if any((cell.cell, metric) in found for metric in metrics)]
         grid = [[found.get((cell.cell, metric)) for metric in metrics] for cell in cells]
         # Where no change has an interval, the headings say so once.

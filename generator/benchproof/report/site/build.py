@@ -19,7 +19,7 @@ from benchproof.project import Project
 from benchproof.report.site.config import refuse_code
 from benchproof.report.site.generated import GeneratedFiles
 from benchproof.report.site.render import FOLDER, Rendering, sync
-from benchproof.report.site.stamp import Edition
+from benchproof.report.site.stamp import PublishedVersion
 
 
 def build_site(project: Project, rendering: Rendering, target: Path, trust_config: bool = False) -> None:
@@ -52,10 +52,10 @@ def _run_mkdocs(project: Project, docs: Path, target: Path, generated: Generated
         if snippets := config.mdx_configs.get("pymdownx.snippets"):
             snippets["base_path"] = [str(docs), *snippets.get("base_path", [])]
         config.plugins["benchproof"] = generated
-        if edition := generated.rendering.stamp.edition:
+        if published := generated.rendering.stamp.published:
             config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
-            config.copyright = " · ".join(filter(None, (config.copyright, _colophon(edition))))
-            config.site_url = config.site_url and f"{config.site_url.rstrip('/')}/{edition.version}/"
+            config.copyright = " · ".join(filter(None, (config.copyright, _colophon(published))))
+            config.site_url = config.site_url and f"{config.site_url.rstrip('/')}/{published.version}/"
         config.plugins.on_startup(command="build", dirty=False)
         try:
             build(config)
@@ -66,11 +66,11 @@ def _run_mkdocs(project: Project, docs: Path, target: Path, generated: Generated
         raise InputError(f"MkDocs could not build the site:\n{lines}") from None
 
 
-def _colophon(edition: Edition) -> str:
-    commit = html.escape(edition.commit[:12])
-    if edition.commit_url and edition.commit_url.startswith("https://"):
-        commit = f'<a href="{html.escape(edition.commit_url)}">{commit}</a>'
-    return f"Version {html.escape(edition.version)}, built from commit {commit}"
+def _colophon(published: PublishedVersion) -> str:
+    commit = html.escape(published.commit[:12])
+    if published.commit_url and published.commit_url.startswith("https://"):
+        commit = f'<a href="{html.escape(published.commit_url)}">{commit}</a>'
+    return f"Version {html.escape(published.version)}, built from commit {commit}"
 
 
 @contextmanager

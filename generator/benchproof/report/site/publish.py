@@ -8,14 +8,14 @@ from pathlib import Path
 
 from mike import commands, git_utils
 
-from benchproof.analysis import wording
 from benchproof.errors import BenchproofError, InputError
 from benchproof.project import Project
 from benchproof.record.reader import open_runs
 from benchproof.report.site.build import build_site
 from benchproof.report.site.render import FOLDER, render
 from benchproof.report.site.repository import REMOTE, Repository
-from benchproof.report.site.stamp import STAMP, Edition, Stamp, run_differences
+from benchproof.report.site.stamp import STAMP, PublishedVersion, Stamp, run_differences
+from benchproof.text import wording
 
 BRANCH = "gh-pages"
 ALIAS = "latest"
@@ -26,13 +26,13 @@ MAX_SITE_MB = 1000
 
 
 @dataclass(frozen=True)
-class Published:
-    edition: Edition
+class Publication:
+    published: PublishedVersion
     is_latest: bool
     site_mb: float
 
 
-def publish(project: Project, version: str, push: bool, force: bool, trust_config: bool = False) -> Published:
+def publish(project: Project, version: str, push: bool, force: bool, trust_config: bool = False) -> Publication:
     if not re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,63}", version, re.ASCII) or version in (
         ALIAS,
         "index.html",
@@ -55,15 +55,15 @@ def publish(project: Project, version: str, push: bool, force: bool, trust_confi
                 f"Version {version} exists. Pass --force to replace it, or `git push {REMOTE} {BRANCH}` to push it."
             )
         latest = (versions.find(ALIAS) or [None])[0]
-        edition = _edition(project, repository, version, commit, latest)
-        build_site(project, render(project, edition), Path(scratch), trust_config)
+        published = _published(project, repository, version, commit, latest)
+        build_site(project, render(project, published), Path(scratch), trust_config)
         site_mb = _check_sizes(repository, version, Path(scratch))
         # Mending an old version doesn't make it the latest.
         is_latest = not versions.find(version) or latest == version
-        _deploy(edition, scratch, is_latest)
+        _deploy(published, scratch, is_latest)
     if push:
         repository.git("push", REMOTE, BRANCH)
-    return Published(edition, is_latest, site_mb)
+    return Publication(published, is_latest, site_mb)
 
 
 def _catch_up(repository: Repository, fetch: bool) -> None:
@@ -81,7 +81,9 @@ def _catch_up(repository: Repository, fetch: bool) -> None:
         ) from None
 
 
-def _edition(project: Project, repository: Repository, version: str, commit: str, latest: str | None) -> Edition:
+def _published(
+    project: Project, repository: Repository, version: str, commit: str, latest: str | None
+) -> PublishedVersion:
     def stamp_of(name: str | None) -> Stamp | None:
         place = f"{BRANCH}:{name}/{FOLDER}/{STAMP}"
         text = repository.ask("show", place) if name else None
@@ -89,14 +91,17 @@ def _edition(project: Project, repository: Repository, version: str, commit: str
 
     # A replaced version keeps its place after the one that it first followed.
     replaced = stamp_of(version)
-    previous = replaced.edition.previous if replaced and replaced.edition else latest
+    previous = replaced.published.previous if replaced and replaced.published else latest
     runs = {f"{name}/{run.id}": run.digest for name in project.reports() for run in open_runs(project.runs / name)}
     differences = run_differences(before, runs) if (before := stamp_of(previous)) else []
     if replaced:
         # What the replaced build had is lost too, and so is what that build already admitted to.
-        differences += [*run_differences(replaced, runs), *(replaced.edition.differences if replaced.edition else [])]
+        differences += [
+            *run_differences(replaced, runs),
+            *(replaced.published.differences if replaced.published else []),
+        ]
     commit_url, files_url = repository.web_addresses(commit)
-    return Edition(
+    return PublishedVersion(
         version=version,
         commit=commit,
         commit_url=commit_url,
@@ -123,13 +128,13 @@ def _check_sizes(repository: Repository, version: str, site: Path) -> float:
     return total_mb
 
 
-def _deploy(edition: Edition, site: str, is_latest: bool) -> None:
+def _deploy(published: PublishedVersion, site: str, is_latest: bool) -> None:
     config = {"site_dir": site, "use_directory_urls": True}
-    message = f"Publish {edition.version} from {edition.commit[:12]}"
+    message = f"Publish {published.version} from {published.commit[:12]}"
     try:
         with commands.deploy(
             config,
-            edition.version,
+            published.version,
             aliases=[ALIAS] if is_latest else [],
             update_aliases=True,
             alias_type=commands.AliasType.redirect,

@@ -17,7 +17,7 @@ from benchproof.report.markdown import Md
 from benchproof.report.pages.assemble import Files, report_files
 from benchproof.report.pages.sections.overview import Overview, overview
 from benchproof.report.pages.templating import Templates
-from benchproof.report.site.stamp import STAMP, Edition, Stamp, tool_versions
+from benchproof.report.site.stamp import STAMP, PublishedVersion, Stamp, tool_versions
 
 FOLDER = "reports"
 _NO_RUNS = datetime(2000, 1, 1, tzinfo=UTC)
@@ -43,7 +43,7 @@ def _rare_collections() -> Iterator[None]:
 
 
 @_rare_collections()
-def render(project: Project, edition: Edition | None = None) -> Rendering:
+def render(project: Project, published: PublishedVersion | None = None) -> Rendering:
     """Reads only specs/ and runs/, and writes nothing."""
     templates = Templates(project)
     assets = package_files("benchproof.report") / "assets"
@@ -51,19 +51,19 @@ def render(project: Project, edition: Edition | None = None) -> Rendering:
     tops: dict[str, Overview] = {}
     specs, runs, times = {}, {}, [_NO_RUNS]
     for name in project.reports():
-        loaded = load_report(project, name)
-        own = report_files(loaded, project.runs / name, templates, edition)
+        report = load_report(project, name)
+        own = report_files(report, project.runs / name, templates, published)
         files |= {f"{name}/{place}": content for place, content in own.items()}
-        tops[name], specs[name] = overview(loaded.report), loaded.file.sha256
-        for run in loaded.report.study.selection.roles:
+        tops[name], specs[name] = overview(report), report.file.sha256
+        for run in report.selection.roles:
             runs[f"{name}/{run.id}"] = run.digest
             times.append(datetime.fromisoformat(run.manifest.started))
 
     def listing(prefix: str) -> str:
         reports = [(Md(f"{prefix}{quote(name)}/index.md"), top) for name, top in tops.items()]
-        return templates.render("list", reports=reports, edition=edition)
+        return templates.render("list", reports=reports, edition=published)
 
-    stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, edition=edition)
+    stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, published=published)
     files["index.md"] = (
         f"---\nhide: [navigation]\nsearch: {{exclude: true}}\n---\n\n# Reports\n\n{listing('')}".encode()
     )

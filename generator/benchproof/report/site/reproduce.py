@@ -37,7 +37,7 @@ def check_site(project: Project, site: Path, trust_config: bool) -> SiteCheck:
             f"{site} has no {FOLDER}/{STAMP}. Give the folder of a built site, or of one published version."
         )
     theirs = Stamp.decode(textfile.read_bytes(stamp_path, str(stamp_path), 64), str(stamp_path))
-    rendering = render(project, theirs.edition)
+    rendering = render(project, theirs.published)
     with tempfile.TemporaryDirectory() as scratch:
         build_site(project, rendering, Path(scratch), trust_config)
         built, given = _hashes(Path(scratch)), _hashes(site)
@@ -54,7 +54,7 @@ def check_site(project: Project, site: Path, trust_config: bool) -> SiteCheck:
             for name, version in theirs.tools.items()
             if ours.tools.get(name) != version
         ],
-        commit=theirs.edition.commit if theirs.edition else None,
+        commit=theirs.published.commit if theirs.published else None,
     )
 
 

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from benchproof.errors import InputError
 from benchproof.record.hashes import source_sha256
@@ -25,7 +25,7 @@ RENDERERS = (
 )
 
 
-class Edition(Struct, frozen=True, kw_only=True):
+class PublishedVersion(Struct, frozen=True, kw_only=True):
     """A published version of the site."""
 
     version: str
@@ -40,7 +40,7 @@ class Stamp(Struct, frozen=True, kw_only=True):
     tools: dict[str, str]
     specs: dict[str, str]  # a report -> its spec's SHA-256
     runs: dict[str, str]  # report/run -> its digest
-    edition: Edition | None = None
+    published: PublishedVersion | None = field(default=None, name="edition")
 
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"

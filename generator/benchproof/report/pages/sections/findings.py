@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.metrics import METRICS
 from benchproof.record.types import Check
 from benchproof.report import markdown as md
 from benchproof.report.charts.quality import quality_charts
 from benchproof.report.markdown import Column, Md
-from benchproof.report.pages.folder import Context, Picture
+from benchproof.report.pages.folder import Picture, ReportFolder
+from benchproof.text import wording
 
 MOST_CASES = 30
 _EVIDENCE = {"requests": "from records", "summary": "as reported", "stated": md.strong("stated, not measured")}
@@ -25,24 +25,24 @@ class Quality:
     notes: list[str]
 
 
-def figures_section(context: Context) -> Md:
-    return _figures(context, [found for found in context.study.figures if not _is_quality(found)])
+def figures_section(folder: ReportFolder) -> Md:
+    return _figures(folder, [found for found in folder.report.figures if not _is_quality(found)])
 
 
-def checks_section(context: Context) -> Quality:
-    results = context.study.checks
+def checks_section(folder: ReportFolder) -> Quality:
+    results = folder.report.checks
     failed = [(result.check, case) for result in results for case in result.check.cases if not case.passed]
-    wanted = context.spec.page.charts is None or "quality" in context.spec.page.charts
+    wanted = folder.report.spec.page.charts is None or "quality" in folder.report.spec.page.charts
     return Quality(
-        pictures=[context.picture(chart, "checks") for chart in quality_charts(context.study) if wanted],
-        checks=_checks(context, results),
+        pictures=[folder.picture(chart, "checks") for chart in quality_charts(folder.report) if wanted],
+        checks=_checks(folder, results),
         failed_cases=md.table(
             Column("Variant", [check.variant for check, _ in failed[:MOST_CASES]]),
             Column("Case", [f"{check.name}: {case.name}" for check, case in failed[:MOST_CASES]]),
             Column("Why it failed", [case.reason[:200] for _, case in failed[:MOST_CASES]]),
         ),
         failed_count=len(failed),
-        fidelity=_figures(context, [found for found in context.study.figures if _is_quality(found)]),
+        fidelity=_figures(folder, [found for found in folder.report.figures if _is_quality(found)]),
         notes=list(dict.fromkeys(note for result in results for note in _notes(result.check))),
     )
 
@@ -51,13 +51,13 @@ def _is_quality(found: FigureResult) -> bool:
     return found.figure.metric in METRICS and METRICS[found.figure.metric].kind == "quality"
 
 
-def _checks(context: Context, results: list[CheckResult]) -> Md:
+def _checks(folder: ReportFolder, results: list[CheckResult]) -> Md:
     """A row for each variant, and a column for each check."""
-    order = {name: rank for rank, name in enumerate(context.study.variants)}
+    order = {name: rank for rank, name in enumerate(folder.report.variants)}
     rows: dict[str, dict[str, list[Md]]] = {}
     for result in sorted(results, key=lambda result: order.get(result.check.variant, len(order))):
         row = rows.setdefault(" / ".join(filter(None, (result.check.group, result.check.variant))), {})
-        row.setdefault(result.check.name, []).append(_passed(context, result))
+        row.setdefault(result.check.name, []).append(_passed(folder, result))
     columns = (
         Column(name, [md.join("<br>", row.get(name, ())) or None for row in rows.values()], numeric=True)
         for name in dict.fromkeys(result.check.name for result in results)
@@ -65,9 +65,9 @@ def _checks(context: Context, results: list[CheckResult]) -> Md:
     return md.table(Column("Variant", list(rows)), *columns)
 
 
-def _passed(context: Context, result: CheckResult) -> Md:
+def _passed(folder: ReportFolder, result: CheckResult) -> Md:
     check, interval = result.check, result.interval
-    count = context.links.raw(result.run, result.file, f"{check.passed}/{check.total}" if interval else "not supported")
+    count = folder.links.raw(result.run, result.file, f"{check.passed}/{check.total}" if interval else "not supported")
     evidence = _EVIDENCE[check.evidence] if check.evidence != "requests" else ""
     return md.stacked(count, md.join(", ", (interval and "{:.0%} to {:.0%}".format(*interval), evidence)))
 
@@ -77,7 +77,7 @@ def _notes(check: Check) -> list[str]:
     return list(filter(None, (unsupported, check.note and f"{check.name}: {check.note}")))
 
 
-def _figures(context: Context, figures: list[FigureResult]) -> Md:
+def _figures(folder: ReportFolder, figures: list[FigureResult]) -> Md:
     """A note that several figures share is given once, under the table."""
     titles = list(dict.fromkeys(found.title for found in figures))
     figures = sorted(figures, key=lambda found: titles.index(found.title))
@@ -93,7 +93,7 @@ def _figures(context: Context, figures: list[FigureResult]) -> Md:
         Column("Value", [_value(found) for found in figures], numeric=True),
         Column("Unit", [found.unit for found in figures]),
         Column("Samples", [wording.number(found.figure.samples) for found in figures], numeric=True),
-        Column("Evidence", [context.links.raw(f.run, f.file, _EVIDENCE[f.figure.evidence]) for f in figures]),
+        Column("Evidence", [folder.links.raw(f.run, f.file, _EVIDENCE[f.figure.evidence]) for f in figures]),
     )
     footnotes = (md.small(md.join(" ", (Md(f"<sup>{_letter(index)}</sup>"), note))) for index, note in enumerate(notes))
     return md.join("\n\n", (table, md.join("<br>", footnotes)))

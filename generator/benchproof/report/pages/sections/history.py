@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.metrics import METRICS
@@ -11,7 +10,8 @@ from benchproof.report import markdown as md
 from benchproof.report.charts.series import MOST_VARIANTS, metric_label, same_setup
 from benchproof.report.charts.shapes import Axis, Chart, Lines, Series
 from benchproof.report.markdown import Column, Md
-from benchproof.report.pages.folder import Context, Picture
+from benchproof.report.pages.folder import Picture, ReportFolder
+from benchproof.text import wording
 
 MOST_RUNS_LISTED = 30
 
@@ -23,27 +23,27 @@ class History:
     table: Md
 
 
-def history_section(context: Context) -> list[History]:
+def history_section(folder: ReportFolder) -> list[History]:
     """For each workload, its highest load that was measured more than once."""
     earlier: dict[Cell, list[CellResult]] = {}
-    for old in context.study.selection.superseded:
+    for old in folder.report.selection.superseded:
         earlier.setdefault(old.cell, []).append(old)
     found = []
-    for sweep, cells in context.study.sweeps.items():
+    for sweep, cells in folder.report.sweeps.items():
         if repeated := [cell for cell in cells if cell.cell in earlier and cell.headline]:
             last = repeated[-1]
             at_point = [cell for cell in cells if cell.cell.point == last.cell.point][:MOST_VARIANTS]
             tracks = [[*earlier.get(cell.cell, []), cell] for cell in at_point]
-            found.append(_history(context, context.links.slugs[sweep], tracks, str(last.headline)))
+            found.append(_history(folder, folder.links.slugs[sweep], tracks, str(last.headline)))
     return found
 
 
-def _history(context: Context, slug: str, tracks: list[list[CellResult]], metric: str) -> History:
+def _history(folder: ReportFolder, slug: str, tracks: list[list[CellResult]], metric: str) -> History:
     tracks = [kept for track in tracks if (kept := [cell for cell in track if metric in cell.values])]
     present = {_run(cell) for track in tracks for cell in track}
-    runs = [run for run in context.study.selection.roles if run in present]
+    runs = [run for run in folder.report.selection.roles if run in present]
     title = f"{METRICS[metric].title}, {tracks[0][0].cell.of('')}"
-    series = [one for track in tracks for one in _series(context, track, runs, metric)]
+    series = [one for track in tracks for one in _series(folder, track, runs, metric)]
     ticks = [(float(index), run.manifest.started[5:10]) for index, run in enumerate(runs)]
     caption = "A line breaks where the set-up changed. Small dots are single rounds."
     chart = Chart(
@@ -59,12 +59,12 @@ def _history(context: Context, slug: str, tracks: list[list[CellResult]], metric
         columns.append(
             Column(md.stacked(track[0].cell.variant, METRICS[metric].unit), [values.get(run) for run in listed], True)
         )
-    wanted = context.spec.page.charts is None or "history" in context.spec.page.charts
-    table = md.table(Column("Run", [context.links.run(run) for run in listed]), *columns)
-    return History(title, context.picture(chart, slug) if wanted else None, table)
+    wanted = folder.report.spec.page.charts is None or "history" in folder.report.spec.page.charts
+    table = md.table(Column("Run", [folder.links.run(run) for run in listed]), *columns)
+    return History(title, folder.picture(chart, slug) if wanted else None, table)
 
 
-def _series(context: Context, track: list[CellResult], runs: list[Run], metric: str) -> list[Series]:
+def _series(folder: ReportFolder, track: list[CellResult], runs: list[Run], metric: str) -> list[Series]:
     stretches = [[track[0]]]
     for cell in track[1:]:
         if same_setup(stretches[-1][-1], cell):
@@ -75,7 +75,7 @@ def _series(context: Context, track: list[CellResult], runs: list[Run], metric: 
     return [
         Series(
             label=variant,
-            look=context.study.variants.index(variant),
+            look=folder.report.variants.index(variant),
             points=[(runs.index(_run(cell)), cell.values[metric].value) for cell in stretch],
             rounds=[(runs.index(_run(cell)), value) for cell in stretch for value in cell.by_round(metric)],
         )

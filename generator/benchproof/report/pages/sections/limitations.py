@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.limitations.rule import Rule
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
-from benchproof.report.pages.folder import Context
+from benchproof.report.pages.folder import ReportFolder
+from benchproof.text import wording
 
 INSTANCES_IN_VIEW = 3
 CELLS_IN_VIEW = 4
@@ -25,16 +25,16 @@ class Entry:
     reply: str | None
 
 
-def limitation_entries(context: Context) -> list[Entry]:
-    return [_entry(context, number, found) for number, found in enumerate(context.report.limitations, 1)]
+def limitation_entries(folder: ReportFolder) -> list[Entry]:
+    return [_entry(folder, number, found) for number, found in enumerate(folder.report.limitations, 1)]
 
 
-def _entry(context: Context, number: int, limitation: Limitation) -> Entry:
+def _entry(folder: ReportFolder, number: int, limitation: Limitation) -> Entry:
     texts, cells = [instance.text for instance in limitation.instances], limitation.cells
     more = texts[INSTANCES_IN_VIEW:]
     if len(more) > MOST_FOLDED:
         more[MOST_FOLDED:] = [f"The analysis in JSON has {len(more) - MOST_FOLDED} more."]
-    links = [*map(context.links.cell, cells[:MOST_FOLDED])]
+    links = [*map(folder.links.cell, cells[:MOST_FOLDED])]
     if len(cells) > MOST_FOLDED:
         links.append(md.text(f"and {len(cells) - MOST_FOLDED} more, in the analysis in JSON"))
     hidden = (
@@ -48,5 +48,5 @@ def _entry(context: Context, number: int, limitation: Limitation) -> Entry:
         more_texts=more,
         cells=md.long_list("; ", links),
         folded=", and ".join(filter(None, hidden)).capitalize() if more or len(cells) > CELLS_IN_VIEW else "",
-        reply=context.prose.replies.get(limitation.rule.code),
+        reply=folder.report.prose.replies.get(limitation.rule.code),
     )

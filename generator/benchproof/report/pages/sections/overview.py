@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.setups import setup
 from benchproof.analysis.conclusions import answer
-from benchproof.analysis.conclusions.answer import Finding
+from benchproof.analysis.conclusions.answer import AnswerLine
 from benchproof.analysis.conclusions.claims import ClaimResult
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.report import Report
-from benchproof.analysis.study import Study
 from benchproof.record.types import Host, Launch
+from benchproof.text import wording
 
 GRAVEST = 3
 _STATUS = {"holds": "Holds", "fails": "Fails", "not-shown": "Not shown"}
@@ -33,29 +32,29 @@ class Overview:
     credits: list[str]  # for imports: whose measurements these are
     facts: list[str]  # hardware, date and strength of evidence
     claims: list[ClaimLine]
-    findings: list[Finding]
+    findings: list[AnswerLine]
     terms: str
     gravest: list[Limitation]
     limitation_count: int
 
 
 def overview(report: Report) -> Overview:
-    study, spec = report.study, report.study.spec
-    imports = [run.manifest for run in study.selection.used if not run.measured]
+    spec = report.spec
+    imports = [run.manifest for run in report.selection.used if not run.measured]
     serious = [found for found in report.limitations if found.rule.severity != "note"]
     graves = sum(found.rule.severity == "grave" for found in serious)
     return Overview(
         title=spec.title,
         question=spec.question,
-        has_results=bool(study.cells or study.figures or study.checks),
+        has_results=bool(report.cells or report.figures or report.checks),
         simulated=report.simulated,
         credits=list(
             dict.fromkeys(manifest.credit or "The source does not say who measured them." for manifest in imports)
         ),
-        facts=[_hardware(study), _dates(study), _strength(report)] if study.cells else [],
+        facts=[_hardware(report), _dates(report), _strength(report)] if report.cells else [],
         claims=[claim_line(result) for result in report.claims],
-        findings=report.findings,
-        terms=answer.terms(study),
+        findings=report.answer,
+        terms=answer.terms(report),
         gravest=serious[: max(GRAVEST, graves)],
         limitation_count=len(report.limitations) + len(spec.limitations),
     )
@@ -76,8 +75,8 @@ def describe_host(host: Host) -> str:
     return ", ".join(filter(None, (host.cpu, cores, memory, host.system)))
 
 
-def _hardware(study: Study) -> str:
-    names = [name for cell in study.cells if cell.launch and (name := _ran_on(cell.launch))]
+def _hardware(report: Report) -> str:
+    names = [name for cell in report.cells if cell.launch and (name := _ran_on(cell.launch))]
     return wording.listing(names, 3) or "Hardware not stated"
 
 
@@ -87,9 +86,9 @@ def _ran_on(launch: Launch) -> str | None:
     return describe_host(launch.host) if launch.host else None
 
 
-def _dates(study: Study) -> str:
+def _dates(report: Report) -> str:
     dates: dict[str, list[str]] = {}
-    for manifest in (run.manifest for run in study.selection.used):
+    for manifest in (run.manifest for run in report.selection.used):
         known = manifest.kind == "measured" or manifest.measured_on
         dates.setdefault("Measured" if known else "Imported", []).append(
             (manifest.measured_on or manifest.started)[:10]
@@ -98,7 +97,7 @@ def _dates(study: Study) -> str:
 
 
 def _strength(report: Report) -> str:
-    cells = report.study.cells
+    cells = report.cells
     recorded = {result.reduced.evidence == "requests" for cell in cells for result in cell.results}
     basis = (
         "Per-request records" if recorded == {True} else "Records and summaries" if True in recorded else "Summaries"

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.study import Sweep
+from benchproof.analysis.report import Sweep
 from benchproof.metrics import METRICS
 from benchproof.report import markdown as md
 from benchproof.report.charts.choose import workload_charts
 from benchproof.report.export.tables import cell_rows, comparison_rows, probe_rows, round_rows, to_csv
 from benchproof.report.markdown import Md
-from benchproof.report.pages.folder import Context, Picture
+from benchproof.report.pages.folder import Picture, ReportFolder
 from benchproof.report.pages.tables import valid
+from benchproof.text import wording
 
 MOST_COLUMNS = 6
 _IN_VALID_COLUMN = ("requests", "completed", "failed")
@@ -41,35 +41,35 @@ class GroupView:
     workloads: list[WorkloadView]
 
 
-def result_groups(context: Context) -> list[GroupView]:
-    study, spec = context.study, context.spec
-    groups = list(dict.fromkeys(group for group, _ in study.sweeps))
+def result_groups(folder: ReportFolder) -> list[GroupView]:
+    report, spec = folder.report, folder.report.spec
+    groups = list(dict.fromkeys(group for group, _ in report.sweeps))
     return [
         GroupView(
             title=spec.group_title(group) if group else "Main results" if len(groups) > 1 else None,
             description=spec.groups[group].description if group in spec.groups and group else None,
-            totals=_totals([cell for cell in study.cells if cell.cell.group == group]),
-            workloads=[_workload(context, sweep) for sweep in study.sweeps if sweep[0] == group],
+            totals=_totals([cell for cell in report.cells if cell.cell.group == group]),
+            workloads=[_workload(folder, sweep) for sweep in report.sweeps if sweep[0] == group],
         )
         for group in groups
     ]
 
 
-def _workload(context: Context, sweep: Sweep) -> WorkloadView:
-    study, tables, slug = context.study, context.tables, context.links.slugs[sweep]
-    cells, main = study.sweeps[sweep], study.main_metrics[sweep]
-    declared = context.spec.workloads.get(sweep[1])
+def _workload(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
+    report, tables, slug = folder.report, folder.tables, folder.links.slugs[sweep]
+    cells, main = report.sweeps[sweep], report.main_metrics[sweep]
+    declared = folder.report.spec.workloads.get(sweep[1])
     return WorkloadView(
         title=sweep[1],
         anchor=Md(f"results-{slug}"),
-        page=Md(context.links.results_page(sweep)),
+        page=Md(folder.links.results_page(sweep)),
         description=declared.description if declared else None,
         settings=_settings(cells),
-        pictures=[context.picture(chart, slug) for chart in workload_charts(study, cells)],
+        pictures=[folder.picture(chart, slug) for chart in workload_charts(report, cells)],
         table=tables.main(cells, main),
         changes=tables.changes(cells, [name for name in main if name != "user_tok_s" or len(main) < 4]),
-        details=[tables.details(cells, metrics) for metrics in _detail_columns(context, cells, main)],
-        downloads=_downloads(context, cells, slug),
+        details=[tables.details(cells, metrics) for metrics in _detail_columns(folder, cells, main)],
+        downloads=_downloads(folder, cells, slug),
         size=wording.count(len(cells), "cell"),
     )
 
@@ -84,9 +84,9 @@ def _settings(cells: list[CellResult]) -> Md:
     return md.join(" · ", (md.join(" ", (md.code(key), " or ".join(texts))) for key, texts in values.items()))
 
 
-def _detail_columns(context: Context, cells: list[CellResult], main: list[str]) -> list[list[str]]:
+def _detail_columns(folder: ReportFolder, cells: list[CellResult], main: list[str]) -> list[list[str]]:
     """Every other figure, in tables narrow enough to read: related metrics stay together."""
-    shown = {name for cell in cells for name in context.study.shown_metrics(cell)}
+    shown = {name for cell in cells for name in folder.report.shown_metrics(cell)}
     families: dict[str, list[str]] = {}
     for name, metric in METRICS.items():
         if name in shown and name not in _IN_VALID_COLUMN and (metric.kind == "latency" or name not in main):
@@ -102,11 +102,11 @@ def _detail_columns(context: Context, cells: list[CellResult], main: list[str]) 
     return tables
 
 
-def _downloads(context: Context, cells: list[CellResult], slug: str) -> Md:
-    changes = comparison_rows(c for cell in cells for c in context.study.comparisons_of.get(cell.cell, ()))
+def _downloads(folder: ReportFolder, cells: list[CellResult], slug: str) -> Md:
+    changes = comparison_rows(c for cell in cells for c in folder.report.comparisons_of.get(cell.cell, ()))
     tables = {"cells": cell_rows(cells), "rounds": round_rows(cells), "probes": probe_rows(cells), "changes": changes}
     links = (
-        md.link(name, context.attach(f"data/{slug}-{name}.csv", to_csv(rows))) for name, rows in tables.items() if rows
+        md.link(name, folder.attach(f"data/{slug}-{name}.csv", to_csv(rows))) for name, rows in tables.items() if rows
     )
     return md.join(", ", links)
 

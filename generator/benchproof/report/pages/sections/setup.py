@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from benchproof.analysis import wording
 from benchproof.analysis.compare.setups import DEFAULTS, differences, is_declared, setup
-from benchproof.analysis.study import Study
+from benchproof.analysis.report import Report
 from benchproof.record.types import Launch, Settings
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
-from benchproof.report.pages.folder import Context
+from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.sections.overview import describe_host
+from benchproof.text import wording
 
 MOST_SIDE_BY_SIDE = 5
 # They say nothing that a reader of the results needs.
@@ -42,29 +42,29 @@ class _Side:
         return md.join(" ", (_value(self.settings[key]), "†" * own_word))
 
 
-def setup_section(context: Context) -> Setup:
-    study, spec = context.study, context.spec
-    sides = _sides(study)
+def setup_section(folder: ReportFolder) -> Setup:
+    report, spec = folder.report, folder.report.spec
+    sides = _sides(report)
     keys = list(dict.fromkeys(key for side in sides for key in side.settings if key not in _HIDDEN))
     shared = [key for key in keys if all(side.settings.get(key) == sides[0].settings.get(key) for side in sides)]
-    described = ((name, spec.variants[name].description) for name in study.variants if name in spec.variants)
+    described = ((name, spec.variants[name].description) for name in report.variants if name in spec.variants)
     return Setup(
-        differences=_differences(study, sides, [key for key in keys if key not in shared]),
+        differences=_differences(report, sides, [key for key in keys if key not in shared]),
         shared=md.table(
             Column("Setting", list(map(md.code, shared))), Column("Value", [sides[0].show(k) for k in shared])
         ),
         several=len(sides) > 1,
         has_declared=any(set(side.launch.declared) - _HIDDEN for side in sides),
         descriptions=[(name, text) for name, text in dict(described).items() if text],
-        method=_method(study),
+        method=_method(report),
     )
 
 
-def _sides(study: Study) -> list[_Side]:
+def _sides(report: Report) -> list[_Side]:
     """A column for each variant, and a further one wherever a variant's set-up changed."""
-    found: dict[str, list[_Side]] = {name: [] for name in study.variants}
+    found: dict[str, list[_Side]] = {name: [] for name in report.variants}
     seen: set[tuple[str, int]] = set()
-    for cell in study.cells:
+    for cell in report.cells:
         for result in cell.results:
             name, launch = cell.cell.variant, result.launch
             if launch is None or (name, id(launch)) in seen:
@@ -72,12 +72,12 @@ def _sides(study: Study) -> list[_Side]:
             seen.add((name, id(launch)))
             settings = setup(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
             if all(settings != side.settings for side in found[name]):
-                where = study.spec.group_title(cell.cell.group) if cell.cell.group else f"run {result.run.id}"
+                where = report.spec.group_title(cell.cell.group) if cell.cell.group else f"run {result.run.id}"
                 found[name].append(_Side(f"{name} ({where})" if found[name] else name, launch, settings))
     return [side for sides in found.values() for side in sides]
 
 
-def _differences(study: Study, sides: list[_Side], keys: list[str]) -> Md:
+def _differences(report: Report, sides: list[_Side], keys: list[str]) -> Md:
     matter = {key for side in sides for key in differences(side.launch, sides[0].launch)}
     labels = [
         md.stacked(
@@ -85,12 +85,12 @@ def _differences(study: Study, sides: list[_Side], keys: list[str]) -> Md:
             ""
             if key not in matter
             else "meant to vary"
-            if is_declared(key, study.spec.varies)
+            if is_declared(key, report.spec.varies)
             else md.strong("not declared"),
         )
         for key in keys
     ]
-    names = [md.stacked(side.name, "baseline" * (side.name == study.spec.baseline)) for side in sides]
+    names = [md.stacked(side.name, "baseline" * (side.name == report.spec.baseline)) for side in sides]
     values = [[_marked(side, sides[0], key) for key in keys] for side in sides]
     if len(sides) <= MOST_SIDE_BY_SIDE:
         return md.table(Column("Setting", labels), *map(Column, names, values))
@@ -106,9 +106,9 @@ def _value(value: Any) -> Md:
     return Md(f'<span class="bp-long">{md.text(text)}</span>') if len(text) > 24 else md.text(text)
 
 
-def _method(study: Study) -> list[str]:
+def _method(report: Report) -> list[str]:
     sentences = []
-    for run in study.selection.used:
+    for run in report.selection.used:
         manifest = run.manifest
         if run.measured and manifest.client.host:
             sentences.append(f"The load client ran on {describe_host(manifest.client.host)}.")

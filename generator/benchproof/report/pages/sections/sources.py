@@ -8,7 +8,7 @@ from benchproof.record.layout import SUMS
 from benchproof.record.types import Source
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
-from benchproof.report.pages.folder import Context
+from benchproof.report.pages.folder import ReportFolder
 
 MOST_IN_VIEW = 12
 
@@ -44,10 +44,10 @@ class Sources:
     rounds: Md
 
 
-def sources_section(context: Context, templates: dict[str, str]) -> Sources:
+def sources_section(folder: ReportFolder, templates: dict[str, str]) -> Sources:
     """`templates` are the project's own, with their hashes."""
-    selection, links = context.study.selection, context.links
-    rows: list[Row] = [("Spec", context.file.document.name, context.file.sha256)]
+    selection, links = folder.report.selection, folder.links
+    rows: list[Row] = [("Spec", folder.report.file.document.name, folder.report.file.sha256)]
     rows += [("Template", name, digest) for name, digest in templates.items()]
     outside: dict[tuple[str, str | None], Row] = {}
     for run in selection.used:
@@ -55,7 +55,7 @@ def sources_section(context: Context, templates: dict[str, str]) -> Sources:
         rows.append(("Run", md.stacked(links.run(run), links.raw(run, SUMS)), run.digest))
         rows.append(("Client" if run.measured else "Importer", f"benchproof {client.version}", client.source_sha256))
         for source in run.manifest.sources:
-            row = (_KINDS[source.kind], source_name(context, run, source), source.sha256)
+            row = (_KINDS[source.kind], source_name(folder, run, source), source.sha256)
             if source.kind in ("import", "outside"):
                 outside[source.name, source.sha256] = row
             else:
@@ -74,17 +74,17 @@ def sources_section(context: Context, templates: dict[str, str]) -> Sources:
             ", ",
             (
                 md.link(" / ".join(filter(None, sweep)), page)
-                for sweep, cells in context.study.sweeps.items()
+                for sweep, cells in folder.report.sweeps.items()
                 for page in dict.fromkeys(links.rounds_page(cell.cell) for cell in cells)
             ),
         ),
     )
 
 
-def source_name(context: Context, run: Run, source: Source) -> Md:
+def source_name(folder: ReportFolder, run: Run, source: Source) -> Md:
     name = Md(f'<span class="bp-long">{md.outside_link(source.name, source.url)}</span>')
     if source.stored:
-        return md.stacked(name, context.links.raw(run, source.stored, "its bytes are kept in the run"))
+        return md.stacked(name, folder.links.raw(run, source.stored, "its bytes are kept in the run"))
     absent = "its bytes are not kept" if source.kind in ("import", "outside") else ""
     return md.stacked(name, ": ".join(filter(None, (absent, source.withheld))))
 

@@ -3,16 +3,16 @@
 import shlex
 from dataclasses import dataclass
 
-from benchproof.analysis import wording
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.record import layout
 from benchproof.record.types import Launch
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
-from benchproof.report.pages.folder import Context
+from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.sections.sources import ROLES, source_name
 from benchproof.report.pages.tables import heading, numbers, valid
+from benchproof.text import wording
 
 MOST_COLUMNS = 6
 MOST_FILES_LEFT_OUT = 1000  # of the runs that a page leaves out, the site holds this many files
@@ -41,33 +41,33 @@ class RunTrace:
     elsewhere: Md
 
 
-def rounds_pages(context: Context) -> dict[str, list[CellTrace]]:
+def rounds_pages(folder: ReportFolder) -> dict[str, list[CellTrace]]:
     pages: dict[str, list[CellTrace]] = {}
-    for sweep, cells in context.study.sweeps.items():
+    for sweep, cells in folder.report.sweeps.items():
         for cell in cells:
-            trace = _cell(context, cell, context.study.main_metrics[sweep])
-            pages.setdefault(context.links.rounds_page(cell.cell), []).append(trace)
+            trace = _cell(folder, cell, folder.report.main_metrics[sweep])
+            pages.setdefault(folder.links.rounds_page(cell.cell), []).append(trace)
     return pages
 
 
-def run_traces(context: Context) -> list[RunTrace]:
+def run_traces(folder: ReportFolder) -> list[RunTrace]:
     """A shown round's file is linked beside its figures. Other files are listed here, newest run first."""
-    linked = {(sent.run, sent.file) for cell in context.study.cells for sent in (*cell.results, *cell.timed)}
+    linked = {(sent.run, sent.file) for cell in folder.report.cells for sent in (*cell.results, *cell.timed)}
     room, traces = MOST_FILES_LEFT_OUT, []
-    for run in reversed(context.study.selection.roles):
+    for run in reversed(folder.report.selection.roles):
         names = [name for name in run.sums if name not in _MAIN_FILES and (run, name) not in linked]
-        if run not in context.study.selection.used:
+        if run not in folder.report.selection.used:
             room -= len(names)
-        traces.append(_run(context, run, names if room >= 0 or run in context.study.selection.used else None))
+        traces.append(_run(folder, run, names if room >= 0 or run in folder.report.selection.used else None))
     return traces
 
 
-def _cell(context: Context, cell: CellResult, main: list[str]) -> CellTrace:
-    results, links = cell.results, context.links
+def _cell(folder: ReportFolder, cell: CellResult, main: list[str]) -> CellTrace:
+    results, links = cell.results, folder.links
     names = Column("Round", [result.header.number or "median" for result in results], numeric=True)
     # A summary's few figures all fit; of a full record's, the CSV and the raw file have the rest.
     others = [
-        name for name in context.study.shown_metrics(cell) if name not in (*main, "requests", "completed", "failed")
+        name for name in folder.report.shown_metrics(cell) if name not in (*main, "requests", "completed", "failed")
     ]
     metrics = [*main, *(others if len(main) + len(others) <= MOST_COLUMNS + 2 else ["duration_s"])]
     figures = md.table(
@@ -79,16 +79,16 @@ def _cell(context: Context, cell: CellResult, main: list[str]) -> CellTrace:
     )
     files = md.table(
         names,
-        Column("Raw file and SHA-256", [_raw(context, result) for result in results]),
+        Column("Raw file and SHA-256", [_raw(folder, result) for result in results]),
         Column("Run", [md.stacked(links.run(r.run), r.header.launch if r.run.measured else "") for r in results]),
-        Column("Source and SHA-256", [_source(context, result) for result in results]),
+        Column("Source and SHA-256", [_source(folder, result) for result in results]),
         Column("Prompts", [md.code(mark[:12]) if (mark := result.header.fingerprint) else None for result in results]),
     )
     notes = [f"Round {result.header.number}: {note}" for result in results for note in _notes(result)]
-    return CellTrace(str(cell.cell), Md(links.anchor(cell.cell)), figures, files, _probes(context, cell), notes)
+    return CellTrace(str(cell.cell), Md(links.anchor(cell.cell)), figures, files, _probes(folder, cell), notes)
 
 
-def _probes(context: Context, cell: CellResult) -> Md:
+def _probes(folder: ReportFolder, cell: CellResult) -> Md:
     sent = [sent for result in cell.rounds for sent in result.probes]
     probes = [probe for result in cell.rounds if result.search for probe in result.search.probes]
     metrics = ("slo_attainment", "ttft_p50_ms", "tpot_p50_ms")
@@ -98,21 +98,21 @@ def _probes(context: Context, cell: CellResult) -> Md:
         Column("Passed", ["yes" if probe.passed else "no" for probe in probes]),
         *(Column(heading(m), numbers(m, [one.reduced.values.get(m) for one in sent]), True) for m in metrics),
         Column("Valid", [valid(one.get("requests"), one.get("completed")) for one in sent], True),
-        Column("Raw file and SHA-256", [_raw(context, one) for one in sent]),
+        Column("Raw file and SHA-256", [_raw(folder, one) for one in sent]),
     )
 
 
-def _raw(context: Context, result: Result) -> Md:
-    return md.stacked(context.links.raw(result.run, result.file), md.digest(result.run.sums.get(result.file)))
+def _raw(folder: ReportFolder, result: Result) -> Md:
+    return md.stacked(folder.links.raw(result.run, result.file), md.digest(result.run.sums.get(result.file)))
 
 
 def _failures(result: Result) -> str:
     return ", ".join(f"{count} {kind}" for kind, count in result.reduced.failures.items())
 
 
-def _source(context: Context, result: Result) -> Md | None:
+def _source(folder: ReportFolder, result: Result) -> Md | None:
     source = next((one for one in result.run.manifest.sources if one.name == result.header.source), None)
-    return md.stacked(source_name(context, result.run, source), md.digest(source.sha256)) if source else None
+    return md.stacked(source_name(folder, result.run, source), md.digest(source.sha256)) if source else None
 
 
 def _notes(result: Result) -> list[str]:
@@ -126,10 +126,10 @@ def _notes(result: Result) -> list[str]:
     ]
 
 
-def _run(context: Context, run: Run, other_files: list[str] | None) -> RunTrace:
-    links, manifest, used = context.links, run.manifest, run in context.study.selection.used
+def _run(folder: ReportFolder, run: Run, other_files: list[str] | None) -> RunTrace:
+    links, manifest, used = folder.links, run.manifest, run in folder.report.selection.used
     state = "finished" if run.finished else "did not finish"
-    role = ROLES[context.study.selection.roles[run]]
+    role = ROLES[folder.report.selection.roles[run]]
     first_launches = {launch.variant: launch for launch in reversed(manifest.launches) if launch.engine_settings}
     main_files = [name for name in _MAIN_FILES if name in run.sums and other_files is not None]
     rest = md.join(" ", ("The files that it lists are in the project, under", md.code(links.folder(run))))
@@ -138,14 +138,14 @@ def _run(context: Context, run: Run, other_files: list[str] | None) -> RunTrace:
         anchor=Md(links.run_anchor(run)),
         summary=f"{manifest.kind.capitalize()} {manifest.started[:19].replace('T', ' ')} UTC; {state}; {role}.",
         files=md.join(", ", (links.raw(run, name) for name in (*main_files, layout.SUMS))),
-        launches=_launches(context, run) if used and run.measured else Md(""),
+        launches=_launches(folder, run) if used and run.measured else Md(""),
         engine_settings=[(name, _engine_settings(launch)) for name, launch in sorted(first_launches.items()) if used],
         other_files=md.long_list(", ", (links.raw(run, name) for name in other_files or ())),
         elsewhere=rest if other_files is None else Md(""),
     )
 
 
-def _launches(context: Context, run: Run) -> Md:
+def _launches(folder: ReportFolder, run: Run) -> Md:
     launches = run.manifest.launches
     return md.table(
         Column("Launch", [launch.id for launch in launches]),
@@ -155,7 +155,7 @@ def _launches(context: Context, run: Run) -> Md:
         ),
         Column(md.stacked("Ready after", "s"), [wording.fixed(launch.startup_s, 1) for launch in launches], True),
         Column(
-            "Log", [md.join(" ", (context.links.raw(run, log, "log") for log in launch.logs)) for launch in launches]
+            "Log", [md.join(" ", (folder.links.raw(run, log, "log") for log in launch.logs)) for launch in launches]
         ),
         Column("Notes", [" ".join(filter(None, (launch.error, *launch.notes))) for launch in launches]),
     )

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from benchproof.analysis import wording
 from benchproof.importers.facts import REPORTED, identity
 from benchproof.importers.files import natural
 from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
-from benchproof.importers.store.destination import Target
+from benchproof.importers.store.destination import Destination
 from benchproof.importers.store.draft import HOLDS_SECRET, Draft
 from benchproof.record.types import Cell
+from benchproof.text import wording
 
 _MOST_KEYS = 8
 
@@ -73,20 +73,20 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
     if secret := [file.read.name for file in draft.files if file.entry.source.withheld == HOLDS_SECRET]:
         yield f"A secret was found in {wording.listing(secret, 3)}, so the run keeps the hash and not the bytes."
     yield from (f"{copy} is a copy of {twin}, and is left out." for copy, twin in draft.reading.copies.items())
-    if echoes := draft.reading.echoes:
-        results = wording.count(sum(echoes.values()), "result")
-        yield f"Counted once, for being in another file too: {results} of {wording.listing(echoes, 3)}."
+    if duplicates := draft.reading.duplicates:
+        results = wording.count(sum(duplicates.values()), "result")
+        yield f"Counted once, for being in another file too: {results} of {wording.listing(duplicates, 3)}."
     if draft.reading.passed_over:
         yield f"Passed over for their suffixes: {wording.listing(draft.reading.passed_over, 3)}."
 
 
-def outcome_lines(target: Target, draft: Draft, run: str | None, new_spec: str | None) -> Iterator[str]:
+def outcome_lines(destination: Destination, draft: Draft, run: str | None, new_spec: str | None) -> Iterator[str]:
     if new_spec:
-        yield f"{'Updated' if target.file else 'Wrote'} {target.project.show(target.spec_path)}."
+        yield f"{'Updated' if destination.file else 'Wrote'} {destination.project.show(destination.spec_path)}."
     if run is None:
         yield f"Nothing changed: this is already imported, as run {wording.listing(draft.unchanged)}."
         return
     if draft.replaces:
         others = f", and takes over {wording.count(len(draft.carried), 'other file')} unchanged" * bool(draft.carried)
         yield f"On the page this replaces {wording.listing(draft.replaces)}{others}."
-    yield f"Stored in runs/{target.report}/{run}. `benchproof build` makes its page."
+    yield f"Stored in runs/{destination.report}/{run}. `benchproof build` makes its page."

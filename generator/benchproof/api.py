@@ -1,0 +1,312 @@
+"""benchproof from Python. The commands are thin clients of these five functions.
+
+Each takes the project's folder as `project`, and raises a BenchproofError where the command would print one.
+Heavy modules are imported as they are needed, so that reading results loads no client, and measuring no MkDocs.
+"""
+
+import io
+import json
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.pipeline import awaited_figures, foresee
+from benchproof.analysis.report import Report
+from benchproof.analysis.stopping import FixedRounds
+from benchproof.errors import BenchproofError, InputError, suggest
+from benchproof.metrics import METRICS
+from benchproof.project import Project
+from benchproof.record.redact import Redactor
+from benchproof.record.types import Cell
+from benchproof.record.writer import exclusive
+from benchproof.report.export.tables import TABLES, export_data, request_rows
+from benchproof.report.load import load_report, load_run, load_runs
+from benchproof.spec.load import load_spec
+from benchproof.spec.secrets import spec_redactor
+
+if TYPE_CHECKING:
+    import pandas
+
+    from benchproof.measure.run.preparation import Preparation
+
+__all__ = [
+    "BenchproofError", "Built", "Imported", "InputError", "Measured", "Planned", "Results",
+    "build", "import_files", "load", "plan", "run",
+]  # fmt: skip
+
+AnyPath = str | os.PathLike[str]
+
+
+class Results:
+    """A report's analysis, as `benchproof export` gives it."""
+
+    tables = (*TABLES, "requests")
+
+    def __init__(self, project: Project, report: Report) -> None:
+        self.analysis = report  # for the commands; it may change in any release
+        self._runs_folder = project.runs / report.file.report
+
+    @cached_property
+    def export(self) -> dict[str, Any]:
+        """All that the JSON export has."""
+        return export_data(self.analysis)
+
+    def rows(self, name: str) -> Iterator[dict[str, Any]]:
+        """The rows of one of `tables`. Requests are read from the runs as they are asked for."""
+        if name not in self.tables:
+            raise InputError(f"There is no table '{name}'. {suggest(name, self.tables)}")
+        return request_rows(self.analysis, self._runs_folder) if name == "requests" else iter(self.export[name])
+
+    def frame(self, name: str = "cells") -> "pandas.DataFrame":
+        """One of `tables` as a pandas frame. A figure that was not measured is NaN."""
+        try:
+            import pandas
+        except ImportError:
+            raise InputError('A frame needs pandas: `pip install ".[pandas]"` in a clone of benchproof.') from None
+        rows = list(self.rows(name))
+        frame = pandas.DataFrame(rows, columns=None if rows else list(Cell.__struct_fields__))
+        unmeasured = (key for key in frame if key in METRICS or str(key).endswith(("_ms", "_us", "_pct", "_tokens")))
+        return frame.astype({key: float for key in unmeasured if frame[key].isna().all()})
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.analysis.file.report}: {', '.join(self.tables)}>"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planned:
+    """What `run` would do."""
+
+    title: str
+    baseline: str | None
+    variants: dict[str, list[str]]  # each one's commands, or where its servers or results are
+    cells: dict[Cell, str]  # what a round of each is
+    rounds: int
+    order: list[tuple[str, list[int]]]  # each variant in turn, with the rounds that it takes then
+    launches: int
+    checks: list[str]
+    starting_s: float  # these two leave out what has never been timed
+    measuring_s: float
+    untimed_starts: list[str]
+    untimed_cells: list[Cell]
+    lacking: list[str]  # what this machine lacks; `run` would refuse
+    unchecked: list[str]  # what only `run` can check, since it takes a download
+    awaited: list[str]  # figures that the prose cites, and that only an import can bring
+    limitations: list[Limitation]  # those that the design earns, whatever the results
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    report: str
+    run: str  # its id
+    failures: list[str]  # engines that died, and rounds with no valid request
+    stop_reason: str | None  # why it is not whole; `resume` finishes it
+    results: Results  # of this run alone
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    report: str
+    run: str | None  # None after a dry run, or if all was imported before
+    cells: list[Cell]
+    skipped: dict[str, str]  # a file's name -> what is wrong with it
+    summary: str = field(repr=False)  # how the files were grouped, and what became of them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Built:
+    site: Path
+    pages: dict[str, Path]  # by report
+    written: list[str]  # the files that a project without a site was given
+
+
+def plan(
+    report: str, *, project: AnyPath = ".", only: Iterable[str] = (), overrides: Mapping[str, Any] | Iterable[str] = ()
+) -> Planned:
+    """Refuses whatever `run` would refuse in the spec, and tells what it would do. It starts and fetches nothing.
+
+    `only` names variants or workloads. `overrides` maps dotted paths to values, or lists `PATH=VALUE` as `--set` does.
+    """
+    prepared, redactor, limitations, awaited = _prepare(Project.here(project), report, _words(only), _pairs(overrides))
+    spec, forecast, starts = prepared.spec, prepared.forecast, prepared.plan.starts(prepared.visits)
+    outlines = {name: [f"from run {one.run}"] for name, one in spec.variants.items() if one.run} | prepared.outlines
+    return Planned(
+        title=spec.title,
+        baseline=spec.baseline,
+        variants={name: [*map(redactor.text, outlines[name])] for name in spec.variants if name in outlines},
+        cells={cell: spec.workloads[cell.workload].summary(cell) for cell in prepared.plan.cells},
+        rounds=spec.rounds,
+        order=[(visit.variant, sorted({step.number for step in visit.steps})) for visit in prepared.visits],
+        launches=sum(prepared.deployments[name].restarts for name in starts),
+        checks=prepared.checks.summary() if prepared.plan.checked else [],
+        starting_s=sum(forecast.startups.get(name, 0) for name in starts),
+        measuring_s=sum(forecast.rounds.get(step.cell, 0) for visit in prepared.visits for step in visit.steps),
+        untimed_starts=[name for name in prepared.plan.variants if name not in forecast.startups],
+        untimed_cells=[cell for cell in prepared.plan.cells if cell not in forecast.rounds],
+        lacking=[*map(redactor.text, prepared.lacking.lines())],
+        unchecked=[*map(redactor.text, prepared.unchecked.lines())],
+        awaited=awaited,
+        limitations=[
+            replace(found, instances=[replace(one, text=redactor.text(one.text)) for one in found.instances])
+            for found in limitations
+        ],
+    )
+
+
+def run(
+    report: str,
+    *,
+    project: AnyPath = ".",
+    only: Iterable[str] = (),
+    overrides: Mapping[str, Any] | Iterable[str] = (),
+    time_limit_s: float | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+) -> Measured:
+    """Measures a spec into a new run, or with `resume` finishes the last one. Progress goes to standard error.
+
+    An engine that fails raises nothing: the other variants go on, and `failures` says what happened.
+    """
+    from benchproof.measure.run import resume as resuming
+    from benchproof.measure.run import runner
+
+    deadline = None if time_limit_s is None else time.monotonic() + time_limit_s
+    root, out = Project.here(project), io.StringIO() if quiet else sys.stderr
+    folder = root.inside(root.runs / root.spec_path(report).stem)
+    with runner.minding_the_disk(), exclusive(root.runs):
+        # A resumed run keeps its overrides and its choice of cells, unless they are given again.
+        earlier = resuming.unfinished_run(folder) if resume else None
+        picked = _words(only) or (earlier.manifest.only if earlier else [])
+        changed = _pairs(overrides) or (resuming.recorded_overrides(earlier) if earlier else [])
+        prepared, redactor, _, _ = _prepare(root, report, picked, changed)
+        with closing(prepared):
+            with _redacted_errors(redactor):
+                prepared.claim_machine(lambda message: print(message, file=out, flush=True))
+                writer = runner.reopen(prepared, earlier, redactor) if earlier else runner.create(prepared, redactor)
+            ending = runner.measure(prepared, writer, earlier, deadline, out)
+    results = Results(root, load_run(root, prepared.file, ending.run))
+    return Measured(
+        report=folder.name, run=ending.run, failures=ending.failures, stop_reason=ending.stop_reason, results=results
+    )
+
+
+def import_files(
+    paths: AnyPath | Iterable[AnyPath],
+    report: str,
+    *,
+    project: AnyPath = ".",
+    variant: str | None = None,
+    settings: Mapping[str, Any] | Iterable[str] = (),
+    pattern: str | None = None,
+    map: AnyPath | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    hash_only: bool = False,
+    skip_bad: bool = False,
+    dry_run: bool = False,
+) -> Imported:
+    """Turns other tools' result files, or folders of them, into a new run. Paths start at the current folder.
+
+    The options are those of `benchproof import`; `settings` is its `--set`.
+    """
+    from benchproof.importers.author_facts import AuthorFacts
+    from benchproof.importers.store.destination import Destination
+    from benchproof.importers.store.draft import Options
+    from benchproof.importers.store.summary import grouping_lines, outcome_lines
+
+    root = Project.here(project)
+    options = Options(
+        paths=[_from_here(root, path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
+        author=AuthorFacts.parse(_pairs(settings, quote=False), variant, pattern),
+        map=None if map is None else _from_here(root, map),
+        decimal=decimal,
+        keep_sources=not hash_only,
+        skip_bad=skip_bad,
+    )
+    destination = Destination.find(root, report)
+    seen, draft = destination.run_ids(), destination.draft(options)
+    stored, outcome = None, []
+    if not dry_run:
+        with nullcontext() if draft.unchanged else exclusive(root.inside(root.runs)):
+            if destination.run_ids() != seen:  # another import ended while this one read its files
+                draft = destination.draft(options)
+            new_spec = destination.new_spec(draft, options)
+            stored = destination.store(draft, new_spec)
+        outcome = ["", *outcome_lines(destination, draft, stored, new_spec)]
+    return Imported(
+        report=destination.report,
+        run=stored,
+        cells=list(dict.fromkeys(one.cell for file in draft.files for one in file.entry.placements)),
+        skipped=draft.reading.bad,
+        summary="\n".join((draft.redactor.text("\n".join(grouping_lines(draft))), *outcome)),
+    )
+
+
+def load(report: str, *, project: AnyPath = ".", run: str | None = None) -> Results:
+    """A report's results as its page has them, or with `run` those of that run alone. Every file's hash is checked."""
+    root = Project.here(project)
+    return Results(root, load_report(root, report) if run is None else load_run(root, load_spec(root, report), run))
+
+
+def build(*, project: AnyPath = ".", trust_config: bool = False) -> Built:
+    """Renders every report, and builds the site. `trust_config` lets mkdocs.yml run hooks, plugins and overrides."""
+    from benchproof.report.site.build import replace_site
+    from benchproof.report.site.render import FOLDER, render, write_pages
+    from benchproof.scaffold import ensure_site
+
+    written = ensure_site(root := Project.here(project))
+    write_pages(root, rendering := render(root))
+    replace_site(root, rendering, trust_config)
+    pages = {name: root.site / FOLDER / name / "index.html" for name in rendering.reports}
+    return Built(site=root.site, pages=pages, written=written)
+
+
+def _prepare(
+    project: Project, report: str, only: list[str], overrides: list[str]
+) -> tuple["Preparation", Redactor, list[Limitation], list[str]]:
+    """All the checks that `plan` and `run` share, those of the analysis included."""
+    from benchproof.engines.validate import unknown_drivers
+    from benchproof.measure.run.plan import Only
+    from benchproof.measure.run.preparation import Preparation
+
+    file = load_spec(project, report, overrides, unknown_drivers)
+    redactor = spec_redactor(file, project.root)
+    with _redacted_errors(redactor):
+        prepared = Preparation(project, file, Only.parse(file.spec, only), FixedRounds(file.spec.rounds))
+        stored = load_runs(project, file)
+        awaited = awaited_figures(file, stored)
+        return prepared, redactor, foresee(file, *prepared.rehearse(), stored), awaited
+
+
+@contextmanager
+def _redacted_errors(redactor: Redactor) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(redactor.text(str(error))) from None
+
+
+def _words(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _pairs(given: Mapping[str, Any] | Iterable[str], quote: bool = True) -> list[str]:
+    """As `--set` takes them. Values go as JSON, which is YAML too, so that each keeps its type."""
+    if not isinstance(given, Mapping):
+        return _words(given)
+    return [f"{key}={json.dumps(value, default=_plain) if quote else value}" for key, value in given.items()]
+
+
+def _plain(value: Any) -> Any:
+    """A notebook's numbers and lists are often NumPy's."""
+    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, range) else str(value)
+
+
+def _from_here(project: Project, path: AnyPath) -> Path:
+    """Messages repeat a path as it was given, where that can be done."""
+    return Path(path) if project.root == Path.cwd().resolve() else Path(path).resolve()

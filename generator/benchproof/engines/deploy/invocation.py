@@ -1,0 +1,86 @@
+"""Turns a driver's command into what is run for each replica: on its GPUs, and in its image or behind its wrap."""
+
+import os
+import shlex
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from benchproof.engines.deploy import container
+from benchproof.engines.driver import Driver
+from benchproof.engines.gpus.pool import VISIBLE, Pool
+from benchproof.engines.gpus.vendor import Device
+from benchproof.engines.programs import at_home
+from benchproof.engines.weights import hub_cache, hub_home, local_weights
+from benchproof.spec.engine import Engine
+
+_PASSED_IN = ("HF_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    command: list[str]
+    env: dict[str, str]  # added to benchproof's own
+    cleanup: list[str] = field(default_factory=list)  # ends what is not in the command's process group
+    folders: list[Path] = field(default_factory=list)  # to be made first
+
+    def __str__(self) -> str:
+        return " ".join(
+            (*(f"{name}={shlex.quote(value)}" for name, value in self.env.items()), shlex.join(self.command))
+        )
+
+
+def invoke(
+    driver: Driver, root: Path, replica: int, port: int, pool: Pool, devices: list[Device] | None, image: str | None
+) -> Invocation:
+    """`devices` are the replica's GPUs, or None to leave the choice to the engine. `image` may be a digest."""
+    engine = driver.engine
+    command = [at_home(word) for word in (*driver.command(port), *engine.args)]
+    env = {name: at_home(value) for name, value in engine.env.items()}
+    if not driver.uses_hardware:
+        return Invocation(command, env)
+    wrap = [at_home(word).replace("{replica}", str(replica)) for word in wrap_words(engine)]
+    if image:
+        inner = _contained(
+            driver, root, Invocation(command, env), pool.vendor, devices or [], image, f"benchproof-{port}"
+        )
+        return replace(inner, command=[*wrap, *inner.command])
+    gpus = {} if devices is None else pool.environment(devices)
+    if wrap and gpus:
+        # srun and Apptainer may reset the environment, so the GPUs are set once inside them.
+        return Invocation([*wrap, "env", *(f"{name}={value}" for name, value in gpus.items()), *command], env)
+    return Invocation([*wrap, *command], env | gpus)
+
+
+def _contained(
+    driver: Driver, root: Path, bare: Invocation, vendor: str, devices: list[Device], image: str, name: str
+) -> Invocation:
+    command, env = list(bare.command), bare.env
+    engine, runtime = driver.engine, container.runtime_of(driver.engine)
+    outside = dict(os.environ) | env
+    home, cache = root / hub_home(outside), root / hub_cache(outside)
+    env = {key: value for key, value in env.items() if not (devices and key in VISIBLE)}
+    env |= {"HF_HOME": str(home), "HF_HUB_CACHE": str(cache)}
+    writable = [home] if cache.is_relative_to(home) else [home, cache]
+    passed = dict.fromkeys((*env, *(key for key in _PASSED_IN if key in outside)))
+    entrypoint = [] if driver.keeps_entrypoint else ["--entrypoint", command.pop(0)]
+    words = [
+        *container.run_flags(name, root, _weights_outside(engine, root), writable, passed),
+        *container.gpu_flags(runtime, vendor, devices),
+        *entrypoint,
+        *engine.container_args,
+        image,
+    ]
+    return Invocation([runtime, *words, *command], env, [runtime, "rm", "--force", name], writable)
+
+
+def _weights_outside(engine: Engine, root: Path) -> list[Path]:
+    """The folders of local weights, and those that links to them lead to."""
+    models = (engine.model, engine.draft_model)
+    found = [path for model in models if (path := local_weights(model, root))]
+    paths = [place for path in found for place in (Path(os.path.normpath(path)), path.resolve())]
+    return [path if path.is_dir() else path.parent for path in paths if not path.is_relative_to(root)]
+
+
+def wrap_words(engine: Engine) -> list[str]:
+    """Raises ValueError for text whose quotes don't close."""
+    return shlex.split(engine.wrap) if isinstance(engine.wrap, str) else engine.wrap or []

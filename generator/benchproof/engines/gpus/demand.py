@@ -1,0 +1,96 @@
+"""How many GPUs a variant takes, and which of them each replica gets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchproof.engines.flags import flag_names
+from benchproof.engines.gpus.pool import Pool
+from benchproof.engines.gpus.vendor import Device
+from benchproof.errors import InputError
+from benchproof.spec.engine import Engine
+from benchproof.spec.fields import Problem
+
+MAX_GPUS = 4096
+
+# With one of these in `args`, a server may take more GPUs than `tensor_parallel`.
+_PARALLEL_FLAGS = frozenset(
+    {"-tp", "-dp", "-pp", "--tp", "--dp", "--pp", "--tp-size", "--dp-size", "--pp-size"}
+    | {f"--{kind}-parallel-size" for kind in ("tensor", "data", "pipeline", "prefill-context")}
+)
+
+
+@dataclass(frozen=True)
+class Demand:
+    engine: Engine
+    replicas: int
+    named: list[str]  # the GPUs that the spec picks
+    needs_gpu: bool = False  # each replica takes one, even where the spec speaks of none
+
+    @property
+    def count(self) -> int | None:
+        """The GPUs of all replicas together, or None if the spec doesn't tell."""
+        if self.engine.gpus is not None:
+            return self.engine.gpus
+        each = self.engine.tensor_parallel or (1 if self.needs_gpu else None)
+        return each * self.replicas if each and not self._parallel_flags else len(self.named) or None
+
+    def problems(self, exact: bool) -> Iterator[Problem]:
+        """With `exact`, every GPU that is named must be in use, since the power of all is counted."""
+        count, named = self.count, self.named
+        if count is None and self.needs_gpu:
+            message = f"with `{self._parallel_flags[0]}` here, benchproof can't count the GPUs. Give `gpus`."
+            yield Problem(("args",), message)
+        if count and named and (len(set(named)) < count or (exact and len(named) > count)):
+            yield Problem(("devices",), f"the variant takes {_gpus(count)}, and this names {len(set(named))}.")
+        if count and count < (needed := (self.engine.tensor_parallel or 0) * self.replicas):
+            yield Problem(("gpus",), f"it counts the GPUs of all replicas, so it must be at least {needed}.")
+
+    def sharing_problems(self) -> Iterator[Problem]:
+        """What stops benchproof from sharing the GPUs out."""
+        count = self.count or 0
+        if count > MAX_GPUS:
+            yield Problem((), f"it takes {_gpus(count)}, over the limit of {MAX_GPUS:,}.", at_key=True)
+        if count % self.replicas:
+            yield Problem(("gpus",), f"{_gpus(count)} can't be shared out among {self.replicas} replicas.")
+
+    def share_out(self, pool: Pool) -> list[list[Device]] | None:
+        """Each replica's GPUs, or None to leave the choice to the engine. Raises InputError if there are too few."""
+        engine, count = self.engine, self.count
+        if count is None:
+            if self.replicas > 1 and pool.devices:
+                raise InputError("its replicas would compete for the same GPUs. Give `gpus`, or `gpus: 0` for the CPU.")
+            return None
+        if not pool.devices and not pool.meter and not self.named:
+            # These may be another kind of accelerator, or an engine that was built for the CPU.
+            if not self.needs_gpu or count == 0 or (count == 1 and engine.gpus is None and not engine.image):
+                return None
+            raise InputError(
+                f"it takes {_gpus(count)}, and none was found: {pool.trouble}. For the CPU, give `gpus: 0`."
+            )
+        devices = choose(pool, self.named) if self.named else pool.devices
+        if len(devices) < count:
+            raise InputError(f"it takes {_gpus(count)}, and this job has {len(devices)}.")
+        each = count // self.replicas
+        return [devices[replica * each : (replica + 1) * each] for replica in range(self.replicas)]
+
+    @property
+    def _parallel_flags(self) -> list[str]:
+        options = [f"--{name}" for name in self.engine.options]
+        return [name for name in flag_names([*self.engine.args, *options]) if name in _PARALLEL_FLAGS]
+
+
+def choose(pool: Pool, names: list[str]) -> list[Device]:
+    if not pool.devices and not pool.meter:
+        return [Device(name) for name in names]
+    chosen: list[Device] = []
+    for name in names:
+        matches = [device for device in pool.devices if name in (device.id, device.gpu and device.gpu.uuid)]
+        if not matches or matches[0] in chosen:
+            given = ", ".join(device.id for device in pool.devices) or "none"
+            raise InputError(f"GPU {name} is named twice, or is not among this job's ({given}).")
+        chosen.append(matches[0])
+    return chosen
+
+
+def _gpus(count: int) -> str:
+    return f"{count} GPU{'s' * (count != 1)}"

@@ -1,0 +1,186 @@
+"""All that can be found out before the first launch, so that nothing fails hours into a run.
+
+`plan` and `run` share it. Making a Preparation refuses what would be wrong on any machine, and fetches nothing. What
+this machine lacks is only listed, until `claim_machine` refuses that too.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from benchproof.engines.deploy.deployment import Download, Say
+from benchproof.engines.gpus.pool import Pool
+from benchproof.engines.registry import make_deployment
+from benchproof.engines.validate import engine_problems
+from benchproof.engines.weights import download_bytes
+from benchproof.errors import InputError
+from benchproof.measure.checks.suite import Checks
+from benchproof.measure.prompts.tokenizer import NotHere
+from benchproof.measure.run.forecast import forecast
+from benchproof.measure.run.launches import new_launch
+from benchproof.measure.run.plan import Only, make_plan, plan_problems
+from benchproof.measure.run.stopping import StoppingRule
+from benchproof.measure.run.workloads import Workloads
+from benchproof.project import Project
+from benchproof.record.types import FORMAT_VERSION, Client, Launch, Manifest, Round
+from benchproof.spec.file import SpecFile
+
+MIN_FREE_MB = 200
+
+
+class Faults:
+    """Gathers errors, so that one message lists them all."""
+
+    def __init__(self) -> None:
+        self._variants: dict[str, list[str]] = {}
+
+    @contextmanager
+    def of(self, variant: str, kind: type[InputError] = InputError) -> Iterator[None]:
+        try:
+            yield
+        except kind as error:
+            self._variants.setdefault(str(error), []).append(variant)
+
+    def lines(self) -> list[str]:
+        return [f"{', '.join(dict.fromkeys(names))}: {text}" for text, names in self._variants.items()]
+
+    def raise_any(self) -> None:
+        if lines := self.lines():
+            raise InputError("\n".join((*lines, "Nothing was started.")))
+
+
+class Preparation:
+    def __init__(self, project: Project, file: SpecFile, only: Only, rule: StoppingRule) -> None:
+        self.file, self.spec, self.rule = file, file.spec, rule
+        self.folder = project.inside(project.runs / file.report)
+        spec, root = file.spec, project.root
+        file.document.fail_on([*plan_problems(spec), *engine_problems(file, root)])
+        every = {name: make_deployment(spec.variants[name].engine, root) for name in spec.measured_variants}
+        self.plan = make_plan(spec, {name for name, one in every.items() if one.restarts}, only)
+        if not self.plan.variants and only.words():
+            raise InputError("--only: the spec pairs none of those variants with those workloads.")
+        self.deployments = {name: every[name] for name in self.plan.variants}
+        self.visits = self.plan.visits(rule.rounds_due(self.plan.cells, None))  # before any result is known
+        self.workloads = Workloads(spec, root)
+        self.checks = Checks(spec, root, self.folder)
+        self.unchecked = Faults()  # prompts that need a tokenizer which is not here
+        self._check_spec()
+
+        uses_hardware = any(one.driver.uses_hardware for one in self.deployments.values())
+        self._pool = Pool.find(os.environ) if uses_hardware else Pool()
+        self.outlines = {name: one.outline(self._pool) for name, one in self.deployments.items()}
+        self.lacking = self._lacking()
+        self.forecast = forecast(spec, self.plan, self.deployments, self.workloads, self.folder)
+        self.sources = [*self.workloads.sources, *self.checks.sources]
+        self.warnings: list[str] = []
+
+    def manifest_fields(self) -> dict[str, Any]:
+        """Those that the plan decides."""
+        return {
+            "design": self.spec.design(),
+            "only": self.plan.only.words(),
+            "planned": list(self.plan.cells),
+            "planned_rounds": self.spec.rounds,
+            "interleaved": self.plan.interleaved,
+            "workloads": {name: workload.settings() for name, workload in self.spec.workloads.items()},
+        }
+
+    def rehearse(self) -> tuple[Manifest, list[Round]]:
+        """The launches and rounds that the plan would give, with no results, so that it can be judged like a run."""
+        first = {name: new_launch(0, name, deployment) for name, deployment in self.deployments.items()}
+        launches: dict[str, Launch] = {}
+        seen: dict[object, set[str]] = {}
+        rounds = []
+        for index, visit in enumerate(self.visits):
+            deployment = self.deployments[visit.variant]
+            name = f"{index if deployment.restarts else ''}:{visit.variant}"
+            launches[name] = structs.replace(first[visit.variant], id=name)
+            sent = seen.setdefault(deployment.shared_address or name, set())
+            rounds += [structs.replace(self.workloads.rehearse(step, sent), launch=name) for step in visit.steps]
+        manifest = Manifest(
+            format_version=FORMAT_VERSION,
+            report=self.file.report,
+            run="planned",
+            kind="measured",
+            status="finished",
+            started="",
+            client=Client(version="", source_sha256="", python=""),
+            launches=list(launches.values()),
+            **self.manifest_fields(),
+        )
+        return manifest, rounds
+
+    def claim_machine(self, say: Say) -> None:
+        """Takes GPUs, fetches images and tokenizers, and starts workers. Call `close` whether or not this raises."""
+        self.lacking.raise_any()
+        faults = Faults()
+        for name, deployment in self.deployments.items():
+            with faults.of(name):
+                deployment.place(self._pool, say)
+        faults.raise_any()
+        for cell in self.plan.cells:
+            deployment = self.deployments[cell.variant]
+            self.workloads.start_workers(cell, deployment)
+            with faults.of(cell.variant):
+                self.sources += self.workloads.check_prompts(cell, deployment.driver, fetch=True)
+        self._check_downloads(faults)
+        faults.raise_any()
+        self.sources = list(dict.fromkeys(self.sources))
+        said = (text.replace("{variant}", name) for name, one in self.deployments.items() for text in one.warnings())
+        self.warnings = list(dict.fromkeys(said))
+
+    def close(self) -> None:
+        self.workloads.close()
+
+    def _check_spec(self) -> None:
+        faults = Faults()
+        for cell in self.plan.cells:
+            with faults.of(cell.variant), self.unchecked.of(cell.variant, NotHere):
+                self.workloads.check_prompts(cell, self.deployments[cell.variant].driver, fetch=False)
+        faults.raise_any()
+
+    def _lacking(self) -> Faults:
+        faults = Faults()
+        for name, deployment in self.deployments.items():
+            for require in deployment.requirements(self._pool):
+                with faults.of(name):
+                    require()
+        # `version` only describes, so two variants that differ in it need a program each on this machine.
+        versioned = {name: one for name, one in self.deployments.items() if one.program and one.engine.version}
+        for (first, a), (second, b) in combinations(versioned.items(), 2):
+            if a.engine.version != b.engine.version and a.program == b.program:
+                with faults.of(second):
+                    raise InputError(
+                        f"its `version` differs from that of {first}, but it would start the same program. "
+                        "Give each its own `executable` or `image`."
+                    )
+        for cell in self.plan.cells:
+            with faults.of(cell.variant):
+                self.workloads.check_connections(cell)
+        with faults.of("runs/"):
+            _check_space(self.folder.parent, MIN_FREE_MB * 10**6, "a run")
+        return faults
+
+    def _check_downloads(self, faults: Faults) -> None:
+        """The weights of all variants must fit together."""
+        sizes: dict[Download, int] = {}
+        for name, deployment in self.deployments.items():
+            if download := deployment.download():
+                sizes[download] = download_bytes(download.model, download.revision)
+                needed = sum(size for other, size in sizes.items() if other.folder == download.folder)
+                with faults.of(name):
+                    _check_space(download.folder, needed, "the weights to be downloaded")
+
+
+def _check_space(folder: Path, needed: int, purpose: str) -> None:
+    free = shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free
+    if free < needed:
+        raise InputError(
+            f"The disk of {folder} has {free / 1e9:,.2f} GB free, and needs {needed / 1e9:,.2f} for {purpose}."
+        )

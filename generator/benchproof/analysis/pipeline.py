@@ -30,8 +30,8 @@ def foresee(file: SpecFile, manifest: Manifest, rounds: list[Round], earlier: li
     """
     reduced = [(str(index), reduce_in(manifest, one)) for index, one in enumerate(rounds)]
     with file.naming():
-        run = Run(manifest.run, manifest, rounds=reduced)
-        return find_limitations(compare_runs(file, [*earlier, run], run.id, planned=True))
+        run = Run(manifest.run, manifest, rounds=reduced, rehearsed=True)
+        return find_limitations(compare_runs(file, [*earlier, run], run.id))
 
 
 def awaited_figures(file: SpecFile, runs: list[Run]) -> list[str]:

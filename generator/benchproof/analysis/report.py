@@ -48,7 +48,6 @@ class Report:
     comparisons: dict[tuple[Cell, str], Comparison]
     figures: list[FigureResult]
     checks: list[CheckResult]
-    planned: bool = False  # a design with no results yet
     limitations: "list[Limitation]" = field(init=False)
     claims: "list[ClaimResult]" = field(init=False)
     answer: "list[AnswerLine]" = field(init=False)
@@ -57,6 +56,11 @@ class Report:
     @property
     def spec(self) -> Spec:
         return self.file.spec
+
+    @property
+    def planned(self) -> bool:
+        """Whether it is a design with no results yet."""
+        return self.selection.judged is not None and self.selection.judged.rehearsed
 
     @cached_property
     def simulated(self) -> bool:
@@ -113,7 +117,7 @@ class Report:
         return [name for name in dict.fromkeys(columns) if name in present]
 
 
-def compare_runs(file: SpecFile, runs: list[Run], only: str | None = None, planned: bool = False) -> Report:
+def compare_runs(file: SpecFile, runs: list[Run], only: str | None = None) -> Report:
     spec = file.spec
     selection = select(spec, runs, only)
     names = list(dict.fromkeys(cell.variant for cell in selection.cells))
@@ -121,4 +125,4 @@ def compare_runs(file: SpecFile, runs: list[Run], only: str | None = None, plann
         raise InputError(f"baseline: the runs have no variant '{spec.baseline}'. {suggest(spec.baseline, names)}")
     pairs = make_pairs(spec, selection.cells)
     comparisons = {(comparison.cell, comparison.metric): comparison for comparison in compare_all(spec, pairs)}
-    return Report(file, selection, pairs, comparisons, *gather(selection), planned)
+    return Report(file, selection, pairs, comparisons, *gather(selection))

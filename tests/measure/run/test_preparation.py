@@ -39,3 +39,9 @@ def test_a_bound_run_must_have_the_variant(lab):
 def test_plan_names_the_tokenizer_that_it_did_not_fetch(workspace):
     workspace.spec(engine={"driver": "vllm", "model": "no-such/model"}, workloads={"w": {"input_tokens": 8}})
     assert "The tokenizer of 'no-such/model' is not on this machine" in workspace.cli("plan", "r").stdout
+
+
+@pytest.mark.parametrize("run", ["planned", "plannd"])
+def test_the_rehearsal_is_no_run_to_bind_to(workspace, run):
+    workspace.spec(engine={"driver": "sim"}, variants={"old": {"run": run}, "new": {}}, workloads={"w": CHAT})
+    assert f"no run '{run}'. There is none to choose from." in workspace.cli("plan", "r", expect=2).stderr

@@ -34,7 +34,7 @@ def select(spec: Spec, runs: list[Run], only: str | None = None) -> Selection:
     Either way, a variant that is bound to a run takes its cells from there."""
     by_id = {run.id: run for run in runs}
     deleted = sorted({earlier for run in runs for earlier in run.manifest.earlier_runs} - by_id.keys())
-    _check_ids(spec, list(by_id), deleted)
+    _check_ids(spec, [run.id for run in runs if not run.rehearsed], deleted)
     roles = _left_out(spec, runs, only)
     bound = dict(_bound_cells(spec, by_id))
     in_use = {result for results in bound.values() for result in results}

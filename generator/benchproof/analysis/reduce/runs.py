@@ -20,6 +20,7 @@ class Run:
     findings: list[tuple[str, Findings]] = field(default_factory=list)
     journal: list[Begun] = field(default_factory=list)
     unsealed: list[str] = field(default_factory=list)
+    rehearsed: bool = False  # a design with no results, which no spec can name
 
     @property
     def measured(self) -> bool:

@@ -40,6 +40,7 @@ nav:
       - Runs and exports: formats.md
       - Size limits: limits.md
       - Writing a driver: drivers.md
+      - Writing a check: own-checks.md
       - Architecture: architecture.md
 
 extra_css: [reports/benchproof.css]

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 EXAMPLES = {
     f"{page.stem}-{index}": text
     for page in sorted(ROOT.glob("docs/*.md"))
-    if page.stem != "drivers"  # its example needs its driver installed, and is tested with the drivers
+    if page.stem not in ("drivers", "own-checks")  # these need their packages, and are tested as plug-ins
     for index, text in enumerate(re.findall(r"```yaml\n(version: 1\ntitle:.*?)```", page.read_text(), re.DOTALL))
 }
 

@@ -271,10 +271,11 @@ def _prepare(
 ) -> tuple["Preparation", Redactor, list[Limitation], list[str]]:
     """All the checks that `plan` and `run` share, those of the analysis included."""
     from benchproof.engines.validate import unknown_drivers
+    from benchproof.measure.checks.suite import added_checks
     from benchproof.measure.run.plan import Only
     from benchproof.measure.run.preparation import Preparation
 
-    file = load_spec(project, report, overrides, unknown_drivers)
+    file = load_spec(project, report, overrides, unknown_drivers, added_checks())
     redactor = spec_redactor(file, project.root)
     with _redacted_errors(redactor):
         prepared = Preparation(project, file, Only.parse(file.spec, only), FixedRounds(file.spec.rounds))

@@ -1,11 +1,12 @@
 """`benchproof schema`."""
 
-from importlib.resources import files
-
 import click
 
 
 @click.command()
 def schema() -> None:
-    """Print the spec's JSON Schema, for editors."""
-    click.echo((files("benchproof.spec") / "schema.json").read_text(encoding="utf-8"), nl=False)
+    """Print the spec's JSON Schema, for editors. It has the keys of any checks that other packages add."""
+    from benchproof.measure.checks.suite import added_checks
+    from benchproof.spec.schema import schema_text
+
+    click.echo(schema_text(added_checks()), nl=False)

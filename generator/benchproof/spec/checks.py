@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, UnsetType
+from msgspec import UNSET, Meta, UnsetType, to_builtins
 
 from benchproof.spec.fields import Count, Counts, Name, Positive, Section, doc
 
+BUILT_IN = ("json", "tools", "retrieval", "fidelity")
 JSON_CASES = 24
 TOOL_CASES = 8
 
@@ -15,21 +16,25 @@ Depths = Annotated[
 ]
 
 
-class JsonCheck(Section, frozen=True, kw_only=True):
+class CaseKeys(Section, frozen=True, kw_only=True):
+    """What every pass-or-fail check takes. A check with more keys has a subclass."""
+
+    max_tokens: Annotated[Count, doc("The most tokens in a reply.")] = 512
+
+
+class JsonKeys(CaseKeys, frozen=True, kw_only=True):
     cases: Annotated[Cases | None, doc(f"How many cases. Default: {JSON_CASES}, or all of `file`.")] = None
     file: Annotated[str | None, doc("Your own cases: JSONL with `prompt` or `messages`, and `schema`.")] = None
     constrain: Annotated[bool, doc("Send each schema as `response_format`, for the engine to enforce.")] = True
-    max_tokens: Annotated[Count, doc("The most tokens in a reply.")] = 512
 
 
-class ToolCheck(Section, frozen=True, kw_only=True):
+class ToolKeys(CaseKeys, frozen=True, kw_only=True):
     cases: Annotated[Cases | None, doc(f"How many cases. Default: {TOOL_CASES}, or all of `file`.")] = None
     file: Annotated[str | None, doc("Your own cases: JSONL with `prompt` or `messages`, `tools` and `call`.")] = None
     required: Annotated[bool, doc("Send `tool_choice: required`, so that the engine forces some call.")] = False
-    max_tokens: Annotated[Count, doc("The most tokens in a reply.")] = 512
 
 
-class RetrievalCheck(Section, frozen=True, kw_only=True):
+class RetrievalKeys(CaseKeys, frozen=True, kw_only=True):
     file: Annotated[
         str | None, doc("Your own cases, in place of hidden secrets: JSONL with `prompt` or `messages`, and `answer`.")
     ] = None
@@ -40,52 +45,29 @@ class RetrievalCheck(Section, frozen=True, kw_only=True):
     max_tokens: Annotated[Count, doc("The most tokens in a reply.")] = 64
 
 
-class FidelityCheck(Section, frozen=True, kw_only=True):
+class FidelityKeys(Section, frozen=True, kw_only=True):
     reference: Annotated[Name | None, doc("The variant to compare with. Default: the baseline.")] = None
     run: Annotated[Name | None, doc("Take the reference's scores from this earlier run of the report.")] = None
     file: Annotated[str, doc("The text to score: JSONL with `text` or `prompt`.")] = "builtin:passages"
     positions: Annotated[Cases, doc("The most positions to score, shared among the passages.")] = 512
 
 
-AnyCheck = JsonCheck | ToolCheck | RetrievalCheck | FidelityCheck
-
-
 class Checks(Section, frozen=True, kw_only=True):
     """A check that is named with nothing after it runs with its defaults."""
 
-    json: Annotated[JsonCheck | UnsetType | None, doc("Replies parse as JSON and satisfy their schema.")] = UNSET
-    tools: Annotated[ToolCheck | UnsetType | None, doc("The right tool is called, with the right arguments.")] = UNSET
-    retrieval: Annotated[RetrievalCheck | UnsetType | None, doc("A secret is found in a long text.")] = UNSET
+    json: Annotated[JsonKeys | UnsetType | None, doc("Replies parse as JSON and satisfy their schema.")] = UNSET
+    tools: Annotated[ToolKeys | UnsetType | None, doc("The right tool is called, with the right arguments.")] = UNSET
+    retrieval: Annotated[RetrievalKeys | UnsetType | None, doc("A secret is found in a long text.")] = UNSET
     fidelity: Annotated[
-        FidelityCheck | UnsetType | None, doc("KL divergence and top-1 agreement against a reference.")
+        FidelityKeys | UnsetType | None, doc("KL divergence and top-1 agreement against a reference.")
     ] = UNSET
     extra_body: Annotated[
         dict[str, Any], doc("Further fields for the JSON, tool and retrieval requests. A null removes a field.")
     ] = {}
     timeout_s: Annotated[Positive, doc("The longest that one request of a check may take.")] = 600
+    added: dict[str, dict[str, Any]] = {}  # other packages' checks, which stand beside these in the file
 
-    def chosen(self) -> list[AnyCheck]:
-        written: tuple[AnyCheck | UnsetType | None, ...] = (self.json, self.tools, self.retrieval, self.fidelity)
-        defaults: tuple[AnyCheck, ...] = (JsonCheck(), ToolCheck(), RetrievalCheck(), FidelityCheck())
-        return [check or default for check, default in zip(written, defaults, strict=True) if check is not UNSET]
-
-    def summary(self) -> list[str]:
-        """A line for each check, for the plan."""
-        return [_summary(check) for check in self.chosen()]
-
-
-def _summary(check: AnyCheck) -> str:
-    if isinstance(check, FidelityCheck):
-        reference = (check.reference or "the baseline") + (f" in run {check.run}" if check.run else "")
-        return f"fidelity: up to {check.positions} positions of {check.file}, against {reference}"
-    if isinstance(check, RetrievalCheck) and check.file:
-        return f"retrieval: all of the cases in {check.file}"
-    if isinstance(check, RetrievalCheck):
-        lengths = len(check.lengths) if check.lengths else 3
-        return f"retrieval: {lengths * len(check.depths_pct)} cases, up to " + (
-            f"{max(check.lengths):,} tokens" if check.lengths else "near the context's limit"
-        )
-    name, usual = ("json", JSON_CASES) if isinstance(check, JsonCheck) else ("tools", TOOL_CASES)
-    if check.file:
-        return f"{name}: {f'up to {check.cases}' if check.cases else 'all'} of the cases in {check.file}"
-    return f"{name}: {check.cases or usual} generated cases"
+    def chosen(self) -> dict[str, dict[str, Any]]:
+        """Each check that is named, with its keys as they were given."""
+        own = {name: getattr(self, name) for name in BUILT_IN if getattr(self, name) is not UNSET}
+        return {name: to_builtins(keys) or {} for name, keys in own.items()} | self.added

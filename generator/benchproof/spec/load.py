@@ -9,15 +9,16 @@ import msgspec
 from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
-from benchproof.spec.fields import Problem
+from benchproof.spec.checks import Checks
+from benchproof.spec.fields import Problem, traits
 from benchproof.spec.file import SpecFile
 from benchproof.spec.model import SPEC_VERSION, Spec
-from benchproof.spec.parsing.document import Document
+from benchproof.spec.parsing.document import Document, Schema
 from benchproof.spec.parsing.key_advice import key_advice
 from benchproof.spec.parsing.references import reference_problems
 from benchproof.spec.parsing.schema_errors import schema_problems
 from benchproof.spec.parsing.variants import Data, expand, mapping
-from benchproof.spec.schema import spec_schema
+from benchproof.spec.schema import AddedChecks, spec_schema, with_checks
 from benchproof.text import textfile
 
 MAX_SPEC_MB = 1
@@ -29,21 +30,32 @@ _SWEEPS = ("input_tokens", "depth", "rate", "concurrency")
 Review = Callable[[Document, dict[str, Data]], Iterable[Problem]]
 
 
-def load_spec(project: Project, report: str, overrides: Sequence[str] = (), review: Review | None = None) -> SpecFile:
-    """Loads the report that a command line names. Each override is `PATH=VALUE`."""
+def load_spec(
+    project: Project,
+    report: str,
+    overrides: Sequence[str] = (),
+    review: Review | None = None,
+    added: AddedChecks | None = None,
+) -> SpecFile:
+    """Loads the report that a command line names. Each override is `PATH=VALUE`.
+
+    `added` are the checks that other packages have installed. Without it any check's name and keys are taken as they
+    stand, since a stranger must be able to render a report without them.
+    """
     path = project.spec_path(report)
     name = project.show(path)
     data = textfile.read_bytes(path, name, MAX_SPEC_MB)
     text = textfile.decode(data, name)
-    document = Document(text, name, spec_schema(), overrides)
-    return SpecFile(path.stem, text, sha256(data), document, _build(document, review), tuple(overrides))
+    document = Document(text, name, with_checks(added or {}), overrides)
+    spec = _build(document, review, any_check=added is None)
+    return SpecFile(path.stem, text, sha256(data), document, spec, tuple(overrides))
 
 
-def parse_spec(text: str, name: str = "spec.yml", overrides: Sequence[str] = ()) -> Spec:
-    return _build(Document(text, name, spec_schema(), overrides))
+def parse_spec(text: str, name: str = "spec.yml", overrides: Sequence[str] = (), schema: Schema | None = None) -> Spec:
+    return _build(Document(text, name, schema or spec_schema(), overrides))
 
 
-def _build(document: Document, review: Review | None = None) -> Spec:
+def _build(document: Document, review: Review | None = None, any_check: bool = False) -> Spec:
     data = document.data
     if not isinstance(data, dict):
         raise InputError(f"{document.name}:1:1: a spec starts with `version: 1` and a `title`.")
@@ -52,11 +64,20 @@ def _build(document: Document, review: Review | None = None) -> Spec:
         document.fail_on([Problem(("version",), message)])
     variants, problems = expand(data)
     document.fail_on(_too_many_cells(data, variants))
-    if problems := [*schema_problems(document, key_advice), *problems, *reference_problems(data, variants)]:
+    checks = mapping(data.get("checks"))
+    added = {name: keys or {} for name, keys in checks.items() if _is_added(name, keys)}
+    forgiven = {("checks", name) for name in added if any_check}
+    in_schema = (problem for problem in schema_problems(document, key_advice) if problem.path not in forgiven)
+    if problems := [*in_schema, *problems, *reference_problems(data, variants)]:
         document.fail_on([*problems, *(review(document, variants) if review else ())])
     varies = [*data.get("varies", []), *(key for variant in variants.values() for key in variant["matrix"])]
     fields = {key: value for key, value in data.items() if key != "engine"}
+    fields["checks"] = {key: value for key, value in checks.items() if key not in added} | {"added": added}
     return msgspec.convert(fields | {"variants": variants, "varies": list(dict.fromkeys(varies))}, Spec)
+
+
+def _is_added(name: str, keys: object) -> bool:
+    return name not in traits(Checks) and isinstance(keys, dict | None)
 
 
 def _too_many_cells(data: Data, variants: dict[str, Data]) -> Iterator[Problem]:

@@ -1,14 +1,16 @@
 """Generates the spec's JSON Schema from its types. `make generated` writes it to schema.json."""
 
 import json
+from collections.abc import Mapping
+from copy import deepcopy
 from functools import cache
-from typing import Any
 
 import msgspec
 
 from benchproof.spec.model import Spec
+from benchproof.spec.parsing.document import Schema
 
-Schema = dict[str, Any]
+AddedChecks = Mapping[str, type[msgspec.Struct]]  # the keys of each, by its name
 
 
 @cache
@@ -17,6 +19,7 @@ def spec_schema() -> Schema:
     for definition in definitions.values():
         definition.pop("description", None)  # docstrings are for developers
     definitions["Variant"] = _variant(definitions["Engine"]["properties"])
+    del definitions["Checks"]["properties"]["added"]
     root = definitions.pop("Spec")
     root["properties"]["variants"]["additionalProperties"] = _optional({"$ref": "#/$defs/Variant"})
     root["properties"]["engine"] = {"description": "Defaults for every variant.", "$ref": "#/$defs/Engine"}
@@ -28,8 +31,18 @@ def spec_schema() -> Schema:
     }
 
 
-def schema_text() -> str:
-    return json.dumps(spec_schema(), indent=1, default=msgspec.to_builtins) + "\n"
+def with_checks(added: AddedChecks) -> Schema:
+    """The schema with the keys of other packages' checks."""
+    schema = deepcopy(spec_schema()) if added else spec_schema()
+    for name, keys in added.items():
+        (own,), definitions = msgspec.json.schema_components([keys], ref_template=f"#/$defs/{name}.{{name}}")
+        schema["$defs"] |= {f"{name}.{title}": definition for title, definition in definitions.items()}
+        schema["$defs"]["Checks"]["properties"][name] = _optional(own)
+    return schema
+
+
+def schema_text(added: AddedChecks | None = None) -> str:
+    return json.dumps(with_checks(added or {}), indent=1, default=msgspec.to_builtins) + "\n"
 
 
 def _variant(engine_keys: Schema) -> Schema:

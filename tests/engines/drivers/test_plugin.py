@@ -1,31 +1,18 @@
 """A driver in a package of its own, made of the manual's examples word for word."""
 
 import os
-import re
-import tomllib
-from pathlib import Path
+from functools import partial
 
-from tests.support import stand_in
+from tests.support import packages, stand_in
 
-MANUAL = (Path(__file__).parents[3] / "docs/drivers.md").read_text(encoding="utf-8")
-
-
-def example(language):
-    return re.search(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+example = partial(packages.example, "drivers.md")
 
 
 def install(workspace):
-    """Lays the package out as pip would, and returns an environment that finds it."""
-    project = tomllib.loads(example("toml"))["project"]
-    [(group, points)] = project["entry-points"].items()
-    info = f"packages/{project['name'].replace('-', '_')}-{project['version']}.dist-info"
-    workspace.write(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: 1\n")
-    workspace.write(f"{info}/entry_points.txt", f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items()))
-    workspace.write("packages/benchproof_acme.py", example("python"))
     stand_in.install(workspace, version="7.1")
     (workspace.root / "bin/vllm").rename(workspace.root / "bin/acme-serve")
     path = os.pathsep.join((str(workspace.root / "bin"), os.environ["PATH"]))
-    return os.environ | {"PYTHONPATH": str(workspace.root / "packages"), "PATH": path}
+    return packages.install(workspace, "drivers.md") | {"PATH": path}
 
 
 def test_the_manuals_driver_is_found_and_runs(workspace):

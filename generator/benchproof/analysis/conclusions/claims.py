@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from msgspec import UNSET
-
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.stats import MOST_ROUNDS
@@ -200,7 +198,7 @@ def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
         return
     if claim.metric == "pass_rate":
         present = {(result.check.variant, result.check.name) for result in report.checks}
-        declared = [name for name in ("json", "tools", "retrieval") if getattr(report.spec.checks, name) is not UNSET]
+        declared = [name for name in report.spec.checks.chosen() if name != "fidelity"]
         labels = [
             name for name in dict.fromkeys((*declared, *sorted(n for _, n in present))) if claim.label in (None, name)
         ]

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from benchproof.errors import EngineError
+from benchproof.measure.apis import APIS
 from benchproof.measure.apis.completion_reply import Usage
 from benchproof.measure.client.reply import excerpt
 from benchproof.measure.prompts.dataset import Prompt, as_messages
@@ -25,22 +26,22 @@ class Unsupported(Exception):
     """The engine can't do the check. That is neither a pass nor a zero."""
 
 
-class Function(msgspec.Struct):
+class ToolCall(msgspec.Struct):
     name: str | None = None
     arguments: Any = None
 
 
-class _ToolCall(msgspec.Struct):
-    function: Function
+class _WrappedCall(msgspec.Struct):
+    function: ToolCall
 
 
-class _Message(msgspec.Struct):
+class _ReplyMessage(msgspec.Struct):
     content: str | None = None
-    tool_calls: list[_ToolCall] | None = None
+    tool_calls: list[_WrappedCall] | None = None
 
 
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: _ReplyMessage
     finish_reason: str | None = None
 
 
@@ -50,9 +51,9 @@ class _Completion(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Reply:
+class Answer:
     text: str
-    calls: list[Function]
+    calls: list[ToolCall]
     cut_off: bool  # it reached max_tokens
     prompt_tokens: int | None
 
@@ -69,14 +70,23 @@ class Asker:
         self._checks = checks
         self._silences = 0
 
-    def chat(self, prompt: Prompt, max_tokens: int, turn: int = 0, **fields: Any) -> Reply:
+    @property
+    def ignored_fields(self) -> frozenset[str]:
+        """Request fields that the engine accepts and doesn't honour."""
+        return self.target.driver.ignored_fields
+
+    def require_model(self) -> None:
+        if self.target.driver.engine.driver == "sim":
+            raise Unsupported("the simulated server has no model to check.")
+
+    def chat(self, prompt: Prompt, max_tokens: int, turn: int = 0, **fields: Any) -> Answer:
         body = {"temperature": 0, "max_tokens": max_tokens} | self._checks.extra_body | fields
         body |= {"messages": as_messages(prompt), "stream": False}
-        completion = self.post("/v1/chat/completions", body, _Completion, turn)
+        completion = self.post(APIS["chat"].path, body, _Completion, turn)
         if not completion.choices:
             raise NoAnswer("the reply has no choices")
         choice, usage = completion.choices[0], completion.usage
-        return Reply(
+        return Answer(
             text=choice.message.content or "",
             calls=[call.function for call in choice.message.tool_calls or ()],
             cut_off=choice.finish_reason == "length",

@@ -1,65 +1,65 @@
 """The JSON check: replies parse, and satisfy their schema."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
-from benchproof.measure.checks.cases import Answers, Question, case_name, load_cases, origin, put
-from benchproof.measure.checks.schemas import Schema, checked_schema, closed_object, parse_json, violation
+from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
+from benchproof.measure.checks.check import CaseCheck, Question, case_name
+from benchproof.measure.checks.schemas import checked_schema, closed_object, parse_json, violation
 from benchproof.measure.checks.words import CITIES, COLOURS, NAMES, THINGS
 from benchproof.measure.prompts.dataset import Prompt, own_prompt
 from benchproof.measure.prompts.entries import require_text
 from benchproof.measure.prompts.seeded_random import SeededRandom
-from benchproof.spec.checks import JSON_CASES, JsonCheck
+from benchproof.spec.checks import JSON_CASES, JsonKeys
+from benchproof.spec.parsing.document import Schema
 
 _TEXT = {"type": "string"}
 _WHOLE = {"type": "integer"}
 
 
 @dataclass(frozen=True)
-class _Case:
+class _JsonCase:
     name: str | None
     prompt: Prompt
     schema: Schema
 
 
-class JsonReplies:
-    name = "json"
+class JsonReplies(CaseCheck[JsonKeys]):
+    Keys = JsonKeys
 
-    def __init__(self, keys: JsonCheck, seed: int, root: Path) -> None:
-        self._keys = keys
-        self._cases, self.source = load_cases(keys, root, _read_case, partial(_generate, seed), JSON_CASES)
-        self._origin = origin(self.source, seed)
+    def prepare(self) -> None:
+        if self.keys.file:
+            self._cases = self.read_file(self.keys.file, _read_case)[: self.keys.cases]
+        else:
+            self._cases = [_generate(self.random(index), index) for index in range(self.keys.cases or JSON_CASES)]
 
-    def run(self, asker: Asker) -> Answers:
-        constrain = self._keys.constrain
-        if constrain and "response_format" in asker.target.driver.ignored_fields:
+    def summary(self) -> str:
+        return (
+            f"{len(self._cases)} cases in {self.keys.file}" if self.keys.file else f"{len(self._cases)} generated cases"
+        )
+
+    def questions(self, asker: Asker) -> Iterator[Question]:
+        if self.keys.constrain and "response_format" in asker.ignored_fields:
             raise Unsupported("the engine ignores `response_format`. Set `constrain: false` to check the model alone.")
-        questions = [
-            Question(
-                case.name or f"case {number}",
-                case.prompt,
-                _constraint(case.schema) if constrain else {},
-                partial(_judge, case.schema),
-            )
-            for number, case in enumerate(self._cases, 1)
-        ]
-        answers = put(asker, questions, self._keys.max_tokens, self._origin)
-        answers.notes.append(_enforcement(asker) if constrain else "No schema was sent for the engine to enforce.")
-        answers.notes.append("Only the form of a reply is judged, not whether its values are right.")
-        return answers
+        for number, case in enumerate(self._cases, 1):
+            fields = _constraint(case.schema) if self.keys.constrain else {}
+            yield Question(case.name or f"case {number}", case.prompt, partial(_judge, case.schema), fields)
+
+    def notes(self, asker: Asker, answers: list[Answer]) -> Iterator[str]:
+        yield self.origin
+        yield _enforcement(asker) if self.keys.constrain else "No schema was sent for the engine to enforce."
+        yield "Only the form of a reply is judged, not whether its values are right."
 
 
 def _constraint(schema: Schema) -> dict[str, Any]:
     return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
 
 
-def _judge(schema: Schema, reply: Reply) -> tuple[bool, str]:
+def _judge(schema: Schema, reply: Answer) -> tuple[bool, str]:
     try:
         value = parse_json(reply.text)
     except ValueError as error:
@@ -79,16 +79,16 @@ def _enforcement(asker: Asker) -> str:
     return "The schemas were sent as `response_format`; whether the engine enforced them could not be told."
 
 
-def _read_case(fields: dict[str, Any]) -> _Case:
+def _read_case(fields: dict[str, Any]) -> _JsonCase:
     require_text(fields)
-    return _Case(case_name(fields), own_prompt(fields), checked_schema(fields.get("schema"), "schema"))
+    return _JsonCase(case_name(fields), own_prompt(fields), checked_schema(fields.get("schema"), "schema"))
 
 
-def _generate(seed: int, index: int) -> _Case:
+def _generate(random: SeededRandom, index: int) -> _JsonCase:
     kind, make = list(_KINDS.items())[index % len(_KINDS)]
-    facts, schema = make(SeededRandom(seed, "json", index))
+    facts, schema = make(random)
     prompt = f"{facts}\nGive this as JSON, and nothing else, with this schema: {json.dumps(schema)}"
-    return _Case(f"{index + 1}: {kind}", prompt, schema)
+    return _JsonCase(f"{index + 1}: {kind}", prompt, schema)
 
 
 def _flat(random: SeededRandom) -> tuple[str, Schema]:

@@ -4,19 +4,16 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
-from benchproof.measure.checks.cases import Answers, Question, case_name, origin, put
+from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
+from benchproof.measure.checks.check import CaseCheck, Question, case_name
 from benchproof.measure.checks.words import FILLER
 from benchproof.measure.prompts.dataset import own_prompt
-from benchproof.measure.prompts.entries import read_entries, require_text
-from benchproof.measure.prompts.seeded_random import SeededRandom
-from benchproof.record.types import Source
-from benchproof.spec.checks import RetrievalCheck
+from benchproof.measure.prompts.entries import require_text
+from benchproof.spec.checks import RetrievalKeys
 
 _SHARES = (0.25, 0.5, 0.98)  # of the context, less the reply
 _TEMPLATE_TOKENS = 64  # allowed for a chat template, where only a tokenizer counts
@@ -33,47 +30,50 @@ class _Models(msgspec.Struct):
     data: list[_Model]
 
 
-class Retrieval:
-    name = "retrieval"
+class Retrieval(CaseCheck[RetrievalKeys]):
+    Keys = RetrievalKeys
 
-    def __init__(self, keys: RetrievalCheck, seed: int, root: Path) -> None:
-        self.source: Source | None = None
-        self._keys = keys
-        self._seed = seed
-        self._given: list[Question] = []
+    def prepare(self) -> None:
+        cases = self.read_file(self.keys.file, _read_case) if self.keys.file else []
+        self._from_file = [replace(case, name=case.name or f"case {n}") for n, case in enumerate(cases, 1)]
+
+    def summary(self) -> str:
+        keys = self.keys
         if keys.file:
-            cases, self.source = read_entries(root, keys.file, "cases", _read_case)
-            self._given = [replace(case, name=case.name or f"case {n}") for n, case in enumerate(cases, 1)]
+            return f"all of the cases in {keys.file}"
+        longest = f"{max(keys.lengths):,} tokens" if keys.lengths else "near the context's limit"
+        return f"{len(keys.lengths or _SHARES) * len(keys.depths_pct)} cases, up to {longest}"
 
-    def run(self, asker: Asker) -> Answers:
-        if self._given:
-            note = f"{origin(self.source, self._seed)} A reply passes if it contains the answer."
-            return put(asker, self._given, self._keys.max_tokens, note)
-        keys, limit = self._keys, _context_limit(asker)
+    def questions(self, asker: Asker) -> list[Question]:
+        if self._from_file:
+            return self._from_file
+        keys, limit = self.keys, _context_limit(asker)
         if not keys.lengths and not limit:
             raise Unsupported("the context's limit is unknown. Set the engine's `max_model_len`, or `lengths`.")
         lengths = keys.lengths or [int(share * ((limit or 0) - keys.max_tokens)) for share in _SHARES]
         empty, per_sentence = _token_costs(asker)
         if min(lengths) < empty:
             raise Unsupported(f"{max(0, min(lengths))} tokens can't hold the question, which takes {empty}.")
-        questions = [
+        listed = ", ".join(f"{length:,}" for length in lengths)
+        self._sizes = f"Prompts of about {listed} tokens{f', in a context of {limit:,}' if limit else ''}."
+        return [
             self._question(length, depth, int((length - empty) / per_sentence))
             for length in lengths
             for depth in keys.depths_pct
         ]
-        listed = ", ".join(f"{length:,}" for length in lengths)
-        note = f"Prompts of about {listed} tokens{f', in a context of {limit:,}' if limit else ''}."
-        answers = put(asker, questions, keys.max_tokens, note)
-        answers.notes.append("One number in repetitive text is the easiest test of a long context.")
-        return answers
+
+    def notes(self, asker: Asker, answers: list[Answer]) -> list[str]:
+        if self._from_file:
+            return [f"{self.origin} A reply passes if it contains the answer."]
+        return [self._sizes, "One number in repetitive text is the easiest test of a long context."]
 
     def _question(self, length: int, depth_pct: int, sentences: int) -> Question:
-        random = SeededRandom(self._seed, "retrieval", length, depth_pct)
+        random = self.random(length, depth_pct)
         secret = random.between(*_SECRETS)
         # Each pass uses every sentence once, so the length is known; its order is new, so no cache holds it.
         filler = [sentence for _ in range(0, sentences, len(FILLER)) for sentence in random.shuffled(FILLER)]
         prompt = _prompt(filler[:sentences], depth_pct, secret)
-        return Question(f"length {length}, depth {depth_pct}%", prompt, {}, partial(_judge, secret))
+        return Question(f"length {length}, depth {depth_pct}%", prompt, partial(_judge, secret))
 
 
 def _prompt(filler: list[str], depth_pct: int, secret: int) -> str:
@@ -82,7 +82,7 @@ def _prompt(filler: list[str], depth_pct: int, secret: int) -> str:
     return f"Read this text.\n\n{text}\n\nWhat is the secret number? Answer with the number alone."
 
 
-def _judge(secret: int, reply: Reply) -> tuple[bool, str]:
+def _judge(secret: int, reply: Answer) -> tuple[bool, str]:
     numbers = set(re.findall(r"\d{4,}", re.sub(r"(?<=\d),(?=\d{3})", "", reply.text)))
     counted = f"; the server counted {reply.prompt_tokens:,} prompt tokens" if reply.prompt_tokens else ""
     if numbers == {str(secret)}:
@@ -95,10 +95,10 @@ def _read_case(fields: dict[str, Any]) -> Question:
     answer = fields.get("answer")
     if type(answer) not in (str, int) or not str(answer).strip():
         raise ValueError("`answer` must be the text that a right reply contains")
-    return Question(case_name(fields) or "", own_prompt(fields), {}, partial(_contains, str(answer).strip()))
+    return Question(case_name(fields) or "", own_prompt(fields), partial(_contains, str(answer).strip()))
 
 
-def _contains(answer: str, reply: Reply) -> tuple[bool, str]:
+def _contains(answer: str, reply: Answer) -> tuple[bool, str]:
     """As whole words, in any case: 1912 is not an answer of 12."""
     found = re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", reply.text, re.IGNORECASE)
     if not answer.isascii():  # some scripts have no spaces between words

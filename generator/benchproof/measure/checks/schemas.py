@@ -11,7 +11,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-Schema = dict[str, Any]
+from benchproof.spec.parsing.document import Schema
 
 _REASON_CHARS = 300
 

@@ -1,19 +1,19 @@
 """The tool check: one call, to the right tool, with valid and correct arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from benchproof.measure.checks.asking import Asker, NoAnswer, Reply, Unsupported
-from benchproof.measure.checks.cases import Answers, Question, case_name, load_cases, origin, put
-from benchproof.measure.checks.schemas import Schema, checked_schema, closed_object, parse_json, violation
+from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
+from benchproof.measure.checks.check import CaseCheck, Question, case_name
+from benchproof.measure.checks.schemas import checked_schema, closed_object, parse_json, violation
 from benchproof.measure.checks.words import CITIES, NAMES, THINGS
 from benchproof.measure.prompts.dataset import Prompt, own_prompt
 from benchproof.measure.prompts.entries import require_text
 from benchproof.measure.prompts.seeded_random import SeededRandom
-from benchproof.spec.checks import TOOL_CASES, ToolCheck
+from benchproof.spec.checks import TOOL_CASES, ToolKeys
+from benchproof.spec.parsing.document import Schema
 
 Arguments = dict[str, Any]
 
@@ -23,7 +23,7 @@ _OFFERED = 3
 
 
 @dataclass(frozen=True)
-class _Case:
+class _ToolCase:
     name: str | None
     prompt: Prompt
     tools: list[dict[str, Any]]
@@ -36,35 +36,35 @@ class _Case:
         return next(dict(f.get("parameters", {})) for f in functions if f["name"] == self.tool)
 
 
-class ToolCalls:
-    name = "tools"
+class ToolCalls(CaseCheck[ToolKeys]):
+    Keys = ToolKeys
 
-    def __init__(self, keys: ToolCheck, seed: int, root: Path) -> None:
-        self._keys = keys
-        self._cases, self.source = load_cases(keys, root, _read_case, partial(_generate, seed), TOOL_CASES)
-        self._origin = origin(self.source, seed)
+    def prepare(self) -> None:
+        if self.keys.file:
+            self._cases = self.read_file(self.keys.file, _read_case)[: self.keys.cases]
+        else:
+            self._cases = [_generate(self.random(index), index) for index in range(self.keys.cases or TOOL_CASES)]
 
-    def run(self, asker: Asker) -> Answers:
-        required = self._keys.required
-        if required and "tool_choice" in asker.target.driver.ignored_fields:
+    def summary(self) -> str:
+        return (
+            f"{len(self._cases)} cases in {self.keys.file}" if self.keys.file else f"{len(self._cases)} generated cases"
+        )
+
+    def questions(self, asker: Asker) -> Iterator[Question]:
+        if self.keys.required and "tool_choice" in asker.ignored_fields:
             raise Unsupported("the engine ignores `tool_choice`. Set `required: false`.")
-        questions = [
-            Question(
-                case.name or f"case {number}",
-                case.prompt,
-                {"tools": case.tools, "tool_choice": "required" if required else "auto"},
-                partial(_judge, case),
-            )
-            for number, case in enumerate(self._cases, 1)
-        ]
-        answers = put(asker, questions, self._keys.max_tokens, self._origin)
-        if not any(reply.calls for reply in answers.replies) and _drops_tools(asker, self._cases[0]):
+        for number, case in enumerate(self._cases, 1):
+            fields = {"tools": case.tools, "tool_choice": "required" if self.keys.required else "auto"}
+            yield Question(case.name or f"case {number}", case.prompt, partial(_judge, case), fields)
+
+    def notes(self, asker: Asker, answers: list[Answer]) -> Iterator[str]:
+        if not any(answer.calls for answer in answers) and _drops_tools(asker, self._cases[0]):
             raise Unsupported("the model never sees the tools: the prompt is as long without them. Check the template.")
-        answers.notes.append("The engine was told to force a call." if required else "The model was free not to call.")
-        return answers
+        yield self.origin
+        yield "The engine was told to force a call." if self.keys.required else "The model was free not to call."
 
 
-def _drops_tools(asker: Asker, case: _Case) -> bool:
+def _drops_tools(asker: Asker, case: _ToolCase) -> bool:
     """Some chat templates leave tools out, and the server says nothing."""
     try:
         plain = asker.chat(case.prompt, 1).prompt_tokens
@@ -75,7 +75,7 @@ def _drops_tools(asker: Asker, case: _Case) -> bool:
     return plain is not None and offered == plain != other
 
 
-def _judge(case: _Case, reply: Reply) -> tuple[bool, str]:
+def _judge(case: _ToolCase, reply: Answer) -> tuple[bool, str]:
     if len(reply.calls) != 1:
         return False, f"it made {len(reply.calls) or 'no'} tool calls, where one to {case.tool} was due"
     call = reply.calls[0]
@@ -104,7 +104,7 @@ def _same(given: Any, expected: Any) -> bool:
     return isinstance(given, bool) == isinstance(expected, bool) and given == expected
 
 
-def _read_case(fields: dict[str, Any]) -> _Case:
+def _read_case(fields: dict[str, Any]) -> _ToolCase:
     require_text(fields)
     tools, call = fields.get("tools"), fields.get("call")
     if not isinstance(tools, list) or not all(map(_is_tool, tools)):
@@ -115,15 +115,14 @@ def _read_case(fields: dict[str, Any]) -> _Case:
         raise ValueError('`call` must be an object such as {"name": "...", "arguments": {...}}')
     if call.get("name") not in [tool["function"]["name"] for tool in tools]:
         raise ValueError("`call` must name one of the line's `tools`")
-    return _Case(case_name(fields), own_prompt(fields), tools, call["name"], call.get("arguments", {}))
+    return _ToolCase(case_name(fields), own_prompt(fields), tools, call["name"], call.get("arguments", {}))
 
 
 def _is_tool(tool: Any) -> bool:
     return isinstance(tool, dict) and isinstance(f := tool.get("function"), dict) and isinstance(f.get("name"), str)
 
 
-def _generate(seed: int, index: int) -> _Case:
-    random = SeededRandom(seed, "tools", index)
+def _generate(random: SeededRandom, index: int) -> _ToolCase:
     name = list(_TOOLS)[index % len(_TOOLS)]
     others = random.shuffled([other for other in _TOOLS if other != name])[: _OFFERED - 1]
     tools = [
@@ -131,7 +130,7 @@ def _generate(seed: int, index: int) -> _Case:
         for n in random.shuffled([name, *others])
     ]
     prompt, arguments = _TOOLS[name][2](random)
-    return _Case(f"{index + 1}: {name}", prompt, tools, name, arguments)
+    return _ToolCase(f"{index + 1}: {name}", prompt, tools, name, arguments)
 
 
 def _weather(random: SeededRandom) -> tuple[str, Arguments]:

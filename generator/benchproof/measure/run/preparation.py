@@ -20,7 +20,7 @@ from benchproof.engines.registry import make_deployment
 from benchproof.engines.validate import engine_problems
 from benchproof.engines.weights import download_bytes
 from benchproof.errors import InputError
-from benchproof.measure.checks.suite import Checks
+from benchproof.measure.checks.suite import Suite
 from benchproof.measure.prompts.tokenizer import NotHere
 from benchproof.measure.run.forecast import forecast
 from benchproof.measure.run.launches import new_launch
@@ -68,7 +68,7 @@ class Preparation:
         self.deployments = {name: every[name] for name in self.plan.variants}
         self.visits = self.plan.visits(rule.rounds_due(self.plan.cells, None))  # before any result is known
         self.workloads = Workloads(spec, root)
-        self.checks = Checks(spec, root, self.folder)
+        self.checks = Suite(spec, root, self.folder)
         self.unchecked = Faults()  # prompts that need a tokenizer which is not here
         self._check_spec()
 

@@ -48,8 +48,8 @@ def check_same(run: StoredRun, file: SpecFile, only: Only, sources: list[Source]
     """The stored spec is redacted, so the present one is compared in that form."""
     if layout.SPEC not in run.sums:
         raise IntegrityError(f"--resume: run {run.id} has no spec. Begin a new run.")
-    then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides)
-    now = parse_spec(redactor.text(file.text), file.document.name, redactor.data(file.overrides))
+    then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides, file.document.schema)
+    now = parse_spec(redactor.text(file.text), file.document.name, redactor.data(file.overrides), file.document.schema)
     changes = list(_changes(_definition(then), _definition(now), ()))
     if only.words() != run.manifest.only:
         changes.append(f"--only was {', '.join(run.manifest.only) or 'not given'}")

@@ -73,7 +73,7 @@ class Visits:
                 self._failed_to_start(variant)
 
     def _is_unchecked(self, variant: str) -> bool:
-        return variant in self._prepared.plan.checked and self._prepared.checks.pending(variant, self._writer)
+        return variant in self._prepared.plan.checked and bool(self._prepared.checks.pending(variant, self._writer))
 
     def _check(self, served: Serving) -> None:
         self._progress.begin(f"checking {served.launch.variant}")

@@ -3,20 +3,21 @@
 As the text is fixed, variants can be scored in any order, and a stored reference is as good as a live one.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from benchproof.errors import InputError, suggest
-from benchproof.measure.checks.asking import Asker
+from benchproof.measure.checks.asking import Asker, Unsupported
+from benchproof.measure.checks.check import QualityCheck
 from benchproof.measure.checks.fidelity.divergence import REFERENCE_TOKENS, Top, divergence
-from benchproof.measure.checks.fidelity.scores import Scores, file_name, read_scores, take_scores, text_hash
-from benchproof.measure.prompts.entries import read_entries, require_text
-from benchproof.record.reader import StoredRun, open_runs
+from benchproof.measure.checks.fidelity.scores import Scores, file_name, packed, read_scores, take_scores, text_hash
+from benchproof.measure.prompts.entries import require_text
+from benchproof.record.reader import StoredRun, open_run, open_runs
 from benchproof.record.types import Check, Figure, Findings
-from benchproof.spec.checks import FidelityCheck
-from benchproof.spec.model import Spec
+from benchproof.record.writer import RunWriter
+from benchproof.spec.checks import FidelityKeys
 
 _FEWEST_POSITIONS = 32  # in a passage: with fewer, the model has next to no context
 
@@ -30,15 +31,14 @@ class _Reference:
         return self.scores.variant + (f" as stored in run {self.run}" if self.run else "")
 
 
-class Fidelity:
-    name = "fidelity"
+class Fidelity(QualityCheck[FidelityKeys]):
+    Keys = FidelityKeys
 
-    def __init__(self, keys: FidelityCheck, spec: Spec, root: Path, report_folder: Path) -> None:
-        passages, self.source = read_entries(root, keys.file, "passages", _read_passage)
+    def prepare(self) -> None:
+        keys, spec = self.keys, self.spec
+        passages = self.read_file(keys.file, _read_passage, "passages")
         self._passages = passages[: max(1, keys.positions // _FEWEST_POSITIONS)]
-        self._positions = keys.positions
         self._text_sha256 = text_hash(self._passages, keys.positions)
-        self._report_folder = report_folder
         self._reference = str(keys.reference or spec.baseline)
         self._stored: _Reference | None = None
         variant = spec.variants.get(self._reference)
@@ -47,31 +47,52 @@ class Fidelity:
         elif variant and variant.run:
             self._stored = self._from_run(variant.run, variant.run_variant or self._reference, or_only=True)
 
-    def score(self, asker: Asker, variant: str) -> Scores:
+    def summary(self) -> str:
+        keys = self.keys
+        reference = (keys.reference or "the baseline") + (f" in run {keys.run}" if keys.run else "")
+        return f"up to {keys.positions} positions of {keys.file}, against {reference}"
+
+    def is_done(self, variant: str, run: StoredRun) -> bool:
+        return file_name(variant) in run.sums
+
+    def take(self, variant: str, asker: Asker, writer: RunWriter) -> str | None:
         twice = variant == self._reference and not self._stored
-        return take_scores(asker, variant, self._passages, self._positions, twice)
+        try:
+            asker.require_model()
+            scores = take_scores(asker, variant, self._passages, self.keys.positions, twice)
+        except Unsupported as reason:
+            scores = Scores(
+                variant=variant, text_sha256=self._text_sha256, unsupported=writer.redactor.text(str(reason))
+            )
+        writer.add_file(file_name(variant), packed(scores))
+        return None if scores.unsupported else f"{len(scores.positions)} positions scored"
 
-    def unscored(self, variant: str, reason: str) -> Scores:
-        return Scores(variant=variant, text_sha256=self._text_sha256, unsupported=reason)
+    def conclude(self, writer: RunWriter) -> Iterator[tuple[str, str]]:
+        run = open_run(writer.folder)
+        findings = self._compare(run)
+        if findings.figures and findings not in [stored for _, stored in run.findings()]:
+            writer.add_findings(findings)
+            for figure in (figure for figure in findings.figures if figure.metric == "kl"):
+                yield str(figure.variant), str(figure.note) if figure.value is None else f"KL {figure.value:.3g}"
 
-    def compare(self, run: StoredRun, variants: list[str]) -> Findings:
+    def _compare(self, run: StoredRun) -> Findings:
         """The results of those variants that the run has scores for."""
         reference = self._stored or self._newest_reference(run)
         figures: list[Figure] = []
         checks: list[Check] = []
-        for scores in filter(None, (read_scores(run, variant) for variant in variants)):
+        for scores in filter(None, (read_scores(run, variant) for variant in self.spec.variants)):
             if reason := _obstacle(scores, reference):
                 figures += _missing(scores.variant, f"Not supported: {reason}")
                 checks.append(Check(name=self.name, variant=scores.variant, unsupported=reason))
             elif reference is None:
                 figures += _missing(scores.variant, f"No run has the scores of the reference, {self._reference}.")
             else:
-                figures += _figures(scores, reference, self.source.name)
+                figures += _figures(scores, reference, self.keys.file)
         return Findings(figures=figures, checks=checks)
 
     def _newest_reference(self, current: StoredRun) -> _Reference | None:
         """This run's, or if it left the reference out, the newest that scored the same text."""
-        earlier = (run for run in reversed(open_runs(self._report_folder)) if run.id != current.id)
+        earlier = (run for run in reversed(open_runs(self.report_folder)) if run.id != current.id)
         for run in (current, *earlier):
             scores = read_scores(run, self._reference)
             if scores and scores.text_sha256 == self._text_sha256:
@@ -79,7 +100,7 @@ class Fidelity:
         return None
 
     def _from_run(self, run_id: str, variant: str, or_only: bool = False) -> _Reference:
-        runs = {run.id: run for run in open_runs(self._report_folder)}
+        runs = {run.id: run for run in open_runs(self.report_folder)}
         if run_id not in runs:
             raise InputError(f"checks.fidelity: this report has no run '{run_id}'. {suggest(run_id, list(runs)[-5:])}")
         names = {launch.variant for launch in runs[run_id].manifest.launches}

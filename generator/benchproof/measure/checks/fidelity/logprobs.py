@@ -20,7 +20,7 @@ Scorer = Callable[[list[int], int], list[Top]]
 _Id = Annotated[int, Meta(ge=0, le=2**31)]
 
 
-class _Tokens(Struct):
+class _Tokenized(Struct):
     tokens: list[_Id]
 
 
@@ -56,13 +56,13 @@ class _Prompted(Struct):
     choices: Annotated[list[_PromptChoice], Meta(min_length=1)]
 
 
-class _Entry(Struct, array_like=True):
+class _Ranked(Struct, array_like=True):
     logprob: float | None
     id: _Id
 
 
 class _Info(Struct):
-    input_top_logprobs: list[list[_Entry] | None]
+    input_top_logprobs: list[list[_Ranked] | None]
 
 
 class _Generated(Struct):
@@ -73,7 +73,7 @@ def tokenize(asker: Asker, text: str, special: bool = True) -> list[int]:
     """With the server's own tokenizer. llama.cpp's names for the fields differ from vLLM's and SGLang's."""
     body = {"prompt": text, "add_special_tokens": special, "content": text, "add_special": special}
     try:
-        tokens = asker.post("/tokenize", body, _Tokens).tokens
+        tokens = asker.post("/tokenize", body, _Tokenized).tokens
     except NoAnswer as error:
         raise Unsupported(f"the server does not tokenize: {error}") from None
     if not tokens:

@@ -1,0 +1,138 @@
+"""The interface of a quality check, and of the usual kind: questions are put, and each reply passes or fails."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from msgspec import Struct
+
+from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
+from benchproof.measure.prompts.dataset import Prompt
+from benchproof.measure.prompts.entries import read_entries
+from benchproof.measure.prompts.seeded_random import SeededRandom
+from benchproof.record.reader import StoredRun
+from benchproof.record.types import Case, Check, Findings, Source
+from benchproof.record.writer import RunWriter
+from benchproof.spec.checks import CaseKeys
+from benchproof.spec.model import Spec
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Struct)
+C = TypeVar("C", bound=CaseKeys)
+
+
+class QualityCheck(ABC, Generic[K]):
+    """A package registers a subclass under the entry point group `benchproof.checks`. Its name there is the spec's."""
+
+    Keys: ClassVar[type[Struct]]  # what the spec may say under its name
+
+    def __init__(self, name: str, keys: K, spec: Spec, root: Path, report_folder: Path) -> None:
+        self.name = name
+        self.keys = keys
+        self.spec = spec
+        self.root = root
+        self.report_folder = report_folder
+        self.source: Source | None = None
+
+    def prepare(self) -> None:
+        """Reads what it needs, so that bad input shows before a launch. `plan` calls it too. Raises InputError."""
+        return
+
+    def read_file(self, name: str, convert: Callable[[dict[str, Any]], T], noun: str = "cases") -> list[T]:
+        """A JSONL file of the project, whose hash the run then records. `convert` raises ValueError for a bad line."""
+        entries, self.source = read_entries(self.root, name, noun, convert)
+        return entries
+
+    @abstractmethod
+    def summary(self) -> str:
+        """What it will do, for the plan."""
+
+    @abstractmethod
+    def is_done(self, variant: str, run: StoredRun) -> bool: ...
+
+    @abstractmethod
+    def take(self, variant: str, asker: Asker, writer: RunWriter) -> str | None:
+        """Checks a variant, and seals what it found. Returns the outcome in a few words."""
+
+    def conclude(self, writer: RunWriter) -> Iterator[tuple[str, str]]:
+        """Called once every variant has had its turn. Yields a variant and an outcome for whatever it adds then."""
+        return iter(())
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    prompt: Prompt
+    judge: Callable[[Answer], tuple[bool, str]]  # whether a reply passes, and why
+    fields: dict[str, Any] = field(default_factory=dict)  # further fields of the request
+
+
+class CaseCheck(QualityCheck[C]):
+    """A subclass gives `questions`. A case that gets no answer fails; if none gets one, the check is not supported."""
+
+    Keys = CaseKeys
+
+    @abstractmethod
+    def questions(self, asker: Asker) -> Iterable[Question]:
+        """Called for each variant. Raises Unsupported if its engine can't do the check."""
+
+    def notes(self, asker: Asker, answers: list[Answer]) -> Iterable[str]:
+        """Sentences for the page, once the answers are in. It too may raise Unsupported."""
+        return ()
+
+    def random(self, *key: object) -> SeededRandom:
+        """Random choices that depend on the spec's `seed`, the check's name and the key alone."""
+        return SeededRandom(self.spec.seed, self.name, *key)
+
+    @property
+    def origin(self) -> str:
+        if self.source:
+            return f"The cases are from {self.source.name}."
+        return f"The cases are generated from seed {self.spec.seed}."
+
+    def summary(self) -> str:
+        return f"the cases in {self.source.name}" if self.source else "its own cases"
+
+    def is_done(self, variant: str, run: StoredRun) -> bool:
+        stored = (check for _, findings in run.findings() for check in findings.checks)
+        return any((check.name, check.variant) == (self.name, variant) for check in stored)
+
+    def take(self, variant: str, asker: Asker, writer: RunWriter) -> str:
+        about: dict[str, Any] = {"name": self.name, "variant": variant, "source": self.source and self.source.name}
+        try:
+            asker.require_model()
+            cases, answers = self._put(asker)
+            notes = list(self.notes(asker, answers))
+        except Unsupported as reason:
+            writer.add_findings(Findings(checks=[Check(**about, unsupported=str(reason))]))
+            return f"not supported: {reason}"
+        if unanswered := len(cases) - len(answers):
+            notes.insert(1, f"{unanswered} of the cases got no answer, and count as failed.")
+        passed = sum(case.passed for case in cases)
+        check = Check(**about, passed=passed, total=len(cases), note=" ".join(notes) or None, cases=cases)
+        writer.add_findings(Findings(checks=[check]))
+        return f"{passed}/{len(cases)}"
+
+    def _put(self, asker: Asker) -> tuple[list[Case], list[Answer]]:
+        cases, answers, max_tokens = [], [], self.keys.max_tokens
+        for turn, question in enumerate(self.questions(asker)):
+            try:
+                answer = asker.chat(question.prompt, max_tokens, turn, **question.fields)
+            except NoAnswer as error:
+                cases.append(Case(name=question.name, passed=False, reason=str(error)))
+                continue
+            passed, reason = question.judge(answer)
+            if answer.cut_off and not passed:
+                reason += f"; the reply was cut off at max_tokens, {max_tokens}"
+            cases.append(Case(name=question.name, passed=bool(passed), reason=reason, reply=answer.stored()))
+            answers.append(answer)
+        if not answers:
+            raise Unsupported(f"no case got an answer. The first: {cases[0].reason}" if cases else "it has no cases.")
+        return cases, answers
+
+
+def case_name(fields: dict[str, Any]) -> str | None:
+    """The name that a line of a user's file gives itself."""
+    return None if fields.get("name") is None else str(fields["name"])

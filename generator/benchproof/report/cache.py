@@ -20,7 +20,7 @@ T = TypeVar("T")
 KEPT_DAYS = 30
 
 
-class Entry(Generic[T]):
+class Cached(Generic[T]):
     """The place of one result. A cache that can't be read or written is an empty one."""
 
     def __init__(self, kind: type[T], *inputs: object) -> None:

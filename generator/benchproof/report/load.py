@@ -8,7 +8,7 @@ from benchproof.errors import BenchproofError, InputError, IntegrityError, sugge
 from benchproof.project import Project
 from benchproof.record.reader import StoredRun, in_order
 from benchproof.record.verify import audit
-from benchproof.report.cache import Entry
+from benchproof.report.cache import Cached
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
 
@@ -38,7 +38,7 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
 
 def reduce_run(stored: StoredRun) -> Run:
     """The run's files must have been checked against their hashes, which stand for them in the cache."""
-    rounds = Entry(list[tuple[str, Reduced]], stored.digest, stored.manifest).get_or(
+    rounds = Cached(list[tuple[str, Reduced]], stored.digest, stored.manifest).get_or(
         lambda: [(name, reduce_in(stored.manifest, stored.round(name))) for name in stored.files("rounds")]
     )
     return Run(

@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers as people and spreadsheets write them, in specs, datasets and imports alike."""
 
 import math
 import re
@@ -46,19 +46,19 @@ def read_numeral(value: Any, mark: Mark | None = "point") -> Numeral | None:
     text = value.strip()
     if text.lower() in _NOT_MEASURED or text.lower() in _UNLIMITED:
         return None
-    readings = _readings(text.removesuffix("%"))
-    if not readings:
+    found = readings(text.removesuffix("%"))
+    if not found:
         raise ValueError(f"expected a number, but found {describe(value)}.")
-    if len(set(readings.values())) == 1:
-        return _numeral(next(iter(readings.values())), text.endswith("%"))
+    if len(set(found.values())) == 1:
+        return _numeral(next(iter(found.values())), text.endswith("%"))
     if mark is None:
-        low, high = sorted(readings.values())
+        low, high = sorted(found.values())
         raise ValueError(f"'{text}' could be {low} or {high}. Say which with --decimal point or --decimal comma.")
-    return _numeral(readings[mark], text.endswith("%"))
+    return _numeral(found[mark], text.endswith("%"))
 
 
 def is_numeral(text: str) -> bool:
-    return bool(_readings(text.removesuffix("%")))
+    return bool(readings(text.removesuffix("%")))
 
 
 def decimal_mark(texts: Iterable[str], semicolons: bool = False) -> Mark | None:
@@ -67,9 +67,9 @@ def decimal_mark(texts: Iterable[str], semicolons: bool = False) -> Mark | None:
     doubtful_comma = False
     for text in texts:
         if "." in text or "," in text:
-            readings = _readings(text.removesuffix("%"))
-            shown |= set(readings) if len(readings) == 1 else set()
-            doubtful_comma |= len(readings) == 2 and "," in text
+            found = readings(text.removesuffix("%"))
+            shown |= set(found) if len(found) == 1 else set()
+            doubtful_comma |= len(found) == 2 and "," in text
     if shown:
         return shown.pop() if len(shown) == 1 else None
     return None if semicolons or doubtful_comma else "point"
@@ -81,7 +81,8 @@ def describe(value: Any) -> str:
     return "nothing" if value is None else f"'{str(value)[:_LONGEST]}'"
 
 
-def _readings(text: str) -> dict[Mark, Decimal]:
+def readings(text: str) -> dict[Mark, Decimal]:
+    """What the text is under each decimal mark that fits it: "1,234" has two readings, and "1,23" one."""
     if _PLAINEST.fullmatch(text):
         return {"point": Decimal(text)} if "." in text else dict.fromkeys(_SEPARATORS, Decimal(text))
     if len(text) > _LONGEST:

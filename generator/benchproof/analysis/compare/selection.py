@@ -10,18 +10,18 @@ from benchproof.errors import InputError, suggest
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 
-Role = Literal["shown", "bound", "superseded", "empty", "replaced", "excluded", "not pinned", "not judged"]
+RunRole = Literal["shown", "bound", "superseded", "empty", "replaced", "excluded", "not pinned", "not judged"]
 
 
 @dataclass(frozen=True)
 class Selection:
     cells: dict[Cell, CellResult]  # in the order of the page
-    roles: dict[Run, Role]  # every run, oldest first
+    roles: dict[Run, RunRole]  # every run, oldest first
     superseded: list[CellResult]  # earlier measurements of cells that are shown
     deleted: list[str]  # runs that a later run lists, and that are gone
     judged: Run | None = None  # the one run that was asked for
 
-    def runs(self, *roles: Role) -> list[Run]:
+    def runs(self, *roles: RunRole) -> list[Run]:
         return [run for run, role in self.roles.items() if role in roles]
 
     @property
@@ -62,10 +62,10 @@ def select(spec: Spec, runs: list[Run], only: str | None = None) -> Selection:
     return Selection(cells, {run: roles[run] for run in runs}, superseded[::-1], deleted, judged)
 
 
-def _left_out(spec: Spec, runs: list[Run], only: str | None) -> dict[Run, Role]:
+def _left_out(spec: Spec, runs: list[Run], only: str | None) -> dict[Run, RunRole]:
     if only is not None:
         return {run: "not judged" for run in runs if run.id != only}
-    roles: dict[Run, Role] = {}
+    roles: dict[Run, RunRole] = {}
     for run in runs:
         if run.id in spec.runs.exclude:
             roles[run] = "excluded"

@@ -20,7 +20,7 @@ class Instance:
     metrics: tuple[str, ...] = ()  # empty: the cell as a whole
 
 
-Check = Callable[[Report], Iterable[Instance]]
+Finder = Callable[[Report], Iterable[Instance]]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Rule:
     title: str
     when: str
     remedy: str
-    check: Check
+    check: Finder
     at_plan: bool  # it needs no results, so `plan` runs it
     minor: bool  # it goes after the others of its severity
 
@@ -40,11 +40,11 @@ RULES: dict[str, Rule] = {}
 
 def rule(
     code: str, severity: Severity, title: str, remedy: str, at_plan: bool = False, minor: bool = False
-) -> Callable[[Check], Check]:
+) -> Callable[[Finder], Finder]:
     """Registers a rule. Its docstring says when it fires, and goes into the manual. It yields its gravest
     instance first."""
 
-    def register(check: Check) -> Check:
+    def register(check: Finder) -> Finder:
         RULES[code] = Rule(code, severity, title, " ".join(str(check.__doc__).split()), remedy, check, at_plan, minor)
         return check
 

@@ -74,7 +74,7 @@ def other_fields(entry: Entry, *read: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class _Sent:
+class _Detailed:
     """One place in the parallel arrays, in the order of _ARRAYS. Times are in seconds."""
 
     error: Any
@@ -94,10 +94,10 @@ def read_requests(entry: Entry) -> list[Request]:
     if len({len(array) for array in arrays.values() if array}) > 1:
         sizes = ", ".join(f"{key} has {len(array)}" for key, array in arrays.items() if array)
         raise InputError(f"{entry.where}: its per-request lists differ in length: {sizes}.")
-    return list(_requests(entry, [_Sent(*values) for values in zip_longest(*arrays.values())]))
+    return list(_requests(entry, [_Detailed(*values) for values in zip_longest(*arrays.values())]))
 
 
-def _requests(entry: Entry, sent: list[_Sent]) -> Iterator[Request]:
+def _requests(entry: Entry, sent: list[_Detailed]) -> Iterator[Request]:
     with entry.reading("start_times"):
         starts = [microseconds(one.start, 1e6) or None for one in sent]
     first = min(filter(None, starts), default=0)
@@ -106,7 +106,7 @@ def _requests(entry: Entry, sent: list[_Sent]) -> Iterator[Request]:
             yield _request(one, None if start is None else start - first)
 
 
-def _request(sent: _Sent, start_us: int | None) -> Request:
+def _request(sent: _Detailed, start_us: int | None) -> Request:
     prompt_tokens, output_tokens = whole(sent.input_len), whole(sent.output_len)
     if sent.error:
         kind, error = failure_of(sent.error)

@@ -41,11 +41,11 @@ def parse_map(data: bytes, name: str) -> Map:
         document.fail_on([Problem(("version",), message)])
     document.fail_on(schema_problems(document))
     mapping = msgspec.convert(document.data, Map)
-    document.fail_on(_Review(mapping).problems)
+    document.fail_on(_MapReview(mapping).problems)
     return mapping
 
 
-class _Review:
+class _MapReview:
     def __init__(self, mapping: Map) -> None:
         self.problems: list[Problem] = []
         self._facts(("set",), mapping.set)

@@ -19,7 +19,7 @@ class Every(Enum):
     KEY = "*"
 
 
-Step = str | int | Every
+Segment = str | int | Every
 
 _STEP = re.compile(r'\[(-?\d{0,9})\]|(?:^|\.)(?:"([^"]*)"|([^.\[\]"]+))')
 _OUTWARD = re.compile(r"/|(\.\./)*")
@@ -29,7 +29,7 @@ _OWN = ("$key", "$position", "$value")
 @dataclass(frozen=True)
 class Path:
     text: str
-    steps: tuple[Step, ...]
+    steps: tuple[Segment, ...]
     outward: int | None  # how many enclosing objects to skip; None starts at the top
 
 
@@ -44,9 +44,9 @@ class Level:
 Place = tuple[Level, ...]  # an item, after all that encloses it
 
 
-def parse_each(text: str) -> tuple[Step, ...]:
+def parse_each(text: str) -> tuple[Segment, ...]:
     """Raises ValueError."""
-    steps: list[Step] = []
+    steps: list[Segment] = []
     position = 0
     while position < len(text):
         if not (match := _STEP.match(text, position)):
@@ -74,7 +74,7 @@ def parse_path(text: str) -> Path:
     return Path(rest, steps, None if prefix == "/" else prefix.count("../"))
 
 
-def walk(place: Place, steps: tuple[Step, ...]) -> Iterator[Place]:
+def walk(place: Place, steps: tuple[Segment, ...]) -> Iterator[Place]:
     """The items that `each` leads to. A branch that lacks a key has none. Raises ValueError."""
     if not steps:
         yield place
@@ -83,7 +83,7 @@ def walk(place: Place, steps: tuple[Step, ...]) -> Iterator[Place]:
         yield from walk((*place, level), steps[1:])
 
 
-def _below(level: Level, step: Step) -> list[Level]:
+def _below(level: Level, step: Segment) -> list[Level]:
     value, where = level.value, level.where
     if value is None:
         return []
@@ -100,7 +100,7 @@ def _below(level: Level, step: Step) -> list[Level]:
     )
 
 
-def member(value: Any, step: Step) -> Any:
+def member(value: Any, step: Segment) -> Any:
     """A key is matched exactly if it can be, and otherwise whatever its case and punctuation."""
     if isinstance(value, list) and isinstance(step, int):
         return value[step] if -len(value) <= step < len(value) else ABSENT
@@ -159,7 +159,7 @@ def _own(name: str, place: Place) -> Any:
     return next((level.position[0] + 1 for level in reversed(place) if level.position), ABSENT)
 
 
-def _follow(place: Place, depth: int, steps: tuple[Step, ...]) -> Any:
+def _follow(place: Place, depth: int, steps: tuple[Segment, ...]) -> Any:
     value = place[depth].value
     for step in steps:
         value = _beside(place, value) if step is Every.ITEM else member(value, step)

@@ -19,7 +19,7 @@ _NO_ERROR = frozenset({"false", "0", "none", "null", "no"})
 
 
 @dataclass(frozen=True)
-class _Record:
+class _RequestReader:
     """Times are in microseconds."""
 
     start: int | None
@@ -61,7 +61,7 @@ def read_requests(items: Items, fields: RequestFields) -> list[Request]:
         items.column("error", fields.error, lambda value: None if str(value).lower() in _NO_ERROR else str(value)),
         items.column("ok", fields.ok, switch),
     ]
-    records = (_Record(*values) for values in zip(*columns, strict=True))
+    records = (_RequestReader(*values) for values in zip(*columns, strict=True))
     return [_request(record, place[-1].where) for record, place in zip(records, items.places, strict=True)]
 
 
@@ -74,7 +74,7 @@ def from_first_send(requests: list[Request]) -> list[Request]:
     return [structs.replace(r, start_us=since(r.start_us), end_us=since(r.end_us)) for r in requests]
 
 
-def _request(record: _Record, where: str) -> Request:
+def _request(record: _RequestReader, where: str) -> Request:
     start, end, e2e = record.start, record.end, record.e2e
     if e2e is None and record.ttft is not None and record.gaps is not None:
         e2e = record.ttft + sum(record.gaps)

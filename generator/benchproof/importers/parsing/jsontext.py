@@ -1,4 +1,4 @@
-"""Reads JSON, JSON Lines, and values that were simply appended to one another."""
+"""JSON as an import needs it: told from other text, bounded in depth, and with no key given twice."""
 
 import json
 import re
@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchproof.errors import InputError
+from benchproof.text.json_values import MAX_DEPTH, json_values
 
-MAX_DEPTH = 64
-
-_SPACE = re.compile(r"[\s\ufeff]*")
 _START = re.compile(r"""\s*(\{\s*(["'}/\w]|$)|\[\s*([\[\]{"]|-?\d+\s*[,\]]|$))""")
 _HALF_A_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -21,25 +19,12 @@ def looks_like_json(text: str) -> bool:
 
 
 def read_values(text: str, name: str) -> list[tuple[int, Any]]:
-    """Each top-level value with its line. Bare Infinity and NaN are allowed, since Python's tools write them."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_duplicates)
-    values = []
-    line, counted, position = 1, 0, _after_space(text, 0)
-    while position < len(text):
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            value, end = decoder.raw_decode(text, position)
-        except json.JSONDecodeError as error:
-            cause = "it ends too early" if not text[error.pos :].strip() else error.msg.removesuffix(" at").lower()
-            raise InputError(f"{name}:{error.lineno}:{error.colno}: not valid JSON: {cause}.") from None
-        except RecursionError:
-            raise _too_deep(name, line) from None
-        except ValueError as error:
-            raise InputError(f"{name}:{line}: {str(error).partition(';')[0]}.") from None
+    """Each top-level value with its line."""
+    values, has_halves = [], _HALF_A_PAIR.search(text)
+    for line, value in json_values(text, name, make_object=_without_duplicates):
         if _depth(value) > MAX_DEPTH:
-            raise _too_deep(name, line)
-        values.append((line, _mended(value) if _HALF_A_PAIR.search(text, position, end) else value))
-        position = _after_space(text, end)
+            raise InputError(f"{name}:{line}: nested deeper than the limit of {MAX_DEPTH} levels.")
+        values.append((line, _mended(value) if has_halves else value))
     return values
 
 
@@ -65,11 +50,6 @@ def without_numbers(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
-def _after_space(text: str, position: int) -> int:
-    match = _SPACE.match(text, position)
-    return match.end() if match else position
-
-
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     data = dict(pairs)
     if len(data) < len(pairs):
@@ -84,10 +64,6 @@ def _depth(value: Any) -> int:
         depth += 1
         level = [item for parent in level for item in (parent.values() if isinstance(parent, dict) else parent)]
     return depth
-
-
-def _too_deep(name: str, line: int) -> InputError:
-    return InputError(f"{name}:{line}: nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
 def _mended(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Reads a user's file of JSON objects: one on each line, or one array. Every bad entry is named."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +9,8 @@ from benchproof.errors import InputError, suggest
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Source
 from benchproof.text import textfile
+from benchproof.text.json_values import json_values
+from benchproof.text.numerals import readings
 
 T = TypeVar("T")
 
@@ -49,23 +50,12 @@ def _path(root: Path, name: str) -> Path:
 
 
 def _values(text: str, name: str, problems: list[str]) -> Iterator[tuple[str, Any]]:
-    is_array = text.lstrip().startswith("[")
-    # Not splitlines(): U+2028 may stand unescaped inside a JSON string.
-    for number, part in enumerate([text] if is_array else text.split("\n"), 1):
-        if not (part := part.rstrip().removeprefix("\ufeff")):
-            continue
-        try:
-            value = json.loads(part if is_array else part.strip())
-        except json.JSONDecodeError as error:
-            where = f"{name}:{number + error.lineno - 1}:{error.colno}"
-            problems.append(f"{where}: not JSON ({error.msg}). Put one object on each line, or all in one array.")
-        except (ValueError, RecursionError) as error:
-            problems.append(f"{name}:{number}: {error}.")
+    """The lines' values, or the items of a file that is one array."""
+    for index, (line, value) in enumerate(json_values(text, name, problems)):
+        if index == 0 and isinstance(value, list):
+            yield from ((f"{name}: entry {number}", entry) for number, entry in enumerate(value, 1))
         else:
-            if is_array:
-                yield from ((f"{name}: entry {index}", entry) for index, entry in enumerate(value, 1))
-            else:
-                yield f"{name}:{number}", value
+            yield f"{name}:{line}", value
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -73,9 +63,9 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def as_number(value: Any) -> Any:
-    """Data frames write 52 as 52.0, and converted tables as "52". Text with a point could mean 1.2 or 1,200."""
-    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value.strip()):
-        return int(value)
+    """Data frames write 52 as 52.0, and converted tables as "52". Text that could mean two numbers stays text."""
+    if isinstance(value, str) and len(numbers := set(readings(value).values())) == 1:
+        value = float(number) if (number := numbers.pop()) != number.to_integral_value() else int(number)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

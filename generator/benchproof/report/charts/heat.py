@@ -5,7 +5,7 @@ from typing import Any
 
 from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.report.charts.series import Sweep, metric_label
+from benchproof.report.charts.series import Plotted, metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
 from benchproof.text import wording
 
@@ -14,10 +14,10 @@ MOST_COLUMNS = 8
 MOST_ROWS = 40
 
 
-def matrix(sweep: Sweep) -> Iterator[Chart]:
+def matrix(plotted: Plotted) -> Iterator[Chart]:
     """The last key runs across, and the others down. Of many points, the highest loads are drawn."""
-    for index, ranking in enumerate(rank_matrices(sweep.report, sweep.all_cells)[-MOST_MAPS:], 1):
-        places = {cell: sweep.report.spec.variants[cell.cell.variant].matrix for cell in ranking.cells}
+    for index, ranking in enumerate(rank_matrices(plotted.report, plotted.all_cells)[-MOST_MAPS:], 1):
+        places = {cell: plotted.report.spec.variants[cell.cell.variant].matrix for cell in ranking.cells}
         *down, last = places[ranking.cells[0]]
         wide = len({wording.setting(place[last]) for place in places.values()}) > MOST_COLUMNS
         down, across = ([*down, last], []) if wide else (down, [last])

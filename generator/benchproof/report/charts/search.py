@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.report.charts.series import AXES, Sweep
+from benchproof.report.charts.series import AXES, Plotted
 from benchproof.report.charts.shapes import Axis, Chart, Lines, Series
 
 
-def probes(sweep: Sweep) -> Iterator[Chart]:
-    series = [one for cell in sweep.cells if (one := _series(sweep, cell))]
+def probes(plotted: Plotted) -> Iterator[Chart]:
+    series = [one for cell in plotted.cells if (one := _series(plotted, cell))]
     if series:
-        search = sweep.cells[-1].workload["search"]
+        search = plotted.cells[-1].workload["search"]
         loads = [load for one in series for load, _ in one.points]
-        caption = f"The dotted line is the {search['attainment_pct']:g}% that a probe must reach.{sweep.note}"
+        caption = f"The dotted line is the {search['attainment_pct']:g}% that a probe must reach.{plotted.note}"
         x, y = Axis(AXES[search["over"]], max(loads) > 4 * min(loads)), Axis("Requests within the SLO, %")
         yield Chart("probes", "The search's probes", caption, Lines(x, y, series, search["attainment_pct"]))
 
 
-def _series(sweep: Sweep, cell: CellResult) -> Series | None:
+def _series(plotted: Plotted, cell: CellResult) -> Series | None:
     by_load: dict[float, list[float]] = {}
     for probe in (probe for result in cell.rounds if result.search for probe in result.search.probes):
         if probe.attainment is not None:
@@ -27,7 +27,7 @@ def _series(sweep: Sweep, cell: CellResult) -> Series | None:
         return None
     return Series(
         label=", ".join(filter(None, (cell.cell.variant, cell.cell.point))),
-        look=sweep.look(cell),
+        look=plotted.look(cell),
         points=[(load, median(shares)) for load, shares in sorted(by_load.items())],
         rounds=[(load, share) for load, shares in sorted(by_load.items()) for share in shares],
     )

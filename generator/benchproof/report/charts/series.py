@@ -28,7 +28,7 @@ class Line:
     cells: list[CellResult]
 
 
-class Sweep:
+class Plotted:
     """The cells that a workload's charts show, and the dimension that they are spread along."""
 
     def __init__(self, report: Report, cells: list[CellResult]) -> None:

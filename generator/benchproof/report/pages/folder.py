@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchproof.analysis.report import Report
 from benchproof.report import markdown as md
-from benchproof.report.cache import Entry
+from benchproof.report.cache import Cached
 from benchproof.report.charts.palette import darken
 from benchproof.report.charts.shapes import Chart, Shape
 from benchproof.report.pages.links import Links
@@ -34,7 +34,7 @@ class ReportFolder:
 
     def picture(self, chart: Chart, prefix: str) -> Picture:
         simulated = self.report.simulated
-        light = Entry(str, chart.shape, simulated).get_or(lambda: _draw(chart.shape, simulated))
+        light = Cached(str, chart.shape, simulated).get_or(lambda: _draw(chart.shape, simulated))
         stem = f"charts/{prefix}-{chart.name}"
         return Picture(
             chart.title,

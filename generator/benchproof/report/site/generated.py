@@ -14,7 +14,7 @@ from mkdocs.structure.pages import Page
 from mkdocs.structure.toc import AnchorLink, get_toc
 from msgspec import Struct
 
-from benchproof.report.cache import Entry
+from benchproof.report.cache import Cached
 from benchproof.report.site.render import FOLDER, Rendering
 
 
@@ -30,7 +30,7 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
     def __init__(self, rendering: Rendering, settings: bytes | None) -> None:
         self.rendering = rendering
         self.settings = settings
-        self.new: list[tuple[Entry[_Converted], _Converted]] = []
+        self.new: list[tuple[Cached[_Converted], _Converted]] = []
 
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
         pages: list[File] = []
@@ -59,7 +59,7 @@ class _CachedPage(Page):
         self._plugin = plugin
 
     def render(self, config: MkDocsConfig, files: Files) -> None:
-        entry = Entry(_Converted, self._plugin.settings, self.file.src_uri, self.markdown)
+        entry = Cached(_Converted, self._plugin.settings, self.file.src_uri, self.markdown)
         if "title" in self.meta and (known := entry.get()):
             self.content, self.toc, self.present_anchor_ids = known.html, get_toc(known.toc), known.anchors
         else:

@@ -12,7 +12,7 @@ MERGE = "tag:yaml.org,2002:merge"
 _NAMED = ("variants", "workloads")
 
 
-class _Source(io.StringIO):
+class _NamedStream(io.StringIO):
     """PyYAML puts a stream's name in every position, which lets an error point at the option."""
 
     name: str
@@ -24,7 +24,7 @@ def overridden(root: yaml.Node, override: str) -> yaml.Node:
     parts = path.strip().split(".")
     if not equals or not all(parts):
         raise InputError("--set takes PATH=VALUE, such as `--set engine.image=vllm/vllm-openai:nightly`.")
-    source = _Source(text if text.strip() else "null")
+    source = _NamedStream(text if text.strip() else "null")
     source.name = f"--set {path}"
     try:
         value = yaml.compose(source, yaml.SafeLoader)

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from benchproof.text.numerals import is_numeral, readings
+
 # Text that is copied from a web page or a word processor has these, and they look like a space or like nothing.
 UNSEEN = {
     "\u00a0": "a no-break space",
@@ -17,9 +19,11 @@ UNSEEN = {
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _BOOLEANS = {"true": True, "false": False}
 _LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
+# As YAML itself writes a number.
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.' \u00a0\u202f])\d{3})(?:\1\d{3})*", re.ASCII)
-_DECIMAL_COMMA = re.compile(r"\d+,\d+", re.ASCII)
+
+# Of all that a number may look like, a spec takes digits with commas, or in spaced thousands.
+_SEPARATED = re.compile(r"\d+(,\d+)+|[1-9]\d{0,2}([' \u00a0\u202f]\d{3})+", re.ASCII)
 
 
 def scalar(text: str, quoted: bool, kinds: set[str]) -> Any:
@@ -46,33 +50,35 @@ def split_numbers(chunks: list[str]) -> str | None:
     for chunk in joined:
         if re.fullmatch(r"[\d,]+", chunk) and re.search(r",0\d", chunk):
             return chunk
-    spaced = len(chunks) > 1 and all(_GROUPED.fullmatch(chunk) or _DECIMAL_COMMA.fullmatch(chunk) for chunk in joined)
+    spaced = len(chunks) > 1 and all(_SEPARATED.fullmatch(chunk) and is_numeral(chunk) for chunk in joined)
     return joined[0] if joined and spaced else None
 
 
 def _number(text: str, kinds: set[str]) -> Any:
-    plain = _without_separators(text, kinds)
-    if _NUMBER.fullmatch(plain):
-        with suppress(ValueError):
-            return int(plain)
-        with suppress(ValueError):
-            if math.isfinite(number := float(plain)):
-                return int(number) if "integer" in kinds and number.is_integer() else number
-    return text
-
-
-def _without_separators(text: str, kinds: set[str]) -> str:
-    """Empty where the text is ambiguous. A comma may also part the items of a list that lacks its brackets."""
+    takes_number = bool(kinds & {"integer", "number"})
     whole = "integer" in kinds and "number" not in kinds
-    if not kinds & {"integer", "number"}:
+    if not _NUMBER.fullmatch(text):
+        return (
+            number if takes_number and (number := _with_separators(text, whole, "array" in kinds)) is not None else text
+        )
+    if whole and "e" not in text.lower() and len(set(readings(text).values())) > 1:  # 1.000
         return text
-    if grouped := _GROUPED.fullmatch(text):
-        mark = grouped[1]
-        if mark == ".":
-            return "" if whole else text
-        if "array" in kinds and mark in ", " and f"{mark}0" not in text:
-            return ""
-        return "" if mark == "," and not whole and text.count(",") == 1 else text.replace(mark, "")
-    if _DECIMAL_COMMA.fullmatch(text) and not whole and ("array" not in kinds or text.startswith("0,")):
-        return text.replace(",", ".")
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if math.isfinite(value := float(text)):
+            return int(value) if "integer" in kinds and value.is_integer() else value
     return text
+
+
+def _with_separators(text: str, whole: bool, may_be_list: bool) -> float | None:
+    """None where the text is ambiguous. A comma or a space may also part a list that lacks its brackets."""
+    found = readings(text) if _SEPARATED.fullmatch(text) else {}
+    numbers = {found["point"]} if whole and "point" in found else set() if whole else set(found.values())
+    if len(numbers) != 1:
+        return None
+    # No item of a list starts with a zero, or is one.
+    if may_be_list and re.search("[, ]", text) and not re.search("[, ]0" if "point" in found else "^0,", text):
+        return None
+    number = numbers.pop()
+    return int(number) if "point" in found else float(number)

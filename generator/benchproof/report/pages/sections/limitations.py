@@ -15,7 +15,7 @@ MOST_FOLDED = 200
 
 
 @dataclass(frozen=True)
-class Entry:
+class LimitationView:
     number: int
     rule: Rule
     texts: list[str]
@@ -25,11 +25,11 @@ class Entry:
     reply: str | None
 
 
-def limitation_entries(folder: ReportFolder) -> list[Entry]:
+def limitation_entries(folder: ReportFolder) -> list[LimitationView]:
     return [_entry(folder, number, found) for number, found in enumerate(folder.report.limitations, 1)]
 
 
-def _entry(folder: ReportFolder, number: int, limitation: Limitation) -> Entry:
+def _entry(folder: ReportFolder, number: int, limitation: Limitation) -> LimitationView:
     texts, cells = [instance.text for instance in limitation.instances], limitation.cells
     more = texts[INSTANCES_IN_VIEW:]
     if len(more) > MOST_FOLDED:
@@ -41,7 +41,7 @@ def _entry(folder: ReportFolder, number: int, limitation: Limitation) -> Entry:
         f"{len(texts) - INSTANCES_IN_VIEW} more" if more else "",
         f"the {wording.count(len(cells), 'cell')} concerned" if cells else "",
     )
-    return Entry(
+    return LimitationView(
         number=number,
         rule=limitation.rule,
         texts=texts[:INSTANCES_IN_VIEW],

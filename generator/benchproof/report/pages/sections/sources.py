@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis.compare.selection import Role
+from benchproof.analysis.compare.selection import RunRole
 from benchproof.analysis.reduce.runs import Run
 from benchproof.record.layout import SUMS
 from benchproof.record.types import Source
@@ -12,7 +12,7 @@ from benchproof.report.pages.folder import ReportFolder
 
 MOST_IN_VIEW = 12
 
-ROLES: dict[Role, str] = {
+ROLES: dict[RunRole, str] = {
     "shown": "shown",
     "bound": "shown, for a variant that is bound to it",
     "superseded": "left out: a newer run has its cells",
@@ -30,7 +30,7 @@ _KINDS = {
     "outside": "Outside source",
 }
 
-Row = tuple[object, object, str | None]
+SourceRow = tuple[object, object, str | None]
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ class Sources:
 def sources_section(folder: ReportFolder, templates: dict[str, str]) -> Sources:
     """`templates` are the project's own, with their hashes."""
     selection, links = folder.report.selection, folder.links
-    rows: list[Row] = [("Spec", folder.report.file.document.name, folder.report.file.sha256)]
+    rows: list[SourceRow] = [("Spec", folder.report.file.document.name, folder.report.file.sha256)]
     rows += [("Template", name, digest) for name, digest in templates.items()]
-    outside: dict[tuple[str, str | None], Row] = {}
+    outside: dict[tuple[str, str | None], SourceRow] = {}
     for run in selection.used:
         client = run.manifest.client
         rows.append(("Run", md.stacked(links.run(run), links.raw(run, SUMS)), run.digest))
@@ -61,7 +61,7 @@ def sources_section(folder: ReportFolder, templates: dict[str, str]) -> Sources:
             else:
                 rows.append(row)
     hidden = [run for run in reversed(selection.roles) if run not in selection.used]
-    left_out: list[Row] = [(ROLES[selection.roles[run]], links.run(run), run.digest) for run in hidden]
+    left_out: list[SourceRow] = [(ROLES[selection.roles[run]], links.run(run), run.digest) for run in hidden]
     left_out += [("deleted", run_id, None) for run_id in selection.deleted]
     return Sources(
         table=_table(list(dict.fromkeys(rows))),
@@ -89,7 +89,7 @@ def source_name(folder: ReportFolder, run: Run, source: Source) -> Md:
     return md.stacked(name, ": ".join(filter(None, (absent, source.withheld))))
 
 
-def _table(rows: list[Row], first: str = "What") -> Md:
+def _table(rows: list[SourceRow], first: str = "What") -> Md:
     return md.table(
         Column(first, [row[0] for row in rows]),
         Column("Name", [row[1] for row in rows]),

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -95,6 +95,7 @@ class Planned:
     measuring_s: float
     untimed_starts: list[str]
     untimed_cells: list[Cell]
+    notes: list[str]  # how numbers such as `128,256` were read
     lacking: list[str]  # what this machine lacks; `run` would refuse
     unchecked: list[str]  # what only `run` can check, since it takes a download
     awaited: list[str]  # figures that the prose cites, and that only an import can bring
@@ -152,6 +153,7 @@ def plan(
         lacking=[*map(redactor.text, prepared.lacking.lines())],
         unchecked=[*map(redactor.text, prepared.unchecked.lines())],
         awaited=awaited,
+        notes=[*map(redactor.text, prepared.file.document.notes)],
         limitations=[
             replace(found, instances=[replace(one, text=redactor.text(one.text)) for one in found.instances])
             for found in limitations
@@ -185,9 +187,12 @@ def run(
         picked = _words(only) or (earlier.manifest.only if earlier else [])
         changed = _pairs(overrides) or (resuming.recorded_overrides(earlier) if earlier else [])
         prepared, redactor, _, _ = _prepare(root, report, picked, changed)
+        say = partial(print, file=out, flush=True)
+        for note in prepared.file.document.notes:
+            say(redactor.text(note))
         with closing(prepared):
             with _redacted_errors(redactor):
-                prepared.claim_machine(lambda message: print(message, file=out, flush=True))
+                prepared.claim_machine(say)
                 writer = runner.reopen(prepared, earlier, redactor) if earlier else runner.create(prepared, redactor)
             ending = runner.measure(prepared, writer, earlier, deadline, out)
     results = Results(root, load_run(root, prepared.file, ending.run))

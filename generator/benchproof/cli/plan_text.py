@@ -14,6 +14,7 @@ def plan_lines(plan: Planned) -> Iterator[str]:
     yield plan.title
     yield ", ".join(wording.count(*count) for count in counts)
     sections = {
+        "Numbers with separators": plan.notes,
         "Variants": list(_variants(plan)),
         "Cells": [f"{cell}: {summary}" for cell, summary in plan.cells.items()],
         "Order": list(_order(plan)),

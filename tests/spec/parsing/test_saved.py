@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.spec.load import load_spec, parse_spec
+from tests.support.scripted import healthy
 
 CLEAN = """version: 1
 title: Café
@@ -166,3 +167,28 @@ def test_a_damaged_spec_loads_or_is_refused_with_a_place(edits):
         assert parse_spec(text).version == 1
     except InputError as error:
         assert str(error).startswith("spec.yml:")
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_plan_and_run_say_how_a_number_with_a_comma_was_read(workspace, serve, command):
+    workspace.write(
+        "specs/r.yml",
+        f"""\
+        version: 1
+        title: T
+        engine: {{driver: openai, url: "{serve(healthy()).url}"}}
+        workloads:
+          w:
+            dataset: builtin:chat
+            output_tokens: 128,256
+            timeout_s: 30,60
+            stall_s: 1000
+        rounds: 1
+        """,
+    )
+    said = [line.strip() for line in workspace.cli(command, "r").output.splitlines() if "is read as" in line]
+    assert said == [
+        "specs/r.yml:7:20: workloads.w.output_tokens: `128,256` is read as the one number 128256. "
+        "This key takes no list.",
+        "specs/r.yml:8:16: workloads.w.timeout_s: `30,60` is read as the one number 30.6. This key takes no list.",
+    ]

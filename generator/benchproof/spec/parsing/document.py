@@ -13,7 +13,7 @@ import yaml
 from benchproof.errors import InputError
 from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.parsing.overrides import MERGE, overridden
-from benchproof.spec.parsing.scalars import UNSEEN, scalar, split_numbers
+from benchproof.spec.parsing.scalars import UNSEEN, has_separators, scalar, split_numbers
 
 Schema = dict[str, Any]
 Entries = dict[str, tuple[yaml.Node, yaml.Node]]
@@ -36,10 +36,16 @@ class Document:
         self._lines = text.split("\n")
         self._values = self._characters = 0
         self.problems: list[Problem] = []  # those that the data no longer shows
+        self._readings: list[Problem] = []
         root = self._compose(text)
         for override in overrides:
             root = root and overridden(root, override)
         self.data: Any = None if root is None else self._value(root, [schema], ())
+
+    @property
+    def notes(self) -> list[str]:
+        """How each number was read that its author may have meant as several, such as `128,256`."""
+        return [text for _, _, text in sorted(set(map(self._line, self._readings)))]
 
     def has(self, path: KeyPath) -> bool:
         return (path, False) in self._marks
@@ -123,6 +129,9 @@ class Document:
             return data
         assert isinstance(node, yaml.ScalarNode)
         value = scalar(self._text(node), bool(node.style), {kind for option in options for kind in types(option)})
+        if type(value) in (int, float) and has_separators(node.value):
+            advice = "" if any("array" in types(option) for option in options) else " This key takes no list."
+            self._readings.append(Problem(path, f"`{node.value}` is read as the one number {value}.{advice}"))
         if isinstance(value, str) and all("enum" in option or "string" not in types(option) for option in options):
             return _known(value, (choice for option in options for choice in option.get("enum", [])))
         return value

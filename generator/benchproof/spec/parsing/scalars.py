@@ -41,6 +41,10 @@ def scalar(text: str, quoted: bool, kinds: set[str]) -> Any:
     return text
 
 
+def has_separators(text: str) -> bool:
+    return bool(_SEPARATED.fullmatch(text.strip("".join(UNSEEN) + " ")))
+
+
 def split_numbers(chunks: list[str]) -> str | None:
     """The number that a list's commas have cut in two, as in `[1,024]` or `[0,5, 1,5]`.
 

@@ -32,6 +32,7 @@ nav:
       - The site: site.md
       - Publishing and verifying: publishing.md
       - The load client: client.md
+      - From Python: python.md
   - Reference:
       - Commands: reference/commands.md
       - Spec keys: reference/spec.md

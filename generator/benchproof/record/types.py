@@ -97,7 +97,7 @@ class Figure(Record, frozen=True, kw_only=True):
     metric: str
     value: float | None  # None: looked for and not found, with the reason in `note`
     evidence: Evidence = "summary"
-    source: str | None = None  # the `name` of one of the run's sources, or the probe that read it
+    source: str | None = None  # the `name` of one of the run's sources, or the telemetry that read it
     cell: Cell | None = None
     variant: str | None = None
     group: str | None = None

@@ -34,8 +34,8 @@ _PORTS = range(10_000, 22_000)
 def free_ports(count: int) -> list[int]:
     ports: list[int] = []
     for port in random.sample(_PORTS, len(_PORTS)):
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
+        with socket.socket() as trial, suppress(OSError):
+            trial.bind(("127.0.0.1", port))
             ports.append(port)
         if len(ports) == count:
             return ports

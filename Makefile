@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: test demo site serve lint generated test-transformers test-engines test-ray bench bench-render test-site test-wheel
+.PHONY: test demo site serve lint generated test-transformers test-engines test-ray bench bench-render test-site test-wheel test-lowest
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -54,6 +54,13 @@ test-site: .venv/dev.done
 # Installs the wheel into a new environment, at the newest versions that fit.
 test-wheel: .venv/dev.done
 	$(BIN)/pytest --quiet -m wheel
+
+# Runs the tests in an environment of its own, at the lowest version that pyproject.toml allows of each library.
+test-lowest:
+	$(PYTHON) -m venv --clear .cache/lowest
+	.cache/lowest/bin/pip install --quiet --editable . $$($(PYTHON) tests/support/lowest.py) \
+		beautifulsoup4 hypothesis playwright pytest pytest-xdist trustme
+	.cache/lowest/bin/pytest --quiet --numprocesses 2
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("benchproof needs Python 3.11 or later. Set PYTHON." if sys.version_info < (3, 11) else 0)'

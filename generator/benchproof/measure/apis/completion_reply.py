@@ -142,11 +142,11 @@ class CompletionReply(Reply):
         """Returns the frame that the next chunk may be matched against."""
         if self.done or self.failure:
             return None
-        if (event := self._events.alone(chunk)) is None:
+        if (data := self._events.alone(chunk)) is None:
             self._feed_lines(time_ns, chunk)
             self._frame = None
             return None
-        self._event(time_ns, *event)
+        self._event(time_ns, data)
         self._unframed += 1
         if self.done or self.failure:
             return None
@@ -157,16 +157,16 @@ class CompletionReply(Reply):
 
     def _feed_lines(self, time_ns: int, chunk: bytes) -> None:
         try:
-            for event in self._events.split(chunk):
-                self._event(time_ns, *event)
+            for data in self._events.split(chunk):
+                self._event(time_ns, data)
                 if self.over:
                     return
         except EventTooLarge:
             self.failure = ("malformed", f"an event is larger than the limit of {MAX_EVENT_MB} MB")
 
-    def _event(self, time_ns: int, data: bytes, is_error: bool) -> None:
+    def _event(self, time_ns: int, data: bytes) -> None:
         self._seen_event = True
-        if is_error:
+        if self._events.is_error:
             self.failure = ("stream-error", excerpt(data))
             return
         try:

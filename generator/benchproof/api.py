@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,13 +23,13 @@ from benchproof.analysis.stopping import FixedRounds
 from benchproof.errors import BenchproofError, InputError, suggest
 from benchproof.metrics import METRICS
 from benchproof.project import Project
-from benchproof.record.redact import Redactor
+from benchproof.record.masking import Masker
 from benchproof.record.types import Cell
 from benchproof.record.writer import exclusive
 from benchproof.report.export.tables import TABLES, export_data, request_rows
 from benchproof.report.load import load_report, load_run, load_runs
 from benchproof.spec.load import load_spec
-from benchproof.spec.secrets import spec_redactor
+from benchproof.spec.secrets import masked_keys, masking_note, spec_masker
 
 if TYPE_CHECKING:
     import pandas
@@ -96,6 +96,7 @@ class Planned:
     untimed_starts: list[str]
     untimed_cells: list[Cell]
     notes: list[str]  # how numbers such as `128,256` were read
+    masked: list[str]  # the keys that are taken for secrets
     lacking: list[str]  # what this machine lacks; `run` would refuse
     unchecked: list[str]  # what only `run` can check, since it takes a download
     awaited: list[str]  # figures that the prose cites, and that only an import can bring
@@ -134,13 +135,13 @@ def plan(
 
     `only` names variants or workloads. `overrides` maps dotted paths to values, or lists `PATH=VALUE` as `--set` does.
     """
-    prepared, redactor, limitations, awaited = _prepare(Project.here(project), report, _words(only), _pairs(overrides))
+    prepared, masker, limitations, awaited = _prepare(Project.here(project), report, _words(only), _pairs(overrides))
     spec, forecast, starts = prepared.spec, prepared.forecast, prepared.plan.starts(prepared.visits)
     outlines = {name: [f"from run {one.run}"] for name, one in spec.variants.items() if one.run} | prepared.outlines
     return Planned(
         title=spec.title,
         baseline=spec.baseline,
-        variants={name: [*map(redactor.text, outlines[name])] for name in spec.variants if name in outlines},
+        variants={name: [*map(masker.text, outlines[name])] for name in spec.variants if name in outlines},
         cells={cell: spec.workloads[cell.workload].summary(cell) for cell in prepared.plan.cells},
         rounds=spec.rounds,
         order=[(visit.variant, sorted({step.number for step in visit.steps})) for visit in prepared.visits],
@@ -150,14 +151,12 @@ def plan(
         measuring_s=sum(forecast.rounds.get(step.cell, 0) for visit in prepared.visits for step in visit.steps),
         untimed_starts=[name for name in prepared.plan.variants if name not in forecast.startups],
         untimed_cells=[cell for cell in prepared.plan.cells if cell not in forecast.rounds],
-        lacking=[*map(redactor.text, prepared.lacking.lines())],
-        unchecked=[*map(redactor.text, prepared.unchecked.lines())],
+        lacking=[*map(masker.text, prepared.lacking.lines())],
+        unchecked=[*map(masker.text, prepared.unchecked.lines())],
         awaited=awaited,
-        notes=[*map(redactor.text, prepared.file.document.notes)],
-        limitations=[
-            replace(found, instances=[replace(one, text=redactor.text(one.text)) for one in found.instances])
-            for found in limitations
-        ],
+        notes=[*map(masker.text, prepared.file.document.notes)],
+        masked=list(masked_keys(spec, masker)),
+        limitations=limitations,
     )
 
 
@@ -186,14 +185,16 @@ def run(
         earlier = resuming.unfinished_run(folder) if resume else None
         picked = _words(only) or (earlier.manifest.only if earlier else [])
         changed = _pairs(overrides) or (resuming.recorded_overrides(earlier) if earlier else [])
-        prepared, redactor, _, _ = _prepare(root, report, picked, changed)
+        prepared, masker, _, _ = _prepare(root, report, picked, changed)
         say = partial(print, file=out, flush=True)
         for note in prepared.file.document.notes:
-            say(redactor.text(note))
+            say(masker.text(note))
+        if masked := masked_keys(prepared.spec, masker):
+            say(masking_note(masked))
         with closing(prepared):
-            with _redacted_errors(redactor):
+            with _masked_errors(masker):
                 prepared.claim_machine(say)
-                writer = runner.reopen(prepared, earlier, redactor) if earlier else runner.create(prepared, redactor)
+                writer = runner.reopen(prepared, earlier, masker) if earlier else runner.create(prepared, masker)
             ending = runner.measure(prepared, writer, earlier, deadline, out)
     results = Results(root, load_run(root, prepared.file, ending.run))
     return Measured(
@@ -214,6 +215,8 @@ def import_files(
     hash_only: bool = False,
     skip_bad: bool = False,
     dry_run: bool = False,
+    mask: Iterable[str] = (),
+    show: Iterable[str] = (),
 ) -> Imported:
     """Turns other tools' result files, or folders of them, into a new run. Paths start at the current folder.
 
@@ -232,6 +235,8 @@ def import_files(
         decimal=decimal,
         keep_sources=not hash_only,
         skip_bad=skip_bad,
+        mask=_words(mask),
+        show=_words(show),
     )
     destination = Destination.find(root, report)
     seen, draft = destination.run_ids(), destination.draft(options)
@@ -248,7 +253,7 @@ def import_files(
         run=stored,
         cells=list(dict.fromkeys(one.cell for file in draft.files for one in file.entry.placements)),
         skipped=draft.reading.bad,
-        summary="\n".join((draft.redactor.text("\n".join(grouping_lines(draft))), *outcome)),
+        summary="\n".join((*grouping_lines(draft), *outcome)),
     )
 
 
@@ -273,7 +278,7 @@ def build(*, project: AnyPath = ".", trust_config: bool = False) -> Built:
 
 def _prepare(
     project: Project, report: str, only: list[str], overrides: list[str]
-) -> tuple["Preparation", Redactor, list[Limitation], list[str]]:
+) -> tuple["Preparation", Masker, list[Limitation], list[str]]:
     """All the checks that `plan` and `run` share, those of the analysis included."""
     from benchproof.engines.validate import unknown_drivers
     from benchproof.measure.checks.suite import added_checks
@@ -281,20 +286,21 @@ def _prepare(
     from benchproof.measure.run.preparation import Preparation
 
     file = load_spec(project, report, overrides, unknown_drivers, added_checks())
-    redactor = spec_redactor(file, project.root)
-    with _redacted_errors(redactor):
+    masker = spec_masker(file, project.root)
+    with _masked_errors(masker):
         prepared = Preparation(project, file, Only.parse(file.spec, only), FixedRounds(file.spec.rounds))
         stored = load_runs(project, file)
         awaited = awaited_figures(file, stored)
-        return prepared, redactor, foresee(file, *prepared.rehearse(), stored), awaited
+        manifest, rounds = prepared.rehearse()
+        return prepared, masker, foresee(file, masker.record(manifest), rounds, stored), awaited
 
 
 @contextmanager
-def _redacted_errors(redactor: Redactor) -> Iterator[None]:
+def _masked_errors(masker: Masker) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(redactor.text(str(error))) from None
+        raise InputError(masker.text(str(error))) from None
 
 
 def _words(given: Iterable[str]) -> list[str]:

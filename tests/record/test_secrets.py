@@ -5,12 +5,14 @@ import sys
 from tests.support.scripted import healthy, plain
 
 WORKLOADS = {"w": {"input_tokens": 4, "output_tokens": 2, "requests": 2, "warmup": 0}}
+JSON = ["--extra-config", '{"region": "eu", "accessKey": "planted-json"}']
 # Prints all that it was given, in several spellings and at the edge of a long line, and then dies.
 TELLTALE = """
 import json, os, sys, urllib.parse
 given = [*sys.argv[1:], *(value for value in os.environ.values() if "planted" in value)]
 print(given, json.dumps(given), urllib.parse.quote(" ".join(given)), *given, sep="\\n")
 print("config(hf_token='planted-own-1') Authorization: Bearer planted-own-2")
+print({'api_key': ['planted-own-3', 'planted-own-4']}, "and later, bare: planted-own-4.")
 print("x" * 489, os.environ["HF_TOKEN"])
 exit(1)
 """
@@ -26,11 +28,15 @@ def test_no_secret_is_stored_shown_or_published(workspace, serve, monkeypatch):
     launched = {
         "driver": "command",
         "command": f"'{sys.executable}' telltale.py --port {{port}} --password 'p&ss planted-command'",
-        "args": ["--api-key", "planted-arg-1", "planted-arg-2", '--hf-token=a,"planted-equals', "--seed", "1"],
+        "args": ["--api-key", "planted-arg-1", "planted-arg-2", '--hf-token=a,"planted-equals', "--seed", "1", *JSON],
         "env": {
             "HF_TOKEN": "planted-env",
             "AWS_SECRET_ACCESS_KEY": "it's/planted+quoted\\",
             "API_KEY_PROD": "planted-suffix",
+            "OPENAI_KEY_PROD": "planted-stage",
+            "DB_PWD": "planted-pwd",
+            "CACHE": "redis://:planted-redis@127.0.0.1:1/0",
+            "STORAGE": "DefaultEndpointsProtocol=https;AccountName=me;AccountKey=planted+account==;EndpointSuffix=x",
             "GITHUB_PAT": "planted-pat",
             "HTTPS_PROXY": "http://me:planted-proxy@127.0.0.1:1",
             "TLS_KEY": "planted-line-1\nplanted-line-2\n",

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from benchproof.errors import InputError, IntegrityError
 from benchproof.record import reader
 from benchproof.record import writer as writing
+from benchproof.record.masking import Masker
 from benchproof.record.reader import open_run, open_runs
-from benchproof.record.redact import Redactor
 from benchproof.record.types import Cell, Check, Figure, Findings, Request, Round
 from benchproof.record.verify import audit
 from benchproof.record.writer import RunWriter, exclusive
@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 
 def start(folder):
-    return RunWriter.create(folder, "measured", "version: 1\n", Redactor(folder.parent.parent))
+    return RunWriter.create(folder, "measured", "version: 1\n", Masker(folder.parent.parent))
 
 
 def finished(folder):
@@ -83,7 +83,7 @@ def test_a_killed_run_keeps_its_sealed_rounds_and_can_be_continued(folder):
     assert (found.faults, run.finished, run.unsealed()) == ([], False, ["rounds/0002-half.jsonl.gz"])
     assert [round_ for _, round_ in run.rounds()] == [ROUND]
 
-    again = RunWriter.reopen(run, writer.redactor)
+    again = RunWriter.reopen(run, writer.masker)
     again.add_round(ROUND)
     again.close()
     found = audit(folder)
@@ -114,7 +114,7 @@ def test_changed_line_ends_are_told_from_other_changes(folder):
 
 def test_a_later_run_shows_that_an_earlier_one_was_deleted_or_resealed(folder):
     (first, _), _ = finished(folder), finished(folder)
-    RunWriter.reopen(open_run(first), Redactor(folder)).close()
+    RunWriter.reopen(open_run(first), Masker(folder)).close()
     assert "changed since run" in audit(folder).faults[0]
     shutil.rmtree(first)
     assert "deleted" in audit(folder).faults[0]

@@ -5,10 +5,10 @@ At speed 1 a request takes 100 ms to its first token and 25 ms to each of 4 more
 
 import msgspec
 
-from benchproof.record.redact import Redactor
 from benchproof.record.types import Figure, Findings, Host, Launch, Request, Round
 from benchproof.record.writer import RunWriter
 from benchproof.spec.load import load_spec
+from benchproof.spec.secrets import spec_masker
 
 HOST = Host(id="0123456789ab", cpu="Test CPU", cores=4)
 WORKLOAD = {
@@ -58,7 +58,9 @@ class Lab:
             "workloads": msgspec.to_builtins(spec.workloads),
         }
         folder = self.workspace.project.runs / self.report
-        writer = RunWriter.create(folder, kind, "", Redactor(self.workspace.root), HOST, **fields | dict(manifest))
+        writer = RunWriter.create(
+            folder, kind, "", spec_masker(file, self.workspace.root), HOST, **fields | dict(manifest)
+        )
         launches = {}
         for number in range(1, spec.rounds + 1):
             for name in variants:

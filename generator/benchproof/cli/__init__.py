@@ -8,6 +8,7 @@ import click
 
 from benchproof import __version__
 from benchproof.errors import BenchproofError
+from benchproof.text.terminal import printable
 
 # A command's name -> its module in this package, in the order of the help.
 _COMMANDS = {
@@ -40,7 +41,7 @@ class _Commands(click.Group):
         try:
             super().invoke(ctx)
         except BenchproofError as error:
-            click.echo(str(error), err=True)
+            click.echo(printable(str(error)), err=True)
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)

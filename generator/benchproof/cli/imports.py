@@ -5,6 +5,8 @@ from typing import Literal
 
 import click
 
+from benchproof.text.terminal import printable
+
 
 @click.command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
@@ -17,6 +19,8 @@ import click
 @click.option("--hash-only", is_flag=True, help="Record each file's SHA-256, and don't keep its bytes.")
 @click.option("--skip-bad", is_flag=True, help="Import the files that can be read, and name the others on the page.")
 @click.option("--dry-run", is_flag=True, help="Print how the files would be grouped, and write nothing.")
+@click.option("--mask", multiple=True, metavar="NAME", help="A key or a column whose values are secret.")
+@click.option("--show", multiple=True, metavar="NAME", help="A key or a column whose values are no secret.")
 def import_(
     paths: tuple[Path, ...],
     report: str,
@@ -28,6 +32,8 @@ def import_(
     hash_only: bool,
     skip_bad: bool,
     dry_run: bool,
+    mask: tuple[str, ...],
+    show: tuple[str, ...],
 ) -> None:
     """Visit other tools' result files, or folders of them, into a new run."""
     from benchproof import api
@@ -43,10 +49,12 @@ def import_(
         hash_only=hash_only,
         skip_bad=skip_bad,
         dry_run=dry_run,
+        mask=mask,
+        show=show,
     )
     for message in done.skipped.values():
-        click.echo(f"Skipped {message.splitlines()[0]}", err=True)
-    click.echo(done.summary)
+        click.echo(f"Skipped {printable(message).splitlines()[0]}", err=True)
+    click.echo(printable(done.summary))
     if done.run:
         _warn(done.report)
 
@@ -60,7 +68,7 @@ def _warn(report: str) -> None:
     try:
         limitations = api.load(report).analysis.limitations
     except BenchproofError as error:
-        click.echo(f"\nThe run is stored, but its page can't be made yet.\n{error}", err=True)
+        click.echo(f"\nThe run is stored, but its page can't be made yet.\n{printable(str(error))}", err=True)
         return
     if grave := [limitation for limitation in limitations if limitation.rule.severity == "grave"]:
         click.echo("\n".join(["", "The page will state these grave limitations:", *limitation_lines(grave)]))

@@ -6,6 +6,7 @@ from itertools import groupby
 from benchproof.api import Planned
 from benchproof.cli.summary import limitation_lines
 from benchproof.measure.run.progress import duration
+from benchproof.spec.secrets import masking_note
 from benchproof.text import wording
 
 
@@ -16,6 +17,7 @@ def plan_lines(plan: Planned) -> Iterator[str]:
     sections = {
         "Numbers with separators": plan.notes,
         "Variants": list(_variants(plan)),
+        "Secrets": [masking_note(plan.masked)] if plan.masked else [],
         "Cells": [f"{cell}: {summary}" for cell, summary in plan.cells.items()],
         "Order": list(_order(plan)),
         "Checks": plan.checks,

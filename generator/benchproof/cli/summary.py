@@ -9,6 +9,7 @@ from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.report import Report, Sweep
 from benchproof.metrics import METRICS
 from benchproof.text import wording
+from benchproof.text.terminal import printable
 
 _INSTANCES_SHOWN = 3
 
@@ -28,7 +29,7 @@ def print_summary(report: Report) -> None:
     ]
     if report.limitations:
         lines += ["", "Limitations", *limitation_lines(report.limitations)]
-    console.print("\n".join(lines), soft_wrap=True)
+    console.print(printable("\n".join(lines)), soft_wrap=True)
 
 
 def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> list[str]:
@@ -38,7 +39,7 @@ def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> l
         lines.append(f"  {rule.code} ({rule.severity})")
         lines += [f"    {instance.text}" for instance in limitation.instances[:_INSTANCES_SHOWN]]
         lines += [f"    And {rest} more."] * (rest > 0) + [f"    To remove it: {rule.remedy}"] * remedies
-    return lines
+    return [*map(printable, lines)]
 
 
 def _table(report: Report, sweep: Sweep) -> Table:

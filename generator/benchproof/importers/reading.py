@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Any
 
 from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts, overlaid
-from benchproof.importers.facts import OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
+from benchproof.importers.facts import NAMES, OF_ROUND, OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
 from benchproof.importers.files import SUFFIXES, FoundFile, suffix_of
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.starter import unknown_format
@@ -15,7 +15,7 @@ from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.registry import detect, installed_importers
 from benchproof.metrics import REQUEST_COUNTS
 from benchproof.record.hashes import sha256
-from benchproof.record.redact import Redactor, is_secret_name
+from benchproof.record.masking import Masker
 from benchproof.record.types import Figure
 from benchproof.text.numerals import Mark
 
@@ -34,6 +34,7 @@ class ReadFile:
     from_path: dict[str, str]
     rows: list[Row]
     results: list[str]  # a digest of each row as the file gave it
+    holds_secret: bool = False
 
     @property
     def name(self) -> str:
@@ -50,7 +51,7 @@ class FilesRead:
 
 
 def read_files(
-    root: Path, files: list[FoundFile], author: AuthorFacts, mapper: Importer | None, decimal: Mark | None
+    masker: Masker, files: list[FoundFile], author: AuthorFacts, mapper: Importer | None, decimal: Mark | None
 ) -> FilesRead:
     reading = FilesRead()
     seen: dict[str, str] = {}
@@ -59,7 +60,7 @@ def read_files(
             reading.passed_over.append(found.name)
             continue
         try:
-            file = _read(root, found, author, mapper, decimal)
+            file = _read(masker, found, author, mapper, decimal)
         except InputError as error:
             reading.bad[found.name] = str(error)
             continue
@@ -75,12 +76,14 @@ def _may_hold_results(name: str, author: AuthorFacts) -> bool:
     return suffix_of(name) in ((wanted,) if wanted[1:].isalnum() else SUFFIXES)
 
 
-def _read(root: Path, found: FoundFile, author: AuthorFacts, mapper: Importer | None, decimal: Mark | None) -> ReadFile:
+def _read(
+    masker: Masker, found: FoundFile, author: AuthorFacts, mapper: Importer | None, decimal: Mark | None
+) -> ReadFile:
     from_path = author.from_path(found.path, found.name)
     file = SourceFile.open(found.path, found.name, decimal)
     if not file.text.strip():
         raise InputError(f"{file.name}: it is empty, so it holds no result.")
-    secrets = file.secrets()
+    secrets = file.secrets(masker.finder)
     try:
         name = MAPPED if mapper and mapper.recognises(file) else detect(file)
         if name is None:
@@ -91,8 +94,10 @@ def _read(root: Path, found: FoundFile, author: AuthorFacts, mapper: Importer | 
         for row in rows:
             author.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
     except InputError as error:
-        raise InputError(Redactor(root, secrets).text(str(error))) from None
-    results = [sha256(identity([row.facts, row.figures, row.requests]).encode())[:16] for row in rows if row.in_cell]
+        raise InputError(masker.knowing(secrets).text(str(error))) from None
+    # A digest of a row with its secret would let that be guessed.
+    digested = [[row.figures] if secrets else [row.facts, row.figures, row.requests] for row in rows if row.in_cell]
+    results = [sha256(identity(parts).encode())[:16] for parts in digested]
     return ReadFile(found, sha256(file.data), name, secrets, from_path, rows, results)
 
 
@@ -108,23 +113,31 @@ def _with_results(rows: list[Row], name: str) -> list[Row]:
     return [replace(row, scope="variant") if row.in_cell and not (row.figures or row.requests) else row for row in kept]
 
 
-def sharing_secrets(file: ReadFile, secrets: set[str]) -> ReadFile:
+def searched(file: ReadFile, masker: Masker) -> ReadFile:
     """A key that one file gives away by its name can stand bare in another, as in an error's text."""
-    if file.secrets or not secrets:
-        return file
-    text = SourceFile.open(file.found.path, file.name).text
-    return replace(file, secrets={secret for secret in secrets if secret in text})
+    holds = file.secrets or (masker.knows_any and masker.is_in(SourceFile.open(file.found.path, file.name).text))
+    return replace(file, holds_secret=bool(holds))
 
 
-def finished_rows(files: list[ReadFile], author: AuthorFacts, redactor: Redactor) -> list[Row]:
-    """The rows of all files, with what the user says of them, and with no secret that could get into a name."""
+def finished_rows(files: list[ReadFile], author: AuthorFacts, masker: Masker) -> list[Row]:
+    """The rows of all files, with what the user says of them. Secrets stand as tags, so that none gets into a name."""
     rows = []
     for name in dict.fromkeys(file.format for file in files):
         own = [row for file in files if file.format == name for row in file.rows]
         rows += own if name == MAPPED else installed_importers()[name].combine(own)
     from_path = {file.name: file.from_path for file in files}
-    rows = overlaid(rows, [author.facts_for(row, from_path[row.file]) for row in rows])
-    return [_completed(row, redactor) for row in _inheriting(rows)]
+    rows = [replace(row, facts=_tagged(row.facts, masker)) for row in rows]
+    rows = overlaid(rows, [_tagged(author.facts_for(row, from_path[row.file]), masker) for row in rows])
+    return [_completed(row, masker) for row in _inheriting(rows)]
+
+
+def _tagged(facts: Facts, masker: Masker) -> Facts:
+    def one(key: str, value: Any) -> Any:
+        if key in NAMES or key in OF_ROUND:
+            return masker.label(value) if isinstance(value, str) else value
+        return value if key in POINT else masker.tagged(value, key)
+
+    return {key: one(key, value) for key, value in facts.items()}
 
 
 def _inheriting(rows: list[Row]) -> Iterator[Row]:
@@ -143,10 +156,8 @@ def _inheriting(rows: list[Row]) -> Iterator[Row]:
         yield replace(row, facts=facts, declared=declared)
 
 
-def _completed(row: Row, redactor: Redactor) -> Row:
-    public = {key: v for key, v in row.facts.items() if not (is_secret_name(key) and isinstance(v, str | list))}
-    facts: Facts = redactor.data(public)
-    figures = row.figures
+def _completed(row: Row, masker: Masker) -> Row:
+    facts, figures = row.facts, row.figures
     sent = facts.get(f"{WORKLOAD}requests")
     if row.scope == "round" and isinstance(sent, int) and not row.requests and row.figure("requests") is None:
         figures = [Figure(metric="requests", value=sent), *figures]
@@ -156,4 +167,4 @@ def _completed(row: Row, redactor: Redactor) -> Row:
         raise InputError(f"{row.file}: a row counts more outcomes than requests: {told}.")
     if not any(key in facts for key in POINT[:2]):
         facts = row.load_if_unstated | facts
-    return replace(row, facts=facts, figures=figures, notes=[redactor.text(note) for note in row.notes])
+    return replace(row, facts=facts, figures=figures, notes=[masker.text(note) for note in row.notes])

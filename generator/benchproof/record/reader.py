@@ -16,6 +16,8 @@ from msgspec import structs
 from benchproof.errors import InputError, IntegrityError
 from benchproof.record import layout
 from benchproof.record.hashes import parse_sums, sha256
+from benchproof.record.repair import repaired
+from benchproof.record.secrets import MASK
 from benchproof.record.types import FORMAT_VERSION, Begun, Findings, Manifest, Request, Round
 
 T = TypeVar("T")
@@ -116,8 +118,10 @@ def open_run(folder: Path) -> StoredRun:
             )
     listing = read_file(folder, layout.SUMS)
     sums = parse_sums(listing, describe(folder, layout.SUMS))
-    manifest = _decode(read_file(folder, layout.MANIFEST, sums.get(layout.MANIFEST)), Manifest, where)
-    return StoredRun(folder, manifest, sums, sha256(listing))
+    manifest = _decode(data := read_file(folder, layout.MANIFEST, sums.get(layout.MANIFEST)), Manifest, where)
+    return StoredRun(
+        folder, repaired(manifest, folder, sums) if MASK.encode() in data else manifest, sums, sha256(listing)
+    )
 
 
 def read_file(folder: Path, name: str, expected: str | None = None) -> bytes:

@@ -1,7 +1,8 @@
 """What a run stores. These types are the run format: a new field needs a default, and any other change
 needs a new FORMAT_VERSION with an upgrade in the reader."""
 
-from typing import Any, Literal
+from enum import Enum
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct, structs
 
@@ -13,6 +14,17 @@ FailureKind = Literal[
 ]
 LoadName = Literal["closed", "open", "sustained"]
 Settings = dict[str, Any]
+
+
+class Holds(Enum):
+    """Marks a field that may hold a secret or a local path, and says how it is masked. No other field is touched."""
+
+    TEXT = "free text, on which no result depends"
+    LABEL = "text that must stay as distinct as it was"
+    SETTINGS = "values under their names"
+    WORKLOADS = "settings, by workload"
+    COMMANDS = "lists of words"
+    RECORDS = "further records"
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -63,7 +75,7 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     end_us: int | None = None
     delay_us: int | None = None  # open loop: from the scheduled arrival to the write
     failure: FailureKind | None = None
-    error: str | None = None
+    error: Annotated[str | None, Holds.TEXT] = None
     status: int | None = None
     finish_reason: str | None = None
     ttft_us: int | None = None
@@ -83,8 +95,8 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     retried: bool = False
     prompt_sha256: str | None = None
     text_sha256: str | None = None
-    prompt: Any = None
-    text: str | None = None
+    prompt: Annotated[Any, Holds.TEXT] = None
+    text: Annotated[str | None, Holds.TEXT] = None
 
 
 class Figure(Record, frozen=True, kw_only=True):
@@ -97,17 +109,19 @@ class Figure(Record, frozen=True, kw_only=True):
     metric: str
     value: float | None  # None: looked for and not found, with the reason in `note`
     evidence: Evidence = "summary"
-    source: str | None = None  # the `name` of one of the run's sources, or the telemetry that read it
+    # the `name` of one of the run's sources, or the telemetry that read it
+    source: Annotated[str | None, Holds.LABEL] = None
     cell: Cell | None = None
     variant: str | None = None
     group: str | None = None
-    label: str | None = None  # tells apart figures of one metric and scope; for `failed`, the kind
+    # tells apart figures of one metric and scope; for `failed`, the kind
+    label: Annotated[str | None, Holds.LABEL] = None
     samples: int | None = None
     resolution: float | None = None  # one unit of the last digit that the source printed
-    definition: str | None = None  # the source's own, where it is not the registry's
-    title: str | None = None  # with `unit`, describes a metric that is not in the registry
+    definition: Annotated[str | None, Holds.LABEL] = None  # the source's own, where it is not the registry's
+    title: Annotated[str | None, Holds.LABEL] = None  # with `unit`, describes a metric that is not in the registry
     unit: str | None = None
-    note: str | None = None
+    note: Annotated[str | None, Holds.TEXT] = None
 
 
 class ClientLoad(Record, frozen=True, kw_only=True):
@@ -136,7 +150,8 @@ class Worker(Record, frozen=True, kw_only=True):
     clock_offset_us: int | None = None  # its clock less benchproof's own, measured before the round
     clock_error_us: int | None = None  # the most that the offset can be wrong by
     client: ClientLoad | None = None
-    lost: str | None = None  # why its records are missing; its requests then stand as `client` failures
+    # why its records are missing; its requests then stand as `client` failures
+    lost: Annotated[str | None, Holds.TEXT] = None
 
 
 class Round(Record, frozen=True, kw_only=True):
@@ -148,23 +163,24 @@ class Round(Record, frozen=True, kw_only=True):
     load_kind: LoadName | None = None  # imports and older runs have none, and the analysis infers it
     started: str | None = None
     fingerprint: str | None = None
-    source: str | None = None
-    status: str | None = None  # the source's own word on the round; if measured, `incomplete` or `hung`
+    source: Annotated[str | None, Holds.LABEL] = None
+    # the source's own word on the round; if measured, `incomplete` or `hung`
+    status: Annotated[str | None, Holds.LABEL] = None
     window_us: tuple[int, int] | None = None  # sustained decode: where tokens are counted
     prompts_repeated: int | None = None  # prompts that this launch had already been sent
     shared_prompt_share: float | None = None  # the share of prompt text that could hit a prefix cache
     client: ClientLoad | None = None  # with several workers, the worst of each figure
-    workers: list[Worker] = []
-    notes: list[str] = []
-    figures: list[Figure] = []
-    requests: list[Request] = []
+    workers: Annotated[list[Worker], Holds.RECORDS] = []
+    notes: Annotated[list[str], Holds.TEXT] = []
+    figures: Annotated[list[Figure], Holds.RECORDS] = []
+    requests: Annotated[list[Request], Holds.RECORDS] = []
 
 
 class Case(Record, frozen=True, kw_only=True):
-    name: str
+    name: Annotated[str, Holds.TEXT]
     passed: bool
-    reason: str
-    reply: str | None = None
+    reason: Annotated[str, Holds.TEXT]
+    reply: Annotated[str | None, Holds.TEXT] = None
 
 
 class Check(Record, frozen=True, kw_only=True):
@@ -175,18 +191,18 @@ class Check(Record, frozen=True, kw_only=True):
     group: str | None = None
     passed: int | None = None
     total: int | None = None
-    unsupported: str | None = None
+    unsupported: Annotated[str | None, Holds.TEXT] = None
     evidence: Evidence = "requests"
-    source: str | None = None
-    note: str | None = None
-    cases: list[Case] = []
+    source: Annotated[str | None, Holds.LABEL] = None
+    note: Annotated[str | None, Holds.TEXT] = None
+    cases: Annotated[list[Case], Holds.RECORDS] = []
 
 
 class Findings(Record, frozen=True, kw_only=True):
     """The figures and checks that belong to no round."""
 
-    figures: list[Figure] = []
-    checks: list[Check] = []
+    figures: Annotated[list[Figure], Holds.RECORDS] = []
+    checks: Annotated[list[Check], Holds.RECORDS] = []
 
 
 class Gpu(Record, frozen=True, kw_only=True):
@@ -203,32 +219,34 @@ class Launch(Record, frozen=True, kw_only=True):
     variant: str
     group: str | None = None
     mode: Literal["launched", "attached", "imported"]
-    settings: Settings = {}  # under the spec's names for engine keys
+    settings: Annotated[Settings, Holds.SETTINGS] = {}  # under the spec's names for engine keys
     declared: list[str] = []  # settings that are the author's word: benchproof did not apply them
+    masked: dict[str, str] = {}  # a tag for each setting that held a secret; see `record.tags`
     simulated: bool = False
     started: str | None = None
     startup_s: float | None = None
     host: Host | None = None  # where the engine ran; None if attached or imported
     gpus: list[Gpu] = []
     gpu_count: int | None = None
-    commands: list[list[str]] = []  # one for each replica
-    engine_version: str | None = None
-    engine_settings: Settings = {}  # the engine's own word
-    model_revision: str | None = None
-    image_digest: str | None = None
+    commands: Annotated[list[list[str]], Holds.COMMANDS] = []  # one for each replica
+    engine_version: Annotated[str | None, Holds.LABEL] = None
+    engine_settings: Annotated[Settings, Holds.SETTINGS] = {}  # the engine's own word
+    model_revision: Annotated[str | None, Holds.LABEL] = None
+    image_digest: Annotated[str | None, Holds.LABEL] = None
     logs: list[str] = []
-    error: str | None = None
-    cause: str | None = None  # the error without the end of the engine's log; older runs have none
-    notes: list[str] = []
+    error: Annotated[str | None, Holds.TEXT] = None
+    # the error without the end of the engine's log; older runs have none
+    cause: Annotated[str | None, Holds.TEXT] = None
+    notes: Annotated[list[str], Holds.TEXT] = []
 
 
 class Source(Record, frozen=True, kw_only=True):
     """A file that the run depends on. `stored` is its place in the run; `withheld` says why it has none."""
 
-    name: str
+    name: Annotated[str, Holds.LABEL]
     kind: Literal["dataset", "tokenizer", "import", "map", "outside"]
     sha256: str | None = None
-    url: str | None = None
+    url: Annotated[str | None, Holds.LABEL] = None
     stored: str | None = None
     withheld: str | None = None
     format: str | None = None
@@ -249,22 +267,23 @@ class Manifest(Record, frozen=True, kw_only=True):
     status: Literal["running", "stopped", "finished"]
     started: str
     ended: str | None = None
-    stop_reason: str | None = None
+    stop_reason: Annotated[str | None, Holds.TEXT] = None
     client: Client
     earlier_runs: dict[str, str | None] = {}  # id -> digest; None for one that could still change
-    overrides: list[str] = []
+    overrides: Annotated[list[str], Holds.TEXT] = []
     only: list[str] = []
     design: Settings = {}  # what the spec declared before the results were known
     planned: list[Cell] = []
     planned_rounds: int | None = None
     interleaved: bool | None = None  # variants took turns on one host; None if unknown
-    workloads: dict[str, Settings] = {}  # under the spec's names for workload keys
-    launches: list[Launch] = []
-    sources: list[Source] = []
+    workloads: Annotated[dict[str, Settings], Holds.WORKLOADS] = {}  # under the spec's names for workload keys
+    launches: Annotated[list[Launch], Holds.RECORDS] = []
+    sources: Annotated[list[Source], Holds.RECORDS] = []
+    masked: dict[str, str] = {}  # a tag for each key of the spec that held a secret
     replaces: list[str] = []  # earlier imports that this one corrects
-    credit: str | None = None  # whose measurements these are
+    credit: Annotated[str | None, Holds.TEXT] = None  # whose measurements these are
     measured_on: str | None = None  # an import's date of measurement, where the source gives it
-    notes: list[str] = []
+    notes: Annotated[list[str], Holds.TEXT] = []
 
 
 class Begun(Record, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from msgspec import structs
@@ -23,8 +23,8 @@ from benchproof import __version__
 from benchproof.errors import InputError
 from benchproof.record import layout
 from benchproof.record.hashes import format_sums, sha256, source_sha256
+from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun, open_runs
-from benchproof.record.redact import Redactor
 from benchproof.record.types import (
     FORMAT_VERSION,
     Begun,
@@ -35,11 +35,9 @@ from benchproof.record.types import (
     Launch,
     Manifest,
     Record,
-    Request,
     Round,
 )
-
-R = TypeVar("R", bound=Record)
+from benchproof.text.terminal import printable
 
 
 def now() -> str:
@@ -65,12 +63,12 @@ def exclusive(runs: Path) -> Iterator[None]:
 
 
 class RunWriter:
-    """Everything that passes through here is redacted."""
+    """Every record and log that passes through here is masked."""
 
-    def __init__(self, folder: Path, manifest: Manifest, sums: dict[str, str], redactor: Redactor) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, sums: dict[str, str], masker: Masker) -> None:
         self.folder = folder
         self.manifest = manifest
-        self.redactor = redactor
+        self.masker = masker
         self._sums = sums
         self._counts = Counter(name.partition("/")[0] for name in sums)
 
@@ -80,11 +78,11 @@ class RunWriter:
         report_folder: Path,
         kind: Literal["measured", "imported"],
         spec_text: str,
-        redactor: Redactor,
+        masker: Masker,
         host: Host | None = None,
         **fields: Any,
     ) -> "RunWriter":
-        """Starts a run in runs/<report>/. `fields` are further fields of its manifest."""
+        """Starts a run in runs/<report>/. `spec_text` is masked already. `fields` are further ones of its manifest."""
         started = now()
         manifest = Manifest(
             format_version=FORMAT_VERSION,
@@ -100,20 +98,20 @@ class RunWriter:
             **fields,
         )
         # Readers skip hidden folders, so they never meet a run that has no manifest yet.
-        writer = cls(report_folder / f".{manifest.run}", manifest, {}, redactor)
+        writer = cls(report_folder / f".{manifest.run}", manifest, {}, masker)
         try:
             writer.update()
-            writer.add_file(layout.SPEC, redactor.text(spec_text).encode())
+            writer.add_file(layout.SPEC, spec_text.encode())
             writer.folder = writer.folder.rename(report_folder / manifest.run)
         finally:
             shutil.rmtree(report_folder / f".{manifest.run}", ignore_errors=True)
         return writer
 
     @classmethod
-    def reopen(cls, run: StoredRun, redactor: Redactor) -> "RunWriter":
+    def reopen(cls, run: StoredRun, masker: Masker) -> "RunWriter":
         """Continues a run that did not finish. Its unsealed files are dropped."""
         sums = {name: digest for name, digest in run.sums.items() if name not in layout.OPEN_FILES}
-        writer = cls(run.folder, run.manifest, sums, redactor)
+        writer = cls(run.folder, run.manifest, sums, masker)
         writer._write(layout.SUMS, format_sums(sums))
         for name in run.unsealed():
             (run.folder / name).unlink()
@@ -123,7 +121,7 @@ class RunWriter:
     def update(self, **fields: Any) -> None:
         """Changes fields of the manifest."""
         self.manifest = structs.replace(self.manifest, **fields)
-        self._write(layout.MANIFEST, _readable(self._redacted(self.manifest)))
+        self._write(layout.MANIFEST, _readable(self.masker.record(self.manifest)))
 
     def put_launch(self, launch: Launch) -> None:
         """Adds a launch, or replaces the one with its id."""
@@ -137,17 +135,17 @@ class RunWriter:
 
     def add_round(self, round_: Round) -> str:
         """Seals a round: a line for the round, then a line for each request. Returns the file's name."""
-        header = self._redacted(structs.replace(round_, requests=[]))
-        records = (header, *map(self._redacted_request, round_.requests))
+        masked = self.masker.record(round_)
+        records = (structs.replace(masked, requests=[]), *masked.requests)
         name = layout.round_file(self._counts[layout.ROUNDS] + 1, round_)
         return self.add_file(name, compress(msgspec.json.encode(record) + b"\n" for record in records))
 
     def add_findings(self, findings: Findings) -> str:
         name = f"{layout.FINDINGS}/{self._counts[layout.FINDINGS] + 1:04}.json"
-        return self.add_file(name, _readable(self._redacted(findings)))
+        return self.add_file(name, _readable(self.masker.record(findings)))
 
     def add_log(self, name: str, text: str) -> str:
-        return self.add_file(f"{layout.LOGS}/{name}.log.gz", compress([self.redactor.text(text).encode()]))
+        return self.add_file(f"{layout.LOGS}/{name}.log.gz", compress([self.masker.text(printable(text)).encode()]))
 
     def add_file(self, name: str, data: bytes) -> str:
         """Seals bytes as they are: the caller vouches that they hold no secret."""
@@ -170,13 +168,6 @@ class RunWriter:
         paths = (self.folder / name for name in layout.OPEN_FILES)
         self._sums |= {path.name: sha256(path.read_bytes()) for path in paths if path.exists()}
         self._write(layout.SUMS, format_sums(self._sums))
-
-    def _redacted(self, record: R) -> R:
-        return msgspec.convert(self.redactor.data(msgspec.to_builtins(record)), type(record))
-
-    def _redacted_request(self, request: Request) -> Request:
-        texts = {name: getattr(request, name) for name in ("error", "prompt", "text")}
-        return structs.replace(request, **self.redactor.data(texts)) if any(texts.values()) else request
 
     def _write(self, name: str, data: bytes) -> None:
         path = self.folder / name

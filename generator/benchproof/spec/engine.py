@@ -138,3 +138,4 @@ def applied_by(*appliers: Applier) -> frozenset[str]:
 
 
 MERGED_KEYS = tuple(key for key, own in traits(Engine).items() if own.merged)
+SECRET_FORMS = {key: own.secret for key, own in traits(Engine).items() if own.secret}

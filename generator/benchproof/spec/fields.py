@@ -6,6 +6,8 @@ from typing import Annotated, Literal, NamedTuple, get_type_hints
 
 from msgspec import Meta, Struct
 
+from benchproof.record.secrets import SecretForm
+
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Count = Annotated[int, Meta(ge=1, le=100_000_000)]
 Whole = Annotated[int, Meta(ge=0, le=100_000_000)]
@@ -30,8 +32,6 @@ FIXED_IN_A_RUN = (Role.SETUP, Role.YARDSTICK, Role.PROCEDURE)
 # Who acts on an engine's key: benchproof's client; benchproof in launching, or in placing the launch; every
 # production engine's driver; only some drivers; or nobody, since it is the author's word.
 Applier = Literal["client", "launch", "place", "portable", "driver", "author"]
-# The form of a value that may hold a secret: HTTP headers, an address, or a command line.
-SecretForm = Literal["headers", "url", "words"]
 
 
 class Traits(NamedTuple):

@@ -14,6 +14,11 @@ from benchproof.spec.workload import Workers, Workload
 SPEC_VERSION = 1
 
 
+class Masking(Section, frozen=True, kw_only=True):
+    mask: Annotated[list[Name], doc("Variables, flags, headers, parameters or columns whose values are secret.")] = []
+    show: Annotated[list[Name], doc("Those whose values are no secret, whatever their names and looks.")] = []
+
+
 class Variant(Section, frozen=True, kw_only=True):
     """One serving set-up: the spec's `engine` with the variant's overrides."""
 
@@ -69,6 +74,7 @@ class Spec(Section, frozen=True, kw_only=True):
         RunChoice()
     )
     page: Annotated[Page, doc("What the page shows.", Role.DESCRIPTIVE)] = Page()
+    masking: Annotated[Masking, doc("Overrules what is taken for a secret.", Role.PROCEDURE)] = Masking()
 
     @property
     def measured_variants(self) -> list[str]:

@@ -1,57 +1,148 @@
-"""The secrets that a spec holds, or names."""
+"""The secrets that a spec holds or names, and the spec's text without them."""
 
+import json
 import os
-import re
-import shlex
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchproof.errors import InputError
-from benchproof.record.redact import Redactor, find_secrets
-from benchproof.spec.engine import Engine
-from benchproof.spec.fields import traits
+import msgspec
+import yaml
+
+from benchproof.record.masking import Masker
+from benchproof.record.secrets import SecretFinder
+from benchproof.spec.engine import SECRET_FORMS
+from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.file import SpecFile
-from benchproof.spec.parsing.document import Document
+from benchproof.spec.model import Masking, Spec
+from benchproof.text import wording
 
-# A gateway can call its key anything, so a long value in a header or a query is taken for one.
-_LONG = 12
-_PLAIN_NAME = re.compile(r"content-type|accept.*|user-agent|host|.*version", re.IGNORECASE)
-
-
-def spec_redactor(file: SpecFile, root: Path) -> Redactor:
-    engines = [variant.engine for variant in file.spec.variants.values()]
-    names = [*file.spec.variants, *file.spec.workloads, *(f"{engine.driver} {engine.model}" for engine in engines)]
-    return Redactor(root, spec_secrets(file), names)
+_BY_NAME = ("variants", "workloads")  # the keys under these are the user's names for things, and no settings
+_PROSE = frozenset({"title", "question", "about", "description", "limitations", "replies"})
+# These hold only names and numbers.
+_UNTOUCHED = (keys_with(Spec, Role.JUDGEMENT, Role.DESCRIPTIVE) | {"masking"}) - _PROSE
 
 
-def spec_secrets(file: SpecFile) -> list[str]:
-    engines = [variant.engine for variant in file.spec.variants.values()]
+def secret_finder(masking: Masking, mask: Iterable[str] = (), show: Iterable[str] = ()) -> SecretFinder:
+    return SecretFinder([*masking.mask, *mask], [*masking.show, *show], SECRET_FORMS)
+
+
+def spec_masker(file: SpecFile, root: Path, finder: SecretFinder | None = None) -> Masker:
+    spec = file.spec
+    finder = finder or secret_finder(spec.masking)
+    engines = [variant.engine for variant in spec.variants.values()]
     keys = [os.environ.get(engine.api_key_env, "").strip() for engine in engines if engine.api_key_env]
-    written = [file.document.data]
-    with suppress(InputError):  # the stored spec still has what --set replaced
-        written += [Document(file.text, file.document.name, file.document.schema).data] if file.overrides else []
-    return [*keys, *find_secrets(written), *secrets_by_place(written)]
+    # The stored text still has what `--set` replaced.
+    written = [settings for data in (file.document.data, _plain(_composed(file.text))) for settings in _settings(data)]
+    names = [*spec.variants, *spec.workloads, *(f"{engine.driver} {engine.model}" for engine in engines)]
+    return Masker(root, [*keys, *finder.find(written)], names, finder)
 
 
-def secrets_by_place(value: Any, key: str = "") -> Iterator[str]:
-    """The secrets that only their place in a spec gives away."""
-    form = traits(Engine)[key].secret if key in traits(Engine) else None
-    if isinstance(value, list):
-        for item in value:
-            yield from secrets_by_place(item, key)
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            yield from _long_value(name, str(item)) if form == "headers" else secrets_by_place(item, name)
-    elif isinstance(value, str) and form == "url":
-        for name, item in re.findall(r"[?&]([^=&]+)=([^&#]+)", value):
-            yield from _long_value(name, item)
-    elif isinstance(value, str) and form == "words":
-        with suppress(ValueError):
-            yield from find_secrets(shlex.split(value))
+def masked_keys(spec: Spec, masker: Masker) -> dict[str, str]:
+    """A tag for each key that holds a secret, by its path. What all variants share stands under `engine`."""
+    own = {name: masker.fields(spec.variants[name].engine.settings()) for name in spec.measured_variants}
+    shared = {
+        key: tag for key, tag in next(iter(own.values()), {}).items() if all(t.get(key) == tag for t in own.values())
+    }
+    found = {f"engine.{key}": tag for key, tag in shared.items()}
+    found |= {
+        f"variants.{name}.{key}": tag for name, tags in own.items() for key, tag in tags.items() if key not in shared
+    }
+    for name, workload in spec.workloads.items():
+        found |= {f"workloads.{name}.{key}": tag for key, tag in masker.fields(workload.settings()).items()}
+    return found | masker.fields({"checks": msgspec.to_builtins(spec.checks)})
 
 
-def _long_value(name: str, value: str) -> Iterator[str]:
-    if len(value) >= _LONG and not _PLAIN_NAME.fullmatch(name):
-        yield re.sub(r"^(Bearer|Basic|Token) ", "", value)
+def masking_note(keys: Iterable[str]) -> str:
+    return f"Taken for secrets, and masked: {wording.listing(keys, 12)}. To overrule this, see the spec's `masking`."
+
+
+def masked_text(text: str, masker: Masker) -> str:
+    """The YAML with its secret values replaced. Its keys and layout stay, so it still reads as the same spec."""
+    root = _composed(text)
+    changed = {node.end_mark.index: new for node, new in _changes(root, _masked_spec(_plain(root), masker))}
+    parts: list[str] = []
+    position = 0
+    for token in yaml.scan(text, yaml.SafeLoader):
+        if isinstance(token, yaml.ScalarToken):
+            start, end = token.start_mark.index, token.end_mark.index
+            written = text[start:end]
+            if end in changed:
+                written = json.dumps(changed[end], ensure_ascii=False) + written[len(written.rstrip()) :]
+            parts += (_masked_comments(text[position:start], masker), written)
+            position = end
+    return "".join((*parts, _masked_comments(text[position:], masker)))
+
+
+def masked_override(override: str, masker: Masker) -> str:
+    """`PATH=VALUE`, with the value masked as it would be under that key."""
+    path, _, text = override.partition("=")
+    parts = path.strip().split(".")
+    value = _plain(_composed(text))
+    nested = value
+    for part in reversed(parts):
+        nested = {part: nested}
+    masked = _masked_spec(nested, masker)
+    for part in parts:
+        masked = masked[part]
+    if masked == value:
+        return masker.text(override)
+    return f"{path}={masked if isinstance(masked, str) else json.dumps(masked, ensure_ascii=False)}"
+
+
+def _masked_spec(data: Any, masker: Masker) -> Any:
+    def section(keys: Any, name: str = "") -> Any:
+        if not isinstance(keys, dict):
+            return masker.shown(keys, name)
+        return {key: prose(value) if key.lower() in _PROSE else masker.shown(value, key) for key, value in keys.items()}
+
+    def prose(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: prose(item) for key, item in value.items()}
+        return [*map(prose, value)] if isinstance(value, list) else masker.text(value)
+
+    def top(key: str, value: Any) -> Any:
+        if key in _BY_NAME and isinstance(value, dict):
+            return {name: section(keys) for name, keys in value.items()}
+        return value if key in _UNTOUCHED else prose(value) if key in _PROSE else section(value, key)
+
+    return {key: top(key.lower(), value) for key, value in data.items()} if isinstance(data, dict) else data
+
+
+def _settings(data: dict[str, Any]) -> Iterator[Any]:
+    for key, value in data.items():
+        if key.lower() in _BY_NAME and isinstance(value, dict):
+            yield from value.values()
+        elif key.lower() not in _UNTOUCHED:
+            yield {key: value}
+
+
+def _masked_comments(between: str, masker: Masker) -> str:
+    """Between two values stand only punctuation and comments."""
+    before, mark, comments = between.partition("#")
+    return before + mark + masker.text(comments) if mark else between
+
+
+def _composed(text: str) -> yaml.Node | None:
+    node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+    return node
+
+
+def _plain(node: yaml.Node | None) -> Any:
+    """Every value as the text that it was written in."""
+    if isinstance(node, yaml.MappingNode):
+        return {str(key.value): _plain(value) for key, value in node.value}
+    if isinstance(node, yaml.SequenceNode):
+        return [*map(_plain, node.value)]
+    return node.value if node else ""
+
+
+def _changes(node: yaml.Node | None, masked: Any) -> Iterator[tuple[yaml.Node, str]]:
+    if isinstance(node, yaml.MappingNode):
+        for key, value in {str(key.value): value for key, value in node.value}.items():
+            yield from _changes(value, masked[key])
+    elif isinstance(node, yaml.SequenceNode):
+        for item, new in zip(node.value, masked, strict=True):
+            yield from _changes(item, new)
+    elif node and masked != node.value:
+        yield node, masked

@@ -2,12 +2,18 @@
 
 import re
 
-_ESCAPE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+# A colour or a cursor move; a title or a link, up to its end; any other escape.
+_ESCAPE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def without_escapes(text: str) -> str:
-    """Drops ANSI colours and cursor moves."""
     return _ESCAPE.sub("", text)
+
+
+def printable(text: str) -> str:
+    """With nothing that a terminal would act on, but for tabs and line ends."""
+    return _CONTROL.sub("", without_escapes(text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def shortened(text: str, most: int) -> str:

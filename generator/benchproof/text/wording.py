@@ -84,4 +84,4 @@ def setting(value: Any) -> str:
         return ", ".join(f"{key}: {setting(item)}" for key, item in value.items())
     if isinstance(value, float):
         return f"{value:.12g}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)

@@ -255,6 +255,17 @@ def _(lab, bad):
     lab.run(findings={"figures": [Figure(metric="kv_cache_tokens", value=5000 if bad else None, variant="b")]})
 
 
+@case("masked-settings", "b and a may differ in env.HF_TOKEN")
+def _(lab, bad):
+    """Where it is bad, the values came masked, as from a release that kept no tags."""
+    lab.spec(engine=DESIGN["engine"] | {"env": {"HF_TOKEN": "REDACTED" if bad else "one token for both"}}).run()
+
+
+@case("masked-names", "The name in REDACTED / w / concurrency 4 was masked")
+def _(lab, bad):
+    lab.spec(variants={"a": {}, "REDACTED" if bad else "b": {}}).run("imported")
+
+
 @pytest.mark.parametrize("code", CASES)
 def test_a_rule_fires_and_gives_its_evidence(lab, code):
     make, evidence = CASES[code]

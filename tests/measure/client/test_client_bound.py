@@ -6,7 +6,7 @@ import time
 import pytest
 
 from benchproof.measure.client.clock import LagMeter, run_quietly
-from benchproof.record.redact import Redactor
+from benchproof.record.masking import Masker
 from benchproof.record.types import Cell, ClientLoad, Request, Round
 from benchproof.record.writer import RunWriter
 
@@ -47,7 +47,7 @@ def test_each_figure_is_weighed_against_the_lag(workspace, lags_ms, ttfts_ms, ga
     ]
     cell = Cell(variant="v", workload="w", concurrency=100)
     load = ClientLoad(**dict(zip(("lag_p50_ms", "lag_p99_ms", "lag_max_ms"), lags_ms, strict=True)), cpu_share=0.5)
-    writer = RunWriter.create(workspace.project.runs / "r", "measured", spec, Redactor(workspace.root, []))
+    writer = RunWriter.create(workspace.project.runs / "r", "measured", spec, Masker(workspace.root, []))
     writer.add_round(Round(cell=cell, number=1, client=load, requests=requests))
     writer.close()
     texts = [found["text"] for found in workspace.export()["limitations"] if found["code"] == "client-bound"]

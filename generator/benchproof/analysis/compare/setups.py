@@ -1,14 +1,19 @@
 """What a result was measured on, in a form that can be set against another's."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from benchproof.analysis.reduce.runs import Result
+from benchproof.record.repair import could_have_been
+from benchproof.record.secrets import MASK
+from benchproof.record.tags import same_value
 from benchproof.record.types import Launch, Settings
 from benchproof.spec.engine import MERGED_KEYS, Engine
 from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.workload import Workload
+from benchproof.text import wording
 
 # Keys in which two results may differ and still be alike. GPU counts have a rule of their own.
 _NEUTRAL = keys_with(Engine, Role.PROCEDURE, Role.DESCRIPTIVE)
@@ -24,6 +29,45 @@ _IMPLIED = {
     "hardware": ("gpu_driver", "gpu_power_limit_w"),
     **dict.fromkeys(_SOFTWARE, _SOFTWARE),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class Masked:
+    """A setting with a secret in it. Two are equal unless they are known to differ."""
+
+    shown: Any
+    tags: dict[str, str]  # by path; a run of an earlier release has none
+
+    def same_as(self, other: object) -> bool | None:
+        """None if it can't be told."""
+        if not isinstance(other, Masked):  # an earlier release masked more than this one does
+            return (
+                None
+                if not self.tags and other is not None and could_have_been(str(self), wording.setting(other))
+                else False
+            )
+        found = {same_value(self.tags.get(path), other.tags.get(path)) for path in {*self.tags, *other.tags} or {""}}
+        return False if self.shown != other.shown or False in found else None if None in found else True
+
+    def __eq__(self, other: object) -> bool:
+        return self.same_as(other) is not False
+
+    def __str__(self) -> str:
+        return wording.setting(self.shown)
+
+
+def _with_tags(settings: Settings, tags: dict[str, str], prefix: str = "") -> Settings:
+    def tagged(key: str, value: Any) -> Masked:
+        return Masked(value, {path: tag for path, tag in tags.items() if f"{path}.".startswith(f"{prefix}{key}.")})
+
+    return {key: tagged(key, value) if MASK in str(value) else value for key, value in settings.items()}
+
+
+def untold(a: Result, b: Result) -> list[str]:
+    """The masked settings of which it can't be told whether two results share them."""
+    ours, theirs = (setup(one.launch) | _asked(one) for one in (a, b))
+    pairs = ((key, one[key], other.get(key)) for one, other in ((ours, theirs), (theirs, ours)) for key in one)
+    return [key for key, x, y in pairs if key not in _NEUTRAL and isinstance(x, Masked) and x.same_as(y) is None]
 
 
 def setup(launch: Launch | None) -> Settings:
@@ -45,7 +89,7 @@ def setup(launch: Launch | None) -> Settings:
         "gpu_power_limit_w": max((gpu.power_limit_w or 0 for gpu in launch.gpus), default=0),
     }
     counted = {} if launch.gpu_count is None else {"gpus": launch.gpu_count}
-    return flat | {key: value for key, value in observed.items() if value} | counted
+    return _with_tags(flat, launch.masked) | {key: value for key, value in observed.items() if value} | counted
 
 
 def differences(a: Launch | None, b: Launch | None) -> dict[str, tuple[Any, Any]]:
@@ -83,5 +127,6 @@ def machine(result: Result) -> str:
 
 def _asked(result: Result) -> Settings:
     asked = {key: value for key, value in result.workload.items() if key not in _WORKLOAD_NEUTRAL}
+    asked = _with_tags(asked, result.run.manifest.masked, f"workloads.{result.header.cell.workload}.")
     length = result.header.cell.length
     return asked | {"input_tokens": length} if length else asked

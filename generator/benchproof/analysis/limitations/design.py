@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchproof.analysis.compare.comparisons import Pair
-from benchproof.analysis.compare.setups import differences, is_declared, machine, workload_differences
+from benchproof.analysis.compare.setups import Masked, differences, is_declared, machine, untold, workload_differences
 from benchproof.analysis.limitations.rule import Instance, gather, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
+from benchproof.record.secrets import MASK
+from benchproof.record.tags import TAGGED
 from benchproof.record.types import Cell
 from benchproof.text import wording
 
@@ -49,7 +51,37 @@ def _spell(found: dict[str, tuple[Any, Any]]) -> str:
         text = wording.setting(value)
         return text[:12] if len(text) >= 40 and text.isalnum() else text
 
-    return wording.listing((f"{key} ({short(a)} against {short(b)})" for key, (a, b) in found.items()), most=8)
+    def both(a: Any, b: Any) -> str:
+        return (
+            "masked, and not equal" if isinstance(a, Masked) and str(a) == str(b) else f"{short(a)} against {short(b)}"
+        )
+
+    return wording.listing((f"{key} ({both(*values)})" for key, values in found.items()), most=8)
+
+
+@rule(
+    "masked-settings",
+    "note",
+    "Masked settings could not be compared",
+    "Measure the variants in one run, or as one user of one machine.",
+)
+def masked_settings(report: Report) -> list[Instance]:
+    """Compared results each have a secret in one setting, and it can't be told whether it is the same one: they were
+    masked on different machines, or by a release that kept no tags."""
+    found = (
+        (pair, keys) for pair in report.pairs if (keys := untold(pair.candidate.results[-1], pair.baseline.results[-1]))
+    )
+    return gather(
+        (f"{_names(pair)} may differ in {wording.listing(keys)}.", pair.candidate.cell) for pair, keys in found
+    )
+
+
+@rule("masked-names", "grave", "Names were masked", "Import the files again, which replaces that import.")
+def masked_names(report: Report) -> list[Instance]:
+    """An earlier release masked the name of a variant, a workload or a group before it grouped an import."""
+    text = "The name in {} was masked as a secret, so its rounds may be those of several set-ups, pooled."
+    cells = (cell.cell for cell in report.cells if not cell.results[-1].run.measured)
+    return gather((text.format(cell), cell) for cell in cells if MASK in TAGGED.sub("", cell.key))
 
 
 @rule(

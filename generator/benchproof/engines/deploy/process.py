@@ -18,7 +18,7 @@ from benchproof.engines.deploy.guard import Guard
 from benchproof.engines.deploy.invocation import Invocation
 from benchproof.engines.programs import find_program
 from benchproof.errors import EngineError
-from benchproof.text.terminal import shortened, without_escapes
+from benchproof.text.terminal import printable, shortened
 
 GRACE_S = 20
 MAX_LOG_MB = 64
@@ -137,7 +137,7 @@ def _found(command: list[str], env: Mapping[str, str]) -> list[str]:
 
 def log_tail(log: str) -> str:
     """A worker's error is the cause, and the tracebacks of its parents follow it, so the first error is shown too."""
-    lines = without_escapes(log).strip().splitlines()
+    lines = printable(log).strip().splitlines()
     if not lines:
         return "Its log is empty."
     earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line)]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from benchproof.importers.facts import REPORTED, Facts, identity
+from benchproof.record.secrets import MASK
 
 # Where several keys would do, a name is made from these first.
 _TELLING = ("label", "tag", "hardware", "gpu", "driver", "version", "model", "dataset", "precision", "tensor_parallel")
@@ -77,6 +78,8 @@ def _labels(all_traits: list[Facts]) -> list[str]:
 
 def _part(key: str, value: Any) -> str:
     key = key.removeprefix(REPORTED)
+    if MASK in str(value):
+        return key
     if isinstance(value, bool):
         return key if value else f"no-{key}"
     if isinstance(value, int | float):
@@ -92,7 +95,7 @@ def brief(value: Any) -> str:
 
 def _lone_name(traits: Facts) -> str:
     values = (traits.get(key) for key in ("label", "tag", "model", "driver", "dataset"))
-    return next(filter(None, (brief(value) for value in values if value)), "default")
+    return next(filter(None, (brief(value) for value in values if value and MASK not in str(value))), "default")
 
 
 def _unused(name: str, taken: set[str]) -> str:

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import os
 import re
 import zlib
 from dataclasses import dataclass
@@ -15,8 +14,8 @@ from benchproof.importers.facts import plain_key
 from benchproof.importers.parsing import jsontext
 from benchproof.importers.parsing.delimited import Table, find_table
 from benchproof.importers.parsing.entry import Entry
-from benchproof.record.redact import find_secrets, is_secret_name
-from benchproof.spec.secrets import secrets_by_place
+from benchproof.record.secrets import SecretFinder
+from benchproof.spec.engine import SECRET_FORMS
 from benchproof.text import textfile
 from benchproof.text.numerals import Mark, decimal_mark, is_numeral
 
@@ -25,7 +24,6 @@ MAX_FILE_MB = 512  # packed or unpacked
 GZIP = b"\x1f\x8b"
 _OTHER_PACKING = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WRAPPING = re.compile(r"\A(?:(?:```|//|# ).*\n|\n)++|\n```\s*\Z")
-_ALREADY_MASKED = re.compile(r"<\w+>|\*+|\$\{?\w+\}?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +89,19 @@ class SourceFile:
         first = first[0] if isinstance(first, list) and first else first
         return frozenset(map(plain_key, first)) if isinstance(first, dict) else frozenset()
 
-    def secrets(self) -> set[str]:
-        """The keys and tokens in the file, known by their names, by their shapes, or from the environment."""
-        worded = [jsontext.without_numbers(value) for _, value in self.json]
-        found = {*find_secrets(worded or self.text), *secrets_by_place(worded)}
-        renamed = [{plain_key(key): text} for key, text in jsontext.texts(worded) if key != plain_key(key)]
-        found |= set(find_secrets(renamed))
-        found |= set(find_secrets(_WRAPPING.findall(self.text)))
+    def secrets(self, finder: SecretFinder | None = None) -> set[str]:
+        """The keys and tokens that the file gives away, by their names or by their shapes."""
+        finder = finder or SecretFinder(forms=SECRET_FORMS)
+        settings = [jsontext.without_numbers(value) for _, value in self.json]
+        texts = _WRAPPING.findall(self.text) if settings else [self.text]
+        found = {*finder.find(settings), *(text[start:end] for text in texts for start, end in finder.in_text(text))}
         if self.table:
             header = self.table.header[1]
-            keys = list(map(plain_key, header))
-            pairs = {pair for _, cells in self.table.lines() for pair in zip(keys, cells, strict=False)}
-            found |= set(find_secrets([{key: cell} for key, cell in pairs if is_secret_name(key)]))
+            pairs = {pair for _, cells in self.table.lines() for pair in zip(header, cells, strict=False)}
+            found |= {secret for column, cell in pairs for secret in finder.find(cell, column)}
             found -= set(header)
-        found = {secret for secret in found if not _ALREADY_MASKED.fullmatch(secret) and not _is_reading(secret)}
-        return found | {secret for secret in find_secrets(dict(os.environ)) if secret in self.text}
+        # A field such as `api_token_s` may be named like a secret, and hold a measurement.
+        return {secret for secret in found if secret.isdigit() or not is_numeral(secret)}
 
     def _unpacked(self) -> bytes:
         try:
@@ -116,8 +112,3 @@ class SourceFile:
         if len(data) > MAX_FILE_MB * 2**20:
             raise InputError(f"{self.name}: it unpacks to more than the limit of {MAX_FILE_MB} MB.")
         return data
-
-
-def _is_reading(text: str) -> bool:
-    """A field such as `seconds_to_last_token` is named like a secret, and holds a decimal number."""
-    return is_numeral(text) and not text.isdigit()

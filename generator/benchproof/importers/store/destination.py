@@ -9,10 +9,12 @@ from benchproof.importers.store.index import earlier_files
 from benchproof.importers.store.minimal_spec import is_unedited, minimal_spec
 from benchproof.importers.store.writer import store_import
 from benchproof.project import SPEC_SUFFIXES, Project
+from benchproof.record.masking import Masker
 from benchproof.record.reader import run_folders
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
-from benchproof.spec.secrets import spec_secrets
+from benchproof.spec.model import Masking
+from benchproof.spec.secrets import masked_text, secret_finder, spec_masker
 
 _LONGEST_NAME = 100
 
@@ -46,8 +48,10 @@ class Destination:
 
     def draft(self, options: Options) -> Draft:
         excluded = self.file.spec.runs.exclude if self.file else []
-        secrets = set(filter(None, spec_secrets(self.file))) if self.file else set()
-        return draft_import(self.project, options, earlier_files(self.folder, excluded), secrets)
+        finder = secret_finder(self.file.spec.masking if self.file else Masking(), options.mask, options.show)
+        root = self.project.root
+        masker = spec_masker(self.file, root, finder) if self.file else Masker(root, finder=finder)
+        return draft_import(self.project, options, earlier_files(self.folder, excluded), masker)
 
     def new_spec(self, draft: Draft, options: Options) -> str | None:
         """The spec to write, unless the report has one that is up to date or is the user's own."""
@@ -61,7 +65,8 @@ class Destination:
         """Returns the new run's id, if there was anything to store. The caller holds the lock on runs/."""
         run = None
         if not draft.unchanged:
-            run = store_import(self.folder, draft, new_spec or (self.file.text if self.file else ""))
+            text = new_spec or (self.file.text if self.file else "")
+            run = store_import(self.folder, draft, masked_text(text, draft.masker))
         if new_spec:
             self.spec_path.parent.mkdir(exist_ok=True)
             self.spec_path.write_text(new_spec, encoding="utf-8")

@@ -1,7 +1,7 @@
 """Works out all that an import will store, without writing anything."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,12 +18,14 @@ from benchproof.importers.importer import Row
 from benchproof.importers.maps.load import MAX_MAP_MB, parse_map
 from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.reading import MAPPED, FilesRead, ReadFile, finished_rows, read_files, sharing_secrets
+from benchproof.importers.reading import MAPPED, FilesRead, ReadFile, finished_rows, read_files, searched
 from benchproof.importers.store.index import EarlierFile, FileEntry, earlier_imports
 from benchproof.importers.store.records import FileRecords
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
-from benchproof.record.redact import Redactor, find_secrets
+from benchproof.record.masking import Masker
+from benchproof.record.secrets import MASK
+from benchproof.record.tags import TAGGED
 from benchproof.record.types import Source
 from benchproof.text import textfile
 from benchproof.text.numerals import Mark
@@ -41,6 +43,8 @@ class Options:
     decimal: Mark | None = None
     keep_sources: bool = True
     skip_bad: bool = False
+    mask: Sequence[str] = ()
+    show: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Draft:
     replaces: list[str]
     carried: list[EarlierFile]  # the other files of the runs that it replaces
     kept: list[EarlierFile]  # the files of the runs that it leaves alone
-    redactor: Redactor
+    masker: Masker
 
     @property
     def placements(self) -> list[Placement]:
@@ -68,11 +72,13 @@ class Draft:
         return [placement for entry in entries for placement in entry.placements]
 
 
-def draft_import(project: Project, options: Options, earlier: list[EarlierFile], secrets: set[str]) -> Draft:
-    """`secrets` are those of the report's spec."""
+def draft_import(project: Project, options: Options, earlier: list[EarlierFile], masker: Masker) -> Draft:
+    """`masker` knows the secrets of the report's spec."""
+    stored = {identity([placement.setup, placement.asked]) for one in earlier for placement in one.entry.placements}
+    masker = masker.like("\n".join(stored)).knowing(masker.finder.find(options.author.values))
     map_file = _open_map(project, options.map) if options.map else None
     mapper = MapImporter(parse_map(map_file.data, map_file.name)) if map_file else None
-    reading = read_files(project.root, find_files(project, options.paths), options.author, mapper, options.decimal)
+    reading = read_files(masker, find_files(project, options.paths), options.author, mapper, options.decimal)
     _refuse_bad(reading, options.skip_bad)
     matches = {file.name: match for file, match in earlier_imports(reading.files, earlier)}
     touched = {match.run.id for match in matches.values()}
@@ -80,13 +86,12 @@ def draft_import(project: Project, options: Options, earlier: list[EarlierFile],
     others = [one for one in earlier if one not in matched]
     carried = [one for one in others if one.run.id in touched]
 
-    secrets = secrets.union(find_secrets(options.author.values), *(file.secrets for file in reading.files))
-    redactor = Redactor(project.root, secrets)
-    reading.files = [sharing_secrets(file, secrets) for file in reading.files]
-    all_rows = finished_rows(reading.files, options.author, redactor)
+    masker = masker.knowing(set[str]().union(*(file.secrets for file in reading.files)))
+    reading.files = [searched(file, masker) for file in reading.files]
+    all_rows = finished_rows(reading.files, options.author, masker)
     homes = {p.mark: one.run.id for one in others for p in one.entry.placements if p.mark}
     rows, reading.duplicates = without_duplicates(all_rows, homes)
-    cited = [_map_source(map_file)] if map_file else []
+    cited = [_map_source(map_file, masker)] if map_file else []
     files = list(_new_files(reading.files, rows, others, carried, cited, options.keep_sources))
     unchanged: set[str] = set()
     if all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files):
@@ -94,7 +99,7 @@ def draft_import(project: Project, options: Options, earlier: list[EarlierFile],
     elif not rows and not touched:
         unchanged = {homes[mark] for mark in map(digest_of, all_rows) if mark in homes}
     kept = [one for one in others if one.run.id not in touched]
-    return Draft(reading, files, map_file, sorted(unchanged), sorted(touched), carried, kept, redactor)
+    return Draft(reading, files, map_file, sorted(unchanged), sorted(touched), carried, kept, masker)
 
 
 def _open_map(project: Project, path: Path) -> SourceFile:
@@ -103,8 +108,8 @@ def _open_map(project: Project, path: Path) -> SourceFile:
     return SourceFile(name, textfile.read_bytes(whole, name, MAX_MAP_MB))
 
 
-def _map_source(file: SourceFile) -> Source:
-    withheld = HOLDS_SECRET if any(find_secrets(file.text)) else None
+def _map_source(file: SourceFile, masker: Masker) -> Source:
+    withheld = HOLDS_SECRET if masker.finder.in_text(file.text) or masker.is_in(file.text) else None
     return Source(name=file.name, kind="map", sha256=sha256(file.data), withheld=withheld)
 
 
@@ -142,7 +147,7 @@ def _new_files(
     twins = Counter(file.sha256 for file in files)
     for file in files:
         name = f"{file.name} ({file.sha256[:12]})" if file.name in taken else file.name
-        withheld = HOLDS_SECRET if file.secrets else None if keep_sources else DECLINED
+        withheld = HOLDS_SECRET if file.holds_secret else None if keep_sources else DECLINED
         source = Source(name=name, kind="import", sha256=file.sha256, withheld=withheld, format=file.format)
         records = FileRecords([*before, *placements], telling)
         for row, placement in by_file[file.name]:
@@ -159,9 +164,10 @@ def _entry(
 ) -> FileEntry:
     made = [[r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows]
     of_run = [{key: row.facts[key] for key in OF_RUN if key in row.facts} | _date(row) for row, _ in rows]
+    digested = identity([source.sha256, source.withheld, [one.sha256 for one in maps], made])
     return FileEntry(
         source=source,
-        outcome=sha256(identity([source.sha256, source.withheld, [one.sha256 for one in maps], made]).encode()),
+        outcome=sha256(TAGGED.sub(MASK, digested).encode()),  # on another machine the tags are others
         results=file.results,
         placements=[placement for _, placement in rows if placement],
         launches=list(records.launches.values()),

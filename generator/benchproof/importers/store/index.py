@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -12,20 +13,20 @@ from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.reading import ReadFile
 from benchproof.record.reader import StoredRun, describe, open_runs
-from benchproof.record.types import Launch, Record, Source
+from benchproof.record.types import Holds, Launch, Record, Source
 
 INDEX = "import.json.gz"
 
 
 class FileEntry(Record, frozen=True, kw_only=True):
-    source: Source
+    source: Annotated[Source, Holds.RECORDS]
     outcome: str  # a digest of all that was made of the file
     results: list[str] = []  # a digest of each row as the file gave it
-    placements: list[Placement] = []
-    launches: list[Launch] = []
-    cited: list[Source] = []  # its map, and the sources that it names
-    of_run: list[Facts] = []
-    notes: list[str] = []
+    placements: list[Placement] = []  # their secrets stand as tags
+    launches: Annotated[list[Launch], Holds.RECORDS] = []
+    cited: Annotated[list[Source], Holds.RECORDS] = []  # its map, and the sources that it names
+    of_run: Annotated[list[Facts], Holds.TEXT] = []
+    notes: Annotated[list[str], Holds.TEXT] = []
     rounds: list[str] = []  # its files in the run
     findings: str | None = None
 

@@ -9,6 +9,9 @@ from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.store.destination import Destination
 from benchproof.importers.store.draft import HOLDS_SECRET, Draft
+from benchproof.record.masking import Masker
+from benchproof.record.secrets import MASK
+from benchproof.record.tags import TAGGED
 from benchproof.record.types import Cell
 from benchproof.text import wording
 
@@ -27,9 +30,9 @@ def grouping_lines(draft: Draft) -> Iterator[str]:
     )
     yield f"{wording.count(len(draft.files), 'file')} ({', '.join(formats)}): {', '.join(counts)}."
     yield from _variants(placements, draft.placements)
-    yield from _cells(placed)
+    yield from _cells(placed, draft.masker)
     if notes := list(dict.fromkeys(_notes(draft, placements))):
-        yield from ("", *notes)
+        yield from ("", *map(draft.masker.label, notes))
 
 
 def _variants(placements: list[Placement], everywhere: list[Placement]) -> Iterator[str]:
@@ -37,21 +40,23 @@ def _variants(placements: list[Placement], everywhere: list[Placement]) -> Itera
     rows: dict[tuple[str, ...], None] = {}
     for one in placements:
         own = (
-            f"{key.removeprefix(REPORTED)}={wording.setting(one.setup[key])[:60]}" for key in keys if key in one.setup
+            f"{key.removeprefix(REPORTED)}={TAGGED.sub(MASK, wording.setting(one.setup[key]))[:60]}"
+            for key in keys
+            if key in one.setup
         )
         rows[one.cell.variant, wording.listing(own, _MOST_KEYS)] = None
     if keys:
         yield from ("", *_aligned([("Variant", "What sets it apart"), *sorted(rows, key=lambda row: natural(row[0]))]))
 
 
-def _cells(placed: list[tuple[str, Placement]]) -> Iterator[str]:
+def _cells(placed: list[tuple[str, Placement]], masker: Masker) -> Iterator[str]:
     by_cell: dict[Cell, list[tuple[str, Placement]]] = {}
     for name, one in placed:
         by_cell.setdefault(one.cell, []).append((name, one))
     rows: list[tuple[str, ...]] = [("Group", "Variant", "Workload", "Point", "Rounds", "Files")]
     for cell, own in sorted(by_cell.items(), key=lambda pair: natural(str(pair[0]))):
         rounds = str(sum(one.number > 0 for _, one in own) or "median")
-        files = wording.listing((name for name, _ in own), 3)
+        files = wording.listing((masker.label(name) for name, _ in own), 3)
         rows.append((cell.group or "", cell.variant, cell.workload, cell.point or "not stated", rounds, files))
     if by_cell:
         yield from ("", *_aligned(rows if any(cell.group for cell in by_cell) else [row[1:] for row in rows]))
@@ -70,6 +75,9 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
         if one.cell.concurrency is None and one.cell.rate is None and one.cell.depth is None:
             yield "Some results don't state their load. Give it with --set concurrency=N, or with --pattern."
     yield from (note for file in draft.files for note in file.entry.notes)
+    masked = (key for one in placements for key in draft.masker.fields(one.setup | one.asked))
+    if keys := list(dict.fromkeys(key.removeprefix(REPORTED) for key in masked)):
+        yield f"Taken for secrets, and masked: {wording.listing(keys, 12)}. To overrule this, give --show or --mask."
     if secret := [file.read.name for file in draft.files if file.entry.source.withheld == HOLDS_SECRET]:
         yield f"A secret was found in {wording.listing(secret, 3)}, so the run keeps the hash and not the bytes."
     yield from (f"{copy} is a copy of {twin}, and is left out." for copy, twin in draft.reading.copies.items())

@@ -28,13 +28,13 @@ def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
     """Returns the new run's id. The caller holds the lock on runs/."""
     hidden = report_folder / _UNFINISHED
     shutil.rmtree(hidden, ignore_errors=True)
-    writer = RunWriter.create(report_folder, "imported", spec_text, draft.redactor, replaces=draft.replaces)
+    writer = RunWriter.create(report_folder, "imported", spec_text, draft.masker, replaces=draft.replaces)
     final = writer.folder
     writer.folder = final.rename(hidden)
     try:
         copier = _Copier(writer, draft)
         entries = _with_rounds(writer, [*map(copier.carry, draft.carried), *map(copier.add, draft.files)])
-        writer.add_file(INDEX, compress([msgspec.json.encode(draft.redactor.data(msgspec.to_builtins(entries)))]))
+        writer.add_file(INDEX, compress([msgspec.json.encode([*map(draft.masker.record, entries)])]))
         writer.update(**_manifest_fields(entries, draft.reading.bad))
         writer.close()
         hidden.rename(final)
@@ -89,7 +89,7 @@ class _Copier:
     def _keep(self, source: Source, data: bytes) -> Source:
         """The site serves these files, so each gets a suffix that no browser runs."""
         if source.sha256 not in self._stored:
-            name = self.writer.redactor.text(source.name).rpartition("/")[2]
+            name = self.writer.masker.label(source.name).rpartition("/")[2]
             suffix = suffix_of(name) if suffix_of(name) in (*SUFFIXES, ".yml") else ".txt"
             stem = slug(name.lower().removesuffix(".gz").removesuffix(suffix))
             place = f"sources/{len(self._stored) + 1:04}-{stem}{suffix}{'.gz' * data.startswith(GZIP)}"

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from array import array
 
 from benchproof.record.types import FailureKind
-from benchproof.text.terminal import shortened
+from benchproof.text.terminal import printable, shortened
 
 Failure = tuple[FailureKind, str]
 
@@ -51,4 +51,4 @@ class Reply(ABC):
 
 def excerpt(data: bytes) -> str:
     """A server's words on one line."""
-    return shortened(" ".join(data[:4000].decode(errors="replace").split()), 400)
+    return shortened(" ".join(printable(data[:4000].decode(errors="replace")).split()), 400)

@@ -10,13 +10,17 @@ from msgspec import Struct, json
 from benchproof.errors import InputError, IntegrityError
 from benchproof.measure.run.plan import Only
 from benchproof.record import layout
+from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun, open_runs
-from benchproof.record.redact import MASK, Redactor
+from benchproof.record.repair import could_have_been
+from benchproof.record.secrets import MASK
+from benchproof.record.tags import same_value
 from benchproof.record.types import Source
 from benchproof.spec.fields import FIXED_IN_A_RUN, keys_with
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import parse_spec
 from benchproof.spec.model import Spec
+from benchproof.spec.secrets import masked_keys, masked_override, masked_text
 
 _SHOWN = 5
 
@@ -44,19 +48,27 @@ def recorded_overrides(run: StoredRun) -> list[str]:
     return run.manifest.overrides
 
 
-def check_same(run: StoredRun, file: SpecFile, only: Only, sources: list[Source], redactor: Redactor) -> None:
-    """The stored spec is redacted, so the present one is compared in that form."""
+def check_same(run: StoredRun, file: SpecFile, only: Only, sources: list[Source], masker: Masker) -> list[str]:
+    """The stored spec is masked, so the present one is compared in that form, and its secrets by their tags.
+
+    Returns notes on what could not be compared.
+    """
     if layout.SPEC not in run.sums:
         raise IntegrityError(f"--resume: run {run.id} has no spec. Begin a new run.")
     then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides, file.document.schema)
-    now = parse_spec(redactor.text(file.text), file.document.name, redactor.data(file.overrides), file.document.schema)
+    overrides = [masked_override(override, masker) for override in file.overrides]
+    now = parse_spec(masked_text(file.text, masker), file.document.name, overrides, file.document.schema)
     changes = list(_changes(_definition(then), _definition(now), ()))
+    same = {key: same_value(tag, run.manifest.masked.get(key)) for key, tag in masked_keys(file.spec, masker).items()}
+    changes += [f"{key}, which is masked, has another value" for key, equal in same.items() if equal is False]
     if only.words() != run.manifest.only:
         changes.append(f"--only was {', '.join(run.manifest.only) or 'not given'}")
     hashes = {source.sha256 for source in sources}
     changes += [f"{source.name} has other contents" for source in run.manifest.sources if source.sha256 not in hashes]
     if changes:
         refuse(run, changes)
+    unknown = ", ".join(key for key, equal in same.items() if equal is None)
+    return [f"On resuming, these masked keys could not be compared with the run's: {unknown}."] if unknown else []
 
 
 def refuse(run: StoredRun, changes: list[str]) -> None:
@@ -83,6 +95,11 @@ def _changes(then: Any, now: Any, path: tuple[str, ...]) -> Iterator[str]:
     if isinstance(then, dict) and isinstance(now, dict):
         for key in then | now:
             yield from _changes(then.get(key), now.get(key), (*path, key))
-    elif then != now:
+    elif then != now and not _was_masked(then, now):
         was, is_now = ("not set" if value is None else json.encode(value).decode()[:80] for value in (then, now))
         yield f"{'.'.join(path)} was {was}, and is {is_now}"
+
+
+def _was_masked(then: Any, now: Any) -> bool:
+    """An earlier release masked more than this one does."""
+    return MASK in str(then) and could_have_been(json.encode(then).decode(), json.encode(now).decode())

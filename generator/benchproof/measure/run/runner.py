@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TextIO
+from typing import Any, TextIO
 
 from msgspec import structs
 
@@ -18,10 +18,11 @@ from benchproof.measure.run.preparation import Preparation
 from benchproof.measure.run.schedule import Schedule
 from benchproof.measure.run.visits import Visits
 from benchproof.record.hashes import source_sha256
+from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun
-from benchproof.record.redact import Redactor
 from benchproof.record.types import Cell
 from benchproof.record.writer import RunWriter, now
+from benchproof.spec.secrets import masked_keys, masked_override, masked_text
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,28 @@ class Ending:
     stop_reason: str | None
 
 
-def create(prepared: Preparation, redactor: Redactor) -> RunWriter:
+def create(prepared: Preparation, masker: Masker) -> RunWriter:
     file = prepared.file
-    fields = {"overrides": list(file.overrides), "sources": prepared.sources, "notes": prepared.warnings}
+    fields: dict[str, Any] = {
+        "sources": prepared.sources,
+        "notes": prepared.warnings,
+        "masked": masked_keys(file.spec, masker),
+    }
+    fields["overrides"] = [masked_override(override, masker) for override in file.overrides]
     fields |= prepared.manifest_fields()
-    return RunWriter.create(prepared.folder, "measured", file.text, redactor, this_host(), **fields)
+    return RunWriter.create(prepared.folder, "measured", masked_text(file.text, masker), masker, this_host(), **fields)
 
 
-def reopen(prepared: Preparation, run: StoredRun, redactor: Redactor) -> RunWriter:
-    resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, redactor)
+def reopen(prepared: Preparation, run: StoredRun, masker: Masker) -> RunWriter:
+    unchecked = resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, masker)
     changes = []
     for name, deployment in prepared.deployments.items():
         launch = structs.replace(new_launch(0, name, deployment), model_revision=deployment.model_revision())
         changes += changed_since(run.manifest.launches, launch)
     if changes:
         resume.refuse(run, changes)
-    writer = RunWriter.reopen(run, redactor)
-    writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *prepared.warnings))))
+    writer = RunWriter.reopen(run, masker)
+    writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *unchecked, *prepared.warnings))))
     return writer
 
 

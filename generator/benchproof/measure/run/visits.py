@@ -19,6 +19,7 @@ from benchproof.measure.step import Step
 from benchproof.measure.target import Target
 from benchproof.record.types import Round
 from benchproof.record.writer import RunWriter
+from benchproof.text.terminal import printable
 
 
 class Visits:
@@ -171,8 +172,8 @@ class Visits:
                 self._say(line)
 
     def _say(self, message: str) -> None:
-        self._progress.say(self._writer.redactor.text(message))
+        self._progress.say(self._writer.masker.text(printable(message)))
 
     def _fail(self, message: str) -> None:
-        self.failures.append(self._writer.redactor.text(message))
+        self.failures.append(self._writer.masker.text(printable(message)))
         self._say(message)

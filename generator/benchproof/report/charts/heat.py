@@ -5,8 +5,11 @@ from typing import Any
 
 from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.record.secrets import MASK
 from benchproof.report.charts.series import Plotted, metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
+from benchproof.spec.model import Spec
+from benchproof.spec.secrets import secret_finder
 from benchproof.text import wording
 
 MOST_MAPS = 6
@@ -17,7 +20,7 @@ MOST_ROWS = 40
 def matrix(plotted: Plotted) -> Iterator[Chart]:
     """The last key runs across, and the others down. Of many points, the highest loads are drawn."""
     for index, ranking in enumerate(rank_matrices(plotted.report, plotted.all_cells)[-MOST_MAPS:], 1):
-        places = {cell: plotted.report.spec.variants[cell.cell.variant].matrix for cell in ranking.cells}
+        places = {cell: _place(plotted.report.spec, cell.cell.variant) for cell in ranking.cells}
         *down, last = places[ranking.cells[0]]
         wide = len({wording.setting(place[last]) for place in places.values()}) > MOST_COLUMNS
         down, across = ([*down, last], []) if wide else (down, [last])
@@ -46,6 +49,17 @@ def summary(ranking: Ranking) -> str:
     if ranking.tied:
         text += f" Tied, as not shown to be worse: {wording.listing(cell.cell.variant for cell in ranking.tied)}."
     return text + (f" Blank tiles fall short of {condition}." if len(ranking.eligible) < len(ranking.cells) else "")
+
+
+def _place(spec: Spec, variant: str) -> dict[str, Any]:
+    """The variant's values in its matrix. One that holds a secret goes by its number among them."""
+    own, finder = spec.variants[variant], secret_finder(spec.masking)
+    family = [other.matrix for other in spec.variants.values() if other.written_as == own.written_as]
+
+    def number(key: str) -> int:
+        return list(dict.fromkeys(str(matrix[key]) for matrix in family)).index(str(own.matrix[key])) + 1
+
+    return {key: f"{MASK} {number(key)}" if finder.find(value, key) else value for key, value in own.matrix.items()}
 
 
 def _label(place: dict[str, Any], keys: list[str]) -> str:

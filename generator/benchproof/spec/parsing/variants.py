@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from benchproof.spec.engine import MERGED_KEYS
+from benchproof.record.secrets import SecretFinder
+from benchproof.spec.engine import MERGED_KEYS, SECRET_FORMS
 from benchproof.spec.fields import Problem
 
 MAX_VARIANTS = 5_000
 MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
+_FINDER = SecretFinder(forms=SECRET_FORMS)  # a name is never masked, so none is made from a secret
 _OWN_KEYS = ("description", "run", "run_variant")
 
 Data = dict[str, Any]
@@ -52,13 +54,13 @@ def mapping(value: Any) -> Data:
 def _grid(name: str, axes: dict[str, list[Any]]) -> Iterator[tuple[str, Data]]:
     for picks in product(*map(enumerate, axes.values())):
         place = dict(zip(axes, (value for _, value in picks), strict=True))
-        yield "-".join((name, *(_label(index, value) for index, value in picks))), place
+        yield "-".join((name, *(_label(key, *pick) for key, pick in zip(axes, picks, strict=True)))), place
 
 
-def _label(index: int, value: Any) -> str:
+def _label(key: str, index: int, value: Any) -> str:
     if isinstance(value, bool) or value is None:
         return {True: "on", False: "off", None: "none"}[value]
-    if isinstance(value, dict | list) or len(str(value)) > 40:
+    if isinstance(value, dict | list) or len(str(value)) > 40 or _FINDER.find(value, key):
         return str(index + 1)
     return str(value)
 

@@ -61,9 +61,7 @@ class Fidelity(QualityCheck[FidelityKeys]):
             asker.require_model()
             scores = take_scores(asker, variant, self._passages, self.keys.positions, twice)
         except Unsupported as reason:
-            scores = Scores(
-                variant=variant, text_sha256=self._text_sha256, unsupported=writer.redactor.text(str(reason))
-            )
+            scores = Scores(variant=variant, text_sha256=self._text_sha256, unsupported=writer.masker.text(str(reason)))
         writer.add_file(file_name(variant), packed(scores))
         return None if scores.unsupported else f"{len(scores.positions)} positions scored"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from benchproof.analysis.compare.setups import DEFAULTS, differences, is_declared, setup
+from benchproof.analysis.compare.setups import DEFAULTS, Masked, differences, is_declared, setup
 from benchproof.analysis.report import Report
 from benchproof.record.types import Launch, Settings
 from benchproof.report import markdown as md
@@ -36,10 +36,10 @@ class _Side:
     def show(self, key: str) -> Md:
         if key not in self.settings:
             return md.text("not stated" if self.launch.mode == "imported" else DEFAULTS.get(key, "not set"))
-        own_word = key.partition(".")[0] in self.launch.declared and self.settings[key] == self.launch.settings.get(
-            key, self.settings[key]
-        )
-        return md.join(" ", (_value(self.settings[key]), "†" * own_word))
+        value = self.settings[key]
+        value = value.shown if isinstance(value, Masked) else value
+        own_word = key.partition(".")[0] in self.launch.declared and value == self.launch.settings.get(key, value)
+        return md.join(" ", (_value(value), "†" * own_word))
 
 
 def setup_section(folder: ReportFolder) -> Setup:
@@ -119,5 +119,8 @@ def _method(report: Report) -> list[str]:
         if manifest.only:
             names = (picked.partition("=")[2] or picked for picked in manifest.only)
             sentences.append(f"Run {run.id} was limited to {wording.listing(names, 20)}.")
+        in_workloads = (key for key in manifest.masked if key.startswith("workloads."))
+        if masked := [*(key for launch in manifest.launches for key in launch.masked), *in_workloads]:
+            sentences.append(f"Taken for secrets, and masked: {wording.listing(masked, 20)}.")
         sentences += manifest.notes
     return list(dict.fromkeys(sentences))

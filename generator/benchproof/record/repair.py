@@ -1,0 +1,58 @@
+"""Opens runs in which an earlier release took an ordinary value for a secret, and masked it in ids and dates too.
+
+The files stay as they were sealed. What was masked is read from the names of the folders and files around them.
+"""
+
+import glob
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import structs
+
+from benchproof.record.secrets import MASK
+from benchproof.record.types import Manifest, Settings
+
+
+def could_have_been(masked: str, text: str) -> bool:
+    return fnmatchcase(text, "?*".join(map(glob.escape, masked.split(MASK))))
+
+
+def repaired(manifest: Manifest, folder: Path, files: Iterable[str]) -> Manifest:
+    runs = sorted(path.name for path in folder.parent.iterdir() if path.name != folder.name)
+    # Runs of two days can fit one masked id. The nearest before this one is the likeliest.
+    before = [run for run in runs if run < folder.name][::-1] + [run for run in runs if run > folder.name]
+    return structs.replace(
+        manifest,
+        run=_restored(manifest.run, [folder.name]),
+        report=_restored(manifest.report, [folder.parent.name]),
+        started=_started(manifest.started, folder.name),
+        earlier_runs={
+            _restored(run, before): None if MASK in str(digest) else digest
+            for run, digest in manifest.earlier_runs.items()
+        },
+        replaces=[_restored(run, before) for run in manifest.replaces],
+        workloads={name: _with_search(keys) for name, keys in manifest.workloads.items()},
+        launches=[structs.replace(one, logs=[_restored(log, files) for log in one.logs]) for one in manifest.launches],
+    )
+
+
+def _restored(masked: str, candidates: Iterable[str]) -> str:
+    return next((text for text in candidates if could_have_been(masked, text)), masked) if MASK in masked else masked
+
+
+def _started(started: str, run: str) -> str:
+    """A run is named for its start."""
+    with suppress(ValueError):
+        if MASK in started:
+            return f"{datetime.strptime(run[:15], '%Y%m%d-%H%M%S').isoformat(timespec='milliseconds')}Z"
+    return started
+
+
+def _with_search(keys: Settings) -> Settings:
+    search = keys.get("search")
+    if isinstance(search, dict) and isinstance(over := search.get("over"), str):
+        return keys | {"search": search | {"over": _restored(over, ("concurrency", "rate"))}}
+    return keys

@@ -56,11 +56,12 @@ test-wheel: .venv/dev.done
 	$(BIN)/pytest --quiet -m wheel
 
 # Runs the tests in an environment of its own, at the lowest version that pyproject.toml allows of each library.
+# The generated files are left out: their layout is that of the pinned versions.
 test-lowest:
 	$(PYTHON) -m venv --clear .cache/lowest
 	.cache/lowest/bin/pip install --quiet --editable . $$($(PYTHON) tests/support/lowest.py) \
 		beautifulsoup4 hypothesis playwright pytest pytest-xdist trustme
-	.cache/lowest/bin/pytest --quiet --numprocesses 2
+	.cache/lowest/bin/pytest --quiet --numprocesses 2 -k "not is_current and not are_current"
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("benchproof needs Python 3.11 or later. Set PYTHON." if sys.version_info < (3, 11) else 0)'

@@ -100,3 +100,16 @@ def test_another_folder_can_be_the_project(workspace, tmp_path):
     assert api.load("r", project=project, run=imported.run).frame().output_tok_s_per_gpu.tolist() == [160.5]
     assert api.build(project=project).pages["r"].is_file()
     assert [path.name for path in workspace.root.iterdir()] == ["result.json"]
+
+
+def test_a_table_with_no_rows_still_has_its_columns(workspace):
+    api.import_files(save(workspace, "summary.json", vllm()), "r")
+    results = api.load("r")
+    assert [len(results.frame(name)[key]) for name, key in (("requests", "ttft_ms"), ("probes", "req_s"))] == [0, 0]
+
+
+def test_a_wrong_option_is_an_input_error(workspace):
+    with pytest.raises(api.InputError, match="decimal"):
+        api.import_files("a.csv", "r", decimal=",")
+    with pytest.raises(api.InputError, match="time_limit_s"):
+        api.run("r", time_limit_s="5m")

@@ -1,6 +1,7 @@
 """benchproof from Python. The commands are thin clients of these five functions.
 
-Each takes the project's folder as `project`, and raises a BenchproofError where the command would print one.
+Each takes the project's folder as `project`, and raises a BenchproofError where the command would print one,
+or an OSError where the system refuses something.
 Heavy modules are imported as they are needed, so that reading results loads no client, and measuring no MkDocs.
 """
 
@@ -13,6 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -26,7 +28,7 @@ from benchproof.project import Project
 from benchproof.record.masking import Masker
 from benchproof.record.types import Cell
 from benchproof.record.writer import exclusive
-from benchproof.report.export.tables import TABLES, export_data, request_rows
+from benchproof.report.export.tables import TABLES, columns_when_empty, export_data, request_rows
 from benchproof.report.load import load_report, load_run, load_runs
 from benchproof.spec.load import load_spec
 from benchproof.spec.secrets import masked_keys, masking_note, spec_masker
@@ -71,7 +73,7 @@ class Results:
         except ImportError:
             raise InputError('A frame needs pandas: `pip install ".[pandas]"` in a clone of benchproof.') from None
         rows = list(self.rows(name))
-        frame = pandas.DataFrame(rows, columns=None if rows else list(Cell.__struct_fields__))
+        frame = pandas.DataFrame(rows, columns=None if rows else columns_when_empty(name))
         unmeasured = (key for key in frame if key in METRICS or str(key).endswith(("_ms", "_us", "_pct", "_tokens")))
         return frame.astype({key: float for key in unmeasured if frame[key].isna().all()})
 
@@ -177,6 +179,8 @@ def run(
     from benchproof.measure.run import resume as resuming
     from benchproof.measure.run import runner
 
+    if time_limit_s is not None and not (isinstance(time_limit_s, Real) and time_limit_s > 0):
+        raise InputError(f"time_limit_s: expected a number of seconds above 0, but found {time_limit_s!r}.")
     deadline = None if time_limit_s is None else time.monotonic() + time_limit_s
     root, out = Project.here(project), io.StringIO() if quiet else sys.stderr
     folder = root.inside(root.runs / root.spec_path(report).stem)
@@ -227,6 +231,8 @@ def import_files(
     from benchproof.importers.store.draft import Options
     from benchproof.importers.store.summary import grouping_lines, outcome_lines
 
+    if decimal not in (None, "point", "comma"):
+        raise InputError(f"decimal: expected 'point' or 'comma', but found {decimal!r}.")
     root = Project.here(project)
     options = Options(
         paths=[_from_here(root, path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
@@ -285,7 +291,7 @@ def _prepare(
     from benchproof.measure.run.plan import Only
     from benchproof.measure.run.preparation import Preparation
 
-    file = load_spec(project, report, overrides, unknown_drivers, added_checks())
+    file = load_spec(project, report, overrides, unknown_drivers, added_checks)
     masker = spec_masker(file, project.root)
     with _masked_errors(masker):
         prepared = Preparation(project, file, Only.parse(file.spec, only), FixedRounds(file.spec.rounds))
@@ -304,7 +310,7 @@ def _masked_errors(masker: Masker) -> Iterator[None]:
 
 
 def _words(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    return [given] if isinstance(given, str) else list(given or ())
 
 
 def _pairs(given: Mapping[str, Any] | Iterable[str], quote: bool = True) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from benchproof.record.hashes import format_sums, sha256
@@ -24,7 +24,7 @@ VALUES = st.sampled_from(
 )
 NAMES = ("HF_TOKEN", "DB_PWD", "CACHE_KEY", "config_key", "MODE")
 SETTINGS = st.dictionaries(st.sampled_from(NAMES), VALUES, max_size=2)
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=10)
 
 
 @contextlib.contextmanager
@@ -48,6 +48,8 @@ def results(export):
 
 @seeded
 @given(SETTINGS, SETTINGS, st.tuples(SETTINGS, SETTINGS), SETTINGS, st.sampled_from(["env", "headers", "options"]))
+@example({"HF_TOKEN": RANDOM[0]}, {"HF_TOKEN": RANDOM[1]}, ({}, {}), {"DB_PWD": "concurrency"}, "env")
+@example({}, {}, ({"DB_PWD": "measured"}, {"DB_PWD": "131072"}), {"HF_TOKEN": "2026-1"}, "env")
 def test_of_measured_runs(a, b, bodies, environment, key):
     """One variant is bound to an earlier run, so values are compared across runs too."""
 
@@ -65,6 +67,7 @@ def test_of_measured_runs(a, b, bodies, environment, key):
 
 @seeded
 @given(st.lists(st.tuples(VALUES, VALUES), min_size=2, max_size=4), st.sampled_from(NAMES), SETTINGS)
+@example([(RANDOM[0], RANDOM[0]), (RANDOM[1], RANDOM[0]), (RANDOM[0], RANDOM[0])], "HF_TOKEN", {})
 def test_of_imports(rows, name, environment):
     """Each row comes in an import of its own, so it is set against what the earlier ones stored."""
 

@@ -1,5 +1,5 @@
 """A Ray cluster of two nodes that talks to loopback only. `python -m tests.support.ray_cluster` prints its
-address, loses its second node at each channel of input, and ends with the input."""
+address, loses its second node at each line of input, and ends with the input."""
 
 import sys
 

@@ -85,7 +85,7 @@ class ScriptedServer:
                     served += 1
 
     def _read(self, reader, served):
-        if not (channel := reader.readline()):
+        if not (line := reader.readline()):
             return None
         headers = {}
         while header := reader.readline().strip():
@@ -93,7 +93,7 @@ class ScriptedServer:
             headers[name.lower()] = value.strip()
         body = reader.read(int(headers.get("content-length", 0)))
         with self._lock:
-            path = channel.split()[1].decode()
+            path = line.split()[1].decode()
             self.received.append(Received(path, headers, json.loads(body or "null"), len(self.received), served))
             return self.received[-1]
 

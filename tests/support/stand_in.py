@@ -1,6 +1,6 @@
 """A program that takes the place of vLLM's, SGLang's or TensorRT-LLM's: the simulated server, with their routes.
 
-Each request adds the counts in EACH. Every start adds a channel to starts.jsonl in the project.
+Each request adds the counts in EACH. Every start adds a line to starts.jsonl in the project.
 """
 
 import asyncio
@@ -60,7 +60,7 @@ def install(workspace, name="vllm", version="1.0", folder="bin"):
 
 def starts(workspace):
     path = workspace.root / "starts.jsonl"
-    return [json.loads(channel) for channel in path.read_text().splitlines()] if path.exists() else []
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A project on disk, driven through the command channel."""
+"""A project on disk, driven through the command line."""
 
 import gzip
 import json

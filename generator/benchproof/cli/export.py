@@ -23,7 +23,7 @@ import click
 def export(report: str, form: str | None, table: str) -> None:
     """Print the analysed report."""
     from benchproof import api
-    from benchproof.report.export.tables import export_json, write_csv
+    from benchproof.report.export.tables import columns_when_empty, export_json, write_csv
 
     if table == "requests" and form not in (None, "csv"):
         raise click.UsageError("The table of requests is given only as CSV. The runs have them as JSON.")
@@ -33,6 +33,6 @@ def export(report: str, form: str | None, table: str) -> None:
 
         click.echo(report_markdown(results.analysis), nl=False)
     elif form == "csv" or table == "requests":
-        write_csv(results.rows(table), sys.stdout)
+        write_csv(results.rows(table), sys.stdout, columns_when_empty(table))
     else:
         click.echo(export_json(results.analysis), nl=False)

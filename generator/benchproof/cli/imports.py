@@ -35,7 +35,7 @@ def import_(
     mask: tuple[str, ...],
     show: tuple[str, ...],
 ) -> None:
-    """Visit other tools' result files, or folders of them, into a new run."""
+    """Turn other tools' result files, or folders of them, into a new run."""
     from benchproof import api
 
     done = api.import_files(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -35,18 +35,20 @@ def load_spec(
     report: str,
     overrides: Sequence[str] = (),
     review: Review | None = None,
-    added: AddedChecks | None = None,
+    added: Callable[[Collection[str]], AddedChecks] | None = None,
 ) -> SpecFile:
     """Loads the report that a command line names. Each override is `PATH=VALUE`.
 
-    `added` are the checks that other packages have installed. Without it any check's name and keys are taken as they
+    `added` gives the keys of the named checks of other packages. Without it any check's name and keys are taken as they
     stand, since a stranger must be able to render a report without them.
     """
     path = project.spec_path(report)
     name = project.show(path)
     data = textfile.read_bytes(path, name, MAX_SPEC_MB)
     text = textfile.decode(data, name)
-    document = Document(text, name, with_checks(added or {}), overrides)
+    document = Document(text, name, spec_schema(), overrides)
+    if added and (keys := added(mapping(mapping(document.data).get("checks")))):
+        document = Document(text, name, with_checks(keys), overrides)
     spec = _build(document, review, any_check=added is None)
     return SpecFile(path.stem, text, sha256(data), document, spec, tuple(overrides))
 

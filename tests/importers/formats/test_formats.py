@@ -248,3 +248,10 @@ def test_an_exported_csv_imports_with_the_same_figures(workspace):
     workspace.cli("import", "b.csv", "--report", "again")
     keys = ("variant", "workload", "concurrency", "requests", "completed", "output_tok_s", "ttft_p99_ms")
     assert columns(workspace.export("again")["cells"], *keys) == columns(before["cells"], *keys)
+
+
+@pytest.mark.parametrize("error", ["Bad Request", "Not Found", "Too Many Requests", "Service Unavailable"])
+def test_an_error_that_is_the_name_of_a_status_is_an_http_failure(workspace, error):
+    details = {"ttfts": [0.1, 0], "itls": [[], []], "output_lens": [1, 0], "errors": ["", error]}
+    export = imported(workspace, save(workspace, "a.json", vllm(prompts=2, completed=1, **details)))
+    assert export["rounds"][0]["failures"] == {"http": 1}

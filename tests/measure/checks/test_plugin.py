@@ -61,3 +61,40 @@ def test_without_its_package_it_cannot_be_measured(workspace, command):
 def test_a_check_whose_package_is_broken_is_named(workspace, command):
     workspace.write("packages/benchproof_sums.py", "import abacus")
     assert "The check 'sums' (benchproof_sums:Sums) can't be imported" in command("plan", "r", expect=2)
+
+
+def test_a_broken_package_does_not_stop_a_spec_that_does_not_use_it(workspace, command):
+    workspace.write("packages/benchproof_sums.py", "import abacus")
+    workspace.spec(engine={"driver": "sim"}, checks={"json": None})
+    assert "json: 24 generated cases" in command("plan", "r")
+
+
+def test_a_bug_in_a_check_is_named_and_resuming_takes_it_once_mended(workspace, command):
+    source = packages.example(PAGE, "python")
+    workspace.write("packages/benchproof_sums.py", source.replace("numbers[-1:] ==", "int(answer.text) =="))
+    assert re.search(r"check sums, default: ValueError\(.*\), at benchproof_sums.py:\d+", command("run", "r", expect=1))
+    assert workspace.export()["checks"] == []
+    workspace.write("packages/benchproof_sums.py", source)
+    command("run", "r", "--resume")
+    assert workspace.export()["checks"][0]["total"] == 40
+
+
+def test_every_file_that_a_check_reads_is_recorded(workspace, command):
+    for name in "ab":
+        workspace.write(f"{name}.jsonl", '{"sum": "1 + 2"}\n')
+    reading = """
+    def prepare(self):
+        self.sums = [text for name in "ab" for text in self.read_file(f"{name}.jsonl", lambda line: line["sum"])]
+
+    def questions(self, asker):
+        for number, text in enumerate(self.sums):
+            yield Question(number, text, lambda answer: "3" in answer.text, {"max_tokens": 7})
+"""
+    workspace.write(
+        "packages/benchproof_sums.py", packages.example(PAGE, "python").partition("\n\ndef judge")[0] + reading
+    )
+    command("run", "r")
+    assert [source.name for source in workspace.runs()[0].manifest.sources] == ["a.jsonl", "b.jsonl"]
+    assert workspace.export()["checks"][0]["passed"] == 2
+    workspace.write("b.jsonl", '{"total": 3}\n')
+    assert "b.jsonl:1: it has no 'sum'." in command("plan", "r", expect=2)

@@ -13,6 +13,7 @@ MISTAKES = {
     "there is no metric 'output_tok'": {"about": "{{ change('output_tok') }}"},
     "No tokenizer is known": {"workloads": {"w": {"input_tokens": 8}}},
     "can't be read": {"variants": {"a": {"tokenizer": "absent.json"}}, "workloads": {"w": {"input_tokens": 8}}},
+    "does not exist": {"variants": {"a": {"tokenizer": "./absent"}}, "workloads": {"w": {"input_tokens": 8}}},
     "over `max_model_len`": {"variants": {"a": {"tokenizer": "words", "max_model_len": 130}}},
     "can't take a `rate`": {"workloads": {"w": {"trace": "trace.jsonl", "rate": 5}}},
 }

@@ -10,7 +10,7 @@ _KINDS: tuple[tuple[FailureKind, str], ...] = (
     ("timeout", r"timeout ?error|timed out|ReadTimeout"),
     ("truncated", r"PayloadError|IncompleteRead|ServerDisconnected|RemoteProtocolError|cancell?ed"),
     ("connect", r"Connect(or|ion)? ?(Error|Refused)|Cannot connect"),
-    ("http", r"Bad Request|Not FoundFile|Unauthorized|Too Many Requests|Server Error|Bad Gateway|Service Unavailable"),
+    ("http", r"Bad Request|Not Found|Unauthorized|Too Many Requests|Server Error|Bad Gateway|Service Unavailable"),
     ("empty", r"never received a valid chunk"),
 )
 

@@ -17,6 +17,7 @@ from benchproof.record.types import Case, Check, Findings, Source
 from benchproof.record.writer import RunWriter
 from benchproof.spec.checks import CaseKeys
 from benchproof.spec.model import Spec
+from benchproof.text import wording
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Struct)
@@ -34,7 +35,7 @@ class QualityCheck(ABC, Generic[K]):
         self.spec = spec
         self.root = root
         self.report_folder = report_folder
-        self.source: Source | None = None
+        self.sources: list[Source] = []
 
     def prepare(self) -> None:
         """Reads what it needs, so that bad input shows before a launch. `plan` calls it too. Raises InputError."""
@@ -42,7 +43,15 @@ class QualityCheck(ABC, Generic[K]):
 
     def read_file(self, name: str, convert: Callable[[dict[str, Any]], T], noun: str = "cases") -> list[T]:
         """A JSONL file of the project, whose hash the run then records. `convert` raises ValueError for a bad line."""
-        entries, self.source = read_entries(self.root, name, noun, convert)
+
+        def checked(fields: dict[str, Any]) -> T:
+            try:
+                return convert(fields)
+            except KeyError as key:
+                raise ValueError(f"it has no {key}") from None
+
+        entries, source = read_entries(self.root, name, noun, checked)
+        self.sources.append(source)
         return entries
 
     @abstractmethod
@@ -65,7 +74,7 @@ class QualityCheck(ABC, Generic[K]):
 class Question:
     name: str
     prompt: Prompt
-    judge: Callable[[Answer], tuple[bool, str]]  # whether a reply passes, and why
+    judge: Callable[[Answer], tuple[bool, str] | bool]  # whether a reply passes, and why
     fields: dict[str, Any] = field(default_factory=dict)  # further fields of the request
 
 
@@ -88,24 +97,28 @@ class CaseCheck(QualityCheck[C]):
 
     @property
     def origin(self) -> str:
-        if self.source:
-            return f"The cases are from {self.source.name}."
+        if self.sources:
+            return f"The cases are from {self._files}."
         return f"The cases are generated from seed {self.spec.seed}."
 
     def summary(self) -> str:
-        return f"the cases in {self.source.name}" if self.source else "its own cases"
+        return f"the cases in {self._files}" if self.sources else "its own cases"
 
     def is_done(self, variant: str, run: StoredRun) -> bool:
         stored = (check for _, findings in run.findings() for check in findings.checks)
         return any((check.name, check.variant) == (self.name, variant) for check in stored)
 
     def take(self, variant: str, asker: Asker, writer: RunWriter) -> str:
-        about: dict[str, Any] = {"name": self.name, "variant": variant, "source": self.source and self.source.name}
+        about: dict[str, Any] = {
+            "name": self.name,
+            "variant": variant,
+            "source": next((s.name for s in self.sources), None),
+        }
         try:
             asker.require_model()
             cases, answers = self._put(asker)
-            notes = list(self.notes(asker, answers))
-        except Unsupported as reason:
+            notes = [said] if isinstance(said := self.notes(asker, answers), str) else list(said)
+        except (Unsupported, NoAnswer) as reason:
             writer.add_findings(Findings(checks=[Check(**about, unsupported=str(reason))]))
             return f"not supported: {reason}"
         if unanswered := len(cases) - len(answers):
@@ -115,18 +128,24 @@ class CaseCheck(QualityCheck[C]):
         writer.add_findings(Findings(checks=[check]))
         return f"{passed}/{len(cases)}"
 
+    @property
+    def _files(self) -> str:
+        return wording.listing(source.name for source in self.sources)
+
     def _put(self, asker: Asker) -> tuple[list[Case], list[Answer]]:
         cases, answers, max_tokens = [], [], self.keys.max_tokens
         for turn, question in enumerate(self.questions(asker)):
             try:
-                answer = asker.chat(question.prompt, max_tokens, turn, **question.fields)
+                answer = asker.chat(question.prompt, **{"max_tokens": max_tokens, "turn": turn} | question.fields)
             except NoAnswer as error:
-                cases.append(Case(name=question.name, passed=False, reason=str(error)))
+                cases.append(Case(name=str(question.name), passed=False, reason=str(error)))
                 continue
-            passed, reason = question.judge(answer)
+            verdict = question.judge(answer)
+            passed, why = verdict if isinstance(verdict, tuple) else (verdict, None)
+            reason = str(why or ("it passed" if passed else "it failed"))
             if answer.cut_off and not passed:
-                reason += f"; the reply was cut off at max_tokens, {max_tokens}"
-            cases.append(Case(name=question.name, passed=bool(passed), reason=reason, reply=answer.stored()))
+                reason += f"; the reply was cut off at max_tokens, {question.fields.get('max_tokens', max_tokens)}"
+            cases.append(Case(name=str(question.name), passed=bool(passed), reason=reason, reply=answer.stored()))
             answers.append(answer)
         if not answers:
             raise Unsupported(f"no case got an answer. The first: {cases[0].reason}" if cases else "it has no cases.")

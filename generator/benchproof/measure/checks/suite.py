@@ -1,6 +1,8 @@
 """Finds checks through their entry points, and takes a spec's. What is done is read from the run, so a resumed one
 repeats nothing."""
 
+import traceback
+from collections.abc import Collection
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 import msgspec
 
 from benchproof.engines.deploy.deployment import Say
-from benchproof.errors import InputError
+from benchproof.errors import BenchproofError, InputError
 from benchproof.measure.checks.asking import Asker
 from benchproof.measure.checks.check import QualityCheck
 from benchproof.measure.target import Target
@@ -22,9 +24,10 @@ from benchproof.spec.model import Spec
 from benchproof.spec.schema import AddedChecks
 
 
-def added_checks() -> AddedChecks:
-    """The keys of the checks that other packages have installed."""
-    return {name: _load(name).Keys for name in _installed() if name not in traits(Checks)}
+def added_checks(names: Collection[str] | None = None) -> AddedChecks:
+    """The keys of the checks that other packages have installed. Only those in `names` are imported."""
+    wanted = _installed() if names is None else {name.lower() for name in names}
+    return {name: _load(name).Keys for name in _installed() if name in wanted and name not in traits(Checks)}
 
 
 @cache
@@ -50,6 +53,7 @@ class Suite:
 
     def __init__(self, spec: Spec, root: Path, report_folder: Path) -> None:
         self._spec = spec
+        self.broken: set[tuple[str, str]] = set()  # a check and a variant
         self._checks: list[QualityCheck[Any]] = []
         for name, given in spec.checks.chosen().items():
             kind = _load(name)
@@ -62,21 +66,29 @@ class Suite:
 
     @property
     def sources(self) -> list[Source]:
-        return list(dict.fromkeys(check.source for check in self._checks if check.source))
+        return list(dict.fromkeys(source for check in self._checks for source in check.sources))
 
     def summary(self) -> list[str]:
         return [f"{check.name}: {check.summary()}" for check in self._checks]
 
     def pending(self, variant: str, writer: RunWriter) -> list[QualityCheck[Any]]:
         run = open_run(writer.folder)
-        return [check for check in self._checks if not check.is_done(variant, run)]
+        untried = (check for check in self._checks if (check.name, variant) not in self.broken)
+        return [check for check in untried if not check.is_done(variant, run)]
 
-    def run(self, variant: str, target: Target, writer: RunWriter, say: Say) -> None:
-        """Raises EngineError if the server goes away."""
+    def run(self, variant: str, target: Target, writer: RunWriter, say: Say, fail: Say) -> None:
+        """Raises EngineError if the server goes away. A check whose own code fails is left for `--resume`."""
         asker = Asker(target, self._spec.checks)
         for check in self.pending(variant, writer):
-            if outcome := check.take(variant, asker, writer):
-                say(f"check {check.name}, {variant}: {outcome}")
+            try:
+                if outcome := check.take(variant, asker, writer):
+                    say(f"check {check.name}, {variant}: {outcome}")
+            except (BenchproofError, OSError):
+                raise
+            except Exception as error:  # noqa: BLE001  (another package's bug must not cost the other variants' rounds)
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                self.broken.add((check.name, variant))
+                fail(f"check {check.name}, {variant}: {error!r}, at {Path(place.filename).name}:{place.lineno}")
 
     def finish(self, writer: RunWriter, say: Say) -> None:
         for check in self._checks:

@@ -74,6 +74,8 @@ class FileTokenizer:
 def tokenizer_for(driver: Driver, root: Path, fetch: bool = True) -> Tokenizer:
     """Without `fetch`, one from the Hub must be in its cache."""
     engine = driver.engine
+    if engine.tokenizer and engine.tokenizer.startswith(".") and not (root / engine.tokenizer).exists():
+        raise InputError(f"The tokenizer {engine.tokenizer} does not exist. A path is relative to the project.")
     if name := engine.tokenizer or driver.default_tokenizer:
         return load_tokenizer(name, engine.revision if name == engine.model else None, root, fetch)
     # A bare name such as `default` is a server's label, and is not looked up on the Hub.

@@ -74,6 +74,7 @@ def measure(
         visits.take_all()
         unchecked = any(prepared.checks.pending(variant, writer) for variant in prepared.plan.checked)
         reason = "an engine failed" if unchecked or due.untaken() else None
+        reason = "the code of a check failed" if prepared.checks.broken else reason
         if schedule.last_round is not None:
             reason = f"its time limit ended it after round {schedule.last_round}"
         writer.close(reason)

@@ -79,7 +79,7 @@ class Visits:
     def _check(self, served: Serving) -> None:
         self._progress.begin(f"checking {served.launch.variant}")
         try:
-            self._prepared.checks.run(served.launch.variant, self._target(served), self._writer, self._say)
+            self._prepared.checks.run(served.launch.variant, self._target(served), self._writer, self._say, self._fail)
         except EngineError as error:
             served.deployment.check_alive(wait_s=1)  # its log tells more
             if not served.deployment.shared_address:

@@ -23,7 +23,8 @@ from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.latency import tpot_us
 from benchproof.record.reader import open_run
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, Check, Figure, Request
+from benchproof.spec.page import Claim
 
 ExportRow = dict[str, Any]
 TABLES = ("cells", "rounds", "probes", "comparisons", "limitations", "figures", "claims", "checks", "runs", "sources")
@@ -123,18 +124,46 @@ def request_rows(report: Report, runs_folder: Path) -> Iterator[ExportRow]:
                 yield where | {"request": index} | latencies | structs.asdict(request) | _file(sent.run, sent.file)
 
 
+def columns_when_empty(table: str) -> list[str]:
+    """The main columns of a table, for a reader that expects them even where there is no row."""
+    own = {
+        "requests": (
+            "run",
+            "round",
+            "simulated",
+            "request",
+            "ttft_ms",
+            "tpot_ms",
+            "e2e_ms",
+            *Request.__struct_fields__,
+        ),
+        "comparisons": ("baseline", "metric", "change_pct", "low_pct", "high_pct", "verdict"),
+        "cells": ("rounds", *METRICS),
+        "rounds": ("run", "round", *METRICS),
+        "probes": ("run", "round", *METRICS, "passed"),
+    }
+    others = {
+        "limitations": ("code", "severity", "text"),
+        "figures": Figure.__struct_fields__,
+        "claims": (*Claim.__struct_fields__, "text", "status"),
+        "checks": (*Check.__struct_fields__, "low", "high"),
+        "runs": ("run", "kind", "role"),
+    }
+    return [*Cell.__struct_fields__, *own[table]] if table in own else list(others.get(table, ()))
+
+
 def to_csv(rows: Iterable[ExportRow]) -> str:
     out = io.StringIO()
     write_csv(rows, out)
     return out.getvalue()
 
 
-def write_csv(rows: Iterable[ExportRow], out: TextIO) -> None:
+def write_csv(rows: Iterable[ExportRow], out: TextIO, if_empty: Iterable[str] = Cell.__struct_fields__) -> None:
     """The first row gives the columns."""
     rest = iter(rows)
     first = next(rest, None)
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(first or Cell.__struct_fields__)
+    writer.writerow(first or if_empty)
     if first:
         values = (map(row.get, first) for row in chain([first], rest))
         writer.writerows([v if type(v) in _PLAIN else _csv_value(v) for v in row] for row in values)

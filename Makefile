@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: test demo site serve lint generated test-transformers test-engines test-ray bench bench-render test-site test-wheel test-lowest
+.PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-ray bench bench-render test-site test-wheel test-lowest
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
+
+test-slow: .venv/dev.done
+	$(BIN)/pytest --quiet --numprocesses 2 -m slow
 
 demo: .venv/transformers.done
 	$(BIN)/benchproof run demo

@@ -14,6 +14,7 @@ from tests.support.packages import example
 from tests.support.scripted import healthy, plain
 
 
+@pytest.mark.slow
 def test_the_manuals_notebook_runs_inside_an_event_loop(workspace):
     workspace.cli("init")
     names = {}

@@ -32,6 +32,7 @@ def test_the_first_report_earns_the_limitations_that_the_manual_explains(workspa
     assert {"shared-launch", "few-samples"} <= set(workspace.codes())
 
 
+@pytest.mark.slow
 def test_the_gates_example_passes(workspace):
     workspace.write("specs/r.yml", EXAMPLES["claims-0"])
     workspace.cli("run", "r", "--set", "rounds=3")

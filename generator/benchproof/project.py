@@ -10,6 +10,11 @@ from benchproof.errors import InputError, suggest
 SPEC_SUFFIXES = (".yml", ".yaml")
 
 
+def is_litter(name: str) -> bool:
+    """What macOS and Windows leave beside files that they show, copy or pack."""
+    return name in (".DS_Store", "Thumbs.db", "desktop.ini", "__MACOSX") or name.startswith("._")
+
+
 @dataclass(frozen=True)
 class Project:
     root: Path

@@ -50,6 +50,7 @@ def test_with_nothing_to_judge_the_gate_does_not_pass(lab, gate):
     assert "Add `claims`" in gate(expect=2)
 
 
+@pytest.mark.slow
 def test_real_processes_15_percent_slower_fail_and_identical_ones_pass(workspace):
     # A request is one long wait, so that a busy machine's delays are a small share of it.
     engine = {"driver": "sim", "ttft_ms": 1000, "tpot_ms": 1}

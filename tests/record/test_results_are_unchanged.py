@@ -46,6 +46,7 @@ def results(export):
     )
 
 
+@pytest.mark.slow
 @seeded
 @given(SETTINGS, SETTINGS, st.tuples(SETTINGS, SETTINGS), SETTINGS, st.sampled_from(["env", "headers", "options"]))
 @example({"HF_TOKEN": RANDOM[0]}, {"HF_TOKEN": RANDOM[1]}, ({}, {}), {"DB_PWD": "concurrency"}, "env")
@@ -65,6 +66,7 @@ def test_of_measured_runs(a, b, bodies, environment, key):
     assert measured(show=[]) == measured(show=list(NAMES))
 
 
+@pytest.mark.slow
 @seeded
 @given(st.lists(st.tuples(VALUES, VALUES), min_size=2, max_size=4), st.sampled_from(NAMES), SETTINGS)
 @example([(RANDOM[0], RANDOM[0]), (RANDOM[1], RANDOM[0]), (RANDOM[0], RANDOM[0])], "HF_TOKEN", {})

@@ -7,6 +7,7 @@ import click
 
 from benchproof.cli.site import trust_option
 from benchproof.errors import InputError, IntegrityError
+from benchproof.text.terminal import printable
 
 if TYPE_CHECKING:
     from benchproof.project import Project
@@ -63,7 +64,11 @@ def _verify_site(project: "Project", site: Path, trust_config: bool) -> None:
 
     check = check_site(project, site, trust_config)
     if not check.differing:
-        click.echo(f"{site}: all {check.files} files are identical to a new build")
+        if check.other_tools:
+            click.echo(f"{site}: it matches. Every page is identical to a new build, though the tools differ:")
+            click.echo("\n".join(f"  {printable(line)}" for line in check.other_tools))
+        else:
+            click.echo(f"{site}: all {check.files} files are identical to a new build")
         return
     rest = len(check.differing) - _FILES_SHOWN
     lines = [*check.differing[:_FILES_SHOWN], *[f"and {rest} more files"] * (rest > 0), "", check.cause]

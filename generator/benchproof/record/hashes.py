@@ -3,9 +3,11 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from benchproof.errors import IntegrityError
+from benchproof.text.textfile import CONFLICT, conflict_line
 
 _LINE = re.compile(r"([0-9a-f]{64}) [ *](.+)")
 
@@ -24,6 +26,8 @@ def format_sums(sums: Mapping[str, str]) -> bytes:
 
 
 def parse_sums(data: bytes, where: str) -> dict[str, str]:
+    if marker := conflict_line(data.decode(errors="replace")):
+        raise IntegrityError(f"{where}:{marker}: {CONFLICT}")
     sums = {}
     whole_lines = data[: data.rfind(b"\n") + 1]  # a crash can cut the last one short
     for number, line in enumerate(whole_lines.decode(errors="replace").splitlines(), 1):
@@ -34,8 +38,9 @@ def parse_sums(data: bytes, where: str) -> dict[str, str]:
     return sums
 
 
+@cache
 def source_sha256() -> str:
     """The hash of the SHA256SUMS list of this package's Python files."""
     package = Path(__file__).parent.parent
-    sums = {path.relative_to(package).as_posix(): sha256_file(path) for path in package.rglob("*.py")}
+    sums = {path.relative_to(package).as_posix(): sha256_file(path) for path in package.rglob("[!.]*.py")}
     return sha256(format_sums(sums))

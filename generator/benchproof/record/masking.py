@@ -134,16 +134,16 @@ class Masker:
         return text
 
     @cached_property
-    def _known(self) -> "_Search":
-        return _Search(self._secrets)
+    def _known(self) -> "_KnownSecrets":
+        return _KnownSecrets(self._secrets)
 
     @cached_property
-    def _random(self) -> "_Search":
+    def _random(self) -> "_KnownSecrets":
         """The secrets that no setting could equal by chance."""
-        return _Search([secret for secret in self._secrets if not is_plain(secret)])
+        return _KnownSecrets([secret for secret in self._secrets if not is_plain(secret)])
 
 
-class _Search:
+class _KnownSecrets:
     """Finds known secrets in any of their spellings, in a time that does not grow with their number."""
 
     def __init__(self, secrets: list[str]) -> None:

@@ -14,17 +14,18 @@ import msgspec
 from msgspec import structs
 
 from benchproof.errors import InputError, IntegrityError
+from benchproof.project import is_litter
 from benchproof.record import layout
 from benchproof.record.hashes import parse_sums, sha256
 from benchproof.record.repair import repaired
 from benchproof.record.secrets import MASK
 from benchproof.record.types import FORMAT_VERSION, Begun, Findings, Manifest, Request, Round
+from benchproof.text.textfile import CONFLICT, conflict_line
 
 T = TypeVar("T")
 
 MAX_ROUND_MB = 2048
 _LFS_POINTER = b"version https://git-lfs"
-_LITTER = frozenset({".DS_Store", "Thumbs.db"})
 
 
 class _Versioned(msgspec.Struct):
@@ -62,7 +63,7 @@ class StoredRun:
 
     def round(self, name: str) -> Round:
         where = describe(self.folder, name)
-        lines = _unpack(self.read(name), where)
+        lines = unpack(self.read(name), where, MAX_ROUND_MB)
         header = _decode(next(lines, b""), Round, where)
         return structs.replace(header, requests=[_decode(line, Request, where) for line in lines])
 
@@ -85,12 +86,14 @@ class StoredRun:
     def unsealed(self) -> list[str]:
         """Files that SHA256SUMS does not list, apart from those that an open run is still writing."""
         expected = {*self.sums, layout.SUMS, *(() if self.closed else layout.OPEN_FILES)}
-        paths = (path for path in self.folder.rglob("*") if not path.is_dir() and path.name not in _LITTER)
+        paths = (path for path in self.folder.rglob("*") if not path.is_dir() and not is_litter(path.name))
         return sorted({path.relative_to(self.folder).as_posix() for path in paths} - expected)
 
 
 def run_folders(report_folder: Path) -> list[Path]:
-    return sorted(path for path in report_folder.glob("*") if path.is_dir() and path.name[0] != ".")
+    return sorted(
+        path for path in report_folder.glob("*") if path.is_dir() and path.name[0] != "." and not is_litter(path.name)
+    )
 
 
 def open_runs(report_folder: Path) -> list[StoredRun]:
@@ -136,6 +139,8 @@ def read_file(folder: Path, name: str, expected: str | None = None) -> bytes:
         raise IntegrityError(f"{where}: a Git LFS pointer in place of the file. Run `git lfs pull`.")
     if expected is None or digest == expected:
         return data
+    if line := conflict_line(data.decode(errors="replace")):
+        raise IntegrityError(f"{where}:{line}: {CONFLICT}")
     if sha256(data.replace(b"\r\n", b"\n")) == expected:
         raise IntegrityError(f"{where}: changed to CRLF line ends. Add `runs/** -text` to .gitattributes.")
     raise IntegrityError(f"{where}: changed since it was sealed.")
@@ -150,13 +155,14 @@ def describe(folder: Path, name: str) -> str:
     return f"runs/{folder.parent.name}/{folder.name}/{name}"
 
 
-def _unpack(data: bytes, where: str) -> Iterator[bytes]:
-    left = MAX_ROUND_MB * 2**20
+def unpack(data: bytes, where: str, limit_mb: int) -> Iterator[bytes]:
+    """The lines of a run's gzip file, up to a limit."""
+    left = limit_mb * 2**20
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
             while line := file.readline(left + 1):
                 if (left := left - len(line)) < 0:
-                    raise InputError(f"{where}: it unpacks to more than the limit of {MAX_ROUND_MB} MB.")
+                    raise InputError(f"{where}: it unpacks to more than the limit of {limit_mb} MB.")
                 yield line
     except (OSError, EOFError, zlib.error) as error:
         raise IntegrityError(f"{where}: not a whole gzip file ({error}).") from None

@@ -54,9 +54,10 @@ def exclusive(runs: Path) -> Iterator[None]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError("Another benchproof is writing to runs/. Wait for it to end.") from None
-        # Git must not change the line ends of hashed files, whatever the project's own attributes say.
-        if not (attributes := runs / ".gitattributes").exists():
-            attributes.write_text("* -text\n")
+        # Git must not change the line ends of hashed files, nor add the drafts that a killed command leaves.
+        for name, text in ((".gitattributes", "* -text\n"), (".gitignore", "/*/.*/\n.*.tmp\n")):
+            if not (runs / name).exists():
+                (runs / name).write_text(text)
         yield
     finally:
         os.close(handle)

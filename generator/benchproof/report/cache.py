@@ -1,11 +1,13 @@
 """Keeps slow results by the hash of all that they depend on. The cache is the user's, so no project can bring its own,
 and deleting it changes nothing but the time that a build takes."""
 
+import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -18,10 +20,12 @@ from benchproof.report.site.stamp import tool_versions
 T = TypeVar("T")
 
 KEPT_DAYS = 30
+_SEAL_BYTES = 32
+_in_use = ContextVar("in_use", default=True)
 
 
 class Cached(Generic[T]):
-    """The place of one result. A cache that can't be read or written is an empty one."""
+    """The place of one result. An entry that can't be read, or that is not as it was written, is no entry."""
 
     def __init__(self, kind: type[T], *inputs: object) -> None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchproof" / "built"
@@ -30,20 +34,39 @@ class Cached(Generic[T]):
 
     def get(self) -> T | None:
         with suppress(OSError, DecodeError, UnicodeDecodeError):
-            return msgpack.decode(self._path.read_bytes(), type=self._kind)
+            data = self._path.read_bytes() if _in_use.get() else b""
+            if data[:_SEAL_BYTES] == self._seal(payload := data[_SEAL_BYTES:]):
+                return msgpack.decode(payload, type=self._kind)
         return None
 
     def put(self, value: T) -> None:
+        if not _in_use.get():
+            return
         with suppress(OSError, OverflowError):
             _prepare(self._path.parent)
             with tempfile.NamedTemporaryFile(dir=self._path.parent, delete=False) as draft:
-                draft.write(msgpack.encode(value))
+                payload = msgpack.encode(value)
+                draft.write(self._seal(payload) + payload)
             Path(draft.name).replace(self._path)
 
     def get_or(self, make: Callable[[], T]) -> T:
         if (value := self.get()) is None:
             self.put(value := make())
         return value
+
+    def _seal(self, payload: bytes) -> bytes:
+        """It covers the entry's name too, so that no entry can stand in for another."""
+        return hashlib.sha256(self._path.name.encode() + payload).digest()
+
+
+@contextmanager
+def without_cache() -> Iterator[None]:
+    """Nothing is read from the cache or put in it, so that a check rests on the records alone."""
+    token = _in_use.set(False)
+    try:
+        yield
+    finally:
+        _in_use.reset(token)
 
 
 _tools = cache(tool_versions)

@@ -44,6 +44,7 @@ def test_a_worker_that_leaves_the_engines_group_is_ended_too(workspace, vllm):
     wait_until(lambda: not is_running(int((workspace.root / "stray").read_text())), seconds=20)
 
 
+@pytest.mark.slow
 def test_an_engine_killed_in_a_round_costs_its_turn_and_the_rest_is_resumed(workspace, vllm):
     workloads = {"first": WORKLOAD, "hit": WORKLOAD | {"output_tokens": 5000, "requests": 1}, "last": WORKLOAD}
     variants = {"a": vllm, "b": {"driver": "sim"}}

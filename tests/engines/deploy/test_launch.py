@@ -46,6 +46,7 @@ def test_the_whole_group_is_stopped_and_the_log_is_kept_clean(workspace):
     assert str(workspace.root) not in stored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_no_engine_and_keeps_the_sealed_rounds(workspace, number):
     workloads = {"quick": WORKLOAD, "endless": WORKLOAD | {"output_tokens": 10_000}}

@@ -51,6 +51,7 @@ def stopped(workspace, keys):
     workspace.cli("run", "r", "--time-limit", "0.001s", "--set", "seed=7")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "status", "rounds"), [(signal.SIGKILL, -9, 2), (signal.SIGINT, 130, 1)])
 def test_a_signal_at_any_write_loses_at_most_the_round_in_progress(workspace, keys, server, number, status, rounds):
     workspace.spec(**keys | {"rounds": rounds})

@@ -60,6 +60,7 @@ def test_every_kind_of_load_merges_into_the_round_that_one_process_gives(workspa
     assert own_workers() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_worker_marks_its_round_incomplete_and_is_replaced(workspace, serve, monkeypatch, ending):
     once = threading.Lock()

@@ -15,6 +15,7 @@ def repository(lab, monkeypatch):
     return repository
 
 
+@pytest.mark.slow
 def test_a_new_version_leaves_the_old_one_and_lists_the_runs_lost_since(lab, repository, tmp_path):
     lost = lab.run()
     first = repository.commit()
@@ -34,6 +35,7 @@ def test_a_new_version_leaves_the_old_one_and_lists_the_runs_lost_since(lab, rep
     assert f"Check out commit {first}" in lab.workspace.cli("verify", "--site", pages / "v1", expect=1).stderr
 
 
+@pytest.mark.slow
 def test_replacing_a_version_takes_force(lab, repository):
     lab.workspace.cli("publish", "v1")
     lab.spec(title="Mended", page={"charts": []})

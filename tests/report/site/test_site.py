@@ -22,6 +22,7 @@ def site(lab):
     return lab.workspace.root / "site"
 
 
+@pytest.mark.slow
 def test_builds_in_other_folders_time_zones_locales_and_days_are_identical(lab, tmp_path):
     lab.spec({"concurrency": [1, 4]}, page={"charts": ["throughput", "changes"]}).run(b={"speed": [1, 1.1, 1.2]})
     lab.workspace.cli("build")
@@ -102,6 +103,7 @@ def test_no_link_leads_a_build_out_of_the_project(lab, tmp_path, link):
     assert [path.name for path in outside.iterdir()] == ["private"]
 
 
+@pytest.mark.slow
 def test_the_preview_follows_a_changed_spec(lab):
     def shows(text):
         with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/reports/r/") as reply:
@@ -120,6 +122,7 @@ def test_the_preview_follows_a_changed_spec(lab):
     assert server.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_cached_build_a_new_one_and_plain_mkdocs_give_the_same_pages(lab, site, tmp_path):
     new = hashes(site)
     lab.workspace.cli("build")

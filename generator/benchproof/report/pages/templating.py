@@ -36,7 +36,7 @@ class Templates:
         self._jinja.filters |= {"block": md.Md, "indented": md.indent, "paragraphs": md.paragraphs}
         self.overrides: dict[str, str] = {}
         self._own: dict[str, tuple[str, str]] = {}
-        for path in sorted((project.specs / "templates").glob(f"*{SUFFIX}")) if project else ():
+        for path in sorted((project.specs / "templates").glob(f"[!.]*{SUFFIX}")) if project else ():
             assert project
             section, name = path.name.removesuffix(SUFFIX), project.show(project.inside(path))
             if section not in SECTIONS:

@@ -1,5 +1,6 @@
 """Builds the site with MkDocs. A build that fails leaves the last good site."""
 
+import fcntl
 import html
 import logging
 import os
@@ -38,12 +39,29 @@ def build_site(project: Project, rendering: Rendering, target: Path, trust_confi
 
 
 def replace_site(project: Project, rendering: Rendering, trust_config: bool = False) -> None:
-    with tempfile.TemporaryDirectory(prefix=".site-", dir=project.root) as scratch:
-        new = Path(scratch) / "new"
+    with _scratch(project.root) as scratch:
+        new = scratch / "new"
         build_site(project, rendering, new, trust_config)
         if project.site.exists() or project.site.is_symlink():
-            project.site.rename(Path(scratch) / "old")
+            project.site.rename(scratch / "old")
         new.rename(project.site)
+
+
+@contextmanager
+def _scratch(root: Path) -> Iterator[Path]:
+    """A folder beside the site, so that the new one can be renamed into place. If the build is killed, git ignores
+    what is left, and the next build removes it. Builds of one project take turns."""
+    handle = os.open(root, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        for left in root.glob(".site-????????"):
+            if {path.name for path in left.glob("*")} <= {".gitignore", "new", "old"}:
+                shutil.rmtree(left, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=".site-", dir=root) as scratch:
+            (Path(scratch) / ".gitignore").write_text("*\n")
+            yield Path(scratch)
+    finally:
+        os.close(handle)
 
 
 def _run_mkdocs(project: Project, docs: Path, target: Path, generated: GeneratedFiles, warnings: list[str]) -> None:

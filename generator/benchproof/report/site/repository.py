@@ -34,7 +34,7 @@ class Repository:
 
     def uncommitted(self) -> list[str]:
         """What goes into the site and is not in the commit. An ignored file is as absent there as an untracked one."""
-        inputs = ("specs", "runs", "docs", "mkdocs.yml", ":!docs/reports", ":!*.DS_Store")
+        inputs = ("specs", "runs", "docs", "mkdocs.yml", ":!docs/reports", ":!*.DS_Store", ":!*/._*")
         changed = self.git("diff", "--name-only", "--relative", "-z", "HEAD", "--", *inputs)
         untracked = self.git("ls-files", "--others", "-z", "--", *inputs)
         return sorted(filter(None, (changed + untracked).split("\0")))

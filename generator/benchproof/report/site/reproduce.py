@@ -4,9 +4,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
 from benchproof.errors import InputError
-from benchproof.project import Project
-from benchproof.record.hashes import sha256_file
+from benchproof.project import Project, is_litter
+from benchproof.record.hashes import sha256, sha256_file
+from benchproof.report.cache import without_cache
 from benchproof.report.site.build import build_site
 from benchproof.report.site.render import FOLDER, render
 from benchproof.report.site.stamp import STAMP, Stamp
@@ -37,11 +40,13 @@ def check_site(project: Project, site: Path, trust_config: bool) -> SiteCheck:
             f"{site} has no {FOLDER}/{STAMP}. Give the folder of a built site, or of one published version."
         )
     theirs = Stamp.decode(textfile.read_bytes(stamp_path, str(stamp_path), 64), str(stamp_path))
-    rendering = render(project, theirs.published)
-    with tempfile.TemporaryDirectory() as scratch:
+    with without_cache(), tempfile.TemporaryDirectory() as scratch:
+        rendering = render(project, theirs.published)
         build_site(project, rendering, Path(scratch), trust_config)
         built, given = _hashes(Path(scratch)), _hashes(site)
     ours = rendering.stamp
+    # The stamp names the tools. That alone makes no page differ.
+    built[f"{FOLDER}/{STAMP}"] = sha256(structs.replace(ours, tools=theirs.tools).encode())
     return SiteCheck(
         files=len(built),
         differing=_compare(given, built, "", ("differs", "is only in the site", "is missing from the site")),
@@ -62,7 +67,7 @@ _DATA_WORDS = ("has changed", "is not in this project", "is new")
 
 
 def _hashes(folder: Path) -> dict[str, str]:
-    files = (path for path in folder.rglob("*") if path.is_file() or path.is_symlink())
+    files = (path for path in folder.rglob("*") if (path.is_file() or path.is_symlink()) and not is_litter(path.name))
     return {path.relative_to(folder).as_posix(): "link" if path.is_symlink() else sha256_file(path) for path in files}
 
 

@@ -14,6 +14,7 @@ from benchproof.errors import InputError
 from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.parsing.overrides import MERGE, overridden
 from benchproof.spec.parsing.scalars import UNSEEN, has_separators, scalar, split_numbers
+from benchproof.text.textfile import CONFLICT, conflict_line
 
 Schema = dict[str, Any]
 Entries = dict[str, tuple[yaml.Node, yaml.Node]]
@@ -37,6 +38,8 @@ class Document:
         self._values = self._characters = 0
         self.problems: list[Problem] = []  # those that the data no longer shows
         self._readings: list[Problem] = []
+        if marker := conflict_line(text):
+            raise InputError(f"{name}:{marker}: {CONFLICT}")
         root = self._compose(text)
         for override in overrides:
             root = root and overridden(root, override)

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
+from benchproof.measure.checks.fidelity import scores
+from benchproof.record.masking import Masker
+from benchproof.record.writer import RunWriter, compress
 from tests.support.model_server import distribution, scoring_model, tokenize
 from tests.support.scripted import healthy, plain
 
@@ -95,3 +98,13 @@ def test_an_earlier_runs_scores_stand_in_for_the_reference(compare, workspace):
     assert earlier in kl["note"]
     assert "scored another text" in compare({"run": earlier, "positions": 3}, 2, new=scoring_model("vllm"))
     assert "has no run 'never'" in compare({"run": "never"}, 2, new=scoring_model("vllm"))
+
+
+def test_stored_scores_that_unpack_too_far_are_refused(workspace, monkeypatch):
+    workspace.spec(engine={"driver": "sim"}, checks={"fidelity": {"reference": "default"}})
+    writer = RunWriter.create(workspace.project.runs / "r", "measured", "", Masker(workspace.root))
+    writer.add_file(scores.file_name("default"), compress([b" " * 2**21]))
+    writer.close()
+    monkeypatch.setattr(scores, "MAX_SCORES_MB", 1)
+    said = workspace.cli("plan", "r", "--set", f"checks.fidelity.run={writer.manifest.run}", expect=2).stderr
+    assert "unpacks to more than the limit of 1 MB" in said

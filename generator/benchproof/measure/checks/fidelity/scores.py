@@ -1,8 +1,6 @@
 """A variant's scores of the fidelity text: how they are taken, and how a run stores them."""
 
-import gzip
 import math
-import zlib
 from collections.abc import Iterator
 
 import msgspec
@@ -13,11 +11,12 @@ from benchproof.measure.checks.fidelity.divergence import Top
 from benchproof.measure.checks.fidelity.logprobs import find_scorer, tokenize
 from benchproof.record.hashes import sha256
 from benchproof.record.layout import slug
-from benchproof.record.reader import StoredRun, describe
+from benchproof.record.reader import StoredRun, describe, unpack
 from benchproof.record.types import Record
 from benchproof.record.writer import compress
 
 FOLDER = "logprobs"
+MAX_SCORES_MB = 512  # unpacked: enough for the most positions that a spec can ask for, scored twice
 
 # Tokenized with the passages, so that tokenizers which agree on those still show their differences.
 _TOKENIZER_TEST = (
@@ -85,6 +84,8 @@ def read_scores(run: StoredRun, variant: str) -> Scores | None:
     if (name := file_name(variant)) not in run.sums:
         return None
     try:
-        return msgspec.json.decode(gzip.decompress(run.read(name)), type=Scores)
-    except (msgspec.DecodeError, OSError, EOFError, zlib.error) as error:
+        return msgspec.json.decode(
+            b"".join(unpack(run.read(name), describe(run.folder, name), MAX_SCORES_MB)), type=Scores
+        )
+    except (msgspec.DecodeError, RecursionError) as error:
         raise IntegrityError(f"{describe(run.folder, name)}: not a valid record ({error}).") from None

@@ -6,6 +6,7 @@ from tests.support.scripted import healthy, plain
 
 WORKLOADS = {"w": {"input_tokens": 4, "output_tokens": 2, "requests": 2, "warmup": 0}}
 JSON = ["--extra-config", '{"region": "eu", "accessKey": "planted-json"}']
+FORMS = ["--seed", "1", "-hft", "planted-short", "--password", "-plantedX9q2", "--api-key=a", "planted-second"]
 # Prints all that it was given, in several spellings and at the edge of a long line, and then dies.
 TELLTALE = """
 import json, os, sys, urllib.parse
@@ -28,13 +29,15 @@ def test_no_secret_is_stored_shown_or_published(workspace, serve, monkeypatch):
     launched = {
         "driver": "command",
         "command": f"'{sys.executable}' telltale.py --port {{port}} --password 'p&ss planted-command'",
-        "args": ["--api-key", "planted-arg-1", "planted-arg-2", '--hf-token=a,"planted-equals', "--seed", "1", *JSON],
+        "args": ["--api-key", "planted-arg-1", "planted-arg-2", '--hf-token=a,"planted-equals', *FORMS, *JSON],
         "env": {
             "HF_TOKEN": "planted-env",
             "AWS_SECRET_ACCESS_KEY": "it's/planted+quoted\\",
             "API_KEY_PROD": "planted-suffix",
             "OPENAI_KEY_PROD": "planted-stage",
             "DB_PWD": "planted-pwd",
+            "JWTSECRET": "planted-joined",
+            "VLLM_KEY": "planted2024",
             "CACHE": "redis://:planted-redis@127.0.0.1:1/0",
             "STORAGE": "DefaultEndpointsProtocol=https;AccountName=me;AccountKey=planted+account==;EndpointSuffix=x",
             "GITHUB_PAT": "planted-pat",
@@ -81,3 +84,26 @@ def test_a_run_with_secrets_resumes(workspace, serve):
     workspace.cli("run", "r", "--resume", *secret)
     assert len(workspace.rounds()) == 2
     assert "planted" not in workspace.stored_text()
+
+
+def test_settings_that_were_commented_out_are_masked_too(workspace, serve):
+    engine = {"driver": "openai", "url": serve(healthy()).url, "tokenizer": "words"}
+    workspace.spec(engine=engine, workloads=WORKLOADS, rounds=1)
+    spec = workspace.root / "specs/r.yml"
+    comments = """
+  # args: [--api-key, planted-1]
+  # Tried before, and kept for later:
+  # args:
+  #   - --api-key
+  #   - planted-2
+  # headers: {X-Gateway: planted-3-of-many}
+"""
+    spec.write_text(spec.read_text() + comments)
+    workspace.cli("run", "r")
+    assert "planted" not in workspace.stored_text()
+    assert "Tried before, and kept for later" in workspace.stored_text()
+
+
+def test_a_mistake_in_the_spec_does_not_print_its_secret(workspace):
+    workspace.spec(engine={"driver": "sim", "args": "--api-key planted"}, workloads=WORKLOADS)
+    assert "engine.args: expected a list, but found text." in workspace.cli("plan", "r", expect=2).stderr

@@ -23,9 +23,7 @@ class Suspicion(IntEnum):
 
 
 _SHORTEST, _SHORTEST_NUMBER, _LONG = 4, 6, 12
-_ANYWHERE = re.compile(
-    r"(?:^|_)(?:api_?keys?|secrets?|\w*passw(?:or)?d|passphrase|pwd|(?:access|auth|api)_?token)(?:$|_)"
-)
+_ANYWHERE = re.compile(r"(?:api_?keys?|secrets?|passw(?:or)?d|passphrase|(?:^|_)pwd|(?:access|auth|api)_?token)(?:$|_)")
 _AT_THE_END = re.compile(r"(?:credentials?|authorization|cookie|signature|(?:^|_)(?:auth|sig)|_pass|_pat|^token)$")
 # A key or a token of one of these kinds, or from one of these, opens something.
 _ISSUERS = (
@@ -36,15 +34,21 @@ _ISSUERS = (
 _ISSUED = re.compile(rf"(?:^|_)(?:{'|'.join(_ISSUERS.split())})_?(?:key|token)(?:$|_)")
 _FOR_A_STAGE = re.compile(r"_(?:key|token)_(?:prod|production|live|staging|stage|dev|test|backup|old|new)(?:_\d+)?$")
 _KEY_OR_TOKEN = re.compile(r"(?:^|_)(?:keys?|token)(?:$|_)")
-# These say where a secret is kept, or name one of a model's tokens.
-_INNOCENT = re.compile(r"_(?:env|file|path|dir|name|url)$|(?:^|_)(?:eos|bos|pad|unk|sep|cls|mask|stop)_token")
-_PLAIN_HEADER = re.compile(r"content_type|accept.*|user_agent|host|.*version")
+# These say where a secret is kept or what kind it is, or name one of a model's tokens.
+_INNOCENT = re.compile(
+    r"_(?:env|file|path|dir|name|url|map|d?type)$|(?:^|_)(?:eos|bos|pad|unk|sep|cls|mask|stop)_token"
+)
+_PLAIN_HEADER = re.compile(r"content_type|cache_control|accept.*|user_agent|host|.*version")
 _PLACEHOLDER = re.compile(
-    rf"none|null|true|false|empty|<\w+>|\*+|\$\{{?\w+\}}?|{MASK}(?:-[0-9a-f]+)?", re.IGNORECASE | re.ASCII
+    rf"none|null|true|false|empty|disabled|enabled|<\w+>|\*+|\$\{{?\w+\}}?|{MASK}(?:-[0-9a-f]+)?",
+    re.IGNORECASE | re.ASCII,
 )
 _NUMBER = re.compile(r"[-+]?\d[\d.,:_TZ/ +-]*(?:[eE][-+]?\d+)?")  # or a date
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) +")
-_FLAG = re.compile(r"--?[A-Za-z][\w.-]*")
+_FLAG = re.compile(r"--[A-Za-z][\w.-]*|-[A-Za-z][a-z_-]*\d?")
+_SHORT_FLAGS = frozenset({"-hft"})  # llama.cpp's --hf-token
+# How people make up a password: `letmein2024`, `sk-1234`, `Summer!`.
+_MADE_UP = re.compile(r"[A-Za-z]{3}\d{3}|^sk-|[!$%^&*#]")
 
 # Each of these reads a stretch of text at most once, so that time is linear in a log.
 _SHAPES = re.compile(
@@ -83,7 +87,7 @@ def is_plain(value: str) -> bool:
     """Whether a person could have made it up as a name, like `prefix-cache-aware` or `Qwen3-30B-A3B`."""
     if len(value) > _LONGEST_PLAIN or (re.fullmatch(r"[0-9a-fA-F-]{16,}", value) and not is_number(value)):
         return False
-    return is_number(value) or all(map(_is_word, re.findall(r"[A-Za-z0-9]+", value)))
+    return is_number(value) or (not _MADE_UP.search(value) and all(map(_is_word, re.findall(r"[A-Za-z0-9]+", value))))
 
 
 def _is_word(word: str) -> bool:
@@ -169,7 +173,7 @@ class SecretFinder:
             return Suspicion.ORDERED
         if self._is_shown(name) or _INNOCENT.search(plain) or name in ("PWD", "OLDPWD"):
             return Suspicion.NONE
-        if any(pattern.search(plain) for pattern in (_ANYWHERE, _AT_THE_END, _ISSUED, _FOR_A_STAGE)):
+        if name in _SHORT_FLAGS or any(each.search(plain) for each in (_ANYWHERE, _AT_THE_END, _ISSUED, _FOR_A_STAGE)):
             return Suspicion.ALWAYS
         return Suspicion.IF_RANDOM if _KEY_OR_TOKEN.search(plain) else Suspicion.NONE
 
@@ -184,6 +188,7 @@ class SecretFinder:
                 flag = item
                 yield item
             elif equals and re.fullmatch(r"[\w.-]+", own) and (self._is_shown(own) or self._suspicion(own)):
+                flag = own if own.startswith("--") else flag
                 spans = _whole(item[len(own) + 1 :], len(own) + 1, self._suspicion(own)) or self.in_text(item)
                 yield item if self._is_shown(own) else change(item, spans)
             else:

@@ -3,7 +3,9 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 import msgspec
@@ -18,6 +20,7 @@ from benchproof.spec.model import Masking, Spec
 from benchproof.text import wording
 
 _BY_NAME = ("variants", "workloads")  # the keys under these are the user's names for things, and no settings
+_BLOCK = 4  # lines that are read together: a key, a flag and its values
 _PROSE = frozenset({"title", "question", "about", "description", "limitations", "replies"})
 # These hold only names and numbers.
 _UNTOUCHED = (keys_with(Spec, Role.JUDGEMENT, Role.DESCRIPTIVE) | {"masking"}) - _PROSE
@@ -120,7 +123,17 @@ def _settings(data: dict[str, Any]) -> Iterator[Any]:
 def _masked_comments(between: str, masker: Masker) -> str:
     """Between two values stand only punctuation and comments."""
     before, mark, comments = between.partition("#")
-    return before + mark + masker.text(comments) if mark else between
+    return before + mark + masker.knowing(_commented_out(mark + comments, masker)).text(comments) if mark else between
+
+
+def _commented_out(comments: str, masker: Masker) -> Iterator[str]:
+    """The secrets in lines of YAML that were turned into comments, one by one or as a block."""
+    lines = [line.replace("#", "", 1) for line in comments.splitlines() if line.lstrip().startswith("#")]
+    blocks = ("\n".join(lines[start : start + _BLOCK]) for start in range(len(lines)))
+    for text in (*lines, *blocks):
+        with suppress(yaml.YAMLError, RecursionError):
+            if "*" not in text:  # an alias can make a few lines into millions of values
+                yield from masker.finder.find(_plain(_composed(dedent(text))))
 
 
 def _composed(text: str) -> yaml.Node | None:

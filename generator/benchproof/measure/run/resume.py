@@ -55,7 +55,13 @@ def check_same(run: StoredRun, file: SpecFile, only: Only, sources: list[Source]
     """
     if layout.SPEC not in run.sums:
         raise IntegrityError(f"--resume: run {run.id} has no spec. Begin a new run.")
-    then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides, file.document.schema)
+    try:
+        then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides, file.document.schema)
+    except InputError:
+        raise InputError(
+            f"--resume: the spec stored in run {run.id} can't be read back, as when an earlier release masked part of "
+            "it. The run still renders. Begin a new one."
+        ) from None
     overrides = [masked_override(override, masker) for override in file.overrides]
     now = parse_spec(masked_text(file.text, masker), file.document.name, overrides, file.document.schema)
     changes = list(_changes(_definition(then), _definition(now), ()))

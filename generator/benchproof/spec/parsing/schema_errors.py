@@ -13,6 +13,7 @@ from benchproof.spec.parsing.document import Document, Schema, branches, types
 
 Advice = Callable[[str, Collection[str]], str]  # for an unknown key, given the known ones
 
+_ENGINE_TEXTS = frozenset({"args", "env", "headers", "extra_body"})
 _KINDS = {
     "string": "text",
     "integer": "a whole number",
@@ -48,7 +49,10 @@ def _explain(error: ValidationError, root: Schema, advise: Advice) -> Iterator[P
         for cause in causes:
             yield from _explain(cause, root, advise)
     elif error.validator in ("anyOf", "type"):
-        yield Problem(path, f"expected {_expected(schema, root)}, but found {_found(value)}.{_separators(value)}")
+        expected = _expected(schema, root)
+        # Arguments, variables or headers that were written as one text may hold a secret.
+        found = "text" if isinstance(value, str) and not _ENGINE_TEXTS.isdisjoint(path) else _found(value)
+        yield Problem(path, f"expected {expected}, but found {found}.{_separators(value)}")
     elif error.validator == "additionalProperties":
         known = schema.get("properties", {})
         for key in value.keys() - known.keys():

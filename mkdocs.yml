@@ -28,6 +28,7 @@ nav:
       - Importing results: importing.md
       - Maps: maps.md
       - The method: method.md
+      - Conclusions and certainty: conclusions.md
       - Claims and the CI gate: claims.md
       - The site: site.md
       - Publishing and verifying: publishing.md

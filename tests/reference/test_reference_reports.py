@@ -118,7 +118,7 @@ def test_h20_changes_and_verdicts(reports):
     assert (longer["change_pct"], longer["verdict"]) == (approx(38.5, abs=0.05), "better")
     assert 2 < longer["low_pct"] < 38.4 < 38.6 < longer["high_pct"]
     assert report.change(workload="short", concurrency=1)[1] == "equivalent"
-    assert report.concerned("unstable", "workload", "concurrency") == {("long", 1)}
+    assert not report.all("limitations", code="unstable")  # one failed request explains the only wide spread
     assert report.shows("+11.2", "+34.2", "+1.4", "+38.5%", "withheld", "equivalent")
 
 
@@ -174,7 +174,7 @@ def test_mi350p_limitations_name_the_right_cells(reports):
             H200,
             "few-rounds unequal-gpus undeclared-difference queueing cache-hits missing-cells smoke-check summary-only",
         ),
-        (H20, "failed-requests not-paired few-samples unstable summary-only"),
+        (H20, "failed-requests not-paired few-samples summary-only"),
         (
             MI350P,
             "few-rounds few-samples single-wave mixed-curve multi-token-events mixed-definitions not-measured "

@@ -11,10 +11,29 @@ from tests.support.workspace import Workspace
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
+# One failed request explains the spread, and the totals give the lengths.
+NOISE = {("h20-032-vs-033", "unstable"), ("h20-032-vs-033", "outputs-differ")}
+NARROWED = {"unstable", "missing-cells"}  # they leave out what another code says
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("exports/*.json.gz")), ids=lambda path: path.name.partition(".")[0])
 def test_a_committed_report_exports_what_it_did(path, monkeypatch):
     monkeypatch.chdir(ROOT)
     then = json.loads(gzip.decompress(path.read_bytes()))
-    assert_keeps(Workspace(ROOT).export(then["report"]), then)
+    assert_keeps(Workspace(ROOT).export(then["report"]), _corrected(then))
+
+
+def _corrected(then):
+    """Less what was wrong in it. Sentences may be reworded; figures, verdicts and fields may not move."""
+    report = then["report"]
+    then["limitations"] = [one for one in then["limitations"] if (report, one["code"]) not in NOISE]
+    for limitation in then["limitations"]:
+        if limitation["code"] in NARROWED:
+            del limitation["text"], limitation["cells"]
+    for claim in then["claims"]:
+        for judged in (claim, *claim["parts"]):
+            del judged["rounds_needed"]  # it was enough only about half the time
+            judged.pop("evidence", None)
+        if (report, claim["metric"], claim["status"]) == ("llama-cpp-quants", "kl", "holds"):
+            claim |= {"status": "not-shown", "parts": [{"status": "not-shown"}]}  # its KL has no interval
+    return {key: value for key, value in then.items() if key != "answer"}

@@ -45,7 +45,7 @@ class Lab:
 
         Each further keyword is a variant, with any of: `speed`, a number or one for each round; `skip`, the cells
         that are left out; `redo`; `summary`, figures in place of requests; and fields for its `launch`, `round`,
-        every `request`, or the `first` request.
+        every `request`, or the `first` request. Or `requests`, which gives a round's own from its number.
         """
         file = load_spec(self.workspace.project, self.report)
         spec = file.spec
@@ -59,7 +59,7 @@ class Lab:
         }
         folder = self.workspace.project.runs / self.report
         writer = RunWriter.create(
-            folder, kind, "", spec_masker(file, self.workspace.root), HOST, **fields | dict(manifest)
+            folder, kind, file.text, spec_masker(file, self.workspace.root), HOST, **fields | dict(manifest)
         )
         launches = {}
         for number in range(1, spec.rounds + 1):
@@ -112,7 +112,9 @@ def _round(spec, cell, number, launch, change):
         speed = change.get("speed", 1)
         speed = speed(cell) if callable(speed) else speed[number - 1] if isinstance(speed, list) else speed
         count = spec.workloads[cell.workload].requests
-        fields["requests"] = [_request(index, cell.concurrency, speed, change) for index in range(count)]
+        fields["requests"] = change.get("requests", lambda number: None)(number) or [
+            _request(index, cell.concurrency, speed, change) for index in range(count)
+        ]
     return Round(**fields | change.get("round", {}))
 
 

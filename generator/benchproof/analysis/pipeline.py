@@ -1,26 +1,69 @@
 """The steps from a spec and its runs to a report."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
-from benchproof.analysis.conclusions import answer
+from benchproof.analysis.attempts import list_attempts
+from benchproof.analysis.conclusions.change import changes
 from benchproof.analysis.conclusions.citations import Prose, cite_all, review
-from benchproof.analysis.conclusions.claims import judge
+from benchproof.analysis.conclusions.claims import ClaimResult, judge
+from benchproof.analysis.conclusions.quality import quality
+from benchproof.analysis.conclusions.ranking import rankings
+from benchproof.analysis.conclusions.trade_off import trade_offs
 from benchproof.analysis.limitations import Limitation, find_limitations
 from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.report import Report, compare_runs
+from benchproof.analysis.weighing import Weighing
+from benchproof.errors import InputError, suggest
+from benchproof.metrics import METRICS
 from benchproof.record.types import Manifest, Round
 from benchproof.spec.file import SpecFile
 
 
-def analyse(file: SpecFile, runs: list[Run], only: str | None = None) -> Report:
+def analyse(
+    file: SpecFile, runs: list[Run], only: str | None = None, strays: Mapping[str, list[Run]] | None = None
+) -> Report:
     """`runs` are oldest first. With `only`, that run is judged alone, without the prose, which may cite the others."""
     with file.naming():
-        report = compare_runs(file, runs, only)
-        report.limitations = find_limitations(report)
-        report.claims = [judge(report, claim) for claim in file.spec.claims]
-        report.answer = answer.answer(report)
+        measured = compare_runs(file, runs, only)
+        measured.attempts = list_attempts(measured, strays or {}, lambda *then: _judged(compare_runs(*then)))
+        claims = _judged(measured)
+        band = file.spec.noise_band_pct
+        report = replace(
+            measured,
+            comparisons={key: measured.weighing.qualified(one, band) for key, one in measured.comparisons.items()},
+        )
+        report.limitations, report.claims = measured.limitations, claims
         report.prose = Prose("", [], {}) if only else cite_all(report)
+        report.weighing = _weighing(report, report.prose.limitations or file.spec.limitation_texts)
+        report.conclusions = [
+            *(result.conclusion for result in claims),
+            *rankings(report),
+            *changes(report),
+            *trade_offs(report),
+            *quality(report),
+        ]
     return report
+
+
+def _judged(report: Report) -> list[ClaimResult]:
+    report.limitations = find_limitations(report)
+    report.weighing = _weighing(report, report.spec.limitation_texts)
+    return [judge(report, claim) for claim in report.spec.claims]
+
+
+def _weighing(report: Report, texts: list[str]) -> Weighing:
+    own = [(one, text) for one, text in zip(report.spec.limitations, texts, strict=True) if not isinstance(one, str)]
+    for stated, _ in own:
+        known = (*report.spec.variants, *report.variants)
+        for name in (
+            name for name in stated.variants if name not in known and report.cells and not report.selection.judged
+        ):
+            raise InputError(f"limitations: there is no variant '{name}'. {suggest(name, known)}")
+        for name in (name for name in stated.metrics if name not in METRICS):
+            raise InputError(f"limitations: there is no metric '{name}'. {suggest(name, METRICS)}")
+    return Weighing(report.limitations, own)
 
 
 def foresee(file: SpecFile, manifest: Manifest, rounds: list[Round], earlier: list[Run]) -> list[Limitation]:

@@ -16,10 +16,12 @@ from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Spec
 
 if TYPE_CHECKING:
-    from benchproof.analysis.conclusions.answer import AnswerLine
+    from benchproof.analysis.attempts import Attempt
     from benchproof.analysis.conclusions.citations import Prose
     from benchproof.analysis.conclusions.claims import ClaimResult
+    from benchproof.analysis.conclusions.conclusion import Conclusion
     from benchproof.analysis.limitations import Limitation
+    from benchproof.analysis.weighing import Weighing
 
 Sweep = tuple[str | None, str]  # a group and a workload
 
@@ -48,14 +50,24 @@ class Report:
     comparisons: dict[tuple[Cell, str], Comparison]
     figures: list[FigureResult]
     checks: list[CheckResult]
+    attempts: "list[Attempt]" = field(default_factory=list)
     limitations: "list[Limitation]" = field(init=False)
+    weighing: "Weighing" = field(init=False)
     claims: "list[ClaimResult]" = field(init=False)
-    answer: "list[AnswerLine]" = field(init=False)
+    conclusions: "list[Conclusion]" = field(init=False)
     prose: "Prose" = field(init=False)
 
     @property
     def spec(self) -> Spec:
         return self.file.spec
+
+    @property
+    def answer(self) -> "list[Conclusion]":
+        """What the data say of themselves, apart from the author's claims."""
+        return [conclusion for conclusion in self.conclusions if conclusion.kind != "claim"]
+
+    def has(self, code: str, cell: Cell) -> bool:
+        return any(found.rule.code == code and cell in found.cells for found in self.limitations)
 
     @property
     def planned(self) -> bool:

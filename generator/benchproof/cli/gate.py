@@ -1,17 +1,26 @@
 """`benchproof gate`."""
 
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from benchproof.errors import InputError
+
+if TYPE_CHECKING:
+    from benchproof.analysis.conclusions.conclusion import Certainty
 
 
 @click.command()
 @click.argument("report")
 @click.option("--run", "run_id", metavar="ID", help="The run to judge. Default: the latest.")
 @click.option("--allow-not-shown", is_flag=True, help="Pass when the results are too noisy to say.")
-def gate(report: str, run_id: str | None, allow_not_shown: bool) -> None:
+@click.option(
+    "--certainty",
+    type=click.Choice(["high", "moderate", "low", "very-low"], case_sensitive=False),
+    help="Pass only if every claim has at least this certainty.",
+)
+def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Certainty | None") -> None:
     """Judge the claims on one run, and print Markdown.
 
     Exits with 0 if all hold, 1 if one fails or lacks its cells, and 3 if the run can't say.
@@ -27,6 +36,6 @@ def gate(report: str, run_id: str | None, allow_not_shown: bool) -> None:
     if not file.spec.claims:
         raise InputError(f"{file.document.name}: there is nothing to judge. Add `claims`.")
     judged = load_run(project, file, run_id)
-    outcome = decide(judged.claims, allow_not_shown)
+    outcome = decide(judged.claims, allow_not_shown, certainty)
     click.echo(gate_markdown(judged, outcome), nl=False)
     sys.exit(outcome.exit_code)

@@ -21,9 +21,10 @@ def print_summary(report: Report) -> None:
     for sweep in report.sweeps:
         console.print(_table(report, sweep))
     lines = [
-        *map(str, report.answer),
+        *(f"{found} ({found.certainty} certainty)" for found in report.answer),
         *(
-            f"Claim {result.status}{' in this run' * ('missing' in result.causes)}: {result.text}"
+            f"Claim {result.status}{' in this run' * ('missing' in result.causes)}: {result.text} "
+            f"({result.certainty} certainty)"
             for result in report.claims
         ),
     ]

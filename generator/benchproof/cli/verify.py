@@ -36,6 +36,7 @@ def verify(report: str | None, site: Path | None, trust_config: bool) -> None:
 def verify_runs(project: "Project", report: str | None = None) -> None:
     from benchproof.record.reader import run_folders
     from benchproof.record.verify import audit
+    from benchproof.report.site.repository import Repository
     from benchproof.spec.load import load_spec
     from benchproof.text.wording import count
 
@@ -46,12 +47,17 @@ def verify_runs(project: "Project", report: str | None = None) -> None:
     if not names:
         raise InputError("This folder has no specs and no runs. Change to a project's folder.")
     faults = []
+    lost = Repository(project.root).lost_runs()
+    names += [] if report else sorted(lost.keys() - set(names))
     for name in names:
         found = audit(
             project.inside(project.runs / name), load_spec(project, name).spec.runs.exclude if name in specs else ()
         )
         faults += found.faults
         notes = found.notes + [f"runs/{name}: it has no spec, so no page shows it."] * (name not in specs)
+        notes += [
+            f"runs/{name}/{run}: git's history has this run, and the tree lacks it." for run in lost.get(name, ())
+        ]
         files = sum(len(run.sums) for run in found.runs)
         outcome = count(len(found.faults), "fault") if found.faults else "all as sealed"
         click.echo("\n".join((*notes, f"{name}: {count(len(found.runs), 'run')}, {count(files, 'file')}, {outcome}")))

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+TOGETHER_US = 200  # events that are closer than this left the server in one write
+
 
 class Timed(Protocol):
     @property
@@ -15,14 +17,51 @@ class Timed(Protocol):
     def events(self) -> int | None: ...
     @property
     def output_tokens(self) -> int | None: ...
+    @property
+    def first_tokens(self) -> int | None: ...
+    @property
+    def text_chars(self) -> int | None: ...
+    @property
+    def unseen_tokens(self) -> int: ...
+    @property
+    def gaps_us(self) -> list[int]: ...
+    @property
+    def chars(self) -> list[int]: ...
+
+
+def streamed_tokens(request: Timed) -> int:
+    return (request.output_tokens or 0) - request.unseen_tokens
 
 
 def tpot_us(request: Timed) -> float | None:
-    if request.ttft_us is None or request.e2e_us is None or (request.output_tokens or 0) < 2:
+    if request.ttft_us is None or request.e2e_us is None or (tokens := streamed_tokens(request)) < 2:
         return None
     if request.events is not None and request.events < 2:
         return None
-    return (request.e2e_us - request.ttft_us) / ((request.output_tokens or 0) - 1)
+    return (request.e2e_us - request.ttft_us) / (tokens - 1)
+
+
+def first_tokens(request: Timed) -> int | None:
+    """About how many tokens arrived together with the first. TPOT is too low by their share of the reply."""
+    if request.first_tokens is not None or request.events is None or not (tokens := streamed_tokens(request)):
+        return request.first_tokens
+    if len(request.gaps_us) != request.events - 1:
+        return None
+    together = next((index for index, gap in enumerate(request.gaps_us, 1) if gap > TOGETHER_US), request.events)
+    share = sum(request.chars[:together]) / sum(request.chars) if any(request.chars) else together / request.events
+    # Each event holds at least one token.
+    return max(min(together, tokens), min(round(share * tokens), tokens - (request.events - together)))
+
+
+def is_buffered(request: Timed) -> bool:
+    first, tokens = first_tokens(request) or 0, streamed_tokens(request)
+    return tokens >= 6 and first >= 3 and first - 1 >= 0.05 * (tokens - 1)
+
+
+def outcounts_its_text(request: Timed) -> bool:
+    """The server counted more tokens than the events and the text could hold, and did not say where they went."""
+    chars, tokens = request.text_chars or sum(request.chars), streamed_tokens(request)
+    return bool(chars) and tokens > 1.5 * (request.events or 0) and tokens > 1.1 * chars + 2
 
 
 def count_within(requests: Sequence[Timed], slo: Mapping[str, float]) -> int | None:
@@ -31,7 +70,7 @@ def count_within(requests: Sequence[Timed], slo: Mapping[str, float]) -> int | N
     for request in requests:
         if request.failure is None:
             # A reply of one token or one event kept nobody waiting between tokens.
-            at_once = 1 in (request.output_tokens, request.events)
+            at_once = 1 in (streamed_tokens(request), request.events)
             found = {
                 "ttft_ms": request.ttft_us,
                 "tpot_ms": 0 if at_once else tpot_us(request),

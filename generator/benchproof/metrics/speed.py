@@ -7,8 +7,8 @@ PERCENTILES = (50, 90, 95, 99)
 LATENCIES = {
     "ttft": "Time to first token: from the request written on an open connection (in open loop, from its "
     "scheduled arrival) to the first event with content, reasoning or tool-call text.",
-    "tpot": "Time per output token: (last text event - first) / (output tokens - 1), per request. "
-    "A request with one token or one event has none.",
+    "tpot": "Time per output token: (last text event - first) / (streamed tokens - 1), per request. "
+    "A request with one token or one event has none, and nor has a buffered stream.",
     "itl": "Inter-token latency: the gaps between text events, pooled over requests. An event may hold several tokens.",
     "e2e": "End-to-end latency: from the start of TTFT to the last text event.",
 }
@@ -38,6 +38,12 @@ METRICS = (
     _count("input_tokens", "Input tokens", "Prompt tokens of valid requests."),
     _count("output_tokens", "Output tokens", "Output tokens of valid requests."),
     _speed("output_tok_s", "Throughput", "Output tokens of valid requests / duration."),
+    _speed(
+        "steady_tok_s",
+        "Steady throughput",
+        "Closed loop: output tokens a second while every stream was busy, from the end of the first request until the "
+        "first stream had none left. It needs two requests for each stream.",
+    ),
     _speed("output_tok_s_per_gpu", "Throughput per GPU", "Throughput / the variant's GPUs."),
     _speed(
         "sustained_tok_s",
@@ -66,7 +72,13 @@ METRICS = (
         "ms",
     ),
     _speed("goodput_req_s", "Goodput", "Valid requests that met every SLO / duration.", "req/s", True),
-    _speed("slo_attainment", "Within SLO", "Valid requests that met every SLO / requests.", "", True),
+    _speed(
+        "slo_attainment",
+        "Within SLO",
+        "Valid requests that met every SLO / requests. A cell pools its rounds.",
+        "",
+        True,
+    ),
     _speed("capacity_req_s", "Capacity", "The highest rate at which a search's probe met the SLOs.", "req/s"),
     _speed(
         "capacity_streams",

@@ -80,7 +80,7 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     finish_reason: str | None = None
     ttft_us: int | None = None
     e2e_us: int | None = None
-    events: int | None = None  # events with text
+    events: int | None = None  # events with text, and later ones with a token that has none
     gaps_us: list[int] = []  # between those events; empty where their times were not kept
     chars: list[int] = []  # the length of each one's text
     event_tokens: list[int] = []  # each one's tokens, where the server counts them as it goes
@@ -88,6 +88,10 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     output_tokens: int | None = None
     tokens_from: Literal["usage", "tokenizer"] | None = None
     cached_tokens: int | None = None
+    reasoning_tokens: int | None = None  # among `output_tokens`, where the server tells
+    unseen_tokens: int = 0  # among `output_tokens`: those known to have come before the first text, in no timed event
+    first_tokens: int | None = None  # those that came with the first text; only where the events were not kept
+    text_chars: int | None = None  # likewise
     asked_prompt_tokens: int | None = None
     forced_tokens: int | None = None
     counters: dict[str, float] = {}  # the engine's own numbers for this reply
@@ -117,6 +121,8 @@ class Figure(Record, frozen=True, kw_only=True):
     # tells apart figures of one metric and scope; for `failed`, the kind
     label: Annotated[str | None, Holds.LABEL] = None
     samples: int | None = None
+    interval: tuple[float, float] | None = None  # at 95%
+    unlisted: float | None = None  # of a measured KL: the probability of the tokens that the variant did not list
     resolution: float | None = None  # one unit of the last digit that the source printed
     definition: Annotated[str | None, Holds.LABEL] = None  # the source's own, where it is not the registry's
     title: Annotated[str | None, Holds.LABEL] = None  # with `unit`, describes a metric that is not in the registry

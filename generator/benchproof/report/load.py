@@ -6,16 +6,18 @@ from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.report import Report
 from benchproof.errors import BenchproofError, InputError, IntegrityError, suggest
 from benchproof.project import Project
-from benchproof.record.reader import StoredRun, in_order
+from benchproof.record import layout
+from benchproof.record.reader import StoredRun, in_order, run_folders
 from benchproof.record.verify import audit
 from benchproof.report.cache import Cached
 from benchproof.spec.file import SpecFile
-from benchproof.spec.load import load_spec
+from benchproof.spec.load import load_spec, stored_spec
+from benchproof.spec.model import Spec
 
 
 def load_report(project: Project, name: str) -> Report:
     file = load_spec(project, name)
-    return analyse(file, load_runs(project, file))
+    return analyse(file, load_runs(project, file), strays=_strays(project))
 
 
 def load_run(project: Project, file: SpecFile, run: str | None) -> Report:
@@ -26,7 +28,7 @@ def load_run(project: Project, file: SpecFile, run: str | None) -> Report:
         raise BenchproofError(f"There is no run to judge. Measure one with `benchproof run {file.report}`.")
     if run is not None and run not in ids:
         raise InputError(f"--run: {file.report} has no run '{run}'. {suggest(run, ids[-5:])}")
-    return analyse(file, runs, only=run or ids[-1])
+    return analyse(file, runs, run or ids[-1], _strays(project))
 
 
 def load_runs(project: Project, file: SpecFile) -> list[Run]:
@@ -34,6 +36,13 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
     if found.faults:
         raise IntegrityError("\n".join(found.faults))
     return [reduce_run(stored) for stored in in_order(found.runs)]
+
+
+def _strays(project: Project) -> dict[str, list[Run]]:
+    """The runs in folders that no spec names. `verify` tells of any that are damaged."""
+    named = project.reports()
+    audits = {one.name: audit(project.inside(one)) for one in run_folders(project.runs) if one.name not in named}
+    return {name: [*map(reduce_run, in_order(found.runs))] for name, found in audits.items() if not found.faults}
 
 
 def reduce_run(stored: StoredRun) -> Run:
@@ -51,4 +60,12 @@ def reduce_run(stored: StoredRun) -> Run:
         findings=list(stored.findings()),
         journal=stored.journal(),
         unsealed=stored.unsealed(),
+        spec=_spec_then(stored),
     )
+
+
+def _spec_then(stored: StoredRun) -> Spec | None:
+    if layout.SPEC not in stored.sums:
+        return None
+    overrides = stored.manifest.overrides if stored.manifest.kind == "measured" else ()
+    return stored_spec(stored.read(layout.SPEC).decode(errors="replace"), tuple(overrides))

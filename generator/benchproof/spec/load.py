@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -55,6 +56,15 @@ def load_spec(
 
 def parse_spec(text: str, name: str = "spec.yml", overrides: Sequence[str] = (), schema: Schema | None = None) -> Spec:
     return _build(Document(text, name, schema or spec_schema(), overrides))
+
+
+@lru_cache(maxsize=64)
+def stored_spec(text: str, overrides: tuple[str, ...]) -> Spec | None:
+    """The spec that a run keeps. None if it can't be read, as when an earlier release masked part of it."""
+    try:
+        return _build(Document(text, "spec.yml", spec_schema(), overrides), any_check=True)
+    except InputError:
+        return None
 
 
 def _build(document: Document, review: Review | None = None, any_check: bool = False) -> Spec:

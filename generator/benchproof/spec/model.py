@@ -8,7 +8,7 @@ from benchproof.record.types import Cell
 from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Count, Name, NonNegative, Role, Section, Whole, doc, keys_with
-from benchproof.spec.page import Claim, Group, Page, RunChoice
+from benchproof.spec.page import Claim, Group, OwnLimitation, Page, RunChoice
 from benchproof.spec.workload import Workers, Workload
 
 SPEC_VERSION = 1
@@ -64,7 +64,8 @@ class Spec(Section, frozen=True, kw_only=True):
         NonNegative, doc("The share of failed or short requests that still allows a comparison.", Role.JUDGEMENT)
     ] = 0
     limitations: Annotated[
-        list[str], doc("The author's own limitations, which can cite figures.", Role.DESCRIPTIVE)
+        list[str | OwnLimitation],
+        doc("The author's own limitations. One with `text` is weighed with the conclusions.", Role.DESCRIPTIVE),
     ] = []
     replies: Annotated[
         dict[Name, str], doc("The author's reply to a generated limitation, by code.", Role.DESCRIPTIVE)
@@ -97,6 +98,10 @@ class Spec(Section, frozen=True, kw_only=True):
         cells = sorted(cell.key for variant in self.variants for cell in self.cells(variant))
         design: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(keys))
         return design | {"varies": sorted(self.varies), "cells": cells}
+
+    @property
+    def limitation_texts(self) -> list[str]:
+        return [own if isinstance(own, str) else own.text for own in self.limitations]
 
     def group_title(self, group: str) -> str:
         return (self.groups[group].title if group in self.groups else None) or group

@@ -32,6 +32,12 @@ class Claim(Section, frozen=True, kw_only=True):
         return self.better_by_pct is not None or self.no_worse_than_pct is not None
 
 
+class OwnLimitation(Section, frozen=True, kw_only=True):
+    text: Annotated[str, doc("The limitation, which can cite figures.")]
+    variants: Annotated[list[Name], doc("The variants that it touches. Default: all.")] = []
+    metrics: Annotated[list[Name], doc("The metrics that it touches. Default: all.")] = []
+
+
 class Group(Section, frozen=True, kw_only=True):
     title: Annotated[str | None, doc("The group's heading.")] = None
     description: Annotated[str | None, doc("What sets the group apart.")] = None

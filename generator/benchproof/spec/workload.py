@@ -141,7 +141,13 @@ class Workload(Section, frozen=True, kw_only=True):
     slo: Annotated[Slo | None, doc("Limits that each request should meet. They give goodput.", Role.YARDSTICK)] = None
     search: Annotated[Search | None, doc("Find the highest load that meets `slo`, in each round.")] = None
 
-    warmup: Annotated[Whole, doc("Requests sent before each round, and not recorded.", Role.PROCEDURE)] = 1
+    warmup: Annotated[
+        Whole | None,
+        doc(
+            "Requests sent before each round, and not recorded. Default: enough to reach its concurrency.",
+            Role.PROCEDURE,
+        ),
+    ] = None
     timeout_s: Annotated[
         Positive | None, doc("The longest that a request may take. Default: no limit.", Role.PROCEDURE)
     ] = None
@@ -162,6 +168,11 @@ class Workload(Section, frozen=True, kw_only=True):
     @property
     def reply_tokens(self) -> int | Range | Literal["dataset"]:
         return self.output_tokens or (1024 if self.load_kind == "sustained" else 128)
+
+    @property
+    def scripted_warmup(self) -> int:
+        """The warm-up requests that come before the timed ones in a round's script, and so decide which those are."""
+        return 1 if self.warmup is None else self.warmup
 
     def cells(self, name: str, variant: str) -> list[Cell]:
         """A search, and a trace at its own pace, have a cell with no load."""
@@ -222,7 +233,7 @@ class Workload(Section, frozen=True, kw_only=True):
 
     def settings(self) -> dict[str, Any]:
         """What was asked of the server, as plain data, with the defaults that decide a result."""
-        settings: dict[str, Any] = {"api": self.api, "output_tokens": self.reply_tokens, "warmup": self.warmup}
+        settings: dict[str, Any] = {"api": self.api, "output_tokens": self.reply_tokens}
         if self.trace:
             del settings["output_tokens"]
         elif self.load_kind == "open":
@@ -307,6 +318,6 @@ def _size_problems(workload: Workload) -> Iterator[Problem]:
         if requests < streams:
             yield Problem(("requests",), f"{requests} requests can't fill {streams} streams. Raise it.")
             return
-        if (requests + workload.warmup) * (workload.turns or 1) > MAX_REQUESTS:
+        if (requests + workload.scripted_warmup) * (workload.turns or 1) > MAX_REQUESTS:
             yield Problem((), f"a round at {cell.point} is over the limit of {MAX_REQUESTS:,} requests.", True)
             return

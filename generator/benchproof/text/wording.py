@@ -85,3 +85,27 @@ def setting(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.12g}"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """So many significant digits, and every digit before the point."""
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value) or 1)))}f}"
+
+
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return MISSING
+    if ms < 500:
+        return f"{rounded(ms, 2)} ms"
+    return f"{rounded(ms / 1e3, 2)} s" if ms < 100_000 else f"{rounded(ms / 60e3, 2)} min"
+
+
+def change(pct: float) -> str:
+    """For a sentence: `2.3×`, `+14%`, `+1.4%`."""
+    return f"{rounded(1 + pct / 100, 2)}×" if pct >= 99.5 else f"{pct:+.0f}%" if abs(pct) >= 9.95 else f"{pct:+.1f}%"
+
+
+def share(part: float) -> str:
+    """It is never rounded to all or to none."""
+    places = next((n for n in range(4) if 0 < round(part * 100, n) < 100), 0)
+    return f"{part:.{max(places, 1) if 0 < part < 0.1 else places}%}"

@@ -1,11 +1,10 @@
-import math
-
 import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
 from benchproof.analysis.compare import stats
 from benchproof.analysis.compare.comparisons import verdict
+from benchproof.analysis.reduce.order_statistics import OrderStatistics, percentile_interval
 
 TRIALS = 2000
 
@@ -58,18 +57,6 @@ def test_a_pass_rates_interval_is_scipys(passed, total):
     assert stats.clopper_pearson(passed, total) == pytest.approx(expected)
 
 
-def test_the_rounds_to_settle_are_the_fewest_whose_interval_clears_the_threshold():
-    ratios = [0.99, 1.03, 0.96]
-    mean, deviation = np.mean(np.log(ratios)), np.std(np.log(ratios), ddof=1)
-    lows = {n: mean - scipy_stats.t.ppf(0.975, n - 1) * deviation / math.sqrt(n) for n in range(4, 50)}
-    expected = min(n for n, low in lows.items() if low > math.log(0.95))
-    assert stats.paired(ratios, [1, 1, 1]).rounds_to_clear(-5) == expected
-
-
-def test_no_number_of_rounds_settles_a_mean_on_the_threshold():
-    assert stats.paired([0.9, 1, 1 / 0.9], [1, 1, 1]).rounds_to_clear(0) is None
-
-
 @pytest.mark.parametrize(
     ("low", "high", "if_higher_is_better", "if_lower_is_better"),
     [
@@ -82,3 +69,39 @@ def test_no_number_of_rounds_settles_a_mean_on_the_threshold():
 )
 def test_a_verdict_needs_the_whole_interval(low, high, if_higher_is_better, if_lower_is_better):
     assert (verdict(low, high, 2, True), verdict(low, high, 2, False)) == (if_higher_is_better, if_lower_is_better)
+
+
+def test_the_rounds_that_are_advised_settle_a_claim_about_four_times_in_five():
+    rng, settled = np.random.default_rng(0), []
+
+    def measured(gain, rounds):
+        return stats.paired(np.exp(rng.normal(gain, 0.03, rounds)), [1] * rounds)
+
+    while len(settled) < 400:
+        first = measured(gain := rng.uniform(-0.08, 0.08), 5)
+        _, low, high = first.percent()
+        if low < 0 < high and (rounds := first.rounds_to_clear(0)):
+            _, low, high = measured(gain, rounds).percent()
+            settled.append(not low < 0 < high)
+    assert 0.75 < np.mean(settled) < 0.9
+
+
+@pytest.mark.parametrize(("percentile", "count"), [(50, 30), (90, 100), (99, 600)])
+def test_a_percentiles_interval_covers_the_truth_whatever_the_skew(percentile, count):
+    rng, truth = np.random.default_rng(0), scipy_stats.lognorm(1.5).ppf(percentile / 100)
+    covered = []
+    for _ in range(400):
+        rounds = [OrderStatistics.of(rng.lognormal(0, 1.5, count // 2)) for _ in range(2)]
+        low, high = percentile_interval(rounds, percentile, count)
+        covered.append(low <= truth <= high)
+    assert 0.93 < np.mean(covered) < 1
+
+
+@pytest.mark.parametrize(("noise", "mean", "coverage"), [("skew", -0.1, 0), ("rare", 0.1 * np.log(0.7), 0)])
+def test_where_the_intervals_fail_is_as_the_manual_says(noise, mean, coverage):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(2000):
+        loss = rng.exponential(0.1, 5) if noise == "skew" else -np.log(0.7) * (rng.random(5) < 0.1)
+        _, low, high = stats.paired(np.exp(rng.normal(0, 0.01, 5) - loss), np.exp(rng.normal(0, 0.01, 5))).percent()
+        covered.append(low <= 100 * np.expm1(mean) <= high)
+    assert np.mean(covered) == pytest.approx(coverage, abs=0.005)

@@ -43,7 +43,28 @@ def test_a_fast_survivor_cannot_make_a_claim_hold(lab):
 def test_a_stated_figure_cannot_make_a_claim_hold(lab, evidence, status):
     figure = Figure(metric="kl", value=0.01, variant="b", evidence=evidence)
     claim = {"metric": "kl", "at_most": 0.02}
-    assert judged(lab, claim, findings={"figures": [figure]})["status"] == status
+    assert judged(lab, claim, kind="imported", findings={"figures": [figure]})["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("interval", "unlisted", "status"),
+    [
+        ((0.005, 0.015), 0.001, "holds"),
+        ((0.005, 0.025), 0, "not-shown"),
+        ((0.005, 0.015), 0.02, "not-shown"),
+        (None, None, "not-shown"),
+    ],
+)
+def test_a_measured_kl_needs_its_whole_interval_and_few_unlisted_tokens(lab, interval, unlisted, status):
+    figure = Figure(metric="kl", value=0.01, variant="b", interval=interval, unlisted=unlisted)
+    assert judged(lab, {"metric": "kl", "at_most": 0.02}, findings={"figures": [figure]})["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("metric", "status"), [("ttft_p50_ms", "holds"), ("ttft_p99_ms", "not-shown"), ("itl_p99_ms", "not-shown")]
+)
+def test_a_percentile_needs_enough_requests(lab, metric, status):
+    assert judged(lab, {"metric": metric, "at_most": 500})["status"] == status
 
 
 @pytest.mark.parametrize(("passed", "bound", "status"), [(9, 0.66, "holds"), (9, 0.67, "not-shown"), (1, 0.6, "fails")])

@@ -32,8 +32,8 @@ def test_a_candidate_whose_check_never_ran_does_not_pass(lab, claim, findings):
 def test_choosing_the_pages_metrics_does_not_hide_a_loss(lab):
     lab.spec(page={"metrics": ["ttft_p50_ms"]})
     lab.run(b={"speed": 0.5, "request": {"ttft_us": 50_000}})
-    answer = lab.export()["answer"][0]
-    assert "Throughput -50.0%" in answer
+    answer = " ".join(lab.export()["answer"])
+    assert "Throughput is -50%" in answer
     assert "worse in" in answer
 
 

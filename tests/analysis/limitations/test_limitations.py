@@ -10,6 +10,7 @@ import benchproof
 from benchproof.analysis.limitations import RULES
 from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
 from tests.support.lab import DESIGN, WORKLOAD, summary
+from tests.support.traffic import served
 
 CLAIM = {"variant": "b", "metric": "output_tok_s", "no_worse_than_pct": 5}
 SETTINGS = DESIGN["engine"] | DESIGN["variants"]["b"]
@@ -266,6 +267,62 @@ def _(lab, bad):
     lab.spec(variants={"a": {}, "REDACTED" if bad else "b": {}}).run("imported")
 
 
+OPEN = {"concurrency": None, "rate": [20]}
+
+
+@case("stall", "in round 1, 0.5 s after its start, no request got any text for 1.5 s")
+def _(lab, bad):
+    lab.run(**b(**served(40, streams=4, stall=(500, 1500 if bad else 200))))
+
+
+@case("cold-start", "the first 8 requests took 3.0 times as long")
+def _(lab, bad):
+    lab.run(**b(**served(24, streams=4, cold=8 * bad)))
+
+
+@case("overload", "A longer round would be slower still")
+def _(lab, bad):
+    lab.spec(OPEN).run(a=served(60, rate=20), b=served(60, rate=20, slots=3 if bad else 12))
+
+
+@case("rate-bound", "a and b kept up with the arrivals")
+def _(lab, bad):
+    both = served(60, rate=20, slots=100 if bad else 2)
+    lab.spec(OPEN).run(a=both, b=both)
+
+
+@case("ramp-and-drain", "while every stream was busy")
+def _(lab, bad):
+    lab.run(**b(**served(10 if bad else 200, streams=4, tokens=(1, 100))))
+
+
+@case("bad-round", "round 2 had TTFT p50 250.0 ms, and the cell 100.0")
+def _(lab, bad):
+    lab.run(**b(speed=[1, 0.4 if bad else 0.6, 1]))
+
+
+@case("long-outputs", "3 valid requests ran past the forced length")
+def _(lab, bad):
+    lab.run(**b(first={"forced_tokens": 3 if bad else 4}))
+
+
+@case("unseen-tokens", "the usage of 24 requests has tokens that never arrived. There is no TPOT.")
+def _(lab, bad):
+    lab.run(**b(request={"output_tokens": 50 if bad else 10}))
+
+
+@case("buffered-stream", "in 3 rounds, events arrived in batches")
+def _(lab, bad):
+    gaps = [5] * 8 + [100_000] if bad else [11_000] * 9
+    lab.run(**b(request={"events": 10, "output_tokens": 10, "chars": [4] * 10, "gaps_us": gaps}))
+
+
+@case("claim-changed", "had the claim that b is no more than 5% worse than a in throughput, which failed")
+def _(lab, bad):
+    lab.spec(claims=[CLAIM]).run(**b(speed=0.8 if bad else 1))
+    lab.spec(claims=[{"metric": "e2e_p50_ms", "at_most": 900}]).run()
+
+
 @pytest.mark.parametrize("code", CASES)
 def test_a_rule_fires_and_gives_its_evidence(lab, code):
     make, evidence = CASES[code]
@@ -325,7 +382,7 @@ def test_plan_names_a_weak_design_before_anything_is_measured(workspace):
     )
     said = workspace.cli("plan", "r").stdout
     codes = "simulated undeclared-difference not-paired queueing few-rounds shared-launch few-samples single-wave"
-    assert [code for code in RULES if code in said] == sorted(codes.split(), key=list(RULES).index)
+    assert [code for code in RULES if f"{code} (" in said] == sorted(codes.split(), key=list(RULES).index)
     assert not workspace.runs()
 
 

@@ -87,6 +87,7 @@ def test_the_request_is_what_the_spec_asks_for(workspace, serve):
         "max_tokens": 4,
         "temperature": 0,
         "ignore_eos": True,
+        "skip_special_tokens": False,
         "stream": True,
         "stream_options": {"include_usage": True},
     }

@@ -31,11 +31,11 @@ def rows(table):
 def test_a_page_reads_from_the_answer_down_to_the_sources(lab):
     lab.spec(question="Which is faster?", page=NO_CHARTS, rounds=2).run(b={"speed": 1.25})
     page = built(lab)
-    assert headings(page) == ["Set-up", "Results", "Limitations", "Sources", "Reproduce it"]
+    assert headings(page) == ["Set-up", "Results", "Limitations", "Attempts", "Sources", "Reproduce it"]
     top = page.get_text(" ").partition("Set-up")[0]
-    assert top.index("Which is faster?") < top.index("+25.0%") < top.index("Few rounds")
+    assert top.index("Which is faster?") < top.index("+25%") < top.index("Few rounds")
     home = article(lab.workspace.root / "site/index.html").get_text(" ")
-    assert all(fact in home for fact in ("+25.0%", "Test CPU", "Measured 20", "Per-request records, 2 rounds"))
+    assert all(fact in home for fact in ("+25%", "Test CPU", "Measured 20", "Per-request records, 2 rounds"))
 
 
 def test_tables_have_units_aligned_numbers_markers_and_no_empty_column(lab):
@@ -118,7 +118,13 @@ def test_a_large_report_gets_a_page_for_each_workload(lab):
 def test_a_spec_orders_the_sections_but_cannot_drop_limitations_or_sources(lab):
     lab.spec(page={"sections": ["results", "setup"], "charts": []}).run()
     lines = (rendered(lab) / "index.md").read_text().splitlines()
-    assert [line[3:] for line in lines if line[:3] == "## "] == ["Results", "Set-up", "Limitations", "Sources"]
+    assert [line[3:] for line in lines if line[:3] == "## "] == [
+        "Results",
+        "Set-up",
+        "Limitations",
+        "Attempts",
+        "Sources",
+    ]
 
 
 def test_a_projects_template_replaces_a_section_and_is_listed_as_a_source(lab):

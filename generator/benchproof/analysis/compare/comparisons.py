@@ -1,8 +1,10 @@
 """Sets each cell against the baseline's: the change, its interval, and a verdict."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Literal
 
 from msgspec import Struct
@@ -63,12 +65,17 @@ class Comparison(Struct, frozen=True, eq=False):
     means: tuple[float, float] | None = None  # the two numbers whose ratio is the change
     method: Literal["paired", "welch", "medians"] | None = None
     estimate: stats.LogRatio | None = None
-    reason: str | None = None  # why it is withheld, or only indicative
+    reason: str | None = None  # why it is withheld, only indicative, or has a wider interval than its rounds give
     stated: bool = False  # a figure in it is somebody's word
 
     @property
     def cell(self) -> Cell:
         return self.pair.candidate.cell
+
+    @property
+    def sign(self) -> int:
+        """A change times this is a gain."""
+        return 1 if METRICS[self.metric].better == "higher" else -1
 
     def __str__(self) -> str:
         if self.change_pct is None:
@@ -109,12 +116,20 @@ def verdict(low_pct: float, high_pct: float, band_pct: float, higher_is_better: 
 
 
 def flaw(cell: CellResult, tolerance_pct: float) -> str | None:
-    """The failed and short requests that keep a cell's figures from being relied on."""
+    """The failed, short and long requests that keep a cell's figures from being relied on."""
     if cell.bad_share_pct() <= tolerance_pct:
         return None
-    counts = {"failed": sum(cell.failures.values()), "short": cell.get("short") or 0}
+    counts = {"failed": sum(cell.failures.values()), "short": cell.get("short") or 0, "long": cell.long}
     bad = " and ".join(f"{wording.number(count)} {kind}" for kind, count in counts.items() if count)
     return f"{cell.cell.variant} has {bad} {'request' if sum(counts.values()) == 1 else 'requests'}"
+
+
+def only_failures(pair: Pair) -> bool:
+    """Whether failed requests are all that stands in the way of comparing it."""
+    sides = (pair.candidate, pair.baseline)
+    if any(side.get("short") or side.long for side in sides):
+        return False
+    return any(side.failures for side in sides) and _obstacle(pair, 100) is None
 
 
 def _obstacle(pair: Pair, tolerance_pct: float) -> str | None:
@@ -150,10 +165,17 @@ def _compare(pair: Pair, metric: str, obstacle: str | None, band_pct: float) -> 
             stated=stated,
         )
     estimate = stats.paired(a, b) if paired else stats.welch(a, b)
+    if metric == pair.baseline.headline and pair.baseline.rounds[0].search:
+        estimate = estimate._replace(below=_log_step(pair.baseline), above=_log_step(pair.candidate))
     change, low, high = estimate.percent()
     outcome = verdict(low, high, band_pct, METRICS[metric].better == "higher")
     means = (stats.geometric_mean(a), stats.geometric_mean(b))
     return Comparison(pair, metric, outcome, change, low, high, means, "paired" if paired else "welch", estimate)
+
+
+def _log_step(cell: CellResult) -> float:
+    """A search finds the capacity only to within its step."""
+    return fmean(math.log(result.search.step if result.search else 1) for result in cell.rounds)
 
 
 def _metric_obstacle(pair: Pair, metric: str) -> str | None:

@@ -127,6 +127,10 @@ def machine(result: Result) -> str:
 
 def _asked(result: Result) -> Settings:
     asked = {key: value for key, value in result.workload.items() if key not in _WORKLOAD_NEUTRAL}
+    # A salt only keeps one run out of another's cache.
+    if isinstance(asked.get("extra_body"), dict):
+        body = {key: value for key, value in asked.pop("extra_body").items() if key != "cache_salt"}
+        asked |= {"extra_body": body} if body else {}
     asked = _with_tags(asked, result.run.manifest.masked, f"workloads.{result.header.cell.workload}.")
     length = result.header.cell.length
     return asked | {"input_tokens": length} if length else asked

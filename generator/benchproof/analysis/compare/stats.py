@@ -5,8 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 CONFIDENCE = 0.95
 MOST_ROUNDS = 1000
+SETTLING_CHANCE = 0.8
+_SPREADS = 24
 
 
 class LogRatio(NamedTuple):
@@ -16,23 +20,32 @@ class LogRatio(NamedTuple):
     error: float  # the standard error
     freedom: float
     rounds: int
+    # How much lower and higher the truth may be for a reason that no number of rounds removes.
+    below: float = 0
+    above: float = 0
 
     def percent(self) -> tuple[float, float, float]:
         """The change, and the two ends of its interval."""
         half = _t(self.freedom) * self.error
-        return _percent(self.mean), _percent(self.mean - half), _percent(self.mean + half)
+        return _percent(self.mean), _percent(self.mean - half - self.below), _percent(self.mean + half + self.above)
 
     def rounds_to_clear(self, threshold_pct: float) -> int | None:
-        """The rounds at which the interval would lie to one side of a threshold, if the mean and the spread
-        stayed as they are. None if that takes over MOST_ROUNDS."""
-        if threshold_pct <= -100:
+        """The rounds with which a new run's interval lies to one side of a threshold 4 times in 5, allowing for how
+        little these rounds tell of the mean and of the spread. None if that takes over MOST_ROUNDS."""
+        from scipy.special import chdtri, ndtr, stdtrit
+
+        if threshold_pct <= -100 or not self.error:
             return None
-        distance = abs(self.mean - math.log1p(threshold_pct / 100))
-        for rounds in range(self.rounds + 1, MOST_ROUNDS + 1):
-            freedom = self.freedom * (rounds - 1) / (self.rounds - 1)
-            if _t(freedom) * self.error * math.sqrt(self.rounds / rounds) < distance:
-                return rounds
-        return None
+        distance = self.mean - math.log1p(threshold_pct / 100)
+        rounds = np.arange(self.rounds + 1, MOST_ROUNDS + 1)[:, None]
+        # Equally likely values of the true spread of one round.
+        chances = (np.arange(_SPREADS) + 0.5) / _SPREADS
+        spread = self.error * np.sqrt(self.rounds * self.freedom / chdtri(self.freedom, chances))
+        half = stdtrit(self.freedom * (rounds - 1) / (self.rounds - 1), (1 + CONFIDENCE) / 2) * spread / np.sqrt(rounds)
+        doubt = spread * np.sqrt(1 / self.rounds + 1 / rounds)
+        settled = ndtr((distance - half - self.below) / doubt) + ndtr((-distance - half - self.above) / doubt)
+        enough = rounds[settled.mean(axis=1) >= SETTLING_CHANCE]
+        return int(enough[0, 0]) if len(enough) else None
 
 
 def paired(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:

@@ -41,7 +41,7 @@ def cite_all(report: Report) -> Prose:
     spec = report.spec
     return Prose(
         _cite(report, spec.about or "", "about"),
-        [_cite(report, text, f"limitations[{index}]") for index, text in enumerate(spec.limitations)],
+        [_cite(report, text, f"limitations[{index}]") for index, text in enumerate(spec.limitation_texts)],
         {code: _cite(report, text, f"replies.{code}") for code, text in spec.replies.items()},
     )
 
@@ -71,7 +71,9 @@ def review(spec: Spec, stored: Callable[[], Collection[str]]) -> list[str]:
             awaited.append(name)
         return _pending(function, name, where)
 
-    texts = {"about": spec.about or ""} | {f"limitations[{index}]": text for index, text in enumerate(spec.limitations)}
+    texts = {"about": spec.about or ""} | {
+        f"limitations[{index}]": text for index, text in enumerate(spec.limitation_texts)
+    }
     for key, text in (texts | {f"replies.{code}": text for code, text in spec.replies.items()}).items():
         for reference in _REFERENCE.findall(text):
             if not reference.startswith("\\"):

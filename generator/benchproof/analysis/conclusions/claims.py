@@ -1,14 +1,18 @@
 """Judges the spec's claims."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, flaw
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.stats import MOST_ROUNDS
+from benchproof.analysis.conclusions import bounds
+from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Certainty, Conclusion, foremost, grade, lowest
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
+from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.page import Claim
@@ -17,6 +21,7 @@ from benchproof.text import wording
 Status = Literal["holds", "fails", "not-shown"]
 Cause = Literal["missing", "withheld", "doubtful", "stated", "noisy"]  # why a claim is not shown, gravest first
 
+WORDS = {"holds": "Holds", "fails": "Fails", "not-shown": "Not shown"}
 SEARCHED = ("capacity_req_s", "capacity_streams")
 _POINT = ("workload", "concurrency", "rate", "length", "depth")
 
@@ -31,6 +36,12 @@ class Judgement:
     cause: Cause | None = None
     cell: Cell | None = None
     rounds_needed: int | None = None
+    reasons: list[Reason] = field(default_factory=list)
+    ceiling: Certainty = "low"  # the most that its own evidence allows
+
+    @property
+    def certainty(self) -> Certainty:
+        return grade(self.reasons, self.ceiling if self.status != "not-shown" else lowest((self.ceiling, "low")))
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,31 @@ class ClaimResult:
         return [judgement for judgement in self.judgements if judgement.status == self.status]
 
     @property
+    def certainty(self) -> Certainty:
+        """One sure failure is enough to refute a claim, and it holds only as surely as its weakest case."""
+        grades = [judgement.certainty for judgement in self.deciding]
+        return max(grades, key=CERTAINTIES.index) if self.status == "fails" else lowest(grades)
+
+    @property
+    def reasons(self) -> list[Reason]:
+        return foremost(reason for judgement in self.deciding for reason in judgement.reasons)
+
+    @property
+    def evidence(self) -> str:
+        named = len(self.judgements) > 1
+        parts = [f"for {j.subject}, {j.evidence}" if named and j.subject else j.evidence for j in self.deciding]
+        text = "; ".join(parts[:2]) + (f"; and {len(parts) - 2} more" if len(parts) > 2 else "")
+        if self.status != "holds" and (held := sum(j.status == "holds" for j in self.judgements)):
+            text += f". It holds in {held} of its {len(self.judgements)} cases"
+        return text
+
+    @property
+    def conclusion(self) -> Conclusion:
+        cells = list(dict.fromkeys(judgement.cell for judgement in self.judgements if judgement.cell))
+        text = f"the claim that {self.text}. Found: {self.evidence}."
+        return Conclusion("claim", WORDS[self.status], text, self.certainty, cells, self.reasons)
+
+    @property
     def rounds_needed(self) -> int | None:
         needs = [judgement.rounds_needed for judgement in self.deciding]
         return max(need for need in needs if need) if all(needs) else None
@@ -64,7 +100,9 @@ def judge(report: Report, claim: Claim) -> ClaimResult:
     if judgements and not _rests_on_the_judged_run(report, claim, judgements):
         judgements.append(Judgement("", "not-shown", "all its results come from other runs", "missing"))
     nothing = Judgement("", "not-shown", "there is no result for it", "missing")
-    return ClaimResult(claim, _sentence(claim, report.spec.baseline), judgements or [nothing])
+    shared = report.weighing.on_claims()
+    judgements = [replace(one, reasons=[*one.reasons, *shared]) for one in judgements or [nothing]]
+    return ClaimResult(claim, _sentence(claim, report.spec.baseline), judgements)
 
 
 def _rests_on_the_judged_run(report: Report, claim: Claim, judgements: list[Judgement]) -> bool:
@@ -136,12 +174,27 @@ def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
     comparison = report.comparisons.get((cell, claim.metric))
     if comparison is None:
         return _at(cell, "not-shown", "it or the baseline has no such figure", "missing")
+    needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
+    judgement = _against_margin(comparison, needed)
+    ahead = comparison.sign * (comparison.change_pct or 0) >= needed
+    reasons = report.weighing.on_change(comparison, (needed, math.inf) if ahead else (-math.inf, needed))
+    if comparison.change_pct is not None and comparison.estimate is None:
+        # With no interval nothing holds yet, but more rounds won't settle what a weakness decides.
+        return _weighed(replace(judgement, ceiling="very-low" if comparison.stated else "low"), reasons)
+    sides = (comparison.pair.candidate, comparison.pair.baseline)
+    is_tail = (METRICS[claim.metric].percentile or 50) > 50
+    few = next(filter(None, (bounds.too_few(side, claim.metric) for side in sides if is_tail)), None)
+    if judgement.status == "holds" and few:
+        judgement = _doubted(judgement, few, "noisy")
+    return _weighed(replace(judgement, ceiling="high"), reasons)
+
+
+def _against_margin(comparison: Comparison, needed: float) -> Judgement:
+    """`needed` is a gain, which is a change in the good direction."""
+    cell, sign = comparison.cell, comparison.sign
     if comparison.change_pct is None:
         return _at(cell, "not-shown", f"the change is withheld: {comparison.reason}", "withheld")
     change = wording.percent(comparison.change_pct)
-    # A gain is a change in the good direction.
-    sign = 1 if METRICS[claim.metric].better == "higher" else -1
-    needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
     if comparison.estimate is None or comparison.low_pct is None or comparison.high_pct is None:
         if comparison.stated:
             return _at(cell, "not-shown", f"{change}, but {comparison.reason}", "stated")
@@ -152,8 +205,23 @@ def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
     if least >= needed or most < needed:
         return _at(cell, "holds" if least >= needed else "fails", evidence)
     rounds = comparison.estimate.rounds_to_clear(sign * needed)
-    hint = f"about {rounds} rounds would" if rounds else f"even {MOST_ROUNDS} rounds would not"
-    return _at(cell, "not-shown", f"{evidence}; {hint} settle it", "noisy", rounds)
+    hint = f"{rounds} rounds would settle it 4 times in 5" if rounds else f"even {MOST_ROUNDS} rounds may not settle it"
+    return _at(cell, "not-shown", f"{evidence}; {hint}", "noisy", rounds)
+
+
+def _weighed(judgement: Judgement, reasons: list[Reason]) -> Judgement:
+    """A weakness that reaches across the threshold leaves the claim unsupported, however many rounds there are."""
+    judgement = replace(judgement, reasons=reasons)
+    deciding = [reason for reason in reasons if reason.decides]
+    if not deciding or judgement.cause in ("missing", "withheld", "stated"):
+        return judgement
+    named = (f"{reason.code} ({reason.effect})" if reason.effect else reason.code for reason in deciding)
+    return _doubted(judgement, f"{wording.listing(named)} could overturn that", "withheld")
+
+
+def _doubted(judgement: Judgement, why: str, cause: Cause) -> Judgement:
+    evidence = f"{judgement.evidence}, but {why}"
+    return replace(judgement, status="not-shown", evidence=evidence, cause=cause, rounds_needed=None)
 
 
 def _absolute(report: Report, claim: Claim, cell: CellResult) -> Judgement:
@@ -165,15 +233,24 @@ def _absolute(report: Report, claim: Claim, cell: CellResult) -> Judgement:
     evidence = wording.quantity(worst, claim.metric, value.resolution)
     evidence += f" in the worst of {len(values)} rounds" if len(values) > 1 else ""
     judgement = _against_bound(claim, str(cell.cell), worst, evidence, value.evidence == "stated", cell.cell)
-    problem = flaw(cell, report.spec.tolerance_pct) if METRICS[claim.metric].kind != "count" else None
-    if cell.unbracketed and (claim.at_most is None) != (judgement.status == "holds"):
+    holds, counted = judgement.status == "holds", METRICS[claim.metric].kind == "count"
+    if value.evidence != "stated" and (counted or len(values) >= FEWEST_ROUNDS):
+        judgement = replace(judgement, ceiling="high")
+    elif holds and bounds.percentile_ends(cell, claim.metric):
+        judgement = replace(judgement, ceiling="moderate")
+    if cell.unbracketed and (claim.at_most is None) != holds:
         # A floor can confirm `at_least` and refute `at_most`, and nothing else.
-        return _at(cell.cell, "not-shown", f"{evidence}, but a search did not bracket the capacity", "withheld")
-    if judgement.status == "holds" and problem:
-        return _at(cell.cell, "not-shown", f"{evidence}, but {problem}", "withheld")
-    if judgement.status == "holds" and 0 < len(cell.by_round(claim.metric)) < len(cell.rounds):
-        return _at(cell.cell, "not-shown", f"{evidence}, but some rounds lack the figure", "missing")
-    return judgement
+        judgement = _doubted(judgement, "a search did not bracket the capacity", "withheld")
+    elif holds and not counted and (problem := flaw(cell, report.spec.tolerance_pct)):
+        judgement = _doubted(judgement, problem, "withheld")
+    elif holds and 0 < len(cell.by_round(claim.metric)) < len(cell.rounds):
+        judgement = _doubted(judgement, "some rounds lack the figure", "missing")
+    elif doubt := bounds.step_doubt(claim, cell, holds):
+        judgement = _doubted(judgement, doubt, "withheld")
+    elif holds and (doubt := bounds.sampling_doubt(claim, cell)):
+        judgement = _doubted(judgement, doubt, "noisy")
+    kept = bounds.meets(claim, worst)
+    return _weighed(judgement, report.weighing.on_figure(cell, claim.metric, bounds.said_by(claim, kept), not kept))
 
 
 def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
@@ -183,13 +260,13 @@ def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
         figure = found.figure
         scope = figure.cell or Cell(group=figure.group, variant=figure.variant or "", workload="")
         if figure.metric == claim.metric and claim.label in (None, figure.label) and _selects(claim, scope):
-            yield _on_figure(claim, found)
+            yield _with_findings(report, claim, scope.variant, _on_figure(claim, found))
     for result in report.checks if claim.metric == "pass_rate" else ():
         check = result.check
         if claim.label in (None, check.name) and _selects(
             claim, Cell(group=check.group, variant=check.variant, workload="")
         ):
-            yield _on_check(claim, result)
+            yield _with_findings(report, claim, check.variant, _on_check(claim, result))
 
 
 def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
@@ -217,13 +294,25 @@ def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
                 )
 
 
+def _with_findings(report: Report, claim: Claim, variant: str, judgement: Judgement) -> Judgement:
+    own = {"kl": ("fidelity-estimate",), "pass_rate": ("smoke-check",), "kv_cache_tokens": ("capacity-as-reported",)}
+    reasons = report.weighing.named("simulated", *own.get(claim.metric, ()))
+    return replace(judgement, reasons=[*reasons, *report.weighing.general([variant], claim.metric)])
+
+
 def _on_figure(claim: Claim, found: FigureResult) -> Judgement:
     figure = found.figure
     subject = ", ".join(filter(None, (found.subject, None if claim.label else figure.label)))
     if figure.value is None:
         return Judgement(subject, "not-shown", f"it was not measured: {figure.note}".rstrip("."), "missing")
     evidence = wording.quantity(figure.value, figure.metric, figure.resolution)
-    return _against_bound(claim, subject, figure.value, evidence, figure.evidence == "stated", figure.cell)
+    judgement = _against_bound(claim, subject, figure.value, evidence, figure.evidence == "stated", figure.cell)
+    if figure.metric != "kl" or not found.run.measured:
+        return judgement
+    if doubt := bounds.kl_doubt(claim, figure, judgement.status == "holds"):
+        straddles = figure.interval and len({bounds.meets(claim, end) for end in figure.interval}) > 1
+        return _doubted(judgement, doubt, "noisy" if straddles else "withheld")
+    return replace(judgement, ceiling="high" if figure.interval else "low")
 
 
 def _on_check(claim: Claim, result: CheckResult) -> Judgement:
@@ -233,25 +322,31 @@ def _on_check(claim: Claim, result: CheckResult) -> Judgement:
     low, high = result.interval
     evidence = f"{check.passed}/{check.total} (95% interval {low:.0%} to {high:.0%})"
     if check.evidence == "stated":
-        return Judgement(subject, "not-shown", f"{evidence}, but it is stated, not measured", "stated")
-    if _meets(claim, low) != _meets(claim, high):
+        return Judgement(
+            subject, "not-shown", f"{evidence}, but it is stated, not measured", "stated", ceiling="very-low"
+        )
+    if bounds.meets(claim, low) != bounds.meets(claim, high):
         return Judgement(subject, "not-shown", f"{evidence}; it needs more cases", "noisy")
-    return Judgement(subject, "holds" if _meets(claim, low) else "fails", evidence)
+    ceiling: Certainty = "high" if result.run.measured else "moderate"
+    return Judgement(subject, "holds" if bounds.meets(claim, low) else "fails", evidence, ceiling=ceiling)
 
 
 def _against_bound(
     claim: Claim, subject: str, value: float, evidence: str, stated: bool, cell: Cell | None
 ) -> Judgement:
     if stated:
-        side = "within" if _meets(claim, value) else "outside"
+        side = "within" if bounds.meets(claim, value) else "outside"
         return Judgement(
-            subject, "not-shown", f"{evidence}, {side} the bound, but stated and not measured", "stated", cell
+            subject,
+            "not-shown",
+            f"{evidence}, {side} the bound, but stated and not measured",
+            "stated",
+            cell,
+            ceiling="very-low",
         )
-    return Judgement(subject, "holds" if _meets(claim, value) else "fails", evidence, None, cell)
-
-
-def _meets(claim: Claim, value: float) -> bool:
-    return value >= (claim.at_least or 0) if claim.at_most is None else value <= claim.at_most
+    if not bounds.meets(claim, value):
+        return Judgement(subject, "fails", evidence, None, cell)
+    return Judgement(subject, "holds", evidence + ", near the limit" * bounds.is_near(claim, value), None, cell)
 
 
 def _selects(claim: Claim, cell: Cell) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Certainty
 from benchproof.text import wording
 
 
@@ -14,7 +15,7 @@ class Gate:
     reason: str
 
 
-def decide(claims: list[ClaimResult], allow_not_shown: bool) -> Gate:
+def decide(claims: list[ClaimResult], allow_not_shown: bool, certainty: Certainty | None = None) -> Gate:
     """Noise can be forgiven. Missing cells and failed requests can't: a broken candidate must not pass."""
 
     def some(results: list[ClaimResult]) -> str:
@@ -29,10 +30,13 @@ def decide(claims: list[ClaimResult], allow_not_shown: bool) -> Gate:
         return Gate(3, "withheld", f"{some(withheld)} can't be judged, and more rounds won't help. See the evidence.")
     if doubtful := [result for result in claims if "doubtful" in result.causes]:
         reason = f"{some(doubtful)} missed the threshold, in too few rounds to be sure."
-        return Gate(3, "too few rounds", f"{reason} About {FEWEST_ROUNDS} rounds would settle it.")
+        return Gate(3, "too few rounds", f"{reason} It takes at least {FEWEST_ROUNDS} rounds.")
+    asked = CERTAINTIES.index(certainty or "very-low")
+    if unsure := [result for result in claims if CERTAINTIES.index(result.certainty) < asked]:
+        return Gate(3, "not certain enough", f"The certainty of {some(unsure)} is below {certainty}.")
     if open_ := [result for result in claims if result.status == "not-shown"]:
         needs = [result.rounds_needed for result in open_]
-        advice = f" About {max(filter(None, needs))} rounds would settle it." if all(needs) else ""
+        advice = f" {max(filter(None, needs))} rounds would settle it 4 times in 5." if all(needs) else ""
         word = "too noisy to say" if any("noisy" in result.causes for result in open_) else "not shown"
         reason = f"{some(open_)} could be neither confirmed nor refuted.{advice}"
         return Gate(0, f"passed, but {word}", reason) if allow_not_shown else Gate(3, word, reason)

@@ -12,7 +12,18 @@ from benchproof.record.types import Cell
 __all__ = ["RULES", "Limitation", "find_limitations", "rules_in_order"]
 
 # Within a severity, rules stand in the order of these modules, then of any others, and then of their definitions.
-_FIRST = ("measurement", "spec_changes", "history", "sampling", "design", "loads", "evidence")
+_FIRST = (
+    "measurement",
+    "caches",
+    "inside",
+    "spec_changes",
+    "history",
+    "sampling",
+    "design",
+    "tokens",
+    "loads",
+    "evidence",
+)
 _MODULES = [
     import_module(f"{__name__}.{name}").__name__
     for name in dict.fromkeys((*_FIRST, *(module.name for module in iter_modules(__path__))))

@@ -20,6 +20,8 @@ from benchproof.text import wording
     "Undeclared differences",
     "Make the settings equal, or list them in `varies` if they are part of the question.",
     at_plan=True,
+    bearing="confounds",
+    scope="comparisons",
 )
 def undeclared_difference(report: Report) -> list[Instance]:
     """Settings, weights or versions differ between variants outside `varies`, or between one variant's own
@@ -64,6 +66,8 @@ def _spell(found: dict[str, tuple[Any, Any]]) -> str:
     "note",
     "Masked settings could not be compared",
     "Measure the variants in one run, or as one user of one machine.",
+    bearing="weakens",
+    scope="comparisons",
 )
 def masked_settings(report: Report) -> list[Instance]:
     """Compared results each have a secret in one setting, and it can't be told whether it is the same one: they were
@@ -76,7 +80,13 @@ def masked_settings(report: Report) -> list[Instance]:
     )
 
 
-@rule("masked-names", "grave", "Names were masked", "Import the files again, which replaces that import.")
+@rule(
+    "masked-names",
+    "grave",
+    "Names were masked",
+    "Import the files again, which replaces that import.",
+    bearing="confounds",
+)
 def masked_names(report: Report) -> list[Instance]:
     """An earlier release masked the name of a variant, a workload or a group before it grouped an import."""
     text = "The name in {} was masked as a secret, so its rounds may be those of several set-ups, pooled."
@@ -89,6 +99,8 @@ def masked_names(report: Report) -> list[Instance]:
     "grave",
     "The variants got different prompts",
     "Measure the variants in one run, with one `tokenizer`, `seed` and dataset.",
+    bearing="confounds",
+    scope="comparisons",
 )
 def prompts_differ(report: Report) -> list[Instance]:
     """The fingerprints of two variants' prompts differ in the same round."""
@@ -108,6 +120,7 @@ def prompts_differ(report: Report) -> list[Instance]:
     "The comparison is not paired",
     "Measure the variants in one run, on one host, with `restart: round`.",
     at_plan=True,
+    scope="comparisons",
 )
 def not_paired(report: Report) -> list[Instance]:
     """Compared variants are not known to have been interleaved on one host."""
@@ -142,6 +155,7 @@ def _why_not_paired(pair: Pair) -> str | None:
     "More streams than slots",
     "Raise `max_num_seqs`, add replicas, or read these cells as a test of overload.",
     at_plan=True,
+    bearing="describes",
 )
 def queueing(report: Report) -> Iterator[Instance]:
     """Concurrency is above `max_num_seqs` times `replicas`."""
@@ -175,6 +189,7 @@ def queueing(report: Report) -> Iterator[Instance]:
     "Unequal GPU counts",
     "Compare throughput per GPU, or give the variants the same number.",
     at_plan=True,
+    bearing="describes",
 )
 def unequal_gpus(report: Report) -> list[Instance]:
     """Compared variants use different numbers of GPUs."""
@@ -194,13 +209,16 @@ def unequal_gpus(report: Report) -> list[Instance]:
     "Measure every variant at every point.",
     at_plan=True,
     minor=True,
+    bearing="describes",
 )
 def missing_cells(report: Report) -> Iterator[Instance]:
-    """A variant lacks a cell that another variant of its group has, or that a measured spec declares."""
+    """A variant lacks a cell that another variant of its group has, or that a measured spec declares. A sweep that
+    `mixed-curve` names is left to that rule."""
     present = report.selection.cells
     spec, measured = report.spec, any(run.measured for run in report.selection.runs("shown"))
     planned = dict.fromkeys(cell for name in spec.variants if measured for cell in spec.cells(name))
-    shared = {cell.of("") for cell in present}
+    split = {sweep for sweep, cells in report.sweeps.items() if _is_split(cells)}
+    shared = {cell.of("") for cell in present if (cell.group, cell.workload) not in split}
     points = list(dict.fromkeys(cell.of("") for cell in (*present, *planned)))
     for group, variant in dict.fromkeys((cell.group, cell.variant) for cell in (*present, *planned)):
         due = (p for p in points if p.group == group and (p in shared or p.of(variant) in planned))
@@ -222,66 +240,20 @@ def mixed_curve(report: Report) -> Iterator[Instance]:
         points: dict[str, dict[str, None]] = {}
         for cell in cells:
             points.setdefault(cell.cell.variant, {})[cell.cell.point] = None
-        if len(points) > 1 and sum(map(len, points.values())) == len({cell.cell.point for cell in cells}):
+        if _is_split(cells):
             covered = (f"{name} covers {_range(list(own))}" for name, own in points.items())
             text = f"In {workload}, {wording.listing(covered)}, so the sweep is not one set-up's curve."
             yield Instance(text, tuple(cell.cell for cell in cells))
+
+
+def _is_split(cells: list[CellResult]) -> bool:
+    return len({cell.cell.variant for cell in cells}) > 1 and len({cell.cell.point for cell in cells}) == len(cells)
 
 
 def _range(points: list[str]) -> str:
     return (
         (points[0] or "one point") if len(points) == 1 else f"{points[0]} to {points[-1].removeprefix('concurrency ')}"
     )
-
-
-@rule(
-    "outputs-differ",
-    "caution",
-    "The variants may not have done equal work",
-    "Force the length with `ignore_eos`, or use `temperature: 0` and a limit that every reply reaches.",
-)
-def outputs_differ(report: Report) -> list[Instance]:
-    """Output lengths were not forced, and their means differ by over 5% or are unknown."""
-    found = []
-    for pair in report.pairs:
-        sides = (pair.candidate, pair.baseline)
-        if all(map(_forced, sides)) or any(side.get("completed") == 0 for side in sides):
-            continue
-        a, b = pair.candidate.cell, pair.baseline.cell
-        ours, theirs = map(_mean_output, sides)
-        if ours is None or theirs is None:
-            found.append((f"Output lengths in {a.workload} are not known to be equal.", a))
-        elif abs(ours / theirs - 1) > 0.05:
-            found.append((f"{a}: {ours:.0f} tokens a reply, against {theirs:.0f} for {b.variant}.", a))
-    return gather(found)
-
-
-def _forced(cell: CellResult) -> bool:
-    """Whether the length is fixed, or is not part of what is measured."""
-    by_request = cell.headline in (None, "output_tok_s", "output_tok_s_per_gpu", "total_tok_s", "req_s", "user_tok_s")
-    return bool(cell.workload.get("ignore_eos")) or not by_request
-
-
-def _mean_output(cell: CellResult) -> float | None:
-    counts = [(result.get("output_tokens"), result.get("completed")) for result in cell.rounds or cell.results]
-    known = [(tokens, requests) for tokens, requests in counts if tokens and requests]
-    return sum(tokens for tokens, _ in known) / sum(requests for _, requests in known) if known else None
-
-
-@rule(
-    "prompts-reused",
-    "caution",
-    "Prompts were repeated",
-    "Use a larger dataset, or set `prefix_caching: false`.",
-    at_plan=True,
-)
-def prompts_reused(report: Report) -> Iterator[Instance]:
-    """Prompts repeat within one launch, and prefix caching is not known to be off."""
-    for cell in report.cells:
-        cacheable = [result for result in cell.timed if result.settings.get("prefix_caching") is not False]
-        if repeated := sum(result.header.prompts_repeated or 0 for result in cacheable):
-            text = f"{cell.cell}: {wording.count(repeated, 'prompt')} had been sent before, and may be cached."
-            yield Instance(text, (cell.cell,))
 
 
 def _names(pair: Pair) -> str:

@@ -76,7 +76,7 @@ def summary_only(report: Report) -> Iterator[Instance]:
         )
 
 
-@rule("not-measured", "caution", "Some figures were not measured", "Measure them.")
+@rule("not-measured", "caution", "Some figures were not measured", "Measure them.", bearing="confounds")
 def not_measured(report: Report) -> Iterator[Instance]:
     """A figure is `stated`: a projection, an emulation, or somebody's word."""
     for found in report.figures:
@@ -107,7 +107,14 @@ def source_not_included(report: Report) -> Iterator[Instance]:
         )
 
 
-@rule("launches-unknown", "note", "Restarts are unknown", "Measure with benchproof, which records each launch.")
+@rule(
+    "launches-unknown",
+    "note",
+    "Restarts are unknown",
+    "Measure with benchproof, which records each launch.",
+    bearing="weakens",
+    scope="comparisons",
+)
 def launches_unknown(report: Report) -> Iterator[Instance]:
     """A change has an interval that rests on imported rounds."""
     pairs = dict.fromkeys(comparison.pair for comparison in report.shown_comparisons if comparison.estimate)
@@ -122,6 +129,8 @@ def fidelity_estimate(report: Report) -> Iterator[Instance]:
     if figures := [found for found in report.figures if found.figure.metric == "kl" and found.figure.value is not None]:
         bound = " It covers the likeliest tokens only, so the full divergence is at least as large."
         text = "KL is a mean over one text, with no interval, so a claim near its threshold could go either way."
+        if all(found.figure.interval for found in figures):
+            text = "KL is a mean over one text. Its interval is over that text's passages, and says nothing of others."
         yield Instance(text + bound * any(found.run.measured for found in figures))
 
 

@@ -2,27 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-
-from msgspec import structs
+from typing import TYPE_CHECKING
 
 from benchproof.analysis.compare.setups import differences, workload_differences
-from benchproof.analysis.conclusions.claims import judge
 from benchproof.analysis.limitations.rule import Instance, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.report import Report, compare_runs
+from benchproof.analysis.report import Report
 from benchproof.record.types import Launch
 from benchproof.spec.fields import Role, keys_with
-from benchproof.spec.page import RunChoice
 from benchproof.spec.workload import Workload
 from benchproof.text import wording
 
-RUNS_JUDGED_AGAIN = 10  # judging an earlier run's claims takes a whole analysis of it
+if TYPE_CHECKING:
+    from benchproof.analysis.attempts import Attempt
 
 
 @rule(
-    "selected-runs", "caution", "Other runs are left out", "Show every run, and repeat none until its set-up changes."
+    "selected-runs",
+    "caution",
+    "Other runs are left out",
+    "Show every run, and repeat none until its set-up changes.",
+    scope="report",
 )
 def selected_runs(report: Report) -> Iterator[Instance]:
     """A pin or an exclusion hides a run, or a run was deleted. Or a rerun of the same set-up replaced a result that
@@ -49,13 +50,21 @@ def selected_runs(report: Report) -> Iterator[Instance]:
 
 @rule("other-setups", "note", "Earlier runs had other set-ups", "Keep each set-up that was tried as a variant.")
 def other_setups(report: Report) -> Iterator[Instance]:
-    """A cell was measured before under other settings, with a differing result. The entry gives the latest."""
+    """A cell was measured before under other settings, with a differing result. The entry gives the latest. Or an
+    import was replaced by another reading of the same files."""
+    for run in report.selection.runs("replaced"):
+        for old in _cells_of(run):
+            new = report.selection.cells.get(old.cell)
+            if new and (metric := _differing_metric(report, old, new)):
+                yield Instance(
+                    f"{old.cell}: the replaced import {run.id} gave {_against(report, old, metric)}.", (old.cell,)
+                )
     seen = set()
     for old, new in _reruns(report):
         if old.cell not in seen and (keys := _changes(old, new)) and (metric := _differing_metric(report, old, new)):
             seen.add(old.cell)
-            run = f"run {old.results[0].run.id}, which differed in {wording.listing(keys)},"
-            yield Instance(f"{old.cell}: {run} gave {_against(report, old, metric)}.", (old.cell,))
+            which = f"run {old.results[0].run.id}, which differed in {wording.listing(keys)},"
+            yield Instance(f"{old.cell}: {which} gave {_against(report, old, metric)}.", (old.cell,))
 
 
 def _reruns(report: Report) -> Iterator[tuple[CellResult, CellResult]]:
@@ -81,15 +90,38 @@ def same_setup_runs(report: Report) -> list[Run]:
 
 
 def _failed_claims(report: Report) -> Iterator[Instance]:
-    """Two sides can each move within the noise band, and together carry a claim over its threshold."""
-    runs = same_setup_runs(report)[:RUNS_JUDGED_AGAIN]
-    holding = [claim for claim in report.spec.claims if runs and judge(report, claim).status != "fails"]
-    unpinned = replace(report.file, spec=structs.replace(report.spec, runs=RunChoice()))
-    for run in runs if holding else ():
-        then = compare_runs(unpinned, list(dict.fromkeys((run, *bound_runs(report)))), only=run.id)
-        for result in (judge(then, claim) for claim in holding):
-            if result.status == "fails":
-                yield Instance(f"Run {run.id} failed the claim that {result.text}: {result.deciding[0].evidence}.")
+    """Two sides can each move within the noise band, and together carry a claim over its threshold. Other names, and
+    an `env` or `args` that may do nothing, don't make another set-up."""
+    current = [report.selection.judged] if report.selection.judged else report.selection.runs("shown")
+    failing = [
+        r.claim for one in report.attempts if one.run in current for r in one.claims or () if r.status == "fails"
+    ]
+    for attempt in reversed(earlier_attempts(report)):
+        failed = [r for r in attempt.claims or () if r.status == "fails" and r.claim in report.spec.claims]
+        if failed and attempt.run not in current and _has_a_shown_setup(report, attempt.run):
+            for result in (result for result in failed if result.claim not in failing):
+                yield Instance(
+                    f"{named(report, attempt)} failed the claim that {result.text}: {result.deciding[0].evidence}."
+                )
+
+
+def earlier_attempts(report: Report) -> "list[Attempt]":
+    """When one run is judged, those that came after it have no bearing on it."""
+    judged = report.selection.judged
+    return [one for one in report.attempts if not judged or one.run.manifest.started <= judged.manifest.started]
+
+
+def named(report: Report, attempt: "Attempt") -> str:
+    elsewhere = f" in runs/{attempt.report}, which has no spec," * (attempt.report != report.file.report)
+    return f"{'Run' if attempt.run.measured else 'Import'} {attempt.run.id}{elsewhere}"
+
+
+def _has_a_shown_setup(report: Report, run: Run) -> bool:
+    shown = {id(cell.launch): cell.launch for cell in report.cells}.values()
+    then = {id(results[-1].launch): results[-1].launch for results in run.results.values()}.values()
+    return not run.measured or all(
+        any(all(key.startswith(("env", "args")) for key in differences(old, new)) for new in shown) for old in then
+    )
 
 
 def bound_runs(report: Report) -> list[Run]:
@@ -114,7 +146,7 @@ def _launch_of(run: Run, variant: str) -> Launch | None:
 
 
 def _replaced_imports(report: Report) -> Iterator[Instance]:
-    """A corrected map reads the same data anew, and leaves no trace unless it drops rounds or failures."""
+    """A corrected map reads the same data anew, which is no selection unless it drops rounds or failures."""
     selection = report.selection
     kept = {source.sha256 for run in selection.used for source in run.manifest.sources}
     for run in selection.runs("replaced"):

@@ -57,8 +57,8 @@ def capacity_from_probes(report: Report) -> Iterator[Instance]:
     }
     if gaps:
         yield Instance(
-            f"The next load tried was up to {max(map(max, gaps.values())):.0%} higher, and intervals leave that step "
-            "out. A load just over the capacity can also pass a probe before its queue has grown.",
+            f"The next load tried was up to {max(map(max, gaps.values())):.0%} higher, and intervals include that "
+            "step. A load just over the capacity can also pass a probe before its queue has grown.",
             tuple(gaps),
         )
 

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from benchproof.analysis.limitations.rule import Instance, gather, rule
+from benchproof.analysis.limitations.rule import Instance, rule
 from benchproof.analysis.reduce.runs import Result, Run
+from benchproof.analysis.reduce.values import sped_up
 from benchproof.analysis.report import Report
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
@@ -12,7 +13,14 @@ from benchproof.text.terminal import shortened
 TEMPLATE_TOKENS = 64  # what a chat template may add to a prompt, and share between prompts
 
 
-@rule("simulated", "grave", "Simulated results", "Measure a real engine, with no synthetic setting.", at_plan=True)
+@rule(
+    "simulated",
+    "grave",
+    "Simulated results",
+    "Measure a real engine, with no synthetic setting.",
+    at_plan=True,
+    bearing="confounds",
+)
 def simulated(report: Report) -> Iterable[Instance]:
     """A variant used the `sim` driver, or a synthetic acceptance setting."""
     cells = [cell.cell for cell in report.cells if cell.simulated]
@@ -26,9 +34,10 @@ def simulated(report: Report) -> Iterable[Instance]:
     "grave",
     "Requests failed",
     "Find the cause in the rounds' errors and the engine's log, mend it, and measure again.",
+    excuses=False,
 )
 def failed_requests(report: Report) -> Iterator[Instance]:
-    """A request failed. The entry gives each kind and its count."""
+    """A request failed. The entry gives each kind and its count. Its size is the throughput with them credited."""
     cells = sorted((cell for cell in report.cells if cell.failures), key=lambda cell: -cell.bad_share_pct())
     if len(cells) > 1:
         total = sum((cell.failures for cell in cells), Counter[str]())
@@ -40,27 +49,19 @@ def failed_requests(report: Report) -> Iterator[Instance]:
         error = next((r.reduced.first_error for r in cell.results if r.reduced.first_error), None)
         sent = f" of {wording.number(cell.get('requests'))}" if cell.get("requests") else ""
         text = f"{cell.cell}: {wording.number(cell.failures.total())}{sent} requests failed{_kinds(cell.failures)}."
-        yield Instance(text + (f" The first error: {error[:200]}" if error else ""), (cell.cell,))
+        yield Instance(text + (f" The first error: {error[:200]}" if error else ""), (cell.cell,), again=credited)
+
+
+def credited(result: Result) -> dict[str, float]:
+    """The throughput had the failed requests been answered like the others, in no more time."""
+    requests, completed = result.get("requests"), result.get("completed")
+    return sped_up(result.reduced.values, requests / completed, ("steady_tok_s",)) if requests and completed else {}
 
 
 def _kinds(failures: Counter[str]) -> str:
     if set(failures) == {"unknown"}:
         return ""
     return f" ({', '.join(f'{count} {kind}' for kind, count in failures.most_common())})"
-
-
-@rule(
-    "short-outputs",
-    "grave",
-    "Replies ended early",
-    "Use an engine that honours `ignore_eos`, and keep prompt and output within its context.",
-)
-def short_outputs(report: Report) -> Iterator[Instance]:
-    """A valid request ended below its forced length."""
-    for cell in report.cells:
-        if short := cell.get("short"):
-            text = f"{cell.cell}: {wording.count(short, 'valid request')} ended below the forced length."
-            yield Instance(text, (cell.cell,))
 
 
 @rule("incomplete-run", "grave", "A run is incomplete", "Finish it with `benchproof run --resume`, or measure again.")
@@ -91,35 +92,6 @@ def _stopped(run: Run) -> str:
     done = f"{sum(map(len, run.results.values()))}{f' of {planned}' if planned else ''}"
     text = f"Run {run.id} did not finish: {reason}. It has {done} rounds."
     return text + (f" Unsealed files are ignored: {wording.listing(run.unsealed)}." if run.unsealed else "")
-
-
-@rule(
-    "cache-hits",
-    "grave",
-    "Unexpected prefix cache hits",
-    "Check that the engine's cache setting took effect, and restart the engine between rounds.",
-)
-def cache_hits(report: Report) -> Iterator[Instance]:
-    """The prefix hit rate is over 0.001 with caching off, or is 0.1 above what the prompts and a chat template
-    could share."""
-    for cell in report.cells:
-        found = [
-            (r.get("prefix_hit_rate") or 0, why) for r in cell.timed or cell.results if (why := _unexpected_hits(r))
-        ]
-        if found:
-            rate, why = max(found)
-            yield Instance(f"{cell.cell}: a prefix hit rate of {rate:.3f} {why}.", (cell.cell,))
-
-
-def _unexpected_hits(result: Result) -> str | None:
-    rate, shared = result.get("prefix_hit_rate") or 0, result.header.shared_prompt_share
-    if result.settings.get("prefix_caching") is False:
-        return "with caching off" if rate > 0.001 else None
-    tokens, requests = result.get("input_tokens"), result.get("completed")
-    if shared is None or not tokens or not requests:
-        return None
-    template = TEMPLATE_TOKENS * requests / tokens if result.workload.get("api") == "chat" else 0
-    return f"where the prompts share {shared:.3f}" if rate > shared + template + 0.1 else None
 
 
 @rule(
@@ -156,26 +128,6 @@ def _distortions(result: Result) -> Iterator[tuple[float, str]]:
 
 
 @rule(
-    "estimated-tokens",
-    "caution",
-    "Tokens were not counted by the server",
-    "Use a server that reports `usage` in its streams.",
-)
-def estimated_tokens(report: Report) -> list[Instance]:
-    """A server gave no `usage`, so a tokenizer counted the reply's text, or nothing did."""
-    texts = {
-        "estimated": "For {}, a tokenizer counted the replies' text, which can differ from what was generated.",
-        "uncounted": "For {}, there was no usage and no tokenizer, so token rates are unknown.",
-    }
-    return gather(
-        (text.format(cell.cell.variant), cell.cell)
-        for field, text in texts.items()
-        for cell in report.cells
-        if any(getattr(result.reduced, field) for result in cell.results)
-    )
-
-
-@rule(
     "length-drift",
     "caution",
     "Prompt lengths are not those asked for",
@@ -193,19 +145,3 @@ def length_drift(report: Report) -> Iterator[Instance]:
                 text = f"{cell.cell}: prompts of {asked:.0f} tokens were asked for, and {counted:.0f} were counted."
                 yield Instance(text, (cell.cell,))
                 break
-
-
-@rule(
-    "multi-token-events",
-    "note",
-    "Events hold several tokens",
-    "Read TPOT for the pace of tokens, and ITL for the pauses that a reader sees.",
-)
-def multi_token_events(report: Report) -> Iterator[Instance]:
-    """ITL p50 is over 1.5 times TPOT p50, so ITL is not a time per token."""
-    pairs = {cell.cell: (cell.get("itl_p50_ms"), cell.get("tpot_p50_ms")) for cell in report.cells}
-    ratios = {cell: itl / tpot for cell, (itl, tpot) in pairs.items() if itl and tpot and itl > 1.5 * tpot}
-    if ratios:
-        times = wording.span(ratios.values(), 1)
-        text = f"In {wording.count(len(ratios), 'cell')}, ITL p50 is {times} times TPOT p50: it is not per token."
-        yield Instance(text, tuple(ratios), ("itl_p50_ms",))

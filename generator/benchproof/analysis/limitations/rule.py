@@ -1,23 +1,34 @@
 """What a limitation rule is, and the register of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.report import Report
 from benchproof.record.types import Cell
 
 Severity = Literal["grave", "caution", "note"]
 SEVERITIES: tuple[Severity, ...] = ("grave", "caution", "note")
+# What it does to a conclusion that it touches. One that `describes` tells how to read a figure, and moves none.
+Bearing = Literal["confounds", "weakens", "describes"]
+# What it touches: its cells' figures, only comparisons with them, every figure, or every claim.
+Scope = Literal["cells", "comparisons", "report", "claims"]
+Bias = Literal["flatters", "understates"]  # a figure is too good or too poor, by an amount that has no bound
+Reanalysis = Callable[[Result], Mapping[str, float]]  # the figures that a round would have had without the weakness
 
 
 @dataclass(frozen=True)
 class Instance:
-    """One case of a weakness: a sentence with its evidence, and the cells and metrics that it touches."""
+    """One case of a weakness: a sentence with its evidence, the cells and metrics that it touches, and its size."""
 
     text: str
     cells: tuple[Cell, ...] = ()
-    metrics: tuple[str, ...] = ()  # empty: the cell as a whole
+    metrics: tuple[str, ...] = ()  # empty: all that its rule reaches
+    again: Reanalysis | None = None  # None: its size is unknown
+    bias: Bias | None = None
+    voids: tuple[str, ...] = ()  # metrics on which it leaves no verdict standing
+    bearing: Bearing | None = None  # None: as its rule
 
 
 Finder = Callable[[Report], Iterable[Instance]]
@@ -33,19 +44,35 @@ class Rule:
     check: Finder
     at_plan: bool  # it needs no results, so `plan` runs it
     minor: bool  # it goes after the others of its severity
+    bearing: Bearing
+    scope: Scope
+    reach: tuple[str, ...]  # how the names of the metrics that it can move begin; empty for all
+    excuses: bool  # whether a bound that was broken may have been broken by the measuring, and not by the server
 
 
 RULES: dict[str, Rule] = {}
 
 
 def rule(
-    code: str, severity: Severity, title: str, remedy: str, at_plan: bool = False, minor: bool = False
+    code: str,
+    severity: Severity,
+    title: str,
+    remedy: str,
+    at_plan: bool = False,
+    minor: bool = False,
+    *,
+    bearing: Bearing | None = None,
+    scope: Scope = "cells",
+    reach: tuple[str, ...] = (),
+    excuses: bool = True,
 ) -> Callable[[Finder], Finder]:
     """Registers a rule. Its docstring says when it fires, and goes into the manual. It yields its gravest
-    instance first."""
+    instance first. Unless it says otherwise, a note describes and any other rule weakens."""
 
     def register(check: Finder) -> Finder:
-        RULES[code] = Rule(code, severity, title, " ".join(str(check.__doc__).split()), remedy, check, at_plan, minor)
+        when = " ".join(str(check.__doc__).split())
+        effect = bearing or ("describes" if severity == "note" else "weakens")
+        RULES[code] = Rule(code, severity, title, when, remedy, check, at_plan, minor, effect, scope, reach, excuses)
         return check
 
     return register

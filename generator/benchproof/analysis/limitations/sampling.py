@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
+from benchproof.analysis.limitations.measurement import credited
 from benchproof.analysis.limitations.rule import Instance, gather, rule
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
+from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.text import wording
 
-# With fewer, even the largest sample is below the true percentile more than 2.5% of the time: p^n > 0.025.
-SAMPLES_NEEDED = {90: 36, 95: 72, 99: 368}
+_TAILS = {percentile: needed for percentile, needed in SAMPLES_NEEDED.items() if percentile > 50}
 MOST_VERDICTS = 20
 
 
@@ -40,14 +42,23 @@ def _subject(report: Report, cells: list[Cell]) -> str:
     )
 
 
-@rule("unstable", "caution", "Unstable throughput", "Quiet the machine, lengthen the rounds, or warm up for longer.")
+@rule(
+    "unstable",
+    "caution",
+    "Unstable throughput",
+    "Quiet the machine, lengthen the rounds, or warm up for longer.",
+    bearing="describes",
+)
 def unstable(report: Report) -> Iterator[Instance]:
-    """Throughput's (max - min) / median over the rounds is above 10%."""
+    """Throughput's (max - min) / median over the rounds is above 10%, and neither failed requests, a stall, a cold
+    start nor an open loop's own arrivals explain it."""
     spreads = []
     for cell in report.cells:
-        values = cell.by_round(cell.headline or "")
-        if values and max(values) - min(values) > 0.1 * median(values):
-            spreads.append(((max(values) - min(values)) / (median(values) or max(values)), cell, values))
+        metric = cell.headline or ""
+        mended = [_mended(result, metric) for result in cell.rounds if result.get(metric) is not None]
+        values = cell.by_round(metric)
+        if values and min(_spread(values), _spread(mended)) > 0.1:
+            spreads.append((_spread(values), cell, values))
     for spread, cell, values in sorted(spreads, key=lambda entry: -entry[0]):
         metric = str(cell.headline)
         text = (
@@ -55,6 +66,39 @@ def unstable(report: Report) -> Iterator[Instance]:
             f"{wording.quantity(max(values), metric)}, a spread of {spread:.0%}."
         )
         yield Instance(text, (cell.cell,), (metric,))
+
+
+def _spread(values: list[float]) -> float:
+    return (max(values) - min(values)) / (median(values) or max(values) or 1)
+
+
+def _mended(result: Result, metric: str) -> float:
+    value = (credited(result) | result.reduced.warm | result.reduced.unstalled).get(metric, result.get(metric) or 0)
+    sent, rate = result.get("sent_req_s"), result.header.cell.rate
+    return value * rate / sent if sent and rate and not result.reduced.overload else value
+
+
+@rule("bad-round", "caution", "One round was far worse", "Find what happened in that round, and measure again.")
+def bad_round(report: Report) -> Iterator[Instance]:
+    """A round with no stall or cold start has a median latency over twice the cell's and 5 ms above it, or a share
+    within the SLO that is 0.2 below the cell's. The cell's median does not show it."""
+    for cell in report.cells:
+        plain = [r for r in cell.rounds if not (r.reduced.stalls or r.reduced.cold_start or r.reduced.overload)]
+        for metric in ("slo_attainment", "ttft_p50_ms", "tpot_p50_ms", "e2e_p50_ms"):
+            if (usual := cell.get(metric)) is not None and (bad := [r for r in plain if _is_bad(r, metric, usual)]):
+                worst = max(bad, key=lambda result: abs((result.get(metric) or 0) - (usual or 0)))
+                text = (
+                    f"{cell.cell}: round {worst.header.number} had {wording.title(metric)} "
+                    f"{wording.quantity(worst.get(metric), metric)}, and the cell {wording.number(usual, metric)}."
+                )
+                yield Instance(text, (cell.cell,))
+                break
+
+
+def _is_bad(result: Result, metric: str, usual: float) -> bool:
+    if (value := result.get(metric)) is None:
+        return False
+    return value < usual - 0.2 if metric == "slo_attainment" else value > max(2 * usual, usual + 5)
 
 
 @rule(
@@ -88,7 +132,7 @@ def shared_launch(report: Report) -> list[Instance]:
 )
 def few_samples(report: Report) -> Iterator[Instance]:
     """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round."""
-    for percentile, needed in sorted(SAMPLES_NEEDED.items(), reverse=True):
+    for percentile, needed in sorted(_TAILS.items(), reverse=True):
         counts: dict[Cell, float] = {}
         metrics: dict[str, None] = {}
         for cell in report.cells:
@@ -112,7 +156,14 @@ def _per_round(cell: CellResult, *metrics: str) -> float | None:
     return None
 
 
-@rule("single-wave", "caution", "No steady state", "Send at least two requests for each stream.", at_plan=True)
+@rule(
+    "single-wave",
+    "caution",
+    "No steady state",
+    "Send at least two requests for each stream.",
+    at_plan=True,
+    reach=("output_", "total_", "req_s", "goodput_", "ttft_", "tok_s_", "usd_", "joules_"),
+)
 def single_wave(report: Report) -> Iterator[Instance]:
     """A closed-loop round has under two requests for each stream."""
     found = []

@@ -1,12 +1,14 @@
-"""The rule that leaves a trace of a spec that was changed once the results were known."""
+"""The rules that leave a trace of a spec that was changed once the results were known."""
 
 from collections.abc import Iterator
 
-from benchproof.analysis.limitations.history import bound_runs, same_setup_runs
+from msgspec import structs
+
+from benchproof.analysis.limitations.history import bound_runs, earlier_attempts, named, same_setup_runs
 from benchproof.analysis.limitations.rule import Instance, rule
 from benchproof.analysis.report import Report
 from benchproof.record.types import Settings
-from benchproof.spec.page import THRESHOLDS
+from benchproof.spec.page import THRESHOLDS, Claim
 from benchproof.text import wording
 
 
@@ -15,6 +17,7 @@ from benchproof.text import wording
     "caution",
     "The spec changed after the run",
     "Measure again under the present spec, or restore the one in the run's folder.",
+    scope="claims",
 )
 def spec_changed_after_run(report: Report) -> Iterator[Instance]:
     """The claims, baseline, noise band, tolerance, `varies` or cells differ from the spec as it was measured.
@@ -56,3 +59,31 @@ def _change(key: str, was: object, now: object) -> str:
 
 def _item(item: object) -> str:
     return f"({wording.setting(item)})" if isinstance(item, dict) else str(item)
+
+
+@rule(
+    "claim-changed",
+    "caution",
+    "A claim changed once its result was known",
+    "Restore the claim as it stood, or keep it beside the new one.",
+    scope="claims",
+)
+def claim_changed(report: Report) -> Iterator[Instance]:
+    """An earlier run or import had a claim that the spec no longer has: one that did not hold then, or, for an import,
+    one whose threshold has moved. Or the baseline has changed under a claim that did not hold."""
+    seen = set()
+    for attempt in reversed(earlier_attempts(report)):
+        for result in attempt.claims or ():
+            moved = not attempt.run.measured and any(_is_moved(result.claim, claim) for claim in report.spec.claims)
+            unmet = result.status == "fails" or bool(result.causes - {"missing"})
+            same_sides = not result.claim.relative or (attempt.run.spec or report.spec).baseline == report.spec.baseline
+            kept = same_sides and result.claim in report.spec.claims
+            if not kept and result.text not in seen and (unmet or moved):
+                seen.add(result.text)
+                outcome = {"holds": "held", "fails": "failed", "not-shown": "was not shown"}[result.status]
+                text = f"{named(report, attempt)} had the claim that {result.text}, which {outcome}: {result.evidence}."
+                yield Instance(f"{text} The spec no longer has it.")
+
+
+def _is_moved(was: Claim, now: Claim) -> bool:
+    return _subject(structs.asdict(was)) == _subject(structs.asdict(now))

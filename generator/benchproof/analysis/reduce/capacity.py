@@ -39,6 +39,12 @@ class Capacity:
         """The probe that the result rests on."""
         return next((probe for probe in self.probes if probe.load == self.highest_passed), self.probes[0]).file
 
+    @property
+    def step(self) -> float:
+        """How many times the result the true capacity may be. Streams are whole, so one more is no doubt."""
+        low, high = self.highest_passed, self.lowest_failed
+        return (high - (self.metric == "capacity_streams")) / low if low and high and high > low else 1
+
     def as_round(self) -> Reduced:
         """The result as a round of the search's own cell, so that it is compared and judged like any metric.
         Its `status` is `found`, `above-max`, `below-min` or `unfinished`; the last two have no value."""

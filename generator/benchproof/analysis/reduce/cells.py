@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median
+from statistics import fmean, median
 
 from msgspec import structs
 
@@ -53,7 +53,7 @@ class CellResult:
 
     @cached_property
     def values(self) -> Values:
-        """Totals of the request counts, and medians of the rest. A source's own median fills in for rounds."""
+        """Totals of the counts, the pooled SLO, and medians of the rest. A source's own median fills in for rounds."""
         values = {}
         sources = [[result.reduced.values for result in results] for results in (self.rounds, self.results)]
         present = set[str]().union(*sources[-1])
@@ -64,6 +64,12 @@ class CellResult:
                 if parts and (metric not in REQUEST_COUNTS or len(parts) == len(results)):
                     values[metric] = _combine(metric, parts)
                     break
+        counted = [
+            (r.get("slo_attainment"), r.get("requests")) for r in self.rounds if r.get("slo_attainment") is not None
+        ]
+        if counted and all(requests for _, requests in counted):  # a median would hide a round in which many missed it
+            pooled = fmean([share or 0 for share, _ in counted], [requests or 0 for _, requests in counted])
+            values["slo_attainment"] = structs.replace(values["slo_attainment"], value=pooled)
         return values
 
     def get(self, metric: str) -> float | None:
@@ -75,6 +81,10 @@ class CellResult:
     @cached_property
     def failures(self) -> Counter[str]:
         return sum((Counter(result.reduced.failures) for result in self.rounds or self.results), Counter())
+
+    @property
+    def long(self) -> int:
+        return sum(result.reduced.long for result in self.rounds)
 
     @property
     def launch(self) -> Launch | None:
@@ -103,8 +113,8 @@ class CellResult:
         return next((name for name in (*_HEADLINES, *comparable) if name in self.values), None)
 
     def bad_share_pct(self) -> float:
-        """Failed and short requests, as a share of all. Counts that are not known are taken as none."""
-        bad = sum(self.failures.values()) + (self.get("short") or 0)
+        """Failed, short and long requests, as a share of all. Counts that are not known are taken as none."""
+        bad = sum(self.failures.values()) + (self.get("short") or 0) + self.long
         return 100 * bad / max(self.get("requests") or 0, bad, 1)
 
 

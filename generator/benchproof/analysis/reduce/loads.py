@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchproof.analysis.reduce.requests import Figures, counts, distribution, goodput, ratio, span_s, whole_requests
+from benchproof.metrics.latency import streamed_tokens
 from benchproof.record.types import LoadName, Request, Round, Settings
 
 
@@ -111,5 +112,8 @@ def _running_tokens(request: Request) -> NDArray[np.float64] | None:
         return np.cumsum(request.event_tokens, dtype=np.float64)
     if request.output_tokens is None:
         return None
-    chars = np.cumsum(request.chars, dtype=np.float64)
-    return chars * (request.output_tokens / float(chars[-1]))
+    weights = np.array(request.chars, dtype=np.float64)
+    blank, tokens = weights == 0, streamed_tokens(request)
+    # A blank event is one token.
+    weights = np.where(blank, 1, weights * ((tokens - blank.sum()) / max(1, weights.sum())))
+    return np.cumsum(weights) + request.unseen_tokens

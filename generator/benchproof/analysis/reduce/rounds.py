@@ -1,17 +1,34 @@
 """Reduces a stored round to its metrics, so that only one round's requests are ever in memory."""
 
+import re
 from collections import Counter
 from statistics import fmean
+from typing import Literal, TypeGuard
 
 import numpy as np
 from msgspec import Struct, structs
 
 from benchproof.analysis.reduce.consistency import contradictions
+from benchproof.analysis.reduce.inside import (
+    Chosen,
+    ColdStart,
+    Overload,
+    Stall,
+    Timeline,
+    cold_start,
+    overload,
+    stalls,
+    steady_tok_s,
+)
 from benchproof.analysis.reduce.loads import load_kind, request_metrics
-from benchproof.analysis.reduce.values import Value, Values, launch_values, weakest, with_derived
+from benchproof.analysis.reduce.order_statistics import OrderStatistics
+from benchproof.analysis.reduce.requests import goodput, latency_samples, ratio, whole_requests
+from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS
+from benchproof.metrics.latency import is_buffered, outcounts_its_text
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
 
+_HASH = re.compile("[0-9a-f]{12}")
 QUANTILES = (*range(0, 100, 5), 97.5, 99, 100)
 
 
@@ -28,23 +45,40 @@ class Reduced(Struct, frozen=True, kw_only=True):
     prompt_lengths: tuple[float, float] | None = None  # the means of asked and of counted
     ttft_quantiles_ms: list[float] = []
     contradictions: list[str] = []
+    ranked: dict[str, OrderStatistics] = {}  # by latency
+    prompt_sample: list[int] = []  # the smallest hashes of its prompts: two rounds that share prompts share some
+    long: int = 0  # valid requests that ran past a forced length
+    unseen: int = 0  # valid requests with tokens that were counted and not streamed
+    untimed: Literal["buffered", "unseen"] | None = None  # why it has no TPOT
+    timed: bool = False  # whether its records tell when each request ran
+    stalls: list[Stall] = []
+    cold_start: ColdStart | None = None
+    overload: Overload | None = None
+    # The figures that would change without the requests that a stall, or the cold start, held up.
+    unstalled: dict[str, float] = {}
+    warm: dict[str, float] = {}
 
 
 def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Reduced:
     """Where both exist, a value recomputed from requests stands in place of the reported one."""
     reported = {f.metric: Value.of(f) for f in round_.figures if is_plain(f) and f.value is not None}
     kind = load_kind(round_, workload, imported=launch is not None and launch.mode == "imported")
+    valid = [request for request in round_.requests if request.failure is None]
+    line, untimed = Timeline.of(round_.requests), _untimed(valid)
     recomputed: Values = {}
     if round_.requests:
         duration = reported.get("duration_s")
         metrics = request_metrics(round_, kind, workload, duration.value if duration else None)
+        if line and kind == "closed" and not workload.get("think_s"):
+            steady = steady_tok_s(line, round_.requests, round_.cell.concurrency or 1)
+            metrics |= {"steady_tok_s": steady} if steady else {}
         recomputed = {name: Value(value) for name, value in metrics.items()}
     # An engine's counters see more than its replies tell, so they come first and can't be contradicted.
     recomputed = {k: v for k, v in recomputed.items() if k not in reported or METRICS[k].kind != "engine"}
-    values = with_derived(reported | recomputed, launch)
-    valid = [request for request in round_.requests if request.failure is None]
+    dropped = ("tpot_", "user_tok_s", *("itl_",) * (untimed == "buffered")) if untimed else ()
+    values = with_derived({k: v for k, v in (reported | recomputed).items() if not k.startswith(dropped)}, launch)
     ttfts = [request.ttft_us / 1e3 for request in valid if request.ttft_us is not None]
-    return Reduced(
+    reduced = Reduced(
         header=structs.replace(round_, requests=[], load_kind=kind),
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
         values=values,
@@ -55,7 +89,66 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
         prompt_lengths=_prompt_lengths(valid, values, round_.cell.length or workload.get("input_tokens")),
         ttft_quantiles_ms=np.percentile(ttfts, QUANTILES).tolist() if ttfts else [],
         contradictions=contradictions(reported, recomputed, launch_values(launch)),
+        ranked={}
+        if kind == "sustained"
+        else {k: OrderStatistics.of(v) for k, v in latency_samples(valid).items() if len(v)},
+        prompt_sample=sorted({int(r.prompt_sha256[:12], 16) for r in round_.requests if _is_hash(r.prompt_sha256)})[
+            :16
+        ],
+        long=sum(map(_is_long, valid)),
+        unseen=sum(r.unseen_tokens > 1 or outcounts_its_text(r) for r in valid),
+        untimed=untimed,
+        timed=line is not None,
     )
+    return _looked_inside(reduced, line, workload) if line else reduced
+
+
+def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Reduced:
+    header, values = reduced.header, reduced.values
+    found = stalls(line)
+    stalled = line.open_during(found) if found else np.zeros(len(line.requests), dtype=bool)
+    cold = None if header.load_kind == "sustained" else cold_start(line, header.cell.concurrency or 1, stalled)
+
+    def without(slowed: Chosen, lost_s: float) -> dict[str, float]:
+        """If every request was held up, only the time that was lost can be given back."""
+        kept = [request for request, drop in zip(line.requests, slowed, strict=True) if not drop]
+        window_s = (header.window_us[1] - header.window_us[0]) / 1e6 if header.window_us else None
+        span_s = window_s or (float(line.last.max()) - line.start[0]) / 1e6
+        factor = 1 if header.load_kind == "open" else span_s / max(span_s - lost_s, span_s / 100)
+        if kept and header.load_kind == "closed":
+            factor = line.speed_up(slowed, header.cell.concurrency or 1)
+        again = whole_requests(kept, None) | goodput(kept, workload.get("slo"), None) if kept and not window_s else {}
+        again |= {"user_tok_s": ratio(1000, again.get("tpot_p50_ms")), "output_tokens": None}
+        own = {name: value for name, value in again.items() if value is not None and name in values}
+        return own | sped_up(values, float(factor), ("steady_tok_s", "sustained_tok_s"))
+
+    return structs.replace(
+        reduced,
+        stalls=found,
+        cold_start=cold,
+        overload=overload(line) if header.load_kind == "open" else None,
+        unstalled=without(stalled, sum(stall.seconds for stall in found)) if found else {},
+        warm=without(np.arange(len(line.requests)) < cold.requests, 0) if cold else {},
+    )
+
+
+def _untimed(valid: list[Request]) -> Literal["buffered", "unseen"] | None:
+    """A late read makes one request look buffered now and then, so it takes a good share of them."""
+    if sum(map(outcounts_its_text, valid)) > len(valid) / 10:
+        return "unseen"
+    return "buffered" if sum(map(is_buffered, valid)) > len(valid) / 4 else None
+
+
+def _is_long(request: Request) -> bool:
+    """Some servers count the token that ends a reply. A tokenizer's count is only near."""
+    forced = request.forced_tokens
+    return bool(
+        forced and (request.output_tokens or 0) > 1 + forced * (1.2 if request.tokens_from == "tokenizer" else 1)
+    )
+
+
+def _is_hash(text: str | None) -> TypeGuard[str]:
+    return text is not None and _HASH.match(text) is not None
 
 
 def is_plain(figure: Figure) -> bool:

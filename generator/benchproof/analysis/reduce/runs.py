@@ -7,6 +7,7 @@ from functools import cached_property
 from benchproof.analysis.reduce.capacity import Capacity, capacities
 from benchproof.analysis.reduce.rounds import Reduced, is_plain, reduce_round
 from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
+from benchproof.spec.model import Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Run:
     findings: list[tuple[str, Findings]] = field(default_factory=list)
     journal: list[Begun] = field(default_factory=list)
     unsealed: list[str] = field(default_factory=list)
+    spec: Spec | None = None  # as it stood; None if it can't be read
     rehearsed: bool = False  # a design with no results, which no spec can name
 
     @property

@@ -9,6 +9,7 @@ from benchproof.measure.apis.sse import MAX_EVENT_MB, EventSplitter, EventTooLar
 from benchproof.measure.client.reply import Failure, Reply, excerpt
 
 MAX_REPLY_MB = 64  # of text
+_MOST_BLANKS = 2**20
 
 
 class _FunctionPart(msgspec.Struct, gc=False):
@@ -21,6 +22,7 @@ class _ToolCallPart(msgspec.Struct, gc=False):
 
 
 class _Delta(msgspec.Struct, gc=False):
+    role: Any = None
     content: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
@@ -41,10 +43,17 @@ class _PromptDetails(msgspec.Struct, gc=False):
     cached_tokens: _TokenCount = None
 
 
+class _CompletionDetails(msgspec.Struct, gc=False):
+    reasoning_tokens: _TokenCount = None
+
+
 class Usage(msgspec.Struct, gc=False):
     prompt_tokens: _TokenCount = None
     completion_tokens: _TokenCount = None
     prompt_tokens_details: _PromptDetails | None = None
+    total_tokens: _TokenCount = None
+    completion_tokens_details: _CompletionDetails | None = None
+    reasoning_tokens: _TokenCount = None  # SGLang's place for it
 
 
 class _CompletionPart(msgspec.Struct, gc=False):
@@ -81,7 +90,8 @@ def _frame_of(chunk: bytes) -> _Frame | None:
             event = _decode(before[6:] + text.encode() + after)
         except msgspec.DecodeError:
             return None
-        choices = ([_ChoicePart(text=text)], [_ChoicePart(delta=_Delta(content=text))])
+        deltas = (_Delta(content=text), _Delta("assistant", text))
+        choices = ([_ChoicePart(text=text)], *([_ChoicePart(delta=delta)] for delta in deltas))
         if event.choices not in choices or event != _CompletionPart(event.choices, object=event.object):
             return None
     return _Frame(before, after, slice(len(before) - 1, 1 - len(after)))
@@ -180,8 +190,7 @@ class CompletionReply(Reply):
             return
         usage = event.usage
         if usage is not None and usage.completion_tokens is not None:
-            self.prompt_tokens, self.output_tokens = usage.prompt_tokens or None, usage.completion_tokens
-            self.cached_tokens = usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None
+            self._count(usage, usage.completion_tokens)
         so_far = usage.completion_tokens if usage else None
         if isinstance(event.timings, dict):
             self.counters = {
@@ -193,6 +202,16 @@ class CompletionReply(Reply):
             self.counters = {k: v for k, v in details.items() if type(v) is int}
         if event.choices:
             self._choice(time_ns, event.choices[0], so_far)
+
+    def _count(self, usage: Usage, completion: int) -> None:
+        self.prompt_tokens, self.output_tokens = usage.prompt_tokens or None, completion
+        self.cached_tokens = usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None
+        details = usage.completion_tokens_details
+        if reasoning := (details and details.reasoning_tokens) or usage.reasoning_tokens:
+            self.reasoning_tokens = reasoning
+            # Most servers count reasoning within `completion_tokens`. Some count it beside them.
+            if reasoning > completion or usage.total_tokens == (usage.prompt_tokens or 0) + completion + reasoning:
+                self.output_tokens = completion + reasoning
 
     def _choice(self, time_ns: int, choice: _ChoicePart, so_far: int | None) -> None:
         self.finish_reason = choice.finish_reason or self.finish_reason
@@ -208,6 +227,11 @@ class CompletionReply(Reply):
                 self.reasoning_end = len(self.text) - len((delta.content or "").encode())
             if so_far:
                 self.running_tokens.append(so_far)
+        elif choice.text == "" or (delta and not delta.role and "" in (delta.content, delta.reasoning_content)):
+            if choice.finish_reason:
+                self.last_blank_ns = time_ns
+            elif len(self.blanks_ns) < _MOST_BLANKS:
+                self.blanks_ns.append(time_ns)
 
 
 def _delta_text(delta: _Delta) -> str:

@@ -19,6 +19,8 @@ class CompletionsApi(Api):
             "top_p": workload.top_p,
             "top_k": workload.top_k,
             "ignore_eos": workload.ignore_eos or None,
+            # Past its natural end a model often writes only special tokens, which would come as empty text.
+            "skip_special_tokens": False if workload.ignore_eos else None,
             "stream": True,
             "stream_options": {"include_usage": True},
         }

@@ -6,8 +6,10 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import structs
 
 from benchproof.measure.client.reply import Failure, Reply, excerpt
+from benchproof.metrics.latency import first_tokens
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Request
 
@@ -85,12 +87,13 @@ class Exchange:
         failure, error = self.failure() or (None, None)
         # Times are rounded before they are subtracted, so that the gaps add up exactly.
         start_us = ((self.due_ns or self.start_ns) - zero_ns) // 1000
-        times_us = (np.asarray(reply.times_ns, dtype=np.int64) - zero_ns) // 1000 - start_us
         # A reply with text has tokens, so a count of 0 is a placeholder.
         tokens = reply.running_tokens[-1] if self.cut else reply.output_tokens
         counted = tokens is not None and bool(tokens or not reply.text)
-        running = reply.running_tokens if keep_events and reply.counts_as_it_goes else ()
-        return Request(
+        times_ns, chars, unseen = reply.token_events(tokens)
+        times_us = (times_ns - zero_ns) // 1000 - start_us
+        running = reply.running_tokens if reply.counts_as_it_goes and len(chars) == len(reply.chars) else ()
+        request = Request(
             start_us=start_us,
             end_us=((self.end_ns or self.start_ns) - zero_ns) // 1000,
             delay_us=(self.start_ns - self.due_ns) // 1000 if self.due_ns else None,
@@ -101,16 +104,22 @@ class Exchange:
             ttft_us=int(times_us[0]) if len(times_us) else None,
             e2e_us=int(times_us[-1]) if len(times_us) else None,
             events=len(times_us),
-            gaps_us=np.diff(times_us).tolist() if keep_events else [],
-            chars=reply.chars.tolist() if keep_events else [],
+            gaps_us=np.diff(times_us).tolist(),
+            chars=chars.tolist(),
             event_tokens=[b - a for a, b in pairwise((0, *running))],
             prompt_tokens=reply.prompt_tokens,
             output_tokens=tokens if counted else None,
             tokens_from="usage" if counted else None,
             cached_tokens=reply.cached_tokens,
+            reasoning_tokens=reply.reasoning_tokens,
+            unseen_tokens=unseen,
             counters=reply.counters,
             replica=self.replica,
             retried=self.retried,
             text_sha256=sha256(bytes(reply.text)) if reply.text else None,
             text=reply.text.decode() if keep_text or not counted else None,
         )
+        if keep_events:
+            return request
+        kept = {"first_tokens": first_tokens(request), "text_chars": sum(request.chars) or None}
+        return structs.replace(request, gaps_us=[], chars=[], event_tokens=[], **kept)

@@ -31,7 +31,7 @@ class DatasetOrder:
             self._strung[name] = (workload.turns or 1) if all(len(turns) == 1 for turns in entries) else 1
             for cell in workload.possible_cells(name):
                 self._offsets[cell] = self._per_round.get(path, 0)
-                taken = (workload.warmup + workload.requests_at(cell)) * self._strung[name]
+                taken = (workload.scripted_warmup + workload.requests_at(cell)) * self._strung[name]
                 self._per_round[path] = self._offsets[cell] + taken
 
     def take(self, step: Step, count: int) -> list[list[Turn]]:

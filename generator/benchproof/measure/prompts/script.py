@@ -1,8 +1,9 @@
 """Decides each round's prompts and arrivals. They depend on the spec, the round and the tokenizer, and on
 nothing else about the variant."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
@@ -22,6 +23,9 @@ from benchproof.record.hashes import sha256
 from benchproof.record.types import Source
 from benchproof.spec.model import Spec
 from benchproof.spec.workload import Range, Workload
+
+_FILLER_TOKENS = 32
+_MOST_OPEN_WARMUP = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,13 +97,23 @@ class Scripts:
     def entries(self, step: Step) -> list[list[Turn]] | None:
         """The round's entries from its dataset, warm-up first."""
         workload = self._spec.workloads[step.cell.workload]
-        return self._order.take(step, workload.warmup + self.size(step)) if workload.dataset else None
+        return self._order.take(step, workload.scripted_warmup + self.size(step)) if workload.dataset else None
 
     def write(self, step: Step, tokenizer: Callable[[], Tokenizer], limit: int | None = None) -> Script:
         """`tokenizer` is called only if one is needed. `limit` makes a sample, of so many conversations."""
+        workload, script = self._spec.workloads[step.cell.workload], self._write(step, tokenizer, limit)
+        if workload.warmup is not None:
+            return script
+        # In open loop, the arrivals of a second stand in for the concurrency.
+        streams = step.cell.concurrency or min(math.ceil(step.cell.rate or 1), _MOST_OPEN_WARMUP)
+        writer, model = _Writer(workload, step, self._spec.seed, tokenizer), script.warmup[0][0]
+        fillers = ([writer.filler(model, index)] for index in range(1, min(streams, len(script.timed))))
+        return replace(script, warmup=[*script.warmup, *fillers])
+
+    def _write(self, step: Step, tokenizer: Callable[[], Tokenizer], limit: int | None) -> Script:
         workload = self._spec.workloads[step.cell.workload]
         writer = _Writer(workload, step, self._spec.seed, tokenizer)
-        first, size, arrivals = workload.warmup, limit or self.size(step), None
+        first, size, arrivals = workload.scripted_warmup, limit or self.size(step), None
         if workload.trace:
             traced, arrivals = self._traces[workload.trace].replay(workload, step.cell)
             warmup = [writer.from_trace(traced[i % len(traced)], i, "warm-up") for i in range(first)]
@@ -155,6 +169,15 @@ class _Writer:
             left -= min(size, left)
         text = random_blocks(self._tokenizer(), [*blocks, (left, (self.key, phase, index))], self._special)
         return [ScriptedRequest(text, request.output_tokens, request.input_tokens)]
+
+    def filler(self, model: ScriptedRequest, index: int) -> ScriptedRequest:
+        """A further request for the warm-up, as long as `model`. It starts unlike any timed prompt, and takes none."""
+        if model.prompt_tokens:
+            blocks = [(model.prompt_tokens, (self.key, "filler", index))]
+            prompt: Prompt = random_blocks(self._tokenizer(), blocks, self._special)
+        else:
+            prompt = _after(f"({index})", model.prompt)
+        return ScriptedRequest(prompt, min(model.max_tokens, _FILLER_TOKENS))
 
     def length(self, turns: list[Turn]) -> int:
         texts = (str(message.get("content") or "") for turn in turns for message in as_messages(turn.prompt))

@@ -77,7 +77,7 @@ def _seconds_now(spec: Spec, round_: Round) -> float:
     if (wanted := workload.requests_given(round_.cell)) and not has_window and not workload.turns:
         seconds *= wanted / len(requests)
     one_request_s = median((request.e2e_us or 0) / 1e6 for request in requests)
-    waves = 0 if has_window else math.ceil(workload.warmup / (round_.cell.concurrency or 1))
+    waves = 0 if has_window else math.ceil(workload.scripted_warmup / (round_.cell.concurrency or 1))
     return seconds + waves * one_request_s
 
 

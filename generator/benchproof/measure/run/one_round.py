@@ -38,7 +38,8 @@ def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed:
     )
     warmed: list[Sent] = []
     if warm_up := [_shortened(conversation, kind.warm_up_tokens) for conversation in script.warmup]:
-        plain = _load(LOAD_KINDS["closed"], workload, target, jobs, warm_up, streams)
+        at_once = len(warm_up) if workload.warmup is None else streams
+        plain = _load(LOAD_KINDS["closed"], workload, target, jobs, warm_up, at_once)
         warmed = apply(replace(plain, keep_events=False), lambda _: nullcontext()).sent
     applied = apply(load, partial(timed, step))
     requests = [_request(spec, workload, target, scripted, request) for scripted, request in applied.sent]

@@ -76,8 +76,8 @@ class Plan:
     def visits(self, due: Mapping[Cell, int], had: Mapping[Cell, int] | None = None) -> list[Visit]:
         """The rounds that take each cell from those that it `had` to those that are `due`.
 
-        Rounds are the outer loop, and the variant that goes first moves on by one each round, so that drift in the
-        machine falls on all variants alike. An engine that starts once takes all its rounds then.
+        Rounds are the outer loop, so that drift in the machine falls on all variants alike.
+        An engine that starts once takes all its rounds then.
         """
         steps: dict[str, dict[int, list[Step]]] = {cell.variant: {} for cell in self.cells}
         for cell in self.cells:
@@ -85,7 +85,7 @@ class Plan:
                 steps[cell.variant].setdefault(number, []).append(Step(cell, number))
         names, numbers = list(steps), sorted({number for own in steps.values() for number in own})
         if self.interleaved:
-            order = [(names[(n - 1 + i) % len(names)], [n]) for n in numbers for i in range(len(names))]
+            order = [(names[place], [n]) for n in numbers for place in williams_order(len(names), n)]
         else:
             order = [(name, numbers) for name in names]
         visits = (Visit(name, tuple(step for n in ns for step in steps[name].get(n, ()))) for name, ns in order)
@@ -94,6 +94,15 @@ class Plan:
     def starts(self, visits: list[Visit]) -> list[str]:
         """The variant of each visit, and then each that is started only to be checked."""
         return [visit.variant for visit in visits] + self.variants[len({cell.variant for cell in self.cells}) :]
+
+
+def williams_order(variants: int, number: int) -> list[int]:
+    """The order of the variants in a round. Over as many rounds as variants, or twice as many if they are odd, each
+    stands in every place and follows every other equally often, so none always inherits another's heat or cache."""
+    zigzag = [(place + 1) // 2 if place % 2 else -(place // 2) for place in range(variants)]
+    cycle, shift = divmod(number - 1, variants)
+    order = [(first + shift) % variants for first in zigzag]
+    return order[::-1] if variants % 2 and cycle % 2 else order
 
 
 def make_plan(spec: Spec, restarting: Collection[str], only: Only = EVERYTHING) -> Plan:

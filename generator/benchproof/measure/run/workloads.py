@@ -97,7 +97,10 @@ class Workloads:
             0,
         )
         if entries := self._scripts.entries(typical):
-            warm_up, timed = entries[: workload.warmup], kind.surely_sent(entries[workload.warmup :], streams)
+            warm_up, timed = (
+                entries[: workload.scripted_warmup],
+                kind.surely_sent(entries[workload.scripted_warmup :], streams),
+            )
             requests = sum(map(len, timed))
             if not needs_tokenizer(workload):  # random context makes every prompt a new one
                 seen.update(prompt_hash(turns[0].prompt) for turns in warm_up)

@@ -7,6 +7,7 @@ from benchproof.analysis.report import Report
 from benchproof.report import markdown as md
 from benchproof.report.export.tables import export_data
 from benchproof.report.markdown import Column
+from benchproof.report.pages.sections.attempts import attempts_table
 from benchproof.report.pages.sections.overview import overview
 from benchproof.report.pages.tables import Tables
 from benchproof.report.pages.templating import Templates
@@ -48,6 +49,7 @@ def report_markdown(report: Report) -> str:
         figures=_plain(figures, "figure", "of", "value", "unit", "evidence"),
         checks=_plain(data["checks"], "name", "variant", "passed", "total", "unsupported"),
         limitations=data["limitations"],
+        attempts=attempts_table(report, None),
         sources=_plain(data["sources"], "kind", "name", "sha256"),
     )
 
@@ -59,10 +61,17 @@ def gate_markdown(report: Report, gate: Gate) -> str:
         Column("Claim", [result.text for result, _ in rows]),
         Column("Where", [judgement.subject for _, judgement in rows]),
         Column("Evidence", [judgement.evidence for _, judgement in rows]),
+        Column("Certainty", [judgement.certainty for _, judgement in rows]),
     )
     serious = [found for found in report.limitations if found.rule.severity != "note"]
     text = Templates().render(
-        "gate", top=overview(report), run=report.selection.judged, gate=gate, table=table, limitations=serious
+        "gate",
+        top=overview(report),
+        run=report.selection.judged,
+        gate=gate,
+        table=table,
+        limitations=serious,
+        attempts=attempts_table(report, None),
     )
     # It is read in logs too. On GitHub, quotes and braces have no meaning.
     return re.sub("&#(34|123|125);", lambda match: chr(int(match[1])), text)

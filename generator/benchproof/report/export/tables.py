@@ -11,15 +11,18 @@ from typing import Any, TextIO
 import msgspec
 from msgspec import json, structs
 
+from benchproof.analysis.attempts import Attempt
 from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
-from benchproof.analysis.conclusions import answer
 from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.conclusions.conclusion import Conclusion
+from benchproof.analysis.conclusions.terms import terms
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import Values, weakest
 from benchproof.analysis.report import Report
+from benchproof.analysis.weighing import Reason, largest_size
 from benchproof.metrics import METRICS
 from benchproof.metrics.latency import tpot_us
 from benchproof.record.reader import open_run
@@ -27,7 +30,20 @@ from benchproof.record.types import Cell, Check, Figure, Request
 from benchproof.spec.page import Claim
 
 ExportRow = dict[str, Any]
-TABLES = ("cells", "rounds", "probes", "comparisons", "limitations", "figures", "claims", "checks", "runs", "sources")
+TABLES = (
+    "cells",
+    "rounds",
+    "probes",
+    "comparisons",
+    "limitations",
+    "figures",
+    "claims",
+    "checks",
+    "runs",
+    "sources",
+    "conclusions",
+    "attempts",
+)
 _PLAIN = frozenset({float, int, type(None)})
 _COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
 
@@ -51,16 +67,18 @@ def export_data(report: Report) -> ExportRow:
         "question": spec.question,
         "baseline": spec.baseline,
         "simulated": report.simulated,
-        "answer": [*map(str, report.answer), *filter(None, [answer.terms(report)])],
+        "answer": [*map(str, report.answer), *filter(None, [terms(report)])],
+        "conclusions": [*map(_conclusion, report.conclusions)],
         "rounds": round_rows(report.cells),
         "probes": probe_rows(report.cells),
         "cells": cell_rows(report.cells),
         "comparisons": comparison_rows(report.comparisons.values()),
-        "limitations": [_limitation(found, report.prose.replies) for found in report.limitations] + own,
+        "limitations": [_limitation(report, found) for found in report.limitations] + own,
         "figures": [_figure(found) for found in report.figures],
         "claims": [_claim(result) for result in report.claims],
         "checks": [_check(result) for result in report.checks],
         "runs": [_run(run, role) for run, role in report.selection.roles.items()],
+        "attempts": [*map(_attempt, report.attempts)],
         "sources": _sources(report),
     }
 
@@ -148,6 +166,8 @@ def columns_when_empty(table: str) -> list[str]:
         "claims": (*Claim.__struct_fields__, "text", "status"),
         "checks": (*Check.__struct_fields__, "low", "high"),
         "runs": ("run", "kind", "role"),
+        "conclusions": ("kind", "text", "certainty", "cells", "reasons"),
+        "attempts": ("run", "report", "kind", "role", "started", "claims"),
     }
     return [*Cell.__struct_fields__, *own[table]] if table in own else list(others.get(table, ()))
 
@@ -199,15 +219,42 @@ def _file(run: Run, name: str) -> ExportRow:
     return {"file": f"{run.id}/{name}", "sha256": run.sums.get(name)}
 
 
-def _limitation(limitation: Limitation, replies: dict[str, str]) -> ExportRow:
-    rule = limitation.rule
+def _conclusion(conclusion: Conclusion) -> ExportRow:
+    return {
+        "kind": conclusion.kind,
+        "text": str(conclusion),
+        "certainty": conclusion.certainty,
+        "cells": [structs.asdict(cell) for cell in conclusion.cells],
+        "reasons": [*map(_reason, conclusion.reasons)],
+    }
+
+
+def _reason(reason: Reason) -> ExportRow:
+    return {key: getattr(reason, key) for key in ("code", "favours", "size_pct", "could_overturn", "text")}
+
+
+def _attempt(attempt: Attempt) -> ExportRow:
+    manifest = attempt.run.manifest
+    claims = [
+        structs.asdict(result.claim) | {"text": result.text, "status": result.status, "evidence": result.evidence}
+        for result in attempt.claims or ()
+    ]
+    where = {"run": attempt.run.id, "report": attempt.report, "kind": manifest.kind, "role": attempt.role}
+    return where | {"started": manifest.started, "claims": None if attempt.claims is None else claims}
+
+
+def _limitation(report: Report, limitation: Limitation) -> ExportRow:
+    rule, size = limitation.rule, largest_size(report, limitation)
     return {
         "code": rule.code,
         "severity": rule.severity,
         "title": rule.title,
         "text": limitation.text,
         "remedy": rule.remedy,
-        "reply": replies.get(rule.code),
+        "reply": report.prose.replies.get(rule.code),
+        "bearing": rule.bearing,
+        "size_pct": size and size.pct,
+        "size_metric": size and size.metric,
         "cells": [structs.asdict(cell) for cell in limitation.cells],
     }
 
@@ -233,7 +280,7 @@ def _claim(result: ClaimResult) -> ExportRow:
         for j in result.judgements
     ]
     outcome = {"text": result.text, "status": result.status, "rounds_needed": result.rounds_needed, "parts": parts}
-    return structs.asdict(result.claim) | outcome
+    return structs.asdict(result.claim) | outcome | {"certainty": result.certainty}
 
 
 def _check(result: CheckResult) -> ExportRow:

@@ -11,7 +11,17 @@ from benchproof.metrics.speed import LATENCIES
 from benchproof.report import markdown as md
 from benchproof.report.export.tables import export_json
 from benchproof.report.pages.folder import ReportFolder
-from benchproof.report.pages.sections import findings, history, limitations, overview, results, setup, sources, trace
+from benchproof.report.pages.sections import (
+    attempts,
+    findings,
+    history,
+    limitations,
+    overview,
+    results,
+    setup,
+    sources,
+    trace,
+)
 from benchproof.report.pages.templating import SECTIONS, Templates
 from benchproof.report.site.stamp import PublishedVersion
 
@@ -33,6 +43,8 @@ def report_files(report: Report, runs_folder: Path, templates: Templates, publis
             sections=list(sections.values()),
             entries=limitations.limitation_entries(folder),
             own_limitations=folder.report.prose.limitations,
+            attempts=attempts.attempts_table(report, folder.links),
+            attempt_count=len(report.attempts),
             sources=sources.sources_section(folder, templates.overrides),
             download=folder.attach("data/report.json", export_json(report)),
             closing=closing,

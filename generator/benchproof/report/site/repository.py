@@ -1,12 +1,14 @@
-"""What publishing needs to know from git."""
+"""What publishing and verifying need to know from git."""
 
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from benchproof.errors import BenchproofError, InputError
+from benchproof.record.layout import MANIFEST
 
 REMOTE = "origin"
 _GITHUB = re.compile(r"(?:https://(?:[^@/]+@)?|ssh://git@|git@)github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?")
@@ -38,6 +40,16 @@ class Repository:
         changed = self.git("diff", "--name-only", "--relative", "-z", "HEAD", "--", *inputs)
         untracked = self.git("ls-files", "--others", "-z", "--", *inputs)
         return sorted(filter(None, (changed + untracked).split("\0")))
+
+    def lost_runs(self) -> dict[str, list[str]]:
+        """By report, the runs that some commit before this one has, and the tree lacks."""
+        listing = ("log", "--full-history", "-m", "--no-renames", "--relative", "--name-only", "-z", "--format=")
+        paths = self.ask(*listing, "--", f":(glob)runs/*/*/{MANIFEST}") if shutil.which("git") else None
+        committed = {path.strip() for path in (paths or "").split("\0")} - {""}
+        lost: dict[str, list[str]] = {}
+        for _, report, run, _ in sorted(path.split("/") for path in committed if not (self.root / path).exists()):
+            lost.setdefault(report, []).append(run)
+        return lost
 
     def web_addresses(self, commit: str) -> tuple[str | None, str | None]:
         """Where GitHub shows the commit, and where it serves the project's files at it."""

@@ -3,10 +3,13 @@
 As the text is fixed, variants can be scored in any order, and a stored reference is as good as a live one.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from benchproof.errors import InputError, suggest
 from benchproof.measure.checks.asking import Asker, Unsupported
@@ -149,6 +152,7 @@ def _figures(scores: Scores, reference: _Reference, text: str) -> list[Figure]:
         "top1_agreement": (agreeing / len(found), f"At {agreeing} of {len(found)} positions, against {against}."),
     }
     source = file_name(scores.variant)
+    interval = _interval([d.kl for d in found], scores.passages)
     return [
         Figure(
             metric=metric,
@@ -157,7 +161,22 @@ def _figures(scores: Scores, reference: _Reference, text: str) -> list[Figure]:
             source=source,
             variant=scores.variant,
             samples=len(found),
+            interval=interval if metric == "kl" else None,
+            unlisted=missing if metric == "kl" else None,
             note=note,
         )
         for metric, (value, note) in results.items()
     ]
+
+
+def _interval(values: list[float], passages: list[int]) -> tuple[float, float] | None:
+    """Student's t over passages, as neighbouring positions go together. Under 3 passages, over quarters."""
+    from scipy.special import stdtrit  # late: it is slow to import
+
+    parts = np.split(values, np.cumsum(passages)[:-1]) if len(passages) >= 3 else np.array_split(values, 4)
+    if not all(map(len, parts)):
+        return None
+    mean, count = fmean(values), len(parts)
+    spread = math.fsum((part.sum() - mean * len(part)) ** 2 for part in parts) * count / (count - 1)
+    half = float(stdtrit(count - 1, 0.975)) * math.sqrt(spread) / len(values)
+    return max(0.0, mean - half), mean + half

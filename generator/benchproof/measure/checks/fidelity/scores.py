@@ -31,6 +31,7 @@ class Scores(Record, frozen=True, kw_only=True):
     tokens_sha256: str | None = None  # of the ids that the server made of them
     method: str | None = None
     positions: list[Top] = []
+    passages: list[int] = []  # how many of the positions each one gave
     again: list[Top] = []  # the reference scores the text twice, which shows the noise
 
 
@@ -58,6 +59,7 @@ def take_scores(asker: Asker, variant: str, passages: list[str], positions: int,
         tokens_sha256=sha256(msgspec.json.encode([*tokenized, tokenize(asker, _TOKENIZER_TEST, special=False)])),
         method=method,
         positions=score(0),
+        passages=[len(part) - 1 for part in parts],
         again=score(1) if twice else [],
     )
 

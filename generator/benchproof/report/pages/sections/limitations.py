@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.limitations.rule import Rule
+from benchproof.analysis.report import Report
+from benchproof.analysis.weighing import largest_size
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
@@ -23,6 +25,7 @@ class LimitationView:
     cells: Md
     folded: str  # the fold's title; empty if everything is in view
     reply: str | None
+    size: str
 
 
 def limitation_entries(folder: ReportFolder) -> list[LimitationView]:
@@ -49,4 +52,17 @@ def _entry(folder: ReportFolder, number: int, limitation: Limitation) -> Limitat
         cells=md.long_list("; ", links),
         folded=", and ".join(filter(None, hidden)).capitalize() if more or len(cells) > CELLS_IN_VIEW else "",
         reply=folder.report.prose.replies.get(limitation.rule.code),
+        size=_size(folder.report, limitation),
     )
+
+
+def _size(report: Report, limitation: Limitation) -> str:
+    if size := largest_size(report, limitation):
+        return f"Up to {wording.rounded(size.pct, 2)}%, in {wording.title(size.metric)} of {size.cell}."
+    if any(instance.bias or instance.voids for instance in limitation.instances):
+        return "Without bound, so a verdict that it could turn is withheld."
+    return {
+        "confounds": "Unknown. It could explain a whole result.",
+        "weakens": "Unknown.",
+        "describes": "Not at all. It tells how to read the figures.",
+    }[limitation.rule.bearing]

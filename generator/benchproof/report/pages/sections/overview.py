@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from benchproof.analysis.compare.setups import setup
-from benchproof.analysis.conclusions import answer
-from benchproof.analysis.conclusions.answer import AnswerLine
-from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.conclusions.claims import WORDS
+from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion
+from benchproof.analysis.conclusions.terms import terms
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.report import Report
+from benchproof.analysis.weighing import Reason
 from benchproof.record.types import Host, Launch
 from benchproof.text import wording
 
 GRAVEST = 3
-_STATUS = {"holds": "Holds", "fails": "Fails", "not-shown": "Not shown"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class ClaimLine:
     word: str
     text: str
     evidence: str
+    certainty: Certainty
+    reasons: list[Reason]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Overview:
     credits: list[str]  # for imports: whose measurements these are
     facts: list[str]  # hardware, date and strength of evidence
     claims: list[ClaimLine]
-    findings: list[AnswerLine]
+    findings: list[Conclusion]
     terms: str
     gravest: list[Limitation]
     limitation_count: int
@@ -52,21 +54,14 @@ def overview(report: Report) -> Overview:
             dict.fromkeys(manifest.credit or "The source does not say who measured them." for manifest in imports)
         ),
         facts=[_hardware(report), _dates(report), _strength(report)] if report.cells else [],
-        claims=[claim_line(result) for result in report.claims],
+        claims=[
+            ClaimLine(r.status, WORDS[r.status], r.text, r.evidence, r.certainty, r.reasons) for r in report.claims
+        ],
         findings=report.answer,
-        terms=answer.terms(report),
+        terms=terms(report),
         gravest=serious[: max(GRAVEST, graves)],
         limitation_count=len(report.limitations) + len(spec.limitations),
     )
-
-
-def claim_line(result: ClaimResult) -> ClaimLine:
-    named = len(result.judgements) > 1
-    parts = [f"for {j.subject}, {j.evidence}" if named and j.subject else j.evidence for j in result.deciding]
-    evidence = "; ".join(parts[:2]) + (f"; and {len(parts) - 2} more" if len(parts) > 2 else "")
-    if result.status != "holds" and (held := sum(j.status == "holds" for j in result.judgements)):
-        evidence += f". It holds in {held} of its {len(result.judgements)} cases"
-    return ClaimLine(result.status, _STATUS[result.status], result.text, evidence)
 
 
 def describe_host(host: Host) -> str:

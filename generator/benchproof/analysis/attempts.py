@@ -1,0 +1,62 @@
+"""Every run and import of a report, with its claims as they stood and how they came out."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.reduce.runs import Run
+from benchproof.analysis.report import Report
+from benchproof.errors import InputError
+from benchproof.spec.file import SpecFile
+from benchproof.spec.page import RunChoice
+
+Judge = Callable[[SpecFile, list[Run], str | None], list[ClaimResult]]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    run: Run
+    report: str  # the folder under runs/ that has it
+    role: str
+    claims: list[ClaimResult] | None  # None if its spec can't be read or judged
+
+
+def list_attempts(report: Report, strays: Mapping[str, list[Run]], judge: Judge) -> list[Attempt]:
+    """Oldest first. `strays` are the runs in folders that no spec names, which is what renaming a spec leaves."""
+    roles = report.selection.roles
+    attempts = [
+        Attempt(run, report.file.report, roles[run], claims) for run, claims in _judged(report, list(roles), judge)
+    ]
+    for name, runs in strays.items():
+        if any(_is_related(report, run) for run in runs):
+            attempts += [Attempt(run, name, "without a spec", claims) for run, claims in _judged(report, runs, judge)]
+    return sorted(attempts, key=lambda attempt: attempt.run.manifest.started)
+
+
+def _judged(report: Report, runs: list[Run], judge: Judge) -> Iterator[tuple[Run, list[ClaimResult] | None]]:
+    """A measured run is judged alone, as the gate judged it. An import is judged with what was there before it."""
+    for index, run in enumerate(runs):
+        if not (spec := run.spec) or not spec.claims:
+            yield run, [] if spec else None
+            continue
+        bound = {variant.run for variant in spec.variants.values()}
+        seen = [one for one in runs[:index] if one.id in bound or not run.measured]
+        file = replace(report.file, spec=structs.replace(spec, runs=RunChoice(), replies={}, limitations=[]))
+        try:
+            yield run, judge(file, [*seen, run], run.id if run.measured else None)
+        except InputError:  # a run that it was bound to is gone, or its baseline was yet to be imported
+            yield run, None
+
+
+def _is_related(report: Report, run: Run) -> bool:
+    """It has a workload's name, a model or a claimed metric in common with the report."""
+    spec = run.spec
+    models = {str(launch.settings.get("model")) for launch in run.manifest.launches if launch.settings.get("model")}
+    claimed = {claim.metric for claim in spec.claims} if spec else set()
+    return (
+        any(cell.workload in {workload for _, workload in report.sweeps} for cell in run.results)
+        or any(str(cell.settings.get("model")) in models for cell in report.cells)
+        or any(claim.metric in claimed for claim in report.spec.claims)
+    )

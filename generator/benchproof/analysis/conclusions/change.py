@@ -1,0 +1,274 @@
+"""How each variant differs from the baseline: the pattern over the loads, and what else it gains or loses."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import Literal
+
+from benchproof.analysis.compare.comparisons import Comparison, only_failures
+from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion, conclude, lowest
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
+from benchproof.analysis.report import Report
+from benchproof.analysis.weighing import Reason, said_by
+from benchproof.metrics import METRICS
+from benchproof.text import wording
+
+MOST_VARIANTS = 6
+MOST_LISTED = 4
+PAYS_PCT = -10  # more GPUs pay where throughput for each falls by no more than this
+NOTABLE_PCT = 10  # of a change with no interval
+State = Literal["better", "worse", "level", "unclear", "withheld"]
+# These only say again what throughput or a latency says.
+_ECHOES = ("user_tok_s", "output_tok_s_per_gpu", "total_", "steady_", "req_s", "prefill_", "joules_")
+_BY_ALL_GPUS = ("output_tok_s", "sustained_tok_s", "capacity_req_s", "capacity_streams")
+
+
+def changes(report: Report) -> Iterator[Conclusion]:
+    """It reads every comparison, so that choosing the page's metrics can't hide a loss."""
+    by_variant: dict[tuple[str | None, str], list[Comparison]] = {}
+    for comparison in report.comparisons.values():
+        by_variant.setdefault((comparison.cell.group, comparison.cell.variant), []).append(comparison)
+    groups = [group for group, _ in report.sweeps]
+    chosen = sorted(by_variant, key=lambda key: (groups.index(key[0]), report.variants.index(key[1])))
+    if len(chosen) > MOST_VARIANTS:
+        chosen.sort(key=lambda key: -_mean_gain(_leading(by_variant[key])))
+        chosen[MOST_VARIANTS // 2 : -MOST_VARIANTS // 2] = []
+    for index, (group, name) in enumerate(chosen):
+        comparisons, where = by_variant[group, name], phrases.in_group(report, group)
+        leading = _leading(comparisons)
+        metrics = dict.fromkeys(one.metric for one in leading)
+        text = " ".join(_sentences(report, [one for one in leading if one.metric == metric]) for metric in metrics)
+        if index == MOST_VARIANTS // 2 - 1 and len(by_variant) > MOST_VARIANTS:
+            text += f" {len(by_variant) - MOST_VARIANTS} more lie between these best and worst; see the tables."
+        yield on_comparisons(report, "change", f"{name} against {report.spec.baseline}{where}", text, leading)
+        if others := _others(report, [one for one in comparisons if one not in leading]):
+            yield on_comparisons(
+                report, "change", f"{name}, in other figures{where}", _other_text(report, others), others
+            )
+
+
+def on_comparisons(
+    report: Report, kind: Literal["change", "ranking"], subject: str, text: str, comparisons: list[Comparison]
+) -> Conclusion:
+    band = report.spec.noise_band_pct
+    reasons: list[Reason] = [r for one in comparisons for r in report.weighing.on_change(one, said_by(one, band))]
+    cells = [side.cell for one in comparisons for side in (one.pair.candidate, one.pair.baseline)]
+    settled = any(state(report, one) not in ("unclear", "withheld") for one in comparisons)
+    ceiling = lowest([*map(_ceiling, comparisons), "high" if settled else "low"])
+    return conclude(kind, subject, text, cells, reasons, ceiling)
+
+
+def state(report: Report, comparison: Comparison) -> State:
+    if comparison.change_pct is None:
+        return "withheld"
+    band, gain = report.spec.noise_band_pct, _gain(comparison)
+    if comparison.verdict == "inconclusive":
+        return "unclear"
+    reasons = report.weighing.on_change(comparison, said_by(comparison, band)) if not comparison.estimate else ()
+    if any(reason.decides for reason in reasons):
+        return "unclear"
+    return "better" if gain > band else "worse" if gain < -band else "level"
+
+
+def _ceiling(comparison: Comparison) -> Certainty:
+    return "very-low" if comparison.stated else "high" if comparison.estimate else "low"
+
+
+def _leading(comparisons: list[Comparison]) -> list[Comparison]:
+    headline = [one for one in comparisons if one.metric == one.pair.baseline.headline]
+    return headline or [one for one in comparisons if one.metric == comparisons[0].metric]
+
+
+def _sentences(report: Report, cases: list[Comparison]) -> str:
+    title = METRICS[cases[0].metric].title
+    given = [one for one in cases if one.change_pct is not None]
+    sentences = []
+    if 0 < len(given) <= MOST_LISTED and len(cases) <= MOST_LISTED:
+        sentences.append(f"{title} is {_each_case(report, given)}.")
+    elif given:
+        sentences.append(f"{title} is {_counted(report, given, len(cases))}.")
+    sentences += [_trend(report, given) * (given == cases), *_withheld(report, cases, title), _gpus(report, given)]
+    return " ".join(filter(None, sentences))
+
+
+def _each_case(report: Report, cases: list[Comparison]) -> str:
+    parts = []
+    for workload, own in groupby(cases, key=lambda one: one.cell.workload):
+        said = [_case(report, one) for one in own]
+        parts.append(wording.listing(said) + f" on {workload}" * (len(report.sweeps) > 1))
+    return "; ".join(parts)
+
+
+def _case(report: Report, comparison: Comparison) -> str:
+    change, where = wording.change(comparison.change_pct or 0), phrases.load(report, comparison.cell)
+    found = state(report, comparison)
+    if found == "unclear" and comparison.low_pct is not None and comparison.high_pct is not None:
+        change = f"{wording.change(comparison.low_pct)} to {wording.change(comparison.high_pct)}"
+    elif found == "unclear":
+        change = "a weakness could explain the change"
+    word = {"level": "level", "unclear": "unsettled"}.get(found)
+    return " ".join(filter(None, (word, where, f"({change})") if word else (change, where)))
+
+
+def _counted(report: Report, given: list[Comparison], total: int) -> str:
+    clauses: list[str] = []
+    for found, word in (("better", "better"), ("worse", "worse"), ("level", "level"), ("unclear", "unsettled")):
+        if own := sorted((one for one in given if state(report, one) == found), key=_gain):
+            ends = [f"{wording.change(c.change_pct or 0)} {phrases.place(report, c.cell)}" for c in (own[0], own[-1])]
+            extent = f" ({' to '.join(dict.fromkeys(ends))})" * (found in ("better", "worse"))
+            count = f"all {total} cases" if len(own) == total else f"{len(own)}{f' of {total} cases' * (not clauses)}"
+            clauses.append(f"{word} in {count}{extent}")
+    return wording.listing(clauses)
+
+
+def _trend(report: Report, cases: list[Comparison]) -> str:
+    """How the change moves with the load, if it does so alike in every workload that has several."""
+    trends: dict[str, list[str]] = {}
+    for _, own in groupby(cases, key=lambda one: (one.cell.workload, one.cell.length, one.cell.depth)):
+        if len(sweep := list(own)) > 1:
+            trends.setdefault(_trend_of(report, sweep), []).append(sweep[0].cell.workload)
+    if len(trends) != 1 or "" in trends:
+        return ""
+    [(trend, workloads)] = trends.items()
+    some = set(workloads) != {one.cell.workload for one in cases}
+    return f"{trend}{f' on {wording.listing(workloads)}' * some}."
+
+
+def _trend_of(report: Report, sweep: list[Comparison]) -> str:
+    states = [state(report, one) for one in sweep]
+    stretches = [found for found, _ in groupby(states)]
+    noun = "loss" if stretches[-1] == "worse" else "gain"
+    if len(stretches) == 2 and "unclear" not in stretches and stretches[1] != "level":
+        where = phrases.load(report, sweep[states.index(stretches[1])].cell)
+        return f"The {noun} first shows {where}" if stretches[0] == "level" else f"It turns to a {noun} {where}"
+    if stretches not in (["better"], ["worse"]):
+        return ""
+    first, last = sweep[0], sweep[-1]
+    steps = [abs(_gain(after)) - abs(_gain(before)) for before, after in pairwise(sweep)]
+    if None in (first.low_pct, last.low_pct):
+        apart = abs(_gain(last) - _gain(first)) > NOTABLE_PCT
+    else:
+        apart = max(first.low_pct or 0, last.low_pct or 0) > min(first.high_pct or 0, last.high_pct or 0)
+    if apart and (min(steps) > 0 or max(steps) < 0):
+        return f"The {noun} {'grows' if steps[0] > 0 else 'shrinks'} as the load rises"
+    return ""
+
+
+def _withheld(report: Report, cases: list[Comparison], title: str) -> Iterator[str]:
+    withheld = [one for one in cases if one.change_pct is None]
+    failed = [one for one in withheld if _direction(one)]
+    if failed:
+        ways = {_direction(one) for one in failed} | {1 if _gain(c) > 0 else -1 for c in cases if c not in withheld}
+        text = f"For {wording.count(len(failed), 'case')} there is no ratio, as requests failed."
+        if len(ways) == 1 and len(failed) == len(withheld) and len(cases) > 1:
+            text += f" Still, all {len(cases)} point the same way: {'better' if ways.pop() == 1 else 'worse'}."
+        sides = ([one.pair.candidate for one in cases], [one.pair.baseline for one in cases])
+        yield f"{text} Of all their requests, {' and '.join(map(_failure_rate, sides))}."
+    if rest := [one for one in withheld if one not in failed]:
+        where = "" if len(rest) == len(cases) else f" {phrases.places(report, (c.cell for c in rest))}"
+        yield f"{title} has no verdict{where}: {wording.listing((one.reason for one in rest), 2)}."
+
+
+def _direction(comparison: Comparison) -> int:
+    """Of a change that is withheld for a few failed requests alone: its way, if crediting them can't turn it."""
+    sides = (comparison.pair.candidate, comparison.pair.baseline)
+    ours, theirs = (side.get(comparison.metric) for side in sides)
+    lost = [side.bad_share_pct() / 100 for side in sides]
+    if not (ours and theirs and only_failures(comparison.pair)) or max(lost) > 0.1:
+        return 0
+    return comparison.sign * ((ours > theirs / (1 - lost[1])) - (ours / (1 - lost[0]) < theirs))
+
+
+def _failure_rate(cells: list[CellResult]) -> str:
+    failed, sent = sum(cell.failures.total() for cell in cells), sum(cell.get("requests") or 0 for cell in cells)
+    return f"{cells[0].cell.variant} failed {wording.share(failed / max(sent, failed, 1))}"
+
+
+def _gpus(report: Report, cases: list[Comparison]) -> str:
+    counts = {
+        tuple(side.launch and side.launch.gpu_count for side in (c.pair.candidate, c.pair.baseline)) for c in cases
+    }
+    ours, theirs = counts.pop() if len(counts) == 1 else (None, None)
+    if not ours or not theirs or cases[0].metric not in _BY_ALL_GPUS:
+        return ""
+    if ours == theirs:
+        differ = len({cell.launch.gpu_count for cell in report.cells if cell.launch}) > 1
+        return "It uses as many GPUs." * differ
+    each = {one: (100 + (one.change_pct or 0)) * theirs / ours - 100 for one in cases}
+    span = " to ".join(dict.fromkeys(wording.change(end(each.values())) for end in (min, max)))
+    text = f"It uses {wording.count(ours, 'GPU')} against {theirs}, which makes it {span} per GPU"
+    paying = [one for one in cases if each[one] >= PAYS_PCT]
+    if ours < theirs or any(state(report, one) == "unclear" for one in cases):
+        return f"{text}."
+    if len(paying) in (0, len(cases)):
+        return (
+            f"{text}: the extra GPUs {'pay' if paying else 'do not pay'} at {'every' if paying else 'any'} load tried."
+        )
+    heavy = min(map(_load, paying)) > max(_load(one) for one in cases if one not in paying)
+    places = phrases.places(report, (one.cell for one in paying))
+    text += f": the extra GPUs pay only {'under heavy load, ' * heavy}{places}"
+    wait = report.comparisons.get((paying[-1].cell, "ttft_p50_ms"))
+    if wait and wait.metric in report.shown_metrics(wait.pair.candidate) and state(report, wait) == "better":
+        text += f", where median TTFT falls {_from_to(wait)}"
+    return f"{text}."
+
+
+def _others(report: Report, comparisons: list[Comparison]) -> list[Comparison]:
+    """For each other kind of figure, its largest gain and its largest loss. One in the main table stands first."""
+
+    def rank(one: Comparison) -> tuple[bool, float]:
+        ratio = 1 + (one.change_pct or 0) / 100
+        return one.metric not in report.main_metrics[one.cell.group, one.cell.workload], -max(ratio, 1 / ratio)
+
+    largest: dict[tuple[str, bool], Comparison] = {}
+    for one in sorted(filter(_is_notable, comparisons), key=rank):
+        family = one.metric.partition("_")[0] if METRICS[one.metric].kind == "latency" else one.metric
+        shown = one.metric in report.main_metrics[one.cell.group, one.cell.workload]
+        key = (family, _gain(one) > 0)
+        if key not in largest and (shown or _gain(one) < 0) and state(report, one) != "unclear":
+            largest[key] = one
+    return list(largest.values())
+
+
+def _is_notable(comparison: Comparison) -> bool:
+    percentile = METRICS[comparison.metric].percentile or 50
+    requests = min(side.get("completed") or 0 for side in (comparison.pair.candidate, comparison.pair.baseline))
+    if comparison.metric.startswith(_ECHOES) or (percentile > 50 and requests < SAMPLES_NEEDED[percentile]):
+        return False
+    bare = comparison.verdict == "indicative" and abs(_gain(comparison)) > NOTABLE_PCT
+    return bare or comparison.verdict in ("better", "worse")
+
+
+def _other_text(report: Report, comparisons: list[Comparison]) -> str:
+    def said(one: Comparison) -> str:
+        shown = one.metric in report.shown_metrics(one.pair.candidate)
+        detail = f"{_from_to(one)} {phrases.place(report, one.cell)}" if shown else "which the tables leave out"
+        return f"{wording.title(one.metric)} ({detail})"
+
+    sentences = []
+    for word, own in (
+        ("better", [c for c in comparisons if _gain(c) > 0]),
+        ("worse", [c for c in comparisons if _gain(c) < 0]),
+    ):
+        if own:
+            verb = "is" if all(one.estimate for one in own) else "seems"
+            sentences.append(f"It {verb} {word} in {wording.listing(map(said, own), 6)}.")
+    return " ".join(sentences)
+
+
+def _from_to(comparison: Comparison) -> str:
+    sides = (comparison.pair.baseline, comparison.pair.candidate)
+    return "from {} to {}".format(*(phrases.figure(side, comparison.metric) for side in sides))
+
+
+def _load(comparison: Comparison) -> float:
+    return comparison.cell.concurrency or comparison.cell.rate or 0
+
+
+def _gain(comparison: Comparison) -> float:
+    return (comparison.change_pct or 0) * comparison.sign
+
+
+def _mean_gain(comparisons: list[Comparison]) -> float:
+    return sum(map(_gain, comparisons)) / len(comparisons)

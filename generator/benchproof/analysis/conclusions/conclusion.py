@@ -1,0 +1,63 @@
+"""What a conclusion is, and the rules that grade it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from benchproof.analysis.weighing import Reason
+from benchproof.record.types import Cell
+
+Kind = Literal["ranking", "change", "trade-off", "quality", "claim"]
+Certainty = Literal["very-low", "low", "moderate", "high"]
+CERTAINTIES: tuple[Certainty, ...] = get_args(Certainty)  # lowest first
+MOST_REASONS = 3
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    kind: Kind
+    subject: str
+    text: str
+    certainty: Certainty
+    cells: list[Cell]
+    reasons: list[Reason]
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.text}"
+
+
+def conclude(
+    kind: Kind, subject: str, text: str, cells: Iterable[Cell], reasons: Iterable[Reason], ceiling: Certainty
+) -> Conclusion:
+    """`ceiling` is the most that its evidence allows: `low` without an interval, `very-low` for a stated figure."""
+    found = list(reasons)
+    return Conclusion(kind, subject, text, grade(found, ceiling), list(dict.fromkeys(cells)), foremost(found))
+
+
+def grade(reasons: Iterable[Reason], ceiling: Certainty) -> Certainty:
+    return lowest([ceiling, *map(_allowed, reasons)])
+
+
+def lowest(grades: Iterable[Certainty]) -> Certainty:
+    return min(grades, key=CERTAINTIES.index, default="very-low")
+
+
+def foremost(reasons: Iterable[Reason]) -> list[Reason]:
+    """One for each code, those likeliest to overturn first. One that could move nothing is left out."""
+
+    def rank(reason: Reason) -> tuple[int, bool, bool, float]:
+        return CERTAINTIES.index(_allowed(reason)), not reason.decides, reason.code != "author", -(reason.size_pct or 0)
+
+    by_code: dict[str, Reason] = {}
+    for reason in sorted(reasons, key=rank):
+        if reason.size_pct is None or reason.size_pct >= 0.05 or reason.could_overturn:
+            by_code.setdefault(reason.text if reason.code == "author" else reason.code, reason)
+    return list(by_code.values())[:MOST_REASONS]
+
+
+def _allowed(reason: Reason) -> Certainty:
+    if reason.bearing == "confounds":
+        return "very-low"
+    if reason.decides or reason.code == "few-rounds":
+        return "low"
+    return "moderate" if reason.size_pct is None else "high"

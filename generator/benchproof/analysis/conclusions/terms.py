@@ -1,0 +1,38 @@
+"""The terms on which a report's conclusions stand."""
+
+from benchproof.analysis.report import Report
+from benchproof.spec.model import Spec
+from benchproof.text import wording
+
+_EVIDENCE = {
+    "setup": "Set-up",
+    "results": "Results",
+    "figures": "Other figures",
+    "checks": "Quality checks",
+    "history": "History",
+}
+
+
+def terms(report: Report) -> str:
+    """What is meant to differ, any threshold that the author moved, and what a run did other than the spec says."""
+    spec = report.spec
+    sentences = [f"What varies: {wording.listing(spec.varies, 12)}."] if spec.varies else []
+    default = Spec(version=1, title="-")
+    if spec.noise_band_pct != default.noise_band_pct:
+        sentences.append(
+            f"The noise band is set to {spec.noise_band_pct:g}%, from the default {default.noise_band_pct:g}%."
+        )
+    if spec.tolerance_pct != default.tolerance_pct:
+        sentences.append(f"Up to {spec.tolerance_pct:g}% failed or short requests are tolerated; the default is none.")
+    if hidden := [
+        title
+        for name, title in _EVIDENCE.items()
+        if name not in (spec.page.sections or ()) and spec.page.sections is not None
+    ]:
+        sentences.append(f"The author left out {wording.listing(hidden, 5)}; the analysis in JSON has it all.")
+    for run in report.selection.used:
+        if run.manifest.overrides and run.measured:
+            sentences.append(f"Run {run.id} overrode the spec with {wording.listing(run.manifest.overrides, 20)}.")
+        if run.manifest.interleaved and not run.measured:
+            sentences.append("That the variants took turns is the author's word.")
+    return " ".join(dict.fromkeys(sentences))

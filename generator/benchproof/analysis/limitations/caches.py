@@ -1,0 +1,138 @@
+"""Rules on prompts that a server may have answered from its cache."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from benchproof.analysis.limitations.measurement import TEMPLATE_TOKENS
+from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Result
+from benchproof.analysis.reduce.values import WITHIN_SLO, sped_up
+from benchproof.analysis.report import Report
+from benchproof.text import wording
+
+_MOST_CACHED = 0.99
+_SCATTER = 1.25  # TTFT can differ by this much between two runs with no cache
+
+
+@rule(
+    "cache-hits",
+    "grave",
+    "Unexpected prefix cache hits",
+    "Check that the engine's cache setting took effect, and restart the engine between rounds.",
+)
+def cache_hits(report: Report) -> Iterator[Instance]:
+    """The prefix hit rate is over 0.001 with caching off, or is 0.1 above what the prompts and a chat template
+    could share. Its size is the figure had those tokens been computed."""
+    for cell in report.cells:
+        results = cell.timed or cell.results
+        if hit := max(filter(_unexpected_hits, results), key=_unexpected_hits, default=None):
+            shared = hit.header.shared_prompt_share
+            why = "with caching off" if _is_off(hit) else f"where the prompts share {shared:.3f}"
+            text = f"{cell.cell}: a prefix hit rate of {hit.get('prefix_hit_rate'):.3f} {why}."
+            yield Instance(text, (cell.cell,), again=_without_hits, voids=_unsized(cell, _saving(hit)))
+
+
+def _unexpected_hits(result: Result) -> float:
+    """As a share of the prompts' tokens."""
+    rate, shared = result.get("prefix_hit_rate") or 0, result.header.shared_prompt_share
+    if _is_off(result):
+        return rate if rate > 0.001 else 0
+    tokens, requests = result.get("input_tokens"), result.get("completed")
+    if shared is None or not tokens or not requests:
+        return 0
+    template = TEMPLATE_TOKENS * requests / tokens if result.workload.get("api") == "chat" else 0
+    return rate - shared if rate > shared + template + 0.1 else 0
+
+
+def _saving(result: Result) -> float:
+    return 1 + _unexpected_hits(result) / (1 - min(result.get("prefix_hit_rate") or 0, _MOST_CACHED))
+
+
+def _without_hits(result: Result) -> dict[str, float]:
+    return _with_slower_prefill(result, _saving(result))
+
+
+def _with_slower_prefill(result: Result, times: float) -> dict[str, float]:
+    """Where the share of a request's time that is prefill isn't known, it is taken to be all."""
+    values, ttft, e2e = result.reduced.values, result.get("ttft_p50_ms"), result.get("e2e_p50_ms")
+    whole = 1 + (times - 1) * (ttft / e2e if ttft and e2e else 1)
+    factors = {"ttft": times, "e2e": whole, "prefill": 1 / times, "tpot": 1, "itl": 1, "user": 1}
+    slower = {
+        name: own.value * factors[kind] for name, own in values.items() if (kind := name.split("_")[0]) in factors
+    }
+    return slower | sped_up(values, 1 if result.header.load_kind == "open" else 1 / whole, ("steady_tok_s",))
+
+
+def _unsized(cell: CellResult, times: float) -> tuple[str, ...]:
+    """How many requests would have met the SLO with much slower prefills can't be told."""
+    return WITHIN_SLO if times > _SCATTER and {"ttft_ms", "e2e_ms"} & set(cell.workload.get("slo") or ()) else ()
+
+
+@rule(
+    "prompts-reused",
+    "caution",
+    "Prompts were repeated",
+    "Use a larger dataset, another `seed` or a `cache_salt`, restart the server, or set `prefix_caching: false`.",
+    at_plan=True,
+)
+def prompts_reused(report: Report) -> Iterator[Instance]:
+    """Prefix caching is not known to be off, and prompts repeat within one launch, or went before to the same attached
+    server. Then its size is the figure with the TTFT that they had the first time."""
+    first = _first_sendings(report)
+    for cell in report.cells:
+        cacheable = [result for result in cell.timed if not _is_off(result)]
+        if replayed := [result for result in cacheable if result in first]:
+            result = max(replayed, key=lambda one: _was_slower(first, one))
+            then, now = (wording.duration(one.get("ttft_p50_ms")) for one in (first[result], result))
+            text = (
+                f"{cell.cell}: this server got the same prompts in run {first[result].run.id}, and may have kept them. "
+                f"TTFT p50 was {then} then, and is {now} now."
+            )
+            voids = _unsized(cell, _was_slower(first, result))
+            yield Instance(text, (cell.cell,), again=partial(_as_first_sent, first), voids=voids)
+        elif repeated := sum(result.header.prompts_repeated or 0 for result in cacheable):
+            text = f"{cell.cell}: {wording.count(repeated, 'prompt')} had been sent before, and may be cached."
+            yield Instance(text, (cell.cell,))
+
+
+def _first_sendings(report: Report) -> dict[Result, Result]:
+    """For a round whose prompts an attached server had got under another launch, the round in which it got them."""
+    runs = (run for run in report.selection.roles if run.measured)
+    rounds = (
+        sent for run in runs for own in run.results.values() for result in own for sent in result.probes or [result]
+    )
+    seen: dict[tuple[str, int], Result] = {}
+    first = {}
+    for result in sorted(rounds, key=lambda one: one.header.started or ""):
+        if not result.launch or result.launch.mode != "attached":
+            continue
+        cache = _cache_of(result)
+        earlier = [seen.setdefault((cache, prompt), result) for prompt in result.reduced.prompt_sample]
+        others = [
+            one for one in earlier if (one.run, one.header.cell.variant) != (result.run, result.header.cell.variant)
+        ]
+        hits = result.get("prefix_hit_rate")
+        # A server that counts its hits shows whether its cache was emptied, and `cache-hits` takes it from there.
+        if others and hits is None:
+            first[result] = others[0]
+    return first
+
+
+def _cache_of(result: Result) -> str:
+    settings, version = result.settings, result.launch and result.launch.engine_version
+    salts = [(keys.get("extra_body") or {}).get("cache_salt") for keys in (settings, result.workload)]
+    return str([*map(settings.get, ("url", "model", "headers", "version")), version, salts])
+
+
+def _was_slower(first: dict[Result, Result], result: Result) -> float:
+    then, now = first.get(result, result).get("ttft_p50_ms"), result.get("ttft_p50_ms")
+    return then / now if then and now and then / now > _SCATTER else 1
+
+
+def _as_first_sent(first: dict[Result, Result], result: Result) -> dict[str, float]:
+    return _with_slower_prefill(result, _was_slower(first, result))
+
+
+def _is_off(result: Result) -> bool:
+    return result.settings.get("prefix_caching") is False

@@ -1,0 +1,177 @@
+"""Rules on the tokens of the replies: whether they were counted, seen, and as many as they should be."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from benchproof.analysis.limitations.rule import Bearing, Instance, gather, rule
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Result
+from benchproof.analysis.reduce.values import WITHIN_SLO, sped_up
+from benchproof.analysis.report import Report
+from benchproof.metrics import METRICS
+from benchproof.text import wording
+
+_PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", "goodput_req_s", "slo_attainment")
+
+
+@rule(
+    "short-outputs",
+    "grave",
+    "Replies ended early",
+    "Use an engine that honours `ignore_eos`, and keep prompt and output within its context.",
+    bearing="confounds",
+)
+def short_outputs(report: Report) -> Iterator[Instance]:
+    """A valid request ended below its forced length."""
+    for cell in report.cells:
+        if short := cell.get("short"):
+            text = f"{cell.cell}: {wording.count(short, 'valid request')} ended below the forced length."
+            yield Instance(text, (cell.cell,), bearing=_tolerated(report, cell))
+
+
+@rule(
+    "long-outputs",
+    "grave",
+    "Replies ran past their length",
+    "Use a server that honours the limit on output tokens.",
+    bearing="confounds",
+)
+def long_outputs(report: Report) -> Iterator[Instance]:
+    """A valid request had over one token more than its forced length."""
+    for cell in report.cells:
+        if cell.long:
+            text = f"{cell.cell}: {wording.count(cell.long, 'valid request')} ran past the forced length."
+            yield Instance(text, (cell.cell,), bearing=_tolerated(report, cell))
+
+
+def _tolerated(report: Report, cell: CellResult) -> Bearing | None:
+    return "weakens" if cell.bad_share_pct() <= min(report.spec.tolerance_pct, 5) else None
+
+
+@rule(
+    "outputs-differ",
+    "caution",
+    "The variants may not have done equal work",
+    "Force the length with `ignore_eos`, or use `temperature: 0` and a limit that every reply reaches.",
+    scope="comparisons",
+    reach=("output_", "total_", "steady_", "tok_s_", "usd_", "joules_", *_PER_REPLY),
+)
+def outputs_differ(report: Report) -> Iterator[Instance]:
+    """Output lengths were not forced, and their means differ by over 5% or are unknown. Its size is the throughput
+    that replies of the other variant's length would have given. Figures for a whole reply can't be compared."""
+    unknown = []
+    for pair in report.pairs:
+        sides = (pair.candidate, pair.baseline)
+        if all(map(_forced, sides)) or any(side.get("completed") == 0 for side in sides):
+            continue
+        a, b = pair.candidate.cell, pair.baseline.cell
+        ours, theirs = map(_mean_output, sides)
+        if ours is None or theirs is None:
+            unknown.append((f"Output lengths in {a.workload} are not known to be equal.", a))
+        elif abs(ours / theirs - 1) > 0.05:
+            text = f"{a}: {ours:.0f} tokens a reply, against {theirs:.0f} for {b.variant}."
+            again = partial(_at_length, pair.candidate, ours, theirs)
+            yield Instance(text, (a,), again=again, voids=_PER_REPLY, bearing="confounds")
+    yield from gather(unknown)
+
+
+def _at_length(cell: CellResult, length: float, other: float, result: Result) -> dict[str, float]:
+    ttft, tpot = result.get("ttft_p50_ms"), result.get("tpot_p50_ms")
+    if result not in cell.results or not ttft or not tpot:
+        return {}
+    factor = other / length * (ttft + tpot * (length - 1)) / (ttft + tpot * (other - 1))
+    return sped_up(result.reduced.values, factor, ("steady_tok_s",))
+
+
+def _forced(cell: CellResult) -> bool:
+    """Whether the length is fixed, or is not part of what is measured."""
+    by_request = cell.headline in (None, "output_tok_s", "output_tok_s_per_gpu", "total_tok_s", "req_s", "user_tok_s")
+    return bool(cell.workload.get("ignore_eos")) or not by_request
+
+
+def _mean_output(cell: CellResult) -> float | None:
+    counts = [(_output_tokens(result), result.get("completed")) for result in cell.rounds or cell.results]
+    known = [(tokens, requests) for tokens, requests in counts if tokens and requests]
+    return sum(tokens for tokens, _ in known) / sum(requests for _, requests in known) if known else None
+
+
+def _output_tokens(result: Result) -> float | None:
+    rate, requests = result.get("output_tok_s"), result.get("req_s")
+    seconds = result.get("duration_s") or (requests and (result.get("completed") or 0) / requests)
+    return result.get("output_tokens") or (rate * seconds if rate and seconds else None)
+
+
+@rule(
+    "unseen-tokens",
+    "caution",
+    "Tokens were counted and not streamed",
+    "Have the server stream its reasoning and its special tokens, or turn reasoning off.",
+    reach=("ttft_", "tpot_", "user_", "prefill_", "output_", "total_", "steady_", "sustained_", *WITHIN_SLO),
+)
+def unseen_tokens(report: Report) -> Iterator[Instance]:
+    """A server's usage has tokens that its stream lacks: hidden reasoning, or more tokens than the text could hold.
+    Throughput counts them on the server's word. TPOT covers only streamed tokens, or is left out."""
+    for cell in report.cells:
+        if count := sum(result.reduced.unseen for result in cell.timed):
+            untimed = any(result.reduced.untimed == "unseen" for result in cell.timed)
+            effect = "There is no TPOT." if untimed else "TPOT covers the streamed ones, and TTFT includes the rest."
+            text = f"{cell.cell}: the usage of {wording.count(count, 'request')} has tokens that never arrived."
+            yield Instance(f"{text} {effect}", (cell.cell,), voids=_judged_by_tpot(cell) if untimed else ())
+
+
+@rule(
+    "buffered-stream",
+    "caution",
+    "The stream was buffered",
+    "Turn off buffering in any proxy, or connect to the engine itself.",
+    reach=("ttft_", "tpot_", "itl_", "user_", "prefill_", "sustained_", *WITHIN_SLO),
+)
+def buffered_stream(report: Report) -> Iterator[Instance]:
+    """In over a quarter of a round's requests, most events arrived together with the one before. The round then has
+    no TPOT and no ITL."""
+    for cell in report.cells:
+        if count := sum(result.reduced.untimed == "buffered" for result in cell.timed):
+            text = f"{cell.cell}: in {wording.count(count, 'round')}, events arrived in batches."
+            effect = "There is no TPOT or ITL, and TTFT includes the wait for a batch."
+            yield Instance(f"{text} {effect}", (cell.cell,), voids=_judged_by_tpot(cell))
+
+
+def _judged_by_tpot(cell: CellResult) -> tuple[str, ...]:
+    return WITHIN_SLO if "tpot_ms" in (cell.workload.get("slo") or ()) else ()
+
+
+@rule(
+    "estimated-tokens",
+    "caution",
+    "Tokens were not counted by the server",
+    "Use a server that reports `usage` in its streams.",
+    reach=("output_", "total_", "steady_", "sustained_", "tpot_", "user_", "prefill_", "tok_s_", "usd_", "joules_"),
+)
+def estimated_tokens(report: Report) -> list[Instance]:
+    """A server gave no `usage`, so a tokenizer counted the reply's text, or nothing did."""
+    texts = {
+        "estimated": "For {}, a tokenizer counted the replies' text, which can differ from what was generated.",
+        "uncounted": "For {}, there was no usage and no tokenizer, so token rates are unknown.",
+    }
+    return gather(
+        (text.format(cell.cell.variant), cell.cell)
+        for field, text in texts.items()
+        for cell in report.cells
+        if any(getattr(result.reduced, field) for result in cell.results)
+    )
+
+
+@rule(
+    "multi-token-events",
+    "note",
+    "Events hold several tokens",
+    "Read TPOT for the pace of tokens, and ITL for the pauses that a reader sees.",
+)
+def multi_token_events(report: Report) -> Iterator[Instance]:
+    """ITL p50 is over 1.5 times TPOT p50, so ITL is not a time per token."""
+    pairs = {cell.cell: (cell.get("itl_p50_ms"), cell.get("tpot_p50_ms")) for cell in report.cells}
+    ratios = {cell: itl / tpot for cell, (itl, tpot) in pairs.items() if itl and tpot and itl > 1.5 * tpot}
+    if ratios:
+        times = wording.span(ratios.values(), 1)
+        text = f"In {wording.count(len(ratios), 'cell')}, ITL p50 is {times} times TPOT p50: it is not per token."
+        yield Instance(text, tuple(ratios), ("itl_p50_ms",))

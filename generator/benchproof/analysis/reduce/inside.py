@@ -1,0 +1,205 @@
+"""Looks inside a round for what its totals hide: a stall, a cold start, a growing queue, and its steady part."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from benchproof.metrics.latency import streamed_tokens, tpot_us
+from benchproof.record.types import Request
+
+Times = NDArray[np.float64]  # microseconds
+Chosen = NDArray[np.bool_]
+SHORTEST_STALL_US = 300_000
+COLD_RATIO = 1.5
+LEAST_GROWTH = 0.02  # seconds of waiting that are added each second
+FEWEST_FOR_A_TREND = 12
+_SILENCES_EXAMINED = 50
+
+
+class Stall(Struct, frozen=True):
+    start_s: float
+    seconds: float
+
+
+class ColdStart(Struct, frozen=True):
+    requests: int
+    ratio: float  # of their time to that of the later ones
+
+
+class Overload(Struct, frozen=True):
+    """The median latency of the first and of the last quarter of the arrivals."""
+
+    first_ms: float
+    last_ms: float
+    growth: float
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A round's valid requests, in order of starting."""
+
+    requests: list[Request]
+    start: Times
+    first: Times
+    last: Times
+    tokens: NDArray[np.float64]
+    tpot: Times  # NaN where there is none
+
+    @classmethod
+    def of(cls, requests: Sequence[Request]) -> "Timeline | None":
+        """None if the records don't tell when each request ran."""
+        valid = [request for request in requests if request.failure is None]
+        if not valid or any(None in (r.start_us, r.ttft_us, r.e2e_us) for r in valid):
+            return None
+        valid.sort(key=lambda request: request.start_us or 0)
+        rows = [(r.start_us, r.ttft_us, r.e2e_us, streamed_tokens(r), tpot_us(r)) for r in valid]
+        start, ttft, e2e, tokens, tpot = np.array(rows, dtype=np.float64).T
+        return cls(valid, start, start + ttft, start + e2e, tokens, tpot)
+
+    @property
+    def ttft(self) -> Times:
+        return self.first - self.start
+
+    def open_during(self, stalls: Sequence[Stall]) -> Chosen:
+        spans = [(stall.start_s * 1e6, (stall.start_s + stall.seconds) * 1e6) for stall in stalls]
+        overlaps = [(self.start < end) & (self.last > begin + 1) for begin, end in spans]
+        return np.asarray(np.any(overlaps, axis=0), dtype=np.bool_)
+
+    def speed_up(self, slowed: Chosen, streams: int) -> float:
+        """How much sooner a closed loop would have ended, had those requests gone at the pace of the others."""
+        taken = self.last - self.start
+        usual = np.median(self.ttft[~slowed]) + _median(self.tpot[~slowed]) * np.maximum(self.tokens - 1, 0)
+        return _replay(taken, streams) / max(1, _replay(np.where(slowed, np.minimum(usual, taken), taken), streams))
+
+
+def stalls(line: Timeline) -> list[Stall]:
+    """Times in which requests were open and none got any text, for far longer than the round's others ever waited."""
+    longest = np.array([max(request.gaps_us, default=np.nan) for request in line.requests], dtype=np.float64)
+    longest = np.where(np.isnan(longest), np.nan_to_num(line.tpot), longest)
+    prompts = np.array([request.prompt_tokens or 1 for request in line.requests])
+    found = []
+    for begin, end in _silences(line, longest):
+        others = (line.start >= end) | (line.last <= begin)
+        waiting = (line.start < end) & (line.first >= end)
+        if others.any():
+            usual = 3 * float(np.median(longest[others]))
+            # A prefill is silent too: the longer its prompts, and the more of them at once.
+            prefills = np.percentile(line.ttft[others], 25) * np.maximum(1, prompts / np.median(prompts[others]))
+            burst = prefills[waiting & (line.start < begin + SHORTEST_STALL_US / 3)].sum()
+            usual = max(usual, 3 * prefills[waiting].max(initial=0), 1.5 * burst)
+        else:
+            usual = (
+                np.inf
+                if waiting.any()
+                else 10 * _median(np.array([np.median(r.gaps_us or np.inf) for r in line.requests]))
+            )
+        if end - begin > usual > 0:
+            found.append(Stall(begin / 1e6, (end - begin) / 1e6))
+    return sorted(found, key=lambda stall: stall.start_s)
+
+
+def _silences(line: Timeline, longest: Times) -> list[tuple[float, float]]:
+    begins, ends = np.array(sorted(_active(line, longest))).T
+    # A silence starts once some request is open that will get text after it.
+    by_end = np.argsort(line.last)
+    opened = np.minimum.accumulate(line.start[by_end][::-1])[::-1]
+    after = np.searchsorted(line.last[by_end], begins).clip(max=len(opened) - 1)
+    quiet_from = np.maximum(np.append(0, np.maximum.accumulate(ends)[:-1]), opened[after])
+    lengths = begins - quiet_from
+    chosen = np.argsort(-lengths, kind="stable")[:_SILENCES_EXAMINED]
+    return [(float(quiet_from[i]), float(begins[i])) for i in chosen if lengths[i] >= SHORTEST_STALL_US]
+
+
+def _active(line: Timeline, longest: Times) -> Iterator[tuple[float, float]]:
+    """The stretches in which each request got text. Without its events, it is taken to have kept the usual pace."""
+    pace = 1.2 * _median(line.tpot)
+    columns = (line.first.tolist(), line.last.tolist(), line.tokens.tolist(), longest.tolist())
+    for request, first, last, tokens, gap in zip(line.requests, *columns, strict=True):
+        if not request.gaps_us:
+            yield from ((first, min(last, first + pace * tokens)), (last, last))
+        elif gap < SHORTEST_STALL_US:
+            yield first, last
+        else:
+            times = first + np.cumsum([0, *request.gaps_us])
+            breaks = np.flatnonzero(np.diff(times) >= SHORTEST_STALL_US)
+            yield from zip(times[[0, *(breaks + 1)]].tolist(), times[[*breaks, -1]].tolist(), strict=True)
+
+
+def cold_start(line: Timeline, streams: int, stalled: Chosen) -> ColdStart | None:
+    """The round's first requests, if they were much slower than the rest.
+
+    A closed loop's first wave queues for its prefill on any server, so that wave's TTFT alone is no sign. Its last
+    wave has no new prefills beside it, so the quick requests must be more than that wave.
+    """
+    prompts = np.array([request.prompt_tokens or 1 for request in line.requests])
+    wait = line.ttft / np.maximum(1, prompts / np.median(prompts))
+    for times, fewest in ((line.tpot, 1), (wait, 1 if streams == 1 else streams + 1)):
+        usable = np.flatnonzero((times > 0) & ~stalled)
+        logs, rest = np.log(times[usable]), max(3, int(1.5 * streams))
+        if len(logs) < fewest + rest:
+            continue
+        usual = np.median(logs[-max(rest, len(logs) // 4) :])
+        count = int(np.argmax(np.cumsum(logs[: len(logs) - rest] - usual - np.log(1.25)))) + 1
+        cold, warm = np.median(logs[:count]), logs[count:]
+        # They must stand clear of the others' own scatter, and have lost enough time to matter.
+        clear = (
+            cold - np.median(warm[:rest]) > np.log(COLD_RATIO)
+            and cold - usual > 4 * np.std(warm) / min(count, 4) ** 0.5
+        )
+        lost_us = np.sum((line.last - line.start)[usable[:count]]) * (1 - np.exp(usual - cold))
+        if count >= fewest and clear and cold - usual > np.log(COLD_RATIO) and lost_us > 50_000:
+            return ColdStart(int(usable[count - 1]) + 1, float(np.exp(cold - usual)))
+    return None
+
+
+def overload(line: Timeline) -> Overload | None:
+    """Whether an open loop's latency rose all through the round, and its queue never emptied again."""
+    if len(line.requests) < FEWEST_FOR_A_TREND:
+        return None
+    # Some engines queue a request, and others admit it and slow every stream down.
+    whole = line.ttft + np.nan_to_num(line.tpot) * max(0, np.median(line.tokens) - 1)
+    for latency in (line.ttft, whole):
+        quarters = np.array_split(latency, 4)
+        medians, times = (
+            [float(np.median(part)) for part in parts] for parts in (quarters, np.array_split(line.start, 4))
+        )
+        rise = medians[-1] - medians[0]
+        growth = rise / max(1, times[-1] - times[0])
+        steady_rise = min(np.diff(medians)[:2]) > 0.1 * rise and medians[-1] > 0.9 * medians[-2]
+        if growth > LEAST_GROWTH and rise > 0.5 * medians[0] and steady_rise and quarters[-1].min() > medians[0]:
+            return Overload(medians[0] / 1e3, medians[-1] / 1e3, growth)
+    return None
+
+
+def steady_tok_s(line: Timeline, requests: Sequence[Request], streams: int) -> float | None:
+    """From the end of the first request, when the ramp is over, until a stream has nothing left to send."""
+    if len(requests) < 2 * streams or any(r.start_us is None or r.end_us is None for r in requests):
+        return None
+    starts, ends = sorted(r.start_us or 0 for r in requests), sorted(r.end_us or 0 for r in requests)
+    opens, closes = max(ends[0], starts[streams - 1]), ends[-streams]
+    if closes <= opens or any(request.output_tokens is None for request in line.requests):
+        return None
+    totals = np.array([request.output_tokens for request in line.requests], dtype=np.float64)
+
+    def tokens_by(time: float) -> float:
+        share = np.clip((time - line.first) / np.maximum(line.last - line.first, 1), 0, 1)
+        share = np.where(line.last <= time, 1, share)
+        return float(np.sum(np.where(line.first <= time, totals - (line.tokens - 1) * (1 - share), 0)))
+
+    return (tokens_by(closes) - tokens_by(opens)) / (closes - opens) * 1e6
+
+
+def _replay(durations: Times, streams: int) -> float:
+    free = [0.0] * streams
+    for duration in durations.tolist():
+        heapq.heapreplace(free, free[0] + duration)
+    return max(free)
+
+
+def _median(values: Times) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.median(known)) if len(known) else 0

@@ -1,0 +1,39 @@
+"""The table of every run and import, with its claims as they stood."""
+
+from benchproof.analysis.attempts import Attempt
+from benchproof.analysis.conclusions.claims import WORDS
+from benchproof.analysis.report import Report
+from benchproof.report import markdown as md
+from benchproof.report.markdown import Column, Md
+from benchproof.report.pages.links import Links
+
+
+def attempts_table(report: Report, links: Links | None) -> Md:
+    """Newest first."""
+    attempts = report.attempts[::-1]
+
+    def name(attempt: Attempt) -> Md:
+        if attempt.report != report.file.report:
+            return md.text(f"runs/{attempt.report}/{attempt.run.id}")
+        return links.run(attempt.run) if links else md.text(attempt.run.id)
+
+    def role(attempt: Attempt) -> str:
+        return (
+            f"{attempt.run.manifest.kind}, {'judged here' if attempt.run is report.selection.judged else attempt.role}"
+        )
+
+    return md.table(
+        Column("Run", [*map(name, attempts)]),
+        Column("Use", [*map(role, attempts)]),
+        Column("Its claims, as they stood", [*map(_claims, attempts)]),
+    )
+
+
+def _claims(attempt: Attempt) -> Md:
+    if not attempt.claims:
+        return md.text("Unknown: its spec can't be judged any more." if attempt.claims is None else "None.")
+    lines = (
+        md.join(" ", (md.strong(f"{WORDS[result.status]}:"), f"{result.text}. Found: {result.evidence}."))
+        for result in attempt.claims
+    )
+    return md.join(Md("<br>"), lines)

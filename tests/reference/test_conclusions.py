@@ -1,0 +1,36 @@
+"""What the reference reports conclude, with no help from their authors' prose."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.workspace import Workspace
+
+ROOT = Path(__file__).parents[2]
+EXPECTED = {
+    "h200-layouts": [
+        ("change", "low", "tp4-dspark against", "2.3× for one user and +14% at 16 users", "as many GPUs"),
+        ("change", "low", "tp4x2 against", "pay only under heavy load", "TTFT falls from 6.3 s to 0.86 s"),
+        ("ranking", "very-low", "tp8-fp8-dspark is slowest", "confounded"),
+    ],
+    "h20-032-vs-033": [
+        ("change", "moderate", "level for one user", "+16% at 8 users", "+38% at 32 users on 4k"),
+        ("change", "low", "For 7 cases there is no ratio", "all 10 point the same way: better", "1.0%", "1.1%"),
+    ],
+    "mi350p-sweep": [
+        ("trade-off", "low", "One user: 95 to 120 tokens/s"),
+        ("trade-off", "low", "usable speed", "at 16 users"),
+        ("trade-off", "low", "1,108 tokens/s, or 5,159 per kW", "2.3 tokens/s a user and 3.0 min to the first token"),
+        ("quality", "low", "near its limit of 0.045", "projected", "over its limit"),
+    ],
+}
+
+
+@pytest.mark.parametrize("report", EXPECTED)
+def test_a_reference_report_concludes_as_an_expert_would(report, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    conclusions = Workspace(ROOT).export(report)["conclusions"]
+    for kind, certainty, *phrases in EXPECTED[report]:
+        [found] = [one for one in conclusions if all(phrase in one["text"] for phrase in phrases)]
+        assert (found["kind"], found["certainty"]) == (kind, certainty)
+    assert max(len(one["reasons"]) for one in conclusions) == 3

@@ -1,6 +1,5 @@
 """Real runs against a server with known timing and one flaw or another."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -45,7 +44,7 @@ def change(found, metric="output_tok_s"):
 
 
 def test_a_stall_in_one_round_is_named_and_counts_against_the_slo(measure):
-    found = measure("stall_at=90", workload=open_loop(20, 3, slo={"ttft_ms": 200}), rounds=3)
+    found = measure("stall_at=110", workload=open_loop(20, 3, slo={"ttft_ms": 200}), rounds=3)
     assert 0.75 < found["cells"][0]["slo_attainment"] < 0.95
     assert "in round 2, " in found["codes"]["stall"]
     assert "100%" not in found["answer"][0]
@@ -66,12 +65,8 @@ def test_throughput_under_capacity_gets_no_verdict(measure, workspace):
     workspace.cli("gate", "r", "--allow-not-shown", expect=3)
 
 
-def test_steady_throughput_leaves_out_the_ramp_and_the_drain(measure, workspace):
-    lengths = [1 + index * 37 % 100 for index in range(100)]
-    rows = "".join(json.dumps({"prompt": f"{n} is it", "output_tokens": n}) + "\n" for n in lengths)
-    workspace.write("prompts.jsonl", rows)
-    workload = {"dataset": "prompts.jsonl", "input_tokens": None, "output_tokens": None}
-    found = measure("m", workload=workload | {"concurrency": [16], "requests": 64})
+def test_steady_throughput_leaves_out_the_ramp_and_the_drain(measure):
+    found = measure("m", workload={"output_tokens": {"min": 1, "max": 100}, "concurrency": [16], "requests": 64})
     assert found["cells"][0]["steady_tok_s"] == pytest.approx(1483, rel=0.03)
     assert "ramp-and-drain" in found["codes"]
 

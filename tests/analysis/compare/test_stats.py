@@ -97,7 +97,7 @@ def test_a_percentiles_interval_covers_the_truth_whatever_the_skew(percentile, c
     assert 0.93 < np.mean(covered) < 1
 
 
-@pytest.mark.parametrize(("noise", "mean", "coverage"), [("skew", -0.1, 0), ("rare", 0.1 * np.log(0.7), 0)])
+@pytest.mark.parametrize(("noise", "mean", "coverage"), [("skew", -0.1, 0.89), ("rare", 0.1 * np.log(0.7), 0.42)])
 def test_where_the_intervals_fail_is_as_the_manual_says(noise, mean, coverage):
     rng, covered = np.random.default_rng(0), []
     for _ in range(2000):

@@ -51,13 +51,19 @@ def figure(cell: CellResult, metric: str) -> str:
     value, unit = cell.get(metric) or 0, METRICS[metric].unit
     if metric == "slo_attainment":
         return wording.share(value)
-    return wording.duration(value) if unit == "ms" else f"{amount(value)} {unit.replace('tok/', 'tokens/')}".strip()
+    digits = 2 if metric == "user_tok_s" else 3
+    return (
+        wording.duration(value)
+        if unit == "ms"
+        else f"{amount(value, digits)} {unit.replace('tok/', 'tokens/')}".strip()
+    )
 
 
-def amount(value: float) -> str:
-    return wording.rounded(value, 2 if value < 100 else 3).removesuffix(".0")
+def amount(value: float, digits: int = 3) -> str:
+    text = wording.rounded(value, digits)
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def amounts(values: Iterable[float]) -> str:
+def amounts(values: Iterable[float], digits: int = 3) -> str:
     ordered = sorted(values)
-    return " to ".join(dict.fromkeys(map(amount, (ordered[0], ordered[-1]))))
+    return " to ".join(dict.fromkeys(amount(end, digits) for end in (ordered[0], ordered[-1])))

@@ -31,7 +31,7 @@ def trade_offs(report: Report) -> Iterator[Conclusion]:
     for group, sweeps in curves.items():
         where, cells = phrases.in_group(report, group), [cell for sweep in sweeps for cell in sweep]
         if single := [cell for cell in cells if cell.cell.concurrency == 1]:
-            speed = phrases.amounts(cell.values["user_tok_s"].value for cell in single)
+            speed = phrases.amounts((cell.values["user_tok_s"].value for cell in single), 2)
             yield _on_cells(report, f"One user{where}", f"{speed} tokens/s.", single, "user_tok_s")
         yield _usable(report, f"At a usable speed{where}", sweeps)
         yield _peak(report, f"The peak{where}", cells, "output_tok_s")

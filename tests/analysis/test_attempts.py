@@ -21,6 +21,7 @@ def outcomes(lab):
         ({"claims": [CLAIM | {"workload": "w"}]}, "claim-changed"),
         ({"claims": [{"metric": "ttft_p50_ms", "at_most": 900}]}, "claim-changed"),
         ({"engine": DESIGN["engine"] | {"env": {"NOTHING": "1"}}}, "selected-runs"),
+        ({"engine": DESIGN["engine"] | {"command": ["serve", "{port}", "--quiet"]}}, "selected-runs"),
         (OTHER_NAMES, "selected-runs"),
     ],
 )
@@ -74,3 +75,15 @@ def test_verify_names_a_run_that_only_gits_history_has(lab):
     assert "history" not in lab.workspace.cli("verify").stdout
     shutil.rmtree(lab.workspace.root / "runs/r" / last)
     assert f"runs/r/{last}: git's history has this run" in lab.workspace.cli("verify").stdout
+
+
+def test_rerunning_an_open_claim_until_it_holds_shows(lab):
+    lab.spec(claims=[{"metric": "output_tok_s", "better_by_pct": 5}]).run(b={"speed": [1.08, 0.9, 1.08]})
+    lab.run(b={"speed": 1.08})
+    assert "did not show the claim" in lab.workspace.cli("gate", "r", "--certainty", "high", expect=3).stdout
+
+
+def test_the_gate_on_one_import_names_the_import_before_it(lab):
+    failed = lab.spec(claims=[CLAIM]).run("imported", b={"speed": 0.5})
+    lab.run("imported")
+    assert f"Import {failed} failed the claim" in lab.workspace.cli("gate", "r").stdout

@@ -8,7 +8,7 @@ import msgspec
 from benchproof.record.types import Figure, Findings, Host, Launch, Request, Round
 from benchproof.record.writer import RunWriter
 from benchproof.spec.load import load_spec
-from benchproof.spec.secrets import spec_masker
+from benchproof.spec.secrets import masked_text, spec_masker
 
 HOST = Host(id="0123456789ab", cpu="Test CPU", cores=4)
 WORKLOAD = {
@@ -58,9 +58,8 @@ class Lab:
             "workloads": msgspec.to_builtins(spec.workloads),
         }
         folder = self.workspace.project.runs / self.report
-        writer = RunWriter.create(
-            folder, kind, file.text, spec_masker(file, self.workspace.root), HOST, **fields | dict(manifest)
-        )
+        masker = spec_masker(file, self.workspace.root)
+        writer = RunWriter.create(folder, kind, masked_text(file.text, masker), masker, HOST, **fields | dict(manifest))
         launches = {}
         for number in range(1, spec.rounds + 1):
             for name in variants:

@@ -66,8 +66,9 @@ class Report:
         """What the data say of themselves, apart from the author's claims."""
         return [conclusion for conclusion in self.conclusions if conclusion.kind != "claim"]
 
-    def has(self, code: str, cell: Cell) -> bool:
-        return any(found.rule.code == code and cell in found.cells for found in self.limitations)
+    def cells_with(self, code: str) -> list[Cell]:
+        """Those that a limitation names."""
+        return next((found.cells for found in self.limitations if found.rule.code == code), [])
 
     @property
     def planned(self) -> bool:

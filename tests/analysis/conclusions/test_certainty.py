@@ -79,3 +79,35 @@ def test_a_ranking_has_ties_and_says_where_its_order_changes(lab):
     assert first(lab, "ranking")["text"] == (
         "Best in throughput: b and c can't be told apart at the top for one user; c leads at 4 users."
     )
+
+
+def test_a_tolerated_failure_does_not_buy_a_better_tail(lab):
+    claims = [{"metric": f"ttft_{rank}_ms", "better_by_pct": 10} for rank in ("p50", "p90")]
+    lab.spec({"requests": 8}, rounds=5, tolerance_pct=15, claims=claims)
+    lab.run(b={"speed": 2, "first": {"failure": "timeout"}})
+    assert [claim["status"] for claim in lab.export()["claims"]] == ["holds", "not-shown"]
+
+
+def test_noise_is_not_forgiven_where_every_round_is_slow(lab):
+    lab.spec(claims=[{"metric": "output_tok_s", "no_worse_than_pct": 5}]).run(b={"speed": [0.3, 0.5, 0.7]})
+    assert "in every round" in lab.workspace.cli("gate", "r", "--allow-not-shown", expect=3).stdout
+
+
+@pytest.mark.parametrize(("bound", "certainty"), [(0.8, "high"), (0.95, "low"), (1, "low")])
+def test_a_share_within_the_slo_is_as_certain_as_its_interval(lab, bound, certainty):
+    lab.spec({"slo": {"ttft_ms": 200}}, claims=[{"metric": "slo_attainment", "at_least": bound}]).run()
+    [claim] = lab.export()["claims"]
+    assert (claim["status"], claim["certainty"]) == ("holds", certainty)
+
+
+def test_a_load_that_was_left_out_is_named(lab):
+    lab.spec({"concurrency": [1, 4]}, claims=[GAIN])
+    lab.run("imported", b={"speed": 1.5, "skip": lambda cell, _: cell.concurrency == 4})
+    assert "It has no result at 4 users." in first(lab, "change")["text"]
+    assert "missing-cells" in [reason["code"] for reason in first(lab, "claim")["reasons"]]
+
+
+@pytest.mark.parametrize(("speed", "pays"), [(2, True), ([1.7, 1.82, 1.95], False)])
+def test_more_gpus_are_said_to_pay_only_if_the_interval_shows_it(lab, speed, pays):
+    lab.run(a={"launch": {"gpu_count": 1}}, b={"launch": {"gpu_count": 2}, "speed": speed})
+    assert ("extra GPUs" in first(lab, "change")["text"]) == pays

@@ -306,6 +306,11 @@ def _(lab, bad):
     lab.run(**b(first={"forced_tokens": 3 if bad else 4}))
 
 
+@case("brief-replies", "replies had 5 tokens on average, of 500")
+def _(lab, bad):
+    lab.spec({"ignore_eos": None, "output_tokens": 500 if bad else 16}).run()
+
+
 @case("unseen-tokens", "the usage of 24 requests has tokens that never arrived. There is no TPOT.")
 def _(lab, bad):
     lab.run(**b(request={"output_tokens": 50 if bad else 10}))

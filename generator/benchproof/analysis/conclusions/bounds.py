@@ -2,6 +2,7 @@
 
 import math
 
+from benchproof.analysis.compare.stats import clopper_pearson
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, percentile_interval
 from benchproof.analysis.weighing import Range
@@ -49,6 +50,18 @@ def sampling_doubt(claim: Claim, cell: CellResult) -> str | None:
     if end is None:
         return "its requests are too few, or too many failed, to bound that percentile"
     return None if meets(claim, end) else f"its 95% interval reaches {wording.quantity(end, claim.metric)}"
+
+
+def without_interval(claim: Claim, cell: CellResult) -> str | None:
+    """Why a bound that every round kept to is still no more than what these requests did."""
+    sent = cell.get("requests") or cell.get("completed")
+    if METRICS[claim.metric].percentile and not sent:
+        return "the number of requests is unknown"
+    if claim.metric == "slo_attainment" and sent:
+        low, high = clopper_pearson(round((cell.get(claim.metric) or 0) * sent), int(sent))
+        end = low if claim.at_most is None else high
+        return None if meets(claim, end) else f"{sent:.0f} requests leave it open as far as {wording.share(end)}"
+    return None
 
 
 def percentile_ends(cell: CellResult, metric: str) -> tuple[float | None, float | None] | None:

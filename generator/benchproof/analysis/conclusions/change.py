@@ -1,6 +1,6 @@
 """How each variant differs from the baseline: the pattern over the loads, and what else it gains or loses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Literal
 
@@ -41,7 +41,11 @@ def changes(report: Report) -> Iterator[Conclusion]:
         text = " ".join(_sentences(report, [one for one in leading if one.metric == metric]) for metric in metrics)
         if index == MOST_VARIANTS // 2 - 1 and len(by_variant) > MOST_VARIANTS:
             text += f" {len(by_variant) - MOST_VARIANTS} more lie between these best and worst; see the tables."
-        yield on_comparisons(report, "change", f"{name} against {report.spec.baseline}{where}", text, leading)
+        workloads = {(group, name, one.cell.workload) for one in leading}
+        if lacking := [c for c in report.cells_with("missing-cells") if (c.group, c.variant, c.workload) in workloads]:
+            text += f" It has no result {phrases.places(report, lacking)}."
+        gaps = report.weighing.named("missing-cells") if lacking else []
+        yield on_comparisons(report, "change", f"{name} against {report.spec.baseline}{where}", text, leading, gaps)
         if others := _others(report, [one for one in comparisons if one not in leading]):
             yield on_comparisons(
                 report, "change", f"{name}, in other figures{where}", _other_text(report, others), others
@@ -49,14 +53,19 @@ def changes(report: Report) -> Iterator[Conclusion]:
 
 
 def on_comparisons(
-    report: Report, kind: Literal["change", "ranking"], subject: str, text: str, comparisons: list[Comparison]
+    report: Report,
+    kind: Literal["change", "ranking"],
+    subject: str,
+    text: str,
+    comparisons: list[Comparison],
+    more: Sequence[Reason] = (),
 ) -> Conclusion:
     band = report.spec.noise_band_pct
     reasons: list[Reason] = [r for one in comparisons for r in report.weighing.on_change(one, said_by(one, band))]
     cells = [side.cell for one in comparisons for side in (one.pair.candidate, one.pair.baseline)]
     settled = any(state(report, one) not in ("unclear", "withheld") for one in comparisons)
     ceiling = lowest([*map(_ceiling, comparisons), "high" if settled else "low"])
-    return conclude(kind, subject, text, cells, reasons, ceiling)
+    return conclude(kind, subject, text, cells, [*reasons, *more], ceiling)
 
 
 def state(report: Report, comparison: Comparison) -> State:
@@ -88,7 +97,11 @@ def _sentences(report: Report, cases: list[Comparison]) -> str:
         sentences.append(f"{title} is {_each_case(report, given)}.")
     elif given:
         sentences.append(f"{title} is {_counted(report, given, len(cases))}.")
-    sentences += [_trend(report, given) * (given == cases), *_withheld(report, cases, title), _gpus(report, given)]
+    sentences += [
+        _trend(report, given) * (given == cases),
+        *_withheld(report, cases, title),
+        _gpus(report, given, len(cases)),
+    ]
     return " ".join(filter(None, sentences))
 
 
@@ -185,7 +198,7 @@ def _failure_rate(cells: list[CellResult]) -> str:
     return f"{cells[0].cell.variant} failed {wording.share(failed / max(sent, failed, 1))}"
 
 
-def _gpus(report: Report, cases: list[Comparison]) -> str:
+def _gpus(report: Report, cases: list[Comparison], total: int) -> str:
     counts = {
         tuple(side.launch and side.launch.gpu_count for side in (c.pair.candidate, c.pair.baseline)) for c in cases
     }
@@ -199,7 +212,11 @@ def _gpus(report: Report, cases: list[Comparison]) -> str:
     span = " to ".join(dict.fromkeys(wording.change(end(each.values())) for end in (min, max)))
     text = f"It uses {wording.count(ours, 'GPU')} against {theirs}, which makes it {span} per GPU"
     paying = [one for one in cases if each[one] >= PAYS_PCT]
-    if ours < theirs or any(state(report, one) == "unclear" for one in cases):
+    bar = (100 + PAYS_PCT) * ours / theirs - 100
+    unsure = (
+        state(report, c) == "unclear" or (c.estimate and (c.low_pct or 0) < bar < (c.high_pct or 0)) for c in cases
+    )
+    if ours < theirs or len(cases) < total or any(unsure):
         return f"{text}."
     if len(paying) in (0, len(cases)):
         return (

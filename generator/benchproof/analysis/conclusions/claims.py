@@ -60,6 +60,11 @@ class ClaimResult:
         return {judgement.cause for judgement in self.judgements if judgement.cause}
 
     @property
+    def unmet(self) -> bool:
+        """It had its results, and they did not bear it out."""
+        return self.status == "fails" or bool(self.causes - {"missing"})
+
+    @property
     def deciding(self) -> list[Judgement]:
         return [judgement for judgement in self.judgements if judgement.status == self.status]
 
@@ -101,6 +106,10 @@ def judge(report: Report, claim: Claim) -> ClaimResult:
         judgements.append(Judgement("", "not-shown", "all its results come from other runs", "missing"))
     nothing = Judgement("", "not-shown", "there is no result for it", "missing")
     shared = report.weighing.on_claims()
+    if any(
+        _selects(claim, cell) and _can_have(report, cell, claim.metric) for cell in report.cells_with("missing-cells")
+    ):
+        shared += report.weighing.named("missing-cells")
     judgements = [replace(one, reasons=[*one.reasons, *shared]) for one in judgements or [nothing]]
     return ClaimResult(claim, _sentence(claim, report.spec.baseline), judgements)
 
@@ -186,7 +195,16 @@ def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
     few = next(filter(None, (bounds.too_few(side, claim.metric) for side in sides if is_tail)), None)
     if judgement.status == "holds" and few:
         judgement = _doubted(judgement, few, "noisy")
+    if judgement.cause == "noisy" and claim.no_worse_than_pct is not None and _always_behind(comparison, needed):
+        judgement = _doubted(judgement, "it missed the threshold in every round", "doubtful")
     return _weighed(replace(judgement, ceiling="high"), reasons)
+
+
+def _always_behind(comparison: Comparison, needed: float) -> bool:
+    pair, metric = comparison.pair, comparison.metric
+    rounds = [(a[metric].value, b[metric].value) for a, b in pair.paired_rounds if metric in a and metric in b]
+    rounds = rounds or [(ours, pair.baseline.values[metric].value) for ours in pair.candidate.by_round(metric)]
+    return all(comparison.sign * (ours / theirs - 1) * 100 < needed for ours, theirs in rounds)
 
 
 def _against_margin(comparison: Comparison, needed: float) -> Judgement:
@@ -249,6 +267,8 @@ def _absolute(report: Report, claim: Claim, cell: CellResult) -> Judgement:
         judgement = _doubted(judgement, doubt, "withheld")
     elif holds and (doubt := bounds.sampling_doubt(claim, cell)):
         judgement = _doubted(judgement, doubt, "noisy")
+    elif holds and (caveat := bounds.without_interval(claim, cell)):
+        judgement = replace(judgement, evidence=f"{judgement.evidence}, though {caveat}", ceiling="low")
     kept = bounds.meets(claim, worst)
     return _weighed(judgement, report.weighing.on_figure(cell, claim.metric, bounds.said_by(claim, kept), not kept))
 

@@ -82,8 +82,14 @@ def _best(report: Report, subject: str, orders: list[_Order]) -> Conclusion:
 def _last(report: Report, subject: str, orders: list[_Order]) -> Conclusion:
     steps = [order.last_step for order in orders]
     places = phrases.places(report, (step.cell for step in steps))
-    text = f"{steps[0].cell.variant} is slowest {places}."
+    text = f"{steps[0].cell.variant} is {'slowest' if _is_slowest(orders) else 'last'} {places}."
     found = on_comparisons(report, "ranking", subject, text, steps)
     if confounded := [r for r in found.reasons if r.bearing == "confounds" and r.code != "simulated"]:
         return on_comparisons(report, "ranking", subject, f"{text} That is confounded: {confounded[0].text}", steps)
     return found
+
+
+def _is_slowest(orders: list[_Order]) -> bool:
+    """The last for each GPU may be the fastest in all."""
+    totals = ([cell.get(order.metric.removesuffix("_per_gpu")) or 0 for cell in order.cells] for order in orders)
+    return not orders[0].metric.endswith("_per_gpu") or all(own[-1] == min(own) for own in totals)

@@ -1,11 +1,14 @@
 """What a sweep gives one user, how many it serves at a usable speed, and what its peak costs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Pair, compare
 from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.conclusions.change import state
 from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion, conclude, lowest
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.text import wording
@@ -60,17 +63,38 @@ def _usable(report: Report, subject: str, sweeps: list[list[CellResult]]) -> Con
     users = phrases.amounts(cell.cell.concurrency or 1 for cell in best)
     rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
     text = f"With {bar}, the most is {rates} tokens/s in all, at {users} {'user' if users == '1' else 'users'}"
-    text += f" ({wording.listing(cell.cell.variant for cell in best)})" * (len(report.variants) > 1)
+    text += _whose(report, best, "output_tok_s")
     text += f" on {wording.listing(cell.cell.workload for cell in best)} only" * (len(best) < len(sweeps))
     if waits := [c.values["ttft_p50_ms"].value for c in best if _shows(report, c, "ttft_p50_ms")]:
         ends = dict.fromkeys(wording.duration(end(waits)) for end in (min, max))
         text += f", with {' to '.join(ends)} to the first token"
-    return _on_cells(report, subject, f"{text}.", best, "output_tok_s")
+    found = _on_cells(report, subject, f"{text}.", best, "output_tok_s")
+    if all(_is_usable(result) for cell in best for result in cell.rounds):
+        return found
+    return replace(
+        found, text=f"{found.text} Some rounds there fell short.", certainty=lowest((found.certainty, "low"))
+    )
 
 
-def _is_usable(cell: CellResult) -> bool:
-    met = cell.get("slo_attainment")
-    return cell.values["user_tok_s"].value >= USABLE_TOK_S if met is None else met >= USABLE_SHARE
+def _is_usable(figures: CellResult | Result) -> bool:
+    met = figures.get("slo_attainment")
+    return (figures.get("user_tok_s") or 0) >= USABLE_TOK_S if met is None else met >= USABLE_SHARE
+
+
+def _whose(report: Report, cells: list[CellResult], metric: str) -> str:
+    """The variants that gave the figures, and any others that are not shown to be behind them there."""
+    if len(report.variants) < 2:
+        return ""
+    names = [cell.cell.variant for cell in cells]
+    others = ((report.selection.cells.get(cell.cell.of(name)), cell) for cell in cells for name in report.variants)
+    pairs = (Pair(other, cell) for other, cell in others if other and other is not cell and metric in other.values)
+    close = [
+        pair.candidate.cell.variant
+        for pair in pairs
+        if state(report, report.weighing.qualified(compare(report.spec, pair, metric), report.spec.noise_band_pct))
+        != "worse"
+    ]
+    return f" ({wording.listing(names)}{f', not clearly ahead of {wording.listing(close)}' * bool(close)})"
 
 
 def _peak(report: Report, subject: str, cells: list[CellResult], metric: str) -> Conclusion:
@@ -82,7 +106,7 @@ def _peak(report: Report, subject: str, cells: list[CellResult], metric: str) ->
     where = (
         phrases.load(report, best.cell) if subject.startswith(best.cell.workload) else phrases.place(report, best.cell)
     )
-    text = f"{text} {where}".rstrip(", ") + f" ({best.cell.variant})" * (len(report.variants) > 1)
+    text = f"{text} {where}".rstrip(", ") + _whose(report, [best], metric)
     prices = {
         "user_tok_s": "a user",
         "ttft_p50_ms": "to the first token",
@@ -92,9 +116,9 @@ def _peak(report: Report, subject: str, cells: list[CellResult], metric: str) ->
     costs = [f"{phrases.figure(best, name)} {prices[name]}" for name in cited]
     costs += [wording.count(best.failures.total(), "failed request")] * bool(best.failures)
     text += f", with {wording.listing(costs)}" * bool(costs) + "."
-    if report.has("overload", best.cell):
+    if best.cell in report.cells_with("overload"):
         text += " Its queue was still growing, so those waits would not last."
-    elif report.has("rate-bound", best.cell):
+    elif best.cell in report.cells_with("rate-bound"):
         text += " That is the rate that was offered, and not the most that it could serve."
     return _on_cells(report, subject, text, [best], metric, *cited)
 

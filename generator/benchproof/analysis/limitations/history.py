@@ -16,6 +16,7 @@ from benchproof.text import wording
 
 if TYPE_CHECKING:
     from benchproof.analysis.attempts import Attempt
+    from benchproof.analysis.conclusions.claims import ClaimResult
 
 
 @rule(
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 )
 def selected_runs(report: Report) -> Iterator[Instance]:
     """A pin or an exclusion hides a run, or a run was deleted. Or a rerun of the same set-up replaced a result that
-    differed by more than the noise band, had failures, failed a claim or scored otherwise in a check. Or an import
-    replaced one that had other data, more rounds or more failures."""
+    differed by more than the noise band, had failures, did not hold a claim or scored otherwise in a check. Or an
+    import replaced one that had other data, more rounds or more failures."""
     selection = report.selection
     for run in selection.runs("excluded", "not pinned"):
         cells = _cells_of(run)
@@ -90,18 +91,24 @@ def same_setup_runs(report: Report) -> list[Run]:
 
 
 def _failed_claims(report: Report) -> Iterator[Instance]:
-    """Two sides can each move within the noise band, and together carry a claim over its threshold. Other names, and
-    an `env` or `args` that may do nothing, don't make another set-up."""
-    current = [report.selection.judged] if report.selection.judged else report.selection.runs("shown")
-    failing = [
-        r.claim for one in report.attempts if one.run in current for r in one.claims or () if r.status == "fails"
-    ]
-    for attempt in reversed(earlier_attempts(report)):
-        failed = [r for r in attempt.claims or () if r.status == "fails" and r.claim in report.spec.claims]
-        if failed and attempt.run not in current and _has_a_shown_setup(report, attempt.run):
-            for result in (result for result in failed if result.claim not in failing):
+    """Two sides can each move within the noise band, and together carry a claim over its threshold."""
+    judged = report.selection.judged
+    current = [judged] if judged else report.selection.runs("shown")
+    # An import's attempt includes those before it, which the gate leaves out.
+    own = [one for one in report.attempts if one.run in current and (one.run.measured or not judged)]
+    now = [(result.claim, result.status) for one in own for result in one.claims or ()]
+    for attempt in (one for one in reversed(earlier_attempts(report)) if one.run not in current):
+        for result in attempt.claims or ():
+            still = (result.claim, result.status) in now or (result.claim, "fails") in now
+            if (
+                result.unmet
+                and result.claim in report.spec.claims
+                and not still
+                and _is_retried(report, attempt, result)
+            ):
+                verb = "failed" if result.status == "fails" else "did not show"
                 yield Instance(
-                    f"{named(report, attempt)} failed the claim that {result.text}: {result.deciding[0].evidence}."
+                    f"{named(report, attempt)} {verb} the claim that {result.text}: {result.deciding[0].evidence}."
                 )
 
 
@@ -116,11 +123,19 @@ def named(report: Report, attempt: "Attempt") -> str:
     return f"{'Run' if attempt.run.measured else 'Import'} {attempt.run.id}{elsewhere}"
 
 
-def _has_a_shown_setup(report: Report, run: Run) -> bool:
+def _is_retried(report: Report, attempt: "Attempt", result: "ClaimResult") -> bool:
+    """Whether the variants that decided it are still shown. Other names, and words of a command that may do nothing,
+    don't make another set-up."""
+    names = {judgement.cell.variant for judgement in result.deciding if judgement.cell}
     shown = {id(cell.launch): cell.launch for cell in report.cells}.values()
-    then = {id(results[-1].launch): results[-1].launch for results in run.results.values()}.values()
-    return not run.measured or all(
-        any(all(key.startswith(("env", "args")) for key in differences(old, new)) for new in shown) for old in then
+    then = {
+        cell.variant: own[-1].launch
+        for cell, own in attempt.run.results.items()
+        if cell.variant in (names or [cell.variant])
+    }
+    return not attempt.run.measured or all(
+        any(all(key.startswith(("env", "args", "command")) for key in differences(old, new)) for new in shown)
+        for old in then.values()
     )
 
 

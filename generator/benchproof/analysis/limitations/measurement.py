@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import sped_up
 from benchproof.analysis.report import Report
+from benchproof.metrics import METRICS
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -49,7 +51,18 @@ def failed_requests(report: Report) -> Iterator[Instance]:
         error = next((r.reduced.first_error for r in cell.results if r.reduced.first_error), None)
         sent = f" of {wording.number(cell.get('requests'))}" if cell.get("requests") else ""
         text = f"{cell.cell}: {wording.number(cell.failures.total())}{sent} requests failed{_kinds(cell.failures)}."
-        yield Instance(text + (f" The first error: {error[:200]}" if error else ""), (cell.cell,), again=credited)
+        yield Instance(
+            text + (f" The first error: {error[:200]}" if error else ""),
+            (cell.cell,),
+            again=credited,
+            voids=_hidden_tails(cell),
+        )
+
+
+def _hidden_tails(cell: CellResult) -> tuple[str, ...]:
+    """The percentiles that lie among the failed requests, if those are taken to be the slowest."""
+    failed_pct = 100 * cell.failures.total() / (cell.get("requests") or cell.failures.total())
+    return tuple(name for name, metric in METRICS.items() if metric.percentile and failed_pct > 100 - metric.percentile)
 
 
 def credited(result: Result) -> dict[str, float]:

@@ -75,10 +75,9 @@ def claim_changed(report: Report) -> Iterator[Instance]:
     for attempt in reversed(earlier_attempts(report)):
         for result in attempt.claims or ():
             moved = not attempt.run.measured and any(_is_moved(result.claim, claim) for claim in report.spec.claims)
-            unmet = result.status == "fails" or bool(result.causes - {"missing"})
             same_sides = not result.claim.relative or (attempt.run.spec or report.spec).baseline == report.spec.baseline
             kept = same_sides and result.claim in report.spec.claims
-            if not kept and result.text not in seen and (unmet or moved):
+            if not kept and result.text not in seen and (result.unmet or moved):
                 seen.add(result.text)
                 outcome = {"holds": "held", "fails": "failed", "not-shown": "was not shown"}[result.status]
                 text = f"{named(report, attempt)} had the claim that {result.text}, which {outcome}: {result.evidence}."

@@ -75,6 +75,24 @@ def outputs_differ(report: Report) -> Iterator[Instance]:
     yield from gather(unknown)
 
 
+@rule(
+    "brief-replies",
+    "note",
+    "Replies were far below their limit",
+    "Force the length with `ignore_eos`, or use prompts that ask for longer replies.",
+    bearing="weakens",
+)
+def brief_replies(report: Report) -> Iterator[Instance]:
+    """Lengths were not forced, and replies averaged under a quarter of `output_tokens`. Figures for a whole reply are
+    then those of much less work than the spec suggests."""
+    for cell in report.cells:
+        limit, mean = cell.workload.get("output_tokens"), _mean_output(cell)
+        if isinstance(limit, int) and mean and mean < limit / 4 and not _forced(cell):
+            yield Instance(
+                f"{cell.cell}: replies had {mean:.0f} tokens on average, of {limit}.", (cell.cell,), _PER_REPLY
+            )
+
+
 def _at_length(cell: CellResult, length: float, other: float, result: Result) -> dict[str, float]:
     ttft, tpot = result.get("ttft_p50_ms"), result.get("tpot_p50_ms")
     if result not in cell.results or not ttft or not tpot:

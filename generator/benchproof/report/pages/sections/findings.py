@@ -91,12 +91,17 @@ def _figures(folder: ReportFolder, figures: list[FigureResult]) -> Md:
         ),
         Column("Of", [found.subject for found in figures]),
         Column("Value", [_value(found) for found in figures], numeric=True),
+        Column("95% interval", [_interval(found) for found in figures], numeric=True),
         Column("Unit", [found.unit for found in figures]),
         Column("Samples", [wording.number(found.figure.samples) for found in figures], numeric=True),
         Column("Evidence", [folder.links.raw(f.run, f.file, _EVIDENCE[f.figure.evidence]) for f in figures]),
     )
     footnotes = (md.small(md.join(" ", (Md(f"<sup>{_letter(index)}</sup>"), note))) for index, note in enumerate(notes))
     return md.join("\n\n", (table, md.join("<br>", footnotes)))
+
+
+def _interval(found: FigureResult) -> str:
+    return " to ".join(wording.number(end, found.figure.metric) for end in found.figure.interval or ())
 
 
 def _value(found: FigureResult) -> str:

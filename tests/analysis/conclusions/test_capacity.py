@@ -1,0 +1,51 @@
+"""A search finds a capacity only to within its step."""
+
+import msgspec
+import pytest
+
+from benchproof.record.types import Launch, Round
+from benchproof.record.writer import RunWriter
+from benchproof.spec.load import load_spec
+from benchproof.spec.secrets import spec_masker
+from tests.support.traffic import traffic
+
+SEARCH = {"over": "rate", "min": 10, "max": 200, "precision_pct": 10}
+WORKLOAD = {"concurrency": None, "requests": None, "duration_s": 1, "slo": {"ttft_ms": 100}, "search": SEARCH}
+
+
+def searched(lab, claims=(), **capacities):
+    """Stores searches of servers that meet the SLO up to exactly those rates."""
+    file = load_spec(lab.spec(WORKLOAD, claims=list(claims)).workspace.project, "r")
+    spec, masker = file.spec, spec_masker(file, lab.workspace.root)
+    fields = {"interleaved": True, "workloads": msgspec.to_builtins(spec.workloads)}
+    writer = RunWriter.create(lab.workspace.project.runs / "r", "measured", file.text, masker, None, **fields)
+    search = spec.workloads["w"].search
+    for number in (1, 2, 3):
+        for name, capacity in capacities.items():
+            passed = {}
+            while load := search.next_load(passed):
+                passed[load] = load <= capacity
+                requests = traffic(4, rate=load, ttft=50 if passed[load] else 500)
+                writer.add_round(Round(cell=search.probe(spec.cells(name)[0], load), number=number, requests=requests))
+    writer.update(launches=[Launch(id=name, variant=name, mode="launched") for name in capacities])
+    writer.close(None)
+
+
+def test_the_interval_of_a_change_covers_the_truth(lab):
+    searched(lab, a=52, b=50)
+    found = lab.comparison("capacity_req_s")
+    assert found["change_pct"] == pytest.approx(-9, abs=0.5)
+    assert found["low_pct"] < -3.8 < found["high_pct"]
+    assert found["verdict"] == "inconclusive"
+
+
+def test_a_bound_inside_the_step_is_not_shown(lab):
+    bounds = [{"at_least": 45}, {"at_least": 49}, {"at_least": 55}, {"at_most": 49}, {"at_most": 55}]
+    searched(lab, [{"variant": "b", "metric": "capacity_req_s"} | bound for bound in bounds], a=52, b=50)
+    assert [claim["status"] for claim in lab.export()["claims"]] == [
+        "holds",
+        "not-shown",
+        "fails",
+        "not-shown",
+        "holds",
+    ]

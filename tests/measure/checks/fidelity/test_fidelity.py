@@ -108,3 +108,13 @@ def test_stored_scores_that_unpack_too_far_are_refused(workspace, monkeypatch):
     monkeypatch.setattr(scores, "MAX_SCORES_MB", 1)
     said = workspace.cli("plan", "r", "--set", f"checks.fidelity.run={writer.manifest.run}", expect=2).stderr
     assert "unpacks to more than the limit of 1 MB" in said
+
+
+def test_the_interval_is_over_passages(compare, workspace):
+    """Passages that are all alike leave no doubt about their mean, however much their positions differ."""
+    workspace.write("alike.jsonl", (json.dumps({"text": TEXT}) + "\n") * 3)
+    scripts = {"ref": scoring_model("vllm"), "rough": scoring_model("vllm", noise=0.8)}
+    found = compare({"file": "alike.jsonl"}, **scripts)["rough", "kl"]
+    assert found["interval"] == pytest.approx([found["value"]] * 2)
+    low, high = compare(**scripts)["rough", "kl"]["interval"]
+    assert low < 0.95 * found["value"] < 1.05 * found["value"] < high

@@ -78,17 +78,21 @@ class Weighing:
         spared: list[Reason] = []
         for rule, found in self._touching(sides, metric, compared=True).items():
             reason = _reason(rule, found)
+            again = next((one.again for _, one in found if one.again), None)
+            shifts = [_shift(side, metric, again, bool(comparison.estimate)) if again else None for side in sides]
             # A figure that is flattered favours its own variant, and one that is understated the other.
-            favoured = {side ^ (one.bias == "understates") for side, one in found if one.bias}
+            favoured = {
+                side ^ (one.bias == "understates")
+                for side, one in found
+                if one.bias and shifts[side] is None and (rule.excuses or side or one.bias == "flatters")
+            }
             if any(metric in one.voids for _, one in found) or len(favoured) > 1:
                 reason = replace(reason, decides=True)
             elif favoured:
                 side = favoured.pop()
                 reason = replace(reason, favours=names[side], decides=math.isfinite(gain[side]))
-            elif again := next((one.again for _, one in found if one.again), None):
-                shifts = [_shift(side, metric, again, comparison.estimate is not None) for side in sides]
-                if shifts != [None, None]:
-                    reason = _sized(reason, (shifts[0] or 0) - (shifts[1] or 0), comparison.sign, names)
+            elif shifts != [None, None]:
+                reason = _sized(reason, (shifts[0] or 0) - (shifts[1] or 0), comparison.sign, names)
             # The candidate's own failures and stalls are no excuse for its loss.
             (spared if not rule.excuses and reason.shift * comparison.sign > 0 else reasons).append(reason)
         if comparison.change_pct is not None:

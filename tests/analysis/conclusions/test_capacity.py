@@ -2,6 +2,7 @@
 
 import msgspec
 import pytest
+from msgspec import structs
 
 from benchproof.record.types import Launch, Round
 from benchproof.record.writer import RunWriter
@@ -13,19 +14,20 @@ SEARCH = {"over": "rate", "min": 10, "max": 200, "precision_pct": 10}
 WORKLOAD = {"concurrency": None, "requests": None, "duration_s": 1, "slo": {"ttft_ms": 100}, "search": SEARCH}
 
 
-def searched(lab, claims=(), **capacities):
+def searched(lab, claims=(), count=12, flaws=(), **capacities):
     """Stores searches of servers that meet the SLO up to exactly those rates."""
     file = load_spec(lab.spec(WORKLOAD, claims=list(claims)).workspace.project, "r")
     spec, masker = file.spec, spec_masker(file, lab.workspace.root)
     fields = {"interleaved": True, "workloads": msgspec.to_builtins(spec.workloads)}
     writer = RunWriter.create(lab.workspace.project.runs / "r", "measured", file.text, masker, None, **fields)
-    search = spec.workloads["w"].search
+    search, flaws = spec.workloads["w"].search, dict(flaws)
     for number in (1, 2, 3):
         for name, capacity in capacities.items():
             passed = {}
             while load := search.next_load(passed):
                 passed[load] = load <= capacity
-                requests = traffic(4, rate=load, ttft=50 if passed[load] else 500)
+                requests = traffic(count, rate=load, ttft=50 if passed[load] else 500, **flaws.get(name, {}))
+                requests = [structs.replace(one, forced_tokens=20) for one in requests]
                 writer.add_round(Round(cell=search.probe(spec.cells(name)[0], load), number=number, requests=requests))
     writer.update(launches=[Launch(id=name, variant=name, mode="launched") for name in capacities])
     writer.close(None)
@@ -49,3 +51,17 @@ def test_a_bound_inside_the_step_is_not_shown(lab):
         "not-shown",
         "holds",
     ]
+
+
+@pytest.mark.parametrize(
+    ("flaws", "code"), [({"b": {"tokens": 5}}, "short-outputs"), ({"a": {"stall": (600, 3000)}}, "stall")]
+)
+def test_a_flaw_in_the_probes_leaves_a_gain_unshown(lab, flaws, code):
+    searched(lab, [{"metric": "capacity_req_s", "better_by_pct": 50}], count=200, flaws=flaws, a=12, b=25)
+    assert code in lab.limitations()
+    assert lab.export()["claims"][0]["status"] == "not-shown"
+
+
+def test_probes_of_a_few_requests_show_no_capacity(lab):
+    searched(lab, [{"metric": "capacity_req_s", "at_least": 20}], count=4, a=50, b=50)
+    assert lab.export()["claims"][0]["status"] == "not-shown"

@@ -119,7 +119,7 @@ def flaw(cell: CellResult, tolerance_pct: float) -> str | None:
     """The failed, short and long requests that keep a cell's figures from being relied on."""
     if cell.bad_share_pct() <= tolerance_pct:
         return None
-    counts = {"failed": sum(cell.failures.values()), "short": cell.get("short") or 0, "long": cell.long}
+    counts = {"failed": sum(cell.failures.values()), "short": cell.short, "long": cell.long}
     bad = " and ".join(f"{wording.number(count)} {kind}" for kind, count in counts.items() if count)
     return f"{cell.cell.variant} has {bad} {'request' if sum(counts.values()) == 1 else 'requests'}"
 
@@ -127,7 +127,7 @@ def flaw(cell: CellResult, tolerance_pct: float) -> str | None:
 def only_failures(pair: Pair) -> bool:
     """Whether failed requests are all that stands in the way of comparing it."""
     sides = (pair.candidate, pair.baseline)
-    if any(side.get("short") or side.long for side in sides):
+    if any(side.short or side.long for side in sides):
         return False
     return any(side.failures for side in sides) and _obstacle(pair, 100) is None
 

@@ -4,6 +4,7 @@ import math
 
 from benchproof.analysis.compare.stats import clopper_pearson
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, percentile_interval
 from benchproof.analysis.weighing import Range
 from benchproof.metrics import METRICS
@@ -42,6 +43,8 @@ def sampling_doubt(claim: Claim, cell: CellResult) -> str | None:
     if claim.metric == "slo_attainment" and claim.at_least and claim.at_least < 1:
         needed, sent = math.ceil(round(1 / (1 - claim.at_least), 6)), cell.get("requests")
         return f"that share needs {needed} requests, and it has {sent:.0f}" if sent and sent < needed else None
+    if claim.metric == "capacity_req_s" and claim.at_least and (sent := _in_passing_probe(cell)) < FEWEST_FOR_A_TREND:
+        return f"a probe of {sent:.0f} requests is too short for a queue to show, and needs {FEWEST_FOR_A_TREND}"
     if few := too_few(cell, claim.metric):
         return few
     if (interval := percentile_ends(cell, claim.metric)) is None:
@@ -96,6 +99,11 @@ def kl_doubt(claim: Claim, figure: Figure, holds: bool) -> str | None:
     if holds == (claim.at_most is not None) and (figure.unlisted or 0) >= MOST_UNLISTED:
         return f"tokens that were not listed hold {wording.share(figure.unlisted or 0)}, so the true KL may be higher"
     return None
+
+
+def _in_passing_probe(cell: CellResult) -> float:
+    probes = (probe for result in cell.rounds for probe in result.probes if probe.file == result.file)
+    return min((probe.get("requests") or 0 for probe in probes), default=math.inf)
 
 
 def _bound(claim: Claim) -> float:

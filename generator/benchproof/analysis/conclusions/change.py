@@ -1,6 +1,8 @@
 """How each variant differs from the baseline: the pattern over the loads, and what else it gains or loses."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Literal
 
@@ -60,12 +62,19 @@ def on_comparisons(
     comparisons: list[Comparison],
     more: Sequence[Reason] = (),
 ) -> Conclusion:
-    band = report.spec.noise_band_pct
-    reasons: list[Reason] = [r for one in comparisons for r in report.weighing.on_change(one, said_by(one, band))]
+    reasons = [reason for one in comparisons for reason in _reasons(report, one)]
     cells = [side.cell for one in comparisons for side in (one.pair.candidate, one.pair.baseline)]
     settled = any(state(report, one) not in ("unclear", "withheld") for one in comparisons)
     ceiling = lowest([*map(_ceiling, comparisons), "high" if settled else "low"])
     return conclude(kind, subject, text, cells, [*reasons, *more], ceiling)
+
+
+def _reasons(report: Report, comparison: Comparison) -> Iterator[Reason]:
+    """A sentence gives a change's size as well as its direction, so a weakness that could halve it overturns it."""
+    half = abs(math.log1p((comparison.change_pct or 0) / 100)) / 2
+    for reason in report.weighing.on_change(comparison, said_by(comparison, report.spec.noise_band_pct)):
+        halves = abs(reason.shift) > half and (reason.size_pct or 0) > NOTABLE_PCT
+        yield replace(reason, decides=True) if halves else reason
 
 
 def state(report: Report, comparison: Comparison) -> State:

@@ -1,8 +1,8 @@
 """Rules on what happened inside a round."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.limitations.rule import Bias, Instance, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
 from benchproof.analysis.reduce.runs import Result
@@ -17,6 +17,7 @@ _WAITING = (
     *(name for name, metric in METRICS.items() if metric.kind == "latency"),
     *("user_tok_s", "prefill_tok_s", "goodput_req_s", "slo_attainment"),
 )
+_TIMED = (*_WAITING, *THROUGHPUTS, "steady_", "sustained_", "capacity_")
 
 
 @rule(
@@ -24,6 +25,7 @@ _WAITING = (
     "grave",
     "The server stalled",
     "Look in the engine's log at that time. If the cause was outside the server, measure again.",
+    reach=_TIMED,
     excuses=False,
 )
 def stall(report: Report) -> Iterator[Instance]:
@@ -37,7 +39,7 @@ def stall(report: Report) -> Iterator[Instance]:
                 f"got any text for {longest.seconds:.1f} s."
             )
             more = f" That is the longest of {len(found)} stalls." * (len(found) > 1)
-            yield Instance(text + more, (cell.cell,), again=lambda result: result.reduced.unstalled)
+            yield Instance(text + more, (cell.cell,), again=lambda r: r.reduced.unstalled, bias=_harm(cell, found))
 
 
 @rule(
@@ -45,6 +47,7 @@ def stall(report: Report) -> Iterator[Instance]:
     "caution",
     "The server was still cold",
     "Leave `warmup` at its default, or raise it until the first requests are as quick as the rest.",
+    reach=_TIMED,
 )
 def cold_start(report: Report) -> Iterator[Instance]:
     """A round's first requests took over 1.5 times as long as its later ones, beyond their scatter. Its size is the
@@ -58,7 +61,14 @@ def cold_start(report: Report) -> Iterator[Instance]:
                 f"took {cold.ratio:.1f} times as long as the later ones."
             )
             more = f" {len(found)} rounds began cold." * (len(found) > 1)
-            yield Instance(text + more, (cell.cell,), again=lambda result: result.reduced.warm)
+            yield Instance(text + more, (cell.cell,), again=lambda r: r.reduced.warm, bias=_harm(cell, found))
+
+
+def _harm(cell: CellResult, found: Sequence[tuple[object, Result]]) -> Bias | None:
+    """A search is harmed only through the probe that ended it."""
+    searches = (result.search for result in cell.rounds if result.search)
+    ending = {probe.file for search in searches for probe in search.probes if probe.load == search.lowest_failed}
+    return "understates" if "search" not in cell.workload or any(result.file in ending for _, result in found) else None
 
 
 @rule(
@@ -69,14 +79,15 @@ def cold_start(report: Report) -> Iterator[Instance]:
     excuses=False,
 )
 def overload(report: Report) -> Iterator[Instance]:
-    """In an open loop, latency rose all through a round, by over half and by over 0.02 s each second. Its latencies
+    """In an open loop, latency rose all through a round, by over half and by over 0.02 s each second; or its
+    last tenth all waited over ten times as long as its first quarter, and a second more. Its latencies
     then depend on how long the round lasted."""
     for cell in report.cells:
         if found := [(queue, result) for result in cell.rounds if (queue := result.reduced.overload)]:
             queue, result = max(found, key=lambda entry: entry[0].growth)
             text = (
                 f"{cell.cell}: in round {result.header.number}, latency rose from {wording.duration(queue.first_ms)} "
-                f"in the first quarter to {wording.duration(queue.last_ms)} in the last. A longer round would be "
+                f"at its start to {wording.duration(queue.last_ms)} at its end. A longer round would be "
                 "slower still."
             )
             yield Instance(text, (cell.cell,), _WAITING, bias="flatters")
@@ -103,7 +114,8 @@ def _sustainable(result: Result) -> dict[str, float]:
     scope="comparisons",
 )
 def rate_bound(report: Report) -> Iterator[Instance]:
-    """An open loop's server kept up with its arrivals, so a faster one would have had the same throughput."""
+    """An open loop's server kept up with its arrivals, or users spent most of their time thinking, so a faster
+    one would have had about the same throughput."""
     for (_, workload), cells in report.sweeps.items():
         if bound := [cell.cell for cell in cells if _kept_up(cell)]:
             text = (
@@ -114,6 +126,9 @@ def rate_bound(report: Report) -> Iterator[Instance]:
 
 
 def _kept_up(cell: CellResult) -> bool:
+    think_s, turns, e2e_ms = cell.workload.get("think_s"), cell.workload.get("turns"), cell.get("e2e_mean_ms")
+    if cell.load_kind == "closed" and think_s and turns and e2e_ms:
+        return bool(think_s * 1e3 * (turns - 1) > e2e_ms * turns)
     if cell.load_kind != "open" or not (cell.cell.rate or cell.workload.get("trace")):
         return False
     if cell.rounds and all(result.reduced.overload for result in cell.rounds):

@@ -26,7 +26,7 @@ class Instance:
     cells: tuple[Cell, ...] = ()
     metrics: tuple[str, ...] = ()  # empty: all that its rule reaches
     again: Reanalysis | None = None  # None: its size is unknown
-    bias: Bias | None = None
+    bias: Bias | None = None  # for the metrics that `again` does not give
     voids: tuple[str, ...] = ()  # metrics on which it leaves no verdict standing
     bearing: Bearing | None = None  # None: as its rule
 

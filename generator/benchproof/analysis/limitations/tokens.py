@@ -11,7 +11,7 @@ from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.text import wording
 
-_PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", "goodput_req_s", "slo_attainment")
+_PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", *WITHIN_SLO)
 
 
 @rule(
@@ -24,7 +24,7 @@ _PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", "
 def short_outputs(report: Report) -> Iterator[Instance]:
     """A valid request ended below its forced length."""
     for cell in report.cells:
-        if short := cell.get("short"):
+        if short := cell.short:
             text = f"{cell.cell}: {wording.count(short, 'valid request')} ended below the forced length."
             yield Instance(text, (cell.cell,), bearing=_tolerated(report, cell))
 
@@ -104,11 +104,11 @@ def _at_length(cell: CellResult, length: float, other: float, result: Result) ->
 def _forced(cell: CellResult) -> bool:
     """Whether the length is fixed, or is not part of what is measured."""
     by_request = cell.headline in (None, "output_tok_s", "output_tok_s_per_gpu", "total_tok_s", "req_s", "user_tok_s")
-    return bool(cell.workload.get("ignore_eos")) or not by_request
+    return bool(cell.workload.get("ignore_eos")) or not (by_request or cell.headline in WITHIN_SLO)
 
 
 def _mean_output(cell: CellResult) -> float | None:
-    counts = [(_output_tokens(result), result.get("completed")) for result in cell.rounds or cell.results]
+    counts = [(_output_tokens(result), result.get("completed")) for result in cell.timed or cell.results]
     known = [(tokens, requests) for tokens, requests in counts if tokens and requests]
     return sum(tokens for tokens, _ in known) / sum(requests for _, requests in known) if known else None
 
@@ -142,7 +142,8 @@ def unseen_tokens(report: Report) -> Iterator[Instance]:
     "caution",
     "The stream was buffered",
     "Turn off buffering in any proxy, or connect to the engine itself.",
-    reach=("ttft_", "tpot_", "itl_", "user_", "prefill_", "sustained_", *WITHIN_SLO),
+    reach=("ttft_", "tpot_", "itl_", "user_", "prefill_", *WITHIN_SLO),
+    excuses=False,
 )
 def buffered_stream(report: Report) -> Iterator[Instance]:
     """In over a quarter of a round's requests, most events arrived together with the one before. The round then has
@@ -151,7 +152,7 @@ def buffered_stream(report: Report) -> Iterator[Instance]:
         if count := sum(result.reduced.untimed == "buffered" for result in cell.timed):
             text = f"{cell.cell}: in {wording.count(count, 'round')}, events arrived in batches."
             effect = "There is no TPOT or ITL, and TTFT includes the wait for a batch."
-            yield Instance(f"{text} {effect}", (cell.cell,), voids=_judged_by_tpot(cell))
+            yield Instance(f"{text} {effect}", (cell.cell,), bias="understates", voids=_judged_by_tpot(cell))
 
 
 def _judged_by_tpot(cell: CellResult) -> tuple[str, ...]:

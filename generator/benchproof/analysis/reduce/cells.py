@@ -84,7 +84,14 @@ class CellResult:
 
     @property
     def long(self) -> int:
-        return sum(result.reduced.long for result in self.rounds)
+        return sum(result.reduced.long for result in self.timed)
+
+    @property
+    def short(self) -> float:
+        return self.get("short") or self._in_probes("short")
+
+    def _in_probes(self, count: str) -> float:
+        return sum(probe.get(count) or 0 for result in self.rounds for probe in result.probes)
 
     @property
     def launch(self) -> Launch | None:
@@ -114,8 +121,8 @@ class CellResult:
 
     def bad_share_pct(self) -> float:
         """Failed, short and long requests, as a share of all. Counts that are not known are taken as none."""
-        bad = sum(self.failures.values()) + (self.get("short") or 0) + self.long
-        return 100 * bad / max(self.get("requests") or 0, bad, 1)
+        bad = sum(self.failures.values()) + self.short + self.long
+        return 100 * bad / max(self.get("requests") or self._in_probes("requests"), bad, 1)
 
 
 def _combine(metric: str, parts: list[Value]) -> Value:

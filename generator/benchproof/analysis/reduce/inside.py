@@ -31,7 +31,7 @@ class ColdStart(Struct, frozen=True):
 
 
 class Overload(Struct, frozen=True):
-    """The median latency of the first and of the last quarter of the arrivals."""
+    """The median latency of the first and of the last arrivals."""
 
     first_ms: float
     last_ms: float
@@ -64,10 +64,16 @@ class Timeline:
     def ttft(self) -> Times:
         return self.first - self.start
 
-    def open_during(self, stalls: Sequence[Stall]) -> Chosen:
+    def held_up_by(self, stalls: Sequence[Stall]) -> Chosen:
+        """Those that were open during one, and those that then queued behind them."""
         spans = [(stall.start_s * 1e6, (stall.start_s + stall.seconds) * 1e6) for stall in stalls]
-        overlaps = [(self.start < end) & (self.last > begin + 1) for begin, end in spans]
-        return np.asarray(np.any(overlaps, axis=0), dtype=np.bool_)
+        held = np.zeros(len(self.requests), dtype=np.bool_)
+        waited = self.ttft > 1.5 * np.percentile(self.ttft, 25)
+        for begin, end in spans:
+            held |= (self.start < end) & (self.last > begin + 1)
+            after = int(np.searchsorted(self.start, end))
+            held[after:] |= np.logical_and.accumulate(waited[after:])
+        return held
 
     def speed_up(self, slowed: Chosen, streams: int) -> float:
         """How much sooner a closed loop would have ended, had those requests gone at the pace of the others."""
@@ -152,11 +158,12 @@ def cold_start(line: Timeline, streams: int, stalled: Chosen) -> ColdStart | Non
         )
         lost_us = np.sum((line.last - line.start)[usable[:count]]) * (1 - np.exp(usual - cold))
         if count >= fewest and clear and cold - usual > np.log(COLD_RATIO) and lost_us > 50_000:
+            count += int(np.logical_and.accumulate(warm[:-1] > (cold + usual) / 2).sum())
             return ColdStart(int(usable[count - 1]) + 1, float(np.exp(cold - usual)))
     return None
 
 
-def overload(line: Timeline) -> Overload | None:
+def overload(line: Timeline, stalled: bool) -> Overload | None:
     """Whether an open loop's latency rose all through the round, and its queue never emptied again."""
     if len(line.requests) < FEWEST_FOR_A_TREND:
         return None
@@ -172,7 +179,17 @@ def overload(line: Timeline) -> Overload | None:
         steady_rise = min(np.diff(medians)[:2]) > 0.1 * rise and medians[-1] > 0.9 * medians[-2]
         if growth > LEAST_GROWTH and rise > 0.5 * medians[0] and steady_rise and quarters[-1].min() > medians[0]:
             return Overload(medians[0] / 1e3, medians[-1] / 1e3, growth)
-    return None
+    return None if stalled else _late_queue(line)
+
+
+def _late_queue(line: Timeline) -> Overload | None:
+    """With long replies a queue forms only once every slot is taken, and the round may end before it has grown."""
+    count = len(line.requests)
+    first, last = float(np.median(line.ttft[: count // 4])), line.ttft[-max(6, count // 10) :]
+    if last.min() <= max(10 * first, first + 1e6):
+        return None
+    waited = float(np.median(last))
+    return Overload(first / 1e3, waited / 1e3, (waited - first) / max(1, float(line.start[-1] - line.start[0])))
 
 
 def steady_tok_s(line: Timeline, requests: Sequence[Request], streams: int) -> float | None:

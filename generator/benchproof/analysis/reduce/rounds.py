@@ -1,5 +1,6 @@
 """Reduces a stored round to its metrics, so that only one round's requests are ever in memory."""
 
+import math
 import re
 from collections import Counter
 from statistics import fmean
@@ -105,8 +106,10 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
 
 def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Reduced:
     header, values = reduced.header, reduced.values
-    found = stalls(line)
-    stalled = line.open_during(found) if found else np.zeros(len(line.requests), dtype=bool)
+    opens, closes = (edge / 1e6 for edge in header.window_us or (0, math.inf))
+    lost = {one: min(closes, one.start_s + one.seconds) - max(opens, one.start_s) for one in stalls(line)}
+    found = [one for one, seconds in lost.items() if seconds > 0]
+    stalled = line.held_up_by(found)
     cold = None if header.load_kind == "sustained" else cold_start(line, header.cell.concurrency or 1, stalled)
 
     def without(slowed: Chosen, lost_s: float) -> dict[str, float]:
@@ -126,8 +129,8 @@ def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Redu
         reduced,
         stalls=found,
         cold_start=cold,
-        overload=overload(line) if header.load_kind == "open" else None,
-        unstalled=without(stalled, sum(stall.seconds for stall in found)) if found else {},
+        overload=overload(line, bool(found)) if header.load_kind == "open" else None,
+        unstalled=without(stalled, sum(lost[one] for one in found)) if found else {},
         warm=without(np.arange(len(line.requests)) < cold.requests, 0) if cold else {},
     )
 

@@ -1,8 +1,11 @@
 """Flaws that a round's totals hide win no claim."""
 
 import pytest
+from msgspec import structs
 
-from tests.support.traffic import served
+from benchproof.record.types import Check
+from tests.support.lab import DESIGN, WORKLOAD, summary
+from tests.support.traffic import served, traffic
 
 WINDOW = {"round": {"window_us": (50_000, 1_050_000)}}
 
@@ -51,3 +54,51 @@ def test_throughput_that_thinking_time_sets(lab):
     workload = {"api": "chat", "turns": 2, "think_s": 2}
     assert status(lab, workload, {"metric": "output_tok_s", "no_worse_than_pct": 8}) == "not-shown"
     assert "rate-bound" in lab.limitations()
+
+
+@pytest.mark.parametrize("metric", ["ttft_p95_ms", "ttft_mean_ms"])
+def test_dropping_the_slowest_requests_within_the_tolerance(lab, metric):
+    def culled(number):
+        requests = traffic(200, streams=4, noise=0.5, seed=number)
+        slowest = sorted(requests, key=lambda request: request.ttft_us)[-9:]
+        return [structs.replace(one, failure="timeout") if one in slowest else one for one in requests]
+
+    lab.spec(rounds=5, tolerance_pct=5, claims=[{"metric": metric, "better_by_pct": 3}])
+    lab.run(a=served(200, streams=4, noise=0.5), b={"requests": culled})
+    [claim] = lab.export()["claims"]
+    assert (claim["status"], claim["parts"][0]["cause"]) == ("not-shown", "withheld")
+
+
+def test_short_replies_within_the_tolerance(lab):
+    lab.spec(tolerance_pct=15, claims=[{"metric": "e2e_mean_ms", "better_by_pct": 3}])
+    lab.run(b={"first": {"forced_tokens": 5, "output_tokens": 1, "e2e_us": 100_000}})
+    assert lab.export()["claims"][0]["status"] == "not-shown"
+
+
+def test_replayed_prompts_that_a_chat_template_could_have_shared(lab):
+    def variant(speed, cached):
+        launch = {"mode": "attached", "settings": {"url": "http://127.0.0.1:1"}}
+        return {"launch": launch, "speed": speed, "request": {"prompt_sha256": "a" * 64, "cached_tokens": cached}}
+
+    run = {"a": variant(1, 0), "b": variant(3, 70), "manifest": {"workloads": {"w": WORKLOAD | {"api": "chat"}}}}
+    assert status(lab, {"api": "chat"}, {"metric": "ttft_p50_ms", "better_by_pct": 30}, **run) == "not-shown"
+
+
+def test_a_check_of_a_bound_run_alone_passes_no_gate(lab):
+    run = lab.run(findings={"checks": [Check(name="json", variant="b", passed=100, total=100)]})
+    claims = [{"variant": "b", "metric": "pass_rate", "at_least": 0.9}]
+    lab.spec(variants=DESIGN["variants"] | {"b": {"run": run}}, claims=claims).run()
+    assert "come from other runs" in lab.workspace.cli("gate", "r", expect=1).stdout
+
+
+@pytest.mark.parametrize(("passed", "code"), [(9, 0), (6, 3)])
+def test_few_cases_are_forgiven_only_if_they_passed(lab, passed, code):
+    lab.spec(claims=[{"variant": "b", "metric": "pass_rate", "at_least": 0.9}])
+    lab.run(findings={"checks": [Check(name="json", variant="b", passed=passed, total=9)]})
+    lab.workspace.cli("gate", "r", "--allow-not-shown", expect=code)
+
+
+def test_energy_at_one_offered_rate_is_compared(lab):
+    a, b = (served(40, rate=5) | {"round": {"figures": summary(power_w=watts)}} for watts in (600, 300))
+    claim = {"metric": "joules_per_token", "better_by_pct": 30}
+    assert status(lab, {"concurrency": None, "rate": [5]}, claim, a=a, b=b) == "holds"

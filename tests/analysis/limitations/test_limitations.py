@@ -311,6 +311,11 @@ def _(lab, bad):
     lab.spec({"ignore_eos": None, "output_tokens": 500 if bad else 16}).run()
 
 
+@case("stated-prices", "Costs take a GPU-hour to be $2.5 for b")
+def _(lab, bad):
+    lab.run(**b(launch={"gpu_count": 1, "settings": SETTINGS | ({"usd_per_gpu_hour": 2.5} if bad else {})}))
+
+
 @case("unseen-tokens", "the usage of 24 requests has tokens that never arrived. There is no TPOT.")
 def _(lab, bad):
     lab.run(**b(request={"output_tokens": 50 if bad else 10}))

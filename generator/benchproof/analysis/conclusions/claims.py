@@ -11,6 +11,7 @@ from benchproof.analysis.compare.stats import MOST_ROUNDS
 from benchproof.analysis.conclusions import bounds
 from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Certainty, Conclusion, foremost, grade, lowest
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
@@ -38,6 +39,7 @@ class Judgement:
     rounds_needed: int | None = None
     reasons: list[Reason] = field(default_factory=list)
     ceiling: Certainty = "low"  # the most that its own evidence allows
+    run: Run | None = None  # where a figure or a check comes from
 
     @property
     def certainty(self) -> Certainty:
@@ -120,6 +122,7 @@ def _rests_on_the_judged_run(report: Report, claim: Claim, judgements: list[Judg
     cells = [j.cell for j in judgements if j.cell]
     cells += [cell.of(report.spec.baseline or "") for cell in cells if claim.relative]
     runs = {result.run for cell in cells if cell in selection.cells for result in selection.cells[cell].results}
+    runs |= {judgement.run for judgement in judgements if judgement.run}
     return selection.judged is None or not runs or selection.judged in runs
 
 
@@ -280,13 +283,13 @@ def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
         figure = found.figure
         scope = figure.cell or Cell(group=figure.group, variant=figure.variant or "", workload="")
         if figure.metric == claim.metric and claim.label in (None, figure.label) and _selects(claim, scope):
-            yield _with_findings(report, claim, scope.variant, _on_figure(claim, found))
+            yield _with_findings(report, claim, scope.variant, replace(_on_figure(claim, found), run=found.run))
     for result in report.checks if claim.metric == "pass_rate" else ():
         check = result.check
         if claim.label in (None, check.name) and _selects(
             claim, Cell(group=check.group, variant=check.variant, workload="")
         ):
-            yield _with_findings(report, claim, check.variant, _on_check(claim, result))
+            yield _with_findings(report, claim, check.variant, replace(_on_check(claim, result), run=result.run))
 
 
 def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
@@ -331,7 +334,10 @@ def _on_figure(claim: Claim, found: FigureResult) -> Judgement:
         return judgement
     if doubt := bounds.kl_doubt(claim, figure, judgement.status == "holds"):
         straddles = figure.interval and len({bounds.meets(claim, end) for end in figure.interval}) > 1
-        return _doubted(judgement, doubt, "noisy" if straddles else "withheld")
+        cause: Cause = "noisy" if judgement.status == "holds" else "doubtful"
+        return _doubted(
+            judgement, doubt, cause if straddles and (figure.unlisted or 0) < bounds.MOST_UNLISTED else "withheld"
+        )
     return replace(judgement, ceiling="high" if figure.interval else "low")
 
 
@@ -346,7 +352,8 @@ def _on_check(claim: Claim, result: CheckResult) -> Judgement:
             subject, "not-shown", f"{evidence}, but it is stated, not measured", "stated", ceiling="very-low"
         )
     if bounds.meets(claim, low) != bounds.meets(claim, high):
-        return Judgement(subject, "not-shown", f"{evidence}; it needs more cases", "noisy")
+        cause: Cause = "noisy" if bounds.meets(claim, (check.passed or 0) / (check.total or 1)) else "doubtful"
+        return Judgement(subject, "not-shown", f"{evidence}; it needs more cases", cause)
     ceiling: Certainty = "high" if result.run.measured else "moderate"
     return Judgement(subject, "holds" if bounds.meets(claim, low) else "fails", evidence, ceiling=ceiling)
 

@@ -29,8 +29,8 @@ def decide(claims: list[ClaimResult], allow_not_shown: bool, certainty: Certaint
     if withheld := [result for result in claims if "withheld" in result.causes]:
         return Gate(3, "withheld", f"{some(withheld)} can't be judged, and more rounds won't help. See the evidence.")
     if doubtful := [result for result in claims if "doubtful" in result.causes]:
-        reason = f"{some(doubtful)} missed the threshold, in too few rounds to be sure."
-        return Gate(3, "too few rounds", f"{reason} Measure more of them, and at least {FEWEST_ROUNDS}.")
+        reason = f"{some(doubtful)} missed the threshold, in too few rounds or cases to be sure."
+        return Gate(3, "too few rounds", f"{reason} Measure more, and at least {FEWEST_ROUNDS} rounds.")
     asked = CERTAINTIES.index(certainty or "very-low")
     if unsure := [result for result in claims if CERTAINTIES.index(result.certainty) < asked]:
         return Gate(3, "not certain enough", f"The certainty of {some(unsure)} is below {certainty}.")

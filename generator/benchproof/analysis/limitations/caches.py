@@ -112,11 +112,15 @@ def _first_sendings(report: Report) -> dict[Result, Result]:
         others = [
             one for one in earlier if (one.run, one.header.cell.variant) != (result.run, result.header.cell.variant)
         ]
-        hits = result.get("prefix_hit_rate")
-        # A server that counts its hits shows whether its cache was emptied, and `cache-hits` takes it from there.
-        if others and hits is None:
+        if others and _may_have_kept(others[0], result):
             first[result] = others[0]
     return first
+
+
+def _may_have_kept(first: Result, again: Result) -> bool:
+    """A server that counts its hits shows whether its cache was emptied. Where `cache-hits` fires, that has it."""
+    hits = again.get("prefix_hit_rate")
+    return hits is None or (hits > (first.get("prefix_hit_rate") or 0) + 0.05 and not _unexpected_hits(again))
 
 
 def _cache_of(result: Result) -> str:

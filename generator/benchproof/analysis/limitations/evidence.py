@@ -142,6 +142,16 @@ def gpu_power_only(report: Report) -> Iterator[Instance]:
         yield Instance("Power leaves out the host's CPUs, memory, power supplies and cooling.", cells, metrics)
 
 
+@rule("stated-prices", "note", "Prices are the author's word", "Compare throughput per GPU.", bearing="weakens")
+def stated_prices(report: Report) -> Iterator[Instance]:
+    """A cost is shown. The entry gives each variant's price, which `varies` need not declare."""
+    if cells := [
+        cell for cell in report.cells if "usd_per_mtok" in cell.values and "usd_per_gpu_hour" in cell.settings
+    ]:
+        prices = wording.listing((f"${c.settings['usd_per_gpu_hour']} for {c.cell.variant}" for c in cells), 8)
+        yield Instance(f"Costs take a GPU-hour to be {prices}.", tuple(cell.cell for cell in cells), ("usd_per_mtok",))
+
+
 @rule("capacity-as-reported", "note", "KV capacity is as reported", "Test it with a load that fills the cache.")
 def capacity_as_reported(report: Report) -> Iterator[Instance]:
     """A KV capacity is shown."""

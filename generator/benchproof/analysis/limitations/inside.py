@@ -17,6 +17,8 @@ _WAITING = (
     *(name for name, metric in METRICS.items() if metric.kind == "latency"),
     *("user_tok_s", "prefill_tok_s", "goodput_req_s", "slo_attainment"),
 )
+# Energy at one load is a fair comparison.
+_SET_BY_THE_LOAD = tuple(name for name in THROUGHPUTS if name not in ("tok_s_per_kw", "joules_per_token"))
 _TIMED = (*_WAITING, *THROUGHPUTS, "steady_", "sustained_", "capacity_")
 
 
@@ -122,7 +124,7 @@ def rate_bound(report: Report) -> Iterator[Instance]:
                 f"In {workload}, {wording.listing(cell.variant for cell in bound)} kept up with the arrivals in "
                 f"{wording.count(len(bound), 'case')}, so throughput is what was sent, not what could be served."
             )
-            yield Instance(text, tuple(bound), THROUGHPUTS, bias="understates")
+            yield Instance(text, tuple(bound), _SET_BY_THE_LOAD, bias="understates")
 
 
 def _kept_up(cell: CellResult) -> bool:

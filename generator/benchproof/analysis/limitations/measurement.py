@@ -9,6 +9,7 @@ from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import sped_up
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
+from benchproof.metrics.speed import PERCENTILES
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -39,7 +40,8 @@ def simulated(report: Report) -> Iterable[Instance]:
     excuses=False,
 )
 def failed_requests(report: Report) -> Iterator[Instance]:
-    """A request failed. The entry gives each kind and its count. Its size is the throughput with them credited."""
+    """A request failed. The entry gives each kind and its count. Its size is the throughput with them credited,
+    and the latencies with them as the slowest."""
     cells = sorted((cell for cell in report.cells if cell.failures), key=lambda cell: -cell.bad_share_pct())
     if len(cells) > 1:
         total = sum((cell.failures for cell in cells), Counter[str]())
@@ -54,9 +56,19 @@ def failed_requests(report: Report) -> Iterator[Instance]:
         yield Instance(
             text + (f" The first error: {error[:200]}" if error else ""),
             (cell.cell,),
-            again=credited,
+            again=_with_the_failed,
             voids=_hidden_tails(cell),
         )
+
+
+def _with_the_failed(result: Result) -> dict[str, float]:
+    requests, completed = result.get("requests") or 0, result.get("completed") or 0
+    failed, found = requests - completed, credited(result)
+    for family, ranked in result.reduced.ranked.items() if failed and completed else ():
+        waited = max(failed * ranked.values[-1], result.reduced.failed_ms if family in ("ttft", "e2e") else 0)
+        found |= {f"{family}_p{p}_ms": ranked.at(p / 100 * requests / completed) for p in PERCENTILES}
+        found[f"{family}_mean_ms"] = ((result.get(f"{family}_mean_ms") or 0) * completed + waited) / requests
+    return found | ({"user_tok_s": 1000 / tpot} if (tpot := found.get("tpot_p50_ms")) else {})
 
 
 def _hidden_tails(cell: CellResult) -> tuple[str, ...]:

@@ -22,11 +22,12 @@ _PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", *
     bearing="confounds",
 )
 def short_outputs(report: Report) -> Iterator[Instance]:
-    """A valid request ended below its forced length."""
+    """A valid request ended below its forced length. Its size, for a whole reply's figures, takes them to have done
+    no work."""
     for cell in report.cells:
         if short := cell.short:
             text = f"{cell.cell}: {wording.count(short, 'valid request')} ended below the forced length."
-            yield Instance(text, (cell.cell,), bearing=_tolerated(report, cell))
+            yield Instance(text, (cell.cell,), again=_at_full_length, bearing=_tolerated(report, cell))
 
 
 @rule(
@@ -42,6 +43,12 @@ def long_outputs(report: Report) -> Iterator[Instance]:
         if cell.long:
             text = f"{cell.cell}: {wording.count(cell.long, 'valid request')} ran past the forced length."
             yield Instance(text, (cell.cell,), bearing=_tolerated(report, cell))
+
+
+def _at_full_length(result: Result) -> dict[str, float]:
+    full = max(0.01, 1 - (result.get("short") or 0) / (result.get("completed") or 1))
+    factors = {"req_s": full, "goodput_req_s": full, "slo_attainment": full, "e2e_mean_ms": 1 / full}
+    return {name: value * factor for name, factor in factors.items() if (value := result.get(name))}
 
 
 def _tolerated(report: Report, cell: CellResult) -> Bearing | None:

@@ -29,6 +29,10 @@ class OrderStatistics(Struct, frozen=True, array_like=True, gc=False):
             )
         return cls(ranks.tolist(), np.sort(samples)[ranks - 1].tolist())
 
+    def at(self, share: float) -> float:
+        """The value below which that share of the samples lies."""
+        return float(np.interp(1 + share * (self.ranks[-1] - 1), self.ranks, self.values))
+
 
 def percentile_interval(
     rounds: Sequence[OrderStatistics], percentile: int, independent: int, unknown: int = 0

@@ -41,6 +41,7 @@ class Reduced(Struct, frozen=True, kw_only=True):
     values: Values
     failures: dict[str, int] = {}
     first_error: str | None = None
+    failed_ms: float = 0  # how long the failed requests took, in all
     estimated: int = 0  # valid requests whose tokens were counted by a tokenizer
     uncounted: int = 0  # valid requests whose tokens nobody counted
     prompt_lengths: tuple[float, float] | None = None  # the means of asked and of counted
@@ -85,6 +86,7 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
         values=values,
         failures=_failures(round_, values),
         first_error=next((request.error for request in round_.requests if request.error), None),
+        failed_ms=sum((r.end_us or 0) - (r.start_us or 0) for r in round_.requests if r.failure and r.end_us) / 1e3,
         estimated=sum(request.tokens_from == "tokenizer" for request in valid),
         uncounted=sum(request.output_tokens is None for request in valid),
         prompt_lengths=_prompt_lengths(valid, values, round_.cell.length or workload.get("input_tokens")),

@@ -50,8 +50,8 @@ bench: .venv/base.done
 bench-render: .venv/dev.done
 	$(BIN)/python -m tests.benchmarks.renderer
 
-# Needs Chromium and actionlint on PATH.
-test-site: .venv/dev.done
+# Needs Chromium, actionlint and npm on PATH.
+test-site: .venv/dev.done .cache/axe/node_modules/axe-core
 	$(BIN)/pytest --quiet -m site
 
 # Installs the wheel into a new environment, at the newest versions that fit.
@@ -65,6 +65,9 @@ test-lowest:
 	.cache/lowest/bin/pip install --quiet --editable . $$($(PYTHON) tests/support/lowest.py) \
 		beautifulsoup4 hypothesis playwright pytest pytest-xdist trustme
 	.cache/lowest/bin/pytest --quiet --numprocesses 2 -k "not is_current and not are_current"
+
+.cache/axe/node_modules/axe-core:
+	npm install --silent --no-package-lock --prefix .cache/axe axe-core@4.14.1
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("benchproof needs Python 3.11 or later. Set PYTHON." if sys.version_info < (3, 11) else 0)'

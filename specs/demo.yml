@@ -12,8 +12,8 @@ engine:
   # The cb flags size the cache of continuous batching, and do nothing while it is off.
   args: [--device, cpu, --cb-num-blocks, 32, --cb-block-size, 256, --cb-max-batch-tokens, 256]
 variants:
-  sequential: {continuous_batching: false}
-  batched: {continuous_batching: true}
+  sequential: {title: No batching, continuous_batching: false}
+  batched: {title: Continuous batching, continuous_batching: true}
 baseline: sequential
 varies: [continuous_batching]
 workloads:

@@ -15,8 +15,8 @@ engine:
   prefix_caching: false
   assumed: [tensor_parallel, max_model_len]
 variants:
-  v032: {version: "0.32"}
-  v033: {version: "0.33"}
+  v032: {title: vLLM 0.32, version: "0.32"}
+  v033: {title: vLLM 0.33, version: "0.33"}
 baseline: v032
 varies: [version]
 groups:
@@ -29,6 +29,7 @@ groups:
 # These workloads name no group, so what `benchproof run` measures stays apart from the imported results.
 workloads:
   short: &forced
+    title: short prompts
     description: 1,024 tokens in and 128 out.
     api: completions
     input_tokens: 1024
@@ -37,11 +38,12 @@ workloads:
     concurrency: [1, 8, 32]
     requests: 64
     assumed: [api, requests]
-  prefill: {<<: *forced, description: "8,192 tokens in and 128 out.", input_tokens: 8192}
-  decode: {<<: *forced, description: "1,024 tokens in and 512 out.", output_tokens: 512}
-  long: {<<: *forced, description: "24,576 tokens in and 128 out.", input_tokens: 24576}
+  prefill: {<<: *forced, title: 8k prompts, description: "8,192 tokens in and 128 out.", input_tokens: 8192}
+  decode: {<<: *forced, title: long replies, description: "1,024 tokens in and 512 out.", output_tokens: 512}
+  long: {<<: *forced, title: 24k prompts, description: "24,576 tokens in and 128 out.", input_tokens: 24576}
   4k:
     <<: *forced
+    title: 4k prompts
     description: 128 tokens out. The source does not give the prompts' exact length.
     input_tokens: 4096
     concurrency: 32

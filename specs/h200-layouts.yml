@@ -18,14 +18,18 @@ engine:
   prefix_caching: false
 variants:
   tp4:
+    title: TP4
     description: One server on four GPUs.
   tp4x2:
+    title: TP4 × 2
     description: Two such servers, which share the load.
     replicas: 2
   tp4-dspark:
+    title: TP4 + DSpark
     description: One server on four GPUs, with speculative decoding.
     speculative: {method: dspark, tokens: 5}
   tp8-fp8-dspark:
+    title: TP8 FP8 + DSpark
     description: One server on eight GPUs, with speculative decoding and FP8 weights.
     model: timur136/DeepSeek-V4.1-Flash-FP8
     revision: 5eff209b3d43e46d9c1534f2e9fa0744f2e81bc4
@@ -46,6 +50,7 @@ workloads:
     requests: 32
     assumed: [api, dataset, requests]
   random:
+    title: random prompts
     description: Random prompts.
     group: rerun
     variants: [tp4, tp4x2]

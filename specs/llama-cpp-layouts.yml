@@ -17,11 +17,14 @@ engine:
   args: [--threads, 1, --spec-ngram-simple-size-n, 2]
 variants:
   one:
+    title: Single server
     description: One server on one core.
   two:
+    title: Replica pair
     description: Two such servers, which share the load.
     replicas: 2
   ngram:
+    title: N-gram speculation
     description: One server on one core, with n-gram speculation.
     speculative: {method: ngram, tokens: 4}
 baseline: one
@@ -36,6 +39,7 @@ workloads:
     requests: 4
     warmup: 1
   proofread:
+    title: proofreading
     description: A short text to be repeated with its spelling corrected, so the reply mostly copies the prompt.
     dataset: specs/data/proofread.jsonl
     output_tokens: 32

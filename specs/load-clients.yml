@@ -14,6 +14,7 @@ variants:
   vllm-rs:
     description: vllm-rs bench serve, the Rust client of vLLM 0.35.0, with token ids for prompts.
   vllm:
+    title: vllm (Python)
     description: vllm bench serve, the Python client of vLLM 0.35.0.
 baseline: vllm-rs
 workloads:

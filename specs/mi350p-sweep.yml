@@ -15,8 +15,9 @@ engine:
   gpus: 1
   assumed: [driver, url]
 variants:
-  interactive: {description: "Few slots, and long requests.", max_num_seqs: 64, max_model_len: 70000}
+  interactive: {title: Interactive profile, description: "Few slots, and long requests.", max_num_seqs: 64, max_model_len: 70000}
   factory:
+    title: Factory profile
     description: Many slots, and short requests.
     url: http://127.0.0.1:8001
     max_num_seqs: 512
@@ -26,6 +27,7 @@ groups:
   rerun: {title: Measured again, description: "What benchproof run measures, kept apart from the imported results."}
 workloads:
   short: &serving
+    title: 1k in, 1k out
     description: 1,024 tokens in and 1,024 out.
     group: rerun
     api: completions
@@ -34,9 +36,10 @@ workloads:
     ignore_eos: true
     concurrency: [1, 4, 16, 64, 256, 384, 512]
     assumed: [api, ignore_eos, requests]
-  long-input: {<<: *serving, description: "8,192 tokens in and 1,024 out.", input_tokens: 8192}
-  long-output: {<<: *serving, description: "1,024 tokens in and 8,192 out.", output_tokens: 8192}
+  long-input: {<<: *serving, title: "8k in, 1k out", description: "8,192 tokens in and 1,024 out.", input_tokens: 8192}
+  long-output: {<<: *serving, title: "1k in, 8k out", description: "1,024 tokens in and 8,192 out.", output_tokens: 8192}
   sustained:
+    title: sustained decode
     description: Tokens a second over 30 seconds in which every stream is decoding. It is not serving throughput.
     group: rerun
     variants: [interactive]

@@ -29,7 +29,7 @@ from benchproof.record.masking import Masker
 from benchproof.record.types import Cell
 from benchproof.record.writer import exclusive
 from benchproof.report.export.tables import TABLES, columns_when_empty, export_data, request_rows
-from benchproof.report.load import load_report, load_run, load_runs
+from benchproof.report.load import load_lenders, load_report, load_run, load_runs
 from benchproof.spec.load import load_spec
 from benchproof.spec.secrets import masked_keys, masking_note, spec_masker
 
@@ -53,7 +53,7 @@ class Results:
 
     def __init__(self, project: Project, report: Report) -> None:
         self.analysis = report  # for the commands; it may change in any release
-        self._runs_folder = project.runs / report.file.report
+        self._project = project
 
     @cached_property
     def export(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Results:
         """The rows of one of `tables`. Requests are read from the runs as they are asked for."""
         if name not in self.tables:
             raise InputError(f"There is no table '{name}'. {suggest(name, self.tables)}")
-        return request_rows(self.analysis, self._runs_folder) if name == "requests" else iter(self.export[name])
+        return request_rows(self.analysis, self._project.runs) if name == "requests" else iter(self.export[name])
 
     def frame(self, name: str = "cells") -> "pandas.DataFrame":
         """One of `tables` as a pandas frame. A figure that was not measured is NaN."""
@@ -76,6 +76,12 @@ class Results:
         frame = pandas.DataFrame(rows, columns=None if rows else columns_when_empty(name))
         unmeasured = (key for key in frame if key in METRICS or str(key).endswith(("_ms", "_us", "_pct", "_tokens")))
         return frame.astype({key: float for key in unmeasured if frame[key].isna().all()})
+
+    def html(self) -> str:
+        """The report's pages as one file that works offline."""
+        from benchproof.report.export.single_file import report_html
+
+        return report_html(self._project, self.analysis)
 
     def __repr__(self) -> str:
         return f"<Results of {self.analysis.file.report}: {', '.join(self.tables)}>"
@@ -140,6 +146,7 @@ def plan(
     prepared, masker, limitations, awaited = _prepare(Project.here(project), report, _words(only), _pairs(overrides))
     spec, forecast, starts = prepared.spec, prepared.forecast, prepared.plan.starts(prepared.visits)
     outlines = {name: [f"from run {one.run}"] for name, one in spec.variants.items() if one.run} | prepared.outlines
+    outlines |= {name: [f"from report {one.origin.report}"] for name, one in spec.variants.items() if one.origin}
     return Planned(
         title=spec.title,
         baseline=spec.baseline,
@@ -295,10 +302,10 @@ def _prepare(
     masker = spec_masker(file, project.root)
     with _masked_errors(masker):
         prepared = Preparation(project, file, Only.parse(file.spec, only), FixedRounds(file.spec.rounds))
-        stored = load_runs(project, file)
-        awaited = awaited_figures(file, stored)
+        stored, lenders = load_runs(project, file), load_lenders(project, file)
+        awaited = awaited_figures(file, stored, lenders)
         manifest, rounds = prepared.rehearse()
-        return prepared, masker, foresee(file, masker.record(manifest), rounds, stored), awaited
+        return prepared, masker, foresee(file, masker.record(manifest), rounds, stored, lenders), awaited
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class Attempt:
 
 def list_attempts(report: Report, strays: Mapping[str, list[Run]], judge: Judge) -> list[Attempt]:
     """Oldest first. `strays` are the runs in folders that no spec names, which is what renaming a spec leaves."""
-    roles = report.selection.roles
+    roles = {run: role for run, role in report.selection.roles.items() if not run.lender}
     attempts = [
         Attempt(run, report.file.report, roles[run], claims) for run, claims in _judged(report, list(roles), judge)
     ]

@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cache
 
 from benchproof.analysis.attempts import list_attempts
+from benchproof.analysis.compare.borrowing import Lenders
 from benchproof.analysis.conclusions.change import changes
 from benchproof.analysis.conclusions.citations import Prose, cite_all, review
 from benchproof.analysis.conclusions.claims import ClaimResult, judge
+from benchproof.analysis.conclusions.headline import headline
 from benchproof.analysis.conclusions.quality import quality
-from benchproof.analysis.conclusions.ranking import rankings
+from benchproof.analysis.conclusions.ranking import order_variants, rankings
 from benchproof.analysis.conclusions.trade_off import trade_offs
 from benchproof.analysis.limitations import Limitation, find_limitations
 from benchproof.analysis.reduce.runs import Run, reduce_in
@@ -22,12 +24,18 @@ from benchproof.spec.file import SpecFile
 
 
 def analyse(
-    file: SpecFile, runs: list[Run], only: str | None = None, strays: Mapping[str, list[Run]] | None = None
+    file: SpecFile,
+    runs: list[Run],
+    only: str | None = None,
+    strays: Mapping[str, list[Run]] | None = None,
+    lenders: Lenders | None = None,
 ) -> Report:
     """`runs` are oldest first. With `only`, that run is judged alone, without the prose, which may cite the others."""
     with file.naming():
-        measured = compare_runs(file, runs, only)
-        measured.attempts = list_attempts(measured, strays or {}, lambda *then: _judged(compare_runs(*then)))
+        measured = compare_runs(file, runs, only, lenders)
+        measured.attempts = list_attempts(
+            measured, strays or {}, lambda then, seen, run: _judged(compare_runs(then, seen, run, lenders))
+        )
         claims = _judged(measured)
         band = file.spec.noise_band_pct
         report = replace(
@@ -37,13 +45,15 @@ def analyse(
         report.limitations, report.claims = measured.limitations, claims
         report.prose = Prose("", [], {}) if only else cite_all(report)
         report.weighing = _weighing(report, report.prose.limitations or file.spec.limitation_texts)
+        orders = order_variants(report)
         report.conclusions = [
             *(result.conclusion for result in claims),
-            *rankings(report),
+            *rankings(report, orders),
             *changes(report),
             *trade_offs(report),
             *quality(report),
         ]
+        report.headline = headline(report, orders)
     return report
 
 
@@ -54,7 +64,7 @@ def _judged(report: Report) -> list[ClaimResult]:
 
 
 def _weighing(report: Report, texts: list[str]) -> Weighing:
-    own = [(one, text) for one, text in zip(report.spec.limitations, texts, strict=True) if not isinstance(one, str)]
+    own = [(one, text) for one, text in zip(report.spec.limitations, texts, strict=False) if not isinstance(one, str)]
     for stated, _ in own:
         known = (*report.spec.variants, *report.variants)
         for name in (
@@ -63,10 +73,13 @@ def _weighing(report: Report, texts: list[str]) -> Weighing:
             raise InputError(f"limitations: there is no variant '{name}'. {suggest(name, known)}")
         for name in (name for name in stated.metrics if name not in METRICS):
             raise InputError(f"limitations: there is no metric '{name}'. {suggest(name, METRICS)}")
-    return Weighing(report.limitations, own)
+    lent = (one for loan in report.selection.loans for one in loan.lender.weighing.own_for(loan))
+    return Weighing(report.limitations, [*own, *lent])
 
 
-def foresee(file: SpecFile, manifest: Manifest, rounds: list[Round], earlier: list[Run]) -> list[Limitation]:
+def foresee(
+    file: SpecFile, manifest: Manifest, rounds: list[Round], earlier: list[Run], lenders: Lenders
+) -> list[Limitation]:
     """The limitations that a rehearsed design will earn, whatever its results.
 
     It refuses what would stop the analysis once they are in, such as a variant that is bound to no run.
@@ -74,10 +87,12 @@ def foresee(file: SpecFile, manifest: Manifest, rounds: list[Round], earlier: li
     reduced = [(str(index), reduce_in(manifest, one)) for index, one in enumerate(rounds)]
     with file.naming():
         run = Run(manifest.run, manifest, rounds=reduced, rehearsed=True)
-        return find_limitations(compare_runs(file, [*earlier, run], run.id))
+        return find_limitations(compare_runs(file, [*earlier, run], run.id, lenders))
 
 
-def awaited_figures(file: SpecFile, runs: list[Run]) -> list[str]:
+def awaited_figures(file: SpecFile, runs: list[Run], lenders: Lenders) -> list[str]:
     """Checks the prose's references, and returns the names in them that only an import could bring."""
     with file.naming():
-        return review(file.spec, cache(lambda: {found.figure.metric for found in compare_runs(file, runs).figures}))
+        return review(
+            file.spec, cache(lambda: {found.figure.metric for found in compare_runs(file, runs, None, lenders).figures})
+        )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from benchproof.analysis.compare.borrowing import Lenders, loans
 from benchproof.analysis.compare.comparisons import Comparison, Pair, compare_all, make_pairs
 from benchproof.analysis.compare.findings import CheckResult, FigureResult, gather
 from benchproof.analysis.compare.selection import Selection, select
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from benchproof.analysis.conclusions.citations import Prose
     from benchproof.analysis.conclusions.claims import ClaimResult
     from benchproof.analysis.conclusions.conclusion import Conclusion
+    from benchproof.analysis.conclusions.headline import Headline
     from benchproof.analysis.limitations import Limitation
     from benchproof.analysis.weighing import Weighing
 
@@ -55,6 +57,7 @@ class Report:
     weighing: "Weighing" = field(init=False)
     claims: "list[ClaimResult]" = field(init=False)
     conclusions: "list[Conclusion]" = field(init=False)
+    headline: "Headline | None" = field(init=False)
     prose: "Prose" = field(init=False)
 
     @property
@@ -130,9 +133,9 @@ class Report:
         return [name for name in dict.fromkeys(columns) if name in present]
 
 
-def compare_runs(file: SpecFile, runs: list[Run], only: str | None = None) -> Report:
+def compare_runs(file: SpecFile, runs: list[Run], only: str | None = None, lenders: Lenders | None = None) -> Report:
     spec = file.spec
-    selection = select(spec, runs, only)
+    selection = select(spec, runs, only, [*loans(spec, lenders or {})])
     names = list(dict.fromkeys(cell.variant for cell in selection.cells))
     if spec.baseline and names and spec.baseline not in (*names, *spec.variants) and only is None:
         raise InputError(f"baseline: the runs have no variant '{spec.baseline}'. {suggest(spec.baseline, names)}")

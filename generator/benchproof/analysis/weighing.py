@@ -2,13 +2,14 @@
 whether that could overturn the statement."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from benchproof.analysis.compare.borrowing import Loan
 from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.limitations.rule import Bearing, Instance, Reanalysis, Rule
 from benchproof.analysis.reduce.cells import CellResult
@@ -45,10 +46,13 @@ class Reason:
         """None if that can't be told."""
         return True if self.decides or self.bearing == "confounds" else None if self.size_pct is None else False
 
+    def effect_among(self, titled: Callable[[str], str]) -> str:
+        size = "" if self.size_pct is None else f"could move it by {wording.rounded(self.size_pct, 2)}%"
+        return ", ".join(filter(None, (size, self.favours and f"favours {titled(self.favours)}")))
+
     @property
     def effect(self) -> str:
-        size = "" if self.size_pct is None else f"could move it by {wording.rounded(self.size_pct, 2)}%"
-        return ", ".join(filter(None, (size, self.favours and f"favours {self.favours}")))
+        return self.effect_among(str)
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,13 @@ class Weighing:
         ]
         return [*self.named(*wide), *own]
 
+    def own_for(self, loan: Loan) -> Iterator[tuple[OwnLimitation, str]]:
+        """The author's limitations of a variant that another report takes, under its name there."""
+        name = next(iter(loan.cells)).variant
+        for stated, text in self._own:
+            if name in (stated.variants or [name]):
+                yield structs.replace(stated, variants=[loan.variant]), text
+
     def on_claims(self) -> list[Reason]:
         return self.named(*(code for code, found in self._limitations.items() if found.rule.scope == "claims"))
 
@@ -159,7 +170,9 @@ class Weighing:
             return comparison
         deciding = [reason for reason in self.on_change(comparison, said_by(comparison, band_pct)) if reason.decides]
         if unbounded := [reason for reason in deciding if reason.size_pct is None]:
-            return Comparison(pair, comparison.metric, "withheld", reason=_lower(unbounded[0].title))
+            return Comparison(
+                pair, comparison.metric, "withheld", reason=wording.lowered(unbounded[0].title), cause=unbounded[0].code
+            )
         if not deciding or low is None or high is None:
             return comparison
         down, up = _reach(deciding)
@@ -205,12 +218,16 @@ def said_by(comparison: Comparison, band_pct: float) -> Range:
 
 def largest_size(report: Report, limitation: "Limitation") -> Size | None:
     """The furthest that it could move a figure in a main table. None if that is unknown."""
+    sizes = (instance_size(report, limitation.rule, instance) for instance in limitation.instances)
+    return max(filter(None, sizes), key=lambda size: size.pct, default=None)
+
+
+def instance_size(report: Report, rule: Rule, instance: Instance) -> Size | None:
     sizes = [
         Size(abs(math.expm1(shift)) * 100, metric, cell)
-        for instance in limitation.instances
         for cell in instance.cells
         for metric in (report.main_metrics[cell.group, cell.workload] if instance.again else ())
-        if instance.again and reaches(limitation.rule, instance, metric)
+        if instance.again and reaches(rule, instance, metric)
         if (shift := _shift(report.selection.cells[cell], metric, instance.again, by_means=True)) is not None
     ]
     return max(sizes, key=lambda size: size.pct, default=None)
@@ -268,7 +285,3 @@ def _shift(cell: CellResult, metric: str, again: Reanalysis, by_means: bool) -> 
 
 def _log_ratio(top: float, bottom: float) -> float:
     return math.log(max(top, _TINY) / max(bottom, _TINY))
-
-
-def _lower(title: str) -> str:
-    return title[0].lower() + title[1:]

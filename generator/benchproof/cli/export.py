@@ -10,8 +10,8 @@ import click
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["json", "csv", "markdown"]),
-    help="Default: json, or csv for the table of requests.",
+    type=click.Choice(["json", "csv", "markdown", "html"]),
+    help="Default: json, or csv for the table of requests. html is one file that works offline.",
 )
 @click.option(
     "--table",
@@ -32,6 +32,8 @@ def export(report: str, form: str | None, table: str) -> None:
         from benchproof.report.export.summaries import report_markdown
 
         click.echo(report_markdown(results.analysis), nl=False)
+    elif form == "html":
+        click.echo(results.html().encode(), nl=False)
     elif form == "csv" or table == "requests":
         write_csv(results.rows(table), sys.stdout, columns_when_empty(table))
     else:

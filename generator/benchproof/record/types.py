@@ -179,6 +179,8 @@ class Round(Record, frozen=True, kw_only=True):
     workers: Annotated[list[Worker], Holds.RECORDS] = []
     notes: Annotated[list[str], Holds.TEXT] = []
     figures: Annotated[list[Figure], Holds.RECORDS] = []
+    # the telemetry's `queue_depth` and `power_w`, each as microseconds from the round's start and a reading
+    samples: dict[str, list[tuple[int, float]]] = {}
     requests: Annotated[list[Request], Holds.RECORDS] = []
 
 

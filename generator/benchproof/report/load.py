@@ -1,5 +1,7 @@
 """Reads a report's spec and runs, refusing altered data, and has them analysed."""
 
+from dataclasses import replace
+
 from benchproof.analysis.pipeline import analyse
 from benchproof.analysis.reduce.rounds import Reduced
 from benchproof.analysis.reduce.runs import Run, reduce_in
@@ -16,8 +18,11 @@ from benchproof.spec.model import Spec
 
 
 def load_report(project: Project, name: str) -> Report:
-    file = load_spec(project, name)
-    return analyse(file, load_runs(project, file), strays=_strays(project))
+    return load_whole(project, load_spec(project, name))
+
+
+def load_whole(project: Project, file: SpecFile) -> Report:
+    return analyse(file, load_runs(project, file), None, _strays(project), load_lenders(project, file))
 
 
 def load_run(project: Project, file: SpecFile, run: str | None) -> Report:
@@ -28,7 +33,7 @@ def load_run(project: Project, file: SpecFile, run: str | None) -> Report:
         raise BenchproofError(f"There is no run to judge. Measure one with `benchproof run {file.report}`.")
     if run is not None and run not in ids:
         raise InputError(f"--run: {file.report} has no run '{run}'. {suggest(run, ids[-5:])}")
-    return analyse(file, runs, run or ids[-1], _strays(project))
+    return analyse(file, runs, run or ids[-1], _strays(project), load_lenders(project, file))
 
 
 def load_runs(project: Project, file: SpecFile) -> list[Run]:
@@ -36,6 +41,22 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
     if found.faults:
         raise IntegrityError("\n".join(found.faults))
     return [reduce_run(stored) for stored in in_order(found.runs)]
+
+
+def load_lenders(project: Project, file: SpecFile, borrowers: tuple[str, ...] = ()) -> dict[str, Report]:
+    """The reports that its variants come `from`, each analysed as its own page is."""
+    lenders, chain = {}, (*borrowers, file.report)
+    for variant, name in ((key, one.origin.report) for key, one in file.spec.variants.items() if one.origin):
+        where = f"{file.document.name}: variants.{variant}.from"
+        if name in chain:
+            raise InputError(f"{where}: reports can't take results in a circle: {', '.join((*chain, name))}.")
+        if name not in project.reports():
+            raise InputError(f"{where}: there is no report '{name}'. {suggest(name, project.reports())}")
+        if name not in lenders:
+            other = load_spec(project, name)
+            runs = [replace(run, lender=name) for run in load_runs(project, other)]
+            lenders[name] = analyse(other, runs, None, _strays(project), load_lenders(project, other, chain))
+    return lenders
 
 
 def _strays(project: Project) -> dict[str, list[Run]]:

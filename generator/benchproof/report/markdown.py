@@ -58,7 +58,17 @@ def stacked(main: object, *details: object) -> Md:
 
 def link(label: object, target: str, title: str = "") -> Md:
     """`target` must be one that benchproof made. For a user's address, see `outside_link`."""
-    return Md(f'[{text(label)}]({target} "{title}")' if title else f"[{text(label)}]({target})")
+    return Md(f'[{text(label)}]({target} "{_plain_title(title)}")' if title else f"[{text(label)}]({target})")
+
+
+def _plain_title(title: str) -> str:
+    """A quote or a bracket could end a link's title early."""
+    return text(re.sub(r"""["'()]""", "", title))
+
+
+def sorted_as(value: float, shown: object) -> Md:
+    """A table sorts it by `value`."""
+    return Md(f'<data value="{value:.6g}">{text(shown)}</data>')
 
 
 def outside_link(label: object, url: str | None) -> Md:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from benchproof.errors import InputError
+from benchproof.record.hashes import sha256
 from benchproof.spec.fields import KeyPath
 from benchproof.spec.model import Spec
 from benchproof.spec.parsing.document import Document
@@ -14,10 +15,14 @@ from benchproof.spec.parsing.document import Document
 class SpecFile:
     report: str
     text: str
-    sha256: str
+    data: bytes
     document: Document
     spec: Spec  # with the overrides, which `text` doesn't have
     overrides: tuple[str, ...] = ()
+
+    @property
+    def sha256(self) -> str:
+        return sha256(self.data)
 
     @contextmanager
     def naming(self) -> Iterator[None]:

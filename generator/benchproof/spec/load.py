@@ -9,7 +9,6 @@ import msgspec
 
 from benchproof.errors import InputError
 from benchproof.project import Project
-from benchproof.record.hashes import sha256
 from benchproof.spec.checks import Checks
 from benchproof.spec.fields import Problem, traits
 from benchproof.spec.file import SpecFile
@@ -51,7 +50,7 @@ def load_spec(
     if added and (keys := added(mapping(mapping(document.data).get("checks")))):
         document = Document(text, name, with_checks(keys), overrides)
     spec = _build(document, review, any_check=added is None)
-    return SpecFile(path.stem, text, sha256(data), document, spec, tuple(overrides))
+    return SpecFile(path.stem, text, data, document, spec, tuple(overrides))
 
 
 def parse_spec(text: str, name: str = "spec.yml", overrides: Sequence[str] = (), schema: Schema | None = None) -> Spec:

@@ -8,7 +8,7 @@ from benchproof.record.types import Cell
 from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Count, Name, NonNegative, Role, Section, Whole, doc, keys_with
-from benchproof.spec.page import Claim, Group, OwnLimitation, Page, RunChoice
+from benchproof.spec.page import Claim, Group, Origin, OwnLimitation, Page, RunChoice
 from benchproof.spec.workload import Workers, Workload
 
 SPEC_VERSION = 1
@@ -25,9 +25,16 @@ class Variant(Section, frozen=True, kw_only=True):
     engine: Engine
     written_as: str  # its key in the file, which the variants of one matrix share
     matrix: dict[str, Any] = {}  # its place in that matrix
+    title: str | None = None
     description: str | None = None
     run: str | None = None
     run_variant: str | None = None
+    origin: Origin | None = msgspec.field(default=None, name="from")
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether its results come from an earlier run or another report."""
+        return self.run is not None or self.origin is not None
 
 
 class Spec(Section, frozen=True, kw_only=True):
@@ -79,8 +86,7 @@ class Spec(Section, frozen=True, kw_only=True):
 
     @property
     def measured_variants(self) -> list[str]:
-        """The variants that are not bound to an earlier run."""
-        return [name for name, variant in self.variants.items() if variant.run is None]
+        return [name for name, variant in self.variants.items() if not variant.is_bound]
 
     def cells(self, variant: str) -> list[Cell]:
         """The cells that the spec declares for a variant."""
@@ -105,3 +111,17 @@ class Spec(Section, frozen=True, kw_only=True):
 
     def group_title(self, group: str) -> str:
         return (self.groups[group].title if group in self.groups else None) or group
+
+    def variant_title(self, name: str) -> str:
+        return (self.variants[name].title if name in self.variants else None) or name
+
+    def workload_title(self, name: str) -> str:
+        return (self.workloads[name].title if name in self.workloads else None) or name
+
+    def sweep_title(self, group: str | None, workload: str) -> str:
+        return self.workload_title(workload) + (f" ({self.group_title(group)})" if group else "")
+
+    def titled(self, cell: Cell) -> Cell:
+        """The cell under its titles. It is for showing, and is the key to nothing."""
+        variant, workload = self.variant_title(cell.variant), self.workload_title(cell.workload)
+        return msgspec.structs.replace(cell, variant=variant, workload=workload)

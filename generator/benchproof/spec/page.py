@@ -6,9 +6,9 @@ from benchproof.spec.fields import Count, Name, NonNegative, Positive, Section, 
 
 THRESHOLDS = ("better_by_pct", "no_worse_than_pct", "at_most", "at_least")
 
-SectionName = Literal["about", "setup", "results", "figures", "checks", "history", "reproduce"]
+SectionName = Literal["about", "results", "setup", "checks", "figures", "history", "reproduce"]
 ChartName = Literal[
-    "throughput", "frontier", "latency", "distribution", "changes", "power", "matrix", "quality", "history"
+    "throughput", "frontier", "latency", "distribution", "changes", "power", "matrix", "quality", "history", "timeline"
 ]
 
 
@@ -41,6 +41,16 @@ class OwnLimitation(Section, frozen=True, kw_only=True):
 class Group(Section, frozen=True, kw_only=True):
     title: Annotated[str | None, doc("The group's heading.")] = None
     description: Annotated[str | None, doc("What sets the group apart.")] = None
+
+
+class Origin(Section, frozen=True, kw_only=True):
+    report: Annotated[Name, doc("Another report of this project.")]
+    variant: Annotated[Name, doc("The variant's name there.")]
+    group: Annotated[Name | None, doc("Take only this group, and show its results outside any group.")] = None
+    workload: Annotated[Name | None, doc("Take only this workload.")] = None
+    as_workload: Annotated[Name | None, doc("Show that workload under this name, beside other reports' results.")] = (
+        None
+    )
 
 
 class RunChoice(Section, frozen=True, kw_only=True):

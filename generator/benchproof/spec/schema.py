@@ -49,6 +49,7 @@ def _variant(engine_keys: Schema) -> Schema:
     """A variant as it is written: engine keys side by side with its own."""
     axes = {key: {"type": "array", "minItems": 1, "items": _bare(value)} for key, value in engine_keys.items()}
     own = {
+        "title": {"description": "Its name on the page. In a matrix, it goes before the values.", "type": "string"},
         "description": {"description": "What sets the variant apart.", "type": "string"},
         "matrix": {
             "description": "Engine keys, each with a list of values. Every combination becomes a variant.",
@@ -57,6 +58,7 @@ def _variant(engine_keys: Schema) -> Schema:
         },
         "run": {"description": "Take the variant's results from this earlier run.", "type": "string"},
         "run_variant": {"description": "Its name in that run, if it had another.", "type": "string"},
+        "from": {"description": "Take the variant's results from another report.", "$ref": "#/$defs/Origin"},
     }
     return {"title": "Variant", **_closed(own | engine_keys)}
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from benchproof.spec.model import Masking, Spec
 from benchproof.text import wording
 
 _BY_NAME = ("variants", "workloads")  # the keys under these are the user's names for things, and no settings
+_HOME = re.compile(r"(?<![\w.-])/(home|Users|root)/")
 _BLOCK = 4  # lines that are read together: a key, a flag and its values
 _PROSE = frozenset({"title", "question", "about", "description", "limitations", "replies"})
 # These hold only names and numbers.
@@ -54,6 +56,14 @@ def masked_keys(spec: Spec, masker: Masker) -> dict[str, str]:
     for name, workload in spec.workloads.items():
         found |= {f"workloads.{name}.{key}": tag for key, tag in masker.fields(workload.settings()).items()}
     return found | masker.fields({"checks": msgspec.to_builtins(spec.checks)})
+
+
+def is_private(file: SpecFile) -> bool:
+    """Whether its text has a secret or a home folder in it, by what can be told on any machine."""
+    finder = secret_finder(file.spec.masking)
+    written = [*_settings(_plain(_composed(file.text)))]
+    hidden = (*finder.find(written), *_commented_out(file.text, finder), *finder.in_text(file.text))
+    return bool(hidden or _HOME.search(file.text))
 
 
 def masking_note(keys: Iterable[str]) -> str:
@@ -123,17 +133,21 @@ def _settings(data: dict[str, Any]) -> Iterator[Any]:
 def _masked_comments(between: str, masker: Masker) -> str:
     """Between two values stand only punctuation and comments."""
     before, mark, comments = between.partition("#")
-    return before + mark + masker.knowing(_commented_out(mark + comments, masker)).text(comments) if mark else between
+    return (
+        before + mark + masker.knowing(_commented_out(mark + comments, masker.finder)).text(comments)
+        if mark
+        else between
+    )
 
 
-def _commented_out(comments: str, masker: Masker) -> Iterator[str]:
+def _commented_out(comments: str, finder: SecretFinder) -> Iterator[str]:
     """The secrets in lines of YAML that were turned into comments, one by one or as a block."""
     lines = [line.replace("#", "", 1) for line in comments.splitlines() if line.lstrip().startswith("#")]
     blocks = ("\n".join(lines[start : start + _BLOCK]) for start in range(len(lines)))
     for text in (*lines, *blocks):
         with suppress(yaml.YAMLError, RecursionError):
             if "*" not in text:  # an alias can make a few lines into millions of values
-                yield from masker.finder.find(_plain(_composed(dedent(text))))
+                yield from finder.find(_plain(_composed(dedent(text))))
 
 
 def _composed(text: str) -> yaml.Node | None:

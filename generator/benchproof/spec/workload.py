@@ -70,6 +70,7 @@ class Range(Section, frozen=True, kw_only=True):
 
 
 class Workload(Section, frozen=True, kw_only=True):
+    title: Annotated[Name | None, doc("Its name on the page. Default: its key.", Role.DESCRIPTIVE)] = None
     description: Annotated[str | None, doc("What the workload stands for.", Role.DESCRIPTIVE)] = None
     group: Annotated[Name | None, doc("The group that its cells belong to.", Role.PROCEDURE)] = None
     variants: Annotated[list[Name] | None, doc("The variants to measure with it. Default: all.", Role.PROCEDURE)] = None

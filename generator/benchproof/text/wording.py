@@ -53,8 +53,16 @@ def interval(low: float, high: float) -> str:
 
 def title(metric: str) -> str:
     """A metric's title for the middle of a sentence."""
-    text = METRICS[metric].title if metric in METRICS else metric
-    return text if text[:2].isupper() else text[0].lower() + text[1:]
+    return lowered(METRICS[metric].title if metric in METRICS else metric)
+
+
+def lowered(text: str) -> str:
+    """Without its capital, unless it starts with an abbreviation."""
+    return text if text[:2].isupper() else text[:1].lower() + text[1:]
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def count(amount: float, noun: str) -> str:
@@ -92,12 +100,12 @@ def rounded(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value) or 1)))}f}"
 
 
-def duration(ms: float | None) -> str:
+def duration(ms: float | None, digits: int = 2) -> str:
     if ms is None:
         return MISSING
-    if ms < 500:
-        return f"{rounded(ms, 2)} ms"
-    return f"{rounded(ms / 1e3, 2)} s" if ms < 100_000 else f"{rounded(ms / 60e3, 2)} min"
+    if ms < (500 if digits < 3 else 999.5):
+        return f"{rounded(ms, digits)} ms"
+    return f"{rounded(ms / 1e3, digits)} s" if ms < 100_000 else f"{rounded(ms / 60e3, digits)} min"
 
 
 def change(pct: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -47,12 +47,29 @@ class Pair:
         return [result.reduced.values for result in (*self.candidate.results, *self.baseline.results)]
 
     @cached_property
+    def work_unknown(self) -> bool:
+        """Whether the two come from different reports, and an import's lengths are unstated."""
+        sides = (self.candidate.results[-1], self.baseline.results[-1])
+        origins = {(side.run.lender, side.header.cell.workload) for side in sides}
+        stated = (
+            side.run.measured
+            or ("output_tokens" in side.workload and (side.header.cell.length or "input_tokens" in side.workload))
+            for side in sides
+        )
+        return len(origins) > 1 and not all(stated)
+
+    @cached_property
     def prompts_differ(self) -> bool:
         ours, theirs = (
             {r.header.number: r.header.fingerprint for r in side.rounds if r.header.fingerprint}
             for side in (self.candidate, self.baseline)
         )
         return any(ours[number] != theirs[number] for number in ours.keys() & theirs.keys())
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    cause: str | None
 
 
 class Comparison(Struct, frozen=True, eq=False):
@@ -67,6 +84,7 @@ class Comparison(Struct, frozen=True, eq=False):
     estimate: stats.LogRatio | None = None
     reason: str | None = None  # why it is withheld, only indicative, or has a wider interval than its rounds give
     stated: bool = False  # a figure in it is somebody's word
+    cause: str | None = None  # the code of the limitation that it is withheld for
 
     @property
     def cell(self) -> Cell:
@@ -76,6 +94,10 @@ class Comparison(Struct, frozen=True, eq=False):
     def sign(self) -> int:
         """A change times this is a gain."""
         return 1 if METRICS[self.metric].better == "higher" else -1
+
+    @property
+    def gain_pct(self) -> float:
+        return (self.change_pct or 0) * self.sign
 
     def __str__(self) -> str:
         if self.change_pct is None:
@@ -132,22 +154,24 @@ def only_failures(pair: Pair) -> bool:
     return any(side.failures for side in sides) and _obstacle(pair, 100) is None
 
 
-def _obstacle(pair: Pair, tolerance_pct: float) -> str | None:
+def _obstacle(pair: Pair, tolerance_pct: float) -> Obstacle | None:
     """What rules out any comparison of the two cells."""
-    if flaws := [text for side in (pair.candidate, pair.baseline) if (text := flaw(side, tolerance_pct))]:
-        return "; ".join(flaws)
+    if flaws := {side: text for side in (pair.candidate, pair.baseline) if (text := flaw(side, tolerance_pct))}:
+        side = next(iter(flaws))
+        code = "failed-requests" if side.failures else "short-outputs" if side.short else "long-outputs"
+        return Obstacle("; ".join(flaws.values()), code)
     if pair.candidate.unbracketed or pair.baseline.unbracketed:
-        return "a search did not bracket the capacity"
+        return Obstacle("a search did not bracket the capacity", "capacity-not-bracketed")
     if pair.prompts_differ:
-        return "the prompts differ"
+        return Obstacle("the prompts differ", "prompts-differ")
     if keys := workload_differences(pair.candidate.results[-1], pair.baseline.results[-1]):
-        return f"the workloads differ in {wording.listing(keys)}"
-    return None
+        return Obstacle(f"the workloads differ in {wording.listing(keys)}", "undeclared-difference")
+    return Obstacle("the workloads are not known to be the same", "other-reports") if pair.work_unknown else None
 
 
-def _compare(pair: Pair, metric: str, obstacle: str | None, band_pct: float) -> Comparison:
-    if reason := obstacle or _metric_obstacle(pair, metric):
-        return Comparison(pair, metric, "withheld", reason=reason)
+def _compare(pair: Pair, metric: str, obstacle: Obstacle | None, band_pct: float) -> Comparison:
+    if obstacle := obstacle or _metric_obstacle(pair, metric):
+        return Comparison(pair, metric, "withheld", reason=obstacle.reason, cause=obstacle.cause)
     ours, theirs = pair.candidate.values[metric], pair.baseline.values[metric]
     a, b, paired = _samples(pair, metric)
     stated = "stated" in (ours.evidence, theirs.evidence)
@@ -178,11 +202,11 @@ def _log_step(cell: CellResult) -> float:
     return fmean(math.log(result.search.step if result.search else 1) for result in cell.rounds)
 
 
-def _metric_obstacle(pair: Pair, metric: str) -> str | None:
+def _metric_obstacle(pair: Pair, metric: str) -> Obstacle | None:
     values = [own[metric] for own in pair.all_values if metric in own]
     if len({value.definition for value in values}) > 1:
-        return "the metric is defined differently"
-    return "a value is zero" if any(value.value <= 0 for value in values) else None
+        return Obstacle("the metric is defined differently", "mixed-definitions")
+    return Obstacle("a value is zero", None) if any(value.value <= 0 for value in values) else None
 
 
 def _samples(pair: Pair, metric: str) -> tuple[list[float], list[float], bool]:

@@ -62,16 +62,19 @@ def gather(selection: Selection) -> tuple[list[FigureResult], list[CheckResult]]
         if selection.roles[run] == "shown":
             without_cells = {launch.variant for launch in run.manifest.launches} - {c.variant for c in run.results}
             names |= {(run, variant): variant for variant in without_cells}
+        all_named = run.measured or run.lender  # so what belongs to no variant that is shown stays out
         for file, findings in run.findings:
             for figure in findings.figures:
                 then = figure.cell.variant if figure.cell else figure.variant
-                name = names.get((run, then or ""), None if run.measured else then)
+                name = names.get((run, then or ""), None if all_named else then)
+                if run.lender and (figure.cell or figure.group or not then):
+                    continue
                 if (name or not then) and not (figure.cell and is_plain(figure)):
                     shown = _scoped(figure, name)
                     key = (shown.metric, shown.label, shown.cell, name, shown.group) if run.measured else object()
                     figures[key] = FigureResult(shown, run, file)
             for check in findings.checks:
-                if name := names.get((run, check.variant), None if run.measured else check.variant):
+                if name := names.get((run, check.variant), None if all_named else check.variant):
                     key = (check.name, name, check.group) if run.measured else object()
                     checks[key] = CheckResult(structs.replace(check, variant=name), run, file)
     return [*figures.values(), *_in_rounds(selection)], list(checks.values())

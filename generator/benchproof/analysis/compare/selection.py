@@ -1,37 +1,41 @@
 """Chooses which runs' results a report shows, and keeps account of those that it leaves out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from benchproof.analysis.compare.borrowing import Loan
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.errors import InputError, suggest
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 
-RunRole = Literal["shown", "bound", "superseded", "empty", "replaced", "excluded", "not pinned", "not judged"]
+RunRole = Literal[
+    "shown", "bound", "superseded", "empty", "replaced", "excluded", "not pinned", "not judged", "borrowed"
+]
 
 
 @dataclass(frozen=True)
 class Selection:
     cells: dict[Cell, CellResult]  # in the order of the page
-    roles: dict[Run, RunRole]  # every run, oldest first
+    roles: dict[Run, RunRole]  # other reports' runs, then all of its own, oldest first
     superseded: list[CellResult]  # earlier measurements of cells that are shown
     deleted: list[str]  # runs that a later run lists, and that are gone
     judged: Run | None = None  # the one run that was asked for
+    loans: Sequence[Loan] = ()
 
     def runs(self, *roles: RunRole) -> list[Run]:
         return [run for run, role in self.roles.items() if role in roles]
 
     @property
     def used(self) -> list[Run]:
-        return self.runs("shown", "bound")
+        return self.runs("shown", "bound", "borrowed")
 
 
-def select(spec: Spec, runs: list[Run], only: str | None = None) -> Selection:
+def select(spec: Spec, runs: list[Run], only: str | None = None, loans: Sequence[Loan] = ()) -> Selection:
     """For each cell, the newest measured run that has it, and every import. With `only`, that run alone.
-    Either way, a variant that is bound to a run takes its cells from there."""
+    Either way, a variant that is bound to a run or another report takes its cells from there."""
     by_id = {run.id: run for run in runs}
     deleted = sorted({earlier for run in runs for earlier in run.manifest.earlier_runs} - by_id.keys())
     _check_ids(spec, [run.id for run in runs if not run.rehearsed], deleted)
@@ -45,7 +49,7 @@ def select(spec: Spec, runs: list[Run], only: str | None = None) -> Selection:
         for cell, results in run.results.items():
             if results[0] in in_use:
                 continue  # it must not also stand in under the name that it had then
-            is_bound = cell.variant in spec.variants and spec.variants[cell.variant].run is not None
+            is_bound = cell.variant in spec.variants and spec.variants[cell.variant].is_bound
             if is_bound or (run.measured and any(result.run.measured for result in chosen.get(cell, []))):
                 superseded.append(CellResult(cell, results))
             else:
@@ -53,13 +57,17 @@ def select(spec: Spec, runs: list[Run], only: str | None = None) -> Selection:
                 roles[run] = "shown"
     for results in bound.values():
         roles[results[0].run] = "shown" if roles[results[0].run] == "shown" else "bound"
-    chosen |= bound
+    borrowed = {
+        here: loan.lender.selection.cells[there].results for loan in loans for there, here in loan.cells.items()
+    }
+    chosen |= bound | borrowed
     cells = {cell: CellResult(cell, chosen[cell]) for cell in _page_order(spec, runs, list(chosen))}
     judged = by_id[only] if only else None
     for run in reversed(runs[: runs.index(judged)] if judged else ()):
         earlier = run.results.items() if run.measured else ()
         superseded += [CellResult(cell, own) for cell, own in earlier if cell in cells and own[0] not in in_use]
-    return Selection(cells, {run: roles[run] for run in runs}, superseded[::-1], deleted, judged)
+    lent: dict[Run, RunRole] = {result.run: "borrowed" for results in borrowed.values() for result in results}
+    return Selection(cells, lent | {run: roles[run] for run in runs}, superseded[::-1], deleted, judged, loans)
 
 
 def _left_out(spec: Spec, runs: list[Run], only: str | None) -> dict[Run, RunRole]:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Literal
 
-from benchproof.analysis.compare.comparisons import Comparison, only_failures
+from benchproof.analysis.compare.comparisons import Comparison, Pair, compare, only_failures
 from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion, conclude, lowest
+from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.report import Report
@@ -23,35 +23,42 @@ NOTABLE_PCT = 10  # of a change with no interval
 State = Literal["better", "worse", "level", "unclear", "withheld"]
 # These only say again what throughput or a latency says.
 _ECHOES = ("user_tok_s", "output_tok_s_per_gpu", "total_", "steady_", "req_s", "prefill_", "joules_")
+_WHEN_THROUGHPUT_TELLS_NOTHING = ("e2e_p50_ms", "ttft_p50_ms", "e2e_mean_ms", "ttft_mean_ms")
 _BY_ALL_GPUS = ("output_tok_s", "sustained_tok_s", "capacity_req_s", "capacity_streams")
 
 
 def changes(report: Report) -> Iterator[Conclusion]:
     """It reads every comparison, so that choosing the page's metrics can't hide a loss."""
-    by_variant: dict[tuple[str | None, str], list[Comparison]] = {}
-    for comparison in report.comparisons.values():
-        by_variant.setdefault((comparison.cell.group, comparison.cell.variant), []).append(comparison)
+    by_variant = comparisons_by_variant(report)
     groups = [group for group, _ in report.sweeps]
     chosen = sorted(by_variant, key=lambda key: (groups.index(key[0]), report.variants.index(key[1])))
     if len(chosen) > MOST_VARIANTS:
-        chosen.sort(key=lambda key: -_mean_gain(_leading(by_variant[key])))
+        chosen.sort(key=lambda key: -_mean_gain(leading_changes(by_variant[key])))
         chosen[MOST_VARIANTS // 2 : -MOST_VARIANTS // 2] = []
     for index, (group, name) in enumerate(chosen):
         comparisons, where = by_variant[group, name], phrases.in_group(report, group)
-        leading = _leading(comparisons)
-        metrics = dict.fromkeys(one.metric for one in leading)
-        text = " ".join(_sentences(report, [one for one in leading if one.metric == metric]) for metric in metrics)
+        leading = leading_changes(comparisons)
+        text = sentences(report, leading)
         if index == MOST_VARIANTS // 2 - 1 and len(by_variant) > MOST_VARIANTS:
             text += f" {len(by_variant) - MOST_VARIANTS} more lie between these best and worst; see the tables."
         workloads = {(group, name, one.cell.workload) for one in leading}
         if lacking := [c for c in report.cells_with("missing-cells") if (c.group, c.variant, c.workload) in workloads]:
             text += f" It has no result {phrases.places(report, lacking)}."
         gaps = report.weighing.named("missing-cells") if lacking else []
-        yield on_comparisons(report, "change", f"{name} against {report.spec.baseline}{where}", text, leading, gaps)
-        if others := _others(report, [one for one in comparisons if one not in leading]):
+        title, baseline = map(report.spec.variant_title, (name, str(report.spec.baseline)))
+        yield on_comparisons(report, "change", f"{title} against {baseline}{where}", text, leading, gaps)
+        if others := other_changes(report, comparisons):
             yield on_comparisons(
-                report, "change", f"{name}, in other figures{where}", _other_text(report, others), others
+                report, "change", f"{title}, in other figures{where}", _other_text(report, others), others
             )
+
+
+def comparisons_by_variant(report: Report) -> dict[tuple[str | None, str], list[Comparison]]:
+    """By group and variant."""
+    found: dict[tuple[str | None, str], list[Comparison]] = {}
+    for comparison in report.comparisons.values():
+        found.setdefault((comparison.cell.group, comparison.cell.variant), []).append(comparison)
+    return found
 
 
 def on_comparisons(
@@ -63,10 +70,10 @@ def on_comparisons(
     more: Sequence[Reason] = (),
 ) -> Conclusion:
     reasons = [reason for one in comparisons for reason in _reasons(report, one)]
-    cells = [side.cell for one in comparisons for side in (one.pair.candidate, one.pair.baseline)]
+    cited = [Cited(one.pair.candidate, one.metric, one.pair.baseline) for one in comparisons]
     settled = any(state(report, one) not in ("unclear", "withheld") for one in comparisons)
     ceiling = lowest([*map(_ceiling, comparisons), "high" if settled else "low"])
-    return conclude(kind, subject, text, cells, [*reasons, *more], ceiling)
+    return conclude(kind, subject, text, cited, [*reasons, *more], ceiling)
 
 
 def _reasons(report: Report, comparison: Comparison) -> Iterator[Reason]:
@@ -77,10 +84,15 @@ def _reasons(report: Report, comparison: Comparison) -> Iterator[Reason]:
         yield replace(reason, decides=True) if halves else reason
 
 
+def weighed(report: Report, cell: CellResult, other: CellResult, metric: str) -> Comparison:
+    """Any two cells, compared as a variant is with the baseline."""
+    return report.weighing.qualified(compare(report.spec, Pair(cell, other), metric), report.spec.noise_band_pct)
+
+
 def state(report: Report, comparison: Comparison) -> State:
     if comparison.change_pct is None:
         return "withheld"
-    band, gain = report.spec.noise_band_pct, _gain(comparison)
+    band, gain = report.spec.noise_band_pct, comparison.gain_pct
     if comparison.verdict == "inconclusive":
         return "unclear"
     reasons = report.weighing.on_change(comparison, said_by(comparison, band)) if not comparison.estimate else ()
@@ -93,12 +105,25 @@ def _ceiling(comparison: Comparison) -> Certainty:
     return "very-low" if comparison.stated else "high" if comparison.estimate else "low"
 
 
-def _leading(comparisons: list[Comparison]) -> list[Comparison]:
+def leading_changes(comparisons: list[Comparison]) -> list[Comparison]:
+    """Those in each workload's main speed."""
     headline = [one for one in comparisons if one.metric == one.pair.baseline.headline]
     return headline or [one for one in comparisons if one.metric == comparisons[0].metric]
 
 
-def _sentences(report: Report, cases: list[Comparison]) -> str:
+def telling_changes(comparisons: list[Comparison]) -> list[Comparison]:
+    """The changes in the main speed. If that can't tell the variants apart, those in latency."""
+    leading = leading_changes(comparisons)
+    choices = ([one for one in comparisons if one.metric == metric] for metric in _WHEN_THROUGHPUT_TELLS_NOTHING)
+    return next((own for own in (leading, *choices) if any(one.change_pct is not None for one in own)), leading)
+
+
+def sentences(report: Report, cases: list[Comparison]) -> str:
+    metrics = dict.fromkeys(one.metric for one in cases)
+    return " ".join(_of_metric(report, [one for one in cases if one.metric == metric]) for metric in metrics)
+
+
+def _of_metric(report: Report, cases: list[Comparison]) -> str:
     title = METRICS[cases[0].metric].title
     given = [one for one in cases if one.change_pct is not None]
     sentences = []
@@ -118,7 +143,7 @@ def _each_case(report: Report, cases: list[Comparison]) -> str:
     parts = []
     for workload, own in groupby(cases, key=lambda one: one.cell.workload):
         said = [_case(report, one) for one in own]
-        parts.append(wording.listing(said) + f" on {workload}" * (len(report.sweeps) > 1))
+        parts.append(wording.listing(said) + f" on {report.spec.workload_title(workload)}" * (len(report.sweeps) > 1))
     return "; ".join(parts)
 
 
@@ -136,7 +161,7 @@ def _case(report: Report, comparison: Comparison) -> str:
 def _counted(report: Report, given: list[Comparison], total: int) -> str:
     clauses: list[str] = []
     for found, word in (("better", "better"), ("worse", "worse"), ("level", "level"), ("unclear", "unsettled")):
-        if own := sorted((one for one in given if state(report, one) == found), key=_gain):
+        if own := sorted((one for one in given if state(report, one) == found), key=lambda one: one.gain_pct):
             ends = [f"{wording.change(c.change_pct or 0)} {phrases.place(report, c.cell)}" for c in (own[0], own[-1])]
             extent = f" ({' to '.join(dict.fromkeys(ends))})" * (found in ("better", "worse"))
             count = f"all {total} cases" if len(own) == total else f"{len(own)}{f' of {total} cases' * (not clauses)}"
@@ -154,7 +179,7 @@ def _trend(report: Report, cases: list[Comparison]) -> str:
         return ""
     [(trend, workloads)] = trends.items()
     some = set(workloads) != {one.cell.workload for one in cases}
-    return f"{trend}{f' on {wording.listing(workloads)}' * some}."
+    return f"{trend}{f' on {wording.listing(map(report.spec.workload_title, workloads))}' * some}."
 
 
 def _trend_of(report: Report, sweep: list[Comparison]) -> str:
@@ -167,9 +192,9 @@ def _trend_of(report: Report, sweep: list[Comparison]) -> str:
     if stretches not in (["better"], ["worse"]):
         return ""
     first, last = sweep[0], sweep[-1]
-    steps = [abs(_gain(after)) - abs(_gain(before)) for before, after in pairwise(sweep)]
+    steps = [abs(after.gain_pct) - abs(before.gain_pct) for before, after in pairwise(sweep)]
     if None in (first.low_pct, last.low_pct):
-        apart = abs(_gain(last) - _gain(first)) > NOTABLE_PCT
+        apart = abs(last.gain_pct - first.gain_pct) > NOTABLE_PCT
     else:
         apart = max(first.low_pct or 0, last.low_pct or 0) > min(first.high_pct or 0, last.high_pct or 0)
     if apart and (min(steps) > 0 or max(steps) < 0):
@@ -181,12 +206,12 @@ def _withheld(report: Report, cases: list[Comparison], title: str) -> Iterator[s
     withheld = [one for one in cases if one.change_pct is None]
     failed = [one for one in withheld if _direction(one)]
     if failed:
-        ways = {_direction(one) for one in failed} | {1 if _gain(c) > 0 else -1 for c in cases if c not in withheld}
+        ways = {_direction(one) for one in failed} | {1 if c.gain_pct > 0 else -1 for c in cases if c not in withheld}
         text = f"For {wording.count(len(failed), 'case')} there is no ratio, as requests failed."
         if len(ways) == 1 and len(failed) == len(withheld) and len(cases) > 1:
             text += f" Still, all {len(cases)} point the same way: {'better' if ways.pop() == 1 else 'worse'}."
         sides = ([one.pair.candidate for one in cases], [one.pair.baseline for one in cases])
-        yield f"{text} Of all their requests, {' and '.join(map(_failure_rate, sides))}."
+        yield f"{text} Of all their requests, {' and '.join(_failure_rate(report, side) for side in sides)}."
     if rest := [one for one in withheld if one not in failed]:
         where = "" if len(rest) == len(cases) else f" {phrases.places(report, (c.cell for c in rest))}"
         yield f"{title} has no verdict{where}: {wording.listing((one.reason for one in rest), 2)}."
@@ -202,9 +227,9 @@ def _direction(comparison: Comparison) -> int:
     return comparison.sign * ((ours > theirs / (1 - lost[1])) - (ours / (1 - lost[0]) < theirs))
 
 
-def _failure_rate(cells: list[CellResult]) -> str:
+def _failure_rate(report: Report, cells: list[CellResult]) -> str:
     failed, sent = sum(cell.failures.total() for cell in cells), sum(cell.get("requests") or 0 for cell in cells)
-    return f"{cells[0].cell.variant} failed {wording.share(failed / max(sent, failed, 1))}"
+    return f"{phrases.variant(report, cells[0])} failed {wording.share(failed / max(sent, failed, 1))}"
 
 
 def _gpus(report: Report, cases: list[Comparison], total: int) -> str:
@@ -231,16 +256,16 @@ def _gpus(report: Report, cases: list[Comparison], total: int) -> str:
         return (
             f"{text}: the extra GPUs {'pay' if paying else 'do not pay'} at {'every' if paying else 'any'} load tried."
         )
-    heavy = min(map(_load, paying)) > max(_load(one) for one in cases if one not in paying)
+    heavy = min(map(load_of, paying)) > max(load_of(one) for one in cases if one not in paying)
     places = phrases.places(report, (one.cell for one in paying))
     text += f": the extra GPUs pay only {'under heavy load, ' * heavy}{places}"
     wait = report.comparisons.get((paying[-1].cell, "ttft_p50_ms"))
     if wait and wait.metric in report.shown_metrics(wait.pair.candidate) and state(report, wait) == "better":
-        text += f", where median TTFT falls {_from_to(wait)}"
+        text += f", where median TTFT falls {from_to(wait)}"
     return f"{text}."
 
 
-def _others(report: Report, comparisons: list[Comparison]) -> list[Comparison]:
+def other_changes(report: Report, comparisons: list[Comparison]) -> list[Comparison]:
     """For each other kind of figure, its largest gain and its largest loss. One in the main table stands first."""
 
     def rank(one: Comparison) -> tuple[bool, float]:
@@ -248,11 +273,12 @@ def _others(report: Report, comparisons: list[Comparison]) -> list[Comparison]:
         return one.metric not in report.main_metrics[one.cell.group, one.cell.workload], -max(ratio, 1 / ratio)
 
     largest: dict[tuple[str, bool], Comparison] = {}
-    for one in sorted(filter(_is_notable, comparisons), key=rank):
+    leading = set(leading_changes(comparisons))
+    for one in sorted((one for one in comparisons if one not in leading and _is_notable(one)), key=rank):
         family = one.metric.partition("_")[0] if METRICS[one.metric].kind == "latency" else one.metric
         shown = one.metric in report.main_metrics[one.cell.group, one.cell.workload]
-        key = (family, _gain(one) > 0)
-        if key not in largest and (shown or _gain(one) < 0) and state(report, one) != "unclear":
+        key = (family, one.gain_pct > 0)
+        if key not in largest and (shown or one.gain_pct < 0) and state(report, one) != "unclear":
             largest[key] = one
     return list(largest.values())
 
@@ -262,20 +288,20 @@ def _is_notable(comparison: Comparison) -> bool:
     requests = min(side.get("completed") or 0 for side in (comparison.pair.candidate, comparison.pair.baseline))
     if comparison.metric.startswith(_ECHOES) or (percentile > 50 and requests < SAMPLES_NEEDED[percentile]):
         return False
-    bare = comparison.verdict == "indicative" and abs(_gain(comparison)) > NOTABLE_PCT
+    bare = comparison.verdict == "indicative" and abs(comparison.gain_pct) > NOTABLE_PCT
     return bare or comparison.verdict in ("better", "worse")
 
 
 def _other_text(report: Report, comparisons: list[Comparison]) -> str:
     def said(one: Comparison) -> str:
         shown = one.metric in report.shown_metrics(one.pair.candidate)
-        detail = f"{_from_to(one)} {phrases.place(report, one.cell)}" if shown else "which the tables leave out"
+        detail = f"{from_to(one)} {phrases.place(report, one.cell)}" if shown else "which the tables leave out"
         return f"{wording.title(one.metric)} ({detail})"
 
     sentences = []
     for word, own in (
-        ("better", [c for c in comparisons if _gain(c) > 0]),
-        ("worse", [c for c in comparisons if _gain(c) < 0]),
+        ("better", [c for c in comparisons if c.gain_pct > 0]),
+        ("worse", [c for c in comparisons if c.gain_pct < 0]),
     ):
         if own:
             verb = "is" if all(one.estimate for one in own) else "seems"
@@ -283,18 +309,14 @@ def _other_text(report: Report, comparisons: list[Comparison]) -> str:
     return " ".join(sentences)
 
 
-def _from_to(comparison: Comparison) -> str:
+def from_to(comparison: Comparison) -> str:
     sides = (comparison.pair.baseline, comparison.pair.candidate)
     return "from {} to {}".format(*(phrases.figure(side, comparison.metric) for side in sides))
 
 
-def _load(comparison: Comparison) -> float:
+def load_of(comparison: Comparison) -> float:
     return comparison.cell.concurrency or comparison.cell.rate or 0
 
 
-def _gain(comparison: Comparison) -> float:
-    return (comparison.change_pct or 0) * comparison.sign
-
-
 def _mean_gain(comparisons: list[Comparison]) -> float:
-    return sum(map(_gain, comparisons)) / len(comparisons)
+    return sum(one.gain_pct for one in comparisons) / len(comparisons)

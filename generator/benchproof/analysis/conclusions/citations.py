@@ -41,7 +41,12 @@ def cite_all(report: Report) -> Prose:
     spec = report.spec
     return Prose(
         _cite(report, spec.about or "", "about"),
-        [_cite(report, text, f"limitations[{index}]") for index, text in enumerate(spec.limitation_texts)],
+        [_cite(report, text, f"limitations[{index}]") for index, text in enumerate(spec.limitation_texts)]
+        + [
+            f"From “{lender.spec.title}”: {text}"
+            for lender in dict.fromkeys(loan.lender for loan in report.selection.loans)
+            for text in lender.prose.limitations
+        ],
         {code: _cite(report, text, f"replies.{code}") for code, text in spec.replies.items()},
     )
 

@@ -1,21 +1,30 @@
 """Judges the spec's claims."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.stats import MOST_ROUNDS
-from benchproof.analysis.conclusions import bounds
-from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Certainty, Conclusion, foremost, grade, lowest
+from benchproof.analysis.conclusions import bounds, phrases
+from benchproof.analysis.conclusions.conclusion import (
+    CERTAINTIES,
+    Certainty,
+    Cited,
+    Conclusion,
+    Recorded,
+    foremost,
+    grade,
+    lowest,
+)
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
+from benchproof.spec.model import Spec
 from benchproof.spec.page import Claim
 from benchproof.text import wording
 
@@ -39,7 +48,8 @@ class Judgement:
     rounds_needed: int | None = None
     reasons: list[Reason] = field(default_factory=list)
     ceiling: Certainty = "low"  # the most that its own evidence allows
-    run: Run | None = None  # where a figure or a check comes from
+    record: Recorded | None = None  # where a figure or a check comes from
+    label: str = ""  # the subject, as a sentence words it
 
     @property
     def certainty(self) -> Certainty:
@@ -51,6 +61,7 @@ class ClaimResult:
     claim: Claim
     text: str
     judgements: list[Judgement]
+    cited: Mapping[Cell, Cited] = field(default_factory=dict)
 
     @property
     def status(self) -> Status:
@@ -83,7 +94,7 @@ class ClaimResult:
     @property
     def evidence(self) -> str:
         named = len(self.judgements) > 1
-        parts = [f"for {j.subject}, {j.evidence}" if named and j.subject else j.evidence for j in self.deciding]
+        parts = [f"for {j.label}, {j.evidence}" if named and j.label else j.evidence for j in self.deciding]
         text = "; ".join(parts[:2]) + (f"; and {len(parts) - 2} more" if len(parts) > 2 else "")
         if self.status != "holds" and (held := sum(j.status == "holds" for j in self.judgements)):
             text += f". It holds in {held} of its {len(self.judgements)} cases"
@@ -93,7 +104,9 @@ class ClaimResult:
     def conclusion(self) -> Conclusion:
         cells = list(dict.fromkeys(judgement.cell for judgement in self.judgements if judgement.cell))
         text = f"the claim that {self.text}. Found: {self.evidence}."
-        return Conclusion("claim", WORDS[self.status], text, self.certainty, cells, self.reasons)
+        cited = [self.cited[one.cell] for one in self.deciding if one.cell and one.cell in self.cited]
+        recorded = [one.record for one in self.deciding if one.record]
+        return Conclusion("claim", WORDS[self.status], text, self.certainty, cells, self.reasons, cited, recorded)
 
     @property
     def rounds_needed(self) -> int | None:
@@ -112,8 +125,23 @@ def judge(report: Report, claim: Claim) -> ClaimResult:
         _selects(claim, cell) and _can_have(report, cell, claim.metric) for cell in report.cells_with("missing-cells")
     ):
         shared += report.weighing.named("missing-cells")
-    judgements = [replace(one, reasons=[*one.reasons, *shared]) for one in judgements or [nothing]]
-    return ClaimResult(claim, _sentence(claim, report.spec.baseline), judgements)
+    judgements = [
+        replace(one, reasons=[*one.reasons, *shared], label=_label(report, one)) for one in judgements or [nothing]
+    ]
+    cells, baseline = report.selection.cells, report.spec.baseline or ""
+    cited = {
+        cell: Cited(cells[cell], claim.metric, cells.get(cell.of(baseline)) if claim.relative else None)
+        for cell in (one.cell for one in judgements if one.cell in cells)
+        if cell and claim.metric in cells[cell].values
+    }
+    return ClaimResult(claim, _sentence(claim, report.spec), judgements, cited)
+
+
+def _label(report: Report, judgement: Judgement) -> str:
+    cell = judgement.cell
+    if cell and judgement.subject == str(cell) and (cell.group, cell.workload) in report.sweeps:
+        return phrases.label(report, cell)
+    return report.spec.variant_title(judgement.subject)
 
 
 def _rests_on_the_judged_run(report: Report, claim: Claim, judgements: list[Judgement]) -> bool:
@@ -122,13 +150,14 @@ def _rests_on_the_judged_run(report: Report, claim: Claim, judgements: list[Judg
     cells = [j.cell for j in judgements if j.cell]
     cells += [cell.of(report.spec.baseline or "") for cell in cells if claim.relative]
     runs = {result.run for cell in cells if cell in selection.cells for result in selection.cells[cell].results}
-    runs |= {judgement.run for judgement in judgements if judgement.run}
+    runs |= {judgement.record.run for judgement in judgements if judgement.record}
     return selection.judged is None or not runs or selection.judged in runs
 
 
-def _sentence(claim: Claim, baseline: str | None) -> str:
+def _sentence(claim: Claim, spec: Spec) -> str:
+    variant, baseline = (name and spec.variant_title(name) for name in (claim.variant, spec.baseline))
     metric = wording.title(claim.metric) + (f" ({claim.label})" if claim.label else "")
-    who = claim.variant or "every variant"
+    who = variant or "every variant"
     if claim.better_by_pct is not None:
         margin = f"at least {claim.better_by_pct:g}% " if claim.better_by_pct else ""
         text = f"{who} is {margin}better than {baseline} in {metric}"
@@ -136,9 +165,9 @@ def _sentence(claim: Claim, baseline: str | None) -> str:
         text = f"{who} is no more than {claim.no_worse_than_pct:g}% worse than {baseline} in {metric}"
     else:
         bound = f"at least {claim.at_least:g}" if claim.at_most is None else f"at most {claim.at_most:g}"
-        text = f"{metric}{f' of {claim.variant}' if claim.variant else ''} is {bound} {METRICS[claim.metric].unit}"
+        text = f"{metric}{f' of {variant}' if variant else ''} is {bound} {METRICS[claim.metric].unit}"
     where = Cell(variant="", **{key: getattr(claim, key) for key in _POINT})
-    clauses = (("on", claim.workload), ("at", where.point), ("in", claim.group))
+    clauses = (("on", claim.workload and spec.workload_title(claim.workload)), ("at", where.point), ("in", claim.group))
     return " ".join((text.strip(), *(f"{word} {place}" for word, place in clauses if place)))
 
 
@@ -283,13 +312,15 @@ def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
         figure = found.figure
         scope = figure.cell or Cell(group=figure.group, variant=figure.variant or "", workload="")
         if figure.metric == claim.metric and claim.label in (None, figure.label) and _selects(claim, scope):
-            yield _with_findings(report, claim, scope.variant, replace(_on_figure(claim, found), run=found.run))
+            record = Recorded(wording.quantity(figure.value, claim.metric, figure.resolution), found.run, found.file)
+            yield _with_findings(report, claim, scope.variant, replace(_on_figure(claim, found), record=record))
     for result in report.checks if claim.metric == "pass_rate" else ():
         check = result.check
         if claim.label in (None, check.name) and _selects(
             claim, Cell(group=check.group, variant=check.variant, workload="")
         ):
-            yield _with_findings(report, claim, check.variant, replace(_on_check(claim, result), run=result.run))
+            record = Recorded(f"{check.name} of {report.spec.variant_title(check.variant)}", result.run, result.file)
+            yield _with_findings(report, claim, check.variant, replace(_on_check(claim, result), record=record))
 
 
 def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:

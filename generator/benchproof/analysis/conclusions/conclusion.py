@@ -1,9 +1,11 @@
 """What a conclusion is, and the rules that grade it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.weighing import Reason
 from benchproof.record.types import Cell
 
@@ -14,6 +16,24 @@ MOST_REASONS = 3
 
 
 @dataclass(frozen=True)
+class Cited:
+    """A figure that a conclusion rests on, and the one that it is set against."""
+
+    cell: CellResult
+    metric: str
+    against: CellResult | None = None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A figure or a count that belongs to no cell, and the file that has it."""
+
+    text: str
+    run: Run
+    file: str
+
+
+@dataclass(frozen=True)
 class Conclusion:
     kind: Kind
     subject: str
@@ -21,17 +41,20 @@ class Conclusion:
     certainty: Certainty
     cells: list[Cell]
     reasons: list[Reason]
+    cited: Sequence[Cited] = ()
+    recorded: Sequence[Recorded] = ()
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.text}"
 
 
 def conclude(
-    kind: Kind, subject: str, text: str, cells: Iterable[Cell], reasons: Iterable[Reason], ceiling: Certainty
+    kind: Kind, subject: str, text: str, cited: Sequence[Cited], reasons: Iterable[Reason], ceiling: Certainty
 ) -> Conclusion:
     """`ceiling` is the most that its evidence allows: `low` without an interval, `very-low` for a stated figure."""
     found = list(reasons)
-    return Conclusion(kind, subject, text, grade(found, ceiling), list(dict.fromkeys(cells)), foremost(found))
+    cells = dict.fromkeys(side.cell for one in cited for side in (one.cell, one.against) if side)
+    return Conclusion(kind, subject, text, grade(found, ceiling), list(cells), foremost(found), cited)
 
 
 def grade(reasons: Iterable[Reason], ceiling: Certainty) -> Certainty:

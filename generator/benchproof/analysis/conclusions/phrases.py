@@ -8,6 +8,13 @@ from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.text import wording
 
+_LATENCIES = {
+    "ttft": "time to the first token",
+    "tpot": "time per token",
+    "itl": "pause between tokens",
+    "e2e": "time for a reply",
+}
+
 
 def load(report: Report, cell: Cell) -> str:
     """`for one user`, `at 16 users`, `at 4 req/s`. Beside a swept length, users that never change are left out."""
@@ -27,20 +34,63 @@ def load(report: Report, cell: Cell) -> str:
 def place(report: Report, cell: Cell) -> str:
     """The load, and the workload where the report has several or there is no load."""
     where = load(report, cell)
-    return f"{where} on {cell.workload}".strip() if len(report.sweeps) > 1 or not where else where
+    return (
+        f"{where} on {report.spec.workload_title(cell.workload)}".strip()
+        if len(report.sweeps) > 1 or not where
+        else where
+    )
 
 
 def places(report: Report, cells: Iterable[Cell]) -> str:
-    """Workload by workload."""
+    """Workload by workload. Those with the same loads go together."""
     by_workload: dict[tuple[str | None, str], dict[str, None]] = {}
     for cell in cells:
         by_workload.setdefault((cell.group, cell.workload), {})[load(report, cell)] = None
-    parts = []
+    by_loads: dict[str, list[str]] = {}
     for sweep, loads in by_workload.items():
         every = len(loads) == len({cell.cell.point for cell in report.sweeps[sweep]}) > 1
         where = "at every load" if every else wording.listing(loads, 3)
-        parts.append(f"{where} on {sweep[1]}".strip() if len(report.sweeps) > 1 or not where else where)
-    return wording.listing(parts)
+        by_loads.setdefault(where, []).append(report.spec.workload_title(sweep[1]))
+    return wording.listing(
+        f"{where} on {wording.listing(names)}".strip() if len(report.sweeps) > 1 or not where else where
+        for where, names in by_loads.items()
+    )
+
+
+def variant(report: Report, cell: CellResult) -> str:
+    return report.spec.variant_title(cell.cell.variant)
+
+
+def variants(report: Report, names: Iterable[str]) -> str:
+    return wording.listing(map(report.spec.variant_title, names))
+
+
+def workloads(report: Report, cells: Iterable[CellResult]) -> str:
+    return wording.listing(report.spec.workload_title(cell.cell.workload) for cell in cells)
+
+
+def label(report: Report, cell: Cell) -> str:
+    """`TP4 at 16 users on chat`."""
+    return f"{report.spec.variant_title(cell.variant)} {place(report, cell)}{in_group(report, cell.group)}"
+
+
+def point(cell: Cell) -> str:
+    """The load as a row or a heading names it: `16 users`."""
+    parts = (
+        cell.concurrency and f"{cell.concurrency:,} {'user' if cell.concurrency == 1 else 'users'}",
+        cell.rate and f"{cell.rate:g} req/s",
+        cell.length and f"{cell.length:,} tokens in",
+        cell.depth is not None and f"depth {cell.depth:,}",
+    )
+    return ", ".join(part for part in parts if part)
+
+
+def plain(metric: str) -> str:
+    """A metric's title without the trade's abbreviations."""
+    family, _, rest = metric.removesuffix("_ms").partition("_")
+    if METRICS[metric].kind != "latency" or family not in _LATENCIES:
+        return wording.title(metric)
+    return f"{'median' if rest == 'p50' else rest} {_LATENCIES[family]}"
 
 
 def in_group(report: Report, group: str | None) -> str:
@@ -48,14 +98,28 @@ def in_group(report: Report, group: str | None) -> str:
 
 
 def figure(cell: CellResult, metric: str) -> str:
-    value, unit = cell.get(metric) or 0, METRICS[metric].unit
+    return quantity(cell.get(metric) or 0, metric)
+
+
+def bare(cell: CellResult, metric: str) -> str:
+    """Without its unit, where that of a figure beside it is sure to be the same."""
+    if METRICS[metric].unit in ("ms", ""):
+        return figure(cell, metric)
+    return amount(cell.get(metric) or 0, _digits(metric))
+
+
+def _digits(metric: str) -> int:
+    return 2 if metric == "user_tok_s" else 3
+
+
+def quantity(value: float, metric: str) -> str:
+    unit = METRICS[metric].unit
     if metric == "slo_attainment":
         return wording.share(value)
-    digits = 2 if metric == "user_tok_s" else 3
     return (
         wording.duration(value)
         if unit == "ms"
-        else f"{amount(value, digits)} {unit.replace('tok/', 'tokens/')}".strip()
+        else f"{amount(value, _digits(metric))} {unit.replace('tok/', 'tokens/')}".strip()
     )
 
 

@@ -1,16 +1,17 @@
 """What a sweep gives one user, how many it serves at a usable speed, and what its peak costs."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Pair, compare
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.conclusions.change import state
-from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion, conclude, lowest
+from benchproof.analysis.conclusions.change import state, weighed
+from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
-from benchproof.analysis.report import Report
+from benchproof.analysis.report import Report, Sweep
 from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
 from benchproof.text import wording
 
 USABLE_TOK_S = 10
@@ -20,55 +21,87 @@ MOST_PEAKS = 6
 _AS_SAID = 0.1  # a figure that could be further off than this share is no longer the figure that was given
 
 
+@dataclass(frozen=True)
+class Curve:
+    """What a group's sweeps over users come to."""
+
+    cells: list[CellResult]
+    one_user: Conclusion | None
+    usable: Conclusion
+    usable_cells: list[CellResult]  # each workload's most throughput at a usable speed
+    peak: Conclusion
+
+
 def trade_offs(report: Report) -> Iterator[Conclusion]:
-    curves: dict[str | None, list[list[CellResult]]] = {}
-    others = []
-    for (group, _), cells in report.sweeps.items():
-        usable = [cell for cell in cells if cell.headline == "output_tok_s" and _shows(report, cell, "user_tok_s")]
-        if len({cell.cell.concurrency for cell in usable}) >= FEWEST_LOADS and _shows(
-            report, usable[0], "output_tok_s"
-        ):
-            curves.setdefault(group, []).append(usable)
-        elif not any(cell.cell in report.comparisons_of for cell in cells):
-            others.append(cells)
-    for group, sweeps in curves.items():
-        where, cells = phrases.in_group(report, group), [cell for sweep in sweeps for cell in sweep]
-        if single := [cell for cell in cells if cell.cell.concurrency == 1]:
-            speed = phrases.amounts((cell.values["user_tok_s"].value for cell in single), 2)
-            yield _on_cells(report, f"One user{where}", f"{speed} tokens/s.", single, "user_tok_s")
-        yield _usable(report, f"At a usable speed{where}", sweeps)
-        yield _peak(report, f"The peak{where}", cells, "output_tok_s")
-    for cells in others[:MOST_PEAKS]:
+    found = curves(report)
+    yield from (one for curve in found for one in (curve.one_user, curve.usable, curve.peak) if one)
+    done = {(cell.cell.group, cell.cell.workload) for curve in found for cell in curve.cells}
+    others = [
+        (sweep, cells)
+        for sweep, cells in _like_sweeps(report).items()
+        if sweep not in done and not any(cell.cell in report.comparisons_of for cell in cells)
+    ]
+    for sweep, cells in others[:MOST_PEAKS]:
         if metric := _main_metric(report, cells):
-            first = cells[0].cell
-            yield _peak(report, f"{first.workload}{phrases.in_group(report, first.group)}", cells, metric)
+            yield _peak(report, report.spec.sweep_title(*sweep), cells, metric, phrases.load)
 
 
-def _usable(report: Report, subject: str, sweeps: list[list[CellResult]]) -> Conclusion:
-    cells = [cell for sweep in sweeps for cell in sweep]
+def curves(report: Report) -> list[Curve]:
+    groups: dict[str | None, list[list[CellResult]]] = {}
+    for (group, _), cells in _like_sweeps(report).items():
+        own = [cell for cell in cells if cell.headline == "output_tok_s" and _shows(report, cell, "user_tok_s")]
+        if len({cell.cell.concurrency for cell in own}) >= FEWEST_LOADS and _shows(report, own[0], "output_tok_s"):
+            groups.setdefault(group, []).append(own)
+    return [_curve(report, phrases.in_group(report, group), sweeps) for group, sweeps in groups.items()]
+
+
+def usable_bar(cells: list[CellResult]) -> str:
     bars = {
         f"{USABLE_SHARE:.0%} of requests within the SLO"
         if "slo_attainment" in cell.values
         else f"{USABLE_TOK_S} tokens/s a user"
         for cell in cells
     }
-    bar = f"at least {' or '.join(sorted(bars))}"
+    return f"at least {' or '.join(sorted(bars))}"
+
+
+def _like_sweeps(report: Report) -> dict[Sweep, list[CellResult]]:
+    """The best of several reports' results would be a ranking of unlike work."""
+    return {
+        sweep: cells for sweep, cells in report.sweeps.items() if len({c.results[-1].run.lender for c in cells}) == 1
+    }
+
+
+def _curve(report: Report, where: str, sweeps: list[list[CellResult]]) -> Curve:
+    cells = [cell for sweep in sweeps for cell in sweep]
+    one_user = None
+    if single := [cell for cell in cells if cell.cell.concurrency == 1]:
+        speed = phrases.amounts((cell.values["user_tok_s"].value for cell in single), 2)
+        one_user = on_cells(report, f"One user{where}", f"{speed} tokens/s.", single, "user_tok_s")
     best = [
         max(own, key=lambda c: c.values["output_tok_s"].value)
         for sweep in sweeps
         if (own := [*filter(_is_usable, sweep)])
     ]
+    usable = _usable(report, f"At a usable speed{where}", sweeps, best)
+    return Curve(cells, one_user, usable, best, _peak(report, f"The peak{where}", cells, "output_tok_s", phrases.place))
+
+
+def _usable(report: Report, subject: str, sweeps: list[list[CellResult]], best: list[CellResult]) -> Conclusion:
+    cells = [cell for sweep in sweeps for cell in sweep]
+    bar = usable_bar(cells)
     if not best:
-        return _on_cells(report, subject, f"No load that was tried gave {bar}.", cells, "user_tok_s")
+        return on_cells(report, subject, f"No load that was tried gave {bar}.", cells, "user_tok_s")
     users = phrases.amounts(cell.cell.concurrency or 1 for cell in best)
     rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
     text = f"With {bar}, the most is {rates} tokens/s in all, at {users} {'user' if users == '1' else 'users'}"
     text += _whose(report, best, "output_tok_s")
-    text += f" on {wording.listing(cell.cell.workload for cell in best)} only" * (len(best) < len(sweeps))
+    if len(best) < len(sweeps):
+        text += f" on {phrases.workloads(report, best)} only"
     if waits := [c.values["ttft_p50_ms"].value for c in best if _shows(report, c, "ttft_p50_ms")]:
         ends = dict.fromkeys(wording.duration(end(waits)) for end in (min, max))
         text += f", with {' to '.join(ends)} to the first token"
-    found = _on_cells(report, subject, f"{text}.", best, "output_tok_s")
+    found = on_cells(report, subject, f"{text}.", best, "output_tok_s")
     if all(_is_usable(result) for cell in best for result in cell.rounds):
         return found
     return replace(
@@ -87,26 +120,23 @@ def _whose(report: Report, cells: list[CellResult], metric: str) -> str:
         return ""
     names = [cell.cell.variant for cell in cells]
     others = ((report.selection.cells.get(cell.cell.of(name)), cell) for cell in cells for name in report.variants)
-    pairs = (Pair(other, cell) for other, cell in others if other and other is not cell and metric in other.values)
-    close = [
-        pair.candidate.cell.variant
-        for pair in pairs
-        if state(report, report.weighing.qualified(compare(report.spec, pair, metric), report.spec.noise_band_pct))
-        != "worse"
-    ]
-    return f" ({wording.listing(names)}{f', not clearly ahead of {wording.listing(close)}' * bool(close)})"
+    steps = (
+        weighed(report, one, cell, metric) for one, cell in others if one and one is not cell and metric in one.values
+    )
+    close = [step.cell.variant for step in steps if state(report, step) != "worse"]
+    doubt = f", not clearly ahead of {phrases.variants(report, close)}" * bool(close)
+    return f" ({phrases.variants(report, names)}{doubt})"
 
 
-def _peak(report: Report, subject: str, cells: list[CellResult], metric: str) -> Conclusion:
+def _peak(
+    report: Report, subject: str, cells: list[CellResult], metric: str, where: Callable[[Report, Cell], str]
+) -> Conclusion:
     sign = 1 if METRICS[metric].better == "higher" else -1
     best = max((cell for cell in cells if metric in cell.values), key=lambda cell: sign * cell.values[metric].value)
     text = f"{METRICS[metric].title} {'is best at' if len(cells) > 1 else 'is'} {phrases.figure(best, metric)}"
     if _shows(report, best, "tok_s_per_kw"):
         text += f", or {phrases.amount(best.values['tok_s_per_kw'].value)} per kW,"
-    where = (
-        phrases.load(report, best.cell) if subject.startswith(best.cell.workload) else phrases.place(report, best.cell)
-    )
-    text = f"{text} {where}".rstrip(", ") + _whose(report, [best], metric)
+    text = f"{text} {where(report, best.cell)}".rstrip(", ") + _whose(report, [best], metric)
     prices = {
         "user_tok_s": "a user",
         "ttft_p50_ms": "to the first token",
@@ -120,10 +150,10 @@ def _peak(report: Report, subject: str, cells: list[CellResult], metric: str) ->
         text += " Its queue was still growing, so those waits would not last."
     elif best.cell in report.cells_with("rate-bound"):
         text += " That is the rate that was offered, and not the most that it could serve."
-    return _on_cells(report, subject, text, [best], metric, *cited)
+    return on_cells(report, subject, text, [best], metric, *cited)
 
 
-def _on_cells(report: Report, subject: str, text: str, cells: list[CellResult], *metrics: str) -> Conclusion:
+def on_cells(report: Report, subject: str, text: str, cells: list[CellResult], *metrics: str) -> Conclusion:
     figures = [(cell, metric, cell.values[metric].value) for cell in cells for metric in metrics]
     reasons = [
         reason
@@ -131,7 +161,7 @@ def _on_cells(report: Report, subject: str, text: str, cells: list[CellResult], 
         for reason in report.weighing.on_figure(cell, metric, (value * (1 - _AS_SAID), value * (1 + _AS_SAID)))
     ]
     ceiling = lowest(_ceiling(cell, metric) for cell, metric, _ in figures)
-    return conclude("trade-off", subject, text, (cell.cell for cell in cells), reasons, ceiling)
+    return conclude("trade-off", subject, text, [Cited(cell, metric) for cell, metric, _ in figures], reasons, ceiling)
 
 
 def _ceiling(cell: CellResult, metric: str) -> Certainty:

@@ -1,6 +1,8 @@
 """Runs every rule over a report: one entry for each code, gravest first."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -9,7 +11,7 @@ from benchproof.analysis.report import Report
 from benchproof.errors import InputError, suggest
 from benchproof.record.types import Cell
 
-__all__ = ["RULES", "Limitation", "find_limitations", "rules_in_order"]
+__all__ = ["RULES", "Limitation", "find_limitations", "rules_in_order", "unfired"]
 
 # Within a severity, rules stand in the order of these modules, then of any others, and then of their definitions.
 _FIRST = (
@@ -61,4 +63,25 @@ def find_limitations(report: Report) -> list[Limitation]:
         if code not in RULES:
             raise InputError(f"replies: there is no limitation '{code}'. {suggest(code, RULES)}")
     rules = [rule for rule in rules_in_order() if rule.at_plan or not report.planned]
-    return [Limitation(rule, instances) for rule in rules if (instances := list(rule.check(report)))]
+    own = {rule: [*rule.check(report)] for rule in rules}
+    return [Limitation(rule, found) for rule in rules if (found := [*own[rule], *_inherited(report, rule, own[rule])])]
+
+
+def _inherited(report: Report, rule: Rule, own: list[Instance]) -> Iterator[Instance]:
+    """What another report says of the results that it lends, and what can't be found from those results alone."""
+    known = {cell for instance in own for cell in instance.cells}
+    lenders = dict.fromkeys(loan.lender for loan in report.selection.loans)
+    for lender in lenders if rule.scope in ("cells", "report") else ():
+        loans = [loan for loan in report.selection.loans if loan.lender is lender]
+        for instance in (one for found in lender.limitations if found.rule is rule for one in found.instances):
+            cells = {loan.cells[cell]: None for loan in loans for cell in instance.cells if cell in loan.cells}
+            if rule.scope == "report" or cells.keys() - known:
+                yield replace(instance, text=f"In “{lender.spec.title}”: {instance.text}", cells=tuple(cells))
+
+
+def unfired(report: Report) -> dict[Rule, str | None]:
+    """Each rule that found nothing: None if it passed, or else why it could not look."""
+    fired = {found.rule for found in report.limitations}
+    is_met = cache(lambda need: need.is_met(report))
+    silent = (rule for rule in rules_in_order() if rule not in fired)
+    return {rule: next((need.lack for need in rule.needs if not is_met(need)), None) for rule in silent}

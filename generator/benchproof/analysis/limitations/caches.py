@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchproof.analysis.limitations.measurement import TEMPLATE_TOKENS
-from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.limitations.rule import MEASURED, Instance, in_every_round, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import WITHIN_SLO, sped_up
@@ -20,6 +20,7 @@ _SCATTER = 1.25  # TTFT can differ by this much between two runs with no cache
     "grave",
     "Unexpected prefix cache hits",
     "Check that the engine's cache setting took effect, and restart the engine between rounds.",
+    needs=(in_every_round("the engine gave no hit rate", lambda one: one.get("prefix_hit_rate") is not None),),
 )
 def cache_hits(report: Report) -> Iterator[Instance]:
     """The prefix hit rate is over 0.001 with caching off, or is 0.1 above what the prompts and a chat template
@@ -75,6 +76,7 @@ def _unsized(cell: CellResult, times: float) -> tuple[str, ...]:
     "Prompts were repeated",
     "Use a larger dataset, another `seed` or a `cache_salt`, restart the server, or set `prefix_caching: false`.",
     at_plan=True,
+    needs=(MEASURED,),
 )
 def prompts_reused(report: Report) -> Iterator[Instance]:
     """Prefix caching is not known to be off, and prompts repeat within one launch, or went before to the same attached

@@ -4,13 +4,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchproof.analysis.compare.comparisons import Pair
-from benchproof.analysis.compare.setups import Masked, differences, is_declared, machine, untold, workload_differences
-from benchproof.analysis.limitations.rule import Instance, gather, rule
+from benchproof.analysis.compare.setups import (
+    Masked,
+    differences,
+    is_declared,
+    machine,
+    setup,
+    untold,
+    workload_differences,
+)
+from benchproof.analysis.limitations.rule import COMPARED, Instance, gather, in_every_round, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, Settings
 from benchproof.text import wording
 
 
@@ -22,6 +30,7 @@ from benchproof.text import wording
     at_plan=True,
     bearing="confounds",
     scope="comparisons",
+    needs=(COMPARED,),
 )
 def undeclared_difference(report: Report) -> list[Instance]:
     """Settings, weights or versions differ between variants outside `varies`, or between one variant's own
@@ -33,9 +42,19 @@ def _between_variants(report: Report) -> Iterator[tuple[str, Cell]]:
     for pair in report.pairs:
         ours, theirs = pair.candidate, pair.baseline
         found = differences(ours.launch, theirs.launch)
-        found = {key: values for key, values in found.items() if not is_declared(key, report.spec.varies)}
+        found = {
+            key: (_as_stated(ours, key, a), _as_stated(theirs, key, b))
+            for key, (a, b) in found.items()
+            if not is_declared(key, report.spec.varies)
+        }
         if found := found | workload_differences(ours.results[-1], theirs.results[-1]):
-            yield (f"{ours.cell.variant} also differs from {theirs.cell.variant} in {_spell(found)}.", ours.cell)
+            a, b = (report.spec.variant_title(side.cell.variant) for side in (ours, theirs))
+            yield (f"{a} also differs from {b} in {_spell(found)}.", ours.cell)
+
+
+def _as_stated(cell: CellResult, key: str, value: Any) -> Any:
+    """A key that an import lacks may have had any value."""
+    return "not stated" if cell.launch and cell.launch.mode == "imported" and key not in setup(cell.launch) else value
 
 
 def _within_variants(report: Report) -> Iterator[tuple[str, Cell]]:
@@ -68,6 +87,7 @@ def _spell(found: dict[str, tuple[Any, Any]]) -> str:
     "Measure the variants in one run, or as one user of one machine.",
     bearing="weakens",
     scope="comparisons",
+    needs=(COMPARED,),
 )
 def masked_settings(report: Report) -> list[Instance]:
     """Compared results each have a secret in one setting, and it can't be told whether it is the same one: they were
@@ -101,6 +121,10 @@ def masked_names(report: Report) -> list[Instance]:
     "Measure the variants in one run, with one `tokenizer`, `seed` and dataset.",
     bearing="confounds",
     scope="comparisons",
+    needs=(
+        COMPARED,
+        in_every_round("some rounds have no fingerprint of their prompts", lambda one: one.header.fingerprint),
+    ),
 )
 def prompts_differ(report: Report) -> list[Instance]:
     """The fingerprints of two variants' prompts differ in the same round."""
@@ -121,6 +145,7 @@ def prompts_differ(report: Report) -> list[Instance]:
     "Measure the variants in one run, on one host, with `restart: round`.",
     at_plan=True,
     scope="comparisons",
+    needs=(COMPARED,),
 )
 def not_paired(report: Report) -> list[Instance]:
     """Compared variants are not known to have been interleaved on one host."""
@@ -130,7 +155,9 @@ def not_paired(report: Report) -> list[Instance]:
             reasons.setdefault(reason, []).append(pair)
     instances = []
     for reason, pairs in reasons.items():
-        names = wording.listing(side.cell.variant for pair in pairs for side in (pair.baseline, pair.candidate))
+        names = wording.listing(
+            report.spec.variant_title(side.cell.variant) for pair in pairs for side in (pair.baseline, pair.candidate)
+        )
         text = f"{names} {reason}, so a difference in time or machine may pass for one between them."
         instances.append(Instance(text, tuple(pair.candidate.cell for pair in pairs)))
     return instances
@@ -150,12 +177,40 @@ def _why_not_paired(pair: Pair) -> str | None:
 
 
 @rule(
+    "other-reports",
+    "grave",
+    "Results come from different experiments",
+    "Measure the variants in one run, with one workload.",
+    at_plan=True,
+    scope="comparisons",
+)
+def other_reports(report: Report) -> Iterator[Instance]:
+    """A variant comes `from` another report. The entry gives what it was asked to do there."""
+    for loan in report.selection.loans:
+        asked = {there.workload: loan.lender.selection.cells[there].workload for there in loan.cells}
+        works = (f"{name} ({_lengths(settings)})" for name, settings in asked.items())
+        yield Instance(
+            f"{report.spec.variant_title(loan.variant)} comes from “{loan.lender.spec.title}”, "
+            f"where it ran {wording.listing(works)}.",
+            tuple(loan.cells.values()),
+        )
+
+
+def _lengths(workload: Settings) -> str:
+    prompts = workload.get("dataset") or workload.get("input_tokens") or "not stated"
+    forced = {True: "forced", False: "at most", None: "not known to be forced"}[workload.get("ignore_eos")]
+    replies = f"{wording.setting(workload['output_tokens'])}, {forced}" if "output_tokens" in workload else "not stated"
+    return f"tokens in: {wording.setting(prompts)}; out: {replies}"
+
+
+@rule(
     "queueing",
     "caution",
     "More streams than slots",
     "Raise `max_num_seqs`, add replicas, or read these cells as a test of overload.",
     at_plan=True,
     bearing="describes",
+    needs=(in_every_round("max_num_seqs is not stated", lambda one: one.settings.get("max_num_seqs")),),
 )
 def queueing(report: Report) -> Iterator[Instance]:
     """Concurrency is above `max_num_seqs` times `replicas`."""
@@ -190,6 +245,10 @@ def queueing(report: Report) -> Iterator[Instance]:
     "Compare throughput per GPU, or give the variants the same number.",
     at_plan=True,
     bearing="describes",
+    needs=(
+        COMPARED,
+        in_every_round("no number of GPUs is stated", lambda one: one.launch and one.launch.gpu_count is not None),
+    ),
 )
 def unequal_gpus(report: Report) -> list[Instance]:
     """Compared variants use different numbers of GPUs."""
@@ -197,8 +256,8 @@ def unequal_gpus(report: Report) -> list[Instance]:
     for pair in report.pairs:
         ours, theirs = (side.launch.gpu_count if side.launch else None for side in (pair.candidate, pair.baseline))
         if ours is not None and theirs is not None and ours != theirs:
-            a, b = pair.candidate.cell, pair.baseline.cell
-            found.append((f"{a.variant} uses {wording.count(ours, 'GPU')}, and {b.variant} uses {theirs}.", a))
+            a, b = (report.spec.variant_title(side.cell.variant) for side in (pair.candidate, pair.baseline))
+            found.append((f"{a} uses {wording.count(ours, 'GPU')}, and {b} uses {theirs}.", pair.candidate.cell))
     return gather(found, ("output_tok_s", "sustained_tok_s", "total_tok_s"))
 
 

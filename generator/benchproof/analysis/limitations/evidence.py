@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.limitations.rule import COMPARED, MEASURED, ROUNDS, Instance, Need, rule
 from benchproof.analysis.reduce.consistency import against_rounds
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
@@ -17,6 +17,7 @@ _DECODE_SPEEDS = ("output_tok_s", "sustained_tok_s", "offline_decode_tok_s")
     "grave",
     "A source contradicts itself",
     "Check the map's fields and units; if they are right, ask the source's author.",
+    needs=(Need("nothing was imported", lambda report: not MEASURED.is_met(report)),),
 )
 def inconsistent_source(report: Report) -> Iterator[Instance]:
     """An imported figure contradicts the file's requests or its other figures, beyond their printed rounding."""
@@ -114,6 +115,10 @@ def source_not_included(report: Report) -> Iterator[Instance]:
     "Measure with benchproof, which records each launch.",
     bearing="weakens",
     scope="comparisons",
+    needs=(
+        COMPARED,
+        ROUNDS,
+    ),
 )
 def launches_unknown(report: Report) -> Iterator[Instance]:
     """A change has an interval that rests on imported rounds."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from benchproof.analysis.compare.setups import differences, workload_differences
-from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.limitations.rule import MEASURED, Instance, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.report import Report
@@ -199,7 +199,13 @@ def _against(report: Report, hidden: CellResult, metric: str) -> str:
     return text + (f" (shown: {wording.number(shown.get(metric), metric)})" if shown else "")
 
 
-@rule("abandoned-rounds", "caution", "Rounds were begun and redone", "Measure again, without interruption.")
+@rule(
+    "abandoned-rounds",
+    "caution",
+    "Rounds were begun and redone",
+    "Measure again, without interruption.",
+    needs=(MEASURED,),
+)
 def abandoned_rounds(report: Report) -> Iterator[Instance]:
     """The journal shows that a round was begun more than once."""
     for run in report.selection.used:

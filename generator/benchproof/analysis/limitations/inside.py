@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from benchproof.analysis.limitations.rule import Bias, Instance, rule
+from benchproof.analysis.limitations.rule import TIMES, Bias, Instance, in_some_cell, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
 from benchproof.analysis.reduce.runs import Result
@@ -20,6 +20,9 @@ _WAITING = (
 # Energy at one load is a fair comparison.
 _SET_BY_THE_LOAD = tuple(name for name in THROUGHPUTS if name not in ("tok_s_per_kw", "joules_per_token"))
 _TIMED = (*_WAITING, *THROUGHPUTS, "steady_", "sustained_", "capacity_")
+_ARRIVALS = in_some_cell(
+    "no load has arrivals of its own", lambda cell: cell.load_kind in ("open", None) or cell.workload.get("think_s")
+)
 
 
 @rule(
@@ -29,6 +32,7 @@ _TIMED = (*_WAITING, *THROUGHPUTS, "steady_", "sustained_", "capacity_")
     "Look in the engine's log at that time. If the cause was outside the server, measure again.",
     reach=_TIMED,
     excuses=False,
+    needs=(TIMES,),
 )
 def stall(report: Report) -> Iterator[Instance]:
     """Requests were open and none got any text, for over 0.3 s and three times as long as the round's other requests
@@ -41,7 +45,13 @@ def stall(report: Report) -> Iterator[Instance]:
                 f"got any text for {longest.seconds:.1f} s."
             )
             more = f" That is the longest of {len(found)} stalls." * (len(found) > 1)
-            yield Instance(text + more, (cell.cell,), again=lambda r: r.reduced.unstalled, bias=_harm(cell, found))
+            yield Instance(
+                text + more,
+                (cell.cell,),
+                again=lambda r: r.reduced.unstalled,
+                bias=_harm(cell, found),
+                rounds=(result,),
+            )
 
 
 @rule(
@@ -50,6 +60,7 @@ def stall(report: Report) -> Iterator[Instance]:
     "The server was still cold",
     "Leave `warmup` at its default, or raise it until the first requests are as quick as the rest.",
     reach=_TIMED,
+    needs=(TIMES,),
 )
 def cold_start(report: Report) -> Iterator[Instance]:
     """A round's first requests took over 1.5 times as long as its later ones, beyond their scatter. Its size is the
@@ -63,7 +74,9 @@ def cold_start(report: Report) -> Iterator[Instance]:
                 f"took {cold.ratio:.1f} times as long as the later ones."
             )
             more = f" {len(found)} rounds began cold." * (len(found) > 1)
-            yield Instance(text + more, (cell.cell,), again=lambda r: r.reduced.warm, bias=_harm(cell, found))
+            yield Instance(
+                text + more, (cell.cell,), again=lambda r: r.reduced.warm, bias=_harm(cell, found), rounds=(result,)
+            )
 
 
 def _harm(cell: CellResult, found: Sequence[tuple[object, Result]]) -> Bias | None:
@@ -79,6 +92,10 @@ def _harm(cell: CellResult, found: Sequence[tuple[object, Result]]) -> Bias | No
     "The queue was still growing",
     "Lower the rate, or find the capacity with a `search`.",
     excuses=False,
+    needs=(
+        _ARRIVALS,
+        TIMES,
+    ),
 )
 def overload(report: Report) -> Iterator[Instance]:
     """In an open loop, latency rose all through a round, by over half and by over 0.02 s each second; or its
@@ -92,7 +109,7 @@ def overload(report: Report) -> Iterator[Instance]:
                 f"at its start to {wording.duration(queue.last_ms)} at its end. A longer round would be "
                 "slower still."
             )
-            yield Instance(text, (cell.cell,), _WAITING, bias="flatters")
+            yield Instance(text, (cell.cell,), _WAITING, bias="flatters", rounds=(result,))
         elif count := sum(bool(_sustainable(result)) for result in cell.rounds):
             text = f"{cell.cell}: in {wording.count(count, 'search')}, the rate that passed had a growing queue."
             yield Instance(text, (cell.cell,), again=_sustainable)
@@ -114,6 +131,7 @@ def _sustainable(result: Result) -> dict[str, float]:
     "Compare latencies at this rate, or throughput in a closed loop or a `search`.",
     bearing="weakens",
     scope="comparisons",
+    needs=(_ARRIVALS,),
 )
 def rate_bound(report: Report) -> Iterator[Instance]:
     """An open loop's server kept up with its arrivals, or users spent most of their time thinking, so a faster
@@ -146,6 +164,7 @@ def _kept_up(cell: CellResult) -> bool:
     "Throughput includes the ramp and the drain",
     "Send more requests for each stream, or read `steady_tok_s`.",
     minor=True,
+    needs=(TIMES,),
 )
 def ramp_and_drain(report: Report) -> Iterator[Instance]:
     """Output throughput is over 10% away from `steady_tok_s`, which covers only the time in which every stream was

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from benchproof.analysis.limitations.rule import Instance, gather, rule
+from benchproof.analysis.limitations.rule import COMPARED, RECORDS, Instance, gather, in_some_cell, rule
 from benchproof.analysis.report import Report
 from benchproof.text import wording
 
 LEAST_DECODING = 0.95
+_SEARCH = in_some_cell("there is no search", lambda cell: "search" in cell.workload)
 
 _UNBRACKETED = {
     "above-max": "even the search's highest load met the SLO, so the figure is only a floor",
@@ -21,6 +22,10 @@ _UNBRACKETED = {
     "caution",
     "Not all streams were decoding",
     "Raise `output_tokens`, set `ignore_eos`, or raise `max_num_seqs`.",
+    needs=(
+        in_some_cell("there is no sustained decode", lambda cell: cell.load_kind == "sustained"),
+        RECORDS,
+    ),
 )
 def streams_not_decoding(report: Report) -> Iterator[Instance]:
     """In sustained decode, streams spent under 95% of the window decoding, or the window never opened."""
@@ -33,7 +38,13 @@ def streams_not_decoding(report: Report) -> Iterator[Instance]:
                 yield Instance(f"{text} For the rest they were queued, failed, or in prefill.", (cell.cell,))
 
 
-@rule("capacity-not-bracketed", "caution", "A search did not find the capacity", "Widen the search's `min` and `max`.")
+@rule(
+    "capacity-not-bracketed",
+    "caution",
+    "A search did not find the capacity",
+    "Widen the search's `min` and `max`.",
+    needs=(_SEARCH,),
+)
 def capacity_not_bracketed(report: Report) -> Iterator[Instance]:
     """A capacity search ended without both a load that met the SLO and one that missed it."""
     for cell in report.cells:
@@ -46,6 +57,7 @@ def capacity_not_bracketed(report: Report) -> Iterator[Instance]:
     "note",
     "Capacity comes from short probes",
     "Confirm the figure with a long workload at that load.",
+    needs=(_SEARCH,),
 )
 def capacity_from_probes(report: Report) -> Iterator[Instance]:
     """A capacity search found a result."""
@@ -69,6 +81,7 @@ def capacity_from_probes(report: Report) -> Iterator[Instance]:
     "Conversations diverge",
     "Set `ignore_eos`, so that every variant's history has the same length.",
     at_plan=True,
+    needs=(COMPARED,),
 )
 def own_replies(report: Report) -> list[Instance]:
     """Variants are compared on conversations, whose later prompts hold each variant's own replies."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.limitations.rule import COUNTS, MEASURED, Instance, in_every_round, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import sped_up
@@ -38,6 +38,7 @@ def simulated(report: Report) -> Iterable[Instance]:
     "Requests failed",
     "Find the cause in the rounds' errors and the engine's log, mend it, and measure again.",
     excuses=False,
+    needs=(COUNTS,),
 )
 def failed_requests(report: Report) -> Iterator[Instance]:
     """A request failed. The entry gives each kind and its count. Its size is the throughput with them credited,
@@ -58,6 +59,7 @@ def failed_requests(report: Report) -> Iterator[Instance]:
             (cell.cell,),
             again=_with_the_failed,
             voids=_hidden_tails(cell),
+            rounds=tuple(result for result in cell.timed if result.reduced.failures)[:1],
         )
 
 
@@ -89,7 +91,13 @@ def _kinds(failures: Counter[str]) -> str:
     return f" ({', '.join(f'{count} {kind}' for kind, count in failures.most_common())})"
 
 
-@rule("incomplete-run", "grave", "A run is incomplete", "Finish it with `benchproof run --resume`, or measure again.")
+@rule(
+    "incomplete-run",
+    "grave",
+    "A run is incomplete",
+    "Finish it with `benchproof run --resume`, or measure again.",
+    needs=(MEASURED,),
+)
 def incomplete_run(report: Report) -> Iterator[Instance]:
     """A run that is shown, or the newest one, stopped early, or lost an engine or a worker."""
     selection = report.selection
@@ -124,6 +132,7 @@ def _stopped(run: Run) -> str:
     "grave",
     "The client fell behind",
     "Give the client a core of its own, add `workers`, or lower the load.",
+    needs=(in_every_round("the client's own delay was not recorded", lambda one: one.header.client),),
 )
 def client_bound(report: Report) -> Iterator[Instance]:
     """The client ran late by enough to distort a figure: at p50 by over 2 ms and 5% of TTFT p50; at p99 by over
@@ -158,6 +167,11 @@ def _distortions(result: Result) -> Iterator[tuple[float, str]]:
     "Prompt lengths are not those asked for",
     "Set `tokenizer` to the one that the server uses.",
     minor=True,
+    needs=(
+        in_every_round(
+            "some prompts have no length that was asked for and counted", lambda one: one.reduced.prompt_lengths
+        ),
+    ),
 )
 def length_drift(report: Report) -> Iterator[Instance]:
     """The server's mean prompt length is off by over 2 tokens and 1%. Unless the API is `completions`, a chat

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.report import Report
 from benchproof.record.types import Cell
@@ -29,9 +30,34 @@ class Instance:
     bias: Bias | None = None  # for the metrics that `again` does not give
     voids: tuple[str, ...] = ()  # metrics on which it leaves no verdict standing
     bearing: Bearing | None = None  # None: as its rule
+    rounds: tuple[Result, ...] = ()  # those whose timelines show it
 
 
 Finder = Callable[[Report], Iterable[Instance]]
+
+
+@dataclass(frozen=True)
+class Need:
+    """What a rule must have to look at. Without it, the rule's silence shows nothing."""
+
+    lack: str  # follows "as"
+    is_met: Callable[[Report], bool]
+
+
+def in_every_round(lack: str, has: Callable[[Result], object]) -> Need:
+    return Need(lack, lambda report: all(has(one) for cell in report.cells for one in cell.timed or cell.results))
+
+
+def in_some_cell(lack: str, has: Callable[[CellResult], object]) -> Need:
+    return Need(lack, lambda report: any(map(has, report.cells)))
+
+
+COMPARED = Need("no variants are compared", lambda report: bool(report.pairs))
+RECORDS = in_every_round("some rounds have no per-request records", lambda one: one.reduced.evidence == "requests")
+TIMES = in_every_round("some rounds don't tell when each request ran", lambda one: one.reduced.timed)
+MEASURED = in_every_round("an import doesn't tell", lambda one: one.run.measured)
+COUNTS = in_every_round("some rounds don't count their requests", lambda one: one.get("failed") is not None)
+ROUNDS = Need("some results have a single round", lambda report: all(len(cell.rounds) > 1 for cell in report.cells))
 
 
 @dataclass(frozen=True)
@@ -48,6 +74,7 @@ class Rule:
     scope: Scope
     reach: tuple[str, ...]  # how the names of the metrics that it can move begin; empty for all
     excuses: bool  # whether a bound that was broken may have been broken by the measuring, and not by the server
+    needs: tuple[Need, ...]
 
 
 RULES: dict[str, Rule] = {}
@@ -65,6 +92,7 @@ def rule(
     scope: Scope = "cells",
     reach: tuple[str, ...] = (),
     excuses: bool = True,
+    needs: tuple[Need, ...] = (),
 ) -> Callable[[Finder], Finder]:
     """Registers a rule. Its docstring says when it fires, and goes into the manual. It yields its gravest
     instance first. Unless it says otherwise, a note describes and any other rule weakens."""
@@ -72,7 +100,9 @@ def rule(
     def register(check: Finder) -> Finder:
         when = " ".join(str(check.__doc__).split())
         effect = bearing or ("describes" if severity == "note" else "weakens")
-        RULES[code] = Rule(code, severity, title, when, remedy, check, at_plan, minor, effect, scope, reach, excuses)
+        RULES[code] = Rule(
+            code, severity, title, when, remedy, check, at_plan, minor, effect, scope, reach, excuses, needs
+        )
         return check
 
     return register

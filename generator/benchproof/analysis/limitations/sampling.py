@@ -5,7 +5,7 @@ from statistics import median
 
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.limitations.measurement import credited
-from benchproof.analysis.limitations.rule import Instance, gather, rule
+from benchproof.analysis.limitations.rule import COUNTS, MEASURED, ROUNDS, Instance, Need, gather, in_every_round, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.reduce.runs import Result
@@ -16,6 +16,7 @@ from benchproof.text import wording
 
 _TAILS = {percentile: needed for percentile, needed in SAMPLES_NEEDED.items() if percentile > 50}
 MOST_VERDICTS = 20
+_COUNTED = in_every_round(COUNTS.lack, lambda one: one.get("requests") or one.get("completed"))
 
 
 @rule("few-rounds", "caution", "Few rounds", f"Measure at least {FEWEST_ROUNDS} rounds; 5 is better.", at_plan=True)
@@ -48,6 +49,7 @@ def _subject(report: Report, cells: list[Cell]) -> str:
     "Unstable throughput",
     "Quiet the machine, lengthen the rounds, or warm up for longer.",
     bearing="describes",
+    needs=(ROUNDS,),
 )
 def unstable(report: Report) -> Iterator[Instance]:
     """Throughput's (max - min) / median over the rounds is above 10%, and neither failed requests, a stall, a cold
@@ -78,7 +80,13 @@ def _mended(result: Result, metric: str) -> float:
     return value * rate / sent if sent and rate and not result.reduced.overload else value
 
 
-@rule("bad-round", "caution", "One round was far worse", "Find what happened in that round, and measure again.")
+@rule(
+    "bad-round",
+    "caution",
+    "One round was far worse",
+    "Find what happened in that round, and measure again.",
+    needs=(ROUNDS,),
+)
 def bad_round(report: Report) -> Iterator[Instance]:
     """A round with no stall or cold start has a median latency over twice the cell's and 5 ms above it, or a share
     within the SLO that is 0.2 below the cell's. The cell's median does not show it."""
@@ -91,7 +99,7 @@ def bad_round(report: Report) -> Iterator[Instance]:
                     f"{cell.cell}: round {worst.header.number} had {wording.title(metric)} "
                     f"{wording.quantity(worst.get(metric), metric)}, and the cell {wording.number(usual, metric)}."
                 )
-                yield Instance(text, (cell.cell,))
+                yield Instance(text, (cell.cell,), rounds=(worst,))
                 break
 
 
@@ -107,6 +115,7 @@ def _is_bad(result: Result, metric: str, usual: float) -> bool:
     "All rounds share one launch",
     "Let benchproof launch the engine, with `restart: round`.",
     at_plan=True,
+    needs=(MEASURED,),
 )
 def shared_launch(report: Report) -> list[Instance]:
     """All of a measured cell's rounds come from one launch, or from a server that benchproof did not restart."""
@@ -129,6 +138,7 @@ def shared_launch(report: Report) -> list[Instance]:
     "Raise `requests`, or leave these percentiles out with `page.metrics`.",
     at_plan=True,
     minor=True,
+    needs=(_COUNTED,),
 )
 def few_samples(report: Report) -> Iterator[Instance]:
     """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round."""
@@ -163,6 +173,7 @@ def _per_round(cell: CellResult, *metrics: str) -> float | None:
     "Send at least two requests for each stream.",
     at_plan=True,
     reach=("output_", "total_", "req_s", "goodput_", "ttft_", "tok_s_", "usd_", "joules_"),
+    needs=(_COUNTED,),
 )
 def single_wave(report: Report) -> Iterator[Instance]:
     """A closed-loop round has under two requests for each stream."""
@@ -185,7 +196,13 @@ def many_comparisons(report: Report) -> Iterator[Instance]:
         yield Instance(f"The page gives {verdicts} verdicts at 95% confidence each, so some may be chance.")
 
 
-@rule("smoke-check", "note", "Quality checks are smoke tests", "Run 100 cases or more, or a task benchmark.")
+@rule(
+    "smoke-check",
+    "note",
+    "Quality checks are smoke tests",
+    "Run 100 cases or more, or a task benchmark.",
+    needs=(Need("there are no quality checks", lambda report: bool(report.checks)),),
+)
 def smoke_check(report: Report) -> Iterator[Instance]:
     """A quality check has under 100 cases."""
     checks = [result.check for result in report.checks if result.check.total and result.check.total < 100]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from benchproof.analysis.limitations.history import bound_runs, earlier_attempts, named, same_setup_runs
-from benchproof.analysis.limitations.rule import Instance, rule
+from benchproof.analysis.limitations.rule import MEASURED, Instance, rule
 from benchproof.analysis.report import Report
 from benchproof.record.types import Settings
 from benchproof.spec.page import THRESHOLDS, Claim
@@ -18,6 +18,7 @@ from benchproof.text import wording
     "The spec changed after the run",
     "Measure again under the present spec, or restore the one in the run's folder.",
     scope="claims",
+    needs=(MEASURED,),
 )
 def spec_changed_after_run(report: Report) -> Iterator[Instance]:
     """The claims, baseline, noise band, tolerance, `varies` or cells differ from the spec as it was measured.

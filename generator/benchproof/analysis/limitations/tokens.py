@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from benchproof.analysis.limitations.rule import Bearing, Instance, gather, rule
+from benchproof.analysis.limitations.rule import (
+    COMPARED,
+    RECORDS,
+    Bearing,
+    Instance,
+    gather,
+    in_every_round,
+    in_some_cell,
+    rule,
+)
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import WITHIN_SLO, sped_up
@@ -12,6 +21,7 @@ from benchproof.metrics import METRICS
 from benchproof.text import wording
 
 _PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", *WITHIN_SLO)
+_FORCED = in_some_cell("no reply's length is forced", lambda cell: cell.workload.get("ignore_eos"))
 
 
 @rule(
@@ -20,6 +30,10 @@ _PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", *
     "Replies ended early",
     "Use an engine that honours `ignore_eos`, and keep prompt and output within its context.",
     bearing="confounds",
+    needs=(
+        _FORCED,
+        RECORDS,
+    ),
 )
 def short_outputs(report: Report) -> Iterator[Instance]:
     """A valid request ended below its forced length. Its size, for a whole reply's figures, takes them to have done
@@ -36,6 +50,10 @@ def short_outputs(report: Report) -> Iterator[Instance]:
     "Replies ran past their length",
     "Use a server that honours the limit on output tokens.",
     bearing="confounds",
+    needs=(
+        _FORCED,
+        RECORDS,
+    ),
 )
 def long_outputs(report: Report) -> Iterator[Instance]:
     """A valid request had over one token more than its forced length."""
@@ -62,6 +80,7 @@ def _tolerated(report: Report, cell: CellResult) -> Bearing | None:
     "Force the length with `ignore_eos`, or use `temperature: 0` and a limit that every reply reaches.",
     scope="comparisons",
     reach=("output_", "total_", "steady_", "tok_s_", "usd_", "joules_", *_PER_REPLY),
+    needs=(COMPARED,),
 )
 def outputs_differ(report: Report) -> Iterator[Instance]:
     """Output lengths were not forced, and their means differ by over 5% or are unknown. Its size is the throughput
@@ -88,6 +107,7 @@ def outputs_differ(report: Report) -> Iterator[Instance]:
     "Replies were far below their limit",
     "Force the length with `ignore_eos`, or use prompts that ask for longer replies.",
     bearing="weakens",
+    needs=(in_every_round("some rounds don't count their tokens", lambda one: one.get("output_tokens")),),
 )
 def brief_replies(report: Report) -> Iterator[Instance]:
     """Lengths were not forced, and replies averaged under a quarter of `output_tokens`. Figures for a whole reply are
@@ -132,6 +152,7 @@ def _output_tokens(result: Result) -> float | None:
     "Tokens were counted and not streamed",
     "Have the server stream its reasoning and its special tokens, or turn reasoning off.",
     reach=("ttft_", "tpot_", "user_", "prefill_", "output_", "total_", "steady_", "sustained_", *WITHIN_SLO),
+    needs=(RECORDS,),
 )
 def unseen_tokens(report: Report) -> Iterator[Instance]:
     """A server's usage has tokens that its stream lacks: hidden reasoning, or more tokens than the text could hold.
@@ -151,6 +172,7 @@ def unseen_tokens(report: Report) -> Iterator[Instance]:
     "Turn off buffering in any proxy, or connect to the engine itself.",
     reach=("ttft_", "tpot_", "itl_", "user_", "prefill_", *WITHIN_SLO),
     excuses=False,
+    needs=(RECORDS,),
 )
 def buffered_stream(report: Report) -> Iterator[Instance]:
     """In over a quarter of a round's requests, most events arrived together with the one before. The round then has
@@ -172,6 +194,7 @@ def _judged_by_tpot(cell: CellResult) -> tuple[str, ...]:
     "Tokens were not counted by the server",
     "Use a server that reports `usage` in its streams.",
     reach=("output_", "total_", "steady_", "sustained_", "tpot_", "user_", "prefill_", "tok_s_", "usd_", "joules_"),
+    needs=(RECORDS,),
 )
 def estimated_tokens(report: Report) -> list[Instance]:
     """A server gave no `usage`, so a tokenizer counted the reply's text, or nothing did."""
@@ -192,6 +215,7 @@ def estimated_tokens(report: Report) -> list[Instance]:
     "note",
     "Events hold several tokens",
     "Read TPOT for the pace of tokens, and ITL for the pauses that a reader sees.",
+    needs=(in_every_round("some rounds have no ITL", lambda one: one.get("itl_p50_ms") is not None),),
 )
 def multi_token_events(report: Report) -> Iterator[Instance]:
     """ITL p50 is over 1.5 times TPOT p50, so ITL is not a time per token."""

@@ -36,7 +36,7 @@ QUANTILES = (*range(0, 100, 5), 97.5, 99, 100)
 class Reduced(Struct, frozen=True, kw_only=True):
     """The results of one round, or of a cell for which the source gives only a median."""
 
-    header: Round  # without its requests
+    header: Round  # without its requests and samples
     evidence: Evidence
     values: Values
     failures: dict[str, int] = {}
@@ -81,7 +81,7 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
     values = with_derived({k: v for k, v in (reported | recomputed).items() if not k.startswith(dropped)}, launch)
     ttfts = [request.ttft_us / 1e3 for request in valid if request.ttft_us is not None]
     reduced = Reduced(
-        header=structs.replace(round_, requests=[], load_kind=kind),
+        header=structs.replace(round_, requests=[], samples={}, load_kind=kind),
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
         values=values,
         failures=_failures(round_, values),

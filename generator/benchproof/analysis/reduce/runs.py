@@ -23,6 +23,11 @@ class Run:
     unsealed: list[str] = field(default_factory=list)
     spec: Spec | None = None  # as it stood; None if it can't be read
     rehearsed: bool = False  # a design with no results, which no spec can name
+    lender: str | None = None  # the other report that it belongs to
+
+    def folder(self, report: str) -> str:
+        """Its place in runs/, on the page of `report`."""
+        return f"{self.lender or report}/{self.id}"
 
     @property
     def measured(self) -> bool:

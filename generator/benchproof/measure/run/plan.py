@@ -29,7 +29,7 @@ class Only:
         if spec.checks.chosen():
             known["workload"][CHECKS] = {CHECKS}
         for name, variant in spec.variants.items():
-            if variant.run is None:
+            if not variant.is_bound:
                 known["variant"].setdefault(variant.written_as, set()).add(name)
                 known["variant"].setdefault(name, set()).add(name)
         picked: dict[str, set[str]] = {kind: set() for kind in _KINDS}

@@ -1,5 +1,6 @@
 """A launch's telemetry, which adds its figures to each round."""
 
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from benchproof.measure.telemetry.readings import Readings, SamplingTask, Window
 from benchproof.measure.telemetry.sampler import Sampler
 from benchproof.record.types import Figure, Round
 
+MOST_SAMPLES = 1000  # of each gauge in a round; of more, every nth is kept
 _METERS = {"nvidia": "NVML", "amd": "amdsmi"}
 
 
@@ -40,7 +42,9 @@ class Telemetry:
         """The round that was last watched, with what was seen."""
         figures = list(self._figures(round_))
         notes = dict.fromkeys(figure.note for figure in figures if figure.note)
-        return structs.replace(round_, figures=[*round_.figures, *figures], notes=[*round_.notes, *notes])
+        return structs.replace(
+            round_, figures=[*round_.figures, *figures], notes=[*round_.notes, *notes], samples=self._samples(round_)
+        )
 
     def close(self) -> None:
         self._sampler.close()
@@ -61,9 +65,23 @@ class Telemetry:
             source = "a Prometheus exporter" if engine.power_exporter else _METERS[deployment.pool.vendor]
             yield from power_figures(readings, window, source)
 
+    def _samples(self, round_: Round) -> dict[str, list[tuple[int, float]]]:
+        counters, zero = self._deployment.driver.counters, self._zero(round_)
+        gauges = {"queue_depth": ("engine", counters and counters.waiting), "power_w": ("power", "watts")}
+        samples = {}
+        for name, (source, gauge) in gauges.items():
+            during = self._readings.get(source, Readings()).during
+            if taken := [(one.time - zero, one.values[gauge]) for one in during if gauge and gauge in one.values]:
+                kept = taken[:: math.ceil(len(taken) / MOST_SAMPLES)]
+                samples[name] = [(round(seconds * 1e6), round(value, 2)) for seconds, value in kept if seconds >= 0]
+        return samples
+
+    def _zero(self, round_: Round) -> float:
+        return datetime.fromisoformat(str(round_.started)).timestamp() - self._wall_ahead_s
+
     def _window(self, round_: Round) -> Window:
         """The span that the round's tokens are counted in."""
-        zero = datetime.fromisoformat(str(round_.started)).timestamp() - self._wall_ahead_s
+        zero = self._zero(round_)
         start_us, end_us = round_.window_us or (0, max((r.end_us or 0 for r in round_.requests), default=0))
         return zero + start_us / 1e6, zero + end_us / 1e6
 

@@ -1,8 +1,12 @@
 """Decides which charts suit a workload's data. A function yields nothing where its chart would be empty."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import compress
 from statistics import median
 
+from benchproof.analysis.compare.at_speed import at_speed, speeds_to_offer
+from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.rounds import QUANTILES
 from benchproof.analysis.report import Report
@@ -10,11 +14,13 @@ from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.report.charts.heat import matrix
 from benchproof.report.charts.search import probes
-from benchproof.report.charts.series import Plotted, metric_label
-from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series
+from benchproof.report.charts.series import AXES, Line, Plotted, metric_label, tip
+from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series, SpeedStop, SpeedTable, Tip
+from benchproof.text import wording
 
 MOST_ROWS = 24
 FEWEST_FOR_A_CURVE = 8  # requests a round
+_TABS = {"ttft": "First token", "tpot": "Time per token", "per-gpu": "Per GPU"}
 
 
 def workload_charts(report: Report, cells: list[CellResult]) -> list[Chart]:
@@ -25,38 +31,69 @@ def workload_charts(report: Report, cells: list[CellResult]) -> list[Chart]:
 
 
 def throughput(plotted: Plotted) -> Iterator[Chart]:
-    yield from _against_load(plotted, "throughput", plotted.headline)
-    yield from _against_load(plotted, "goodput", "goodput_req_s")
+    yield from against_load(plotted, "throughput", plotted.headline)
+    if "output_tok_s_per_gpu" in plotted.main_metrics and plotted.headline != "output_tok_s_per_gpu":
+        yield from against_load(plotted, "per-gpu", "output_tok_s_per_gpu")
+    yield from against_load(plotted, "goodput", "goodput_req_s")
+    yield from against_load(plotted, "cost", "usd_per_mtok")
     yield from probes(plotted)
 
 
 def power(plotted: Plotted) -> Iterator[Chart]:
-    return _against_load(plotted, "power", "tok_s_per_kw")
+    return against_load(plotted, "power", "tok_s_per_kw")
 
 
-def frontier(plotted: Plotted) -> Iterator[Chart]:
-    per_gpu = all("output_tok_s_per_gpu" in cell.values for cell in plotted.cells)
+def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -> Iterator[Chart]:
+    """With `marked`, it is the picture of a sentence, which speaks of all GPUs together."""
+    per_gpu = marked is None and all("output_tok_s_per_gpu" in cell.values for cell in plotted.cells)
     metric = "output_tok_s_per_gpu" if per_gpu else "output_tok_s"
-    lines = plotted.lines(lambda cell: cell.get(metric) and cell.get("user_tok_s"))
-    if plotted.key and any(len(line.cells) > 1 for line in lines):
-        series = [
-            Series(
-                label=line.label,
-                look=line.look,
-                dash=line.dash,
-                points=[(cell.values["user_tok_s"].value, cell.values[metric].value) for cell in line.cells],
-                tags=[f"{plotted.x(cell):g}" for cell in line.cells],
-            )
-            for line in lines
-        ]
-        x = Axis(metric_label("user_tok_s"), _wide([x for one in series for x, _ in one.points]))
-        caption = f"Up and to the right is better. Labels give the {plotted.key}.{plotted.note}"
-        yield Chart(
-            "frontier",
-            f"{METRICS[metric].title} against speed per user",
-            caption,
-            Lines(x, Axis(metric_label(metric)), series),
+    lines = plotted.lines(lambda cell: cell.get(metric) and cell.get("user_tok_s") and cell.get("output_tok_s"))
+    if not plotted.key or all(len(line.cells) < 2 for line in lines):
+        return
+
+    def point(cell: CellResult) -> tuple[float, float]:
+        return cell.values["user_tok_s"].value, cell.values[metric].value
+
+    series = [
+        Series(
+            label=line.label,
+            look=line.look,
+            dash=line.dash,
+            points=[*map(point, line.cells)],
+            tips=[plotted.tip(cell, metric, "user_tok_s", "ttft_p50_ms") for cell in line.cells],
+            tags=[f"{plotted.x(cell):g}" for cell in line.cells],
         )
+        for line in lines
+    ]
+    x = Axis(metric_label("user_tok_s"), _wide([x for one in series for x, _ in one.points]))
+    caption = f"Up and to the right is better. Labels give the {AXES[plotted.key].lower()}.{plotted.note}"
+    # Only a change of load trades one for the other. A longer prompt is other work.
+    is_load = marked is None and plotted.key in ("concurrency", "rate")
+    speeds = speeds_to_offer([line.cells for line in lines]) if is_load else []
+    callouts = [(point(cell), words) for cell, words in (marked or {}).items()]
+    shape = Lines(x, Axis(metric_label(metric)), series, callouts=callouts, stops=speeds)
+    title = f"{METRICS[metric].title} against speed per user"
+    yield Chart("frontier", title, caption, shape, "Trade-off", _speed_table(lines, speeds) if speeds else None)
+
+
+def _speed_table(lines: list[Line], speeds: list[float]) -> SpeedTable:
+    columns = {"output_tok_s": "Tokens/s", "output_tok_s_per_gpu": "Per GPU", "usd_per_mtok": "USD per million tokens"}
+    kept = [any(name in cell.values for line in lines for cell in line.cells) for name in columns]
+
+    def row(line: Line, speed: float) -> list[str]:
+        if found := at_speed(line.cells, speed):
+            values = (found.output_tok_s, found.per_gpu, found.usd_per_mtok)
+            words = [f"≈ {phrases.amount(value)}" if value else wording.MISSING for value in compress(values, kept)]
+            return [line.label, *words, " and ".join(phrases.point(cell.cell) for cell in found.between)]
+        measured = phrases.amounts(cell.values["user_tok_s"].value for cell in line.cells)
+        return [line.label, *[wording.MISSING] * sum(kept), f"not measured here, only at {measured} tokens/s"]
+
+    stops = [SpeedStop(phrases.amount(speed), [row(line, speed) for line in lines]) for speed in speeds]
+    covered = [sum(at_speed(line.cells, speed) is not None for line in lines) for speed in speeds]
+    best = [index for index, count in enumerate(covered) if count == max(covered)]
+    return SpeedTable(
+        ["Variant", *compress(columns.values(), kept), "Interpolated between"], stops, best[len(best) // 2]
+    )
 
 
 def latency(plotted: Plotted) -> Iterator[Chart]:
@@ -66,7 +103,7 @@ def latency(plotted: Plotted) -> Iterator[Chart]:
         tails = [name for name in present[1:] if (METRICS[name].percentile or 0) > 50]
         if present:
             has_middle = (METRICS[present[0]].percentile or 0) <= 50
-            yield from _against_load(plotted, family, present[0], tails[0] if tails and has_middle else None)
+            yield from against_load(plotted, family, present[0], tails[0] if tails and has_middle else None)
 
 
 def distribution(plotted: Plotted) -> Iterator[Chart]:
@@ -75,52 +112,78 @@ def distribution(plotted: Plotted) -> Iterator[Chart]:
     if timed:
         point = timed[-1].cell.point
         cells = [cell for cell in timed if cell.cell.point == point]
-        series = [Series(label=c.cell.variant, look=plotted.look(c), points=_quantiles(c), marked=False) for c in cells]
-        x = Axis("TTFT, ms", _wide([x for one in series for x, _ in one.points]))
-        title = " at ".join(filter(None, ("TTFT distribution", point)))
+        series = [_distribution(plotted, cell) for cell in cells]
+        x = Axis("Time to the first token, ms", _wide([x for one in series for x, _ in one.points]))
+        title = " at ".join(filter(None, ("Time to the first token", phrases.point(cells[0].cell))))
         caption = f"Each percentile is the median over rounds.{plotted.note}"
-        yield Chart("distribution", title, caption, Lines(x, Axis("Valid requests, %"), series))
+        yield Chart("distribution", title, caption, Lines(x, Axis("Valid requests, %"), series), "Distribution")
 
 
 def changes(plotted: Plotted) -> Iterator[Chart]:
-    spec = plotted.report.spec
-    found = [
-        (cell, c) for cell in plotted.cells if (c := plotted.report.comparisons.get((cell.cell, plotted.headline)))
-    ]
-    rows = [
-        Dot(
-            label=", ".join(filter(None, (cell.cell.variant, cell.cell.point.replace("concurrency ", "c")))),
-            look=plotted.look(cell),
-            value=c.change_pct,
-            interval=None if c.low_pct is None or c.high_pct is None else (c.low_pct, c.high_pct),
-            hollow=c.low_pct is None,
-        )
-        for cell, c in found
-        if c.change_pct is not None
-    ]
-    if rows:
-        notes = (
-            ("The number after c is the concurrency.", any(cell.cell.concurrency for cell, _ in found)),
-            ("Bars are 95% intervals.", any(row.interval for row in rows)),
-            ("Hollow marks have no interval.", any(row.hollow for row in rows)),
-            (f"The grey strip is the noise band, ±{spec.noise_band_pct:g}%.", True),
-            (f"Withheld, and so not drawn: {len(found) - len(rows)}.", len(found) > len(rows)),
-            (f"It shows the last {MOST_ROWS} of {len(rows)}.", len(rows) > MOST_ROWS),
-        )
-        caption = " ".join(note for note, applies in notes if applies) + plotted.note
-        title = f"{METRICS[plotted.headline].title} against {spec.baseline}"
-        yield Chart("changes", title, caption, Dots("Change, %", rows[-MOST_ROWS:], spec.noise_band_pct))
+    report = plotted.report
+    found = [one for cell in plotted.cells if (one := report.comparisons.get((cell.cell, plotted.headline)))]
+    if any(one.change_pct is not None for one in found):
+        yield forest(report, found[-MOST_ROWS:], len(found), plotted.note)
 
 
-def _against_load(plotted: Plotted, name: str, metric: str, tail: str | None = None) -> Iterator[Chart]:
+def forest(report: Report, comparisons: list[Comparison], total: int, note: str = "") -> Chart:
+    """A row for each change, under its group's title. `total` is how many there are, shown or not."""
+    spec, metrics = report.spec, dict.fromkeys(one.metric for one in comparisons)
+    several = {
+        key: len({getattr(one.cell, key) for one in comparisons}) > 1 for key in ("group", "variant", "workload")
+    }
+    rows = []
+    for index, one in enumerate(comparisons):
+        cell, titled = one.pair.candidate, spec.titled(one.cell)
+        names = (titled.variant * several["variant"], titled.workload * several["workload"], phrases.point(one.cell))
+        starts = several["group"] and (index == 0 or comparisons[index - 1].cell.group != one.cell.group)
+        interval = None if one.low_pct is None or one.high_pct is None else (one.low_pct, one.high_pct)
+        rows.append(
+            Dot(
+                label=", ".join(filter(None, names)) or titled.variant,
+                look=report.variants.index(one.cell.variant),
+                value=one.change_pct,
+                text=wording.change(one.change_pct or 0),
+                note=_no_ratio(one) if one.change_pct is None else " to ".join(map(wording.change, interval or ())),
+                interval=interval,
+                hollow=interval is None,
+                heading=(spec.group_title(one.cell.group) if one.cell.group else "Main results") * starts,
+                tip=tip(report, cell, one.metric),
+            )
+        )
+    notes = (
+        ("Lines are 95% intervals.", any(row.interval for row in rows)),
+        ("Hollow marks have no interval.", any(row.hollow and row.value is not None for row in rows)),
+        (f"Grey is the noise band, ±{spec.noise_band_pct:g}%.", any(row.value is not None for row in rows)),
+        ("Lower is better.", any(METRICS[metric].better == "lower" for metric in metrics)),
+        (f"It shows {len(rows)} of {total} cases.", total > len(rows)),
+    )
+    what = wording.listing(map(phrases.plain, metrics))
+    title = f"Change in {what} against {spec.variant_title(str(spec.baseline))}"
+    caption = " ".join(words for words, applies in notes if applies) + note
+    return Chart("changes", title, caption, Dots("", rows, spec.noise_band_pct), "Change")
+
+
+def _no_ratio(comparison: Comparison) -> str:
+    sides = (comparison.pair.baseline, comparison.pair.candidate)
+    if comparison.cause == "failed-requests" and all(comparison.metric in side.values for side in sides):
+        figures = f"{phrases.bare(sides[0], comparison.metric)} → {phrases.figure(sides[1], comparison.metric)}"
+        return f"{figures}; no ratio, as {sum(side.failures.total() for side in sides)} failed"
+    return f"no ratio: {comparison.reason}"
+
+
+def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = None) -> Iterator[Chart]:
     """Lines over the swept dimension; where nothing is swept, a row for each variant."""
     lines = plotted.lines(lambda cell: metric in cell.values)
     cells = [cell for line in lines for cell in line.cells]
     several = any(len(cell.by_round(metric)) > 1 for cell in cells)
     if not cells or (len(cells) == 1 and not (several and metric == plotted.headline)):
         return
-    caption = f"Whiskers reach {METRICS[tail].title}. " if tail else "Small dots are single rounds. " * several
+    caption = f"Whiskers reach p{METRICS[tail].percentile}. " if tail else "Small dots are single rounds. " * several
     caption += f"{str(METRICS[metric].better).capitalize()} is better.{plotted.note}"
+
+    title = wording.capitalised(phrases.plain(metric))
+    tab = _TABS.get(name, METRICS[metric].title)
 
     def whisker(cell: CellResult) -> tuple[float, float] | None:
         return (cell.values[metric].value, cell.values[tail].value) if tail in cell.values and tail else None
@@ -131,7 +194,9 @@ def _against_load(plotted: Plotted, name: str, metric: str, tail: str | None = N
     if plotted.key is None:
         rows = [
             Dot(
-                label=c.cell.variant,
+                label=plotted.name(c),
+                text=phrases.figure(c, metric),
+                tip=plotted.tip(c, metric, *filter(None, [tail])),
                 look=plotted.look(c),
                 value=c.values[metric].value,
                 interval=whisker(c),
@@ -139,7 +204,7 @@ def _against_load(plotted: Plotted, name: str, metric: str, tail: str | None = N
             )
             for c in cells
         ]
-        yield Chart(name, METRICS[metric].title, caption, Dots(metric_label(metric), rows))
+        yield Chart(name, title, caption, Dots(metric_label(metric), rows, bars=not tail), tab)
         return
     series = [
         Series(
@@ -147,13 +212,25 @@ def _against_load(plotted: Plotted, name: str, metric: str, tail: str | None = N
             look=line.look,
             dash=line.dash,
             points=[(plotted.x(cell), cell.values[metric].value) for cell in line.cells],
+            tips=[plotted.tip(cell, metric, *filter(None, [tail])) for cell in line.cells],
             rounds=[(plotted.x(cell), value) for cell in line.cells for value in rounds(cell)],
             whiskers=[(plotted.x(cell), *ends) for cell in line.cells if (ends := whisker(cell))],
         )
         for line in lines
     ]
     log = METRICS[metric].kind == "latency" and _wide([cell.values[metric].value for cell in cells])
-    yield Chart(name, METRICS[metric].title, caption, Lines(plotted.x_axis(), Axis(metric_label(metric), log), series))
+    yield Chart(name, title, caption, Lines(plotted.x_axis(), Axis(metric_label(metric), log), series), tab)
+
+
+def _distribution(plotted: Plotted, cell: CellResult) -> Series:
+    points, name = _quantiles(cell), phrases.label(plotted.report, cell.cell)
+    tips = [
+        Tip([name, f"{share:g}% of first tokens came within {wording.duration(ms)}"], cell.cell)
+        if share % 25 == 0 < share
+        else None
+        for ms, share in points
+    ]
+    return Series(label=plotted.name(cell), look=plotted.look(cell), points=points, tips=tips, marked=False)
 
 
 def _quantiles(cell: CellResult) -> list[tuple[float, float]]:
@@ -166,6 +243,13 @@ def _wide(values: list[float]) -> bool:
     return min(values) > 0 and max(values) > 15 * min(values)
 
 
-CHARTS: dict[str, Callable[[Plotted], Iterator[Chart]]] = {
-    chart.__name__: chart for chart in (throughput, changes, frontier, power, latency, distribution, matrix)
-}
+_CHOOSERS: tuple[Callable[[Plotted], Iterator[Chart]], ...] = (
+    matrix,
+    throughput,
+    changes,
+    frontier,
+    power,
+    latency,
+    distribution,
+)
+CHARTS = {chart.__name__: chart for chart in _CHOOSERS}

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
+from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.report import Report
 from benchproof.record.secrets import MASK
-from benchproof.report.charts.series import Plotted, metric_label
+from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
 from benchproof.spec.model import Spec
 from benchproof.spec.secrets import secret_finder
@@ -29,26 +31,31 @@ def matrix(plotted: Plotted) -> Iterator[Chart]:
         if len(rows) > MOST_ROWS:
             continue
         tiles = [
-            _tile(ranking, cell, rows.index(_label(place, down)), columns.index(_label(place, across)))
+            _tile(plotted.report, ranking, cell, rows.index(_label(place, down)), columns.index(_label(place, across)))
             for cell, place in places.items()
         ]
-        title = " at ".join(
-            filter(None, (f"{ranking.family}: {metric_label(ranking.metric)}", ranking.cells[0].cell.point))
-        )
+        title = " at ".join(filter(None, (metric_label(ranking.metric), phrases.point(ranking.cells[0].cell))))
         x, y = (
             Axis(", ".join(keys), ticks=list(enumerate(labels))) for keys, labels in ((across, columns), (down, rows))
         )
-        yield Chart(f"matrix-{index}", title, summary(ranking), Heat(x, y, tiles))
+        yield Chart(
+            f"matrix-{index}",
+            title,
+            _summary(plotted.report, ranking),
+            Heat(x, y, tiles),
+            f"{ranking.family} {phrases.point(ranking.cells[0].cell)}".strip(),
+        )
 
 
-def summary(ranking: Ranking) -> str:
+def _summary(report: Report, ranking: Ranking) -> str:
     condition = f"{ATTAINMENT:.0%} of requests within the SLO" if ranking.has_slo else "no failed requests"
     if ranking.best is None:
         return f"No setting has {condition} in every round."
-    text = f"Best{' within the SLO' * ranking.has_slo}: {ranking.best.cell.variant}."
+    text = f"Best{' within the SLO' * ranking.has_slo}: {phrases.variant(report, ranking.best)}."
     if ranking.tied:
-        text += f" Tied, as not shown to be worse: {wording.listing(cell.cell.variant for cell in ranking.tied)}."
-    return text + (f" Blank tiles fall short of {condition}." if len(ranking.eligible) < len(ranking.cells) else "")
+        tied = phrases.variants(report, (cell.cell.variant for cell in ranking.tied))
+        text += f" Tied, as not shown to be worse: {tied}."
+    return text + (f" Grey tiles fall short of {condition}." if len(ranking.eligible) < len(ranking.cells) else "")
 
 
 def _place(spec: Spec, variant: str) -> dict[str, Any]:
@@ -66,7 +73,15 @@ def _label(place: dict[str, Any], keys: list[str]) -> str:
     return ", ".join(wording.setting(place[key]) for key in keys)
 
 
-def _tile(ranking: Ranking, cell: CellResult, row: int, column: int) -> Tile:
+def _tile(report: Report, ranking: Ranking, cell: CellResult, row: int, column: int) -> Tile:
     value = cell.values[ranking.metric].value
     tag = "\nbest" if cell is ranking.best else "\ntied" if cell in ranking.tied else ""
-    return Tile(row, column, value, wording.number(value) + tag, cell in ranking.eligible, cell is ranking.best)
+    return Tile(
+        row,
+        column,
+        value,
+        phrases.amount(value) + tag,
+        cell in ranking.eligible,
+        cell is ranking.best,
+        tip(report, cell, ranking.metric, "slo_attainment"),
+    )

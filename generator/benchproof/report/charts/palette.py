@@ -1,16 +1,21 @@
-"""A variant's colour and marker, which are the same in every chart and in both themes."""
+"""A variant's colour and marker, which are the same in every chart. On a page, CSS variables stand for the colours."""
 
-import re
+from typing import Literal, get_args
 
-# Okabe and Ito's colours, less black and yellow, with one of Paul Tol's. Colour-blind readers can tell them
-# apart, and each shows on white and on slate.
+# Okabe and Ito's colours, less black and yellow, with one of Paul Tol's. Colour-blind readers can tell them apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999933")
-_MARKERS = "os^DvPX<>"
-_DASHES = ("-", "--", ":", "-.")
+_MARKERS = {"o": "○", "s": "□", "^": "△", "D": "◇", "v": "▽", "P": "✚", "X": "✖", "<": "◁", ">": "▷"}
+Dash = Literal["solid", "dashed", "dotted", "dashdot"]
+_DASHES: tuple[Dash, ...] = get_args(Dash)
 
-INK = "#33373d"
+INK = "#23272e"
+MUTED = "#5c636e"
 GRID = "#e1e3e6"
-_IN_DARK = {INK: "#d5d8dd", GRID: "#3d424d", _COLOURS[0]: "#2f8fe0"}  # the same blue, light enough for slate
+ALARM = "#b3261e"
+PAPER = "#ffffff"
+VARIABLES = {INK: "ink", MUTED: "muted", GRID: "grid", ALARM: "bad", PAPER: "paper"} | {
+    value: f"c{index}" for index, value in enumerate(_COLOURS)
+}
 
 
 def colour(look: int) -> str:
@@ -18,13 +23,13 @@ def colour(look: int) -> str:
 
 
 def marker(look: int) -> str:
-    return _MARKERS[look % len(_MARKERS)]
+    return list(_MARKERS)[look % len(_MARKERS)]
 
 
-def dash(index: int) -> str:
+def glyph(look: int) -> str:
+    """The marker as a character, for a legend in HTML."""
+    return _MARKERS[marker(look)]
+
+
+def dash(index: int) -> Dash:
     return _DASHES[index % len(_DASHES)]
-
-
-def darken(svg: str) -> str:
-    """The dark theme's chart differs only in a few colours, so it need not be drawn again."""
-    return re.sub(r"(?:(?<=fill: )|(?<=stroke: ))#[0-9a-f]{6}", lambda match: _IN_DARK.get(match[0], match[0]), svg)

@@ -7,6 +7,7 @@ from benchproof.metrics import METRICS
 from benchproof.report.charts.choose import MOST_ROWS
 from benchproof.report.charts.series import metric_label
 from benchproof.report.charts.shapes import Chart, Dot, Dots
+from benchproof.text import wording
 
 
 def quality_charts(report: Report) -> Iterator[Chart]:
@@ -15,7 +16,8 @@ def quality_charts(report: Report) -> Iterator[Chart]:
     names = list(dict.fromkeys(result.check.name for result in report.checks))
     rates = [
         Dot(
-            label=f"{check.name}, {check.variant}",
+            label=f"{check.name}, {report.spec.variant_title(check.variant)}",
+            text=f"{check.passed}/{check.total}",
             look=looks.get(check.variant, 0),
             value=100 * (check.passed or 0) / check.total,
             interval=(100 * result.interval[0], 100 * result.interval[1]),
@@ -23,11 +25,12 @@ def quality_charts(report: Report) -> Iterator[Chart]:
         for result in sorted(report.checks, key=lambda r: (names.index(r.check.name), looks.get(r.check.variant, 0)))
         if result.interval and (check := result.check).total and check.evidence != "stated"
     ]
-    if 1 < len(rates) <= MOST_ROWS:
-        yield Chart("pass-rate", "Pass rate", "Bars are 95% intervals.", Dots("Cases passed, %", rates))
+    if 1 < len(rates) <= MOST_ROWS and any(row.value != 100 for row in rates):
+        yield Chart("pass-rate", "Pass rate", "Lines are 95% intervals.", Dots("Cases passed, %", rates))
     rows = [
         Dot(
-            label=", ".join(filter(None, (figure.label, figure.variant))),
+            label=", ".join(filter(None, (figure.label, report.spec.variant_title(figure.variant or "")))),
+            text=wording.number(figure.value, "kl", figure.resolution),
             look=looks.get(figure.variant or "", 0),
             value=figure.value,
         )
@@ -35,4 +38,9 @@ def quality_charts(report: Report) -> Iterator[Chart]:
         if (figure := found.figure).metric == "kl" and figure.value is not None and figure.evidence != "stated"
     ]
     if 1 < len(rows) <= MOST_ROWS:
-        yield Chart("kl", METRICS["kl"].title, "Lower is closer to the reference.", Dots(metric_label("kl"), rows))
+        yield Chart(
+            "kl",
+            METRICS["kl"].title,
+            "In nats. Lower is closer to the reference.",
+            Dots(metric_label("kl"), rows, bars=True),
+        )

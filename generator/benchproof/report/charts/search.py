@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from statistics import median
 
+from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.report.charts.series import AXES, Plotted
-from benchproof.report.charts.shapes import Axis, Chart, Lines, Series
+from benchproof.report.charts.shapes import Axis, Chart, Lines, Series, Tip
+from benchproof.text import wording
 
 
 def probes(plotted: Plotted) -> Iterator[Chart]:
@@ -15,7 +17,7 @@ def probes(plotted: Plotted) -> Iterator[Chart]:
         loads = [load for one in series for load, _ in one.points]
         caption = f"The dotted line is the {search['attainment_pct']:g}% that a probe must reach.{plotted.note}"
         x, y = Axis(AXES[search["over"]], max(loads) > 4 * min(loads)), Axis("Requests within the SLO, %")
-        yield Chart("probes", "The search's probes", caption, Lines(x, y, series, search["attainment_pct"]))
+        yield Chart("probes", "The search's probes", caption, Lines(x, y, series, search["attainment_pct"]), "Probes")
 
 
 def _series(plotted: Plotted, cell: CellResult) -> Series | None:
@@ -26,8 +28,15 @@ def _series(plotted: Plotted, cell: CellResult) -> Series | None:
     if not by_load:
         return None
     return Series(
-        label=", ".join(filter(None, (cell.cell.variant, cell.cell.point))),
+        label=", ".join(filter(None, (plotted.name(cell), phrases.point(cell.cell)))),
         look=plotted.look(cell),
         points=[(load, median(shares)) for load, shares in sorted(by_load.items())],
+        tips=[
+            Tip(
+                [f"{plotted.name(cell)}, probed at {load:g}", f"Within the SLO: {wording.share(median(shares) / 100)}"],
+                cell.cell,
+            )
+            for load, shares in sorted(by_load.items())
+        ],
         rounds=[(load, share) for load, shares in sorted(by_load.items()) for share in shares],
     )

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchproof.analysis.compare.setups import differences, workload_differences
+from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
-from benchproof.report.charts.shapes import Axis
+from benchproof.report.charts.shapes import Axis, Tip
 from benchproof.text import wording
 
 MOST_VARIANTS = 8
 
 AXES = {
-    "concurrency": "Streams",
+    "concurrency": "Users at once",
     "rate": "Requests a second",
     "length": "Prompt tokens",
     "depth": "Context depth, tokens",
@@ -35,15 +36,23 @@ class Plotted:
         self.report = report
         self.all_cells = cells
         self.headline = next((cell.headline for cell in cells if cell.headline), "output_tok_s")
+        self.main_metrics = report.main_metrics[cells[0].cell.group, cells[0].cell.workload]
         names = self._leaders(cells)
         self.cells = [cell for cell in cells if cell.cell.variant in names]
         total = len({cell.cell.variant for cell in cells})
         self.note = f" It shows the {len(names)} leading variants of {total}." if len(names) < total else ""
         self._swept = [key for key in AXES if len({getattr(cell.cell, key) for cell in self.cells} - {None}) > 1]
+        self._several_workloads = len({cell.cell.workload for cell in cells}) > 1
         self.key = self._swept[0] if self._swept else None
 
     def look(self, cell: CellResult) -> int:
         return self.report.variants.index(cell.cell.variant)
+
+    def name(self, cell: CellResult) -> str:
+        return phrases.variant(self.report, cell)
+
+    def tip(self, cell: CellResult, *metrics: str) -> Tip:
+        return tip(self.report, cell, *metrics)
 
     def x(self, cell: CellResult) -> float:
         return float(getattr(cell.cell, self.key or "concurrency") or 0)
@@ -60,7 +69,7 @@ class Plotted:
             cell for cell in self.cells if has(cell) and (not self.key or getattr(cell.cell, self.key) is not None)
         )
         for cell in sorted(placed, key=lambda cell: (self.look(cell), self.x(cell))):
-            label = ", ".join(filter(None, (cell.cell.variant, self._others(cell))))
+            label = ", ".join(filter(None, (self.name(cell), self._others(cell))))
             if line := next((line for line in lines if line.label == label and same_setup(line.cells[0], cell)), None):
                 line.cells.append(cell)
             else:
@@ -69,7 +78,10 @@ class Plotted:
 
     def _others(self, cell: CellResult) -> str:
         values = ((key, getattr(cell.cell, key)) for key in self._swept[1:])
-        return ", ".join(f"{key} {wording.setting(value)}" for key, value in values if value is not None)
+        workload = [self.report.spec.workload_title(cell.cell.workload)] * self._several_workloads
+        return ", ".join(
+            (*workload, *(f"{key} {wording.setting(value)}" for key, value in values if value is not None))
+        )
 
     def _leaders(self, cells: list[CellResult]) -> list[str]:
         sign = 1 if METRICS[self.headline].better == "higher" else -1
@@ -79,10 +91,26 @@ class Plotted:
         return list(dict.fromkeys(cell.cell.variant for cell in ranked))[:MOST_VARIANTS]
 
 
+def tip(report: Report, cell: CellResult, *metrics: str) -> Tip:
+    """Its figures in those metrics, the first with its range and its change, and what they rest on."""
+    shown = [name for name in dict.fromkeys(metrics) if name in cell.values]
+    lines = [f"{wording.capitalised(phrases.plain(name))}: {phrases.figure(cell, name)}" for name in shown]
+    rounds = cell.by_round(metrics[0])
+    if len(rounds) > 1:
+        ends = " to ".join(phrases.quantity(end(rounds), metrics[0]) for end in (min, max))
+        lines.append(f"Median of {len(rounds)} rounds: {ends}")
+    if comparison := report.comparisons.get((cell.cell, metrics[0])):
+        lines.append(f"Against {phrases.variant(report, comparison.pair.baseline)}: {comparison}")
+    failed = [wording.count(cell.failures.total(), "failed request")] * bool(cell.failures)
+    return Tip([phrases.label(report, cell.cell), *lines, *failed], cell.cell)
+
+
 def same_setup(a: CellResult, b: CellResult) -> bool:
     swept = {"input_tokens", "depth"} if (a.cell.length, a.cell.depth) != (b.cell.length, b.cell.depth) else set()
     return not differences(a.launch, b.launch) and workload_differences(a.results[-1], b.results[-1]).keys() <= swept
 
 
 def metric_label(metric: str) -> str:
-    return ", ".join(filter(None, (METRICS[metric].title, METRICS[metric].unit)))
+    return ", ".join(
+        filter(None, (wording.capitalised(phrases.plain(metric)), METRICS[metric].unit.replace("tok/", "tokens/")))
+    )

@@ -2,7 +2,16 @@
 
 from msgspec import Struct
 
+from benchproof.record.types import Cell
+
 Point = tuple[float, float]
+
+
+class Tip(Struct, frozen=True):
+    """What a mark tells when it is asked, and the cell whose rounds it leads to."""
+
+    lines: list[str]
+    cell: Cell | None = None
 
 
 class Axis(Struct, frozen=True):
@@ -18,6 +27,7 @@ class Series(Struct, frozen=True, kw_only=True):
     look: int  # the variant's place in the report, which gives its colour and marker
     dash: int = 0
     points: list[Point]
+    tips: list[Tip | None] = []  # for each point
     rounds: list[Point] = []
     whiskers: list[tuple[float, float, float]] = []  # x, from, to
     tags: list[str] = []  # a short label for each point
@@ -29,15 +39,26 @@ class Lines(Struct, frozen=True, tag=True):
     y: Axis
     series: list[Series]
     level: float | None = None  # a threshold, drawn across
+    callouts: list[tuple[Point, str]] = []
+    stops: list[float] = []  # values of x that the page may point at
+
+    @property
+    def legend(self) -> list[Series]:
+        """The first series of each label."""
+        return list({series.label: series for series in reversed(self.series)}.values())[::-1]
 
 
 class Dot(Struct, frozen=True, kw_only=True):
     label: str
-    look: int
-    value: float
+    look: int = 0
+    value: float | None = None  # without one, the row is its `note`
+    text: str = ""  # the value in words
+    note: str = ""
     interval: tuple[float, float] | None = None
     rounds: list[float] = []
     hollow: bool = False
+    heading: str = ""  # stands above the row
+    tip: Tip | None = None
 
 
 class Dots(Struct, frozen=True, tag=True):
@@ -46,6 +67,7 @@ class Dots(Struct, frozen=True, tag=True):
     label: str
     rows: list[Dot]
     band: float | None = None
+    bars: bool = False
 
 
 class Tile(Struct, frozen=True):
@@ -55,6 +77,7 @@ class Tile(Struct, frozen=True):
     text: str
     eligible: bool
     best: bool
+    tip: Tip | None = None
 
 
 class Heat(Struct, frozen=True, tag=True):
@@ -63,7 +86,36 @@ class Heat(Struct, frozen=True, tag=True):
     tiles: list[Tile]
 
 
-Shape = Lines | Dots | Heat
+class Strip(Struct, frozen=True):
+    label: str
+    values: list[float | None]  # for each of the round's equal slices
+    joined: bool = True
+
+
+class Strips(Struct, frozen=True, tag=True):
+    """Several quantities over one stretch of time."""
+
+    seconds: float
+    look: int
+    strips: list[Strip]
+    spans: list[tuple[float, float, str]]  # from, to, and what happened
+    tips: list[Tip]  # for equal stretches
+
+
+Shape = Lines | Dots | Heat | Strips
+
+
+class SpeedStop(Struct, frozen=True):
+    """What each set-up delivers at one speed per user: a row of words for each."""
+
+    speed: str
+    rows: list[list[str]]
+
+
+class SpeedTable(Struct, frozen=True):
+    columns: list[str]
+    stops: list[SpeedStop]
+    first: int  # the stop that is shown until the reader chooses
 
 
 class Chart(Struct, frozen=True):
@@ -71,3 +123,28 @@ class Chart(Struct, frozen=True):
     title: str
     caption: str
     shape: Shape
+    tab: str = ""  # its name among other charts, if not its title
+    speeds: SpeedTable | None = None
+
+
+class Frame(Struct, frozen=True, kw_only=True):
+    """The words that go with a picture when it leaves the page."""
+
+    title: str
+    caption: str
+    source: str
+    certainty: str
+    simulated: bool
+
+
+class Spot(Struct, frozen=True):
+    box: tuple[float, float, float, float]  # left, top, width and height, in percent of the picture
+    tip: Tip
+    series: int | None  # its place in the legend
+
+
+class Drawing(Struct, frozen=True):
+    file: str  # SVG with its frame
+    inline: str  # SVG for a page
+    spots: list[Spot]
+    stops: list[float]  # in percent of its width

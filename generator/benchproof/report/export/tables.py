@@ -67,6 +67,7 @@ def export_data(report: Report) -> ExportRow:
         "question": spec.question,
         "baseline": spec.baseline,
         "simulated": report.simulated,
+        "headline": report.headline and _conclusion(report.headline.conclusion) | {"text": str(report.headline)},
         "answer": [*map(str, report.answer), *filter(None, [terms(report)])],
         "conclusions": [*map(_conclusion, report.conclusions)],
         "rounds": round_rows(report.cells),
@@ -130,12 +131,12 @@ def comparison_rows(comparisons: Iterable[Comparison]) -> list[ExportRow]:
 
 def request_rows(report: Report, runs_folder: Path) -> Iterator[ExportRow]:
     """Every request of the rounds that are shown, a search's probes included. One round is read at a time."""
-    stored = cache(lambda run: open_run(runs_folder / run))
+    stored = cache(lambda run: open_run(runs_folder / run.folder(report.file.report)))
     for cell in report.cells:
         for sent in cell.timed:
             where = structs.asdict(sent.header.cell.of(cell.cell.variant))
             where |= {"run": sent.run.id, "round": sent.header.number, "simulated": sent.simulated}
-            for index, request in enumerate(stored(sent.run.id).round(sent.file).requests):
+            for index, request in enumerate(stored(sent.run).round(sent.file).requests):
                 times = {"ttft_ms": request.ttft_us, "tpot_ms": tpot_us(request), "e2e_ms": request.e2e_us}
                 # As in the metrics, only a valid request has latencies.
                 latencies = {name: None if us is None or request.failure else us / 1e3 for name, us in times.items()}
@@ -216,7 +217,7 @@ def _metrics(values: Values) -> ExportRow:
 
 
 def _file(run: Run, name: str) -> ExportRow:
-    return {"file": f"{run.id}/{name}", "sha256": run.sums.get(name)}
+    return {"file": f"{f'../{run.lender}/' if run.lender else ''}{run.id}/{name}", "sha256": run.sums.get(name)}
 
 
 def _conclusion(conclusion: Conclusion) -> ExportRow:
@@ -293,6 +294,7 @@ def _run(run: Run, role: str) -> ExportRow:
     manifest = run.manifest
     return {
         "run": run.id,
+        "from_report": run.lender,
         "kind": manifest.kind,
         "role": role,
         "finished": run.finished,
@@ -309,7 +311,7 @@ def _sources(report: Report) -> list[ExportRow]:
     rows = [blank | {"name": report.file.document.name, "kind": "spec", "sha256": report.file.sha256}]
     for run in report.selection.used:
         client, own = run.manifest.client, blank | {"run": run.id}
-        rows.append(own | {"name": f"runs/{report.file.report}/{run.id}", "kind": "run", "sha256": run.digest})
+        rows.append(own | {"name": f"runs/{run.folder(report.file.report)}", "kind": "run", "sha256": run.digest})
         rows.append(own | {"name": f"benchproof {client.version}", "kind": "client", "sha256": client.source_sha256})
         rows += [own | structs.asdict(source) for source in run.manifest.sources]
     return rows

@@ -1,18 +1,23 @@
 """Makes all the files of one report."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import LATENCIES
 from benchproof.report import markdown as md
+from benchproof.report.charts.lead import lead_charts
 from benchproof.report.export.tables import export_json
 from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.pages.pictures import Picture, certainty_words
 from benchproof.report.pages.sections import (
     attempts,
+    figures,
     findings,
     history,
     limitations,
@@ -20,29 +25,51 @@ from benchproof.report.pages.sections import (
     results,
     setup,
     sources,
+    timelines,
     trace,
 )
 from benchproof.report.pages.templating import SECTIONS, Templates
 from benchproof.report.site.stamp import PublishedVersion
+from benchproof.text import wording
 
 Files = dict[str, bytes | Path]  # a Path is a file to copy
+PREVIEW = "preview.png"
+MOST_NEIGHBOURS = 10
 
 
-def report_files(report: Report, runs_folder: Path, templates: Templates, published: PublishedVersion | None) -> Files:
-    folder = ReportFolder(report, runs_folder, published)
-    top = overview.overview(report)
-    shared = {"top": top, "edition": published, "baseline": folder.report.spec.baseline}
-    chosen = SECTIONS if folder.report.spec.page.sections is None else dict.fromkeys(folder.report.spec.page.sections)
+@dataclass(frozen=True)
+class Assembled:
+    files: Files
+    top: overview.Overview
+    thumbnail: md.Md  # its chart, for the list of reports
+
+
+def report_files(
+    report: Report,
+    runs_folder: Path,
+    templates: Templates,
+    published: PublishedVersion | None,
+    neighbours: Mapping[str, str] | None,
+) -> Assembled:
+    """`neighbours` are the titles of the site's reports, by name. Without them, the report stands alone."""
+    folder, top = ReportFolder(report, runs_folder, published), overview.overview(report)
+    shared = {"top": top, "edition": published, "baseline": report.spec.baseline}
+    chosen = SECTIONS if report.spec.page.sections is None else dict.fromkeys(report.spec.page.sections)
     models = {name: _MODELS[name](folder) for name in chosen if top.has_results or name in ("about", "reproduce")}
     sections = {name: templates.render(name, **shared, **model) for name, model in models.items()}
-    closing = sections.pop("reproduce", "")
+    closing, lead = sections.pop("reproduce", ""), _lead(folder)
     pages = {
         "index.md": templates.render(
             "report",
             **shared,
+            neighbours=_navigation(report, neighbours or {}),
+            lead=lead,
+            reasons=findings.reasons_text(report, report.headline.conclusion.reasons if report.headline else []),
+            findings=findings.findings_table(folder),
             sections=list(sections.values()),
-            entries=limitations.limitation_entries(folder),
-            own_limitations=folder.report.prose.limitations,
+            limitations=limitations.limitations_section(folder),
+            own_limitations=report.prose.limitations[: len(report.spec.limitations)],
+            lent_limitations=report.prose.limitations[len(report.spec.limitations) :],
             attempts=attempts.attempts_table(report, folder.links),
             attempt_count=len(report.attempts),
             sources=sources.sources_section(folder, templates.overrides),
@@ -51,11 +78,36 @@ def report_files(report: Report, runs_folder: Path, templates: Templates, publis
         ),
         "runs.md": templates.render("runs", **shared, runs=trace.run_traces(folder)),
     }
-    for place, cells in trace.rounds_pages(folder).items():
-        pages[place] = templates.render("rounds", **shared, cells=cells)
+    drawn = timelines.draw_timelines(folder)
+    for place, page in trace.rounds_pages(folder, drawn.by_cell).items():
+        pages[place] = templates.render("rounds", **shared, page=page, budget=drawn.note)
     for group in models["results"]["groups"] if folder.links.split and "results" in models else ():
         pages |= {view.page: templates.render("workload", **shared, group=group, view=view) for view in group.workloads}
-    return {**{place: text.encode() for place, text in pages.items()}, **folder.files, **folder.links.copies}
+    files: Files = {place: folder.pictures.placed(text).encode() for place, text in pages.items()}
+    files |= {**folder.files, **folder.pictures.files, **folder.links.copies}
+    return Assembled(files, top, folder.pictures.thumbnail(lead[-1]) if lead else md.Md(""))
+
+
+def _lead(folder: ReportFolder) -> list[Picture]:
+    """The answer's picture, which is also what a shared link shows."""
+    report, charts = folder.report, lead_charts(folder.report)
+    if not report.headline or not charts:
+        return []
+    basis = report.headline.conclusion
+    doubts = "; ".join(wording.lowered(reason.title) for reason in basis.reasons)
+    certainty = certainty_words(basis.certainty) + f": {doubts}" * bool(doubts) + "."
+    folder.attach(PREVIEW, folder.pictures.preview(charts, certainty))
+    return [folder.pictures.add(chart, "answer_", certainty, panel=len(charts) > 1) for chart in charts]
+
+
+def _navigation(report: Report, titles: Mapping[str, str]) -> list[md.Md]:
+    """Of many reports, those nearest to it in the list."""
+    names, own = list(titles), report.file.report
+    start = max(0, min(names.index(own) - MOST_NEIGHBOURS // 2, len(names) - MOST_NEIGHBOURS)) if names else 0
+    return [
+        md.strong(titles[name]) if name == own else md.link(titles[name], f"../{quote(name)}/index.md")
+        for name in names[start : start + MOST_NEIGHBOURS]
+    ]
 
 
 def _results(folder: ReportFolder) -> dict[str, Any]:
@@ -79,7 +131,7 @@ def _reproduce(folder: ReportFolder) -> dict[str, Any]:
     return {
         # Inside a code fence nothing is escaped, and a file's name has no line break to end one with.
         "name": md.Md(shlex.quote(" ".join(folder.report.file.report.split()))),
-        "runnable": bool(spec.variants and spec.workloads),
+        "runnable": bool(spec.measured_variants and spec.workloads),
         "assumed": md.join(", ", map(md.code, dict.fromkeys(assumed))),
     }
 
@@ -88,8 +140,8 @@ _MODELS: dict[str, Callable[[ReportFolder], dict[str, Any]]] = {
     "about": lambda folder: {"about": folder.report.prose.about},
     "setup": lambda folder: {"setup": setup.setup_section(folder)},
     "results": _results,
-    "figures": lambda folder: {"table": findings.figures_section(folder)},
-    "checks": lambda folder: {"quality": findings.checks_section(folder)},
+    "figures": lambda folder: {"table": figures.figures_section(folder)},
+    "checks": lambda folder: {"quality": figures.checks_section(folder)},
     "history": lambda folder: {"histories": history.history_section(folder)},
     "reproduce": _reproduce,
 }

@@ -28,8 +28,11 @@ class Links:
         self.slugs = _unique({sweep: slug(" ".join(filter(None, sweep))) for sweep in report.sweeps})
         self.copies: dict[str, Path] = {}  # the raw files that were linked to, by their place in the report's folder
         self._name = report.file.report
-        self._runs_folder = runs_folder
+        self._runs_folder = runs_folder  # the project's runs/
         self._files_url = published.files_url if published else None
+        self._has_results = "results" in (
+            ["results"] if report.spec.page.sections is None else report.spec.page.sections
+        )
         self._used = set(report.selection.used)
         self._anchors = _unique({cell.cell: slug(cell.cell.key) for cell in report.cells})
         self._rounds_pages = {
@@ -41,6 +44,14 @@ class Links:
     def results_page(self, sweep: Sweep) -> str:
         return f"results-{self.slugs[sweep]}.md" if self.split else "index.md"
 
+    def results(self, sweep: Sweep, label: object) -> md.Md:
+        """A link to the workload's table, unless the page leaves Results out."""
+        return (
+            md.link(label, f"{self.results_page(sweep)}#results-{self.slugs[sweep]}")
+            if self._has_results
+            else md.text(label)
+        )
+
     def rounds_page(self, cell: Cell) -> str:
         return self._rounds_pages[cell]
 
@@ -50,28 +61,36 @@ class Links:
     def cell(self, cell: Cell, label: object = None) -> md.Md:
         """A link to the cell's rounds, or only its name if it has none."""
         label = cell if label is None else label
-        return (
-            md.link(label, f"{self.rounds_page(cell)}#{self.anchor(cell)}") if cell in self._anchors else md.text(label)
-        )
+        return md.link(label, self.rounds(cell)) if cell in self._anchors else md.text(label)
+
+    def rounds(self, cell: Cell) -> str:
+        return f"{self.rounds_page(cell)}#{self.anchor(cell)}"
 
     def run(self, run: Run) -> md.Md:
-        return md.link(run.id, f"runs.md#{self.run_anchor(run)}")
+        return md.link(self.run_name(run), f"runs.md#{self.run_anchor(run)}")
 
     def run_anchor(self, run: Run) -> str:
-        return f"run-{slug(run.id)}"
+        return f"run-{slug(self.run_name(run))}"
+
+    def run_name(self, run: Run) -> str:
+        """Two reports can each have a run of one id."""
+        return run.folder(self._name) if run.lender else run.id
+
+    def path(self, run: Run) -> Path:
+        return self._runs_folder / run.folder(self._name)
 
     def folder(self, run: Run) -> str:
-        return f"runs/{self._name}/{run.id}/"
+        return f"runs/{run.folder(self._name)}/"
 
     def raw(self, run: Run, name: str, label: object = None) -> md.Md:
         """A link to a sealed file. A published version leaves large files and unshown runs in the repository."""
         label = PurePosixPath(name).name if label is None else label
         if name not in run.sums and name != SUMS:
             return md.text(label)
-        path = self._runs_folder / run.id / name
+        path = self.path(run) / name
         if self._files_url and (run not in self._used or path.stat().st_size > LARGE_FILE_BYTES):
             return md.outside_link(label, self._files_url + quote(self.folder(run) + name))
-        place = f"raw/{run.id}/{name}{'' if path.suffix in _INERT else '.txt'}".replace("/.", "/_")
+        place = f"raw/{self.run_name(run)}/{name}{'' if path.suffix in _INERT else '.txt'}".replace("/.", "/_")
         self.copies[place] = path
         return md.link(label, quote(place))
 

@@ -1,9 +1,11 @@
 """Tables of cells and of changes, with the markers that lead to their limitations."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from statistics import median_low
 
 from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.values import Value
 from benchproof.analysis.report import Report
@@ -12,13 +14,14 @@ from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.links import Links
+from benchproof.report.pages.markers import Markers
 from benchproof.text import wording
 
 _POINT_COLUMNS = {
     "length": md.stacked("Length", "tokens"),
     "depth": md.stacked("Depth", "tokens"),
     "rate": md.stacked("Rate", "req/s"),
-    "concurrency": Md("Streams"),
+    "concurrency": Md("Users"),
 }
 
 
@@ -45,32 +48,37 @@ def valid(requests: float | None, completed: float | None) -> str | None:
     return "/".join("?" if count is None else f"{count:.0f}" for count in (completed, requests))
 
 
+def valid_share(requests: float | None, completed: float | None) -> object:
+    """As `valid`, and sorted by the share."""
+    counts = valid(requests, completed)
+    return md.sorted_as(completed / requests, counts) if requests and completed is not None else counts
+
+
 class Tables:
     """Without `links` the tables have no links and no markers, for Markdown that is read outside the site."""
 
     def __init__(self, report: Report, links: Links | None) -> None:
         self._report = report
         self._links = links
-        self._markers: dict[tuple[Cell, str | None], dict[Md, None]] = {}
-        for position, limitation in enumerate(report.limitations if links else (), 1):
-            rule = limitation.rule
-            marker = Md(f"{md.link(f'L{position}', f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
-            for instance in limitation.instances:
-                for cell in instance.cells:
-                    for metric in instance.metrics or (None,):
-                        self._markers.setdefault((cell, metric), {})[marker] = None
+        self._fired = {limitation.rule.code for limitation in report.limitations}
+
+    @cached_property
+    def markers(self) -> Markers:
+        return Markers(self._report)
 
     def main(self, cells: list[CellResult], metrics: list[str]) -> Md:
-        counts = [valid(cell.get("requests"), cell.get("completed")) for cell in cells]
+        """On the site, figures are rounded and their changes stand with them."""
+        count = valid_share if self._links else valid
+        column = self._with_changes if self._links else self._exact
         return md.table(
-            *self._names(cells, marked=True),
-            *(self._metric(cells, metric, with_range=index == 0) for index, metric in enumerate(metrics)),
-            Column("Valid", counts, numeric=True),
+            *self._names(cells, marked=bool(self._links)),
+            *(column(cells, metric, index == 0) for index, metric in enumerate(metrics)),
+            Column("Valid", [count(cell.get("requests"), cell.get("completed")) for cell in cells], numeric=True),
             Column("Rounds", [self._cell_link(c.cell, len(c.rounds) or "median") for c in cells], numeric=True),
         )
 
     def details(self, cells: list[CellResult], metrics: list[str]) -> Md:
-        return md.table(*self._names(cells), *(self._metric(cells, metric) for metric in metrics))
+        return md.table(*self._names(cells), *(self._exact(cells, metric) for metric in metrics))
 
     def changes(self, cells: list[CellResult], metrics: list[str]) -> Md:
         found = self._report.comparisons
@@ -78,22 +86,30 @@ class Tables:
         grid = [[found.get((cell.cell, metric)) for metric in metrics] for cell in cells]
         # Where no change has an interval, the headings say so once.
         bare = {comparison.verdict for row in grid for comparison in row if comparison} == {"indicative"}
-        rows = [_changes(row, self._links is not None, bare) for row in grid]
+        rows = [self._changes(row, bare) for row in grid]
         titles = (md.stacked(METRICS[metric].title, "indicative" * bare) for metric in metrics)
         columns = (Column(title, [row[index] for row in rows], numeric=True) for index, title in enumerate(titles))
         return md.table(*self._names(cells), *columns)
 
     def _names(self, cells: list[CellResult], marked: bool = False) -> list[Column]:
-        common, own = self._marks(cells if marked else [], None)
-        names = [md.join("", (self._cell_link(cell.cell, cell.cell.variant), own.get(cell))) for cell in cells]
+        common, own = self.markers.of(cells, None) if marked else (Md(""), {})
+        names = [md.join("", (self._name(cell), own.get(cell), self._load(cell))) for cell in cells]
         columns = [Column(md.join("", ("Variant", common)), names)]
         for key, title in _POINT_COLUMNS.items():
             values = (getattr(cell.cell, key) for cell in cells)
             columns.append(Column(title, [None if v is None else wording.setting(v) for v in values], numeric=True))
         return columns
 
-    def _metric(self, cells: list[CellResult], metric: str, with_range: bool = False) -> Column:
-        common, own = self._marks([cell for cell in cells if metric in cell.values], metric)
+    def _name(self, cell: CellResult) -> Md:
+        return self._cell_link(cell.cell, phrases.variant(self._report, cell))
+
+    def _load(self, cell: CellResult) -> Md:
+        """On a phone the columns of the load scroll away, so the pinned one repeats it."""
+        point = phrases.point(cell.cell)
+        return Md(f'<small class="bp-load">{md.text(point)}</small>' if point and self._links else "")
+
+    def _exact(self, cells: list[CellResult], metric: str, with_range: bool = False) -> Column:
+        common, own = self._marks(cells, metric)
         values: list[object] = []
         for cell, number in zip(cells, numbers(metric, [cell.values.get(metric) for cell in cells]), strict=True):
             rounds = cell.by_round(metric) if with_range else []
@@ -103,40 +119,75 @@ class Tables:
             values.append(md.stacked(md.join(" ", (own.get(cell), number)), ends) if metric in cell.values else None)
         return Column(heading(metric, common), values, numeric=True)
 
-    def _marks(self, cells: list[CellResult], metric: str | None) -> tuple[Md, dict[CellResult, Md]]:
-        """Markers that every row has go in the heading. The rest stay with their rows."""
-        found = {cell: self._markers.get((cell.cell, metric), {}) for cell in cells}
-        common = [mark for mark in next(iter(found.values()), ()) if all(mark in marks for marks in found.values())]
-        return _raised(common), {cell: _raised([m for m in marks if m not in common]) for cell, marks in found.items()}
+    def _with_changes(self, cells: list[CellResult], metric: str, is_first: bool) -> Column:
+        common, own = self._marks(cells, metric)
+        values: list[object] = []
+        for cell in cells:
+            rounds, value = cell.by_round(metric) * is_first, cell.values.get(metric)
+            extremes = {_rounded(metric, Value(end(rounds))): None for end in (min, max) if rounds}
+            ends = " to ".join(extremes) * (len(extremes) > 1)
+            figure = md.sorted_as(value.value, _rounded(metric, value)) if value else wording.MISSING
+            change = self._brief(self._report.comparisons.get((cell.cell, metric)), is_first)
+            values.append(md.stacked(md.join(" ", (own.get(cell), figure)), ends, change) if value or change else None)
+        unit = "" if METRICS[metric].unit == "ms" else METRICS[metric].unit
+        return Column(md.stacked(METRICS[metric].title, md.join("", (unit, common))), values, numeric=True)
+
+    def _marks(self, cells: list[CellResult], metric: str) -> tuple[Md, dict[CellResult, Md]]:
+        return (
+            self.markers.of([cell for cell in cells if metric in cell.values], metric) if self._links else (Md(""), {})
+        )
+
+    def _brief(self, comparison: Comparison | None, with_interval: bool) -> Md:
+        if comparison is None or comparison.change_pct is None:
+            return self._withheld(comparison) if comparison else Md("")
+        ends = (comparison.low_pct, comparison.high_pct) if with_interval else ()
+        interval = " to ".join(wording.change(end) for end in ends if end is not None)
+        verdict = self._verdict(comparison) if comparison.estimate else ""
+        return md.join(" ", (wording.change(comparison.change_pct), interval and f"({interval})", verdict))
+
+    def _changes(self, comparisons: list[Comparison | None], bare: bool) -> list[Md | None]:
+        """A row of changes. A reason for withholding stands once, at the first cell that it applies to."""
+        row: list[Md | None] = []
+        given: set[str | None] = set()
+        for one in comparisons:
+            if one and one.change_pct is None:
+                reason = Md(f'<span class="bp-reason">{md.text(one.reason)}</span>') if self._links else one.reason
+                row.append(md.stacked(self._withheld(one), reason if one.reason not in given else ""))
+                given.add(one.reason)
+            elif one and bare:
+                row.append(md.text(wording.percent(one.change_pct or 0)))
+            else:
+                row.append(self._change(one) if one else None)
+        return row
+
+    def _change(self, comparison: Comparison) -> Md:
+        low, high = comparison.low_pct, comparison.high_pct
+        places = max(wording.decimals(mean, comparison.metric) for mean in comparison.means or (0,))
+        means = " / ".join(wording.fixed(mean, places) for mean in comparison.means or ())
+        spread = () if low is None or high is None else (wording.interval(low, high), f"means {means}")
+        return md.stacked(wording.percent(comparison.change_pct or 0), self._verdict(comparison), *spread)
+
+    def _verdict(self, comparison: Comparison) -> Md:
+        word = comparison.verdict
+        return Md(f'<span class="bp-{word}">{word}</span>' if self._links else word)
+
+    def _withheld(self, comparison: Comparison) -> Md:
+        """It leads to the limitation that caused it, or else to the rounds."""
+        if not self._links:
+            return Md("withheld")
+        cause = comparison.cause if comparison.cause in self._fired else None
+        target = f"index.md#{cause}" if cause else self._links.rounds(comparison.cell)
+        return md.link("withheld", target, comparison.reason or "")
 
     def _cell_link(self, cell: Cell, label: object) -> Md:
         return self._links.cell(cell, label) if self._links else md.text(label)
 
 
-def _raised(markers: list[Md]) -> Md:
-    return Md(f"<sup>{' '.join(markers)}</sup>" if markers else "")
-
-
-def _changes(comparisons: list[Comparison | None], styled: bool, bare: bool) -> list[Md | None]:
-    """A row of changes. A reason for withholding stands once, at the first cell that it applies to."""
-    row: list[Md | None] = []
-    given: set[str | None] = set()
-    for comparison in comparisons:
-        if comparison and comparison.change_pct is None:
-            reason = Md(f'<span class="bp-reason">{md.text(comparison.reason)}</span>') if styled else comparison.reason
-            row.append(md.stacked("withheld", reason if comparison.reason not in given else ""))
-            given.add(comparison.reason)
-        elif comparison and bare:
-            row.append(md.text(wording.percent(comparison.change_pct or 0)))
-        else:
-            row.append(_change(comparison, styled) if comparison else None)
-    return row
-
-
-def _change(comparison: Comparison, styled: bool) -> Md:
-    verdict = Md(f'<span class="bp-{comparison.verdict}">{comparison.verdict}</span>') if styled else comparison.verdict
-    low, high = comparison.low_pct, comparison.high_pct
-    places = max(wording.decimals(mean, comparison.metric) for mean in comparison.means or (0,))
-    means = " / ".join(wording.fixed(mean, places) for mean in comparison.means or ())
-    spread = () if low is None or high is None else (wording.interval(low, high), f"means {means}")
-    return md.stacked(wording.percent(comparison.change_pct or 0), verdict, *spread)
+def _rounded(metric: str, value: Value) -> str:
+    """Three significant digits, and no more than its source printed. A time comes with a unit that suits it."""
+    if METRICS[metric].unit == "ms":
+        return wording.duration(value.value, 3)
+    if METRICS[metric].is_fraction:
+        return wording.share(value.value)
+    exact, short = wording.number(value.value, metric, value.resolution), wording.rounded(value.value)
+    return short if len(short.partition(".")[2]) <= len(exact.partition(".")[2]) else exact

@@ -11,6 +11,7 @@ from benchproof.errors import InputError, suggest
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.report import markdown as md
+from benchproof.report.pages.pictures import certainty_words
 from benchproof.spec.page import SectionName
 from benchproof.text import textfile
 
@@ -18,8 +19,8 @@ SUFFIX = ".md.j2"
 SECTIONS: tuple[SectionName, ...] = get_args(SectionName)
 
 _TAG = re.compile(r"<(/?)([^\s>/]*)([^<>]*>)?")
-_SAFE_ATTRIBUTES = re.compile(r'( class="[\w -]*")?( markdown(="span")?)?>')
-_SAFE_TAGS = frozenset({"br", "code", "div", "figcaption", "figure", "small", "span", "sup"})
+_SAFE_ATTRIBUTES = re.compile(r'( class="[\w -]*")?( markdown(="span")?)?( value="[\w.+-]*")?>')
+_SAFE_TAGS = frozenset({"br", "code", "data", "div", "figcaption", "figure", "small", "span", "sup"})
 
 
 class Templates:
@@ -34,6 +35,7 @@ class Templates:
             lstrip_blocks=True,
         )
         self._jinja.filters |= {"block": md.Md, "indented": md.indent, "paragraphs": md.paragraphs}
+        self._jinja.filters["certainty_words"] = certainty_words
         self.overrides: dict[str, str] = {}
         self._own: dict[str, tuple[str, str]] = {}
         for path in sorted((project.specs / "templates").glob(f"[!.]*{SUFFIX}")) if project else ():

@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 from mkdocs.commands.build import build
@@ -36,6 +36,15 @@ def build_site(project: Project, rendering: Rendering, target: Path, trust_confi
         with chdir(project.root), _environment(rendering), _warnings() as warnings:
             _run_mkdocs(project, docs, target, generated, warnings)
         generated.keep()
+
+
+def configured_address(project: Project, trust_config: bool) -> str | None:
+    """`site_url` in mkdocs.yml."""
+    if not trust_config:
+        refuse_code(project)
+    with chdir(project.root), suppress(Abort, MkDocsException):  # the build tells what is wrong
+        return load_config(str(project.config)).site_url or None
+    return None
 
 
 def replace_site(project: Project, rendering: Rendering, trust_config: bool = False) -> None:
@@ -73,7 +82,7 @@ def _run_mkdocs(project: Project, docs: Path, target: Path, generated: Generated
         if published := generated.rendering.stamp.published:
             config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
             config.copyright = " · ".join(filter(None, (config.copyright, _colophon(published))))
-            config.site_url = config.site_url and f"{config.site_url.rstrip('/')}/{published.version}/"
+            config.site_url = (root := published.site_url or config.site_url) and f"{root}{published.version}/"
         config.plugins.on_startup(command="build", dirty=False)
         try:
             build(config)

@@ -1,11 +1,13 @@
 """Hands the generated files to MkDocs from memory, and spares it converting a page that it has converted before.
 
-The site's bytes are those that plain MkDocs makes from docs/reports/.
+The site's bytes are those that plain MkDocs makes from docs/reports/, but for the tags of a link's preview.
 """
 
+import html
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.plugins import BasePlugin
@@ -15,6 +17,7 @@ from mkdocs.structure.toc import AnchorLink, get_toc
 from msgspec import Struct
 
 from benchproof.report.cache import Cached
+from benchproof.report.pages.assemble import PREVIEW
 from benchproof.report.site.render import FOLDER, Rendering
 
 
@@ -46,6 +49,20 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
                 files.remove(file)
             files.append(file)
         return files
+
+    def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
+        """A link's preview is read from the page's head, which Markdown can't reach."""
+        picture = f"{page.file.src_uri.removeprefix(f'{FOLDER}/').removesuffix('index.md')}{PREVIEW}"
+        if not page.file.generated_by or "description" not in page.meta:
+            return output
+        # The templates have escaped the title and the description.
+        tags = {"type": "article", "title": page.meta["title"], "description": page.meta["description"]}
+        tags |= {"url": html.escape(page.canonical_url)} if page.canonical_url else {}
+        if picture in self.rendering.files:
+            tags["image"] = html.escape(urljoin(page.canonical_url or "", PREVIEW))
+        lines = [f'<meta property="og:{name}" content="{content}">' for name, content in tags.items()]
+        lines += ['<meta name="twitter:card" content="summary_large_image">'] * ("image" in tags)
+        return output.replace("</head>", f"{''.join(lines)}</head>", 1)
 
     def keep(self) -> None:
         """A cached page's links are not checked again, so only a build that passed adds to the cache."""

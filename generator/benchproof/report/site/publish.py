@@ -1,17 +1,21 @@
 """Adds a version of the site to the gh-pages branch, through mike."""
 
+import html
 import re
 import tempfile
 from contextlib import chdir, suppress
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from mike import commands, git_utils
+from msgspec import structs
 
 from benchproof.errors import BenchproofError, InputError
 from benchproof.project import Project
 from benchproof.record.reader import open_runs
-from benchproof.report.site.build import build_site
+from benchproof.report.site.build import build_site, configured_address
 from benchproof.report.site.render import FOLDER, render
 from benchproof.report.site.repository import REMOTE, Repository
 from benchproof.report.site.stamp import STAMP, PublishedVersion, Stamp, run_differences
@@ -36,6 +40,7 @@ def publish(project: Project, version: str, push: bool, force: bool, trust_confi
     if not re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,63}", version, re.ASCII) or version in (
         ALIAS,
         "index.html",
+        "404.html",
         "versions.json",
     ):
         raise InputError(
@@ -55,11 +60,12 @@ def publish(project: Project, version: str, push: bool, force: bool, trust_confi
                 f"Version {version} exists. Pass --force to replace it, or `git push {REMOTE} {BRANCH}` to push it."
             )
         latest = (versions.find(ALIAS) or [None])[0]
-        published = _published(project, repository, version, commit, latest)
+        address = configured_address(project, trust_config) or repository.pages_address()
+        published = structs.replace(_published(project, repository, version, commit, latest), site_url=address)
         build_site(project, render(project, published), Path(scratch), trust_config)
-        site_mb = _check_sizes(repository, version, Path(scratch))
         # Mending an old version doesn't make it the latest.
         is_latest = not versions.find(version) or latest == version
+        site_mb = _check_sizes(repository, version, Path(scratch), is_latest)
         _deploy(published, scratch, is_latest)
     if push:
         repository.git("push", REMOTE, BRANCH)
@@ -111,14 +117,16 @@ def _published(
     )
 
 
-def _check_sizes(repository: Repository, version: str, site: Path) -> float:
+def _check_sizes(repository: Repository, version: str, site: Path, is_latest: bool) -> float:
     built = {f"{version}/{path.relative_to(site)}": path.stat().st_size for path in site.rglob("*") if path.is_file()}
     if large := [name for name, size in (repository.sizes("HEAD") | built).items() if size > MAX_FILE_MB * 2**20]:
         raise BenchproofError(
             f"GitHub refuses files over {MAX_FILE_MB} MB: {wording.listing(large)}. "
             "Keep runs in Git LFS, or measure with `store_events: false`."
         )
-    kept = sum(size for name, size in repository.sizes(BRANCH).items() if not name.startswith(f"{version}/"))
+    built |= {place: path.stat().st_size for place, path in _latest_data(site).items() if is_latest}
+    replaced = (f"{version}/", *[f"{ALIAS}/"] * is_latest)
+    kept = sum(size for name, size in repository.sizes(BRANCH).items() if not name.startswith(replaced))
     total_mb = (kept + sum(built.values())) / 1e6
     if total_mb > MAX_SITE_MB:
         raise BenchproofError(
@@ -126,6 +134,18 @@ def _check_sizes(repository: Repository, version: str, site: Path) -> float:
             "Remove an old version with `mike delete VERSION`."
         )
     return total_mb
+
+
+def _latest_data(site: Path) -> dict[str, Path]:
+    """`latest` sends a reader on to the version's own address, which is the one to cite. A script that fetches a file
+    can't follow such a page, so the reports' files are there too."""
+    paths = (path for path in sorted((site / FOLDER).rglob("*")) if path.is_file() and path.suffix != ".html")
+    return {f"{ALIAS}/{path.relative_to(site).as_posix()}": path for path in paths}
+
+
+def _not_found_page(published: PublishedVersion) -> str:
+    page = (files("benchproof.report") / "assets/404.html").read_text(encoding="utf-8")
+    return page.replace("SITE_ROOT", html.escape(urlsplit(published.site_url or "/").path))
 
 
 def _deploy(published: PublishedVersion, site: str, is_latest: bool) -> None:
@@ -145,5 +165,11 @@ def _deploy(published: PublishedVersion, site: str, is_latest: bool) -> None:
             pass
         with suppress(git_utils.GitEmptyCommit):
             commands.set_default(ALIAS, branch=BRANCH, message=f"Open the site at {ALIAS}")
+        with git_utils.Commit(
+            BRANCH, f"Add the files of {ALIAS}, and a page for a wrong address", allow_empty=True
+        ) as commit:
+            commit.add_file(git_utils.FileInfo("404.html", _not_found_page(published)))
+            for place, path in _latest_data(Path(site)).items() if is_latest else ():
+                commit.add_file(git_utils.FileInfo(place, path.read_bytes()))
     except (git_utils.GitError, ValueError) as error:
         raise BenchproofError(f"The version could not be committed to {BRANCH}: {error}") from None

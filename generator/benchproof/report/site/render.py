@@ -12,12 +12,12 @@ from urllib.parse import quote
 
 from benchproof.errors import InputError
 from benchproof.project import Project
-from benchproof.report.load import load_report
+from benchproof.report.load import load_whole
 from benchproof.report.markdown import Md
 from benchproof.report.pages.assemble import Files, report_files
-from benchproof.report.pages.sections.overview import Overview, overview
 from benchproof.report.pages.templating import Templates
 from benchproof.report.site.stamp import STAMP, PublishedVersion, Stamp, tool_versions
+from benchproof.spec.load import load_spec
 
 FOLDER = "reports"
 _NO_RUNS = datetime(2000, 1, 1, tzinfo=UTC)
@@ -46,29 +46,35 @@ def _rare_collections() -> Iterator[None]:
 def render(project: Project, published: PublishedVersion | None = None) -> Rendering:
     """Reads only specs/ and runs/, and writes nothing."""
     templates = Templates(project)
-    assets = package_files("benchproof.report") / "assets"
-    files: Files = {asset.name: asset.read_bytes() for asset in assets.iterdir()}
-    tops: dict[str, Overview] = {}
-    specs, runs, times = {}, {}, [_NO_RUNS]
-    for name in project.reports():
-        report = load_report(project, name)
-        own = report_files(report, project.runs / name, templates, published)
-        files |= {f"{name}/{place}": content for place, content in own.items()}
-        tops[name], specs[name] = overview(report), report.file.sha256
+    files: Files = {"benchproof.css": bundle("styles").encode(), "benchproof.js": bundle("scripts").encode()}
+    spec_files = {name: load_spec(project, name) for name in project.reports()}
+    titles = {name: file.spec.title for name, file in spec_files.items()}
+    cards, runs, times = {}, {}, [_NO_RUNS]
+    for name, file in spec_files.items():
+        report = load_whole(project, file)
+        own = report_files(report, project.runs, templates, published, titles)
+        files |= {f"{name}/{place}": content for place, content in own.files.items()}
+        cards[name] = (own.top, own.thumbnail)
         for run in report.selection.roles:
-            runs[f"{name}/{run.id}"] = run.digest
+            runs[run.folder(name)] = run.digest
             times.append(datetime.fromisoformat(run.manifest.started))
 
     def listing(prefix: str) -> str:
-        reports = [(Md(f"{prefix}{quote(name)}/index.md"), top) for name, top in tops.items()]
+        reports = [(Md(f"{prefix}{quote(name)}/index.md"), *card) for name, card in cards.items()]
         return templates.render("list", reports=reports, edition=published)
 
+    specs = {name: file.sha256 for name, file in spec_files.items()}
     stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, published=published)
-    files["index.md"] = (
-        f"---\nhide: [navigation]\nsearch: {{exclude: true}}\n---\n\n# Reports\n\n{listing('')}".encode()
-    )
+    front = "---\ntitle: All reports\nhide: [navigation, toc]\nsearch: {exclude: true}\n---"
+    files["index.md"] = f"{front}\n\n# All reports\n\n{listing('')}".encode()
     files[".list"] = listing(f"{FOLDER}/").encode()  # the home page includes it
-    return Rendering({STAMP: stamp.encode()} | files, stamp, list(tops), max(times))
+    return Rendering({STAMP: stamp.encode()} | files, stamp, list(cards), max(times))
+
+
+def bundle(folder: str) -> str:
+    """The files of one folder of assets, as one."""
+    parts = sorted((package_files("benchproof.report") / "assets" / folder).iterdir(), key=lambda part: part.name)
+    return "\n".join(part.read_text(encoding="utf-8") for part in parts)
 
 
 def write_pages(project: Project, rendering: Rendering) -> None:

@@ -53,11 +53,21 @@ class Repository:
 
     def web_addresses(self, commit: str) -> tuple[str | None, str | None]:
         """Where GitHub shows the commit, and where it serves the project's files at it."""
-        match = _GITHUB.fullmatch(self.ask("config", f"remote.{REMOTE}.url") or "")
-        if not match:
+        if not (match := self._on_github()):
             return None, None
         home, folder = f"https://github.com/{match[1]}", quote(self.ask("rev-parse", "--show-prefix") or "")
         return f"{home}/commit/{commit}", f"{home}/raw/{commit}/{folder}"
+
+    def pages_address(self) -> str | None:
+        """Where GitHub Pages serves it. A custom domain is reached from there."""
+        if not (match := self._on_github()):
+            return None
+        owner, name = match[1].split("/")
+        host = f"{owner.lower()}.github.io"
+        return f"https://{host}/" if name.lower() == host else f"https://{host}/{name}/"
+
+    def _on_github(self) -> re.Match[str] | None:
+        return _GITHUB.fullmatch(self.ask("config", f"remote.{REMOTE}.url") or "")
 
     def sizes(self, branch: str) -> dict[str, int]:
         entries = (self.ask("ls-tree", "-r", "-l", "-z", "--full-tree", branch) or "").split("\0")

@@ -1,6 +1,7 @@
 """What a site was built from. The site carries it, so that a stranger can build the same one."""
 
 from importlib.metadata import version
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct, field
@@ -19,6 +20,7 @@ RENDERERS = (
     "mkdocs",
     "mkdocs-material",
     "numpy",
+    "pillow",
     "pygments",
     "pymdown-extensions",
     "scipy",
@@ -34,6 +36,12 @@ class PublishedVersion(Struct, frozen=True, kw_only=True):
     commit_url: str | None = None
     previous: str | None = None
     differences: list[str] = []  # runs lost or changed since the previous version
+    site_url: str | None = None  # where all the versions are served, with a slash at its end
+
+    def citation(self, report: str, digits: int = 40) -> list[str]:
+        """Where a report of this version is to be found. `digits` are those of the commit."""
+        address = [f"{self.site_url}{self.version}/reports/{quote(report)}/"] if self.site_url else []
+        return [f"Version {self.version}, commit {self.commit[:digits]}.", *address]
 
 
 class Stamp(Struct, frozen=True, kw_only=True):

@@ -1,4 +1,5 @@
 site_name: Benchmark reports
+# Citations and link previews use this address. `publish` works it out for a GitHub remote.
 # site_url: https://OWNER.github.io/REPOSITORY/
 
 # Pages make no outside request. That is why `font` is off, and why there is no `repo_url`.

@@ -33,6 +33,9 @@ def reference_problems(data: Data, variants: dict[str, Data]) -> Iterator[Proble
     yield from _assumed(("engine",), data.get("engine"), Engine.__struct_fields__)
     for name, variant in mapping(data.get("variants")).items():
         yield from _assumed(("variants", name), variant, Engine.__struct_fields__)
+        origin = mapping(mapping(variant).get("from"))
+        if origin.get("as_workload") and not origin.get("workload"):
+            yield Problem(("variants", name, "from", "as_workload"), "give the `workload` to be renamed.", at_key=True)
 
 
 def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
@@ -61,12 +64,14 @@ def _limit(path: KeyPath, metric: Metric, limit: float) -> Iterator[Problem]:
         yield Problem(path, f"{metric.name} is a fraction, from 0 to 1.{example}")
 
 
-def _fidelity(checks: Data, baseline: Any, variants: Collection[str]) -> Iterator[Problem]:
+def _fidelity(checks: Data, baseline: Any, variants: dict[str, Data]) -> Iterator[Problem]:
     keys = mapping(checks.get("fidelity"))
     if "fidelity" in checks and keys.get("reference") is None and baseline is None:
         yield Problem(("checks", "fidelity"), "give `reference`, or the spec's `baseline`.", at_key=True)
     if keys.get("run") is None:  # an earlier run may have had other variants
         yield from _known(("checks", "fidelity", "reference"), keys.get("reference"), variants, "variant")
+        if "fidelity" in checks and "from" in variants.get(str(keys.get("reference") or baseline), {}):
+            yield Problem(("checks", "fidelity"), "its reference can't come from another report.", at_key=True)
 
 
 def _retrieval(keys: Data) -> Iterator[Problem]:

@@ -8,11 +8,12 @@ from typing import Any
 from benchproof.record.secrets import SecretFinder
 from benchproof.spec.engine import MERGED_KEYS, SECRET_FORMS
 from benchproof.spec.fields import Problem
+from benchproof.text import wording
 
 MAX_VARIANTS = 5_000
 MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
 _FINDER = SecretFinder(forms=SECRET_FORMS)  # a name is never masked, so none is made from a secret
-_OWN_KEYS = ("description", "run", "run_variant")
+_OWN_KEYS = ("title", "description", "run", "run_variant", "from")
 
 Data = dict[str, Any]
 
@@ -24,6 +25,9 @@ def expand(data: Data) -> tuple[dict[str, Data], list[Problem]]:
     variants: dict[str, Data] = {}
     problems = []
     size, shared = 0, len(str(defaults))
+    masked = mapping(data.get("masking")).get("mask")
+    finder = SecretFinder([*map(str, masked)] if isinstance(masked, list) else [], forms=SECRET_FORMS)
+    matrices = sum("matrix" in mapping(entry) for entry in written.values())
     for key, entry in written.items():
         overrides = dict(mapping(entry))
         axes = {k: v for k, v in mapping(overrides.pop("matrix", None)).items() if isinstance(v, list)}
@@ -39,22 +43,50 @@ def expand(data: Data) -> tuple[dict[str, Data], list[Problem]]:
             for axis in axes.keys() & overrides.keys()
         ]
         own = {name: overrides.pop(name) for name in _OWN_KEYS if name in overrides}
-        for name, place in _grid(key, axes):
+        if "from" in own and (clash := next(iter([*axes, *overrides, *own.keys() & {"run", "run_variant"}]), None)):
+            message = f"its results and settings come from the other report, so it can't have `{clash}`."
+            problems.append(Problem(("variants", key, "from"), message, True))
+        family = own.get("title") or key * (matrices > 1)
+        for name, place, values in _grid(key, axes, finder):
             if name in variants:
                 problems.append(Problem(("variants", key), f"two variants would be named '{name}'.", True))
             engine = _merge(defaults, overrides | place)
             variants[name] = {"engine": engine, "written_as": key, "matrix": place, **own}
-    return variants, problems
+            if place:
+                variants[name]["title"] = ": ".join(filter(None, (str(family), values)))
+    return variants, [*problems, *_shared_titles(variants)]
+
+
+def _shared_titles(variants: dict[str, Data]) -> Iterator[Problem]:
+    owners: dict[str, str] = {}
+    for name, variant in variants.items():
+        title = str(variant.get("title") or name)
+        if owners.setdefault(title, name) != name:
+            message = f"'{title}' would stand for both {owners[title]} and {name} on the page. Give another `title`."
+            yield Problem(("variants", variant["written_as"]), message, True)
 
 
 def mapping(value: Any) -> Data:
     return value if isinstance(value, dict) else {}
 
 
-def _grid(name: str, axes: dict[str, list[Any]]) -> Iterator[tuple[str, Data]]:
+def _grid(name: str, axes: dict[str, list[Any]], finder: SecretFinder) -> Iterator[tuple[str, Data, str]]:
+    """Each combination's name, its values, and those in words."""
+    words = {key: _words(key, values, finder) for key, values in axes.items()}
     for picks in product(*map(enumerate, axes.values())):
-        place = dict(zip(axes, (value for _, value in picks), strict=True))
-        yield "-".join((name, *(_label(key, *pick) for key, pick in zip(axes, picks, strict=True)))), place
+        chosen = dict(zip(axes, picks, strict=True))
+        labels = (_label(key, *pick) for key, pick in chosen.items())
+        title = " · ".join(f"{key} {words[key][index]}" for key, (index, _) in chosen.items())
+        yield "-".join((name, *labels)), {key: value for key, (_, value) in chosen.items()}, title
+
+
+def _words(key: str, values: list[Any], finder: SecretFinder) -> list[str]:
+    """Values that are long, alike in words or not to be shown go by their numbers."""
+    texts = [*map(wording.setting, values)]
+    hidden = (finder.find(one, key) or (isinstance(one, dict | list) and "/" in str(one)) for one in values)
+    if len(set(texts)) < len(texts) or not all(0 < len(text) <= 40 for text in texts) or any(hidden):
+        return [f"no. {number}" for number in range(1, len(values) + 1)]
+    return texts
 
 
 def _label(key: str, index: int, value: Any) -> str:

@@ -1,113 +1,92 @@
-"""Figures that belong to no table of cells, and quality checks."""
+"""The table of findings: a row for each conclusion, with its figures, its certainty and what could change it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from benchproof.analysis.compare.findings import CheckResult, FigureResult
+from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion
+from benchproof.analysis.report import Report
+from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
-from benchproof.record.types import Check
 from benchproof.report import markdown as md
-from benchproof.report.charts.quality import quality_charts
 from benchproof.report.markdown import Column, Md
-from benchproof.report.pages.folder import Picture, ReportFolder
+from benchproof.report.pages.folder import ReportFolder
 from benchproof.text import wording
 
-MOST_CASES = 30
-_EVIDENCE = {"requests": "from records", "summary": "as reported", "stated": md.strong("stated, not measured")}
+MOST_RECORDS = 4
 
 
-@dataclass(frozen=True)
-class Quality:
-    pictures: list[Picture]
-    checks: Md
-    failed_cases: Md
-    failed_count: int
-    fidelity: Md
-    notes: list[str]
-
-
-def figures_section(folder: ReportFolder) -> Md:
-    return _figures(folder, [found for found in folder.report.figures if not _is_quality(found)])
-
-
-def checks_section(folder: ReportFolder) -> Quality:
-    results = folder.report.checks
-    failed = [(result.check, case) for result in results for case in result.check.cases if not case.passed]
-    wanted = folder.report.spec.page.charts is None or "quality" in folder.report.spec.page.charts
-    return Quality(
-        pictures=[folder.picture(chart, "checks") for chart in quality_charts(folder.report) if wanted],
-        checks=_checks(folder, results),
-        failed_cases=md.table(
-            Column("Variant", [check.variant for check, _ in failed[:MOST_CASES]]),
-            Column("Case", [f"{check.name}: {case.name}" for check, case in failed[:MOST_CASES]]),
-            Column("Why it failed", [case.reason[:200] for _, case in failed[:MOST_CASES]]),
-        ),
-        failed_count=len(failed),
-        fidelity=_figures(folder, [found for found in folder.report.figures if _is_quality(found)]),
-        notes=list(dict.fromkeys(note for result in results for note in _notes(result.check))),
-    )
-
-
-def _is_quality(found: FigureResult) -> bool:
-    return found.figure.metric in METRICS and METRICS[found.figure.metric].kind == "quality"
-
-
-def _checks(folder: ReportFolder, results: list[CheckResult]) -> Md:
-    """A row for each variant, and a column for each check."""
-    order = {name: rank for rank, name in enumerate(folder.report.variants)}
-    rows: dict[str, dict[str, list[Md]]] = {}
-    for result in sorted(results, key=lambda result: order.get(result.check.variant, len(order))):
-        row = rows.setdefault(" / ".join(filter(None, (result.check.group, result.check.variant))), {})
-        row.setdefault(result.check.name, []).append(_passed(folder, result))
-    columns = (
-        Column(name, [md.join("<br>", row.get(name, ())) or None for row in rows.values()], numeric=True)
-        for name in dict.fromkeys(result.check.name for result in results)
-    )
-    return md.table(Column("Variant", list(rows)), *columns)
-
-
-def _passed(folder: ReportFolder, result: CheckResult) -> Md:
-    check, interval = result.check, result.interval
-    count = folder.links.raw(result.run, result.file, f"{check.passed}/{check.total}" if interval else "not supported")
-    evidence = _EVIDENCE[check.evidence] if check.evidence != "requests" else ""
-    return md.stacked(count, md.join(", ", (interval and "{:.0%} to {:.0%}".format(*interval), evidence)))
-
-
-def _notes(check: Check) -> list[str]:
-    unsupported = check.unsupported and f"{check.name}, variant {check.variant}: {check.unsupported}"
-    return list(filter(None, (unsupported, check.note and f"{check.name}: {check.note}")))
-
-
-def _figures(folder: ReportFolder, figures: list[FigureResult]) -> Md:
-    """A note that several figures share is given once, under the table."""
-    titles = list(dict.fromkeys(found.title for found in figures))
-    figures = sorted(figures, key=lambda found: titles.index(found.title))
-    own_notes = [" ".join(filter(None, (found.figure.definition, found.figure.note))) for found in figures]
-    notes = list(dict.fromkeys(filter(None, own_notes)))
-    letters = [_letter(notes.index(note)) if note else "" for note in own_notes]
-    table = md.table(
+def findings_table(folder: ReportFolder) -> Md:
+    """What the data say comes before the author's claims."""
+    report = folder.report
+    found = sorted(report.conclusions, key=lambda one: one.kind == "claim")
+    return md.table(
+        Column("Finding", [*map(_finding, found)]),
+        Column("Evidence", [_evidence(folder, one) for one in found]),
         Column(
-            "Figure",
-            [md.join("", (f.title, Md(f"<sup>{x}</sup>" if x else ""))) for f, x in zip(figures, letters, strict=True)],
+            "Certainty", [badge(one.certainty, wording.capitalised(one.certainty.replace("-", " "))) for one in found]
         ),
-        Column("Of", [found.subject for found in figures]),
-        Column("Value", [_value(found) for found in figures], numeric=True),
-        Column("95% interval", [_interval(found) for found in figures], numeric=True),
-        Column("Unit", [found.unit for found in figures]),
-        Column("Samples", [wording.number(found.figure.samples) for found in figures], numeric=True),
-        Column("Evidence", [folder.links.raw(f.run, f.file, _EVIDENCE[f.figure.evidence]) for f in figures]),
+        Column(
+            "What could change it", [reasons_text(report, one.reasons) or "No rule found anything." for one in found]
+        ),
     )
-    footnotes = (md.small(md.join(" ", (Md(f"<sup>{_letter(index)}</sup>"), note))) for index, note in enumerate(notes))
-    return md.join("\n\n", (table, md.join("<br>", footnotes)))
 
 
-def _interval(found: FigureResult) -> str:
-    return " to ".join(wording.number(end, found.figure.metric) for end in found.figure.interval or ())
+def badge(certainty: Certainty, words: str) -> Md:
+    return Md(f'<span class="bp-badge bp-{certainty}">{words}</span>')
 
 
-def _value(found: FigureResult) -> str:
-    figure = found.figure
-    return "not measured" if figure.value is None else wording.number(figure.value, figure.metric, figure.resolution)
+def reasons_text(report: Report, reasons: Sequence[Reason]) -> Md:
+    """Each leads to its entry."""
+
+    def one(reason: Reason) -> Md:
+        if reason.code == "author":
+            return md.join(" ", (md.link("The author:", "index.md#author-limitations"), reason.text))
+        effect = reason.effect_among(report.spec.variant_title)
+        return md.join(
+            "",
+            (
+                md.link(reason.title, f"index.md#{reason.code}"),
+                Md(" ") if effect else "",
+                effect and f"({effect})",
+                ".",
+            ),
+        )
+
+    return md.join(" ", map(one, reasons))
 
 
-def _letter(index: int) -> str:
-    return chr(ord("a") + index % 26) * (index // 26 + 1)
+def _finding(found: Conclusion) -> Md:
+    return md.join(" ", (md.strong(f"{found.subject}{':' if found.kind == 'claim' else '.'}"), found.text))
+
+
+def _evidence(folder: ReportFolder, found: Conclusion) -> Md:
+    cited = [
+        one
+        for one in found.cited
+        if one.metric in folder.report.shown_metrics(one.cell) and one.metric in one.cell.values
+    ]
+    ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
+    figures = [_cited(folder, one, len({end.metric for end in ends}) > 1) for one in ends]
+    records = [folder.links.raw(one.run, one.file, one.text) for one in found.recorded[:MOST_RECORDS]]
+    return md.join("<br>", (*figures, *records)) or md.link("The analysis in JSON", "data/report.json")
+
+
+def _cited(folder: ReportFolder, cited: Cited, with_metric: bool) -> Md:
+    """Each figure leads to its own rounds."""
+    report, metric, other = folder.report, cited.metric, cited.against
+    ours = md.link(
+        phrases.figure(cited.cell, metric), folder.links.rounds(cited.cell.cell), phrases.label(report, cited.cell.cell)
+    )
+    name = (
+        METRICS[metric].title
+        if with_metric or METRICS[metric].kind != "speed"
+        else "per GPU" * metric.endswith("_per_gpu")
+    )
+    where = md.small(", ".join(filter(None, (name, phrases.place(report, cited.cell.cell)))))
+    if other is None or metric not in other.values:
+        return md.join(" ", (ours, where))
+    theirs = phrases.bare(other, metric)
+    return md.join(
+        " ",
+        (ours, "against", md.link(theirs, folder.links.rounds(other.cell), phrases.label(report, other.cell)), where),
+    )

@@ -1,10 +1,12 @@
 """The top of a report, which is also its entry in the list of reports."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from benchproof.analysis.compare.setups import setup
 from benchproof.analysis.conclusions.claims import WORDS
 from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion
+from benchproof.analysis.conclusions.headline import Headline
 from benchproof.analysis.conclusions.terms import terms
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.report import Report
@@ -38,6 +40,8 @@ class Overview:
     terms: str
     gravest: list[Limitation]
     limitation_count: int
+    headline: Headline | None
+    alerts: list[str]  # how the claims came out, and whether a quality check failed
 
 
 def overview(report: Report) -> Overview:
@@ -60,8 +64,21 @@ def overview(report: Report) -> Overview:
         findings=report.answer,
         terms=terms(report),
         gravest=serious[: max(GRAVEST, graves)],
-        limitation_count=len(report.limitations) + len(spec.limitations),
+        limitation_count=len(report.limitations) + len(report.prose.limitations),
+        headline=report.headline,
+        alerts=_alerts(report),
     )
+
+
+def _alerts(report: Report) -> list[str]:
+    counts = Counter[str](result.status for result in report.claims)
+    words = {"holds": "held", "fails": "failed", "not-shown": "not shown"}
+    outcomes = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
+    failed = sum((one.check.total or 0) - (one.check.passed or 0) for one in report.checks if one.interval)
+    return [
+        *[f"The author's claims: {outcomes}."] * bool(outcomes),
+        *[f"Quality checks: {wording.count(failed, 'case')} failed."] * bool(failed),
+    ]
 
 
 def describe_host(host: Host) -> str:

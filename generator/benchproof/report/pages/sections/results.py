@@ -9,8 +9,10 @@ from benchproof.report import markdown as md
 from benchproof.report.charts.choose import workload_charts
 from benchproof.report.export.tables import cell_rows, comparison_rows, probe_rows, round_rows, to_csv
 from benchproof.report.markdown import Md
-from benchproof.report.pages.folder import Picture, ReportFolder
+from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.tables import valid
+from benchproof.spec.model import Spec
 from benchproof.text import wording
 
 MOST_COLUMNS = 6
@@ -31,6 +33,7 @@ class WorkloadView:
     details: list[Md]
     downloads: Md
     size: str
+    limitations: Md
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def result_groups(folder: ReportFolder) -> list[GroupView]:
         GroupView(
             title=spec.group_title(group) if group else "Main results" if len(groups) > 1 else None,
             description=spec.groups[group].description if group in spec.groups and group else None,
-            totals=_totals([cell for cell in report.cells if cell.cell.group == group]),
+            totals=_totals(spec, [cell for cell in report.cells if cell.cell.group == group]),
             workloads=[_workload(folder, sweep) for sweep in report.sweeps if sweep[0] == group],
         )
         for group in groups
@@ -58,19 +61,21 @@ def result_groups(folder: ReportFolder) -> list[GroupView]:
 def _workload(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
     report, tables, slug = folder.report, folder.tables, folder.links.slugs[sweep]
     cells, main = report.sweeps[sweep], report.main_metrics[sweep]
+    certainty = folder.pictures.certainty_of(cell.cell for cell in cells)
     declared = folder.report.spec.workloads.get(sweep[1])
     return WorkloadView(
-        title=sweep[1],
+        title=report.spec.workload_title(sweep[1]),
         anchor=Md(f"results-{slug}"),
         page=Md(folder.links.results_page(sweep)),
         description=declared.description if declared else None,
         settings=_settings(cells),
-        pictures=[folder.picture(chart, slug) for chart in workload_charts(report, cells)],
+        pictures=[folder.pictures.add(chart, slug, certainty) for chart in workload_charts(report, cells)],
         table=tables.main(cells, main),
         changes=tables.changes(cells, [name for name in main if name != "user_tok_s" or len(main) < 4]),
-        details=[tables.details(cells, metrics) for metrics in _detail_columns(folder, cells, main)],
+        details=[tables.details(cells, metrics) for metrics in _detail_columns(folder, cells)],
         downloads=_downloads(folder, cells, slug),
-        size=wording.count(len(cells), "cell"),
+        size=wording.count(len(cells), "result"),
+        limitations=tables.markers.named(cells),
     )
 
 
@@ -84,17 +89,15 @@ def _settings(cells: list[CellResult]) -> Md:
     return md.join(" · ", (md.join(" ", (md.code(key), " or ".join(texts))) for key, texts in values.items()))
 
 
-def _detail_columns(folder: ReportFolder, cells: list[CellResult], main: list[str]) -> list[list[str]]:
-    """Every other figure, in tables narrow enough to read: related metrics stay together."""
+def _detail_columns(folder: ReportFolder, cells: list[CellResult]) -> list[list[str]]:
+    """Every figure in full, in tables narrow enough to read: related metrics stay together."""
     shown = {name for cell in cells for name in folder.report.shown_metrics(cell)}
     families: dict[str, list[str]] = {}
     for name, metric in METRICS.items():
-        if name in shown and name not in _IN_VALID_COLUMN and (metric.kind == "latency" or name not in main):
+        if name in shown and name not in _IN_VALID_COLUMN:
             families.setdefault(name.partition("_")[0] if metric.kind == "latency" else metric.kind, []).append(name)
     tables: list[list[str]] = []
     for names in families.values():
-        if set(names) <= set(main):
-            continue
         if tables and len(tables[-1]) + len(names) <= MOST_COLUMNS:
             tables[-1] += names
         else:
@@ -111,11 +114,11 @@ def _downloads(folder: ReportFolder, cells: list[CellResult], slug: str) -> Md:
     return md.join(", ", links)
 
 
-def _totals(cells: list[CellResult]) -> Md:
+def _totals(spec: Spec, cells: list[CellResult]) -> Md:
     """Valid requests over the group's cells. Where some counts are unknown, a total says what it covers."""
     by_variant: dict[str, list[CellResult]] = {}
     for cell in (cell for cell in cells if "search" not in cell.workload):
-        by_variant.setdefault(cell.cell.variant, []).append(cell)
+        by_variant.setdefault(spec.variant_title(cell.cell.variant), []).append(cell)
     totals = []
     for name, own in by_variant.items():
         counts = [(cell.get("requests"), cell.get("completed")) for cell in own]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
 from benchproof.analysis.compare.setups import DEFAULTS, Masked, differences, is_declared, setup
 from benchproof.analysis.report import Report
@@ -25,11 +26,13 @@ class Setup:
     has_declared: bool
     descriptions: list[tuple[str, str]]
     method: list[str]
+    origins: Md
 
 
 @dataclass(frozen=True)
 class _Side:
     name: str
+    title: str
     launch: Launch
     settings: Settings
 
@@ -47,7 +50,7 @@ def setup_section(folder: ReportFolder) -> Setup:
     sides = _sides(report)
     keys = list(dict.fromkeys(key for side in sides for key in side.settings if key not in _HIDDEN))
     shared = [key for key in keys if all(side.settings.get(key) == sides[0].settings.get(key) for side in sides)]
-    described = ((name, spec.variants[name].description) for name in report.variants if name in spec.variants)
+    described = ((spec.variant_title(n), spec.variants[n].description) for n in report.variants if n in spec.variants)
     return Setup(
         differences=_differences(report, sides, [key for key in keys if key not in shared]),
         shared=md.table(
@@ -57,6 +60,32 @@ def setup_section(folder: ReportFolder) -> Setup:
         has_declared=any(set(side.launch.declared) - _HIDDEN for side in sides),
         descriptions=[(name, text) for name, text in dict(described).items() if text],
         method=_method(report),
+        origins=_origins(folder),
+    )
+
+
+def _origins(folder: ReportFolder) -> Md:
+    """Where each variant that comes from another report was measured, by whom, and on what."""
+    loans, spec = folder.report.selection.loans, folder.report.spec
+    cells = [[loan.lender.selection.cells[cell] for cell in loan.cells] for loan in loans]
+    runs = [[result.run.manifest for cell in own for result in cell.results] for own in cells]
+    asked = [{cell.cell.workload: wording.setting(cell.workload) for cell in own} for own in cells]
+    return md.table(
+        Column("Variant", [spec.variant_title(loan.variant) for loan in loans]),
+        Column(
+            "From", [md.link(one.lender.spec.title, f"../{quote(one.lender.file.report)}/index.md") for one in loans]
+        ),
+        Column("Workload there", [md.join("<br>", (md.stacked(*pair) for pair in own.items())) for own in asked]),
+        Column(
+            "Measured",
+            [
+                wording.listing(
+                    one.measured_on or one.started[:10] * (one.kind == "measured") or "date not stated" for one in own
+                )
+                for own in runs
+            ],
+        ),
+        Column("Credit", [wording.listing(filter(None, (one.credit for one in own))) for own in runs]),
     )
 
 
@@ -73,7 +102,8 @@ def _sides(report: Report) -> list[_Side]:
             settings = setup(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
             if all(settings != side.settings for side in found[name]):
                 where = report.spec.group_title(cell.cell.group) if cell.cell.group else f"run {result.run.id}"
-                found[name].append(_Side(f"{name} ({where})" if found[name] else name, launch, settings))
+                title = report.spec.variant_title(name) + f" ({where})" * bool(found[name])
+                found[name].append(_Side(name, title, launch, settings))
     return [side for sides in found.values() for side in sides]
 
 
@@ -90,7 +120,13 @@ def _differences(report: Report, sides: list[_Side], keys: list[str]) -> Md:
         )
         for key in keys
     ]
-    names = [md.stacked(side.name, "baseline" * (side.name == report.spec.baseline)) for side in sides]
+    names = [
+        md.stacked(
+            side.title,
+            md.join(", ", (side.name * (side.name != side.title), "baseline" * (side.name == report.spec.baseline))),
+        )
+        for side in sides
+    ]
     values = [[_marked(side, sides[0], key) for key in keys] for side in sides]
     if len(sides) <= MOST_SIDE_BY_SIDE:
         return md.table(Column("Setting", labels), *map(Column, names, values))

@@ -5,16 +5,20 @@ from dataclasses import dataclass
 from benchproof.analysis.compare.selection import RunRole
 from benchproof.analysis.reduce.runs import Run
 from benchproof.record.layout import SUMS
+from benchproof.record.secrets import MASK
 from benchproof.record.types import Source
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.pages.pictures import credit_lines
+from benchproof.spec.secrets import is_private
 
-MOST_IN_VIEW = 12
+MOST_IN_VIEW = 2
 
 ROLES: dict[RunRole, str] = {
     "shown": "shown",
     "bound": "shown, for a variant that is bound to it",
+    "borrowed": "shown, from another report",
     "superseded": "left out: a newer run has its cells",
     "empty": "left out: it has no results",
     "replaced": "left out: a corrected import replaced it",
@@ -42,12 +46,13 @@ class Sources:
     left_out: Md
     left_out_count: int
     rounds: Md
+    citation: str
 
 
 def sources_section(folder: ReportFolder, templates: dict[str, str]) -> Sources:
     """`templates` are the project's own, with their hashes."""
     selection, links = folder.report.selection, folder.links
-    rows: list[SourceRow] = [("Spec", folder.report.file.document.name, folder.report.file.sha256)]
+    rows: list[SourceRow] = [_spec(folder)]
     rows += [("Template", name, digest) for name, digest in templates.items()]
     outside: dict[tuple[str, str | None], SourceRow] = {}
     for run in selection.used:
@@ -73,12 +78,33 @@ def sources_section(folder: ReportFolder, templates: dict[str, str]) -> Sources:
         rounds=md.long_list(
             ", ",
             (
-                md.link(" / ".join(filter(None, sweep)), page)
+                md.link(folder.report.spec.sweep_title(*sweep), page)
                 for sweep, cells in folder.report.sweeps.items()
                 for page in dict.fromkeys(links.rounds_page(cell.cell) for cell in cells)
             ),
         ),
+        citation=_citation(folder),
     )
+
+
+def _spec(folder: ReportFolder) -> SourceRow:
+    """The site has the file itself, unless something in it is, or once was, masked."""
+    file, runs = folder.report.file, folder.report.selection.roles
+    if is_private(file) or any(MASK in str(run.spec) or run.manifest.masked for run in runs if not run.lender):
+        return "Spec", md.stacked(file.document.name, "not on this site, as it may hold a secret or a local path"), None
+    return "Spec", md.link(file.document.name, folder.attach("data/spec.yml", file.data)), file.sha256
+
+
+def _citation(folder: ReportFolder) -> str:
+    report, published = folder.report, folder.published
+    runs = report.selection.used
+    parts = (
+        f"“{report.spec.title}”, a benchproof report{' on simulated results' * report.simulated}.",
+        runs and f"Newest run: {max(run.manifest.started for run in runs)[:10]}.",
+        *credit_lines(report),
+        *(published.citation(report.file.report) if published else ()),
+    )
+    return " ".join(part for part in parts if part)
 
 
 def source_name(folder: ReportFolder, run: Run, source: Source) -> Md:

@@ -3,15 +3,17 @@
 import shlex
 from dataclasses import dataclass
 
+from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.record import layout
-from benchproof.record.types import Launch
+from benchproof.record.types import Cell, Launch
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.sections.sources import ROLES, source_name
-from benchproof.report.pages.tables import heading, numbers, valid
+from benchproof.report.pages.tables import heading, numbers, valid_share
 from benchproof.text import wording
 
 MOST_COLUMNS = 6
@@ -27,6 +29,16 @@ class CellTrace:
     files: Md
     probes: Md
     notes: list[str]
+    timelines: list[Picture]
+
+
+@dataclass(frozen=True)
+class RoundsPage:
+    title: str
+    results: Md
+    has_requests: bool
+    has_summaries: bool
+    cells: list[CellTrace]
 
 
 @dataclass(frozen=True)
@@ -41,12 +53,21 @@ class RunTrace:
     elsewhere: Md
 
 
-def rounds_pages(folder: ReportFolder) -> dict[str, list[CellTrace]]:
-    pages: dict[str, list[CellTrace]] = {}
+def rounds_pages(folder: ReportFolder, timelines: dict[Cell, list[Picture]]) -> dict[str, RoundsPage]:
+    pages: dict[str, RoundsPage] = {}
     for sweep, cells in folder.report.sweeps.items():
+        by_page: dict[str, list[CellResult]] = {}
         for cell in cells:
-            trace = _cell(folder, cell, folder.report.main_metrics[sweep])
-            pages.setdefault(folder.links.rounds_page(cell.cell), []).append(trace)
+            by_page.setdefault(folder.links.rounds_page(cell.cell), []).append(cell)
+        for number, (place, own) in enumerate(by_page.items(), 1):
+            title = folder.report.spec.sweep_title(*sweep) + f", part {number}" * (len(by_page) > 1)
+            traces = [
+                _cell(folder, cell, folder.report.main_metrics[sweep], timelines.get(cell.cell, [])) for cell in own
+            ]
+            recorded = {result.reduced.evidence == "requests" for cell in own for result in cell.timed or cell.results}
+            pages[place] = RoundsPage(
+                title, folder.links.results(sweep, "its results"), True in recorded, False in recorded, traces
+            )
     return pages
 
 
@@ -62,7 +83,7 @@ def run_traces(folder: ReportFolder) -> list[RunTrace]:
     return traces
 
 
-def _cell(folder: ReportFolder, cell: CellResult, main: list[str]) -> CellTrace:
+def _cell(folder: ReportFolder, cell: CellResult, main: list[str], timelines: list[Picture]) -> CellTrace:
     results, links = cell.results, folder.links
     names = Column("Round", [result.header.number or "median" for result in results], numeric=True)
     # A summary's few figures all fit; of a full record's, the CSV and the raw file have the rest.
@@ -73,7 +94,7 @@ def _cell(folder: ReportFolder, cell: CellResult, main: list[str]) -> CellTrace:
     figures = md.table(
         names,
         *(Column(heading(m), numbers(m, [result.reduced.values.get(m) for result in results]), True) for m in metrics),
-        Column("Valid", [valid(result.get("requests"), result.get("completed")) for result in results], True),
+        Column("Valid", [valid_share(result.get("requests"), result.get("completed")) for result in results], True),
         Column("Failures", [_failures(result) for result in results]),
         Column("Status", [result.header.status or "" for result in results]),
     )
@@ -85,7 +106,8 @@ def _cell(folder: ReportFolder, cell: CellResult, main: list[str]) -> CellTrace:
         Column("Prompts", [md.code(mark[:12]) if (mark := result.header.fingerprint) else None for result in results]),
     )
     notes = [f"Round {result.header.number}: {note}" for result in results for note in _notes(result)]
-    return CellTrace(str(cell.cell), Md(links.anchor(cell.cell)), figures, files, _probes(folder, cell), notes)
+    title = ", ".join(filter(None, (phrases.variant(folder.report, cell), phrases.point(cell.cell))))
+    return CellTrace(title, Md(links.anchor(cell.cell)), figures, files, _probes(folder, cell), notes, timelines)
 
 
 def _probes(folder: ReportFolder, cell: CellResult) -> Md:
@@ -97,7 +119,7 @@ def _probes(folder: ReportFolder, cell: CellResult) -> Md:
         Column("Probe at", [f"{probe.load:g}" for probe in probes], numeric=True),
         Column("Passed", ["yes" if probe.passed else "no" for probe in probes]),
         *(Column(heading(m), numbers(m, [one.reduced.values.get(m) for one in sent]), True) for m in metrics),
-        Column("Valid", [valid(one.get("requests"), one.get("completed")) for one in sent], True),
+        Column("Valid", [valid_share(one.get("requests"), one.get("completed")) for one in sent], True),
         Column("Raw file and SHA-256", [_raw(folder, one) for one in sent]),
     )
 
@@ -134,7 +156,7 @@ def _run(folder: ReportFolder, run: Run, other_files: list[str] | None) -> RunTr
     main_files = [name for name in _MAIN_FILES if name in run.sums and other_files is not None]
     rest = md.join(" ", ("The files that it lists are in the project, under", md.code(links.folder(run))))
     return RunTrace(
-        id=run.id,
+        id=links.run_name(run),
         anchor=Md(links.run_anchor(run)),
         summary=f"{manifest.kind.capitalize()} {manifest.started[:19].replace('T', ' ')} UTC; {state}; {role}.",
         files=md.join(", ", (links.raw(run, name) for name in (*main_files, layout.SUMS))),

@@ -1,9 +1,9 @@
-// Sorts a table by the column whose heading is clicked. Markers and small print don't count.
+// Sorts a table by the column whose heading is chosen. Markers and small print don't count.
 (() => {
   const keyOf = (cell) => {
     const copy = cell.cloneNode(true);
     copy.querySelectorAll("sup, small").forEach((part) => part.remove());
-    const text = copy.textContent.trim();
+    const text = copy.querySelector("data")?.value ?? copy.textContent.trim();
     return cell.style.textAlign === "right" ? parseFloat(text.replaceAll(",", "")) : text;
   };
 
@@ -20,10 +20,12 @@
   };
 
   for (const table of document.querySelectorAll("article table:not([class])")) {
-    for (const heading of table.querySelectorAll("th")) {
+    for (const heading of table.closest(".bp-findings, .bp-speed") ? [] : table.querySelectorAll("th")) {
       heading.tabIndex = 0;
       heading.addEventListener("click", (event) => event.target.closest("a") || sort(table, heading));
-      heading.addEventListener("keydown", (event) => event.key === "Enter" && sort(table, heading));
+      heading.addEventListener("keydown", (event) => {
+        if (event.key === "Enter" && event.target === heading) sort(table, heading);
+      });
     }
   }
 })();

@@ -1,0 +1,278 @@
+"""The one sentence that a report opens with, and what its picture must show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
+from benchproof.analysis.conclusions import change, phrases, ranking, trade_off
+from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Conclusion, foremost, lowest
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.report import Report
+from benchproof.metrics import METRICS
+from benchproof.text import wording
+
+View = Literal["bars", "forest", "frontier", "matrix", "sweep"]
+
+
+@dataclass(frozen=True)
+class Headline:
+    lead: str
+    rest: str
+    conclusion: Conclusion  # what it rests on, and so how certain it is
+    view: View
+    metric: str | None = None
+    cells: Sequence[CellResult] = ()  # those that its picture shows
+    marked: dict[CellResult, str] = field(default_factory=dict)  # and points out
+
+    def __str__(self) -> str:
+        return f"{self.lead}: {self.rest}"
+
+
+def headline(report: Report, orders: ranking.Orders) -> Headline | None:
+    """The first of these that the report has: the best setting within an SLO, a ranking, a change, a trade-off."""
+    matrices = [found for cells in report.sweeps.values() for found in rank_matrices(report, cells)]
+    if with_slo := [found for found in matrices if found.has_slo]:
+        return _within_slo(report, with_slo[-1])
+    if orders:
+        return _surest(_ranked(report, own) for own in orders.values())
+    if by_variant := change.comparisons_by_variant(report):
+        return _surest(_changed(report, own) for own in by_variant.values())
+    if found := ranking.no_ranking(report):
+        return _as_it_stands(report, found)
+    if curves := trade_off.curves(report):
+        return _traded(report, curves[0])
+    return _as_it_stands(report, (report.answer or report.conclusions)[0]) if report.conclusions else None
+
+
+def _surest(candidates: Iterator[Headline]) -> Headline:
+    return max(candidates, key=lambda one: CERTAINTIES.index(one.conclusion.certainty))
+
+
+def _as_it_stands(report: Report, found: Conclusion) -> Headline:
+    if not found.cited:
+        return Headline(found.subject, wording.lowered(found.text), found, "sweep")
+    first = found.cited[0]
+    cells = report.sweeps[first.cell.cell.group, first.cell.cell.workload]
+    return Headline(found.subject, wording.lowered(found.text), found, "sweep", first.metric, cells)
+
+
+def _within_slo(report: Report, found: Ranking) -> Headline:
+    where, best = phrases.place(report, found.cells[0].cell), found.best
+    bar = f"{ATTAINMENT:.0%} of requests within the SLO in every round"
+    if best is None:
+        basis = trade_off.on_cells(
+            report, "", "", [c for c in found.cells if c.get("slo_attainment") is not None], "slo_attainment"
+        )
+        return Headline(
+            f"No setting meets the SLO {where}", f"none had {bar}.", basis, "matrix", found.metric, found.cells
+        )
+    steps = [change.weighed(report, cell, best, found.metric) for cell in found.eligible if cell is not best]
+    tied = [step for step in steps if change.state(report, step) != "worse"]
+    closest = tied or sorted(steps, key=lambda step: step.gain_pct)[-1:]
+    alone = trade_off.on_cells(report, "", "", [best], found.metric)
+    basis = change.on_comparisons(report, "ranking", "", "", closest) if closest else alone
+    rest = f"{phrases.figure(best, found.metric)}, with {bar}, as {len(found.eligible)} of {len(found.cells)} had."
+    if tied:
+        rest += f" It is not clearly ahead of {phrases.variants(report, (step.cell.variant for step in tied))}."
+    verb = "is among the best settings" if tied else "is the best setting"
+    lead = f"{phrases.variant(report, best)} {verb} within the SLO {where}"
+    return Headline(lead, rest, basis, "matrix", found.metric, found.cells)
+
+
+def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
+    metric, basis = orders[0].metric, ranking.best(report, "", orders)
+    wins: dict[str, list[ranking.Order]] = {}
+    for order in orders:
+        if len(ranking.leaders(report, order)) == 1:
+            wins.setdefault(order.cells[0].cell.variant, []).append(order)
+    shown = orders
+    if len(wins) == 1:
+        [(name, shown)] = wins.items()
+        places = phrases.places(report, (order.cells[0].cell for order in shown))
+        lead = f"{report.spec.variant_title(name)} {_verb(metric, 'best')} {places}"
+        margins = [change.weighed(report, one.cells[0], _rival(report, one), metric) for one in shown]
+        rest = _amounts(report, margins, with_places=len(margins) > 1)
+        rest += " Elsewhere no variant is clearly ahead." * (len(shown) < len(orders))
+        rest += _drawbacks(report, [order.cells[0] for order in shown])
+    else:
+        lead, rest = "No variant wins everywhere" if wins else "There is no clear winner", basis.text
+        if ranking.is_last_everywhere(report, orders):
+            steps = [order.last_step for order in orders]
+            rest += f" {phrases.variant(report, orders[0].cells[-1])} is last, with {_amounts(report, steps)}"
+            basis = _together(basis, change.on_comparisons(report, "ranking", "", "", steps))
+        shown = [own[0] for own in wins.values()] or orders
+    # The picture has the two ends of what the sentence cites, or else a load at which nobody wins.
+    ends = sorted(shown, key=lambda one: change.weighed(report, one.cells[0], _rival(report, one), metric).gain_pct)
+    chosen = [*dict.fromkeys(map(id, (ends[0], ends[-1], *orders)))][:2]
+    cells = [cell for order in orders if id(order) in chosen for cell in order.cells]
+    is_matrix = all(
+        cell.cell.variant in report.spec.variants and report.spec.variants[cell.cell.variant].matrix for cell in cells
+    )
+    many = is_matrix and len(ends[-1].cells) > 6 and metric == cells[0].headline
+    return Headline(lead, rest, basis, "matrix" if many else "bars", metric, ends[-1].cells if many else cells)
+
+
+def _rival(report: Report, order: ranking.Order) -> CellResult:
+    """The baseline, or else the runner-up."""
+    return next((cell for cell in order.cells[1:] if cell.cell.variant == report.spec.baseline), order.cells[1])
+
+
+def _changed(report: Report, comparisons: list[Comparison]) -> Headline:
+    cases = change.telling_changes(comparisons)
+    states = {one: change.state(report, one) for one in cases}
+    better, worse = ([one for one in cases if states[one] == word] for word in ("better", "worse"))
+    name, baseline = (phrases.variant(report, side) for side in (cases[0].pair.candidate, cases[0].pair.baseline))
+    metric, moved = cases[0].metric, better or worse
+    if better and worse:
+        lead = f"{name} beats {baseline} in some cases, and trails it in others"
+        rest = _amounts(report, [max(better, key=lambda c: c.gain_pct), min(worse, key=lambda c: c.gain_pct)])
+    elif moved:
+        others = [one for one in cases if one not in moved]
+        heavy = (
+            bool(others)
+            and max(map(change.load_of, others)) < min(map(change.load_of, moved))
+            and min(map(change.load_of, others)) > 0
+        )
+        extent = " under load" if heavy else f" in {len(moved)} of {len(cases)} cases" * bool(others)
+        lead = f"{name} {_verb(metric, 'better' if better else 'worse')} than {baseline}{extent}"
+        rest = _amounts(report, moved, with_name=False) + _remainder(report, others, states)
+    else:
+        found = set(states.values())
+        verb = (
+            "is level with"
+            if found == {"level"}
+            else "can't be compared with"
+            if found == {"withheld"}
+            else "is not shown to differ from"
+        )
+        lead, rest = f"{name} {verb} {baseline}", wording.lowered(change.sentences(report, cases))
+    rest += _gpus(cases) * bool(moved) + _contrary(report, cases, {*states.values()})
+    rest += _drawbacks(report, [one.pair.candidate for one in better or cases]) * (bool(better) or not worse)
+    basis = change.on_comparisons(report, "change", "", "", cases)
+    return Headline(lead, rest, basis, "forest", metric, [one.pair.candidate for one in cases])
+
+
+def _remainder(report: Report, cases: list[Comparison], states: dict[Comparison, change.State]) -> str:
+    words = {"level": "level", "unclear": "unsettled", "withheld": "not comparable"}
+    clauses = [
+        f"{word} {phrases.places(report, own)}"
+        for state, word in words.items()
+        if (own := [one.cell for one in cases if states[one] == state])
+    ]
+    return f" It is {wording.listing(clauses)}." * bool(clauses)
+
+
+def _contrary(report: Report, cases: list[Comparison], said: set[change.State]) -> str:
+    """Another group's cases that go against the sentence, and other variants that it does not speak of."""
+    first, text = cases[0].cell, ""
+    by_variant = change.comparisons_by_variant(report)
+    for (group, name), own in by_variant.items():
+        if name == first.variant and group != first.group:
+            for word in ("worse", "better"):
+                if word not in said and (
+                    n := sum(change.state(report, one) == word for one in change.telling_changes(own))
+                ):
+                    where = report.spec.group_title(group) if group else "the main results"
+                    text += f" In {where} it is {word} in {wording.count(n, 'case')}."
+    others = {name: None for _, name in by_variant if name != first.variant}
+    return text + f" The findings have {phrases.variants(report, others)} too." * bool(others)
+
+
+def _gpus(cases: list[Comparison]) -> str:
+    ours, theirs = (side.launch and side.launch.gpu_count for side in (cases[0].pair.candidate, cases[0].pair.baseline))
+    return f" It uses {wording.count(ours, 'GPU')} against {theirs}." if ours and theirs and ours != theirs else ""
+
+
+def _drawbacks(report: Report, cells: list[CellResult]) -> str:
+    """What a reader who stopped at the winner's speed would be sorry to have missed."""
+    name, found = cells[0].cell.variant, []
+    shares = [share for cell in cells if (share := cell.get("slo_attainment")) is not None]
+    if shares and min(shares) < trade_off.USABLE_SHARE:
+        found.append(f"as few as {wording.share(min(shares))} of its requests met the SLO")
+    passes = {(one.check.variant, one.check.name): one.check.passed or 0 for one in report.checks if one.interval}
+    if weaker := [
+        check
+        for (who, check), passed in passes.items()
+        if who == name and passed < max(n for (_, other), n in passes.items() if other == check)
+    ]:
+        found.append(f"it passed fewer cases of the {wording.listing(weaker)} check than another variant")
+    if any(one.claim.metric == "kl" and one.claim.variant == name and one.status == "fails" for one in report.claims):
+        found.append("its KL divergence is over the limit")
+    own = change.comparisons_by_variant(report).get((cells[0].cell.group, name), [])
+    if losses := [one for one in change.other_changes(report, own) if one.gain_pct < 0] if own else []:
+        loss = losses[0]
+        verb = "goes" if loss.estimate else "seems to go"
+        found.append(f"{phrases.plain(loss.metric)} {verb} {change.from_to(loss)} {phrases.place(report, loss.cell)}")
+    return f" But {wording.listing(found)}." * bool(found)
+
+
+def _traded(report: Report, curve: trade_off.Curve) -> Headline:
+    best, peak = curve.usable_cells, curve.peak.cited[0].cell
+    bar, marked = trade_off.usable_bar(curve.cells), {peak: "peak"}
+    if best:
+        names = {cell.cell.variant for cell in best}
+        who = phrases.variant(report, best[0]) if len(names) == 1 < len(report.variants) else "The server"
+        users = phrases.amounts(cell.cell.concurrency or 1 for cell in best)
+        only = len({cell.cell.workload for cell in best}) < len({cell.cell.workload for cell in curve.cells})
+        lead = f"{who} serves {users} {'user' if users == '1' else 'users'} at a usable speed"
+        lead += f" on {phrases.workloads(report, best)}" * only
+        rest = f"{phrases.amounts(cell.values['output_tok_s'].value for cell in best)} tokens/s in all, with {bar}."
+        marked = {max(best, key=lambda cell: cell.values["output_tok_s"].value): "most at a usable speed"} | marked
+    else:
+        lead, rest = "No load that was tried is served at a usable speed", f"none gave {bar}."
+    if curve.one_user:
+        rest += f" One user gets {curve.one_user.text}"
+        marked.setdefault(
+            max((one.cell for one in curve.one_user.cited), key=lambda c: c.values["user_tok_s"].value), "one user"
+        )
+    if peak not in best:
+        rest += (
+            f" The peak of {phrases.figure(peak, 'output_tok_s')}, {phrases.load(report, peak.cell)}"
+            + f" with {phrases.variant(report, peak)}" * (len(report.variants) > 1)
+            + f", leaves each {phrases.figure(peak, 'user_tok_s')}."
+        )
+    basis = _together(*filter(None, (curve.usable, curve.one_user, curve.peak)))
+    return Headline(lead, rest, basis, "frontier", "output_tok_s", curve.cells, marked)
+
+
+def _together(first: Conclusion, *others: Conclusion) -> Conclusion:
+    every = (first, *others)
+    return replace(
+        first,
+        certainty=lowest(one.certainty for one in every),
+        cells=list(dict.fromkeys(cell for one in every for cell in one.cells)),
+        reasons=foremost(reason for one in every for reason in one.reasons),
+    )
+
+
+def _amounts(report: Report, cases: list[Comparison], with_name: bool = True, with_places: bool = True) -> str:
+    """`2.3× the throughput of A for one user, and 14% more at 16 users.` Of more than two cases, the extremes."""
+    ends = sorted(cases, key=lambda one: abs(one.gain_pct))
+    chosen = cases if len(cases) <= 2 else [ends[0], ends[-1]]
+    parts, before = [], None
+    for one in chosen:
+        pct, about = one.change_pct or 0, (one.metric, one.pair.baseline.cell.variant)
+        other, noun = phrases.variant(report, one.pair.baseline), phrases.plain(one.metric).removesuffix(" per GPU")
+        size = wording.change(pct).lstrip("+-")
+        if pct >= 99.5:
+            text = size + (f" the {noun}" + f" of {other}" * with_name) * (about != before)
+        else:
+            text = f"{size} {'more' if pct > 0 else 'less'}" + (f" {noun}" + f" than {other}" * with_name) * (
+                about != before
+            )
+        alike = len({case.cell.workload for case in cases}) == 1 and with_name
+        where = (phrases.load if alike else phrases.place)(report, one.cell)
+        parts.append(f"{text} {where * with_places}".strip())
+        before = about
+    return ("from {} to {}." if len(cases) > 2 else "{}, and {}." if len(cases) == 2 else "{}.").format(*parts)
+
+
+def _verb(metric: str, degree: Literal["best", "better", "worse"]) -> str:
+    index = ("best", "better", "worse").index(degree)
+    if metric.startswith("capacity_"):
+        return f"has {('the most', 'more', 'less')[index]} capacity"
+    if METRICS[metric].kind in ("speed", "latency"):
+        return f"is {('fastest', 'faster', 'slower')[index]}" + " per GPU" * metric.endswith("_per_gpu")
+    return f"is {degree} in {wording.title(metric)}"

@@ -1,0 +1,376 @@
+"""Places a chart's data on a sheet, and frames it for saving and for a link's preview."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from benchproof.report.charts import paint
+from benchproof.report.charts.paint import CHARACTER, FONT, Box, Sheet, wrapped
+from benchproof.report.charts.palette import ALARM, GRID, INK, MUTED, colour, dash, marker
+from benchproof.report.charts.shapes import (
+    Axis,
+    Dot,
+    Dots,
+    Drawing,
+    Frame,
+    Heat,
+    Lines,
+    Point,
+    Series,
+    Shape,
+    Spot,
+    Strips,
+    Tip,
+)
+
+MARGIN = 16
+LINE = 1.25 * FONT
+# On a phone the page enlarges the words of a chart that is drawn only once, and they must still fit.
+_WIDEST = CHARACTER * FONT * 1.35
+_NARROW = 450
+_PREVIEW = (800, 420)
+
+
+@dataclass
+class _Plot:
+    sheet: Sheet
+    spots: list[tuple[Box, Tip, int | None]] = field(default_factory=list)
+    stops: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Scale:
+    low: float
+    high: float
+    start: float
+    end: float
+    log: bool = False
+
+    @classmethod
+    def around(
+        cls, values: Sequence[float], start: float, end: float, log: bool = False, zero: bool = True
+    ) -> "_Scale":
+        low, high = min(values), max(values)
+        if log:
+            slack = max(high / low, 2) ** 0.06
+            return cls(low / slack, high * slack, start, end, True)
+        low, high = (min(low, 0), max(high, 0)) if zero else (low, high)
+        slack = 0.06 * (high - low or 1)
+        return cls(low if zero and low == 0 else low - slack, high + slack, start, end)
+
+    def __call__(self, value: float) -> float:
+        place, low, high = (
+            math.log(v) if self.log else v for v in (max(self.low, min(value, self.high)), self.low, self.high)
+        )
+        return self.start + (place - low) / (high - low) * (self.end - self.start)
+
+    def ticks(self, most: int) -> list[tuple[float, str]]:
+        ratio = self.high / self.low if self.log else 0
+        locator = (
+            LogLocator(subs=(1, 2, 5) if ratio < 150 else (1,))
+            if ratio > 6
+            else MaxNLocator(most, steps=[1, 2, 2.5, 5, 10])
+        )
+        values = (float(value) for value in locator.tick_values(self.low, self.high))
+        return [(value, f"{value + 0:,.10g}") for value in values if self.low <= value <= self.high]
+
+
+def draw(shape: Shape, width: float, frame: Frame) -> Drawing:
+    plot, sheet = _plot(shape, width), Sheet(max(width, _NARROW) + 2 * MARGIN, MARGIN)
+    sheet.paragraph(frame.title, MARGIN, sheet.width - 2 * MARGIN, 1.15, bold=True)
+    sheet.paragraph(frame.caption, MARGIN, sheet.width - 2 * MARGIN, 0.9, MUTED)
+    _legend(sheet, shape)
+    inner = (MARGIN, sheet.height + 6, width, plot.sheet.height)
+    sheet.paste(plot.sheet, inner[:2])
+    sheet.height += plot.sheet.height + 12
+    _foot(sheet, frame)
+    file, inline = paint.svg(sheet, inner)
+
+    def share(box: Box) -> Box:
+        left, top, across, down = (round(100 * v / whole, 1) for v, whole in zip(box, inner[2:] * 2, strict=True))
+        return left, top, across, down
+
+    spots = [Spot(share(box), tip, series) for box, tip, series in plot.spots]
+    return Drawing(file, inline, spots, [round(100 * x / width, 1) for x in plot.stops])
+
+
+def preview(shapes: Sequence[tuple[str, Shape, float]], frame: Frame) -> bytes:
+    """A picture of 1200 by 630 pixels. Each shape comes with its title and width."""
+    width, height = _PREVIEW
+    sheet, foot = Sheet(width, MARGIN), Sheet(width)
+    sheet.paragraph(_cut(frame.title, 150), MARGIN, width - 2 * MARGIN, 1.6, bold=True)
+    sheet.paragraph(_cut(frame.caption, 400), MARGIN, width - 2 * MARGIN, 1.15)
+    _foot(foot, frame)
+    for index, (title, shape, own_width) in enumerate(shapes):
+        part, plot = Sheet(own_width), _plot(shape, own_width).sheet
+        part.paragraph(title, 0, own_width, 1, MUTED)
+        _legend(part, shape, 0)
+        across = (width - MARGIN) / len(shapes)
+        zoom = min(
+            (across - MARGIN) / own_width, (height - sheet.height - foot.height - 20) / (part.height + plot.height)
+        )
+        sheet.paste(part, (MARGIN + index * across, sheet.height + 12), zoom)
+        sheet.paste(plot, (MARGIN + index * across, sheet.height + 12 + part.height * zoom), zoom)
+    sheet.paste(foot, (0, height - foot.height))
+    sheet.height = height
+    return paint.png(sheet, 1.5)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def _foot(sheet: Sheet, frame: Frame) -> None:
+    width = sheet.width - 2 * MARGIN
+    sheet.paragraph("SIMULATED: it says nothing about a real model." * frame.simulated, MARGIN, width, 0.9, ALARM, True)
+    sheet.paragraph(frame.certainty, MARGIN, width, 0.9, bold=True)
+    sheet.paragraph(frame.source, MARGIN, width, 0.8, MUTED)
+    sheet.height += MARGIN / 2
+
+
+def _legend(sheet: Sheet, shape: Shape, left: float = MARGIN) -> None:
+    x = math.inf
+    for series in shape.legend if isinstance(shape, Lines) else ():
+        lines = wrapped(series.label, sheet.width - 2 * MARGIN - 30, 0.9) or [""]
+        needed = 44 + CHARACTER * FONT * 0.9 * len(lines[0])
+        if x + needed > sheet.width:
+            x, sheet.height = left, sheet.height + LINE + 2
+        y = sheet.height - LINE / 2
+        sheet.line([(x, y), (x + 24, y)], colour(series.look), 1.5, dash(series.dash))
+        sheet.marks([(x + 12, y)], colour(series.look), marker(series.look), 6, hollow=True)
+        for index, line in enumerate(lines):
+            sheet.text((x + 30, y + index * LINE), line, scale=0.9)
+        sheet.height += LINE * (len(lines) - 1)
+        x += needed if len(lines) == 1 else math.inf
+
+
+def _plot(shape: Shape, width: float) -> _Plot:
+    if isinstance(shape, Lines):
+        return _lines(shape, width)
+    if isinstance(shape, Dots):
+        return _rows(shape, width)
+    return _heat(shape, width) if isinstance(shape, Heat) else _strips(shape, width)
+
+
+def _lines(chart: Lines, width: float) -> _Plot:
+    plot = _Plot(sheet := Sheet(width, 260))
+    top, bottom = 30, sheet.height - 44
+    points = [point for series in chart.series for point in (*series.points, *series.rounds)]
+    ys = [*(y for _, y in points), *(end for series in chart.series for *_, end in series.whiskers)]
+    ys += [] if chart.level is None else [chart.level]
+    y = _Scale.around([value for value in ys if value > 0 or not chart.y.log], bottom, top, chart.y.log)
+    left = 8 + _WIDEST * max((len(label) for _, label in y.ticks(5)), default=1)
+    x = _Scale.around([x for x, _ in points], left, width - 14, chart.x.log, zero=not chart.x.ticks)
+    sheet.text((0, 10), _axis_label(chart.y), colour=MUTED)
+    for value, label in y.ticks(5):
+        sheet.line([(left, y(value)), (x.end, y(value))], GRID)
+        sheet.text((left - 6, y(value)), label, "right", MUTED)
+    _across(sheet, x, chart.x.ticks or x.ticks(6), bottom, _axis_label(chart.x), _WIDEST)
+    if chart.level is not None:
+        sheet.line([(left, y(chart.level)), (x.end, y(chart.level))], INK, 1, "dotted")
+    labels = [series.label for series in chart.legend]
+    for series in chart.series:
+        _series(plot, series, labels.index(series.label), x, y)
+    taken = [(x(a), y(b), 4.0) for series in chart.series for a, b in series.points]
+    for (a, b), words in chart.callouts:
+        sheet.marks([(x(a), y(b))], INK, "o", 4)
+        _beside(sheet, (x(a), y(b)), words, taken, left, None)
+    for series in chart.series:
+        for (a, b), tag in zip(series.points, series.tags, strict=False):
+            _beside(sheet, (x(a), y(b)), tag, taken, left, labels.index(series.label))
+    plot.stops = [*map(x, chart.stops)]
+    return plot
+
+
+def _axis_label(axis: Axis) -> str:
+    return axis.label + " (log scale)" * axis.log
+
+
+def _across(sheet: Sheet, x: _Scale, ticks: list[tuple[float, str]], at: float, label: str, character: float) -> None:
+    """The horizontal axis. A tick whose label would touch the one before is left out."""
+    sheet.line([(x.start, at), (x.end, at)], MUTED)
+    clear = -math.inf
+    for value, text in ticks:
+        half = character * len(text) / 2
+        if x(value) - half >= clear and x(value) + half <= sheet.width + 4:
+            sheet.line([(x(value), at), (x(value), at + 4)], MUTED)
+            sheet.text((x(value), at + 14), text, "center", MUTED)
+            clear = x(value) + half + character / 2
+    sheet.text(((x.start + x.end) / 2, at + 33), label, "center", MUTED)
+
+
+def _series(plot: _Plot, series: Series, index: int, x: _Scale, y: _Scale) -> None:
+    sheet, ink = plot.sheet, colour(series.look)
+    points = [(x(a), y(b)) for a, b in series.points]
+    for a, start, end in series.whiskers:
+        sheet.line([(x(a), y(start)), (x(a), y(end))], ink, 0.8, series=index)
+    sheet.marks([(x(a), y(end)) for a, _, end in series.whiskers], ink, "_", 6, series=index)
+    sheet.line(points, ink, 1.6, dash(series.dash), index)
+    sheet.marks(points[:: 1 if series.marked else 5], ink, marker(series.look), 6, True, index)
+    sheet.marks([(x(a), y(b)) for a, b in series.rounds], ink, "o", 2.6, series=index)
+    plot.spots += [
+        ((a - 9, b - 9, 18, 18), tip, index) for (a, b), tip in zip(points, series.tips, strict=False) if tip
+    ]
+
+
+def _beside(
+    sheet: Sheet, at: Point, words: str, taken: list[tuple[float, float, float]], left: float, series: int | None
+) -> None:
+    """Words take the first corner that is clear of marks and of other words. With none, a series' tag is left out."""
+    scale = 0.95 if series is None else 0.8
+    half = _WIDEST * scale * len(words) / 2
+    corners = [(at[0] + side * (half + 5), at[1] + rise) for rise in (-11, 11, -26, 26) for side in (1, -1)]
+    inside = [
+        (x, y)
+        for x, y in corners[: 8 if series is None else 4]
+        if left <= x - half and x + half <= sheet.width and y < sheet.height - 50
+    ]
+    clear = [(x, y) for x, y in inside if all(abs(x - a) >= half + reach or abs(y - b) >= 11 for a, b, reach in taken)]
+    for x, y in (clear or inside * (series is None))[:1]:
+        # Anchored at the end nearest to its mark, so that it stays beside it at any size.
+        start = (x - half, y) if x > at[0] else (x + half, y)
+        sheet.text(
+            start,
+            words,
+            "left" if x > at[0] else "right",
+            INK if series is None else MUTED,
+            scale,
+            series is None,
+            series,
+        )
+        taken.append((x, y, half))
+
+
+def _rows(chart: Dots, width: float) -> _Plot:
+    plot, character = _Plot(sheet := Sheet(width)), CHARACTER * FONT
+    left = min(0.38 * width, character * max(len(row.label) for row in chart.rows)) + 10
+    valued = [row for row in chart.rows if row.value is not None]
+    with_notes = chart.bars or width > _NARROW
+    words = character * 1.1 * max((len(row.text) for row in valued), default=0) + 8
+    notes = character * 0.9 * max((len(row.note) for row in valued), default=0) * with_notes + 4
+    x = _row_scale(chart, valued, left + 4, width - words - notes - 6)
+    placed: list[tuple[Dot, list[str], list[str], float, float]] = []
+    for row in chart.rows:
+        sheet.height += 4 * bool(row.heading and placed)
+        sheet.paragraph(row.heading, 0, width, 0.95, bold=True)
+        label = wrapped(row.label, left - 9)
+        note = wrapped(row.note, width - left - 4, 0.9) if row.value is None else []
+        height = max(len(label), len(note), 1) * LINE + (10 if chart.bars else 5)
+        placed.append((row, label, note, sheet.height, height))
+        sheet.height += height
+    for row, label, note, top, height in placed:
+        middle = top + height / 2
+        _stack(sheet, label, 0, middle, INK, 1)
+        _stack(sheet, note, left + 4, middle, MUTED, 0.9)
+        if row.value is not None:
+            start = _row_marks(sheet, chart, row, x, top, height)
+            sheet.text((start, middle), row.text, bold=True)
+            after = start + (character * 1.1 * len(row.text) + 6 if chart.bars else words)
+            sheet.text((after, middle), row.note * with_notes, colour=MUTED, scale=0.9)
+        plot.spots += [((0, top, width, height), row.tip, None)] if row.tip else []
+    if valued and not chart.bars:
+        ticks = x.ticks(6 if width > _NARROW else 3)
+        ticks = ticks if chart.band is None else [(value, f"{value:+g}%" if value else "0") for value, _ in ticks]
+        _across(sheet, x, ticks, sheet.height + 2, chart.label, character)
+        sheet.height += 44 if chart.label else 24
+    return plot
+
+
+def _row_scale(chart: Dots, rows: list[Dot], start: float, end: float) -> _Scale:
+    values = [row.value or 0 for row in rows] + ([0] if chart.band is None else [-chart.band, chart.band])
+    ends = [value for row in rows for value in (*(row.interval or ()), *row.rounds)]
+    if chart.band is not None:  # one vast interval must not flatten the others
+        ends = [min(end, 3 * max(*map(abs, values), 20)) for end in ends]
+    return _Scale.around([*values, *ends], start, end)
+
+
+def _stack(sheet: Sheet, lines: list[str], left: float, middle: float, ink: str, scale: float) -> None:
+    for index, line in enumerate(lines):
+        sheet.text((left, middle + (index - (len(lines) - 1) / 2) * LINE), line, colour=ink, scale=scale)
+
+
+def _row_marks(sheet: Sheet, chart: Dots, row: Dot, x: _Scale, top: float, height: float) -> float:
+    """Returns where its words start."""
+    ink, middle, at = colour(row.look), top + height / 2, x(row.value or 0)
+    rounds = [(x(value), middle) for value in row.rounds]
+    if chart.bars:
+        sheet.box((x(0), middle - 8, max(1, at - x(0)), 16), ink)
+        sheet.marks(rounds, INK, "o", 3)
+        return max((at, *(place for place, _ in rounds))) + 6
+    if chart.band is not None:
+        sheet.box((x(-chart.band), top, x(chart.band) - x(-chart.band), height), GRID)
+        sheet.line([(x(0), top), (x(0), top + height)], MUTED, 0.8)
+    if row.interval:
+        sheet.line([(x(end), middle) for end in row.interval], ink, 2)
+    sheet.marks([(at, middle)], ink, marker(row.look), 8, row.hollow)
+    sheet.marks(rounds, INK, "o", 3)
+    return x.end + 6
+
+
+def _heat(chart: Heat, width: float) -> _Plot:
+    plot, character = _Plot(sheet := Sheet(width)), CHARACTER * FONT
+    rows, columns = ([label for _, label in axis.ticks] for axis in (chart.y, chart.x))
+    left = min(0.35 * width, character * max(map(len, (*rows, chart.y.label)))) + 8
+    across = min(150, (width - left) / len(columns))
+    sheet.text((left + across * len(columns) / 2, 8), chart.x.label, "center", MUTED)
+    heads = [wrapped(chart.y.label, left - 7), *(wrapped(label, across) for label in columns)]
+    top = 20 + LINE * max(map(len, heads))
+    for column, lines in enumerate(heads):
+        for index, line in enumerate(lines):
+            at = (left + (column - 0.5) * across if column else 0, top - LINE * (len(lines) - index - 0.4))
+            sheet.text(at, line, "center" if column else "left", INK if column else MUTED)
+    labels = [wrapped(label, left - 7) for label in rows]
+    down = max(2, *map(len, labels)) * LINE + 4
+    for row, lines in enumerate(labels):
+        _stack(sheet, lines, 0, top + (row + 0.5) * down, INK, 1)
+    values = [tile.value for tile in chart.tiles]
+    for tile in chart.tiles:
+        box = (left + tile.column * across + 1, top + tile.row * down + 1, across - 2, down - 2)
+        depth = float(np.interp(tile.value, (min(values), max(values)), (0.15, 0.6)))
+        sheet.box(box, *((colour(0), depth) if tile.eligible else (GRID, 0.35)))
+        lines = tile.text.splitlines()
+        for index, line in enumerate(lines):
+            at = (box[0] + box[2] / 2, box[1] + box[3] / 2 + (index - (len(lines) - 1) / 2) * LINE * 0.9)
+            sheet.text(at, line, "center", INK if tile.eligible else MUTED, min(1, across / 44), tile.best)
+        plot.spots += [(box, tile.tip, None)] if tile.tip else []
+    sheet.height = top + len(rows) * down
+    return plot
+
+
+def _strips(chart: Strips, width: float) -> _Plot:
+    plot, height = _Plot(sheet := Sheet(width)), 62
+    x = _Scale(0, chart.seconds, 8 + 6 * _WIDEST, width - 14)
+    top = 18 * bool(chart.spans)
+    bottom = top + height * len(chart.strips)
+    named = set()
+    for start, end, words in chart.spans:
+        sheet.box((x(start), top, max(2, x(end) - x(start)), bottom - top), ALARM, 0.15)
+        if words not in named:
+            is_late = x(start) > 0.7 * width
+            sheet.text((x(end) if is_late else x(start), 8), words, "right" if is_late else "left", ALARM, bold=True)
+        named.add(words)
+    for index, strip in enumerate(chart.strips):
+        foot, step = top + height * (index + 1) - 6, chart.seconds / len(strip.values)
+        known = [((slot + 0.5) * step, value) for slot, value in enumerate(strip.values) if value is not None]
+        most = max(value for _, value in known)
+        y = _Scale(0, most or 1, foot, foot - height + 26)
+        sheet.text((x.start, y.end - 11), strip.label, colour=MUTED)
+        for value in (0, y.high):
+            sheet.line([(x.start, y(value)), (x.end, y(value))], GRID)
+            sheet.text((x.start - 6, y(value)), f"{float(f'{value:.3g}'):,g}", "right", MUTED)
+        points = [(x(time), y(value)) for time, value in known]
+        if strip.joined and len(points) > 1:
+            sheet.line(points, colour(chart.look), 1.5)
+        else:
+            sheet.marks(points, colour(chart.look), "o", 4)
+    _across(sheet, x, x.ticks(8), bottom, "Seconds from the round's start", _WIDEST)
+    sheet.height = bottom + 44
+    edges = np.linspace(x.start, x.end, len(chart.tips) + 1).tolist()
+    plot.spots = [
+        ((a, top, b - a, bottom - top), tip, None) for (a, b), tip in zip(pairwise(edges), chart.tips, strict=True)
+    ]
+    return plot

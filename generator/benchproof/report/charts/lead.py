@@ -1,0 +1,88 @@
+"""The picture that shows a report's opening sentence."""
+
+from msgspec import structs
+
+from benchproof.analysis.conclusions import change, phrases
+from benchproof.analysis.conclusions.headline import Headline
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.report import Report
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.report.charts.choose import against_load, forest, frontier
+from benchproof.report.charts.heat import matrix
+from benchproof.report.charts.quality import quality_charts
+from benchproof.report.charts.series import Plotted, metric_label, tip
+from benchproof.report.charts.shapes import Chart, Dot, Dots
+from benchproof.text import wording
+
+MOST_BARS = 6
+MOST_CASES = 14
+
+
+def lead_charts(report: Report) -> list[Chart]:
+    """One chart, or two panels of bars that stand side by side."""
+    headline = report.headline
+    if headline is None or report.spec.page.charts == []:
+        return []
+    if not headline.cells or not headline.metric:
+        return [*quality_charts(report)][:1]
+    plotted = Plotted(report, list(headline.cells))
+    views = {
+        "forest": lambda: [_forest(report, headline)],
+        "frontier": lambda: [*frontier(plotted, headline.marked)],
+        "matrix": lambda: [*matrix(plotted)][-1:],
+        "sweep": lambda: [*against_load(plotted, "sweep", str(headline.metric))],
+    }
+    return (views[headline.view]() if headline.view in views else []) or _bars(report, headline, headline.metric)
+
+
+def _forest(report: Report, headline: Headline) -> Chart:
+    """The sentence's own cases come first."""
+    own = (headline.cells[0].cell.group, headline.cells[0].cell.variant)
+    by_variant = change.comparisons_by_variant(report)
+    order = sorted(by_variant, key=lambda key: (key[0] != own[0], key != own))
+    cases = [one for key in order for one in change.telling_changes(by_variant[key])]
+    return forest(report, cases[:MOST_CASES], len(cases))
+
+
+def _bars(report: Report, headline: Headline, metric: str) -> list[Chart]:
+    points: dict[Cell, list[CellResult]] = {}
+    for cell in (cell for cell in headline.cells if metric in cell.values):
+        points.setdefault(cell.cell.of(""), []).append(cell)
+    return [_panel(report, f"bars-{index}", cells, metric) for index, cells in enumerate([*points.values()][:2], 1)]
+
+
+def _panel(report: Report, name: str, cells: list[CellResult], metric: str) -> Chart:
+    ordered = sorted(cells, key=lambda cell: cell.values[metric].value, reverse=METRICS[metric].better == "higher")
+    baseline = [cell for cell in ordered[MOST_BARS:] if cell.cell.variant == report.spec.baseline]
+    rows = [_bar(report, cell, metric) for cell in (*ordered[: MOST_BARS - len(baseline)], *baseline)]
+    first, compared = cells[0].cell, [report.comparisons.get((cell.cell, metric)) for cell in cells]
+    title = ", ".join(filter(None, (report.spec.sweep_title(first.group, first.workload), phrases.point(first))))
+    notes = (
+        (f"{metric_label(metric)}.", True),
+        ("Lower is better.", METRICS[metric].better == "lower"),
+        ("Bars are medians, and dots rounds.", any(row.rounds for row in rows)),
+        ("Changes are of geometric means.", any(one and one.estimate for one in compared)),
+        (f"It shows {len(rows)} of {len(cells)}.", len(rows) < len(cells)),
+    )
+    caption = " ".join(words for words, applies in notes if applies)
+    return Chart(name, title, caption, Dots("", rows, bars=True))
+
+
+def _bar(report: Report, cell: CellResult, metric: str) -> Dot:
+    rounds, comparison = cell.by_round(metric), report.comparisons.get((cell.cell, metric))
+    bar = Dot(
+        label=phrases.variant(report, cell),
+        look=report.variants.index(cell.cell.variant),
+        value=cell.values[metric].value,
+        text=phrases.amount(cell.values[metric].value),
+        note="baseline" * (cell.cell.variant == report.spec.baseline),
+        rounds=rounds * (len(rounds) > 1),
+        tip=tip(report, cell, metric),
+    )
+    if comparison is None:
+        return bar
+    words = {"unclear": "unsettled", "withheld": "no ratio", "level": "level"}
+    return structs.replace(
+        bar, note=words.get(change.state(report, comparison), wording.change(comparison.change_pct or 0))
+    )

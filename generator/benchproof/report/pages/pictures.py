@@ -1,0 +1,186 @@
+"""Puts charts on a page: inline SVG, a legend, and a spot over each mark that tells its figures.
+
+A template writes only a token for them. It is replaced afterwards, so no template can write SVG or a style of its own.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from msgspec import json
+
+from benchproof.analysis.conclusions.conclusion import Certainty, lowest
+from benchproof.analysis.report import Report
+from benchproof.record.hashes import sha256
+from benchproof.record.types import Cell
+from benchproof.report import markdown as md
+from benchproof.report.cache import Cached
+from benchproof.report.charts.palette import VARIABLES, colour, dash, glyph
+from benchproof.report.charts.shapes import Chart, Dots, Drawing, Frame, Heat, Lines, Shape, SpeedTable, Spot
+from benchproof.report.pages.links import Links
+from benchproof.report.site.stamp import PublishedVersion
+from benchproof.text import wording
+
+# In points. A chart that is mostly words is drawn twice, and the page shows the one that fits.
+WIDE, NARROW, PANEL, PLOT = 860, 350, 400, 520
+_TOKEN = re.compile(r'^( *)<div class="bp-pictures((?:-\d+)+)"></div>$', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    light: md.Md  # its file
+    dark: md.Md  # the same file, which has a background of its own
+    number: int
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    chart: Chart
+    place: str
+    drawings: dict[str, Drawing]  # by their class on the page, the widest first
+
+
+class Pictures:
+    def __init__(self, report: Report, links: Links, published: PublishedVersion | None) -> None:
+        self.files: dict[str, bytes] = {}
+        self._report, self._links, self._published = report, links, published
+        self._drawn: list[_Drawn] = []
+
+    def add(self, chart: Chart, prefix: str, certainty: str, panel: bool = False) -> Picture:
+        """`certainty` is a sentence for the saved picture. A `panel` stands beside another."""
+        frame = self._frame(chart.title, chart.caption, certainty)
+        in_words = isinstance(chart.shape, Dots | Heat)
+        widths = (
+            {"bp-panel": PANEL} if panel else {"bp-wide": WIDE, "bp-narrow": NARROW} if in_words else {"bp-lines": PLOT}
+        )
+        drawings = {kind: _drawing(chart.shape, width, frame) for kind, width in widths.items()}
+        place = md.Md(f"charts/{prefix}-{chart.name}.svg")
+        self.files[place] = next(iter(drawings.values())).file.encode()
+        self._drawn.append(_Drawn(chart, place, drawings))
+        return Picture(chart.title, chart.caption, place, place, len(self._drawn) - 1)
+
+    def certainty_of(self, cells: Iterable[Cell] | None) -> str:
+        """That of the least certain finding on those cells, or with None, on quality."""
+        own = None if cells is None else set(cells)
+        answer = self._report.answer
+        grades = [one.certainty for one in answer if (one.kind == "quality" if own is None else own & set(one.cells))]
+        if not grades:
+            return "No finding rests on this chart."
+        which = "the least certain finding" if len(set(grades)) > 1 else "the findings"
+        return f"{certainty_words(lowest(grades))}, for {which} on these results."
+
+    def placed(self, page: str) -> str:
+        def replace(token: re.Match[str]) -> str:
+            own = [self._drawn[n] for n in map(int, token[2].split("-")[1:]) if n < len(self._drawn)]
+            figures = "".join(map(self._figure, own))
+            panels = " bp-panels" * all("bp-panel" in one.drawings for one in own)
+            # MkDocs resolves only a link that is Markdown.
+            saves = md.join(", ", (md.link(one.chart.tab or one.chart.title, one.place) for one in own))
+            lines = (
+                f'<div class="bp-charts{panels}" data-search-exclude>{figures}</div>',
+                "",
+                f"Save as SVG: {saves}.",
+                "{.bp-save}",
+            )
+            return "\n".join(token[1] + line for line in lines)
+
+        return _TOKEN.sub(replace, page)
+
+    def thumbnail(self, picture: Picture) -> md.Md:
+        drawn = self._drawn[picture.number]
+        kind, drawing = [*drawn.drawings.items()][-1]
+        svg = self._named(drawing, drawn.place + "thumbnail")
+        caption = f"<strong>{md.text(picture.title)}</strong> {md.text(picture.caption)}"
+        size = "bp-lines" if kind == "bp-lines" else "bp-panel"
+        plot = f'{_legend(drawn.chart.shape)}<div class="bp-plot {size}">{svg}</div>'
+        return md.Md(f'<figure class="bp-chart"><figcaption>{caption}</figcaption>{plot}</figure>')
+
+    def preview(self, charts: list[Chart], certainty: str) -> bytes:
+        """The picture that a shared link shows."""
+        frame = self._frame(self._report.spec.title, str(self._report.headline or ""), certainty)
+        shapes = [
+            (f"{chart.title}. {chart.caption}", chart.shape, PANEL if len(charts) > 1 else 760) for chart in charts
+        ]
+
+        def paint() -> bytes:
+            from benchproof.report.charts.layout import preview  # late: matplotlib is slow to import
+
+            return preview(shapes, frame)
+
+        return Cached(bytes, shapes, frame).get_or(paint)
+
+    def _frame(self, title: str, caption: str, certainty: str) -> Frame:
+        report, published = self._report, self._published
+        parts = (
+            f"Source: “{report.spec.title}”, a benchproof report.",
+            *credit_lines(report),
+            *(published.citation(report.file.report, 12) if published else ()),
+        )
+        source = " ".join(map(str, parts))
+        return Frame(title=title, caption=caption, source=source, certainty=certainty, simulated=report.simulated)
+
+    def _figure(self, drawn: _Drawn) -> str:
+        chart = drawn.chart
+        plots = "".join(
+            f'<div class="bp-plot {kind}">{self._named(one, drawn.place + kind)}'
+            f"{''.join(map(self._spot, one.spots))}</div>"
+            for kind, one in drawn.drawings.items()
+        )
+        speeds = _speeds(chart.speeds, drawn.drawings["bp-lines"].stops) if chart.speeds else ""
+        simulated = ' <strong class="bp-worse">Simulated.</strong>' * self._report.simulated
+        caption = f"<strong>{md.text(chart.title)}</strong> {md.text(chart.caption)}{simulated}"
+        return (
+            f'<figure class="bp-chart" data-tab="{md.text(chart.tab or chart.title)}">'
+            f"<figcaption>{caption}</figcaption>{_legend(chart.shape)}{plots}{speeds}</figure>"
+        )
+
+    def _named(self, drawing: Drawing, name: str) -> str:
+        return drawing.inline.replace("@", f"m{sha256(f'{self._report.file.report}/{name}'.encode())[:6]}")
+
+    def _spot(self, spot: Spot) -> str:
+        box = "left:{:g}%;top:{:g}%;width:{:g}%;height:{:g}%".format(*spot.box)
+        series = "" if spot.series is None else f' data-series="{spot.series}"'
+        to = f' data-to="{self._links.rounds(spot.tip.cell)}"' if spot.tip.cell else ""
+        return f'<a class="bp-spot" style="{box}" title="{md.join("&#10;", spot.tip.lines)}"{series}{to}></a>'
+
+
+def certainty_words(certainty: Certainty) -> str:
+    return f"{wording.capitalised(certainty.replace('-', ' '))} certainty"
+
+
+def credit_lines(report: Report) -> list[str]:
+    credits = dict.fromkeys(run.manifest.credit for run in report.selection.used if run.manifest.credit)
+    return ["The measurements are imported."] * any(not run.measured for run in report.selection.used) + [*credits]
+
+
+def _drawing(shape: Shape, width: float, frame: Frame) -> Drawing:
+    def paint() -> Drawing:
+        from benchproof.report.charts.layout import draw  # late: matplotlib is slow to import
+
+        return draw(shape, width, frame)
+
+    return Cached(Drawing, shape, width, frame).get_or(paint)
+
+
+def _legend(shape: Shape) -> str:
+    keys = (
+        f'<span class="bp-key"><i class="bp-{dash(one.dash)}" style="color:var(--bp-{VARIABLES[colour(one.look)]})" '
+        f'data-glyph="{glyph(one.look)}"></i>{md.text(one.label)}</span>'
+        for one in (shape.legend if isinstance(shape, Lines) else ())
+    )
+    return f'<div class="bp-legend">{"".join(keys)}</div>' * isinstance(shape, Lines)
+
+
+def _speeds(table: SpeedTable, places: list[float]) -> str:
+    """Every stop is worked out here, so the script only shows one."""
+    stops = [(stop.speed, place, stop.rows) for stop, place in zip(table.stops, places, strict=True)]
+    first = table.stops[table.first]
+    head = "".join(f"<th>{md.text(title)}</th>" for title in table.columns)
+    rows = "".join(f"<tr>{''.join(f'<td>{md.text(words)}</td>' for words in row)}</tr>" for row in first.rows)
+    return (
+        f'<div class="bp-speed" data-first="{table.first}" data-stops="{md.text(json.encode(stops).decode())}">'
+        f"<p>At <output>{first.speed}</output> tokens/s for each user. Interpolated, not measured.</p>"
+        f"<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
+    )

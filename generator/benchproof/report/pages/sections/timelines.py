@@ -1,0 +1,84 @@
+"""Chooses the rounds that get a timeline, within a budget, and draws them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.course import Course, course
+from benchproof.analysis.reduce.runs import Result
+from benchproof.analysis.report import Report
+from benchproof.record.reader import open_run
+from benchproof.record.types import Cell
+from benchproof.report.cache import Cached
+from benchproof.report.charts.timeline import timeline
+from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.pages.pictures import Picture
+from benchproof.text import wording
+
+MOST_TIMELINES = 40
+MOST_REQUESTS = 500_000  # in all the rounds that are drawn, each of which is read again
+
+
+@dataclass(frozen=True)
+class Timelines:
+    by_cell: dict[Cell, list[Picture]]
+    note: str  # on those that the budget leaves out
+
+
+def draw_timelines(folder: ReportFolder) -> Timelines:
+    report, charts = folder.report, folder.report.spec.page.charts
+    wanted: dict[Result, tuple[CellResult, list[str]]] = {}
+    for cell, result, why in _wanted(report) if charts is None or "timeline" in charts else ():
+        if result.reduced.evidence == "requests":
+            wanted.setdefault(result, (cell, []))[1].append(why)
+    stored = cache(lambda run: open_run(folder.links.path(run)))
+
+    def read(result: Result) -> list[Course]:
+        cold = result.reduced.cold_start
+        return [*filter(None, [course(stored(result.run).round(result.file), cold.requests if cold else 0)])]
+
+    by_cell: dict[Cell, list[Picture]] = {}
+    tried, room = 0, float(MOST_REQUESTS)
+    for result, (cell, reasons) in wanted.items():
+        if tried == MOST_TIMELINES or (result.get("requests") or 0) > room:
+            continue
+        tried, room = tried + 1, room - (result.get("requests") or 0)
+        for found in Cached(list[Course], result.run.sums[result.file], result.reduced.cold_start).get_or(
+            partial(read, result)
+        ):
+            own = by_cell.setdefault(cell.cell, [])
+            probe = f", probed at {phrases.point(result.header.cell)}" * (result not in cell.results)
+            title = f"Round {result.header.number} of {phrases.label(report, cell.cell)}{probe}"
+            chart = timeline(
+                result, found, title, " ".join(dict.fromkeys(reasons)), report.variants.index(cell.cell.variant)
+            )
+            prefix = f"{folder.links.anchor(cell.cell)}-{len(own) + 1}"
+            own.append(folder.pictures.add(chart, prefix, "One round's records, and no finding in itself."))
+    budget = f"A report draws at most {MOST_TIMELINES} timelines, of {MOST_REQUESTS:,} requests in all"
+    left = wording.count(len(wanted) - tried, "round")
+    return Timelines(by_cell, f"{budget}, which leaves out {left}." * (tried < len(wanted)))
+
+
+def _wanted(report: Report) -> Iterator[tuple[CellResult, Result, str]]:
+    """Those that a limitation names; then each cell's typical round, the answer's cells and the highest loads first."""
+    cells = report.selection.cells
+    for limitation in report.limitations:
+        for instance in limitation.instances:
+            yield from ((cells[instance.cells[0]], result, f"{limitation.rule.title}.") for result in instance.rounds)
+    cited = set(report.headline.conclusion.cells if report.headline else ())
+    for cell in sorted(report.cells, key=lambda c: (c.cell not in cited, -(c.cell.concurrency or c.cell.rate or 0))):
+        if typical := _typical(cell):
+            yield (
+                cell,
+                typical,
+                "It is the round nearest to the median." if len(cell.rounds) > 1 else "It is the only round.",
+            )
+
+
+def _typical(cell: CellResult) -> Result | None:
+    """Of a search, the probe that gave its figure."""
+    metric = cell.headline or ""
+    nearest = min(cell.rounds, key=lambda one: abs((one.get(metric) or 0) - (cell.get(metric) or 0)), default=None)
+    return nearest and next((probe for probe in nearest.probes if probe.file == nearest.file), nearest)

@@ -113,6 +113,13 @@ def change(pct: float) -> str:
     return f"{rounded(1 + pct / 100, 2)}×" if pct >= 99.5 else f"{pct:+.0f}%" if abs(pct) >= 9.95 else f"{pct:+.1f}%"
 
 
+def change_range(low: float, high: float) -> str:
+    """Both ends in one form."""
+    if high >= 99.5:
+        return " to ".join(f"{rounded(1 + end / 100)}×" for end in (low, high))
+    return f"{change(low)} to {change(high)}"
+
+
 def share(part: float) -> str:
     """It is never rounded to all or to none."""
     places = next((n for n in range(4) if 0 < round(part * 100, n) < 100), 0)

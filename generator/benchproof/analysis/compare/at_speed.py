@@ -1,5 +1,6 @@
 """What a set-up delivers at a chosen speed per user, between the loads that were measured."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,13 +19,13 @@ class AtSpeed:
 
 
 def at_speed(sweep: Sequence[CellResult], user_tok_s: float) -> AtSpeed | None:
-    """On the straight line between two neighbouring loads; where several pairs span the speed, the best.
-    None outside the speeds that were measured."""
+    """On the straight line between two neighbouring loads, with speed on a log scale as in the chart. Where
+    several pairs span the speed, the best. None outside the speeds that were measured."""
     found = []
     for a, b in pairwise(sweep):
         here, there = a.values["user_tok_s"].value, b.values["user_tok_s"].value
         if min(here, there) <= user_tok_s <= max(here, there):
-            share = (user_tok_s - here) / (there - here) if there != here else 0
+            share = math.log(user_tok_s / here) / math.log(there / here) if there != here else 0
             start = a.values["output_tok_s"].value
             total = start + share * (b.values["output_tok_s"].value - start)
             # The GPUs and their price are the same at every load.

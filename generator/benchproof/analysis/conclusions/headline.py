@@ -263,7 +263,7 @@ def _amounts(report: Report, cases: list[Comparison], with_name: bool = True, wi
                 about != before
             )
         alike = len({case.cell.workload for case in cases}) == 1 and with_name
-        where = (phrases.load if alike else phrases.place)(report, one.cell)
+        where = (phrases.load if alike or len(report.sweeps) == 1 else phrases.place)(report, one.cell)
         parts.append(f"{text} {where * with_places}".strip())
         before = about
     return ("from {} to {}." if len(cases) > 2 else "{}, and {}." if len(cases) == 2 else "{}.").format(*parts)

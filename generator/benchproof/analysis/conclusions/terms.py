@@ -14,9 +14,16 @@ _EVIDENCE = {
 
 
 def terms(report: Report) -> str:
-    """What is meant to differ, any threshold that the author moved, and what a run did other than the spec says."""
-    spec = report.spec
-    sentences = [f"What varies: {wording.listing(spec.varies, 12)}."] if spec.varies else []
+    return " ".join(filter(None, (what_varies(report), departures(report))))
+
+
+def what_varies(report: Report) -> str:
+    return f"What varies: {wording.listing(report.spec.varies, 12)}." * bool(report.spec.varies)
+
+
+def departures(report: Report) -> str:
+    """Any threshold that the author moved, what the page leaves out, and what a run did other than the spec says."""
+    spec, sentences = report.spec, []
     default = Spec(version=1, title="-")
     if spec.noise_band_pct != default.noise_band_pct:
         sentences.append(

@@ -96,7 +96,7 @@ def masked_settings(report: Report) -> list[Instance]:
         (pair, keys) for pair in report.pairs if (keys := untold(pair.candidate.results[-1], pair.baseline.results[-1]))
     )
     return gather(
-        (f"{_names(pair)} may differ in {wording.listing(keys)}.", pair.candidate.cell) for pair, keys in found
+        (f"{_names(report, pair)} may differ in {wording.listing(keys)}.", pair.candidate.cell) for pair, keys in found
     )
 
 
@@ -130,7 +130,7 @@ def prompts_differ(report: Report) -> list[Instance]:
     """The fingerprints of two variants' prompts differ in the same round."""
     return gather(
         (
-            f"The prompts of {_names(pair)} have different fingerprints, so their changes are withheld.",
+            f"The prompts of {_names(report, pair)} have different fingerprints, so their changes are withheld.",
             pair.candidate.cell,
         )
         for pair in report.pairs
@@ -282,7 +282,7 @@ def missing_cells(report: Report) -> Iterator[Instance]:
     for group, variant in dict.fromkeys((cell.group, cell.variant) for cell in (*present, *planned)):
         due = (p for p in points if p.group == group and (p in shared or p.of(variant) in planned))
         if lacking := [point for point in due if point.of(variant) not in present]:
-            text = f"{variant} has no result for {wording.listing(lacking, most=3)}."
+            text = f"{spec.variant_title(variant)} has no result for {wording.listing(lacking, most=3)}."
             yield Instance(text, tuple(point.of(variant) for point in lacking))
 
 
@@ -298,10 +298,11 @@ def mixed_curve(report: Report) -> Iterator[Instance]:
     for (_, workload), cells in report.sweeps.items():
         points: dict[str, dict[str, None]] = {}
         for cell in cells:
-            points.setdefault(cell.cell.variant, {})[cell.cell.point] = None
+            points.setdefault(report.spec.variant_title(cell.cell.variant), {})[cell.cell.point] = None
         if _is_split(cells):
             covered = (f"{name} covers {_range(list(own))}" for name, own in points.items())
-            text = f"In {workload}, {wording.listing(covered)}, so the sweep is not one set-up's curve."
+            title = report.spec.workload_title(workload)
+            text = f"In {title}, {wording.listing(covered)}, so the sweep is not one set-up's curve."
             yield Instance(text, tuple(cell.cell for cell in cells))
 
 
@@ -315,5 +316,5 @@ def _range(points: list[str]) -> str:
     )
 
 
-def _names(pair: Pair) -> str:
-    return f"{pair.candidate.cell.variant} and {pair.baseline.cell.variant}"
+def _names(report: Report, pair: Pair) -> str:
+    return " and ".join(report.spec.variant_title(side.cell.variant) for side in (pair.candidate, pair.baseline))

@@ -153,7 +153,8 @@ def stated_prices(report: Report) -> Iterator[Instance]:
     if cells := [
         cell for cell in report.cells if "usd_per_mtok" in cell.values and "usd_per_gpu_hour" in cell.settings
     ]:
-        prices = wording.listing((f"${c.settings['usd_per_gpu_hour']} for {c.cell.variant}" for c in cells), 8)
+        each = (f"${c.settings['usd_per_gpu_hour']} for {report.spec.variant_title(c.cell.variant)}" for c in cells)
+        prices = wording.listing(each, 8)
         yield Instance(f"Costs take a GPU-hour to be {prices}.", tuple(cell.cell for cell in cells), ("usd_per_mtok",))
 
 

@@ -28,7 +28,7 @@ def simulated(report: Report) -> Iterable[Instance]:
     """A variant used the `sim` driver, or a synthetic acceptance setting."""
     cells = [cell.cell for cell in report.cells if cell.simulated]
     if cells:
-        names = wording.listing(cell.variant for cell in cells)
+        names = wording.listing(report.spec.variant_title(cell.variant) for cell in cells)
         yield Instance(f"The timings of {names} are simulated, and say nothing about a real model.", tuple(cells))
 
 

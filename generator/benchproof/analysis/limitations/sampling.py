@@ -124,9 +124,8 @@ def shared_launch(report: Report) -> list[Instance]:
         launches = {(result.run, result.header.launch) for result in cell.rounds}
         if len(cell.rounds) > 1 and len(launches) == 1 and cell.launch and cell.launch.mode != "imported":
             how = "a server that benchproof does not restart" if cell.launch.mode == "attached" else "one launch"
-            text = (
-                f"The rounds of {cell.cell.variant} come from {how}, so intervals leave out the noise between launches."
-            )
+            name = report.spec.variant_title(cell.cell.variant)
+            text = f"The rounds of {name} come from {how}, so intervals leave out the noise between launches."
             found.append((text, cell.cell))
     return gather(found)
 

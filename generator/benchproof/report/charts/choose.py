@@ -65,7 +65,7 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
         )
         for line in lines
     ]
-    x = Axis(metric_label("user_tok_s"), _wide([x for one in series for x, _ in one.points]))
+    x = Axis(metric_label("user_tok_s"), log=True)
     caption = f"Up and to the right is better. Labels give the {AXES[plotted.key].lower()}.{plotted.note}"
     # Only a change of load trades one for the other. A longer prompt is other work.
     is_load = marked is None and plotted.key in ("concurrency", "rate")
@@ -144,7 +144,7 @@ def forest(report: Report, comparisons: list[Comparison], total: int, note: str 
                 look=report.variants.index(one.cell.variant),
                 value=one.change_pct,
                 text=wording.change(one.change_pct or 0),
-                note=_no_ratio(one) if one.change_pct is None else " to ".join(map(wording.change, interval or ())),
+                note=_no_ratio(one) if one.change_pct is None else wording.change_range(*interval) if interval else "",
                 interval=interval,
                 hollow=interval is None,
                 heading=(spec.group_title(one.cell.group) if one.cell.group else "Main results") * starts,

@@ -16,7 +16,7 @@ from benchproof.report.charts.shapes import (
     Dot,
     Dots,
     Drawing,
-    Frame,
+    Framing,
     Heat,
     Lines,
     Point,
@@ -79,7 +79,7 @@ class _Scale:
         return [(value, f"{value + 0:,.10g}") for value in values if self.low <= value <= self.high]
 
 
-def draw(shape: Shape, width: float, frame: Frame) -> Drawing:
+def draw(shape: Shape, width: float, frame: Framing) -> Drawing:
     plot, sheet = _plot(shape, width), Sheet(max(width, _NARROW) + 2 * MARGIN, MARGIN)
     sheet.paragraph(frame.title, MARGIN, sheet.width - 2 * MARGIN, 1.15, bold=True)
     sheet.paragraph(frame.caption, MARGIN, sheet.width - 2 * MARGIN, 0.9, MUTED)
@@ -98,7 +98,7 @@ def draw(shape: Shape, width: float, frame: Frame) -> Drawing:
     return Drawing(file, inline, spots, [round(100 * x / width, 1) for x in plot.stops])
 
 
-def preview(shapes: Sequence[tuple[str, Shape, float]], frame: Frame) -> bytes:
+def preview(shapes: Sequence[tuple[str, Shape, float]], frame: Framing) -> bytes:
     """A picture of 1200 by 630 pixels. Each shape comes with its title and width."""
     width, height = _PREVIEW
     sheet, foot = Sheet(width, MARGIN), Sheet(width)
@@ -124,7 +124,7 @@ def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}…"
 
 
-def _foot(sheet: Sheet, frame: Frame) -> None:
+def _foot(sheet: Sheet, frame: Framing) -> None:
     width = sheet.width - 2 * MARGIN
     sheet.paragraph("SIMULATED: it says nothing about a real model." * frame.simulated, MARGIN, width, 0.9, ALARM, True)
     sheet.paragraph(frame.certainty, MARGIN, width, 0.9, bold=True)
@@ -247,7 +247,13 @@ def _beside(
 
 def _rows(chart: Dots, width: float) -> _Plot:
     plot, character = _Plot(sheet := Sheet(width)), CHARACTER * FONT
-    left = min(0.38 * width, character * max(len(row.label) for row in chart.rows)) + 10
+    left = (
+        min(
+            (0.38 if width > _NARROW or chart.bars else 0.47) * width,
+            character * max(len(row.label) for row in chart.rows),
+        )
+        + 10
+    )
     valued = [row for row in chart.rows if row.value is not None]
     with_notes = chart.bars or width > _NARROW
     words = character * 1.1 * max((len(row.text) for row in valued), default=0) + 8

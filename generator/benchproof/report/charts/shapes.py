@@ -127,7 +127,7 @@ class Chart(Struct, frozen=True):
     speeds: SpeedTable | None = None
 
 
-class Frame(Struct, frozen=True, kw_only=True):
+class Framing(Struct, frozen=True, kw_only=True):
     """The words that go with a picture when it leaves the page."""
 
     title: str

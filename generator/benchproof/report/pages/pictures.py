@@ -16,7 +16,7 @@ from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.cache import Cached
 from benchproof.report.charts.palette import VARIABLES, colour, dash, glyph
-from benchproof.report.charts.shapes import Chart, Dots, Drawing, Frame, Heat, Lines, Shape, SpeedTable, Spot
+from benchproof.report.charts.shapes import Chart, Dots, Drawing, Framing, Heat, Lines, Shape, SpeedTable, Spot
 from benchproof.report.pages.links import Links
 from benchproof.report.site.stamp import PublishedVersion
 from benchproof.text import wording
@@ -111,7 +111,7 @@ class Pictures:
 
         return Cached(bytes, shapes, frame).get_or(paint)
 
-    def _frame(self, title: str, caption: str, certainty: str) -> Frame:
+    def _frame(self, title: str, caption: str, certainty: str) -> Framing:
         report, published = self._report, self._published
         parts = (
             f"Source: “{report.spec.title}”, a benchproof report.",
@@ -119,7 +119,7 @@ class Pictures:
             *(published.citation(report.file.report, 12) if published else ()),
         )
         source = " ".join(map(str, parts))
-        return Frame(title=title, caption=caption, source=source, certainty=certainty, simulated=report.simulated)
+        return Framing(title=title, caption=caption, source=source, certainty=certainty, simulated=report.simulated)
 
     def _figure(self, drawn: _Drawn) -> str:
         chart = drawn.chart
@@ -155,7 +155,7 @@ def credit_lines(report: Report) -> list[str]:
     return ["The measurements are imported."] * any(not run.measured for run in report.selection.used) + [*credits]
 
 
-def _drawing(shape: Shape, width: float, frame: Frame) -> Drawing:
+def _drawing(shape: Shape, width: float, frame: Framing) -> Drawing:
     def paint() -> Drawing:
         from benchproof.report.charts.layout import draw  # late: matplotlib is slow to import
 

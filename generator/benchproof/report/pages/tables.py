@@ -140,10 +140,12 @@ class Tables:
     def _brief(self, comparison: Comparison | None, with_interval: bool) -> Md:
         if comparison is None or comparison.change_pct is None:
             return self._withheld(comparison) if comparison else Md("")
-        ends = (comparison.low_pct, comparison.high_pct) if with_interval else ()
-        interval = " to ".join(wording.change(end) for end in ends if end is not None)
-        verdict = self._verdict(comparison) if comparison.estimate else ""
-        return md.join(" ", (wording.change(comparison.change_pct), interval and f"({interval})", verdict))
+        low, high = comparison.low_pct, comparison.high_pct
+        interval = (
+            f"({wording.change_range(low, high)})" if with_interval and low is not None and high is not None else ""
+        )
+        change = md.join(" ", (wording.change(comparison.change_pct), interval))
+        return md.join("<br>", (change, self._verdict(comparison) if comparison.estimate else ""))
 
     def _changes(self, comparisons: list[Comparison | None], bare: bool) -> list[Md | None]:
         """A row of changes. A reason for withholding stands once, at the first cell that it applies to."""
@@ -187,6 +189,8 @@ def _rounded(metric: str, value: Value) -> str:
     """Three significant digits, and no more than its source printed. A time comes with a unit that suits it."""
     if METRICS[metric].unit == "ms":
         return wording.duration(value.value, 3)
+    if METRICS[metric].unit == "streams":
+        return phrases.amount(value.value)
     if METRICS[metric].is_fraction:
         return wording.share(value.value)
     exact, short = wording.number(value.value, metric, value.resolution), wording.rounded(value.value)

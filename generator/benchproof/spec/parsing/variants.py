@@ -76,7 +76,7 @@ def _grid(name: str, axes: dict[str, list[Any]], finder: SecretFinder) -> Iterat
     for picks in product(*map(enumerate, axes.values())):
         chosen = dict(zip(axes, picks, strict=True))
         labels = (_label(key, *pick) for key, pick in chosen.items())
-        title = " · ".join(f"{key} {words[key][index]}" for key, (index, _) in chosen.items())
+        title = " ".join(f"{key}={words[key][index]}" for key, (index, _) in chosen.items())
         yield "-".join((name, *labels)), {key: value for key, (_, value) in chosen.items()}, title
 
 
@@ -85,7 +85,7 @@ def _words(key: str, values: list[Any], finder: SecretFinder) -> list[str]:
     texts = [*map(wording.setting, values)]
     hidden = (finder.find(one, key) or (isinstance(one, dict | list) and "/" in str(one)) for one in values)
     if len(set(texts)) < len(texts) or not all(0 < len(text) <= 40 for text in texts) or any(hidden):
-        return [f"no. {number}" for number in range(1, len(values) + 1)]
+        return [f"#{number}" for number in range(1, len(values) + 1)]
     return texts
 
 

@@ -7,7 +7,7 @@ from benchproof.analysis.compare.setups import setup
 from benchproof.analysis.conclusions.claims import WORDS
 from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion
 from benchproof.analysis.conclusions.headline import Headline
-from benchproof.analysis.conclusions.terms import terms
+from benchproof.analysis.conclusions.terms import departures, terms, what_varies
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason
@@ -41,7 +41,8 @@ class Overview:
     gravest: list[Limitation]
     limitation_count: int
     headline: Headline | None
-    alerts: list[str]  # how the claims came out, and whether a quality check failed
+    alerts: list[str]  # how the claims came out, whether a quality check failed, and what the author changed
+    varies: str
 
 
 def overview(report: Report) -> Overview:
@@ -66,6 +67,7 @@ def overview(report: Report) -> Overview:
         gravest=serious[: max(GRAVEST, graves)],
         limitation_count=len(report.limitations) + len(report.prose.limitations),
         headline=report.headline,
+        varies=what_varies(report),
         alerts=_alerts(report),
     )
 
@@ -78,6 +80,7 @@ def _alerts(report: Report) -> list[str]:
     return [
         *[f"The author's claims: {outcomes}."] * bool(outcomes),
         *[f"Quality checks: {wording.count(failed, 'case')} failed."] * bool(failed),
+        *filter(None, [departures(report)]),
     ]
 
 

@@ -16,6 +16,7 @@ from benchproof.spec.model import Spec
 from benchproof.text import wording
 
 MOST_COLUMNS = 6
+MOST_TOTALS = 6
 _IN_VALID_COLUMN = ("requests", "completed", "failed")
 _IN_POINT_COLUMNS = ("concurrency", "rate")
 
@@ -129,4 +130,4 @@ def _totals(spec: Spec, cells: list[CellResult]) -> Md:
         total = valid(sum(r for r, _ in known), sum(c for _, c in known))
         totals.append(md.join(" ", (name, total, part) if known else (name, "unknown")))
     counted = any(cell.get("requests") is not None for cell in cells)
-    return md.join(", ", totals) if counted and len(totals) <= 12 else Md("")
+    return md.join("; ", totals) if counted and len(totals) <= MOST_TOTALS else Md("")

@@ -9,9 +9,9 @@ from tests.support.workspace import Workspace
 ROOT = Path(__file__).parents[2]
 EXPECTED = {
     "h200-layouts": [
-        ("change", "low", "tp4-dspark against", "2.3× for one user and +14% at 16 users", "as many GPUs"),
-        ("change", "low", "tp4x2 against", "pay only under heavy load", "TTFT falls from 6.3 s to 0.86 s"),
-        ("ranking", "very-low", "tp8-fp8-dspark is slowest", "confounded"),
+        ("change", "low", "TP4 + DSpark against", "2.3× for one user and +14% at 16 users", "as many GPUs"),
+        ("change", "low", "TP4 × 2 against", "pay only under heavy load", "TTFT falls from 6.3 s to 0.86 s"),
+        ("ranking", "very-low", "TP8 FP8 + DSpark is slowest", "confounded"),
     ],
     "h20-032-vs-033": [
         ("change", "moderate", "level for one user", "+16% at 8 users", "+38% at 32 users on 4k"),
@@ -34,3 +34,18 @@ def test_a_reference_report_concludes_as_an_expert_would(report, monkeypatch):
         [found] = [one for one in conclusions if all(phrase in one["text"] for phrase in phrases)]
         assert (found["kind"], found["certainty"]) == (kind, certainty)
     assert max(len(one["reasons"]) for one in conclusions) == 3
+
+
+@pytest.mark.parametrize(
+    ("report", "certainty", "phrases"),
+    [
+        ("h200-layouts", "low", ["TP4 + DSpark is fastest per GPU", "2.3× the throughput of TP4", "14% more at 16"]),
+        ("h20-032-vs-033", "moderate", ["vLLM 0.33 is faster", "16% more", "38% more", "level for one user"]),
+        ("mi350p-sweep", "low", ["16 users at a usable speed", "95 to 120", "1,108", "2.3 tokens/s"]),
+        ("deepseek-across-gpus", "very-low", ["can't be ranked", "269 tokens/s from 4 × H200"]),
+    ],
+)
+def test_a_reference_report_opens_with_its_answer(report, certainty, phrases, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    headline = Workspace(ROOT).export(report)["headline"]
+    assert ([phrase for phrase in phrases if phrase not in headline["text"]], headline["certainty"]) == ([], certainty)

@@ -1,13 +1,13 @@
-"""The seven committed reports, against what the release exported for them."""
+"""The seven committed reports, under the specs that they had then, against what the release exported for them."""
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.support.exports import assert_keeps
-from tests.support.workspace import Workspace
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
@@ -17,10 +17,12 @@ NARROWED = {"unstable", "missing-cells"}  # they leave out what another code say
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("exports/*.json.gz")), ids=lambda path: path.name.partition(".")[0])
-def test_a_committed_report_exports_what_it_did(path, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_a_committed_report_exports_what_it_did(path, workspace):
     then = json.loads(gzip.decompress(path.read_bytes()))
-    assert_keeps(Workspace(ROOT).export(then["report"]), _corrected(then))
+    report = then["report"]
+    workspace.write(f"specs/{report}.yml", (HERE / f"specs/{report}.yml").read_bytes())
+    shutil.copytree(ROOT / "runs" / report, workspace.root / "runs" / report)
+    assert_keeps(workspace.export(report), _corrected(then))
 
 
 def _corrected(then):

@@ -49,7 +49,7 @@ class Lab:
         """
         file = load_spec(self.workspace.project, self.report)
         spec = file.spec
-        variants = [name for name, variant in spec.variants.items() if variant.run is None]
+        variants = spec.measured_variants
         fields = {
             "design": spec.design(),
             "planned": [cell for name in variants for cell in spec.cells(name)],

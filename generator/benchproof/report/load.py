@@ -10,6 +10,7 @@ from benchproof.errors import BenchproofError, InputError, IntegrityError, sugge
 from benchproof.project import Project
 from benchproof.record import layout
 from benchproof.record.reader import StoredRun, in_order, run_folders
+from benchproof.record.secrets import MASK
 from benchproof.record.verify import audit
 from benchproof.report.cache import Cached
 from benchproof.spec.file import SpecFile
@@ -82,6 +83,7 @@ def reduce_run(stored: StoredRun) -> Run:
         journal=stored.journal(),
         unsealed=stored.unsealed(),
         spec=_spec_then(stored),
+        spec_masked=layout.SPEC in stored.sums and MASK.encode() in stored.read(layout.SPEC),
     )
 
 

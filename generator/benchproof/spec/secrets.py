@@ -21,7 +21,7 @@ from benchproof.spec.model import Masking, Spec
 from benchproof.text import wording
 
 _BY_NAME = ("variants", "workloads")  # the keys under these are the user's names for things, and no settings
-_HOME = re.compile(r"(?<![\w.-])/(home|Users|root)/")
+_HOME = re.compile(r"[/\\](home|Users|root)[/\\]")
 _BLOCK = 4  # lines that are read together: a key, a flag and its values
 _PROSE = frozenset({"title", "question", "about", "description", "limitations", "replies"})
 # These hold only names and numbers.

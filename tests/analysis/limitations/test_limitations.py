@@ -9,7 +9,7 @@ import pytest
 import benchproof
 from benchproof.analysis.limitations import RULES
 from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
-from tests.support.lab import DESIGN, WORKLOAD, summary
+from tests.support.lab import DESIGN, WORKLOAD, Lab, summary
 from tests.support.traffic import served
 
 CLAIM = {"variant": "b", "metric": "output_tok_s", "no_worse_than_pct": 5}
@@ -331,6 +331,13 @@ def _(lab, bad):
 def _(lab, bad):
     lab.spec(claims=[CLAIM]).run(**b(speed=0.8 if bad else 1))
     lab.spec(claims=[{"metric": "e2e_p50_ms", "at_most": 900}]).run()
+
+
+@case("other-reports", "c comes from “A test”, where it ran w (tokens in: 100; out: 5, forced).")
+def _(lab, bad):
+    Lab(lab.workspace, "other").run()
+    third = {"from": {"report": "other", "variant": "b"}} if bad else {}
+    lab.spec(variants=DESIGN["variants"] | {"c": third}).run()
 
 
 @pytest.mark.parametrize("code", CASES)

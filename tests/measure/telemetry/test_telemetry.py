@@ -34,6 +34,9 @@ def test_vllms_counters_and_nvidias_energy_cover_the_round_and_every_replica(wor
     row, notes = measure(workspace, vllm | SPECULATIVE | {"replicas": 2, "usd_per_gpu_hour": 3.6}, tokens=80)
     assert (row["spec_accept_len"], row["spec_accept_rate"], row["prefix_hit_rate"]) == (1 + 12 / 10, 12 / 30, 0.25)
     assert (row["preemptions"], row["queue_depth"], notes) == (2, 2 * 3, "")
+    samples = workspace.rounds()[0].samples["queue_depth"]
+    assert {depth for _, depth in samples} == {2 * 3}
+    assert 0 <= samples[0][0] < row["duration_s"] * 1e6
     # GPUs 0 and 1, and not the idle one.
     assert row["power_w"] == pytest.approx(100 + 200, rel=0.1)
     assert row["energy_j"] == pytest.approx(row["power_w"] * row["duration_s"])

@@ -65,4 +65,19 @@ def test_history_lists_each_runs_figure(lab):
     folder = lab.workspace.root / "docs/reports/r"
     history = (folder / "index.md").read_text().partition("## History")[2].partition("## Limitations")[0]
     assert [line.split(" | ")[-1] for line in history.splitlines() if "runs.md" in line] == ["100.00 |", "200.00 |"]
-    assert sorted(path.name for path in folder.glob("charts/*")) == ["w-history.dark.svg", "w-history.svg"]
+    assert sorted(path.name for path in folder.glob("charts/*")) == ["answer_-changes.svg", "w-history.svg"]
+
+
+def test_the_speed_control_interpolates_per_gpu_and_in_dollars_and_never_extrapolates(lab):
+    """Alone a user gets 80 tokens/s and the server gives 50; eight get 20 each, and it gives 100."""
+    priced = {"launch": {"gpu_count": 2, "settings": {"usd_per_gpu_hour": 1.8}}}
+    lab.spec({"concurrency": [1, 8]})
+    lab.run(a=priced | {"speed": lambda cell: 2 if cell.concurrency == 1 else 0.5}, b=priced | {"speed": 0.5})
+    table = charts(lab)["frontier"].speeds
+    assert table.columns == ["Variant", "Tokens/s", "Per GPU", "USD per million tokens", "Interpolated between"]
+    assert (table.stops[0].speed, table.stops[-1].speed) == ("20", "80")
+    [halfway] = [stop.rows for stop in table.stops if stop.speed == "40"]
+    assert halfway == [
+        ["a", "≈ 75", "≈ 37.5", f"≈ {3.6 / (75 * 3600) * 1e6:.1f}", "1 user and 8 users"],
+        ["b", "–", "–", "–", "not measured here, only at 20 tokens/s"],
+    ]

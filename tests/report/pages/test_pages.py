@@ -6,6 +6,8 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import pytest
+from bs4 import BeautifulSoup
+from matplotlib.image import imread
 
 from benchproof.record.types import Check, Figure, Source
 from tests.support.site import article, headings
@@ -31,11 +33,16 @@ def rows(table):
 def test_a_page_reads_from_the_answer_down_to_the_sources(lab):
     lab.spec(question="Which is faster?", page=NO_CHARTS, rounds=2).run(b={"speed": 1.25})
     page = built(lab)
-    assert headings(page) == ["Set-up", "Results", "Limitations", "Attempts", "Sources", "Reproduce it"]
-    top = page.get_text(" ").partition("Set-up")[0]
-    assert top.index("Which is faster?") < top.index("+25%") < top.index("Few rounds")
+    assert headings(page) == ["Findings", "Results", "Set-up", "Limitations", "Attempts", "Sources", "Reproduce it"]
+    top = page.get_text(" ").partition("Which is faster?")[2]
+    assert (
+        top.index("b is faster than a") < top.index("25% more") < top.index("Low certainty") < top.index("Few rounds")
+    )
     home = article(lab.workspace.root / "site/index.html").get_text(" ")
-    assert all(fact in home for fact in ("+25%", "Test CPU", "Measured 20", "Per-request records, 2 rounds"))
+    assert all(
+        fact in home
+        for fact in ("25% more", "Low certainty", "Test CPU", "Measured 20", "Per-request records, 2 rounds")
+    )
 
 
 def test_tables_have_units_aligned_numbers_markers_and_no_empty_column(lab):
@@ -43,12 +50,12 @@ def test_tables_have_units_aligned_numbers_markers_and_no_empty_column(lab):
     page = built(lab)
     table = page.find(id="results-w").find_next("table")
     assert rows(table) == [
-        ["Variant", "Streams", "Throughput tok/s", "Valid", "Rounds"],
-        ["a", "4", "100.00 100.00 to 100.00", "24/24", "3"],
-        ["b", "4", "L1 125.00 100.00 to 200.00", "24/24", "3"],
+        ["Variant", "Users", "Throughput tok/s", "Valid", "Rounds"],
+        ["a 4 users", "4", "100", "24/24", "3"],
+        ["b 4 users", "4", "L1 125 100 to 200 +36% (0.564× to 3.27×) inconclusive", "24/24", "3"],
     ]
     assert all("right" in cell["style"] for cell in table.tbody.tr.find_all("td")[1:])
-    assert page.find(id=table.sup.a["href"].partition("#")[2]).get_text().startswith("L1. Unstable throughput")
+    assert page.find(id=table.sup.a["href"].partition("#")[2]).summary.get_text().startswith("L1. Unstable throughput")
 
 
 def test_two_clicks_lead_from_a_result_to_its_raw_file_and_hash(lab):
@@ -66,7 +73,7 @@ def test_users_text_stays_text_in_pages_charts_and_csv(lab):
     lab.spec(
         title=f"{HOSTILE}\x80",
         question=HOSTILE,
-        variants={"a": {}, name: {"description": HOSTILE}},
+        variants={"a": {}, name: {"description": HOSTILE, "title": f"{name} @"}},
         workloads={name: {"input_tokens": 100, "output_tokens": 5, "concurrency": [2, 4], "requests": 8}},
         limitations=[HOSTILE],
         page={"charts": ["throughput"]},
@@ -94,12 +101,14 @@ def test_users_text_stays_text_in_pages_charts_and_csv(lab):
         row = list(csv.DictReader(io.StringIO(text)))[-1]
         assert (row["variant"], row["status"]) == (f"'{name}", f"'{HOSTILE}")
     assert "<script>" not in lab.workspace.cli("export", "r", "--format", "markdown").stdout
+    assert "<script>alert" not in lab.workspace.cli("export", "r", "--format", "html").stdout
 
 
 def test_simulated_results_say_so_wherever_they_show(lab):
     lab.spec(page={"charts": ["throughput"]}).run(b={"launch": {"simulated": True}})
     folder = rendered(lab)
     shown = [path for path in folder.rglob("*") if path.is_file() and "raw" not in path.parts]
+    shown = [path for path in shown if path.name not in ("spec.yml", "preview.png")]
     assert {path.suffix for path in shown} == {".md", ".svg", ".csv", ".json"}
     assert [
         path.name for path in (*shown, folder.parent / ".list") if "simulated" not in path.read_text().lower()
@@ -119,6 +128,7 @@ def test_a_spec_orders_the_sections_but_cannot_drop_limitations_or_sources(lab):
     lab.spec(page={"sections": ["results", "setup"], "charts": []}).run()
     lines = (rendered(lab) / "index.md").read_text().splitlines()
     assert [line[3:] for line in lines if line[:3] == "## "] == [
+        "Findings",
         "Results",
         "Set-up",
         "Limitations",
@@ -164,3 +174,83 @@ def test_render_does_not_overwrite_a_folder_of_the_users(lab):
     own = lab.workspace.write("docs/reports/notes.md", "Mine")
     assert "holds something else" in lab.workspace.cli("render", expect=2).stderr
     assert own.read_text() == "Mine"
+
+
+def test_a_matrixs_variants_are_titled_by_their_values_unless_those_are_secret(lab):
+    grid = {"max_num_seqs": [2, 4], "env": [{"HF_TOKEN": "hf_plantedplanted1"}, {"HF_TOKEN": "hf_plantedplanted2"}]}
+    lab.spec(variants={"cfg": {"matrix": grid}}, baseline=None, page=NO_CHARTS).run()
+    table = built(lab).find(id="results-w").find_next("table")
+    assert [row.a.get_text() for row in table.tbody.find_all("tr")][::3] == [
+        "max_num_seqs=2 env=#1",
+        "max_num_seqs=4 env=#2",
+    ]
+    assert "planted" not in lab.workspace.stored_text("site/reports")
+
+
+def test_two_variants_cannot_share_a_title(lab):
+    lab.spec(variants={"a": {}, "b": {"title": "a"}})
+    assert "'a' would stand for both a and b" in lab.workspace.cli("render", expect=2).stderr
+
+
+def test_the_specs_hash_is_that_of_a_file_on_the_site(lab):
+    lab.spec(page=NO_CHARTS).run()
+    link = built(lab).find("a", string="specs/r.yml")
+    data = (lab.workspace.root / "site/reports/r" / link["href"]).read_bytes()
+    assert hashlib.sha256(data).hexdigest() == link.find_next("code").get_text()
+
+
+def test_withheld_leads_to_its_cause_and_that_back_to_the_table(lab):
+    lab.spec(page=NO_CHARTS).run(b={"first": {"failure": "http"}})
+    page = built(lab)
+    assert {link["href"].partition("#")[2] for link in page.find_all("a", string="withheld")} == {"failed-requests"}
+    assert page.find(id="failed-requests").find("a", string="w")["href"].endswith("#results-w")
+
+
+def test_a_limitation_of_every_row_marks_none(lab):
+    lab.spec(page=NO_CHARTS, rounds=1).run(
+        "imported", a={"summary": {"output_tok_s": 5}}, b={"summary": {"output_tok_s": 6}}
+    )
+    table = built(lab).find(id="results-w").find_next("table")
+    assert table.sup is None
+    assert "Few rounds" in table.find_next("p").get_text()
+
+
+@pytest.mark.parametrize(("kind", "listed_under"), [("requests", "rules-passed"), ("summary", "rules-not-checkable")])
+def test_the_checklist_passes_a_rule_only_if_it_could_look(lab, kind, listed_under):
+    figures = {"summary": {"output_tok_s": 5}} if kind == "summary" else {}
+    lab.spec(page=NO_CHARTS).run("imported", a=figures, b=figures)
+    page = built(lab)
+    assert [one["id"] for one in page.select("details[id]") if "The server stalled" in one.get_text()] == [listed_under]
+    rounds = article(lab.workspace.root / "site/reports/r/rounds-w/index.html").get_text()
+    assert ("one for each request" in rounds) == (kind == "requests")
+
+
+def test_a_saved_chart_and_a_links_preview_carry_their_context(lab):
+    lab.spec(page={"charts": ["changes"]}, rounds=2).run("imported", manifest={"credit": "By a lab."}, b={"speed": 2})
+    lab.workspace.cli("build")
+    folder = lab.workspace.root / "site/reports/r"
+    words = " ".join(ElementTree.parse(folder / "charts/w-changes.svg").getroot().itertext())
+    assert all(part in words for part in ("Change in throughput against a", "“A test”", "By a lab.", "Low certainty"))
+    head = BeautifulSoup((folder / "index.html").read_text(), "html.parser").head
+    tags = {tag["property"]: tag["content"] for tag in head.select("meta[property]")}
+    assert (tags["og:title"], tags["og:description"]) == (
+        "A test",
+        "b is faster than a: 2.0× the throughput at 4 users. Low certainty.",
+    )
+    assert imread(folder / tags["og:image"]).shape[:2] == (630, 1200)
+    pages = (BeautifulSoup(path.read_text(), "html.parser") for path in folder.parent.rglob("*.html"))
+    assert sorted(page.title.string.rpartition(" - ")[0] for page in pages) == [
+        "A test",
+        "All reports",
+        "Rounds of w: A test",
+        "Runs: A test",
+    ]
+
+
+def test_a_spec_in_which_a_run_masked_something_is_not_put_on_the_site(lab, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "planted2planted2")
+    path = lab.spec(page=NO_CHARTS).workspace.root / "specs/r.yml"
+    path.write_text(f"{path.read_text()}# staging uses planted2planted2\n")
+    lab.run()
+    assert "not on this site" in built(lab).get_text()
+    assert "planted" not in lab.workspace.stored_text("site/reports")

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urldefrag
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.repository import Repository
 from tests.support.site import article, served
@@ -15,45 +15,6 @@ from tests.support.site import article, served
 pytestmark = pytest.mark.site
 
 ROOT = Path(__file__).parents[3]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert program, "these tests need Chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a request that leaves loopback, which is blocked, or on a dialog or a script's error."""
-    faults = []
-
-    def guard(route):
-        if route.request.url.startswith("http://127.0.0.1:"):
-            return route.continue_()
-        faults.append(route.request.url)
-        return route.abort()
-
-    page = browser.new_page()
-    page.route("**/*", guard)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("pageerror", lambda error: faults.append(error))
-    yield page
-    page.context.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def own_project(tmp_path_factory):
-    """A copy of this repository's reports and manual, built."""
-    folder = tmp_path_factory.mktemp("own")
-    for name in ("specs", "runs", "docs"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("reports"))
-    shutil.copy(ROOT / "mkdocs.yml", folder)
-    subprocess.run([sys.executable, "-m", "benchproof", "build"], cwd=folder, check=True)
-    return folder
 
 
 def test_two_versions_under_a_sub_path(lab, monkeypatch, tmp_path, page):
@@ -73,14 +34,24 @@ def test_two_versions_under_a_sub_path(lab, monkeypatch, tmp_path, page):
         page.locator("article").get_by_role("link", name="Second").first.click()
 
         table = page.locator("table", has_text="Valid").first
-        for expected in (["50.00", "200.00", "400.00", "1600.00"], ["1600.00", "400.00", "200.00", "50.00"]):
+        for expected in (["50.0", "200", "400", "1,600"], ["1,600", "400", "200", "50.0"]):
             table.locator("th", has_text="Throughput").click()
             assert [text.split()[0] for text in table.locator("td:nth-child(3)").all_inner_texts()] == expected
 
         page.locator(".md-version").hover()
         page.locator(".md-version__link", has_text="v1").click()
-        page.wait_for_url(f"{site}/v1/**")
-        expect(page.locator("article")).to_contain_text("First")
+        page.wait_for_url(f"{site}/v1/reports/r/")
+        expect(page.locator("h1")).to_contain_text("First")
+        page.get_by_role("link", name="Read version v2").click()
+        page.wait_for_url(f"{site}/v2/reports/r/")
+        expect(page.locator(".md-version")).to_be_visible()
+        assert page.locator(".bp-outdated").count() == 0
+
+        missing = (tmp_path / "www/owner/project/404.html").read_text()
+        page.route("**/v0/reports/r/", lambda route: route.fulfill(status=404, body=missing, content_type="text/html"))
+        page.goto(f"{site}/v0/reports/r/")
+        page.get_by_role("link", name="Read this page in the latest version").click()
+        page.wait_for_url(f"{site}/v2/reports/r/")
 
         fetched = crawl(page, f"{site}/v1/")
         assert {"csv", "json", "gz", "svg"} <= {url.rpartition(".")[2] for url in fetched}
@@ -101,6 +72,7 @@ def crawl(page, start):
             page.goto(url)
             anchors[url] = page.evaluate("[...document.querySelectorAll('[id]')].map(one => one.id)")
             found = page.evaluate("[...document.querySelectorAll('article :is(a, img)')].map(a => a.href || a.src)")
+            found = [link for link in found if link and "/v2/" not in link]
             links |= set(map(urldefrag, found))
             waiting += [urldefrag(link).url for link in found]
     assert [link for link in links if link.fragment and link.fragment not in anchors.get(link.url, link)] == []
@@ -119,14 +91,42 @@ def test_markup_in_a_title_is_text_in_the_header_and_in_search(lab, page):
         assert page.locator("img[src=x]").count() == 0
 
 
-def test_no_committed_report_is_wider_than_a_phone(own_project, page):
-    page.set_viewport_size({"width": 390, "height": 800})
+@pytest.mark.parametrize(("width", "height"), [(1280, 720), (390, 750)])
+def test_each_committed_report_answers_on_its_first_screen(own_project, open_page, width, height):
+    page = open_page(width, height)
     with served(own_project / "site") as site:
-        widths = {}
         for spec in own_project.glob("specs/*.yml"):
             page.goto(f"{site}/reports/{spec.stem}/")
-            widths[spec.stem] = page.evaluate("document.documentElement.scrollWidth")
-    assert set(widths.values()) == {390}, widths
+            for part in (".bp-answer", ".bp-status .bp-badge"):
+                expect(page.locator(part)).to_be_in_viewport(ratio=1)
+            expect(page.locator(".bp-plot:visible").first).to_be_in_viewport(ratio=0.95 if width > 400 else 0.6)
+            expect(page.locator(".bp-nav").get_by_role("link", name="Findings")).to_be_in_viewport()
+            assert page.evaluate("document.documentElement.scrollWidth") == width, spec.stem
+
+
+@pytest.mark.parametrize("report", ["h200-layouts", "h20-032-vs-033", "mi350p-sweep"])
+def test_a_reference_report_is_short(own_project, page, report):
+    with served(own_project / "site") as site:
+        page.goto(f"{site}/reports/{report}/")
+        assert page.evaluate("document.documentElement.scrollHeight") < 6000
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (1280, "dark"), (390, "light")])
+def test_axe_finds_nothing_serious(own_project, open_page, width, scheme):
+    page = open_page(width, color_scheme=scheme)
+    reports = [f"reports/{spec.stem}/" for spec in own_project.glob("specs/*.yml")]
+    found = {}
+    with served(own_project / "site") as site:
+        for place in ("", *reports, "reports/demo/rounds-chat/", "reports/demo/runs/"):
+            page.goto(f"{site}/{place}")
+            page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+            page.add_script_tag(path=ROOT / ".cache/axe/node_modules/axe-core/axe.min.js")
+            for fault in page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]:
+                if fault["impact"] in ("serious", "critical"):
+                    found.setdefault(
+                        fault["id"], (place, fault["nodes"][0]["html"], fault["nodes"][0]["failureSummary"])
+                    )
+    assert found == {}
 
 
 def test_zensical_builds_the_same_pages(own_project, tmp_path):

@@ -29,6 +29,11 @@ def test_a_new_version_leaves_the_old_one_and_lists_the_runs_lost_since(lab, rep
     assert repository.git("rev-parse", "gh-pages:v1") == tree
     assert f"runs/r/{lost} was removed" in (pages / "v2/index.html").read_text()
     assert "../v2/" in (pages / "latest/index.html").read_text()
+    assert (pages / "latest/reports/r/data/report.json").read_bytes() == (
+        pages / "v2/reports/r/data/report.json"
+    ).read_bytes()
+    assert not (pages / "latest/reports/r/raw" / lost).exists()
+    assert f"Version v2, commit {second}." in (pages / "v2/reports/r/index.html").read_text()
     for version, commit in (("v1", first), ("v2", second)):
         assert all(commit[:12] in page.read_text() for page in (pages / version).rglob("*.html"))
     assert "identical" in lab.workspace.cli("verify", "--site", pages / "v2").stdout
@@ -78,3 +83,6 @@ def test_large_raw_files_are_linked_at_the_commit_and_not_copied(lab, repository
     page = repository.git("show", "gh-pages:v1/reports/r/rounds-w/index.html")
     assert f"https://github.com/owner/reports/raw/{repository.git('rev-parse', 'HEAD')}/runs/r/" in page
     assert ".jsonl.gz" not in repository.git("ls-tree", "-r", "--name-only", "gh-pages")
+    index = repository.git("show", "gh-pages:v1/reports/r/index.html")
+    assert '<meta property="og:url" content="https://owner.github.io/reports/v1/reports/r/">' in index
+    assert 'href="/reports/latest/"' in repository.git("show", "gh-pages:404.html")

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import socket
@@ -129,7 +130,9 @@ def test_a_cached_build_a_new_one_and_plain_mkdocs_give_the_same_pages(lab, site
     assert hashes(site) == new
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path / "plain"]
     subprocess.run(command, check=True, capture_output=True)
-    plain = hashes(tmp_path / "plain")
+    page = site / "reports/r/index.html"
+    page.write_text(re.sub(r'<meta property="og:[^>]*>', "", page.read_text()))  # only `build` adds a link's preview
+    new, plain = hashes(site), hashes(tmp_path / "plain")
     assert [name for name in new | plain if new.get(name) != plain.get(name) and "sitemap" not in name] == []
 
 

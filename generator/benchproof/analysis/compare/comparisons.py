@@ -1,7 +1,7 @@
 """Sets each cell against the baseline's: the change, its interval, and a verdict."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -119,14 +119,20 @@ def make_pairs(spec: Spec, cells: dict[Cell, CellResult]) -> list[Pair]:
 def compare_all(spec: Spec, pairs: list[Pair]) -> Iterator[Comparison]:
     for pair in pairs:
         if pair.baseline.cell.variant == spec.baseline:
-            obstacle = _obstacle(pair, spec.tolerance_pct)
+            obstacle = _obstacle(pair, spec.tolerance_pct, spec.variant_title)
             for metric in pair.baseline.values:
                 if METRICS[metric].comparable and (metric in pair.candidate.values or obstacle):
                     yield _compare(pair, metric, obstacle, spec.noise_band_pct)
 
 
 def compare(spec: Spec, pair: Pair, metric: str) -> Comparison:
-    return _compare(pair, metric, _obstacle(pair, spec.tolerance_pct), spec.noise_band_pct)
+    return _compare(pair, metric, _obstacle(pair, spec.tolerance_pct, spec.variant_title), spec.noise_band_pct)
+
+
+def mean_of_rounds(cell: CellResult, metric: str) -> float | None:
+    """What a change with an interval is a ratio of. None with too few rounds for one."""
+    values = cell.by_round(metric)
+    return stats.geometric_mean(values) if len(values) >= FEWEST_ROUNDS and min(values) > 0 else None
 
 
 def verdict(low_pct: float, high_pct: float, band_pct: float, higher_is_better: bool) -> Verdict:
@@ -137,13 +143,13 @@ def verdict(low_pct: float, high_pct: float, band_pct: float, higher_is_better: 
     return "equivalent" if low_pct >= -band_pct and high_pct <= band_pct else "inconclusive"
 
 
-def flaw(cell: CellResult, tolerance_pct: float) -> str | None:
+def flaw(cell: CellResult, tolerance_pct: float, name: str | None = None) -> str | None:
     """The failed, short and long requests that keep a cell's figures from being relied on."""
     if cell.bad_share_pct() <= tolerance_pct:
         return None
     counts = {"failed": sum(cell.failures.values()), "short": cell.short, "long": cell.long}
     bad = " and ".join(f"{wording.number(count)} {kind}" for kind, count in counts.items() if count)
-    return f"{cell.cell.variant} has {bad} {'request' if sum(counts.values()) == 1 else 'requests'}"
+    return f"{name or cell.cell.variant} has {bad} {'request' if sum(counts.values()) == 1 else 'requests'}"
 
 
 def only_failures(pair: Pair) -> bool:
@@ -154,9 +160,13 @@ def only_failures(pair: Pair) -> bool:
     return any(side.failures for side in sides) and _obstacle(pair, 100) is None
 
 
-def _obstacle(pair: Pair, tolerance_pct: float) -> Obstacle | None:
+def _obstacle(pair: Pair, tolerance_pct: float, titled: Callable[[str], str] = str) -> Obstacle | None:
     """What rules out any comparison of the two cells."""
-    if flaws := {side: text for side in (pair.candidate, pair.baseline) if (text := flaw(side, tolerance_pct))}:
+    if flaws := {
+        side: text
+        for side in (pair.candidate, pair.baseline)
+        if (text := flaw(side, tolerance_pct, titled(side.cell.variant)))
+    }:
         side = next(iter(flaws))
         code = "failed-requests" if side.failures else "short-outputs" if side.short else "long-outputs"
         return Obstacle("; ".join(flaws.values()), code)

@@ -29,17 +29,20 @@ def rank_matrices(report: Report, cells: list[CellResult]) -> list[Ranking]:
         variant = report.spec.variants.get(cell.cell.variant)
         if variant and variant.matrix and cell.headline:
             families.setdefault((variant.written_as, cell.cell.of("")), []).append(cell)
-    return [_rank(report, family, members) for (family, _), members in families.items() if len(members) > 1]
+    return [rank(report, family, members) for (family, _), members in families.items() if len(members) > 1]
 
 
-def _rank(report: Report, family: str, cells: list[CellResult]) -> Ranking:
+def qualifies(report: Report, cell: CellResult) -> bool:
+    return not flaw(cell, report.spec.tolerance_pct) and min(cell.by_round("slo_attainment"), default=1) >= ATTAINMENT
+
+
+def rank(report: Report, family: str, cells: list[CellResult]) -> Ranking:
+    """By their main speed, per GPU where their numbers of GPUs differ."""
     metric = str(cells[0].headline)
     cells = [cell for cell in cells if metric in cell.values]
-    eligible = [
-        cell
-        for cell in cells
-        if not flaw(cell, report.spec.tolerance_pct) and min(cell.by_round("slo_attainment"), default=1) >= ATTAINMENT
-    ]
+    if len({cell.launch and cell.launch.gpu_count for cell in cells}) > 1:
+        metric += "_per_gpu" * all(f"{metric}_per_gpu" in cell.values for cell in cells)
+    eligible = [cell for cell in cells if qualifies(report, cell)]
     sign = 1 if METRICS[metric].better == "higher" else -1
     best = max(eligible, key=lambda cell: sign * cell.values[metric].value, default=None)
     tied = [cell for cell in eligible if best and cell is not best and _is_tied(report, cell, best, metric)]

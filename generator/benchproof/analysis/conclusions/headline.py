@@ -5,15 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
+from benchproof.analysis.compare.matrix import ATTAINMENT, qualifies, rank, rank_matrices
 from benchproof.analysis.conclusions import change, phrases, ranking, trade_off
 from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Conclusion, foremost, lowest
+from benchproof.analysis.conclusions.drawbacks import drawbacks
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
 from benchproof.text import wording
 
-View = Literal["bars", "forest", "frontier", "matrix", "sweep"]
+View = Literal["bars", "forest", "frontier", "matrix", "sweep", "unlike"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def headline(report: Report, orders: ranking.Orders) -> Headline | None:
     """The first of these that the report has: the best setting within an SLO, a ranking, a change, a trade-off."""
     matrices = [found for cells in report.sweeps.values() for found in rank_matrices(report, cells)]
     if with_slo := [found for found in matrices if found.has_slo]:
-        return _within_slo(report, with_slo[-1])
+        return _within_slo(report, with_slo[-1].cells[0].cell.of(""))
     if orders:
         return _surest(_ranked(report, own) for own in orders.values())
     if by_variant := change.comparisons_by_variant(report):
@@ -55,30 +57,43 @@ def _as_it_stands(report: Report, found: Conclusion) -> Headline:
         return Headline(found.subject, wording.lowered(found.text), found, "sweep")
     first = found.cited[0]
     cells = report.sweeps[first.cell.cell.group, first.cell.cell.workload]
-    return Headline(found.subject, wording.lowered(found.text), found, "sweep", first.metric, cells)
+    if all(cell.get("completed") == 0 for cell in report.cells):
+        return Headline("Every request failed", "there is nothing to conclude.", found, "sweep", first.metric, cells)
+    view: View = "unlike" if found.kind == "ranking" else "sweep"
+    return Headline(found.subject, wording.lowered(found.text), found, view, first.metric, cells)
 
 
-def _within_slo(report: Report, found: Ranking) -> Headline:
-    where, best = phrases.place(report, found.cells[0].cell), found.best
-    bar = f"{ATTAINMENT:.0%} of requests within the SLO in every round"
+def _within_slo(report: Report, point: Cell) -> Headline:
+    """Among all the variants at that load, in a matrix or not."""
+    found = rank(report, "", [cell for cell in report.cells if cell.cell.of("") == point and cell.headline])
+    where, best, metric = phrases.place(report, point), found.best, found.metric
+    limits = wording.setting(found.cells[0].workload.get("slo"))
+    bar = f"no failure and at least {ATTAINMENT:.0%} of requests within the SLO ({limits}) in every round"
+    view: View = "matrix" if _is_one_matrix(report, found.cells) else "bars"
     if best is None:
-        basis = trade_off.on_cells(
-            report, "", "", [c for c in found.cells if c.get("slo_attainment") is not None], "slo_attainment"
-        )
-        return Headline(
-            f"No setting meets the SLO {where}", f"none had {bar}.", basis, "matrix", found.metric, found.cells
-        )
-    steps = [change.weighed(report, cell, best, found.metric) for cell in found.eligible if cell is not best]
+        judged = [cell for cell in found.cells if "slo_attainment" in cell.values]
+        basis = trade_off.on_cells(report, "", "", judged, "slo_attainment")
+        return Headline(f"No setting qualifies {where}", f"none had {bar}.", basis, view, metric, found.cells)
+    steps = [change.weighed(report, cell, best, metric) for cell in found.eligible if cell is not best]
     tied = [step for step in steps if change.state(report, step) != "worse"]
     closest = tied or sorted(steps, key=lambda step: step.gain_pct)[-1:]
-    alone = trade_off.on_cells(report, "", "", [best], found.metric)
+    alone = trade_off.on_cells(report, "", "", [best], metric)
     basis = change.on_comparisons(report, "ranking", "", "", closest) if closest else alone
-    rest = f"{phrases.figure(best, found.metric)}, with {bar}, as {len(found.eligible)} of {len(found.cells)} had."
+    rest = phrases.figure(best, metric) + " per GPU" * metric.endswith("_per_gpu") + "."
     if tied:
         rest += f" It is not clearly ahead of {phrases.variants(report, (step.cell.variant for step in tied))}."
+    rest += f" Of {len(found.cells)} settings, {len(found.eligible)} had {bar}."
+    own = (cell for cell in report.cells if cell.cell.variant == best.cell.variant)
+    if missed := [cell.cell for cell in own if not qualifies(report, cell)]:
+        rest += f" But it falls short of that {phrases.places(report, missed)}."
     verb = "is among the best settings" if tied else "is the best setting"
     lead = f"{phrases.variant(report, best)} {verb} within the SLO {where}"
-    return Headline(lead, rest, basis, "matrix", found.metric, found.cells)
+    return Headline(lead, rest, basis, view, metric, found.cells)
+
+
+def _is_one_matrix(report: Report, cells: Sequence[CellResult]) -> bool:
+    variants = [report.spec.variants.get(cell.cell.variant) for cell in cells]
+    return all(one and one.matrix for one in variants) and len({one and one.written_as for one in variants}) == 1
 
 
 def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
@@ -94,8 +109,8 @@ def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
         lead = f"{report.spec.variant_title(name)} {_verb(metric, 'best')} {places}"
         margins = [change.weighed(report, one.cells[0], _rival(report, one), metric) for one in shown]
         rest = _amounts(report, margins, with_places=len(margins) > 1)
-        rest += " Elsewhere no variant is clearly ahead." * (len(shown) < len(orders))
-        rest += _drawbacks(report, [order.cells[0] for order in shown])
+        rest += _elsewhere(report, name, [order for order in orders if all(order is not one for one in shown)])
+        rest += drawbacks(report, [one.pair for one in margins]) + ranking.left_out(report, orders, but=name)
     else:
         lead, rest = "No variant wins everywhere" if wins else "There is no clear winner", basis.text
         if ranking.is_last_everywhere(report, orders):
@@ -106,12 +121,18 @@ def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
     # The picture has the two ends of what the sentence cites, or else a load at which nobody wins.
     ends = sorted(shown, key=lambda one: change.weighed(report, one.cells[0], _rival(report, one), metric).gain_pct)
     chosen = [*dict.fromkeys(map(id, (ends[0], ends[-1], *orders)))][:2]
-    cells = [cell for order in orders if id(order) in chosen for cell in order.cells]
-    is_matrix = all(
-        cell.cell.variant in report.spec.variants and report.spec.variants[cell.cell.variant].matrix for cell in cells
-    )
-    many = is_matrix and len(ends[-1].cells) > 6 and metric == cells[0].headline
-    return Headline(lead, rest, basis, "matrix" if many else "bars", metric, ends[-1].cells if many else cells)
+    if len(ends[-1].cells) > 6 and _is_one_matrix(report, ends[-1].cells) and METRICS[metric].kind == "speed":
+        return Headline(lead, rest, basis, "matrix", metric, [*ends[-1].cells, *ends[-1].left_out])
+    cells = [cell for order in orders if id(order) in chosen for cell in (*order.cells, *order.left_out)]
+    return Headline(lead, rest, basis, "bars", metric, cells)
+
+
+def _elsewhere(report: Report, name: str, orders: list[ranking.Order]) -> str:
+    """Of the loads at which no one variant leads."""
+    steps = (step for order in orders for step in order.against_best if step.cell.variant == name)
+    if behind := [step for step in steps if change.state(report, step) == "worse"]:
+        return f" Elsewhere it trails, with {_amounts(report, behind)}"
+    return " Elsewhere no variant is clearly ahead." * bool(orders)
 
 
 def _rival(report: Report, order: ranking.Order) -> CellResult:
@@ -130,11 +151,7 @@ def _changed(report: Report, comparisons: list[Comparison]) -> Headline:
         rest = _amounts(report, [max(better, key=lambda c: c.gain_pct), min(worse, key=lambda c: c.gain_pct)])
     elif moved:
         others = [one for one in cases if one not in moved]
-        heavy = (
-            bool(others)
-            and max(map(change.load_of, others)) < min(map(change.load_of, moved))
-            and min(map(change.load_of, others)) > 0
-        )
+        heavy = bool(others) and all(_is_lighter(one, moved) for one in others)
         extent = " under load" if heavy else f" in {len(moved)} of {len(cases)} cases" * bool(others)
         lead = f"{name} {_verb(metric, 'better' if better else 'worse')} than {baseline}{extent}"
         rest = _amounts(report, moved, with_name=False) + _remainder(report, others, states)
@@ -148,20 +165,24 @@ def _changed(report: Report, comparisons: list[Comparison]) -> Headline:
             else "is not shown to differ from"
         )
         lead, rest = f"{name} {verb} {baseline}", wording.lowered(change.sentences(report, cases))
-    rest += _gpus(cases) * bool(moved) + _contrary(report, cases, {*states.values()})
-    rest += _drawbacks(report, [one.pair.candidate for one in better or cases]) * (bool(better) or not worse)
+        if found == {"withheld"}:
+            rest = f"{wording.listing((one.reason for one in cases), 2)}."
+    rest += _contrary(report, cases, {*states.values()})
+    rest += drawbacks(report, [one.pair for one in cases]) * any(one.change_pct is not None for one in cases)
     basis = change.on_comparisons(report, "change", "", "", cases)
     return Headline(lead, rest, basis, "forest", metric, [one.pair.candidate for one in cases])
 
 
+def _is_lighter(case: Comparison, moved: list[Comparison]) -> bool:
+    """Than every case that moved, of which its own workload must have one."""
+    is_swept = any(one.cell.workload == case.cell.workload for one in moved)
+    return is_swept and 0 < change.load_of(case) < min(map(change.load_of, moved))
+
+
 def _remainder(report: Report, cases: list[Comparison], states: dict[Comparison, change.State]) -> str:
-    words = {"level": "level", "unclear": "unsettled", "withheld": "not comparable"}
-    clauses = [
-        f"{word} {phrases.places(report, own)}"
-        for state, word in words.items()
-        if (own := [one.cell for one in cases if states[one] == state])
-    ]
-    return f" It is {wording.listing(clauses)}." * bool(clauses)
+    words = {"level": "It is level", "unclear": "No difference is proven", "withheld": "There is no ratio"}
+    own = {said: [one.cell for one in cases if states[one] == state] for state, said in words.items()}
+    return "".join(f" {said} {phrases.places(report, cells)}." for said, cells in own.items() if cells)
 
 
 def _contrary(report: Report, cases: list[Comparison], said: set[change.State]) -> str:
@@ -180,34 +201,6 @@ def _contrary(report: Report, cases: list[Comparison], said: set[change.State]) 
     return text + f" The findings have {phrases.variants(report, others)} too." * bool(others)
 
 
-def _gpus(cases: list[Comparison]) -> str:
-    ours, theirs = (side.launch and side.launch.gpu_count for side in (cases[0].pair.candidate, cases[0].pair.baseline))
-    return f" It uses {wording.count(ours, 'GPU')} against {theirs}." if ours and theirs and ours != theirs else ""
-
-
-def _drawbacks(report: Report, cells: list[CellResult]) -> str:
-    """What a reader who stopped at the winner's speed would be sorry to have missed."""
-    name, found = cells[0].cell.variant, []
-    shares = [share for cell in cells if (share := cell.get("slo_attainment")) is not None]
-    if shares and min(shares) < trade_off.USABLE_SHARE:
-        found.append(f"as few as {wording.share(min(shares))} of its requests met the SLO")
-    passes = {(one.check.variant, one.check.name): one.check.passed or 0 for one in report.checks if one.interval}
-    if weaker := [
-        check
-        for (who, check), passed in passes.items()
-        if who == name and passed < max(n for (_, other), n in passes.items() if other == check)
-    ]:
-        found.append(f"it passed fewer cases of the {wording.listing(weaker)} check than another variant")
-    if any(one.claim.metric == "kl" and one.claim.variant == name and one.status == "fails" for one in report.claims):
-        found.append("its KL divergence is over the limit")
-    own = change.comparisons_by_variant(report).get((cells[0].cell.group, name), [])
-    if losses := [one for one in change.other_changes(report, own) if one.gain_pct < 0] if own else []:
-        loss = losses[0]
-        verb = "goes" if loss.estimate else "seems to go"
-        found.append(f"{phrases.plain(loss.metric)} {verb} {change.from_to(loss)} {phrases.place(report, loss.cell)}")
-    return f" But {wording.listing(found)}." * bool(found)
-
-
 def _traded(report: Report, curve: trade_off.Curve) -> Headline:
     best, peak = curve.usable_cells, curve.peak.cited[0].cell
     bar, marked = trade_off.usable_bar(curve.cells), {peak: "peak"}
@@ -218,21 +211,25 @@ def _traded(report: Report, curve: trade_off.Curve) -> Headline:
         only = len({cell.cell.workload for cell in best}) < len({cell.cell.workload for cell in curve.cells})
         lead = f"{who} serves {users} {'user' if users == '1' else 'users'} at a usable speed"
         lead += f" on {phrases.workloads(report, best)}" * only
-        rest = f"{phrases.amounts(cell.values['output_tok_s'].value for cell in best)} tokens/s in all, with {bar}."
-        marked = {max(best, key=lambda cell: cell.values["output_tok_s"].value): "most at a usable speed"} | marked
+        rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
+        rest = f"{bar}{trade_off.waits(report, best)}, and {rates} tokens/s in all."
+        marked = {max(best, key=lambda cell: cell.values["output_tok_s"].value): "usable"} | marked
     else:
-        lead, rest = "No load that was tried is served at a usable speed", f"none gave {bar}."
+        lead, rest = "No load that was tried is served at a usable speed", f"none gave {bar} and no failure."
     if curve.one_user:
         rest += f" One user gets {curve.one_user.text}"
         marked.setdefault(
             max((one.cell for one in curve.one_user.cited), key=lambda c: c.values["user_tok_s"].value), "one user"
         )
+    if failing := [cell.cell for cell in curve.cells if cell.failures]:
+        rest += f" Requests failed {phrases.places(report, failing)}."
     if peak not in best:
         rest += (
             f" The peak of {phrases.figure(peak, 'output_tok_s')}, {phrases.load(report, peak.cell)}"
             + f" with {phrases.variant(report, peak)}" * (len(report.variants) > 1)
             + f", leaves each {phrases.figure(peak, 'user_tok_s')}."
         )
+    rest += " The ranges are over the workloads." * (len(best) > 1)
     basis = _together(*filter(None, (curve.usable, curve.one_user, curve.peak)))
     return Headline(lead, rest, basis, "frontier", "output_tok_s", curve.cells, marked)
 
@@ -254,7 +251,7 @@ def _amounts(report: Report, cases: list[Comparison], with_name: bool = True, wi
     parts, before = [], None
     for one in chosen:
         pct, about = one.change_pct or 0, (one.metric, one.pair.baseline.cell.variant)
-        other, noun = phrases.variant(report, one.pair.baseline), phrases.plain(one.metric).removesuffix(" per GPU")
+        other, noun = phrases.variant(report, one.pair.baseline), _noun(one)
         size = wording.change(pct).lstrip("+-")
         if pct >= 99.5:
             text = size + (f" the {noun}" + f" of {other}" * with_name) * (about != before)
@@ -267,6 +264,12 @@ def _amounts(report: Report, cases: list[Comparison], with_name: bool = True, wi
         parts.append(f"{text} {where * with_places}".strip())
         before = about
     return ("from {} to {}." if len(cases) > 2 else "{}, and {}." if len(cases) == 2 else "{}.").format(*parts)
+
+
+def _noun(comparison: Comparison) -> str:
+    """Between equal numbers of GPUs, a ratio per GPU is the ratio in all."""
+    counts = {side.launch and side.launch.gpu_count for side in (comparison.pair.candidate, comparison.pair.baseline)}
+    return phrases.plain(comparison.metric).removesuffix(" per GPU" * (len(counts) == 1))
 
 
 def _verb(metric: str, degree: Literal["best", "better", "worse"]) -> str:

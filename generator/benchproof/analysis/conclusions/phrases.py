@@ -101,11 +101,9 @@ def figure(cell: CellResult, metric: str) -> str:
     return quantity(cell.get(metric) or 0, metric)
 
 
-def bare(cell: CellResult, metric: str) -> str:
+def bare(value: float, metric: str) -> str:
     """Without its unit, where that of a figure beside it is sure to be the same."""
-    if METRICS[metric].unit in ("ms", ""):
-        return figure(cell, metric)
-    return amount(cell.get(metric) or 0, _digits(metric))
+    return quantity(value, metric) if METRICS[metric].unit in ("ms", "") else amount(value, _digits(metric))
 
 
 def _digits(metric: str) -> int:

@@ -44,15 +44,20 @@ def _count(report: Report, checks: list[Check]) -> str:
     return f"{passed} of {total} cases" + f" for {report.spec.variant_title(checks[0].variant)}" * alone
 
 
+def failed_checks(report: Report) -> dict[str, str]:
+    """A sentence for each check in which a case failed."""
+    flawed: dict[str, list[str]] = {}
+    for check in (result.check for result in report.checks if result.interval and result.check.evidence != "stated"):
+        if check.passed != check.total:
+            who = report.spec.variant_title(check.variant)
+            flawed.setdefault(check.name, []).append(f"{check.passed}/{check.total} for {who}")
+    return {name: f"The {name} check passed {wording.listing(counts)}." for name, counts in flawed.items()}
+
+
 def _checks(report: Report) -> Iterator[str]:
     done = [result.check for result in report.checks if result.interval and result.check.evidence != "stated"]
-    flawed: dict[str, list[str]] = {}
-    for check in done:
-        if check.passed != check.total:
-            flawed.setdefault(check.name, []).append(
-                f"{check.passed}/{check.total} for {report.spec.variant_title(check.variant)}"
-            )
-    yield from (f"The {name} check passed {wording.listing(counts)}." for name, counts in flawed.items())
+    flawed = failed_checks(report)
+    yield from flawed.values()
     if clean := [check.name for check in done if check.name not in flawed]:
         yield f"Every case of {wording.listing(clean)} passed."
     if lacking := [f"{r.check.name} (variant {r.check.variant})" for r in report.checks if not r.interval]:

@@ -22,7 +22,7 @@ class Order:
     cells: list[CellResult]
     against_best: list[Comparison]  # of each other one
     last_step: Comparison  # of the last against the one before it
-    left_out: list[str]
+    left_out: list[CellResult]  # for their failed, short or long requests
 
 
 Orders = dict[tuple[str | None, str], list[Order]]  # by group and metric
@@ -67,9 +67,10 @@ def no_ranking(report: Report) -> Conclusion | None:
     if not (reasons := [step.reason for step in steps if step.change_pct is None]):
         return None
     figures = (f"{phrases.figure(cell, metric)} from {phrases.variant(report, cell)}" for cell in cells)
-    unlike = "they did different work, as " * any(step.cause == "undeclared-difference" for step in steps[:1])
+    unlike = next(step.cause for step in steps if step.change_pct is None) == "undeclared-difference"
+    why = "They did different work" if unlike else "They can't be compared"
     text = (
-        f"{wording.capitalised(unlike + str(reasons[0]))}. Each in its own conditions, "
+        f"{why}, as {reasons[0]}. Each in its own conditions, "
         f"{wording.title(metric)} {phrases.place(report, cells[0].cell)} was {wording.listing(figures, 5)}."
     )
     return on_comparisons(report, "ranking", "These results can't be ranked", text, steps)
@@ -95,7 +96,7 @@ def _order(report: Report, cells: list[CellResult]) -> Order | None:
         steps = [weighed(report, cell, ordered[0], metric) for cell in ordered[1:]]
         last = weighed(report, ordered[-1], ordered[-2], metric)
         if all(step.change_pct is not None for step in steps):
-            return Order(metric, ordered, steps, last, [cell.cell.variant for cell in cells if cell not in sound])
+            return Order(metric, ordered, steps, last, [cell for cell in cells if cell not in sound])
     return None
 
 
@@ -111,13 +112,15 @@ def best(report: Report, subject: str, orders: list[Order]) -> Conclusion:
         places = phrases.places(report, (order.cells[0].cell for order in own))
         verb = "leads" if len(names) == 1 else "can't be told apart at the top"
         clauses.append(f"{phrases.variants(report, names)} {verb} {places}")
-    text = f"{'; '.join(clauses)}."
-    if left_out := [name for order in orders for name in order.left_out]:
-        text += (
-            f" Where its requests failed or had the wrong length, {phrases.variants(report, left_out)} is not ranked."
-        )
+    text = f"{'; '.join(clauses)}.{left_out(report, orders)}"
     found = on_comparisons(report, "ranking", subject, text, deciding)
     return replace(found, cited=[Cited(order.cells[0], order.metric, order.cells[1]) for order in orders])
+
+
+def left_out(report: Report, orders: list[Order], but: str | None = None) -> str:
+    names = [cell.cell.variant for order in orders for cell in order.left_out if cell.cell.variant != but]
+    text = f" Where its requests failed or had the wrong length, {phrases.variants(report, names)} is not ranked."
+    return text * bool(names)
 
 
 def _last(report: Report, subject: str, orders: list[Order]) -> Conclusion:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, flaw
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.change import state, weighed
 from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
@@ -65,6 +65,13 @@ def usable_bar(cells: list[CellResult]) -> str:
     return f"at least {' or '.join(sorted(bars))}"
 
 
+def waits(report: Report, cells: list[CellResult]) -> str:
+    """`, with 8.9 s to 17 s to the first token`, if that is shown."""
+    times = [cell.values["ttft_p50_ms"].value for cell in cells if _shows(report, cell, "ttft_p50_ms")]
+    ends = dict.fromkeys(wording.duration(end(times)) for end in (min, max) if times)
+    return f", with {' to '.join(ends)} to the first token" * bool(ends)
+
+
 def _like_sweeps(report: Report) -> dict[Sweep, list[CellResult]]:
     """The best of several reports' results would be a ranking of unlike work."""
     return {
@@ -81,7 +88,7 @@ def _curve(report: Report, where: str, sweeps: list[list[CellResult]]) -> Curve:
     best = [
         max(own, key=lambda c: c.values["output_tok_s"].value)
         for sweep in sweeps
-        if (own := [*filter(_is_usable, sweep)])
+        if (own := [cell for cell in sweep if _is_usable(cell) and _is_whole(report, cell)])
     ]
     usable = _usable(report, f"At a usable speed{where}", sweeps, best)
     return Curve(cells, one_user, usable, best, _peak(report, f"The peak{where}", cells, "output_tok_s", phrases.place))
@@ -91,22 +98,25 @@ def _usable(report: Report, subject: str, sweeps: list[list[CellResult]], best: 
     cells = [cell for sweep in sweeps for cell in sweep]
     bar = usable_bar(cells)
     if not best:
-        return on_cells(report, subject, f"No load that was tried gave {bar}.", cells, "user_tok_s")
+        return on_cells(report, subject, f"No load that was tried gave {bar} and no failure.", cells, "user_tok_s")
     users = phrases.amounts(cell.cell.concurrency or 1 for cell in best)
     rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
     text = f"With {bar}, the most is {rates} tokens/s in all, at {users} {'user' if users == '1' else 'users'}"
     text += _whose(report, best, "output_tok_s")
     if len(best) < len(sweeps):
         text += f" on {phrases.workloads(report, best)} only"
-    if waits := [c.values["ttft_p50_ms"].value for c in best if _shows(report, c, "ttft_p50_ms")]:
-        ends = dict.fromkeys(wording.duration(end(waits)) for end in (min, max))
-        text += f", with {' to '.join(ends)} to the first token"
+    text += waits(report, best)
     found = on_cells(report, subject, f"{text}.", best, "output_tok_s")
     if all(_is_usable(result) for cell in best for result in cell.rounds):
         return found
     return replace(
         found, text=f"{found.text} Some rounds there fell short.", certainty=lowest((found.certainty, "low"))
     )
+
+
+def _is_whole(report: Report, cell: CellResult) -> bool:
+    """An SLO counts a failed request as a miss. Without one, a load at which requests fail serves nobody well."""
+    return "slo_attainment" in cell.values or not cell.failures or not flaw(cell, report.spec.tolerance_pct)
 
 
 def _is_usable(figures: CellResult | Result) -> bool:
@@ -120,9 +130,7 @@ def _whose(report: Report, cells: list[CellResult], metric: str) -> str:
         return ""
     names = [cell.cell.variant for cell in cells]
     others = ((report.selection.cells.get(cell.cell.of(name)), cell) for cell in cells for name in report.variants)
-    steps = (
-        weighed(report, one, cell, metric) for one, cell in others if one and one is not cell and metric in one.values
-    )
+    steps = (weighed(report, one, cell, metric) for one, cell in others if one and one is not cell and one.get(metric))
     close = [step.cell.variant for step in steps if state(report, step) != "worse"]
     doubt = f", not clearly ahead of {phrases.variants(report, close)}" * bool(close)
     return f" ({phrases.variants(report, names)}{doubt})"

@@ -71,11 +71,11 @@ def _inherited(report: Report, rule: Rule, own: list[Instance]) -> Iterator[Inst
     """What another report says of the results that it lends, and what can't be found from those results alone."""
     known = {cell for instance in own for cell in instance.cells}
     lenders = dict.fromkeys(loan.lender for loan in report.selection.loans)
-    for lender in lenders if rule.scope in ("cells", "report") else ():
+    for lender in lenders if rule.scope != "comparisons" else ():
         loans = [loan for loan in report.selection.loans if loan.lender is lender]
         for instance in (one for found in lender.limitations if found.rule is rule for one in found.instances):
             cells = {loan.cells[cell]: None for loan in loans for cell in instance.cells if cell in loan.cells}
-            if rule.scope == "report" or cells.keys() - known:
+            if rule.scope != "cells" or cells.keys() - known:
                 yield replace(instance, text=f"In “{lender.spec.title}”: {instance.text}", cells=tuple(cells))
 
 

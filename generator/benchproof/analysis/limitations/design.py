@@ -30,7 +30,10 @@ from benchproof.text import wording
     at_plan=True,
     bearing="confounds",
     scope="comparisons",
-    needs=(COMPARED,),
+    needs=(
+        in_every_round("some results state no settings", lambda one: setup(one.launch)),
+        COMPARED,
+    ),
 )
 def undeclared_difference(report: Report) -> list[Instance]:
     """Settings, weights or versions differ between variants outside `varies`, or between one variant's own

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis.limitations.rule import COMPARED, MEASURED, ROUNDS, Instance, Need, rule
+from benchproof.analysis.limitations.rule import COMPARED, MEASURED, ROUNDS, Instance, Need, in_some_cell, rule
 from benchproof.analysis.reduce.consistency import against_rounds
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
@@ -12,12 +12,19 @@ from benchproof.text import wording
 _DECODE_SPEEDS = ("output_tok_s", "sustained_tok_s", "offline_decode_tok_s")
 
 
+def _shown(what: str, metric: str) -> Need:
+    return in_some_cell(f"no {what} is shown", lambda cell: metric in cell.values)
+
+
 @rule(
     "inconsistent-source",
     "grave",
     "A source contradicts itself",
     "Check the map's fields and units; if they are right, ask the source's author.",
-    needs=(Need("nothing was imported", lambda report: not MEASURED.is_met(report)),),
+    needs=(
+        in_some_cell("there is only one figure to each result", lambda cell: len(cell.values) > 1),
+        Need("nothing was imported", lambda report: not MEASURED.is_met(report)),
+    ),
 )
 def inconsistent_source(report: Report) -> Iterator[Instance]:
     """An imported figure contradicts the file's requests or its other figures, beyond their printed rounding."""
@@ -128,7 +135,13 @@ def launches_unknown(report: Report) -> Iterator[Instance]:
         yield Instance("Imported rounds may all come from one launch. If so, the intervals are too narrow.", cells)
 
 
-@rule("fidelity-estimate", "note", "KL divergence is an estimate", "Score more positions, and confirm with a task.")
+@rule(
+    "fidelity-estimate",
+    "note",
+    "KL divergence is an estimate",
+    "Score more positions, and confirm with a task.",
+    needs=(_shown("KL divergence", "kl"),),
+)
 def fidelity_estimate(report: Report) -> Iterator[Instance]:
     """A KL divergence is shown."""
     if figures := [found for found in report.figures if found.figure.metric == "kl" and found.figure.value is not None]:
@@ -139,7 +152,13 @@ def fidelity_estimate(report: Report) -> Iterator[Instance]:
         yield Instance(text + bound * any(found.run.measured for found in figures))
 
 
-@rule("gpu-power-only", "note", "Power is the GPUs' alone", "Measure at the wall, for the whole server's efficiency.")
+@rule(
+    "gpu-power-only",
+    "note",
+    "Power is the GPUs' alone",
+    "Measure at the wall, for the whole server's efficiency.",
+    needs=(_shown("power", "power_w"),),
+)
 def gpu_power_only(report: Report) -> Iterator[Instance]:
     """Power, or efficiency that comes from it, is shown."""
     metrics = ("power_w", "tok_s_per_kw", "joules_per_token")
@@ -147,7 +166,14 @@ def gpu_power_only(report: Report) -> Iterator[Instance]:
         yield Instance("Power leaves out the host's CPUs, memory, power supplies and cooling.", cells, metrics)
 
 
-@rule("stated-prices", "note", "Prices are the author's word", "Compare throughput per GPU.", bearing="weakens")
+@rule(
+    "stated-prices",
+    "note",
+    "Prices are the author's word",
+    "Compare throughput per GPU.",
+    bearing="weakens",
+    needs=(_shown("cost", "usd_per_mtok"),),
+)
 def stated_prices(report: Report) -> Iterator[Instance]:
     """A cost is shown. The entry gives each variant's price, which `varies` need not declare."""
     if cells := [
@@ -158,7 +184,13 @@ def stated_prices(report: Report) -> Iterator[Instance]:
         yield Instance(f"Costs take a GPU-hour to be {prices}.", tuple(cell.cell for cell in cells), ("usd_per_mtok",))
 
 
-@rule("capacity-as-reported", "note", "KV capacity is as reported", "Test it with a load that fills the cache.")
+@rule(
+    "capacity-as-reported",
+    "note",
+    "KV capacity is as reported",
+    "Test it with a load that fills the cache.",
+    needs=(_shown("KV capacity", "kv_cache_tokens"),),
+)
 def capacity_as_reported(report: Report) -> Iterator[Instance]:
     """A KV capacity is shown."""
     in_figures = any(f.figure.metric == "kv_cache_tokens" and f.figure.value for f in report.figures)

@@ -54,6 +54,7 @@ def in_some_cell(lack: str, has: Callable[[CellResult], object]) -> Need:
 
 COMPARED = Need("no variants are compared", lambda report: bool(report.pairs))
 RECORDS = in_every_round("some rounds have no per-request records", lambda one: one.reduced.evidence == "requests")
+REPLIES = in_some_cell("no request was valid", lambda cell: cell.get("completed") != 0)
 TIMES = in_every_round("some rounds don't tell when each request ran", lambda one: one.reduced.timed)
 MEASURED = in_every_round("an import doesn't tell", lambda one: one.run.measured)
 COUNTS = in_every_round("some rounds don't count their requests", lambda one: one.get("failed") is not None)

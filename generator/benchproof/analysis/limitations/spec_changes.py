@@ -71,7 +71,19 @@ def _item(item: object) -> str:
 )
 def claim_changed(report: Report) -> Iterator[Instance]:
     """An earlier run or import had a claim that the spec no longer has: one that did not hold then, or, for an import,
-    one whose threshold has moved. Or the baseline has changed under a claim that did not hold."""
+    one whose threshold has moved. Or the baseline has changed under a claim that did not hold. Or a claim that
+    did not hold in a report that lends its results is absent from one that makes claims on them."""
+    for loan in report.selection.loans if report.spec.claims else ():
+        for result in loan.lender.claims:
+            if (
+                result.unmet
+                and result.claim not in report.spec.claims
+                and any(j.cell in loan.cells for j in result.deciding)
+            ):
+                verb = "fails" if result.status == "fails" else "is not shown"
+                yield Instance(
+                    f"In “{loan.lender.spec.title}”, the claim that {result.text} {verb}: {result.evidence}."
+                )
     seen = set()
     for attempt in reversed(earlier_attempts(report)):
         for result in attempt.claims or ():

@@ -6,6 +6,7 @@ from functools import partial
 from benchproof.analysis.limitations.rule import (
     COMPARED,
     RECORDS,
+    REPLIES,
     Bearing,
     Instance,
     gather,
@@ -80,7 +81,7 @@ def _tolerated(report: Report, cell: CellResult) -> Bearing | None:
     "Force the length with `ignore_eos`, or use `temperature: 0` and a limit that every reply reaches.",
     scope="comparisons",
     reach=("output_", "total_", "steady_", "tok_s_", "usd_", "joules_", *_PER_REPLY),
-    needs=(COMPARED,),
+    needs=(COMPARED, REPLIES),
 )
 def outputs_differ(report: Report) -> Iterator[Instance]:
     """Output lengths were not forced, and their means differ by over 5% or are unknown. Its size is the throughput
@@ -152,7 +153,7 @@ def _output_tokens(result: Result) -> float | None:
     "Tokens were counted and not streamed",
     "Have the server stream its reasoning and its special tokens, or turn reasoning off.",
     reach=("ttft_", "tpot_", "user_", "prefill_", "output_", "total_", "steady_", "sustained_", *WITHIN_SLO),
-    needs=(RECORDS,),
+    needs=(RECORDS, REPLIES),
 )
 def unseen_tokens(report: Report) -> Iterator[Instance]:
     """A server's usage has tokens that its stream lacks: hidden reasoning, or more tokens than the text could hold.
@@ -172,7 +173,7 @@ def unseen_tokens(report: Report) -> Iterator[Instance]:
     "Turn off buffering in any proxy, or connect to the engine itself.",
     reach=("ttft_", "tpot_", "itl_", "user_", "prefill_", *WITHIN_SLO),
     excuses=False,
-    needs=(RECORDS,),
+    needs=(RECORDS, REPLIES),
 )
 def buffered_stream(report: Report) -> Iterator[Instance]:
     """In over a quarter of a round's requests, most events arrived together with the one before. The round then has
@@ -194,7 +195,7 @@ def _judged_by_tpot(cell: CellResult) -> tuple[str, ...]:
     "Tokens were not counted by the server",
     "Use a server that reports `usage` in its streams.",
     reach=("output_", "total_", "steady_", "sustained_", "tpot_", "user_", "prefill_", "tok_s_", "usd_", "joules_"),
-    needs=(RECORDS,),
+    needs=(RECORDS, REPLIES),
 )
 def estimated_tokens(report: Report) -> list[Instance]:
     """A server gave no `usage`, so a tokenizer counted the reply's text, or nothing did."""

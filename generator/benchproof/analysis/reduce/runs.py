@@ -22,6 +22,7 @@ class Run:
     journal: list[Begun] = field(default_factory=list)
     unsealed: list[str] = field(default_factory=list)
     spec: Spec | None = None  # as it stood; None if it can't be read
+    spec_masked: bool = False  # whether anything in its text was
     rehearsed: bool = False  # a design with no results, which no spec can name
     lender: str | None = None  # the other report that it belongs to
 

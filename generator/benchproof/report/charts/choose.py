@@ -7,6 +7,7 @@ from statistics import median
 from benchproof.analysis.compare.at_speed import at_speed, speeds_to_offer
 from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.conclusions.trade_off import USABLE_TOK_S
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.rounds import QUANTILES
 from benchproof.analysis.report import Report
@@ -61,17 +62,31 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
             dash=line.dash,
             points=[*map(point, line.cells)],
             tips=[plotted.tip(cell, metric, "user_tok_s", "ttft_p50_ms") for cell in line.cells],
-            tags=[f"{plotted.x(cell):g}" for cell in line.cells],
+            tags=[f"{plotted.x(cell):g}" for cell in line.cells if marked is None],
         )
         for line in lines
     ]
     x = Axis(metric_label("user_tok_s"), log=True)
-    caption = f"Up and to the right is better. Labels give the {AXES[plotted.key].lower()}.{plotted.note}"
+    has_bar = marked is not None and not any("slo_attainment" in cell.values for cell in plotted.cells)
+    labels = f" Labels give the {AXES[plotted.key].lower()}." * (marked is None)
+    caption = (
+        f"Up and to the right is better.{labels}{' The upright line is the usable speed.' * has_bar}{plotted.note}"
+    )
     # Only a change of load trades one for the other. A longer prompt is other work.
     is_load = marked is None and plotted.key in ("concurrency", "rate")
     speeds = speeds_to_offer([line.cells for line in lines]) if is_load else []
-    callouts = [(point(cell), words) for cell, words in (marked or {}).items()]
-    shape = Lines(x, Axis(metric_label(metric)), series, callouts=callouts, stops=speeds)
+    callouts = [
+        (point(cell), words if cell.cell.concurrency == 1 else f"{words}: {phrases.point(cell.cell)}")
+        for cell, words in (marked or {}).items()
+    ]
+    shape = Lines(
+        x,
+        Axis(metric_label(metric)),
+        series,
+        callouts=callouts,
+        stops=speeds,
+        upright=USABLE_TOK_S if has_bar else None,
+    )
     title = f"{METRICS[metric].title} against speed per user"
     yield Chart("frontier", title, caption, shape, "Trade-off", _speed_table(lines, speeds) if speeds else None)
 
@@ -165,10 +180,10 @@ def forest(report: Report, comparisons: list[Comparison], total: int, note: str 
 
 
 def _no_ratio(comparison: Comparison) -> str:
-    sides = (comparison.pair.baseline, comparison.pair.candidate)
-    if comparison.cause == "failed-requests" and all(comparison.metric in side.values for side in sides):
-        figures = f"{phrases.bare(sides[0], comparison.metric)} → {phrases.figure(sides[1], comparison.metric)}"
-        return f"{figures}; no ratio, as {sum(side.failures.total() for side in sides)} failed"
+    sides, metric = (comparison.pair.baseline, comparison.pair.candidate), comparison.metric
+    if comparison.cause == "failed-requests" and all(metric in side.values for side in sides):
+        figures = f"{phrases.bare(sides[0].values[metric].value, metric)} → {phrases.figure(sides[1], metric)}"
+        return f"{figures}; no ratio: {wording.count(sum(side.failures.total() for side in sides), 'request')} failed"
     return f"no ratio: {comparison.reason}"
 
 

@@ -172,6 +172,8 @@ def _lines(chart: Lines, width: float) -> _Plot:
     _across(sheet, x, chart.x.ticks or x.ticks(6), bottom, _axis_label(chart.x), _WIDEST)
     if chart.level is not None:
         sheet.line([(left, y(chart.level)), (x.end, y(chart.level))], INK, 1, "dotted")
+    if chart.upright is not None and x.low < chart.upright < x.high:
+        sheet.line([(x(chart.upright), top), (x(chart.upright), bottom)], MUTED)
     labels = [series.label for series in chart.legend]
     for series in chart.series:
         _series(plot, series, labels.index(series.label), x, y)
@@ -258,7 +260,14 @@ def _rows(chart: Dots, width: float) -> _Plot:
     with_notes = chart.bars or width > _NARROW
     words = character * 1.1 * max((len(row.text) for row in valued), default=0) + 8
     notes = character * 0.9 * max((len(row.note) for row in valued), default=0) * with_notes + 4
-    x = _row_scale(chart, valued, left + 4, width - words - notes - 6)
+    x = _row_scale(chart, valued, left + 4, max(left + 40, width - words - notes - 6))
+    if chart.bars and valued:  # a short bar has room for a long note
+        room = (
+            (width - words - character * 0.9 * len(row.note) - 10 - x.start, max((row.value or 0, *row.rounds)))
+            for row in valued
+        )
+        reach = min((points * x.high / value for points, value in room if value > 0), default=40)
+        x = _Scale(x.low, x.high, x.start, x.start + max(40, reach))
     placed: list[tuple[Dot, list[str], list[str], float, float]] = []
     for row in chart.rows:
         sheet.height += 4 * bool(row.heading and placed)
@@ -304,7 +313,7 @@ def _row_marks(sheet: Sheet, chart: Dots, row: Dot, x: _Scale, top: float, heigh
     ink, middle, at = colour(row.look), top + height / 2, x(row.value or 0)
     rounds = [(x(value), middle) for value in row.rounds]
     if chart.bars:
-        sheet.box((x(0), middle - 8, max(1, at - x(0)), 16), ink)
+        sheet.box((x(0), middle - 8, max(1, at - x(0)), 16), ink, 0.35 if row.hollow else None)
         sheet.marks(rounds, INK, "o", 3)
         return max((at, *(place for place, _ in rounds))) + 6
     if chart.band is not None:

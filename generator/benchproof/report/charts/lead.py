@@ -2,10 +2,13 @@
 
 from msgspec import structs
 
+from benchproof.analysis.compare.comparisons import flaw, mean_of_rounds
+from benchproof.analysis.compare.matrix import ATTAINMENT
 from benchproof.analysis.conclusions import change, phrases
 from benchproof.analysis.conclusions.headline import Headline
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
+from benchproof.analysis.weighing import ANYTHING
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report.charts.choose import against_load, forest, frontier
@@ -32,6 +35,10 @@ def lead_charts(report: Report) -> list[Chart]:
         "frontier": lambda: [*frontier(plotted, headline.marked)],
         "matrix": lambda: [*matrix(plotted)][-1:],
         "sweep": lambda: [*against_load(plotted, "sweep", str(headline.metric))],
+        "unlike": lambda: [
+            structs.replace(chart, caption="They can't be compared, so a better figure is not a better set-up.")
+            for chart in against_load(plotted, "sweep", str(headline.metric))
+        ],
     }
     return (views[headline.view]() if headline.view in views else []) or _bars(report, headline, headline.metric)
 
@@ -53,36 +60,43 @@ def _bars(report: Report, headline: Headline, metric: str) -> list[Chart]:
 
 
 def _panel(report: Report, name: str, cells: list[CellResult], metric: str) -> Chart:
-    ordered = sorted(cells, key=lambda cell: cell.values[metric].value, reverse=METRICS[metric].better == "higher")
+    """Where the changes are ratios of means, the bars are those means."""
+    sound = [cell for cell in cells if not flaw(cell, report.spec.tolerance_pct)]
+    as_means = bool(sound) and all(mean_of_rounds(cell, metric) for cell in sound)
+    values = {cell: (mean_of_rounds(cell, metric) if as_means else cell.get(metric)) or 0 for cell in sound}
+    ordered = sorted(sound, key=values.__getitem__, reverse=METRICS[metric].better == "higher")
+    ordered += [cell for cell in cells if cell not in values]
     baseline = [cell for cell in ordered[MOST_BARS:] if cell.cell.variant == report.spec.baseline]
-    rows = [_bar(report, cell, metric) for cell in (*ordered[: MOST_BARS - len(baseline)], *baseline)]
-    first, compared = cells[0].cell, [report.comparisons.get((cell.cell, metric)) for cell in cells]
+    rows = [_bar(report, cell, metric, values.get(cell)) for cell in (*ordered[: MOST_BARS - len(baseline)], *baseline)]
+    first = cells[0].cell
     title = ", ".join(filter(None, (report.spec.sweep_title(first.group, first.workload), phrases.point(first))))
     notes = (
         (f"{metric_label(metric)}.", True),
         ("Lower is better.", METRICS[metric].better == "lower"),
-        ("Bars are medians, and dots rounds.", any(row.rounds for row in rows)),
-        ("Changes are of geometric means.", any(one and one.estimate for one in compared)),
+        (f"Bars are {'means' if as_means else 'medians'}, and dots rounds.", any(row.rounds for row in rows)),
         (f"It shows {len(rows)} of {len(cells)}.", len(rows) < len(cells)),
     )
     caption = " ".join(words for words, applies in notes if applies)
     return Chart(name, title, caption, Dots("", rows, bars=True))
 
 
-def _bar(report: Report, cell: CellResult, metric: str) -> Dot:
+def _bar(report: Report, cell: CellResult, metric: str, value: float | None) -> Dot:
     rounds, comparison = cell.by_round(metric), report.comparisons.get((cell.cell, metric))
-    bar = Dot(
+    notes = ["baseline" * (cell.cell.variant == report.spec.baseline)]
+    doubt = "misses the SLO" * (min(cell.by_round("slo_attainment"), default=1) < ATTAINMENT)
+    if comparison:
+        words = {"unclear": "no proven change", "withheld": "no ratio", "level": "level"}
+        notes.append(words.get(change.state(report, comparison), wording.change(comparison.change_pct or 0)))
+        reasons = report.weighing.on_change(comparison, ANYTHING)
+        doubt = doubt or "confounded" * any(one.bearing == "confounds" and one.code != "simulated" for one in reasons)
+    flawed = f"not ranked: {wording.share(cell.bad_share_pct() / 100)} of requests failed or had the wrong length"
+    return Dot(
         label=phrases.variant(report, cell),
         look=report.variants.index(cell.cell.variant),
-        value=cell.values[metric].value,
-        text=phrases.amount(cell.values[metric].value),
-        note="baseline" * (cell.cell.variant == report.spec.baseline),
+        value=value,
+        text=phrases.amount(value or 0),
+        note=flawed if value is None else ", ".join(filter(None, (*notes, doubt))),
         rounds=rounds * (len(rounds) > 1),
+        hollow=bool(doubt),
         tip=tip(report, cell, metric),
-    )
-    if comparison is None:
-        return bar
-    words = {"unclear": "unsettled", "withheld": "no ratio", "level": "level"}
-    return structs.replace(
-        bar, note=words.get(change.state(report, comparison), wording.change(comparison.change_pct or 0))
     )

@@ -39,6 +39,7 @@ class Lines(Struct, frozen=True, tag=True):
     y: Axis
     series: list[Series]
     level: float | None = None  # a threshold, drawn across
+    upright: float | None = None  # one of x
     callouts: list[tuple[Point, str]] = []
     stops: list[float] = []  # values of x that the page may point at
 
@@ -56,7 +57,7 @@ class Dot(Struct, frozen=True, kw_only=True):
     note: str = ""
     interval: tuple[float, float] | None = None
     rounds: list[float] = []
-    hollow: bool = False
+    hollow: bool = False  # a mark has no interval; a bar is not to be trusted
     heading: str = ""  # stands above the row
     tip: Tip | None = None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from benchproof.analysis.compare.comparisons import mean_of_rounds
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion
 from benchproof.analysis.report import Report
@@ -25,9 +26,7 @@ def findings_table(folder: ReportFolder) -> Md:
         Column(
             "Certainty", [badge(one.certainty, wording.capitalised(one.certainty.replace("-", " "))) for one in found]
         ),
-        Column(
-            "What could change it", [reasons_text(report, one.reasons) or "No rule found anything." for one in found]
-        ),
+        Column("What could change it", [reasons_text(report, one.reasons) or "No known weakness." for one in found]),
     )
 
 
@@ -66,27 +65,29 @@ def _evidence(folder: ReportFolder, found: Conclusion) -> Md:
         if one.metric in folder.report.shown_metrics(one.cell) and one.metric in one.cell.values
     ]
     ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
-    figures = [_cited(folder, one, len({end.metric for end in ends}) > 1) for one in ends]
+    figures = [_cited(folder, one, len({end.metric for end in ends}) > 1, found.kind == "ranking") for one in ends]
     records = [folder.links.raw(one.run, one.file, one.text) for one in found.recorded[:MOST_RECORDS]]
     return md.join("<br>", (*figures, *records)) or md.link("The analysis in JSON", "data/report.json")
 
 
-def _cited(folder: ReportFolder, cited: Cited, with_metric: bool) -> Md:
-    """Each figure leads to its own rounds."""
-    report, metric, other = folder.report, cited.metric, cited.against
-    ours = md.link(
-        phrases.figure(cited.cell, metric), folder.links.rounds(cited.cell.cell), phrases.label(report, cited.cell.cell)
+def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, with_names: bool) -> Md:
+    """Each figure leads to its own rounds. Where the finding gives a ratio of means, these are the means."""
+    report, metric = folder.report, cited.metric
+    sides = [side for side in (cited.cell, cited.against) if side and metric in side.values]
+    as_means = (
+        len(sides) > 1 and METRICS[metric].kind == "speed" and all(mean_of_rounds(side, metric) for side in sides)
     )
-    name = (
-        METRICS[metric].title
-        if with_metric or METRICS[metric].kind != "speed"
-        else "per GPU" * metric.endswith("_per_gpu")
+    values = [(mean_of_rounds(side, metric) if as_means else side.get(metric)) or 0 for side in sides]
+    texts = [phrases.quantity(values[0], metric), *(phrases.bare(value, metric) for value in values[1:])]
+    links = (
+        md.link(text, folder.links.rounds(side.cell), phrases.label(report, side.cell))
+        for text, side in zip(texts, sides, strict=True)
     )
-    where = md.small(", ".join(filter(None, (name, phrases.place(report, cited.cell.cell)))))
-    if other is None or metric not in other.values:
-        return md.join(" ", (ours, where))
-    theirs = phrases.bare(other, metric)
-    return md.join(
-        " ",
-        (ours, "against", md.link(theirs, folder.links.rounds(other.cell), phrases.label(report, other.cell)), where),
+    is_plain = METRICS[metric].kind == "speed" and not with_metric
+    notes = (
+        " against ".join(phrases.variant(report, side) for side in sides) * with_names,
+        "per GPU" * metric.endswith("_per_gpu") if is_plain else METRICS[metric].title,
+        "means" * as_means,
+        phrases.place(report, cited.cell.cell),
     )
+    return md.join(" ", (md.join(" against ", links), md.small(", ".join(filter(None, notes)))))

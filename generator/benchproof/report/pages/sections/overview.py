@@ -7,6 +7,7 @@ from benchproof.analysis.compare.setups import setup
 from benchproof.analysis.conclusions.claims import WORDS
 from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion
 from benchproof.analysis.conclusions.headline import Headline
+from benchproof.analysis.conclusions.quality import failed_checks
 from benchproof.analysis.conclusions.terms import departures, terms, what_varies
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.report import Report
@@ -15,6 +16,7 @@ from benchproof.record.types import Host, Launch
 from benchproof.text import wording
 
 GRAVEST = 3
+MOST_CHECKS = 2
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,9 @@ class Overview:
     gravest: list[Limitation]
     limitation_count: int
     headline: Headline | None
-    alerts: list[str]  # how the claims came out, whether a quality check failed, and what the author changed
+    alerts: list[str]  # how the claims came out, what failed, and what the author changed
     varies: str
+    subject: str
 
 
 def overview(report: Report) -> Overview:
@@ -67,6 +70,7 @@ def overview(report: Report) -> Overview:
         gravest=serious[: max(GRAVEST, graves)],
         limitation_count=len(report.limitations) + len(report.prose.limitations),
         headline=report.headline,
+        subject=_subject(report),
         varies=what_varies(report),
         alerts=_alerts(report),
     )
@@ -74,14 +78,25 @@ def overview(report: Report) -> Overview:
 
 def _alerts(report: Report) -> list[str]:
     counts = Counter[str](result.status for result in report.claims)
-    words = {"holds": "held", "fails": "failed", "not-shown": "not shown"}
+    words = {"holds": "held", "fails": "failed", "not-shown": "unproven"}
     outcomes = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
-    failed = sum((one.check.total or 0) - (one.check.passed or 0) for one in report.checks if one.interval)
-    return [
-        *[f"The author's claims: {outcomes}."] * bool(outcomes),
-        *[f"Quality checks: {wording.count(failed, 'case')} failed."] * bool(failed),
-        *filter(None, [departures(report)]),
-    ]
+    failed = sum(cell.failures.total() for cell in report.cells)
+    sent = max(failed, sum(cell.get("requests") or 0 for cell in report.cells))
+    alerts = (
+        failed and f"In all, {failed:,} of {sent:,.0f} requests failed.",
+        *list(failed_checks(report).values())[:MOST_CHECKS],
+        outcomes and f"The author's claims: {outcomes}.",
+        departures(report),
+    )
+    return [alert for alert in alerts if alert]
+
+
+def _subject(report: Report) -> str:
+    """The model and the hardware, where the title doesn't name them."""
+    models = dict.fromkeys(str(model) for cell in report.cells if (model := cell.settings.get("model")))
+    hardware = dict.fromkeys(name.partition(",")[0] for c in report.cells if c.launch and (name := _ran_on(c.launch)))
+    names = (own[0] for own in ([model.rpartition("/")[2] for model in models], [*hardware]) if len(own) == 1)
+    return " on ".join(name for name in names if name.rpartition(" ")[2] not in report.spec.title)
 
 
 def describe_host(host: Host) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from benchproof.analysis.compare.selection import RunRole
 from benchproof.analysis.reduce.runs import Run
 from benchproof.record.layout import SUMS
-from benchproof.record.secrets import MASK
 from benchproof.record.types import Source
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
@@ -90,7 +89,7 @@ def sources_section(folder: ReportFolder, templates: dict[str, str]) -> Sources:
 def _spec(folder: ReportFolder) -> SourceRow:
     """The site has the file itself, unless something in it is, or once was, masked."""
     file, runs = folder.report.file, folder.report.selection.roles
-    if is_private(file) or any(MASK in str(run.spec) or run.manifest.masked for run in runs if not run.lender):
+    if is_private(file) or any(run.spec_masked for run in runs if not run.lender):
         return "Spec", md.stacked(file.document.name, "not on this site, as it may hold a secret or a local path"), None
     return "Spec", md.link(file.document.name, folder.attach("data/spec.yml", file.data)), file.sha256
 

@@ -1,0 +1,58 @@
+"""What a reader who stopped at the winner's speed would be sorry to have missed."""
+
+from collections.abc import Iterator, Sequence
+
+from benchproof.analysis.compare.comparisons import Pair
+from benchproof.analysis.conclusions import change, phrases
+from benchproof.analysis.conclusions.trade_off import USABLE_SHARE
+from benchproof.analysis.report import Report
+from benchproof.metrics import METRICS
+from benchproof.text import wording
+
+
+def drawbacks(report: Report, pairs: Sequence[Pair]) -> str:
+    """Of the variant that is each pair's candidate. Empty, or sentences that start with a space."""
+    ours, theirs = (side.launch and side.launch.gpu_count for side in (pairs[0].candidate, pairs[0].baseline))
+    gpus = f" It uses {wording.count(ours, 'GPU')} against {theirs}." if ours and theirs and ours != theirs else ""
+    found = [
+        *_in_serving(report, pairs),
+        *_in_quality(report, pairs[0].candidate.cell.variant),
+        *_losses(report, pairs),
+    ]
+    return gpus + f" But {wording.listing(found, 6)}." * bool(found)
+
+
+def _in_serving(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
+    first = pairs[0].candidate.cell
+    own = [cell for cell in report.cells if (cell.cell.group, cell.cell.variant) == (first.group, first.variant)]
+    if failing := [cell for cell in own if cell.failures]:
+        failed = sum(cell.failures.total() for cell in failing)
+        sent = max(failed, sum(cell.get("requests") or 0 for cell in failing))
+        yield f"{failed:,} of its {sent:,.0f} requests failed {phrases.places(report, (c.cell for c in failing))}"
+    shares = [share for pair in pairs if (share := pair.candidate.get("slo_attainment")) is not None]
+    if shares and min(shares) < USABLE_SHARE:
+        yield f"as few as {wording.share(min(shares))} of its requests met the SLO"
+
+
+def _in_quality(report: Report, name: str) -> Iterator[str]:
+    passes = {(one.check.variant, one.check.name): one.check.passed or 0 for one in report.checks if one.interval}
+    most = {check: max(n for (_, other), n in passes.items() if other == check) for _, check in passes}
+    if weaker := [check for (who, check), passed in passes.items() if who == name and passed < most[check]]:
+        yield f"it passed fewer cases of the {wording.listing(weaker)} check than another variant"
+    if any(one.claim.metric == "kl" and one.claim.variant == name and one.status == "fails" for one in report.claims):
+        yield "its KL divergence is over the limit"
+
+
+def _losses(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
+    """Its gravest loss in another figure."""
+    comparisons = [
+        change.weighed(report, pair.candidate, pair.baseline, metric)
+        for pair in pairs
+        for metric in pair.baseline.values
+        if METRICS[metric].comparable and metric in pair.candidate.values
+    ]
+    for loss in (
+        [one for one in change.other_changes(report, comparisons) if one.gain_pct < 0][:1] if comparisons else ()
+    ):
+        verb = "goes" if loss.estimate else "seems to go"
+        yield f"{phrases.plain(loss.metric)} {verb} {change.from_to(loss)} {phrases.place(report, loss.cell)}"

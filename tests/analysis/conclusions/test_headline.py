@@ -1,0 +1,113 @@
+"""The sentence that a report opens with."""
+
+import pytest
+
+from tests.support.lab import DESIGN, WORKLOAD
+from tests.support.traffic import served
+
+THREE = DESIGN["variants"] | {"c": {"max_num_seqs": 128}}
+SWEEP = {"concurrency": [1, 4]}
+
+
+def opening(lab):
+    return lab.export()["headline"]["text"]
+
+
+def by_users(alone, together):
+    return {"speed": lambda cell: alone if cell.concurrency == 1 else together}
+
+
+@pytest.mark.parametrize(
+    ("b", "text"),
+    [
+        (by_users(2, 1.25), "b is faster than a: 2.0× the throughput for one user, and 25% more at 4 users."),
+        (by_users(1, 1.25), "b is faster than a under load: 25% more throughput at 4 users. It is level for one user."),
+        (by_users(0.5, 1), "b is slower than a in 1 of 2 cases: 50% less throughput for one user. It is level at 4"),
+        (by_users(1.25, 0.8), "b beats a in some cases, and trails it in others: 25% more throughput than a for one"),
+        ({}, "b is level with a"),
+        ({"speed": [0.5, 1, 2]}, "b is not shown to differ from a"),
+        ({"first": {"failure": "http"}}, "b can't be compared with a: b has 3 failed requests."),
+    ],
+)
+def test_two_variants_open_with_the_pattern_of_their_change(lab, b, text):
+    lab.spec(SWEEP).run(b=b)
+    assert opening(lab).startswith(text)
+
+
+@pytest.mark.parametrize(
+    ("b", "c", "text"),
+    [
+        ({"speed": 1.25}, {"speed": 2}, "c is fastest at every load: 2.0× the throughput of a for one user"),
+        (by_users(2, 1), by_users(1, 2), "No variant wins everywhere: b leads for one user; c leads at 4 users."),
+        ({"speed": 2}, {"speed": 2}, "There is no clear winner: b and c can't be told apart"),
+        ({"speed": 0.8}, {"speed": 0.5}, "a is fastest at every load: 25% more throughput than b for one user"),
+    ],
+)
+def test_several_variants_open_with_their_ranking(lab, b, c, text):
+    lab.spec(SWEEP, variants=THREE).run(b=b, c=c)
+    assert opening(lab).startswith(text)
+
+
+def test_a_winners_loss_in_latency_stands_in_the_sentence(lab):
+    lab.spec({"requests": 40, "output_tokens": 20}).run(
+        a=served(40, streams=4, ttft=50, tpot=20), b=served(40, streams=4, ttft=100, tpot=10)
+    )
+    assert opening(lab).endswith("But median time to the first token goes from 50 ms to 100 ms at 4 users.")
+
+
+def test_an_open_loop_opens_with_latency(lab):
+    lab.spec({"concurrency": None, "rate": [2], "requests": 40, "output_tokens": 20})
+    lab.run(a=served(40, rate=2, ttft=100, tpot=20), b=served(40, rate=2, ttft=50, tpot=10))
+    assert opening(lab).startswith("b is faster than a: 50% less median time for a reply at 2 req/s.")
+
+
+def test_a_matrix_opens_with_the_best_setting_within_the_slo(lab):
+    lab.spec({"slo": {"ttft_ms": 90}}, variants={"m": {"matrix": {"max_num_seqs": [4, 8, 16]}}}, baseline=None)
+    lab.run(**{"m-4": {"speed": 1.25}, "m-8": {"speed": 2}, "m-16": {"speed": 4, "first": {"ttft_us": 95_000}}})
+    assert opening(lab).startswith("max_num_seqs=8 is the best setting within the SLO at 4 users: 200 tokens/s")
+
+
+def test_a_variant_that_is_left_out_for_its_failures_is_named(lab):
+    lab.spec(variants=THREE, baseline=None).run(b={"speed": 1.25}, c={"speed": 4, "first": {"failure": "http"}})
+    assert opening(lab).endswith("Where its requests failed or had the wrong length, c is not ranked.")
+
+
+def test_a_winner_that_trails_elsewhere_says_so(lab):
+    lab.spec(SWEEP, variants=THREE, baseline=None).run(b=by_users(2, 0.25))
+    assert "Elsewhere it trails, with 75% less throughput than a at 4 users." in opening(lab)
+
+
+def test_a_winners_failures_at_another_load_stand_in_the_sentence(lab):
+    lab.spec({"concurrency": [1]}, variants=THREE).run(b={"speed": 2})
+    lab.spec(variants=THREE).run(b={"request": {"failure": "http"}})
+    assert "But 24 of its 24 requests failed at 4 users" in opening(lab)
+
+
+def test_a_winner_per_gpu_is_not_said_to_give_more_in_all(lab):
+    gpus = {name: {"launch": {"gpu_count": count}} for name, count in zip("abc", (8, 8, 1), strict=True)}
+    lab.spec(variants=THREE).run(**gpus | {"c": gpus["c"] | {"speed": 0.5}})
+    assert "4.0× the throughput per GPU of a. It uses 1 GPU against 8." in opening(lab)
+
+
+def test_under_load_is_not_said_of_another_workload(lab):
+    lab.spec(workloads={"chat": WORKLOAD | {"concurrency": [1]}, "rag": WORKLOAD}).run(b=by_users(1, 2))
+    assert opening(lab).startswith("b is faster than a in 1 of 2 cases")
+
+
+def test_a_load_with_failures_is_not_usable_and_the_wait_is_given(lab):
+    lab.spec({"concurrency": [1, 2, 4]}, variants={"a": {}}, baseline=None).run()
+    lab.spec({"concurrency": [8]}, variants={"a": {}}, baseline=None).run(a={"first": {"failure": "http"}})
+    text = opening(lab)
+    assert text.startswith("The server serves 4 users at a usable speed: at least 10 tokens/s a user, with 100 ms to")
+    assert "Requests failed at 8 users." in text
+
+
+def test_a_variant_outside_the_matrix_competes_within_the_slo(lab):
+    lab.spec({"slo": {"ttft_ms": 90}}, variants={"a": {}, "m": {"matrix": {"max_num_seqs": [4, 8]}}}).run(
+        a={"speed": 2}
+    )
+    assert opening(lab).startswith("a is the best setting within the SLO")
+
+
+def test_a_report_with_no_results_has_none(lab):
+    assert lab.export()["headline"] is None

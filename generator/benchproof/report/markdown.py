@@ -52,6 +52,11 @@ def small(value: object) -> Md:
     return Md(f"<small>{text(value)}</small>") if value else Md("")
 
 
+def prose(value: object) -> Md:
+    """Sentences in a table, whose column a narrow screen must not squeeze."""
+    return Md(f'<span class="bp-prose">{text(value)}</span>') if len(str(value)) > 40 else text(value)
+
+
 def stacked(main: object, *details: object) -> Md:
     return join("<br>", (main, *map(small, details)))
 

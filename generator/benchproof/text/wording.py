@@ -58,7 +58,7 @@ def title(metric: str) -> str:
 
 def lowered(text: str) -> str:
     """Without its capital, unless it starts with an abbreviation."""
-    return text if text[:2].isupper() else text[:1].lower() + text[1:]
+    return text if text[:2].isupper() and text[1:2] != " " else text[:1].lower() + text[1:]
 
 
 def capitalised(text: str) -> str:

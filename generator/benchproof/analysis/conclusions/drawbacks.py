@@ -44,15 +44,14 @@ def _in_quality(report: Report, name: str) -> Iterator[str]:
 
 
 def _losses(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
-    """Its gravest loss in another figure."""
+    """Its gravest loss in another figure, if that is large enough to matter."""
     comparisons = [
         change.weighed(report, pair.candidate, pair.baseline, metric)
         for pair in pairs
         for metric in pair.baseline.values
         if METRICS[metric].comparable and metric in pair.candidate.values
     ]
-    for loss in (
-        [one for one in change.other_changes(report, comparisons) if one.gain_pct < 0][:1] if comparisons else ()
-    ):
+    others = change.other_changes(report, comparisons) if comparisons else []
+    for loss in [one for one in others if one.gain_pct < -change.NOTABLE_PCT][:1]:
         verb = "goes" if loss.estimate else "seems to go"
         yield f"{phrases.plain(loss.metric)} {verb} {change.from_to(loss)} {phrases.place(report, loss.cell)}"

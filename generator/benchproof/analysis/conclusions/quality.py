@@ -20,7 +20,7 @@ def quality(report: Report) -> Iterator[Conclusion]:
         done = [result for result in report.checks if result.interval]
         ceiling: Certainty = "low" if not done else "high" if all(one.run.measured for one in done) else "moderate"
         by_file: dict[tuple[Run, str], list[Check]] = {}
-        for result in done:
+        for result in sorted(done, key=lambda one: one.check.passed == one.check.total):
             by_file.setdefault((result.run, result.file), []).append(result.check)
         counts = [Recorded(_count(report, checks), *where) for where, checks in by_file.items()]
         yield replace(conclude("quality", "Quality", text, (), reasons, ceiling), recorded=counts)
@@ -41,7 +41,8 @@ def quality(report: Report) -> Iterator[Conclusion]:
 def _count(report: Report, checks: list[Check]) -> str:
     passed, total = sum(check.passed or 0 for check in checks), sum(check.total or 0 for check in checks)
     alone = len({check.variant for check in checks}) == 1 < len(report.variants)
-    return f"{passed} of {total} cases" + f" for {report.spec.variant_title(checks[0].variant)}" * alone
+    kind = f"{checks[0].name} " * (len({check.name for check in checks}) == 1)
+    return f"{passed} of {total} {kind}cases" + f" for {report.spec.variant_title(checks[0].variant)}" * alone
 
 
 def failed_checks(report: Report) -> dict[str, str]:

@@ -43,7 +43,7 @@ def matrix(plotted: Plotted) -> Iterator[Chart]:
             title,
             _summary(plotted.report, ranking),
             Heat(x, y, tiles),
-            f"{ranking.family} {phrases.point(ranking.cells[0].cell)}".strip(),
+            ", ".join(filter(None, (f"Grid {ranking.family}", phrases.point(ranking.cells[0].cell)))),
         )
 
 

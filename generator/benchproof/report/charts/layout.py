@@ -113,8 +113,9 @@ def preview(shapes: Sequence[tuple[str, Shape, float]], frame: Framing) -> bytes
         zoom = min(
             (across - MARGIN) / own_width, (height - sheet.height - foot.height - 20) / (part.height + plot.height)
         )
-        sheet.paste(part, (MARGIN + index * across, sheet.height + 12), zoom)
-        sheet.paste(plot, (MARGIN + index * across, sheet.height + 12 + part.height * zoom), zoom)
+        top = (sheet.height + height - foot.height - (part.height + plot.height) * zoom) / 2
+        sheet.paste(part, (MARGIN + index * across, top), zoom)
+        sheet.paste(plot, (MARGIN + index * across, top + part.height * zoom), zoom)
     sheet.paste(foot, (0, height - foot.height))
     sheet.height = height
     return paint.png(sheet, 1.5)

@@ -140,7 +140,7 @@ _MODELS: dict[str, Callable[[ReportFolder], dict[str, Any]]] = {
     "about": lambda folder: {"about": folder.report.prose.about},
     "setup": lambda folder: {"setup": setup.setup_section(folder)},
     "results": _results,
-    "figures": lambda folder: {"table": figures.figures_section(folder)},
+    "figures": lambda folder: dict(zip(("table", "count"), figures.figures_section(folder), strict=True)),
     "checks": lambda folder: {"quality": figures.checks_section(folder)},
     "history": lambda folder: {"histories": history.history_section(folder)},
     "reproduce": _reproduce,

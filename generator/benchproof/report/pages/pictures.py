@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from msgspec import json
+from msgspec import json, structs
 
 from benchproof.analysis.conclusions.conclusion import Certainty, lowest
 from benchproof.analysis.report import Report
@@ -23,6 +23,7 @@ from benchproof.text import wording
 
 # In points. A chart that is mostly words is drawn twice, and the page shows the one that fits.
 WIDE, NARROW, PANEL, PLOT = 860, 350, 400, 520
+THUMBNAIL_ROWS = 6
 _TOKEN = re.compile(r'^( *)<div class="bp-pictures((?:-\d+)+)"></div>$', re.MULTILINE)
 
 
@@ -48,9 +49,12 @@ class Pictures:
         self._report, self._links, self._published = report, links, published
         self._drawn: list[_Drawn] = []
 
-    def add(self, chart: Chart, prefix: str, certainty: str, panel: bool = False) -> Picture:
-        """`certainty` is a sentence for the saved picture. A `panel` stands beside another."""
-        frame = self._frame(chart.title, chart.caption, certainty)
+    def add(self, chart: Chart, prefix: str, certainty: str, panel: bool = False, about: str = "") -> Picture:
+        """`certainty`, a sentence, and `about`, its workload, are for the saved picture.
+
+        A `panel` stands beside another.
+        """
+        frame = self._frame(": ".join(filter(None, (chart.title, about))), chart.caption, certainty)
         in_words = isinstance(chart.shape, Dots | Heat)
         widths = (
             {"bp-panel": PANEL} if panel else {"bp-wide": WIDE, "bp-narrow": NARROW} if in_words else {"bp-lines": PLOT}
@@ -89,13 +93,19 @@ class Pictures:
         return _TOKEN.sub(replace, page)
 
     def thumbnail(self, picture: Picture) -> md.Md:
-        drawn = self._drawn[picture.number]
-        kind, drawing = [*drawn.drawings.items()][-1]
-        svg = self._named(drawing, drawn.place + "thumbnail")
-        caption = f"<strong>{md.text(picture.title)}</strong> {md.text(picture.caption)}"
-        size = "bp-lines" if kind == "bp-lines" else "bp-panel"
-        plot = f'{_legend(drawn.chart.shape)}<div class="bp-plot {size}">{svg}</div>'
-        return md.Md(f'<figure class="bp-chart"><figcaption>{caption}</figcaption>{plot}</figure>')
+        """Small, and with nothing to ask. Of many rows it has the first few, which are those of the answer."""
+        chart, size, width = self._drawn[picture.number].chart, "bp-panel", PANEL
+        shape, caption = chart.shape, chart.caption
+        if isinstance(shape, Lines):
+            size, width = "bp-lines", PLOT
+        elif isinstance(shape, Dots) and len(shape.rows) > THUMBNAIL_ROWS:
+            cut = next((n for n, row in enumerate(shape.rows[:THUMBNAIL_ROWS]) if n and row.heading), THUMBNAIL_ROWS)
+            caption = f"The first {cut} cases. The report has the others."
+            shape = structs.replace(shape, rows=shape.rows[:cut])
+        svg = self._named(_drawing(shape, width, self._frame("", "", "")), "thumbnail")
+        plot = f'{_legend(shape)}<div class="bp-plot {size}">{svg}</div>'
+        words = f"<strong>{md.text(chart.title)}</strong> {md.text(caption)}"
+        return md.Md(f'<figure class="bp-chart"><figcaption>{words}</figcaption>{plot}</figure>')
 
     def preview(self, charts: list[Chart], certainty: str) -> bytes:
         """The picture that a shared link shows."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
+from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Check
 from benchproof.report import markdown as md
@@ -26,8 +28,10 @@ class Quality:
     notes: list[str]
 
 
-def figures_section(folder: ReportFolder) -> Md:
-    return _figures(folder, [found for found in folder.report.figures if not _is_quality(found)])
+def figures_section(folder: ReportFolder) -> tuple[Md, int]:
+    """Its table, and how many rows that has."""
+    figures = [found for found in folder.report.figures if not _is_quality(found)]
+    return _figures(folder, figures), len(figures)
 
 
 def checks_section(folder: ReportFolder) -> Quality:
@@ -96,7 +100,7 @@ def _figures(folder: ReportFolder, figures: list[FigureResult]) -> Md:
             "Figure",
             [md.join("", (f.title, Md(f"<sup>{x}</sup>" if x else ""))) for f, x in zip(figures, letters, strict=True)],
         ),
-        Column("Of", [folder.report.spec.variant_title(found.subject) for found in figures]),
+        Column("Of", [_subject(folder.report, found) for found in figures]),
         Column("Value", [_value(found) for found in figures], numeric=True),
         Column("95% interval", [_interval(found) for found in figures], numeric=True),
         Column("Unit", [found.unit for found in figures]),
@@ -107,13 +111,27 @@ def _figures(folder: ReportFolder, figures: list[FigureResult]) -> Md:
     return md.join("\n\n", (table, md.join("<br>", footnotes)))
 
 
+def _subject(report: Report, found: FigureResult) -> str:
+    figure = found.figure
+    if figure.cell and (figure.cell.group, figure.cell.workload) in report.sweeps:
+        return phrases.label(report, figure.cell) + f", round {found.round}" * bool(found.round)
+    if figure.variant and not figure.cell:
+        return report.spec.variant_title(figure.variant) + phrases.in_group(report, figure.group)
+    return found.subject
+
+
 def _interval(found: FigureResult) -> str:
     return " to ".join(wording.number(end, found.figure.metric) for end in found.figure.interval or ())
 
 
 def _value(found: FigureResult) -> str:
     figure = found.figure
-    return "not measured" if figure.value is None else wording.number(figure.value, figure.metric, figure.resolution)
+    if figure.value is None:
+        return "not measured"
+    # On a phone, the column of evidence is out of sight.
+    return md.stacked(
+        wording.number(figure.value, figure.metric, figure.resolution), "stated" * (figure.evidence == "stated")
+    )
 
 
 def _letter(index: int) -> str:

@@ -20,13 +20,15 @@ def findings_table(folder: ReportFolder) -> Md:
     """What the data say comes before the author's claims."""
     report = folder.report
     found = sorted(report.conclusions, key=lambda one: one.kind == "claim")
+    authors = md.link("The author states some limitations.", "index.md#author-limitations")
+    clean = md.join(" ", ("No rule found a weakness.", authors if report.prose.limitations else ""))
     return md.table(
         Column("Finding", [*map(_finding, found)]),
         Column("Evidence", [_evidence(folder, one) for one in found]),
         Column(
             "Certainty", [badge(one.certainty, wording.capitalised(one.certainty.replace("-", " "))) for one in found]
         ),
-        Column("What could change it", [reasons_text(report, one.reasons) or "No known weakness." for one in found]),
+        Column("What could change it", [reasons_text(report, one.reasons) or clean for one in found]),
     )
 
 
@@ -64,6 +66,8 @@ def _evidence(folder: ReportFolder, found: Conclusion) -> Md:
         for one in found.cited
         if one.metric in folder.report.shown_metrics(one.cell) and one.metric in one.cell.values
     ]
+    if len({one.metric for one in cited}) == 1 and not cited[0].against:  # a range, whose ends are wanted
+        cited.sort(key=lambda one: one.cell.values[one.metric].value)
     ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
     figures = [_cited(folder, one, len({end.metric for end in ends}) > 1, found.kind == "ranking") for one in ends]
     records = [folder.links.raw(one.run, one.file, one.text) for one in found.recorded[:MOST_RECORDS]]

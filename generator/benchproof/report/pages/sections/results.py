@@ -70,7 +70,10 @@ def _workload(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
         page=Md(folder.links.results_page(sweep)),
         description=declared.description if declared else None,
         settings=_settings(cells),
-        pictures=[folder.pictures.add(chart, slug, certainty) for chart in workload_charts(report, cells)],
+        pictures=[
+            folder.pictures.add(chart, slug, certainty, about=report.spec.sweep_title(*sweep))
+            for chart in workload_charts(report, cells)
+        ],
         table=tables.main(cells, main),
         changes=tables.changes(cells, [name for name in main if name != "user_tok_s" or len(main) < 4]),
         details=[tables.details(cells, metrics) for metrics in _detail_columns(folder, cells)],

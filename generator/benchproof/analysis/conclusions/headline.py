@@ -108,6 +108,7 @@ def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
         places = phrases.places(report, (order.cells[0].cell for order in shown))
         lead = f"{report.spec.variant_title(name)} {_verb(metric, 'best')} {places}"
         margins = [change.weighed(report, one.cells[0], _rival(report, one), metric) for one in shown]
+        basis = _together(change.on_comparisons(report, "ranking", "", "", margins), basis)
         rest = _amounts(report, margins, with_places=len(margins) > 1)
         rest += _elsewhere(report, name, [order for order in orders if all(order is not one for one in shown)])
         rest += drawbacks(report, [one.pair for one in margins]) + ranking.left_out(report, orders, but=name)
@@ -212,7 +213,8 @@ def _traded(report: Report, curve: trade_off.Curve) -> Headline:
         lead = f"{who} serves {users} {'user' if users == '1' else 'users'} at a usable speed"
         lead += f" on {phrases.workloads(report, best)}" * only
         rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
-        rest = f"{bar}{trade_off.waits(report, best)}, and {rates} tokens/s in all."
+        wait = trade_off.waits(report, best)
+        rest = f"{bar}{f' after a wait of {wait} for the first token' * bool(wait)}, and {rates} tokens/s in all."
         marked = {max(best, key=lambda cell: cell.values["output_tok_s"].value): "usable"} | marked
     else:
         lead, rest = "No load that was tried is served at a usable speed", f"none gave {bar} and no failure."

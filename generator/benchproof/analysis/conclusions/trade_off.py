@@ -66,10 +66,10 @@ def usable_bar(cells: list[CellResult]) -> str:
 
 
 def waits(report: Report, cells: list[CellResult]) -> str:
-    """`, with 8.9 s to 17 s to the first token`, if that is shown."""
+    """Their times to the first token, as `8.9 s to 17 s`. Empty if those are not shown."""
     times = [cell.values["ttft_p50_ms"].value for cell in cells if _shows(report, cell, "ttft_p50_ms")]
     ends = dict.fromkeys(wording.duration(end(times)) for end in (min, max) if times)
-    return f", with {' to '.join(ends)} to the first token" * bool(ends)
+    return " to ".join(ends)
 
 
 def _like_sweeps(report: Report) -> dict[Sweep, list[CellResult]]:
@@ -105,7 +105,7 @@ def _usable(report: Report, subject: str, sweeps: list[list[CellResult]], best: 
     text += _whose(report, best, "output_tok_s")
     if len(best) < len(sweeps):
         text += f" on {phrases.workloads(report, best)} only"
-    text += waits(report, best)
+    text += f", with {wait} to the first token" if (wait := waits(report, best)) else ""
     found = on_cells(report, subject, f"{text}.", best, "output_tok_s")
     if all(_is_usable(result) for cell in best for result in cell.rounds):
         return found

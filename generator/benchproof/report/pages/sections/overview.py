@@ -85,7 +85,7 @@ def _alerts(report: Report) -> list[str]:
     alerts = (
         failed and f"In all, {failed:,} of {sent:,.0f} requests failed.",
         *list(failed_checks(report).values())[:MOST_CHECKS],
-        outcomes and f"The author's claims: {outcomes}.",
+        outcomes and f"The author's own claims, below: {outcomes}.",
         departures(report),
     )
     return [alert for alert in alerts if alert]

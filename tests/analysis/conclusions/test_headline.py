@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.lab import DESIGN, WORKLOAD
-from tests.support.traffic import served
+from tests.support.traffic import served, traffic
 
 THREE = DESIGN["variants"] | {"c": {"max_num_seqs": 128}}
 SWEEP = {"concurrency": [1, 4]}
@@ -113,3 +113,30 @@ def test_a_variant_outside_the_matrix_competes_within_the_slo(lab):
 
 def test_a_report_with_no_results_has_none(lab):
     assert lab.export()["headline"] is None
+
+
+def test_a_winner_that_trails_in_another_workloads_metric_says_so(lab):
+    prefill = WORKLOAD | {"output_tokens": 1}
+    lab.spec(workloads={"chat": WORKLOAD, "prefill": prefill}, variants=THREE)
+    lab.run(b={"speed": lambda cell: 2 if cell.workload == "chat" else 0.25})
+    assert "Elsewhere it trails, with 75% less prefill speed than a" in opening(lab)
+
+
+def test_a_usable_speed_is_not_taken_from_the_easiest_prompt_length_alone(lab):
+    lab.spec({"concurrency": [1, 2, 4], "input_tokens": [100, 200]}, variants={"a": {}}, baseline=None)
+    lab.run(a={"speed": lambda cell: 0.2 if cell.length == 200 and cell.concurrency > 1 else 1})
+    assert opening(lab).startswith("The server serves 1 to 4 users at a usable speed")
+    assert opening(lab).endswith("The ranges are over the prompt lengths.")
+
+
+def test_a_speed_that_only_the_median_request_gets_is_not_usable(lab):
+    lab.spec({"concurrency": [1, 2]}, variants={"a": {}}, baseline=None).run()
+    lab.spec({"concurrency": [4], "requests": 40}, variants={"a": {}}, baseline=None)
+    lab.run(a={"requests": lambda _: [*traffic(32, streams=1, tpot=25), *traffic(8, streams=3, tpot=250)]})
+    assert opening(lab).startswith("The server serves 2 users at a usable speed")
+
+
+def test_a_tolerance_is_part_of_what_a_setting_had_to_meet(lab):
+    grid = {"m": {"matrix": {"max_num_seqs": [4, 8]}}}
+    lab.spec({"slo": {"ttft_ms": 900}}, variants=grid, baseline=None, tolerance_pct=1).run()
+    assert "at most 1% failed, short or long replies" in opening(lab)

@@ -5,12 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 import benchproof
 from benchproof.analysis.limitations import RULES
 from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
 from tests.support.lab import DESIGN, WORKLOAD, Lab, summary
-from tests.support.traffic import served
+from tests.support.traffic import served, traffic
 
 CLAIM = {"variant": "b", "metric": "output_tok_s", "no_worse_than_pct": 5}
 SETTINGS = DESIGN["engine"] | DESIGN["variants"]["b"]
@@ -428,3 +429,15 @@ def test_a_rule_in_a_new_module_is_loaded(lab, tmp_path):
     lab.run()
     exported, _ = lab.workspace.spawn("export", "r", env=os.environ | {"PYTHONPATH": str(package.parent)}).communicate()
     assert "It fired." in exported
+
+
+def test_a_fifth_of_the_replies_in_bursts_cannot_win_a_claim_on_tpot(lab):
+    def bursts(number):
+        requests = traffic(50, streams=4, seed=number)
+        late = {"ttft_us": 240_000 - 19, "gaps_us": [1] * 19}
+        return [structs.replace(one, **late) if index % 5 == 4 else one for index, one in enumerate(requests)]
+
+    claim = {"variant": "b", "metric": "tpot_mean_ms", "better_by_pct": 15}
+    lab.spec({"requests": 50, "output_tokens": 20}, claims=[claim]).run(a=served(50, streams=4), b={"requests": bursts})
+    assert "30 of 150 requests arrived in batches" in lab.limitations()["buffered-stream"]["text"]
+    assert lab.export()["claims"][0]["status"] == "not-shown"

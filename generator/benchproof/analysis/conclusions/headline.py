@@ -38,7 +38,9 @@ def headline(report: Report, orders: ranking.Orders) -> Headline | None:
     if with_slo := [found for found in matrices if found.has_slo]:
         return _within_slo(report, with_slo[-1].cells[0].cell.of(""))
     if orders:
-        return _surest(_ranked(report, own) for own in orders.values())
+        return _surest(
+            _ranked(report, own, [one for some in orders.values() for one in some]) for own in orders.values()
+        )
     if by_variant := change.comparisons_by_variant(report):
         return _surest(_changed(report, own) for own in by_variant.values())
     if found := ranking.no_ranking(report):
@@ -68,7 +70,9 @@ def _within_slo(report: Report, point: Cell) -> Headline:
     found = rank(report, "", [cell for cell in report.cells if cell.cell.of("") == point and cell.headline])
     where, best, metric = phrases.place(report, point), found.best, found.metric
     limits = wording.setting(found.cells[0].workload.get("slo"))
-    bar = f"no failure and at least {ATTAINMENT:.0%} of requests within the SLO ({limits}) in every round"
+    flaws = f"at most {report.spec.tolerance_pct:g}%" if report.spec.tolerance_pct else "no"
+    bar = f"at least {ATTAINMENT:.0%} of requests within the SLO ({limits}) in every round"
+    bar += f", with {flaws} failed, short or long replies"
     view: View = "matrix" if _is_one_matrix(report, found.cells) else "bars"
     if best is None:
         judged = [cell for cell in found.cells if "slo_attainment" in cell.values]
@@ -96,7 +100,8 @@ def _is_one_matrix(report: Report, cells: Sequence[CellResult]) -> bool:
     return all(one and one.matrix for one in variants) and len({one and one.written_as for one in variants}) == 1
 
 
-def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
+def _ranked(report: Report, orders: list[ranking.Order], every: list[ranking.Order]) -> Headline:
+    """`orders` are those of one group and metric, and `every` all that the report has."""
     metric, basis = orders[0].metric, ranking.best(report, "", orders)
     wins: dict[str, list[ranking.Order]] = {}
     for order in orders:
@@ -110,7 +115,7 @@ def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
         margins = [change.weighed(report, one.cells[0], _rival(report, one), metric) for one in shown]
         basis = _together(change.on_comparisons(report, "ranking", "", "", margins), basis)
         rest = _amounts(report, margins, with_places=len(margins) > 1)
-        rest += _elsewhere(report, name, [order for order in orders if all(order is not one for one in shown)])
+        rest += _elsewhere(report, name, [order for order in every if all(order is not one for one in shown)])
         rest += drawbacks(report, [one.pair for one in margins]) + ranking.left_out(report, orders, but=name)
     else:
         lead, rest = "No variant wins everywhere" if wins else "There is no clear winner", basis.text
@@ -129,11 +134,14 @@ def _ranked(report: Report, orders: list[ranking.Order]) -> Headline:
 
 
 def _elsewhere(report: Report, name: str, orders: list[ranking.Order]) -> str:
-    """Of the loads at which no one variant leads."""
+    """Of the loads, workloads and groups that the sentence has not spoken of."""
+    led = [order.cells[0] for order in orders if len(ranking.leaders(report, order)) == 1]
+    names = phrases.variants(report, (cell.cell.variant for cell in led))
+    others = f" Elsewhere the lead goes to {names}, {phrases.places(report, (cell.cell for cell in led))}." * bool(led)
     steps = (step for order in orders for step in order.against_best if step.cell.variant == name)
     if behind := [step for step in steps if change.state(report, step) == "worse"]:
         return f" Elsewhere it trails, with {_amounts(report, behind)}"
-    return " Elsewhere no variant is clearly ahead." * bool(orders)
+    return others or " Elsewhere no variant is clearly ahead." * bool(orders)
 
 
 def _rival(report: Report, order: ranking.Order) -> CellResult:
@@ -204,12 +212,13 @@ def _contrary(report: Report, cases: list[Comparison], said: set[change.State]) 
 
 def _traded(report: Report, curve: trade_off.Curve) -> Headline:
     best, peak = curve.usable_cells, curve.peak.cited[0].cell
+    is_one = len({cell.cell.workload for cell in curve.cells}) == 1
     bar, marked = trade_off.usable_bar(curve.cells), {peak: "peak"}
     if best:
         names = {cell.cell.variant for cell in best}
         who = phrases.variant(report, best[0]) if len(names) == 1 < len(report.variants) else "The server"
         users = phrases.amounts(cell.cell.concurrency or 1 for cell in best)
-        only = len({cell.cell.workload for cell in best}) < len({cell.cell.workload for cell in curve.cells})
+        only = len(best) < len({*map(phrases.work, curve.cells)})
         lead = f"{who} serves {users} {'user' if users == '1' else 'users'} at a usable speed"
         lead += f" on {phrases.workloads(report, best)}" * only
         rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
@@ -231,7 +240,7 @@ def _traded(report: Report, curve: trade_off.Curve) -> Headline:
             + f" with {phrases.variant(report, peak)}" * (len(report.variants) > 1)
             + f", leaves each {phrases.figure(peak, 'user_tok_s')}."
         )
-    rest += " The ranges are over the workloads." * (len(best) > 1)
+    rest += f" The ranges are over the {'prompt lengths' if is_one else 'workloads'}." * (len(best) > 1)
     basis = _together(*filter(None, (curve.usable, curve.one_user, curve.peak)))
     return Headline(lead, rest, basis, "frontier", "output_tok_s", curve.cells, marked)
 

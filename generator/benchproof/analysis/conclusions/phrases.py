@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec import structs
+
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
@@ -65,8 +67,16 @@ def variants(report: Report, names: Iterable[str]) -> str:
     return wording.listing(map(report.spec.variant_title, names))
 
 
+def work(cell: CellResult) -> Cell:
+    """What is asked of each request: the cell less its variant and its load."""
+    return structs.replace(cell.cell, variant="", concurrency=None, rate=None)
+
+
 def workloads(report: Report, cells: Iterable[CellResult]) -> str:
-    return wording.listing(report.spec.workload_title(cell.cell.workload) for cell in cells)
+    """Each with its swept length, if it has one."""
+    return wording.listing(
+        " with ".join(filter(None, (report.spec.workload_title(one.workload), point(one)))) for one in map(work, cells)
+    )
 
 
 def label(report: Report, cell: Cell) -> str:

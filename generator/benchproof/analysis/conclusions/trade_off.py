@@ -51,7 +51,8 @@ def curves(report: Report) -> list[Curve]:
     for (group, _), cells in _like_sweeps(report).items():
         own = [cell for cell in cells if cell.headline == "output_tok_s" and _shows(report, cell, "user_tok_s")]
         if len({cell.cell.concurrency for cell in own}) >= FEWEST_LOADS and _shows(report, own[0], "output_tok_s"):
-            groups.setdefault(group, []).append(own)
+            works = dict.fromkeys(map(phrases.work, own))
+            groups.setdefault(group, []).extend([cell for cell in own if phrases.work(cell) == one] for one in works)
     return [_curve(report, phrases.in_group(report, group), sweeps) for group, sweeps in groups.items()]
 
 
@@ -121,7 +122,10 @@ def _is_whole(report: Report, cell: CellResult) -> bool:
 
 def _is_usable(figures: CellResult | Result) -> bool:
     met = figures.get("slo_attainment")
-    return (figures.get("user_tok_s") or 0) >= USABLE_TOK_S if met is None else met >= USABLE_SHARE
+    if met is not None:
+        return met >= USABLE_SHARE
+    # Quick streams finish more requests than slow ones, so the median request can hide most users.
+    return (figures.get("user_tok_s") or 0) >= USABLE_TOK_S and (figures.get("tpot_p90_ms") or 0) <= 1000 / USABLE_TOK_S
 
 
 def _whose(report: Report, cells: list[CellResult], metric: str) -> str:

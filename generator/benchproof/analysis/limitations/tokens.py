@@ -22,6 +22,8 @@ from benchproof.metrics import METRICS
 from benchproof.text import wording
 
 _PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", *WITHIN_SLO)
+_PACES = (*(name for name in METRICS if name.startswith(("tpot_", "itl_"))), "user_tok_s")
+_FEWEST_BUFFERED = 10  # a late read makes a request look buffered now and then
 _FORCED = in_some_cell("no reply's length is forced", lambda cell: cell.workload.get("ignore_eos"))
 
 
@@ -177,12 +179,17 @@ def unseen_tokens(report: Report) -> Iterator[Instance]:
 )
 def buffered_stream(report: Report) -> Iterator[Instance]:
     """In over a quarter of a round's requests, most events arrived together with the one before. The round then has
-    no TPOT and no ITL."""
+    no TPOT and no ITL. If that befell over 2% of a cell's requests, and at least 10, they are kept and flattered."""
     for cell in report.cells:
         if count := sum(result.reduced.untimed == "buffered" for result in cell.timed):
             text = f"{cell.cell}: in {wording.count(count, 'round')}, events arrived in batches."
             effect = "There is no TPOT or ITL, and TTFT includes the wait for a batch."
             yield Instance(f"{text} {effect}", (cell.cell,), bias="understates", voids=_judged_by_tpot(cell))
+        elif (some := sum(result.reduced.buffered for result in cell.timed)) >= _FEWEST_BUFFERED:
+            valid = sum(result.get("completed") or 0 for result in cell.timed)
+            text = f"{cell.cell}: {some} of {valid:.0f} requests arrived in batches, so their pace is unknown."
+            if some > valid / 50:
+                yield Instance(text, (cell.cell,), (*_PACES, *_judged_by_tpot(cell)), bias="flatters")
 
 
 def _judged_by_tpot(cell: CellResult) -> tuple[str, ...]:

@@ -52,6 +52,7 @@ class Reduced(Struct, frozen=True, kw_only=True):
     long: int = 0  # valid requests that ran past a forced length
     unseen: int = 0  # valid requests with tokens that were counted and not streamed
     untimed: Literal["buffered", "unseen"] | None = None  # why it has no TPOT
+    buffered: int = 0  # valid requests whose events came in batches
     timed: bool = False  # whether its records tell when each request ran
     stalls: list[Stall] = []
     cold_start: ColdStart | None = None
@@ -101,6 +102,7 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
         long=sum(map(_is_long, valid)),
         unseen=sum(r.unseen_tokens > 1 or outcounts_its_text(r) for r in valid),
         untimed=untimed,
+        buffered=sum(map(is_buffered, valid)),
         timed=line is not None,
     )
     return _looked_inside(reduced, line, workload) if line else reduced

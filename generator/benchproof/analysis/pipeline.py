@@ -12,7 +12,7 @@ from benchproof.analysis.conclusions.claims import ClaimResult, judge
 from benchproof.analysis.conclusions.headline import headline
 from benchproof.analysis.conclusions.quality import quality
 from benchproof.analysis.conclusions.ranking import order_variants, rankings
-from benchproof.analysis.conclusions.trade_off import trade_offs
+from benchproof.analysis.conclusions.trade_off import find_curves, trade_offs
 from benchproof.analysis.limitations import Limitation, find_limitations
 from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.report import Report, compare_runs
@@ -45,15 +45,15 @@ def analyse(
         report.limitations, report.claims = measured.limitations, claims
         report.prose = Prose("", [], {}) if only else cite_all(report)
         report.weighing = _weighing(report, report.prose.limitations or file.spec.limitation_texts)
-        orders = order_variants(report)
+        orders, curves = order_variants(report), find_curves(report)
         report.conclusions = [
             *(result.conclusion for result in claims),
             *rankings(report, orders),
             *changes(report),
-            *trade_offs(report),
+            *trade_offs(report, curves),
             *quality(report),
         ]
-        report.headline = headline(report, orders)
+        report.headline = headline(report, orders, curves)
     return report
 
 

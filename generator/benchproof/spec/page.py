@@ -62,3 +62,9 @@ class Page(Section, frozen=True, kw_only=True):
     sections: Annotated[list[SectionName] | None, doc("The optional sections to show, in order.")] = None
     metrics: Annotated[list[Name] | None, doc("The metrics in the tables, in order.")] = None
     charts: Annotated[list[ChartName] | None, doc("The charts to draw, in order.")] = None
+
+    def has_section(self, name: str) -> bool:
+        return self.sections is None or name in self.sections
+
+    def has_chart(self, name: ChartName) -> bool:
+        return self.charts is None or name in self.charts

@@ -40,7 +40,7 @@ def rank(report: Report, family: str, cells: list[CellResult]) -> Ranking:
     """By their main speed, per GPU where their numbers of GPUs differ."""
     metric = str(cells[0].headline)
     cells = [cell for cell in cells if metric in cell.values]
-    if len({cell.launch and cell.launch.gpu_count for cell in cells}) > 1:
+    if len({cell.gpu_count for cell in cells}) > 1:
         metric += "_per_gpu" * all(f"{metric}_per_gpu" in cell.values for cell in cells)
     eligible = [cell for cell in cells if qualifies(report, cell)]
     sign = 1 if METRICS[metric].better == "higher" else -1

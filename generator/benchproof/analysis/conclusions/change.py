@@ -9,7 +9,7 @@ from typing import Literal
 from benchproof.analysis.compare.comparisons import Comparison, Pair, compare, only_failures
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
-from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason, said_by
@@ -228,14 +228,12 @@ def _direction(comparison: Comparison) -> int:
 
 
 def _failure_rate(report: Report, cells: list[CellResult]) -> str:
-    failed, sent = sum(cell.failures.total() for cell in cells), sum(cell.get("requests") or 0 for cell in cells)
-    return f"{phrases.variant(report, cells[0])} failed {wording.share(failed / max(sent, failed, 1))}"
+    failed, sent = failed_of_sent(cells)
+    return f"{phrases.variant(report, cells[0])} failed {wording.share(failed / max(sent, 1))}"
 
 
 def _gpus(report: Report, cases: list[Comparison], total: int) -> str:
-    counts = {
-        tuple(side.launch and side.launch.gpu_count for side in (c.pair.candidate, c.pair.baseline)) for c in cases
-    }
+    counts = {tuple(side.gpu_count for side in (c.pair.candidate, c.pair.baseline)) for c in cases}
     ours, theirs = counts.pop() if len(counts) == 1 else (None, None)
     if not ours or not theirs or cases[0].metric not in _BY_ALL_GPUS:
         return ""

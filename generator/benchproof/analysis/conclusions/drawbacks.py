@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from benchproof.analysis.compare.comparisons import Pair
 from benchproof.analysis.conclusions import change, phrases
 from benchproof.analysis.conclusions.trade_off import USABLE_SHARE
+from benchproof.analysis.reduce.cells import failed_of_sent
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.text import wording
@@ -12,7 +13,7 @@ from benchproof.text import wording
 
 def drawbacks(report: Report, pairs: Sequence[Pair]) -> str:
     """Of the variant that is each pair's candidate. Empty, or sentences that start with a space."""
-    ours, theirs = (side.launch and side.launch.gpu_count for side in (pairs[0].candidate, pairs[0].baseline))
+    ours, theirs = (side.gpu_count for side in (pairs[0].candidate, pairs[0].baseline))
     gpus = f" It uses {wording.count(ours, 'GPU')} against {theirs}." if ours and theirs and ours != theirs else ""
     found = [
         *_in_serving(report, pairs),
@@ -26,8 +27,7 @@ def _in_serving(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
     first = pairs[0].candidate.cell
     own = [cell for cell in report.cells if (cell.cell.group, cell.cell.variant) == (first.group, first.variant)]
     if failing := [cell for cell in own if cell.failures]:
-        failed = sum(cell.failures.total() for cell in failing)
-        sent = max(failed, sum(cell.get("requests") or 0 for cell in failing))
+        failed, sent = failed_of_sent(failing)
         yield f"{failed:,} of its {sent:,.0f} requests failed {phrases.places(report, (c.cell for c in failing))}"
     shares = [share for pair in pairs if (share := pair.candidate.get("slo_attainment")) is not None]
     if shares and min(shares) < USABLE_SHARE:

@@ -32,7 +32,7 @@ class Headline:
         return f"{self.lead}: {self.rest}"
 
 
-def headline(report: Report, orders: ranking.Orders) -> Headline | None:
+def headline(report: Report, orders: ranking.Orders, curves: list[trade_off.Curve]) -> Headline | None:
     """The first of these that the report has: the best setting within an SLO, a ranking, a change, a trade-off."""
     matrices = [found for cells in report.sweeps.values() for found in rank_matrices(report, cells)]
     if with_slo := [found for found in matrices if found.has_slo]:
@@ -43,9 +43,9 @@ def headline(report: Report, orders: ranking.Orders) -> Headline | None:
         )
     if by_variant := change.comparisons_by_variant(report):
         return _surest(_changed(report, own) for own in by_variant.values())
-    if found := ranking.no_ranking(report):
-        return _as_it_stands(report, found)
-    if curves := trade_off.curves(report):
+    if unranked := [found for found in report.answer if found.kind == "ranking"]:
+        return _as_it_stands(report, unranked[0])
+    if curves:
         return _traded(report, curves[0])
     return _as_it_stands(report, (report.answer or report.conclusions)[0]) if report.conclusions else None
 
@@ -279,7 +279,7 @@ def _amounts(report: Report, cases: list[Comparison], with_name: bool = True, wi
 
 def _noun(comparison: Comparison) -> str:
     """Between equal numbers of GPUs, a ratio per GPU is the ratio in all."""
-    counts = {side.launch and side.launch.gpu_count for side in (comparison.pair.candidate, comparison.pair.baseline)}
+    counts = {side.gpu_count for side in (comparison.pair.candidate, comparison.pair.baseline)}
     return phrases.plain(comparison.metric).removesuffix(" per GPU" * (len(counts) == 1))
 
 

@@ -48,7 +48,7 @@ def rankings(report: Report, found: Orders) -> Iterator[Conclusion]:
         yield best(report, f"Best in {wording.title(metric)}{where}", orders)
         if is_last_everywhere(report, orders):
             yield _last(report, f"Last in {wording.title(metric)}{where}", orders)
-    if not found and (unranked := no_ranking(report)):
+    if not found and (unranked := _no_ranking(report)):
         yield unranked
 
 
@@ -57,7 +57,7 @@ def is_last_everywhere(report: Report, orders: list[Order]) -> bool:
     return len(last) == 1 and all(len(o.cells) > 2 and state(report, o.last_step) == "worse" for o in orders)
 
 
-def no_ranking(report: Report) -> Conclusion | None:
+def _no_ranking(report: Report) -> Conclusion | None:
     """Why variants that share a load have no order, and what each gave there. With a baseline, the changes say so."""
     cells = max(_contests(report), key=len, default=[])
     if report.spec.baseline or not cells or not (metric := cells[0].headline):
@@ -88,7 +88,7 @@ def _order(report: Report, cells: list[CellResult]) -> Order | None:
     sound = [cell for cell in cells if not flaw(cell, report.spec.tolerance_pct)]
     if len(sound) < 2 or not (main := sound[0].headline):
         return None
-    per_gpu = f"{main}_per_gpu" if len({cell.launch and cell.launch.gpu_count for cell in sound}) > 1 else main
+    per_gpu = f"{main}_per_gpu" if len({cell.gpu_count for cell in sound}) > 1 else main
     for metric in dict.fromkeys((per_gpu, main, "e2e_p50_ms")):
         if not all(metric in report.shown_metrics(cell) for cell in sound):
             continue
@@ -126,16 +126,15 @@ def left_out(report: Report, orders: list[Order], but: str | None = None) -> str
 def _last(report: Report, subject: str, orders: list[Order]) -> Conclusion:
     steps = [order.last_step for order in orders]
     places = phrases.places(report, (step.cell for step in steps))
-    text = (
-        f"{phrases.variant(report, steps[0].pair.candidate)} is {'slowest' if is_slowest(orders) else 'last'} {places}."
-    )
+    word = "slowest" if _is_slowest(orders) else "last"
+    text = f"{phrases.variant(report, steps[0].pair.candidate)} is {word} {places}."
     found = on_comparisons(report, "ranking", subject, text, steps)
     if confounded := [r for r in found.reasons if r.bearing == "confounds" and r.code != "simulated"]:
         return replace(found, text=f"{text} That is confounded by {wording.lowered(confounded[0].title)}.")
     return found
 
 
-def is_slowest(orders: list[Order]) -> bool:
+def _is_slowest(orders: list[Order]) -> bool:
     """The last for each GPU may be the fastest in all."""
     totals = ([cell.get(order.metric.removesuffix("_per_gpu")) or 0 for cell in order.cells] for order in orders)
     return not orders[0].metric.endswith("_per_gpu") or all(own[-1] == min(own) for own in totals)

@@ -31,11 +31,7 @@ def departures(report: Report) -> str:
         )
     if spec.tolerance_pct != default.tolerance_pct:
         sentences.append(f"Up to {spec.tolerance_pct:g}% failed or short requests are tolerated; the default is none.")
-    if hidden := [
-        title
-        for name, title in _EVIDENCE.items()
-        if name not in (spec.page.sections or ()) and spec.page.sections is not None
-    ]:
+    if hidden := [title for name, title in _EVIDENCE.items() if not spec.page.has_section(name)]:
         sentences.append(f"The author left out {wording.listing(hidden, 5)}; the analysis in JSON has it all.")
     for run in report.selection.used:
         if run.manifest.overrides and run.measured:

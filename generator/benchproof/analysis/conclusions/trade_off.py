@@ -32,8 +32,7 @@ class Curve:
     peak: Conclusion
 
 
-def trade_offs(report: Report) -> Iterator[Conclusion]:
-    found = curves(report)
+def trade_offs(report: Report, found: list[Curve]) -> Iterator[Conclusion]:
     yield from (one for curve in found for one in (curve.one_user, curve.usable, curve.peak) if one)
     done = {(cell.cell.group, cell.cell.workload) for curve in found for cell in curve.cells}
     others = [
@@ -46,7 +45,7 @@ def trade_offs(report: Report) -> Iterator[Conclusion]:
             yield _peak(report, report.spec.sweep_title(*sweep), cells, metric, phrases.load)
 
 
-def curves(report: Report) -> list[Curve]:
+def find_curves(report: Report) -> list[Curve]:
     groups: dict[str | None, list[list[CellResult]]] = {}
     for (group, _), cells in _like_sweeps(report).items():
         own = [cell for cell in cells if cell.headline == "output_tok_s" and _shows(report, cell, "user_tok_s")]

@@ -257,7 +257,7 @@ def unequal_gpus(report: Report) -> list[Instance]:
     """Compared variants use different numbers of GPUs."""
     found = []
     for pair in report.pairs:
-        ours, theirs = (side.launch.gpu_count if side.launch else None for side in (pair.candidate, pair.baseline))
+        ours, theirs = (side.gpu_count for side in (pair.candidate, pair.baseline))
         if ours is not None and theirs is not None and ours != theirs:
             a, b = (report.spec.variant_title(side.cell.variant) for side in (pair.candidate, pair.baseline))
             found.append((f"{a} uses {wording.count(ours, 'GPU')}, and {b} uses {theirs}.", pair.candidate.cell))

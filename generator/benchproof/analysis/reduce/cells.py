@@ -1,6 +1,7 @@
 """A cell: the median of its rounds, failed ones included."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, median
@@ -98,6 +99,10 @@ class CellResult:
         return self.results[-1].launch
 
     @property
+    def gpu_count(self) -> int | None:
+        return self.launch.gpu_count if self.launch else None
+
+    @property
     def settings(self) -> Settings:
         return self.results[-1].settings
 
@@ -123,6 +128,12 @@ class CellResult:
         """Failed, short and long requests, as a share of all. Counts that are not known are taken as none."""
         bad = sum(self.failures.values()) + self.short + self.long
         return 100 * bad / max(self.get("requests") or self._in_probes("requests"), bad, 1)
+
+
+def failed_of_sent(cells: Sequence[CellResult]) -> tuple[int, float]:
+    """Over all the cells. Where the requests are not counted, at least the failed ones were sent."""
+    failed = sum(cell.failures.total() for cell in cells)
+    return failed, max(failed, sum(cell.get("requests") or 0 for cell in cells))
 
 
 def _combine(metric: str, parts: list[Value]) -> Value:

@@ -30,9 +30,7 @@ class Links:
         self._name = report.file.report
         self._runs_folder = runs_folder  # the project's runs/
         self._files_url = published.files_url if published else None
-        self._has_results = "results" in (
-            ["results"] if report.spec.page.sections is None else report.spec.page.sections
-        )
+        self._has_results = report.spec.page.has_section("results")
         self._used = set(report.selection.used)
         self._anchors = _unique({cell.cell: slug(cell.cell.key) for cell in report.cells})
         self._rounds_pages = {

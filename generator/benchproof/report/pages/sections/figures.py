@@ -37,7 +37,7 @@ def figures_section(folder: ReportFolder) -> tuple[Md, int]:
 def checks_section(folder: ReportFolder) -> Quality:
     results = folder.report.checks
     failed = [(result.check, case) for result in results for case in result.check.cases if not case.passed]
-    wanted = folder.report.spec.page.charts is None or "quality" in folder.report.spec.page.charts
+    wanted = folder.report.spec.page.has_chart("quality")
     return Quality(
         pictures=[
             folder.pictures.add(chart, "checks", folder.pictures.certainty_of(None))

@@ -65,7 +65,7 @@ def _history(folder: ReportFolder, slug: str, tracks: list[list[CellResult]], me
                 True,
             )
         )
-    wanted = folder.report.spec.page.charts is None or "history" in folder.report.spec.page.charts
+    wanted = folder.report.spec.page.has_chart("history")
     table = md.table(Column("Run", [folder.links.run(run) for run in listed]), *columns)
     return History(
         title,

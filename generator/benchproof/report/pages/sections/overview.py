@@ -10,6 +10,7 @@ from benchproof.analysis.conclusions.headline import Headline
 from benchproof.analysis.conclusions.quality import failed_checks
 from benchproof.analysis.conclusions.terms import departures, terms, what_varies
 from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.reduce.cells import failed_of_sent
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason
 from benchproof.record.types import Host, Launch
@@ -80,8 +81,7 @@ def _alerts(report: Report) -> list[str]:
     counts = Counter[str](result.status for result in report.claims)
     words = {"holds": "held", "fails": "failed", "not-shown": "unproven"}
     outcomes = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
-    failed = sum(cell.failures.total() for cell in report.cells)
-    sent = max(failed, sum(cell.get("requests") or 0 for cell in report.cells))
+    failed, sent = failed_of_sent(report.cells)
     alerts = (
         failed and f"In all, {failed:,} of {sent:,.0f} requests failed.",
         *list(failed_checks(report).values())[:MOST_CHECKS],

@@ -28,9 +28,9 @@ class Timelines:
 
 
 def draw_timelines(folder: ReportFolder) -> Timelines:
-    report, charts = folder.report, folder.report.spec.page.charts
+    report = folder.report
     wanted: dict[Result, tuple[CellResult, list[str]]] = {}
-    for cell, result, why in _wanted(report) if charts is None or "timeline" in charts else ():
+    for cell, result, why in _wanted(report) if report.spec.page.has_chart("timeline") else ():
         if result.reduced.evidence == "requests":
             wanted.setdefault(result, (cell, []))[1].append(why)
     stored = cache(lambda run: open_run(folder.links.path(run)))

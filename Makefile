@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-ray bench bench-render test-site test-wheel test-lowest
+.PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-serving test-ray bench bench-render test-site test-wheel test-lowest
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -39,6 +39,10 @@ test-transformers: .venv/dev.done .venv/transformers.done
 test-engines: .venv/dev.done
 	$(BIN)/python -m tests.support.llama_cpp
 	$(BIN)/pytest --quiet -m llama_cpp
+
+# Needs Linux, micromamba, 30 GB of disk, `unshare`, `ip` and libibverbs. The tests of Slurm need it, munge and root.
+test-serving: .venv/dev.done
+	$(BIN)/python -m tests.support.serving $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile -rs -m serving
 
 test-ray: .venv/dev.done .venv/ray.done
 	$(BIN)/pytest --quiet -m ray

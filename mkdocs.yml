@@ -24,6 +24,7 @@ nav:
       - Workloads: workloads.md
       - Quality checks: checks.md
       - Engines: engines.md
+      - Routers, clusters and Kubernetes: clusters.md
       - Running: running.md
       - Importing results: importing.md
       - Maps: maps.md

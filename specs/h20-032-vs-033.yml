@@ -12,11 +12,16 @@ engine:
   hardware: NVIDIA H20-3e
   tensor_parallel: 8
   max_model_len: 32768
+  max_num_seqs: 32
+  max_num_batched_tokens: 8192
   prefix_caching: false
-  assumed: [tensor_parallel, max_model_len]
+  # The source's own flags.
+  args: [--enable-expert-parallel, --gpu-memory-utilization, "0.85", --engram-config, '{"cpu_offload":false}',
+    --reasoning-parser, deepseek_v41, --tool-call-parser, deepseek_v41, --enable-auto-tool-choice]
+  assumed: [image]
 variants:
-  v032: {title: vLLM 0.32, version: "0.32"}
-  v033: {title: vLLM 0.33, version: "0.33"}
+  v032: {title: vLLM 0.32, version: "0.32", image: "vllm/vllm-openai:v0.32.0"}
+  v033: {title: vLLM 0.33, version: "0.33", image: "vllm/vllm-openai:v0.33.0"}
 baseline: v032
 varies: [version]
 groups:
@@ -37,6 +42,8 @@ workloads:
     ignore_eos: true
     concurrency: [1, 8, 32]
     requests: 64
+    # About 1% of the source's replies had no text. This allows 5 among a cell's 192, and leaves the imports as they are.
+    tolerance_pct: 3
     assumed: [api, requests]
   prefill: {<<: *forced, title: 8k prompts, description: "8,192 tokens in and 128 out.", input_tokens: 8192}
   decode: {<<: *forced, title: long replies, description: "1,024 tokens in and 512 out.", output_tokens: 512}
@@ -44,11 +51,11 @@ workloads:
   4k:
     <<: *forced
     title: 4k prompts
-    description: 128 tokens out. The source does not give the prompts' exact length.
+    description: 4,096 tokens in and 128 out.
     input_tokens: 4096
     concurrency: 32
     requests: 128
-    assumed: [api, input_tokens, ignore_eos]
+    assumed: [api, ignore_eos]
 rounds: 3
 limitations:
   - The date at the top is that of the source. The historical medians of 0.32 are from an earlier day.

@@ -16,6 +16,9 @@ engine:
   max_num_seqs: 32
   max_num_batched_tokens: 8192
   prefix_caching: false
+  image: vllm/vllm-openai:v0.35.0
+  args: [--reasoning-parser, deepseek_v41, --tool-call-parser, deepseek_v41]
+  assumed: [image, args]
 variants:
   tp4:
     title: TP4
@@ -47,8 +50,8 @@ workloads:
     dataset: specs/data/chat.jsonl
     output_tokens: 256
     concurrency: [1, 16]
-    requests: 32
-    assumed: [api, dataset, requests]
+    requests: [8, 32]
+    assumed: [api, dataset]
   random:
     title: random prompts
     description: Random prompts.
@@ -59,9 +62,18 @@ workloads:
     output_tokens: 256
     ignore_eos: true
     concurrency: [16, 64]
-    requests: 128
-    assumed: [api, input_tokens, output_tokens, ignore_eos, requests]
+    requests: [64, 128]
+    assumed: [api, input_tokens, output_tokens, ignore_eos]
+# As many cases as the source had, though not its cases.
+checks:
+  json: {cases: 24}
+  tools: {cases: 8}
+  retrieval:
+  # The model reasons by default, and would spend a reply's tokens on that.
+  extra_body: {chat_template_kwargs: {thinking: false}}
 limitations:
+  - The source ran a private image, built from a development version of vLLM 0.30. Measuring this spec again uses an
+    official image, whose speeds may differ.
   - Two replicas were never run with DSpark, so nothing here shows whether their gains add up.
   - Each load of the chat workload had other prompts, so a step from 1 stream to 16 changes the prompts as well.
   - The source does not give the prompt and output lengths of the random workload.

@@ -7,12 +7,17 @@ about: >-
   model in two profiles: one for up to 64 streams, and one for up to 512.
 engine:
   # The runtime has no driver. Start one profile at a time, and measure it with `benchproof run --only`.
+  # Or give each profile its `up` and `down` commands, and they take turns.
   driver: openai
   url: http://127.0.0.1:8000
   model: EliovpAI/DeepSeek-V4.1-Flash-Paiton-CDNA4
   revision: 2dd8058eab24484c9e2a54884244d68c825ccd7c
   hardware: AMD Instinct MI350P
+  # The tokenizer of the model that those weights were made from.
+  tokenizer: deepseek-ai/DeepSeek-V4.1-Flash
   gpus: 1
+  # Run benchproof on the GPU's machine, with ROCm's amdsmi, and it records that GPU's power.
+  devices: [0]
   assumed: [driver, url]
 variants:
   interactive: {title: Interactive profile, description: "Few slots, and long requests.", max_num_seqs: 64, max_model_len: 70000}
@@ -26,18 +31,39 @@ varies: [max_num_seqs, max_model_len]
 groups:
   rerun: {title: Measured again, description: "What benchproof run measures, kept apart from the imported results."}
 workloads:
-  short: &serving
+  # Each profile takes the loads that it was built for, with as many requests as the source sent.
+  short: &few
     title: 1k in, 1k out
     description: 1,024 tokens in and 1,024 out.
     group: rerun
+    variants: [interactive]
     api: completions
     input_tokens: 1024
     output_tokens: 1024
     ignore_eos: true
-    concurrency: [1, 4, 16, 64, 256, 384, 512]
-    assumed: [api, ignore_eos, requests]
-  long-input: {<<: *serving, title: "8k in, 1k out", description: "8,192 tokens in and 1,024 out.", input_tokens: 8192}
-  long-output: {<<: *serving, title: "1k in, 8k out", description: "1,024 tokens in and 8,192 out.", output_tokens: 8192}
+    concurrency: [1, 4, 16, 64]
+    requests: [8, 8, 32, 64]
+    assumed: [api, ignore_eos]
+  long-input:
+    <<: *few
+    title: 8k in, 1k out
+    description: 8,192 tokens in and 1,024 out.
+    input_tokens: 8192
+    requests: [8, 8, 17, 64]
+  long-output:
+    <<: *few
+    title: 1k in, 8k out
+    description: 1,024 tokens in and 8,192 out.
+    output_tokens: 8192
+    requests: [2, 4, 16, 64]
+  short-bulk: &many
+    <<: *few
+    title: 1k in, 1k out, in bulk
+    variants: [factory]
+    concurrency: [256, 384, 512]
+    requests: [256, 384, 512]
+  long-input-bulk: {<<: *many, title: "8k in, 1k out, in bulk", description: "8,192 tokens in and 1,024 out.", input_tokens: 8192}
+  long-output-bulk: {<<: *many, title: "1k in, 8k out, in bulk", description: "1,024 tokens in and 8,192 out.", output_tokens: 8192}
   sustained:
     title: sustained decode
     description: Tokens a second over 30 seconds in which every stream is decoding. It is not serving throughput.

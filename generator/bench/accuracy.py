@@ -10,7 +10,7 @@ from statistics import median
 
 from bench.clients import WAVES, Reported, installed, run_benchproof
 from bench.server import CORES, FOLDER, OWN, YARDSTICK, Truth, paced
-from benchproof.measure.host import this_host
+from benchproof.engines.hosts.facts import this_host
 
 TTFT_MS, GAP_MS = 50, 20
 STREAMS = (512, 2048)

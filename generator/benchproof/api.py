@@ -101,6 +101,7 @@ class Planned:
     checks: list[str]
     starting_s: float  # these two leave out what has never been timed
     measuring_s: float
+    cells_timed_by_imports: int
     untimed_starts: list[str]
     untimed_cells: list[Cell]
     notes: list[str]  # how numbers such as `128,256` were read
@@ -158,6 +159,7 @@ def plan(
         checks=prepared.checks.summary() if prepared.plan.checked else [],
         starting_s=sum(forecast.startups.get(name, 0) for name in starts),
         measuring_s=sum(forecast.rounds.get(step.cell, 0) for visit in prepared.visits for step in visit.steps),
+        cells_timed_by_imports=forecast.from_imports,
         untimed_starts=[name for name in prepared.plan.variants if name not in forecast.startups],
         untimed_cells=[cell for cell in prepared.plan.cells if cell not in forecast.rounds],
         lacking=[*map(masker.text, prepared.lacking.lines())],

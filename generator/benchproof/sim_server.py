@@ -73,13 +73,14 @@ def _chunk(data: bytes) -> bytes:
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, required=True)
     parser.add_argument("--ttft-ms", type=float, default=50)
     parser.add_argument("--tpot-ms", type=float, default=10)
     parser.add_argument("--slots", type=int, help="requests served at once; the rest wait")
     options, ignored = parser.parse_known_args()
     simulator = SimServer(options.ttft_ms, options.tpot_ms, options.slots)
-    server = await asyncio.start_server(simulator.serve, "127.0.0.1", options.port, backlog=4096)
+    server = await asyncio.start_server(simulator.serve, options.host, options.port, backlog=4096)
     print(f"Simulating {simulator.settings}; ignoring the arguments {ignored}", flush=True)
     await server.serve_forever()
 

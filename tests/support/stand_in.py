@@ -70,6 +70,7 @@ if __name__ == "__main__":
     print(LOG)
     while Path("loading").exists():
         time.sleep(0.02)
-    sys.argv[1:] = ["--port", sys.argv[sys.argv.index("--port") + 1], "--ttft-ms", "1"]
+    host, port = (sys.argv[sys.argv.index(flag) + 1] for flag in ("--host", "--port"))
+    sys.argv[1:] = ["--host", host, "--port", port, "--ttft-ms", "1"]
     sim_server.SimServer = StandIn
     asyncio.run(sim_server.main())

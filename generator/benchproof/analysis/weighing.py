@@ -198,7 +198,7 @@ class Weighing:
 
 def reaches(rule: Rule, instance: Instance, metric: str) -> bool:
     if metric in METRICS and METRICS[metric].kind == "count":
-        return rule.code == "simulated"
+        return rule.code == "simulated" or metric in instance.voids
     return metric in instance.metrics if instance.metrics else metric.startswith(rule.reach or "")
 
 

@@ -48,6 +48,8 @@ def _time(plan: Planned) -> Iterator[str]:
     if parts := [f"{duration(seconds)} {what}" for seconds, what in known if seconds]:
         bound = "at least" if plan.untimed_starts or plan.untimed_cells else "about"
         yield f"{bound} {duration(plan.starting_s + plan.measuring_s)}: {', '.join(parts)}"
+    if cells := plan.cells_timed_by_imports:
+        yield f"The time of {wording.count(cells, 'cell')} is worked out from the report's imported speeds."
     if plan.untimed_starts:
         yield f"Not known: the start of {wording.listing(plan.untimed_starts)}. Give `startup_s`, or run once."
     if cells := len(plan.untimed_cells):

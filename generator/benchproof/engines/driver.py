@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
 
+from benchproof.engines import weights
 from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.hosts.facts import LOOPBACK
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Problem
 
+SPLITTING_KEYS = frozenset({"nodes", "prefill", "decode"})  # a driver that applies them goes by its `place`
 CONTINUOUS_USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
+# Chat templates know the switch under one of these names, and ignore the other.
+THINKING_OFF = {"chat_template_kwargs": {"thinking": False, "enable_thinking": False}}
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,19 @@ class EngineReport:
     settings: dict[str, Any] = field(default_factory=dict)
     model_revision: str | None = None
     kv_cache_tokens: int | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """One process's part in its variant."""
+
+    host: str = LOOPBACK  # the address to listen on
+    role: Literal["server", "prefill", "decode"] = "server"
+    rank: int = 0  # among the nodes of one server
+    leader: str = LOOPBACK  # the address of rank 0
+    leader_port: int = 0  # a free port there, at which the ranks can meet
+    side_port: int = 0  # another, for the transfer of KV caches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +52,21 @@ class Counters:
     prefix_queries: str | None = None
     preemptions: str | None = None
     waiting: str | None = None  # a gauge
+    waited_s: str | None = None  # in its place: the seconds that requests have spent in the queue
+    others: tuple[str, ...] = ()  # further samples, for the driver's `interpret`
+    of_prompts: tuple[str, ...] = ()  # those among them that count prompts' tokens
     drafts_in_log: str | None = None  # a pattern for a running total, where only the log has one
 
     @property
     def names(self) -> list[str]:
         speculation = (self.drafts, self.drafted_tokens, self.accepted_tokens)
-        return list(filter(None, (*speculation, self.prefix_hits, self.prefix_queries, self.preemptions, self.waiting)))
+        queue = (self.preemptions, self.waiting, self.waited_s)
+        return list(filter(None, (*speculation, self.prefix_hits, self.prefix_queries, *queue, *self.others)))
+
+    def names_for(self, role: str) -> list[str]:
+        """A decode worker counts each prompt again, with the cache that it was handed as hits or as misses."""
+        again = (self.prefix_hits, self.prefix_queries, *self.of_prompts) if role == "decode" else ()
+        return [name for name in self.names if name not in again]
 
 
 class Driver:
@@ -55,30 +83,60 @@ class Driver:
 
     counters: Counters | None = None
     uses_hardware: ClassVar[bool] = True  # False leaves GPUs, weights, `image` and `wrap` alone
-    needs_gpu: ClassVar[bool] = False  # whether it takes a GPU even where the spec speaks of none
+    needs_gpu: bool = False  # whether it takes a GPU even where the spec speaks of none
     loads_from_hub: ClassVar[bool] = False  # whether `model` may be a Hugging Face repository of safetensors
     keeps_entrypoint: ClassVar[bool] = False  # whether its image's entrypoint runs the command that it is given
+    image_prefix: ClassVar[tuple[str, ...]] = ()  # words to go before the command in a container
     ready_path: ClassVar[str] = "/health"
     can_force_length: ClassVar[bool] = True
     running_count_fields: ClassVar[dict[str, Any]] = {}  # request fields that have each event count the tokens so far
     ignored_fields: ClassVar[frozenset[str]] = frozenset()  # request fields that it accepts and doesn't honour
+    no_reasoning_fields: ClassVar[dict[str, Any]] = {}  # request fields that ask a model to answer at once
     default_tokenizer: ClassVar[str | None] = None
     install_hint: ClassVar[str] = "Install it, or give its path."
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self.place = Place()
+        self.checks: frozenset[str] = frozenset()  # the spec's quality checks, by name
+
+    def at(self, place: Place, engine: Engine) -> Self:
+        """The driver of one process."""
+        driver = type(self)(engine)
+        driver.place, driver.checks = place, self.checks
+        return driver
 
     def command(self, port: int) -> list[str]:
-        """The command that serves on 127.0.0.1 at `port`. The spec's `args` are added to it."""
+        """The command that serves on `place.host` at `port`. The spec's `args` are added to it."""
         raise NotImplementedError
+
+    def environment(self, port: int) -> dict[str, str]:
+        """Variables that go with `command`. The spec's `env` is laid over them."""
+        return {}
 
     def problems(self) -> Iterator[Problem]:
         """What else stops this engine from being launched. Paths start at the engine's keys."""
         return iter(())
 
+    def load(self, endpoint: Endpoint, root: Path) -> None:
+        """For an engine that is ready before it has its model. Raises ConnectionError."""
+        return
+
+    def interpret(self, counts: dict[str, float], cut: bool) -> dict[str, float]:
+        """A round's counts, under the names in `counters`. `cut` says that some replies did not reach their end."""
+        return counts
+
+    def why_unsupported(self, check: str, endpoint: Endpoint) -> str | None:
+        """Why this server would fail a check whatever its model can do."""
+        return None
+
     def describe(self, endpoint: Endpoint, log: str) -> EngineReport:
         """Called for each server once it is ready; an attached one has no log. An error here leaves a note."""
         return EngineReport()
+
+    def is_path(self, model: str) -> bool:
+        """Whether the name can only be that of local weights."""
+        return weights.is_path(model)
 
     def files(self) -> dict[str, str]:
         """The text of each file that `command` names, by its path in the project."""
@@ -93,6 +151,11 @@ class Driver:
     def served_model(self) -> str | None:
         """The `model` to name in requests."""
         return self.engine.model
+
+    @property
+    def longest_prompt(self) -> tuple[int, Problem] | None:
+        """A limit on a prompt's tokens besides `max_model_len`, and what to say of a workload that is over it."""
+        return None
 
     @property
     def simulated(self) -> bool:

@@ -5,6 +5,7 @@ import ssl
 import time
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
@@ -82,6 +83,17 @@ class Endpoint:
                         raise httpx2.ReadTimeout(f"the reply did not end within {timeout_s:g} s and {MAX_REPLY_MB} MB")
             headers = [pair for pair in reply.headers.raw if pair[0].lower() != b"content-encoding"]
             return httpx2.Response(reply.status_code, headers=headers, content=bytes(content), request=reply.request)
+        except httpx2.HTTPError as error:
+            raise ConnectionError(f"{self.prefix + path}: {str(error) or type(error).__name__}") from None
+
+    def upload(self, path: str, file: Path, timeout_s: float) -> None:
+        """Posts a file's bytes. Raises ConnectionError unless they are taken."""
+        import httpx2
+
+        try:
+            with file.open("rb") as content:
+                options: dict[str, Any] = {"timeout": timeout_s, "verify": tls_context(), "trust_env": False}
+                httpx2.post(self.address(path), content=content, headers=self.headers, **options).raise_for_status()
         except httpx2.HTTPError as error:
             raise ConnectionError(f"{self.prefix + path}: {str(error) or type(error).__name__}") from None
 

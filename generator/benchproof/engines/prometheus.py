@@ -1,9 +1,11 @@
 """Reads a few named samples from a page of Prometheus metrics."""
 
 import math
+import re
 from collections.abc import Collection
 
 Sample = tuple[dict[str, str], float]  # labels, value
+_SELECTOR = re.compile(r'(.+)\{(\w+)="(.*)"\}')
 
 
 def read_samples(text: str, names: Collection[str]) -> dict[str, list[Sample]]:
@@ -22,5 +24,11 @@ def read_samples(text: str, names: Collection[str]) -> dict[str, list[Sample]]:
 
 
 def read_totals(text: str, names: Collection[str]) -> dict[str, float]:
-    """Each name's samples, summed over their labels."""
-    return {name: sum(value for _, value in samples) for name, samples in read_samples(text, names).items()}
+    """Each name's samples, summed over their labels. `name{label="value"}` takes only those with that label."""
+    selectors = {name: match.groups() if (match := _SELECTOR.fullmatch(name)) else (name, "", None) for name in names}
+    found = read_samples(text, {sample for sample, _, _ in selectors.values()})
+    return {
+        name: sum(value for labels, value in found[sample] if labels.get(label) == wanted)
+        for name, (sample, label, wanted) in selectors.items()
+        if sample in found
+    }

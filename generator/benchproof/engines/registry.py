@@ -1,10 +1,12 @@
 """Finds an engine's driver through its entry point, importing only those in use, and chooses its deployment."""
 
+from collections.abc import Collection
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from benchproof.engines.deploy.attached import Attached
+from benchproof.engines.deploy.deployed import Deployed
 from benchproof.engines.deploy.deployment import Deployment
 from benchproof.engines.deploy.launched import Launched
 from benchproof.engines.driver import Driver
@@ -26,5 +28,9 @@ def make_driver(engine: Engine) -> Driver:
     return driver
 
 
-def make_deployment(engine: Engine, root: Path) -> Deployment:
-    return (Attached if engine.url else Launched)(make_driver(engine), root)
+def make_deployment(engine: Engine, root: Path, checks: Collection[str] = ()) -> Deployment:
+    driver = make_driver(engine)
+    driver.checks = frozenset(checks)
+    if not engine.url:
+        return Launched(driver, root)
+    return (Attached if engine.up is None and engine.down is None else Deployed)(driver, root)

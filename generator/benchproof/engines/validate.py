@@ -1,10 +1,11 @@
 """Checks that each variant's driver can honour its settings and workloads."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from benchproof.engines.deploy.deployment import url_problems
+from benchproof.engines.driver import Driver
 from benchproof.engines.registry import installed_drivers, make_deployment, make_driver
 from benchproof.errors import suggest
 from benchproof.spec.engine import Engine
@@ -17,14 +18,25 @@ from benchproof.spec.parsing.variants import Data
 def engine_problems(file: SpecFile, root: Path) -> Iterator[Problem]:
     for name in file.spec.measured_variants:
         engine = file.spec.variants[name].engine
-        for problem in _problems(engine, root):
+        for problem in _problems(engine, root, file.spec.checks.chosen()):
             yield Problem(file.engine_path(name, problem.path), problem.message, problem.at_key)
         yield from _context_problems(file, name)
-        if engine.driver in installed_drivers() and not make_driver(engine).can_force_length:
-            for workload in {cell.workload for cell in file.spec.cells(name)}:
-                if file.spec.workloads[workload].ignore_eos:
-                    message = f"the {engine.driver} driver can't force a length. Remove this key."
-                    yield Problem(("workloads", workload, "ignore_eos"), message, at_key=True)
+        if engine.driver in installed_drivers():
+            yield from _workload_problems(file, name, make_driver(engine))
+
+
+def _workload_problems(file: SpecFile, variant: str, driver: Driver) -> Iterator[Problem]:
+    cells = file.spec.cells(variant)
+    for name in dict.fromkeys(cell.workload for cell in cells):
+        workload = file.spec.workloads[name]
+        if workload.ignore_eos and not driver.can_force_length:
+            message = f"the {driver.engine.driver} driver can't force a length. Remove this key."
+            yield Problem(("workloads", name, "ignore_eos"), message, at_key=True)
+        if limit := driver.longest_prompt:
+            tokens = max(workload.longest_prompt(cell) or 0 for cell in cells if cell.workload == name)
+            if tokens > limit[0]:
+                message = f"a prompt of '{name}' takes up to {tokens:,} tokens, and {limit[1].message}"
+                yield Problem(file.engine_path(variant, limit[1].path), message, limit[1].at_key)
 
 
 def unknown_drivers(document: Document, variants: dict[str, Data]) -> Iterator[Problem]:
@@ -52,7 +64,7 @@ def _context_problems(file: SpecFile, variant: str) -> Iterator[Problem]:
             yield Problem(file.engine_path(variant, ("max_model_len",)), message)
 
 
-def _problems(engine: Engine, root: Path) -> Iterator[Problem]:
+def _problems(engine: Engine, root: Path, checks: Collection[str]) -> Iterator[Problem]:
     if engine.driver is None:
         yield Problem((), f"`driver` is missing. Choose from: {', '.join(installed_drivers())}.", at_key=True)
         return
@@ -64,4 +76,4 @@ def _problems(engine: Engine, root: Path) -> Iterator[Problem]:
             yield Problem(("headers", name), "a header's name and value must be plain ASCII on one line.")
     if engine.power_exporter:
         yield from url_problems(("power_exporter", "url"), engine.power_exporter.url)
-    yield from make_deployment(engine, root).problems()
+    yield from make_deployment(engine, root, checks).problems()

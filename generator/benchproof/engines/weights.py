@@ -74,18 +74,3 @@ def _file_hash(path: Path, size: int, changed_ns: int, whole: bool) -> str:
         file.seek(max(0, size - _END_BYTES))
         digest.update(file.read())
     return digest.hexdigest()
-
-
-@cache
-def download_bytes(model: str, revision: str | None) -> int:
-    """0 if the Hub doesn't tell: the engine may have another way to the model."""
-    from httpx2 import HTTPError
-    from huggingface_hub import model_info
-
-    try:
-        files = model_info(model, revision=revision, files_metadata=True, timeout=10).siblings or []
-    except (OSError, ValueError, HTTPError):
-        return 0
-    return sum(
-        file.size or 0 for file in files if file.rfilename.endswith(".safetensors") and "/" not in file.rfilename
-    )

@@ -37,7 +37,7 @@ class Target:
     def whereabouts(self, request: Request, path: str) -> str:
         """Words to follow a failed request's error: where it was sent, and which key of the spec may be at fault."""
         words = ""
-        if self.deployment.shared_address:  # any other address is benchproof's own choice, and no clue
+        if self.driver.engine.urls:  # any other address is benchproof's own choice, and no clue
             words += f"; sent to {self.endpoints[request.replica].address(path)}"
         if request.status in (401, 403) and self.driver.engine.api_key_env:
             words += "; check the key in the variable that `api_key_env` names"

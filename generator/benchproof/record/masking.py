@@ -112,6 +112,8 @@ class Masker:
             return {name: self.shown(settings) for name, settings in value.items()}
         if holds is Holds.COMMANDS:
             return self._field([self.shown(words) for words in value], Holds.TEXT)
+        if holds is Holds.HASHES:
+            return {self.label(path): digest for path, digest in value.items()}
         if isinstance(value, list):
             return [self._field(item, holds) for item in value]
         if isinstance(value, dict):

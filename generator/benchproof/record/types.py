@@ -14,6 +14,8 @@ FailureKind = Literal[
 ]
 LoadName = Literal["closed", "open", "sustained"]
 Settings = dict[str, Any]
+# A measured round with one of these as its status is kept, and a resumed run takes it again.
+LOSSES = {"incomplete": "it lost a worker", "hung": "the server hung", "died": "the engine died"}
 
 
 class Holds(Enum):
@@ -24,6 +26,7 @@ class Holds(Enum):
     SETTINGS = "values under their names"
     WORKLOADS = "settings, by workload"
     COMMANDS = "lists of words"
+    HASHES = "hashes under the paths of their files"
     RECORDS = "further records"
 
 
@@ -170,7 +173,7 @@ class Round(Record, frozen=True, kw_only=True):
     started: str | None = None
     fingerprint: str | None = None
     source: Annotated[str | None, Holds.LABEL] = None
-    # the source's own word on the round; if measured, `incomplete` or `hung`
+    # the source's own word on the round; if measured, one of LOSSES
     status: Annotated[str | None, Holds.LABEL] = None
     window_us: tuple[int, int] | None = None  # sustained decode: where tokens are counted
     prompts_repeated: int | None = None  # prompts that this launch had already been sent
@@ -182,6 +185,10 @@ class Round(Record, frozen=True, kw_only=True):
     # the telemetry's `queue_depth` and `power_w`, each as microseconds from the round's start and a reading
     samples: dict[str, list[tuple[int, float]]] = {}
     requests: Annotated[list[Request], Holds.RECORDS] = []
+
+    @property
+    def is_lost(self) -> bool:
+        return self.status in LOSSES
 
 
 class Case(Record, frozen=True, kw_only=True):
@@ -220,6 +227,14 @@ class Gpu(Record, frozen=True, kw_only=True):
     power_limit_w: float | None = None
 
 
+class Placed(Record, frozen=True, kw_only=True):
+    """One of a launch's commands, and where it ran."""
+
+    name: str  # such as `Replica 1`, `The router` or `up`
+    host: Host | None = None  # None: where benchproof ran
+    devices: list[str] = []
+
+
 class Launch(Record, frozen=True, kw_only=True):
     """One start of a variant's engine, one attachment to it, or a set-up as an imported source gives it."""
 
@@ -233,13 +248,16 @@ class Launch(Record, frozen=True, kw_only=True):
     simulated: bool = False
     started: str | None = None
     startup_s: float | None = None
-    host: Host | None = None  # where the engine ran; None if attached or imported
+    host: Host | None = None  # where the engine ran; None behind a `url`, or if imported
     gpus: list[Gpu] = []
     gpu_count: int | None = None
-    commands: Annotated[list[list[str]], Holds.COMMANDS] = []  # one for each replica
+    commands: Annotated[list[list[str]], Holds.COMMANDS] = []
+    processes: list[Placed] = []  # one for each command; older runs have none
+    files: Annotated[dict[str, str], Holds.HASHES] = {}  # the SHA-256 of what `up` names, by its path
     engine_version: Annotated[str | None, Holds.LABEL] = None
     engine_settings: Annotated[Settings, Holds.SETTINGS] = {}  # the engine's own word
     model_revision: Annotated[str | None, Holds.LABEL] = None
+    draft_revision: Annotated[str | None, Holds.LABEL] = None
     image_digest: Annotated[str | None, Holds.LABEL] = None
     logs: list[str] = []
     error: Annotated[str | None, Holds.TEXT] = None

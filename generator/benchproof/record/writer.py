@@ -8,6 +8,7 @@ import gzip
 import io
 import os
 import platform
+import secrets
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -88,7 +89,7 @@ class RunWriter:
         manifest = Manifest(
             format_version=FORMAT_VERSION,
             report=report_folder.name,
-            run=_unused_id(report_folder, started),
+            run=_new_id(started),
             kind=kind,
             status="running",
             started=started,
@@ -206,10 +207,6 @@ def _readable(record: Record) -> bytes:
     return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
 
 
-def _unused_id(report_folder: Path, started: str) -> str:
-    stamp = datetime.fromisoformat(started).strftime("%Y%m%d-%H%M%S")
-    name, attempt = stamp, 1
-    while (report_folder / name).exists():
-        attempt += 1
-        name = f"{stamp}-{attempt}"
-    return name
+def _new_id(started: str) -> str:
+    """The random part keeps apart the runs that two clones begin in the same second."""
+    return f"{datetime.fromisoformat(started):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"

@@ -7,14 +7,18 @@ import msgspec
 from benchproof.spec.fields import Applier, Count, Name, NonNegative, Positive, Role, Section, Whole, doc, traits
 
 MAX_REPLICAS = 256
+SGLANG_ROUTER = "sglang-router"
 
 Urls = Annotated[list[str], msgspec.Meta(min_length=1, extra_json_schema={"uniqueItems": True})]
+Hosts = Annotated[list[Name], msgspec.Meta(min_length=1, max_length=MAX_REPLICAS)]
+StageName = Literal["prefill", "decode"]
 
 
 class Speculative(Section, frozen=True, kw_only=True):
     method: Annotated[Name, doc("`ngram`, `draft`, `mtp`, `eagle3`, or the engine's own name for a method.")]
     tokens: Annotated[Count | None, doc("Tokens drafted at a time.")] = None
     model: Annotated[Name | None, doc("The draft model, for methods that use one.")] = None
+    revision: Annotated[str | None, doc("The draft model's branch, tag or commit.")] = None
     options: Annotated[dict[str, Any], doc("`vllm` and `trtllm`: further keys of their speculative config.")] = {}
 
 
@@ -22,6 +26,31 @@ class PowerExporter(Section, frozen=True, kw_only=True):
     url: Annotated[Name, doc("The address of a Prometheus exporter's page, such as `http://node:9400/metrics`.")]
     metric: Annotated[Name | None, doc("A gauge of watts for each GPU. Default: that of a well-known exporter.")] = None
     labels: Annotated[dict[str, str | list[str]], doc("Picks the variant's GPUs, such as `gpu: [0, 1]`.")] = {}
+
+
+class Router(Section, frozen=True, kw_only=True):
+    command: Annotated[
+        str | list[str], doc("`sglang-router`, or any command with `{port}` and `{urls}` in it.", secret="words")
+    ] = SGLANG_ROUTER
+    executable: Annotated[str | None, doc("`sglang-router`: its program, if not the one on PATH.")] = None
+    args: Annotated[list[str], doc("Further arguments for it.")] = []
+    env: Annotated[dict[str, str], doc("Further environment variables for it.")] = {}
+    ready_path: Annotated[str | None, doc("The path that answers 200 once it has its workers.")] = None
+
+
+class Stage(Section, frozen=True, kw_only=True):
+    """The workers of prefill, or of decode. What a stage leaves out is the engine's."""
+
+    replicas: Annotated[Count | None, doc("Workers in this stage.")] = None
+    tensor_parallel: Annotated[Count | None, doc("GPUs that one worker is split over.")] = None
+    gpus: Annotated[Whole | None, doc("GPUs over all its workers. Default: `tensor_parallel` for each.")] = None
+    devices: Annotated[list[Name], doc("The GPUs to use, by index or UUID.")] = []
+    hosts: Annotated[Literal["slurm"] | Hosts | None, doc("Where its workers run.")] = None
+    nodes: Annotated[Count | None, doc("Hosts that one worker is split over.")] = None
+    max_num_seqs: Annotated[Count | None, doc("The most requests that one worker serves at once.")] = None
+    max_num_batched_tokens: Annotated[Count | None, doc("The most tokens in one step.")] = None
+    args: Annotated[list[str], doc("Arguments after the engine's own `args`.")] = []
+    env: Annotated[dict[str, str], doc("Variables beside the engine's own `env`.")] = {}
 
 
 class Engine(Section, frozen=True, kw_only=True):
@@ -47,6 +76,18 @@ class Engine(Section, frozen=True, kw_only=True):
             secret="url",
         ),
     ] = None
+    metrics_urls: Annotated[
+        Urls | None,
+        doc("Where `url` is a gateway: its workers' roots, for telemetry.", Role.PROCEDURE, by="client", secret="url"),
+    ] = None
+    up: Annotated[
+        str | list[str] | None,
+        doc("With `url`: a command that brings the server up, before each launch.", by="client", secret="words"),
+    ] = None
+    down: Annotated[
+        str | list[str] | None,
+        doc("The command that takes it down, however a launch ends.", Role.PROCEDURE, by="client", secret="words"),
+    ] = None
     api_key_env: Annotated[
         str | None, doc("The environment variable that holds the API key.", Role.PROCEDURE, by="client")
     ] = None
@@ -71,6 +112,22 @@ class Engine(Section, frozen=True, kw_only=True):
             "A command to start the engine behind, such as `apptainer exec --nv vllm.sif`.", by="place", secret="words"
         ),
     ] = None
+    hosts: Annotated[
+        Literal["slurm"] | Hosts | None,
+        doc(
+            "`slurm` for the allocation's other nodes, or a list of nodes by name or from 0.",
+            Role.PROCEDURE,
+            by="place",
+        ),
+    ] = None
+    nodes: Annotated[Count | None, doc("Hosts that one replica is split over.")] = None
+    node_args: Annotated[list[list[str]], doc("Further arguments on each of those hosts, in order.", by="place")] = []
+    router: Annotated[
+        str | list[str] | Router | None,
+        doc("A gateway in front of the replicas: `sglang-router`, or a command.", by="place", secret="words"),
+    ] = None
+    prefill: Annotated[Stage | None, doc("Workers that only prefill. It needs `decode` and `router`.")] = None
+    decode: Annotated[Stage | None, doc("Workers that only decode.")] = None
     args: Annotated[list[str], doc("Further arguments for the engine.", by="launch")] = []
     env: Annotated[dict[str, str], doc("Further environment variables for the engine.", by="launch", merged=True)] = {}
     ready_path: Annotated[
@@ -84,6 +141,10 @@ class Engine(Section, frozen=True, kw_only=True):
     ] = None
     version: Annotated[str | None, doc("The engine's version, where it doesn't report one.", by="author")] = None
     hardware: Annotated[str | None, doc("The hardware, where benchproof can't see it.", by="author")] = None
+    unrepresentative: Annotated[
+        Name | None,
+        doc("Why its speeds rank nothing. The page opens with this, and gives no ratio.", Role.PROCEDURE, by="author"),
+    ] = None
     gpus: Annotated[
         Whole | None, doc("GPUs over all replicas. Default: `tensor_parallel` for each.", Role.PROCEDURE, by="author")
     ] = None
@@ -125,6 +186,26 @@ class Engine(Section, frozen=True, kw_only=True):
     @property
     def draft_model(self) -> str | None:
         return self.speculative.model if self.speculative else None
+
+    @property
+    def draft_revision(self) -> str | None:
+        """A drafter in the target's own repository, as MTP's is, goes with the target's revision."""
+        if not self.speculative or self.speculative.method.lower().startswith(("ngram", "suffix")):
+            return None
+        return self.speculative.revision or (self.revision if self.draft_model in (None, self.model) else None)
+
+    @property
+    def gateway(self) -> Router | None:
+        return Router(command=self.router) if isinstance(self.router, str | list) else self.router
+
+    def stages(self) -> dict[StageName, "Engine"]:
+        """The whole engine of each stage's workers. Empty where every server does both."""
+        stages: dict[StageName, Stage | None] = {"prefill": self.prefill, "decode": self.decode}
+        return {name: self._in(stage) for name, stage in stages.items() if stage}
+
+    def _in(self, stage: Stage) -> "Engine":
+        own = msgspec.to_builtins(stage) | {"args": [*self.args, *stage.args], "env": self.env | stage.env}
+        return msgspec.structs.replace(self, prefill=None, decode=None, **own)
 
     def settings(self) -> dict[str, Any]:
         """The keys that were set, as plain data."""

@@ -7,7 +7,7 @@ import msgspec
 from benchproof.record.types import Cell
 from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
-from benchproof.spec.fields import Count, Name, NonNegative, Role, Section, Whole, doc, keys_with
+from benchproof.spec.fields import FIXED_IN_A_RUN, Count, Name, NonNegative, Role, Section, Whole, doc, keys_with
 from benchproof.spec.page import Claim, Group, Origin, OwnLimitation, Page, RunChoice
 from benchproof.spec.workload import Workers, Workload
 
@@ -105,6 +105,12 @@ class Spec(Section, frozen=True, kw_only=True):
         design: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(keys))
         return design | {"varies": sorted(self.varies), "cells": cells}
 
+    def measurement(self) -> dict[str, Any]:
+        """The keys that may not change within a run."""
+        variants = {name: _fixed(self.variants[name].engine) for name in self.measured_variants}
+        workloads = {name: _fixed(workload) for name, workload in self.workloads.items()}
+        return _fixed(self) | {"variants": variants, "workloads": workloads}
+
     @property
     def limitation_texts(self) -> list[str]:
         return [own if isinstance(own, str) else own.text for own in self.limitations]
@@ -125,3 +131,8 @@ class Spec(Section, frozen=True, kw_only=True):
         """The cell under its titles. It is for showing, and is the key to nothing."""
         variant, workload = self.variant_title(cell.variant), self.workload_title(cell.workload)
         return msgspec.structs.replace(cell, variant=variant, workload=workload)
+
+
+def _fixed(section: Section) -> dict[str, Any]:
+    fixed = keys_with(type(section), *FIXED_IN_A_RUN)
+    return {key: value for key, value in msgspec.json.decode(msgspec.json.encode(section)).items() if key in fixed}

@@ -139,6 +139,10 @@ class Workload(Section, frozen=True, kw_only=True):
         ),
     ] = None
     requests_per_stream: Annotated[Count | None, doc("Requests in a round, for each stream.", Role.PROCEDURE)] = None
+    tolerance_pct: Annotated[
+        Annotated[float, Meta(ge=0, le=100)] | None,
+        doc("Raises the spec's `tolerance_pct` for what is measured from now on, and not for imports.", Role.PROCEDURE),
+    ] = None
     slo: Annotated[Slo | None, doc("Limits that each request should meet. They give goodput.", Role.YARDSTICK)] = None
     search: Annotated[Search | None, doc("Find the highest load that meets `slo`, in each round.")] = None
 
@@ -205,6 +209,10 @@ class Workload(Section, frozen=True, kw_only=True):
         """The most tokens of prompt and output in a request, where the spec alone tells."""
         prompt, reply = cell.length or _most(self.input_tokens), _most(self.reply_tokens)
         return self.context_tokens(cell) + (self.turns or 1) * (prompt + reply) if prompt and reply else None
+
+    def longest_prompt(self, cell: Cell) -> int | None:
+        whole = self.longest_tokens(cell)
+        return whole and whole - (_most(self.reply_tokens) or 0)
 
     def requests_given(self, cell: Cell) -> int | None:
         if isinstance(self.requests, list):

@@ -110,3 +110,12 @@ def test_the_number_of_workers_does_not_withhold_a_change(lab):
     lab.spec({"workers": 2}, variants=variants).run(b={"speed": 1.25})
     assert (lab.comparison()["verdict"], lab.comparison()["change_pct"]) == ("better", pytest.approx(25))
     assert "undeclared-difference" not in lab.limitations()
+
+
+@pytest.mark.parametrize(
+    ("kind", "own", "withheld"), [("measured", 13, False), ("measured", 12, True), ("imported", 13, True)]
+)
+def test_a_workloads_own_tolerance_holds_for_what_was_measured_with_it(lab, kind, own, withheld):
+    """One request in eight fails."""
+    lab.spec(workload={"tolerance_pct": own}).run(kind, b={"first": {"failure": "empty"}})
+    assert (lab.comparison()["verdict"] == "withheld") == withheld

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchproof import api
 from tests.support.lab import DESIGN, WORKLOAD
 from tests.support.traffic import served, traffic
 
@@ -140,3 +141,11 @@ def test_a_tolerance_is_part_of_what_a_setting_had_to_meet(lab):
     grid = {"m": {"matrix": {"max_num_seqs": [4, 8]}}}
     lab.spec({"slo": {"ttft_ms": 900}}, variants=grid, baseline=None, tolerance_pct=1).run()
     assert "at most 1% failed, short or long replies" in opening(lab)
+
+
+def test_speeds_that_their_author_disowns_open_the_page_and_give_no_ratio(lab):
+    claims = [{"metric": "output_tok_s", "better_by_pct": 10}]
+    lab.spec(engine=DESIGN["engine"] | {"unrepresentative": "The kernels were replaced"}, claims=claims)
+    lab.run(b={"speed": 2})
+    assert str(api.load("r").analysis.headline) == "These speeds rank nothing: the kernels were replaced."
+    assert (lab.comparison()["verdict"], lab.export()["claims"][0]["status"]) == ("withheld", "not-shown")

@@ -32,6 +32,12 @@ def _(lab, bad):
     lab.run(**b(launch={"simulated": bad}))
 
 
+@case("unrepresentative", "By the author's word: Its kernels were replaced.")
+def _(lab, bad):
+    key = "unrepresentative" if bad else "hardware"
+    lab.spec(variants={"a": {}, "b": {key: "Its kernels were replaced"}}).run()
+
+
 @case("failed-requests", "b / w / concurrency 4: 3 of 24 requests failed (3 timeout). The first error: no reply")
 def _(lab, bad):
     lab.run(**b(first={"failure": "timeout", "error": "no reply"} if bad else {"retried": True}))

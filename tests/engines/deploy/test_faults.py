@@ -45,19 +45,29 @@ def test_a_worker_that_leaves_the_engines_group_is_ended_too(workspace, vllm):
 
 
 @pytest.mark.slow
-def test_an_engine_killed_in_a_round_costs_its_turn_and_the_rest_is_resumed(workspace, vllm):
-    workloads = {"first": WORKLOAD, "hit": WORKLOAD | {"output_tokens": 5000, "requests": 1}, "last": WORKLOAD}
+def test_an_engine_killed_in_a_round_costs_its_turn_which_is_redone_on_the_record(workspace, vllm):
+    workloads = {"first": WORKLOAD, "hit": WORKLOAD | {"output_tokens": 400, "requests": 1}, "last": WORKLOAD}
     variants = {"a": vllm, "b": {"driver": "sim"}}
-    workspace.spec(variants=variants, workloads=workloads | {"hit": workloads["hit"] | {"variants": ["a"]}}, rounds=1)
+    workloads |= {"hit": workloads["hit"] | {"variants": ["a"]}}
+    claims = [{"metric": "failed", "variant": "a", "workload": "hit", "at_most": 0}]
+    workspace.spec(variants=variants, workloads=workloads, rounds=1, claims=claims)
     running = workspace.spawn("run", "r")
     wait_until(lambda: workspace.runs() and len(workspace.runs()[0].journal()) == 2)
     os.kill(stand_in.starts(workspace)[0]["pid"], signal.SIGKILL)
     assert "a: The engine was killed by signal 9. Its log ends:" in finish(running, 1)
     valid = [(row["variant"], row["workload"], row["completed"]) for row in workspace.export()["rounds"]]
     assert sorted(valid) == [("a", "first", 2), ("a", "hit", 0), ("b", "first", 2), ("b", "last", 2)]
+    assert "It has 3 of 5 rounds. `benchproof run r --resume` finishes it." in str(workspace.export()["limitations"])
     workspace.cli("run", "r", "--resume")
-    assert [str(round_.cell) for round_ in workspace.rounds()[4:]] == ["a / last / concurrency 1"]
-    assert "failed-requests" in workspace.codes()
+    assert [round_.cell.workload for round_ in workspace.rounds()[4:]] == ["hit", "last"]
+    report = workspace.export()
+    texts = {found["code"]: found["text"] for found in report["limitations"]}
+    assert not {"failed-requests", "incomplete-run"} & texts.keys()
+    assert "was taken again, as the engine died. That try had 1 of 1 requests fail" in texts["abandoned-rounds"]
+    assert "killed by signal 9" in texts["abandoned-rounds"]
+    assert [row["completed"] for row in report["cells"] if row["workload"] == "hit"] == [1]
+    assert report["claims"][0]["status"] == "not-shown"
+    workspace.cli("build")
 
 
 def test_a_variant_that_twice_fails_to_start_is_skipped(workspace, serve):

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import shlex
+import subprocess
 import sys
 from collections import Counter
 
@@ -134,6 +136,38 @@ def test_a_container_is_shown_its_replicas_gpus(workspace, vllm, gpus, machine, 
     workspace.spec(engine=vllm | {"image": "a/b", "container_runtime": name, "replicas": 2}, **SMALL)
     first, second = (line for line in workspace.cli("plan", "r").stdout.splitlines() if f"{name} run" in line)
     assert (expected in first, expected in second) == (False, True)
+
+
+def container_words(workspace, **engine):
+    workspace.spec(engine=engine | {"tokenizer": "words"}, **SMALL)
+    [line] = (line for line in workspace.cli("plan", "r").stdout.splitlines() if "docker run" in line)
+    return shlex.split(line)
+
+
+def test_a_container_gets_the_jobs_amd_gpus_under_the_machines_numbers(workspace, vllm, monkeypatch):
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "4,5")
+    assert "HIP_VISIBLE_DEVICES=4,5" in container_words(workspace, **vllm, image="a/b", tensor_parallel=2)
+
+
+def test_a_hub_snapshot_is_mounted_with_the_blobs_that_it_links_to(workspace, vllm, tmp_path):
+    blobs, snapshot = tmp_path / "model/blobs", tmp_path / "model/snapshots/abc"
+    for folder in (blobs, snapshot):
+        folder.mkdir(parents=True)
+    (blobs / "123").write_text("weights")
+    (snapshot / "model.safetensors").symlink_to("../../blobs/123")
+    words = container_words(workspace, **vllm | {"model": str(snapshot)}, image="a/b")
+    assert {f"{blobs}:{blobs}:ro", f"{snapshot}:{snapshot}:ro"} <= set(words)
+
+
+def test_llama_cpps_cuda_image_gets_a_gpu_and_finds_its_libraries(workspace, gpus):
+    gpus(nvidia=2)
+    keys = {"driver": "llama.cpp", "model": "a/b:Q4_0"}
+    assert "--gpus" not in container_words(workspace, **keys, image="ghcr.io/ggml-org/llama.cpp:server")
+    words = container_words(workspace, **keys, image=(image := "ghcr.io/ggml-org/llama.cpp:server-cuda"))
+    assert words[words.index("--gpus") + 1] == '"device=GPU-0abc"'
+    before = [words[words.index("--entrypoint") + 1], *words[words.index(image) + 1 : words.index("/app/llama-server")]]
+    shown = subprocess.check_output([*before, "/usr/bin/printenv", "LD_LIBRARY_PATH"], env={"LD_LIBRARY_PATH": "/cuda"})
+    assert shown == b"/app:/cuda\n"
 
 
 def test_gpus_reach_an_engine_whose_wrap_clears_the_environment(workspace, vllm, gpus):

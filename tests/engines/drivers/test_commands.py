@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from benchproof import api
+from benchproof.engines.flags import flag_value
 from tests.support.outside import sample_text
 
 SPECS = Path(__file__).parents[3] / "specs"
@@ -25,8 +27,10 @@ def commands(workspace, *args):
     ]
 
 
-def command(workspace, **engine):
-    workspace.spec(engine=engine | {"tokenizer": "words"}, workloads=WORKLOADS)
+def command(workspace, checks=(), **engine):
+    workspace.spec(
+        engine=engine | {"tokenizer": "words"}, baseline="default", workloads=WORKLOADS, checks=dict.fromkeys(checks)
+    )
     [(_, words)] = commands(workspace, "r")
     return shlex.join(words)
 
@@ -100,27 +104,76 @@ def test_the_engines_own_parser_knows_every_flag(workspace, driver, listing, cac
     assert unknown_flags(command(workspace, driver=driver, **keys).split(), listing) == set()
 
 
+def test_a_driver_adds_the_flags_that_the_checks_need_or_asks_for_them(workspace):
+    keys = {"model": "a/b", "checks": ("tools", "fidelity")}
+    vllm = command(workspace, driver="vllm", args=["--tool-call-parser=hermes"], **keys)
+    assert vllm.endswith("--max-logprobs 128 --enable-auto-tool-choice --tool-call-parser=hermes")
+    own = ["--tool-call-parser", "hermes", "--enable-auto-tool-choice", "--max-logprobs", "64"]
+    assert command(workspace, driver="vllm", args=own, **keys).endswith(f"PORT {' '.join(own)}")
+    assert command(workspace, driver="sglang", **keys).endswith("--tool-call-parser auto")
+    workspace.spec(
+        engine={"driver": "vllm", "model": "a/b", "args": ["--max-logprobs", 20]},
+        baseline="default",
+        checks=dict.fromkeys(keys["checks"]),
+    )
+    errors = workspace.cli("plan", "r", expect=2).stderr
+    assert "such as `--tool-call-parser hermes`" in errors
+    assert "needs `--max-logprobs 64` or more" in errors
+
+
+def test_vllm_waits_for_its_own_engines_as_long_as_benchproof_does(workspace):
+    variants = {"a": {}, "b": {"env": {"VLLM_ENGINE_READY_TIMEOUT_S": 5}}}
+    engine = {"driver": "vllm", "model": "a/b", "tokenizer": "words", "startup_timeout_s": 2400}
+    workspace.spec(engine=engine, variants=variants, workloads=WORKLOADS)
+    assert [env["VLLM_ENGINE_READY_TIMEOUT_S"] for env, _ in commands(workspace, "r")] == ["2400", "5"]
+
+
+def test_a_drafter_in_another_repository_has_its_own_revision(workspace):
+    keys = {"model": "a/b", "revision": "v1", "speculative": {"method": "eagle3", "model": "c/d", "revision": "v2"}}
+    assert '"revision": "v2"' in command(workspace, driver="vllm", **keys)
+    assert command(workspace, driver="sglang", **keys).endswith("--speculative-draft-model-revision v2")
+
+
+def test_trtllm_takes_a_long_prompt_once_prefill_is_chunked(workspace):
+    keys = {"driver": "trtllm", "model": "a/b", "max_num_batched_tokens": 3}
+    assert "--max_num_tokens 3" in command(workspace, **keys, options={"enable_chunked_prefill": True})
+
+
+def test_the_mi350p_sweep_is_timed_from_its_imported_speeds(workspace, reference_specs):
+    shutil.copytree(SPECS.parent / "runs/mi350p-sweep", workspace.root / "runs/mi350p-sweep")
+    plan = api.plan("mi350p-sweep", overrides={"engine.tokenizer": "words"})
+    # The source's 21 serving cells took 18,661 s, and the seven of sustained decode take 30 s each.
+    # The warm-ups, of one request each, add about 900 s.
+    assert plan.measuring_s / 3 == pytest.approx(18_661 + 210 + 900, rel=0.02)
+    assert (plan.untimed_cells, plan.cells_timed_by_imports) == ([], 21 + 2)
+    assert max(cell.concurrency for cell in plan.cells if cell.variant == "interactive") == 64
+    assert min(cell.concurrency for cell in plan.cells if cell.variant == "factory") == 256
+
+
 def test_the_h200_layouts(workspace, reference_specs):
-    found = commands(workspace, "h200-layouts")
+    found = commands(workspace, "h200-layouts", "--set=engine.image=null")
     first, second = "0,1,2,3", "4,5,6,7"
     assert [env["CUDA_VISIBLE_DEVICES"] for env, _ in found] == [first, first, second, first, f"{first},{second}"]
     assert [words[words.index("--tensor-parallel-size") + 1] for _, words in found] == ["4", "4", "4", "4", "8"]
-    dspark = '{"method": "dspark", "num_speculative_tokens": 5}'
-    assert [dspark in words for _, words in found] == [False, False, False, True, True]
-    assert all("--no-enable-prefix-caching" in words for _, words in found)
+    drafters = [json.loads(flag_value(words, "--speculative-config") or "null") for _, words in found]
+    pinned = [
+        {"method": "dspark", "revision": flag_value(w, "--revision"), "num_speculative_tokens": 5} for _, w in found
+    ]
+    assert drafters == [None, None, None, *pinned[3:]]
+    assert all({"--no-enable-prefix-caching", "--enable-auto-tool-choice"} <= set(words) for _, words in found)
 
 
-def test_the_h20_versions_each_take_a_program(workspace, reference_specs):
-    programs = [f"--set=variants.v0{minor}.executable=/opt/{minor}/vllm" for minor in (32, 33)]
-    (_, old), (_, new) = commands(workspace, "h20-032-vs-033", *programs)
-    assert (old[0], new[0]) == ("/opt/32/vllm", "/opt/33/vllm")
-    assert old[1:] == new[1:]
-    assert "--tensor-parallel-size 8 --max-model-len 32768 --no-enable-prefix-caching" in " ".join(new)
+def test_the_h20_versions_differ_only_in_their_images(workspace, reference_specs):
+    (_, old), (_, new) = commands(workspace, "h20-032-vs-033")
+    assert [(a, b) for a, b in zip(old, new, strict=True) if a != b] == [
+        ("vllm/vllm-openai:v0.32.0", "vllm/vllm-openai:v0.33.0")
+    ]
+    assert "--tensor-parallel-size 8 --max-model-len 32768 --max-num-seqs 32" in " ".join(new)
 
 
 @pytest.mark.parametrize("report", ["h200-layouts", "h20-032-vs-033"])
 def test_vllm_knows_every_flag_of_the_reference_specs(workspace, reference_specs, report):
-    words = [word for _, words in commands(workspace, report) for word in words]
+    words = [word for _, words in commands(workspace, report) for word in words[words.index("serve") :]]
     assert "--max-model-len" in words
     assert unknown_flags(words, "vllm-0.35.0") == set()
 
@@ -147,6 +200,10 @@ def test_vllm_knows_every_flag_of_the_reference_specs(workspace, reference_specs
         ("vllm", {"replicas": 1000}, "limit of 256 replicas"),
         ("vllm", {"tensor_parallel": 10**8}, "over the limit of 4,096"),
         ("sglang", {"speculative": {"method": "ngram", "options": {"a": 1}}}, "takes these in `args`"),
+        ("trtllm", {"tensor_parallel": 2, "args": ["--tensor_parallel_size", 4]}, "benchproof sets this flag"),
+        ("trtllm", {"max_num_batched_tokens": 3}, "takes up to 4 tokens, and TensorRT-LLM refuses one over 3"),
+        ("ollama", {"args": ["--verbose"]}, "Its settings go in `env`"),
+        ("ollama", {"max_num_seqs": 2, "env": {"OLLAMA_NUM_PARALLEL": 4}}, "benchproof sets this"),
         ("trtllm", {"args": ["--config", "mine.yml"]}, "under `options`"),
         ("trtllm", {"options": {"max_batch_size": 4}}, "set `max_num_seqs` in its place"),
     ],

@@ -10,6 +10,8 @@ import pytest
 from benchproof.engines import Engine
 from benchproof.engines.deploy.launched import Launched
 from benchproof.engines.drivers.llama_cpp import LlamaCppDriver
+from benchproof.engines.gpus.pool import Pool
+from benchproof.engines.hosts.machines import Machines
 from tests.support.llama_cpp import MODELS, REPOSITORY, SERVER
 
 pytestmark = pytest.mark.llama_cpp
@@ -96,6 +98,7 @@ def test_an_attached_server_keeps_its_probes_and_its_key(workspace, monkeypatch)
     keys = ENGINE | {"args": [*ENGINE["args"], "--api-key", "planted-1"]}
     server = Launched(LlamaCppDriver(Engine(**keys)), workspace.root)
     try:
+        server.place(Machines(Pool()), print)
         server.start()
         attached = {"url": f"http://{server.endpoints[0].authority}", "api_key_env": "SERVER_PASS"}
         workload = FORCED | {"output_tokens": 64, "concurrency": 2, "requests": 2}

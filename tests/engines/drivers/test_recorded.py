@@ -3,7 +3,10 @@
 import pytest
 
 from benchproof.engines import Endpoint, Engine
+from benchproof.engines.deploy.process import log_tail
 from benchproof.engines.drivers.llama_cpp import LlamaCppDriver
+from benchproof.engines.drivers.sglang import SglangDriver
+from benchproof.engines.drivers.trtllm import TrtllmDriver
 from benchproof.engines.drivers.vllm import VllmDriver, cache_configs, configured_capacity, logged_capacity
 from benchproof.engines.prometheus import read_totals
 from benchproof.measure.telemetry.counters import Counted, engine_figures
@@ -70,3 +73,29 @@ def test_a_real_llama_server_describes_itself(serve):
     assert (report.version, report.settings["max_model_len"], report.kv_cache_tokens) == ("b1-3c585b3", 1024, 4096)
     metrics = sample_text("captures/llama-server/metrics.txt")
     assert read_totals(metrics, driver.counters.names) == {"llamacpp:requests_deferred": 0}
+
+
+def test_a_failed_start_shows_the_error_and_not_a_warning_that_quotes_one():
+    warning = "(Main pid=1) WARNING [a.py:2] This can cause errors like `OSError: [Errno 24] Too many open files`."
+    log = "\n".join((warning, "(Core pid=2) ERROR [b.py:3] ValueError: no NUMA node", *["  a frame"] * 30))
+    assert log_tail(log).splitlines()[1].endswith("ValueError: no NUMA node")
+
+
+def test_a_real_failed_start():
+    assert "ValueError: None of the NUMA" in log_tail(sample_text("captures/vllm/failed-start.log")).splitlines()[1]
+
+
+def test_an_sglang_that_counts_only_at_a_replys_end_gives_no_hits_for_cut_streams():
+    driver, counts = SglangDriver(Engine()), {"sglang:prompt_tokens_total": 10, "sglang:cached_tokens_total": 4}
+    whole, cut = (
+        next(engine_figures(Engine(), driver.counters, Counted(counts, cut=cut).read_by(driver)))
+        for cut in (False, True)
+    )
+    assert (whole.value, cut.value) == (0.4, None)
+    assert "this round's streams were cut" in cut.note
+
+
+@pytest.mark.parametrize(("version", "notes"), [("1.2.1", 1), ("1.3.0rc2", 0), ("1.10.0", 0)])
+def test_a_trtllm_without_the_counters_says_so(serve, version, notes):
+    server = serve(plain(200, b'{"version": "%s"}' % version.encode()))
+    assert len(TrtllmDriver(Engine()).describe(Endpoint.parse(server.url, {}), "").notes) == notes

@@ -11,6 +11,7 @@ from benchproof.engines.deploy.launched import Launched
 from benchproof.engines.drivers.vllm import VllmDriver
 from benchproof.engines.gpus import pool as pools
 from benchproof.engines.gpus.pool import Pool
+from benchproof.engines.hosts.machines import Machines
 from benchproof.errors import EngineError, InputError
 from benchproof.record.types import Gpu
 
@@ -18,7 +19,7 @@ from benchproof.record.types import Gpu
 def shares(env, /, **keys):
     """For each replica: what its environment calls its GPUs, and what their meter calls them."""
     deployment = Launched(VllmDriver(Engine(**keys)), Path())
-    deployment.place(Pool.find(env), print)
+    deployment.place(Machines(Pool.find(env)), print)
     each = len(deployment.devices) // keys.get("replicas", 1)
     found = [deployment.devices[start : start + each] for start in range(0, len(deployment.devices), each)]
     return [(",".join(device.id for device in share), [device.index for device in share]) for share in found]

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.support.model_server import chat_model
+from tests.support.model_server import chat_model, reply
 from tests.support.scripted import HANG, HEAD, chunk, plain
 
 
@@ -215,3 +215,21 @@ def test_a_server_that_never_finishes_a_reply_ends_the_checks(workspace, serve, 
     )
     assert "The server hangs" in workspace.cli("run", "r", expect=1).stderr
     assert len(questions(server)) == 3
+
+
+def test_a_model_that_reasons_is_asked_not_to_or_else_is_not_scored_as_wrong(workspace, serve):
+    def thinker(request):
+        if not request.body:
+            return plain(404)
+        thinks = request.body.get("chat_template_kwargs", {}).get("thinking", True)
+        message = {"reasoning": "Hmm"} if thinks else {"content": re.search(r"\d{6}", prompt(request.body))[0]}
+        choice = {"message": message, "finish_reason": "length" if thinks else "stop"}
+        return reply({"choices": [choice], "usage": {"prompt_tokens": len(prompt(request.body).split())}})
+
+    engine = {"driver": "vllm", "url": serve(thinker).url}
+    workspace.spec(engine=engine, checks={"retrieval": {"lengths": [200]}, "json": {"cases": 2}})
+    workspace.cli("run", "r")
+    rows = {row["name"]: row for row in workspace.export()["checks"]}
+    assert (rows["retrieval"]["passed"], rows["json"]["total"]) == (3, None)
+    assert "asked not to reason" in rows["retrieval"]["note"]
+    assert "every reply ran out of its 512 tokens while it was still reasoning" in rows["json"]["unsupported"]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from benchproof.engines.deploy.process import free_ports
 from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.hosts.facts import free_ports
 from benchproof.measure.apis.completion_reply import CompletionReply
 from benchproof.measure.apis.sse import MAX_EVENT_MB
 from benchproof.measure.client import backlog, connection, session
@@ -164,7 +164,7 @@ def test_each_failure_has_its_kind_and_is_not_retried(serve, script, kind, words
 
 
 def test_a_refused_connection():
-    requests = send(f"http://127.0.0.1:{free_ports(1)[0]}", count=5, streams=2)
+    requests = send(f"http://127.0.0.1:{free_ports('127.0.0.1', 1)[0]}", count=5, streams=2)
     assert [request.failure for request in requests] == ["connect"] * 5
 
 

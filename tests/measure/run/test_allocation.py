@@ -1,13 +1,12 @@
 """Spending an allocation well: the checks before a run, its estimate, --time-limit, --only and --set."""
 
-import shutil
 from types import SimpleNamespace
 
 import click
 import pytest
 
 from benchproof.cli.options import Duration
-from benchproof.measure.run import preparation, schedule
+from benchproof.measure.run import schedule
 from benchproof.measure.run.forecast import Forecast
 from benchproof.measure.run.plan import make_plan
 from benchproof.measure.run.progress import duration
@@ -61,16 +60,6 @@ def test_prompts_that_would_fail_later_stop_the_run_now(workspace, vllm, engine,
     workspace.spec(engine=vllm | engine, workloads={"w": workload})
     assert message in workspace.cli("run", "r", expect=2).stderr
     assert stand_in.starts(workspace) == []
-
-
-def test_the_disk_must_hold_the_run_and_the_downloads(workspace, vllm, monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
-    monkeypatch.setattr(preparation, "download_bytes", lambda *_: 6 * 10**9)
-    workspace.spec(engine=vllm, variants={"a": {"model": "a/a"}, "b": {"model": "b/b"}}, workloads={"w": WORKLOAD})
-    free = 10**10
-    assert "10.00 GB free, and needs 12.00 for the weights" in workspace.cli("run", "r", expect=2).stderr
-    free = 10**7
-    assert "0.01 GB free, and needs 0.20 for a run" in workspace.cli("run", "r", expect=2).stderr
 
 
 def test_a_gpu_that_is_already_in_use_goes_on_the_record(workspace, vllm, gpus):

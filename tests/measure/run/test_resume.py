@@ -127,3 +127,17 @@ def test_other_weights_under_the_same_name_are_not_resumed(workspace, vllm):
 def test_there_must_be_a_run_to_resume(workspace, keys):
     workspace.spec(**keys)
     assert "has no measured run" in workspace.cli("run", "r", "--resume", expect=2).stderr
+
+
+@pytest.mark.parametrize(("change", "advised"), [("none", True), ("title", True), ("seed", False), ("rerun", False)])
+def test_the_page_advises_resuming_only_where_that_works(workspace, keys, change, advised):
+    workspace.spec(**keys | {"workloads": keys["workloads"] | {"other": keys["workloads"]["w"]}})
+    workspace.cli("run", "r", "--time-limit", "0.001s")
+    if change == "rerun":
+        workspace.cli("run", "r", "--only", "other")
+    elif change != "none":
+        path = workspace.root / "specs/r.yml"
+        path.write_text(path.read_text().replace("A test", "Another") + "seed: 1\n" * (change == "seed"))
+    [found] = (one for one in workspace.export()["limitations"] if one["code"] == "incomplete-run")
+    assert ("--resume" in str(found)) == advised
+    workspace.cli("run", "r", "--resume", expect=0 if advised else 2)

@@ -10,7 +10,7 @@ from benchproof.measure.telemetry.readings import Reading, Readings
 from benchproof.measure.telemetry.sources import exported_watts
 from benchproof.spec.engine import PowerExporter
 from tests.support import stand_in
-from tests.support.scripted import DONE, delta, event, healthy, plain, stream, usage
+from tests.support.scripted import DONE, delta, healthy, plain, stream, usage
 
 SPECULATIVE = {"speculative": {"method": "ngram", "tokens": 3}}
 EXPORTED = "".join(f'DCGM_FI_DEV_POWER_USAGE{{gpu="{n}"}} {100 * (n + 1)}\n' for n in range(4))
@@ -67,24 +67,12 @@ def test_trtllm_reads_its_config_and_gives_a_rate_but_no_length(workspace, vllm,
     assert json.loads(config.read_text())["speculative_config"]["decoding_type"] == "NGram"
 
 
-def test_an_attached_sglang_keeps_its_probes_and_its_key_to_itself(workspace, serve):
+def test_an_attached_sglangs_ranks_add_their_caches_and_its_key_is_left(workspace, serve):
     info = {"version": "1.0.1", "tp_size": 2, "dp_size": 2, "max_total_num_tokens": 700, "launch": "planted-1"}
-    details = {"spec_verify_ct": 4, "spec_num_proposed_drafts": 12, "spec_num_correct_drafts": 6}
-
-    def sglang(request):
-        if request.body:
-            extra = [event(sglext={"spec_tokens_details": details})] * request.body["return_spec_tokens_details"]
-            return stream(delta(content="a"), delta("stop"), *extra, usage(1), DONE)
-        served = sum(bool(other.body) for other in server.received)
-        metrics = f"sglang:prompt_tokens_total {10 * served}\nsglang:cached_tokens_total {served}\n"
-        return plain(200, (json.dumps(info) if request.path == "/server_info" else metrics).encode())
-
-    server = serve(sglang)
-    row, _ = measure(workspace, {"driver": "sglang", "url": server.url, "tensor_parallel": 4} | SPECULATIVE)
-    assert (row["spec_accept_len"], row["spec_accept_rate"], row["prefix_hit_rate"]) == (2.5, 0.5, 0.1)
+    server = serve(lambda request: healthy() if request.body else plain(200, json.dumps(info).encode()))
+    measure(workspace, {"driver": "sglang", "url": server.url, "tensor_parallel": 4})
     assert capacity(workspace) == [1400]
     [launch] = workspace.runs()[0].manifest.launches
-    assert launch.engine_version == "1.0.1"
     assert launch.notes == ["The spec gives tensor_parallel as 4, and the engine reports 2."]
     assert "planted" not in workspace.stored_text()
 

@@ -85,6 +85,10 @@ def test_a_lost_worker_marks_its_round_incomplete_and_is_replaced(workspace, ser
     assert Counter(request.failure for request in first.requests) == {None: 3, "client": 3}
     assert all(round_.status is None and len(round_.workers) == 2 for round_ in later)
     assert {"incomplete-run", "failed-requests"} <= set(workspace.codes())
+    assert workspace.runs()[0].manifest.stop_reason == "a worker was lost"
+    workspace.cli("run", "r", "--resume")
+    assert [row["completed"] for row in workspace.export()["rounds"]] == [6] * rounds
+    assert {"incomplete-run", "failed-requests", "abandoned-rounds"} & set(workspace.codes()) == {"abandoned-rounds"}
     assert own_workers() == []
 
 

@@ -145,7 +145,7 @@ def verdict(low_pct: float, high_pct: float, band_pct: float, higher_is_better: 
 
 def flaw(cell: CellResult, tolerance_pct: float, name: str | None = None) -> str | None:
     """The failed, short and long requests that keep a cell's figures from being relied on."""
-    if cell.bad_share_pct() <= tolerance_pct:
+    if cell.bad_share_pct() <= cell.tolerance_pct(tolerance_pct):
         return None
     counts = {"failed": sum(cell.failures.values()), "short": cell.short, "long": cell.long}
     bad = " and ".join(f"{wording.number(count)} {kind}" for kind, count in counts.items() if count)
@@ -162,6 +162,8 @@ def only_failures(pair: Pair) -> bool:
 
 def _obstacle(pair: Pair, tolerance_pct: float, titled: Callable[[str], str] = str) -> Obstacle | None:
     """What rules out any comparison of the two cells."""
+    if pair.candidate.unrepresentative or pair.baseline.unrepresentative:
+        return Obstacle("the author says that these speeds rank nothing", "unrepresentative")
     if flaws := {
         side: text
         for side in (pair.candidate, pair.baseline)

@@ -20,12 +20,16 @@ _NEUTRAL = keys_with(Engine, Role.PROCEDURE, Role.DESCRIPTIVE)
 _WORKLOAD_NEUTRAL = keys_with(Workload, Role.PROCEDURE, Role.DESCRIPTIVE)
 DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
 # An engine may not report these, and a value that is not known is not known to differ.
-_OBSERVED = frozenset({"version", "revision", "hardware", "image_digest", "gpu_driver", "gpu_power_limit_w"})
+_OBSERVED = frozenset(
+    {"version", "revision", "speculative.revision", "hardware", "image_digest", "gpu_driver", "gpu_power_limit_w"}
+)
 _SOFTWARE = ("version", "executable", "image", "image_digest")
 # To declare a key is to declare what has to change with it.
 _IMPLIED = {
     "model": ("revision",),
-    "driver": (*_SOFTWARE, "command"),
+    "driver": (*_SOFTWARE, "command", "up"),
+    **dict.fromkeys(("prefill", "decode"), ("prefill", "decode", "router")),
+    "nodes": ("node_args",),
     "hardware": ("gpu_driver", "gpu_power_limit_w"),
     **dict.fromkeys(_SOFTWARE, _SOFTWARE),
 }
@@ -88,6 +92,8 @@ def setup(launch: Launch | None) -> Settings:
         "gpu_driver": ", ".join(sorted({gpu.driver_version for gpu in launch.gpus if gpu.driver_version})),
         "gpu_power_limit_w": max((gpu.power_limit_w or 0 for gpu in launch.gpus), default=0),
     }
+    observed |= {f"up.{path}": digest[:12] for path, digest in launch.files.items()}
+    observed["speculative.revision"] = launch.draft_revision
     counted = {} if launch.gpu_count is None else {"gpus": launch.gpu_count}
     return _with_tags(flat, launch.masked) | {key: value for key, value in observed.items() if value} | counted
 
@@ -116,9 +122,8 @@ def machine(result: Result) -> str:
     launch = result.launch
     if launch is None or launch.mode == "imported":
         return "imported"
-    if launch.mode == "launched":
-        return "client"
-    urls = launch.settings.get("url", [])
+    if not (urls := launch.settings.get("url")):
+        return ",".join(sorted({one.host.id for one in launch.processes if one.host})) or "client"
     hosts = {urlsplit(url).hostname or "" for url in ([urls] if isinstance(urls, str) else urls)}
     return ",".join(
         sorted({"client" if host in ("localhost", "::1") or host[:4] == "127." else host for host in hosts})

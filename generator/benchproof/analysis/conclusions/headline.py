@@ -34,6 +34,8 @@ class Headline:
 
 def headline(report: Report, orders: ranking.Orders, curves: list[trade_off.Curve]) -> Headline | None:
     """The first of these that the report has: the best setting within an SLO, a ranking, a change, a trade-off."""
+    if report.cells and all(cell.unrepresentative for cell in report.cells):
+        return _unranked(report)
     matrices = [found for cells in report.sweeps.values() for found in rank_matrices(report, cells)]
     if with_slo := [found for found in matrices if found.has_slo]:
         return _within_slo(report, with_slo[-1].cells[0].cell.of(""))
@@ -48,6 +50,15 @@ def headline(report: Report, orders: ranking.Orders, curves: list[trade_off.Curv
     if curves:
         return _traded(report, curves[0])
     return _as_it_stands(report, (report.answer or report.conclusions)[0]) if report.conclusions else None
+
+
+def _unranked(report: Report) -> Headline:
+    cells = next(iter(report.sweeps.values()))
+    metric, reasons = cells[0].headline or "output_tok_s", dict.fromkeys(cell.unrepresentative for cell in report.cells)
+    basis = trade_off.on_cells(report, "", "", [cell for cell in cells if metric in cell.values], metric)
+    return Headline(
+        "These speeds rank nothing", wording.lowered(" ".join(map(str, reasons))), basis, "sweep", metric, cells
+    )
 
 
 def _surest(candidates: Iterator[Headline]) -> Headline:
@@ -70,7 +81,8 @@ def _within_slo(report: Report, point: Cell) -> Headline:
     found = rank(report, "", [cell for cell in report.cells if cell.cell.of("") == point and cell.headline])
     where, best, metric = phrases.place(report, point), found.best, found.metric
     limits = wording.setting(found.cells[0].workload.get("slo"))
-    flaws = f"at most {report.spec.tolerance_pct:g}%" if report.spec.tolerance_pct else "no"
+    tolerance_pct = max(cell.tolerance_pct(report.spec.tolerance_pct) for cell in found.cells)
+    flaws = f"at most {tolerance_pct:g}%" if tolerance_pct else "no"
     bar = f"at least {ATTAINMENT:.0%} of requests within the SLO ({limits}) in every round"
     bar += f", with {flaws} failed, short or long replies"
     view: View = "matrix" if _is_one_matrix(report, found.cells) else "bars"

@@ -24,6 +24,7 @@ def what_varies(report: Report) -> str:
 def departures(report: Report) -> str:
     """Any threshold that the author moved, what the page leaves out, and what a run did other than the spec says."""
     spec, sentences = report.spec, []
+    raised: dict[float, list[str]] = {}
     default = Spec(version=1, title="-")
     if spec.noise_band_pct != default.noise_band_pct:
         sentences.append(
@@ -31,6 +32,11 @@ def departures(report: Report) -> str:
         )
     if spec.tolerance_pct != default.tolerance_pct:
         sentences.append(f"Up to {spec.tolerance_pct:g}% failed or short requests are tolerated; the default is none.")
+    for cell in report.cells:
+        if (own := cell.tolerance_pct(spec.tolerance_pct)) > spec.tolerance_pct:
+            raised.setdefault(own, []).append(spec.workload_title(cell.cell.workload))
+    for pct, names in raised.items():
+        sentences.append(f"On {wording.listing(names, 5)}, up to {pct:g}% failed or short requests are tolerated.")
     if hidden := [title for name, title in _EVIDENCE.items() if not spec.page.has_section(name)]:
         sentences.append(f"The author left out {wording.listing(hidden, 5)}; the analysis in JSON has it all.")
     for run in report.selection.used:

@@ -218,7 +218,8 @@ def _lengths(workload: Settings) -> str:
 def queueing(report: Report) -> Iterator[Instance]:
     """Concurrency is above `max_num_seqs` times `replicas`."""
     for cell in report.cells:
-        sequences, replicas = cell.settings.get("max_num_seqs"), cell.settings.get("replicas") or 1
+        serving = cell.settings | (decode if isinstance(decode := cell.settings.get("decode"), dict) else {})
+        sequences, replicas = serving.get("max_num_seqs"), serving.get("replicas") or 1
         if isinstance(url := cell.settings.get("url"), list):
             replicas = max(replicas, len(url))
         if (

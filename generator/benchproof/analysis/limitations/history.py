@@ -9,14 +9,17 @@ from benchproof.analysis.limitations.rule import MEASURED, Instance, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.report import Report
-from benchproof.record.types import Launch
+from benchproof.record.types import LOSSES, Launch
 from benchproof.spec.fields import Role, keys_with
+from benchproof.spec.slo import searched_cell
 from benchproof.spec.workload import Workload
 from benchproof.text import wording
 
 if TYPE_CHECKING:
     from benchproof.analysis.attempts import Attempt
     from benchproof.analysis.conclusions.claims import ClaimResult
+
+_OF_FAILURES = ("failed", "completed", "slo_attainment")
 
 
 @rule(
@@ -207,11 +210,26 @@ def _against(report: Report, hidden: CellResult, metric: str) -> str:
     needs=(MEASURED,),
 )
 def abandoned_rounds(report: Report) -> Iterator[Instance]:
-    """The journal shows that a round was begun more than once."""
+    """A round was begun more than once, or was taken again after its engine died, hung or did not start, or after it
+    lost a worker. If the engine was at fault, no claim on that cell's failures stands."""
     for run in report.selection.used:
-        for (cell, number), times in Counter((begun.cell, begun.number) for begun in run.journal).items():
+        for lost in run.redone:
+            header, failed = lost.header, sum(lost.reduced.failures.values())
+            cell = header.cell if header.cell in run.results else searched_cell(header.cell)[0]
+            why = LOSSES[str(header.status)]
+            yield Instance(
+                f"{header.cell}: round {header.number} of run {run.id} was taken again, as {why}. "
+                f"That try had {failed} of {lost.get('requests') or 0:,.0f} requests fail, and is in {lost.file}.",
+                (cell,),
+                voids=() if header.status == "incomplete" else _OF_FAILURES,
+            )
+        tries = Counter((begun.cell, begun.number) for begun in run.journal)
+        for (cell, number), times in (tries - Counter((r.header.cell, r.header.number) for r in run.redone)).items():
             if times > 1:
                 text = (
                     f"{cell}: round {number} of run {run.id} was begun {times} times, and only its last try was kept."
                 )
                 yield Instance(text, (cell,))
+        for (variant, cause), count in Counter((one.variant, one.cause or "") for one in run.made_good).items():
+            text = f"In run {run.id}, {wording.count(count, 'launch')} of {variant} failed, and the run made up for it"
+            yield Instance(f"{text}. {cause}".strip(), tuple(cell for cell in run.results if cell.variant == variant))

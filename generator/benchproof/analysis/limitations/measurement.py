@@ -1,15 +1,17 @@
 """Rules on what went wrong while measuring."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from benchproof.analysis.limitations.rule import COUNTS, MEASURED, Instance, in_every_round, rule
+from benchproof.analysis.limitations.rule import COUNTS, MEASURED, Instance, gather, in_every_round, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import sped_up
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
+from benchproof.record.lineage import latest_measured
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -30,6 +32,21 @@ def simulated(report: Report) -> Iterable[Instance]:
     if cells:
         names = wording.listing(report.spec.variant_title(cell.variant) for cell in cells)
         yield Instance(f"The timings of {names} are simulated, and say nothing about a real model.", tuple(cells))
+
+
+@rule(
+    "unrepresentative",
+    "grave",
+    "The speeds rank nothing",
+    "Measure the engines as they are deployed.",
+    at_plan=True,
+    bearing="confounds",
+)
+def unrepresentative(report: Report) -> Iterable[Instance]:
+    """A variant was measured with `unrepresentative` set: by its author's word, its speeds stand for no real use."""
+    return gather(
+        (f"By the author's word: {why}", cell.cell) for cell in report.cells if (why := cell.unrepresentative)
+    )
 
 
 @rule(
@@ -95,7 +112,7 @@ def _kinds(failures: Counter[str]) -> str:
     "incomplete-run",
     "grave",
     "A run is incomplete",
-    "Finish it with `benchproof run --resume`, or measure again.",
+    "Measure again, unless the entry says how to finish the run.",
     needs=(MEASURED,),
 )
 def incomplete_run(report: Report) -> Iterator[Instance]:
@@ -106,8 +123,10 @@ def incomplete_run(report: Report) -> Iterator[Instance]:
         if not run.finished:
             wanted = run.manifest.planned_rounds or 0
             short = [cell for cell in run.manifest.planned if len(run.results.get(cell, [])) < wanted]
-            yield Instance(_stopped(run), tuple(cell for cell in short if cell in selection.cells))
-        failed = (launch for launch in run.manifest.launches if launch.error)
+            yield Instance(
+                _stopped(run) + _way_on(report, run), tuple(cell for cell in short if cell in selection.cells)
+            )
+        failed = (launch for launch in run.manifest.launches if launch.error and launch not in run.made_good)
         errors = Counter((one.variant, one.cause or shortened(" ".join(str(one.error).split()), 200)) for one in failed)
         for (variant, error), launches in errors.items():
             yield Instance(f"In run {run.id}, {wording.count(launches, 'launch')} of {variant} failed: {error}")
@@ -118,11 +137,21 @@ def incomplete_run(report: Report) -> Iterator[Instance]:
                 yield Instance(f"{text}{len(header.workers)} workers ({lost[0].lost}).", (cell.cell,))
 
 
+def _way_on(report: Report, run: Run) -> str:
+    """Only the latest run can be resumed, and only under its own spec. With `--set` or secrets, that is assumed."""
+    latest = latest_measured([one.manifest for one in report.selection.roles if not one.lender])
+    comparable = run.spec and not run.spec_masked and not run.manifest.overrides
+    changed = not run.spec or (comparable and run.spec.measurement() != report.spec.measurement())
+    command = f" `benchproof run {shlex.quote(report.file.report)} --resume` finishes it."
+    return command * (run.id in latest and not run.lender and not changed)
+
+
 def _stopped(run: Run) -> str:
     manifest = run.manifest
     reason = manifest.stop_reason if run.closed and manifest.stop_reason else "it was killed, or is still going"
     planned = len(manifest.planned) * (manifest.planned_rounds or 0)
-    done = f"{sum(map(len, run.results.values()))}{f' of {planned}' if planned else ''}"
+    whole = sum(not (run.measured and one.header.is_lost) for own in run.results.values() for one in own)
+    done = f"{whole}{f' of {planned}' if planned else ''}"
     text = f"Run {run.id} did not finish: {reason}. It has {done} rounds."
     return text + (f" Unsealed files are ignored: {wording.listing(run.unsealed)}." if run.unsealed else "")
 

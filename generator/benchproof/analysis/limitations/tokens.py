@@ -73,7 +73,7 @@ def _at_full_length(result: Result) -> dict[str, float]:
 
 
 def _tolerated(report: Report, cell: CellResult) -> Bearing | None:
-    return "weakens" if cell.bad_share_pct() <= min(report.spec.tolerance_pct, 5) else None
+    return "weakens" if cell.bad_share_pct() <= min(cell.tolerance_pct(report.spec.tolerance_pct), 5) else None
 
 
 @rule(

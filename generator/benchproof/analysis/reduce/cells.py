@@ -48,6 +48,17 @@ class CellResult:
         return any(result.simulated for result in self.results)
 
     @property
+    def unrepresentative(self) -> str | None:
+        """The author's reason why its speeds rank nothing."""
+        why = str(self.settings.get("unrepresentative") or "").strip()
+        return why + "." * (why[-1] not in ".!?") if why else None
+
+    def tolerance_pct(self, least: float) -> float:
+        """The spec's tolerance, or the higher one that its workload was measured with."""
+        own = self.workload.get("tolerance_pct") if self.results[-1].run.measured else None
+        return max(least, own or 0)
+
+    @property
     def unbracketed(self) -> list[Result]:
         """Searches that found no load on one side of the capacity."""
         return [result for result in self.rounds if result.search and result.header.status != "found"]

@@ -41,15 +41,31 @@ class Run:
     @cached_property
     def results(self) -> dict[Cell, list["Result"]]:
         """A search counts as one round of a cell with no load. Its probes are not cells of their own."""
-        plain = {file: self._result(file, reduced) for file, reduced in self.rounds}
+        redone = {result.file for result in self.redone}
+        rounds = [(file, reduced) for file, reduced in self.rounds if file not in redone]
+        plain = {file: self._result(file, reduced) for file, reduced in rounds}
         searches = [
             self._result(search.file, search.as_round(), search, [plain.pop(probe.file) for probe in search.probes])
-            for search in capacities(self.manifest.workloads, self.rounds)
+            for search in capacities(self.manifest.workloads, rounds)
         ]
         found: dict[Cell, list[Result]] = {}
         for result in (*plain.values(), *searches, *(self._result(*median) for median in self._medians())):
             found.setdefault(result.header.cell, []).append(result)
         return found
+
+    @cached_property
+    def redone(self) -> list["Result"]:
+        """The rounds that were lost, and that the run took again when it was resumed. They give no figure."""
+        last = {(reduced.header.cell, reduced.header.number): file for file, reduced in self.rounds}
+        lost = ((file, reduced) for file, reduced in self.rounds if self.measured and reduced.header.is_lost)
+        return [self._result(file, one) for file, one in lost if last[one.header.cell, one.header.number] != file]
+
+    @cached_property
+    def made_good(self) -> list[Launch]:
+        """The launches that failed, and whose rounds the run has all the same."""
+        kept = (sent for own in self.results.values() for result in own for sent in result.probes or [result])
+        spoilt = {one.header.launch for one in kept if one.reduced.failures}
+        return [one for one in self.manifest.launches if one.error and self.finished and one.id not in spoilt]
 
     def _result(
         self, file: str, reduced: Reduced, search: Capacity | None = None, probes: Sequence["Result"] = ()

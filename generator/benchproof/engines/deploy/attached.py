@@ -1,20 +1,22 @@
 """Servers that are running already, which the spec names by `url`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from benchproof.engines.deploy.deployment import Deployment, Process, Say, url_problems
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.gpus.demand import Demand, choose
 from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
+from benchproof.engines.hosts.machines import Machines
 from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
 
 
 class Attached(Deployment):
-    mode = "attached"
+    mode: ClassVar[Literal["launched", "attached"]] = "attached"
     restarts = False
 
     def problems(self) -> Iterator[Problem]:
@@ -22,23 +24,29 @@ class Attached(Deployment):
         yield from demand.problems(exact=True)
         for index, url in enumerate(engine.urls):
             yield from url_problems(("url",) if isinstance(engine.url, str) else ("url", index), url)
-        if len(engine.urls) > 1 and engine.replicas not in (None, len(engine.urls)):
+        for index, url in enumerate(engine.metrics_urls or ()):
+            yield from url_problems(("metrics_urls", index), url)
+        if len(engine.urls) > 1 and not engine.metrics_urls and engine.replicas not in (None, len(engine.urls)):
             yield Problem(("replicas",), f"`url` lists {len(engine.urls)} servers. Make the two agree.")
 
-    def outline(self, pool: Pool) -> list[str]:
-        return [f"attach to {', '.join(self.engine.urls)}"]
+    def outline(self, machines: Machines) -> list[str]:
+        workers = [f"read telemetry from {', '.join(urls)}"] if (urls := self.engine.metrics_urls) else []
+        return [f"attach to {', '.join(self.engine.urls)}", *workers]
 
-    def requirements(self, pool: Pool) -> list[Callable[[], object]]:
-        return [*super().requirements(pool), partial(self._metered, pool)]
+    def requirements(self, machines: Machines) -> list[Callable[[], object]]:
+        return [*super().requirements(machines), partial(self._metered, machines.local.pool)]
 
-    def place(self, pool: Pool, say: Say) -> None:
-        self.pool, self.devices = pool, self._metered(pool)
+    def place(self, machines: Machines, say: Say) -> None:
+        pool = machines.local.pool
+        self.shares = [(pool, devices)] if (devices := self._metered(pool)) else []
 
     def start(self) -> list[Endpoint]:
         self.endpoints = [Endpoint.parse(url, self.headers()) for url in self.engine.urls]
-        # Which of several servers uses which of the GPUs is not known.
-        devices = self.devices if len(self.endpoints) == 1 else []
-        self.processes = [Process(host=one.host, devices=devices, metrics=one) for one in self.endpoints]
+        # The address of a worker's page of metrics is as good as its root.
+        page = self.driver.counters.path if self.driver.counters else ""
+        workers = [Endpoint.parse(url, self.headers()) for url in self.engine.metrics_urls or ()]
+        servers = [replace(one, prefix=one.prefix.removesuffix(page)) for one in workers] or self.endpoints
+        self.processes = [Process(name=f"Server {index}", metrics=one) for index, one in enumerate(servers)]
         return self.endpoints
 
     @property
@@ -54,11 +62,11 @@ class Attached(Deployment):
         return len(self.devices) or self._demand.count
 
     @property
-    def expected_startup_s(self) -> float:
+    def expected_startup_s(self) -> float | None:
         return 0
 
     def settings(self) -> dict[str, Any]:
-        servers = len(self.engine.urls)
+        servers = self._demand.replicas
         return super().settings() | ({"replicas": servers} if servers > 1 else {})
 
     def declared_keys(self) -> list[str]:
@@ -66,7 +74,8 @@ class Attached(Deployment):
 
     @property
     def _demand(self) -> Demand:
-        return Demand(self.engine, self.engine.replicas or len(self.engine.urls), self.engine.devices)
+        engine = self.engine
+        return Demand(engine, engine.replicas or len(engine.metrics_urls or engine.urls), engine.devices)
 
     def _metered(self, pool: Pool) -> list[Device]:
         return choose(pool, self.engine.devices) if self.driver.uses_hardware else []

@@ -42,10 +42,11 @@ def gpu_flags(runtime: str, vendor: str, devices: list[Device]) -> list[str]:
     if not devices:
         return []
     if vendor == "amd":
-        indexes = ",".join(device.id if device.index is None else str(device.index) for device in devices)
+        names = [device.outer_id or device.id if device.index is None else str(device.index) for device in devices]
+        variable = "HIP" if all(map(str.isdecimal, names)) else "ROCR"  # only ROCr takes a UUID
         group = "video" if runtime == "docker" else "keep-groups"
         shown = ["--device", "/dev/kfd", "--device", "/dev/dri", "--group-add", group]
-        return [*shown, "--env", f"HIP_VISIBLE_DEVICES={indexes}"]
+        return [*shown, "--env", f"{variable}_VISIBLE_DEVICES={','.join(names)}"]
     ids = [(device.gpu and device.gpu.uuid) or device.id for device in devices]
     if runtime == "podman":
         return _each("--device", (f"nvidia.com/gpu={name}" for name in ids))

@@ -3,28 +3,33 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from benchproof.engines.downloads import Download
 from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
+from benchproof.engines.hosts.machines import Machines
 from benchproof.errors import InputError
+from benchproof.record.types import Host
 from benchproof.spec.fields import KeyPath, Problem
 
 Say = Callable[[str], None]
+NO_SUCH_ROUTE = (404, 405, 501)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Process:
-    """One of the programs that serve a variant."""
+    """One of the programs that serve a variant, or that bring its servers up and down."""
 
-    role: Literal["server"] = "server"
-    host: str
-    devices: list[Device]
-    metrics: Endpoint  # where it describes itself and gives its counters
+    name: str  # for messages and the record
+    role: Literal["server", "prefill", "decode", "follower", "router", "command"] = "server"
+    host: Host | None = None  # None: this machine, or not known
+    devices: list[Device] = field(default_factory=list)
+    metrics: Endpoint | None = None  # where an engine describes itself and gives its counters
     command: list[str] | None = None  # these two are known only of one that benchproof started
     log: Callable[[], str] | None = None
 
@@ -39,44 +44,58 @@ class Deployment(ABC):
         self.driver = driver
         self.engine = driver.engine
         self.root = root
-        self.pool = Pool()
-        self.devices: list[Device] = []  # the GPUs of this machine that it is known to use
+        self.shares: list[tuple[Pool, list[Device]]] = []  # the GPUs that it is known to use, machine by machine
         self.image_digest: str | None = None
         # Of the latest start. They outlast the stop, so that the logs can be stored.
         self.endpoints: list[Endpoint] = []  # where the load goes
         self.processes: list[Process] = []
         self.startup_s: float | None = None
+        self.left_running: str | None = None  # why its servers may have outlived the stop
+
+    @property
+    def devices(self) -> list[Device]:
+        return [device for _, devices in self.shares for device in devices]
+
+    @property
+    def servers(self) -> list[tuple[Process, Endpoint]]:
+        """The processes that can be asked about themselves, each with its address."""
+        return [(process, process.metrics) for process in self.processes if process.metrics]
+
+    @property
+    def host(self) -> Host | None:
+        """Where its first server runs. None if that can't be seen."""
+        return None
 
     @abstractmethod
     def problems(self) -> Iterator[Problem]:
         """What is wrong with the engine's keys, on any machine. Paths start at those keys."""
 
     @abstractmethod
-    def outline(self, pool: Pool) -> list[str]:
+    def outline(self, machines: Machines) -> list[str]:
         """What a start would do, for the plan. GPUs that this machine lacks are imagined."""
 
-    def requirements(self, pool: Pool) -> list[Callable[[], object]]:
+    def requirements(self, machines: Machines) -> list[Callable[[], object]]:
         """Each raises InputError if this machine lacks something. None fetches anything."""
         return [self.headers]
 
     @abstractmethod
-    def place(self, pool: Pool, say: Say) -> None:
+    def place(self, machines: Machines, say: Say) -> None:
         """Takes its GPUs, and fetches what a start needs. Raises InputError."""
 
     def warnings(self) -> Iterator[str]:
         """What doesn't stop a run, but belongs on its record. `{variant}` stands for the variant's name."""
         return iter(())
 
-    def download(self) -> "Download | None":
-        """The weights that its first start will fetch."""
-        return None
+    def downloads(self) -> list[Download]:
+        """The repositories that its servers load from the Hugging Face cache."""
+        return []
 
     @abstractmethod
     def start(self) -> list[Endpoint]:
         """Returns once every server is ready. Call `stop` whether or not this raises EngineError."""
 
     def check_alive(self, wait_s: float = 0) -> None:
-        """Raises EngineError if a process is known to have ended."""
+        """Raises EngineError if a process is known to have ended. `wait_s` is given where one is suspected to."""
         return
 
     def stop(self) -> None:
@@ -117,6 +136,13 @@ class Deployment(ABC):
         """`loaded` is the file that the engine says it has read. Another machine's weights can't be seen from here."""
         return None
 
+    def draft_revision(self) -> str | None:
+        return None
+
+    def files(self) -> dict[str, str]:
+        """The hash of each file that decides its set-up, by path."""
+        return {}
+
     def notes(self) -> Iterator[str]:
         """Its other inputs, for the record of a launch."""
         return iter(())
@@ -135,15 +161,23 @@ class Deployment(ABC):
         return {"Authorization": f"Bearer {key}"} | self.engine.headers
 
 
-@dataclass(frozen=True)
-class Download:
-    folder: Path
-    model: str
-    revision: str | None
-
-
 def url_problems(path: KeyPath, url: str) -> Iterator[Problem]:
     try:
         Endpoint.parse(url, {})
     except ValueError as error:
         yield Problem(path, f"not a usable URL: {error}.")
+
+
+def status_at(endpoint: Endpoint, path: str, timeout_s: float = 5) -> int | None:
+    """None if nothing answers."""
+    try:
+        return endpoint.call("/" + path.lstrip("/"), timeout_s=timeout_s).status_code
+    except ConnectionError:
+        return None
+
+
+def not_ready(name: str, limit_s: float, path: str, status: int | None) -> str:
+    return (
+        f"{name} was not ready after {limit_s:g} s (/{path.lstrip('/')} gave "
+        f"{f'HTTP {status}' if status else 'no answer'}). Raise `startup_timeout_s`, or set `ready_path`."
+    )

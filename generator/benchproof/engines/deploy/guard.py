@@ -7,7 +7,9 @@ import os
 import secrets
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -22,11 +24,13 @@ class Guard:
     `cleanup` is a command that ends what is outside the engine's process group, such as its container.
     """
 
-    def __init__(self, cleanup: list[str]) -> None:
+    def __init__(self, cleanup: list[str], folder: Path, env: Mapping[str, str]) -> None:
         self.env = {MARK: secrets.token_hex(12)}
         self._has_cleanup = bool(cleanup)
         self._shell = subprocess.Popen(
             ["/bin/sh", "-c", _SCRIPT, "guard", *(cleanup or [sys.executable, "-P", __file__, self.env[MARK]])],
+            cwd=folder,
+            env={**os.environ, **env} if cleanup else None,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -38,9 +42,9 @@ class Guard:
         assert self._shell.stdin
         os.write(self._shell.stdin.fileno(), b"%d\n" % os.getpid())
 
-    def dismiss(self, wait_s: float) -> None:
+    def dismiss(self, wait_s: float, cleaned: bool = False) -> None:
         """Cleans up now, once the engine's group has been killed."""
-        if not self._has_cleanup:
+        if cleaned or not self._has_cleanup:
             end_marked(self.env[MARK])
             self._shell.kill()  # which spares it the start of another Python
         try:

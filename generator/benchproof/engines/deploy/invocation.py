@@ -1,4 +1,4 @@
-"""Turns a driver's command into what is run for each replica: on its GPUs, and in its image or behind its wrap."""
+"""Turns a driver's command into what one process runs: on its host and GPUs, in its image or behind its wrap."""
 
 import os
 import shlex
@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchproof.engines.deploy import container
+from benchproof.engines.deploy.placement import Seat
 from benchproof.engines.driver import Driver
-from benchproof.engines.gpus.pool import VISIBLE, Pool
+from benchproof.engines.flags import as_words
+from benchproof.engines.gpus.pool import VISIBLE
 from benchproof.engines.gpus.vendor import Device
+from benchproof.engines.hosts import slurm
 from benchproof.engines.programs import at_home
 from benchproof.engines.weights import hub_cache, hub_home, local_weights
 from benchproof.spec.engine import Engine
@@ -29,32 +32,32 @@ class Invocation:
         )
 
 
-def invoke(
-    driver: Driver, root: Path, replica: int, port: int, pool: Pool, devices: list[Device] | None, image: str | None
-) -> Invocation:
-    """`devices` are the replica's GPUs, or None to leave the choice to the engine. `image` may be a digest."""
-    engine = driver.engine
-    command = [at_home(word) for word in (*driver.command(port), *engine.args)]
-    env = {name: at_home(value) for name, value in engine.env.items()}
+def invoke(driver: Driver, root: Path, seat: Seat, port: int, image: str | None) -> Invocation:
+    """`driver` is that of the seat's own process. `image` may be a digest."""
+    engine, pool, name = driver.engine, seat.machine.pool, f"benchproof-{port}"
+    own_args = engine.node_args[seat.rank] if engine.node_args and driver.uses_hardware else []
+    command = [at_home(word) for word in (*driver.command(port), *engine.args, *own_args)]
+    env = driver.environment(port) | {name: at_home(value) for name, value in engine.env.items()}
     if not driver.uses_hardware:
         return Invocation(command, env)
-    wrap = [at_home(word).replace("{replica}", str(replica)) for word in wrap_words(engine)]
+    wrap = [at_home(word).replace("{replica}", str(seat.replica)) for word in as_words(engine.wrap)]
+    cleanup = []
+    if seat.machine.node or (slurm.is_srun(wrap) and not slurm.places_tasks(wrap)):
+        wrap, cleanup = slurm.one_task(seat.machine.node or slurm.own_node(), name, wrap), slurm.cancel(name)
     if image:
-        inner = _contained(
-            driver, root, Invocation(command, env), pool.vendor, devices or [], image, f"benchproof-{port}"
-        )
+        inner = _contained(driver, root, Invocation(command, env), pool.vendor, seat.devices or [], image, name)
         return replace(inner, command=[*wrap, *inner.command])
-    gpus = {} if devices is None else pool.environment(devices)
+    gpus = {} if seat.devices is None else pool.environment(seat.devices)
     if wrap and gpus:
         # srun and Apptainer may reset the environment, so the GPUs are set once inside them.
-        return Invocation([*wrap, "env", *(f"{name}={value}" for name, value in gpus.items()), *command], env)
-    return Invocation([*wrap, *command], env | gpus)
+        return Invocation([*wrap, "env", *(f"{name}={value}" for name, value in gpus.items()), *command], env, cleanup)
+    return Invocation([*wrap, *command], env | gpus, cleanup)
 
 
 def _contained(
     driver: Driver, root: Path, bare: Invocation, vendor: str, devices: list[Device], image: str, name: str
 ) -> Invocation:
-    command, env = list(bare.command), bare.env
+    command, env = [*driver.image_prefix, *bare.command], bare.env
     engine, runtime = driver.engine, container.runtime_of(driver.engine)
     outside = dict(os.environ) | env
     home, cache = root / hub_home(outside), root / hub_cache(outside)
@@ -74,13 +77,9 @@ def _contained(
 
 
 def _weights_outside(engine: Engine, root: Path) -> list[Path]:
-    """The folders of local weights, and those that links to them lead to."""
-    models = (engine.model, engine.draft_model)
-    found = [path for model in models if (path := local_weights(model, root))]
+    """The folders of local weights, and those that links lead to: a Hub snapshot is links into `../../blobs`."""
+    found = [path for model in (engine.model, engine.draft_model) if (path := local_weights(model, root))]
+    links = [link for path in found for link in (path if path.is_dir() else path.parent).iterdir() if link.is_symlink()]
     paths = [place for path in found for place in (Path(os.path.normpath(path)), path.resolve())]
+    paths += [link.resolve() for link in links if link.is_file() and link.parent != root]
     return [path if path.is_dir() else path.parent for path in paths if not path.is_relative_to(root)]
-
-
-def wrap_words(engine: Engine) -> list[str]:
-    """Raises ValueError for text whose quotes don't close."""
-    return shlex.split(engine.wrap) if isinstance(engine.wrap, str) else engine.wrap or []

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from benchproof.engines.deploy.invocation import wrap_words
-from benchproof.engines.driver import Driver
-from benchproof.engines.flags import flag_names
+from benchproof.engines.deploy.placement import fleets
+from benchproof.engines.driver import Driver, Place
+from benchproof.engines.flags import as_words, flag_names
+from benchproof.engines.hosts import slurm
+from benchproof.engines.hosts.facts import LOOPBACK
 from benchproof.spec.engine import MAX_REPLICAS, Engine, applied_by
-from benchproof.spec.fields import Problem
+from benchproof.spec.fields import KeyPath, Problem
 
 
 def launch_problems(driver: Driver) -> Iterator[Problem]:
@@ -15,18 +18,54 @@ def launch_problems(driver: Driver) -> Iterator[Problem]:
     yield from own
     if any(not problem.path for problem in own):
         return  # something basic is missing, and the rest would be noise
+    engine = driver.engine
     usable = applied_by("client", "launch", "place", "author") | driver.applies | driver.declared()
-    for key in driver.engine.settings().keys() - usable:
-        message = f"the {driver.engine.driver} driver can't apply this setting. Remove it, or use `args`."
+    for key in engine.settings().keys() - usable:
+        message = f"the {engine.driver} driver can't apply this setting. Remove it, or use `args`."
         yield Problem((key,), message, at_key=True)
-    yield from _place_problems(driver.engine)
+    for key in engine.settings().keys() & {"up", "down", "metrics_urls"}:
+        yield Problem((key,), "it needs `url`: where the server will be.", at_key=True)
+    yield from _place_problems(engine)
+    if driver.uses_hardware and not own:
+        yield from _split_problems(driver)
     if not own:
         yield from _repeated_flags(driver)
 
 
+def _split_problems(driver: Driver) -> Iterator[Problem]:
+    """Of a variant that is several kinds of process, or is on other hosts."""
+    engine, stages = driver.engine, driver.engine.stages()
+    if len(stages) == 1 or (stages and not engine.router):
+        yield Problem((next(iter(stages)),), "give `prefill`, `decode` and the `router` that joins them.", at_key=True)
+    for key in ("replicas", "gpus") if stages else ():
+        if getattr(engine, key):
+            yield Problem((key,), "give it under `prefill` and under `decode`.", at_key=True)
+    for one in stages.values() or [engine]:
+        if one.node_args and len(one.node_args) != (one.nodes or 1):
+            yield Problem(("node_args",), f"give a list for each of the `nodes`: {one.nodes or 1} in all.")
+        if one.hosts or (one.nodes or 1) > 1:
+            yield from _host_problems(driver, one)
+
+
+def _host_problems(driver: Driver, engine: Engine) -> Iterator[Problem]:
+    key = ("hosts" if engine.hosts else "nodes",) if engine is driver.engine else ("prefill",)
+    if engine.image:
+        message = "no image is run on other hosts. Use `wrap`, with Apptainer or `srun --container-image`."
+        yield Problem(("image",), message, at_key=True)
+    with suppress(ValueError):
+        if slurm.places_tasks(as_words(engine.wrap)):
+            yield Problem(("wrap",), "benchproof picks the node, and runs one task. Leave those options to it.")
+    here, there = (driver.at(Place(host=host), engine) for host in (LOOPBACK, "elsewhere"))
+    if (here.command(0), here.environment(0)) == (there.command(0), there.environment(0)):
+        how = "Put `{host}` in its command." if "command" in driver.applies else "Its driver must use `place.host`."
+        yield Problem(key, f"the engine would not listen on its host's address. {how}", at_key=True)
+
+
 def _place_problems(engine: Engine) -> Iterator[Problem]:
-    if (engine.replicas or 1) > MAX_REPLICAS:
-        yield Problem(("replicas",), f"over the limit of {MAX_REPLICAS} replicas.")
+    for path, own in [((), engine), *(((name,), own) for name, own in engine.stages().items())]:
+        for key in ("replicas", "nodes"):
+            if (getattr(own, key) or 1) > MAX_REPLICAS:
+                yield Problem((*path, key), f"over the limit of {MAX_REPLICAS} {key}.")
     for key in {"container_runtime", "container_args"} & engine.settings().keys():
         if not engine.image:
             yield Problem((key,), "it needs `image`.", at_key=True)
@@ -36,7 +75,7 @@ def _place_problems(engine: Engine) -> Iterator[Problem]:
         if not name or "=" in name:
             yield Problem(("env", name), "not a variable's name. Write `NAME: value`.", at_key=True)
     try:
-        wrap_words(engine)
+        as_words(engine.wrap)
     except ValueError as error:
         yield Problem(("wrap",), f"it can't be split into words: {str(error).lower()}.")
 
@@ -45,10 +84,17 @@ def _repeated_flags(driver: Driver) -> Iterator[Problem]:
     """An engine takes the last of two values, and the record would show the first."""
     if "command" in driver.applies:
         return
-    given = {_subject(driver, name) for name in flag_names(driver.command(0)) if name}
-    for index, name in enumerate(flag_names(driver.engine.args)):
-        if _subject(driver, name) in given:
-            yield Problem(("args", index), "benchproof sets this flag, by itself or from another key. Remove it here.")
+    engine, found = driver.engine, dict[KeyPath, None]()
+    for fleet in fleets(driver):
+        own = fleet.engine if driver.uses_hardware else engine
+        last = driver.at(Place(role=fleet.role, rank=fleet.nodes - 1), own)
+        given = {_subject(driver, name) for name in flag_names(last.command(0)) if name}
+        lists: dict[KeyPath, list[str]] = {("args",): engine.args, (fleet.role, "args"): own.args[len(engine.args) :]}
+        lists |= {("node_args", rank): words for rank, words in enumerate(engine.node_args)}
+        for path, words in lists.items():
+            found |= {(*path, at): None for at, name in enumerate(flag_names(words)) if _subject(driver, name) in given}
+    for place in found:
+        yield Problem(place, "benchproof sets this flag, by itself or from another key. Remove it here.")
 
 
 def _subject(driver: Driver, flag: str) -> str:

@@ -1,10 +1,8 @@
 """One engine process: its start, its log, and the end of its whole process group."""
 
 import os
-import random
 import re
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -24,22 +22,8 @@ GRACE_S = 20
 MAX_LOG_MB = 64
 TAIL_LINES = 15
 TAIL_WIDTH = 500
-_FAULT = re.compile(r"\w(?:Error|Exception): ")
-
-# The system hands out ports from 32768 up, so there one could be taken while the engine loads. SGLang also
-# takes its port plus 10,000.
-_PORTS = range(10_000, 22_000)
-
-
-def free_ports(count: int) -> list[int]:
-    ports: list[int] = []
-    for port in random.sample(_PORTS, len(_PORTS)):
-        with socket.socket() as trial, suppress(OSError):
-            trial.bind(("127.0.0.1", port))
-            ports.append(port)
-        if len(ports) == count:
-            return ports
-    raise EngineError(f"No port from {_PORTS[0]} to {_PORTS[-1]} is free on 127.0.0.1.")
+# An exception's name starts its message. Further on, it is only quoted, as in a warning of what could go wrong.
+_FAULT = re.compile(r"(?:^|[\])] )[\w.]*\w(?:Error|Exception): ")
 
 
 def older_listener(port: int, pid: int) -> int | None:
@@ -58,7 +42,7 @@ class EngineProcess:
         command = _found(invocation.command, invocation.env)
         # The raw log may hold secrets, so it has no name on disk. Appending keeps reads from moving its end.
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        self._guard = Guard(_found(invocation.cleanup, {}))
+        self._guard = Guard(_found(invocation.cleanup, {}), folder, invocation.env)
         try:
             self._process = subprocess.Popen(
                 command,
@@ -77,6 +61,10 @@ class EngineProcess:
         self.pid = self._process.pid
         self._asked = False
         self._final_log: str | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self._process.poll() == 0
 
     def ending(self, wait_s: float = 0) -> str | None:
         """How the process ended, or None while it runs."""
@@ -102,8 +90,11 @@ class EngineProcess:
             self._asked = True
             self._signal(signal.SIGTERM)
 
-    def stop(self) -> None:
-        """Asks the group to end, then kills what is left. A second Ctrl-C cuts the wait short."""
+    def stop(self, cleaned: bool = False) -> None:
+        """Asks the group to end, then kills what is left. A second Ctrl-C cuts the wait short.
+
+        `cleaned` says that the caller has done the invocation's cleanup.
+        """
         if self._final_log is not None:
             return
         try:
@@ -111,7 +102,7 @@ class EngineProcess:
             self._await_group(GRACE_S)
         finally:
             self._signal(signal.SIGKILL)
-            self._guard.dismiss(GRACE_S)
+            self._guard.dismiss(GRACE_S, cleaned)
             self.ending(GRACE_S)  # a process that is stuck in a GPU's driver outlives even SIGKILL
             self._final_log = self.log()
             self._log.close()
@@ -140,6 +131,6 @@ def log_tail(log: str) -> str:
     lines = printable(log).strip().splitlines()
     if not lines:
         return "Its log is empty."
-    earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line)]
+    earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line) and "WARNING" not in line]
     shown = [*earlier[:1], "..."] if earlier else []
     return "Its log ends:\n" + "\n".join(f"  {shortened(line, TAIL_WIDTH)}" for line in (*shown, *lines[-TAIL_LINES:]))

@@ -1,16 +1,13 @@
 """Launches any command that serves OpenAI-style completions."""
 
-import json
-import re
-import shlex
 from collections.abc import Iterator
+from dataclasses import asdict
 
-from benchproof.engines.driver import Driver
+from benchproof.engines.driver import SPLITTING_KEYS, Driver, Place
+from benchproof.engines.flags import as_words
+from benchproof.engines.placeholders import Placeholders
 from benchproof.spec.engine import Engine, applied_by
 from benchproof.spec.fields import Problem
-
-# Only known names are replaced, so braces in JSON arguments need no escaping.
-_PLACEHOLDER = re.compile(r"\{(" + "|".join(("port", "host", r"options\.\w+", *Engine.__struct_fields__)) + r")\}")
 
 
 class CommandDriver(Driver):
@@ -18,38 +15,34 @@ class CommandDriver(Driver):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
-        self.applies = frozenset({"command", *(name.partition(".")[0] for name in self._used())})
+        used = self._placeholders(0).used(engine.command)
+        self.applies = frozenset({"command", *SPLITTING_KEYS, *(name.partition(".")[0] for name in used)})
 
     def command(self, port: int) -> list[str]:
-        values = self._values(port)
-        return [_PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in self._words()]
+        return [*map(self._placeholders(port).fill, as_words(self.engine.command))]
 
     def problems(self) -> Iterator[Problem]:
-        if not self.engine.command:
+        if not (command := self.engine.command):
             yield Problem((), "the command driver needs `command`, with `{port}` in it.", at_key=True)
             return
         try:
-            self._words()
+            as_words(command)
         except ValueError as error:
             yield Problem(("command",), f"it can't be split into words: {str(error).lower()}.")
-        if "port" not in self._used():
+        placeholders = self._placeholders(0)
+        if "port" not in placeholders.used(command):
             yield Problem(("command",), "it has no `{port}`. Put that where the server takes its port.")
-        if "replicas" in self._used():
+        if "replicas" in placeholders.used(command):
             yield Problem(("command",), "it uses `{replicas}`, but benchproof runs it once for each replica.")
-        for name in self._used() - self._values(0).keys():
+        for name in placeholders.unset(command):
             yield Problem(("command",), f"it uses `{{{name}}}`, which is not set.")
 
     def declared(self) -> set[str]:
         return self.engine.settings().keys() - applied_by("client", "launch", "place") - self.applies
 
-    def _words(self) -> list[str]:
-        command = self.engine.command or []
-        return shlex.split(command) if isinstance(command, str) else command
-
-    def _used(self) -> set[str]:
-        return set(_PLACEHOLDER.findall(str(self.engine.command)))
-
-    def _values(self, port: int) -> dict[str, str]:
-        options = {f"options.{name}": value for name, value in self.engine.options.items()}
-        values = self.engine.settings() | options | {"port": port, "host": "127.0.0.1"}
-        return {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
+    def _placeholders(self, port: int) -> Placeholders:
+        """A server that is one process has no use for a `{role}`, and its chat template may well hold one."""
+        engine, own = self.engine, {"port": port, "host": self.place.host}
+        if engine.prefill or engine.nodes or self.place.role != Place().role:
+            own |= asdict(self.place) | {"nodes": engine.nodes or 1}
+        return Placeholders(engine, own)

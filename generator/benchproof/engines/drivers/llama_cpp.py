@@ -1,8 +1,9 @@
 """Launches llama.cpp's `llama-server`."""
 
+import re
 from collections.abc import Iterator
 
-from benchproof.engines.driver import Counters, Driver, EngineReport
+from benchproof.engines.driver import THINKING_OFF, Counters, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import flag_names, flags
 from benchproof.engines.weights import is_path
@@ -38,10 +39,14 @@ class LlamaCppDriver(Driver):
         "--model-draft": "--spec-draft-model",
     }
     running_count_fields = {"timings_per_token": True}
+    no_reasoning_fields = THINKING_OFF
+    # Its images find their libraries through their working folder, /app, and benchproof works in the project's.
+    image_prefix = ("/bin/sh", "-c", 'LD_LIBRARY_PATH="/app${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$@"', "sh")
     install_hint = "Install llama.cpp, or set `executable` to its llama-server."
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
+        self.needs_gpu = bool(re.search(r":.*(cuda|rocm)", engine.image or ""))  # such an image would run on the CPU
         # Prefix hits need no counter: each reply's usage has them. The log has a count of drafts for each method.
         one_method = engine.speculative is not None and "," not in engine.speculative.method
         self.counters = Counters(
@@ -60,7 +65,7 @@ class LlamaCppDriver(Driver):
         model = str(engine.model)
         settings = {
             "--model" if is_path(model) else "--hf-repo": model,
-            "--host": "127.0.0.1",
+            "--host": self.place.host,
             "--port": port,
             "--metrics": True,
             # The slots divide the context among them.
@@ -83,6 +88,8 @@ class LlamaCppDriver(Driver):
             message = "llama.cpp splits a model by layers. Give it several GPUs with `gpus`."
             yield Problem(("tensor_parallel",), message, at_key=True)
         if speculative := self.engine.speculative:
+            if speculative.revision:
+                yield Problem(("speculative", "revision"), "llama.cpp can't pin it. Give a file.", at_key=True)
             if speculative.options:
                 yield Problem(("speculative", "options"), "llama.cpp takes these in `args`.", at_key=True)
             method = _METHODS.get(speculative.method, speculative.method)

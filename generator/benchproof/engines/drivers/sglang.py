@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, EngineReport
+from benchproof.engines.driver import CONTINUOUS_USAGE, SPLITTING_KEYS, THINKING_OFF, Counters, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
-from benchproof.engines.flags import flags
+from benchproof.engines.flags import flag_value, flags, unless_given
 from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
 
@@ -24,28 +25,48 @@ _REPORTED = {
     **{name: name for name in ("attention_backend", "mem_fraction_static", "speculative_algorithm")},
 }
 
+# It counts these when a reply ends: the first three in the reply itself.
+_DRAFTS, _DRAFTED, _ACCEPTED = "spec_verify_ct", "spec_num_proposed_drafts", "spec_num_correct_drafts"
+_HITS, _QUERIES = "sglang:cached_tokens_total", "sglang:prompt_tokens_total"
+# Newer versions count these at each step.
+_PREFILLED = "sglang:prefill_effective_tokens_total"
+_COMPUTED = _PREFILLED + '{mode="input"}'
+_DECODED = 'sglang:realtime_tokens_total{mode="decode"}'
+_VERIFIED = "sglang:realtime_spec_verify_calls_total"
+_WAITED, _RETRACTED = "sglang:queue_time_seconds_sum", "sglang:num_retracted_requests_total"
+
 
 class SglangDriver(Driver):
-    applies = applied_by("portable") | {"executable"}
+    applies = applied_by("portable") | {"executable"} | SPLITTING_KEYS
     aliases = {"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size", "--model": "--model-path"}
     counters = Counters(
-        drafts="spec_verify_ct",
-        drafted_tokens="spec_num_proposed_drafts",
-        accepted_tokens="spec_num_correct_drafts",
-        prefix_hits="sglang:cached_tokens_total",
-        prefix_queries="sglang:prompt_tokens_total",
-        preemptions="sglang:num_retracted_requests_total",
-        waiting="sglang:num_queue_reqs",
+        drafts=_DRAFTS,
+        drafted_tokens=_DRAFTED,
+        accepted_tokens=_ACCEPTED,
+        prefix_hits=_HITS,
+        prefix_queries=_QUERIES,
+        preemptions=_RETRACTED,
+        waited_s=_WAITED,  # its gauge of the queue is set only now and then, and goes stale
+        others=(_PREFILLED, _COMPUTED, _DECODED, _VERIFIED),
+        of_prompts=(_PREFILLED, _COMPUTED),
     )
     needs_gpu = loads_from_hub = True
     ready_path = "/ready"  # /health generates a token
     running_count_fields = CONTINUOUS_USAGE
+    no_reasoning_fields = THINKING_OFF
     install_hint = "Install SGLang, or set `executable` or `image`."
 
     @property
     def simulated(self) -> bool:
         inherited = {} if self.engine.url or self.engine.image else dict(os.environ)
-        return not (inherited | self.engine.env).get("SGLANG_SIMULATE_ACC_LEN", "-1").startswith(("-", "0"))
+        engines = self.engine.stages().values() or [self.engine]
+        no_transfer = any(flag_value(one.args, "--disaggregation-transfer-backend") == "fake" for one in engines)
+        accepts = (inherited | self.engine.env).get("SGLANG_SIMULATE_ACC_LEN", "-1")
+        return no_transfer or not accepts.startswith(("-", "0"))
+
+    @property
+    def served_model(self) -> str | None:
+        return flag_value(self.engine.args, "--served-model-name") or self.engine.model
 
     @property
     def request_fields(self) -> dict[str, Any]:
@@ -54,9 +75,9 @@ class SglangDriver(Driver):
 
     def command(self, port: int) -> list[str]:
         engine = self.engine
-        settings = {
+        settings: dict[str, object] = {
             "--model-path": engine.model,
-            "--host": "127.0.0.1",
+            "--host": self.place.host,
             "--port": port,
             "--enable-metrics": True,
             "--revision": engine.revision,
@@ -67,7 +88,29 @@ class SglangDriver(Driver):
             "--chunked-prefill-size": engine.max_num_batched_tokens,
             "--disable-radix-cache": engine.prefix_caching is False,
         }
-        return [engine.executable or "sglang", "serve", *flags(settings | self._speculation())]
+        # With no parser, a call comes back as text.
+        settings |= unless_given({"--tool-call-parser": "auto" if "tools" in self.checks else None}, engine.args)
+        return [engine.executable or "sglang", "serve", *flags(settings | self._speculation() | self._splitting())]
+
+    def interpret(self, counts: dict[str, float], cut: bool) -> dict[str, float]:
+        late = (_DRAFTS, _DRAFTED, _ACCEPTED, _HITS, _QUERIES) if cut else ()
+        counts = {name: value for name, value in counts.items() if name not in late}
+        if _WAITED in counts:  # its page was read, and it lists a counter only once that is used
+            counts.setdefault(_RETRACTED, 0)
+        if _PREFILLED in counts:
+            counts |= {_QUERIES: counts[_PREFILLED], _HITS: counts[_PREFILLED] - counts[_COMPUTED]}
+        if _DRAFTS not in counts and (drafts := counts.get(_VERIFIED)) and _DECODED in counts:
+            # Each step gives one token besides those that it accepts.
+            counts |= {_DRAFTS: drafts, _ACCEPTED: counts[_DECODED] - drafts}
+            if tokens := self.engine.speculative and self.engine.speculative.tokens:
+                counts[_DRAFTED] = drafts * tokens
+        return counts
+
+    def why_unsupported(self, check: str, endpoint: Endpoint) -> str | None:
+        with suppress(ConnectionError, ValueError, LookupError, TypeError):
+            if check == "tools" and endpoint.read("/server_info").json()["tool_call_parser"] in (None, "auto"):
+                return "SGLang has no parser for this model's calls, and gives them as text. Set `--tool-call-parser`."
+        return None
 
     def problems(self) -> Iterator[Problem]:
         engine = self.engine
@@ -89,6 +132,16 @@ class SglangDriver(Driver):
         ranks = (info.get("dp_size") or 1) * (info.get("attn_dp_size") or 1)
         return EngineReport(info["version"], settings, kv_cache_tokens=tokens and tokens * ranks)
 
+    def _splitting(self) -> dict[str, object]:
+        place, settings = self.place, dict[str, object]()
+        if (self.engine.nodes or 1) > 1:
+            meeting = f"{place.leader}:{place.leader_port}"
+            settings |= {"--nnodes": self.engine.nodes, "--node-rank": place.rank, "--dist-init-addr": meeting}
+        if place.role != "server":
+            bootstrap = place.side_port if place.role == "prefill" else None
+            settings |= {"--disaggregation-mode": place.role, "--disaggregation-bootstrap-port": bootstrap}
+        return settings
+
     def _speculation(self) -> dict[str, object]:
         if not (speculative := self.engine.speculative):
             return {}
@@ -102,4 +155,4 @@ class SglangDriver(Driver):
             "--speculative-eagle-topk": 1 if chain else None,
             # SGLang counts the token that the draft follows, and the spec doesn't.
             "--speculative-num-draft-tokens": tokens and tokens + 1,
-        }
+        } | unless_given({"--speculative-draft-model-revision": self.engine.draft_revision}, self.engine.args)

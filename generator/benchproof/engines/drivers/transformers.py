@@ -27,7 +27,7 @@ class TransformersDriver(Driver):
     def command(self, port: int) -> list[str]:
         engine = self.engine
         settings = {
-            "--host": "127.0.0.1",
+            "--host": self.place.host,
             "--port": port,
             "--dtype": engine.dtype,
             "--max-model-len": engine.max_model_len,

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from benchproof.engines.driver import CONTINUOUS_USAGE, Counters, Driver, EngineReport
+from benchproof.engines.driver import CONTINUOUS_USAGE, THINKING_OFF, Counters, Driver, EngineReport
 from benchproof.engines.endpoint import Endpoint
-from benchproof.engines.flags import flag_names, flags
+from benchproof.engines.flags import flag_names, flag_value, flags
 from benchproof.record.hashes import sha256
 from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
 
+_DEFAULT_STEP_TOKENS = 8192
 _METHODS = {"ngram": "NGram", "draft": "DraftTarget", "mtp": "MTP", "eagle3": "Eagle3"}
 # Config keys that would compete with one of the spec's.
 _PORTABLE = {
@@ -26,6 +27,7 @@ _PORTABLE = {
 
 class TrtllmDriver(Driver):
     applies = applied_by("portable") | {"executable", "options"}
+    aliases = {"--tensor-parallel-size": "--tp-size", "--hf-revision": "--revision"}
     counters = Counters(
         path="/prometheus/metrics",
         drafted_tokens="trtllm_spec_decode_num_draft_tokens_total",
@@ -36,17 +38,35 @@ class TrtllmDriver(Driver):
     )
     needs_gpu = loads_from_hub = keeps_entrypoint = True
     running_count_fields = CONTINUOUS_USAGE
+    no_reasoning_fields = THINKING_OFF
     install_hint = "Install TensorRT-LLM, or set `executable` or `image`."
 
     @property
     def simulated(self) -> bool:
         return "TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS" in self.engine.env
 
+    @property
+    def served_model(self) -> str | None:
+        return flag_value(self.engine.args, "--served-model-name") or self.engine.model
+
+    @property
+    def longest_prompt(self) -> tuple[int, Problem] | None:
+        """Unless prefill is chunked, a prompt must fit one step."""
+        engine = self.engine
+        given = flag_value(engine.args, "--max-num-tokens") or ""
+        chunked = engine.options.get("enable_chunked_prefill") or "--enable-chunked-prefill" in flag_names(engine.args)
+        most = engine.max_num_batched_tokens or (int(given) if given.isdecimal() else _DEFAULT_STEP_TOKENS)
+        message = (
+            f"TensorRT-LLM refuses one over {most:,}. "
+            "Raise `max_num_batched_tokens`, or set `options: {enable_chunked_prefill: true}`."
+        )
+        return None if chunked or engine.url else (most, Problem(("max_num_batched_tokens",), message, at_key=True))
+
     def command(self, port: int) -> list[str]:
         engine = self.engine
         [config] = self.files()
         settings = {
-            "--host": "127.0.0.1",
+            "--host": self.place.host,
             "--port": port,
             "--revision": engine.revision,
             "--tp_size": engine.tensor_parallel,
@@ -69,6 +89,8 @@ class TrtllmDriver(Driver):
             yield Problem(("args",), "benchproof writes the config file. Put its keys under `options`.")
         for theirs in engine.options.keys() & _PORTABLE.keys():
             yield Problem(("options", theirs), f"set `{_PORTABLE[theirs]}` in its place.", at_key=True)
+        if engine.speculative and engine.speculative.revision:
+            yield Problem(("speculative", "revision"), "TensorRT-LLM can't pin it. Give a folder.", at_key=True)
         cache = engine.options.get("kv_cache_config", {})
         if not isinstance(cache, dict) or "enable_block_reuse" in cache:
             message = "give keys with values, and `prefix_caching` in place of `enable_block_reuse`."
@@ -78,7 +100,9 @@ class TrtllmDriver(Driver):
         # The first such line is from a trial allocation.
         sizes = re.findall(r"max tokens in paged KV cache \((\d+)\)", log)
         version = endpoint.read("/version").json()["version"]
-        return EngineReport(version, kv_cache_tokens=int(sizes[-1]) if sizes else None)
+        is_old = re.match(r"v?(0\.|1\.[012](?!\d))", str(version))
+        notes = ("Before 1.3, TensorRT-LLM counts no speculation, cache hits or queue.",) if is_old else ()
+        return EngineReport(version, kv_cache_tokens=int(sizes[-1]) if sizes else None, notes=notes)
 
     def _config(self) -> dict[str, Any]:
         engine = self.engine

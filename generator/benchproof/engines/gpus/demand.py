@@ -1,4 +1,4 @@
-"""How many GPUs a variant takes, and which of them each replica gets."""
+"""How many GPUs a variant takes, and which of a machine's it may have."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -40,8 +40,9 @@ class Demand:
         if count is None and self.needs_gpu:
             message = f"with `{self._parallel_flags[0]}` here, benchproof can't count the GPUs. Give `gpus`."
             yield Problem(("args",), message)
-        if count and named and (len(set(named)) < count or (exact and len(named) > count)):
-            yield Problem(("devices",), f"the variant takes {_gpus(count)}, and this names {len(set(named))}.")
+        on_several = not exact and (self.engine.hosts or (self.engine.nodes or 1) > 1)  # each has those that are named
+        if count and named and not on_several and (len(set(named)) < count or (exact and len(named) > count)):
+            yield Problem(("devices",), f"the variant takes {gpus_text(count)}, and this names {len(set(named))}.")
         if count and count < (needed := (self.engine.tensor_parallel or 0) * self.replicas):
             yield Problem(("gpus",), f"it counts the GPUs of all replicas, so it must be at least {needed}.")
 
@@ -49,12 +50,14 @@ class Demand:
         """What stops benchproof from sharing the GPUs out."""
         count = self.count or 0
         if count > MAX_GPUS:
-            yield Problem((), f"it takes {_gpus(count)}, over the limit of {MAX_GPUS:,}.", at_key=True)
+            yield Problem((), f"it takes {gpus_text(count)}, over the limit of {MAX_GPUS:,}.", at_key=True)
         if count % self.replicas:
-            yield Problem(("gpus",), f"{_gpus(count)} can't be shared out among {self.replicas} replicas.")
+            yield Problem(("gpus",), f"{gpus_text(count)} can't be shared out among {self.replicas} replicas.")
+        elif count // self.replicas % (nodes := self.engine.nodes or 1):
+            yield Problem(("nodes",), f"{gpus_text(count // self.replicas)} can't be shared out among {nodes} nodes.")
 
-    def share_out(self, pool: Pool) -> list[list[Device]] | None:
-        """Each replica's GPUs, or None to leave the choice to the engine. Raises InputError if there are too few."""
+    def usable(self, pool: Pool) -> list[Device] | None:
+        """The machine's GPUs that it may take, or None to leave the choice to the engine. Raises InputError."""
         engine, count = self.engine, self.count
         if count is None:
             if self.replicas > 1 and pool.devices:
@@ -65,13 +68,14 @@ class Demand:
             if not self.needs_gpu or count == 0 or (count == 1 and engine.gpus is None and not engine.image):
                 return None
             raise InputError(
-                f"it takes {_gpus(count)}, and none was found: {pool.trouble}. For the CPU, give `gpus: 0`."
+                f"it takes {gpus_text(count)}, and none was found: {pool.trouble}. For the CPU, give `gpus: 0`."
             )
-        devices = choose(pool, self.named) if self.named else pool.devices
-        if len(devices) < count:
-            raise InputError(f"it takes {_gpus(count)}, and this job has {len(devices)}.")
-        each = count // self.replicas
-        return [devices[replica * each : (replica + 1) * each] for replica in range(self.replicas)]
+        return choose(pool, self.named) if self.named else pool.devices
+
+    @property
+    def each(self) -> int:
+        """The GPUs of one process."""
+        return (self.count or 0) // (self.replicas * (self.engine.nodes or 1))
 
     @property
     def _parallel_flags(self) -> list[str]:
@@ -92,5 +96,5 @@ def choose(pool: Pool, names: list[str]) -> list[Device]:
     return chosen
 
 
-def _gpus(count: int) -> str:
+def gpus_text(count: int) -> str:
     return f"{count} GPU{'s' * (count != 1)}"

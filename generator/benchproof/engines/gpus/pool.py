@@ -25,6 +25,7 @@ class Pool:
     meter: Meter | None = None
     trouble: str = ""  # why there is no meter
     at_first: dict[Device, tuple[float, float]] = field(default_factory=dict)  # memory, before any launch
+    reach: list[str] = field(default_factory=list)  # what runs a command on its machine, if that is another
 
     @classmethod
     def find(cls, env: Mapping[str, str]) -> "Pool":
@@ -34,12 +35,14 @@ class Pool:
             try:
                 meter = make()
                 if gpus := meter.gpus():
-                    pool = cls(vendor, _given(vendor, gpus, env), meter)
-                    return replace(pool, at_first=pool.memory_mib(pool.devices))
+                    return cls(vendor, _given(vendor, gpus, env), meter).noting_memory()
             except GpuError as error:
                 troubles.append(str(error))
         vendor = "amd" if env.keys() & {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"} else "nvidia"
         return cls(vendor, _given(vendor, [], env), None, "; ".join(troubles) or "the machine shows no GPU")
+
+    def noting_memory(self) -> "Pool":
+        return replace(self, at_first=self.memory_mib(self.devices))
 
     def environment(self, devices: list[Device]) -> dict[str, str]:
         """What confines an engine to those devices."""
@@ -83,5 +86,5 @@ def _given(vendor: str, gpus: list[Gpu], env: Mapping[str, str]) -> list[Device]
         found = pick(gpus, every if inner is None else inner)
         return [device for device in found if device.gpu or not (gpus and device.id.isdecimal())]
     # ROCr hides GPUs first, and HIP counts what is left from 0. Slurm may set both to the same list.
-    left = [replace(device, id=str(position)) for position, device in enumerate(pick(gpus, outer))]
+    left = [replace(device, id=str(position), outer_id=device.id) for position, device in enumerate(pick(gpus, outer))]
     return left if inner is None or inner == outer else [device for device in left if device.id in inner]

@@ -16,6 +16,7 @@ class Device:
     id: str  # what an engine's environment calls it
     index: int | None = None  # what the vendor's library calls it; None if the library doesn't list it
     gpu: Gpu | None = None
+    outer_id: str | None = None  # what the machine calls it, where the job counts anew
 
 
 class Meter(Protocol):

@@ -1,10 +1,12 @@
 """Puts a check's requests to a variant's servers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
 
+from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import EngineError
 from benchproof.measure.apis import APIS
 from benchproof.measure.apis.completion_reply import Usage
@@ -37,6 +39,8 @@ class _WrappedCall(msgspec.Struct):
 
 class _ReplyMessage(msgspec.Struct):
     content: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
     tool_calls: list[_WrappedCall] | None = None
 
 
@@ -56,6 +60,13 @@ class Answer:
     calls: list[ToolCall]
     cut_off: bool  # it reached max_tokens
     prompt_tokens: int | None
+    reasoned: bool = False
+
+    @property
+    def ended_in_reasoning(self) -> bool:
+        """With no reasoning parser on the server, the reasoning is the text."""
+        unclosed = self.text.lstrip().startswith("<think>") and "</think>" not in self.text
+        return self.cut_off and not self.calls and (unclosed or (self.reasoned and not self.text.strip()))
 
     def stored(self) -> str:
         calls = (msgspec.json.encode(call).decode() for call in self.calls)
@@ -65,9 +76,10 @@ class Answer:
 class Asker:
     """`turn` picks the replica, so that a check's cases are spread over all of them."""
 
-    def __init__(self, target: Target, checks: Checks) -> None:
+    def __init__(self, target: Target, checks: Checks, endpoints: Sequence[Endpoint] = ()) -> None:
         self.target = target
         self._checks = checks
+        self._endpoints = endpoints or target.endpoints
         self._silences = 0
 
     @property
@@ -78,6 +90,22 @@ class Asker:
     def require_model(self) -> None:
         if self.target.driver.engine.driver == "sim":
             raise Unsupported("the simulated server has no model to check.")
+
+    def require_support(self, check: str) -> None:
+        for _, endpoint in self.target.deployment.servers[:1]:
+            if reason := self.target.driver.why_unsupported(check, endpoint):
+                raise Unsupported(reason)
+
+    @property
+    def no_reasoning_fields(self) -> dict[str, Any]:
+        """Request fields that ask for an answer at once, unless the spec's `extra_body` speaks of reasoning."""
+        fields = self.target.driver.no_reasoning_fields
+        return {} if {*fields, "reasoning_effort"} & self._checks.extra_body.keys() else fields
+
+    def past_the_router(self) -> "Asker":
+        """For the engine's own routes and fields, which a gateway may not pass on."""
+        servers = [endpoint for process, endpoint in self.target.deployment.servers if process.role == "server"]
+        return Asker(self.target, self._checks, servers)
 
     def chat(self, prompt: Prompt, max_tokens: int, turn: int = 0, **fields: Any) -> Answer:
         body = {"temperature": 0, "max_tokens": max_tokens} | self._checks.extra_body | fields
@@ -91,6 +119,7 @@ class Asker:
             calls=[call.function for call in choice.message.tool_calls or ()],
             cut_off=choice.finish_reason == "length",
             prompt_tokens=(usage.prompt_tokens or None) if usage else None,
+            reasoned=bool(choice.message.reasoning or choice.message.reasoning_content),
         )
 
     def post(self, path: str, body: dict[str, Any], shape: type[T], turn: int = 0) -> T:
@@ -101,7 +130,7 @@ class Asker:
         return self._call(path, None, shape, 0)
 
     def _call(self, path: str, body: Any, shape: type[T], turn: int) -> T:
-        endpoint = self.target.endpoints[turn % len(self.target.endpoints)]
+        endpoint = self._endpoints[turn % len(self._endpoints)]
         try:
             response = endpoint.call(path, body, self._checks.timeout_s)
         except ConnectionError as error:

@@ -116,6 +116,7 @@ class CaseCheck(QualityCheck[C]):
         }
         try:
             asker.require_model()
+            asker.require_support(self.name)
             cases, answers = self._put(asker)
             notes = [said] if isinstance(said := self.notes(asker, answers), str) else list(said)
         except (Unsupported, NoAnswer) as reason:
@@ -123,6 +124,8 @@ class CaseCheck(QualityCheck[C]):
             return f"not supported: {reason}"
         if unanswered := len(cases) - len(answers):
             notes.insert(1, f"{unanswered} of the cases got no answer, and count as failed.")
+        if thinking := sum(answer.ended_in_reasoning for answer in answers):
+            notes.append(f"{thinking} of the replies ran out of tokens while reasoning, and never answered.")
         passed = sum(case.passed for case in cases)
         check = Check(**about, passed=passed, total=len(cases), note=" ".join(notes) or None, cases=cases)
         writer.add_findings(Findings(checks=[check]))
@@ -145,10 +148,16 @@ class CaseCheck(QualityCheck[C]):
             reason = str(why or ("it passed" if passed else "it failed"))
             if answer.cut_off and not passed:
                 reason += f"; the reply was cut off at max_tokens, {question.fields.get('max_tokens', max_tokens)}"
+                reason += ", while it was still reasoning" * answer.ended_in_reasoning
             cases.append(Case(name=str(question.name), passed=bool(passed), reason=reason, reply=answer.stored()))
             answers.append(answer)
         if not answers:
             raise Unsupported(f"no case got an answer. The first: {cases[0].reason}" if cases else "it has no cases.")
+        if all(answer.ended_in_reasoning for answer in answers):
+            raise Unsupported(
+                f"every reply ran out of its {max_tokens} tokens while it was still reasoning. "
+                "Raise the check's `max_tokens`, or switch reasoning off in `checks.extra_body`."
+            )
         return cases, answers
 
 

@@ -45,13 +45,20 @@ class Retrieval(CaseCheck[RetrievalKeys]):
         return f"{len(keys.lengths or _SHARES) * len(keys.depths_pct)} cases, up to {longest}"
 
     def questions(self, asker: Asker) -> list[Question]:
+        return [replace(question, fields=self._fields(asker)) for question in self._questions(asker)]
+
+    def _fields(self, asker: Asker) -> dict[str, Any]:
+        """A model that reasons would spend a short reply on that, and a long one has no room beside the text."""
+        return asker.no_reasoning_fields if self.keys.max_tokens <= RetrievalKeys().max_tokens else {}
+
+    def _questions(self, asker: Asker) -> list[Question]:
         if self._from_file:
             return self._from_file
         keys, limit = self.keys, _context_limit(asker)
         if not keys.lengths and not limit:
             raise Unsupported("the context's limit is unknown. Set the engine's `max_model_len`, or `lengths`.")
         lengths = keys.lengths or [int(share * ((limit or 0) - keys.max_tokens)) for share in _SHARES]
-        empty, per_sentence = _token_costs(asker)
+        empty, per_sentence = _token_costs(asker, self._fields(asker))
         if min(lengths) < empty:
             raise Unsupported(f"{max(0, min(lengths))} tokens can't hold the question, which takes {empty}.")
         listed = ", ".join(f"{length:,}" for length in lengths)
@@ -63,9 +70,10 @@ class Retrieval(CaseCheck[RetrievalKeys]):
         ]
 
     def notes(self, asker: Asker, answers: list[Answer]) -> list[str]:
+        asked = ["The model was asked not to reason, if it does."] * bool(self._fields(asker))
         if self._from_file:
-            return [f"{self.origin} A reply passes if it contains the answer."]
-        return [self._sizes, "One number in repetitive text is the easiest test of a long context."]
+            return [f"{self.origin} A reply passes if it contains the answer.", *asked]
+        return [self._sizes, "One number in repetitive text is the easiest test of a long context.", *asked]
 
     def _question(self, length: int, depth_pct: int, sentences: int) -> Question:
         random = self.random(length, depth_pct)
@@ -119,12 +127,12 @@ def _context_limit(asker: Asker) -> int | None:
     return None
 
 
-def _token_costs(asker: Asker) -> tuple[int, float]:
+def _token_costs(asker: Asker, fields: dict[str, Any]) -> tuple[int, float]:
     """The tokens of a prompt with no filler, and of one sentence: as the server counts, else as a tokenizer does."""
     prompts = [_prompt(list(filler), 0, _SECRETS[0]) for filler in ((), FILLER)]
     try:
         # Several tokens, as a reply that ends inside a character is an error on some servers.
-        empty, full = (asker.chat(prompt, 4).prompt_tokens or 0 for prompt in prompts)
+        empty, full = (asker.chat(prompt, 4, **fields).prompt_tokens or 0 for prompt in prompts)
     except NoAnswer as error:
         raise Unsupported(f"a short prompt got no answer: {error}") from None
     if full <= empty:

@@ -1,4 +1,4 @@
-"""How long a plan's launches and rounds are expected to take, from the spec's word and from earlier runs."""
+"""How long a plan's launches and rounds are expected to take, from the spec's word, earlier runs and imports."""
 
 import math
 from collections import defaultdict
@@ -12,6 +12,7 @@ from typing import TypeVar
 from benchproof.engines.deploy.deployment import Deployment
 from benchproof.errors import BenchproofError
 from benchproof.measure.loads import LOAD_KINDS
+from benchproof.measure.run.imported_speeds import ImportedSpeeds
 from benchproof.measure.run.plan import Plan
 from benchproof.measure.run.workloads import Workloads
 from benchproof.measure.step import Step
@@ -33,6 +34,7 @@ class Forecast:
 
     startups: dict[str, float]
     rounds: dict[Cell, float]
+    from_imports: int = 0  # the cells whose time rests on imported speeds
 
 
 def forecast(
@@ -40,15 +42,23 @@ def forecast(
 ) -> Forecast:
     """`folder` holds the report's runs. The newest word on each variant and cell counts."""
     startups: dict[str, float] = {}
+    guessed: dict[Cell, float] = {}
     rounds = {cell: seconds for cell in plan.cells if (seconds := workloads.seconds(Step(cell, 1)))}
     with suppress(BenchproofError):  # a damaged run is for `verify` to report
-        for run in [run for run in open_runs(folder) if run.manifest.kind == "measured"][-_RUNS_READ:]:
+        runs = open_runs(folder)
+        imported = ImportedSpeeds([run for run in runs if run.manifest.kind == "imported"])
+        guessed = {
+            cell: seconds
+            for cell in plan.cells
+            if cell not in rounds and (seconds := imported.seconds(spec.workloads[cell.workload], cell))
+        }
+        for run in [run for run in runs if run.manifest.kind == "measured"][-_RUNS_READ:]:
             startups |= _medians((launch.variant, launch.startup_s) for launch in run.manifest.launches)
             rounds |= _round_seconds(spec, set(plan.cells), run)
     startups |= {
         name: one.expected_startup_s for name, one in deployments.items() if one.expected_startup_s is not None
     }
-    return Forecast(startups, rounds)
+    return Forecast(startups, guessed | rounds, len(guessed.keys() - rounds.keys()))
 
 
 def _round_seconds(spec: Spec, cells: set[Cell], run: StoredRun) -> dict[Cell, float]:

@@ -7,17 +7,14 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from benchproof.engines.deploy.deployment import Deployment
+from benchproof.engines.deploy.deployment import Deployment, Process
 from benchproof.engines.driver import EngineReport
+from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import EngineError
-from benchproof.measure.host import this_host
 from benchproof.measure.telemetry.telemetry import Telemetry
 from benchproof.record.layout import slug
-from benchproof.record.types import Figure, Findings, Launch
+from benchproof.record.types import Figure, Findings, Launch, Placed
 from benchproof.record.writer import RunWriter, now
-
-# What must not change between two launches of one variant in a run.
-_IDENTITY = {"engine_version": "engine version", "model_revision": "model revision", "image_digest": "image"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ def new_launch(number: int, variant: str, deployment: Deployment) -> Launch:
         declared=deployment.declared_keys(),
         simulated=deployment.driver.simulated,
         started=now(),
-        host=this_host() if deployment.mode == "launched" else None,
+        host=deployment.host,
         gpus=[device.gpu for device in deployment.devices if device.gpu],
         gpu_count=deployment.gpu_count,
         image_digest=deployment.image_digest,
@@ -49,10 +46,12 @@ def serving(variant: str, deployment: Deployment, writer: RunWriter) -> Iterator
     """However the block ends, the engine is stopped and its log is sealed."""
     launch = new_launch(len(writer.manifest.launches) + 1, variant, deployment)
     try:
+        launch = structs.replace(launch, files=deployment.files())
         deployment.start()
-        launch = structs.replace(launch, startup_s=deployment.startup_s, commands=_commands(deployment))
+        launch = structs.replace(launch, startup_s=deployment.startup_s, files=deployment.files())
+        launch = _with_processes(launch, deployment.processes)
         launch, capacity = _described(launch, deployment)
-        if changes := changed_since(writer.manifest.launches, launch):
+        if changes := changed_since(writer.manifest.launches, writer.masker.record(launch)):
             raise EngineError(f"The set-up changed in the course of the run: {'; '.join(changes)}. Pin it.")
         writer.put_launch(launch)
         if capacity:
@@ -64,16 +63,17 @@ def serving(variant: str, deployment: Deployment, writer: RunWriter) -> Iterator
         raise
     finally:
         deployment.stop()
-        logs = [
-            writer.add_log(f"{launch.id}-{index}", process.log())
-            for index, process in enumerate(deployment.processes)
-            if process.log
-        ]
-        writer.put_launch(structs.replace(launch, commands=_commands(deployment), logs=logs))
+        ran, deployment.processes = deployment.processes, []
+        started = [process for process in ran if process.command]
+        logs = [writer.add_log(f"{launch.id}-{index}", one.log()) for index, one in enumerate(started) if one.log]
+        notes = [*launch.notes, *filter(None, [deployment.left_running])]
+        writer.put_launch(structs.replace(_with_processes(launch, ran), logs=logs, notes=notes))
 
 
-def _commands(deployment: Deployment) -> list[list[str]]:
-    return [process.command for process in deployment.processes if process.command]
+def _with_processes(launch: Launch, processes: list[Process]) -> Launch:
+    started = [process for process in processes if process.command]
+    placed = [Placed(name=one.name, host=one.host, devices=[device.id for device in one.devices]) for one in started]
+    return structs.replace(launch, commands=[one.command for one in started], processes=placed)
 
 
 def _described(launch: Launch, deployment: Deployment) -> tuple[Launch, Figure | None]:
@@ -90,6 +90,7 @@ def _described(launch: Launch, deployment: Deployment) -> tuple[Launch, Figure |
         engine_version=first.version,
         engine_settings=settings,
         model_revision=first.model_revision or deployment.model_revision(settings.get("model_path")),
+        draft_revision=deployment.draft_revision(),
     )
     notes += [*_disagreements(launch), *deployment.notes()]
     return structs.replace(launch, notes=notes), _capacity(launch, deployment, reports)
@@ -97,24 +98,40 @@ def _described(launch: Launch, deployment: Deployment) -> tuple[Launch, Figure |
 
 def changed_since(earlier: list[Launch], launch: Launch) -> list[str]:
     """How a launch differs from the variant's earlier ones. What either side doesn't know is no difference."""
+    now = _identity(launch)
     changes = (
-        f"the {title} of {launch.variant} was {was}, and is {now}"
+        f"the {title} of {launch.variant} was {was}, and is {now[title]}"
         for other in earlier
         if other.variant == launch.variant and other.error is None
-        for field, title in _IDENTITY.items()
-        if (was := getattr(other, field)) and (now := getattr(launch, field)) and was != now
+        for title, was in _identity(other).items()
+        if was and now.get(title) and was != now[title]
     )
     return list(dict.fromkeys(changes))
 
 
+def _identity(launch: Launch) -> dict[str, str | None]:
+    """What must not change between two launches of one variant in a run."""
+    return {
+        "engine version": launch.engine_version,
+        "model revision": launch.model_revision,
+        "draft model's revision": launch.draft_revision,
+        "image": launch.image_digest,
+    } | {f"file {path}": digest[:12] for path, digest in launch.files.items()}
+
+
 def _reports(deployment: Deployment) -> tuple[list[EngineReport], list[str]]:
+    """Those of the servers that decode. Prefill workers are meant to differ from them, and hold no reply's cache."""
     reports, notes = [], []
-    for process in deployment.processes:
+    for process, endpoint in _decoding(deployment):
         try:
-            reports.append(_checked(deployment.driver.describe(process.metrics, process.log() if process.log else "")))
+            reports.append(_checked(deployment.driver.describe(endpoint, process.log() if process.log else "")))
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:  # a reply of another shape
             notes.append(f"The engine did not describe itself ({type(error).__name__}: {error}).")
-    return reports, list(dict.fromkeys(notes))
+    return reports, list(dict.fromkeys((*notes, *(note for report in reports for note in report.notes))))
+
+
+def _decoding(deployment: Deployment) -> list[tuple[Process, Endpoint]]:
+    return [(process, endpoint) for process, endpoint in deployment.servers if process.role != "prefill"]
 
 
 def _checked(report: EngineReport) -> EngineReport:
@@ -124,9 +141,10 @@ def _checked(report: EngineReport) -> EngineReport:
 
 
 def _disagreements(launch: Launch) -> Iterator[str]:
+    given = launch.settings | launch.settings.get("decode", {})
     for name, value in launch.engine_settings.items():
-        if name in launch.settings and launch.settings[name] != value:
-            yield f"The spec gives {name} as {launch.settings[name]}, and the engine reports {value}."
+        if name in given and given[name] != value:
+            yield f"The spec gives {name} as {given[name]}, and the engine reports {value}."
     stated, reported = launch.settings.get("version"), launch.engine_version
     if stated and reported and not re.match(rf"v?{re.escape(stated.removeprefix('v'))}(?!\d)", reported):
         yield f"The spec gives version as {stated}, and the engine reports {reported}."
@@ -135,7 +153,7 @@ def _disagreements(launch: Launch) -> Iterator[str]:
 def _capacity(launch: Launch, deployment: Deployment, reports: list[EngineReport]) -> Figure | None:
     sizes = [report.kv_cache_tokens for report in reports if report.kv_cache_tokens]
     figure = Figure(metric="kv_cache_tokens", value=None, variant=launch.variant, source="the engine's start-up")
-    if len(sizes) == len(deployment.processes):
+    if len(sizes) == len(_decoding(deployment)):
         note = f"The sum over {len(sizes)} replicas." if len(sizes) > 1 else None
         return structs.replace(figure, value=sum(sizes), note=note)
     return structs.replace(figure, note="The engine did not report it.") if deployment.driver.counters else None

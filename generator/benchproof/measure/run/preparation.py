@@ -14,11 +14,12 @@ from typing import Any
 
 from msgspec import structs
 
-from benchproof.engines.deploy.deployment import Download, Say
+from benchproof.engines.deploy.deployment import Say
+from benchproof.engines.downloads import Download
 from benchproof.engines.gpus.pool import Pool
+from benchproof.engines.hosts.machines import Machines
 from benchproof.engines.registry import make_deployment
 from benchproof.engines.validate import engine_problems
-from benchproof.engines.weights import download_bytes
 from benchproof.errors import InputError
 from benchproof.measure.checks.suite import Suite
 from benchproof.measure.prompts.tokenizer import NotHere
@@ -61,7 +62,10 @@ class Preparation:
         self.folder = project.inside(project.runs / file.report)
         spec, root = file.spec, project.root
         file.document.fail_on([*plan_problems(spec), *engine_problems(file, root)])
-        every = {name: make_deployment(spec.variants[name].engine, root) for name in spec.measured_variants}
+        every = {
+            name: make_deployment(spec.variants[name].engine, root, spec.checks.chosen())
+            for name in spec.measured_variants
+        }
         self.plan = make_plan(spec, {name for name, one in every.items() if one.restarts}, only)
         if not self.plan.variants and only.words():
             raise InputError("--only: the spec pairs none of those variants with those workloads.")
@@ -73,8 +77,8 @@ class Preparation:
         self._check_spec()
 
         uses_hardware = any(one.driver.uses_hardware for one in self.deployments.values())
-        self._pool = Pool.find(os.environ) if uses_hardware else Pool()
-        self.outlines = {name: one.outline(self._pool) for name, one in self.deployments.items()}
+        self._machines = Machines(Pool.find(os.environ) if uses_hardware else Pool())
+        self.outlines = {name: one.outline(self._machines) for name, one in self.deployments.items()}
         self.lacking = self._lacking()
         self.forecast = forecast(spec, self.plan, self.deployments, self.workloads, self.folder)
         self.sources = [*self.workloads.sources, *self.checks.sources]
@@ -117,26 +121,27 @@ class Preparation:
         return manifest, rounds
 
     def claim_machine(self, say: Say) -> None:
-        """Takes GPUs, fetches images and tokenizers, and starts workers. Call `close` whether or not this raises."""
+        """Takes GPUs, fetches what is missing, and starts workers. Call `close` whether or not this raises."""
         self.lacking.raise_any()
-        faults = Faults()
+        faults, self._machines.surveying = Faults(), True
         for name, deployment in self.deployments.items():
             with faults.of(name):
-                deployment.place(self._pool, say)
+                deployment.place(self._machines, say)
         faults.raise_any()
         for cell in self.plan.cells:
             deployment = self.deployments[cell.variant]
             self.workloads.start_workers(cell, deployment)
             with faults.of(cell.variant):
                 self.sources += self.workloads.check_prompts(cell, deployment.driver, fetch=True)
-        self._check_downloads(faults)
         faults.raise_any()
+        self._download(say)
         self.sources = list(dict.fromkeys(self.sources))
         said = (text.replace("{variant}", name) for name, one in self.deployments.items() for text in one.warnings())
         self.warnings = list(dict.fromkeys(said))
 
     def close(self) -> None:
         self.workloads.close()
+        self._machines.close()
 
     def _check_spec(self) -> None:
         faults = Faults()
@@ -148,7 +153,7 @@ class Preparation:
     def _lacking(self) -> Faults:
         faults = Faults()
         for name, deployment in self.deployments.items():
-            for require in deployment.requirements(self._pool):
+            for require in deployment.requirements(self._machines):
                 with faults.of(name):
                     require()
         # `version` only describes, so two variants that differ in it need a program each on this machine.
@@ -167,15 +172,26 @@ class Preparation:
             _check_space(self.folder.parent, MIN_FREE_MB * 10**6, "a run")
         return faults
 
-    def _check_downloads(self, faults: Faults) -> None:
-        """The weights of all variants must fit together."""
-        sizes: dict[Download, int] = {}
-        for name, deployment in self.deployments.items():
-            if download := deployment.download():
-                sizes[download] = download_bytes(download.model, download.revision)
-                needed = sum(size for other, size in sizes.items() if other.folder == download.folder)
-                with faults.of(name):
-                    _check_space(download.folder, needed, "the weights to be downloaded")
+    def _download(self, say: Say) -> None:
+        """The weights of all variants must fit together. If the Hub doesn't answer, the cache or the engine may do."""
+        faults = Faults()
+        owners = {download: name for name, one in self.deployments.items() for download in one.downloads()}
+        missing: dict[Download, dict[str, int]] = {}
+        for download, name in owners.items():
+            try:
+                missing[download] = download.missing()
+            except OSError as error:
+                say(f"The Hub did not list {download.model}, so its weights are left to the engine: {error}")
+                continue
+            needed = sum(sum(own.values()) for other, own in missing.items() if other.folder == download.folder)
+            with faults.of(name):
+                _check_space(download.folder, needed, "the weights to be downloaded")
+        faults.raise_any()
+        for download, files in missing.items():
+            with faults.of(owners[download]):
+                if files:
+                    download.fetch(files, say)
+            faults.raise_any()
 
 
 def _check_space(folder: Path, needed: int, purpose: str) -> None:

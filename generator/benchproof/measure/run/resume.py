@@ -5,21 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import json
 
 from benchproof.errors import InputError, IntegrityError
 from benchproof.measure.run.plan import Only
 from benchproof.record import layout
+from benchproof.record.lineage import latest_measured
 from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun, open_runs
 from benchproof.record.repair import could_have_been
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import same_value
 from benchproof.record.types import Source
-from benchproof.spec.fields import FIXED_IN_A_RUN, keys_with
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import parse_spec
-from benchproof.spec.model import Spec
 from benchproof.spec.secrets import masked_keys, masked_override, masked_text
 
 _SHOWN = 5
@@ -30,14 +29,15 @@ def advice(report: str) -> str:
 
 
 def unfinished_run(folder: Path) -> StoredRun:
-    measured = [run for run in open_runs(folder) if run.manifest.kind == "measured"]
-    if not measured:
+    runs = {run.id: run for run in open_runs(folder)}
+    latest = [runs[name] for name in latest_measured([run.manifest for run in runs.values()]) if name in runs]
+    if not latest:
         raise InputError(f"--resume: runs/{folder.name} has no measured run. Leave the option out to begin one.")
-    if measured[-1].finished:
+    if not (unfinished := [run for run in latest if not run.finished]):
         raise InputError(
-            f"--resume: the last run, {measured[-1].id}, is finished. Leave the option out to begin another."
+            f"--resume: the last run, {latest[-1].id}, is finished. Leave the option out to begin another."
         )
-    return measured[-1]
+    return unfinished[-1]
 
 
 def recorded_overrides(run: StoredRun) -> list[str]:
@@ -64,7 +64,7 @@ def check_same(run: StoredRun, file: SpecFile, only: Only, sources: list[Source]
         ) from None
     overrides = [masked_override(override, masker) for override in file.overrides]
     now = parse_spec(masked_text(file.text, masker), file.document.name, overrides, file.document.schema)
-    changes = list(_changes(_definition(then), _definition(now), ()))
+    changes = list(_changes(then.measurement(), now.measurement(), ()))
     same = {key: same_value(tag, run.manifest.masked.get(key)) for key, tag in masked_keys(file.spec, masker).items()}
     changes += [f"{key}, which is masked, has another value" for key, equal in same.items() if equal is False]
     if only.words() != run.manifest.only:
@@ -84,17 +84,6 @@ def refuse(run: StoredRun, changes: list[str]) -> None:
         f"--resume: the measurement has changed since run {run.id} began:{lines}\n"
         f"Restore it (the run's folder has its {layout.SPEC}), or begin a new run."
     )
-
-
-def _definition(spec: Spec) -> dict[str, Any]:
-    """The keys that may not change within a run."""
-    variants = {name: _fixed(spec.variants[name].engine) for name in spec.measured_variants}
-    return _fixed(spec) | {"variants": variants, "workloads": {name: _fixed(w) for name, w in spec.workloads.items()}}
-
-
-def _fixed(section: Struct) -> dict[str, Any]:
-    fixed = keys_with(type(section), *FIXED_IN_A_RUN)
-    return {key: value for key, value in json.decode(json.encode(section)).items() if key in fixed}
 
 
 def _changes(then: Any, now: Any, path: tuple[str, ...]) -> Iterator[str]:

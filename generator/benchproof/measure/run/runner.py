@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 from msgspec import structs
 
+from benchproof.engines.hosts.facts import this_host
 from benchproof.errors import BenchproofError
-from benchproof.measure.host import this_host
 from benchproof.measure.run import resume
 from benchproof.measure.run.launches import changed_since, new_launch
 from benchproof.measure.run.plan import Visit
@@ -48,8 +48,9 @@ def reopen(prepared: Preparation, run: StoredRun, masker: Masker) -> RunWriter:
     unchecked = resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, masker)
     changes = []
     for name, deployment in prepared.deployments.items():
-        launch = structs.replace(new_launch(0, name, deployment), model_revision=deployment.model_revision())
-        changes += changed_since(run.manifest.launches, launch)
+        revisions = {"model_revision": deployment.model_revision(), "draft_revision": deployment.draft_revision()}
+        launch = structs.replace(new_launch(0, name, deployment), files=deployment.files(), **revisions)
+        changes += changed_since(run.manifest.launches, masker.record(launch))
     if changes:
         resume.refuse(run, changes)
     writer = RunWriter.reopen(run, masker)
@@ -73,7 +74,7 @@ def measure(
             visits.recall(round_)
         visits.take_all()
         unchecked = any(prepared.checks.pending(variant, writer) for variant in prepared.plan.checked)
-        reason = "an engine failed" if unchecked or due.untaken() else None
+        reason = (visits.loss or "an engine failed") if unchecked or due.untaken() else None
         reason = "the code of a check failed" if prepared.checks.broken else reason
         if schedule.last_round is not None:
             reason = f"its time limit ended it after round {schedule.last_round}"

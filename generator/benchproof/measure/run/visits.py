@@ -25,6 +25,7 @@ from benchproof.text.terminal import printable
 class Visits:
     def __init__(self, prepared: Preparation, schedule: Schedule, writer: RunWriter, out: TextIO) -> None:
         self.failures: list[str] = []  # engines that died, and rounds with no valid request or a lost worker
+        self.loss: str | None = None  # what cost it a round, if not an engine
         self._prepared = prepared
         self._schedule = schedule
         self._writer = writer
@@ -82,7 +83,7 @@ class Visits:
             self._prepared.checks.run(served.launch.variant, self._target(served), self._writer, self._say, self._fail)
         except EngineError as error:
             served.deployment.check_alive(wait_s=1)  # its log tells more
-            if not served.deployment.shared_address:
+            if not served.deployment.engine.urls:
                 raise
             addresses = ", ".join(endpoint.address("") for endpoint in served.deployment.endpoints)
             raise EngineError(f"{error} The check was sent to {addresses}.") from None
@@ -112,8 +113,12 @@ class Visits:
         """An attached server is not restarted, so all its rounds share one launch."""
         deployment = self._prepared.deployments[variant]
         if deployment.restarts:
-            with serving(variant, deployment, self._writer) as served:
-                yield served
+            try:
+                with serving(variant, deployment, self._writer) as served:
+                    yield served
+            finally:
+                if deployment.left_running:
+                    self._fail(f"{variant}: {deployment.left_running}")
             return
         if variant not in self._attached:
             self._attached[variant] = self._attachments.enter_context(serving(variant, deployment, self._writer))
@@ -125,17 +130,25 @@ class Visits:
         return self._seen_by_urls.setdefault(urls, set()) if urls else set()
 
     def _take_step(self, step: Step, target: Target, served: Serving) -> None:
-        progress = self._progress
+        progress, workloads = self._progress, self._prepared.workloads
         progress.begin(f"round {step.number}, {step.cell}", step.cell)
         took_s = 0.0
         try:
-            for round_ in self._prepared.workloads.measure(step, target, partial(self._timed, served)):
+            for round_ in workloads.measure(step, target, partial(self._timed, served)):
                 round_ = structs.replace(served.telemetry.add_to(round_), launch=served.launch.id)
-                self._writer.add_round(round_)
-                self._announce(round_, target, progress.elapsed_s() - took_s)
+                failed = any(request.failure for request in round_.requests)
+                try:
+                    # A dying engine drops its connections a moment before it exits.
+                    served.deployment.check_alive(wait_s=1 if failed else 0)
+                except EngineError:
+                    round_ = structs.replace(round_, status="died") if failed else round_
+                    raise
+                finally:
+                    self._writer.add_round(round_)
+                    workloads.recall(round_)
+                    self._announce(round_, target, progress.elapsed_s() - took_s)
                 took_s = progress.elapsed_s()
-                # A dying engine drops its connections a moment before it exits.
-                served.deployment.check_alive(wait_s=1 if any(request.failure for request in round_.requests) else 0)
+                self.loss = self.loss or ("a worker was lost" if round_.status == "incomplete" else None)
         finally:
             progress.steps.finish(step.cell, progress.elapsed_s())
             progress.done += 1

@@ -111,7 +111,7 @@ class Workloads:
         )
 
     def measure(self, step: Step, target: Target, timed: AroundTiming) -> Iterator[Round]:
-        """Each round is handed over as it ends, to be sealed. A search gives one for each probe. Raises
+        """Each round is handed over as it ends, to be sealed and recalled. A search gives one for each probe. Raises
         EngineError after a round in which the server hung."""
         for loaded in self._loaded_steps(step):
             yield (round_ := self._round(loaded, target, timed))
@@ -121,10 +121,14 @@ class Workloads:
                     f"The server hangs: twice, no request got any text for {stall_s:g} s, and none ended in between. "
                     "If it is only that slow, raise the workload's `stall_s`."
                 )
+            if round_.is_lost:  # a search can't go on from it
+                return
 
     def recall(self, round_: Round) -> None:
-        """Takes note of a round that has been measured, now or before the run was resumed."""
+        """Takes note of a round that has been measured, now or before the run was resumed. A lost one stays due."""
         workload = self._spec.workloads[round_.cell.workload]
+        if round_.is_lost:
+            return
         if workload.search is None:
             self._measured.add(Step(round_.cell, round_.number))
             return
@@ -145,9 +149,7 @@ class Workloads:
 
     def _round(self, step: Step, target: Target, timed: AroundTiming) -> Round:
         script = self._scripts.write(step, partial(tokenizer_for, target.driver, self._root))
-        round_ = measure_round(self._spec, step, script, target, timed, self._executor.apply)
-        self.recall(round_)
-        return round_
+        return measure_round(self._spec, step, script, target, timed, self._executor.apply)
 
     def _steps(self, cell: Cell) -> list[Step]:
         """Its first round, or that of each probe that its search may send."""

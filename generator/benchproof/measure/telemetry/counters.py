@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
-from benchproof.engines.driver import Counters
+from benchproof.engines.driver import Counters, Driver
 from benchproof.measure.telemetry.readings import Readings, Window
 from benchproof.record.types import Figure, Request
 from benchproof.spec.engine import Engine
@@ -19,22 +19,32 @@ class Counted:
 
     values: dict[str | None, float]
     trouble: str | None = None
+    cut: bool = False  # whether streams were ended by the client, as in sustained decode
 
     @classmethod
     def gather(cls, counters: Counters, readings: Readings, requests: list[Request]) -> "Counted":
         replies: Counter[str | None] = Counter()
         for request in requests:
             replies.update(request.counters)
+        cut = any(request.finish_reason == "window" for request in requests)
         if readings.before is None or readings.after is None:
-            return cls(dict(replies), f"The engine's metrics could not be read: {readings.error}.")
+            return cls(dict(replies), f"The engine's metrics could not be read: {readings.error}.", cut)
         # Some engines list a counter only once it is above zero.
         before, after = readings.before.values, readings.after.values
         changes = {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after} - {counters.waiting}}
         if any(change < 0 for change in changes.values()):
-            return cls(dict(replies), "The engine's counters fell: it restarted, or several servers share its URL.")
-        return cls(dict((*replies.items(), *changes.items())))
+            return cls(
+                dict(replies), "The engine's counters fell: it restarted, or several servers share its URL.", cut
+            )
+        return cls(dict((*replies.items(), *changes.items())), None, cut)
+
+    def read_by(self, driver: Driver) -> "Counted":
+        counts = driver.interpret({name: value for name, value in self.values.items() if name}, self.cut)
+        return replace(self, values=dict(counts.items()))
 
     def missing(self, metric: str, otherwise: str) -> Figure:
+        if self.cut and otherwise:
+            otherwise += " Some engines count only when a reply ends, and this round's streams were cut."
         return Figure(metric=metric, value=None, source=SOURCE, note=self.trouble or otherwise)
 
 
@@ -53,9 +63,28 @@ def engine_figures(
         yield counts.missing("preemptions", "")
 
 
-def queue_figures(counters: Counters, readings: Readings, window: Window) -> Iterator[Figure]:
-    if (gauge := counters.waiting) is None:
-        return
+def queue_figures(counters: Counters, readings: Readings, window: Window, whole_round: bool) -> Iterator[Figure]:
+    if counters.waited_s:
+        yield _mean_queue(counters.waited_s, readings, window, whole_round)
+    elif counters.waiting:
+        yield from _sampled_queue(counters.waiting, readings, window)
+
+
+def _mean_queue(name: str, readings: Readings, window: Window, whole_round: bool) -> Figure:
+    """By Little's law: the seconds spent waiting, over the seconds that passed. Its peak can't be told."""
+    first, last, seconds = readings.before, readings.after, window[1] - window[0]
+    if not whole_round and (inside := [one for one in readings.during if window[0] <= one.time <= window[1]]):
+        first, last, seconds = inside[0], inside[-1], inside[-1].time - inside[0].time
+    waited = last.values[name] - first.values.get(name, 0) if first and last and name in last.values else -1
+    if waited >= 0 and seconds > 0 and (whole_round or inside):
+        return _figure("queue_depth", waited / seconds)
+    reason = readings.error or (f"they have no {name}" if last and name not in last.values else "too few were taken")
+    return Figure(
+        metric="queue_depth", value=None, source=SOURCE, note=f"The engine's metrics give no queue: {reason}."
+    )
+
+
+def _sampled_queue(gauge: str, readings: Readings, window: Window) -> Iterator[Figure]:
     inside = [reading.values for reading in readings.during if window[0] <= reading.time <= window[1]]
     if depths := [values[gauge] for values in inside if gauge in values]:
         yield _figure("queue_depth", fmean(depths), len(depths))
@@ -68,15 +97,15 @@ def queue_figures(counters: Counters, readings: Readings, window: Window) -> Ite
 
 
 def _acceptance(engine: Engine, counters: Counters, counts: Counted, drafts: float | None) -> Iterator[Figure]:
-    if drafted := counts.values.get(counters.drafted_tokens):
-        accepted = counts.values.get(counters.accepted_tokens, 0)
+    drafted, accepted = counts.values.get(counters.drafted_tokens), counts.values.get(counters.accepted_tokens, 0)
+    if drafted:
         yield _figure("spec_accept_rate", accepted / drafted, drafted)
-        if drafts:
-            yield _figure("spec_accept_len", 1 + accepted / drafts, drafts)
-        else:
-            yield counts.missing("spec_accept_len", "The engine gave no count of drafts, so no acceptance length.")
     elif engine.speculative:
         yield counts.missing("spec_accept_rate", "Speculation is set, but the engine counted no drafted token.")
+    if drafts and (drafted or accepted):
+        yield _figure("spec_accept_len", 1 + accepted / drafts, drafts)
+    elif drafted:
+        yield counts.missing("spec_accept_len", "The engine gave no count of drafts, so no acceptance length.")
 
 
 def _figure(metric: str, value: float, samples: float | None = None) -> Figure:

@@ -8,14 +8,20 @@ from benchproof.spec.engine import PowerExporter
 Window = tuple[float, float]  # on the monotonic clock, which all processes share
 
 
-class SamplingTask(Struct, frozen=True, kw_only=True):
-    """What to sample: `names` at each endpoint's `path`, and the power of local GPUs or at an exporter."""
+class Metered(Struct, frozen=True):
+    """The GPUs of one machine."""
 
-    endpoints: list[Endpoint] = []
+    vendor: str
+    indexes: tuple[int, ...]
+    reach: tuple[str, ...] = ()  # what runs a command there, if it is another
+
+
+class SamplingTask(Struct, frozen=True, kw_only=True):
+    """What to sample: the names of each server at its `path`, and the power of GPUs or at an exporter."""
+
+    servers: list[tuple[Endpoint, list[str]]] = []
     path: str = ""
-    names: list[str] = []
-    vendor: str = ""
-    indexes: list[int] = []
+    meters: list[Metered] = []
     exporter: PowerExporter | None = None
     gpus: int | None = None
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import json
 
 from benchproof.engines.gpus.vendor import GpuError
+from benchproof.engines.hosts.pipe import answer
 from benchproof.measure.telemetry.readings import Reading, Readings, SamplingTask
 from benchproof.measure.telemetry.sources import Read, sources
 
@@ -44,7 +45,9 @@ class Recorder:
 
 def main() -> None:
     lines = sys.stdin.buffer
-    found = sources(json.decode(lines.readline(), type=SamplingTask))
+    found = sources(task := json.decode(lines.readline(), type=SamplingTask))
+    if any(metered.reach for metered in task.meters):  # or its helpers' start would blur the first reading's time
+        Recorder(found["power"][0])
     with ThreadPoolExecutor() as threads:
         while lines.readline():
             time.sleep(SETTLE_S)
@@ -53,17 +56,11 @@ def main() -> None:
                 name: threads.submit(Recorder(read).record, every_s, ended) for name, (read, every_s) in found.items()
             }
             try:
-                _answer({})
+                answer({})
                 lines.readline()
             finally:
                 ended.set()
-            _answer({name: readings.result() for name, readings in readings_by_source.items()})
-
-
-def _answer(readings_by_source: dict[str, Readings]) -> None:
-    # The mark sets an answer apart from what a GPU's library may print.
-    sys.stdout.buffer.write(b"\n@" + json.encode(readings_by_source) + b"\n")
-    sys.stdout.buffer.flush()
+            answer({name: readings.result() for name, readings in readings_by_source.items()})
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ from functools import cache, partial
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.gpus.pool import METERS
 from benchproof.engines.gpus.vendor import GpuError, Meter
+from benchproof.engines.hosts.agent import Agent
 from benchproof.engines.prometheus import read_samples, read_totals
-from benchproof.measure.telemetry.readings import SamplingTask
+from benchproof.measure.telemetry.readings import Metered, SamplingTask
 from benchproof.spec.engine import PowerExporter
 
 Read = Callable[[], dict[str, float]]
@@ -21,11 +22,11 @@ POWER_GAUGES = ("DCGM_FI_DEV_POWER_USAGE", "gpu_power_usage", "amd_gpu_power_usa
 def sources(task: SamplingTask) -> dict[str, tuple[Read, float]]:
     """How to read each source, and how many seconds apart."""
     found: dict[str, tuple[Read, float]] = {}
-    if task.names:
+    if task.servers:
         found["engine"] = (partial(_engine, task), ENGINE_EVERY_S)
     if task.exporter:
         found["power"] = (partial(_exporter, task.exporter, task.gpus), EXPORTER_EVERY_S)
-    elif task.indexes:
+    elif task.meters:
         found["power"] = (partial(_meter, task), METER_EVERY_S)
     return found
 
@@ -44,7 +45,7 @@ def exported_watts(page: str, exporter: PowerExporter, gpus: int | None) -> floa
 
 
 def _engine(task: SamplingTask) -> dict[str, float]:
-    pages = [read_totals(endpoint.read(task.path).text, task.names) for endpoint in task.endpoints]
+    pages = [read_totals(endpoint.read(task.path).text, names) for endpoint, names in task.servers]
     return {name: sum(page.get(name, 0) for page in pages) for name in set().union(*pages)}
 
 
@@ -55,11 +56,11 @@ def _exporter(exporter: PowerExporter, gpus: int | None) -> dict[str, float]:
 
 def _meter(task: SamplingTask) -> dict[str, float]:
     """A counter of energy misses nothing between samples, but not every GPU has one."""
-    meter = _opened(task.vendor)
+    gpus = [(_opened(metered), index) for metered in task.meters for index in metered.indexes]
     values, errors = {}, []
-    for name, read in (("joules", meter.joules), ("watts", meter.watts)):
+    for name in ("joules", "watts"):
         try:
-            values[name] = sum(map(read, task.indexes))
+            values[name] = sum(getattr(meter, name)(index) for meter, index in gpus)
         except GpuError as error:
             errors.append(error)
     if not values:
@@ -68,5 +69,5 @@ def _meter(task: SamplingTask) -> dict[str, float]:
 
 
 @cache
-def _opened(vendor: str) -> Meter:
-    return METERS[vendor]()
+def _opened(metered: Metered) -> Meter:
+    return Agent(metered.reach) if metered.reach else METERS[metered.vendor]()

@@ -12,7 +12,7 @@ from msgspec import structs
 from benchproof.engines.deploy.deployment import Deployment
 from benchproof.measure.telemetry.counters import Counted, engine_figures, queue_figures
 from benchproof.measure.telemetry.power import power_figures
-from benchproof.measure.telemetry.readings import Readings, SamplingTask, Window
+from benchproof.measure.telemetry.readings import Metered, Readings, SamplingTask, Window
 from benchproof.measure.telemetry.sampler import Sampler
 from benchproof.record.types import Figure, Round
 
@@ -52,18 +52,16 @@ class Telemetry:
     def _figures(self, round_: Round) -> Iterator[Figure]:
         deployment, engine = self._deployment, self._deployment.engine
         window = self._window(round_)
-        if counters := self._deployment.driver.counters:
+        if counters := deployment.driver.counters:
             readings = self._readings.get("engine", Readings())
-            yield from engine_figures(
-                engine, counters, Counted.gather(counters, readings, round_.requests), self._drafts
-            )
-            yield from queue_figures(counters, readings, window)
+            counts = Counted.gather(counters, readings, round_.requests).read_by(deployment.driver)
+            yield from engine_figures(engine, counters, counts, self._drafts)
+            yield from queue_figures(counters, readings, window, whole_round=round_.window_us is None)
         if engine.power_exporter or deployment.devices:
-            readings = self._readings.get(
-                "power", Readings(error=deployment.pool.trouble or "a GPU has no meter of its own")
-            )
-            source = "a Prometheus exporter" if engine.power_exporter else _METERS[deployment.pool.vendor]
-            yield from power_figures(readings, window, source)
+            pools = [pool for pool, _ in deployment.shares]
+            trouble = next(filter(None, (pool.trouble for pool in pools)), "a GPU has no meter of its own")
+            source = "a Prometheus exporter" if engine.power_exporter else _METERS[pools[0].vendor]
+            yield from power_figures(self._readings.get("power", Readings(error=trouble)), window, source)
 
     def _samples(self, round_: Round) -> dict[str, list[tuple[int, float]]]:
         counters, zero = self._deployment.driver.counters, self._zero(round_)
@@ -95,14 +93,17 @@ class Telemetry:
 
 def _task(deployment: Deployment) -> SamplingTask:
     counters = deployment.driver.counters
-    indexes = [device.index for device in deployment.devices if device.index is not None]
+    meters = [
+        Metered(pool.vendor, tuple(device.index for device in devices if device.index is not None), tuple(pool.reach))
+        for pool, devices in deployment.shares
+    ]
     return SamplingTask(
-        endpoints=[process.metrics for process in deployment.processes],
+        servers=[(endpoint, counters.names_for(one.role)) for one, endpoint in deployment.servers]
+        if counters and counters.names
+        else [],
         path=counters.path if counters else "",
-        names=counters.names if counters else [],
-        vendor=deployment.pool.vendor,
         # The power of some of the GPUs would pass for that of all.
-        indexes=indexes if len(indexes) == len(deployment.devices) else [],
+        meters=meters if all(device.index is not None for device in deployment.devices) else [],
         exporter=deployment.engine.power_exporter,
         gpus=deployment.gpu_count,
     )

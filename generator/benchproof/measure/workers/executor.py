@@ -3,9 +3,9 @@
 import math
 
 from benchproof.engines.deploy.deployment import Deployment
+from benchproof.engines.hosts.facts import this_host
 from benchproof.errors import InputError
 from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
-from benchproof.measure.host import this_host
 from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.apply import Applied, Watch, apply
 from benchproof.measure.loads.load import Load

@@ -10,8 +10,8 @@ from itertools import islice
 from multiprocessing.connection import Connection
 from time import perf_counter_ns
 
+from benchproof.engines.hosts.facts import this_host
 from benchproof.measure.client.file_limit import allow_connections
-from benchproof.measure.host import this_host
 from benchproof.measure.loads.apply import drive
 from benchproof.measure.loads.load import Cue, Load
 from benchproof.measure.loads.open_loop import until

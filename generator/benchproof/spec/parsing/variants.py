@@ -14,6 +14,7 @@ MAX_VARIANTS = 5_000
 MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
 _FINDER = SecretFinder(forms=SECRET_FORMS)  # a name is never masked, so none is made from a secret
 _OWN_KEYS = ("title", "description", "run", "run_variant", "from")
+_OF_A_REAL_SERVER = ("url", "metrics_urls", "up", "down", "api_key_env", "headers")
 
 Data = dict[str, Any]
 
@@ -107,5 +108,5 @@ def _merge(defaults: Data, overrides: Data) -> Data:
 
 def _detached(engine: Data) -> Data:
     """A simulation starts its own server, and must neither load a real one nor report its power."""
-    real = ("power_exporter", "url", "api_key_env", "headers") if engine.get("url") else ("power_exporter",)
+    real = ("power_exporter", *_OF_A_REAL_SERVER * bool(engine.get("url")))
     return {key: value for key, value in engine.items() if key not in real}

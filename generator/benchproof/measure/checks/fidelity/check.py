@@ -62,7 +62,7 @@ class Fidelity(QualityCheck[FidelityKeys]):
         twice = variant == self._reference and not self._stored
         try:
             asker.require_model()
-            scores = take_scores(asker, variant, self._passages, self.keys.positions, twice)
+            scores = take_scores(asker.past_the_router(), variant, self._passages, self.keys.positions, twice)
         except Unsupported as reason:
             scores = Scores(variant=variant, text_sha256=self._text_sha256, unsupported=writer.masker.text(str(reason)))
         writer.add_file(file_name(variant), packed(scores))

@@ -1,7 +1,9 @@
 """The pages behind the numbers: each cell's rounds, and each run's launches and files."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
@@ -173,7 +175,7 @@ def _launches(folder: ReportFolder, run: Run) -> Md:
         Column("Launch", [launch.id for launch in launches]),
         Column(
             "Command",
-            [md.join("<br>", (md.code(shlex.join(c)) for c in launch.commands)) or launch.mode for launch in launches],
+            [md.join("<br>", _commands(launch)) or launch.mode for launch in launches],
         ),
         Column(md.stacked("Ready after", "s"), [wording.fixed(launch.startup_s, 1) for launch in launches], True),
         Column(
@@ -181,6 +183,15 @@ def _launches(folder: ReportFolder, run: Run) -> Md:
         ),
         Column("Notes", [" ".join(filter(None, (launch.error, *launch.notes))) for launch in launches]),
     )
+
+
+def _commands(launch: Launch) -> Iterator[Md]:
+    named = len(launch.processes) > 1 or any(one.host for one in launch.processes)
+    for words, process in zip_longest(launch.commands, launch.processes if named else ()):
+        where = process and process.name + (f", on host {process.host.id}" if process.host else "") + ":"
+        yield md.join(" ", (where or "", md.code(shlex.join(words))))
+    for path, digest in launch.files.items():
+        yield md.join(" ", ("SHA-256 of", md.code(path), md.code(digest)))
 
 
 def _engine_settings(launch: Launch) -> Md:

@@ -1,0 +1,85 @@
+"""Fetches weights into the Hugging Face cache before the first launch, so that no start-up limit has to hold them."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchproof.engines.flags import flag_value
+from benchproof.engines.weights import hub_cache, is_path, local_weights
+from benchproof.errors import InputError
+from benchproof.spec.engine import Engine
+
+_WEIGHTS = re.compile(r".*\.(safetensors|bin|pt|pth|ckpt|gguf|onnx|onnx_data|h5|msgpack|ot|tflite)")
+# A repository may have its weights in several forms. An engine loads the first of these that it finds.
+_FORMS = (r"model.*\.safetensors", r".*\.safetensors", r"pytorch_model.*\.bin")
+
+
+@dataclass(frozen=True)
+class Download:
+    folder: Path
+    model: str
+    revision: str | None
+    env: Mapping[str, str] = field(compare=False, repr=False)  # the engine's own variables
+
+    def missing(self) -> dict[str, int]:
+        """The size of each file that the cache lacks. Raises OSError if the Hub doesn't tell."""
+        from httpx2 import HTTPError
+        from huggingface_hub import HfApi, try_to_load_from_cache
+
+        try:
+            hub = HfApi(self.env.get("HF_ENDPOINT"), self.env.get("HF_TOKEN"))
+            info = hub.model_info(self.model, revision=self.revision, files_metadata=True, timeout=10)
+        except (OSError, ValueError, HTTPError) as error:
+            raise OSError(_first_line(error)) from None
+        sizes = {file.rfilename: file.size or 0 for file in info.siblings or () if "/" not in file.rfilename}
+        weights = next(filter(None, ([name for name in sizes if re.fullmatch(form, name)] for form in _FORMS)), [])
+        return {
+            name: size
+            for name, size in sizes.items()
+            if (name in weights or not _WEIGHTS.fullmatch(name))
+            and not isinstance(try_to_load_from_cache(self.model, name, self.folder, info.sha), str)
+        }
+
+    def fetch(self, files: Mapping[str, int], say: Callable[[str], None]) -> None:
+        """Raises InputError. What has arrived stays, and the next try goes on from there."""
+        from httpx2 import HTTPError
+        from huggingface_hub import snapshot_download
+
+        say(f"downloading {sum(files.values()) / 1e9:,.2f} GB of {self.model}")
+        try:
+            snapshot_download(
+                self.model,
+                revision=self.revision,
+                cache_dir=self.folder,
+                allow_patterns=list(files),
+                endpoint=self.env.get("HF_ENDPOINT"),
+                token=self.env.get("HF_TOKEN"),
+            )
+        except (OSError, ValueError, RuntimeError, HTTPError) as error:
+            reason = _first_line(error).rstrip(".")
+            raise InputError(f"{self.model} could not be downloaded: {reason}. A gated model needs HF_TOKEN.") from None
+
+
+def wanted_downloads(engine: Engine, root: Path) -> list[Download]:
+    """None where the engine is told to keep its weights elsewhere, to get them elsewhere, or to do without."""
+    env = dict(os.environ) | engine.env
+    switches = (env.get(name, "") for name in ("HF_HUB_OFFLINE", "VLLM_USE_MODELSCOPE", "SGLANG_USE_MODELSCOPE"))
+    if (
+        any(value.lower() in ("1", "true", "yes", "on") for value in switches)
+        or flag_value(engine.args, "--download-dir")
+        or flag_value(engine.args, "--load-format") not in (None, "auto", "safetensors")
+        or "HF_" in str(engine.wrap)
+    ):
+        return []
+    models = ((engine.model, engine.revision), (engine.draft_model, engine.draft_revision))
+    return [
+        Download(root / hub_cache(env), model, revision, engine.env)
+        for model, revision in models
+        if model and not is_path(model) and not local_weights(model, root)
+    ]
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -65,7 +65,9 @@ class Run:
         """The launches that failed, and whose rounds the run has all the same."""
         kept = (sent for own in self.results.values() for result in own for sent in result.probes or [result])
         spoilt = {one.header.launch for one in kept if one.reduced.failures}
-        return [one for one in self.manifest.launches if one.error and self.finished and one.id not in spoilt]
+        lacking = {cell.variant for cell in self.manifest.planned if cell not in self.results}
+        failed = (one for one in self.manifest.launches if one.error and self.finished)
+        return [one for one in failed if one.id not in spoilt and one.variant not in lacking]
 
     def _result(
         self, file: str, reduced: Reduced, search: Capacity | None = None, probes: Sequence["Result"] = ()

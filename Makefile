@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-serving test-ray bench bench-render test-site test-wheel test-lowest
+.PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-serving test-ray bench bench-render bench-decisions test-site test-wheel test-lowest
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -53,6 +53,11 @@ bench: .venv/base.done
 
 bench-render: .venv/dev.done
 	$(BIN)/python -m tests.benchmarks.renderer
+
+# asv's detection of steps is the yardstick for ours.
+bench-decisions: .venv/dev.done
+	$(BIN)/pip install --quiet asv
+	$(BIN)/python -m tests.benchmarks.decisions
 
 # Needs Chromium, actionlint and npm on PATH.
 test-site: .venv/dev.done .cache/axe/node_modules/axe-core

@@ -31,6 +31,7 @@ nav:
       - The method: method.md
       - Conclusions and certainty: conclusions.md
       - Claims and the CI gate: claims.md
+      - Stopping early and tuning: deciding.md
       - The site: site.md
       - Publishing and verifying: publishing.md
       - The load client: client.md

@@ -10,27 +10,31 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from benchproof.analysis.compare.stats import CONFIDENCE, MOST_ROUNDS
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.pipeline import awaited_figures, foresee
 from benchproof.analysis.report import Report
-from benchproof.analysis.stopping import FixedRounds
+from benchproof.analysis.stopping import Extension, FixedRounds, Sequential
 from benchproof.errors import BenchproofError, InputError, suggest
 from benchproof.metrics import METRICS
 from benchproof.project import Project
 from benchproof.record.masking import Masker
+from benchproof.record.reader import StoredRun
 from benchproof.record.types import Cell
 from benchproof.record.writer import exclusive
 from benchproof.report.export.tables import TABLES, columns_when_empty, export_data, request_rows
 from benchproof.report.load import load_lenders, load_report, load_run, load_runs
+from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
+from benchproof.spec.model import Variant
 from benchproof.spec.secrets import masked_keys, masking_note, spec_masker
 
 if TYPE_CHECKING:
@@ -101,6 +105,11 @@ class Planned:
     checks: list[str]
     starting_s: float  # these two leave out what has never been timed
     measuring_s: float
+    looks: list[int]  # the rounds after which it may stop; all the above is the least that it does
+    confidence: float  # of each interval
+    most_launches: int
+    most_s: float  # starting and measuring, if no cell stops early
+    goal: str | None
     cells_timed_by_imports: int
     untimed_starts: list[str]
     untimed_cells: list[Cell]
@@ -118,7 +127,7 @@ class Measured:
     run: str  # its id
     failures: list[str]  # engines that died, and rounds with no valid request
     stop_reason: str | None  # why it is not whole; `resume` finishes it
-    results: Results  # of this run alone
+    results: Results  # of this run alone, with any that it extends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +155,10 @@ def plan(
     """
     prepared, masker, limitations, awaited = _prepare(Project.here(project), report, _words(only), _pairs(overrides))
     spec, forecast, starts = prepared.spec, prepared.forecast, prepared.plan.starts(prepared.visits)
-    outlines = {name: [f"from run {one.run}"] for name, one in spec.variants.items() if one.run} | prepared.outlines
+    most = prepared.most_visits()
+    most_starts, stopping = prepared.plan.starts(most), prepared.rule.record
+    outlines = {name: [_binding(one)] for name, one in spec.variants.items() if one.run} | prepared.outlines
+    shared = [f"{name} takes the results of {taker}" for name, taker in prepared.plan.checked_as.items()]
     outlines |= {name: [f"from report {one.origin.report}"] for name, one in spec.variants.items() if one.origin}
     return Planned(
         title=spec.title,
@@ -156,9 +168,15 @@ def plan(
         rounds=spec.rounds,
         order=[(visit.variant, sorted({step.number for step in visit.steps})) for visit in prepared.visits],
         launches=sum(prepared.deployments[name].restarts for name in starts),
-        checks=prepared.checks.summary() if prepared.plan.checked else [],
+        checks=[*prepared.checks.summary(), *shared] if prepared.plan.checked else [],
         starting_s=sum(forecast.startups.get(name, 0) for name in starts),
         measuring_s=sum(forecast.rounds.get(step.cell, 0) for visit in prepared.visits for step in visit.steps),
+        looks=prepared.looks,
+        confidence=stopping.confidence if stopping else CONFIDENCE,
+        most_launches=sum(prepared.deployments[name].restarts for name in most_starts),
+        most_s=sum(forecast.startups.get(name, 0) for name in most_starts)
+        + sum(forecast.rounds.get(step.cell, 0) for visit in most for step in visit.steps),
+        goal=f"the best {spec.goal.metric} on {spec.goal_workload}" if spec.goal else None,
         cells_timed_by_imports=forecast.from_imports,
         untimed_starts=[name for name in prepared.plan.variants if name not in forecast.startups],
         untimed_cells=[cell for cell in prepared.plan.cells if cell not in forecast.rounds],
@@ -179,26 +197,38 @@ def run(
     overrides: Mapping[str, Any] | Iterable[str] = (),
     time_limit_s: float | None = None,
     resume: bool = False,
+    extend: int | None = None,
     quiet: bool = False,
 ) -> Measured:
-    """Measures a spec into a new run, or with `resume` finishes the last one. Progress goes to standard error.
+    """Measures a spec into a new run. `resume` finishes the last one, and `extend` adds so many rounds to it.
 
-    An engine that fails raises nothing: the other variants go on, and `failures` says what happened.
+    Progress goes to standard error. An engine that fails raises nothing: the other variants go on, and `failures` says
+    what happened.
     """
     from benchproof.measure.run import resume as resuming
     from benchproof.measure.run import runner
 
     if time_limit_s is not None and not (isinstance(time_limit_s, Real) and time_limit_s > 0):
         raise InputError(f"time_limit_s: expected a number of seconds above 0, but found {time_limit_s!r}.")
+    if extend is not None and (
+        isinstance(extend, bool) or not isinstance(extend, Integral) or not 1 <= extend <= MOST_ROUNDS
+    ):
+        raise InputError(f"--extend: expected a number of rounds from 1 to {MOST_ROUNDS}, but found {extend!r}.")
+    if extend and resume:
+        raise InputError("Give --resume or --extend, not both. --resume alone finishes an extension.")
     deadline = None if time_limit_s is None else time.monotonic() + time_limit_s
     root, out = Project.here(project), io.StringIO() if quiet else sys.stderr
     folder = root.inside(root.runs / root.spec_path(report).stem)
     with runner.minding_the_disk(), exclusive(root.runs):
-        # A resumed run keeps its overrides and its choice of cells, unless they are given again.
         earlier = resuming.unfinished_run(folder) if resume else None
-        picked = _words(only) or (earlier.manifest.only if earlier else [])
-        changed = _pairs(overrides) or (resuming.recorded_overrides(earlier) if earlier else [])
-        prepared, masker, _, _ = _prepare(root, report, picked, changed)
+        extended = resuming.extended_by(earlier) if earlier else resuming.runs_to_extend(folder) if extend else []
+        # A run that is continued keeps its overrides and its choice of cells, unless they are given again.
+        picked, changed = _words(only), _pairs(overrides)
+        if followed := earlier or next(iter(extended), None):
+            picked = picked or followed.manifest.only
+            changed = changed or resuming.recorded_overrides(followed, "--resume" if resume else "--extend")
+        added = int((earlier.manifest.planned_rounds if earlier else extend) or 0)
+        prepared, masker, _, _ = _prepare(root, report, picked, changed, extended, added)
         say = partial(print, file=out, flush=True)
         for note in prepared.file.document.notes:
             say(masker.text(note))
@@ -292,9 +322,17 @@ def build(*, project: AnyPath = ".", trust_config: bool = False) -> Built:
 
 
 def _prepare(
-    project: Project, report: str, only: list[str], overrides: list[str]
+    project: Project,
+    report: str,
+    only: list[str],
+    overrides: list[str],
+    extended: Sequence[StoredRun] = (),
+    added: int = 0,
 ) -> tuple["Preparation", Masker, list[Limitation], list[str]]:
-    """All the checks that `plan` and `run` share, those of the analysis included."""
+    """All the checks that `plan` and `run` share, those of the analysis included.
+
+    An extension adds `added` rounds to the runs `extended`.
+    """
     from benchproof.engines.validate import unknown_drivers
     from benchproof.measure.checks.suite import added_checks
     from benchproof.measure.run.plan import Only
@@ -303,11 +341,25 @@ def _prepare(
     file = load_spec(project, report, overrides, unknown_drivers, added_checks)
     masker = spec_masker(file, project.root)
     with _masked_errors(masker):
-        prepared = Preparation(project, file, Only.parse(file.spec, only), FixedRounds(file.spec.rounds))
+        rule = Extension(added, [run.manifest for run in extended]) if extended else _rule(project, file)
+        prepared = Preparation(project, file, Only.parse(file.spec, only), rule, extended)
         stored, lenders = load_runs(project, file), load_lenders(project, file)
         awaited = awaited_figures(file, stored, lenders)
         manifest, rounds = prepared.rehearse()
         return prepared, masker, foresee(file, masker.record(manifest), rounds, stored, lenders), awaited
+
+
+def _rule(project: Project, file: SpecFile) -> FixedRounds | Sequential:
+    spec = file.spec
+    if spec.max_rounds is None or spec.max_rounds <= spec.rounds:
+        return FixedRounds(spec.rounds)
+    return Sequential(spec.rounds, spec.max_rounds, partial(load_run, project, file))
+
+
+def _binding(variant: Variant) -> str:
+    if not variant.follows:
+        return f"from run {variant.run}"
+    return f"from the last {f'{variant.run_count} comparable runs' if variant.run_count > 1 else 'comparable run'}"
 
 
 @contextmanager

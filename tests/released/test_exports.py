@@ -21,7 +21,8 @@ def test_a_committed_report_exports_what_it_did(path, workspace):
     then = json.loads(gzip.decompress(path.read_bytes()))
     report = then["report"]
     workspace.write(f"specs/{report}.yml", (HERE / f"specs/{report}.yml").read_bytes())
-    shutil.copytree(ROOT / "runs" / report, workspace.root / "runs" / report)
+    for run in (f"runs/{report}/{row['run']}" for row in then["runs"]):
+        shutil.copytree(ROOT / run, workspace.root / run)
     assert_keeps(workspace.export(report), _corrected(then))
 
 

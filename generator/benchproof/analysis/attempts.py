@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
+from benchproof.analysis.compare.earlier import Previous, counted, find_previous
 from benchproof.analysis.conclusions.claims import ClaimResult
-from benchproof.analysis.reduce.runs import Run
+from benchproof.analysis.reduce.runs import Run, in_series
 from benchproof.analysis.report import Report
 from benchproof.errors import InputError
 from benchproof.spec.file import SpecFile
+from benchproof.spec.model import Spec
 from benchproof.spec.page import RunChoice
 
 Judge = Callable[[SpecFile, list[Run], str | None], list[ClaimResult]]
@@ -41,13 +43,23 @@ def _judged(report: Report, runs: list[Run], judge: Judge) -> Iterator[tuple[Run
         if not (spec := run.spec) or not spec.claims:
             yield run, [] if spec else None
             continue
-        bound = {variant.run for variant in spec.variants.values()}
-        seen = [one for one in runs[:index] if one.id in bound or not run.measured]
+        needed = _needed_by(run, spec, runs[: index + 1])
+        seen = [one for one in runs[:index] if one.id in needed or not run.measured]
         file = replace(report.file, spec=structs.replace(spec, runs=RunChoice(), replies={}, limitations=[]))
         try:
             yield run, judge(file, [*seen, run], run.id if run.measured else None)
         except InputError:  # a run that it was bound to is gone, or its baseline was yet to be imported
             yield run, None
+
+
+def _needed_by(run: Run, spec: Spec, runs: list[Run]) -> set[str]:
+    """The runs that it extends or is bound to. `runs` end with it."""
+    bound = {variant.run for variant in spec.variants.values()}
+    previous = find_previous(spec, runs, run) if run.measured else Previous()
+    bound |= {result.run.id for results in previous.cells.values() for result in results}
+    if any(previous.unmatched.values()):  # it must not pass for a first run
+        bound |= {one.id for series in in_series(counted(spec, runs, run))[-2:] for one in series}
+    return {name for one in runs if one is run or one.id in bound for name in (one.id, *one.manifest.extends)}
 
 
 def _is_related(report: Report, run: Run) -> bool:

@@ -13,6 +13,9 @@ from benchproof.analysis.conclusions.headline import headline
 from benchproof.analysis.conclusions.quality import quality
 from benchproof.analysis.conclusions.ranking import order_variants, rankings
 from benchproof.analysis.conclusions.trade_off import find_curves, trade_offs
+from benchproof.analysis.goal.race import run_race
+from benchproof.analysis.goal.recommendation import recommend
+from benchproof.analysis.history.shifts import shift_conclusions
 from benchproof.analysis.limitations import Limitation, find_limitations
 from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.report import Report, compare_runs
@@ -45,9 +48,13 @@ def analyse(
         report.limitations, report.claims = measured.limitations, claims
         report.prose = Prose("", [], {}) if only else cite_all(report)
         report.weighing = _weighing(report, report.prose.limitations or file.spec.limitation_texts)
+        report.race = run_race(report)
+        report.recommendation = advice = recommend(report, report.race) if report.race else None
         orders, curves = order_variants(report), find_curves(report)
         report.conclusions = [
             *(result.conclusion for result in claims),
+            *(filter(None, (advice.conclusion, advice.ranking)) if advice else ()),
+            *shift_conclusions(report),
             *rankings(report, orders),
             *changes(report),
             *trade_offs(report, curves),

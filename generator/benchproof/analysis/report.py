@@ -8,6 +8,7 @@ from benchproof.analysis.compare.borrowing import Lenders, loans
 from benchproof.analysis.compare.comparisons import Comparison, Pair, compare_all, make_pairs
 from benchproof.analysis.compare.findings import CheckResult, FigureResult, gather
 from benchproof.analysis.compare.selection import Selection, select
+from benchproof.analysis.history.tracks import Shift, Track, find_shifts, find_tracks
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.errors import InputError, suggest
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from benchproof.analysis.conclusions.claims import ClaimResult
     from benchproof.analysis.conclusions.conclusion import Conclusion
     from benchproof.analysis.conclusions.headline import Headline
+    from benchproof.analysis.goal.race import Race
+    from benchproof.analysis.goal.recommendation import Recommendation
     from benchproof.analysis.limitations import Limitation
     from benchproof.analysis.weighing import Weighing
 
@@ -59,6 +62,8 @@ class Report:
     conclusions: "list[Conclusion]" = field(init=False)
     headline: "Headline | None" = field(init=False)
     prose: "Prose" = field(init=False)
+    race: "Race | None" = None
+    recommendation: "Recommendation | None" = None
 
     @property
     def spec(self) -> Spec:
@@ -77,6 +82,14 @@ class Report:
     def planned(self) -> bool:
         """Whether it is a design with no results yet."""
         return self.selection.judged is not None and self.selection.judged.rehearsed
+
+    @cached_property
+    def tracks(self) -> list[Track]:
+        return find_tracks(self.spec, self.selection)
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        return find_shifts(self.spec, self.tracks)
 
     @cached_property
     def simulated(self) -> bool:
@@ -119,14 +132,14 @@ class Report:
         """Every metric of the cell that stands somewhere on the page."""
         present = _LATENCIES if self.planned and "search" not in cell.workload else cell.values
         chosen = self.spec.page.metrics
-        claimed = {claim.metric for claim in self.spec.claims}
+        claimed = {one.metric for one in (*self.spec.claims, self.spec.goal) if one}
         return [name for name in present if chosen is None or name in chosen or name in claimed]
 
     def _main_metrics(self, cells: list[CellResult]) -> list[str]:
         present = {name for cell in cells for name in cell.values}
         if self.spec.page.metrics is not None:
             return [name for name in self.spec.page.metrics if name in present]
-        columns = [cell.headline for cell in cells]
+        columns = [*(cell.headline for cell in cells), self.spec.goal.metric if self.spec.goal else None]
         if "output_tok_s" in columns and len({cell.launch.gpu_count for cell in cells if cell.launch}) > 1:
             columns.append("output_tok_s_per_gpu")
         columns += [next((name for name in names if name in present), None) for names in _MAIN_COLUMNS]

@@ -15,7 +15,7 @@ import click
 )
 @click.option(
     "--table",
-    type=click.Choice(["cells", "rounds", "probes", "comparisons", "requests"]),
+    type=click.Choice(["cells", "rounds", "probes", "comparisons", "requests", "history", "shifts", "decisions"]),
     default="cells",
     show_default=True,
     help="The table that CSV gives.",

@@ -20,13 +20,22 @@ if TYPE_CHECKING:
     type=click.Choice(["high", "moderate", "low", "very-low"], case_sensitive=False),
     help="Pass only if every claim has at least this certainty.",
 )
-def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Certainty | None") -> None:
-    """Judge the claims on one run, and print Markdown.
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "junit"], case_sensitive=False),
+    default="markdown",
+    show_default=True,
+    help="junit is XML, with a test for each case of each claim.",
+)
+def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Certainty | None", form: str) -> None:
+    """Judge the claims on one run, and print a summary.
 
     Exits with 0 if all hold, 1 if one fails or lacks its cells, and 3 if the run can't say.
     """
-    from benchproof.analysis.conclusions.gate import decide
+    from benchproof.analysis.conclusions.gate import can_be_extended, decide
     from benchproof.project import Project
+    from benchproof.report.export.junit import gate_junit
     from benchproof.report.export.summaries import gate_markdown
     from benchproof.report.load import load_run
     from benchproof.spec.load import load_spec
@@ -36,6 +45,9 @@ def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Cer
     if not file.spec.claims:
         raise InputError(f"{file.document.name}: there is nothing to judge. Add `claims`.")
     judged = load_run(project, file, run_id)
-    outcome = decide(judged.claims, allow_not_shown, certainty)
-    click.echo(gate_markdown(judged, outcome), nl=False)
+    outcome = decide(judged.claims, allow_not_shown, certainty, can_be_extended(judged))
+    if form == "junit":
+        click.echo(gate_junit(judged, outcome, allow_not_shown, certainty), nl=False)
+    else:
+        click.echo(gate_markdown(judged, outcome), nl=False)
     sys.exit(outcome.exit_code)

@@ -11,15 +11,20 @@ from benchproof.text import wording
 
 
 def plan_lines(plan: Planned) -> Iterator[str]:
-    counts = ((len(plan.cells), "cell"), (plan.rounds, "round"), (plan.launches, "launch"))
+    counts = (
+        (len(plan.cells), len(plan.cells), "cell"),
+        (plan.rounds, plan.looks[-1], "round"),
+        (plan.launches, plan.most_launches, "launch"),
+    )
     yield plan.title
-    yield ", ".join(wording.count(*count) for count in counts)
+    yield ", ".join(f"{least} to " * (least < most) + wording.count(most, noun) for least, most, noun in counts)
     sections = {
         "Numbers with separators": plan.notes,
         "Variants": list(_variants(plan)),
         "Secrets": [masking_note(plan.masked)] if plan.masked else [],
         "Cells": [f"{cell}: {summary}" for cell, summary in plan.cells.items()],
         "Order": list(_order(plan)),
+        "Stopping": list(_stopping(plan)),
         "Checks": plan.checks,
         "Time": list(_time(plan)),
         "Before it can run on this machine": plan.lacking,
@@ -43,11 +48,26 @@ def _order(plan: Planned) -> Iterator[str]:
         yield f"round{'s' * (' ' in numbers)} {numbers}: {', '.join(variant for variant, _ in visits)}"
 
 
+def _stopping(plan: Planned) -> Iterator[str]:
+    if plan.goal:
+        yield f"The goal is {plan.goal}."
+    if len(plan.looks) > 1:
+        yield f"It looks after {wording.listing(plan.looks, 20)} rounds, and goes on with what is still open."
+        yield f"Each interval is at {wording.level(plan.confidence)}, to allow for those looks."
+    elif plan.goal:
+        yield "Every setting gets every round. With `max_rounds`, those that are out are dropped early."
+
+
 def _time(plan: Planned) -> Iterator[str]:
     known = ((plan.starting_s, "starting engines"), (plan.measuring_s, "measuring"))
     if parts := [f"{duration(seconds)} {what}" for seconds, what in known if seconds]:
         bound = "at least" if plan.untimed_starts or plan.untimed_cells else "about"
-        yield f"{bound} {duration(plan.starting_s + plan.measuring_s)}: {', '.join(parts)}"
+        least = f"{duration(plan.starting_s + plan.measuring_s)}: {', '.join(parts)}"
+        if len(plan.looks) == 1:
+            yield f"{bound} {least}"
+        else:
+            yield f"the least, if all is settled at the first look, is {bound} {least}"
+            yield f"the most, if nothing stops early, is {bound.replace('at least', 'over')} {duration(plan.most_s)}"
     if cells := plan.cells_timed_by_imports:
         yield f"The time of {wording.count(cells, 'cell')} is worked out from the report's imported speeds."
     if plan.untimed_starts:

@@ -28,6 +28,8 @@ def print_summary(report: Report) -> None:
             for result in report.claims
         ),
     ]
+    if report.recommendation and (commands := report.recommendation.commands):
+        lines += ["", "It was started with", *(f"  {command}" for command in commands)]
     if report.limitations:
         lines += ["", "Limitations", *limitation_lines(report.limitations)]
     console.print(printable("\n".join(lines)), soft_wrap=True)

@@ -57,7 +57,7 @@ _TEXT = frozenset(
 )
 _LEAST = {"concurrency": 1, "length": 1, "depth": 0, "round": 0, "gpus": 0}
 _LEAST |= {"workload.input_tokens": 0, "workload.output_tokens": 0}
-_POSITIVE = frozenset({"rate", "usd_per_gpu_hour"})
+_POSITIVE = frozenset({"rate", "usd_per_gpu_hour", "usd_per_hour"})
 _SWITCHES = frozenset({"interleaved", "prefix_caching", "workload.ignore_eos"})
 _BOOLEANS = {"true": True, "false": False}
 _LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False, "1": True, "0": False}

@@ -27,7 +27,7 @@ METRICS = (
         "USD",
         "power",
         "lower",
-        "The variant's hourly price / its output tokens in an hour, in millions.",
+        "The variant's hourly price / its output tokens in an hour, in millions. For a search, at its capacity.",
     ),
     Metric(
         "kv_cache_tokens",

@@ -23,6 +23,11 @@ class Metric:
         return not self.unit and self.name.endswith(("_rate", "_share", "_agreement", "_attainment"))
 
     @property
+    def can_be_a_goal(self) -> bool:
+        """Whether each round of a cell has it, and the best of them is worth having."""
+        return self.better is not None and self.kind in ("speed", "latency", "power") and not self.is_fraction
+
+    @property
     def comparable(self) -> bool:
         """Whether a ratio of two values means something, and has a good direction."""
         return self.better is not None and not self.can_be_zero

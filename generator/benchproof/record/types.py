@@ -13,6 +13,8 @@ FailureKind = Literal[
     "connect", "http", "stream-error", "truncated", "timeout", "empty", "malformed", "client", "unknown"
 ]
 LoadName = Literal["closed", "open", "sustained"]
+Dropped = Literal["beaten", "slo", "flawed", "quality"]  # why a cell is out of a race
+StopCause = Literal[Dropped, "settled", "stuck", "unasked", "limit"]
 Settings = dict[str, Any]
 # A measured round with one of these as its status is kept, and a resumed run takes it again.
 LOSSES = {"incomplete": "it lost a worker", "hung": "the server hung", "died": "the engine died"}
@@ -233,6 +235,7 @@ class Placed(Record, frozen=True, kw_only=True):
     name: str  # such as `Replica 1`, `The router` or `up`
     host: Host | None = None  # None: where benchproof ran
     devices: list[str] = []
+    env: Annotated[Settings, Holds.SETTINGS] = {}  # what it got beside benchproof's own
 
 
 class Launch(Record, frozen=True, kw_only=True):
@@ -252,7 +255,7 @@ class Launch(Record, frozen=True, kw_only=True):
     gpus: list[Gpu] = []
     gpu_count: int | None = None
     commands: Annotated[list[list[str]], Holds.COMMANDS] = []
-    processes: list[Placed] = []  # one for each command; older runs have none
+    processes: Annotated[list[Placed], Holds.RECORDS] = []  # one for each command; older runs have none
     files: Annotated[dict[str, str], Holds.HASHES] = {}  # the SHA-256 of what `up` names, by its path
     engine_version: Annotated[str | None, Holds.LABEL] = None
     engine_settings: Annotated[Settings, Holds.SETTINGS] = {}  # the engine's own word
@@ -285,6 +288,37 @@ class Client(Record, frozen=True, kw_only=True):
     host: Host | None = None
 
 
+class Batch(Record, frozen=True, kw_only=True):
+    """Rounds that some cells take in turns. A number means one turn, so a cell that sat a batch out skips its own."""
+
+    first: int
+    last: int
+    cells: list[Cell]
+
+
+class Stopping(Record, frozen=True, kw_only=True):
+    """The rule of a run whose length depends on results. It is fixed before they are known."""
+
+    rule: Literal["sequential", "extension"]
+    looks: list[int]  # the rounds after which the results may be looked at
+    confidence: float  # of each interval, so that all the looks together stay honest
+    extends: list[str] = []  # the runs whose rounds it pools with, oldest first
+
+
+class Stop(Record, frozen=True, kw_only=True):
+    cell: Cell
+    cause: StopCause
+    text: Annotated[str, Holds.TEXT]
+
+
+class Look(Record, frozen=True, kw_only=True):
+    """What a stopping rule decided after a round."""
+
+    after: int
+    stops: Annotated[list[Stop], Holds.RECORDS] = []
+    next: Batch | None = None
+
+
 class Manifest(Record, frozen=True, kw_only=True):
     format_version: int
     report: str
@@ -300,7 +334,11 @@ class Manifest(Record, frozen=True, kw_only=True):
     only: list[str] = []
     design: Settings = {}  # what the spec declared before the results were known
     planned: list[Cell] = []
-    planned_rounds: int | None = None
+    planned_rounds: int | None = None  # before any look
+    first_round: int = 1
+    stopping: Stopping | None = None  # None: the planned rounds, and one look at the end
+    looks: Annotated[list[Look], Holds.RECORDS] = []
+    checked_as: dict[str, str] = {}  # a variant -> the one that took the checks for it
     interleaved: bool | None = None  # variants took turns on one host; None if unknown
     workloads: Annotated[dict[str, Settings], Holds.WORKLOADS] = {}  # under the spec's names for workload keys
     launches: Annotated[list[Launch], Holds.RECORDS] = []
@@ -310,6 +348,27 @@ class Manifest(Record, frozen=True, kw_only=True):
     credit: Annotated[str | None, Holds.TEXT] = None  # whose measurements these are
     measured_on: str | None = None  # an import's date of measurement, where the source gives it
     notes: Annotated[list[str], Holds.TEXT] = []
+
+    @property
+    def extends(self) -> list[str]:
+        return self.stopping.extends if self.stopping else []
+
+    @property
+    def batches(self) -> list[Batch]:
+        """All that the run has set out to measure."""
+        last = self.first_round - 1 + (self.planned_rounds or 0)
+        opening = Batch(first=self.first_round, last=last, cells=self.planned)
+        return [opening, *(look.next for look in self.looks if look.next)]
+
+    @property
+    def stops(self) -> dict[Cell, tuple[int, Stop]]:
+        """The decision that ended each cell, with the round that it followed."""
+        found: dict[Cell, tuple[int, Stop]] = {}
+        for look in self.looks:
+            found |= {stop.cell: (look.after, stop) for stop in look.stops}
+            for cell in look.next.cells if look.next else ():
+                found.pop(cell, None)
+        return found
 
 
 class Begun(Record, frozen=True, kw_only=True):

@@ -146,33 +146,55 @@ class Engine(Section, frozen=True, kw_only=True):
         doc("Why its speeds rank nothing. The page opens with this, and gives no ratio.", Role.PROCEDURE, by="author"),
     ] = None
     gpus: Annotated[
-        Whole | None, doc("GPUs over all replicas. Default: `tensor_parallel` for each.", Role.PROCEDURE, by="author")
+        Whole | None,
+        doc(
+            "GPUs over all replicas. Default: `tensor_parallel` for each.",
+            Role.PROCEDURE,
+            by="author",
+            alters_replies=False,
+        ),
     ] = None
     devices: Annotated[
         list[Name],
         doc("The GPUs to use, by index or UUID. With `url`: this machine's GPUs that the server uses.", by="place"),
     ] = []
     power_exporter: Annotated[
-        PowerExporter | None, doc("Where to read the power of another machine's GPUs.", Role.PROCEDURE, by="client")
+        PowerExporter | None,
+        doc("Where to read the power of another machine's GPUs.", Role.PROCEDURE, by="client", alters_replies=False),
     ] = None
     usd_per_gpu_hour: Annotated[
-        Positive | None, doc("The price of one GPU for an hour.", Role.PROCEDURE, by="author")
+        Positive | None, doc("The price of one GPU for an hour.", Role.PROCEDURE, by="author", alters_replies=False)
+    ] = None
+    usd_per_hour: Annotated[
+        Positive | None,
+        doc(
+            "The price of the whole variant for an hour, such as a CPU server's. It overrules `usd_per_gpu_hour`.",
+            Role.PROCEDURE,
+            by="author",
+            alters_replies=False,
+        ),
     ] = None
     dtype: Annotated[str | None, doc("The type of the weights, such as `bfloat16`.", by="portable")] = None
     tensor_parallel: Annotated[Count | None, doc("GPUs that one replica is split over.", by="portable")] = None
-    replicas: Annotated[Count | None, doc("Servers that share the load.", by="launch")] = None
+    replicas: Annotated[Count | None, doc("Servers that share the load.", by="launch", alters_replies=False)] = None
     max_model_len: Annotated[Count | None, doc("The most tokens in one request, prompt and output.", by="portable")] = (
         None
     )
-    max_num_seqs: Annotated[Count | None, doc("The most requests that one replica serves at once.", by="portable")] = (
-        None
-    )
-    max_num_batched_tokens: Annotated[Count | None, doc("The most tokens in one step.", by="portable")] = None
+    max_num_seqs: Annotated[
+        Count | None, doc("The most requests that one replica serves at once.", by="portable", alters_replies=False)
+    ] = None
+    max_num_batched_tokens: Annotated[
+        Count | None, doc("The most tokens in one step.", by="portable", alters_replies=False)
+    ] = None
     prefix_caching: Annotated[bool | None, doc("Whether prompts' prefixes are cached.", by="portable")] = None
     speculative: Annotated[Speculative | None, doc("Speculative decoding.", by="portable")] = None
     continuous_batching: Annotated[bool | None, doc("`transformers` and `llama.cpp`: batch requests.")] = None
-    ttft_ms: Annotated[NonNegative | None, doc("`sim` driver: the time to the first token (50).")] = None
-    tpot_ms: Annotated[NonNegative | None, doc("`sim` driver: the time between tokens (10).")] = None
+    ttft_ms: Annotated[
+        NonNegative | None, doc("`sim` driver: the time to the first token (50).", alters_replies=False)
+    ] = None
+    tpot_ms: Annotated[NonNegative | None, doc("`sim` driver: the time between tokens (10).", alters_replies=False)] = (
+        None
+    )
     options: Annotated[
         dict[str, Any], doc("`trtllm`: further keys of its config. Also for other packages' drivers.", merged=True)
     ] = {}

@@ -39,13 +39,22 @@ class Traits(NamedTuple):
     by: Applier
     secret: SecretForm | None
     merged: bool  # a variant adds to the default's map, and does not replace it
+    alters_replies: bool  # those to requests that come one at a time, as a check's do
 
 
 def doc(
-    text: str, role: Role = Role.SETUP, by: Applier = "driver", secret: SecretForm | None = None, merged: bool = False
+    text: str,
+    role: Role = Role.SETUP,
+    by: Applier = "driver",
+    secret: SecretForm | None = None,
+    merged: bool = False,
+    alters_replies: bool = True,
 ) -> Meta:
     """A key's description, for editors and for the manual, and its traits."""
-    return Meta(description=text, extra={"traits": Traits(role, by, secret, merged)})
+    return Meta(
+        description=text,
+        extra={"traits": Traits(role, by, secret, merged, alters_replies and role is not Role.DESCRIPTIVE)},
+    )
 
 
 @cache

@@ -8,10 +8,11 @@ from benchproof.record.types import Cell
 from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import FIXED_IN_A_RUN, Count, Name, NonNegative, Role, Section, Whole, doc, keys_with
-from benchproof.spec.page import Claim, Group, Origin, OwnLimitation, Page, RunChoice
+from benchproof.spec.page import Claim, Goal, Group, Origin, OwnLimitation, Page, RunChoice
 from benchproof.spec.workload import Workers, Workload
 
 SPEC_VERSION = 1
+PREVIOUS = "previous"  # as a variant's `run`
 
 
 class Masking(Section, frozen=True, kw_only=True):
@@ -29,12 +30,18 @@ class Variant(Section, frozen=True, kw_only=True):
     description: str | None = None
     run: str | None = None
     run_variant: str | None = None
+    run_count: int = 1
     origin: Origin | None = msgspec.field(default=None, name="from")
 
     @property
     def is_bound(self) -> bool:
         """Whether its results come from an earlier run or another report."""
         return self.run is not None or self.origin is not None
+
+    @property
+    def follows(self) -> bool:
+        """Whether its results are those of the runs before whichever is the latest."""
+        return self.run == PREVIOUS
 
 
 class Spec(Section, frozen=True, kw_only=True):
@@ -48,6 +55,9 @@ class Spec(Section, frozen=True, kw_only=True):
     workloads: Annotated[dict[Name, Workload], doc("The loads to measure, by name.")] = {}
     checks: Annotated[Checks, doc("Quality checks, run once for each variant.")] = Checks()
     rounds: Annotated[Count, doc("How many times each cell is measured.", Role.PROCEDURE)] = 5
+    max_rounds: Annotated[
+        Count | None, doc("Give a cell up to this many rounds, while a claim or the goal is open.", Role.PROCEDURE)
+    ] = None
     restart: Annotated[
         Literal["round", "once"], doc("Whether a launched engine restarts every round, or starts once.")
     ] = "round"
@@ -66,6 +76,7 @@ class Spec(Section, frozen=True, kw_only=True):
         doc("Where the workers run: on this machine, or on a running Ray cluster.", Role.PROCEDURE),
     ] = "local"
     claims: Annotated[list[Claim], doc("What the author expects, to be judged on the results.", Role.JUDGEMENT)] = []
+    goal: Annotated[Goal | None, doc("What to choose a setting by.", Role.JUDGEMENT)] = None
     noise_band_pct: Annotated[NonNegative, doc("A change within this much counts as none.", Role.JUDGEMENT)] = 2
     tolerance_pct: Annotated[
         NonNegative, doc("The share of failed or short requests that still allows a comparison.", Role.JUDGEMENT)
@@ -87,6 +98,22 @@ class Spec(Section, frozen=True, kw_only=True):
     @property
     def measured_variants(self) -> list[str]:
         return [name for name, variant in self.variants.items() if not variant.is_bound]
+
+    @property
+    def following_variants(self) -> list[str]:
+        return [name for name, variant in self.variants.items() if variant.follows]
+
+    def followed(self, name: str) -> str:
+        """The measured variant whose earlier results stand for one that has `run: previous`."""
+        return self.variants[name].run_variant or self.measured_variants[0]
+
+    @property
+    def goal_workload(self) -> str | None:
+        """None where only the results can tell, as with imports."""
+        if not self.goal:
+            return None
+        able = [name for name, workload in self.workloads.items() if workload.can_have(self.goal.metric)]
+        return self.goal.workload or min(able, key=lambda name: not self.workloads[name].slo, default=None)
 
     def cells(self, variant: str) -> list[Cell]:
         """The cells that the spec declares for a variant."""

@@ -32,6 +32,16 @@ class Claim(Section, frozen=True, kw_only=True):
         return self.better_by_pct is not None or self.no_worse_than_pct is not None
 
 
+class Goal(Section, frozen=True, kw_only=True):
+    metric: Annotated[Name, doc("The metric in which the setting to ship is best, among those within the SLO.")]
+    rate: Annotated[Positive | None, doc("Requests a second to be served. It gives the replicas, GPUs and cost.")] = (
+        None
+    )
+    workload: Annotated[
+        Name | None, doc("The workload that decides. Default: the first with an SLO that can have the metric.")
+    ] = None
+
+
 class OwnLimitation(Section, frozen=True, kw_only=True):
     text: Annotated[str, doc("The limitation, which can cite figures.")]
     variants: Annotated[list[Name], doc("The variants that it touches. Default: all.")] = []

@@ -56,7 +56,15 @@ def _variant(engine_keys: Schema) -> Schema:
             **_closed(axes),
             "minProperties": 1,
         },
-        "run": {"description": "Take the variant's results from this earlier run.", "type": "string"},
+        "run": {
+            "description": "Take the variant's results from this earlier run, or from the `previous` comparable one.",
+            "type": "string",
+        },
+        "run_count": {
+            "description": "With `run: previous`: how many such runs to take (1).",
+            "type": "integer",
+            "minimum": 1,
+        },
         "run_variant": {"description": "Its name in that run, if it had another.", "type": "string"},
         "from": {"description": "Take the variant's results from another report.", "$ref": "#/$defs/Origin"},
     }

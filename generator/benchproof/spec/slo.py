@@ -8,6 +8,11 @@ from msgspec import Meta, structs
 from benchproof.record.types import Cell
 from benchproof.spec.fields import Positive, Problem, Section, doc
 
+# A setting is within the SLO if this share of its requests met every limit, in every round.
+ATTAINMENT = 0.99
+CAPACITY_OF = {"rate": "capacity_req_s", "concurrency": "capacity_streams"}  # the metric that a search gives
+SEARCHED = tuple(CAPACITY_OF.values())
+
 Rate = Annotated[float, Meta(ge=0.001, le=1_000_000)]
 
 

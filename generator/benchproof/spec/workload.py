@@ -22,7 +22,7 @@ from benchproof.spec.fields import (
     doc,
     keys_with,
 )
-from benchproof.spec.slo import Rate, Search, Slo
+from benchproof.spec.slo import CAPACITY_OF, SEARCHED, Rate, Search, Slo
 
 T = TypeVar("T")
 
@@ -192,6 +192,14 @@ class Workload(Section, frozen=True, kw_only=True):
     def loads(self) -> list[float | None]:
         """The rates, or the concurrencies."""
         return [*_levels(self.rate)] if self.rate else [*_levels(self.concurrency or 1)]
+
+    def can_have(self, metric: str) -> bool:
+        """Whether its kind allows the metric. A search gives only a capacity and its cost."""
+        if self.search:
+            return metric in (CAPACITY_OF[self.search.over], "usd_per_mtok")
+        if metric in ("goodput_req_s", "slo_attainment"):
+            return self.slo is not None
+        return metric not in SEARCHED and (metric != "sustained_tok_s" or self.load_kind == "sustained")
 
     def loaded_cells(self, cell: Cell) -> list[Cell]:
         """The cells in which one of `cells` may be measured: itself, or a search's probes."""

@@ -124,3 +124,8 @@ def share(part: float) -> str:
     """It is never rounded to all or to none."""
     places = next((n for n in range(4) if 0 < round(part * 100, n) < 100), 0)
     return f"{part:.{max(places, 1) if 0 < part < 0.1 else places}%}"
+
+
+def level(confidence: float) -> str:
+    """`95%`, `98.75%`. It is never rounded to 100%."""
+    return f"{round(confidence * 100, max(2, math.ceil(-math.log10(1 - confidence)))):.10g}%"

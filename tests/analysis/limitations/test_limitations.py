@@ -9,7 +9,7 @@ from msgspec import structs
 
 import benchproof
 from benchproof.analysis.limitations import RULES
-from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source
+from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source, Stopping
 from tests.support.lab import DESIGN, WORKLOAD, Lab, summary
 from tests.support.traffic import served, traffic
 
@@ -321,6 +321,32 @@ def _(lab, bad):
 @case("stated-prices", "Costs take a GPU-hour to be $2.5 for b")
 def _(lab, bad):
     lab.run(**b(launch={"gpu_count": 1, "settings": SETTINGS | ({"usd_per_gpu_hour": 2.5} if bad else {})}))
+
+
+@case("no-cost", "b has a price for each GPU, but is not known to use any.")
+def _(lab, bad):
+    lab.run(**b(launch={"gpu_count": 0, "settings": SETTINGS | {"usd_per_gpu_hour" if bad else "usd_per_hour": 2.5}}))
+
+
+@case("stopped-early", "could stop after 3 and 5 rounds, so its intervals are at 97.5%")
+def _(lab, bad):
+    lab.run(manifest={"stopping": Stopping(rule="sequential", looks=[3, 5], confidence=0.975) if bad else None})
+
+
+@case("linear-scaling", "Each further replica is taken to serve as much")
+def _(lab, bad):
+    lab.spec(goal={"metric": "output_tok_s", "rate": 5 if bad else None}).run()
+
+
+@case("shared-checks", "The checks of a stand for b")
+def _(lab, bad):
+    lab.run(manifest={"checked_as": {"b": "a"} if bad else {}})
+
+
+@case("unpaired-history", "A shift may come from the machine")
+def _(lab, bad):
+    for _ in range(3 + bad):
+        lab.run()
 
 
 @case("unseen-tokens", "the usage of 24 requests has tokens that never arrived. There is no TPOT.")

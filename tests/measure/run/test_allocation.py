@@ -11,6 +11,7 @@ from benchproof.measure.run.forecast import Forecast
 from benchproof.measure.run.plan import make_plan
 from benchproof.measure.run.progress import duration
 from benchproof.measure.run.schedule import Schedule
+from benchproof.record.types import Batch
 from benchproof.spec.load import parse_spec
 from tests.support import stand_in
 from tests.support.scripted import healthy
@@ -90,8 +91,8 @@ def test_a_round_is_begun_only_if_every_variant_can_finish_it(monkeypatch, limit
     monkeypatch.setattr(schedule, "time", clock)
     text = "{version: 1, title: T, variants: {a: {}, b: {}}, workloads: {w: {input_tokens: 1}}, rounds: 4}"
     plan = make_plan(parse_spec(text), "ab")
-    looks = iter([plan.visits(dict.fromkeys(plan.cells, 4)), []])
-    visits = Schedule(lambda: next(looks), lambda _: 1, Forecast({}, {}), limit_s)
+    visits = Schedule(lambda _: 1, Forecast({}, {}), limit_s)
+    visits.add(plan.visits(Batch(first=1, last=4, cells=plan.cells)))
     now, taken = 0, []
     while variant := visits.next_visit():
         visits.launches.finish(variant, 300)

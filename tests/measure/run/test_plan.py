@@ -1,4 +1,5 @@
 from benchproof.measure.run.plan import make_plan
+from benchproof.record.types import Batch
 from benchproof.spec.load import parse_spec
 
 SPEC = """
@@ -15,7 +16,7 @@ rounds: 3
 
 def test_each_variant_goes_first_in_turn():
     plan = make_plan(parse_spec(SPEC), "abc")
-    visits = plan.visits(dict.fromkeys(plan.cells, 3))
+    visits = plan.visits(Batch(first=1, last=3, cells=plan.cells))
     assert "".join(visit.variant for visit in visits) == "abc" + "bca" + "cab"
     numbers = [step.number for visit in visits for step in visit.steps]
     assert numbers == sorted(numbers)
@@ -24,7 +25,7 @@ def test_each_variant_goes_first_in_turn():
 
 def test_an_engine_that_starts_once_takes_all_its_rounds_then():
     plan = make_plan(parse_spec(SPEC + "restart: once"), "abc")
-    visits = plan.visits(dict.fromkeys(plan.cells, 3))
+    visits = plan.visits(Batch(first=1, last=3, cells=plan.cells))
     assert [(visit.variant, len(visit.steps)) for visit in visits] == [("a", 12), ("b", 15), ("c", 12)]
     assert not plan.interleaved
 

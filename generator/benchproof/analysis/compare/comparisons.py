@@ -19,8 +19,10 @@ from benchproof.spec.model import Spec
 from benchproof.text import wording
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "indicative", "withheld"]
+Method = Literal["paired", "welch", "runs", "medians"]
 
 FEWEST_ROUNDS = 3
+FEWEST_RUNS = 3  # of a baseline, for the noise between them to be known
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,20 @@ class Pair:
     @cached_property
     def interleaved(self) -> bool:
         runs = {result.run for result in (*self.candidate.results, *self.baseline.results)}
-        return len(runs) == 1 and bool(runs.pop().manifest.interleaved)
+        return len({(run.lender, run.series) for run in runs}) == 1 and all(run.manifest.interleaved for run in runs)
+
+    @property
+    def confidence(self) -> float:
+        return max(side.confidence or stats.CONFIDENCE for side in (self.candidate, self.baseline))
+
+    def earlier_looks(self) -> Iterator["Pair"]:
+        """The pair as it stood before each extension, the latest first."""
+        sides = (self.candidate, self.baseline)
+        runs = list(dict.fromkeys(result.run for result in self.candidate.results))
+        for count in range(len(runs) - 1, 0, -1) if runs[-1].manifest.extends else ():
+            ours, theirs = ([one for one in side.results if one.run not in runs[count:]] for side in sides)
+            if theirs:
+                yield Pair(CellResult(self.candidate.cell, ours), CellResult(self.baseline.cell, theirs))
 
     @cached_property
     def paired_rounds(self) -> list[tuple[Values, Values]]:
@@ -80,7 +95,7 @@ class Comparison(Struct, frozen=True, eq=False):
     low_pct: float | None = None
     high_pct: float | None = None
     means: tuple[float, float] | None = None  # the two numbers whose ratio is the change
-    method: Literal["paired", "welch", "medians"] | None = None
+    method: Method | None = None
     estimate: stats.LogRatio | None = None
     reason: str | None = None  # why it is withheld, only indicative, or has a wider interval than its rounds give
     stated: bool = False  # a figure in it is somebody's word
@@ -200,18 +215,33 @@ def _compare(pair: Pair, metric: str, obstacle: Obstacle | None, band_pct: float
             reason=reason,
             stated=stated,
         )
-    estimate = stats.paired(a, b) if paired else stats.welch(a, b)
-    if metric == pair.baseline.headline and pair.baseline.rounds[0].search:
-        estimate = estimate._replace(below=_log_step(pair.baseline), above=_log_step(pair.candidate))
+    runs = [] if paired else _by_series(pair.baseline, metric)
+    method: Method = "paired" if paired else "runs" if len(runs) >= FEWEST_RUNS else "welch"
+    if method == "runs":
+        estimate, b = stats.against_runs(a, runs), [*map(stats.geometric_mean, runs)]
+    else:
+        estimate = stats.paired(a, b) if paired else stats.welch(a, b)
+    # A capacity may be higher than a search found, and so its cost lower.
+    steps = [log_step(side) for side in (pair.baseline, pair.candidate)]
+    below, above = steps if METRICS[metric].better == "higher" else steps[::-1]
+    estimate = estimate._replace(below=below, above=above, confidence=pair.confidence)
     change, low, high = estimate.percent()
     outcome = verdict(low, high, band_pct, METRICS[metric].better == "higher")
     means = (stats.geometric_mean(a), stats.geometric_mean(b))
-    return Comparison(pair, metric, outcome, change, low, high, means, "paired" if paired else "welch", estimate)
+    return Comparison(pair, metric, outcome, change, low, high, means, method, estimate)
 
 
-def _log_step(cell: CellResult) -> float:
+def _by_series(cell: CellResult, metric: str) -> list[list[float]]:
+    found: dict[str, list[float]] = {}
+    for result in cell.rounds:
+        if result.run.measured and (value := result.get(metric)):
+            found.setdefault(result.run.series, []).append(value)
+    return list(found.values())
+
+
+def log_step(cell: CellResult) -> float:
     """A search finds the capacity only to within its step."""
-    return fmean(math.log(result.search.step if result.search else 1) for result in cell.rounds)
+    return fmean(math.log(result.search.step if result.search else 1) for result in cell.results)
 
 
 def _metric_obstacle(pair: Pair, metric: str) -> Obstacle | None:

@@ -63,7 +63,7 @@ def gather(selection: Selection) -> tuple[list[FigureResult], list[CheckResult]]
             without_cells = {launch.variant for launch in run.manifest.launches} - {c.variant for c in run.results}
             names |= {(run, variant): variant for variant in without_cells}
         all_named = run.measured or run.lender  # so what belongs to no variant that is shown stays out
-        for file, findings in run.findings:
+        for file, findings in run.findings_for_all:
             for figure in findings.figures:
                 then = figure.cell.variant if figure.cell else figure.variant
                 name = names.get((run, then or ""), None if all_named else then)

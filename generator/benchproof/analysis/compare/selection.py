@@ -1,12 +1,13 @@
 """Chooses which runs' results a report shows, and keeps account of those that it leaves out."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from benchproof.analysis.compare.borrowing import Loan
+from benchproof.analysis.compare.earlier import Previous, find_previous, pinned_runs
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.runs import Result, Run
+from benchproof.analysis.reduce.runs import Result, Run, in_series, pooled, with_extended
 from benchproof.errors import InputError, suggest
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
@@ -24,6 +25,13 @@ class Selection:
     deleted: list[str]  # runs that a later run lists, and that are gone
     judged: Run | None = None  # the one run that was asked for
     loans: Sequence[Loan] = ()
+    previous: Previous = field(default_factory=Previous)
+    bound: Sequence[Run] = ()  # those that bound variants take results from
+
+    @property
+    def current(self) -> list[Run]:
+        """The run that is judged, with those that it extends; or else all that are shown."""
+        return with_extended(self.judged, self.roles) if self.judged else self.runs("shown")
 
     def runs(self, *roles: RunRole) -> list[Run]:
         return [run for run, role in self.roles.items() if role in roles]
@@ -34,50 +42,55 @@ class Selection:
 
 
 def select(spec: Spec, runs: list[Run], only: str | None = None, loans: Sequence[Loan] = ()) -> Selection:
-    """For each cell, the newest measured run that has it, and every import. With `only`, that run alone.
-    Either way, a variant that is bound to a run or another report takes its cells from there."""
+    """For each cell, the newest measured run that has it, and every import. With `only`, that run alone. A run's
+    extensions are part of it. Either way, a variant that is bound to a run or another report takes its cells from
+    there."""
     by_id = {run.id: run for run in runs}
     deleted = sorted({earlier for run in runs for earlier in run.manifest.earlier_runs} - by_id.keys())
     _check_ids(spec, [run.id for run in runs if not run.rehearsed], deleted)
-    roles = _left_out(spec, runs, only)
+    judged = by_id[only] if only else None
+    roles, previous = _left_out(spec, runs, judged), find_previous(spec, runs, judged)
     bound = dict(_bound_cells(spec, by_id))
     in_use = {result for results in bound.values() for result in results}
     chosen: dict[Cell, list[Result]] = {}
     superseded = []
-    for run in reversed([run for run in runs if run not in roles]):
-        roles[run] = "superseded" if run.results else "shown" if run.findings else "empty"
-        for cell, results in run.results.items():
-            if results[0] in in_use:
+    for series in reversed(in_series(run for run in runs if run not in roles)):
+        roles |= {run: "superseded" if run.results else "shown" if run.findings else "empty" for run in series}
+        for cell, results in pooled(series).items():
+            if results[0] in in_use and results[-1] in in_use:
                 continue  # it must not also stand in under the name that it had then
             is_bound = cell.variant in spec.variants and spec.variants[cell.variant].is_bound
-            if is_bound or (run.measured and any(result.run.measured for result in chosen.get(cell, []))):
+            if is_bound or (series[0].measured and any(result.run.measured for result in chosen.get(cell, []))):
                 superseded.append(CellResult(cell, results))
             else:
                 chosen[cell] = results + chosen.get(cell, [])
-                roles[run] = "shown"
-    for results in bound.values():
-        roles[results[0].run] = "shown" if roles[results[0].run] == "shown" else "bound"
+                roles |= {result.run: "shown" for result in results}
+    bound |= previous.cells
+    sources = list({result.run: None for results in bound.values() for result in results})
+    roles |= {run: "bound" for run in sources if roles[run] != "shown"}
     borrowed = {
         here: loan.lender.selection.cells[there].results for loan in loans for there, here in loan.cells.items()
     }
     chosen |= bound | borrowed
     cells = {cell: CellResult(cell, chosen[cell]) for cell in _page_order(spec, runs, list(chosen))}
-    judged = by_id[only] if only else None
-    for run in reversed(runs[: runs.index(judged)] if judged else ()):
-        earlier = run.results.items() if run.measured else ()
+    before = (run for run in (runs[: runs.index(judged)] if judged else ()) if run.measured)
+    for series in reversed(in_series(run for run in before if judged and run.series != judged.series)):
+        earlier = pooled(series).items()
         superseded += [CellResult(cell, own) for cell, own in earlier if cell in cells and own[0] not in in_use]
     lent: dict[Run, RunRole] = {result.run: "borrowed" for results in borrowed.values() for result in results}
-    return Selection(cells, lent | {run: roles[run] for run in runs}, superseded[::-1], deleted, judged, loans)
+    ordered = lent | {run: roles[run] for run in runs}
+    return Selection(cells, ordered, superseded[::-1], deleted, judged, loans, previous, sources)
 
 
-def _left_out(spec: Spec, runs: list[Run], only: str | None) -> dict[Run, RunRole]:
-    if only is not None:
-        return {run: "not judged" for run in runs if run.id != only}
+def _left_out(spec: Spec, runs: list[Run], judged: Run | None) -> dict[Run, RunRole]:
+    if judged:
+        return {run: "not judged" for run in runs if run.id not in (judged.id, *judged.manifest.extends)}
     roles: dict[Run, RunRole] = {}
+    pinned = pinned_runs(spec, runs)
     for run in runs:
         if run.id in spec.runs.exclude:
             roles[run] = "excluded"
-        elif spec.runs.pin and run.id not in spec.runs.pin:
+        elif pinned and run.id not in pinned:
             roles[run] = "not pinned"
     replaced = {earlier for run in runs if run not in roles and run.finished for earlier in run.manifest.replaces}
     for run in runs:
@@ -88,18 +101,18 @@ def _left_out(spec: Spec, runs: list[Run], only: str | None) -> dict[Run, RunRol
 
 def _bound_cells(spec: Spec, runs: dict[str, Run]) -> Iterator[tuple[Cell, list[Result]]]:
     for name, variant in spec.variants.items():
-        if variant.run is not None:
-            run = runs[variant.run]
-            then = _name_then(name, variant.run_variant, run)
-            yield from ((cell.of(name), results) for cell, results in run.results.items() if cell.variant == then)
+        if variant.run is not None and not variant.follows:
+            cells = pooled(with_extended(runs[variant.run], runs.values()))
+            then = _name_then(name, variant.run_variant, variant.run, cells)
+            yield from ((cell.of(name), results) for cell, results in cells.items() if cell.variant == then)
 
 
-def _name_then(name: str, given: str | None, run: Run) -> str:
-    names = list(dict.fromkeys(cell.variant for cell in run.results))
+def _name_then(name: str, given: str | None, run: str, cells: Iterable[Cell]) -> str:
+    names = list(dict.fromkeys(cell.variant for cell in cells))
     then = given or (names[0] if len(names) == 1 else name)
     if then not in names:
         raise InputError(
-            f"variants.{name}: run {run.id} has no variant '{then}'. Set `run_variant`. {suggest(then, names)}"
+            f"variants.{name}: run {run} has no variant '{then}'. Set `run_variant`. {suggest(then, names)}"
         )
     return then
 
@@ -107,7 +120,11 @@ def _name_then(name: str, given: str | None, run: Run) -> str:
 def _check_ids(spec: Spec, known: list[str], deleted: list[str]) -> None:
     wanted = [("runs.pin", run) for run in spec.runs.pin]
     wanted += [("runs.exclude", run) for run in spec.runs.exclude if run not in deleted]
-    wanted += [(f"variants.{name}.run", variant.run) for name, variant in spec.variants.items() if variant.run]
+    wanted += [
+        (f"variants.{name}.run", variant.run)
+        for name, variant in spec.variants.items()
+        if variant.run and not variant.follows
+    ]
     for key, run in wanted:
         if run not in known:
             raise InputError(f"{key}: this report has no run '{run}'. {suggest(run, known[-5:])}")

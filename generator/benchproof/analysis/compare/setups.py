@@ -21,7 +21,16 @@ _WORKLOAD_NEUTRAL = keys_with(Workload, Role.PROCEDURE, Role.DESCRIPTIVE)
 DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
 # An engine may not report these, and a value that is not known is not known to differ.
 _OBSERVED = frozenset(
-    {"version", "revision", "speculative.revision", "hardware", "image_digest", "gpu_driver", "gpu_power_limit_w"}
+    {
+        "version",
+        "revision",
+        "speculative.revision",
+        "hardware",
+        "image_digest",
+        "gpu_driver",
+        "gpu_power_limit_w",
+        "cpu",
+    }
 )
 _SOFTWARE = ("version", "executable", "image", "image_digest")
 # To declare a key is to declare what has to change with it.
@@ -30,7 +39,7 @@ _IMPLIED = {
     "driver": (*_SOFTWARE, "command", "up"),
     **dict.fromkeys(("prefill", "decode"), ("prefill", "decode", "router")),
     "nodes": ("node_args",),
-    "hardware": ("gpu_driver", "gpu_power_limit_w"),
+    "hardware": ("gpu_driver", "gpu_power_limit_w", "cpu"),
     **dict.fromkeys(_SOFTWARE, _SOFTWARE),
 }
 
@@ -91,6 +100,7 @@ def setup(launch: Launch | None) -> Settings:
         "hardware": ", ".join(sorted({gpu.name for gpu in launch.gpus})),
         "gpu_driver": ", ".join(sorted({gpu.driver_version for gpu in launch.gpus if gpu.driver_version})),
         "gpu_power_limit_w": max((gpu.power_limit_w or 0 for gpu in launch.gpus), default=0),
+        "cpu": launch.host and not launch.gpus and launch.host.cpu,  # where that is what the engine computes on
     }
     observed |= {f"up.{path}": digest[:12] for path, digest in launch.files.items()}
     observed["speculative.revision"] = launch.draft_revision

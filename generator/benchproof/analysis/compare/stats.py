@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 CONFIDENCE = 0.95
+EXTENSIONS_RISK = 0.01  # that the interval of any extension of a run misses
 MOST_ROUNDS = 1000
 SETTLING_CHANCE = 0.8
 _SPREADS = 24
@@ -23,15 +24,28 @@ class LogRatio(NamedTuple):
     # How much lower and higher the truth may be for a reason that no number of rounds removes.
     below: float = 0
     above: float = 0
+    confidence: float = CONFIDENCE
+
+    @property
+    def margin(self) -> float:
+        return _t(self.freedom, self.confidence) * self.error
 
     def percent(self) -> tuple[float, float, float]:
         """The change, and the two ends of its interval."""
-        half = _t(self.freedom) * self.error
+        half = self.margin
         return _percent(self.mean), _percent(self.mean - half - self.below), _percent(self.mean + half + self.above)
 
     def rounds_to_clear(self, threshold_pct: float) -> int | None:
         """The rounds with which a new run's interval lies to one side of a threshold 4 times in 5, allowing for how
         little these rounds tell of the mean and of the spread. None if that takes over MOST_ROUNDS."""
+        return self._rounds_in_all(threshold_pct, CONFIDENCE, pooled=False)
+
+    def rounds_to_add(self, threshold_pct: float, confidence: float) -> int | None:
+        """Likewise, the further rounds with which the interval of all the rounds does."""
+        total = self._rounds_in_all(threshold_pct, confidence, pooled=True)
+        return total and total - self.rounds
+
+    def _rounds_in_all(self, threshold_pct: float, confidence: float, pooled: bool) -> int | None:
         from scipy.special import chdtri, ndtr, stdtrit
 
         if threshold_pct <= -100 or not self.error:
@@ -41,8 +55,9 @@ class LogRatio(NamedTuple):
         # Equally likely values of the true spread of one round.
         chances = (np.arange(_SPREADS) + 0.5) / _SPREADS
         spread = self.error * np.sqrt(self.rounds * self.freedom / chdtri(self.freedom, chances))
-        half = stdtrit(self.freedom * (rounds - 1) / (self.rounds - 1), (1 + CONFIDENCE) / 2) * spread / np.sqrt(rounds)
-        doubt = spread * np.sqrt(1 / self.rounds + 1 / rounds)
+        half = stdtrit(self.freedom * (rounds - 1) / (self.rounds - 1), (1 + confidence) / 2) * spread / np.sqrt(rounds)
+        # How far the next mean may lie from this one: less far, if it has these rounds in it.
+        doubt = spread * np.sqrt(1 / self.rounds + (-1 if pooled else 1) / rounds)
         settled = ndtr((distance - half - self.below) / doubt) + ndtr((-distance - half - self.above) / doubt)
         enough = rounds[settled.mean(axis=1) >= SETTLING_CHANCE]
         return int(enough[0, 0]) if len(enough) else None
@@ -51,23 +66,41 @@ class LogRatio(NamedTuple):
 def paired(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:
     """Student's t on the per-round log ratios."""
     ratios = [math.log(a / b) for a, b in zip(candidate, baseline, strict=True)]
-    return LogRatio(_mean(ratios), math.sqrt(_variance_of_mean(ratios)), len(ratios) - 1, len(ratios))
+    return LogRatio(_mean(ratios), math.sqrt(variance_of_mean(ratios)), len(ratios) - 1, len(ratios))
 
 
 def welch(candidate: Sequence[float], baseline: Sequence[float]) -> LogRatio:
     """Welch's t on the logs."""
     a, b = [math.log(value) for value in candidate], [math.log(value) for value in baseline]
-    va, vb = _variance_of_mean(a), _variance_of_mean(b)
+    va, vb = variance_of_mean(a), variance_of_mean(b)
     rounds = min(len(a), len(b))
     freedom = (va + vb) ** 2 / (va**2 / (len(a) - 1) + vb**2 / (len(b) - 1)) if va + vb else rounds - 1
     return LogRatio(_mean(a) - _mean(b), math.sqrt(va + vb), freedom, rounds)
 
 
-def clopper_pearson(passed: int, total: int) -> tuple[float, float]:
+def against_runs(candidate: Sequence[float], runs: Sequence[Sequence[float]]) -> LogRatio:
+    """Where one more run would fall among the earlier ones' means, so that the noise between runs counts."""
+    means = [math.log(geometric_mean(run)) for run in runs]
+    within = welch(candidate, [value for run in runs for value in run])
+    error = max(math.sqrt(variance_of_mean(means) * (len(means) + 1)), within.error)
+    return LogRatio(math.log(geometric_mean(candidate)) - _mean(means), error, len(means) - 1, within.rounds)
+
+
+def confidence_of_each(looks: int) -> float:
+    """Bonferroni's, so that the interval at whichever look a run stops holds as often as a single one."""
+    return 1 - (1 - CONFIDENCE) / max(1, looks)
+
+
+def confidence_of_extension(number: int) -> float:
+    """Counted from 1. The shares 1/2, 1/6, 1/12 and so on add up to one, however many there are."""
+    return 1 - EXTENSIONS_RISK / (number * (number + 1))
+
+
+def clopper_pearson(passed: int, total: int, confidence: float = CONFIDENCE) -> tuple[float, float]:
     """The exact interval of a pass rate."""
     from scipy.special import betaincinv  # late: SciPy is slow to import
 
-    tail = (1 - CONFIDENCE) / 2
+    tail = (1 - confidence) / 2
     low = float(betaincinv(passed, total - passed + 1, tail)) if passed else 0.0
     high = float(betaincinv(passed + 1, total - passed, 1 - tail)) if passed < total else 1.0
     return low, high
@@ -81,16 +114,16 @@ def _mean(values: Sequence[float]) -> float:
     return math.fsum(values) / len(values)
 
 
-def _variance_of_mean(values: Sequence[float]) -> float:
+def variance_of_mean(values: Sequence[float]) -> float:
     mean = _mean(values)
     return math.fsum([(value - mean) ** 2 for value in values]) / (len(values) - 1) / len(values)
 
 
 @lru_cache(maxsize=1024)
-def _t(freedom: float) -> float:
+def _t(freedom: float, confidence: float) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+    return float(stdtrit(freedom, (1 + confidence) / 2))
 
 
 def _percent(log_ratio: float) -> float:

@@ -2,7 +2,7 @@
 
 import math
 
-from benchproof.analysis.compare.stats import clopper_pearson
+from benchproof.analysis.compare.stats import CONFIDENCE, clopper_pearson
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, percentile_interval
@@ -52,7 +52,8 @@ def sampling_doubt(claim: Claim, cell: CellResult) -> str | None:
     end = interval[claim.at_most is not None]
     if end is None:
         return "its requests are too few, or too many failed, to bound that percentile"
-    return None if meets(claim, end) else f"its 95% interval reaches {wording.quantity(end, claim.metric)}"
+    level = wording.level(cell.confidence or CONFIDENCE)
+    return None if meets(claim, end) else f"its {level} interval reaches {wording.quantity(end, claim.metric)}"
 
 
 def without_interval(claim: Claim, cell: CellResult) -> str | None:
@@ -61,7 +62,9 @@ def without_interval(claim: Claim, cell: CellResult) -> str | None:
     if METRICS[claim.metric].percentile and not sent:
         return "the number of requests is unknown"
     if claim.metric == "slo_attainment" and sent:
-        low, high = clopper_pearson(round((cell.get(claim.metric) or 0) * sent), int(sent))
+        low, high = clopper_pearson(
+            round((cell.get(claim.metric) or 0) * sent), int(sent), cell.confidence or CONFIDENCE
+        )
         end = low if claim.at_most is None else high
         return None if meets(claim, end) else f"{sent:.0f} requests leave it open as far as {wording.share(end)}"
     return None
@@ -77,7 +80,7 @@ def percentile_ends(cell: CellResult, metric: str) -> tuple[float | None, float 
     if not percentile or not ranked:
         return None
     requests = min(sum(one.ranks[-1] for one in ranked), int(cell.get("completed") or 0))
-    return percentile_interval(ranked, percentile, requests, cell.failures.total())
+    return percentile_interval(ranked, percentile, requests, cell.failures.total(), cell.confidence or CONFIDENCE)
 
 
 def step_doubt(claim: Claim, cell: CellResult, holds: bool) -> str | None:
@@ -102,8 +105,11 @@ def kl_doubt(claim: Claim, figure: Figure, holds: bool) -> str | None:
 
 
 def _in_passing_probe(cell: CellResult) -> float:
-    probes = (probe for result in cell.rounds for probe in result.probes if probe.file == result.file)
-    return min((probe.get("requests") or 0 for probe in probes), default=math.inf)
+    return (
+        min((probe.get("requests") or 0 for probe in cell.at_capacity), default=math.inf)
+        if cell.results[-1].search
+        else math.inf
+    )
 
 
 def _bound(claim: Claim) -> float:

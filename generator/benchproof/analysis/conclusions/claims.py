@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, flaw
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, compare, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
-from benchproof.analysis.compare.stats import MOST_ROUNDS
+from benchproof.analysis.compare.stats import MOST_ROUNDS, confidence_of_extension
 from benchproof.analysis.conclusions import bounds, phrases
 from benchproof.analysis.conclusions.conclusion import (
     CERTAINTIES,
@@ -26,13 +26,13 @@ from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 from benchproof.spec.page import Claim
+from benchproof.spec.slo import SEARCHED
 from benchproof.text import wording
 
 Status = Literal["holds", "fails", "not-shown"]
-Cause = Literal["missing", "withheld", "doubtful", "stated", "noisy"]  # why a claim is not shown, gravest first
+Cause = Literal["missing", "withheld", "doubtful", "stated", "noisy", "first"]  # why it is not shown, gravest first
 
 WORDS = {"holds": "Holds", "fails": "Fails", "not-shown": "Not shown"}
-SEARCHED = ("capacity_req_s", "capacity_streams")
 _POINT = ("workload", "concurrency", "rate", "length", "depth")
 
 
@@ -50,6 +50,13 @@ class Judgement:
     ceiling: Certainty = "low"  # the most that its own evidence allows
     record: Recorded | None = None  # where a figure or a check comes from
     label: str = ""  # the subject, as a sentence words it
+    variant: str | None = None  # whose figure or check it is
+    rounds_to_add: int | None = None  # by extending the run
+    between_runs: bool = False  # what leaves it open is the noise between runs, which no rounds narrow
+
+    @property
+    def needs_rounds(self) -> bool:
+        return self.cell is not None and self.cause in ("noisy", "doubtful") and not self.between_runs
 
     @property
     def certainty(self) -> Certainty:
@@ -75,7 +82,7 @@ class ClaimResult:
     @property
     def unmet(self) -> bool:
         """It had its results, and they did not bear it out."""
-        return self.status == "fails" or bool(self.causes - {"missing"})
+        return self.status == "fails" or bool(self.causes - {"missing", "first"})
 
     @property
     def deciding(self) -> list[Judgement]:
@@ -113,6 +120,11 @@ class ClaimResult:
         needs = [judgement.rounds_needed for judgement in self.deciding]
         return max(need for need in needs if need) if all(needs) else None
 
+    @property
+    def rounds_to_add(self) -> int | None:
+        needs = [judgement.rounds_to_add for judgement in self.deciding]
+        return max(need for need in needs if need) if all(needs) else None
+
 
 def judge(report: Report, claim: Claim) -> ClaimResult:
     judgements = [*_on_cells(report, claim), *_on_findings(report, claim)]
@@ -122,7 +134,8 @@ def judge(report: Report, claim: Claim) -> ClaimResult:
     nothing = Judgement("", "not-shown", "there is no result for it", "missing")
     shared = report.weighing.on_claims()
     if any(
-        _selects(claim, cell) and _can_have(report, cell, claim.metric) for cell in report.cells_with("missing-cells")
+        _selects(report, claim, cell) and _can_have(report, cell, claim.metric)
+        for cell in report.cells_with("missing-cells")
     ):
         shared += report.weighing.named("missing-cells")
     judgements = [
@@ -151,7 +164,7 @@ def _rests_on_the_judged_run(report: Report, claim: Claim, judgements: list[Judg
     cells += [cell.of(report.spec.baseline or "") for cell in cells if claim.relative]
     runs = {result.run for cell in cells if cell in selection.cells for result in selection.cells[cell].results}
     runs |= {judgement.record.run for judgement in judgements if judgement.record}
-    return selection.judged is None or not runs or selection.judged in runs
+    return selection.judged is None or not runs or not runs.isdisjoint(selection.current)
 
 
 def _sentence(claim: Claim, spec: Spec) -> str:
@@ -181,11 +194,7 @@ def _can_have(report: Report, cell: Cell, metric: str) -> bool:
     workload, found = report.spec.workloads.get(cell.workload), report.selection.cells.get(cell)
     if workload is None or (found and metric in found.values):
         return True
-    if workload.search or metric in SEARCHED:
-        return bool(workload.search) and metric in SEARCHED
-    if metric in ("goodput_req_s", "slo_attainment"):
-        return workload.slo is not None
-    return metric != "sustained_tok_s" or workload.load_kind == "sustained"
+    return metric in SEARCHED if workload.search else workload.can_have(metric)
 
 
 def _on_cells(report: Report, claim: Claim) -> Iterator[Judgement]:
@@ -199,7 +208,7 @@ def _on_cells(report: Report, claim: Claim) -> Iterator[Judgement]:
     absent = [] if measured else [name for name in report.spec.variants if name not in report.variants]
     declared += [cell.of(name) for name in absent for cell in cells]
     for cell in dict.fromkeys((*cells, *declared)):
-        if not _selects(claim, cell) or (claim.relative and cell.variant == report.spec.baseline):
+        if not _selects(report, claim, cell) or (claim.relative and cell.variant == report.spec.baseline):
             continue
         if not _can_have(report, cell, claim.metric):
             continue
@@ -212,12 +221,18 @@ def _on_cells(report: Report, claim: Claim) -> Iterator[Judgement]:
 
 
 def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
-    comparison = report.comparisons.get((cell, claim.metric))
+    comparison, unmatched = report.comparisons.get((cell, claim.metric)), report.selection.previous.unmatched
+    if (base := cell.of(report.spec.baseline or "")) in unmatched:
+        if why := unmatched[base]:
+            return _at(cell, "not-shown", f"no earlier run is comparable: {why}", "withheld")
+        return _at(cell, "not-shown", "there is no earlier run to compare with", "first")
     if comparison is None:
         return _at(cell, "not-shown", "it or the baseline has no such figure", "missing")
     needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
+    ahead = comparison.gain_pct >= needed
     judgement = _against_margin(comparison, needed)
-    ahead = comparison.sign * (comparison.change_pct or 0) >= needed
+    if judgement.cause == "noisy":
+        judgement = _settled_before(report, comparison, needed, "holds" if ahead else "fails") or judgement
     reasons = report.weighing.on_change(comparison, (needed, math.inf) if ahead else (-math.inf, needed))
     if comparison.change_pct is not None and comparison.estimate is None:
         # With no interval nothing holds yet, but more rounds won't settle what a weakness decides.
@@ -230,6 +245,17 @@ def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
     if judgement.cause == "noisy" and claim.no_worse_than_pct is not None and _always_behind(comparison, needed):
         judgement = _doubted(judgement, "it missed the threshold in every round", "doubtful")
     return _weighed(replace(judgement, ceiling="high"), reasons)
+
+
+def _settled_before(report: Report, comparison: Comparison, needed: float, status: Status) -> Judgement | None:
+    """An extension's wider interval does not reopen what an earlier look settled, unless its rounds point the other
+    way. The looks' risks were shared out so that all their intervals hold together."""
+    for pair in comparison.pair.earlier_looks():
+        then = _against_margin(compare(report.spec, pair, comparison.metric), needed)
+        if then.status == status:
+            rounds, now = len(pair.candidate.rounds), wording.percent(comparison.change_pct or 0)
+            return replace(then, evidence=f"{then.evidence} after {rounds} rounds, and {now} with those added since")
+    return None
 
 
 def _always_behind(comparison: Comparison, needed: float) -> bool:
@@ -251,12 +277,17 @@ def _against_margin(comparison: Comparison, needed: float) -> Judgement:
         cause: Cause = "noisy" if sign * comparison.change_pct >= needed else "doubtful"
         return _at(cell, "not-shown", f"{change}, but with {comparison.reason}", cause, FEWEST_ROUNDS)
     least, most = sorted((sign * comparison.low_pct, sign * comparison.high_pct))
-    evidence = f"{change} (95% interval {wording.interval(comparison.low_pct, comparison.high_pct)})"
+    level = wording.level(comparison.estimate.confidence)
+    evidence = f"{change} ({level} interval {wording.interval(comparison.low_pct, comparison.high_pct)})"
     if least >= needed or most < needed:
         return _at(cell, "holds" if least >= needed else "fails", evidence)
+    if comparison.method == "runs":
+        return replace(_at(cell, "not-shown", f"{evidence}, by the noise between runs", "noisy"), between_runs=True)
     rounds = comparison.estimate.rounds_to_clear(sign * needed)
     hint = f"{rounds} rounds would settle it 4 times in 5" if rounds else f"even {MOST_ROUNDS} rounds may not settle it"
-    return _at(cell, "not-shown", f"{evidence}; {hint}", "noisy", rounds)
+    extension = confidence_of_extension(len(comparison.pair.candidate.results[-1].run.manifest.extends) + 1)
+    more = comparison.estimate.rounds_to_add(sign * needed, extension) if comparison.method == "paired" else None
+    return replace(_at(cell, "not-shown", f"{evidence}; {hint}", "noisy", rounds), rounds_to_add=more)
 
 
 def _weighed(judgement: Judgement, reasons: list[Reason]) -> Judgement:
@@ -271,7 +302,9 @@ def _weighed(judgement: Judgement, reasons: list[Reason]) -> Judgement:
 
 def _doubted(judgement: Judgement, why: str, cause: Cause) -> Judgement:
     evidence = f"{judgement.evidence}, but {why}"
-    return replace(judgement, status="not-shown", evidence=evidence, cause=cause, rounds_needed=None)
+    return replace(
+        judgement, status="not-shown", evidence=evidence, cause=cause, rounds_needed=None, rounds_to_add=None
+    )
 
 
 def _absolute(report: Report, claim: Claim, cell: CellResult) -> Judgement:
@@ -311,13 +344,13 @@ def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
     for found in report.figures:
         figure = found.figure
         scope = figure.cell or Cell(group=figure.group, variant=figure.variant or "", workload="")
-        if figure.metric == claim.metric and claim.label in (None, figure.label) and _selects(claim, scope):
+        if figure.metric == claim.metric and claim.label in (None, figure.label) and _selects(report, claim, scope):
             record = Recorded(wording.quantity(figure.value, claim.metric, figure.resolution), found.run, found.file)
             yield _with_findings(report, claim, scope.variant, replace(_on_figure(claim, found), record=record))
     for result in report.checks if claim.metric == "pass_rate" else ():
         check = result.check
         if claim.label in (None, check.name) and _selects(
-            claim, Cell(group=check.group, variant=check.variant, workload="")
+            report, claim, Cell(group=check.group, variant=check.variant, workload="")
         ):
             record = Recorded(f"{check.name} of {report.spec.variant_title(check.variant)}", result.run, result.file)
             yield _with_findings(report, claim, check.variant, replace(_on_check(claim, result), record=record))
@@ -342,16 +375,15 @@ def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
             present.add((getattr(report.spec.checks.fidelity, "reference", None) or report.spec.baseline or "", ""))
     for variant in dict.fromkeys((*report.spec.variants, *report.variants)):
         for label in labels:
-            if claim.variant in (None, variant) and (variant, label) not in present:
-                yield Judgement(
-                    ", ".join(filter(None, (variant, label))), "not-shown", "it was not measured", "missing"
-                )
+            if _covers(report, claim, variant) and (variant, label) not in present:
+                subject = ", ".join(filter(None, (variant, label)))
+                yield Judgement(subject, "not-shown", "it was not measured", "missing", variant=variant)
 
 
 def _with_findings(report: Report, claim: Claim, variant: str, judgement: Judgement) -> Judgement:
     own = {"kl": ("fidelity-estimate",), "pass_rate": ("smoke-check",), "kv_cache_tokens": ("capacity-as-reported",)}
     reasons = report.weighing.named("simulated", *own.get(claim.metric, ()))
-    return replace(judgement, reasons=[*reasons, *report.weighing.general([variant], claim.metric)])
+    return replace(judgement, variant=variant, reasons=[*reasons, *report.weighing.general([variant], claim.metric)])
 
 
 def _on_figure(claim: Claim, found: FigureResult) -> Judgement:
@@ -407,8 +439,15 @@ def _against_bound(
     return Judgement(subject, "holds", evidence + ", near the limit" * bounds.is_near(claim, value), None, cell)
 
 
-def _selects(claim: Claim, cell: Cell) -> bool:
-    return all(getattr(claim, key) in (None, getattr(cell, key)) for key in ("group", "variant", *_POINT))
+def _selects(report: Report, claim: Claim, cell: Cell) -> bool:
+    is_there = all(getattr(claim, key) in (None, getattr(cell, key)) for key in ("group", *_POINT))
+    return is_there and _covers(report, claim, cell.variant)
+
+
+def _covers(report: Report, claim: Claim, variant: str) -> bool:
+    """A claim on every variant leaves out the previous run, which was judged in its day."""
+    own = report.spec.variants.get(variant)
+    return claim.variant == variant if claim.variant else not (own and own.follows)
 
 
 def _at(cell: Cell, status: Status, evidence: str, cause: Cause | None = None, rounds: int | None = None) -> Judgement:

@@ -9,7 +9,7 @@ from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.weighing import Reason
 from benchproof.record.types import Cell
 
-Kind = Literal["ranking", "change", "trade-off", "quality", "claim"]
+Kind = Literal["ranking", "change", "trade-off", "recommendation", "quality", "claim", "shift"]
 Certainty = Literal["very-low", "low", "moderate", "high"]
 CERTAINTIES: tuple[Certainty, ...] = get_args(Certainty)  # lowest first
 MOST_REASONS = 3

@@ -34,11 +34,15 @@ def _in_serving(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
         yield f"as few as {wording.share(min(shares))} of its requests met the SLO"
 
 
-def _in_quality(report: Report, name: str) -> Iterator[str]:
+def weaker_checks(report: Report, name: str) -> Iterator[str]:
     passes = {(one.check.variant, one.check.name): one.check.passed or 0 for one in report.checks if one.interval}
     most = {check: max(n for (_, other), n in passes.items() if other == check) for _, check in passes}
     if weaker := [check for (who, check), passed in passes.items() if who == name and passed < most[check]]:
         yield f"it passed fewer cases of the {wording.listing(weaker)} check than another variant"
+
+
+def _in_quality(report: Report, name: str) -> Iterator[str]:
+    yield from weaker_checks(report, name)
     if any(one.claim.metric == "kl" and one.claim.variant == name and one.status == "fails" for one in report.claims):
         yield "its KL divergence is over the limit"
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.conclusions.claims import ClaimResult
 from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Certainty
+from benchproof.analysis.report import Report
+from benchproof.record.lineage import latest_measured
 from benchproof.text import wording
 
 
@@ -15,8 +17,13 @@ class Gate:
     reason: str
 
 
-def decide(claims: list[ClaimResult], allow_not_shown: bool, certainty: Certainty | None = None) -> Gate:
-    """Noise can be forgiven. Missing cells and failed requests can't: a broken candidate must not pass."""
+def decide(
+    claims: list[ClaimResult], allow_not_shown: bool, certainty: Certainty | None = None, extendable: bool = False
+) -> Gate:
+    """Noise can be forgiven. Missing cells and failed requests can't: a broken candidate must not pass.
+
+    `extendable` is whether the run is the one that `run --extend` would add to.
+    """
 
     def some(results: list[ClaimResult]) -> str:
         return f"{len(results)} of {wording.count(len(claims), 'claim')}"
@@ -37,7 +44,14 @@ def decide(claims: list[ClaimResult], allow_not_shown: bool, certainty: Certaint
     if open_ := [result for result in claims if result.status == "not-shown"]:
         needs = [result.rounds_needed for result in open_]
         advice = f" {max(filter(None, needs))} rounds would settle it 4 times in 5." if all(needs) else ""
+        if extendable and all(more := [result.rounds_to_add for result in open_]):
+            advice += f" To keep these rounds, `run --extend {max(filter(None, more))}` would do as well."
         word = "too noisy to say" if any("noisy" in result.causes for result in open_) else "not shown"
         reason = f"{some(open_)} could be neither confirmed nor refuted.{advice}"
         return Gate(0, f"passed, but {word}", reason) if allow_not_shown else Gate(3, word, reason)
     return Gate(0, "passed", "Every claim holds.")
+
+
+def can_be_extended(report: Report) -> bool:
+    run, own = report.selection.judged, [run.manifest for run in report.selection.roles if not run.lender]
+    return run is not None and run.finished and run.id in latest_measured(own)[-1:]

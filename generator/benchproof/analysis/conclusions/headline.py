@@ -5,17 +5,22 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.compare.matrix import ATTAINMENT, qualifies, rank, rank_matrices
+from benchproof.analysis.compare.matrix import qualifies, rank, rank_matrices
 from benchproof.analysis.conclusions import change, phrases, ranking, trade_off
 from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Conclusion, foremost, lowest
 from benchproof.analysis.conclusions.drawbacks import drawbacks
+from benchproof.analysis.goal.recommendation import Recommendation
+from benchproof.analysis.history import shifts
+from benchproof.analysis.history.steps import SHORTEST
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
+from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
-View = Literal["bars", "forest", "frontier", "matrix", "sweep", "unlike"]
+MOST_BARS = 6
+View = Literal["bars", "forest", "frontier", "matrix", "sweep", "unlike", "race", "history"]
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,14 @@ class Headline:
 
 
 def headline(report: Report, orders: ranking.Orders, curves: list[trade_off.Curve]) -> Headline | None:
-    """The first of these that the report has: the best setting within an SLO, a ranking, a change, a trade-off."""
+    """The first of these that the report has: a recommendation, a shift in a watched set-up, the best setting within
+    an SLO, a ranking, a change, a trade-off."""
     if report.cells and all(cell.unrepresentative for cell in report.cells):
         return _unranked(report)
+    if report.recommendation:
+        return _recommended(report, report.recommendation)
+    if report.shifts and (report.spec.following_variants or len(report.variants) == 1):
+        return _shifted(report)
     matrices = [found for cells in report.sweeps.values() for found in rank_matrices(report, cells)]
     if with_slo := [found for found in matrices if found.has_slo]:
         return _within_slo(report, with_slo[-1].cells[0].cell.of(""))
@@ -59,6 +69,29 @@ def _unranked(report: Report) -> Headline:
     return Headline(
         "These speeds rank nothing", wording.lowered(" ".join(map(str, reasons))), basis, "sweep", metric, cells
     )
+
+
+def _recommended(report: Report, advice: Recommendation) -> Headline:
+    race = advice.race
+    cells = [one.cell for one in race.entrants if one.cell.cell.point == race.entrants[0].cell.cell.point]
+    is_grid = len(cells) == len(race.by_variant) > MOST_BARS and _is_one_matrix(report, cells)
+    order = {cell: index for index, cell in enumerate(report.cells)}
+    shown = sorted(cells, key=order.__getitem__) if is_grid else [one.cell for one in race.by_variant]
+    return Headline(
+        advice.lead, advice.rest, advice.conclusion, "matrix" if is_grid else "race", race.goal.metric, shown
+    )
+
+
+def _shifted(report: Report) -> Headline:
+    """The latest shift. A loss in the last run alone is too new to be one, so it is said beside it."""
+    latest, *earlier = shifts.together(report)
+    lead, rest = shifts.sentence(report, latest)
+    rest += f" The history has {wording.count(len(earlier), 'earlier shift')}." * bool(earlier)
+    cases = [one for own in change.comparisons_by_variant(report).values() for one in change.telling_changes(own)]
+    if worse := [one for one in cases if change.state(report, one) == "worse" and len(latest[0].after) > SHORTEST]:
+        rest += f" The latest run has {_amounts(report, worse)}"
+    basis = next(found for found in report.conclusions if found.kind == "shift")
+    return Headline(lead, rest, basis, "history", latest[0].metric, [report.selection.cells[latest[0].track.cell]])
 
 
 def _surest(candidates: Iterator[Headline]) -> Headline:

@@ -79,17 +79,20 @@ def _no_ranking(report: Report) -> Conclusion | None:
 def _contests(report: Report) -> list[list[CellResult]]:
     points: dict[Cell, list[CellResult]] = {}
     for cell in report.cells:
-        points.setdefault(cell.cell.of(""), []).append(cell)
+        if not (report.race and cell.cell in report.race.of):  # the race ranks those
+            points.setdefault(cell.cell.of(""), []).append(cell)
     return [cells for cells in points.values() if len(cells) > 1 + bool(report.spec.baseline)]
 
 
 def _order(report: Report, cells: list[CellResult]) -> Order | None:
-    """By the workload's main speed, per GPU where their numbers differ. If that can't tell them apart, by latency."""
+    """By the goal's metric, or the workload's main speed, per GPU where their numbers differ. If that can't tell them
+    apart, by latency."""
     sound = [cell for cell in cells if not flaw(cell, report.spec.tolerance_pct)]
     if len(sound) < 2 or not (main := sound[0].headline):
         return None
     per_gpu = f"{main}_per_gpu" if len({cell.gpu_count for cell in sound}) > 1 else main
-    for metric in dict.fromkeys((per_gpu, main, "e2e_p50_ms")):
+    goal = [report.spec.goal.metric] if report.spec.goal else []
+    for metric in dict.fromkeys((*goal, per_gpu, main, "e2e_p50_ms")):
         if not all(metric in report.shown_metrics(cell) for cell in sound):
             continue
         ordered = sorted(sound, key=lambda cell: cell.values[metric].value, reverse=METRICS[metric].better == "higher")

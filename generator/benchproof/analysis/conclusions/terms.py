@@ -1,5 +1,6 @@
 """The terms on which a report's conclusions stand."""
 
+from benchproof.analysis.compare.stats import CONFIDENCE
 from benchproof.analysis.report import Report
 from benchproof.spec.model import Spec
 from benchproof.text import wording
@@ -44,4 +45,10 @@ def departures(report: Report) -> str:
             sentences.append(f"Run {run.id} overrode the spec with {wording.listing(run.manifest.overrides, 20)}.")
         if run.manifest.interleaved and not run.measured:
             sentences.append("That the variants took turns is the author's word.")
-    return " ".join(dict.fromkeys(sentences))
+    return " ".join(filter(None, dict.fromkeys((*sentences, _levels(report)))))
+
+
+def _levels(report: Report) -> str:
+    levels = sorted({one.estimate.confidence for one in report.shown_comparisons if one.estimate} - {CONFIDENCE})
+    listed = wording.listing(map(wording.level, levels))
+    return f"Intervals are at {listed}, as results decided the number of rounds." * bool(levels)

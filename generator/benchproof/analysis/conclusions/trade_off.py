@@ -10,6 +10,7 @@ from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclus
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.report import Report, Sweep
+from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.text import wording
@@ -35,6 +36,7 @@ class Curve:
 def trade_offs(report: Report, found: list[Curve]) -> Iterator[Conclusion]:
     yield from (one for curve in found for one in (curve.one_user, curve.usable, curve.peak) if one)
     done = {(cell.cell.group, cell.cell.workload) for curve in found for cell in curve.cells}
+    done |= {(cell.group, cell.workload) for cell in report.race.of} if report.race else set()
     others = [
         (sweep, cells)
         for sweep, cells in _like_sweeps(report).items()
@@ -165,14 +167,19 @@ def _peak(
 
 
 def on_cells(report: Report, subject: str, text: str, cells: list[CellResult], *metrics: str) -> Conclusion:
+    cited = [Cited(cell, metric) for cell in cells for metric in metrics]
+    return conclude("trade-off", subject, text, cited, *on_figures(report, cells, *metrics))
+
+
+def on_figures(report: Report, cells: list[CellResult], *metrics: str) -> tuple[list[Reason], Certainty]:
+    """What weighs on giving these figures as they are, and the most certainty that their rounds allow."""
     figures = [(cell, metric, cell.values[metric].value) for cell in cells for metric in metrics]
     reasons = [
         reason
         for cell, metric, value in figures
         for reason in report.weighing.on_figure(cell, metric, (value * (1 - _AS_SAID), value * (1 + _AS_SAID)))
     ]
-    ceiling = lowest(_ceiling(cell, metric) for cell, metric, _ in figures)
-    return conclude("trade-off", subject, text, [Cited(cell, metric) for cell, metric, _ in figures], reasons, ceiling)
+    return reasons, lowest(_ceiling(cell, metric) for cell, metric, _ in figures)
 
 
 def _ceiling(cell: CellResult, metric: str) -> Certainty:

@@ -25,6 +25,7 @@ _FIRST = (
     "tokens",
     "loads",
     "evidence",
+    "decisions",
 )
 _MODULES = [
     import_module(f"{__name__}.{name}").__name__

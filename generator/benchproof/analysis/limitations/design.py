@@ -64,8 +64,10 @@ def _within_variants(report: Report) -> Iterator[tuple[str, Cell]]:
     first: dict[tuple[str | None, str], CellResult] = {}
     for cell in report.cells:
         reference = first.setdefault((cell.cell.group, cell.cell.variant), cell).launch
+        varying = report.spec.varies if cell.cell.variant in report.spec.following_variants else ()
         for result in cell.results:
             found = {} if result.launch is reference else differences(result.launch, reference)
+            found = {key: both for key, both in found.items() if not is_declared(key, varying)}
             if found := found | workload_differences(result, cell.results[-1]):
                 yield (f"The results of {cell.cell.variant} mix set-ups that differ in {_spell(found)}.", cell.cell)
 
@@ -168,7 +170,7 @@ def not_paired(report: Report) -> list[Instance]:
 
 def _why_not_paired(pair: Pair) -> str | None:
     results = (*pair.baseline.results, *pair.candidate.results)
-    runs = list(dict.fromkeys(result.run for result in results))
+    runs = list({(result.run.lender, result.run.series): result.run for result in results}.values())
     if len(runs) > 1:
         return f"come from different runs ({wording.listing(run.id for run in runs)})"
     if runs[0].manifest.interleaved is None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis.limitations.rule import COMPARED, MEASURED, ROUNDS, Instance, Need, in_some_cell, rule
+from benchproof.analysis.limitations.rule import COMPARED, MEASURED, ROUNDS, Instance, Need, gather, in_some_cell, rule
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.consistency import against_rounds
+from benchproof.analysis.reduce.values import hourly_price
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
@@ -176,12 +178,39 @@ def gpu_power_only(report: Report) -> Iterator[Instance]:
 )
 def stated_prices(report: Report) -> Iterator[Instance]:
     """A cost is shown. The entry gives each variant's price, which `varies` need not declare."""
-    if cells := [
-        cell for cell in report.cells if "usd_per_mtok" in cell.values and "usd_per_gpu_hour" in cell.settings
-    ]:
-        each = (f"${c.settings['usd_per_gpu_hour']} for {report.spec.variant_title(c.cell.variant)}" for c in cells)
-        prices = wording.listing(each, 8)
-        yield Instance(f"Costs take a GPU-hour to be {prices}.", tuple(cell.cell for cell in cells), ("usd_per_mtok",))
+    for key, what in (("usd_per_gpu_hour", "a GPU-hour"), ("usd_per_hour", "an hour of the whole set-up")):
+        if cells := [cell for cell in report.cells if "usd_per_mtok" in cell.values and _priced_by(cell) == key]:
+            prices = wording.listing(
+                (f"${c.settings[key]} for {report.spec.variant_title(c.cell.variant)}" for c in cells), 8
+            )
+            yield Instance(f"Costs take {what} to be {prices}.", tuple(cell.cell for cell in cells), ("usd_per_mtok",))
+
+
+def _priced_by(cell: CellResult) -> str | None:
+    return next((key for key in ("usd_per_hour", "usd_per_gpu_hour") if key in cell.settings), None)
+
+
+@rule(
+    "no-cost",
+    "note",
+    "A price gives no cost",
+    "Set `gpus`, or give the whole variant's price as `usd_per_hour`.",
+    at_plan=True,
+    needs=(in_some_cell("no price is given", _priced_by),),
+)
+def no_cost(report: Report) -> list[Instance]:
+    """A variant has a price for each GPU and no GPU, or a price and a result with no throughput."""
+    found = []
+    for cell in (cell for cell in report.cells if _priced_by(cell) and "usd_per_mtok" not in cell.values):
+        name = report.spec.variant_title(cell.cell.variant)
+        if cell.launch and not hourly_price(cell.launch):
+            found.append((f"{name} has a price for each GPU, but is not known to use any.", cell.cell))
+        elif not report.planned:
+            why = "its search found no load within the SLO" if cell.results[-1].search else "it has no throughput"
+            found.append(
+                (f"{name} has no cost on {report.spec.workload_title(cell.cell.workload)}, as {why}.", cell.cell)
+            )
+    return gather(found)
 
 
 @rule(

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from benchproof.analysis.compare.setups import differences, workload_differences
+from benchproof.analysis.compare.setups import differences, is_declared, workload_differences
+from benchproof.analysis.history.tracks import FEWEST_TO_SEARCH
 from benchproof.analysis.limitations.rule import MEASURED, Instance, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
@@ -32,7 +33,8 @@ _OF_FAILURES = ("failed", "completed", "slo_attainment")
 def selected_runs(report: Report) -> Iterator[Instance]:
     """A pin or an exclusion hides a run, or a run was deleted. Or a rerun of the same set-up replaced a result that
     differed by more than the noise band, had failures, did not hold a claim or scored otherwise in a check. Or an
-    import replaced one that had other data, more rounds or more failures."""
+    import replaced one that had other data, more rounds or more failures. A watched result, whose runs are all in the
+    page's history, earns it only by a rerun that replaced a failed claim."""
     selection = report.selection
     for run in selection.runs("excluded", "not pinned"):
         cells = _cells_of(run)
@@ -44,7 +46,7 @@ def selected_runs(report: Report) -> Iterator[Instance]:
     for run_id in selection.deleted:
         yield Instance(f"Run {run_id} was deleted, so its figures are unknown.")
     yield from _failed_claims(report)
-    for old, new in _reruns(report):
+    for old, new in _unwatched_reruns(report):
         if not _changes(old, new) and (metric := _differing_metric(report, old, new)):
             run_id, figure = old.results[0].run.id, _against(report, old, metric)
             yield Instance(f"{old.cell}: run {run_id} of the same set-up gave {figure}.", (old.cell,))
@@ -64,17 +66,45 @@ def other_setups(report: Report) -> Iterator[Instance]:
                     f"{old.cell}: the replaced import {run.id} gave {_against(report, old, metric)}.", (old.cell,)
                 )
     seen = set()
-    for old, new in _reruns(report):
+    for old, new in _unwatched_reruns(report):
         if old.cell not in seen and (keys := _changes(old, new)) and (metric := _differing_metric(report, old, new)):
             seen.add(old.cell)
             which = f"run {old.results[0].run.id}, which differed in {wording.listing(keys)},"
             yield Instance(f"{old.cell}: {which} gave {_against(report, old, metric)}.", (old.cell,))
 
 
+@rule(
+    "unpaired-history",
+    "note",
+    "A history's runs did not take turns",
+    "Measure the set-ups on either side of a shift as variants of one run.",
+)
+def unpaired_history(report: Report) -> Iterator[Instance]:
+    """A history is long enough to be searched for shifts. The entry names what keeps any runs out of it."""
+    if any(len(track.joined) >= FEWEST_TO_SEARCH for track in report.tracks):
+        yield Instance("A shift may come from the machine, or from anything else that changed unrecorded between runs.")
+        apart = {one.run: one.unlike for track in report.tracks for one in track.measurements if one.unlike}
+        if apart:
+            keys = wording.listing(key for own in apart.values() for key in own)
+            yield Instance(
+                f"It leaves out {wording.count(len(apart), 'run')} that differed in {keys}, which `varies` lacks."
+            )
+
+
 def _reruns(report: Report) -> Iterator[tuple[CellResult, CellResult]]:
     """Each earlier measurement of a shown cell with the shown one, newest first."""
     cells = report.selection.cells
     return ((old, cells[old.cell]) for old in reversed(report.selection.superseded) if old.cell in cells)
+
+
+def _unwatched_reruns(report: Report) -> Iterator[tuple[CellResult, CellResult]]:
+    """Those that a history does not show. A few reruns with no `run: previous` are no watch."""
+    fewest = 1 if report.spec.following_variants else FEWEST_TO_SEARCH
+    tracks = [
+        track for track in report.tracks if len(track.joined) >= fewest and report.spec.page.has_section("history")
+    ]
+    watched = {one.cell.results[0] for track in tracks for one in track.joined}
+    return ((old, new) for old, new in _reruns(report) if old.results[0] not in watched)
 
 
 def _changes(old: CellResult, new: CellResult) -> list[str]:
@@ -96,15 +126,16 @@ def same_setup_runs(report: Report) -> list[Run]:
 def _failed_claims(report: Report) -> Iterator[Instance]:
     """Two sides can each move within the noise band, and together carry a claim over its threshold."""
     judged = report.selection.judged
-    current = [judged] if judged else report.selection.runs("shown")
+    current = report.selection.current
     # An import's attempt includes those before it, which the gate leaves out.
     own = [one for one in report.attempts if one.run in current and (one.run.measured or not judged)]
     now = [(result.claim, result.status) for one in own for result in one.claims or ()]
+    extended = {earlier for one in report.attempts for earlier in one.run.manifest.extends}  # its last look stands
     for attempt in (one for one in reversed(earlier_attempts(report)) if one.run not in current):
-        for result in attempt.claims or ():
+        for result in (attempt.claims or ()) if attempt.run.id not in extended else ():
             still = (result.claim, result.status) in now or (result.claim, "fails") in now
             if (
-                result.unmet
+                _is_lost(report, result)
                 and result.claim in report.spec.claims
                 and not still
                 and _is_retried(report, attempt, result)
@@ -113,6 +144,12 @@ def _failed_claims(report: Report) -> Iterator[Instance]:
                 yield Instance(
                     f"{named(report, attempt)} {verb} the claim that {result.text}: {result.deciding[0].evidence}."
                 )
+
+
+def _is_lost(report: Report, result: "ClaimResult") -> bool:
+    """A watch is bound to have nights that are too noisy to say."""
+    is_noise = result.status == "not-shown" and result.causes <= {"noisy", "missing", "first"}
+    return result.unmet and not (is_noise and report.spec.following_variants)
 
 
 def earlier_attempts(report: Report) -> "list[Attempt]":
@@ -130,21 +167,22 @@ def _is_retried(report: Report, attempt: "Attempt", result: "ClaimResult") -> bo
     """Whether the variants that decided it are still shown. Other names, and words of a command that may do nothing,
     don't make another set-up."""
     names = {judgement.cell.variant for judgement in result.deciding if judgement.cell}
-    shown = {id(cell.launch): cell.launch for cell in report.cells}.values()
+    following = report.spec.following_variants
+    shown = {id(cell.launch): cell.launch for cell in report.cells if cell.cell.variant not in following}.values()
     then = {
         cell.variant: own[-1].launch
         for cell, own in attempt.run.results.items()
         if cell.variant in (names or [cell.variant])
     }
+    # In a watch, what `varies` is what is being tried from run to run.
+    varies = report.spec.varies if following else ()
+
+    def is_idle(key: str) -> bool:
+        return key.startswith(("env", "args", "command")) and not is_declared(key, varies)
+
     return not attempt.run.measured or all(
-        any(all(key.startswith(("env", "args", "command")) for key in differences(old, new)) for new in shown)
-        for old in then.values()
+        any(all(map(is_idle, differences(old, new))) for new in shown) for old in then.values()
     )
-
-
-def bound_runs(report: Report) -> list[Run]:
-    wanted = {variant.run for variant in report.spec.variants.values()}
-    return [run for run in report.selection.roles if run.id in wanted]
 
 
 def _repeated_checks(report: Report) -> Iterator[Instance]:

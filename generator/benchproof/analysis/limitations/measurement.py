@@ -12,6 +12,7 @@ from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.lineage import latest_measured
+from benchproof.record.types import Cell
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -121,8 +122,7 @@ def incomplete_run(report: Report) -> Iterator[Instance]:
     newest = selection.runs("shown", "superseded", "empty")[-1:]
     for run in dict.fromkeys((*selection.used, *newest)):
         if not run.finished:
-            wanted = run.manifest.planned_rounds or 0
-            short = [cell for cell in run.manifest.planned if len(run.results.get(cell, [])) < wanted]
+            short = [cell for cell, wanted in _due(run).items() if len(run.results.get(cell, [])) < wanted]
             yield Instance(
                 _stopped(run) + _way_on(report, run), tuple(cell for cell in short if cell in selection.cells)
             )
@@ -137,6 +137,10 @@ def incomplete_run(report: Report) -> Iterator[Instance]:
                 yield Instance(f"{text}{len(header.workers)} workers ({lost[0].lost}).", (cell.cell,))
 
 
+def _due(run: Run) -> Counter[Cell]:
+    return sum((Counter(dict.fromkeys(one.cells, one.last - one.first + 1)) for one in run.manifest.batches), Counter())
+
+
 def _way_on(report: Report, run: Run) -> str:
     """Only the latest run can be resumed, and only under its own spec. With `--set` or secrets, that is assumed."""
     latest = latest_measured([one.manifest for one in report.selection.roles if not one.lender])
@@ -149,7 +153,7 @@ def _way_on(report: Report, run: Run) -> str:
 def _stopped(run: Run) -> str:
     manifest = run.manifest
     reason = manifest.stop_reason if run.closed and manifest.stop_reason else "it was killed, or is still going"
-    planned = len(manifest.planned) * (manifest.planned_rounds or 0)
+    planned = _due(run).total()
     whole = sum(not (run.measured and one.header.is_lost) for own in run.results.values() for one in own)
     done = f"{whole}{f' of {planned}' if planned else ''}"
     text = f"Run {run.id} did not finish: {reason}. It has {done} rounds."

@@ -118,12 +118,14 @@ def _is_bad(result: Result, metric: str, usual: float) -> bool:
     needs=(MEASURED,),
 )
 def shared_launch(report: Report) -> list[Instance]:
-    """All of a measured cell's rounds come from one launch, or from a server that benchproof did not restart."""
+    """A measured cell's rounds come from one launch or a few, or from a server that benchproof did not restart."""
     found = []
     for cell in report.cells:
         launches = {(result.run, result.header.launch) for result in cell.rounds}
-        if len(cell.rounds) > 1 and len(launches) == 1 and cell.launch and cell.launch.mode != "imported":
-            how = "a server that benchproof does not restart" if cell.launch.mode == "attached" else "one launch"
+        mode = cell.launch.mode if cell.launch else "imported"
+        if mode != "imported" and len(cell.rounds) > (1 if mode == "attached" else len(launches)):
+            few = "one launch" if len(launches) == 1 else wording.count(len(launches), "launch")
+            how = "a server that benchproof does not restart" if mode == "attached" else few
             name = report.spec.variant_title(cell.cell.variant)
             text = f"The rounds of {name} come from {how}, so intervals leave out the noise between launches."
             found.append((text, cell.cell))
@@ -190,9 +192,10 @@ def single_wave(report: Report) -> Iterator[Instance]:
 @rule("many-comparisons", "note", "Many comparisons", "Measure fewer cells, or rely only on claims made beforehand.")
 def many_comparisons(report: Report) -> Iterator[Instance]:
     """The page gives over 20 verdicts with intervals."""
-    verdicts = sum(comparison.estimate is not None for comparison in report.shown_comparisons)
-    if verdicts > MOST_VERDICTS:
-        yield Instance(f"The page gives {verdicts} verdicts at 95% confidence each, so some may be chance.")
+    levels = [one.estimate.confidence for one in report.shown_comparisons if one.estimate]
+    if len(levels) > MOST_VERDICTS:
+        level = wording.level(min(levels))
+        yield Instance(f"The page gives {len(levels)} verdicts at {level} confidence each, so some may be chance.")
 
 
 @rule(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from benchproof.analysis.limitations.history import bound_runs, earlier_attempts, named, same_setup_runs
+from benchproof.analysis.limitations.history import earlier_attempts, named, same_setup_runs
 from benchproof.analysis.limitations.rule import MEASURED, Instance, rule
 from benchproof.analysis.report import Report
 from benchproof.record.types import Settings
@@ -21,7 +21,7 @@ from benchproof.text import wording
     needs=(MEASURED,),
 )
 def spec_changed_after_run(report: Report) -> Iterator[Instance]:
-    """The claims, baseline, noise band, tolerance, `varies` or cells differ from the spec as it was measured.
+    """The claims, goal, baseline, noise band, tolerance, `varies` or cells differ from the spec as it was measured.
     Or a threshold differs from that of a bound run, or of an earlier run of the same set-up."""
     now = report.spec.design()
     for run in report.selection.runs("shown"):
@@ -29,7 +29,7 @@ def spec_changed_after_run(report: Report) -> Iterator[Instance]:
         if changes := [_change(key, was, now[key]) for key, was in then.items() if was != now.get(key, was)]:
             yield Instance(f"Since run {run.id}: {'; '.join(changes)}.")
     moved: dict[str, str] = {}
-    for run in (*bound_runs(report), *same_setup_runs(report)):
+    for run in (*report.selection.bound, *same_setup_runs(report)):
         if run.measured and report.selection.roles[run] != "shown":
             moved |= {change: run.id for change in _moved_thresholds(run.manifest.design, now) if change not in moved}
     yield from (Instance(f"Since run {run_id}: {change}.") for change, run_id in moved.items())

@@ -8,9 +8,7 @@ import msgspec
 from benchproof.analysis.reduce.rounds import Reduced
 from benchproof.analysis.reduce.values import Value
 from benchproof.record.types import Cell, Round, Settings
-from benchproof.spec.slo import Search, searched_cell
-
-METRIC_OF = {"rate": "capacity_req_s", "concurrency": "capacity_streams"}
+from benchproof.spec.slo import CAPACITY_OF, Search, searched_cell
 
 
 @dataclass(frozen=True)
@@ -20,6 +18,7 @@ class Probe:
     passed: bool
     file: str
     header: Round
+    cost: Value | None
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,8 @@ class Capacity:
             status=status if self.finished else "unfinished",
         )
         values = {self.metric: Value(best)} if best is not None and self.finished else {}
+        if values and (cost := next(probe.cost for probe in self.probes if probe.load == best)):
+            values["usd_per_mtok"] = cost
         return Reduced(header=header, evidence="requests", values=values)
 
 
@@ -71,9 +72,11 @@ def capacities(workloads: dict[str, Settings], rounds: Iterable[tuple[str, Reduc
         cell, load = searched_cell(header.cell)
         if load and (search := searches.get(cell.workload)):
             attainment = reduced.values["slo_attainment"].value if "slo_attainment" in reduced.values else None
-            probe = Probe(load, attainment, search.passes(attainment or 0), file, header)
+            probe = Probe(
+                load, attainment, search.passes(attainment or 0), file, header, reduced.values.get("usd_per_mtok")
+            )
             found.setdefault((cell, header.number), []).append(probe)
     for (cell, number), probes in found.items():
         search, passed = searches[cell.workload], {probe.load: probe.passed for probe in probes}
         finished = search.next_load(passed) is None
-        yield Capacity(cell, number, METRIC_OF[search.over], probes, *search.bracket(passed), finished)
+        yield Capacity(cell, number, CAPACITY_OF[search.over], probes, *search.bracket(passed), finished)

@@ -47,6 +47,12 @@ class CellResult:
     def simulated(self) -> bool:
         return any(result.simulated for result in self.results)
 
+    @cached_property
+    def confidence(self) -> float | None:
+        """What its intervals need, where its number of rounds depended on results."""
+        rules = (result.run.manifest.stopping for result in self.results)
+        return max((rule.confidence for rule in rules if rule), default=None)
+
     @property
     def unrepresentative(self) -> str | None:
         """The author's reason why its speeds rank nothing."""
@@ -120,6 +126,19 @@ class CellResult:
     @property
     def workload(self) -> Settings:
         return self.results[-1].workload
+
+    @property
+    def at_capacity(self) -> list[Result]:
+        """The rounds that show it at work: for a search, each round's highest probe that passed."""
+        found = ((result, result.search) for result in self.rounds)
+        passed = (
+            probe
+            for result, search in found
+            if search and search.highest_passed
+            for probe in result.probes
+            if probe.file == result.file
+        )
+        return list(passed) if self.results[-1].search else self.rounds or self.results
 
     @property
     def load_kind(self) -> LoadName | None:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 SAMPLES_NEEDED = {50: 6, 90: 36, 95: 72, 99: 368}
 _ALL_KEPT = 64
 _SHARES = (*np.arange(0, 0.9, 0.025), *np.arange(0.9, 0.985, 0.005), *np.arange(0.985, 1, 0.001))
-_TAIL = 0.025
 
 
 class OrderStatistics(Struct, frozen=True, array_like=True, gc=False):
@@ -35,18 +34,18 @@ class OrderStatistics(Struct, frozen=True, array_like=True, gc=False):
 
 
 def percentile_interval(
-    rounds: Sequence[OrderStatistics], percentile: int, independent: int, unknown: int = 0
+    rounds: Sequence[OrderStatistics], percentile: int, independent: int, unknown: int = 0, confidence: float = 0.95
 ) -> tuple[float | None, float | None]:
-    """The 95% interval over the pooled rounds. An end is None where the samples are too few to give it.
+    """The interval over the pooled rounds. An end is None where the samples are too few to give it.
 
     Only so many of the samples are `independent`: the gaps of one request are not. `unknown` further ones failed, and
     may have been the slowest. A sample between two kept ranks counts as the one that widens the interval.
     """
     from scipy.special import bdtr  # late: SciPy is slow to import
 
-    count = independent + unknown
+    count, tail = independent + unknown, (1 - confidence) / 2
     below = bdtr(np.arange(count + 1), count, percentile / 100)  # the chance of at most so many under the percentile
-    low_rank, high_rank = int(np.searchsorted(below, _TAIL, "right")), int(np.searchsorted(below, 1 - _TAIL)) + 1
+    low_rank, high_rank = int(np.searchsorted(below, tail, "right")), int(np.searchsorted(below, 1 - tail)) + 1
     weights = np.concatenate([np.diff([0, *one.ranks]) for one in rounds])
     weights = weights * independent / weights.sum()
 

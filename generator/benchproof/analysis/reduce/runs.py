@@ -1,11 +1,14 @@
 """A run as the analysis sees it: every round reduced, and every result tied to its file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import structs
+
 from benchproof.analysis.reduce.capacity import Capacity, capacities
 from benchproof.analysis.reduce.rounds import Reduced, is_plain, reduce_round
+from benchproof.metrics import METRICS
 from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
 from benchproof.spec.model import Spec
 
@@ -37,6 +40,16 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.closed and self.manifest.status == "finished"
+
+    @property
+    def series(self) -> str:
+        """A run and its extensions are one experiment, which goes by the first one's id."""
+        return (*self.manifest.extends, self.id)[0]
+
+    @cached_property
+    def findings_for_all(self) -> list[tuple[str, Findings]]:
+        """With the results of a check again for each variant that it was also taken for."""
+        return [(file, _shared(findings, self.manifest.checked_as)) for file, findings in self.findings]
 
     @cached_property
     def results(self) -> dict[Cell, list["Result"]]:
@@ -122,6 +135,40 @@ class Result:
     def get(self, metric: str) -> float | None:
         value = self.reduced.values.get(metric)
         return value.value if value else None
+
+
+def in_series(runs: Iterable[Run]) -> list[list[Run]]:
+    """Each run with its extensions, in the order given."""
+    found: dict[str, list[Run]] = {}
+    for run in runs:
+        found.setdefault(run.series, []).append(run)
+    return list(found.values())
+
+
+def with_extended(run: Run, runs: Iterable[Run]) -> list[Run]:
+    """Those of `runs` that it extends, and then itself."""
+    return [*(one for one in runs if one.id in run.manifest.extends), run] if run.manifest.extends else [run]
+
+
+def pooled(series: Sequence[Run]) -> dict[Cell, list[Result]]:
+    found: dict[Cell, list[Result]] = {}
+    for run in series:
+        for cell, results in run.results.items():
+            found.setdefault(cell, []).extend(results)
+    return found
+
+
+def _shared(findings: Findings, checked_as: Mapping[str, str]) -> Findings:
+    figures, checks = list(findings.figures), list(findings.checks)
+    for variant, taker in checked_as.items():
+        taken = f"Taken on {taker}."
+        checks += [structs.replace(one, variant=variant, note=taken) for one in findings.checks if one.variant == taker]
+        figures += [
+            structs.replace(one, variant=variant, note=f"{taken} {one.note or ''}".strip())
+            for one in findings.figures
+            if one.variant == taker and one.metric in METRICS and METRICS[one.metric].kind == "quality"
+        ]
+    return Findings(figures=figures, checks=checks)
 
 
 def reduce_in(manifest: Manifest, round_: Round) -> Reduced:

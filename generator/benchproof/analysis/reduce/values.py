@@ -43,12 +43,16 @@ def weakest(evidence: Iterable[Evidence]) -> Evidence:
     return min(evidence, key=_STRENGTH.index, default="summary")
 
 
+def hourly_price(launch: Launch) -> float | None:
+    whole, each = (launch.settings.get(key) for key in ("usd_per_hour", "usd_per_gpu_hour"))
+    if isinstance(whole, int | float):
+        return whole
+    return each * launch.gpu_count if isinstance(each, int | float) and launch.gpu_count else None
+
+
 def launch_values(launch: Launch | None) -> Values:
-    if launch is None or not launch.gpu_count:
-        return {}
-    price = launch.settings.get("usd_per_gpu_hour")
-    priced = {"usd_per_hour": Value(price * launch.gpu_count)} if isinstance(price, int | float) else {}
-    return {"gpus": Value(launch.gpu_count)} | priced
+    given = {"gpus": launch.gpu_count, "usd_per_hour": hourly_price(launch)} if launch else {}
+    return {name: Value(value) for name, value in given.items() if value}
 
 
 def with_derived(values: Values, launch: Launch | None) -> Values:

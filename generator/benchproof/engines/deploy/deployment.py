@@ -32,6 +32,7 @@ class Process:
     metrics: Endpoint | None = None  # where an engine describes itself and gives its counters
     command: list[str] | None = None  # these two are known only of one that benchproof started
     log: Callable[[], str] | None = None
+    env: dict[str, str] = field(default_factory=dict)  # what its command got beside benchproof's own
 
 
 class Deployment(ABC):

@@ -267,7 +267,7 @@ class Launched(Deployment):
         for folder in member.invocation.folders:
             folder.mkdir(parents=True, exist_ok=True)
         # It is listed before it runs, so that the record has the command that could not be started.
-        self.processes.append(replace(member.process, command=member.invocation.command))
+        self.processes.append(replace(member.process, command=member.invocation.command, env=member.invocation.env))
         self._running.append(running := EngineProcess(member.invocation, self.root))
         self.processes[-1] = replace(self.processes[-1], log=running.log)
 

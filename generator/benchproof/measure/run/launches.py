@@ -1,7 +1,7 @@
 """Brings a variant's servers up and down, and records what they really were: their own word, weights and image."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
@@ -42,8 +42,11 @@ def new_launch(number: int, variant: str, deployment: Deployment) -> Launch:
 
 
 @contextmanager
-def serving(variant: str, deployment: Deployment, writer: RunWriter) -> Iterator[Serving]:
-    """However the block ends, the engine is stopped and its log is sealed."""
+def serving(
+    variant: str, deployment: Deployment, writer: RunWriter, extended: Sequence[Launch] = ()
+) -> Iterator[Serving]:
+    """However the block ends, the engine is stopped and its log is sealed. `extended` are the launches of the runs
+    that this one adds to."""
     launch = new_launch(len(writer.manifest.launches) + 1, variant, deployment)
     try:
         launch = structs.replace(launch, files=deployment.files())
@@ -51,7 +54,7 @@ def serving(variant: str, deployment: Deployment, writer: RunWriter) -> Iterator
         launch = structs.replace(launch, startup_s=deployment.startup_s, files=deployment.files())
         launch = _with_processes(launch, deployment.processes)
         launch, capacity = _described(launch, deployment)
-        if changes := changed_since(writer.manifest.launches, writer.masker.record(launch)):
+        if changes := changed_since([*extended, *writer.manifest.launches], writer.masker.record(launch)):
             raise EngineError(f"The set-up changed in the course of the run: {'; '.join(changes)}. Pin it.")
         writer.put_launch(launch)
         if capacity:
@@ -72,7 +75,10 @@ def serving(variant: str, deployment: Deployment, writer: RunWriter) -> Iterator
 
 def _with_processes(launch: Launch, processes: list[Process]) -> Launch:
     started = [process for process in processes if process.command]
-    placed = [Placed(name=one.name, host=one.host, devices=[device.id for device in one.devices]) for one in started]
+    placed = [
+        Placed(name=one.name, host=one.host, devices=[device.id for device in one.devices], env=one.env)
+        for one in started
+    ]
     return structs.replace(launch, commands=[one.command for one in started], processes=placed)
 
 

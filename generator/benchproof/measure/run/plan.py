@@ -1,14 +1,17 @@
 """What a run is to measure, and in what order."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchproof.errors import InputError, suggest
 from benchproof.measure.apis import APIS
 from benchproof.measure.step import Step
-from benchproof.record.types import Cell
-from benchproof.spec.fields import Problem
+from benchproof.record.types import Batch, Cell
+from benchproof.spec.engine import Engine
+from benchproof.spec.fields import Problem, traits
 from benchproof.spec.model import Spec
+from benchproof.spec.page import Goal
+from benchproof.spec.slo import CAPACITY_OF
 
 MAX_ROUNDS = 200_000
 CHECKS = "checks"  # picked like a workload
@@ -68,28 +71,26 @@ class Plan:
     interleaved: bool
     only: Only = EVERYTHING
     checked: tuple[str, ...] = ()  # the variants that take the quality checks
+    checked_as: Mapping[str, str] = field(default_factory=dict)  # any other variant -> the one that takes them for it
 
     @property
     def variants(self) -> list[str]:
         return list(dict.fromkeys((*(cell.variant for cell in self.cells), *self.checked)))
 
-    def visits(self, due: Mapping[Cell, int], had: Mapping[Cell, int] | None = None) -> list[Visit]:
-        """The rounds that take each cell from those that it `had` to those that are `due`.
+    def visits(self, batch: Batch) -> list[Visit]:
+        """Rounds are the outer loop, so that drift in the machine falls on all variants alike.
 
-        Rounds are the outer loop, so that drift in the machine falls on all variants alike.
-        An engine that starts once takes all its rounds then.
+        An engine that starts once takes all the batch's rounds then.
         """
-        steps: dict[str, dict[int, list[Step]]] = {cell.variant: {} for cell in self.cells}
-        for cell in self.cells:
-            for number in range((had or {}).get(cell, 0) + 1, due.get(cell, 0) + 1):
-                steps[cell.variant].setdefault(number, []).append(Step(cell, number))
-        names, numbers = list(steps), sorted({number for own in steps.values() for number in own})
+        cells: dict[str, list[Cell]] = {}
+        for cell in batch.cells:
+            cells.setdefault(cell.variant, []).append(cell)
+        names, numbers = list(cells), list(range(batch.first, batch.last + 1))
         if self.interleaved:
-            order = [(names[place], [n]) for n in numbers for place in williams_order(len(names), n)]
+            order = [(names[place], [n]) for n in numbers if names for place in williams_order(len(names), n)]
         else:
             order = [(name, numbers) for name in names]
-        visits = (Visit(name, tuple(step for n in ns for step in steps[name].get(n, ()))) for name, ns in order)
-        return [visit for visit in visits if visit.steps]
+        return [Visit(name, tuple(Step(cell, n) for n in own for cell in cells[name])) for name, own in order]
 
     def starts(self, visits: list[Visit]) -> list[str]:
         """The variant of each visit, and then each that is started only to be checked."""
@@ -110,9 +111,29 @@ def make_plan(spec: Spec, restarting: Collection[str], only: Only = EVERYTHING) 
     names = spec.measured_variants
     cells = tuple(cell for name in names for cell in spec.cells(name) if only.has(name, cell.workload))
     interleaved = spec.restart == "round" or not any(cell.variant in restarting for cell in cells)
-    return Plan(
-        cells, interleaved, only, tuple(name for name in names if spec.checks.chosen() and only.has(name, CHECKS))
-    )
+    takers = _check_takers(spec, [name for name in names if spec.checks.chosen() and only.has(name, CHECKS)])
+    shared = {name: taker for name, taker in takers.items() if name != taker}
+    return Plan(cells, interleaved, only, tuple(name for name in takers if name not in shared), shared)
+
+
+def _check_takers(spec: Spec, names: list[str]) -> dict[str, str]:
+    """Who takes each variant's checks. Only a `goal` shares them: otherwise they may be the question."""
+    if not spec.goal:
+        return {name: name for name in names}
+    reference = getattr(spec.checks.fidelity, "reference", None) or spec.baseline
+    keys = {key for key, own in traits(Engine).items() if own.alters_replies}
+    first: dict[str, str] = {}
+    takers = {}
+    for name in sorted(names, key=lambda name: name != reference):
+        settings = spec.variants[name].engine.settings()
+        # Where the spec gives no context, an engine may divide its own among the slots.
+        slots = (
+            None
+            if "max_model_len" in settings or "retrieval" not in spec.checks.chosen()
+            else settings.get("max_num_seqs")
+        )
+        takers[name] = first.setdefault(str([slots, *(settings.get(key) for key in sorted(keys))]), name)
+    return {name: takers[name] for name in names}
 
 
 def plan_problems(spec: Spec) -> Iterator[Problem]:
@@ -127,8 +148,29 @@ def plan_problems(spec: Spec) -> Iterator[Problem]:
         if workload.turns and not APIS[workload.api].takes_messages:
             yield Problem(("workloads", name, "turns"), "conversations need `api: chat`.", at_key=True)
     cells = sum(len(spec.cells(name)) for name in spec.measured_variants)
-    if cells * spec.rounds > MAX_ROUNDS:
-        yield Problem(("rounds",), f"the plan is over the limit of {MAX_ROUNDS:,} rounds in all.")
+    if cells * (spec.max_rounds or spec.rounds) > MAX_ROUNDS:
+        key = "max_rounds" if spec.max_rounds else "rounds"
+        yield Problem((key,), f"the plan is over the limit of {MAX_ROUNDS:,} rounds in all.")
+    if spec.max_rounds and spec.max_rounds < spec.rounds:
+        yield Problem(("max_rounds",), f"must be at least `rounds`, which is {spec.rounds}.")
+    if spec.max_rounds and not (spec.claims or spec.goal):
+        yield Problem(("max_rounds",), "there is nothing to settle. Add `claims` or a `goal`.", at_key=True)
+    if spec.goal and spec.workloads:
+        yield from _goal_problems(spec, spec.goal)
+
+
+def _goal_problems(spec: Spec, goal: Goal) -> Iterator[Problem]:
+    """A goal that no result could meet would be found out only once all was measured."""
+    name, engines = spec.goal_workload, [spec.variants[name].engine for name in spec.measured_variants]
+    if name is None or not spec.workloads[name].can_have(goal.metric):
+        which = f"'{name}' can't" if name else "no workload can"
+        needs = {"goodput_req_s": "an `slo`", "sustained_tok_s": "`duration_s` in a closed loop"}
+        needs |= {metric: f"a `search` over `{over}`" for over, metric in CAPACITY_OF.items()}
+        yield Problem(
+            ("goal", "metric"), f"{which} have it. It needs {needs.get(goal.metric, 'a workload that is no search')}."
+        )
+    elif goal.metric == "usd_per_mtok" and not all(one.usd_per_hour or one.usd_per_gpu_hour for one in engines):
+        yield Problem(("goal", "metric"), "give every variant a price: `usd_per_gpu_hour`, or `usd_per_hour`.")
 
 
 def _kind_of(name: str, known: dict[str, dict[str, set[str]]]) -> str:

@@ -6,9 +6,10 @@ this machine lacks is only listed, until `claim_machine` refuses that too.
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,12 @@ from benchproof.measure.checks.suite import Suite
 from benchproof.measure.prompts.tokenizer import NotHere
 from benchproof.measure.run.forecast import forecast
 from benchproof.measure.run.launches import new_launch
-from benchproof.measure.run.plan import Only, make_plan, plan_problems
+from benchproof.measure.run.plan import Only, Visit, make_plan, plan_problems
 from benchproof.measure.run.stopping import StoppingRule
 from benchproof.measure.run.workloads import Workloads
 from benchproof.project import Project
-from benchproof.record.types import FORMAT_VERSION, Client, Launch, Manifest, Round
+from benchproof.record.reader import StoredRun
+from benchproof.record.types import FORMAT_VERSION, Batch, Client, Launch, Manifest, Round
 from benchproof.spec.file import SpecFile
 
 MIN_FREE_MB = 200
@@ -57,8 +59,12 @@ class Faults:
 
 
 class Preparation:
-    def __init__(self, project: Project, file: SpecFile, only: Only, rule: StoppingRule) -> None:
-        self.file, self.spec, self.rule = file, file.spec, rule
+    def __init__(
+        self, project: Project, file: SpecFile, only: Only, rule: StoppingRule, extended: Sequence[StoredRun] = ()
+    ) -> None:
+        """`extended` are the runs that this one adds rounds to."""
+        self.file, self.spec, self.rule, self.extended = file, file.spec, rule, extended
+        self.extended_launches = [launch for run in extended for launch in run.manifest.launches]
         self.folder = project.inside(project.runs / file.report)
         spec, root = file.spec, project.root
         file.document.fail_on([*plan_problems(spec), *engine_problems(file, root)])
@@ -69,9 +75,15 @@ class Preparation:
         self.plan = make_plan(spec, {name for name, one in every.items() if one.restarts}, only)
         if not self.plan.variants and only.words():
             raise InputError("--only: the spec pairs none of those variants with those workloads.")
+        self.opening = rule.opening(self.plan.cells)
+        if extended:  # they have taken the checks
+            self.plan = replace(self.plan, cells=tuple(self.opening.cells), checked=(), checked_as={})
+            if not self.plan.cells:
+                raise InputError(f"--extend: run {extended[0].id} has none of these cells, or has dropped them all.")
         self.deployments = {name: every[name] for name in self.plan.variants}
-        self.visits = self.plan.visits(rule.rounds_due(self.plan.cells, None))  # before any result is known
-        self.workloads = Workloads(spec, root)
+        self.visits = self.plan.visits(self.opening)
+        self.looks = rule.record.looks if rule.record else [self.opening.last]
+        self.workloads = Workloads(spec, root, self.looks[-1])
         self.checks = Suite(spec, root, self.folder)
         self.unchecked = Faults()  # prompts that need a tokenizer which is not here
         self._check_spec()
@@ -90,10 +102,18 @@ class Preparation:
             "design": self.spec.design(),
             "only": self.plan.only.words(),
             "planned": list(self.plan.cells),
-            "planned_rounds": self.spec.rounds,
+            "planned_rounds": self.opening.last - self.opening.first + 1,
+            "first_round": self.opening.first,
+            "stopping": self.rule.record,
+            "checked_as": dict(self.plan.checked_as),
             "interleaved": self.plan.interleaved,
             "workloads": {name: workload.settings() for name, workload in self.spec.workloads.items()},
         }
+
+    def most_visits(self) -> list[Visit]:
+        """Those that it makes if no look stops any cell."""
+        later = (Batch(first=after + 1, last=last, cells=self.opening.cells) for after, last in pairwise(self.looks))
+        return [*self.visits, *(visit for batch in later for visit in self.plan.visits(batch))]
 
     def rehearse(self) -> tuple[Manifest, list[Round]]:
         """The launches and rounds that the plan would give, with no results, so that it can be judged like a run."""

@@ -1,9 +1,9 @@
-"""Finds the run that `--resume` finishes, and makes sure that the measurement is still the same one."""
+"""Finds the run that `--resume` finishes or `--extend` adds to, and makes sure that the measurement is the same one."""
 
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import json
 
@@ -12,7 +12,7 @@ from benchproof.measure.run.plan import Only
 from benchproof.record import layout
 from benchproof.record.lineage import latest_measured
 from benchproof.record.masking import Masker
-from benchproof.record.reader import StoredRun, open_runs
+from benchproof.record.reader import StoredRun, open_run, open_runs
 from benchproof.record.repair import could_have_been
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import same_value
@@ -20,6 +20,8 @@ from benchproof.record.types import Source
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import parse_spec
 from benchproof.spec.secrets import masked_keys, masked_override, masked_text
+
+Continuing = Literal["--resume", "--extend"]
 
 _SHOWN = 5
 
@@ -29,10 +31,7 @@ def advice(report: str) -> str:
 
 
 def unfinished_run(folder: Path) -> StoredRun:
-    runs = {run.id: run for run in open_runs(folder)}
-    latest = [runs[name] for name in latest_measured([run.manifest for run in runs.values()]) if name in runs]
-    if not latest:
-        raise InputError(f"--resume: runs/{folder.name} has no measured run. Leave the option out to begin one.")
+    latest = _latest(folder, "--resume")
     if not (unfinished := [run for run in latest if not run.finished]):
         raise InputError(
             f"--resume: the last run, {latest[-1].id}, is finished. Leave the option out to begin another."
@@ -40,48 +39,78 @@ def unfinished_run(folder: Path) -> StoredRun:
     return unfinished[-1]
 
 
-def recorded_overrides(run: StoredRun) -> list[str]:
+def runs_to_extend(folder: Path) -> list[StoredRun]:
+    """The last run, after any that it extends."""
+    last = _latest(folder, "--extend")[-1]
+    if not last.finished:
+        raise InputError(f"--extend: the last run, {last.id}, is not whole. {advice(folder.name)}")
+    return [*extended_by(last), last]
+
+
+def extended_by(run: StoredRun) -> list[StoredRun]:
+    folders = [run.folder.with_name(name) for name in run.manifest.extends]
+    if gone := [folder.name for folder in folders if not folder.is_dir()]:
+        raise InputError(f"Run {run.id} extends run {gone[0]}, which is gone. Restore it, or begin a new run.")
+    return [*map(open_run, folders)]
+
+
+def _latest(folder: Path, option: Continuing) -> list[StoredRun]:
+    runs = {run.id: run for run in open_runs(folder)}
+    latest = [runs[name] for name in latest_measured([run.manifest for run in runs.values()]) if name in runs]
+    if not latest:
+        raise InputError(f"{option}: runs/{folder.name} has no measured run. Leave the option out to begin one.")
+    return latest
+
+
+def recorded_overrides(run: StoredRun, option: Continuing) -> list[str]:
     if hidden := [text.partition("=")[0] for text in run.manifest.overrides if MASK in text]:
         raise InputError(
-            f"--resume: `--set {hidden[0]}` held a secret, which the run doesn't keep. Give every --set again."
+            f"{option}: `--set {hidden[0]}` held a secret, which the run doesn't keep. Give every --set again."
         )
     return run.manifest.overrides
 
 
-def check_same(run: StoredRun, file: SpecFile, only: Only, sources: list[Source], masker: Masker) -> list[str]:
+def check_same(
+    run: StoredRun, file: SpecFile, only: Only, sources: list[Source], masker: Masker, option: Continuing
+) -> list[str]:
     """The stored spec is masked, so the present one is compared in that form, and its secrets by their tags.
 
     Returns notes on what could not be compared.
     """
     if layout.SPEC not in run.sums:
-        raise IntegrityError(f"--resume: run {run.id} has no spec. Begin a new run.")
+        raise IntegrityError(f"{option}: run {run.id} has no spec. Begin a new run.")
     try:
         then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides, file.document.schema)
     except InputError:
         raise InputError(
-            f"--resume: the spec stored in run {run.id} can't be read back, as when an earlier release masked part of "
+            f"{option}: the spec stored in run {run.id} can't be read back, as when an earlier release masked part of "
             "it. The run still renders. Begin a new one."
         ) from None
     overrides = [masked_override(override, masker) for override in file.overrides]
     now = parse_spec(masked_text(file.text, masker), file.document.name, overrides, file.document.schema)
-    changes = list(_changes(then.measurement(), now.measurement(), ()))
+    # An extension says for itself how many rounds it takes, and of which cells.
+    free = dict.fromkeys(("rounds", "max_rounds") if option == "--extend" or run.manifest.extends else ())
+    changes = list(_changes(then.measurement() | free, now.measurement() | free, ()))
     same = {key: same_value(tag, run.manifest.masked.get(key)) for key, tag in masked_keys(file.spec, masker).items()}
     changes += [f"{key}, which is masked, has another value" for key, equal in same.items() if equal is False]
-    if only.words() != run.manifest.only:
+    if option == "--resume" and only.words() != run.manifest.only:
         changes.append(f"--only was {', '.join(run.manifest.only) or 'not given'}")
-    hashes = {source.sha256 for source in sources}
-    changes += [f"{source.name} has other contents" for source in run.manifest.sources if source.sha256 not in hashes]
+    hashes, names = {source.sha256 for source in sources}, {source.name for source in sources}
+    # With `--only`, an extension may not need every tokenizer.
+    needed = (one for one in run.manifest.sources if only.words() == run.manifest.only or one.name in names)
+    changes += [f"{source.name} has other contents" for source in needed if source.sha256 not in hashes]
     if changes:
-        refuse(run, changes)
+        refuse(run, changes, option)
     unknown = ", ".join(key for key, equal in same.items() if equal is None)
-    return [f"On resuming, these masked keys could not be compared with the run's: {unknown}."] if unknown else []
+    doing = "resuming" if option == "--resume" else "extending"
+    return [f"On {doing}, these masked keys could not be compared with the run's: {unknown}."] if unknown else []
 
 
-def refuse(run: StoredRun, changes: list[str]) -> None:
+def refuse(run: StoredRun, changes: list[str], option: Continuing) -> None:
     shown = [*changes[:_SHOWN], *([f"and {len(changes) - _SHOWN} more"] if len(changes) > _SHOWN else [])]
     lines = "".join(f"\n  {change}" for change in shown)
     raise InputError(
-        f"--resume: the measurement has changed since run {run.id} began:{lines}\n"
+        f"{option}: the measurement has changed since run {run.id} began:{lines}\n"
         f"Restore it (the run's folder has its {layout.SPEC}), or begin a new run."
     )
 

@@ -13,14 +13,13 @@ from benchproof.engines.hosts.facts import this_host
 from benchproof.errors import BenchproofError
 from benchproof.measure.run import resume
 from benchproof.measure.run.launches import changed_since, new_launch
-from benchproof.measure.run.plan import Visit
 from benchproof.measure.run.preparation import Preparation
 from benchproof.measure.run.schedule import Schedule
+from benchproof.measure.run.stopping import RoundsDue
 from benchproof.measure.run.visits import Visits
 from benchproof.record.hashes import source_sha256
 from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun
-from benchproof.record.types import Cell
 from benchproof.record.writer import RunWriter, now
 from benchproof.spec.secrets import masked_keys, masked_override, masked_text
 
@@ -34,9 +33,10 @@ class Ending:
 
 def create(prepared: Preparation, masker: Masker) -> RunWriter:
     file = prepared.file
+    unchecked = _require_same(prepared, prepared.extended[-1], masker, "--extend") if prepared.extended else []
     fields: dict[str, Any] = {
         "sources": prepared.sources,
-        "notes": prepared.warnings,
+        "notes": [*unchecked, *prepared.warnings],
         "masked": masked_keys(file.spec, masker),
     }
     fields["overrides"] = [masked_override(override, masker) for override in file.overrides]
@@ -45,17 +45,23 @@ def create(prepared: Preparation, masker: Masker) -> RunWriter:
 
 
 def reopen(prepared: Preparation, run: StoredRun, masker: Masker) -> RunWriter:
-    unchecked = resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, masker)
+    unchecked = _require_same(prepared, run, masker, "--resume")
+    writer = RunWriter.reopen(run, masker)
+    writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *unchecked, *prepared.warnings))))
+    return writer
+
+
+def _require_same(prepared: Preparation, run: StoredRun, masker: Masker, option: resume.Continuing) -> list[str]:
+    """Returns notes on what could not be compared."""
+    unchecked = resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, masker, option)
     changes = []
     for name, deployment in prepared.deployments.items():
         revisions = {"model_revision": deployment.model_revision(), "draft_revision": deployment.draft_revision()}
         launch = structs.replace(new_launch(0, name, deployment), files=deployment.files(), **revisions)
-        changes += changed_since(run.manifest.launches, masker.record(launch))
+        changes += changed_since([*prepared.extended_launches, *run.manifest.launches], masker.record(launch))
     if changes:
-        resume.refuse(run, changes)
-    writer = RunWriter.reopen(run, masker)
-    writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *unchecked, *prepared.warnings))))
-    return writer
+        resume.refuse(run, changes, option)
+    return unchecked
 
 
 def measure(
@@ -66,13 +72,13 @@ def measure(
     with _closing(writer, say):
         for warning in prepared.warnings:
             say(warning)
-        due = _RoundsDue(prepared, writer.manifest.run)
-        schedule = Schedule(due.more, prepared.workloads.weight, prepared.forecast, deadline)
+        due = RoundsDue(prepared.plan, prepared.rule, writer, prepared.workloads.is_done)
+        schedule = Schedule(prepared.workloads.weight, prepared.forecast, deadline)
         visits = Visits(prepared, schedule, writer, out)
         for _, round_ in earlier.rounds() if earlier else ():
             prepared.workloads.recall(round_)
             visits.recall(round_)
-        visits.take_all()
+        visits.take_all(due)
         unchecked = any(prepared.checks.pending(variant, writer) for variant in prepared.plan.checked)
         reason = (visits.loss or "an engine failed") if unchecked or due.untaken() else None
         reason = "the code of a check failed" if prepared.checks.broken else reason
@@ -80,33 +86,6 @@ def measure(
             reason = f"its time limit ended it after round {schedule.last_round}"
         writer.close(reason)
     return Ending(writer.manifest.run, visits.failures, reason)
-
-
-class _RoundsDue:
-    """Keeps count of what the stopping rule has asked for. A round that was lost is not offered twice."""
-
-    def __init__(self, prepared: Preparation, run: str) -> None:
-        self._prepared = prepared
-        self._run = run
-        self._due: dict[Cell, int] = {}
-
-    def more(self) -> list[Visit]:
-        """A resumed run may have all the rounds of a look already, and then the rule looks again."""
-        plan = self._prepared.plan
-        while True:
-            asked = self._prepared.rule.rounds_due(plan.cells, self._run if self._due else None)
-            added = plan.visits(asked, self._due)
-            self._due |= {step.cell: step.number for visit in added for step in visit.steps}
-            if (left := self._left(added)) or not added:
-                return left
-
-    def untaken(self) -> list[Visit]:
-        return self._left(self._prepared.plan.visits(self._due))
-
-    def _left(self, visits: list[Visit]) -> list[Visit]:
-        is_done = self._prepared.workloads.is_done
-        left = (Visit(visit.variant, tuple(step for step in visit.steps if not is_done(step))) for visit in visits)
-        return [visit for visit in left if visit.steps]
 
 
 @contextmanager

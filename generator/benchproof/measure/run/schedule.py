@@ -13,19 +13,9 @@ MAX_FAILED_STARTS = 2
 
 
 class Schedule:
-    """Hands out visits, and their steps. `more` gives further visits whenever none is left, until it gives none.
+    """Hands out visits, and their steps. `deadline` is on the monotonic clock."""
 
-    `deadline` is on the monotonic clock.
-    """
-
-    def __init__(
-        self,
-        more: Callable[[], list[Visit]],
-        weight: Callable[[Step], float],
-        forecast: Forecast,
-        deadline: float | None,
-    ) -> None:
-        self._more = more
+    def __init__(self, weight: Callable[[Step], float], forecast: Forecast, deadline: float | None) -> None:
         self._weight = weight
         self._waiting: deque[Visit] = deque()
         self._rest: deque[Step] = deque()  # of the visit in progress
@@ -40,10 +30,16 @@ class Schedule:
     def has_deadline(self) -> bool:
         return self._deadline is not None
 
+    def add(self, visits: list[Visit]) -> None:
+        visits = [visit for visit in visits if not self.gave_up_on(visit.variant)]
+        self._waiting += visits
+        steps = [step for visit in visits for step in visit.steps]
+        weights = {cell: self._weight(step) for cell, step in {step.cell: step for step in steps}.items()}
+        self.steps.add([(step.cell, weights[step.cell]) for step in steps])
+        self.launches.add([(visit.variant, 1) for visit in visits])
+
     def next_visit(self) -> str | None:
         """The variant to go to next."""
-        if not self._waiting and self.last_round is None:
-            self._add([visit for visit in self._more() if not self.gave_up_on(visit.variant)])
         if self._waiting:
             self._consider(self._waiting[0].steps[0].number)
         if not self._waiting:
@@ -84,13 +80,6 @@ class Schedule:
         self._lose(other for other in rest if other.number == step.number)
         if later := tuple(other for other in rest if other.number != step.number):
             self._again(Visit(step.cell.variant, later), self._waiting.appendleft)
-
-    def _add(self, visits: list[Visit]) -> None:
-        self._waiting += visits
-        steps = [step for visit in visits for step in visit.steps]
-        weights = {cell: self._weight(step) for cell, step in {step.cell: step for step in steps}.items()}
-        self.steps.add([(step.cell, weights[step.cell]) for step in steps])
-        self.launches.add([(visit.variant, 1) for visit in visits])
 
     def _again(self, visit: Visit, add: Callable[[Visit], None]) -> None:
         add(visit)

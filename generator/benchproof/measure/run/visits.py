@@ -15,6 +15,7 @@ from benchproof.measure.run.launches import Serving, serving
 from benchproof.measure.run.preparation import Preparation
 from benchproof.measure.run.progress import Progress, duration
 from benchproof.measure.run.schedule import Schedule
+from benchproof.measure.run.stopping import RoundsDue
 from benchproof.measure.step import Step
 from benchproof.measure.target import Target
 from benchproof.record.types import Round
@@ -40,13 +41,19 @@ class Visits:
         hashes = (request.prompt_sha256 for request in round_.requests)
         self._seen(round_.cell.variant).update(filter(None, hashes))
 
-    def take_all(self) -> None:
+    def take_all(self, due: RoundsDue) -> None:
+        """The checks come before any look, so that a race knows of them."""
+        self._schedule.add(due.untaken())
         with self._progress, self._attachments:
-            while (variant := self._schedule.next_visit()) is not None:
-                self._take_visit(variant)
-            for variant in filter(self._is_unchecked, self._prepared.plan.checked):
-                self._check_apart(variant)
-            self._prepared.checks.finish(self._writer, self._say)
+            while True:
+                while (variant := self._schedule.next_visit()) is not None:
+                    self._take_visit(variant)
+                for variant in filter(self._is_unchecked, self._prepared.plan.checked):
+                    self._check_apart(variant)
+                self._prepared.checks.finish(self._writer, self._say)
+                if self._schedule.last_round is not None or not (more := due.more(self._say)):
+                    return
+                self._schedule.add(more)
 
     def _take_visit(self, variant: str) -> None:
         schedule, began = self._schedule, time.monotonic()
@@ -114,14 +121,16 @@ class Visits:
         deployment = self._prepared.deployments[variant]
         if deployment.restarts:
             try:
-                with serving(variant, deployment, self._writer) as served:
+                with serving(variant, deployment, self._writer, self._prepared.extended_launches) as served:
                     yield served
             finally:
                 if deployment.left_running:
                     self._fail(f"{variant}: {deployment.left_running}")
             return
         if variant not in self._attached:
-            self._attached[variant] = self._attachments.enter_context(serving(variant, deployment, self._writer))
+            self._attached[variant] = self._attachments.enter_context(
+                serving(variant, deployment, self._writer, self._prepared.extended_launches)
+            )
         yield self._attached[variant]
 
     def _seen(self, variant: str) -> set[str]:

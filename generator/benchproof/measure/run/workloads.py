@@ -29,8 +29,9 @@ _USUAL_PROBES = 8
 
 
 class Workloads:
-    def __init__(self, spec: Spec, root: Path) -> None:
+    def __init__(self, spec: Spec, root: Path, last_round: int) -> None:
         self._spec = spec
+        self._last_round = last_round
         self._root = root
         self._scripts = Scripts(spec, root)
         self.sources = self._scripts.sources
@@ -161,7 +162,7 @@ class Workloads:
         workload = self._spec.workloads[cell.workload]
         if workload.input_tokens:
             return workload.longest_tokens(cell)
-        steps = [Step(workload.loaded_cells(cell)[-1], number + 1) for number in range(self._spec.rounds)]
+        steps = [Step(workload.loaded_cells(cell)[-1], number + 1) for number in range(self._last_round)]
         try:
             tokenizer = None if workload.trace else tokenizer_for(driver, self._root, fetch)
         except NotHere:

@@ -58,7 +58,7 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Bundle:
     """They follow Done, in batches. Their times count from the Start."""
 
     sent: list[Sent]
@@ -70,4 +70,4 @@ class Lost:
     reason: str
 
 
-FromWorker = Hello | Pong | Ready | Beat | Decoding | Done | Batch | Lost
+FromWorker = Hello | Pong | Ready | Beat | Decoding | Done | Bundle | Lost

@@ -70,7 +70,7 @@ class RemoteWorker:
                 self.decoding = True
             case m.Done():
                 self.done, self.share_done = report, 1
-            case m.Batch(sent, last):
+            case m.Bundle(sent, last):
                 self.sent += sent
                 self.delivered = last
             case m.Lost(reason):

@@ -55,7 +55,7 @@ class _WorkerLoop(Cue):
         self._say(m.Done(driven.client, driven.hung))
         sent = driven.drain(load, self._zero_ns)
         while driven.exchanges:
-            self._say(m.Batch(list(islice(sent, _BATCH)), last=not driven.exchanges))
+            self._say(m.Bundle(list(islice(sent, _BATCH)), last=not driven.exchanges))
 
     @contextmanager
     def _in_touch(self, share_done: Callable[[], float]) -> Iterator[None]:

@@ -166,8 +166,9 @@ def forest(report: Report, comparisons: list[Comparison], total: int, note: str 
                 tip=tip(report, cell, one.metric),
             )
         )
+    levels = [wording.level(one.estimate.confidence) for one in comparisons if one.estimate]
     notes = (
-        ("Lines are 95% intervals.", any(row.interval for row in rows)),
+        (f"Lines are {wording.listing(levels)} intervals.", any(row.interval for row in rows)),
         ("Hollow marks have no interval.", any(row.hollow and row.value is not None for row in rows)),
         (f"Grey is the noise band, ±{spec.noise_band_pct:g}%.", any(row.value is not None for row in rows)),
         ("Lower is better.", any(METRICS[metric].better == "lower" for metric in metrics)),

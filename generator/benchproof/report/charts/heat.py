@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchproof.analysis.compare.matrix import ATTAINMENT, Ranking, rank_matrices
+from benchproof.analysis.compare.matrix import Ranking, rank_matrices
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
@@ -12,6 +12,7 @@ from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
 from benchproof.spec.model import Spec
 from benchproof.spec.secrets import secret_finder
+from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 MOST_MAPS = 6
@@ -49,13 +50,18 @@ def matrix(plotted: Plotted) -> Iterator[Chart]:
 
 def _summary(report: Report, ranking: Ranking) -> str:
     condition = f"{ATTAINMENT:.0%} of requests within the SLO" if ranking.has_slo else "no failed requests"
+    if ranking.raced and ranking.best is None and ranking.eligible:
+        return "The best setting is not among these. Grey tiles don't qualify."
+    if ranking.raced and ranking.best is None:
+        return "None of these qualifies."
     if ranking.best is None:
         return f"No setting has {condition} in every round."
     text = f"Best{' within the SLO' * ranking.has_slo}: {phrases.variant(report, ranking.best)}."
     if ranking.tied:
         tied = phrases.variants(report, (cell.cell.variant for cell in ranking.tied))
         text += f" Tied, as not shown to be worse: {tied}."
-    return text + (f" Grey tiles fall short of {condition}." if len(ranking.eligible) < len(ranking.cells) else "")
+    short = "miss the SLO, a check or some replies" if ranking.raced else f"fall short of {condition}"
+    return text + f" Grey tiles {short}." * (len(ranking.eligible) < len(ranking.cells))
 
 
 def _place(spec: Spec, variant: str) -> dict[str, Any]:
@@ -74,7 +80,7 @@ def _label(place: dict[str, Any], keys: list[str]) -> str:
 
 
 def _tile(report: Report, ranking: Ranking, cell: CellResult, row: int, column: int) -> Tile:
-    value = cell.values[ranking.metric].value
+    value = ranking.values[cell]
     tag = "\nbest" if cell is ranking.best else "\ntied" if cell in ranking.tied else ""
     return Tile(
         row,

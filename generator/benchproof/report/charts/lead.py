@@ -3,9 +3,9 @@
 from msgspec import structs
 
 from benchproof.analysis.compare.comparisons import flaw, mean_of_rounds
-from benchproof.analysis.compare.matrix import ATTAINMENT
 from benchproof.analysis.conclusions import change, phrases
-from benchproof.analysis.conclusions.headline import Headline
+from benchproof.analysis.conclusions.headline import MOST_BARS, Headline
+from benchproof.analysis.goal.race import OUTCOMES, Race
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import ANYTHING
@@ -13,12 +13,13 @@ from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report.charts.choose import against_load, forest, frontier
 from benchproof.report.charts.heat import matrix
+from benchproof.report.charts.history import history_chart
 from benchproof.report.charts.quality import quality_charts
 from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Chart, Dot, Dots
+from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
-MOST_BARS = 6
 MOST_CASES = 14
 
 
@@ -34,6 +35,10 @@ def lead_charts(report: Report) -> list[Chart]:
         "forest": lambda: [_forest(report, headline)],
         "frontier": lambda: [*frontier(plotted, headline.marked)],
         "matrix": lambda: [*matrix(plotted)][-1:],
+        "race": lambda: [_race(report, report.race)] if report.race else [],
+        "history": lambda: [
+            history_chart(report, [t for t in report.tracks if t.cell == headline.cells[0].cell], str(headline.metric))
+        ],
         "sweep": lambda: [*against_load(plotted, "sweep", str(headline.metric))],
         "unlike": lambda: [
             structs.replace(chart, caption="They can't be compared, so a better figure is not a better set-up.")
@@ -50,6 +55,38 @@ def _forest(report: Report, headline: Headline) -> Chart:
     order = sorted(by_variant, key=lambda key: (key[0] != own[0], key != own))
     cases = [one for key in order for one in change.telling_changes(by_variant[key])]
     return forest(report, cases[:MOST_CASES], len(cases))
+
+
+def _race(report: Report, race: Race) -> Chart:
+    """Each variant at its best load. Room is kept for one that is faster than the best, and does not qualify."""
+    metric, entrants = race.goal.metric, race.by_variant
+    unfit = [one for one in entrants if not one.qualifies]
+    shown = [*[one for one in entrants if one.qualifies][: MOST_BARS - bool(unfit)], *unfit][:MOST_BARS]
+    several = len({one.cell.cell.point for one in shown}) > 1
+    rows = [
+        Dot(
+            label=phrases.variant(report, one.cell),
+            look=report.variants.index(one.cell.cell.variant),
+            value=one.value,
+            text=phrases.amount(one.value or 0),
+            note=", ".join(filter(None, (OUTCOMES[one.outcome], phrases.point(one.cell.cell) * several))),
+            rounds=one.cell.by_round(metric) * (len(one.cell.rounds) > 1),
+            hollow=not one.qualifies,
+            tip=tip(report, one.cell, metric, "slo_attainment"),
+        )
+        for one in shown
+    ]
+    first = shown[0].cell.cell
+    title = ", ".join(
+        filter(None, (report.spec.sweep_title(first.group, first.workload), phrases.point(first) * (not several)))
+    )
+    notes = (
+        (f"{metric_label(metric)}, as measured.", True),
+        ("Lower is better.", METRICS[metric].better == "lower"),
+        ("Dots are rounds.", any(row.rounds for row in rows)),
+        (f"It shows {len(rows)} of {len(entrants)}.", len(rows) < len(entrants)),
+    )
+    return Chart("race", title, " ".join(words for words, applies in notes if applies), Dots("", rows, bars=True))
 
 
 def _bars(report: Report, headline: Headline, metric: str) -> list[Chart]:

@@ -21,6 +21,7 @@ _RESULTS = {
     "doubtful": md.strong("seems to fail"),
     "stated": "only stated",
     "noisy": "too noisy",
+    "first": "first run",
 }
 
 
@@ -45,6 +46,7 @@ def report_markdown(report: Report) -> str:
         top=overview(report),
         baseline=report.spec.baseline,
         about=report.prose.about,
+        commands=[*map(md.code, report.recommendation.commands)] if report.recommendation else [],
         workloads=workloads,
         figures=_plain(figures, "figure", "of", "value", "unit", "evidence"),
         checks=_plain(data["checks"], "name", "variant", "passed", "total", "unsupported"),

@@ -17,6 +17,8 @@ from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.conclusions.claims import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Conclusion
 from benchproof.analysis.conclusions.terms import terms
+from benchproof.analysis.goal.recommendation import Recommendation
+from benchproof.analysis.history.tracks import Shift
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
@@ -28,6 +30,7 @@ from benchproof.metrics.latency import tpot_us
 from benchproof.record.reader import open_run
 from benchproof.record.types import Cell, Check, Figure, Request
 from benchproof.spec.page import Claim
+from benchproof.text import wording
 
 ExportRow = dict[str, Any]
 TABLES = (
@@ -43,6 +46,9 @@ TABLES = (
     "sources",
     "conclusions",
     "attempts",
+    "history",
+    "shifts",
+    "decisions",
 )
 _PLAIN = frozenset({float, int, type(None)})
 _COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
@@ -80,6 +86,10 @@ def export_data(report: Report) -> ExportRow:
         "checks": [_check(result) for result in report.checks],
         "runs": [_run(run, role) for run, role in report.selection.roles.items()],
         "attempts": [*map(_attempt, report.attempts)],
+        "recommendation": report.recommendation and _recommendation(report.recommendation),
+        "decisions": _decisions(report),
+        "history": history_rows(report),
+        "shifts": [*map(_shift, report.shifts)],
         "sources": _sources(report),
     }
 
@@ -118,6 +128,7 @@ def comparison_rows(comparisons: Iterable[Comparison]) -> list[ExportRow]:
             "change_pct": c.change_pct,
             "low_pct": c.low_pct,
             "high_pct": c.high_pct,
+            "confidence": c.estimate and c.estimate.confidence,
             "verdict": c.verdict,
             "method": c.method,
             "reason": c.reason,
@@ -126,6 +137,19 @@ def comparison_rows(comparisons: Iterable[Comparison]) -> list[ExportRow]:
             "simulated": c.pair.candidate.simulated or c.pair.baseline.simulated,
         }
         for c in comparisons
+    ]
+
+
+def history_rows(report: Report) -> list[ExportRow]:
+    """`changed` is against the run before. A run that differs from the latest outside `varies` is not `joined`."""
+    return [
+        structs.asdict(track.cell)
+        | {"run": one.run.id, "started": one.run.manifest.started, "metric": metric, "value": one.value(metric)}
+        | {"rounds": len(one.cell.rounds), "failed": one.cell.failures.total(), "joined": not one.unlike}
+        | {"changed": _changed(changed), "simulated": one.cell.simulated}
+        for track in report.tracks
+        for one, changed in zip(track.measurements, track.changes, strict=True)
+        for metric in track.metrics
     ]
 
 
@@ -160,6 +184,9 @@ def columns_when_empty(table: str) -> list[str]:
         "cells": ("rounds", *METRICS),
         "rounds": ("run", "round", *METRICS),
         "probes": ("run", "round", *METRICS, "passed"),
+        "history": ("run", "started", "metric", "value", "rounds", "failed", "joined", "changed"),
+        "shifts": ("run", "metric", "change_pct", "before", "after", "changed"),
+        "decisions": ("run", "after_round", "cause", "text"),
     }
     others = {
         "limitations": ("code", "severity", "text"),
@@ -234,6 +261,69 @@ def _reason(reason: Reason) -> ExportRow:
     return {key: getattr(reason, key) for key in ("code", "favours", "size_pct", "could_overturn", "text")}
 
 
+def _recommendation(advice: Recommendation) -> ExportRow:
+    race, sizing, best = advice.race, advice.sizing, advice.race.best
+    settings = [
+        structs.asdict(one.cell.cell)
+        | {"rounds": len(one.cell.rounds), "value": one.value, "outcome": one.outcome, "why": one.why or None}
+        for one in race.entrants
+    ]
+    return {
+        "variant": best and best.cell.cell.variant,
+        "ties": [one.cell.cell.variant for one in race.ties],
+        "replicas": sizing and sizing.replicas,
+        "gpus": sizing and sizing.gpus,
+        "usd_per_hour": sizing and sizing.usd_per_hour,
+        "req_s_per_replica": sizing and sizing.req_s_each,
+        **structs.asdict(race.goal),
+        "workload": race.entrants[0].cell.cell.workload,
+        "cell": best and structs.asdict(best.cell.cell),
+        "value": race.expected,
+        "measured": best and best.value,
+        "text": f"{advice.lead}: {advice.rest}",
+        "certainty": advice.conclusion.certainty,
+        "commands": advice.commands,
+        "settings": settings,
+    }
+
+
+def _decisions(report: Report) -> list[ExportRow]:
+    """A row for each cell that a look stopped, and one with the cause `open` for each that it kept."""
+    return [
+        structs.asdict(cell) | {"run": run.id, "after_round": look.after, "cause": cause, "text": text}
+        for run in report.selection.used
+        for look in run.manifest.looks
+        for cell, cause, text in (
+            *((stop.cell, stop.cause, stop.text) for stop in look.stops),
+            *(
+                (cell, "open", f"went on to round {look.next.last}")
+                for cell in (look.next.cells if look.next else ())
+                if look.next
+            ),
+        )
+    ]
+
+
+def _shift(shift: Shift) -> ExportRow:
+    before, after = shift.levels
+    return structs.asdict(shift.track.cell) | {
+        "run": shift.run.id,
+        "metric": shift.metric,
+        "change_pct": shift.change_pct,
+        "before": before,
+        "after": after,
+        "changed": _changed(shift.changed),
+        "runs_before": len(shift.before),
+        "runs_after": len(shift.after),
+        "possible_runs": [one.run.id for one in shift.window],
+        "simulated": shift.after[0].cell.simulated,
+    }
+
+
+def _changed(changed: dict[str, tuple[Any, Any]]) -> ExportRow:
+    return {key: [*map(wording.setting, both)] for key, both in changed.items()}
+
+
 def _attempt(attempt: Attempt) -> ExportRow:
     manifest = attempt.run.manifest
     claims = [
@@ -281,7 +371,9 @@ def _claim(result: ClaimResult) -> ExportRow:
         for j in result.judgements
     ]
     outcome = {"text": result.text, "status": result.status, "rounds_needed": result.rounds_needed, "parts": parts}
-    return structs.asdict(result.claim) | outcome | {"certainty": result.certainty}
+    return (
+        structs.asdict(result.claim) | outcome | {"certainty": result.certainty, "rounds_to_add": result.rounds_to_add}
+    )
 
 
 def _check(result: CheckResult) -> ExportRow:
@@ -301,6 +393,7 @@ def _run(run: Run, role: str) -> ExportRow:
         "started": manifest.started,
         "sha256": run.digest,
         "overrides": manifest.overrides,
+        "stopping": msgspec.to_builtins(manifest.stopping),
         "credit": manifest.credit,
         "launches": msgspec.to_builtins(manifest.launches),
     }

@@ -17,6 +17,7 @@ from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture, certainty_words
 from benchproof.report.pages.sections import (
     attempts,
+    decisions,
     figures,
     findings,
     history,
@@ -66,7 +67,7 @@ def report_files(
             lead=lead,
             reasons=findings.reasons_text(report, report.headline.conclusion.reasons if report.headline else []),
             findings=findings.findings_table(folder),
-            sections=list(sections.values()),
+            sections=[templates.render("decisions", decisions=decisions.decisions_section(folder)), *sections.values()],
             limitations=limitations.limitations_section(folder),
             own_limitations=report.prose.limitations[: len(report.spec.limitations)],
             lent_limitations=report.prose.limitations[len(report.spec.limitations) :],
@@ -142,6 +143,9 @@ _MODELS: dict[str, Callable[[ReportFolder], dict[str, Any]]] = {
     "results": _results,
     "figures": lambda folder: dict(zip(("table", "count"), figures.figures_section(folder), strict=True)),
     "checks": lambda folder: {"quality": figures.checks_section(folder)},
-    "history": lambda folder: {"histories": history.history_section(folder)},
+    "history": lambda folder: {
+        "histories": history.history_section(folder),
+        "download": history.history_download(folder),
+    },
     "reproduce": _reproduce,
 }

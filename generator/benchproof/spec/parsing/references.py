@@ -8,6 +8,7 @@ from benchproof.errors import suggest
 from benchproof.metrics import METRICS, Metric
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import KeyPath, Problem
+from benchproof.spec.model import PREVIOUS
 from benchproof.spec.page import THRESHOLDS
 from benchproof.spec.parsing.variants import Data, mapping
 from benchproof.spec.workload import Workload
@@ -23,6 +24,8 @@ def reference_problems(data: Data, variants: dict[str, Data]) -> Iterator[Proble
             yield from _claim(("claims", index), claim, data.get("baseline"))
             yield from _known(("claims", index, "variant"), claim.get("variant"), variants, "variant")
             yield from _known(("claims", index, "workload"), claim.get("workload"), workloads, "workload")
+    yield from _goal(mapping(data.get("goal")), workloads)
+    yield from _following(variants)
     names = [*variants, *(variant["written_as"] for variant in variants.values())]
     for name, workload in workloads.items():
         path = ("workloads", name)
@@ -53,6 +56,33 @@ def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
             yield Problem((*path, "metric"), "this metric gets no ratio. Use `at_most` or `at_least`.")
     elif isinstance(metric, str) and metric in METRICS and isinstance(limit := claim[given[0]], int | float):
         yield from _limit((*path, given[0]), METRICS[metric], limit)
+
+
+def _goal(goal: Data, workloads: Data) -> Iterator[Problem]:
+    metric = goal.get("metric")
+    yield from _known(("goal", "metric"), metric, METRICS, "metric")
+    yield from _known(("goal", "workload"), goal.get("workload"), workloads, "workload")
+    if isinstance(metric, str) and metric in METRICS and not METRICS[metric].can_be_a_goal:
+        yield Problem(
+            ("goal", "metric"), "a goal is a speed, a latency, a capacity under an SLO, an efficiency or a cost."
+        )
+
+
+def _following(variants: dict[str, Data]) -> Iterator[Problem]:
+    measured = [name for name, variant in variants.items() if not variant.keys() & {"run", "from"}]
+    for variant in variants.values():
+        path = ("variants", variant["written_as"])
+        if variant.get("run") != PREVIOUS:
+            if "run_count" in variant:
+                yield Problem((*path, "run_count"), f"it needs `run: {PREVIOUS}`.", at_key=True)
+        elif not measured:
+            yield Problem((*path, "run"), "add the variant that is measured in each run.")
+        elif "run_variant" in variant:
+            yield from _known((*path, "run_variant"), variant["run_variant"], measured, "measured variant")
+        elif len(measured) > 1:
+            yield Problem(
+                (*path, "run"), "several variants are measured. Say whose earlier results with `run_variant`."
+            )
 
 
 def _limit(path: KeyPath, metric: Metric, limit: float) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ from benchproof.text import wording
 MAX_VARIANTS = 5_000
 MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
 _FINDER = SecretFinder(forms=SECRET_FORMS)  # a name is never masked, so none is made from a secret
-_OWN_KEYS = ("title", "description", "run", "run_variant", "from")
+_OWN_KEYS = ("title", "description", "run", "run_variant", "run_count", "from")
 _OF_A_REAL_SERVER = ("url", "metrics_urls", "up", "down", "api_key_env", "headers")
 
 Data = dict[str, Any]

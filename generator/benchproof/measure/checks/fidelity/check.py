@@ -4,7 +4,7 @@ As the text is fixed, variants can be scored in any order, and a stored referenc
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -47,6 +47,9 @@ class Fidelity(QualityCheck[FidelityKeys]):
         variant = spec.variants.get(self._reference)
         if keys.run:
             self._stored = self._from_run(keys.run, self._reference)
+        elif variant and variant.follows:
+            earlier = (run for run in reversed(open_runs(self.report_folder)) if run.id not in spec.runs.exclude)
+            self._stored = self._newest_of((run for run in earlier if run.finished), spec.followed(self._reference))
         elif variant and variant.run:
             self._stored = self._from_run(variant.run, variant.run_variant or self._reference, or_only=True)
 
@@ -94,10 +97,14 @@ class Fidelity(QualityCheck[FidelityKeys]):
     def _newest_reference(self, current: StoredRun) -> _Reference | None:
         """This run's, or if it left the reference out, the newest that scored the same text."""
         earlier = (run for run in reversed(open_runs(self.report_folder)) if run.id != current.id)
-        for run in (current, *earlier):
-            scores = read_scores(run, self._reference)
+        found = self._newest_of((current, *earlier), self._reference)
+        return _Reference(found.scores, None) if found and found.run == current.id else found
+
+    def _newest_of(self, runs: Iterable[StoredRun], variant: str) -> _Reference | None:
+        for run in runs:
+            scores = read_scores(run, variant)
             if scores and scores.text_sha256 == self._text_sha256:
-                return _Reference(scores, None if run is current else run.id)
+                return _Reference(scores, run.id)
         return None
 
     def _from_run(self, run_id: str, variant: str, or_only: bool = False) -> _Reference:

@@ -82,6 +82,10 @@ def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, with_names: bo
         len(sides) > 1 and METRICS[metric].kind == "speed" and all(mean_of_rounds(side, metric) for side in sides)
     )
     values = [(mean_of_rounds(side, metric) if as_means else side.get(metric)) or 0 for side in sides]
+    # Where one side has more rounds, the change rests on those that they shared.
+    change = report.comparisons.get((cited.cell.cell, metric))
+    if as_means and change and change.means and change.pair.baseline is cited.against:
+        values = list(change.means)
     texts = [phrases.quantity(values[0], metric), *(phrases.bare(value, metric) for value in values[1:])]
     links = (
         md.link(text, folder.links.rounds(side.cell), phrases.label(report, side.cell))

@@ -86,9 +86,9 @@ def against_runs(candidate: Sequence[float], runs: Sequence[Sequence[float]]) ->
     return LogRatio(math.log(geometric_mean(candidate)) - _mean(means), error, len(means) - 1, within.rounds)
 
 
-def confidence_of_each(looks: int) -> float:
-    """Bonferroni's, so that the interval at whichever look a run stops holds as often as a single one."""
-    return 1 - (1 - CONFIDENCE) / max(1, looks)
+def confidence_of_each(intervals: int) -> float:
+    """Bonferroni's, so that so many hold together as often as a single one: at whichever look a run stops, for one."""
+    return 1 - (1 - CONFIDENCE) / max(1, intervals)
 
 
 def confidence_of_extension(number: int) -> float:

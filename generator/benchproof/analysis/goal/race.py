@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Pair, compare, flaw, log_step, mean_of_rounds
-from benchproof.analysis.compare.stats import CONFIDENCE, LogRatio
+from benchproof.analysis.compare.stats import LogRatio, confidence_of_each
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.claims import ClaimResult, Judgement
 from benchproof.analysis.goal.gaps import Noise, Scores, gap, luck_of_best, pooled_noise
@@ -183,7 +183,9 @@ class _Contenders:
         for cell, own in self._scores.items():
             loads.setdefault(cell.cell.of(""), []).append(own)
         self._noises = {load: pooled_noise(entrants, self._paired) for load, entrants in loads.items()}
-        self._confidence = max(cell.confidence or CONFIDENCE for cell in cells)
+        # The leader is the luckiest of many, so its rivals share the risk. In a race, the looks share it instead.
+        rivals = confidence_of_each(len({cell.cell.variant for cell in cells}) - 1)
+        self._confidence = max(cell.confidence or rivals for cell in cells)
         self._band = math.log1p(report.spec.noise_band_pct / 100)
         self._strongest: dict[frozenset[Hashable], CellResult] = {}
 

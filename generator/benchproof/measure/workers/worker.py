@@ -19,7 +19,7 @@ from benchproof.measure.workers import messages as m
 from benchproof.record.hashes import source_sha256
 
 BEAT_S = 0.5
-_BATCH = 64
+_BUNDLE = 64
 _MOST_CONNECTIONS = 1_000_000
 
 
@@ -55,7 +55,7 @@ class _WorkerLoop(Cue):
         self._say(m.Done(driven.client, driven.hung))
         sent = driven.drain(load, self._zero_ns)
         while driven.exchanges:
-            self._say(m.Bundle(list(islice(sent, _BATCH)), last=not driven.exchanges))
+            self._say(m.Bundle(list(islice(sent, _BUNDLE)), last=not driven.exchanges))
 
     @contextmanager
     def _in_touch(self, share_done: Callable[[], float]) -> Iterator[None]:

@@ -42,7 +42,7 @@ test-engines: .venv/dev.done
 
 # Needs Linux, micromamba, 30 GB of disk, `unshare`, `ip` and libibverbs. The tests of Slurm need it, munge and root.
 test-serving: .venv/dev.done
-	$(BIN)/python -m tests.support.serving $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile -rs -m serving
+	$(BIN)/python -m tests.support.serving $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup -rs -m serving
 
 test-ray: .venv/dev.done .venv/ray.done
 	$(BIN)/pytest --quiet -m ray

@@ -37,7 +37,7 @@ def test_the_fastest_within_the_slo_is_shipped_with_its_ties(lab):
         "Ship b: it has the best throughput within the SLO, 125 tokens/s at 4 users. Tied with it: c."
     )
     [ranking] = [one["text"] for one in report["conclusions"] if one["kind"] == "ranking"]
-    assert "d at 4 users gave 200 tokens/s, but had only 98% of a round's requests within the SLO" in ranking
+    assert "d at 4 users gave 200 tokens/s, but had 98% of a round's requests within the SLO" in ranking
 
 
 @pytest.mark.parametrize(

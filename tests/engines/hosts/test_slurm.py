@@ -11,11 +11,13 @@ from pathlib import Path
 import pytest
 
 from tests.support import stand_in
+from tests.support.serving import FIRST_LANE
 from tests.support.serving.slurm import NODES, ask, cluster
 from tests.support.workspace import is_running, wait_until
 
 pytestmark = [
     pytest.mark.serving,
+    FIRST_LANE,
     pytest.mark.skipif(not shutil.which("slurmctld"), reason="SLURM IS NOT TESTED: it is not installed"),
 ]
 

@@ -5,10 +5,10 @@ import hashlib
 import pytest
 
 from tests.support.llama_cpp import MODELS, REPOSITORY
-from tests.support.serving import OLLAMA
+from tests.support.serving import FIRST_LANE, OLLAMA
 from tests.support.serving.measuring import CHECKS, logs
 
-pytestmark = pytest.mark.serving
+pytestmark = [pytest.mark.serving, FIRST_LANE]
 
 ENGINE = {
     "driver": "ollama",

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from benchproof import api
-from tests.support.serving import VLLM, VLLM_SPECULATING_ENV
+from tests.support.serving import FIRST_LANE, SECOND_LANE, VLLM, VLLM_SPECULATING_ENV
 from tests.support.serving.measuring import RHYME, TOOL_TEMPLATE, logs
 from tests.support.serving.reference import copy_report, shrunk
 
@@ -20,6 +20,7 @@ ON_A_CPU = {f"engine.{key}": value for key, value in VLLM.items() if key != "dri
 }
 
 
+@FIRST_LANE
 def test_the_h20_spec(workspace):
     report = copy_report(workspace, "h20-032-vs-033")
     images = {f"variants.{name}.{key}": None for name in ("v032", "v033") for key in ("image", "version")}
@@ -33,6 +34,7 @@ def test_the_h20_spec(workspace):
     workspace.cli("build")
 
 
+@SECOND_LANE
 def test_the_h200_spec_with_its_replicas_speculation_and_checks(workspace):
     report = copy_report(workspace, "h200-layouts")
     workspace.write("rhyme.jsonl", RHYME)

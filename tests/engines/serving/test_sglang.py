@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from tests.support.serving import ROUTER, SGLANG
+from tests.support.serving import ROUTER, SECOND_LANE, SGLANG
 from tests.support.serving.measuring import (
     CHECKS,
     COPYING,
@@ -17,7 +17,7 @@ from tests.support.serving.measuring import (
     scores,
 )
 
-pytestmark = pytest.mark.serving
+pytestmark = [pytest.mark.serving, SECOND_LANE]
 
 ARGS = [*SGLANG["args"], "--enable-cache-report"]
 IN_TURN = {"executable": str(ROUTER), "args": ["--policy", "round_robin"]}

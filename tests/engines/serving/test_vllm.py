@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 
 from benchproof import api
-from tests.support.serving import VLLM
+from tests.support.serving import FIRST_LANE, VLLM
 from tests.support.serving.measuring import (
     CHECKS,
     FORCED,
@@ -19,7 +19,7 @@ from tests.support.serving.measuring import (
 )
 from tests.support.serving.reference import MODEL, copy_report, shrunk
 
-pytestmark = pytest.mark.serving
+pytestmark = [pytest.mark.serving, FIRST_LANE]
 
 # 46,080 bytes hold a token's keys and values, so this is room for 640 tokens, less a block that vLLM keeps back.
 OWN_ARGS = ["--kv-cache-memory-bytes", str(640 * 46_080), "--block-size", "32", "--enable-prompt-tokens-details"]

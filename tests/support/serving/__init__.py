@@ -4,11 +4,15 @@ PyPI has only the GPU builds of the first two, so the files here restate their c
 schedulers, metrics and logs are the real ones, and the speeds mean nothing.
 """
 
+import pytest
+
 from tests.support.llama_cpp import CACHE, REPOSITORY
 
 FOLDER = CACHE / "serving"
 ROUTER = FOLDER / "router/bin/sglang-router"
 OLLAMA = FOLDER / "ollama/bin/ollama"
+# The tests run side by side in two lanes, which take about as long as each other.
+FIRST_LANE, SECOND_LANE = map(pytest.mark.xdist_group, ("first", "second"))
 
 # Few CPUs compute in bfloat16, and the others take three times as long to imitate it.
 _SMALL = {"model": REPOSITORY, "gpus": 0, "max_model_len": 512, "max_num_seqs": 2, "dtype": "float32"}

@@ -117,6 +117,11 @@ def figure(cell: CellResult, metric: str) -> float | None:
     return mean_of_rounds(cell, metric) or cell.get(metric)
 
 
+def in_words(found: LogRatio, metric: str) -> str:
+    change = wording.change(math.expm1(_sign(metric) * found.mean) * 100)
+    return f"{change} over {wording.count(found.rounds, 'round')}{', with no interval' * (not found.freedom)}"
+
+
 def _contest(report: Report, goal: Goal) -> list[CellResult]:
     """One workload's cells. Of swept lengths and depths, the longest."""
     cells = [cell for cell in report.cells if cell.cell.variant not in report.spec.following_variants]
@@ -148,7 +153,7 @@ def _misses_slo(report: Report, cell: CellResult) -> tuple[Dropped, str] | None:
     if (
         worst := min(cell.by_round("slo_attainment"), default=cell.get("slo_attainment"))
     ) is not None and worst < ATTAINMENT:
-        return "slo", f"had only {wording.share(worst)} of a round's requests within the SLO"
+        return "slo", f"had {wording.share(worst)} of a round's requests within the SLO"
     if cell.workload.get("slo") and not cell.results[-1].search and worst is None:
         return "slo", "has no record of how many requests met the SLO"
     return ("slo", "had a queue that kept growing") if cell.cell in report.cells_with("overload") else None
@@ -224,9 +229,8 @@ class _Contenders:
         reach = found.mean + found.above + (found.margin if found.freedom else 0)
         if found.mean >= -self._band or reach >= 0 or self._obstacle(cell, rival, -reach):
             return None
-        behind = wording.change(math.expm1(_sign(self._metric) * found.mean) * 100)
         why = f"was beaten by {phrases.variant(self._report, rival)} {phrases.load(self._report, rival.cell)}".strip()
-        why += f" ({behind} over {wording.count(found.rounds, 'round')}{', with no interval' * (not found.freedom)})"
+        why += f" ({in_words(found, self._metric)})"
         return Entrant(cell, figure(cell, self._metric), "beaten", why, not found.freedom, rival, found)
 
     def _tied(self, cell: CellResult, best: CellResult) -> Entrant:

@@ -180,9 +180,11 @@ def stated_prices(report: Report) -> Iterator[Instance]:
     """A cost is shown. The entry gives each variant's price, which `varies` need not declare."""
     for key, what in (("usd_per_gpu_hour", "a GPU-hour"), ("usd_per_hour", "an hour of the whole set-up")):
         if cells := [cell for cell in report.cells if "usd_per_mtok" in cell.values and _priced_by(cell) == key]:
-            prices = wording.listing(
-                (f"${c.settings[key]} for {report.spec.variant_title(c.cell.variant)}" for c in cells), 8
-            )
+            each = {
+                f"${c.settings[key]} for {report.spec.variant_title(c.cell.variant)}": c.settings[key] for c in cells
+            }
+            is_one = len(each) > 2 and len(set(each.values())) == 1 and len(cells) == len(report.cells)
+            prices = f"${cells[0].settings[key]} for every variant" if is_one else wording.listing(each, 8)
             yield Instance(f"Costs take {what} to be {prices}.", tuple(cell.cell for cell in cells), ("usd_per_mtok",))
 
 

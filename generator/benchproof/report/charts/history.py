@@ -28,13 +28,18 @@ def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
             "A line breaks where the set-up changed outside what varies.",
             any(one.unlike for t in tracks for one in t.measurements),
         ),
-        ("Dashes are the levels between shifts.", bool(shifts)),
+        ("Dashes are the levels between shifts. The axis does not start at zero.", bool(shifts)),
     )
     return Chart(
         "history",
         f"{wording.capitalised(phrases.plain(metric))} {phrases.place(report, tracks[0].cell)}",
         " ".join(words for words, applies in notes if applies),
-        Lines(Axis("Runs in order, by date", ticks=ticks), Axis(metric_label(metric)), series, callouts=callouts),
+        Lines(
+            Axis("Runs in order, by date", ticks=ticks),
+            Axis(metric_label(metric), from_zero=not shifts),
+            series,
+            callouts=callouts,
+        ),
     )
 
 

@@ -163,7 +163,9 @@ def _lines(chart: Lines, width: float) -> _Plot:
     points = [point for series in chart.series for point in (*series.points, *series.rounds)]
     ys = [*(y for _, y in points), *(end for series in chart.series for *_, end in series.whiskers)]
     ys += [] if chart.level is None else [chart.level]
-    y = _Scale.around([value for value in ys if value > 0 or not chart.y.log], bottom, top, chart.y.log)
+    y = _Scale.around(
+        [value for value in ys if value > 0 or not chart.y.log], bottom, top, chart.y.log, zero=chart.y.from_zero
+    )
     left = 8 + _WIDEST * max((len(label) for _, label in y.ticks(5)), default=1)
     x = _Scale.around([x for x, _ in points], left, width - 14, chart.x.log, zero=not chart.x.ticks)
     sheet.text((0, 10), _axis_label(chart.y), colour=MUTED)

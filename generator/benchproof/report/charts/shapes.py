@@ -18,6 +18,7 @@ class Axis(Struct, frozen=True):
     label: str
     log: bool = False
     ticks: list[tuple[float, str]] = []
+    from_zero: bool = True
 
 
 class Series(Struct, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.goal.race import OUTCOMES, Entrant, Race
+from benchproof.analysis.goal.race import OUTCOMES, Entrant, Race, in_words
 from benchproof.analysis.report import Report
 from benchproof.record.types import Cell, Dropped, Stop
 from benchproof.report import markdown as md
@@ -81,13 +81,18 @@ def _settings(folder: ReportFolder, race: Race, stops: dict[Cell, tuple[int, Sto
         word = wording.capitalised(OUTCOMES[one.outcome])
         return md.stacked(md.strong(word) if one.outcome == "best" else word, when)
 
+    def why(one: Entrant) -> str:
+        if one.gap and race.best and one.rival is race.best.cell and (one.outcome == "beaten" or not one.why):
+            return f"Against the best, {in_words(one.gap, metric)}."
+        return one.why and f"It {one.why}."
+
     return md.table(
         Column("Setting", [folder.links.cell(one.cell.cell, phrases.variant(report, one.cell)) for one in entrants]),
         Column("At its best load", [phrases.point(one.cell.cell) * several for one in entrants]),
         Column(heading(metric), [one.value and phrases.amount(one.value) for one in entrants], True),
         Column("Rounds", [len(one.cell.rounds) for one in entrants], True),
         Column("Outcome", [*map(outcome, entrants)]),
-        Column("Why", [md.prose(one.why and f"It {one.why}.") for one in entrants]),
+        Column("Why", [md.prose(why(one)) for one in entrants]),
     )
 
 

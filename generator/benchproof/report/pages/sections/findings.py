@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from benchproof.analysis.compare.comparisons import mean_of_rounds
 from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion
+from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, Kind
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
@@ -69,18 +69,18 @@ def _evidence(folder: ReportFolder, found: Conclusion) -> Md:
     if len({one.metric for one in cited}) == 1 and not cited[0].against:  # a range, whose ends are wanted
         cited.sort(key=lambda one: one.cell.values[one.metric].value)
     ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
-    figures = [_cited(folder, one, len({end.metric for end in ends}) > 1, found.kind == "ranking") for one in ends]
+    figures = [_cited(folder, one, len({end.metric for end in ends}) > 1, found.kind) for one in ends]
     records = [folder.links.raw(one.run, one.file, one.text) for one in found.recorded[:MOST_RECORDS]]
     return md.join("<br>", (*figures, *records)) or md.link("The analysis in JSON", "data/report.json")
 
 
-def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, with_names: bool) -> Md:
+def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) -> Md:
     """Each figure leads to its own rounds. Where the finding gives a ratio of means, these are the means."""
     report, metric = folder.report, cited.metric
     sides = [side for side in (cited.cell, cited.against) if side and metric in side.values]
-    as_means = (
-        len(sides) > 1 and METRICS[metric].kind == "speed" and all(mean_of_rounds(side, metric) for side in sides)
-    )
+    is_chosen = kind == "recommendation" and not METRICS[metric].is_fraction
+    is_ratio = len(sides) > 1 and METRICS[metric].kind == "speed"
+    as_means = (is_chosen or is_ratio) and all(mean_of_rounds(side, metric) for side in sides)
     values = [(mean_of_rounds(side, metric) if as_means else side.get(metric)) or 0 for side in sides]
     # Where one side has more rounds, the change rests on those that they shared.
     change = report.comparisons.get((cited.cell.cell, metric))
@@ -93,9 +93,9 @@ def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, with_names: bo
     )
     is_plain = METRICS[metric].kind == "speed" and not with_metric
     notes = (
-        " against ".join(phrases.variant(report, side) for side in sides) * with_names,
+        " against ".join(phrases.variant(report, side) for side in sides) * (kind == "ranking"),
         "per GPU" * metric.endswith("_per_gpu") if is_plain else METRICS[metric].title,
-        "means" * as_means,
+        ("means" if is_ratio else "mean") * as_means,
         phrases.place(report, cited.cell.cell),
     )
     return md.join(" ", (md.join(" against ", links), md.small(", ".join(filter(None, notes)))))

@@ -41,6 +41,10 @@ def test_text_stays_text_where_text_is_meant():
     assert engine.options == {"a": "off", "b": 10, "c": True, "d": "1"}
 
 
+def test_a_quoted_number_is_a_number_where_a_word_is_allowed_too():
+    assert parse('workloads: {w: {input_tokens: "8", output_tokens: "32"}}').workloads["w"].output_tokens == 32
+
+
 def test_all_mistakes_come_at_once_with_line_column_and_the_nearest_key():
     assert errors(
         """
@@ -69,6 +73,7 @@ def test_all_mistakes_come_at_once_with_line_column_and_the_nearest_key():
         ("engine:\n\tdriver: sim", "Indent with spaces"),
         ("engine: {command: [x, {port}]}", "quote text"),
         ("rounds: 1:30", "expected a whole number"),
+        ("workloads: {w: {output_tokens: many}}", "Choose from: dataset. It also takes a number."),
         ("noise_band_pct: .nan", "expected a number"),
         ("noise_band_pct: 1e999", "expected a number"),
         ("workloads: {w: {concurrency: [2, 2]}}", "lists a value twice"),

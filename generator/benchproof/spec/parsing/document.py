@@ -131,11 +131,14 @@ class Document:
                 data[name] = self._value(value, list(_members(options, name)), (*path, name))
             return data
         assert isinstance(node, yaml.ScalarNode)
-        value = scalar(self._text(node), bool(node.style), {kind for option in options for kind in types(option)})
+        kinds = {kind for option in options for kind in types(option)}
+        no_free_text = all("enum" in option or "string" not in types(option) for option in options)
+        quoted = bool(node.style) and not (no_free_text and {"integer", "string"} <= kinds)
+        value = scalar(self._text(node), quoted, kinds)
         if type(value) in (int, float) and has_separators(node.value):
             advice = "" if any("array" in types(option) for option in options) else " This key takes no list."
             self._readings.append(Problem(path, f"`{node.value}` is read as the one number {value}.{advice}"))
-        if isinstance(value, str) and all("enum" in option or "string" not in types(option) for option in options):
+        if isinstance(value, str) and no_free_text:
             return _known(value, (choice for option in options for choice in option.get("enum", [])))
         return value
 

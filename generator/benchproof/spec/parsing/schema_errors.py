@@ -61,7 +61,10 @@ def _explain(error: ValidationError, root: Schema, advise: Advice) -> Iterator[P
         for key in set(schema["required"]) - value.keys():
             yield Problem(path, f"`{key}` is missing.", at_key=True)
     elif error.validator == "enum":
-        yield Problem(path, f"{_found(value)} is not allowed. {suggest(str(value), map(str, schema['enum']))}")
+        union: Any = error.parent.schema if error.parent and not error.relative_path else {}
+        takes_number = any("integer" in types(one) for one in branches(union, root))
+        advice = suggest(str(value), map(str, schema["enum"])) + (" It also takes a number." if takes_number else "")
+        yield Problem(path, f"{_found(value)} is not allowed. {advice}")
     elif error.validator in _BOUNDS:
         yield Problem(path, _BOUNDS[str(error.validator)].format(error.validator_value))
     else:

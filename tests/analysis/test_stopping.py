@@ -93,7 +93,7 @@ def test_the_rounds_that_the_gate_advises_adding_settle_most_claims():
         experiment.measure({"a": 0, "b": 0.03}, 0.02)
         [claim] = experiment.report().claims
         if claim.rounds_to_add and claim.rounds_to_add < 100:
-            assert f"`run --extend {claim.rounds_to_add}`" in decide([claim], False, extendable=True).reason
+            assert f"run --extend {claim.rounds_to_add}." in decide([claim], False, extendable=True).reason
             experiment.measure({"a": 0, "b": 0.03}, 0.02, extend=claim.rounds_to_add)
             settled.append(experiment.report().claims[0].status == "holds")
     assert len(settled) >= 5

@@ -71,6 +71,29 @@ def test_a_cheaper_way_to_the_rate_is_named(lab):
     assert "a seems to serve that rate with less: 4 replicas on 4 GPUs, at $4.00 an hour" in found["text"]
 
 
+def test_a_rival_is_not_called_cheaper_for_a_load_that_the_winner_serves_as_cheaply(lab):
+    goal, sweep = {"metric": "ttft_p50_ms", "rate": 40}, {"concurrency": [1, 8]}
+    slower_when_busy = {"speed": lambda cell: 2 if cell.concurrency == 1 else 1.25}
+    price = priced(1, usd_per_gpu_hour=2)
+    found = advise(lab, goal, sweep, a=price, b=price | slower_when_busy)
+    assert (found["variant"], found["replicas"]) == ("b", 4)
+    assert found["text"].endswith(
+        "b at 8 users seems to serve that rate with less: 1 replica on 1 GPU, at $2.00 an hour."
+    )
+
+
+def test_a_doubt_about_the_winner_comes_before_a_cheaper_setting_is_named(lab):
+    dear = priced(4, usd_per_gpu_hour=1) | {"speed": 2}
+    text = advise(lab, {"rate": 80}, {"requests": 8}, a=priced(1, usd_per_gpu_hour=1), b=dear)["text"]
+    assert text.index("But its 24 requests") < text.index("a seems to serve")
+
+
+def test_a_run_that_was_cut_short_says_so_in_the_sentence(lab):
+    lab.spec(WITHIN, goal=GOAL, baseline=None)
+    lab.run(stop="the time limit was reached")
+    assert "But its run did not finish" in lab.export()["recommendation"]["text"]
+
+
 def test_a_cost_is_best_at_its_lowest(lab):
     dear = priced(4, usd_per_gpu_hour=1) | {"speed": 2}
     found = advise(lab, {"metric": "usd_per_mtok"}, a=priced(0, usd_per_hour=0.36), b=dear)

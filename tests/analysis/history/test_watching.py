@@ -80,6 +80,22 @@ def test_against_several_runs_the_noise_between_them_counts(lab, nightly):
     assert "undeclared-difference" not in lab.limitations()
 
 
+def test_one_bad_night_in_the_baseline_does_not_forgive_a_slow_one(lab, nightly):
+    nightly.spec({"run_count": 3})
+    for speed in (1, 0.5, 1, 0.8):
+        nightly(speed, str(speed))
+    text = gate(lab, "--allow-not-shown", expect=3)
+    assert "the earlier runs differ too much to be sure. More rounds won't help" in text
+    assert "+0.8% (95% interval" in text  # 0.8 over the cube root of 0.5
+    assert "in every round, against the baseline's median" in text
+
+
+def test_a_mistyped_previous_is_corrected(lab, nightly):
+    nightly()
+    nightly.spec({"run": "previos"})
+    assert "Did you mean 'previous'?" in lab.workspace.cli("gate", "r", expect=2).stderr
+
+
 def test_a_bound_on_every_variant_leaves_out_last_nights_failure(lab, nightly):
     nightly.spec(claims=[{"metric": "output_tok_s", "at_least": 90}])
     nightly(0.5)

@@ -10,7 +10,7 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run, in_series, pooled, with_extended
 from benchproof.errors import InputError, suggest
 from benchproof.record.types import Cell
-from benchproof.spec.model import Spec
+from benchproof.spec.model import PREVIOUS, Spec
 
 RunRole = Literal[
     "shown", "bound", "superseded", "empty", "replaced", "excluded", "not pinned", "not judged", "borrowed"
@@ -127,7 +127,8 @@ def _check_ids(spec: Spec, known: list[str], deleted: list[str]) -> None:
     ]
     for key, run in wanted:
         if run not in known:
-            raise InputError(f"{key}: this report has no run '{run}'. {suggest(run, known[-5:])}")
+            choices = [*known[-5:], *[PREVIOUS] * key.startswith("variants.")]
+            raise InputError(f"{key}: this report has no run '{run}'. {suggest(run, choices)}")
 
 
 def _page_order(spec: Spec, runs: list[Run], cells: list[Cell]) -> list[Cell]:

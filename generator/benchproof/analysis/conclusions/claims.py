@@ -243,7 +243,8 @@ def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
     if judgement.status == "holds" and few:
         judgement = _doubted(judgement, few, "noisy")
     if judgement.cause == "noisy" and claim.no_worse_than_pct is not None and _always_behind(comparison, needed):
-        judgement = _doubted(judgement, "it missed the threshold in every round", "doubtful")
+        against = "" if comparison.method == "paired" else ", against the baseline's median"
+        judgement = _doubted(judgement, f"it missed the threshold in every round{against}", "doubtful")
     return _weighed(replace(judgement, ceiling="high"), reasons)
 
 
@@ -282,7 +283,8 @@ def _against_margin(comparison: Comparison, needed: float) -> Judgement:
     if least >= needed or most < needed:
         return _at(cell, "holds" if least >= needed else "fails", evidence)
     if comparison.method == "runs":
-        return replace(_at(cell, "not-shown", f"{evidence}, by the noise between runs", "noisy"), between_runs=True)
+        evidence += " against the mean of the earlier runs, by the noise between them"
+        return replace(_at(cell, "not-shown", evidence, "noisy"), between_runs=True)
     rounds = comparison.estimate.rounds_to_clear(sign * needed)
     hint = f"{rounds} rounds would settle it 4 times in 5" if rounds else f"even {MOST_ROUNDS} rounds may not settle it"
     extension = confidence_of_extension(len(comparison.pair.candidate.results[-1].run.manifest.extends) + 1)

@@ -36,6 +36,9 @@ def decide(
     if withheld := [result for result in claims if "withheld" in result.causes]:
         return Gate(3, "withheld", f"{some(withheld)} can't be judged, and more rounds won't help. See the evidence.")
     if doubtful := [result for result in claims if "doubtful" in result.causes]:
+        if all(one.between_runs for result in doubtful for one in result.judgements if one.cause == "doubtful"):
+            reason = f"{some(doubtful)} missed the threshold, but the earlier runs differ too much to be sure."
+            return Gate(3, "too noisy to say", f"{reason} More rounds won't help. See the history.")
         reason = f"{some(doubtful)} missed the threshold, in too few rounds or cases to be sure."
         return Gate(3, "too few rounds", f"{reason} Measure more, and at least {FEWEST_ROUNDS} rounds.")
     asked = CERTAINTIES.index(certainty or "very-low")
@@ -45,7 +48,7 @@ def decide(
         needs = [result.rounds_needed for result in open_]
         advice = f" {max(filter(None, needs))} rounds would settle it 4 times in 5." if all(needs) else ""
         if extendable and all(more := [result.rounds_to_add for result in open_]):
-            advice += f" To keep these rounds, `run --extend {max(filter(None, more))}` would do as well."
+            advice += f" To keep the rounds so far instead, it takes run --extend {max(filter(None, more))}."
         word = "too noisy to say" if any("noisy" in result.causes for result in open_) else "not shown"
         reason = f"{some(open_)} could be neither confirmed nor refuted.{advice}"
         return Gate(0, f"passed, but {word}", reason) if allow_not_shown else Gate(3, word, reason)

@@ -63,8 +63,8 @@ def recommend(report: Report, race: Race) -> Recommendation:
         _figure(report, race, best),
         _ties(report, race),
         _for_the_rate(report, cell, rate, sizing) if rate else "",
-        _cheaper(report, race, sizing) if sizing else "",
         f"But {wording.listing(buts, 6)}." if (buts := [*_drawbacks(report, cell)]) else "",
+        _cheaper(report, race, cell, sizing) if sizing else "",
     )
     rest, name = " ".join(filter(None, sentences)), phrases.variant(report, cell)
     lead = (
@@ -114,8 +114,8 @@ def _for_the_rate(report: Report, cell: CellResult, rate: float, sizing: Sizing 
     if sizing is None:
         return f"Its workload tells no rate of requests, so it can't be sized for {rate:g} req/s."
     bar = " within the SLO" if cell.workload.get("slo") else ", with no SLO set,"
-    text = f"{rate:g} req/s{bar} takes {_in_words(sizing)}, if capacity scales linearly from"
-    text += f" {phrases.amount(sizing.req_s_each)} req/s for each."
+    text = f"{rate:g} req/s{bar} takes {'at most ' * bool(cell.unbracketed)}{_in_words(sizing)},"
+    text += f" if capacity scales linearly from {phrases.amount(sizing.req_s_each)} req/s for each."
     if sizing.usd_per_hour is None:
         per_gpu = "usd_per_gpu_hour" in cell.settings
         text += (
@@ -130,26 +130,27 @@ def _in_words(sizing: Sizing) -> str:
     return text + (f", at ${sizing.usd_per_hour:,.2f} an hour" if sizing.usd_per_hour else "")
 
 
-def _cheaper(report: Report, race: Race, sizing: Sizing) -> str:
-    """The best in the goal's metric need not be the cheapest way to serve the rate."""
+def _cheaper(report: Report, race: Race, best: CellResult, sizing: Sizing) -> str:
+    """The best in the goal's metric need not be the cheapest way to serve the rate, nor at its cheapest load."""
 
     def cost(one: Sizing) -> float:
         return (one.usd_per_hour if sizing.usd_per_hour else one.gpus) or math.inf
 
-    others = (
-        one.cell
-        for one in race.entrants
-        if one.qualifies and race.best and one.cell.cell.variant != race.best.cell.cell.variant
-    )
+    others = [one.cell for one in race.entrants if one.qualifies and one.cell is not best]
+    others.sort(key=lambda cell: cell.cell.variant != best.cell.variant)  # so that a rival must cost less to be named
     sized = [(cell, own) for cell in others if (own := size_for(cell, race.goal.rate or 0, race.luck))]
     cell, cheapest = min(sized, key=lambda pair: cost(pair[1]), default=(None, sizing))
     if cell is None or not cost(cheapest) < cost(sizing) < math.inf:
         return ""
-    return f"{phrases.variant(report, cell)} seems to serve that rate with less: {_in_words(cheapest)}."
+    load = phrases.load(report, cell.cell) * (cell.cell.point != best.cell.point)
+    who = f"{phrases.variant(report, cell)} {load}".strip()
+    return f"{who} seems to serve that rate with less: {_in_words(cheapest)}."
 
 
 def _drawbacks(report: Report, best: CellResult) -> Iterator[str]:
     name = best.cell.variant
+    if not best.results[-1].run.finished:
+        yield "its run did not finish"
     works: dict[object, list[CellResult]] = {}
     for cell in (cell for cell in report.cells if cell.cell.variant == name):
         works.setdefault(phrases.work(cell), []).append(cell)

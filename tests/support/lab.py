@@ -45,7 +45,8 @@ class Lab:
 
         Each further keyword is a variant, with any of: `speed`, a number or one for each round; `skip`, the cells
         that are left out; `redo`; `summary`, figures in place of requests; and fields for its `launch`, `round`,
-        every `request`, or the `first` request. Or `requests`, which gives a round's own from its number.
+        every `request`, or the `first` request, which may be `only_in_round`. Or `requests`, which gives a round's
+        own from its number.
         """
         file = load_spec(self.workspace.project, self.report)
         spec = file.spec
@@ -111,6 +112,7 @@ def _round(spec, cell, number, launch, change):
         speed = change.get("speed", 1)
         speed = speed(cell) if callable(speed) else speed[number - 1] if isinstance(speed, list) else speed
         count = spec.workloads[cell.workload].requests
+        change = change | {"first": {}} if change.get("only_in_round", number) != number else change
         fields["requests"] = change.get("requests", lambda number: None)(number) or [
             _request(index, cell.concurrency, speed, change) for index in range(count)
         ]

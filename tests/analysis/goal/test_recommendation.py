@@ -94,6 +94,12 @@ def test_a_run_that_was_cut_short_says_so_in_the_sentence(lab):
     assert "But its run did not finish" in lab.export()["recommendation"]["text"]
 
 
+def test_a_setting_that_is_out_for_one_round_alone_is_said_to_meet_the_slo_over_all(lab):
+    advise(lab, a={}, b={"speed": 2, "first": LATE, "only_in_round": 1})
+    [ranking] = [one["text"] for one in lab.export()["conclusions"] if one["kind"] == "ranking"]
+    assert "had 98% of a round's requests within the SLO, though 99% of all" in ranking
+
+
 def test_a_cost_is_best_at_its_lowest(lab):
     dear = priced(4, usd_per_gpu_hour=1) | {"speed": 2}
     found = advise(lab, {"metric": "usd_per_mtok"}, a=priced(0, usd_per_hour=0.36), b=dear)

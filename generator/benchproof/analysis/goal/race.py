@@ -153,7 +153,9 @@ def _misses_slo(report: Report, cell: CellResult) -> tuple[Dropped, str] | None:
     if (
         worst := min(cell.by_round("slo_attainment"), default=cell.get("slo_attainment"))
     ) is not None and worst < ATTAINMENT:
-        return "slo", f"had {wording.share(worst)} of a round's requests within the SLO"
+        pooled = cell.get("slo_attainment") or 0
+        though = f", though {wording.share(pooled)} of all" * (pooled >= ATTAINMENT)
+        return "slo", f"had {wording.share(worst)} of a round's requests within the SLO{though}"
     if cell.workload.get("slo") and not cell.results[-1].search and worst is None:
         return "slo", "has no record of how many requests met the SLO"
     return ("slo", "had a queue that kept growing") if cell.cell in report.cells_with("overload") else None

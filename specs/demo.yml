@@ -27,6 +27,11 @@ workloads:
 rounds: 3
 claims:
   - {variant: batched, concurrency: 4, metric: output_tok_s, better_by_pct: 20}
+replies:
+  selected-runs: >-
+    It was measured again with nothing else running. That virtual machine was slower than the first run's, though its
+    processor has the same name. Both runs point the same way.
+  abandoned-rounds: A time limit outside benchproof stopped the run in its last launch, and it was resumed at once.
 limitations:
   - A model of 135 million parameters on a CPU says little about a large one on a GPU.
   - The engine and the load client share the machine's cores.

@@ -52,7 +52,10 @@ claims:
   - {variant: two, concurrency: 2, metric: output_tok_s, better_by_pct: 50}
   - {variant: ngram, workload: proofread, concurrency: 1, metric: output_tok_s, better_by_pct: 10}
 replies:
-  unstable: The host is a shared virtual machine, and a round lasts only about five seconds.
+  unstable: Nothing else ran, but the host is a shared virtual machine, and a round lasts under ten seconds.
+  selected-runs: >-
+    It was measured again to lessen the noise, on a virtual machine that was slower, though its processor has the same
+    name. Speculation gained in neither run.
 page:
   metrics: [output_tok_s, ttft_p50_ms, tpot_p50_ms, spec_accept_len, spec_accept_rate]
 limitations:

@@ -47,6 +47,11 @@ claims:
   - {variant: Q4_0, workload: decode, metric: user_tok_s, better_by_pct: 10}
   - {variant: Q8_0, metric: kl, at_most: 0.05}
   - {variant: Q4_0, metric: kl, at_most: 0.05}
+replies:
+  unstable: Nothing else ran, but the host is a shared virtual machine.
+  selected-runs: >-
+    It was measured again to lessen the noise and to give KL an interval, on a virtual machine that was slower, though
+    its processor has the same name.
 limitations:
   - A model of 135 million parameters loses more to quantisation than a large one, and was not trained to call tools.
   - Replies in the tool check end at 64 tokens, and most ran out before making a call.

@@ -44,6 +44,8 @@ checks:
   fidelity: {reference: q8-1-1, positions: 256}
 claims:
   - {metric: kl, at_most: 0.05}
+replies:
+  unstable: Nothing else ran, but the host is a shared virtual machine.
 limitations:
   - The price of 10 cents an hour for the machine is a round figure, and no provider's.
   - Two replicas use both cores, which the load client shares. One replica leaves a core idle, at the same price.

@@ -95,9 +95,19 @@ def test_a_run_that_was_cut_short_says_so_in_the_sentence(lab):
 
 
 def test_a_setting_that_is_out_for_one_round_alone_is_said_to_meet_the_slo_over_all(lab):
-    advise(lab, a={}, b={"speed": 2, "first": LATE, "only_in_round": 1})
+    found = advise(lab, a={}, b={"speed": 2, "first": LATE, "only_in_round": 1})
+    assert found["text"].endswith(
+        "But b at 4 users gave 200 tokens/s, and missed the SLO in a round though not overall."
+    )
+    assert found["certainty"] == "low"
     [ranking] = [one["text"] for one in lab.export()["conclusions"] if one["kind"] == "ranking"]
     assert "had 98% of a round's requests within the SLO, though 99% of all" in ranking
+
+
+def test_a_winner_whose_rounds_disagree_gives_that_as_the_reason(lab):
+    advise(lab, a={"speed": [1, 1.25, 1.6]})
+    headline = lab.export()["headline"]
+    assert (headline["certainty"], [reason["code"] for reason in headline["reasons"]]) == ("low", ["unstable"])
 
 
 def test_a_cost_is_best_at_its_lowest(lab):

@@ -179,6 +179,10 @@ def on_figures(report: Report, cells: list[CellResult], *metrics: str) -> tuple[
         for cell, metric, value in figures
         for reason in report.weighing.on_figure(cell, metric, (value * (1 - _AS_SAID), value * (1 + _AS_SAID)))
     ]
+    if any(
+        _ceiling(cell, metric) == "low" and cell.cell in report.cells_with("unstable") for cell, metric, _ in figures
+    ):
+        reasons += report.weighing.named("unstable")
     return reasons, lowest(_ceiling(cell, metric) for cell, metric, _ in figures)
 
 

@@ -20,6 +20,7 @@ from benchproof.record.types import Placed
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
+_SLO = "slo_attainment"
 _FEWEST_REQUESTS = round(1 / (1 - ATTAINMENT))  # with fewer, a single miss would be too many to have shown
 _FATES = {
     "tied": "can't be told from it",
@@ -63,7 +64,7 @@ def recommend(report: Report, race: Race) -> Recommendation:
         _figure(report, race, best),
         _ties(report, race),
         _for_the_rate(report, cell, rate, sizing) if rate else "",
-        f"But {wording.listing(buts, 6)}." if (buts := [*_drawbacks(report, cell)]) else "",
+        f"But {wording.listing(buts, 6)}." if (buts := [*_drawbacks(report, cell), *_near_miss(report, race)]) else "",
         _cheaper(report, race, cell, sizing) if sizing else "",
     )
     rest, name = " ".join(filter(None, sentences)), phrases.variant(report, cell)
@@ -73,7 +74,7 @@ def recommend(report: Report, race: Race) -> Recommendation:
         else f"Ship {name}"
     )
     reasons, ceiling = _weighed(report, race, best)
-    cited = [Cited(cell, metric), *(Cited(cell, "slo_attainment") for _ in cell.by_round("slo_attainment")[:1])]
+    cited = [Cited(cell, metric), *(Cited(cell, _SLO) for _ in cell.by_round(_SLO)[:1])]
     scaling = report.weighing.named("linear-scaling") if sizing else []
     doubtful = _too_few_requests(cell) or any(
         one.status != "holds" for _, one in quality_judgements(report, cell.cell.variant)
@@ -163,6 +164,24 @@ def _drawbacks(report: Report, best: CellResult) -> Iterator[str]:
     yield from weaker_checks(report, name)
 
 
+def _near_miss(report: Report, race: Race) -> Iterator[str]:
+    for one in _near_misses(race)[:1]:
+        gave = phrases.quantity(one.value or 0, race.goal.metric)
+        yield f"{phrases.label(report, one.cell.cell)} gave {gave}, and missed the SLO in a round though not overall"
+
+
+def _near_misses(race: Race) -> list[Entrant]:
+    """Those that would have won, if the SLO were judged over all their requests."""
+    missed = (one for one in _ahead_but_out(race) if one.outcome == "slo")
+    return [one for one in missed if min(one.cell.by_round(_SLO), default=1) < ATTAINMENT <= (one.cell.get(_SLO) or 0)]
+
+
+def _ahead_but_out(race: Race) -> list[Entrant]:
+    sign = 1 if METRICS[race.goal.metric].better == "higher" else -1
+    best = race.entrants[0].value or 0
+    return [one for one in race.by_variant if not one.qualifies and one.value and sign * (one.value - best) > 0]
+
+
 def _too_few_requests(cell: CellResult) -> float | None:
     """How many it has, if so."""
     count = sum(result.get("requests") or 0 for result in cell.at_capacity)
@@ -175,8 +194,11 @@ def _weighed(report: Report, race: Race, best: Entrant) -> tuple[list[Reason], C
     cell, metric = best.cell, race.goal.metric
     own, ceiling = trade_off.on_figures(report, [cell], metric)
     reasons = [*own, *report.weighing.on_claims()]
-    if "slo_attainment" in cell.values:
-        reasons += report.weighing.on_figure(cell, "slo_attainment", (ATTAINMENT, math.inf))
+    if _SLO in cell.values:
+        reasons += report.weighing.on_figure(cell, _SLO, (ATTAINMENT, math.inf))
+    for one in _near_misses(race):
+        reasons += report.weighing.on_figure(one.cell, _SLO, (-math.inf, ATTAINMENT), True)
+        ceiling = lowest((ceiling, "low"))
     for one in [*race.ties, *[one for one in race.by_variant if one.outcome == "beaten"][:1]]:
         comparison = change.weighed(report, one.cell, cell, metric)
         # The race has judged the gap itself, by the pooled noise.
@@ -197,9 +219,7 @@ def _ranking(report: Report, race: Race, best: Entrant, reasons: list[Reason], c
     metric, others = race.goal.metric, race.by_variant[1:]
     rest = f"Of the other {wording.count(len(others), 'setting')}" if len(others) > 1 else "Of the rest"
     text = f"{phrases.variant(report, best.cell)} leads. {rest}, {_fates(others)}."
-    sign = 1 if METRICS[metric].better == "higher" else -1
-    unfit = (one for one in others if not one.qualifies and one.value)
-    if faster := next((one for one in unfit if sign * ((one.value or 0) - (best.value or 0)) > 0), None):
+    for faster in _ahead_but_out(race)[:1]:
         gave = phrases.quantity(faster.value or 0, metric)
         text += f" {phrases.label(report, faster.cell.cell)} gave {gave}, but {faster.why}."
     rival = next((one.cell for one in others if one.qualifies and one.cell.cell.point == best.cell.cell.point), None)
@@ -215,15 +235,13 @@ def _fates(entrants: list[Entrant]) -> str:
 
 def _nothing(report: Report, race: Race) -> Recommendation:
     cells = [one.cell for one in race.entrants]
-    nearest = max(race.entrants, key=lambda one: one.cell.get("slo_attainment") or 0)
+    nearest = max(race.entrants, key=lambda one: one.cell.get(_SLO) or 0)
     lead = f"No setting qualifies on {phrases.workloads(report, cells)}"
     rest = f"of {wording.count(len(race.by_variant), 'setting')}, {_fates(race.by_variant)}. "
     rest += f"{phrases.label(report, nearest.cell.cell)}{', the nearest,' * (nearest.outcome == 'slo')} {nearest.why}."
-    judged = [cell for cell in [nearest.cell] if "slo_attainment" in cell.values]
-    reasons = [
-        r for cell in cells for r in report.weighing.on_figure(cell, "slo_attainment", (-math.inf, ATTAINMENT), True)
-    ]
+    judged = [cell for cell in [nearest.cell] if _SLO in cell.values]
+    reasons = [r for cell in cells for r in report.weighing.on_figure(cell, _SLO, (-math.inf, ATTAINMENT), True)]
     ceiling: Certainty = "high" if all(len(cell.rounds) >= FEWEST_ROUNDS for cell in cells) else "low"
-    cited = [Cited(cell, "slo_attainment") for cell in judged]
+    cited = [Cited(cell, _SLO) for cell in judged]
     found = conclude("recommendation", lead, wording.capitalised(rest), cited, reasons, ceiling)
     return Recommendation(race, lead, rest, replace(found, cells=[cell.cell for cell in cells]))

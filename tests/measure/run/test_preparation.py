@@ -45,4 +45,4 @@ def test_plan_names_the_tokenizer_that_it_did_not_fetch(workspace):
 @pytest.mark.parametrize("run", ["planned", "plannd"])
 def test_the_rehearsal_is_no_run_to_bind_to(workspace, run):
     workspace.spec(engine={"driver": "sim"}, variants={"old": {"run": run}, "new": {}}, workloads={"w": CHAT})
-    assert f"no run '{run}'. There is none to choose from." in workspace.cli("plan", "r", expect=2).stderr
+    assert f"no run '{run}'. Choose from: previous." in workspace.cli("plan", "r", expect=2).stderr

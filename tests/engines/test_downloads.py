@@ -38,6 +38,20 @@ def test_what_the_cache_lacks_of_all_models_and_their_drafters_must_fit_the_disk
     assert "0.01 GB free, and needs 0.20 for a run" in workspace.cli("run", "r", expect=2).stderr
 
 
+def test_a_mirror_that_lists_no_sizes_is_asked_for_each(workspace, vllm, hub, serve):
+    listing = json.dumps({"id": "a/a", "sha": COMMIT, "siblings": [{"rfilename": name} for name in FILES]}).encode()
+
+    def answer(request):
+        if "blobs=" in request.path:
+            return plain(200, listing)
+        return [b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % FILES[request.path.rpartition("/")[2]]]
+
+    env = hub.env | {"HF_ENDPOINT": serve(answer).url}
+    workspace.spec(engine=vllm | {"model": "a/a", "env": env}, workloads=WORKLOADS)
+    hub.free = 5 * GB
+    assert "5.00 GB free, and needs 6.00 for the weights" in workspace.cli("run", "r", expect=2).stderr
+
+
 def test_a_download_that_fails_starts_nothing(workspace, vllm, hub):
     workspace.spec(engine=vllm | {"model": "a/a", "env": hub.env}, workloads=WORKLOADS)
     errors = workspace.cli("run", "r", expect=2).stderr

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,21 +26,25 @@ class Download:
     def missing(self) -> dict[str, int]:
         """The size of each file that the cache lacks. Raises OSError if the Hub doesn't tell."""
         from httpx2 import HTTPError
-        from huggingface_hub import HfApi, try_to_load_from_cache
+        from huggingface_hub import HfApi, hf_hub_url, try_to_load_from_cache
 
+        hub = HfApi(self.env.get("HF_ENDPOINT"), self.env.get("HF_TOKEN"))
         try:
-            hub = HfApi(self.env.get("HF_ENDPOINT"), self.env.get("HF_TOKEN"))
             info = hub.model_info(self.model, revision=self.revision, files_metadata=True, timeout=10)
+            listed = {file.rfilename: file.size for file in info.siblings or ()}
+            sizes = {}
+            for name in _needed(listed):
+                if isinstance(try_to_load_from_cache(self.model, name, self.folder, info.sha), str):
+                    continue
+                if (size := listed[name]) is None:  # a mirror may list its files without their sizes
+                    url = hf_hub_url(self.model, name, revision=self.revision, endpoint=hub.endpoint)
+                    size = hub.get_hf_file_metadata(url=url).size
+                if size is None:
+                    raise OSError(f"{name} has no size")
+                sizes[name] = size
         except (OSError, ValueError, HTTPError) as error:
             raise OSError(_first_line(error)) from None
-        sizes = {file.rfilename: file.size or 0 for file in info.siblings or () if "/" not in file.rfilename}
-        weights = next(filter(None, ([name for name in sizes if re.fullmatch(form, name)] for form in _FORMS)), [])
-        return {
-            name: size
-            for name, size in sizes.items()
-            if (name in weights or not _WEIGHTS.fullmatch(name))
-            and not isinstance(try_to_load_from_cache(self.model, name, self.folder, info.sha), str)
-        }
+        return sizes
 
     def fetch(self, files: Mapping[str, int], say: Callable[[str], None]) -> None:
         """Raises InputError. What has arrived stays, and the next try goes on from there."""
@@ -79,6 +83,13 @@ def wanted_downloads(engine: Engine, root: Path) -> list[Download]:
         for model, revision in models
         if model and not is_path(model) and not local_weights(model, root)
     ]
+
+
+def _needed(files: Iterable[str]) -> list[str]:
+    """A repository's top-level files, with its weights in one form."""
+    names = [name for name in files if "/" not in name]
+    weights = next(filter(None, ([name for name in names if re.fullmatch(form, name)] for form in _FORMS)), [])
+    return [name for name in names if name in weights or not _WEIGHTS.fullmatch(name)]
 
 
 def _first_line(error: Exception) -> str:

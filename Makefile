@@ -2,8 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+# Without stored bytecode, each of the tests' many processes compiles the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-serving test-ray bench bench-render bench-decisions test-site test-wheel test-lowest
+.PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-serving test-reference test-ray \
+	bench bench-render bench-decisions test-site test-wheel test-lowest install-engines verify
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -21,6 +24,11 @@ site: .venv/base.done
 
 serve: .venv/base.done
 	$(BIN)/benchproof serve
+
+# The committed runs are as sealed, and their site is the same when built again, and valid to MkDocs.
+verify: site
+	$(BIN)/benchproof verify --site site
+	$(BIN)/mkdocs build --strict --quiet --site-dir .cache/mkdocs-site
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .
@@ -41,8 +49,12 @@ test-engines: .venv/dev.done
 	$(BIN)/pytest --quiet -m llama_cpp
 
 # Needs Linux, micromamba, 30 GB of disk, `unshare`, `ip` and libibverbs. The tests of Slurm need it, munge and root.
-test-serving: .venv/dev.done
-	$(BIN)/python -m tests.support.serving $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup -rs -m serving
+test-serving test-reference: test-%: .venv/dev.done
+	$(BIN)/python -m tests.support.serving $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup -rs -m $*
+
+# Installs ahead of time what the three targets above would.
+install-engines: .venv/dev.done
+	$(BIN)/python -m tests.support.serving
 
 test-ray: .venv/dev.done .venv/ray.done
 	$(BIN)/pytest --quiet -m ray
@@ -61,7 +73,7 @@ bench-decisions: .venv/dev.done
 
 # Needs Chromium, actionlint and npm on PATH.
 test-site: .venv/dev.done .cache/axe/node_modules/axe-core
-	$(BIN)/pytest --quiet -m site
+	$(BIN)/pytest --quiet --numprocesses 2 -m site
 
 # Installs the wheel into a new environment, at the newest versions that fit.
 test-wheel: .venv/dev.done
@@ -69,11 +81,14 @@ test-wheel: .venv/dev.done
 
 # Runs the tests in an environment of its own, at the lowest version that pyproject.toml allows of each library.
 # The generated files are left out: their layout is that of the pinned versions.
-test-lowest:
+test-lowest: .cache/lowest/done
+	.cache/lowest/bin/pytest --quiet --numprocesses 2 -k "not is_current and not are_current"
+
+.cache/lowest/done: pyproject.toml
 	$(PYTHON) -m venv --clear .cache/lowest
 	.cache/lowest/bin/pip install --quiet --editable . $$($(PYTHON) tests/support/lowest.py) \
 		beautifulsoup4 hypothesis playwright pytest pytest-xdist trustme
-	.cache/lowest/bin/pytest --quiet --numprocesses 2 -k "not is_current and not are_current"
+	@touch $@
 
 .cache/axe/node_modules/axe-core:
 	npm install --silent --no-package-lock --prefix .cache/axe axe-core@4.14.1

@@ -10,7 +10,7 @@ from tests.support.serving import FIRST_LANE, SECOND_LANE, VLLM, VLLM_SPECULATIN
 from tests.support.serving.measuring import RHYME, TOOL_TEMPLATE, logs
 from tests.support.serving.reference import copy_report, shrunk
 
-pytestmark = pytest.mark.serving
+pytestmark = pytest.mark.reference
 
 ON_A_CPU = {f"engine.{key}": value for key, value in VLLM.items() if key != "driver"} | {
     "engine.revision": None,

@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -46,14 +47,32 @@ def test_vllms_counters_and_nvidias_energy_cover_the_round_and_every_replica(wor
     assert "gpu-power-only" in workspace.codes()
 
 
-@pytest.mark.parametrize("lack", ["", "energy"])
-def test_amds_power_comes_from_its_counter_or_else_from_samples(workspace, serve, gpus, lack):
-    gpus(amd=4, lack=lack)
+def power_of_gpus_1_and_3(workspace, serve):
     server = serve(stream(delta(content="a"), 0.6, delta("stop"), usage(1), DONE))
     workloads = {"w": {"dataset": workspace.dataset(), "requests": 1, "warmup": 0}}
     workspace.spec(engine={"driver": "openai", "url": server.url, "devices": [1, 3]}, workloads=workloads, rounds=1)
     workspace.cli("run", "r")
-    assert workspace.export()["rounds"][0]["power_w"] == pytest.approx(200 + 400, rel=0.1)
+    return workspace.export()["rounds"][0]["power_w"]
+
+
+@pytest.mark.parametrize("lack", ["", "energy"])
+def test_amds_power_comes_from_its_counter_or_else_from_samples(workspace, serve, gpus, lack):
+    gpus(amd=4, lack=lack)
+    assert power_of_gpus_1_and_3(workspace, serve) == pytest.approx(200 + 400, rel=0.1)
+
+
+def test_a_start_that_is_rounded_down_to_before_the_first_reading_keeps_its_power(workspace, serve, gpus, monkeypatch):
+    gpus(amd=4)
+    monkeypatch.setattr(
+        "benchproof.measure.loads.apply.now", lambda: (datetime.now(UTC) - timedelta(seconds=0.1)).isoformat()
+    )
+    assert power_of_gpus_1_and_3(workspace, serve) == pytest.approx(200 + 400, rel=0.1)
+
+
+def test_a_library_that_is_slow_to_open_does_not_lower_the_first_rounds_power(workspace, serve, gpus, monkeypatch):
+    gpus(amd=4)
+    monkeypatch.setenv("TEST_AMD_OPENS_S", "0.6")
+    assert power_of_gpus_1_and_3(workspace, serve) == pytest.approx(200 + 400, rel=0.1)
 
 
 def test_trtllm_reads_its_config_and_gives_a_rate_but_no_length(workspace, vllm, gpus):

@@ -21,7 +21,7 @@ def _energy(hip_id):
 
 
 _CALLS = {
-    "amdsmi_init": lambda: None,
+    "amdsmi_init": lambda: time.sleep(float(os.environ.get("TEST_AMD_OPENS_S", 0))),
     "amdsmi_get_processor_handles": lambda: list(range(int(os.environ.get("TEST_AMD_GPUS", 0))))[::-1],
     "amdsmi_get_gpu_enumeration_info": lambda hip_id: {"hip_id": hip_id},
     "amdsmi_get_gpu_asic_info": lambda hip_id: {"market_name": "AMD Test"},

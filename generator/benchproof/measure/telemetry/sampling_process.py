@@ -46,7 +46,7 @@ class Recorder:
 def main() -> None:
     lines = sys.stdin.buffer
     found = sources(task := json.decode(lines.readline(), type=SamplingTask))
-    if any(metered.reach for metered in task.meters):  # or its helpers' start would blur the first reading's time
+    if task.meters:  # or opening their library or helper would blur the first reading's time
         Recorder(found["power"][0])
     with ThreadPoolExecutor() as threads:
         while lines.readline():

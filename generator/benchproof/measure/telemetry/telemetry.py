@@ -26,14 +26,15 @@ class Telemetry:
         self._sampler = Sampler(_task(deployment))
         self._readings: dict[str, Readings] = {}
         self._drafts: int | None = None
-        self._wall_ahead_s = 0.0
+        self._began = self._wall_ahead_s = 0.0
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Goes around a round's timed requests. Meanwhile nothing of it runs in this process."""
         self._sampler.begin()
         drafts = self._logged_drafts()
-        self._wall_ahead_s = time.time() - time.monotonic()
+        self._began = time.monotonic()
+        self._wall_ahead_s = time.time() - self._began
         yield
         self._readings = self._sampler.end()
         self._drafts = self._logged_drafts() - drafts
@@ -75,7 +76,8 @@ class Telemetry:
         return samples
 
     def _zero(self, round_: Round) -> float:
-        return datetime.fromisoformat(str(round_.started)).timestamp() - self._wall_ahead_s
+        """A round's start is stored rounded down to a millisecond, which can put it before the first reading."""
+        return max(datetime.fromisoformat(str(round_.started)).timestamp() - self._wall_ahead_s, self._began)
 
     def _window(self, round_: Round) -> Window:
         """The span that the round's tokens are counted in."""

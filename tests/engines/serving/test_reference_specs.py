@@ -6,7 +6,7 @@ import re
 import pytest
 
 from benchproof import api
-from tests.support.serving import FIRST_LANE, SECOND_LANE, VLLM, VLLM_SPECULATING_ENV
+from tests.support.serving import FIRST_LANE, SECOND_LANE, VLLM, VLLM_SPECULATING
 from tests.support.serving.measuring import RHYME, TOOL_TEMPLATE, logs
 from tests.support.serving.reference import copy_report, shrunk
 
@@ -44,9 +44,8 @@ def test_the_h200_spec_with_its_replicas_speculation_and_checks(workspace):
     overrides |= {"workloads.chat.temperature": 0, "workloads.chat.output_tokens": 10, "workloads.chat.warmup": 0}
     overrides |= {f"checks.{name}": {"cases": 1, "max_tokens": 2} for name in ("json", "tools")}
     overrides |= {"checks.retrieval": {"lengths": [96], "depths_pct": [50], "max_tokens": 2}}
-    ngram = {"method": "ngram", "tokens": 3, "options": {"prompt_lookup_min": 2, "prompt_lookup_max": 3}}
     for name in ("tp4-dspark", "tp8-fp8-dspark"):
-        overrides |= {f"variants.{name}.speculative": ngram, f"variants.{name}.env": VLLM_SPECULATING_ENV}
+        overrides |= {f"variants.{name}.{key}": value for key, value in VLLM_SPECULATING.items()}
     smaller = {"model": VLLM["model"], "revision": None, "tensor_parallel": 1, "max_num_seqs": 2}
     overrides |= {f"variants.tp8-fp8-dspark.{key}": value for key, value in smaller.items()}
 

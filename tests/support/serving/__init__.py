@@ -22,7 +22,10 @@ VLLM = _SMALL | {
     "args": ["--kv-cache-memory-bytes", "64M"],
     "env": {"OMP_NUM_THREADS": "1"},
 }
-VLLM_SPECULATING_ENV = VLLM["env"] | {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
+VLLM_SPECULATING = {
+    "speculative": {"method": "ngram", "tokens": 3, "options": {"prompt_lookup_min": 2, "prompt_lookup_max": 3}},
+    "env": VLLM["env"] | {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""},
+}
 SGLANG = _SMALL | {
     "driver": "sglang",
     "executable": str(FOLDER / "sglang/bin/sglang"),

@@ -68,13 +68,14 @@ def _own(url: str, streams: int) -> Reported:
 
 
 def _vllm(command: list[str], url: str, streams: int) -> Reported:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
+    files = [hf_hub_download(TOKENIZER, name) for name in ("config.json", "tokenizer.json", "tokenizer_config.json")]
     options = {
         "--backend": "openai",
         "--base-url": url,
         "--model": "paced",
-        "--tokenizer": snapshot_download(TOKENIZER, allow_patterns=["*.json"]),
+        "--tokenizer": Path(files[0]).parent,
         "--dataset-name": "random",
         "--random-input-len": TOKENS,
         "--random-output-len": TOKENS,

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from hashlib import sha256
 from types import SimpleNamespace
 
 import pytest
@@ -19,10 +20,22 @@ UNUSED = {"consolidated.safetensors": 6 * GB, "pytorch_model.bin": 6 * GB, "orig
 
 @pytest.fixture
 def hub(serve, workspace, monkeypatch):
-    """A Hub that lists every repository, and gives no file."""
-    siblings = [{"rfilename": name, "size": size} for name, size in (FILES | UNUSED).items()]
-    listing = json.dumps({"id": "a/a", "sha": COMMIT, "siblings": siblings}).encode()
-    server = serve(lambda request: plain(200, listing) if "blobs=" in request.path else plain(403))
+    """A mirror that lists every repository, with no sizes and no tree. It describes any file, and gives small ones."""
+
+    def answer(request):
+        if "/resolve/" not in request.path:
+            listing = {"id": "a/a", "sha": COMMIT, "siblings": [{"rfilename": name} for name in server.files]}
+            return plain(404) if "/tree/" in request.path else plain(200, json.dumps(listing).encode())
+        name = request.path.partition("/resolve/main/")[2]
+        if (size := server.files[name]) is None:
+            return plain(404)
+        if server.gated or (request.method == "GET" and size >= GB):
+            return plain(403)
+        head = f'HTTP/1.1 200 OK\r\nX-Repo-Commit: {server.commit}\r\nETag: "{sha256(name.encode()).hexdigest()}"\r\n'
+        return [f"{head}Content-Length: {size}\r\n\r\n".encode(), b"x" * size if request.method == "GET" else b""]
+
+    server = serve(answer)
+    server.files, server.commit, server.gated = FILES | UNUSED, COMMIT, False
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=server.free))
     server.free, server.env = 10 * GB, {"HF_ENDPOINT": server.url, "HF_HUB_CACHE": str(workspace.root / "hub")}
     return server
@@ -38,18 +51,22 @@ def test_what_the_cache_lacks_of_all_models_and_their_drafters_must_fit_the_disk
     assert "0.01 GB free, and needs 0.20 for a run" in workspace.cli("run", "r", expect=2).stderr
 
 
-def test_a_mirror_that_lists_no_sizes_is_asked_for_each(workspace, vllm, hub, serve):
-    listing = json.dumps({"id": "a/a", "sha": COMMIT, "siblings": [{"rfilename": name} for name in FILES]}).encode()
+@pytest.mark.parametrize("commit", [COMMIT, "cd" * 20], ids=["as listed", "another commit"])
+def test_each_needed_file_is_fetched_once(workspace, vllm, hub, commit):
+    hub.files, hub.commit = dict.fromkeys(FILES | UNUSED, 10) | {"listed-only.json": None}, commit
+    workspace.spec(engine=vllm | {"model": "a/a", "env": hub.env}, workloads=WORKLOADS, rounds=1)
+    assert "downloading" in workspace.cli("run", "r").stderr
+    snapshot = workspace.root / "hub/models--a--a/snapshots" / commit
+    assert {file.name: file.read_text() for file in snapshot.iterdir()} == dict.fromkeys(FILES, "x" * 10)
+    assert "downloading" not in workspace.cli("run", "r").stderr
 
-    def answer(request):
-        if "blobs=" in request.path:
-            return plain(200, listing)
-        return [b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % FILES[request.path.rpartition("/")[2]]]
 
-    env = hub.env | {"HF_ENDPOINT": serve(answer).url}
-    workspace.spec(engine=vllm | {"model": "a/a", "env": env}, workloads=WORKLOADS)
-    hub.free = 5 * GB
-    assert "5.00 GB free, and needs 6.00 for the weights" in workspace.cli("run", "r", expect=2).stderr
+def test_a_gated_model_is_refused_before_anything_is_fetched(workspace, vllm, hub):
+    hub.gated = True
+    workspace.spec(engine=vllm | {"model": "a/a", "env": hub.env}, workloads=WORKLOADS)
+    errors = workspace.cli("run", "r", expect=2).stderr
+    assert "A gated model needs HF_TOKEN" in errors
+    assert "downloading" not in errors
 
 
 def test_a_download_that_fails_starts_nothing(workspace, vllm, hub):

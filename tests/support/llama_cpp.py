@@ -11,6 +11,16 @@ BUILD = "9222"
 PREFIX = CACHE / "llama.cpp"
 SERVER = PREFIX / "bin" / "llama-server"
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FILES = (
+    "config.json",
+    "generation_config.json",
+    "merges.txt",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "vocab.json",
+)
 MODELS = {kind: CACHE / "models" / f"smollm2-{kind}.gguf" for kind in ("f16", "q8_0", "q4_0")}
 
 
@@ -37,11 +47,18 @@ def make_models():
         draft.replace(path)
 
 
+def download():
+    """Puts the original model in the Hugging Face cache, and gives its folder."""
+    from huggingface_hub import hf_hub_download
+
+    paths = [hf_hub_download(REPOSITORY, name) for name in FILES]
+    return Path(paths[0]).parent
+
+
 def convert(path):
     import gguf
-    from huggingface_hub import snapshot_download
 
-    folder = Path(snapshot_download(REPOSITORY, allow_patterns=["*.json", "model.safetensors"]))
+    folder = download()
     config = json.loads((folder / "config.json").read_text())
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_name(REPOSITORY.partition("/")[2])

@@ -46,6 +46,7 @@ def plain(status, body=b""):
 
 @dataclass
 class Received:
+    method: str
     path: str
     headers: dict
     body: dict | None
@@ -93,8 +94,9 @@ class ScriptedServer:
             headers[name.lower()] = value.strip()
         body = reader.read(int(headers.get("content-length", 0)))
         with self._lock:
-            path = line.split()[1].decode()
-            self.received.append(Received(path, headers, json.loads(body or "null"), len(self.received), served))
+            method, path = line.decode().split()[:2]
+            sent = json.loads(body or "null")
+            self.received.append(Received(method, path, headers, sent, len(self.received), served))
             return self.received[-1]
 
     def _play(self, connection, parts):

@@ -5,11 +5,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from benchproof.engines.flags import flag_value
 from benchproof.engines.weights import hub_cache, is_path, local_weights
 from benchproof.errors import InputError
 from benchproof.spec.engine import Engine
+
+if TYPE_CHECKING:
+    from huggingface_hub import DryRunFileInfo
 
 _WEIGHTS = re.compile(r".*\.(safetensors|bin|pt|pth|ckpt|gguf|onnx|onnx_data|h5|msgpack|ot|tflite)")
 # A repository may have its weights in several forms. An engine loads the first of these that it finds.
@@ -24,42 +28,53 @@ class Download:
     env: Mapping[str, str] = field(compare=False, repr=False)  # the engine's own variables
 
     def missing(self) -> dict[str, int]:
-        """The size of each file that the cache lacks. Raises OSError if the Hub doesn't tell."""
+        """The size of each file that the cache lacks, or 0 where the Hub gives none.
+
+        Raises OSError if the Hub doesn't list the files, and InputError if it lists them and won't give the weights.
+        """
         from httpx2 import HTTPError
-        from huggingface_hub import HfApi, hf_hub_url, try_to_load_from_cache
+        from huggingface_hub import HfApi, try_to_load_from_cache
 
         hub = HfApi(self.env.get("HF_ENDPOINT"), self.env.get("HF_TOKEN"))
         try:
-            info = hub.model_info(self.model, revision=self.revision, files_metadata=True, timeout=10)
-            listed = {file.rfilename: file.size for file in info.siblings or ()}
-            sizes = {}
-            for name in _needed(listed):
-                if isinstance(try_to_load_from_cache(self.model, name, self.folder, info.sha), str):
-                    continue
-                if (size := listed[name]) is None:  # a mirror may list its files without their sizes
-                    url = hf_hub_url(self.model, name, revision=self.revision, endpoint=hub.endpoint)
-                    size = hub.get_hf_file_metadata(url=url).size
-                if size is None:
-                    raise OSError(f"{name} has no size")
-                sizes[name] = size
+            info = hub.model_info(self.model, revision=self.revision, timeout=10)
         except (OSError, ValueError, HTTPError) as error:
             raise OSError(_first_line(error)) from None
+        sizes = {}
+        for name in _needed(file.rfilename for file in info.siblings or ()):
+            if isinstance(try_to_load_from_cache(self.model, name, self.folder, info.sha), str):
+                continue
+            # A mirror's listing may lack sizes, be of another commit, or name files that it doesn't keep.
+            try:
+                file = self._get(name, dry_run=True)
+            except InputError:
+                if _WEIGHTS.fullmatch(name):
+                    raise
+                continue  # the engine will say if it needs this one
+            if not isinstance(file, str) and file.will_download:
+                sizes[name] = file.file_size or 0
         return sizes
 
     def fetch(self, files: Mapping[str, int], say: Callable[[str], None]) -> None:
-        """Raises InputError. What has arrived stays, and the next try goes on from there."""
-        from httpx2 import HTTPError
-        from huggingface_hub import snapshot_download
-
+        """Raises InputError. The files that have arrived stay, and the next try goes on from there."""
         say(f"downloading {sum(files.values()) / 1e9:,.2f} GB of {self.model}")
+        # Each is asked for by name: `snapshot_download` would list them by commit, which not every mirror can.
+        for name in files:
+            self._get(name, dry_run=False)
+
+    def _get(self, name: str, *, dry_run: bool) -> "str | DryRunFileInfo":
+        from httpx2 import HTTPError
+        from huggingface_hub import hf_hub_download
+
         try:
-            snapshot_download(
+            return hf_hub_download(
                 self.model,
+                name,
                 revision=self.revision,
                 cache_dir=self.folder,
-                allow_patterns=list(files),
                 endpoint=self.env.get("HF_ENDPOINT"),
                 token=self.env.get("HF_TOKEN"),
+                dry_run=dry_run,
             )
         except (OSError, ValueError, RuntimeError, HTTPError) as error:
             reason = _first_line(error).rstrip(".")

@@ -12,8 +12,6 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
 from tests.support import llama_cpp
 from tests.support.serving import FOLDER
 
@@ -63,7 +61,7 @@ def main(command):
         done.write_text(recipe())
     llama_cpp.install()
     llama_cpp.make_models()
-    snapshot_download(llama_cpp.REPOSITORY, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    llama_cpp.download()
     # Without compiled bytecode, each of an engine's processes takes half a minute longer to start.
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     user = [] if os.geteuid() == 0 else ["--map-root-user"]

@@ -198,13 +198,13 @@ class Preparation:
         owners = {download: name for name, one in self.deployments.items() for download in one.downloads()}
         missing: dict[Download, dict[str, int]] = {}
         for download, name in owners.items():
-            try:
-                missing[download] = download.missing()
-            except OSError as error:
-                say(f"The Hub did not list {download.model}, so its weights are left to the engine: {error}")
-                continue
-            needed = sum(sum(own.values()) for other, own in missing.items() if other.folder == download.folder)
             with faults.of(name):
+                try:
+                    missing[download] = download.missing()
+                except OSError as error:
+                    say(f"The Hub did not list {download.model}, so its weights are left to the engine: {error}")
+                    continue
+                needed = sum(sum(own.values()) for other, own in missing.items() if other.folder == download.folder)
                 _check_space(download.folder, needed, "the weights to be downloaded")
         faults.raise_any()
         for download, files in missing.items():

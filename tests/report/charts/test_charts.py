@@ -2,7 +2,9 @@
 
 import pytest
 
+from benchproof.record.types import Figure
 from benchproof.report.charts.choose import workload_charts
+from benchproof.report.charts.quality import quality_charts
 from benchproof.report.load import load_report
 from tests.support.lab import summary
 
@@ -81,3 +83,10 @@ def test_the_speed_control_interpolates_per_gpu_and_in_dollars_and_never_extrapo
         ["a", "≈ 75", "≈ 37.5", f"≈ {3.6 / (75 * 3600) * 1e6:.1f}", "1 user and 8 users"],
         ["b", "–", "–", "–", "not measured here, only at 20 tokens/s"],
     ]
+
+
+@pytest.mark.parametrize(("kl", "drawn"), [(1e-8, []), (0.004, ["kl"])])
+def test_a_divergence_of_mere_rounding_error_has_no_bar(lab, kl, drawn):
+    figures = [Figure(metric="kl", value=0, variant="a"), Figure(metric="kl", value=kl, variant="b")]
+    lab.spec().run(findings={"figures": figures})
+    assert [chart.name for chart in quality_charts(load_report(lab.workspace.project, "r"))] == drawn

@@ -254,3 +254,12 @@ def test_a_spec_in_which_a_run_masked_something_is_not_put_on_the_site(lab, monk
     lab.run()
     assert "not on this site" in built(lab).get_text()
     assert "planted" not in lab.workspace.stored_text("site/reports")
+
+
+def test_the_findings_of_a_race_give_its_winner_one_figure(lab):
+    # Rounds of 200, 200 and 675 tokens/s have a geometric mean of 300, and a median of 200.
+    lab.spec({"slo": {"ttft_ms": 150}}, goal={"metric": "output_tok_s"}, baseline=None, page=NO_CHARTS)
+    lab.run(a={"first": {"ttft_us": 151_000, "e2e_us": 160_000}}, b={"speed": [2, 2, 6.75]})
+    found = rows(built(lab).select_one(".bp-findings table"))
+    evidence = [row[1] for row in found if row[0].startswith(("Ship b", "Best in throughput within the SLO"))]
+    assert [text.split(" tokens/s")[0] for text in evidence] == ["300", "300"]

@@ -111,6 +111,13 @@ def test_a_reference_report_is_short(own_project, page, report):
         assert page.evaluate("document.documentElement.scrollHeight") < 6000
 
 
+def test_a_setting_that_heads_a_column_is_not_broken(own_project, page):
+    with served(own_project / "site") as site:
+        page.goto(f"{site}/reports/llama-cpp-tuning/")
+        lines = page.locator("th > code:visible").evaluate_all("all => all.map(one => one.getClientRects().length)")
+    assert set(lines) == {1}
+
+
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (1280, "dark"), (390, "light")])
 def test_axe_finds_nothing_serious(own_project, open_page, width, scheme):
     page = open_page(width, color_scheme=scheme)

@@ -9,6 +9,9 @@ from benchproof.report.charts.series import metric_label
 from benchproof.report.charts.shapes import Chart, Dot, Dots
 from benchproof.text import wording
 
+# Bars fill the chart whatever their size, so one of mere rounding error would look like a loss.
+LEAST_DRAWN_KL = 0.001
+
 
 def quality_charts(report: Report) -> Iterator[Chart]:
     """Stated figures are not drawn, since a chart can't mark them well enough."""
@@ -37,7 +40,7 @@ def quality_charts(report: Report) -> Iterator[Chart]:
         for found in report.figures
         if (figure := found.figure).metric == "kl" and figure.value is not None and figure.evidence != "stated"
     ]
-    if 1 < len(rows) <= MOST_ROWS:
+    if 1 < len(rows) <= MOST_ROWS and any((row.value or 0) >= LEAST_DRAWN_KL for row in rows):
         yield Chart(
             "kl",
             METRICS["kl"].title,

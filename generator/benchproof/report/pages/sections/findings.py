@@ -78,7 +78,8 @@ def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) ->
     """Each figure leads to its own rounds. Where the finding gives a ratio of means, these are the means."""
     report, metric = folder.report, cited.metric
     sides = [side for side in (cited.cell, cited.against) if side and metric in side.values]
-    is_chosen = kind == "recommendation" and not METRICS[metric].is_fraction
+    is_raced = kind == "ranking" and report.race is not None and cited.cell.cell in report.race.of
+    is_chosen = (kind == "recommendation" or is_raced) and not METRICS[metric].is_fraction
     is_ratio = len(sides) > 1 and METRICS[metric].kind == "speed"
     as_means = (is_chosen or is_ratio) and all(mean_of_rounds(side, metric) for side in sides)
     values = [(mean_of_rounds(side, metric) if as_means else side.get(metric)) or 0 for side in sides]

@@ -15,5 +15,5 @@ def test_files_that_exist_are_kept(workspace):
     config, ignored = workspace.write("mkdocs.yml", "site_name: Mine\n"), workspace.write(".gitignore", "*.tmp")
     workspace.cli("init")
     assert config.read_text() == "site_name: Mine\n"
-    assert ignored.read_text().splitlines()[:2] == ["*.tmp", "/site/"]
+    assert ignored.read_text().splitlines() == ["*.tmp", "/site/", "/docs/reports/", "/.venv/", "/.cache/"]
     assert workspace.cli("init").stdout == "Nothing was missing.\n"

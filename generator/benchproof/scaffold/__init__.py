@@ -13,7 +13,7 @@ from benchproof.report.site.stamp import RENDERERS
 
 _LINES = {
     ".gitattributes": ("runs/** -text", "specs/** -text"),
-    ".gitignore": ("/site/", "/docs/reports/", "/.venv/"),
+    ".gitignore": ("/site/", "/docs/reports/", "/.venv/", "/.cache/"),
 }
 
 

@@ -154,7 +154,7 @@ def few_samples(report: Report) -> Iterator[Instance]:
         if counts:
             text = (
                 f"In {wording.count(len(counts), 'cell')}, p{percentile} rests on {wording.span(counts.values())} "
-                f"requests a round, and needs {needed}."
+                f"request{'s' * (max(counts.values()) != 1)} a round, and needs {needed}."
             )
             yield Instance(text, tuple(counts), tuple(metrics))
 

@@ -34,6 +34,13 @@ def test_a_claim_needs_its_whole_interval_or_every_round(lab, claim, speed, stat
     assert judged(lab, claim, b={"speed": speed})["status"] == status
 
 
+@pytest.mark.parametrize("claim", [SPEED | {"better_by_pct": 20}, SPEED | {"variant": "a", "at_most": 60}])
+def test_a_baseline_that_lost_a_replica_with_no_failed_request_proves_nothing(lab, claim):
+    found = judged(lab, claim, stop="an engine failed", a={"speed": 0.5, "round": {"status": "died"}})
+    assert (found["status"], lab.comparison()["verdict"]) == ("not-shown", "withheld")
+    assert "faster" not in lab.export()["headline"]["text"]
+
+
 def test_a_fast_survivor_cannot_make_a_claim_hold(lab):
     found = judged(lab, TTFT | {"at_most": 500}, b={"first": {"failure": "timeout"}})
     assert (found["status"], found["parts"][0]["cause"]) == ("not-shown", "withheld")

@@ -1,10 +1,14 @@
 """Variants with a router, with stages or over several nodes: where each process goes, and what it is told."""
 
+import os
+import signal
 import sys
 
+import psutil
 import pytest
 
 from tests.support import stand_in
+from tests.support.workspace import wait_until
 
 WORKLOADS = {"w": {"input_tokens": 4, "output_tokens": 2, "requests": 4, "warmup": 0}}
 SGLANG = {"driver": "sglang", "model": "a/b", "tokenizer": "words"}
@@ -54,6 +58,26 @@ def test_the_load_goes_to_a_users_gateway_and_each_stage_has_its_gpus(workspace,
     [row] = workspace.export()["rounds"]
     # The decode worker served all four, and its count of prompts is left out.
     assert (row["completed"], row["preemptions"], row["prefix_hit_rate"], launch.gpu_count) == (4, 4, None, 4)
+
+
+@pytest.mark.slow
+def test_a_replica_that_dies_behind_a_router_costs_the_round_though_no_request_failed(workspace, vllm):
+    workspace.write("gateway.py", GATEWAY)
+    keys = {"replicas": 2, "gpus": 0, "router": [sys.executable, "gateway.py", "{port}", "{urls}"]}
+    workloads = {"w": WORKLOADS["w"] | {"output_tokens": 150, "requests": 1}}
+    workspace.spec(engine=vllm | keys, workloads=workloads, rounds=1)
+    with workspace.spawn("run", "r") as running:
+        wait_until(lambda: workspace.runs() and workspace.runs()[0].journal())
+        words = workspace.runs()[0].manifest.launches[0].commands[0]
+        port = words[words.index("--port") + 1]
+        [idle] = [one for one in psutil.Process(running.pid).children() if port in one.cmdline()]
+        os.kill(idle.pid, signal.SIGKILL)
+        assert "1/1 valid" in running.communicate(timeout=60)[1]
+    assert [round_.status for round_ in workspace.rounds()] == ["died"]
+    assert "incomplete-run" in workspace.codes()
+    workspace.cli("run", "r", "--resume")
+    assert [round_.status for round_ in workspace.rounds()] == ["died", None]
+    assert "incomplete-run" not in workspace.codes()
 
 
 @pytest.mark.slow

@@ -150,7 +150,9 @@ class Visits:
                     # A dying engine drops its connections a moment before it exits.
                     served.deployment.check_alive(wait_s=1 if failed else 0)
                 except EngineError:
-                    round_ = structs.replace(round_, status="died") if failed else round_
+                    # With several servers, a router's retries may have spared every request.
+                    if failed or len(served.deployment.servers) > 1:
+                        round_ = structs.replace(round_, status="died")
                     raise
                 finally:
                     self._writer.add_round(round_)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from benchproof.spec.engine import Engine
 
@@ -38,6 +39,12 @@ class Placeholders:
 
     def unset(self, command: object) -> list[str]:
         return sorted(self.used(command) - self.values.keys())
+
+    def mistyped(self, command: object) -> dict[str, str]:
+        """Each word in braces that is nearly a key with a value, and that key."""
+        words = re.findall(r"(?<!\$)\{([\w.-]+)\}", self._pattern.sub("", str(command)))
+        keys = [name for name in self.values if self._pattern.fullmatch(f"{{{name}}}")]
+        return {word: near for word in words for near in get_close_matches(word.lower(), keys, n=1, cutoff=0.85)}
 
     def fill(self, text: str) -> str:
         return self._pattern.sub(lambda match: self.values[match[1]], text)

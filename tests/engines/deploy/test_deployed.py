@@ -88,6 +88,46 @@ def test_down_runs_once_after_a_signal(workspace, engine, number):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("twice", [False, True])
+def test_ctrl_c_lets_down_finish_and_a_second_one_warns(workspace, engine, twice):
+    once = "mkdir begun && echo deleting && until [ -e go ]; do sleep 0.05; done && kill $(cat pid)"
+    workspace.spec(engine=engine | {"down": once}, workloads=WORKLOADS, rounds=1)
+    with workspace.spawn("run", "r") as running:
+        wait_until((workspace.root / "begun").exists)
+        running.send_signal(signal.SIGINT)
+        assert any("Waiting for `down` to end" in line for line in running.stderr)
+        running.send_signal(signal.SIGINT) if twice else workspace.write("go", "")
+        assert ("may still be running" in running.stderr.read()) == twice
+    wait_until(lambda: is_running(server(workspace)) == twice)
+    [run] = workspace.runs()
+    [launch] = run.manifest.launches
+    assert [gzip.decompress(run.read(log)) for log in launch.logs] == [b"applied\n", b"deleting\n"]
+    assert any("cut short" in note for note in launch.notes) == twice
+
+
+@pytest.mark.parametrize("key", ["up", "down"])
+def test_a_missing_script_is_found_before_anything_is_brought_up(workspace, engine, key):
+    workspace.spec(engine=engine | {key: "./dwn.sh now"}, workloads=WORKLOADS)
+    assert f"`./dwn.sh` in `{key}` was not found" in workspace.cli("run", "r", expect=2).stderr
+    assert events(workspace) == []
+
+
+@pytest.mark.slow
+def test_a_worker_that_ends_behind_a_gateway_costs_the_round(workspace, engine, serve):
+    gateway = serve(healthy())
+
+    def worker(lives):
+        return serve(lambda _: plain(200 if events(workspace) == ["up"] and lives() else 503, b"{}")).url
+
+    workers = [worker(lambda: True), worker(lambda: not any(one.body for one in gateway.received))]
+    keys = {"url": gateway.url, "metrics_urls": workers, "up": "echo up >> events", "down": "echo down >> events"}
+    workspace.spec(engine=engine | keys | {"ready_path": "/health"}, workloads=WORKLOADS, rounds=1)
+    assert "has stopped answering" in workspace.cli("run", "r", expect=1).stderr
+    [round_] = workspace.rounds()
+    assert (round_.status, [request.failure for request in round_.requests]) == ("died", [None, None])
+
+
+@pytest.mark.slow
 def test_what_up_leaves_in_the_background_outlasts_down_and_no_more(workspace, engine):
     keys = {"up": "sh up.sh 1; sleep 120 & echo $! > forward", "down": f"kill -0 $(cat forward) && {{ {DOWN}; }}"}
     workspace.spec(engine=engine | keys, workloads=WORKLOADS, rounds=1)
@@ -182,6 +222,7 @@ def test_secrets_in_the_commands_and_their_output_are_masked(workspace, engine):
         ({"down": None}, "engine.up: give both `up` and `down`"),
         ({"up": None}, "engine.down: give both `up` and `down`"),
         ({"up": "apply {dtype}"}, "it uses `{dtype}`, which is not set"),
+        ({"up": "apply {max_num_seq}"}, "`{max_num_seq}` is no engine key. Did you mean `{max_num_seqs}`?"),
         ({"up": "apply {model}", "model": "a; rm b"}, "a shell would act on the value of `{model}`"),
         ({"url": None, "driver": "vllm", "model": "a/b"}, "engine.up: it needs `url`"),
         ({"metrics_urls": ["node7:8000"]}, "metrics_urls[0]: not a usable URL"),

@@ -1,9 +1,11 @@
 """Servers at a `url` that the user's own `up` and `down` commands bring up and take down, for each launch."""
 
 import os
+import re
 import shlex
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +25,8 @@ from benchproof.spec.fields import Problem
 POLL_S = 0.2
 REMIND_S = 15  # of a server that answers while `up` goes on
 GONE_S = 300  # for a server to stop answering once `down` has returned
+_WARNING = "The servers may still be running."
+_SCRIPT = re.compile(r"\s*(\.\.?/[\w./-]+)(?:[\s;]|$)")  # with which a shell's text begins
 
 
 class Deployed(Attached):
@@ -38,6 +42,7 @@ class Deployed(Attached):
         self._up: EngineProcess | None = None
         self._files_before: dict[str, str] | None = None  # while the servers are up: as they were before
         self._say: Say = lambda _: None
+        self._is_down_due = False
 
     def problems(self) -> Iterator[Problem]:
         yield from super().problems()
@@ -46,6 +51,8 @@ class Deployed(Attached):
                 given = "down" if key == "up" and self.engine.down else "up" if self.engine.up is not None else "down"
                 yield Problem((given,), "give both `up` and `down`, each with a command.", at_key=True)
                 return
+            for typed, name in self._placeholders.mistyped(command).items():
+                yield Problem((key,), f"`{{{typed}}}` is no engine key. Did you mean `{{{name}}}`?")
             for name in sorted(self._placeholders.used(command)):
                 if (value := self._placeholders.values.get(name)) is None:
                     yield Problem((key,), f"it uses `{{{name}}}`, which is not set.")
@@ -90,8 +97,8 @@ class Deployed(Attached):
         return self.endpoints
 
     def check_alive(self, wait_s: float = 0) -> None:
-        """It is asked three times, and patiently: it may only be overloaded."""
-        for endpoint in self._watched if wait_s else ():
+        """It is asked three times, and patiently: it may only be overloaded. A gateway can hide a worker's end."""
+        for endpoint in self._watched if wait_s or self.engine.metrics_urls else ():
             for _ in range(3):
                 if self._status(endpoint, timeout_s=20) == 200:
                     break
@@ -100,8 +107,8 @@ class Deployed(Attached):
                 raise EngineError(f"{endpoint.address('')} has stopped answering.")
 
     def stop(self) -> None:
-        """If this is interrupted, the guard runs `down` once more."""
-        up, self._up, self.left_running, done = self._up, None, None, False
+        """If `down` is cut short, the guard runs it once more."""
+        up, self._up, self.left_running, self._is_down_due = self._up, None, None, True
         self._files_before = None
         if up is None:
             return
@@ -110,9 +117,10 @@ class Deployed(Attached):
                 up.ask_to_stop()
                 up.ending(GONE_S / 10)
             self._take_down()
-            done = True
         finally:
-            up.stop(cleaned=done)
+            if self._is_down_due:
+                self.left_running = f"`down` was cut short. {_WARNING}"
+            up.stop(cleaned=not self._is_down_due)
         deadline = time.monotonic() + GONE_S
         while not self.left_running and (answering := self._answering()):
             if time.monotonic() > deadline:
@@ -165,10 +173,11 @@ class Deployed(Attached):
 
     def _find_programs(self) -> None:
         for key in self._commands:
-            if find_program(program := self._words(key)[0], self.engine.env) is None and not (
-                os.access(self.root / program, os.X_OK)
-            ):
-                raise InputError(f"The program `{program}` in `{key}` was not found.")
+            script = _SCRIPT.match(self._shown(key))
+            program = script[1] if script else self._words(key)[0]
+            is_on_path = not script and find_program(program, self.engine.env)
+            if not is_on_path and not os.access(self.root / program, os.X_OK):
+                raise InputError(f"The program `{program}` in `{key}` was not found, or can't be run.")
 
     def _run(self, key: str, cleanup: list[str]) -> EngineProcess:
         env = {name: at_home(value) for name, value in self.engine.env.items()}
@@ -190,15 +199,23 @@ class Deployed(Attached):
             raise EngineError(f"`up` {ending}.", log_tail(up.log()))
 
     def _take_down(self) -> None:
-        warning = "The servers may still be running."
         try:
             down = self._run("down", cleanup=[])
         except EngineError as error:
-            self.left_running = f"{error} {warning}"
+            self.left_running, self._is_down_due = f"{error} {_WARNING}", False
             return
         try:
-            ending = down.ending(self.engine.startup_timeout_s + GONE_S) or "did not end in time"
-            if not down.succeeded:
-                self.left_running = f"`down` {ending}. {warning} {log_tail(down.log())}"
+            self._await_down(down)
+        except KeyboardInterrupt:
+            with suppress(OSError):  # the terminal may be gone
+                self._say("Waiting for `down` to end. Another Ctrl-C cuts it short.")
+            self._await_down(down)
+            raise
         finally:
             down.stop()
+
+    def _await_down(self, down: EngineProcess) -> None:
+        ending = down.ending(self.engine.startup_timeout_s + GONE_S) or "did not end in time"
+        self._is_down_due = False
+        if not down.succeeded:
+            self.left_running = f"`down` {ending}. {_WARNING} {log_tail(down.log())}"

@@ -65,12 +65,18 @@ def serving(
         launch = structs.replace(launch, error=str(error), cause=error.cause)
         raise
     finally:
-        deployment.stop()
-        ran, deployment.processes = deployment.processes, []
-        started = [process for process in ran if process.command]
-        logs = [writer.add_log(f"{launch.id}-{index}", one.log()) for index, one in enumerate(started) if one.log]
-        notes = [*launch.notes, *filter(None, [deployment.left_running])]
-        writer.put_launch(structs.replace(_with_processes(launch, ran), logs=logs, notes=notes))
+        try:
+            deployment.stop()
+        finally:
+            _record_end(launch, deployment, writer)
+
+
+def _record_end(launch: Launch, deployment: Deployment, writer: RunWriter) -> None:
+    ran, deployment.processes = deployment.processes, []
+    started = [process for process in ran if process.command]
+    logs = [writer.add_log(f"{launch.id}-{index}", one.log()) for index, one in enumerate(started) if one.log]
+    notes = [*launch.notes, *filter(None, [deployment.left_running])]
+    writer.put_launch(structs.replace(_with_processes(launch, ran), logs=logs, notes=notes))
 
 
 def _with_processes(launch: Launch, processes: list[Process]) -> Launch:

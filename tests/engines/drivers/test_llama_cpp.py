@@ -27,6 +27,7 @@ ENGINE = {
     "args": ["--threads", "1"],
 }
 FORCED = {"api": "completions", "input_tokens": 16, "output_tokens": 24, "ignore_eos": True, "warmup": 0}
+FORCED["temperature"] = 0  # a sampled reply may hold part of a character, and llama.cpp then fails it
 
 
 def measure(workspace, variants, workload):

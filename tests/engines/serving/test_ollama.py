@@ -18,6 +18,7 @@ ENGINE = {
     "max_num_seqs": 2,
 }
 CHAT = {"w": {"dataset": "builtin:chat", "output_tokens": 6, "concurrency": 2, "requests": 2, "warmup": 0}}
+CHAT["w"]["temperature"] = 0
 
 
 @pytest.fixture(autouse=True)

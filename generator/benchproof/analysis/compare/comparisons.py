@@ -188,7 +188,7 @@ def _obstacle(pair: Pair, tolerance_pct: float, titled: Callable[[str], str] = s
         code = "failed-requests" if side.failures else "short-outputs" if side.short else "long-outputs"
         return Obstacle("; ".join(flaws.values()), code)
     for side in (pair.candidate, pair.baseline):
-        if any(one.run.measured and one.header.status == "died" and not one.reduced.failures for one in side.timed):
+        if any(one.died and not one.reduced.failures for one in side.timed):
             return Obstacle(f"an engine of {titled(side.cell.variant)} died in a round", "incomplete-run")
     if pair.candidate.unbracketed or pair.baseline.unbracketed:
         return Obstacle("a search did not bracket the capacity", "capacity-not-bracketed")

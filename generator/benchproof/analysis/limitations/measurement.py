@@ -131,13 +131,13 @@ def incomplete_run(report: Report) -> Iterator[Instance]:
         for (variant, error), launches in errors.items():
             yield Instance(f"In run {run.id}, {wording.count(launches, 'launch')} of {variant} failed: {error}")
     for cell in report.cells:
-        for header in (result.header for result in cell.timed):
+        for result in cell.timed:
+            header = result.header
             if lost := [worker for worker in header.workers if worker.lost]:
                 text = f"{cell.cell}: round {header.number} is incomplete, as it lost {len(lost)} of its "
                 yield Instance(f"{text}{len(header.workers)} workers ({lost[0].lost}).", (cell.cell,))
-        for result in cell.timed:
-            if result.run.measured and result.header.status == "died":
-                text = f"{cell.cell}: an engine died in round {result.header.number}, whose figures are counted."
+            if result.died:
+                text = f"{cell.cell}: an engine died in round {header.number}, whose figures are counted."
                 yield Instance(text, (cell.cell,), voids=tuple(METRICS.keys() - {"failed", "completed"}))
 
 

@@ -117,6 +117,11 @@ class Result:
         return self.reduced.header
 
     @property
+    def died(self) -> bool:
+        """Whether an engine died in it. An imported round's status is only its source's word."""
+        return self.run.measured and self.header.status == "died"
+
+    @property
     def is_round(self) -> bool:
         return self.header.number > 0
 

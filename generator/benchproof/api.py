@@ -114,6 +114,7 @@ class Planned:
     untimed_starts: list[str]
     untimed_cells: list[Cell]
     notes: list[str]  # how numbers such as `128,256` were read
+    unsent: list[str]  # the keys of datasets' lines that are not sent
     masked: list[str]  # the keys that are taken for secrets
     lacking: list[str]  # what this machine lacks; `run` would refuse
     unchecked: list[str]  # what only `run` can check, since it takes a download
@@ -184,6 +185,7 @@ def plan(
         unchecked=[*map(masker.text, prepared.unchecked.lines())],
         awaited=awaited,
         notes=[*map(masker.text, prepared.file.document.notes)],
+        unsent=[*map(masker.text, prepared.workloads.notes)],
         masked=list(masked_keys(spec, masker)),
         limitations=limitations,
     )

@@ -1,4 +1,4 @@
-"""The server behind the `sim` driver: OpenAI-style streams with set timings, and no model.
+"""The server behind the `sim` driver: each API's replies with set timings, and no model.
 
 It stands apart from the other modules so that it starts in a fraction of a second.
 """
@@ -7,12 +7,17 @@ import argparse
 import asyncio
 import json
 import re
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any
 
 import uvloop
 
 from benchproof import __version__
+
+Json = dict[str, Any]
+# From the prompt's tokens and the reply's, to the event for one token and those that end the reply.
+Dialect = Callable[[int, int], tuple[Json, list[Json]]]
 
 _STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -33,37 +38,83 @@ class SimServer:
         writer.close()
 
     async def route(self, path: str, body: bytes, writer: asyncio.StreamWriter) -> None:
-        if path in ("/v1/completions", "/v1/chat/completions"):
+        if path in _STREAMS:
             async with self.slot:
-                await self.stream(json.loads(body), writer)
-            return
-        status = b"200 OK" if path in ("/health", "/version") else b"404 Not Found"
-        about = json.dumps({"version": __version__, "settings": self.settings}).encode()
-        writer.write(b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n%s" % (status, len(about), about))
+                await self.stream(_STREAMS[path], json.loads(body), writer)
+        elif path in ("/v1/embeddings", "/v1/rerank"):
+            async with self.slot:
+                await asyncio.sleep(self.ttft_s)
+            writer.write(_whole(b"200 OK", _scores(json.loads(body))))
+        else:
+            status = b"200 OK" if path in ("/health", "/version") else b"404 Not Found"
+            writer.write(_whole(status, {"version": __version__, "settings": self.settings}))
 
-    async def stream(self, request: dict[str, Any], writer: asyncio.StreamWriter) -> None:
+    async def stream(self, dialect: Dialect, request: Json, writer: asyncio.StreamWriter) -> None:
         loop = asyncio.get_running_loop()
         first = loop.time() + self.ttft_s
-        tokens = request.get("max_tokens", 16)
-        chat = "messages" in request
-        text = {"choices": [{"delta": {"content": " sim"}} if chat else {"text": " sim"}]}
+        tokens = next(
+            (request[key] for key in ("max_tokens", "max_completion_tokens", "max_output_tokens") if key in request), 16
+        )
+        words = _words([request.get(key) for key in ("prompt", "system", "messages", "input")])
+        text, ending = dialect(words, tokens)
         token = _event(text)
         counting = (request.get("stream_options") or {}).get("continuous_usage_stats")
-        prompt = " ".join(str(m.get("content")) for m in request["messages"]) if chat else request["prompt"]
-        usage = {"prompt_tokens": len(prompt.split()), "completion_tokens": tokens}
         writer.write(_STREAM)
         for index in range(tokens):
             # Times count from the first token, so lateness doesn't add up.
             await asyncio.sleep(first + index * self.tpot_s - loop.time())
             if writer.is_closing():
                 return
-            writer.write(_event(text | {"usage": usage | {"completion_tokens": index + 1}}) if counting else token)
-        end = _event({"choices": [{"finish_reason": "length"}], "usage": usage})
-        writer.write(end + _chunk(b"data: [DONE]\n\n") + _chunk(b""))
+            writer.write(_event(text | _usage(words, index + 1)) if counting else token)
+        writer.write(b"".join(map(_event, ending)) + _chunk(b"data: [DONE]\n\n") + _chunk(b""))
         await writer.drain()
 
 
-def _event(payload: dict[str, Any]) -> bytes:
+def _usage(words: int, tokens: int) -> Json:
+    return {"usage": {"prompt_tokens": words, "completion_tokens": tokens}}
+
+
+def _completion(choice: Json) -> Dialect:
+    return lambda *counts: ({"choices": [choice]}, [{"choices": [{"finish_reason": "length"}]} | _usage(*counts)])
+
+
+def _response(words: int, tokens: int) -> tuple[Json, list[Json]]:
+    ended = {"status": "incomplete", "usage": {"input_tokens": words, "output_tokens": tokens}}
+    return {"type": "response.output_text.delta", "delta": " sim"}, [{"type": "response.incomplete", "response": ended}]
+
+
+def _message(words: int, tokens: int) -> tuple[Json, list[Json]]:
+    ended = {"delta": {"stop_reason": "max_tokens"}, "usage": {"input_tokens": words, "output_tokens": tokens}}
+    text = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": " sim"}}
+    return text, [{"type": "message_delta"} | ended, {"type": "message_stop"}]
+
+
+_STREAMS: dict[str, Dialect] = {
+    "/v1/completions": _completion({"text": " sim"}),
+    "/v1/chat/completions": _completion({"delta": {"content": " sim"}}),
+    "/v1/responses": _response,
+    "/v1/messages": _message,
+}
+
+
+def _scores(request: Json) -> Json:
+    texts = request.get("documents") or request["input"]
+    scored = [{"index": index, "embedding": [0.0, 1.0], "relevance_score": 0.5} for index in range(len(texts))]
+    return {"results" if "query" in request else "data": scored} | _usage(_words([request.get("query"), texts]), 0)
+
+
+def _words(value: Any) -> int:
+    if isinstance(value, dict):
+        return _words([value.get(key) for key in ("content", "text", "output")])
+    return sum(map(_words, value)) if isinstance(value, list) else len(value.split()) if isinstance(value, str) else 0
+
+
+def _whole(status: bytes, payload: Json) -> bytes:
+    body = json.dumps(payload).encode()
+    return b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body)
+
+
+def _event(payload: Json) -> bytes:
     return _chunk(b"data: %s\n\n" % json.dumps(payload).encode())
 
 

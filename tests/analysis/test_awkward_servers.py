@@ -5,6 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec import structs
+
+from tests.support.traffic import traffic
 
 pytestmark = pytest.mark.slow
 SERVER = Path(__file__).parents[1] / "support" / "awkward_server.py"
@@ -123,3 +126,29 @@ def test_a_second_run_into_a_warm_cache_is_noticed(measure):
     assert "prompts-reused" in found["codes"]
     assert found["claims"][0]["status"] == "not-shown"
     assert "prompts-reused" not in measure("cache=1 ttft=200", seed=1, **keys)["codes"]
+
+
+def test_replies_that_only_reason_are_not_passed_off_as_within_the_slo(measure):
+    found = measure("think=1", workload={"slo": {"ttft_ms": 500}})
+    assert (found["cells"][0]["unanswered"], found["cells"][0]["reasoning_share"]) == (8, 1)
+    assert found["headline"]["text"].endswith("No reply reached an answer.")
+    assert "no-answer" in [reason["code"] for reason in found["headline"]["reasons"]]
+
+
+def test_a_model_that_reasons_is_set_against_one_that_does_not(measure):
+    claims = [{"metric": "first_answer_p50_ms", "no_worse_than_pct": 50}]
+    found = measure("think=0", "think=0.5", claims=claims, rounds=3)
+    assert [cell["first_answer_p50_ms"] for cell in found["cells"]] == pytest.approx([50, 50 + 8 * 10], rel=0.15)
+    assert [cell["reasoning_share"] for cell in found["cells"]] == [0, 0.5]
+    assert found["claims"][0]["status"] == "fails"
+
+
+def test_no_gain_in_the_time_to_an_answer_comes_from_replies_that_have_none(lab):
+    """Of b's eight replies five never answer, so its median is not among the three that do."""
+    slow, quick = {"answer_us": 190_000, "reasoning_events": 4}, {"answer_us": 100_000, "reasoning_events": 1}
+
+    def requests(_):
+        return [structs.replace(r, **quick if n < 3 else {"reasoning_events": 5}) for n, r in enumerate(traffic(8, 4))]
+
+    lab.run(a={"request": slow}, b={"requests": requests})
+    assert lab.comparison("first_answer_p50_ms")["verdict"] == "withheld"

@@ -19,6 +19,8 @@ from benchproof.analysis.history.shifts import shift_conclusions
 from benchproof.analysis.limitations import Limitation, find_limitations
 from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.report import Report, compare_runs
+from benchproof.analysis.traffic.mixes import find_crowding, mix_conclusions
+from benchproof.analysis.traffic.replies import reasoning_conclusions, turn_conclusions
 from benchproof.analysis.weighing import Weighing
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
@@ -50,7 +52,7 @@ def analyse(
         report.weighing = _weighing(report, report.prose.limitations or file.spec.limitation_texts)
         report.race = run_race(report)
         report.recommendation = advice = recommend(report, report.race) if report.race else None
-        orders, curves = order_variants(report), find_curves(report)
+        orders, curves, crowding = order_variants(report), find_curves(report), find_crowding(report)
         report.conclusions = [
             *(result.conclusion for result in claims),
             *(filter(None, (advice.conclusion, advice.ranking)) if advice else ()),
@@ -58,9 +60,12 @@ def analyse(
             *rankings(report, orders),
             *changes(report),
             *trade_offs(report, curves),
+            *mix_conclusions(report, crowding),
+            *reasoning_conclusions(report),
+            *turn_conclusions(report),
             *quality(report),
         ]
-        report.headline = headline(report, orders, curves)
+        report.headline = headline(report, orders, curves, crowding)
     return report
 
 

@@ -10,9 +10,11 @@ from benchproof.analysis.compare.findings import CheckResult, FigureResult, gath
 from benchproof.analysis.compare.selection import Selection, select
 from benchproof.analysis.history.tracks import Shift, Track, find_shifts, find_tracks
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.runs import Run
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
+from benchproof.metrics.speed import OF_REASONING
 from benchproof.record.types import Cell
 from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Spec
@@ -35,8 +37,11 @@ _MAIN_COLUMNS = (
     ("goodput_req_s",),
     ("slo_attainment",),
     ("user_tok_s",),
-    ("ttft_p50_ms", "ttft_mean_ms"),
+    ("ttft_p50_ms", "ttft_mean_ms", "e2e_p50_ms"),
     ("ttft_p99_ms", "ttft_p95_ms", "ttft_p90_ms"),
+    ("cap_wait_mean_ms",),
+    ("first_answer_p50_ms",),
+    ("reasoning_share",),
     ("tpot_p50_ms", "tpot_mean_ms", "tpot_p95_ms"),
     ("spec_accept_len",),
     ("tok_s_per_kw",),
@@ -131,9 +136,13 @@ class Report:
     def shown_metrics(self, cell: CellResult) -> list[str]:
         """Every metric of the cell that stands somewhere on the page."""
         present = _LATENCIES if self.planned and "search" not in cell.workload else cell.values
-        chosen = self.spec.page.metrics
-        claimed = {one.metric for one in (*self.spec.claims, self.spec.goal) if one}
-        return [name for name in present if chosen is None or name in chosen or name in claimed]
+        chosen, named = self.spec.page.metrics, self.spec.named_metrics
+        idle = () if (cell.cell.group, cell.cell.workload) in self._reasoning else OF_REASONING
+        return [name for name in present if name in named or (chosen is None and not name.startswith(idle))]
+
+    @cached_property
+    def _reasoning(self) -> set[Sweep]:
+        return {sweep for sweep, cells in self.sweeps.items() if any(cell.reasons for cell in cells)}
 
     def _main_metrics(self, cells: list[CellResult]) -> list[str]:
         present = {name for cell in cells for name in cell.values}
@@ -142,7 +151,11 @@ class Report:
         columns = [*(cell.headline for cell in cells), self.spec.goal.metric if self.spec.goal else None]
         if "output_tok_s" in columns and len({cell.launch.gpu_count for cell in cells if cell.launch}) > 1:
             columns.append("output_tok_s_per_gpu")
-        columns += [next((name for name in names if name in present), None) for names in _MAIN_COLUMNS]
+        usual = (
+            present if any(cell.reasons for cell in cells) else {m for m in present if not m.startswith(OF_REASONING)}
+        )
+        columns += [next((name for name in names if name in usual), None) for names in _MAIN_COLUMNS]
+        columns += [] if has_tokens(cells[0].workload) else ["total_tok_s", "e2e_p99_ms"]
         return [name for name in dict.fromkeys(columns) if name in present]
 
 

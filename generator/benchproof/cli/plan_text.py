@@ -23,6 +23,7 @@ def plan_lines(plan: Planned) -> Iterator[str]:
         "Variants": list(_variants(plan)),
         "Secrets": [masking_note(plan.masked)] if plan.masked else [],
         "Cells": [f"{cell}: {summary}" for cell, summary in plan.cells.items()],
+        "Datasets": plan.unsent,
         "Order": list(_order(plan)),
         "Stopping": list(_stopping(plan)),
         "Checks": plan.checks,

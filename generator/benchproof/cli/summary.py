@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report, Sweep
 from benchproof.metrics import METRICS
 from benchproof.text import wording
@@ -54,7 +55,12 @@ def _table(report: Report, sweep: Sweep) -> Table:
     for name in ("Valid", *(f"{METRICS[metric].title}\n{METRICS[metric].unit}" for metric in metrics)):
         table.add_column(name, justify="right", overflow="fold")
     for cell in report.sweeps[sweep]:
-        valid = f"{wording.number(cell.get('completed'))}/{wording.number(cell.get('requests'))}"
-        values = (wording.number(cell.get(metric), metric) for metric in metrics)
-        table.add_row(Text(cell.cell.variant), cell.cell.point, valid, *values)
+        table.add_row(Text(cell.cell.variant), cell.cell.point, *_figures(cell, metrics))
+        for name, part in cell.parts.items():
+            table.add_row(Text(f"  {name}"), "", *_figures(part, metrics))
     return table
+
+
+def _figures(cell: CellResult, metrics: list[str]) -> list[str]:
+    valid = f"{wording.number(cell.get('completed'))}/{wording.number(cell.get('requests'))}"
+    return [valid, *(wording.number(cell.get(metric), metric) for metric in metrics)]

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from benchproof.engines.deploy.deployment import url_problems
 from benchproof.engines.driver import Driver
+from benchproof.engines.endpoint import api_named_by
 from benchproof.engines.registry import installed_drivers, make_deployment, make_driver
 from benchproof.errors import suggest
 from benchproof.spec.engine import Engine
@@ -13,6 +15,7 @@ from benchproof.spec.fields import Problem
 from benchproof.spec.file import SpecFile, engine_path
 from benchproof.spec.parsing.document import Document
 from benchproof.spec.parsing.variants import Data
+from benchproof.text import wording
 
 
 def engine_problems(file: SpecFile, root: Path) -> Iterator[Problem]:
@@ -27,16 +30,33 @@ def engine_problems(file: SpecFile, root: Path) -> Iterator[Problem]:
 
 def _workload_problems(file: SpecFile, variant: str, driver: Driver) -> Iterator[Problem]:
     cells = file.spec.cells(variant)
+    yield from _route_problems(
+        file, variant, {p.api for cell in cells for p in file.spec.parts(cell.workload).values()}
+    )
     for name in dict.fromkeys(cell.workload for cell in cells):
         workload = file.spec.workloads[name]
-        if workload.ignore_eos and not driver.can_force_length:
-            message = f"the {driver.engine.driver} driver can't force a length. Remove this key."
-            yield Problem(("workloads", name, "ignore_eos"), message, at_key=True)
+        for part in (part for part, keys in file.spec.parts(name).items() if keys.ignore_eos):
+            if not driver.can_force_length:
+                message = f"the {driver.engine.driver} driver can't force a length. Remove this key."
+                yield Problem(("workloads", part, "ignore_eos"), message, at_key=True)
         if limit := driver.longest_prompt:
             tokens = max(workload.longest_prompt(cell) or 0 for cell in cells if cell.workload == name)
             if tokens > limit[0]:
                 message = f"a prompt of '{name}' takes up to {tokens:,} tokens, and {limit[1].message}"
                 yield Problem(file.engine_path(variant, limit[1].path), message, limit[1].at_key)
+
+
+def _route_problems(file: SpecFile, variant: str, apis: Collection[str]) -> Iterator[Problem]:
+    """An endpoint's address tells where the other APIs are too. But if no workload calls it, `api` was forgotten."""
+    engine = file.spec.variants[variant].engine
+    if engine.exact_url and len(apis) > 1:
+        message = f"one address can't serve {wording.listing(sorted(apis))}."
+        yield Problem(file.engine_path(variant, ("exact_url",)), message, at_key=True)
+    for url in engine.urls if apis and not engine.exact_url else ():
+        with suppress(ValueError):  # `url_problems` tells of it
+            if (named := api_named_by(url)) and named not in apis:
+                message = f"no workload calls this endpoint. Give one `api: {named}`, or give the server's root."
+                yield Problem(file.engine_path(variant, ("url",)), message)
 
 
 def unknown_drivers(document: Document, variants: dict[str, Data]) -> Iterator[Problem]:

@@ -36,11 +36,23 @@ class Target:
 
     def whereabouts(self, request: Request, path: str) -> str:
         """Words to follow a failed request's error: where it was sent, and which key of the spec may be at fault."""
-        words = ""
-        if self.driver.engine.urls:  # any other address is benchproof's own choice, and no clue
-            words += f"; sent to {self.endpoints[request.replica].address(path)}"
-        if request.status in (401, 403) and self.driver.engine.api_key_env:
-            words += "; check the key in the variable that `api_key_env` names"
-        elif request.status in (401, 403):
-            words += "; if it needs a key, set `api_key_env` to the name of a variable that holds it"
-        return words
+        endpoint = self.endpoints[request.replica]
+        # Any other address is benchproof's own choice, and no clue.
+        sent_to = f"sent to {endpoint.address(path)}" if self.driver.engine.urls else None
+        return "".join(f"; {words}" for words in (sent_to, self._advice(request, endpoint)) if words)
+
+    def _advice(self, request: Request, endpoint: Endpoint) -> str | None:
+        engine, error = self.driver.engine, request.error or ""
+        if request.status in (401, 403) and engine.api_key_env:
+            return "check the key in the variable that `api_key_env` names"
+        if request.status in (401, 403):
+            return "if it needs a key, set `api_key_env` to the name of a variable that holds it"
+        if request.status == 400 and "max_completion_tokens" in error and not engine.max_tokens_field:
+            return "set `max_tokens_field: max_completion_tokens`"
+        if request.status in (404, 405) and endpoint.prefix and endpoint.base is endpoint.exact is None:
+            return "if `url` is the whole address, set `exact_url: true`"
+        if request.failure == "connect" and "CERTIFICATE_VERIFY_FAILED" in error:
+            return "if a private authority signed it, give that authority's certificate as `ca_file`"
+        if request.failure == "client" and "open files" in error.lower():
+            return "raise the limit (`ulimit -n`), or cap the load with `max_concurrency`"
+        return endpoint.unused_proxy if request.failure == "connect" and engine.urls else None

@@ -1,5 +1,6 @@
 """One request's latencies, and whether they meet an SLO. The search and the analysis must judge alike."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -11,6 +12,10 @@ class Timed(Protocol):
     def failure(self) -> str | None: ...
     @property
     def ttft_us(self) -> int | None: ...
+    @property
+    def answer_us(self) -> int | None: ...
+    @property
+    def reasoning_events(self) -> int: ...
     @property
     def e2e_us(self) -> int | None: ...
     @property
@@ -27,6 +32,10 @@ class Timed(Protocol):
     def gaps_us(self) -> list[int]: ...
     @property
     def chars(self) -> list[int]: ...
+
+
+def is_unanswered(request: Timed) -> bool:
+    return request.reasoning_events > 0 and request.answer_us is None
 
 
 def streamed_tokens(request: Timed) -> int:
@@ -73,6 +82,7 @@ def count_within(requests: Sequence[Timed], slo: Mapping[str, float]) -> int | N
             at_once = 1 in (streamed_tokens(request), request.events)
             found = {
                 "ttft_ms": request.ttft_us,
+                "first_answer_ms": math.inf if is_unanswered(request) else request.answer_us,
                 "tpot_ms": 0 if at_once else tpot_us(request),
                 "e2e_ms": request.e2e_us,
             }

@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 
 Evidence = Literal["requests", "summary", "stated"]
 FailureKind = Literal[
-    "connect", "http", "stream-error", "truncated", "timeout", "empty", "malformed", "client", "unknown"
+    "connect", "http", "rate-limited", "stream-error", "truncated", "timeout", "empty", "malformed", "client", "unknown"
 ]
 LoadName = Literal["closed", "open", "sustained"]
 Dropped = Literal["beaten", "slo", "flawed", "quality"]  # why a cell is out of a race
@@ -79,11 +79,15 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     start_us: int | None = None  # where TTFT starts: the write, or in open loop the scheduled arrival
     end_us: int | None = None
     delay_us: int | None = None  # open loop: from the scheduled arrival to the write
+    wait_us: int | None = None  # with `max_concurrency`: the part of that in which it waited for a place
+    part: str | None = None  # in a mix: the workload that it belongs to
+    turn: int | None = None  # in a conversation, from 1
     failure: FailureKind | None = None
     error: Annotated[str | None, Holds.TEXT] = None
     status: int | None = None
     finish_reason: str | None = None
     ttft_us: int | None = None
+    answer_us: int | None = None  # as `ttft_us`, for the first text after any reasoning
     e2e_us: int | None = None
     events: int | None = None  # events with text, and later ones with a token that has none
     gaps_us: list[int] = []  # between those events; empty where their times were not kept
@@ -94,6 +98,8 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     tokens_from: Literal["usage", "tokenizer"] | None = None
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None  # among `output_tokens`, where the server tells
+    reasoning_events: int = 0  # among `events`: those before the answer, or all of a reply that never reached one
+    tool_calls: int = 0
     unseen_tokens: int = 0  # among `output_tokens`: those known to have come before the first text, in no timed event
     first_tokens: int | None = None  # those that came with the first text; only where the events were not kept
     text_chars: int | None = None  # likewise

@@ -70,11 +70,22 @@ class Engine(Section, frozen=True, kw_only=True):
     url: Annotated[
         str | Urls | None,
         doc(
-            "A running server's root, with or without `/v1`. The servers of a list share the load.",
+            "A running server's root, or the full address of an endpoint. The servers of a list share the load.",
             Role.PROCEDURE,
             by="client",
             secret="url",
         ),
+    ] = None
+    exact_url: Annotated[
+        bool | None,
+        doc("Send every request to `url` as it stands, whatever its path ends in.", Role.PROCEDURE, by="client"),
+    ] = None
+    ca_file: Annotated[
+        str | None, doc("A PEM file of further certificate authorities to trust.", Role.PROCEDURE, by="client")
+    ] = None
+    max_tokens_field: Annotated[
+        Literal["max_tokens", "max_completion_tokens"] | None,
+        doc("What the server's chat API calls a reply's limit. Default: `max_tokens`.", Role.PROCEDURE, by="client"),
     ] = None
     metrics_urls: Annotated[
         Urls | None,

@@ -125,6 +125,10 @@ class Spec(Section, frozen=True, kw_only=True):
             for cell in workload.cells(name, variant)
         ]
 
+    def parts(self, workload: str) -> dict[str, Workload]:
+        """The workloads that give its requests: those that it mixes, or else itself."""
+        return {name: self.workloads[name] for name in self.workloads[workload].mix or [workload]}
+
     def design(self) -> dict[str, Any]:
         """What decides the conclusions. A run stores it, so that a later change shows."""
         keys = {key: getattr(self, key) for key in sorted(keys_with(Spec, Role.JUDGEMENT))}
@@ -137,6 +141,11 @@ class Spec(Section, frozen=True, kw_only=True):
         variants = {name: _fixed(self.variants[name].engine) for name in self.measured_variants}
         workloads = {name: _fixed(workload) for name, workload in self.workloads.items()}
         return _fixed(self) | {"variants": variants, "workloads": workloads}
+
+    @property
+    def named_metrics(self) -> set[str]:
+        """Those that a claim, the goal or the page asks for."""
+        return {one.metric for one in (*self.claims, self.goal) if one}.union(self.page.metrics or ())
 
     @property
     def limitation_texts(self) -> list[str]:

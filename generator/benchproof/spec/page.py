@@ -8,7 +8,18 @@ THRESHOLDS = ("better_by_pct", "no_worse_than_pct", "at_most", "at_least")
 
 SectionName = Literal["about", "results", "setup", "checks", "figures", "history", "reproduce"]
 ChartName = Literal[
-    "throughput", "frontier", "latency", "distribution", "changes", "power", "matrix", "quality", "history", "timeline"
+    "throughput",
+    "frontier",
+    "latency",
+    "distribution",
+    "changes",
+    "power",
+    "matrix",
+    "quality",
+    "history",
+    "timeline",
+    "parts",
+    "turns",
 ]
 
 
@@ -17,6 +28,7 @@ class Claim(Section, frozen=True, kw_only=True):
     variant: Annotated[Name | None, doc("Only this variant.")] = None
     group: Annotated[Name | None, doc("Only this group.")] = None
     workload: Annotated[Name | None, doc("Only this workload.")] = None
+    part: Annotated[Name | None, doc("Only the requests that this workload gives to a mix.")] = None
     concurrency: Annotated[Count | None, doc("Only this concurrency.")] = None
     rate: Annotated[Positive | None, doc("Only this request rate.")] = None
     length: Annotated[Count | None, doc("Only this swept prompt length.")] = None

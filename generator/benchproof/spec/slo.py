@@ -18,6 +18,9 @@ Rate = Annotated[float, Meta(ge=0.001, le=1_000_000)]
 
 class Slo(Section, frozen=True, kw_only=True):
     ttft_ms: Annotated[Positive | None, doc("The longest time to the first token.")] = None
+    first_answer_ms: Annotated[
+        Positive | None, doc("The longest time to the first token after any reasoning. A reply with none misses it.")
+    ] = None
     tpot_ms: Annotated[Positive | None, doc("The longest time per output token.")] = None
     e2e_ms: Annotated[Positive | None, doc("The longest time to the last token.")] = None
 

@@ -1,13 +1,13 @@
-"""The spec's keys for a workload, the points that it sweeps, and the rules on which keys go together."""
+"""The spec's keys for a workload, and the points that it sweeps."""
 
 import math
-from collections.abc import Iterator
 from itertools import product
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta
 
+from benchproof.metrics.speed import OF_TOKENS
 from benchproof.record.types import Cell, LoadName
 from benchproof.spec.fields import (
     FIXED_IN_A_RUN,
@@ -15,7 +15,6 @@ from benchproof.spec.fields import (
     Counts,
     Name,
     Positive,
-    Problem,
     Role,
     Section,
     Whole,
@@ -32,36 +31,11 @@ _SWEEP = Meta(min_length=1, extra_json_schema={"uniqueItems": True})
 Workers = Annotated[int, Meta(ge=1, le=1024)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
-MAX_REQUESTS = 2_000_000
-# Each row is a key, the keys that can't stand beside it, and why.
-_CLASHES = (
-    ("rate", ("concurrency", "requests_per_stream"), "an open loop has no streams"),
-    ("search", ("rate", "concurrency"), "the search chooses the load"),
-    ("dataset", ("input_tokens",), "each gives the prompts"),
-    ("requests", ("requests_per_stream", "duration_s"), "each gives the size of a round"),
-    ("duration_s", ("requests_per_stream",), "each gives the size of a round"),
-    ("trace", ("dataset", "input_tokens", "output_tokens", "prefix_tokens", "depth"), "the trace gives the lengths"),
-    ("trace", ("concurrency", "requests_per_stream", "arrivals", "turns"), "the trace gives the arrivals"),
-)
-_NEEDS = (
-    ("search", "slo"),
-    ("prefixes", "prefix_tokens"),
-    ("think_s", "turns"),
-    ("trace_block_tokens", "trace"),
-    ("max_prompt_chars", "dataset"),
-)
-# Request fields that `extra_body` may not set, with the key that does.
-_OWN_FIELDS = {
-    "model": "the engine's `model`",
-    "prompt": "`dataset`",
-    "messages": "`dataset`",
-    "max_tokens": "`output_tokens`",
-    "max_completion_tokens": "`output_tokens`",
-    "ignore_eos": "`ignore_eos`",
-    "temperature": "`temperature`",
-    "top_p": "`top_p`",
-    "top_k": "`top_k`",
-}
+ApiName = Literal["chat", "completions", "responses", "messages", "embeddings", "rerank"]
+WITHOUT_TOKENS = ("embeddings", "rerank")  # the APIs whose replies are not generated
+WITH_TEMPLATE = ("chat", "responses", "messages")  # those that take a conversation
+DOCUMENTS = 8  # for each query of `rerank`
+Pixels = Annotated[int, Meta(ge=16, le=8192)]
 
 
 class Range(Section, frozen=True, kw_only=True):
@@ -69,16 +43,29 @@ class Range(Section, frozen=True, kw_only=True):
     max: Annotated[Count, doc("The most tokens.")]
 
 
+class Images(Section, frozen=True, kw_only=True):
+    count: Annotated[int, Meta(ge=1, le=100), doc("Images in each prompt.")] = 1
+    width: Annotated[Pixels, doc("In pixels.")] = 512
+    height: Annotated[Pixels, doc("In pixels.")] = 512
+
+
 class Workload(Section, frozen=True, kw_only=True):
     title: Annotated[Name | None, doc("Its name on the page. Default: its key.", Role.DESCRIPTIVE)] = None
     description: Annotated[str | None, doc("What the workload stands for.", Role.DESCRIPTIVE)] = None
     group: Annotated[Name | None, doc("The group that its cells belong to.", Role.PROCEDURE)] = None
     variants: Annotated[list[Name] | None, doc("The variants to measure with it. Default: all.", Role.PROCEDURE)] = None
-    api: Annotated[Literal["chat", "completions"], doc("Which endpoint is called.")] = "chat"
+    api: Annotated[ApiName, doc("Which endpoint is called. `messages` is Anthropic's.")] = "chat"
+    mix: Annotated[
+        Annotated[dict[Name, Annotated[float, Meta(gt=0, le=1e9)]], Meta(min_length=2, max_length=32)] | None,
+        doc("Other workloads, each with a weight. Their requests share this one's load, and each is reported."),
+    ] = None
 
     dataset: Annotated[
         str | None, doc("A JSONL or ShareGPT file of prompts, relative to the project; or `builtin:chat`.")
     ] = None
+    ignore_keys: Annotated[
+        list[Name], doc("Keys of the dataset's lines that are not to be sent, such as `model`.", Role.PROCEDURE)
+    ] = []
     max_prompt_chars: Annotated[Count | None, doc("Leave out the dataset's entries that are longer than this.")] = None
     input_tokens: Annotated[
         Count | Counts | Range | None, doc("Random prompts of exactly this length. A list sweeps it; a range draws it.")
@@ -89,11 +76,22 @@ class Workload(Section, frozen=True, kw_only=True):
         Whole | Annotated[list[Whole], _SWEEP] | None,
         doc("Tokens of context put before each prompt, and shared with no other. A list sweeps it."),
     ] = None
+    images: Annotated[Images | None, doc("Generated images, put after each first prompt. No two are alike.")] = None
+    batch_size: Annotated[
+        Annotated[int, Meta(ge=1, le=10_000)] | None,
+        doc(f"`embeddings`: texts in a request (1). `rerank`: documents for each query ({DOCUMENTS})."),
+    ] = None
     turns: Annotated[
         Annotated[int, Meta(ge=2, le=1000)] | None,
         doc("Hold conversations of up to this many turns. `requests`, `warmup` and `rate` then count conversations."),
     ] = None
     think_s: Annotated[Seconds | None, doc("The pause between a reply and the next turn. Default: none.")] = None
+    tool_result_tokens: Annotated[
+        Count | None, doc("The length of the result that each tool call gets. Default: one word.")
+    ] = None
+    tool_delay_s: Annotated[
+        Seconds | None, doc("The time from a reply that calls tools to their results. Default: none.")
+    ] = None
     trace: Annotated[str | None, doc("A Mooncake JSONL trace to replay: as recorded, or scaled to `rate`.")] = None
     trace_block_tokens: Annotated[Count | None, doc("The tokens that one `hash_ids` entry stands for (512).")] = None
 
@@ -101,7 +99,7 @@ class Workload(Section, frozen=True, kw_only=True):
         Count | Range | Literal["dataset"] | None,
         doc(
             "The most tokens in a reply. A range draws it; `dataset` takes the length of the recorded reply. "
-            "Default: 128, or 1024 in sustained decode."
+            "Default: a dataset line's `max_tokens`, else 128, or 1024 in sustained decode."
         ),
     ] = None
     ignore_eos: Annotated[bool, doc("Force every reply to `output_tokens`.")] = False
@@ -118,6 +116,9 @@ class Workload(Section, frozen=True, kw_only=True):
     rate: Annotated[
         Rate | Annotated[list[Rate], _SWEEP] | None,
         doc("Open loop: arrivals a second. A list sweeps it.", Role.PROCEDURE),
+    ] = None
+    max_concurrency: Annotated[
+        Count | None, doc("Open loop: the most requests open at once. Later arrivals wait, and the wait is timed.")
     ] = None
     arrivals: Annotated[
         Literal["constant", "poisson", "gamma"] | None, doc("Open loop: how arrivals are spaced. Default: `poisson`.")
@@ -171,7 +172,32 @@ class Workload(Section, frozen=True, kw_only=True):
         return "closed" if self.duration_s is None else "sustained"
 
     @property
+    def has_tokens(self) -> bool:
+        return self.api not in WITHOUT_TOKENS
+
+    @property
+    def further_texts(self) -> int:
+        """Those that go into a request beside its prompt: the rest of a batch, or a query's documents."""
+        return (self.batch_size or DOCUMENTS) if self.api == "rerank" else (self.batch_size or 1) - 1
+
+    def streams(self, cell: Cell) -> int | None:
+        """The most requests that may be open at once. None where only the server decides."""
+        return cell.concurrency or self.max_concurrency
+
+    def shares(self, total: int) -> dict[str, int]:
+        """A mix's requests, as near to its weights as whole numbers go, and at least one for each part."""
+        weights = self.mix or {}
+        exact = {name: total * weight / sum(weights.values()) for name, weight in weights.items()}
+        counts = {name: max(1, int(share)) for name, share in exact.items()}
+        while over := sum(counts.values()) - max(total, len(counts)):
+            movable = (name for name in counts if over < 0 or counts[name] > 1)
+            counts[max(movable, key=lambda name: (counts[name] - exact[name]) * over)] -= 1 if over > 0 else -1
+        return counts
+
+    @property
     def reply_tokens(self) -> int | Range | Literal["dataset"]:
+        if not self.has_tokens:
+            return 0
         return self.output_tokens or (1024 if self.load_kind == "sustained" else 128)
 
     @property
@@ -199,6 +225,10 @@ class Workload(Section, frozen=True, kw_only=True):
             return metric in (CAPACITY_OF[self.search.over], "usd_per_mtok")
         if metric in ("goodput_req_s", "slo_attainment"):
             return self.slo is not None
+        if metric.startswith("cap_wait_"):
+            return self.max_concurrency is not None
+        if not self.has_tokens and metric.startswith(OF_TOKENS):
+            return False
         return metric not in SEARCHED and (metric != "sustained_tok_s" or self.load_kind == "sustained")
 
     def loaded_cells(self, cell: Cell) -> list[Cell]:
@@ -216,7 +246,10 @@ class Workload(Section, frozen=True, kw_only=True):
     def longest_tokens(self, cell: Cell) -> int | None:
         """The most tokens of prompt and output in a request, where the spec alone tells."""
         prompt, reply = cell.length or _most(self.input_tokens), _most(self.reply_tokens)
-        return self.context_tokens(cell) + (self.turns or 1) * (prompt + reply) if prompt and reply else None
+        if prompt is None or reply is None:
+            return None
+        later_turn = max(prompt, self.tool_result_tokens or 0) + reply
+        return self.context_tokens(cell) + prompt + reply + ((self.turns or 1) - 1) * later_turn
 
     def longest_prompt(self, cell: Cell) -> int | None:
         whole = self.longest_tokens(cell)
@@ -246,25 +279,24 @@ class Workload(Section, frozen=True, kw_only=True):
             return f"{f'{self.duration_s:g} s' if self.duration_s else 'all'} of {self.trace} a round"
         count = self.requests_at(cell)
         noun = "conversation" if self.turns else "request"
-        return f"{count:,} {noun}{'s' * (count != 1)} a round"
+        parts = ", ".join(f"{share:,} of {name}" for name, share in self.shares(count).items()) if self.mix else ""
+        cap = f", at most {self.max_concurrency:,} at once" if self.max_concurrency else ""
+        return f"{count:,} {noun}{'s' * (count != 1)} a round{f' ({parts})' * bool(parts)}{cap}"
 
     def settings(self) -> dict[str, Any]:
         """What was asked of the server, as plain data, with the defaults that decide a result."""
         settings: dict[str, Any] = {"api": self.api, "output_tokens": self.reply_tokens}
-        if self.trace:
+        if self.trace or self.mix or not self.has_tokens:
             del settings["output_tokens"]
-        elif self.load_kind == "open":
+        if self.load_kind == "open" and not self.trace:
             settings["arrivals"] = "poisson"
         settings |= msgspec.to_builtins(self)
         if self.search:
             settings["search"] = msgspec.structs.asdict(self.search)
+        if self.images:
+            settings["images"] = msgspec.structs.asdict(self.images)
         in_cells = ("group", "variants")
         return {k: v for k, v in settings.items() if k in keys_with(Workload, *FIXED_IN_A_RUN) and k not in in_cells}
-
-    def problems(self) -> list[Problem]:
-        """What stops it from being measured; one that only describes an import need not pass. Paths start here."""
-        problems = [*_key_problems(self), *_prompt_problems(self), *_load_problems(self)]
-        return problems or list(_size_problems(self))
 
 
 def _levels(value: T | list[T] | None) -> list[T | None]:
@@ -277,64 +309,3 @@ def _most(tokens: object) -> int | None:
 
 def _swept(value: object) -> list[int | None]:
     return list(value) if isinstance(value, list) else [None]
-
-
-def _key_problems(workload: Workload) -> Iterator[Problem]:
-    given = {key for key in workload.__struct_fields__ if getattr(workload, key) is not None}
-    for key, others, reason in _CLASHES:
-        for other in others:
-            if {key, other} <= given:
-                yield Problem((other,), f"give `{key}` or `{other}`, not both: {reason}.", at_key=True)
-    for key, needed in _NEEDS:
-        if key in given and needed not in given:
-            yield Problem((key,), f"it needs `{needed}`.", at_key=True)
-    for field, value in workload.extra_body.items():
-        if field in _OWN_FIELDS:
-            yield Problem(("extra_body", field), f"set this with {_OWN_FIELDS[field]}.", at_key=True)
-        elif field == "stream" or (field == "n" and value != 1):
-            yield Problem(("extra_body", field), "each request is timed as one stream. Remove it.", at_key=True)
-
-
-def _prompt_problems(workload: Workload) -> Iterator[Problem]:
-    if not (workload.dataset or workload.input_tokens or workload.trace):
-        message = "it has no prompts. Give `dataset` (`builtin:chat` is one), `input_tokens` or `trace`."
-        yield Problem((), message, at_key=True)
-    for key, value in (("input_tokens", workload.input_tokens), ("output_tokens", workload.output_tokens)):
-        if isinstance(value, Range) and value.min > value.max:
-            yield Problem((key, "max"), f"must be at least `min`, which is {value.min}.")
-    if workload.output_tokens == "dataset" and not workload.dataset:
-        yield Problem(("output_tokens",), "it needs `dataset`.")
-
-
-def _load_problems(workload: Workload) -> Iterator[Problem]:
-    if workload.arrivals and workload.load_kind != "open":
-        yield Problem(("arrivals",), "it needs `rate`, or a search over it.", at_key=True)
-    if (workload.arrivals == "gamma") != (workload.burstiness is not None):
-        key = "arrivals" if workload.arrivals == "gamma" else "burstiness"
-        yield Problem((key,), "`arrivals: gamma` and `burstiness` go together.", at_key=True)
-    if workload.slo == Slo():
-        yield Problem(("slo",), "give at least one of ttft_ms, tpot_ms and e2e_ms.", at_key=True)
-    for key in ("slo", "turns"):
-        if workload.load_kind == "sustained" and getattr(workload, key):
-            yield Problem((key,), "sustained decode cuts requests off. Use `requests`, not `duration_s`.", True)
-    if workload.search:
-        yield from workload.search.problems()
-        if workload.trace and workload.search.over != "rate":
-            yield Problem(("search", "over"), "a trace can be searched over `rate` only.")
-        if workload.requests_per_stream and workload.search.over == "rate":
-            yield Problem(("requests_per_stream",), "an open loop has no streams. Use `duration_s`.", at_key=True)
-    levels = len(workload.loads)
-    if isinstance(workload.requests, list) and (workload.search or len(workload.requests) != levels):
-        wanted = "a search takes one number" if workload.search else f"give one for each load, {levels} in all"
-        yield Problem(("requests",), f"it lists {len(workload.requests)}: {wanted}.")
-
-
-def _size_problems(workload: Workload) -> Iterator[Problem]:
-    for cell in workload.possible_cells(""):
-        requests, streams = workload.requests_at(cell), cell.concurrency or 1
-        if requests < streams:
-            yield Problem(("requests",), f"{requests} requests can't fill {streams} streams. Raise it.")
-            return
-        if (requests + workload.scripted_warmup) * (workload.turns or 1) > MAX_REQUESTS:
-            yield Problem((), f"a round at {cell.point} is over the limit of {MAX_REQUESTS:,} requests.", True)
-            return

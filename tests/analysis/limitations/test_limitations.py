@@ -43,6 +43,32 @@ def _(lab, bad):
     lab.run(**b(first={"failure": "timeout", "error": "no reply"} if bad else {"retried": True}))
 
 
+@case("no-answer", "b / w / concurrency 4: 3 of 24 replies reached no answer.")
+def _(lab, bad):
+    answered = {"answer_us": 150_000, "reasoning_events": 2}
+    lab.run(**b(request=answered, first={"answer_us": None, "reasoning_events": 5} if bad else {}))
+
+
+@case("no-tool-calls", "no reply of b called a tool")
+def _(lab, bad):
+    calls = {"request": {"tool_calls": 1}}
+    lab.spec({"turns": 2, "tool_delay_s": 0.1}).run(a=calls, b={"first": {"tool_calls": int(not bad)}})
+
+
+@case("tool-calls-differ", "0% of replies called a tool, against 100% for a")
+def _(lab, bad):
+    changes = {"request": {"tool_calls": int(not bad)}, "first": {"tool_calls": 0}}
+    lab.spec({"turns": 2}).run(a={"request": {"tool_calls": 1}}, b=changes)
+
+
+@case("capped", "3 arrivals waited for one of 2 places. The mean wait of all arrivals is 10 ms")
+def _(lab, bad):
+    first = {"delay_us": 80_000, "wait_us": 80_000 * bad}
+    lab.spec({"max_concurrency": 2}).run(
+        **b(request={"delay_us": 0, "wait_us": 0}, first=first, round={"load_kind": "open"})
+    )
+
+
 @case("short-outputs", "3 valid requests ended below the forced length")
 def _(lab, bad):
     lab.run(**b(first={"forced_tokens": 6 if bad else 5}))

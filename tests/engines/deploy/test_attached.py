@@ -25,7 +25,7 @@ def test_a_failure_shows_the_address_without_its_query(workspace, serve):
     attach(workspace, f"{server.url}/api?k=hush")
     said = workspace.cli("run", "r", expect=1).output
     assert server.received[-1].path == "/api/v1/chat/completions?k=hush"
-    assert f"sent to {server.url}/api/v1/chat/completions)" in said
+    assert f"sent to {server.url}/api/v1/chat/completions; if `url` is the whole address, set `exact_url" in said
     assert "hush" not in said
     assert "api_key_env" not in said
 

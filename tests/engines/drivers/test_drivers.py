@@ -32,7 +32,7 @@ def test_the_transformers_command(workspace):
         ({"driver": "opnai"}, "Did you mean 'openai'?"),
         ({"driver": "openai"}, "Give its `url`"),
         ({"driver": "openai", "url": "localhost:8000"}, "must start with http"),
-        ({"driver": "openai", "url": "http://127.0.0.1/v1/chat/completions"}, "the server's root"),
+        ({"driver": "openai", "url": "http://127.0.0.1/v1/messages"}, "Give one `api: messages`"),
         ({"driver": "openai", "url": "http://127.0.0.1", "headers": {"A": "b\r\nC: d"}}, "on one line"),
         ({"driver": "command"}, "needs `command`"),
         ({"driver": "command", "command": "serve"}, "no `{port}`"),

@@ -149,7 +149,7 @@ def test_a_megabyte_event(reply):
         (stream(b"data: " + b"x" * (MAX_EVENT_MB * 2**20)), "malformed", "limit"),
         (plain(200, b'{"choices": []}'), "malformed", "not an event stream"),
         ([b"SSH-2.0\r\n"], "malformed", "not valid HTTP"),
-        (plain(429, b"slow down"), "http", "HTTP 429: slow down"),
+        (plain(429, b"slow down"), "rate-limited", "HTTP 429: slow down"),
         (plain(301), "http", "HTTP 301"),
         ([CLOSE], "connect", "closed"),
     ],

@@ -13,7 +13,7 @@ def refusal(workspace, command="plan", **keys):
     [
         ("workload", "max_tokens", "'output_tokens'?"),
         ("workload", "num_prompts", "'requests'?"),
-        ("workload", "max-concurrency", "'concurrency'?"),
+        ("workload", "num-users", "'concurrency'?"),
         ("workload", "request_rate", "'rate'?"),
         ("workload", "--random-input-len", "'input_tokens'?"),
         ("workload", "endpoint", "'api'?"),

@@ -41,6 +41,9 @@ class Pair:
     def confidence(self) -> float:
         return max(side.confidence or stats.CONFIDENCE for side in (self.candidate, self.baseline))
 
+    def repeats_ttft(self, metric: str) -> bool:
+        return metric.startswith("first_answer_") and not (self.candidate.reasons or self.baseline.reasons)
+
     def earlier_looks(self) -> Iterator["Pair"]:
         """The pair as it stood before each extension, the latest first."""
         sides = (self.candidate, self.baseline)
@@ -136,12 +139,30 @@ def compare_all(spec: Spec, pairs: list[Pair]) -> Iterator[Comparison]:
         if pair.baseline.cell.variant == spec.baseline:
             obstacle = _obstacle(pair, spec.tolerance_pct, spec.variant_title)
             for metric in pair.baseline.values:
-                if METRICS[metric].comparable and (metric in pair.candidate.values or obstacle):
+                is_wanted = metric in spec.named_metrics or not pair.repeats_ttft(metric)
+                if METRICS[metric].comparable and is_wanted and (metric in pair.candidate.values or obstacle):
                     yield _compare(pair, metric, obstacle, spec.noise_band_pct)
 
 
 def compare(spec: Spec, pair: Pair, metric: str) -> Comparison:
     return _compare(pair, metric, _obstacle(pair, spec.tolerance_pct, spec.variant_title), spec.noise_band_pct)
+
+
+def compare_part(spec: Spec, whole: Comparison, part: str) -> Comparison | None:
+    """The same change for one workload of a mix. What rules out comparing the mix rules this out too: a server that
+    fails the long prompts has an easy time with the rest."""
+    ours, theirs = (side.parts.get(part) for side in (whole.pair.candidate, whole.pair.baseline))
+    if not (ours and theirs and whole.metric in ours.values and whole.metric in theirs.values):
+        return None
+    obstacle = _obstacle(whole.pair, spec.tolerance_pct, spec.variant_title)
+    return _compare(Pair(ours, theirs), whole.metric, obstacle, spec.noise_band_pct)
+
+
+def compare_with_alone(spec: Spec, mixed: CellResult, part: str, alone: CellResult, metric: str) -> Comparison:
+    """A workload within a mix against itself, on one variant. Their prompts are of one kind, and not the same."""
+    flawed = flaw(mixed, spec.tolerance_pct, "the mix") or flaw(alone, spec.tolerance_pct, f"{part} alone")
+    why = flawed or (mixed.unrepresentative and "the author says that these speeds rank nothing")
+    return _compare(Pair(mixed.parts[part], alone), metric, Obstacle(why, None) if why else None, spec.noise_band_pct)
 
 
 def mean_of_rounds(cell: CellResult, metric: str) -> float | None:

@@ -18,6 +18,7 @@ from benchproof.text import wording
 # Keys in which two results may differ and still be alike. GPU counts have a rule of their own.
 _NEUTRAL = keys_with(Engine, Role.PROCEDURE, Role.DESCRIPTIVE)
 _WORKLOAD_NEUTRAL = keys_with(Workload, Role.PROCEDURE, Role.DESCRIPTIVE)
+_OF_A_LOAD = ("max_concurrency", "arrivals", "burstiness", "duration_s", "search")
 DEFAULTS = {"replicas": 1, "tensor_parallel": 1}
 # An engine may not report these, and a value that is not known is not known to differ.
 _OBSERVED = frozenset(
@@ -141,11 +142,18 @@ def machine(result: Result) -> str:
 
 
 def _asked(result: Result) -> Settings:
-    asked = {key: value for key, value in result.workload.items() if key not in _WORKLOAD_NEUTRAL}
+    """With what the parts of a mix ask, whose own loads are not used."""
+    asked, length = _asked_by(result, result.header.cell.workload), result.header.cell.length
+    for name in result.parts:
+        asked |= {f"{name}.{key}": value for key, value in _asked_by(result, name).items() if key not in _OF_A_LOAD}
+    return asked | {"input_tokens": length} if length else asked
+
+
+def _asked_by(result: Result, workload: str) -> Settings:
+    settings = result.run.manifest.workloads.get(workload, {})
+    asked = {key: value for key, value in settings.items() if key not in _WORKLOAD_NEUTRAL}
     # A salt only keeps one run out of another's cache.
     if isinstance(asked.get("extra_body"), dict):
         body = {key: value for key, value in asked.pop("extra_body").items() if key != "cache_salt"}
         asked |= {"extra_body": body} if body else {}
-    asked = _with_tags(asked, result.run.manifest.masked, f"workloads.{result.header.cell.workload}.")
-    length = result.header.cell.length
-    return asked | {"input_tokens": length} if length else asked
+    return _with_tags(asked, result.run.manifest.masked, f"workloads.{workload}.")

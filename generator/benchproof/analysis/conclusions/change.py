@@ -14,6 +14,7 @@ from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason, said_by
 from benchproof.metrics import METRICS
+from benchproof.metrics.speed import latency_family
 from benchproof.text import wording
 
 MOST_VARIANTS = 6
@@ -273,7 +274,7 @@ def other_changes(report: Report, comparisons: list[Comparison]) -> list[Compari
     largest: dict[tuple[str, bool], Comparison] = {}
     leading = set(leading_changes(comparisons))
     for one in sorted((one for one in comparisons if one not in leading and _is_notable(one)), key=rank):
-        family = one.metric.partition("_")[0] if METRICS[one.metric].kind == "latency" else one.metric
+        family = latency_family(one.metric) if METRICS[one.metric].kind == "latency" else one.metric
         shown = one.metric in report.main_metrics[one.cell.group, one.cell.workload]
         key = (family, one.gain_pct > 0)
         if key not in largest and (shown or one.gain_pct < 0) and state(report, one) != "unclear":
@@ -284,7 +285,8 @@ def other_changes(report: Report, comparisons: list[Comparison]) -> list[Compari
 def _is_notable(comparison: Comparison) -> bool:
     percentile = METRICS[comparison.metric].percentile or 50
     requests = min(side.get("completed") or 0 for side in (comparison.pair.candidate, comparison.pair.baseline))
-    if comparison.metric.startswith(_ECHOES) or (percentile > 50 and requests < SAMPLES_NEEDED[percentile]):
+    echoes = comparison.metric.startswith(_ECHOES) or comparison.pair.repeats_ttft(comparison.metric)
+    if echoes or (percentile > 50 and requests < SAMPLES_NEEDED[percentile]):
         return False
     bare = comparison.verdict == "indicative" and abs(comparison.gain_pct) > NOTABLE_PCT
     return bare or comparison.verdict in ("better", "worse")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, compare, flaw
+from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, compare, compare_part, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.stats import MOST_ROUNDS, confidence_of_extension
 from benchproof.analysis.conclusions import bounds, phrases
@@ -142,6 +142,8 @@ def judge(report: Report, claim: Claim) -> ClaimResult:
         replace(one, reasons=[*one.reasons, *shared], label=_label(report, one)) for one in judgements or [nothing]
     ]
     cells, baseline = report.selection.cells, report.spec.baseline or ""
+    if claim.part:
+        cells = {cell: whole.parts[claim.part] for cell, whole in cells.items() if claim.part in whole.parts}
     cited = {
         cell: Cited(cells[cell], claim.metric, cells.get(cell.of(baseline)) if claim.relative else None)
         for cell in (one.cell for one in judgements if one.cell in cells)
@@ -179,6 +181,7 @@ def _sentence(claim: Claim, spec: Spec) -> str:
     else:
         bound = f"at least {claim.at_least:g}" if claim.at_most is None else f"at most {claim.at_most:g}"
         text = f"{metric}{f' of {variant}' if variant else ''} is {bound} {METRICS[claim.metric].unit}"
+    text = text.strip() + (f" for {spec.workload_title(claim.part)}" if claim.part else "")
     where = Cell(variant="", **{key: getattr(claim, key) for key in _POINT})
     clauses = (("on", claim.workload and spec.workload_title(claim.workload)), ("at", where.point), ("in", claim.group))
     return " ".join((text.strip(), *(f"{word} {place}" for word, place in clauses if place)))
@@ -210,14 +213,24 @@ def _on_cells(report: Report, claim: Claim) -> Iterator[Judgement]:
     for cell in dict.fromkeys((*cells, *declared)):
         if not _selects(report, claim, cell) or (claim.relative and cell.variant == report.spec.baseline):
             continue
-        if not _can_have(report, cell, claim.metric):
+        if not (claim.part or _can_have(report, cell, claim.metric)):
             continue
         if cell not in cells:
             yield _at(cell, "not-shown", "it was not measured", "missing")
         elif cells[cell].get("completed") == 0 and METRICS[claim.metric].kind != "count":
             yield _at(cell, "not-shown", "it has no valid request", "missing")
+        elif claim.relative:
+            yield _relative(report, claim, cell)
         else:
-            yield _relative(report, claim, cell) if claim.relative else _absolute(report, claim, cells[cell])
+            yield _of_part(report, claim, cells[cell]) if claim.part else _absolute(report, claim, cells[cell])
+
+
+def _of_part(report: Report, claim: Claim, whole: CellResult) -> Judgement:
+    """A server that fails the other parts has an easy time with this one."""
+    if (part := whole.parts.get(str(claim.part))) is None:
+        return _at(whole.cell, "not-shown", "it has no such part", "missing")
+    judgement, problem = _absolute(report, claim, part), flaw(whole, report.spec.tolerance_pct)
+    return _doubted(judgement, problem, "withheld") if problem and judgement.status == "holds" else judgement
 
 
 def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
@@ -226,6 +239,8 @@ def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
         if why := unmatched[base]:
             return _at(cell, "not-shown", f"no earlier run is comparable: {why}", "withheld")
         return _at(cell, "not-shown", "there is no earlier run to compare with", "first")
+    if comparison and claim.part:
+        comparison = compare_part(report.spec, comparison, claim.part)
     if comparison is None:
         return _at(cell, "not-shown", "it or the baseline has no such figure", "missing")
     needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
@@ -443,6 +458,8 @@ def _against_bound(
 
 def _selects(report: Report, claim: Claim, cell: Cell) -> bool:
     is_there = all(getattr(claim, key) in (None, getattr(cell, key)) for key in ("group", *_POINT))
+    if claim.part and cell.workload in report.spec.workloads:
+        is_there &= claim.part in (report.spec.workloads[cell.workload].mix or ())
     return is_there and _covers(report, claim, cell.variant)
 
 

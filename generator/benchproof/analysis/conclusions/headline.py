@@ -14,13 +14,15 @@ from benchproof.analysis.history import shifts
 from benchproof.analysis.history.steps import SHORTEST
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
+from benchproof.analysis.traffic.mixes import Crowding
+from benchproof.analysis.traffic.replies import without_answers
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 MOST_BARS = 6
-View = Literal["bars", "forest", "frontier", "matrix", "sweep", "unlike", "race", "history"]
+View = Literal["bars", "forest", "frontier", "matrix", "sweep", "unlike", "race", "history", "mix"]
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,16 @@ class Headline:
         return f"{self.lead}: {self.rest}"
 
 
-def headline(report: Report, orders: ranking.Orders, curves: list[trade_off.Curve]) -> Headline | None:
+def headline(
+    report: Report, orders: ranking.Orders, curves: list[trade_off.Curve], crowding: list[Crowding]
+) -> Headline | None:
     """The first of these that the report has: a recommendation, a shift in a watched set-up, the best setting within
-    an SLO, a ranking, a change, a trade-off."""
+    an SLO, a ranking, a change, what a mix does to its parts, a trade-off."""
+    found = _foremost(report, orders) or _of_one_set_up(report, curves, crowding)
+    return found and replace(found, rest=found.rest + without_answers(report))
+
+
+def _foremost(report: Report, orders: ranking.Orders) -> Headline | None:
     if report.cells and all(cell.unrepresentative for cell in report.cells):
         return _unranked(report)
     if report.recommendation:
@@ -57,6 +66,15 @@ def headline(report: Report, orders: ranking.Orders, curves: list[trade_off.Curv
         return _surest(_changed(report, own) for own in by_variant.values())
     if unranked := [found for found in report.answer if found.kind == "ranking"]:
         return _as_it_stands(report, unranked[0])
+    return None
+
+
+def _of_one_set_up(report: Report, curves: list[trade_off.Curve], crowding: list[Crowding]) -> Headline | None:
+    if crowding:
+        worst = min(crowding, key=lambda one: min(comparison.gain_pct for comparison in one.comparisons))
+        found, cells = worst.conclusion, [one.pair.candidate for one in worst.comparisons]
+        metric = min(worst.comparisons, key=lambda one: one.gain_pct).metric
+        return Headline(found.subject, wording.lowered(found.text), found, "mix", metric, cells)
     if curves:
         return _traded(report, curves[0])
     return _as_it_stands(report, (report.answer or report.conclusions)[0]) if report.conclusions else None

@@ -12,6 +12,7 @@ from benchproof.text import wording
 
 _LATENCIES = {
     "ttft": "time to the first token",
+    "first_answer": "time to the first answer",
     "tpot": "time per token",
     "itl": "pause between tokens",
     "e2e": "time for a reply",
@@ -97,7 +98,7 @@ def point(cell: Cell) -> str:
 
 def plain(metric: str) -> str:
     """A metric's title without the trade's abbreviations."""
-    family, _, rest = metric.removesuffix("_ms").partition("_")
+    family, _, rest = metric.removesuffix("_ms").rpartition("_")
     if METRICS[metric].kind != "latency" or family not in _LATENCIES:
         return wording.title(metric)
     return f"{'median' if rest == 'p50' else rest} {_LATENCIES[family]}"

@@ -153,6 +153,7 @@ def _peak(
     prices = {
         "user_tok_s": "a user",
         "ttft_p50_ms": "to the first token",
+        **({} if "ttft_p50_ms" in best.values else {"e2e_p50_ms": "for a reply"}),
         "slo_attainment": "of requests within the SLO",
     }
     cited = [name for name in prices if name != metric and _shows(report, best, name)]

@@ -9,6 +9,7 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import WITHIN_SLO, sped_up
 from benchproof.analysis.report import Report
+from benchproof.spec.workload import WITH_TEMPLATE
 from benchproof.text import wording
 
 _MOST_CACHED = 0.99
@@ -42,7 +43,7 @@ def _unexpected_hits(result: Result) -> float:
     tokens, requests = result.get("input_tokens"), result.get("completed")
     if shared is None or not tokens or not requests:
         return 0
-    template = TEMPLATE_TOKENS * requests / tokens if result.workload.get("api") == "chat" else 0
+    template = TEMPLATE_TOKENS * requests / tokens if result.workload.get("api", "chat") in WITH_TEMPLATE else 0
     return rate - shared if rate > shared + template + 0.1 else 0
 
 
@@ -58,7 +59,8 @@ def _with_slower_prefill(result: Result, times: float) -> dict[str, float]:
     """Where the share of a request's time that is prefill isn't known, it is taken to be all."""
     values, ttft, e2e = result.reduced.values, result.get("ttft_p50_ms"), result.get("e2e_p50_ms")
     whole = 1 + (times - 1) * (ttft / e2e if ttft and e2e else 1)
-    factors = {"ttft": times, "e2e": whole, "prefill": 1 / times, "tpot": 1, "itl": 1, "user": 1}
+    first = 1 + (times - 1) * (ttft or 0) / (result.get("first_answer_p50_ms") or ttft or 1)
+    factors = {"ttft": times, "first": first, "e2e": whole, "prefill": 1 / times, "tpot": 1, "itl": 1, "user": 1}
     slower = {
         name: own.value * factors[kind] for name, own in values.items() if (kind := name.split("_")[0]) in factors
     }
@@ -67,7 +69,7 @@ def _with_slower_prefill(result: Result, times: float) -> dict[str, float]:
 
 def _unsized(cell: CellResult, times: float) -> tuple[str, ...]:
     """How many requests would have met the SLO with much slower prefills can't be told."""
-    return WITHIN_SLO if times > _SCATTER and {"ttft_ms", "e2e_ms"} & set(cell.workload.get("slo") or ()) else ()
+    return WITHIN_SLO if times > _SCATTER and set(cell.workload.get("slo") or ()) - {"tpot_ms"} else ()
 
 
 @rule(

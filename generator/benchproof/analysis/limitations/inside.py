@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from benchproof.analysis.limitations.rule import TIMES, Bias, Instance, in_some_cell, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
+from benchproof.analysis.reduce.rounds import pause_s
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import THROUGHPUTS, sped_up
 from benchproof.analysis.report import Report
@@ -21,7 +22,8 @@ _WAITING = (
 _SET_BY_THE_LOAD = tuple(name for name in THROUGHPUTS if name not in ("tok_s_per_kw", "joules_per_token"))
 _TIMED = (*_WAITING, *THROUGHPUTS, "steady_", "sustained_", "capacity_")
 _ARRIVALS = in_some_cell(
-    "no load has arrivals of its own", lambda cell: cell.load_kind in ("open", None) or cell.workload.get("think_s")
+    "no load has arrivals of its own",
+    lambda cell: cell.load_kind in ("open", None) or any(map(pause_s, cell.prompt_settings)),
 )
 
 
@@ -134,7 +136,7 @@ def _sustainable(result: Result) -> dict[str, float]:
     needs=(_ARRIVALS,),
 )
 def rate_bound(report: Report) -> Iterator[Instance]:
-    """An open loop's server kept up with its arrivals, or users spent most of their time thinking, so a faster
+    """An open loop's server kept up with its arrivals, or users spent most of their time in pauses, so a faster
     one would have had about the same throughput."""
     for (_, workload), cells in report.sweeps.items():
         if bound := [cell.cell for cell in cells if _kept_up(cell)]:
@@ -146,9 +148,9 @@ def rate_bound(report: Report) -> Iterator[Instance]:
 
 
 def _kept_up(cell: CellResult) -> bool:
-    think_s, turns, e2e_ms = cell.workload.get("think_s"), cell.workload.get("turns"), cell.get("e2e_mean_ms")
-    if cell.load_kind == "closed" and think_s and turns and e2e_ms:
-        return bool(think_s * 1e3 * (turns - 1) > e2e_ms * turns)
+    pausing = [(pause_s(keys), keys["turns"]) for keys in cell.prompt_settings if pause_s(keys) and "turns" in keys]
+    if cell.load_kind == "closed" and (e2e_ms := cell.get("e2e_mean_ms")):
+        return any(seconds * 1e3 * (turns - 1) > e2e_ms * turns for seconds, turns in pausing)
     if cell.load_kind != "open" or not (cell.cell.rate or cell.workload.get("trace")):
         return False
     if cell.rounds and all(result.reduced.overload for result in cell.rounds):

@@ -1,13 +1,16 @@
-"""Rules on particular kinds of load: sustained decode, conversations and capacity searches."""
+"""Rules on particular kinds of load: sustained decode, capped arrivals, conversations and capacity searches."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from benchproof.analysis.limitations.rule import COMPARED, RECORDS, Instance, gather, in_some_cell, rule
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
+from benchproof.metrics import METRICS
 from benchproof.text import wording
 
 LEAST_DECODING = 0.95
+MOST_CALLING_GAP = 0.2
 _SEARCH = in_some_cell("there is no search", lambda cell: "search" in cell.workload)
 
 _UNBRACKETED = {
@@ -86,5 +89,70 @@ def capacity_from_probes(report: Report) -> Iterator[Instance]:
 def own_replies(report: Report) -> list[Instance]:
     """Variants are compared on conversations, whose later prompts hold each variant's own replies."""
     text = "In {}, each variant's own replies go into its later prompts. Only the user's turns are the same."
-    cells = (pair.candidate for pair in report.pairs if pair.candidate.workload.get("turns"))
+    cells = (pair.candidate for pair in report.pairs if _converses(pair.candidate))
     return gather((text.format(cell.cell.workload), cell.cell) for cell in cells)
+
+
+def _converses(cell: CellResult) -> bool:
+    return any(keys.get("turns") for keys in cell.prompt_settings)
+
+
+def _expects_calls(cell: CellResult) -> bool:
+    return any(keys.keys() & {"tool_result_tokens", "tool_delay_s"} for keys in cell.prompt_settings)
+
+
+def _calling_share(cell: CellResult) -> float | None:
+    valid = sum(result.get("completed") or 0 for result in cell.timed if result.run.measured)
+    return sum(result.reduced.calling for result in cell.timed) / valid if valid else None
+
+
+@rule(
+    "no-tool-calls",
+    "caution",
+    "The agent called no tool",
+    "Give the requests `tools`, start the engine with its tool-call parser, or send `tool_choice: required`.",
+    needs=(in_some_cell("no workload expects tool calls", _expects_calls),),
+)
+def no_tool_calls(report: Report) -> list[Instance]:
+    """A workload sets the size or the delay of tools' results, and no reply called a tool."""
+    text = "In {}, no reply of {} called a tool, so no result was sent: these are plain conversations."
+    idle = (cell.cell for cell in report.cells if _expects_calls(cell) and _calling_share(cell) == 0)
+    return gather((text.format(cell.workload, cell.variant), cell) for cell in idle)
+
+
+@rule(
+    "tool-calls-differ",
+    "caution",
+    "The variants called tools unequally often",
+    "Give every engine its tool-call parser, and send `tool_choice: required`.",
+    bearing="confounds",
+    scope="comparisons",
+    needs=(COMPARED, in_some_cell("there are no conversations", _converses)),
+)
+def tool_calls_differ(report: Report) -> Iterator[Instance]:
+    """In conversations, the shares of two variants' replies that called a tool are over 0.2 apart. Their later
+    prompts and pauses then differ, and no change stands."""
+    for pair in (pair for pair in report.pairs if _converses(pair.candidate)):
+        ours, theirs = _calling_share(pair.candidate), _calling_share(pair.baseline)
+        if ours is not None and theirs is not None and abs(ours - theirs) > MOST_CALLING_GAP:
+            cell, other = pair.candidate.cell, pair.baseline.cell.variant
+            text = f"{cell}: {ours:.0%} of replies called a tool, against {theirs:.0%} for {other}."
+            yield Instance(text, (cell,), voids=tuple(name for name, metric in METRICS.items() if metric.comparable))
+
+
+@rule(
+    "capped",
+    "note",
+    "Requests waited for the cap",
+    "Raise `max_concurrency`, or lower the rate.",
+    needs=(in_some_cell("no open loop has a cap", lambda cell: "max_concurrency" in cell.workload), RECORDS),
+)
+def capped(report: Report) -> Iterator[Instance]:
+    """An arrival found `max_concurrency` requests open. Its wait is in the latencies, unseen by the server."""
+    for cell in report.cells:
+        if count := sum(result.reduced.capped for result in cell.rounds):
+            wait, cap = wording.duration(cell.get("cap_wait_mean_ms")), cell.workload.get("max_concurrency")
+            text = f"{cell.cell}: {wording.count(count, 'arrival')} waited for one of {cap} places."
+            yield Instance(
+                f"{text} The mean wait of all arrivals is {wait}, and the latencies include it.", (cell.cell,)
+            )

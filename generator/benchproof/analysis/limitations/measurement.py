@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from benchproof.analysis.limitations.rule import COUNTS, MEASURED, Instance, gather, in_every_round, rule
-from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import sped_up
 from benchproof.analysis.report import Report
@@ -72,11 +72,13 @@ def failed_requests(report: Report) -> Iterator[Instance]:
         error = next((r.reduced.first_error for r in cell.results if r.reduced.first_error), None)
         sent = f" of {wording.number(cell.get('requests'))}" if cell.get("requests") else ""
         text = f"{cell.cell}: {wording.number(cell.failures.total())}{sent} requests failed{_kinds(cell.failures)}."
+        if "rate-limited" in cell.failures:
+            text += " A rate-limited one got HTTP 429: a quota or a full queue turned it away."
         yield Instance(
             text + (f" The first error: {error[:200]}" if error else ""),
             (cell.cell,),
             again=_with_the_failed,
-            voids=_hidden_tails(cell),
+            voids=hidden_tails(cell.failures.total(), cell.get("requests")),
             rounds=tuple(result for result in cell.timed if result.reduced.failures)[:1],
         )
 
@@ -85,16 +87,16 @@ def _with_the_failed(result: Result) -> dict[str, float]:
     requests, completed = result.get("requests") or 0, result.get("completed") or 0
     failed, found = requests - completed, credited(result)
     for family, ranked in result.reduced.ranked.items() if failed and completed else ():
-        waited = max(failed * ranked.values[-1], result.reduced.failed_ms if family in ("ttft", "e2e") else 0)
+        waited = max(failed * ranked.values[-1], result.reduced.failed_ms if family not in ("tpot", "itl") else 0)
         found |= {f"{family}_p{p}_ms": ranked.at(p / 100 * requests / completed) for p in PERCENTILES}
         found[f"{family}_mean_ms"] = ((result.get(f"{family}_mean_ms") or 0) * completed + waited) / requests
     return found | ({"user_tok_s": 1000 / tpot} if (tpot := found.get("tpot_p50_ms")) else {})
 
 
-def _hidden_tails(cell: CellResult) -> tuple[str, ...]:
-    """The percentiles that lie among the failed requests, if those are taken to be the slowest."""
-    failed_pct = 100 * cell.failures.total() / (cell.get("requests") or cell.failures.total())
-    return tuple(name for name, metric in METRICS.items() if metric.percentile and failed_pct > 100 - metric.percentile)
+def hidden_tails(untimed: float, requests: float | None) -> tuple[str, ...]:
+    """The percentiles that lie among the requests with no time, if those are taken to be the slowest."""
+    lost_pct = 100 * untimed / (requests or untimed)
+    return tuple(name for name, metric in METRICS.items() if metric.percentile and lost_pct > 100 - metric.percentile)
 
 
 def credited(result: Result) -> dict[str, float]:
@@ -185,11 +187,12 @@ def _distortions(result: Result) -> Iterator[tuple[float, str]]:
     if not load or not quantiles:
         return
     late_ms = max(load.lag_p99_ms, result.get("send_delay_p99_ms") or 0)
-    ttft_p99, itl_p99, itl_p50 = (result.get(name) or 0 for name in ("ttft_p99_ms", "itl_p99_ms", "itl_p50_ms"))
+    first = "ttft" if has_tokens(result.workload) else "e2e"
+    ttft_p99, itl_p99, itl_p50 = (result.get(name) or 0 for name in (f"{first}_p99_ms", "itl_p99_ms", "itl_p50_ms"))
     # A lag that met no event distorts nothing, so a tail is at most as wrong as it stands above the rest.
     for figure, value_ms, lag_ms, least_ms, least_share in (
-        ("TTFT p50", result.get("ttft_p50_ms") or 0, load.lag_p50_ms, 2, 0.05),
-        ("TTFT p99", ttft_p99, min(late_ms, ttft_p99 - quantiles[0] + load.lag_p50_ms), 10, 0.1),
+        (f"{first.upper()} p50", result.get(f"{first}_p50_ms") or 0, load.lag_p50_ms, 2, 0.05),
+        (f"{first.upper()} p99", ttft_p99, min(late_ms, ttft_p99 - quantiles[0] + load.lag_p50_ms), 10, 0.1),
         ("ITL p99", itl_p99, min(load.lag_p99_ms, itl_p99 - itl_p50), 10, 0.1),
         ("duration", (result.get("duration_s") or 0) * 1e3, load.lag_max_ms, 100, 0.02),
     ):

@@ -173,7 +173,7 @@ def _per_round(cell: CellResult, *metrics: str) -> float | None:
     "No steady state",
     "Send at least two requests for each stream.",
     at_plan=True,
-    reach=("output_", "total_", "req_s", "goodput_", "ttft_", "tok_s_", "usd_", "joules_"),
+    reach=("output_", "total_", "req_s", "goodput_", "ttft_", "first_answer_", "tok_s_", "usd_", "joules_"),
     needs=(_COUNTED,),
 )
 def single_wave(report: Report) -> Iterator[Instance]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from benchproof.analysis.limitations.measurement import hidden_tails
 from benchproof.analysis.limitations.rule import (
     COMPARED,
     RECORDS,
@@ -15,14 +16,17 @@ from benchproof.analysis.limitations.rule import (
     rule,
 )
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import WITHIN_SLO, sped_up
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
+from benchproof.metrics.speed import PERCENTILES
 from benchproof.text import wording
 
 _PER_REPLY = (*(name for name in METRICS if name.startswith("e2e_")), "req_s", *WITHIN_SLO)
 _PACES = (*(name for name in METRICS if name.startswith(("tpot_", "itl_"))), "user_tok_s")
+_TO_THE_ANSWER = tuple(name for name in METRICS if name.startswith("first_answer_"))
 _FEWEST_BUFFERED = 10  # a late read makes a request look buffered now and then
 _FORCED = in_some_cell("no reply's length is forced", lambda cell: cell.workload.get("ignore_eos"))
 
@@ -134,7 +138,8 @@ def _at_length(cell: CellResult, length: float, other: float, result: Result) ->
 def _forced(cell: CellResult) -> bool:
     """Whether the length is fixed, or is not part of what is measured."""
     by_request = cell.headline in (None, "output_tok_s", "output_tok_s_per_gpu", "total_tok_s", "req_s", "user_tok_s")
-    return bool(cell.workload.get("ignore_eos")) or not (by_request or cell.headline in WITHIN_SLO)
+    fixed = cell.workload.get("ignore_eos") or not has_tokens(cell.workload)
+    return bool(fixed) or not (by_request or cell.headline in WITHIN_SLO)
 
 
 def _mean_output(cell: CellResult) -> float | None:
@@ -147,6 +152,42 @@ def _output_tokens(result: Result) -> float | None:
     rate, requests = result.get("output_tok_s"), result.get("req_s")
     seconds = result.get("duration_s") or (requests and (result.get("completed") or 0) / requests)
     return result.get("output_tokens") or (rate * seconds if rate and seconds else None)
+
+
+@rule(
+    "no-answer",
+    "caution",
+    "Replies ended before their answer",
+    "Raise `output_tokens`, or have the model reason less.",
+    excuses=False,
+    needs=(
+        in_every_round("some rounds don't tell where an answer began", lambda one: one.get("unanswered") is not None),
+    ),
+)
+def no_answer(report: Report) -> Iterator[Instance]:
+    """A valid reply ended while it was still reasoning. It misses an SLO on `first_answer_ms`, and can meet any other.
+    Its size is the time to the first answer with such replies as the slowest."""
+    counted = [(cell, *unanswered(cell)) for cell in report.cells]
+    for cell, count, valid in sorted((row for row in counted if row[1]), key=lambda row: -row[1] / row[2]):
+        slo = cell.workload.get("slo") or {}
+        passes = bool(slo) and "first_answer_ms" not in slo
+        some = "no reply reached an answer" if count == valid else f"{count:,} of {valid:,} replies reached no answer"
+        text = f"{cell.cell}: {some}." + " The SLO has no `first_answer_ms`, so they can still meet it." * passes
+        voids = ("first_answer_mean_ms", *(name for name in hidden_tails(count, valid) if name in _TO_THE_ANSWER))
+        metrics = (*_TO_THE_ANSWER, *(name for name in _PER_REPLY if passes or name not in WITHIN_SLO))
+        yield Instance(text, (cell.cell,), metrics, _with_the_unanswered, voids=voids)
+
+
+def unanswered(cell: CellResult) -> tuple[int, int]:
+    """Over all its rounds, and the valid replies that they are among."""
+    count, valid = (sum(int(result.get(name) or 0) for result in cell.timed) for name in ("unanswered", "completed"))
+    return count, valid
+
+
+def _with_the_unanswered(result: Result) -> dict[str, float]:
+    ranked, valid = result.reduced.ranked.get("first_answer"), result.get("completed") or 0
+    answered = valid - (result.get("unanswered") or 0)
+    return {f"first_answer_p{p}_ms": ranked.at(p / 100 * valid / answered) for p in PERCENTILES} if ranked else {}
 
 
 @rule(
@@ -173,7 +214,7 @@ def unseen_tokens(report: Report) -> Iterator[Instance]:
     "caution",
     "The stream was buffered",
     "Turn off buffering in any proxy, or connect to the engine itself.",
-    reach=("ttft_", "tpot_", "itl_", "user_", "prefill_", *WITHIN_SLO),
+    reach=("ttft_", "first_answer_", "tpot_", "itl_", "user_", "prefill_", *WITHIN_SLO),
     excuses=False,
     needs=(RECORDS, REPLIES),
 )

@@ -1,13 +1,16 @@
 """A cell: the median of its rounds, failed ones included."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from statistics import fmean, median
 
 from msgspec import structs
 
+from benchproof.analysis.reduce.loads import has_tokens
+from benchproof.analysis.reduce.rounds import K, Reduced
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import Value, Values, weakest
 from benchproof.metrics import METRICS, REQUEST_COUNTS
@@ -128,6 +131,31 @@ class CellResult:
         return self.results[-1].workload
 
     @property
+    def prompt_settings(self) -> list[Settings]:
+        """Those of the workloads that it mixes, or else its own."""
+        return [*self.results[-1].parts.values()] or [self.workload]
+
+    @cached_property
+    def parts(self) -> dict[str, "CellResult"]:
+        """Of a mix: the cell as each workload's requests alone make it."""
+        found = {name: self._sliced(name, attrgetter("parts")) for name in self.results[-1].parts}
+        return {name: part for name, part in found.items() if part.results}
+
+    @cached_property
+    def turns(self) -> dict[int, "CellResult"]:
+        numbers = sorted({number for result in self.rounds for number in result.reduced.turns})
+        return {number: self._sliced(number, attrgetter("turns")) for number in numbers}
+
+    def _sliced(self, key: K, slices: Callable[[Reduced], Mapping[K, Reduced]]) -> "CellResult":
+        own = ((result, slices(result.reduced).get(key)) for result in self.rounds)
+        return CellResult(self.cell, [replace(result, reduced=reduced) for result, reduced in own if reduced])
+
+    @cached_property
+    def reasons(self) -> bool:
+        """Whether any reply did, so that its first answer is not simply its first token."""
+        return any(result.get("reasoning_share") or result.get("unanswered") for result in self.timed)
+
+    @property
     def at_capacity(self) -> list[Result]:
         """The rounds that show it at work: for a search, each round's highest probe that passed."""
         found = ((result, result.search) for result in self.rounds)
@@ -149,6 +177,8 @@ class CellResult:
     def headline(self) -> str | None:
         if search := self.results[-1].search:
             return search.metric
+        if not has_tokens(self.workload) and "req_s" in self.values:
+            return "req_s"
         if self.workload.get("output_tokens") == 1 and "prefill_tok_s" in self.values:
             return "prefill_tok_s"
         comparable = (name for name in self.values if METRICS[name].comparable)

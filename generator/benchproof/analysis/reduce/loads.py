@@ -6,9 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from benchproof.analysis.reduce.requests import Figures, counts, distribution, goodput, ratio, span_s, whole_requests
+from benchproof.analysis.reduce.requests import (
+    Figures,
+    counts,
+    distribution,
+    goodput,
+    ratio,
+    reasoning,
+    span_s,
+    whole_requests,
+)
 from benchproof.metrics.latency import streamed_tokens
+from benchproof.metrics.speed import OF_TOKENS
 from benchproof.record.types import LoadName, Request, Round, Settings
+from benchproof.spec.workload import WITHOUT_TOKENS
+
+
+def has_tokens(workload: Settings) -> bool:
+    return workload.get("api") not in WITHOUT_TOKENS
 
 
 def load_kind(round_: Round, workload: Settings, imported: bool) -> LoadName:
@@ -35,7 +50,11 @@ def request_metrics(round_: Round, kind: LoadName, workload: Settings, duration_
 
 
 def _closed(round_: Round, valid: Sequence[Request], workload: Settings, duration_s: float | None) -> Figures:
-    return whole_requests(valid, duration_s) | goodput(round_.requests, workload.get("slo"), duration_s)
+    figures = whole_requests(valid, duration_s) | reasoning(valid)
+    if not has_tokens(workload):
+        figures = {name: value for name, value in figures.items() if not name.startswith(OF_TOKENS)}
+        figures["total_tok_s"] = ratio(counts(valid, valid, None)["input_tokens"], duration_s)
+    return figures | goodput(round_.requests, workload.get("slo"), duration_s)
 
 
 def _open(round_: Round, valid: Sequence[Request], workload: Settings, duration_s: float | None) -> Figures:
@@ -68,14 +87,18 @@ REDUCTIONS: dict[LoadName, Callable[[Round, Sequence[Request], Settings, float |
 
 def _arrivals(requests: Sequence[Request]) -> Figures:
     """How well an open loop kept to its schedule."""
-    scheduled = [(r.start_us, r.delay_us) for r in requests if r.start_us is not None and r.delay_us is not None]
+    scheduled = [request for request in requests if request.start_us is not None and request.delay_us is not None]
     if not scheduled:
         return {}
-    writes = [start + delay for start, delay in scheduled]
-    return {
-        "sent_req_s": ratio((len(writes) - 1) * 1e6, max(writes) - min(writes)),
-        "send_delay_p99_ms": float(np.percentile([delay for _, delay in scheduled], 99)) / 1e3,
+    starts, delays, waits = np.array([(r.start_us, r.delay_us, r.wait_us or 0) for r in scheduled], dtype=np.float64).T
+    figures = {
+        "sent_req_s": ratio((len(starts) - 1) * 1e6, float(np.ptp(starts + delays))),
+        "send_delay_p99_ms": float(np.percentile(delays - waits, 99)) / 1e3,
     }
+    if scheduled[0].wait_us is not None:
+        figures["cap_wait_mean_ms"] = float(waits.mean()) / 1e3
+        figures["cap_wait_p99_ms"] = float(np.percentile(waits, 99)) / 1e3
+    return figures
 
 
 @dataclass(frozen=True)

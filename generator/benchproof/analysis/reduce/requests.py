@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from benchproof.metrics.latency import count_within, tpot_us
+from benchproof.metrics.latency import count_within, is_unanswered, tpot_us
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Request, Settings
 
@@ -25,6 +25,17 @@ def counts(requests: Sequence[Request], valid: Sequence[Request], duration_s: fl
         "duration_s": duration_s,
         "input_tokens": inputs,
         "prefix_hit_rate": ratio(_total(r.cached_tokens for r in valid), inputs),
+    }
+
+
+def reasoning(valid: Sequence[Request]) -> Figures:
+    """Older runs and imports don't tell where an answer began."""
+    if not any(request.answer_us is not None or request.reasoning_events for request in valid):
+        return {}
+    tokens = sum(r.reasoning_tokens or (r.output_tokens or 0) * r.reasoning_events / (r.events or 1) for r in valid)
+    return {
+        "unanswered": sum(map(is_unanswered, valid)),
+        "reasoning_share": ratio(tokens, _total(request.output_tokens for request in valid)),
     }
 
 
@@ -53,6 +64,7 @@ def latency_samples(valid: Sequence[Request]) -> dict[str, Samples]:
     """Each latency's values, in milliseconds."""
     microseconds: dict[str, Iterable[float | None]] = {
         "ttft": (request.ttft_us for request in valid),
+        "first_answer": (request.answer_us for request in valid),
         "tpot": map(tpot_us, valid),
         "itl": chain.from_iterable(request.gaps_us for request in valid),
         "e2e": (request.e2e_us for request in valid),

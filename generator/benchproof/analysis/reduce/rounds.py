@@ -3,8 +3,11 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from operator import attrgetter
 from statistics import fmean
-from typing import Literal, TypeGuard
+from typing import Literal, TypeGuard, TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
@@ -21,13 +24,15 @@ from benchproof.analysis.reduce.inside import (
     stalls,
     steady_tok_s,
 )
-from benchproof.analysis.reduce.loads import load_kind, request_metrics
+from benchproof.analysis.reduce.loads import has_tokens, load_kind, request_metrics
 from benchproof.analysis.reduce.order_statistics import OrderStatistics
 from benchproof.analysis.reduce.requests import goodput, latency_samples, ratio, whole_requests
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS
 from benchproof.metrics.latency import is_buffered, outcounts_its_text
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
+
+K = TypeVar("K", str, int)
 
 _HASH = re.compile("[0-9a-f]{12}")
 QUANTILES = (*range(0, 100, 5), 97.5, 99, 100)
@@ -60,20 +65,61 @@ class Reduced(Struct, frozen=True, kw_only=True):
     # The figures that would change without the requests that a stall, or the cold start, held up.
     unstalled: dict[str, float] = {}
     warm: dict[str, float] = {}
+    capped: int = 0  # requests that waited for `max_concurrency`
+    calling: int = 0  # valid replies that called a tool
+    # The same figures for some of its requests alone, over the whole round's duration.
+    parts: dict[str, "Reduced"] = {}  # of a mix
+    turns: dict[int, "Reduced"] = {}  # of its conversations
 
 
-def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Reduced:
-    """Where both exist, a value recomputed from requests stands in place of the reported one."""
+def reduce_round(
+    round_: Round, launch: Launch | None, workload: Settings, parts: Mapping[str, Settings] | None = None
+) -> Reduced:
+    """`parts` are the settings of the workloads that it mixes."""
+    line, parts = Timeline.of(round_.requests), parts or {}
+    paced = not any(map(pause_s, (workload, *parts.values())))
+    reduced = _reduce(round_, launch, workload, line if paced else None)
+    reduced = structs.replace(reduced, timed=line is not None)
+    if (duration := reduced.values.get("duration_s")) and any(r.part or r.turn for r in round_.requests):
+        whole = structs.replace(reduced.header, figures=[Figure(metric="duration_s", value=duration.value)])
+        yardstick = {"slo": workload.get("slo")}
+        by_part = _slices(whole, round_.requests, attrgetter("part"), lambda name: yardstick | parts.get(name, {}))
+        by_turn = {} if parts else _slices(whole, round_.requests, attrgetter("turn"), lambda _: workload)
+        reduced = structs.replace(reduced, parts=by_part, turns=by_turn)
+    return _looked_inside(reduced, line, workload) if line else reduced
+
+
+def pause_s(workload: Settings) -> float:
+    """The longest that a conversation waits between a reply and its next turn."""
+    return float(max(workload.get(key) or 0 for key in ("think_s", "tool_delay_s")))
+
+
+def _slices(
+    whole: Round, requests: list[Request], key: Callable[[Request], K | None], settings: Callable[[K], Settings]
+) -> dict[K, Reduced]:
+    groups: dict[K, list[Request]] = {}
+    for request in requests:
+        if (name := key(request)) is not None:
+            groups.setdefault(name, []).append(request)
+    bare = structs.replace(whole, workers=[], notes=[])
+    return {
+        name: _reduce(structs.replace(bare, requests=groups[name]), None, settings(name)) for name in sorted(groups)
+    }
+
+
+def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Timeline | None = None) -> Reduced:
+    """Where both exist, a value recomputed from requests stands in place of the reported one. `busy` is its timeline,
+    if its streams never paused."""
     reported = {f.metric: Value.of(f) for f in round_.figures if is_plain(f) and f.value is not None}
     kind = load_kind(round_, workload, imported=launch is not None and launch.mode == "imported")
     valid = [request for request in round_.requests if request.failure is None]
-    line, untimed = Timeline.of(round_.requests), _untimed(valid)
+    untimed = _untimed(valid)
     recomputed: Values = {}
     if round_.requests:
         duration = reported.get("duration_s")
         metrics = request_metrics(round_, kind, workload, duration.value if duration else None)
-        if line and kind == "closed" and not workload.get("think_s"):
-            steady = steady_tok_s(line, round_.requests, round_.cell.concurrency or 1)
+        if busy and kind == "closed":
+            steady = steady_tok_s(busy, round_.requests, round_.cell.concurrency or 1)
             metrics |= {"steady_tok_s": steady} if steady else {}
         recomputed = {name: Value(value) for name, value in metrics.items()}
     # An engine's counters see more than its replies tell, so they come first and can't be contradicted.
@@ -81,7 +127,7 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
     dropped = ("tpot_", "user_tok_s", *("itl_",) * (untimed == "buffered")) if untimed else ()
     values = with_derived({k: v for k, v in (reported | recomputed).items() if not k.startswith(dropped)}, launch)
     ttfts = [request.ttft_us / 1e3 for request in valid if request.ttft_us is not None]
-    reduced = Reduced(
+    return Reduced(
         header=structs.replace(round_, requests=[], samples={}, load_kind=kind),
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
         values=values,
@@ -89,8 +135,8 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
         first_error=next((request.error for request in round_.requests if request.error), None),
         failed_ms=sum((r.end_us or 0) - (r.start_us or 0) for r in round_.requests if r.failure and r.end_us) / 1e3,
         estimated=sum(request.tokens_from == "tokenizer" for request in valid),
-        uncounted=sum(request.output_tokens is None for request in valid),
-        prompt_lengths=_prompt_lengths(valid, values, round_.cell.length or workload.get("input_tokens")),
+        uncounted=sum(request.output_tokens is None for request in valid) * has_tokens(workload),
+        prompt_lengths=_prompt_lengths(valid, values, _nominal_length(round_, workload)),
         ttft_quantiles_ms=np.percentile(ttfts, QUANTILES).tolist() if ttfts else [],
         contradictions=contradictions(reported, recomputed, launch_values(launch)),
         ranked={}
@@ -103,9 +149,9 @@ def reduce_round(round_: Round, launch: Launch | None, workload: Settings) -> Re
         unseen=sum(r.unseen_tokens > 1 or outcounts_its_text(r) for r in valid),
         untimed=untimed,
         buffered=sum(map(is_buffered, valid)),
-        timed=line is not None,
+        capped=sum(bool(request.wait_us) for request in round_.requests),
+        calling=sum(request.tool_calls > 0 for request in valid),
     )
-    return _looked_inside(reduced, line, workload) if line else reduced
 
 
 def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Reduced:
@@ -163,12 +209,23 @@ def is_plain(figure: Figure) -> bool:
     return figure.label is None and figure.metric in METRICS
 
 
+def _kind(request: Request) -> str:
+    """Older runs and imports have a 429 as `http`."""
+    return "rate-limited" if request.status == HTTPStatus.TOO_MANY_REQUESTS else str(request.failure)
+
+
 def _failures(round_: Round, values: Values) -> dict[str, int]:
     if round_.requests:
-        return dict(Counter(request.failure for request in round_.requests if request.failure))
+        return dict(Counter(_kind(request) for request in round_.requests if request.failure))
     kinds = {f.label: int(f.value) for f in round_.figures if f.metric == "failed" and f.label and f.value}
     rest = int(values["failed"].value) - sum(kinds.values()) if "failed" in values else 0
     return kinds | ({"unknown": rest} if rest > 0 else {})
+
+
+def _nominal_length(round_: Round, workload: Settings) -> object:
+    """None where a request holds more than its prompt."""
+    is_plain_text = "images" not in workload and workload.get("api") != "rerank"
+    return (round_.cell.length or workload.get("input_tokens")) if is_plain_text else None
 
 
 def _prompt_lengths(valid: list[Request], values: Values, nominal: object) -> tuple[float, float] | None:

@@ -134,6 +134,11 @@ class Result:
         return self.run.manifest.workloads.get(self.header.cell.workload, {})
 
     @property
+    def parts(self) -> dict[str, Settings]:
+        """The workloads that it mixes, if any."""
+        return _parts(self.run.manifest, self.header.cell.workload)
+
+    @property
     def settings(self) -> Settings:
         return self.launch.settings if self.launch else {}
 
@@ -177,7 +182,12 @@ def _shared(findings: Findings, checked_as: Mapping[str, str]) -> Findings:
 
 
 def reduce_in(manifest: Manifest, round_: Round) -> Reduced:
-    return reduce_round(round_, find_launch(manifest, round_), manifest.workloads.get(round_.cell.workload, {}))
+    name = round_.cell.workload
+    return reduce_round(round_, find_launch(manifest, round_), manifest.workloads.get(name, {}), _parts(manifest, name))
+
+
+def _parts(manifest: Manifest, workload: str) -> dict[str, Settings]:
+    return {name: manifest.workloads.get(name, {}) for name in manifest.workloads.get(workload, {}).get("mix") or ()}
 
 
 def find_launch(manifest: Manifest, round_: Round) -> Launch | None:

@@ -1,18 +1,27 @@
 """Servers that are running already, which the spec names by `url`."""
 
+import re
+import ssl
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from benchproof.engines.deploy.deployment import Deployment, Process, Say, url_problems
-from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.endpoint import Endpoint, tls_context
 from benchproof.engines.gpus.demand import Demand, choose
 from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
 from benchproof.engines.hosts.machines import Machines
+from benchproof.errors import InputError
 from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
+from benchproof.text import textfile
+
+MAX_CA_MB = 4
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
 class Attached(Deployment):
@@ -34,17 +43,26 @@ class Attached(Deployment):
         return [f"attach to {', '.join(self.engine.urls)}", *workers]
 
     def requirements(self, machines: Machines) -> list[Callable[[], object]]:
-        return [*super().requirements(machines), partial(self._metered, machines.local.pool)]
+        return [*super().requirements(machines), self._authorities, partial(self._metered, machines.local.pool)]
 
     def place(self, machines: Machines, say: Say) -> None:
         pool = machines.local.pool
         self.shares = [(pool, devices)] if (devices := self._metered(pool)) else []
 
+    def warnings(self) -> Iterator[str]:
+        yield from super().warnings()
+        for endpoint in (Endpoint.parse(url, {}) for url in self.engine.urls):
+            if not endpoint.is_local and endpoint.unused_proxy:
+                yield f"{endpoint.unused_proxy}."
+
     def start(self) -> list[Endpoint]:
-        self.endpoints = [Endpoint.parse(url, self.headers()) for url in self.engine.urls]
+        headers, trusted = self.headers(), self._authorities()
+        self.endpoints = [
+            Endpoint.parse(url, headers, bool(self.engine.exact_url), trusted) for url in self.engine.urls
+        ]
         # The address of a worker's page of metrics is as good as its root.
         page = self.driver.counters.path if self.driver.counters else ""
-        workers = [Endpoint.parse(url, self.headers()) for url in self.engine.metrics_urls or ()]
+        workers = [Endpoint.parse(url, headers, authorities=trusted) for url in self.engine.metrics_urls or ()]
         servers = [replace(one, prefix=one.prefix.removesuffix(page)) for one in workers] or self.endpoints
         self.processes = [Process(name=f"Server {index}", metrics=one) for index, one in enumerate(servers)]
         return self.endpoints
@@ -76,6 +94,17 @@ class Attached(Deployment):
     def _demand(self) -> Demand:
         engine = self.engine
         return Demand(engine, engine.replicas or len(engine.metrics_urls or engine.urls), engine.devices)
+
+    def _authorities(self) -> str | None:
+        """The certificates in `ca_file`, without the comments and keys that may stand between them."""
+        if (name := self.engine.ca_file) is None:
+            return None
+        text = textfile.decode(textfile.read_bytes(self.root / Path(name).expanduser(), name, MAX_CA_MB), name)
+        certificates = "\n".join(_CERTIFICATE.findall(text))
+        with suppress(ssl.SSLError, TypeError):
+            if certificates and tls_context(certificates):
+                return certificates
+        raise InputError(f"`ca_file`: {name} holds no readable certificate. Save it as PEM.")
 
     def _metered(self, pool: Pool) -> list[Device]:
         return choose(pool, self.engine.devices) if self.driver.uses_hardware else []

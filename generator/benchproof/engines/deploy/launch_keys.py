@@ -23,7 +23,7 @@ def launch_problems(driver: Driver) -> Iterator[Problem]:
     for key in engine.settings().keys() - usable:
         message = f"the {engine.driver} driver can't apply this setting. Remove it, or use `args`."
         yield Problem((key,), message, at_key=True)
-    for key in engine.settings().keys() & {"up", "down", "metrics_urls"}:
+    for key in engine.settings().keys() & {"up", "down", "metrics_urls", "exact_url", "ca_file"}:
         yield Problem((key,), "it needs `url`: where the server will be.", at_key=True)
     yield from _place_problems(engine)
     if driver.uses_hardware and not own:

@@ -1,15 +1,12 @@
 """Decodes a streamed reply of OpenAI's chat and completions APIs."""
 
 import re
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
-from benchproof.measure.apis.sse import MAX_EVENT_MB, EventSplitter, EventTooLarge
-from benchproof.measure.client.reply import Failure, Reply, excerpt
-
-MAX_REPLY_MB = 64  # of text
-_MOST_BLANKS = 2**20
+from benchproof.measure.apis.event_reply import EventReply, TokenCount
+from benchproof.measure.client.reply import excerpt
 
 
 class _FunctionPart(msgspec.Struct, gc=False):
@@ -18,6 +15,8 @@ class _FunctionPart(msgspec.Struct, gc=False):
 
 
 class _ToolCallPart(msgspec.Struct, gc=False):
+    index: Any = None
+    id: Any = None
     function: _FunctionPart | None = None
 
 
@@ -35,25 +34,21 @@ class _ChoicePart(msgspec.Struct, gc=False):
     finish_reason: str | None = None
 
 
-# Bounded, so that a wild count is a malformed reply and not an overflow.
-_TokenCount = Annotated[int, msgspec.Meta(ge=0, le=2**31)] | None
-
-
 class _PromptDetails(msgspec.Struct, gc=False):
-    cached_tokens: _TokenCount = None
+    cached_tokens: TokenCount = None
 
 
 class _CompletionDetails(msgspec.Struct, gc=False):
-    reasoning_tokens: _TokenCount = None
+    reasoning_tokens: TokenCount = None
 
 
 class Usage(msgspec.Struct, gc=False):
-    prompt_tokens: _TokenCount = None
-    completion_tokens: _TokenCount = None
+    prompt_tokens: TokenCount = None
+    completion_tokens: TokenCount = None
     prompt_tokens_details: _PromptDetails | None = None
-    total_tokens: _TokenCount = None
+    total_tokens: TokenCount = None
     completion_tokens_details: _CompletionDetails | None = None
-    reasoning_tokens: _TokenCount = None  # SGLang's place for it
+    reasoning_tokens: TokenCount = None  # SGLang's place for it
 
 
 class _CompletionPart(msgspec.Struct, gc=False):
@@ -65,7 +60,7 @@ class _CompletionPart(msgspec.Struct, gc=False):
     object: Any = None
 
 
-_decode = msgspec.json.Decoder(_CompletionPart, strict=False).decode
+_decoder = msgspec.json.Decoder(_CompletionPart, strict=False)
 _decode_text = msgspec.json.Decoder(str).decode
 
 _TEXT_FIELD = re.compile(rb'"(?:text|content)": ?("(?:[^"\\]|\\.)+")')
@@ -87,7 +82,7 @@ def _frame_of(chunk: bytes) -> _Frame | None:
     before, after = chunk[: match.start(1) + 1], chunk[match.end(1) - 1 :]
     for text in ("1", "2"):  # two, as the event may hold one of them elsewhere
         try:
-            event = _decode(before[6:] + text.encode() + after)
+            event = _decoder.decode(before[6:] + text.encode() + after)
         except msgspec.DecodeError:
             return None
         deltas = (_Delta(content=text), _Delta("assistant", text))
@@ -97,12 +92,11 @@ def _frame_of(chunk: bytes) -> _Frame | None:
     return _Frame(before, after, slice(len(before) - 1, 1 - len(after)))
 
 
-class CompletionReply(Reply):
+class CompletionReply(EventReply):
+    ending = "finish_reason and no [DONE]"
+
     def __init__(self) -> None:
         super().__init__()
-        self._events = EventSplitter()
-        self._seen_event = False
-        self._read_ns = 0
         self._frame: _Frame | None = None
         self._unframed = 0  # events that were decoded in full
 
@@ -125,28 +119,7 @@ class CompletionReply(Reply):
                     continue
             frame = self._feed_chunk(time_ns, item)
         self._read_ns = time_ns
-        if len(self.text) > MAX_REPLY_MB * 2**20:
-            self.failure = ("malformed", f"the reply's text is larger than the limit of {MAX_REPLY_MB} MB")
-
-    def end(self, time_ns: int) -> None:
-        """A last event that lacks its blank line still counts, if it is whole."""
-        if not self.over and self._events.pending:
-            self._feed_lines(time_ns, b"\n\n")
-            if self.failure is not None and self.failure[0] == "malformed":
-                self.failure = ("truncated", "the stream ended inside an event")
-
-    def why_invalid(self, cut: bool, fault: Failure | None) -> Failure | None:
-        if self.failure:
-            return self.failure
-        if self.done or self.finish_reason or cut:
-            return None if self.times_ns else ("empty", "the reply ended with no text")
-        if fault:
-            return fault
-        if self._events.stray and not self._seen_event:
-            return "malformed", f"not an event stream: {excerpt(self._events.stray)}"
-        if not self._seen_event:
-            return "empty", "the reply had no events"
-        return "truncated", "the stream ended with no finish_reason and no [DONE]"
+        self._check_size()
 
     def _feed_chunk(self, time_ns: int, chunk: bytes) -> _Frame | None:
         """Returns the frame that the next chunk may be matched against."""
@@ -165,25 +138,8 @@ class CompletionReply(Reply):
             self._frame = _frame_of(chunk)
         return self._frame
 
-    def _feed_lines(self, time_ns: int, chunk: bytes) -> None:
-        try:
-            for data in self._events.split(chunk):
-                self._event(time_ns, data)
-                if self.over:
-                    return
-        except EventTooLarge:
-            self.failure = ("malformed", f"an event is larger than the limit of {MAX_EVENT_MB} MB")
-
     def _event(self, time_ns: int, data: bytes) -> None:
-        self._seen_event = True
-        if self._events.is_error:
-            self.failure = ("stream-error", excerpt(data))
-            return
-        try:
-            event = _decode(data)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            self.done = data == b"[DONE]"
-            self.failure = None if self.done else ("malformed", f"not a completion event: {excerpt(data)}")
+        if (event := self._decoded(_decoder, data)) is None:
             return
         if event.error is not None or event.object == "error":
             self.failure = ("stream-error", excerpt(data))
@@ -218,26 +174,28 @@ class CompletionReply(Reply):
         if choice.finish_reason in ("error", "abort"):
             self.failure = ("stream-error", f"finish_reason is {choice.finish_reason}")
         delta = choice.delta
-        text = choice.text or (_delta_text(delta) if delta else "")
-        if text:
-            self.times_ns.append(time_ns)
-            self.chars.append(len(text))
-            self.text += text.encode()
-            if delta and (delta.reasoning or delta.reasoning_content):
-                self.reasoning_end = len(self.text) - len((delta.content or "").encode())
+        if text := choice.text or (self._delta_text(delta) if delta else ""):
+            self._add_text(time_ns, text)
             if so_far:
                 self.running_tokens.append(so_far)
         elif choice.text == "" or (delta and not delta.role and "" in (delta.content, delta.reasoning_content)):
             if choice.finish_reason:
                 self.last_blank_ns = time_ns
-            elif len(self.blanks_ns) < _MOST_BLANKS:
-                self.blanks_ns.append(time_ns)
+            else:
+                self._add_text(time_ns, "")
 
+    def _delta_text(self, delta: _Delta) -> str:
+        # Some servers send the same reasoning under both names.
+        if text := delta.reasoning or delta.reasoning_content or "":
+            self.reasoning_end = len(self.text) + len(text.encode())
+        text += delta.content or ""
+        for call in delta.tool_calls or ():
+            if function := call.function:
+                id = call.id if isinstance(call.id, str) else None
+                at = len(self.text) + len(text.encode())
+                text += self._extend_call(self._call_key(call.index, id), id, function.name, function.arguments, at)
+        return text
 
-def _delta_text(delta: _Delta) -> str:
-    # Some servers send the same reasoning under both names.
-    text = (delta.reasoning or delta.reasoning_content or "") + (delta.content or "")
-    for call in delta.tool_calls or ():
-        if call.function:
-            text += (call.function.name or "") + (call.function.arguments or "")
-    return text
+    def _call_key(self, index: Any, id: str | None) -> object:
+        """Without an index, a piece with an id starts a call, and one with none goes on with the latest."""
+        return index if isinstance(index, int) else id or next(reversed(self.calls), None)

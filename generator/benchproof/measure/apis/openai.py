@@ -1,37 +1,36 @@
 """OpenAI's streamed chat and completions APIs."""
 
-from typing import Any
-
-from benchproof.measure.apis.api import Api
+from benchproof.engines.driver import Driver
+from benchproof.measure.apis.api import GENERATING_KEYS, Api, forcing, sampling
 from benchproof.measure.apis.completion_reply import CompletionReply
-from benchproof.measure.prompts.dataset import Prompt, as_messages
+from benchproof.measure.prompts.line_fields import Fields
+from benchproof.measure.prompts.messages import Prompt, as_messages
+from benchproof.spec.engine import Engine
 from benchproof.spec.workload import Workload
+
+_OF_A_TEMPLATE = {"tools", "tool_choice", "parallel_tool_calls", "reasoning_effort", "chat_template_kwargs", "thinking"}
 
 
 class CompletionsApi(Api):
     path = "/v1/completions"
     reply = CompletionReply
     takes_messages = False
+    line_keys = GENERATING_KEYS - _OF_A_TEMPLATE
 
-    def workload_fields(self, workload: Workload) -> dict[str, Any]:
-        return {
-            "temperature": workload.temperature,
-            "top_p": workload.top_p,
-            "top_k": workload.top_k,
-            "ignore_eos": workload.ignore_eos or None,
-            # Past its natural end a model often writes only special tokens, which would come as empty text.
-            "skip_special_tokens": False if workload.ignore_eos else None,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-        }
+    def workload_fields(self, workload: Workload) -> Fields:
+        return sampling(workload) | forcing(workload) | {"stream": True, "stream_options": {"include_usage": True}}
 
-    def prompt_fields(self, prompt: Prompt, max_tokens: int) -> dict[str, Any]:
-        return {"max_tokens": max_tokens, "prompt": prompt}
+    def engine_fields(self, driver: Driver, running_counts: bool) -> list[Fields]:
+        return [driver.request_fields, driver.running_count_fields if running_counts else {}]
+
+    def request_fields(self, prompt: Prompt, max_tokens: int, own: Fields, engine: Engine) -> Fields:
+        return own | {"max_tokens": max_tokens, "prompt": prompt}
 
 
 class ChatApi(CompletionsApi):
     path = "/v1/chat/completions"
     takes_messages = True
+    line_keys = GENERATING_KEYS
 
-    def prompt_fields(self, prompt: Prompt, max_tokens: int) -> dict[str, Any]:
-        return {"max_tokens": max_tokens, "messages": as_messages(prompt)}
+    def request_fields(self, prompt: Prompt, max_tokens: int, own: Fields, engine: Engine) -> Fields:
+        return own | {engine.max_tokens_field or "max_tokens": max_tokens, "messages": as_messages(prompt)}

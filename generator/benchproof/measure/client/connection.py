@@ -38,7 +38,9 @@ class _Response:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, backlog: Backlog, on_end: Callable[[Exchange], None]) -> None:
+    def __init__(self, backlog: Backlog, on_end: Callable[[Exchange], None], sockets: set["Connection"]) -> None:
+        """It stays among `sockets` for as long as it holds one."""
+        self._sockets = sockets
         self.open = False
         self.kept = False  # it was left idle, so the server may be closing it
         self._backlog = backlog
@@ -88,6 +90,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         now = perf_counter_ns()
         self.open = False
+        self._sockets.discard(self)
         if (response := self._response) is None:
             return
         exchange = response.exchange

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from http import HTTPStatus
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from msgspec import structs
 from benchproof.measure.client.reply import Failure, Reply, excerpt
 from benchproof.metrics.latency import first_tokens
 from benchproof.record.hashes import sha256
-from benchproof.record.types import Request
+from benchproof.record.types import FailureKind, Request
 
 if TYPE_CHECKING:
     from asyncio import TimerHandle
@@ -29,7 +30,8 @@ class Job:
     max_tokens: int
     new_reply: Callable[[], Reply]
     sent_for: Any = None  # the caller's own record of what this is
-    follow_up: Callable[[str], "Job"] | None = None  # a conversation's next turn, given this one's reply
+    follow_up: Callable[[Reply], "Job"] | None = None  # a conversation's next turn, given this one's reply
+    pause_s: float | None = None  # between the reply that it follows and its sending
 
 
 class Exchange:
@@ -38,6 +40,7 @@ class Exchange:
         self.replica = replica
         self.on_end = on_end
         self.due_ns: int | None = None  # open loop: the scheduled arrival
+        self.wait_ns: int | None = None  # with a cap: from then until a place was free
         self.start_ns = 0
         self.end_ns: int | None = None
         self.read_ns = 0  # when the latest bytes came; 0 until the first do
@@ -77,7 +80,8 @@ class Exchange:
     def failure(self) -> Failure | None:
         """Why the request is not valid, or None if it is. Call it once all input is parsed."""
         if self.status not in (None, 200):
-            return "http", f"HTTP {self.status}: {excerpt(self._error_body)}".removesuffix(": ")
+            kind: FailureKind = "rate-limited" if self.status == HTTPStatus.TOO_MANY_REQUESTS else "http"
+            return kind, f"HTTP {self.status}: {excerpt(self._error_body)}".removesuffix(": ")
         return self.reply.why_invalid(self.cut, self.fault)
 
     def record(self, zero_ns: int, keep_text: bool, keep_events: bool) -> Request:
@@ -93,15 +97,20 @@ class Exchange:
         times_ns, chars, unseen = reply.token_events(tokens)
         times_us = (times_ns - zero_ns) // 1000 - start_us
         running = reply.running_tokens if reply.counts_as_it_goes and len(chars) == len(reply.chars) else ()
+        answer = reply.answer_event() if reply.text else None
+        answer_ns = None if answer is None else reply.times_ns[answer]
+        reasoning = len(times_ns) if answer_ns is None else max(answer or 0, int(np.searchsorted(times_ns, answer_ns)))
         request = Request(
             start_us=start_us,
             end_us=((self.end_ns or self.start_ns) - zero_ns) // 1000,
             delay_us=(self.start_ns - self.due_ns) // 1000 if self.due_ns else None,
+            wait_us=None if self.wait_ns is None else self.wait_ns // 1000,
             failure=failure,
             error=error,
             status=self.status,
             finish_reason="window" if self.cut else reply.finish_reason,
             ttft_us=int(times_us[0]) if len(times_us) else None,
+            answer_us=None if answer_ns is None else (answer_ns - zero_ns) // 1000 - start_us,
             e2e_us=int(times_us[-1]) if len(times_us) else None,
             events=len(times_us),
             gaps_us=np.diff(times_us).tolist(),
@@ -112,6 +121,8 @@ class Exchange:
             tokens_from="usage" if counted else None,
             cached_tokens=reply.cached_tokens,
             reasoning_tokens=reply.reasoning_tokens,
+            reasoning_events=reasoning if reply.text else 0,
+            tool_calls=len(reply.calls),
             unseen_tokens=unseen,
             counters=reply.counters,
             replica=self.replica,

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from array import array
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,17 @@ from benchproof.record.types import FailureKind
 from benchproof.text.terminal import printable, shortened
 
 Failure = tuple[FailureKind, str]
+
+_THINK_OPENS, _THINK_CLOSES = b"<think>", b"</think>"
+
+
+@dataclass(slots=True)
+class StreamedCall:
+    """A tool call, put together from its pieces."""
+
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
 
 
 class Reply(ABC):
@@ -20,7 +32,9 @@ class Reply(ABC):
         self.chars = array("q")
         self.running_tokens = array("q")  # the server's count at each text event, where it gives one
         self.text = bytearray()
-        self.reasoning_end = 0  # where in `text` the answer starts
+        self.reasoning_end = 0  # where in `text` the reasoning ends, as the server marked it
+        self.calls: dict[object, StreamedCall] = {}  # by the server's index
+        self.calls_start: int | None = None  # where in `text` the first of them starts
         self.prompt_tokens: int | None = None
         self.output_tokens: int | None = None
         self.cached_tokens: int | None = None
@@ -41,6 +55,27 @@ class Reply(ABC):
         """Whether every event so far came with the server's running count of tokens."""
         counts = self.running_tokens
         return len(counts) == len(self.times_ns) > 1 and counts[-1] > counts[0]
+
+    @property
+    def content(self) -> str:
+        """Its text, less reasoning and tool calls."""
+        return self.text[self.reasoning_end : self.calls_start].decode()
+
+    def answer_event(self) -> int | None:
+        """Which event began the answer. None if the reply ended in its reasoning.
+
+        A server with no reasoning parser leaves the tags in the text, and some templates write the opening one
+        themselves. The blank lines after reasoning are no answer yet.
+        """
+        start = self.reasoning_end
+        if not start and (closes := self.text.find(_THINK_CLOSES, 0, self.calls_start)) >= 0:
+            start = closes + len(_THINK_CLOSES)
+        elif not start:
+            return None if self.text.lstrip().startswith(_THINK_OPENS) and not self.calls else 0
+        if not (answer := self.text[start:].lstrip()):
+            return None
+        before = len(self.text[: len(self.text) - len(answer)].decode())
+        return int(np.searchsorted(np.cumsum(self.chars), before, side="right"))
 
     def token_events(self, tokens: int | None) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
         """The time and the text length of each event with tokens, and the tokens that are known to be in none.

@@ -2,10 +2,10 @@
 
 import asyncio
 import errno
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from time import perf_counter_ns
 
 from benchproof import __version__
@@ -13,6 +13,7 @@ from benchproof.engines.endpoint import Endpoint, tls_context
 from benchproof.measure.client.backlog import Backlog
 from benchproof.measure.client.connection import Connection
 from benchproof.measure.client.exchange import Exchange, Job
+from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
 from benchproof.record.types import FailureKind
 
 CONNECT_TIMEOUT_S = 30
@@ -57,6 +58,9 @@ class Session:
         self._stall_s = stall_s
         self._replicas = [_Replica(endpoint) for endpoint in endpoints]
         self._backlog = Backlog(streams)
+        self._sockets: set[Connection] = set()
+        # Some files are left for all else that the process does, so that a flood costs requests and not their records.
+        self._most_sockets = allow_connections(streams * (1 + len(endpoints))) + SPARE_FILES // 2
         self._open: dict[Exchange, None] = {}
         self._connecting: dict[Exchange, asyncio.Task[None]] = {}
         self._loop = asyncio.get_running_loop()
@@ -118,7 +122,7 @@ class Session:
         self._send_on_new_connection(exchange)
         return exchange
 
-    def converse(self, job: Job, think_s: float | None, on_end: Callable[[Exchange], None]) -> Exchange:
+    def converse(self, job: Job, on_end: Callable[[Exchange], None]) -> Exchange:
         """Sends a job, and each of its follow-ups once the reply before it has ended. Returns the first turn.
 
         A failed turn leaves whatever text came, so every variant is sent as many turns.
@@ -129,11 +133,11 @@ class Session:
 
         def next_turn(exchange: Exchange) -> None:
             exchange.parse()
-            following = follow_up(exchange.reply.text[exchange.reply.reasoning_end :].decode())
-            if think_s:
-                self._loop.call_later(think_s, self.converse, following, think_s, on_end)
+            following = follow_up(exchange.reply)
+            if following.pause_s:
+                self._loop.call_later(following.pause_s, self.converse, following, on_end)
             else:
-                self.converse(following, think_s, on_end)
+                self.converse(following, on_end)
 
         return self.send(job, next_turn)
 
@@ -163,13 +167,16 @@ class Session:
 
     async def _connect(self, replica: _Replica) -> Connection:
         endpoint = replica.endpoint
-        async with asyncio.timeout(CONNECT_TIMEOUT_S):
-            _, connection = await self._loop.create_connection(
-                partial(Connection, self._backlog, self._connection_done),
-                endpoint.host,
-                endpoint.port,
-                ssl=tls_context() if endpoint.tls else None,
-            )
+        if len(self._sockets) >= self._most_sockets:
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+        self._sockets.add(connection := Connection(self._backlog, self._connection_done, self._sockets))
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                tls = tls_context(endpoint.authorities) if endpoint.tls else None
+                await self._loop.create_connection(lambda: connection, endpoint.host, endpoint.port, ssl=tls)
+        except BaseException:
+            self._sockets.discard(connection)
+            raise
         return connection
 
     def _send_on_new_connection(self, exchange: Exchange) -> None:

@@ -18,7 +18,7 @@ class ClosedLoop(LoadKind):
         def send_next(_: Exchange | None = None) -> None:
             nonlocal running
             if job := next(pending, None):
-                session.converse(job, load.workload.think_s, send_next)
+                session.converse(job, send_next)
             elif (running := running - 1) == 0:
                 finished.set()
 

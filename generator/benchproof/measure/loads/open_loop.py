@@ -1,11 +1,12 @@
-"""Open-loop load: requests arrive on a schedule, however the server is doing."""
+"""Open-loop load: requests arrive on a schedule, however the server is doing. A cap makes some of them wait."""
 
 import asyncio
 import math
+from collections import deque
 from collections.abc import Callable
 from time import perf_counter_ns
 
-from benchproof.measure.client.exchange import Exchange
+from benchproof.measure.client.exchange import Exchange, Job
 from benchproof.measure.client.session import Session
 from benchproof.measure.loads.load import SENDS_PER_TURN, Cue, Load, LoadKind
 from benchproof.spec.workload import Workload
@@ -20,27 +21,19 @@ class OpenLoop(LoadKind):
     name = "open"
 
     async def send(self, load: Load, session: Session, cue: Cue, zero_ns: int) -> None:
-        finished = asyncio.Event()
-        running, spares = len(load.jobs), _spares(load)
-
-        def on_end(_: Exchange) -> None:
-            nonlocal running
-            if (running := running - 1) == 0:
-                finished.set()
-
+        places, spares = _Places(session, load), _spares(load)
         for index, (job, arrival_s) in enumerate(zip(load.jobs, load.arrivals_s, strict=True), 1):
             due_ns = zero_ns + round(arrival_s * 1e9)
             if not session.hung:
                 await until(due_ns)
-            due_ns = min(due_ns, perf_counter_ns())
-            session.converse(job, load.workload.think_s, on_end).due_ns = due_ns
-            session.keep_spares(spares)
+            if places.admit(job, min(due_ns, perf_counter_ns())):
+                session.keep_spares(spares)
             if index % SENDS_PER_TURN == 0:
                 await asyncio.sleep(0)  # replies are read in the middle of a burst too
-        await finished.wait()
+        await places.finished.wait()
 
     def streams(self, concurrency: int | None, requests: int) -> int:
-        return requests
+        return min(concurrency or requests, requests)
 
     def first_connections(self, load: Load) -> int:
         return _spares(load) * len(load.endpoints)
@@ -49,15 +42,52 @@ class OpenLoop(LoadKind):
         return arrivals_s()
 
     def split(self, load: Load, workers: int) -> list[Load]:
-        """Workers take the arrivals in turn."""
-        shares = (range(worker, len(load.jobs), workers) for worker in range(min(workers, len(load.jobs))))
-        return [load.part(own, len(own), worker) for worker, own in enumerate(shares)]
+        """Workers take the arrivals in turn, and each its share of any cap."""
+        workers = min(workers, load.streams)
+        return [
+            load.part(range(worker, len(load.jobs), workers), len(range(worker, load.streams, workers)), worker)
+            for worker in range(workers)
+        ]
+
+
+class _Places:
+    """An arrival is sent at once if the load has a place for it. Otherwise it waits its turn, and its time runs."""
+
+    def __init__(self, session: Session, load: Load) -> None:
+        self.finished = asyncio.Event()
+        self._session = session
+        self._free = load.streams
+        self._left = len(load.jobs)
+        self._no_wait_ns = 0 if load.workload.max_concurrency else None
+        self._waiting: deque[tuple[Job, int, int]] = deque()
+
+    def admit(self, job: Job, due_ns: int) -> bool:
+        if not self._free:
+            self._waiting.append((job, due_ns, perf_counter_ns()))
+            return False
+        self._free -= 1
+        self._send(job, due_ns, self._no_wait_ns)
+        return True
+
+    def _send(self, job: Job, due_ns: int, wait_ns: int | None) -> None:
+        exchange = self._session.converse(job, self._ended)
+        exchange.due_ns, exchange.wait_ns = due_ns, wait_ns
+
+    def _ended(self, _: Exchange) -> None:
+        self._left -= 1
+        if self._waiting:
+            job, due_ns, since_ns = self._waiting.popleft()
+            self._send(job, due_ns, perf_counter_ns() - since_ns)
+        else:
+            self._free += 1
+        if not self._left:
+            self.finished.set()
 
 
 def _spares(load: Load) -> int:
     """The idle connections that are kept ready on each replica, so that an arrival seldom waits for one."""
     rate = len(load.arrivals_s) / max(load.arrivals_s[-1], _SPARE_S)
-    return min(_MAX_SPARES, math.ceil(rate * _SPARE_S))
+    return min(_MAX_SPARES, load.streams, math.ceil(rate * _SPARE_S))
 
 
 async def until(due_ns: int) -> None:

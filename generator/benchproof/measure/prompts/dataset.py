@@ -1,14 +1,17 @@
-"""Reads a file of prompts: benchproof's own JSONL, or ShareGPT."""
+"""Reads a dataset: prompts, whole requests, or ShareGPT."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchproof.measure.prompts.entries import as_number, is_text, read_entries, require_text
+from benchproof.measure.prompts.entries import as_number, is_text, lowered_keys, read_entries, require_text
+from benchproof.measure.prompts.images import ImageFiles
+from benchproof.measure.prompts.line_fields import Fields, take_request_fields
+from benchproof.measure.prompts.messages import Message, Prompt, as_messages, with_images
 from benchproof.record.types import Source
 
-Message = dict[str, Any]
-Prompt = str | list[Message]
+__all__ = ["Dataset", "DatasetEntry", "Prompt", "Turn", "as_messages", "load_dataset", "own_prompt"]
 
 _SHAREGPT_ROLES = {
     **dict.fromkeys(("human", "user"), "user"),
@@ -24,6 +27,7 @@ class Turn:
 
     prompt: Prompt
     reply: str | int | None = None  # its text, or its length in tokens
+    fields: Fields | None = None  # the rest of the request, where the line gives any
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,14 +40,26 @@ class DatasetEntry:
 class Dataset:
     entries: list[DatasetEntry]
     source: Source
+    unknown_keys: list[str]  # those of its lines that mean nothing to benchproof
 
     @property
     def prompts(self) -> list[Prompt]:
         return [entry.single.prompt for entry in self.entries]
 
 
-def load_dataset(root: Path, name: str) -> Dataset:
-    return Dataset(*read_entries(root, name, "prompts", _entry))
+def load_dataset(root: Path, name: str, ignored: Collection[str] = ()) -> Dataset:
+    files, unknown = ImageFiles((root / Path(name).expanduser()).parent), set[str]()
+    left_out = {key.lower() for key in ignored}
+
+    def read(line: Fields) -> DatasetEntry | None:
+        line = {key: value for key, value in _unwrapped(line).items() if key not in left_out}
+        fields, images = take_request_fields(line), [*map(files.url, _take_images(line))]
+        entry = _entry(line, fields)
+        unknown.update(line)
+        return entry and _completed(entry, fields, images)
+
+    entries, source = read_entries(root, name, "prompts", read)
+    return Dataset(entries, source, sorted(unknown))
 
 
 def own_prompt(fields: dict[str, Any]) -> Prompt:
@@ -61,15 +77,53 @@ def own_prompt(fields: dict[str, Any]) -> Prompt:
     return messages
 
 
-def as_messages(prompt: Prompt) -> list[Message]:
-    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+def _unwrapped(line: Fields) -> Fields:
+    """A line of a batch file has its request under `body`."""
+    body = line.get("body")
+    is_batch = isinstance(body, dict) and not line.keys() & {"prompt", "messages", "conversations"}
+    return lowered_keys(body) if is_batch else line
 
 
-def _entry(fields: dict[str, Any]) -> DatasetEntry | None:
-    if "conversations" in fields and not fields.keys() & {"prompt", "messages"}:
-        turns = _turns(_sharegpt_messages(fields["conversations"]))
+def _take_images(line: Fields) -> list[str]:
+    given = [value for key in ("image", "images") if (value := line.pop(key, None))]
+    names = [name for value in given for name in (value if isinstance(value, list) else [value])]
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("`image` and `images` must be paths or URLs")
+    return names
+
+
+def _take_prompt(line: Fields, fields: Fields) -> Prompt:
+    """Under whichever name its API has for it. Further texts of an `input` go to `fields`."""
+    given = {key: line.pop(key, None) for key in ("prompt", "messages")}
+    if given["messages"] is not None and isinstance(line.get("system"), str | list):
+        prompt = as_messages(own_prompt(given))
+        return [{"role": "system", "content": system}, *prompt] if (system := line.pop("system")) else prompt
+    # Beside an `instruction`, an `input` is only a part of the prompt.
+    if given["prompt"] is given["messages"] is None and "instruction" not in line:
+        value = line.pop("query", None) or line.pop("input", None)
+        if isinstance(value, list) and value and isinstance(value[0], str):
+            fields |= {"documents": [own_prompt({"prompt": text}) for text in value[1:]]}
+            value = value[0]
+        given["messages" if isinstance(value, list) else "prompt"] = value
+    return own_prompt(given)
+
+
+def _completed(entry: DatasetEntry, fields: Fields, images: list[str]) -> DatasetEntry:
+    def whole(turn: Turn, is_first: bool) -> Turn:
+        prompt = with_images(turn.prompt, images) if images and is_first else turn.prompt
+        return replace(turn, prompt=prompt, fields=fields or None)
+
+    if not fields and not images:
+        return entry
+    return DatasetEntry(whole(entry.single, True), tuple(whole(one, not at) for at, one in enumerate(entry.turns)))
+
+
+def _entry(line: Fields, fields: Fields) -> DatasetEntry | None:
+    """It takes the keys that it reads out of `line`."""
+    if "conversations" in line and not line.keys() & {"prompt", "messages"}:
+        turns = _turns(_sharegpt_messages(line.pop("conversations")))
         return DatasetEntry(turns[0], turns) if turns else None
-    prompt, length = own_prompt(fields), as_number(fields.get("output_tokens"))
+    prompt, length = _take_prompt(line, fields), as_number(line.pop("output_tokens", None))
     if length is not None and (type(length) is not int or length < 1):
         raise ValueError("`output_tokens` must be a whole number, at least 1")
     single = Turn(prompt, length)

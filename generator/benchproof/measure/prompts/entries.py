@@ -29,7 +29,7 @@ def read_entries(
     problems: list[str] = []
     for where, value in _values(textfile.decode(data, name), name, problems):
         try:
-            if (entry := convert(_fields(value))) is not None:
+            if (entry := convert(lowered_keys(value))) is not None:
                 entries.append(entry)
         except (ValueError, RecursionError) as error:
             problems.append(f"{where}: {error}.")
@@ -58,7 +58,7 @@ def _values(text: str, name: str, problems: list[str]) -> Iterator[tuple[str, An
             yield f"{name}:{line}", value
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def lowered_keys(value: Any) -> dict[str, Any]:
     return {key.strip().lower(): field for key, field in value.items()} if isinstance(value, dict) else {}
 
 

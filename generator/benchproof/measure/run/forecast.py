@@ -54,15 +54,17 @@ def forecast(
         }
         for run in [run for run in runs if run.manifest.kind == "measured"][-_RUNS_READ:]:
             startups |= _medians((launch.variant, launch.startup_s) for launch in run.manifest.launches)
-            rounds |= _round_seconds(spec, set(plan.cells), run)
+            rounds |= _round_seconds(spec, workloads, set(plan.cells), run)
     startups |= {
         name: one.expected_startup_s for name, one in deployments.items() if one.expected_startup_s is not None
     }
     return Forecast(startups, guessed | rounds, len(guessed.keys() - rounds.keys()))
 
 
-def _round_seconds(spec: Spec, cells: set[Cell], run: StoredRun) -> dict[Cell, float]:
-    alike = {name for name in spec.workloads if _same_work(spec, run, name)}
+def _round_seconds(spec: Spec, workloads: Workloads, cells: set[Cell], run: StoredRun) -> dict[Cell, float]:
+    alike = {
+        name for name in spec.workloads if all(_same_work(workloads, run, one) for one in (name, *spec.parts(name)))
+    }
     steps: dict[Step, float] = defaultdict(float)
     for _, round_ in run.rounds():
         if round_.cell.workload in alike and any(request.failure is None for request in round_.requests):
@@ -74,8 +76,8 @@ def _round_seconds(spec: Spec, cells: set[Cell], run: StoredRun) -> dict[Cell, f
     return _medians((step.cell, seconds) for step, seconds in steps.items())
 
 
-def _same_work(spec: Spec, run: StoredRun, workload: str) -> bool:
-    then, now = run.manifest.workloads.get(workload, {}), spec.workloads[workload].settings()
+def _same_work(workloads: Workloads, run: StoredRun, workload: str) -> bool:
+    then, now = run.manifest.workloads.get(workload, {}), workloads.settings[workload]
     return all(then.get(key) == now.get(key) for key in keys_with(Workload, Role.SETUP))
 
 
@@ -83,8 +85,9 @@ def _seconds_now(spec: Spec, round_: Round) -> float:
     """The round's time with the requests that the spec now asks for, and with its warm-up."""
     workload, requests = spec.workloads[round_.cell.workload], round_.requests
     seconds = max(request.end_us or 0 for request in requests) / 1e6
+    parts = spec.parts(round_.cell.workload).values()
     has_window = LOAD_KINDS[workload.load_kind].has_window
-    if (wanted := workload.requests_given(round_.cell)) and not has_window and not workload.turns:
+    if (wanted := workload.requests_given(round_.cell)) and not has_window and not any(part.turns for part in parts):
         seconds *= wanted / len(requests)
     one_request_s = median((request.e2e_us or 0) / 1e6 for request in requests)
     waves = 0 if has_window else math.ceil(workload.scripted_warmup / (round_.cell.concurrency or 1))

@@ -12,7 +12,10 @@ from benchproof.measure.apis.jobs import JobMaker
 from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.apply import Applied, Sent, Watch
 from benchproof.measure.loads.load import Load, LoadKind
-from benchproof.measure.prompts.script import Conversation, Script, ScriptedRequest, prompt_hash, shared_share
+from benchproof.measure.prompts.images import abridged
+from benchproof.measure.prompts.messages import Prompt, as_messages, image_urls, map_images
+from benchproof.measure.prompts.script import Script, prompt_hash, shared_share
+from benchproof.measure.prompts.writer import Conversation, ScriptedRequest
 from benchproof.measure.step import Step
 from benchproof.measure.target import Target
 from benchproof.record.types import Request, Round
@@ -25,26 +28,47 @@ AroundTiming = Callable[[Step, Callable[[], float]], AbstractContextManager[None
 Apply = Callable[[Load, Watch], Applied]
 
 
+class LoadMaker:
+    """Turns a workload's conversations into a load on one target."""
+
+    def __init__(self, workload: Workload, parts: dict[str, Workload], target: Target, running_counts: bool) -> None:
+        self._workload = workload
+        self._parts = {name if workload.mix else None: keys for name, keys in parts.items()}
+        self._makers = {name: JobMaker(keys, target.driver, running_counts) for name, keys in self._parts.items()}
+        self._endpoints = [replace(one, headers=self._headers(one.headers) | one.headers) for one in target.endpoints]
+
+    def keys_of(self, request: ScriptedRequest) -> Workload:
+        return self._parts[request.part]
+
+    def load(self, kind: LoadKind, script: list[Conversation], streams: int | None) -> Load:
+        jobs = [self._makers[conversation[0].part].job(conversation) for conversation in script]
+        return Load(
+            kind, self._workload, self._endpoints, jobs, sum(map(len, script)), kind.streams(streams, len(jobs))
+        )
+
+    def _headers(self, given: dict[str, str]) -> dict[str, str]:
+        return {name: value for keys in self._parts.values() for name, value in APIS[keys.api].headers(given).items()}
+
+
 def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed: AroundTiming, apply: Apply) -> Round:
     """The round's `status` is `incomplete` if it lost a worker, and `hung` if the client gave up on the server."""
-    workload = spec.workloads[step.cell.workload]
-    kind, streams = LOAD_KINDS[workload.load_kind], step.cell.concurrency
-    jobs = JobMaker(workload, target.driver, running_counts=kind.has_window)
+    workload, parts = spec.workloads[step.cell.workload], spec.parts(step.cell.workload)
+    kind, streams = LOAD_KINDS[workload.load_kind], workload.streams(step.cell)
+    maker = LoadMaker(workload, parts, target, running_counts=kind.has_window)
     load = replace(
-        _load(kind, workload, target, jobs, script.timed, streams),
+        maker.load(kind, script.timed, streams),
         arrivals_s=script.arrivals_s or (),
         keep_text=spec.store_text,
         keep_events=spec.store_events or kind.has_window,  # a window's tokens are counted from the events
     )
     warmed: list[Sent] = []
     if warm_up := [_shortened(conversation, kind.warm_up_tokens) for conversation in script.warmup]:
-        at_once = len(warm_up) if workload.warmup is None else streams
-        plain = _load(LOAD_KINDS["closed"], workload, target, jobs, warm_up, at_once)
+        at_once = min(len(warm_up), streams or len(warm_up)) if workload.warmup is None else step.cell.concurrency
+        plain = maker.load(LOAD_KINDS["closed"], warm_up, at_once)
         warmed = apply(replace(plain, keep_events=False), lambda _: nullcontext()).sent
     applied = apply(load, partial(timed, step))
-    requests = [_request(spec, workload, target, scripted, request) for scripted, request in applied.sent]
-    warm_prompts = [scripted.prompt for scripted, _ in warmed]
-    target.seen.update(map(prompt_hash, warm_prompts))
+    requests = [_request(spec, maker.keys_of(scripted), target, scripted, one) for scripted, one in applied.sent]
+    target.seen.update(prompt_hash(scripted.prompt) for scripted, _ in warmed)
     return Round(
         cell=step.cell,
         number=step.number,
@@ -54,7 +78,7 @@ def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed:
         status="incomplete" if any(worker.lost for worker in applied.workers) else "hung" if applied.hung else None,
         window_us=applied.window_us,
         prompts_repeated=repeats([str(request.prompt_sha256) for request in requests], target.seen),
-        shared_prompt_share=shared_share([scripted.prompt for scripted, _ in applied.sent], warm_prompts),
+        shared_prompt_share=_shared_share(maker, applied.sent, warmed),
         client=applied.client,
         workers=applied.workers,
         notes=list(_warm_up_notes(warmed)),
@@ -69,11 +93,17 @@ def repeats(hashes: list[str], seen: set[str]) -> int:
     return len(hashes) - (len(seen) - known)
 
 
-def _load(
-    kind: LoadKind, workload: Workload, target: Target, maker: JobMaker, script: list[Conversation], streams: int | None
-) -> Load:
-    jobs = [*map(maker.job, script)]
-    return Load(kind, workload, target.endpoints, jobs, sum(map(len, script)), kind.streams(streams, len(jobs)))
+def _shared_share(maker: LoadMaker, timed: list[Sent], warmed: list[Sent]) -> float | None:
+    """None where the text doesn't tell: how many tokens an image takes, or a batch shares, is up to the model."""
+
+    def with_tools(scripted: ScriptedRequest) -> Prompt:
+        """A chat template writes them before the first message."""
+        tools = (scripted.fields or {}).get("tools") or maker.keys_of(scripted).extra_body.get("tools")
+        return [{"tools": tools}, *as_messages(scripted.prompt)] if tools else scripted.prompt
+
+    if any(image_urls(scripted.prompt) or "documents" in (scripted.fields or ()) for scripted, _ in timed):
+        return None
+    return shared_share(*([with_tools(scripted) for scripted, _ in sent] for sent in (timed, warmed)))
 
 
 def _shortened(conversation: Conversation, most: int | None) -> Conversation:
@@ -91,9 +121,11 @@ def _request(spec: Spec, workload: Workload, target: Target, scripted: ScriptedR
         request = structs.replace(request, output_tokens=tokens, tokens_from=None if tokens is None else "tokenizer")
     return structs.replace(
         request,
+        part=scripted.part,
+        turn=scripted.turn,
         asked_prompt_tokens=scripted.prompt_tokens,
         forced_tokens=scripted.max_tokens if workload.ignore_eos and request.finish_reason != "window" else None,
         prompt_sha256=prompt_hash(scripted.prompt),
-        prompt=scripted.prompt if spec.store_text else None,
+        prompt=map_images(scripted.prompt, abridged) if spec.store_text else None,
         text=request.text if spec.store_text else None,
     )

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from benchproof.errors import InputError, suggest
-from benchproof.measure.apis import APIS
 from benchproof.measure.step import Step
 from benchproof.record.types import Batch, Cell
 from benchproof.spec.engine import Engine
@@ -12,6 +11,7 @@ from benchproof.spec.fields import Problem, traits
 from benchproof.spec.model import Spec
 from benchproof.spec.page import Goal
 from benchproof.spec.slo import CAPACITY_OF
+from benchproof.spec.workload_rules import workload_problems
 
 MAX_ROUNDS = 200_000
 CHECKS = "checks"  # picked like a workload
@@ -143,10 +143,8 @@ def plan_problems(spec: Spec) -> Iterator[Problem]:
     if not spec.workloads and not spec.checks.chosen():
         yield Problem((), "there is no workload to measure. Add `workloads`.")
     for name, workload in spec.workloads.items():
-        for problem in workload.problems():
+        for problem in workload_problems(workload, spec.workloads):
             yield Problem(("workloads", name, *problem.path), problem.message, problem.at_key)
-        if workload.turns and not APIS[workload.api].takes_messages:
-            yield Problem(("workloads", name, "turns"), "conversations need `api: chat`.", at_key=True)
     cells = sum(len(spec.cells(name)) for name in spec.measured_variants)
     if cells * (spec.max_rounds or spec.rounds) > MAX_ROUNDS:
         key = "max_rounds" if spec.max_rounds else "rounds"

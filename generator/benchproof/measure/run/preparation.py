@@ -107,7 +107,7 @@ class Preparation:
             "stopping": self.rule.record,
             "checked_as": dict(self.plan.checked_as),
             "interleaved": self.plan.interleaved,
-            "workloads": {name: workload.settings() for name, workload in self.spec.workloads.items()},
+            "workloads": self.workloads.settings,
         }
 
     def most_visits(self) -> list[Visit]:
@@ -157,7 +157,7 @@ class Preparation:
         self._download(say)
         self.sources = list(dict.fromkeys(self.sources))
         said = (text.replace("{variant}", name) for name, one in self.deployments.items() for text in one.warnings())
-        self.warnings = list(dict.fromkeys(said))
+        self.warnings = list(dict.fromkeys((*self.workloads.notes, *said)))
 
     def close(self) -> None:
         self.workloads.close()

@@ -179,7 +179,7 @@ class Visits:
         line = f"round {round_.number}, {round_.cell}: {valid}/{len(round_.requests)} valid"
         if failed:
             kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(r.failure for r in failed).items())
-            path = APIS[workload.api].path
+            path = APIS[self._prepared.spec.workloads[failed[0].part or round_.cell.workload].api].path
             line += f" ({kinds}; first: {failed[0].error}{target.whereabouts(failed[0], path)})"
         # A search overloads the server on purpose, and then requests time out.
         overloaded = workload.search and any(r.failure == "timeout" for r in failed)

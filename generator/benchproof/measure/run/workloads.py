@@ -12,7 +12,7 @@ from benchproof.engines.deploy.deployment import Deployment
 from benchproof.engines.driver import Driver
 from benchproof.errors import EngineError, InputError
 from benchproof.measure.loads import LOAD_KINDS
-from benchproof.measure.prompts.script import Scripts, needs_tokenizer, prompt_hash
+from benchproof.measure.prompts.script import Scripts, has_random_words, prompt_hash
 from benchproof.measure.prompts.tokenizer import NotHere, Tokenizer, tokenizer_for
 from benchproof.measure.run.one_round import AroundTiming, measure_round, repeats
 from benchproof.measure.step import Step
@@ -34,7 +34,8 @@ class Workloads:
         self._last_round = last_round
         self._root = root
         self._scripts = Scripts(spec, root)
-        self.sources = self._scripts.sources
+        self.sources, self.notes = self._scripts.sources, self._scripts.notes
+        self.settings = {name: self._scripts.settings(name) for name in spec.workloads}
         self._executor = Executor(spec)
         self._longest: dict[object, int] = {}
         self._measured: set[Step] = set()
@@ -53,8 +54,9 @@ class Workloads:
 
         self._scripts.write(self._steps(cell)[0], tokenizer, limit=1)
         limit = driver.engine.max_model_len
-        if limit and (tokens := self._longest_tokens(cell, driver, fetch) or 0) > limit:
-            raise InputError(f"a request of '{cell.workload}' takes {tokens:,} tokens, over `max_model_len`.")
+        for part in self._spec.parts(cell.workload):
+            if limit and (tokens := self._longest_tokens(cell, part, driver, fetch) or 0) > limit:
+                raise InputError(f"a request of '{part}' takes {tokens:,} tokens, over `max_model_len`.")
         return [one.source for one in used[:1] if one.source]
 
     def check_connections(self, cell: Cell) -> None:
@@ -79,13 +81,13 @@ class Workloads:
         """How long a step takes beside others, roughly: the tokens that one stream waits for."""
         workload = self._spec.workloads[step.cell.workload]
         step = _typical(workload, step)
-        size, tokens = self._scripts.size(step), workload.reply_tokens
         seconds = LOAD_KINDS[workload.load_kind].seconds(workload, partial(self._scripts.span_s, step))
         if seconds is not None:
             weight = _USUAL_TOK_S * max(1, seconds)
         else:
-            reply = tokens.max if isinstance(tokens, Range) else tokens if isinstance(tokens, int) else 128
-            weight = reply * size * (workload.turns or 1) / math.sqrt(step.cell.concurrency or 1)
+            sizes = self._scripts.sizes(step).items()
+            tokens = sum(size * _tokens_awaited(self._spec.workloads[part]) for part, size in sizes)
+            weight = tokens / math.sqrt(step.cell.concurrency or 1)
         return weight * (_USUAL_PROBES if workload.search else 1)
 
     def rehearse(self, step: Step, seen: set[str]) -> Round:
@@ -93,19 +95,17 @@ class Workloads:
         server will have been sent by then, and this round's are added to it."""
         workload = self._spec.workloads[step.cell.workload]
         kind, typical, streams = LOAD_KINDS[workload.load_kind], _typical(workload, step), step.cell.concurrency or 1
-        requests, repeated = (
-            len(kind.surely_sent(range(self._scripts.size(typical)), streams)) * (workload.turns or 1),
-            0,
-        )
-        if entries := self._scripts.entries(typical):
-            warm_up, timed = (
-                entries[: workload.scripted_warmup],
-                kind.surely_sent(entries[workload.scripted_warmup :], streams),
-            )
-            requests = sum(map(len, timed))
-            if not needs_tokenizer(workload):  # random context makes every prompt a new one
-                seen.update(prompt_hash(turns[0].prompt) for turns in warm_up)
-                repeated = repeats([prompt_hash(turns[0].prompt) for turns in timed], seen)
+        requests = repeated = 0
+        for part, size in self._scripts.sizes(typical).items():
+            keys, entries = self._spec.workloads[part], self._scripts.entries(typical, part)
+            if not entries:
+                requests += len(kind.surely_sent(range(size), streams)) * (keys.turns or 1)
+                continue
+            timed = kind.surely_sent(entries[workload.scripted_warmup :], streams)
+            requests += sum(map(len, timed))
+            if not has_random_words(keys):  # random context makes every prompt a new one
+                seen.update(prompt_hash(turns[0].prompt) for turns in entries[: workload.scripted_warmup])
+                repeated += repeats([prompt_hash(turns[0].prompt) for turns in timed], seen)
         figures = [Figure(metric="requests", value=requests)]
         return Round(
             cell=step.cell, number=step.number, load_kind=kind.name, prompts_repeated=repeated, figures=figures
@@ -156,23 +156,30 @@ class Workloads:
         """Its first round, or that of each probe that its search may send."""
         return [Step(loaded, 1) for loaded in self._spec.workloads[cell.workload].loaded_cells(cell)]
 
-    def _longest_tokens(self, cell: Cell, driver: Driver, fetch: bool) -> int | None:
+    def _longest_tokens(self, cell: Cell, part: str, driver: Driver, fetch: bool) -> int | None:
         """The most tokens of prompt and output in any round of the cell, a chat template apart. None if a
         tokenizer is needed to tell, and there is none."""
-        workload = self._spec.workloads[cell.workload]
+        workload, heaviest = self._spec.workloads[part], self._spec.workloads[cell.workload].loaded_cells(cell)[-1]
         if workload.input_tokens:
             return workload.longest_tokens(cell)
-        steps = [Step(workload.loaded_cells(cell)[-1], number + 1) for number in range(self._last_round)]
+        steps = [Step(heaviest, number + 1) for number in range(self._last_round)]
         try:
             tokenizer = None if workload.trace else tokenizer_for(driver, self._root, fetch)
         except NotHere:
             raise
         except InputError:
             return None
-        if (key := (cell.of(""), tokenizer)) not in self._longest:
+        if (key := (cell.of(""), part, tokenizer)) not in self._longest:
             find = partial(tokenizer_for, driver, self._root, fetch)
-            self._longest[key] = max(self._scripts.longest(step, find) for step in steps)
+            self._longest[key] = max(self._scripts.longest(step, part, find) for step in steps)
         return self._longest[key]
+
+
+def _tokens_awaited(workload: Workload) -> int:
+    """In one of its conversations."""
+    tokens = workload.reply_tokens
+    reply = tokens.max if isinstance(tokens, Range) else tokens if isinstance(tokens, int) else 128
+    return max(1, reply) * (workload.turns or 1)
 
 
 def _typical(workload: Workload, step: Step) -> Step:

@@ -152,7 +152,7 @@ def _stand_ins(share: Load, error: str, end_us: int) -> list[Sent]:
 def _with_follow_ups(job: Job) -> Iterator[Job]:
     yield job
     while job.follow_up:
-        yield (job := job.follow_up(""))
+        yield (job := job.follow_up(job.new_reply()))
 
 
 def _merged(load: Load, parts: list[tuple[Load, list[Sent]]]) -> tuple[list[Sent], int]:

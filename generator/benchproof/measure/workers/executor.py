@@ -23,7 +23,7 @@ class Executor:
     def check(self, cell: Cell, requests: int) -> None:
         """Refuses a cell that this machine's limit on open files can't carry. Local workers inherit that limit."""
         workload = self._spec.workloads[cell.workload]
-        room = allow_connections(LOAD_KINDS[workload.load_kind].streams(cell.concurrency, requests))
+        room = allow_connections(LOAD_KINDS[workload.load_kind].streams(workload.streams(cell), requests))
         if self._spec.executor == "local":
             self._check_room(cell, room)
 
@@ -49,8 +49,10 @@ class Executor:
             self._coordinator = None
 
     def _check_room(self, cell: Cell, room: int) -> None:
-        """An open loop needs a connection for every request only if the server stalls, so it isn't refused."""
-        if (each := math.ceil((cell.concurrency or 1) / self._count(self._spec.workloads[cell.workload]))) > room:
+        """An open loop with no cap needs a connection for every request only if the server stalls, so it isn't
+        refused."""
+        workload = self._spec.workloads[cell.workload]
+        if (each := math.ceil((workload.streams(cell) or 1) / self._count(workload))) > room:
             raise InputError(
                 f"{cell}: {each:,} streams in one process need {each + SPARE_FILES:,} open files, and the limit is "
                 f"{room + SPARE_FILES:,}. Raise the hard limit (`ulimit -Hn`), or add `workers`."

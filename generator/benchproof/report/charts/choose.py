@@ -9,6 +9,7 @@ from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.trade_off import USABLE_TOK_S
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.rounds import QUANTILES
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
@@ -17,11 +18,18 @@ from benchproof.report.charts.heat import matrix
 from benchproof.report.charts.search import probes
 from benchproof.report.charts.series import AXES, Line, Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series, SpeedStop, SpeedTable, Tip
+from benchproof.report.charts.slices import parts, turns
 from benchproof.text import wording
 
 MOST_ROWS = 24
 FEWEST_FOR_A_CURVE = 8  # requests a round
-_TABS = {"ttft": "First token", "tpot": "Time per token", "per-gpu": "Per GPU"}
+_TABS = {
+    "ttft": "First token",
+    "first_answer": "First answer",
+    "tpot": "Time per token",
+    "e2e": "Time for a reply",
+    "per-gpu": "Per GPU",
+}
 
 
 def workload_charts(report: Report, cells: list[CellResult]) -> list[Chart]:
@@ -112,7 +120,7 @@ def _speed_table(lines: list[Line], speeds: list[float]) -> SpeedTable:
 
 
 def latency(plotted: Plotted) -> Iterator[Chart]:
-    for family in ("ttft", "tpot"):
+    for family in ("ttft", "first_answer", "tpot") if has_tokens(plotted.cells[0].workload) else ("e2e",):
         names = [f"{family}_{stat}_ms" for stat in ("p50", "mean", *(f"p{p}" for p in PERCENTILES[:0:-1]))]
         present = [name for name in names if any(name in plotted.report.shown_metrics(cell) for cell in plotted.cells)]
         tails = [name for name in present[1:] if (METRICS[name].percentile or 0) > 50]
@@ -123,6 +131,7 @@ def latency(plotted: Plotted) -> Iterator[Chart]:
 
 def distribution(plotted: Plotted) -> Iterator[Chart]:
     timed = [cell for cell in plotted.cells if any(result.reduced.ttft_quantiles_ms for result in cell.rounds)]
+    timed = [cell for cell in timed if has_tokens(cell.workload)]
     timed = [cell for cell in timed if (cell.get("completed") or 0) >= FEWEST_FOR_A_CURVE * len(cell.rounds)]
     if timed:
         point = timed[-1].cell.point
@@ -261,11 +270,13 @@ def _wide(values: list[float]) -> bool:
 
 _CHOOSERS: tuple[Callable[[Plotted], Iterator[Chart]], ...] = (
     matrix,
+    parts,
     throughput,
     changes,
     frontier,
     power,
     latency,
+    turns,
     distribution,
 )
 CHARTS = {chart.__name__: chart for chart in _CHOOSERS}

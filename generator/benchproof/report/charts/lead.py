@@ -17,6 +17,7 @@ from benchproof.report.charts.history import history_chart
 from benchproof.report.charts.quality import quality_charts
 from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Chart, Dot, Dots
+from benchproof.report.charts.slices import mix_chart
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
@@ -39,6 +40,7 @@ def lead_charts(report: Report) -> list[Chart]:
         "history": lambda: [
             history_chart(report, [t for t in report.tracks if t.cell == headline.cells[0].cell], str(headline.metric))
         ],
+        "mix": lambda: [mix_chart(report, _whole(report, headline), str(headline.metric))],
         "sweep": lambda: [*against_load(plotted, "sweep", str(headline.metric))],
         "unlike": lambda: [
             structs.replace(chart, caption="They can't be compared, so a better figure is not a better set-up.")
@@ -46,6 +48,11 @@ def lead_charts(report: Report) -> list[Chart]:
         ],
     }
     return (views[headline.view]() if headline.view in views else []) or _bars(report, headline, headline.metric)
+
+
+def _whole(report: Report, headline: Headline) -> list[CellResult]:
+    """The mixes whose parts it speaks of."""
+    return [report.selection.cells[cell] for cell in dict.fromkeys(part.cell for part in headline.cells)]
 
 
 def _forest(report: Report, headline: Headline) -> Chart:

@@ -21,6 +21,7 @@ from benchproof.analysis.goal.recommendation import Recommendation
 from benchproof.analysis.history.tracks import Shift
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import Values, weakest
 from benchproof.analysis.report import Report
@@ -49,6 +50,8 @@ TABLES = (
     "history",
     "shifts",
     "decisions",
+    "parts",
+    "turns",
 )
 _PLAIN = frozenset({float, int, type(None)})
 _COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
@@ -79,6 +82,8 @@ def export_data(report: Report) -> ExportRow:
         "rounds": round_rows(report.cells),
         "probes": probe_rows(report.cells),
         "cells": cell_rows(report.cells),
+        "parts": part_rows(report.cells),
+        "turns": turn_rows(report.cells),
         "comparisons": comparison_rows(report.comparisons.values()),
         "limitations": [_limitation(report, found) for found in report.limitations] + own,
         "figures": [_figure(found) for found in report.figures],
@@ -102,6 +107,19 @@ def cell_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
         | _metrics(cell.values)
         for cell in cells
     ]
+
+
+def part_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
+    return [_slice("part", name, part) for cell in cells for name, part in cell.parts.items()]
+
+
+def turn_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
+    return [_slice("turn", number, turn) for cell in cells for number, turn in cell.turns.items()]
+
+
+def _slice(column: str, key: object, cell: CellResult) -> ExportRow:
+    calling = sum(result.reduced.calling for result in cell.rounds)
+    return structs.asdict(cell.cell) | {column: key} | cell_rows([cell])[0] | {"called_tools": calling}
 
 
 def round_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
@@ -162,6 +180,8 @@ def request_rows(report: Report, runs_folder: Path) -> Iterator[ExportRow]:
             where |= {"run": sent.run.id, "round": sent.header.number, "simulated": sent.simulated}
             for index, request in enumerate(stored(sent.run).round(sent.file).requests):
                 times = {"ttft_ms": request.ttft_us, "tpot_ms": tpot_us(request), "e2e_ms": request.e2e_us}
+                times["first_answer_ms"] = request.answer_us
+                times |= {} if has_tokens(sent.workload) else {"ttft_ms": None}
                 # As in the metrics, only a valid request has latencies.
                 latencies = {name: None if us is None or request.failure else us / 1e3 for name, us in times.items()}
                 yield where | {"request": index} | latencies | structs.asdict(request) | _file(sent.run, sent.file)
@@ -178,11 +198,14 @@ def columns_when_empty(table: str) -> list[str]:
             "ttft_ms",
             "tpot_ms",
             "e2e_ms",
+            "first_answer_ms",
             *Request.__struct_fields__,
         ),
         "comparisons": ("baseline", "metric", "change_pct", "low_pct", "high_pct", "verdict"),
         "cells": ("rounds", *METRICS),
         "rounds": ("run", "round", *METRICS),
+        "parts": ("part", "rounds", *METRICS, "called_tools"),
+        "turns": ("turn", "rounds", *METRICS, "called_tools"),
         "probes": ("run", "round", *METRICS, "passed"),
         "history": ("run", "started", "metric", "value", "rounds", "failed", "joined", "changed"),
         "shifts": ("run", "metric", "change_pct", "before", "after", "changed"),

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
-from benchproof.metrics.speed import LATENCIES
+from benchproof.metrics.speed import LATENCIES, family_title, latency_family
 from benchproof.report import markdown as md
 from benchproof.report.charts.lead import lead_charts
 from benchproof.report.export.tables import export_json
@@ -118,10 +118,10 @@ def _results(folder: ReportFolder) -> dict[str, Any]:
 def _glossary(folder: ReportFolder) -> list[tuple[str, str]]:
     shown = {name for cell in folder.report.cells for name in folder.report.shown_metrics(cell)}
     metrics = [metric for name, metric in METRICS.items() if name in shown]
-    families = {metric.name.partition("_")[0] for metric in metrics if metric.kind == "latency"}
+    families = {latency_family(metric.name) for metric in metrics if metric.kind == "latency"}
     return [
         *((metric.title, metric.definition) for metric in metrics if metric.kind != "latency"),
-        *((family.upper(), definition) for family, definition in LATENCIES.items() if family in families),
+        *((family_title(family), definition) for family, definition in LATENCIES.items() if family in families),
     ]
 
 

@@ -9,6 +9,9 @@ from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.values import Value
 from benchproof.analysis.report import Report
+from benchproof.analysis.traffic import mixes
+from benchproof.analysis.traffic.mixes import part_metrics
+from benchproof.analysis.traffic.replies import prompt_tokens
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
@@ -17,6 +20,8 @@ from benchproof.report.pages.links import Links
 from benchproof.report.pages.markers import Markers
 from benchproof.text import wording
 
+MOST_TURNS = 10
+TURN_METRICS = ("ttft_p50_ms", "tpot_p50_ms", "e2e_p50_ms", "prefix_hit_rate")
 _POINT_COLUMNS = {
     "length": md.stacked("Length", "tokens"),
     "depth": md.stacked("Depth", "tokens"),
@@ -27,6 +32,20 @@ _POINT_COLUMNS = {
 
 def heading(metric: str, markers: str = "") -> Md:
     return md.stacked(METRICS[metric].title, md.join("", (METRICS[metric].unit, markers)))
+
+
+def _short_heading(metric: str, markers: str = "") -> Md:
+    """For rounded figures, where a time has its unit beside it."""
+    unit = "" if METRICS[metric].unit == "ms" else METRICS[metric].unit
+    return md.stacked(METRICS[metric].title, md.join("", (unit, markers)))
+
+
+def some_turns(cell: CellResult) -> list[int]:
+    """Evenly spread, with the first and the last."""
+    every = list(cell.turns)
+    return list(
+        dict.fromkeys(every[round(i * (len(every) - 1) / (MOST_TURNS - 1))] for i in range(MOST_TURNS) if every)
+    )
 
 
 def numbers(metric: str, values: Sequence[Value | None]) -> list[str]:
@@ -76,6 +95,44 @@ class Tables:
             Column("Valid", [count(cell.get("requests"), cell.get("completed")) for cell in cells], numeric=True),
             Column("Rounds", [self._cell_link(c.cell, len(c.rounds) or "median") for c in cells], numeric=True),
         )
+
+    def by_part(self, cells: list[CellResult]) -> Md:
+        rows = [(cell, name, part) for cell in cells for name, part in cell.parts.items()]
+        parts = [part for _, _, part in rows]
+        return md.table(
+            *self._names(parts),
+            Column("Part", [self._report.spec.workload_title(name) for _, name, _ in rows]),
+            *(
+                Column(_short_heading(metric), [self._part_figure(cell, name, metric) for cell, name, _ in rows], True)
+                for metric in part_metrics(cells)
+            ),
+            Column("Valid", [valid_share(one.get("requests"), one.get("completed")) for one in parts], numeric=True),
+        )
+
+    def by_turn(self, cells: list[CellResult]) -> Md:
+        rows = [(number, cell.turns[number]) for cell in cells for number in some_turns(cell)]
+        turns = [turn for _, turn in rows]
+        calling = [sum(result.reduced.calling for result in turn.rounds) for turn in turns]
+        return md.table(
+            *self._names(turns),
+            Column("Turn", [number for number, _ in rows], numeric=True),
+            Column(md.stacked("Prompt", "tokens"), [(n := prompt_tokens(one)) and f"{n:,.0f}" for one in turns], True),
+            *(
+                Column(_short_heading(m), [(v := one.values.get(m)) and _rounded(m, v) for one in turns], numeric=True)
+                for m in TURN_METRICS
+            ),
+            Column("Called a tool", calling if any(calling) else [None] * len(turns), numeric=True),
+            Column("Valid", [valid_share(one.get("requests"), one.get("completed")) for one in turns], numeric=True),
+        )
+
+    def _part_figure(self, cell: CellResult, part: str, metric: str) -> Md | None:
+        if (value := cell.parts[part].values.get(metric)) is None:
+            return None
+        figure = md.sorted_as(value.value, _rounded(metric, value))
+        is_latency = METRICS[metric].kind == "latency"
+        alone = mixes.against_alone(self._report, cell, part, metric) if is_latency else None
+        crowded = md.join(" ", ("against alone:", self._brief(alone, False))) if alone else ""
+        return md.stacked(figure, self._brief(mixes.part_change(self._report, cell, part, metric), False), crowded)
 
     def details(self, cells: list[CellResult], metrics: list[str]) -> Md:
         return md.table(*self._names(cells), *(self._exact(cells, metric) for metric in metrics))
@@ -129,8 +186,7 @@ class Tables:
             figure = md.sorted_as(value.value, _rounded(metric, value)) if value else wording.MISSING
             change = self._brief(self._report.comparisons.get((cell.cell, metric)), is_first)
             values.append(md.stacked(md.join(" ", (own.get(cell), figure)), ends, change) if value or change else None)
-        unit = "" if METRICS[metric].unit == "ms" else METRICS[metric].unit
-        return Column(md.stacked(METRICS[metric].title, md.join("", (unit, common))), values, numeric=True)
+        return Column(_short_heading(metric, common), values, numeric=True)
 
     def _marks(self, cells: list[CellResult], metric: str) -> tuple[Md, dict[CellResult, Md]]:
         return (

@@ -12,7 +12,7 @@ _THEIRS = {
     "input_tokens": "input_len random_input_len prompt_len prompt_tokens isl",
     "prefix_tokens": "prefix_len random_prefix_len",
     "requests": "num_prompts num_requests max_requests request_count",
-    "concurrency": "max_concurrency users num_users",
+    "concurrency": "users num_users",
     "rate": "request_rate qps rps",
     "dataset": "dataset_name dataset_path",
     "warmup": "num_warmups warmup_requests",
@@ -22,6 +22,7 @@ _THEIRS = {
     "url": "base_url api_base api_url server_url host port endpoint target",
     "api_key_env": "api_key openai_api_key",
     "headers": "header",
+    "ca_file": "ca cacert ca_cert ca_bundle verify",
     "driver": "backend framework",
     "model": "model_name model_id model_path served_model_name",
     "tensor_parallel": "tensor_parallel_size tp tp_size",
@@ -51,6 +52,8 @@ def key_advice(key: str, known: Collection[str]) -> str:
                 return f"Did you mean '{ours}', {place}?"
         if name in _ENGINE_FLAGS.split():
             return f"Give --{name.replace('_', '-')} in the engine's `args`."
+        if name in ("proxy", "http_proxy", "https_proxy"):
+            return "No proxy is used, as its delay would be timed as the server's."
         if name in _REQUEST_FIELDS.split():
             return "Give it in a workload's `extra_body`."
     return suggest(key, known)

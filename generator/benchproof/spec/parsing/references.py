@@ -24,12 +24,15 @@ def reference_problems(data: Data, variants: dict[str, Data]) -> Iterator[Proble
             yield from _claim(("claims", index), claim, data.get("baseline"))
             yield from _known(("claims", index, "variant"), claim.get("variant"), variants, "variant")
             yield from _known(("claims", index, "workload"), claim.get("workload"), workloads, "workload")
+            yield from _part(("claims", index, "part"), claim, workloads)
     yield from _goal(mapping(data.get("goal")), workloads)
     yield from _following(variants)
     names = [*variants, *(variant["written_as"] for variant in variants.values())]
     for name, workload in workloads.items():
         path = ("workloads", name)
         yield from _all_known((*path, "variants"), mapping(workload).get("variants"), names, "variant")
+        for part in mapping(mapping(workload).get("mix")):
+            yield from _known((*path, "mix", part), part, workloads, "workload")
         yield from _assumed(path, workload, Workload.__struct_fields__)
     yield from _fidelity(mapping(data.get("checks")), data.get("baseline"), variants)
     yield from _retrieval(mapping(mapping(data.get("checks")).get("retrieval")))
@@ -56,6 +59,16 @@ def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
             yield Problem((*path, "metric"), "this metric gets no ratio. Use `at_most` or `at_least`.")
     elif isinstance(metric, str) and metric in METRICS and isinstance(limit := claim[given[0]], int | float):
         yield from _limit((*path, given[0]), METRICS[metric], limit)
+
+
+def _part(path: KeyPath, claim: Data, workloads: Data) -> Iterator[Problem]:
+    if claim.get("part") is None:
+        return
+    chosen = (mapping(keys) for name, keys in workloads.items() if claim.get("workload") in (None, name))
+    if parts := [part for keys in chosen if "search" not in keys for part in mapping(keys.get("mix"))]:
+        yield from _known(path, claim["part"], parts, "part")
+    else:
+        yield Problem(path, "it needs a workload with a `mix`, at a set load.", at_key=True)
 
 
 def _goal(goal: Data, workloads: Data) -> Iterator[Problem]:

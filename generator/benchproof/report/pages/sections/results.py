@@ -5,9 +5,18 @@ from dataclasses import dataclass
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Sweep
 from benchproof.metrics import METRICS
+from benchproof.metrics.speed import latency_family
 from benchproof.report import markdown as md
 from benchproof.report.charts.choose import workload_charts
-from benchproof.report.export.tables import cell_rows, comparison_rows, probe_rows, round_rows, to_csv
+from benchproof.report.export.tables import (
+    cell_rows,
+    comparison_rows,
+    part_rows,
+    probe_rows,
+    round_rows,
+    to_csv,
+    turn_rows,
+)
 from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
@@ -35,6 +44,8 @@ class WorkloadView:
     downloads: Md
     size: str
     limitations: Md
+    by_part: Md
+    by_turn: Md
 
 
 @dataclass(frozen=True)
@@ -80,6 +91,8 @@ def _workload(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
         downloads=_downloads(folder, cells, slug),
         size=wording.count(len(cells), "result"),
         limitations=tables.markers.named(cells),
+        by_part=tables.by_part(cells),
+        by_turn=tables.by_turn(cells),
     )
 
 
@@ -99,7 +112,7 @@ def _detail_columns(folder: ReportFolder, cells: list[CellResult]) -> list[list[
     families: dict[str, list[str]] = {}
     for name, metric in METRICS.items():
         if name in shown and name not in _IN_VALID_COLUMN:
-            families.setdefault(name.partition("_")[0] if metric.kind == "latency" else metric.kind, []).append(name)
+            families.setdefault(latency_family(name) if metric.kind == "latency" else metric.kind, []).append(name)
     tables: list[list[str]] = []
     for names in families.values():
         if tables and len(tables[-1]) + len(names) <= MOST_COLUMNS:
@@ -112,6 +125,7 @@ def _detail_columns(folder: ReportFolder, cells: list[CellResult]) -> list[list[
 def _downloads(folder: ReportFolder, cells: list[CellResult], slug: str) -> Md:
     changes = comparison_rows(c for cell in cells for c in folder.report.comparisons_of.get(cell.cell, ()))
     tables = {"cells": cell_rows(cells), "rounds": round_rows(cells), "probes": probe_rows(cells), "changes": changes}
+    tables |= {"parts": part_rows(cells), "turns": turn_rows(cells)}
     links = (
         md.link(name, folder.attach(f"data/{slug}-{name}.csv", to_csv(rows))) for name, rows in tables.items() if rows
     )

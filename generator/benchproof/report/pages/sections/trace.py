@@ -8,6 +8,7 @@ from itertools import zip_longest
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
+from benchproof.analysis.traffic.mixes import part_metrics
 from benchproof.record import layout
 from benchproof.record.types import Cell, Launch
 from benchproof.report import markdown as md
@@ -15,7 +16,7 @@ from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.sections.sources import ROLES, source_name
-from benchproof.report.pages.tables import heading, numbers, valid_share
+from benchproof.report.pages.tables import TURN_METRICS, heading, numbers, some_turns, valid_share
 from benchproof.text import wording
 
 MOST_COLUMNS = 6
@@ -32,6 +33,7 @@ class CellTrace:
     probes: Md
     notes: list[str]
     timelines: list[Picture]
+    slices: Md
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,24 @@ def _cell(folder: ReportFolder, cell: CellResult, main: list[str], timelines: li
     )
     notes = [f"Round {result.header.number}: {note}" for result in results for note in _notes(result)]
     title = ", ".join(filter(None, (phrases.variant(folder.report, cell), phrases.point(cell.cell))))
-    return CellTrace(title, Md(links.anchor(cell.cell)), figures, files, _probes(folder, cell), notes, timelines)
+    anchor = Md(links.anchor(cell.cell))
+    return CellTrace(title, anchor, figures, files, _probes(folder, cell), notes, timelines, _slices(folder, cell))
+
+
+def _slices(folder: ReportFolder, cell: CellResult) -> Md:
+    """Each round's figures for the parts of a mix, or for a conversation's turns."""
+    named = {folder.report.spec.workload_title(name): part for name, part in cell.parts.items()}
+    slices = named or {str(number): cell.turns[number] for number in some_turns(cell)}
+    rows = [(name, result) for name, one in slices.items() for result in one.rounds]
+    return md.table(
+        Column("Part" if named else "Turn", [name for name, _ in rows]),
+        Column("Round", [one.header.number for _, one in rows], numeric=True),
+        *(
+            Column(heading(m), numbers(m, [one.reduced.values.get(m) for _, one in rows]), numeric=True)
+            for m in (part_metrics([cell]) if named else TURN_METRICS)
+        ),
+        Column("Valid", [valid_share(one.get("requests"), one.get("completed")) for _, one in rows], True),
+    )
 
 
 def _probes(folder: ReportFolder, cell: CellResult) -> Md:

@@ -18,10 +18,12 @@ theme:
 nav:
   - Reports: index.md
   - Manual:
+      - A quick look: quick.md
       - A first report: first-report.md
       - Comparing engine versions: versions.md
       - Writing a spec: specs.md
       - Workloads: workloads.md
+      - Reasoning, agents and other APIs: traffic.md
       - Quality checks: checks.md
       - Engines: engines.md
       - Routers, clusters and Kubernetes: clusters.md

@@ -12,6 +12,7 @@ from benchproof.text.terminal import printable
 
 # A command's name -> its module in this package, in the order of the help.
 _COMMANDS = {
+    "quick": "quick",
     "init": "init",
     "plan": "plan",
     "run": "run",

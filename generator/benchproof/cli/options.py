@@ -1,6 +1,8 @@
-"""The options that `plan` and `run` share, and the reading of a length of time."""
+"""The options that `plan` and `run` share, and the reading of a length of time and of a sweep."""
 
+import math
 import re
+from contextlib import suppress
 
 import click
 
@@ -35,3 +37,22 @@ class Duration(click.ParamType[float]):
         if not (seconds := sum(float(number) * unit for number, unit in parts)):
             self.fail(f"'{value}' is not a length of time. Write it as 90s, 45m, 3h30m or 03:30:00.", param, ctx)
         return seconds
+
+
+class Numbers(click.ParamType[list[float]]):
+    """One number or several, for a sweep."""
+
+    name = "numbers"
+
+    def __init__(self, kind: type[int] | type[float]) -> None:
+        self._kind = kind
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> list[float]:
+        numbers: list[float] = []
+        with suppress(ValueError):
+            numbers = [*map(self._kind, value.replace(",", " ").split())]
+        # In 1,024 or 0,5 the comma parts no list.
+        if not numbers or re.search(r",0\d", value) or not all(0 < number < math.inf for number in numbers):
+            example = "1,8,32, with no separator in a thousand" if self._kind is int else "0.5,2,8"
+            self.fail(f"'{value}' is not a list of numbers above 0. Write it as {example}.", param, ctx)
+        return sorted(set(numbers))

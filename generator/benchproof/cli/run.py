@@ -1,7 +1,5 @@
 """`benchproof run`."""
 
-import sys
-
 import click
 
 from benchproof.cli.options import Duration, only_option, set_option
@@ -29,14 +27,7 @@ def run(
 ) -> None:
     """Measure a spec into a new run."""
     from benchproof import api
-    from benchproof.cli.summary import print_summary
-    from benchproof.measure.run.resume import advice
+    from benchproof.cli.summary import finish_run
 
     done = api.run(report, only=only, overrides=overrides, time_limit_s=time_limit, resume=resume, extend=extend)
-    click.echo(f"Stored in runs/{done.report}/{done.run}. `benchproof build` makes its page.\n")
-    print_summary(done.results.analysis)
-    if done.stop_reason:
-        click.echo(f"\nThe run is not whole: {done.stop_reason}. {advice(done.report)}", err=True)
-    if done.failures:
-        click.echo(f"\nThe run had failures. The first: {done.failures[0]}", err=True)
-        sys.exit(1)
+    finish_run(done)

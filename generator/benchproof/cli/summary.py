@@ -1,5 +1,8 @@
 """Results and limitations, for a terminal."""
 
+import sys
+
+import click
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -8,11 +11,27 @@ from rich.text import Text
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report, Sweep
+from benchproof.api import Measured
 from benchproof.metrics import METRICS
 from benchproof.text import wording
 from benchproof.text.terminal import printable
 
 _INSTANCES_SHOWN = 3
+
+
+def finish_run(done: Measured, next_step: str = "") -> None:
+    """Prints what a run came to, and exits with 1 if it had failures."""
+    from benchproof.measure.run.resume import advice
+
+    click.echo(f"Stored in runs/{done.report}/{done.run}. `benchproof build` makes its page.\n")
+    print_summary(done.results.analysis)
+    if next_step:
+        click.echo(f"\n{next_step}")
+    if done.stop_reason:
+        click.echo(f"\nThe run is not whole: {done.stop_reason}. {advice(done.report)}", err=True)
+    if done.failures:
+        click.echo(f"\nThe run had failures. The first: {done.failures[0]}", err=True)
+        sys.exit(1)
 
 
 def print_summary(report: Report) -> None:

@@ -93,6 +93,7 @@ class Driver:
     ignored_fields: ClassVar[frozenset[str]] = frozenset()  # request fields that it accepts and doesn't honour
     no_reasoning_fields: ClassVar[dict[str, Any]] = {}  # request fields that ask a model to answer at once
     default_tokenizer: ClassVar[str | None] = None
+    model_owner: ClassVar[str | None] = None  # the `owned_by` of the models that it lists
     install_hint: ClassVar[str] = "Install it, or give its path."
 
     def __init__(self, engine: Engine) -> None:
@@ -105,6 +106,11 @@ class Driver:
         driver = type(self)(engine)
         driver.place, driver.checks = place, self.checks
         return driver
+
+    @classmethod
+    def recognises(cls, endpoint: Endpoint, owner: str | None) -> bool:
+        """Whether a running server is of its engine. `owner` is that of the model, as `/v1/models` has it."""
+        return owner is not None and owner == cls.model_owner
 
     def command(self, port: int) -> list[str]:
         """The command that serves on `place.host` at `port`. The spec's `args` are added to it."""

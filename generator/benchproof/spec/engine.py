@@ -62,7 +62,8 @@ class Engine(Section, frozen=True, kw_only=True):
     tokenizer: Annotated[
         str | None,
         doc(
-            "A repository, a tokenizer.json, or `words` (a token for each word). Default: the model's.",
+            "A repository, a tokenizer.json, `common-words` (one token each to most models) or `words` (for `sim`). "
+            "Default: the model's.",
             Role.PROCEDURE,
             by="client",
         ),

@@ -61,6 +61,11 @@ def _(lab, bad):
     lab.spec({"turns": 2}).run(a={"request": {"tool_calls": 1}}, b=changes)
 
 
+@case("held-back-calls", "up to 50% of the tokens were held back in tool calls")
+def _(lab, bad):
+    lab.run(**b(request={"tool_calls": int(bad), "output_tokens": 10}))
+
+
 @case("capped", "3 arrivals waited for one of 2 places. The mean wait of all arrivals is 10 ms")
 def _(lab, bad):
     first = {"delay_us": 80_000, "wait_us": 80_000 * bad}

@@ -7,6 +7,7 @@ from statistics import fmean
 import pytest
 
 from benchproof import api
+from tests.support.real_traffic import AGENT, STREAMED, TASK
 from tests.support.serving import FIRST_LANE, VLLM
 from tests.support.serving.measuring import (
     CHECKS,
@@ -51,6 +52,18 @@ def test_cache_hits_agree_with_those_in_its_replies(workspace, server):
     got = measure(workspace, server, FORCED | {"prefix_tokens": 96, "requests": 4})
     assert sum(request.cached_tokens or 0 for request in got.requests) == 3 * 96
     assert got.row["prefix_hit_rate"] == pytest.approx(3 * 96 / (4 * 112))
+
+
+@pytest.mark.parametrize("kind", STREAMED)
+def test_an_agents_call_and_its_result_reach_the_model_on_each_api(workspace, server, kind):
+    workspace.write("task.jsonl", TASK)
+    got = measure(workspace, server, AGENT | {"api": kind})
+    first, second = got.requests
+    assert (first.failure, second.failure, first.tool_calls) == (None, None, 1)
+    assert got.row["input_tokens"] == got.counted["vllm:prompt_tokens_total"]
+    assert got.row["output_tokens"] == got.counted["vllm:generation_tokens_total"]
+    assert second.prompt_tokens > first.prompt_tokens + 50
+    assert second.cached_tokens >= first.prompt_tokens - 32
 
 
 def test_preemptions_are_counted_when_two_replies_outgrow_the_cache(workspace, server):

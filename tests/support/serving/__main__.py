@@ -46,7 +46,9 @@ def install():
 
 def recipe():
     files = [HERE / "sgl_kernel.py", HERE / "sglang-requirements.txt", *sorted(HERE.glob("vllm_plugin/*.*"))]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files)) + f"{STEPS}{OLLAMA}".encode()).hexdigest()
+    return hashlib.sha256(
+        b"".join(map(Path.read_bytes, files)) + f"{STEPS}{OLLAMA}".replace(str(HERE), "").encode()
+    ).hexdigest()
 
 
 def main(command):

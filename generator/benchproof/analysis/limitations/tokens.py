@@ -210,6 +210,29 @@ def unseen_tokens(report: Report) -> Iterator[Instance]:
 
 
 @rule(
+    "held-back-calls",
+    "caution",
+    "Tool calls were not streamed token by token",
+    "Read E2E for replies that call tools.",
+    reach=("ttft_", "first_answer_", "tpot_", "itl_", "user_", "prefill_", *WITHIN_SLO),
+    needs=(in_some_cell("no reply called a tool", lambda cell: any(one.reduced.calling for one in cell.timed)),),
+)
+def held_back_calls(report: Report) -> Iterator[Instance]:
+    """Over a tenth of a round's tokens were in replies that called a tool, and had no event of their own. An engine's
+    parser holds back a call's markup. Its size is TPOT had they all come before the first event."""
+    for cell in report.cells:
+        if (share := max((result.reduced.held_share for result in cell.timed), default=0)) > 0.1:
+            text = f"{cell.cell}: up to {share:.0%} of the tokens were held back in tool calls."
+            yield Instance(f"{text} That lengthens TTFT and shortens TPOT.", (cell.cell,), again=_without_the_held)
+
+
+def _without_the_held(result: Result) -> dict[str, float]:
+    kept, values = max(0.01, 1 - result.reduced.held_share), result.reduced.values
+    slower = {name: one.value / kept for name, one in values.items() if name.startswith("tpot_")}
+    return slower | {name: one.value * kept for name, one in values.items() if name == "user_tok_s"}
+
+
+@rule(
     "buffered-stream",
     "caution",
     "The stream was buffered",

@@ -29,7 +29,7 @@ from benchproof.analysis.reduce.order_statistics import OrderStatistics
 from benchproof.analysis.reduce.requests import goodput, latency_samples, ratio, whole_requests
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS
-from benchproof.metrics.latency import is_buffered, outcounts_its_text
+from benchproof.metrics.latency import is_buffered, outcounts_its_text, streamed_tokens
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
 
 K = TypeVar("K", str, int)
@@ -67,6 +67,7 @@ class Reduced(Struct, frozen=True, kw_only=True):
     warm: dict[str, float] = {}
     capped: int = 0  # requests that waited for `max_concurrency`
     calling: int = 0  # valid replies that called a tool
+    held_share: float = 0  # of the output tokens: those of such replies that had no event of their own
     # The same figures for some of its requests alone, over the whole round's duration.
     parts: dict[str, "Reduced"] = {}  # of a mix
     turns: dict[int, "Reduced"] = {}  # of its conversations
@@ -150,6 +151,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         untimed=untimed,
         buffered=sum(map(is_buffered, valid)),
         capped=sum(bool(request.wait_us) for request in round_.requests),
+        held_share=_held_share(valid),
         calling=sum(request.tool_calls > 0 for request in valid),
     )
 
@@ -190,6 +192,11 @@ def _untimed(valid: list[Request]) -> Literal["buffered", "unseen"] | None:
     if sum(map(outcounts_its_text, valid)) > len(valid) / 10:
         return "unseen"
     return "buffered" if sum(map(is_buffered, valid)) > len(valid) / 4 else None
+
+
+def _held_share(valid: list[Request]) -> float:
+    held = sum(max(0, streamed_tokens(request) - (request.events or 0)) for request in valid if request.tool_calls)
+    return held and held / sum(map(streamed_tokens, valid))
 
 
 def _is_long(request: Request) -> bool:

@@ -29,6 +29,11 @@ class OllamaDriver(Driver):
     def served_model(self) -> str | None:
         return _OWN_MODEL if self._has_file else self.engine.model
 
+    @classmethod
+    def recognises(cls, endpoint: Endpoint, owner: str | None) -> bool:
+        """A model's owner is whoever published it, but the root says who serves it."""
+        return endpoint.call("/").content == b"Ollama is running"
+
     def is_path(self, model: str) -> bool:
         """Its own names, such as `hf.co/user/model:Q4_0`, may have several slashes."""
         return model.lower().endswith(".gguf")

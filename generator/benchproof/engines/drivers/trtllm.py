@@ -39,6 +39,7 @@ class TrtllmDriver(Driver):
     needs_gpu = loads_from_hub = keeps_entrypoint = True
     running_count_fields = CONTINUOUS_USAGE
     no_reasoning_fields = THINKING_OFF
+    model_owner = "tensorrt_llm"
     install_hint = "Install TensorRT-LLM, or set `executable` or `image`."
 
     @property

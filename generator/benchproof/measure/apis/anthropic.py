@@ -99,7 +99,7 @@ class MessagesApi(Api):
         said = [(one["role"] == "assistant", _blocks(one)) for one in messages if one["role"] not in _SYSTEM]
         # Tools' results are the user's turn, and two messages in a row from one side must be one.
         turns = [
-            {"role": "assistant" if is_reply else "user", "content": [block for _, some in group for block in some]}
+            {"role": "assistant" if is_reply else "user", "content": _content([b for _, some in group for b in some])}
             for is_reply, group in groupby((one for one in said if one[1]), key=lambda one: one[0])
         ]
         fields = dict(map(_renamed, own, own.values())) | ({"system": system} if system else {})
@@ -126,6 +126,11 @@ def _tool(tool: Fields) -> Fields:
         return tool
     kept = {key: function[key] for key in ("name", "description") if key in function}
     return kept | {"input_schema": function.get("parameters") or {"type": "object"}}
+
+
+def _content(blocks: list[Fields]) -> list[Fields] | str:
+    """Plain text goes as such, as some chat templates would print a list as it stands."""
+    return blocks[0]["text"] if len(blocks) == 1 and blocks[0].keys() == {"type", "text"} else blocks
 
 
 def _blocks(message: Message) -> list[Fields]:

@@ -127,10 +127,7 @@ def _items(message: Message) -> Iterator[Fields]:
         yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text}
     elif role != "assistant" and isinstance(message.get("content"), list):
         yield {"type": "message", "role": role, "content": [*map(_part, content_parts(message))]}
-    elif role == "assistant" and text:
-        content = [{"type": "output_text", "text": text, "annotations": []}]
-        yield {"type": "message", "role": role, "content": content}
-    elif role != "assistant":
+    elif text or role != "assistant":
         yield {"type": "message", "role": role, "content": text}
     for call in message.get("tool_calls") or ():
         yield {"type": "function_call", "call_id": call.get("id")} | call.get("function", {})

@@ -44,6 +44,14 @@ class WordTokenizer:
         return len(text.split())
 
 
+class CommonWords(WordTokenizer):
+    """English words so common that each is one token to nearly any model, for when its own tokenizer is not at hand."""
+
+    @cached_property
+    def words(self) -> list[str]:
+        return (Path(__file__).parent / "data/common-words.txt").read_text(encoding="utf-8").split()
+
+
 class FileTokenizer:
     def __init__(self, path: Path, name: str) -> None:
         import tokenizers
@@ -81,12 +89,12 @@ def tokenizer_for(driver: Driver, root: Path, fetch: bool = True) -> Tokenizer:
     # A bare name such as `default` is a server's label, and is not looked up on the Hub.
     if engine.model and ("/" in engine.model or (root / engine.model).exists()):
         return load_tokenizer(engine.model, engine.revision, root, fetch)
-    raise InputError("No tokenizer is known for this model. Set `tokenizer` to a repository, a file or `words`.")
+    raise InputError("No tokenizer is known for this model. Set `tokenizer` to a repository, a file or `common-words`.")
 
 
 def load_tokenizer(name: str, revision: str | None, root: Path, fetch: bool) -> Tokenizer:
-    if name == "words":
-        return _WORDS
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
     path = root / Path(name).expanduser()
     if path.is_dir():
         path /= "tokenizer.json"
@@ -95,7 +103,7 @@ def load_tokenizer(name: str, revision: str | None, root: Path, fetch: bool) -> 
     return _opened(path, name, path.exists() and path.stat().st_mtime_ns)
 
 
-_WORDS = WordTokenizer()
+_BUILT_IN = {"words": WordTokenizer(), "common-words": CommonWords()}
 
 
 @cache

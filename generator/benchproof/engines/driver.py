@@ -78,6 +78,9 @@ class Driver:
     applies: frozenset[str] = frozenset()
     """The engine keys that `command` turns into arguments. Any other is refused, never dropped."""
 
+    key_flags: ClassVar[dict[str, str]] = {}
+    """The flag of each key whose value goes to the engine as it is. `benchproof convert` reads it backwards."""
+
     aliases: ClassVar[dict[str, str]] = {}
     """Other spellings of the flags in `command`, so that `args` can't undo a recorded setting unnoticed."""
 
@@ -109,6 +112,10 @@ class Driver:
     def command(self, port: int) -> list[str]:
         """The command that serves on `place.host` at `port`. The spec's `args` are added to it."""
         raise NotImplementedError
+
+    def key_values(self) -> dict[str, object]:
+        """Each of `key_flags` with its key's value."""
+        return {flag: getattr(self.engine, key) for key, flag in self.key_flags.items()}
 
     def environment(self, port: int) -> dict[str, str]:
         """Variables that go with `command`. The spec's `env` is laid over them."""

@@ -26,6 +26,7 @@ _LOOK_UP, _DEFAULT_LOOK_UP = "--spec-ngram-simple-size-n", 12
 
 class LlamaCppDriver(Driver):
     applies = (applied_by("portable") - {"revision", "dtype"}) | {"executable", "continuous_batching"}
+    key_flags = {"max_num_seqs": "--parallel", "max_num_batched_tokens": "--batch-size"}
     aliases = {
         "-m": "--model",
         "-hf": "--hf-repo",
@@ -33,7 +34,7 @@ class LlamaCppDriver(Driver):
         "-np": "--parallel",
         "-b": "--batch-size",
         "-cb": "--cont-batching",
-        "-nocb": "--cont-batching",
+        "-nocb": "--no-cont-batching",
         "-cram": "--cache-ram",
         "-md": "--spec-draft-model",
         "--model-draft": "--spec-draft-model",
@@ -70,8 +71,7 @@ class LlamaCppDriver(Driver):
             "--metrics": True,
             # The slots divide the context among them.
             "--ctx-size": engine.max_model_len and engine.max_model_len * (engine.max_num_seqs or 1),
-            "--parallel": engine.max_num_seqs,
-            "--batch-size": engine.max_num_batched_tokens,
+            **self.key_values(),
             "--cont-batching": engine.continuous_batching,
             "--no-cont-batching": engine.continuous_batching is False,
             "--cache-prompt": engine.prefix_caching,

@@ -38,6 +38,14 @@ _WAITED, _RETRACTED = "sglang:queue_time_seconds_sum", "sglang:num_retracted_req
 
 class SglangDriver(Driver):
     applies = applied_by("portable") | {"executable"} | SPLITTING_KEYS
+    key_flags = {
+        "revision": "--revision",
+        "dtype": "--dtype",
+        "tensor_parallel": "--tp-size",
+        "max_model_len": "--context-length",
+        "max_num_seqs": "--max-running-requests",
+        "max_num_batched_tokens": "--chunked-prefill-size",
+    }
     aliases = {"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size", "--model": "--model-path"}
     counters = Counters(
         drafts=_DRAFTS,
@@ -80,12 +88,7 @@ class SglangDriver(Driver):
             "--host": self.place.host,
             "--port": port,
             "--enable-metrics": True,
-            "--revision": engine.revision,
-            "--dtype": engine.dtype,
-            "--tp-size": engine.tensor_parallel,
-            "--context-length": engine.max_model_len,
-            "--max-running-requests": engine.max_num_seqs,
-            "--chunked-prefill-size": engine.max_num_batched_tokens,
+            **self.key_values(),
             "--disable-radix-cache": engine.prefix_caching is False,
         }
         # With no parser, a call comes back as text.

@@ -23,6 +23,14 @@ _CAPACITY = re.compile(r"^(?:.*EngineCore_DP(\d+))?.*KV cache size: ([\d,]+) tok
 
 class VllmDriver(Driver):
     applies = applied_by("portable") | {"executable"} | SPLITTING_KEYS
+    key_flags = {
+        "revision": "--revision",
+        "dtype": "--dtype",
+        "tensor_parallel": "--tensor-parallel-size",
+        "max_model_len": "--max-model-len",
+        "max_num_seqs": "--max-num-seqs",
+        "max_num_batched_tokens": "--max-num-batched-tokens",
+    }
     aliases = {"-tp": "--tensor-parallel-size", "-sc": "--speculative-config"}
     counters = Counters(
         drafts="vllm:spec_decode_num_drafts_total",
@@ -52,12 +60,7 @@ class VllmDriver(Driver):
         settings = {
             "--host": self.place.host,
             "--port": port,
-            "--revision": engine.revision,
-            "--dtype": engine.dtype,
-            "--tensor-parallel-size": engine.tensor_parallel,
-            "--max-model-len": engine.max_model_len,
-            "--max-num-seqs": engine.max_num_seqs,
-            "--max-num-batched-tokens": engine.max_num_batched_tokens,
+            **self.key_values(),
             "--enable-prefix-caching": engine.prefix_caching,
             # 0.35's help lists `--disable-prefix-caching`, which 0.32 doesn't know. Both take this spelling.
             "--no-enable-prefix-caching": engine.prefix_caching is False,

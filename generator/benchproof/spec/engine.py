@@ -33,7 +33,7 @@ class Router(Section, frozen=True, kw_only=True):
         str | list[str], doc("`sglang-router`, or any command with `{port}` and `{urls}` in it.", secret="words")
     ] = SGLANG_ROUTER
     executable: Annotated[str | None, doc("`sglang-router`: its program, if not the one on PATH.")] = None
-    args: Annotated[list[str], doc("Further arguments for it.")] = []
+    args: Annotated[list[str], doc("Further arguments for it. Text is split as a shell would.")] = []
     env: Annotated[dict[str, str], doc("Further environment variables for it.")] = {}
     ready_path: Annotated[str | None, doc("The path that answers 200 once it has its workers.")] = None
 
@@ -49,7 +49,7 @@ class Stage(Section, frozen=True, kw_only=True):
     nodes: Annotated[Count | None, doc("Hosts that one worker is split over.")] = None
     max_num_seqs: Annotated[Count | None, doc("The most requests that one worker serves at once.")] = None
     max_num_batched_tokens: Annotated[Count | None, doc("The most tokens in one step.")] = None
-    args: Annotated[list[str], doc("Arguments after the engine's own `args`.")] = []
+    args: Annotated[list[str], doc("Arguments after the engine's own `args`. Text is split as a shell would.")] = []
     env: Annotated[dict[str, str], doc("Variables beside the engine's own `env`.")] = {}
 
 
@@ -139,7 +139,9 @@ class Engine(Section, frozen=True, kw_only=True):
     ] = None
     prefill: Annotated[Stage | None, doc("Workers that only prefill. It needs `decode` and `router`.")] = None
     decode: Annotated[Stage | None, doc("Workers that only decode.")] = None
-    args: Annotated[list[str], doc("Further arguments for the engine.", by="launch")] = []
+    args: Annotated[
+        list[str], doc("Further arguments for the engine. Text is split as a shell would.", by="launch")
+    ] = []
     env: Annotated[dict[str, str], doc("Further environment variables for the engine.", by="launch", merged=True)] = {}
     ready_path: Annotated[
         str | None, doc("The path that answers 200 once the engine is ready.", Role.PROCEDURE, by="launch")

@@ -8,7 +8,7 @@ from functools import cache
 import msgspec
 
 from benchproof.spec.model import Spec
-from benchproof.spec.parsing.document import Schema
+from benchproof.spec.parsing.document import PASTED_WORDS, Schema
 
 AddedChecks = Mapping[str, type[msgspec.Struct]]  # the keys of each, by its name
 
@@ -18,6 +18,9 @@ def spec_schema() -> Schema:
     definitions = msgspec.json.schema(Spec)["$defs"]
     for definition in definitions.values():
         definition.pop("description", None)  # docstrings are for developers
+    for section in ("Engine", "Router", "Stage"):
+        keys = definitions[section]["properties"]
+        keys["args"] = _or_pasted(keys["args"])
     definitions["Variant"] = _variant(definitions["Engine"]["properties"])
     del definitions["Checks"]["properties"]["added"]
     root = definitions.pop("Spec")
@@ -69,6 +72,12 @@ def _variant(engine_keys: Schema) -> Schema:
         "from": {"description": "Take the variant's results from another report.", "$ref": "#/$defs/Origin"},
     }
     return {"title": "Variant", **_closed(own | engine_keys)}
+
+
+def _or_pasted(words: Schema) -> Schema:
+    """A list of words may be written as one text, which is split as it is read."""
+    described = {key: words[key] for key in ("description", "default")}
+    return described | {"anyOf": [_bare(words), PASTED_WORDS]}
 
 
 def _closed(properties: Schema) -> Schema:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,8 +20,10 @@ from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Masking, Spec
 from benchproof.text import wording
+from benchproof.text.shell import split_words
 
 _BY_NAME = ("variants", "workloads")  # the keys under these are the user's names for things, and no settings
+_WITH_ARGS = ("router", "prefill", "decode", "<<")  # beside an engine's own
 _HOME = re.compile(r"[/\\](home|Users|root)[/\\]")
 _BLOCK = 4  # lines that are read together: a key, a flag and its values
 _PROSE = frozenset({"title", "question", "about", "description", "limitations", "replies"})
@@ -107,7 +110,11 @@ def _masked_spec(data: Any, masker: Masker) -> Any:
     def section(keys: Any, name: str = "") -> Any:
         if not isinstance(keys, dict):
             return masker.shown(keys, name)
-        return {key: prose(value) if key.lower() in _PROSE else masker.shown(value, key) for key, value in keys.items()}
+        masked = {
+            key: prose(value) if key.lower() in _PROSE else masker.shown(value, key)
+            for key, value in _with_words(keys).items()
+        }
+        return _as_written(keys, masked, masker)
 
     def prose(value: Any) -> Any:
         if isinstance(value, dict):
@@ -125,9 +132,41 @@ def _masked_spec(data: Any, masker: Masker) -> Any:
 def _settings(data: dict[str, Any]) -> Iterator[Any]:
     for key, value in data.items():
         if key.lower() in _BY_NAME and isinstance(value, dict):
-            yield from value.values()
+            yield from map(_with_words, value.values())
         elif key.lower() not in _UNTOUCHED:
-            yield {key: value}
+            yield {key: _with_words(value)}
+
+
+def _with_words(engine: Any, is_matrix: bool = False) -> Any:
+    """Its keys with every `args` as a list, so that pasted text is masked just as its words would be."""
+
+    def split(key: str, value: Any) -> Any:
+        if key == "args" and isinstance(value, str):
+            with suppress(ValueError):  # `--set` may have replaced it
+                return split_words(value)
+        return _with_words(value, key == "matrix") if key in (*_WITH_ARGS, "matrix") else value
+
+    if not isinstance(engine, dict):
+        return engine
+    return {
+        key: [split(key.lower(), one) for one in value]
+        if is_matrix and isinstance(value, list)
+        else split(key.lower(), value)
+        for key, value in engine.items()
+    }
+
+
+def _as_written(written: Any, masked: Any, masker: Masker) -> Any:
+    """Joins the words again that `_with_words` split."""
+    if isinstance(written, dict):
+        return {key: _as_written(value, masked[key], masker) for key, value in written.items()}
+    if isinstance(written, list):
+        return [_as_written(*pair, masker) for pair in zip(written, masked, strict=True)]
+    if not isinstance(masked, list):
+        return masked
+    if masked != split_words(written):
+        return shlex.join(masked)
+    return masker.text(written) if "#" in written else written  # a comment is among none of the words
 
 
 def _masked_comments(between: str, masker: Masker) -> str:
@@ -147,7 +186,7 @@ def _commented_out(comments: str, finder: SecretFinder) -> Iterator[str]:
     for text in (*lines, *blocks):
         with suppress(yaml.YAMLError, RecursionError):
             if "*" not in text:  # an alias can make a few lines into millions of values
-                yield from finder.find(_plain(_composed(dedent(text))))
+                yield from finder.find(_with_words(_plain(_composed(dedent(text)))))
 
 
 def _composed(text: str) -> yaml.Node | None:

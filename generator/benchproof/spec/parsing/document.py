@@ -14,10 +14,13 @@ from benchproof.errors import InputError
 from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.parsing.overrides import MERGE, overridden
 from benchproof.spec.parsing.scalars import UNSEEN, has_separators, scalar, split_numbers
+from benchproof.text.shell import split_words
 from benchproof.text.textfile import CONFLICT, conflict_line
 
 Schema = dict[str, Any]
 Entries = dict[str, tuple[yaml.Node, yaml.Node]]
+
+PASTED_WORDS: Schema = {"type": "string", "contentMediaType": "application/x-sh"}
 
 MAX_DEPTH = 32
 # These two are counted after aliases are expanded.
@@ -131,6 +134,22 @@ class Document:
                 data[name] = self._value(value, list(_members(options, name)), (*path, name))
             return data
         assert isinstance(node, yaml.ScalarNode)
+        return self._words(node, path) if PASTED_WORDS in options else self._scalar(node, options, path)
+
+    def _words(self, node: yaml.ScalarNode, path: KeyPath) -> list[str] | None:
+        if scalar(text := self._text(node), bool(node.style), set()) is None:
+            return None
+        try:
+            words = split_words(text)
+        except ValueError as error:
+            self.problems.append(Problem(path, f"it can't be split into words: {error}."))
+            return []
+        for _ in words:
+            self._count(yaml.Node(node.tag, None, node.start_mark, node.end_mark), len(path))
+        self._marks |= {((*path, index), False): node.start_mark for index in range(len(words))}
+        return words
+
+    def _scalar(self, node: yaml.ScalarNode, options: list[Schema], path: KeyPath) -> Any:
         kinds = {kind for option in options for kind in types(option)}
         no_free_text = all("enum" in option or "string" not in types(option) for option in options)
         quoted = bool(node.style) and not (no_free_text and {"integer", "string"} <= kinds)

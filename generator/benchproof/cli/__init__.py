@@ -16,6 +16,7 @@ _COMMANDS = {
     "plan": "plan",
     "run": "run",
     "import": "imports",
+    "convert": "convert",
     "render": "site",
     "build": "site",
     "serve": "site",

@@ -1,0 +1,1 @@
+"""From a benchmark's command to a workload's keys."""

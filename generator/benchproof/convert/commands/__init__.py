@@ -1,0 +1,1 @@
+"""Reading pasted shell text, as far as one tool and its flags."""

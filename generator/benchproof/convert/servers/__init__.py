@@ -1,0 +1,1 @@
+"""From a server's command to an engine's keys."""

@@ -1,0 +1,221 @@
+"""Turns a server's command into an engine's keys.
+
+Flags that have no key stay in `args`, so the engine is started with what it was given.
+"""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from benchproof.convert.commands.arguments import Argument, read_arguments
+from benchproof.convert.commands.docker import container_keys
+from benchproof.convert.commands.programs import Tool, ToolCall
+from benchproof.convert.commands.script import Words, known, unknown_in
+from benchproof.convert.credentials import has_secret, names_a_secret
+from benchproof.convert.remarks import Remarks
+from benchproof.convert.servers.portable_keys import count, driver_spellings, portable_keys
+from benchproof.engines.gpus.pool import VISIBLE
+from benchproof.engines.weights import is_path
+from benchproof.errors import InputError
+from benchproof.spec.parsing.variants import Data
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Dialect:
+    """What a driver need not know of its engine's command line, since it only writes one."""
+
+    driver: str
+    port: str
+    model_flags: tuple[str, ...]  # the first that is given counts
+    key_variable: str | None  # where the server looks for its API key
+    always_set: tuple[str, ...] = ()  # by the driver
+    spellings: dict[str, str] = field(default_factory=dict)
+    gpu_factors: tuple[str, ...] = ()  # flags that multiply the GPUs of tensor parallelism
+    abbreviates: bool = True
+
+
+DIALECTS = {
+    Tool.VLLM: _Dialect(
+        driver="vllm",
+        port="8000",
+        model_flags=("--model",),
+        key_variable="VLLM_API_KEY",
+        spellings={
+            "--disable-prefix-caching": "--no-enable-prefix-caching",
+            "-dp": "--data-parallel-size",
+            "-pp": "--pipeline-parallel-size",
+            "-pcp": "--prefill-context-parallel-size",
+            "-n": "--nnodes",
+        },
+        gpu_factors=("--data-parallel-size", "--pipeline-parallel-size", "--prefill-context-parallel-size"),
+    ),
+    Tool.SGLANG: _Dialect(
+        driver="sglang",
+        port="30000",
+        model_flags=("--model-path",),
+        key_variable=None,
+        always_set=("--enable-metrics",),
+        spellings={
+            "--speculative-draft-model": "--speculative-draft-model-path",
+            "--data-parallel-size": "--dp-size",
+            "--pipeline-parallel-size": "--pp-size",
+        },
+        gpu_factors=("--dp-size", "--pp-size"),
+    ),
+    Tool.LLAMA_CPP: _Dialect(
+        driver="llama.cpp",
+        port="8080",
+        model_flags=("--hf-repo", "--model"),
+        key_variable="LLAMA_API_KEY",
+        always_set=("--metrics",),
+        spellings={"-hfr": "--hf-repo", **dict.fromkeys(("-hfd", "-hfrd", "--hf-repo-draft"), "--spec-draft-hf")},
+        abbreviates=False,
+    ),
+}
+_SECRET = "a spec should hold no secret."
+_ADDRESS = ("--host", "--port", "--uds")
+_ALSO_READ = (*_ADDRESS, "--api-key", "--admin-api-key", "--hf-token", "--served-model-name", "--nnodes")
+_TRANSPORT = re.compile(r"--ssl-.*|--(enable|disable)-ssl-refresh|--api-prefix|--grpc(-mode)?")
+# vLLM's model may stand anywhere. Without its parser, only these are sure to leave the next word alone.
+_SWITCH = re.compile(r"--(no|enable|disable|enforce|trust)-.*")
+_LISTS = ("--served-model-name", "--api-key", "--lora-modules")
+_POOLING = re.compile(r"(?<!\S)--(embeddings?|is-embedding|(runner|task|convert)[ =](pooling|embed\w*))(?!\S)")
+_RANKING = re.compile(r"(?<!\S)--(rerank(ing)?|task[ =]score)(?!\S)")
+
+
+@dataclass(frozen=True)
+class ConvertedServer:
+    keys: Data
+    port: str  # where the original listened
+
+    def usual_workload(self) -> Data:
+        """A short one that needs no tokenizer."""
+        args = " ".join(self.keys.get("args", []))
+        api = "rerank" if _RANKING.search(args) else "embeddings" if _POOLING.search(args) else None
+        reply = {"output_tokens": max(1, min(128, self.keys.get("max_model_len", 512) // 4))}
+        return {"api": api or "chat", "dataset": "builtin:chat", **({} if api else reply), "concurrency": [1, 4]}
+
+
+def convert_server(call: ToolCall, remarks: Remarks) -> ConvertedServer:
+    dialect = DIALECTS[call.tool]
+    own = (*_ALSO_READ, *dialect.model_flags, *dialect.always_set, *dialect.gpu_factors, *dialect.spellings.values())
+    spellings = {flag: flag for flag in own} | driver_spellings(dialect.driver) | dialect.spellings
+    given = read_arguments(call.arguments, spellings, dialect.abbreviates)
+    model, given = _take_model(call, dialect, given)
+    port = _last(given, "--port") or dialect.port
+    keys: Data = {"driver": dialect.driver, "model": call.container.outside(model) if call.container else model}
+    variables = [*call.env, *(call.container.values("--env") if call.container else ())]
+    has_key = dialect.key_variable in variables or any(one.flag.startswith("--api-key") for one in given)
+    given = [one for one in given if _is_kept(one, dialect, remarks)]
+    portable, rest = portable_keys(keys, given, spellings, local_drafts=not call.container)
+    args = [known(word) for argument in rest for word in argument.words]
+    keys |= portable | _gpus(portable, rest, dialect, remarks) | {"executable": call.executable}
+    keys |= {"wrap": _wrap(call.wrap, remarks), "args": args}
+    if call.container:
+        keys |= container_keys(call.container, model, args, remarks)
+        port = call.container.published(port)
+    _add_environment(keys, call, remarks)
+    if has_key:
+        _add_api_key(keys, dialect, remarks)
+    if _last(rest, "--config"):
+        remarks.mind("The file of `--config` was not read. If it sets a flag that has a key, move that to the spec.")
+    return ConvertedServer({key: value for key, value in keys.items() if value not in (None, [], {})}, port)
+
+
+def _take_model(call: ToolCall, dialect: _Dialect, given: list[Argument]) -> tuple[str, list[Argument]]:
+    flag = next((flag for flag in dialect.model_flags if _last(given, flag)), None)
+    model, rest = _last(given, flag) if flag else None, [one for one in given if one.flag != flag]
+    if not model and call.tool is not Tool.LLAMA_CPP:
+        model, rest = _positional_model(given, anywhere=call.tool is Tool.VLLM)
+    if stray := [one for one in rest if not one.flag] + [one for one in given if one.flag == flag and one.values[1:]]:
+        known(stray[0].values[-1])
+        raise InputError(f"`{call.tool.value}` has a word that is neither its model nor a flag's. Is a `--` missing?")
+    if not model:
+        how = "right after `serve`" if call.tool is Tool.VLLM else f"with {' or '.join(dialect.model_flags)}"
+        raise InputError(f"No model was found in `{call.tool.value}`. Name it {how}.")
+    # llama.cpp's driver takes any other name for a repository.
+    is_file = call.tool is Tool.LLAMA_CPP and flag == "--model"
+    return f"./{model}" if is_file and not is_path(known(model)) else known(model), rest
+
+
+def _positional_model(given: list[Argument], anywhere: bool) -> tuple[str | None, list[Argument]]:
+    def is_spare(one: Argument) -> bool:
+        takes = not _SWITCH.fullmatch(one.flag) or "=" in one.words[0]
+        return len(one.values) == takes + 1 and one.flag not in _LISTS
+
+    if given and not given[0].flag:
+        return (given[0].values[0], given[1:]) if len(given[0].values) == 1 else (None, given)
+    if not anywhere or len(holders := [*filter(is_spare, given)]) != 1:
+        return None, given
+    shorter = Argument(holders[0].flag, holders[0].values[:-1], holders[0].words[:-1])
+    return holders[0].values[-1], [shorter if one is holders[0] else one for one in given]
+
+
+def _is_kept(argument: Argument, dialect: _Dialect, remarks: Remarks) -> bool:
+    flag = argument.flag
+    if flag in _ADDRESS:
+        remarks.leave_out(flag, "benchproof starts the server on 127.0.0.1, at a free port.")
+    elif _TRANSPORT.fullmatch(flag):
+        remarks.leave_out(flag, "benchproof calls a server that it starts over plain HTTP, at the usual paths.")
+    elif flag.startswith("--api-key"):
+        remarks.leave_out(flag, _SECRET)
+    elif has_secret(argument.words) or (argument.values and names_a_secret(flag)):
+        is_the_hubs = flag in ("--hf-token", "-hft")
+        remarks.leave_out(flag, f"{_SECRET} Export HF_TOKEN." if is_the_hubs else _SECRET)
+    else:
+        return flag not in dialect.always_set
+    return False
+
+
+def _last(given: list[Argument], flag: str) -> str | None:
+    return next((one.values[0] for one in reversed(given) if one.flag == flag and one.values), None)
+
+
+def _gpus(portable: Data, rest: list[Argument], dialect: _Dialect, remarks: Remarks) -> Data:
+    """The driver counts only those of `tensor_parallel`."""
+    if (count(_last(rest, "--nnodes") or "") or 1) > 1:
+        remarks.mind("This is one node of several, and the spec starts only that one. To start them all, see `nodes`.")
+    if _last(rest, "--device") == "cpu":
+        return {"gpus": 0}
+    factors = {flag: count(value) or 1 for flag in dialect.gpu_factors if (value := _last(rest, flag))}
+    if not factors:
+        return {}
+    if any(one.flag == "--enable-dp-attention" for one in rest):
+        factors.pop("--dp-size", None)  # its ranks are then those of tensor parallelism
+    return {"gpus": portable.get("tensor_parallel", 1) * math.prod(factors.values())}
+
+
+def _wrap(words: Words, remarks: Remarks) -> Words:
+    if has_secret(words):
+        remarks.leave_out(words[0], "its arguments hold a secret. Give it as `wrap`, without that.")
+        return []
+    return words
+
+
+def _add_environment(keys: Data, call: ToolCall, remarks: Remarks) -> None:
+    for name, value in call.env.items():
+        is_secret = names_a_secret(name) or has_secret(value, name)
+        if is_secret or unknown_in(value):
+            why = _SECRET if is_secret else "its value comes from your shell."
+            remarks.leave_out(name, f"{why} Export it, and the engine will inherit it.")
+            _pass_in(keys, name)
+        elif name in VISIBLE and re.fullmatch(r"\w[\w-]*(,\w[\w-]*)*", value) and not keys.get("devices"):
+            keys["devices"] = value.split(",")
+        else:
+            keys.setdefault("env", {})[name] = value
+            keys |= {"gpus": 0} if name in VISIBLE and value in ("", "-1") else {}
+
+
+def _add_api_key(keys: Data, dialect: _Dialect, remarks: Remarks) -> None:
+    if variable := dialect.key_variable:
+        keys["api_key_env"] = variable
+        _pass_in(keys, variable)
+        remarks.mind(f"Export the API key as {variable}. The server and benchproof both read it there.")
+    else:
+        remarks.mind("The server will ask for no API key, since SGLang takes one only on its command line.")
+
+
+def _pass_in(keys: Data, variable: str) -> None:
+    """A container inherits only the variables that are named."""
+    if "image" in keys and variable not in keys["container_args"]:
+        keys["container_args"] += ["--env", variable]

@@ -21,6 +21,7 @@ nav:
       - A first report: first-report.md
       - Comparing engine versions: versions.md
       - Writing a spec: specs.md
+      - Converting a command line: converting.md
       - Workloads: workloads.md
       - Quality checks: checks.md
       - Engines: engines.md

@@ -84,7 +84,7 @@ def test_sglangs_defaults(convert, module):
         ),
         (
             f"{VLLM} --backend vllm-rerank --dataset-name random-rerank --random-batch-size 5 --input-len 64",
-            {"api": "rerank", "batch_size": 5, "requests": 200, "input_tokens": 32},
+            {"api": "rerank", "batch_size": 5, "requests": 200, "input_tokens": 64 - 16 - 1},
         ),
         (
             f"{VLLM} --backend openai-chat --dataset-name random-mm --random-mm-base-items-per-request 2 "
@@ -130,6 +130,7 @@ def test_sglangs_defaults(convert, module):
             {"api": "chat", "images": {"count": 1, "width": 640, "height": 360}},
         ),
         (f"{SGLANG} --dataset-path talk.json", {"dataset": "talk.json", "output_tokens": "dataset"}),
+        (f"{SGLANG} --dataset-name openai --dataset-path own.jsonl", {"dataset": "own.jsonl", "output_tokens": None}),
         (f"{SGLANG} --dataset-name mooncake --dataset-path trace.jsonl", {"trace": "trace.jsonl"}),
     ],
 )
@@ -145,6 +146,7 @@ def test_flags_become_keys(convert, line, keys):
         (f"{VLLM} --base-url https://h/a/ --endpoint /v2/completions", {"url": "https://h/a/v2/completions"}),
         (f"{VLLM} --served-model-name short", {"model": "short", "tokenizer": "org/m"}),
         (f"{VLLM} --tokenizer org/t --header X-Lane=3", {"tokenizer": "org/t", "headers": {"X-Lane": "3"}}),
+        (f"{VLLM} --backend openai-chat", {"max_tokens_field": "max_completion_tokens"}),
         (f"{RANDOM} --backend vllm", {"url": "http://127.0.0.1:8000", "driver": "vllm"}),
         (f"llama-server -m m.gguf & {VLLM} --port 8080", {"model": "m.gguf", "tokenizer": "org/m", "url": None}),
     ],

@@ -33,11 +33,14 @@ def assemble(steps: list[ConvertedServer | Benchmark], remarks: Remarks) -> Data
     engines: list[Data] = []
     uses: list[_Use] = []
     idle = list(servers)
+    # Both tools name a chat's limit so. A server that benchproof launches takes either name.
+    chats = any(bench.workload["api"] == "chat" for bench in benchmarks)
+    limit = {"max_tokens_field": "max_completion_tokens"} if chats else {}
     for position, bench in enumerate(steps):
         if isinstance(bench, Benchmark):
             server = _server_of(bench, [one for one in steps[:position] if one in servers] or servers)
             idle = [one for one in idle if one != server]
-            engine = _launched(server, bench, remarks) if server else _attached(bench, remarks)
+            engine = _launched(server, bench, remarks) if server else _attached(bench, remarks) | limit
             _add(uses, bench.name, bench.workload, _index(engines, engine))
     for server in idle:
         _add(uses, "short", server.usual_workload(), _index(engines, server.keys))

@@ -26,6 +26,7 @@ from benchproof.spec.load import parse_spec
 from benchproof.spec.parsing.document import Document
 from benchproof.spec.parsing.variants import Data
 from benchproof.spec.schema import spec_schema
+from benchproof.spec.workload_rules import workload_problems
 from benchproof.text import wording
 
 _BENCHMARKS = {Tool.VLLM_BENCH: convert_vllm_bench, Tool.SGLANG_BENCH: convert_sglang_bench}
@@ -94,7 +95,7 @@ def _check_spec(text: str) -> None:
     """All that `plan` checks without reading a file."""
     try:
         spec, document = parse_spec(text), Document(text, "spec.yml", spec_schema())
-        own = [(name, one) for name, workload in spec.workloads.items() for one in workload.problems()]
+        own = [(name, one) for name, keys in spec.workloads.items() for one in workload_problems(keys, spec.workloads)]
         problems = [Problem(("workloads", name, *one.path), one.message) for name, one in own]
         document.fail_on(problems or engine_problems(SpecFile("spec", text, text.encode(), document, spec), Path()))
     except InputError as error:

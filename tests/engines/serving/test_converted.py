@@ -37,7 +37,7 @@ class Log(list):
             return plain(404)
         at_s, body = time.monotonic(), dict(request.body)
         prompt = body.pop("prompt", None) or body.pop("messages")[0]["content"]
-        length = body.pop("max_tokens", None) or body.pop("max_completion_tokens")
+        length = body.pop("max_completion_tokens" if "chat" in request.path else "max_tokens")
         # benchproof asks to see special tokens, and vLLM gives each warm-up a cache of its own.
         others = {
             key: body[key] for key in body.keys() - {"skip_special_tokens", "cache_salt"} if body[key] is not None

@@ -8,6 +8,7 @@ from benchproof.convert.benchmarks.benchmark import SHARED_REASONS, Benchmark
 from benchproof.convert.commands.arguments import Options
 from benchproof.convert.commands.programs import ToolCall
 from benchproof.convert.remarks import Remarks
+from benchproof.errors import InputError
 from benchproof.spec.parsing.variants import Data
 
 DEFAULTS = {
@@ -163,6 +164,17 @@ def _conversations(bench: Benchmark) -> int:
     return int(options.integer("--num-prompts"))
 
 
+def _whole_requests(bench: Benchmark) -> int:
+    if not bench.options.text("--dataset-path"):
+        raise InputError("`--dataset-name openai` needs `--dataset-path`.")
+    length = bench.options.integer("--sharegpt-output-len")
+    bench.add_dataset(length)
+    bench.workload["output_tokens"] = length  # without it, each line's `max_tokens` counts
+    if not length:
+        bench.remarks.mind("A line without `max_tokens` gets 128 tokens. SGLang gives it 256.")
+    return int(bench.options.integer("--num-prompts"))
+
+
 def _mooncake(bench: Benchmark) -> int:
     if path := bench.options.text("--dataset-path"):
         bench.workload["trace"] = path
@@ -186,5 +198,6 @@ _PROMPTS: dict[str, Callable[[Benchmark], int]] = {
     "sharegpt": _conversations,
     "custom": _conversations,
     "mooncake": _mooncake,
-    **dict.fromkeys(("openai", "agentic-trace", "mmmu", "longbench_v2", "speed-bench"), _unreadable),
+    "openai": _whole_requests,
+    **dict.fromkeys(("agentic-trace", "mmmu", "longbench_v2", "speed-bench"), _unreadable),
 }

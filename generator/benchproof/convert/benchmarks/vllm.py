@@ -10,6 +10,7 @@ from benchproof.convert.commands.programs import ToolCall
 from benchproof.convert.remarks import Remarks
 from benchproof.engines.endpoint import ROUTES, api_named_by
 from benchproof.errors import InputError
+from benchproof.measure.prompts.writer import QUERY_TOKENS
 
 _SAMPLING = ("temperature", "top-p", "min-p", "frequency-penalty", "presence-penalty", "repetition-penalty")
 _TRACE_LABELS = {
@@ -171,9 +172,12 @@ def _batches(bench: Benchmark, texts: int) -> int:
 
 
 def _rerank(bench: Benchmark, prompts: int) -> int:
-    pair = _length(bench.options, "--input-len", "--random-input-len", 4)
-    _add_range(bench, "input", pair // 2)
-    bench.remarks.mind("Each request has a query of its own, as long as a document. The original repeats one query.")
+    pair = _length(bench.options, "--input-len", "--random-input-len", QUERY_TOKENS + 2)
+    _add_range(bench, "input", pair - QUERY_TOKENS - 1)  # a separator stands between the two
+    bench.remarks.mind(
+        f"Each request has its own query, of {QUERY_TOKENS} tokens, and a document has the rest of a pair's length. "
+        "The original repeats one query, which takes half of it."
+    )
     return _batches(bench, prompts)
 
 

@@ -105,5 +105,5 @@ def test_settings_that_were_commented_out_are_masked_too(workspace, serve):
 
 
 def test_a_mistake_in_the_spec_does_not_print_its_secret(workspace):
-    workspace.spec(engine={"driver": "sim", "args": "--api-key planted"}, workloads=WORKLOADS)
-    assert "engine.args: expected a list, but found text." in workspace.cli("plan", "r", expect=2).stderr
+    workspace.spec(engine={"driver": "sim", "env": "API_KEY=planted"}, workloads=WORKLOADS)
+    assert "engine.env: expected keys with values, but found text." in workspace.cli("plan", "r", expect=2).stderr

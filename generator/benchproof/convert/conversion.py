@@ -13,7 +13,7 @@ from benchproof.convert.assemble import assemble
 from benchproof.convert.benchmarks.benchmark import KEY_VARIABLE, Benchmark
 from benchproof.convert.benchmarks.sglang import convert_sglang_bench
 from benchproof.convert.benchmarks.vllm import convert_vllm_bench
-from benchproof.convert.commands.programs import Tool, ToolCall, tool_calls
+from benchproof.convert.commands.programs import PastedTool, Tool, tool_calls
 from benchproof.convert.commands.script import known
 from benchproof.convert.credentials import has_secret
 from benchproof.convert.remarks import Remarks
@@ -57,7 +57,7 @@ def convert(script: str) -> Conversion:
     return Conversion(textwrap.indent(told, "# ") + text, told)
 
 
-def _step(call: ToolCall, of_servers: set[str], remarks: Remarks) -> ConvertedServer | Benchmark:
+def _step(call: PastedTool, of_servers: set[str], remarks: Remarks) -> ConvertedServer | Benchmark:
     """A variable that was exported for a server reaches a benchmark too, and needs no second mention."""
     if call.tool not in _BENCHMARKS:
         return convert_server(call, remarks)

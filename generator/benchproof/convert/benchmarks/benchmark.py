@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from benchproof.convert.commands.arguments import Options
-from benchproof.convert.commands.programs import ToolCall
+from benchproof.convert.commands.arguments import GivenFlags
+from benchproof.convert.commands.programs import PastedTool
 from benchproof.convert.commands.script import known, variable_named
 from benchproof.convert.credentials import has_secret, names_a_secret, quotable
 from benchproof.convert.remarks import Remarks
@@ -35,7 +35,7 @@ SHARED_REASONS = {
 class Benchmark:
     """One command of a benchmark, while it is being converted and after."""
 
-    options: Options
+    options: GivenFlags
     remarks: Remarks
     name: str = ""  # for its workload
     seed: int = 0
@@ -65,7 +65,7 @@ class Benchmark:
         served = self.options.text("--served-model-name") or model
         self.engine |= {"model": served, "tokenizer": tokenizer or (model if model != served else None)}
 
-    def add_headers(self, call: ToolCall) -> None:
+    def add_headers(self, call: PastedTool) -> None:
         for name in call.env:
             if name == KEY_VARIABLE:
                 self.engine["api_key_env"] = name

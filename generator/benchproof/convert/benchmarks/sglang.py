@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 
 from benchproof.convert.benchmarks.benchmark import SHARED_REASONS, Benchmark
-from benchproof.convert.commands.arguments import Options
-from benchproof.convert.commands.programs import ToolCall
+from benchproof.convert.commands.arguments import GivenFlags
+from benchproof.convert.commands.programs import PastedTool
 from benchproof.convert.remarks import Remarks
 from benchproof.errors import InputError
 from benchproof.spec.parsing.variants import Data
@@ -57,8 +57,8 @@ _REASONS = SHARED_REASONS | {
 }
 
 
-def convert_sglang_bench(call: ToolCall, remarks: Remarks) -> Benchmark:
-    options = Options(call.arguments, DEFAULTS)
+def convert_sglang_bench(call: PastedTool, remarks: Remarks) -> Benchmark:
+    options = GivenFlags(call.arguments, DEFAULTS)
     backend, dataset = options.choice("--backend", _BACKENDS), options.choice("--dataset-name", _PROMPTS)
     bench = Benchmark(options=options, remarks=remarks, name=dataset, seed=options.integer("--seed", 0))
     engine = backend.partition("-")[0]
@@ -86,7 +86,7 @@ def convert_sglang_bench(call: ToolCall, remarks: Remarks) -> Benchmark:
     return bench
 
 
-def _sampling(options: Options, is_native: bool) -> Data:
+def _sampling(options: GivenFlags, is_native: bool) -> Data:
     fields: Data = {"ignore_eos": not options.switch("--disable-ignore-eos"), "temperature": 0}
     extra = options.json("--extra-request-body")
     if is_native and isinstance(extra.get("sampling_params"), dict):

@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 
 from benchproof.convert.benchmarks.benchmark import SHARED_REASONS, Benchmark
-from benchproof.convert.commands.arguments import Options, json_object
-from benchproof.convert.commands.programs import ToolCall
+from benchproof.convert.commands.arguments import GivenFlags, json_object
+from benchproof.convert.commands.programs import PastedTool
 from benchproof.convert.remarks import Remarks
 from benchproof.engines.endpoint import ROUTES, api_named_by
 from benchproof.errors import InputError
@@ -71,8 +71,8 @@ _REASONS = SHARED_REASONS | {
 _CHARACTERS_IN_A_TOKEN = 4
 
 
-def convert_vllm_bench(call: ToolCall, remarks: Remarks) -> Benchmark:
-    options = Options(call.arguments, DEFAULTS)
+def convert_vllm_bench(call: PastedTool, remarks: Remarks) -> Benchmark:
+    options = GivenFlags(call.arguments, DEFAULTS)
     backend, dataset = options.choice("--backend", _BACKENDS), options.choice("--dataset-name", _PROMPTS)
     bench = Benchmark(options=options, remarks=remarks, name=dataset, seed=options.integer("--seed", 0))
     bench.engine["driver"] = "vllm" if backend.startswith("vllm") else "openai"
@@ -95,7 +95,7 @@ def convert_vllm_bench(call: ToolCall, remarks: Remarks) -> Benchmark:
     return bench
 
 
-def _path(options: Options, backend: str) -> str:
+def _path(options: GivenFlags, backend: str) -> str:
     """What the address needs after the server's root."""
     api = _BACKENDS[backend]
     if not options.has("--endpoint"):
@@ -133,7 +133,7 @@ def _add_load(bench: Benchmark, requests: int) -> None:
         bench.add_load(requests, options.number("--burstiness", 0) if is_open else 1)
 
 
-def _length(options: Options, general: str, own: str, least: int = 1) -> int:
+def _length(options: GivenFlags, general: str, own: str, least: int = 1) -> int:
     """`--input-len` and `--output-len` overrule a dataset's own flag."""
     length: int = options.integer(general if options.has(general) else own, least)
     return length

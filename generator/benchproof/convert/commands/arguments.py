@@ -70,7 +70,7 @@ def json_object(text: str) -> dict[str, Any]:
     return value
 
 
-class Options:
+class GivenFlags:
     """A benchmark's flags. `defaults` has every flag that may be asked for, with the tool's own default."""
 
     def __init__(self, words: Words, defaults: Mapping[str, Any]) -> None:

@@ -50,7 +50,7 @@ _DROPPED = frozenset({"uvx", "pipx", "sudo", "timeout", "ssh", "kubectl", "oc", 
 
 
 @dataclass(frozen=True, kw_only=True)
-class ToolCall:
+class PastedTool:
     tool: Tool
     arguments: Words
     executable: str | None = None  # where a path was given
@@ -59,12 +59,12 @@ class ToolCall:
     container: DockerRun | None = None
 
 
-def tool_calls(script: str, remarks: Remarks) -> Iterator[ToolCall]:
+def tool_calls(script: str, remarks: Remarks) -> Iterator[PastedTool]:
     for words in read_script(script, remarks):
         yield from _in_command(words, remarks)
 
 
-def _in_command(words: Words, remarks: Remarks) -> list[ToolCall]:
+def _in_command(words: Words, remarks: Remarks) -> list[PastedTool]:
     env: dict[str, str] = {}
     while words and ((match := ASSIGNMENT.fullmatch(words[0])) or _has_no_effect(words)):
         env |= {match[1]: match[2]} if match else {}
@@ -74,7 +74,7 @@ def _in_command(words: Words, remarks: Remarks) -> list[ToolCall]:
     return [replace(call, env=env | call.env) if not call.container else call for call in _calls(words, env, remarks)]
 
 
-def _calls(words: Words, env: dict[str, str], remarks: Remarks) -> list[ToolCall]:
+def _calls(words: Words, env: dict[str, str], remarks: Remarks) -> list[PastedTool]:
     name = PurePosixPath(words[0]).name
     if call := _direct(words):
         return [call]
@@ -94,7 +94,7 @@ def _calls(words: Words, env: dict[str, str], remarks: Remarks) -> list[ToolCall
     return []
 
 
-def _direct(words: Words) -> ToolCall | None:
+def _direct(words: Words) -> PastedTool | None:
     program, rest, table = PurePosixPath(words[0]), words[1:], _PROGRAMS
     named = [program.name, *rest]
     if _PYTHON.fullmatch(program.name) and "-m" in rest:
@@ -104,11 +104,11 @@ def _direct(words: Words) -> ToolCall | None:
             # A module's package has put its own program beside that Python.
             folder, slash, _ = words[0].rpartition("/")
             executable = f"{folder}/{tool.value.split()[0]}" if slash else None
-            return ToolCall(tool=tool, arguments=named[len(start) :], executable=executable)
+            return PastedTool(tool=tool, arguments=named[len(start) :], executable=executable)
     return None
 
 
-def _contained(container: DockerRun, command: Words, remarks: Remarks) -> list[ToolCall]:
+def _contained(container: DockerRun, command: Words, remarks: Remarks) -> list[PastedTool]:
     if not container.entrypoint and not (command and _starts_a_command(command)):
         own = (start for pattern, start in _ENTRYPOINTS.items() if re.search(pattern, known(container.image)))
         command = [*next(own, ["llama-server"] if _is_full_llama(container, command) else []), *command]

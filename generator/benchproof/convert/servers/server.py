@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from benchproof.convert.commands.arguments import Argument, read_arguments
 from benchproof.convert.commands.docker import container_keys
-from benchproof.convert.commands.programs import Tool, ToolCall
+from benchproof.convert.commands.programs import PastedTool, Tool
 from benchproof.convert.commands.script import Words, known, unknown_in
 from benchproof.convert.credentials import has_secret, names_a_secret
 from benchproof.convert.remarks import Remarks
@@ -96,7 +96,7 @@ class ConvertedServer:
         return {"api": api or "chat", "dataset": "builtin:chat", **({} if api else reply), "concurrency": [1, 4]}
 
 
-def convert_server(call: ToolCall, remarks: Remarks) -> ConvertedServer:
+def convert_server(call: PastedTool, remarks: Remarks) -> ConvertedServer:
     dialect = DIALECTS[call.tool]
     own = (*_ALSO_READ, *dialect.model_flags, *dialect.always_set, *dialect.gpu_factors, *dialect.spellings.values())
     spellings = {flag: flag for flag in own} | driver_spellings(dialect.driver) | dialect.spellings
@@ -122,7 +122,7 @@ def convert_server(call: ToolCall, remarks: Remarks) -> ConvertedServer:
     return ConvertedServer({key: value for key, value in keys.items() if value not in (None, [], {})}, port)
 
 
-def _take_model(call: ToolCall, dialect: _Dialect, given: list[Argument]) -> tuple[str, list[Argument]]:
+def _take_model(call: PastedTool, dialect: _Dialect, given: list[Argument]) -> tuple[str, list[Argument]]:
     flag = next((flag for flag in dialect.model_flags if _last(given, flag)), None)
     model, rest = _last(given, flag) if flag else None, [one for one in given if one.flag != flag]
     if not model and call.tool is not Tool.LLAMA_CPP:
@@ -192,7 +192,7 @@ def _wrap(words: Words, remarks: Remarks) -> Words:
     return words
 
 
-def _add_environment(keys: Data, call: ToolCall, remarks: Remarks) -> None:
+def _add_environment(keys: Data, call: PastedTool, remarks: Remarks) -> None:
     for name, value in call.env.items():
         is_secret = names_a_secret(name) or has_secret(value, name)
         if is_secret or unknown_in(value):

@@ -22,6 +22,7 @@ nav:
       - A first report: first-report.md
       - Comparing engine versions: versions.md
       - Writing a spec: specs.md
+      - Converting a command line: converting.md
       - Workloads: workloads.md
       - Reasoning, agents and other APIs: traffic.md
       - Quality checks: checks.md

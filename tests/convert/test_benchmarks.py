@@ -167,7 +167,7 @@ def test_flags_say_how_the_server_is_reached(convert, line, keys):
         (f"{VLLM} --dataset-name hf --dataset-path org/d", "`builtin:chat` STANDS IN"),
         (f"{VLLM} --dataset-name timed_trace --dataset-path trace.jsonl", "Multiply the file's by 1000"),
         (f"VLLM_USE_RUST_BENCH=1 uv run {VLLM}", "VLLM_USE_RUST_BENCH: "),
-        ("vllm bench serve", "LENGTHS COUNT WORDS"),
+        ("vllm bench serve", "lengths count common words"),
         (f"{RANDOM} --backend vllm --temperature 1", "--temperature: SGLang sends it only with its native backend"),
         (f"{SGLANG} --dataset-name generated-shared-prefix --num-prompts 5", "--num-prompts: it does not apply"),
         (RANDOM, "The original calls SGLang's own /generate"),

@@ -155,7 +155,7 @@ class Report:
             present if any(cell.reasons for cell in cells) else {m for m in present if not m.startswith(OF_REASONING)}
         )
         columns += [next((name for name in names if name in usual), None) for names in _MAIN_COLUMNS]
-        columns += [] if has_tokens(cells[0].workload) else ["total_tok_s", "e2e_p99_ms"]
+        columns += [] if has_tokens(cells[0].workload) else ["e2e_p99_ms", "total_tok_s"]
         return [name for name in dict.fromkeys(columns) if name in present]
 
 

@@ -101,7 +101,9 @@ def _tokenizer(name: str | None, bench: Benchmark, remarks: Remarks) -> Data:
         return {"tokenizer": name}
     if workload.get("dataset") and workload.get("output_tokens") != "dataset":
         return {}
-    remarks.mind("No tokenizer is known, so lengths count common words, one token each to most models. Set `tokenizer`.")
+    remarks.mind(
+        "No tokenizer is known, so lengths count common words, one token each to most models. Set `tokenizer`."
+    )
     return {"tokenizer": "common-words"}
 
 

@@ -42,6 +42,7 @@ def test_each_part_sends_its_own_requests_and_has_its_own_figures(workspace, ser
         ("long", 2, 0),
     ]
     assert sum(row["output_tok_s"] for row in found["parts"]) == pytest.approx(found["cells"][0]["output_tok_s"])
+    assert "p99 rests on 2 requests a round" in said
     assert "long within w: The median time to the first token is" in said
 
 

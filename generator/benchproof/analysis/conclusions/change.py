@@ -113,8 +113,14 @@ def leading_changes(comparisons: list[Comparison]) -> list[Comparison]:
 
 
 def telling_changes(comparisons: list[Comparison]) -> list[Comparison]:
-    """The changes in the main speed. If that can't tell the variants apart, those in latency."""
-    leading = leading_changes(comparisons)
+    """The changes in the main speed. If that can't tell the variants apart, those in latency. Tokens that come as
+    fast are no like service if more of them go to reasoning, so then it is the wait for the answer."""
+    leading, moved = leading_changes(comparisons), ("better", "worse")
+    answers = [
+        one for one in comparisons if one.metric == "first_answer_p50_ms" and not one.pair.repeats_ttft(one.metric)
+    ]
+    if any(one.verdict in moved for one in answers) and not any(one.verdict in moved for one in leading):
+        return answers
     choices = ([one for one in comparisons if one.metric == metric] for metric in _WHEN_THROUGHPUT_TELLS_NOTHING)
     return next((own for own in (leading, *choices) if any(one.change_pct is not None for one in own)), leading)
 

@@ -11,14 +11,15 @@ from benchproof.metrics import METRICS
 from benchproof.text import wording
 
 
-def drawbacks(report: Report, pairs: Sequence[Pair]) -> str:
-    """Of the variant that is each pair's candidate. Empty, or sentences that start with a space."""
+def drawbacks(report: Report, pairs: Sequence[Pair], told: str = "") -> str:
+    """Of the variant that is each pair's candidate. Empty, or sentences that start with a space. `told` is the
+    metric that has been spoken of."""
     ours, theirs = (side.gpu_count for side in (pairs[0].candidate, pairs[0].baseline))
     gpus = f" It uses {wording.count(ours, 'GPU')} against {theirs}." if ours and theirs and ours != theirs else ""
     found = [
         *_in_serving(report, pairs),
         *_in_quality(report, pairs[0].candidate.cell.variant),
-        *_losses(report, pairs),
+        *_losses(report, pairs, told),
     ]
     return gpus + f" But {wording.listing(found, 6)}." * bool(found)
 
@@ -47,7 +48,7 @@ def _in_quality(report: Report, name: str) -> Iterator[str]:
         yield "its KL divergence is over the limit"
 
 
-def _losses(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
+def _losses(report: Report, pairs: Sequence[Pair], told: str) -> Iterator[str]:
     """Its gravest loss in another figure, if that is large enough to matter."""
     comparisons = [
         change.weighed(report, pair.candidate, pair.baseline, metric)
@@ -56,6 +57,6 @@ def _losses(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
         if METRICS[metric].comparable and metric in pair.candidate.values
     ]
     others = change.other_changes(report, comparisons) if comparisons else []
-    for loss in [one for one in others if one.gain_pct < -change.NOTABLE_PCT][:1]:
+    for loss in [one for one in others if one.gain_pct < -change.NOTABLE_PCT and one.metric != told][:1]:
         verb = "goes" if loss.estimate else "seems to go"
         yield f"{phrases.plain(loss.metric)} {verb} {change.from_to(loss)} {phrases.place(report, loss.cell)}"

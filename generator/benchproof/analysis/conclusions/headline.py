@@ -73,8 +73,10 @@ def _of_one_set_up(report: Report, curves: list[trade_off.Curve], crowding: list
     if crowding:
         worst = min(crowding, key=lambda one: min(comparison.gain_pct for comparison in one.comparisons))
         found, cells = worst.conclusion, [one.pair.candidate for one in worst.comparisons]
-        metric = min(worst.comparisons, key=lambda one: one.gain_pct).metric
-        return Headline(found.subject, wording.lowered(found.text), found, "mix", metric, cells)
+        most = min(worst.comparisons, key=lambda one: one.gain_pct)
+        part, mix = map(report.spec.workload_title, (worst.part, most.cell.workload))
+        lead = f"{part} is slower within {mix} than alone" if change.state(report, most) == "worse" else found.subject
+        return Headline(lead, wording.lowered(found.text), found, "mix", most.metric, cells)
     if curves:
         return _traded(report, curves[0])
     return _as_it_stands(report, (report.answer or report.conclusions)[0]) if report.conclusions else None
@@ -240,7 +242,7 @@ def _changed(report: Report, comparisons: list[Comparison]) -> Headline:
         if found == {"withheld"}:
             rest = f"{wording.listing((one.reason for one in cases), 2)}."
     rest += _contrary(report, cases, {*states.values()})
-    rest += drawbacks(report, [one.pair for one in cases]) * any(one.change_pct is not None for one in cases)
+    rest += drawbacks(report, [one.pair for one in cases], metric) * any(one.change_pct is not None for one in cases)
     basis = change.on_comparisons(report, "change", "", "", cases)
     return Headline(lead, rest, basis, "forest", metric, [one.pair.candidate for one in cases])
 

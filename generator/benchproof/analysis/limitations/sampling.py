@@ -142,13 +142,14 @@ def shared_launch(report: Report) -> list[Instance]:
     needs=(_COUNTED,),
 )
 def few_samples(report: Report) -> Iterator[Instance]:
-    """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round."""
+    """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round, in a cell or in a part of a mix."""
     for percentile, needed in sorted(_TAILS.items(), reverse=True):
         counts: dict[Cell, float] = {}
         metrics: dict[str, None] = {}
         for cell in report.cells:
             shown = [name for name in report.shown_metrics(cell) if METRICS[name].percentile == percentile]
-            if shown and (count := _per_round(cell, "completed", "requests")) is not None and count < needed:
+            sizes = [_per_round(one, "completed", "requests") for one in (cell, *cell.parts.values())]
+            if shown and (count := min(filter(None, sizes), default=needed)) < needed:
                 counts[cell.cell] = count
                 metrics |= dict.fromkeys(shown)
         if counts:

@@ -106,15 +106,28 @@ def _subject(report: Report, part: str, workload: str, group: str | None) -> str
 
 def _crowded(report: Report, part: str, comparisons: list[Comparison]) -> Conclusion:
     first = comparisons[0]
-    here, there = (phrases.load(report, side.cell) for side in (first.pair.candidate, first.pair.baseline))
+    here, there = (_load(report, side) for side in (first.pair.candidate, first.pair.baseline))
     sentences = []
     for variant in dict.fromkeys(one.cell.variant for one in comparisons):
-        said = wording.listing(_shift(report, one) for one in comparisons if one.cell.variant == variant)
+        own = [one for one in comparisons if one.cell.variant == variant]
+        moved = [one for one in own if change.state(report, one) in ("better", "worse")]
+        said = wording.listing((*(_shift(report, one) for one in moved or own), *_within_slo(own[0])))
         sentences.append(f"on {report.spec.variant_title(variant)}, " * (len(report.variants) > 1) + said)
-    loads = f"alone and mixed, {here}" if here == there else f"alone {there}, and mixed {here} in all"
+    loads = f"alone and mixed, {here}" if here == there else f"alone {there}, and in a mix {here}"
     text = f"{wording.capitalised('; '.join(sentences))}. It was measured {loads}."
     subject = _subject(report, part, first.cell.workload, first.cell.group)
     return change.on_comparisons(report, "change", subject, text, comparisons)
+
+
+def _load(report: Report, cell: CellResult) -> str:
+    cap = cell.workload.get("max_concurrency")
+    return phrases.load(report, cell.cell) + f" with at most {cap} open" * bool(cap)
+
+
+def _within_slo(one: Comparison) -> Iterator[str]:
+    mixed, by_itself = (side.get("slo_attainment") for side in (one.pair.candidate, one.pair.baseline))
+    if mixed is not None and by_itself is not None:
+        yield f"{wording.share(mixed)} of its requests meet its SLO against {wording.share(by_itself)}"
 
 
 def _shift(report: Report, one: Comparison) -> str:

@@ -31,7 +31,7 @@ def mix_chart(report: Report, cells: list[CellResult], metric: str) -> Chart:
                     rows.append(_bar(report, one, metric, name + how, heading))
                     heading = ""
     title = f"{wording.capitalised(phrases.plain(metric))} of each part"
-    caption = "Each is beside its load in all. Small dots are single rounds. Lower is better."
+    caption = "Beside each bar is the whole load. Small dots are single rounds. Lower is better."
     return Chart(f"parts-{metric[:-7]}", title, caption, Dots(metric_label(metric), rows, bars=True), _tab(metric))
 
 

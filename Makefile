@@ -6,7 +6,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test test-slow demo site serve lint generated test-transformers test-engines test-serving test-reference test-ray \
-	bench bench-render bench-decisions test-site test-wheel test-lowest install-engines verify
+	bench bench-render bench-decisions test-site test-wheel test-lowest install-engines verify test-lm-eval
 
 test: .venv/dev.done
 	$(BIN)/pytest --quiet --numprocesses 2
@@ -48,11 +48,15 @@ test-engines: .venv/dev.done
 	$(BIN)/python -m tests.support.llama_cpp
 	$(BIN)/pytest --quiet -m llama_cpp
 
+test-lm-eval: .venv/dev.done .venv/lm-eval.done
+	$(BIN)/python -m tests.support.llama_cpp
+	$(BIN)/pytest --quiet -m lm_eval
+
 # Needs Linux, micromamba, 30 GB of disk, `unshare`, `ip` and libibverbs. The tests of Slurm need it, munge and root.
 test-serving test-reference: test-%: .venv/dev.done
 	$(BIN)/python -m tests.support.serving $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup -rs -m $*
 
-# Installs ahead of time what the three targets above would.
+# Installs ahead of time what the engines' tests above would.
 install-engines: .venv/dev.done
 	$(BIN)/python -m tests.support.serving
 

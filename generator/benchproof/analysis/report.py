@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from benchproof.analysis.compare.borrowing import Lenders, loans
 from benchproof.analysis.compare.comparisons import Comparison, Pair, compare_all, make_pairs
 from benchproof.analysis.compare.findings import CheckResult, FigureResult, gather
+from benchproof.analysis.compare.paired_checks import CheckPair, pair_checks
 from benchproof.analysis.compare.selection import Selection, select
 from benchproof.analysis.history.tracks import Shift, Track, find_shifts, find_tracks
 from benchproof.analysis.reduce.cells import CellResult
@@ -90,6 +91,10 @@ class Report:
     @cached_property
     def shifts(self) -> list[Shift]:
         return find_shifts(self.spec, self.tracks)
+
+    @cached_property
+    def check_pairs(self) -> list[CheckPair]:
+        return pair_checks(self.spec, self.checks)
 
     @cached_property
     def simulated(self) -> bool:

@@ -15,7 +15,20 @@ import click
 )
 @click.option(
     "--table",
-    type=click.Choice(["cells", "rounds", "probes", "comparisons", "requests", "history", "shifts", "decisions"]),
+    type=click.Choice(
+        [
+            "cells",
+            "rounds",
+            "probes",
+            "comparisons",
+            "requests",
+            "history",
+            "shifts",
+            "decisions",
+            "check_comparisons",
+            "flips",
+        ]
+    ),
     default="cells",
     show_default=True,
     help="The table that CSV gives.",

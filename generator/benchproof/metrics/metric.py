@@ -31,3 +31,8 @@ class Metric:
     def comparable(self) -> bool:
         """Whether a ratio of two values means something, and has a good direction."""
         return self.better is not None and not self.can_be_zero
+
+    @property
+    def has_a_change(self) -> bool:
+        """Whether a claim can set it against the baseline. A pass rate is compared case by case."""
+        return self.comparable or self.name == "pass_rate"

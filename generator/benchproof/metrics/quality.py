@@ -23,5 +23,13 @@ METRICS = (
         "The share of positions at which the variant's likeliest token is the reference's, ties included.",
         can_be_zero=True,
     ),
-    Metric("pass_rate", "Pass rate", "", "quality", "higher", "A check's passed cases / its cases.", True),
+    Metric(
+        "pass_rate",
+        "Pass rate",
+        "",
+        "quality",
+        "higher",
+        "A check's passed cases / its cases. For `answers` and `lm_eval`, that is accuracy.",
+        can_be_zero=True,
+    ),
 )

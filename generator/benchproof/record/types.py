@@ -133,6 +133,8 @@ class Figure(Record, frozen=True, kw_only=True):
     title: Annotated[str | None, Holds.LABEL] = None  # with `unit`, describes a metric that is not in the registry
     unit: str | None = None
     note: Annotated[str | None, Holds.TEXT] = None
+    reference_variant: str | None = None  # of a measured fidelity figure: whose scores it was set against
+    reference_run: str | None = None  # and the run that has them, if that is another
 
 
 class ClientLoad(Record, frozen=True, kw_only=True):
@@ -193,11 +195,22 @@ class Round(Record, frozen=True, kw_only=True):
         return self.status in LOSSES
 
 
+class Expected(Record, frozen=True, kw_only=True):
+    """What a reply is judged against: a rule of `scoring.rules` with its parameters, or another program's name."""
+
+    rule: str
+    values: Annotated[dict[str, Any], Holds.TEXT] = {}
+
+
 class Case(Record, frozen=True, kw_only=True):
     name: Annotated[str, Holds.TEXT]
     passed: bool
     reason: Annotated[str, Holds.TEXT]
-    reply: Annotated[str | None, Holds.TEXT] = None
+    reply: Annotated[str | None, Holds.TEXT] = None  # None: the request got an error
+    calls: Annotated[list[dict[str, Any]], Holds.TEXT] = []  # to tools; `reply` ends with them too
+    cut_off: bool = False  # the reply reached max_tokens
+    expected: Annotated[Expected | None, Holds.RECORDS] = None
+    fingerprint: str | None = None  # a hash of what was asked and expected, by which two variants' cases are paired
 
 
 class Check(Record, frozen=True, kw_only=True):
@@ -213,6 +226,12 @@ class Check(Record, frozen=True, kw_only=True):
     source: Annotated[str | None, Holds.LABEL] = None
     note: Annotated[str | None, Holds.TEXT] = None
     cases: Annotated[list[Case], Holds.RECORDS] = []
+    suite: str | None = None  # the spec's name for a check that gives several results, such as `lm_eval`
+
+    @property
+    def labels(self) -> set[str]:
+        """Those by which a claim can mean it: `gsm8k/strict-match` goes by `gsm8k` and `lm_eval` too."""
+        return {self.name, self.suite, self.name.partition("/")[0]} if self.suite else {self.name}
 
 
 class Findings(Record, frozen=True, kw_only=True):

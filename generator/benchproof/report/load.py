@@ -13,6 +13,7 @@ from benchproof.record.reader import StoredRun, in_order, run_folders
 from benchproof.record.secrets import MASK
 from benchproof.record.verify import audit
 from benchproof.report.cache import Cached
+from benchproof.scoring.recount import Recounted, recount
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec, stored_spec
 from benchproof.spec.model import Spec
@@ -41,7 +42,7 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
     found = audit(project.inside(project.runs / file.report), file.spec.runs.exclude)
     if found.faults:
         raise IntegrityError("\n".join(found.faults))
-    return [reduce_run(stored) for stored in in_order(found.runs)]
+    return _reduce_runs(found.runs)
 
 
 def load_lenders(project: Project, file: SpecFile, borrowers: tuple[str, ...] = ()) -> dict[str, Report]:
@@ -64,14 +65,23 @@ def _strays(project: Project) -> dict[str, list[Run]]:
     """The runs in folders that no spec names. `verify` tells of any that are damaged."""
     named = project.reports()
     audits = {one.name: audit(project.inside(one)) for one in run_folders(project.runs) if one.name not in named}
-    return {name: [*map(reduce_run, in_order(found.runs))] for name, found in audits.items() if not found.faults}
+    return {name: _reduce_runs(found.runs) for name, found in audits.items() if not found.faults}
 
 
-def reduce_run(stored: StoredRun) -> Run:
+def _reduce_runs(runs: list[StoredRun]) -> list[Run]:
+    by_id = {stored.id: stored for stored in runs}
+    return [_reduce_run(stored, by_id) for stored in in_order(runs)]
+
+
+def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun]) -> Run:
     """The run's files must have been checked against their hashes, which stand for them in the cache."""
     rounds = Cached(list[tuple[str, Reduced]], stored.digest, stored.manifest).get_or(
         lambda: [(name, reduce_in(stored.manifest, stored.round(name))) for name in stored.files("rounds")]
     )
+    again = Recounted([], [])
+    if stored.files(layout.FINDINGS):
+        references = [by_id[run].digest for run in by_id if run in stored.manifest.earlier_runs]
+        again = Cached(Recounted, stored.digest, references).get_or(lambda: recount(stored, by_id))
     return Run(
         id=stored.id,
         manifest=stored.manifest,
@@ -79,7 +89,8 @@ def reduce_run(stored: StoredRun) -> Run:
         closed=stored.closed,
         sums=stored.sums,
         rounds=rounds,
-        findings=list(stored.findings()),
+        findings=again.findings,
+        recounts=dict(again.recounts),
         journal=stored.journal(),
         unsealed=stored.unsealed(),
         spec=_spec_then(stored),

@@ -1,16 +1,18 @@
 """The spec's keys for quality checks, which run once for each variant."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType, to_builtins
 
-from benchproof.spec.fields import Count, Counts, Name, Positive, Section, doc
+from benchproof.spec.fields import Count, Counts, Name, Positive, Section, Whole, doc
 
-BUILT_IN = ("json", "tools", "retrieval", "fidelity")
+BUILT_IN = ("json", "tools", "retrieval", "fidelity", "answers", "lm_eval")
 JSON_CASES = 24
 TOOL_CASES = 8
 
 Cases = Annotated[int, Meta(ge=1, le=100_000)]
+AnswerKind = Literal["number", "choice", "text"]
+Concurrency = Annotated[int, Meta(ge=1, le=1024), doc("Requests at once. More than 1 can change replies.")]
 Depths = Annotated[
     tuple[Annotated[int, Meta(ge=0, le=100)], ...], Meta(min_length=1, extra_json_schema={"uniqueItems": True})
 ]
@@ -52,6 +54,29 @@ class FidelityKeys(Section, frozen=True, kw_only=True):
     positions: Annotated[Cases, doc("The most positions to score, shared among the passages.")] = 512
 
 
+class AnswerKeys(CaseKeys, frozen=True, kw_only=True):
+    file: Annotated[str, doc("Your questions: JSONL with `question`, `prompt` or `messages`, and `answer`.")]
+    cases: Annotated[Cases | None, doc("Ask only the first so many. Default: all.")] = None
+    kind: Annotated[AnswerKind | None, doc("How answers are compared. Default: as each one looks.")] = None
+    instruction: Annotated[str | None, doc("Words to add after each question, such as how to mark the answer.")] = None
+    concurrency: Concurrency = 1
+    max_tokens: Annotated[Count, doc("The most tokens in a reply. One that is cut off fails.")] = 2048
+
+
+class LmEvalKeys(Section, frozen=True, kw_only=True):
+    tasks: Annotated[Annotated[list[Name], Meta(min_length=1)], doc("lm-eval's tasks or groups, by name.")]
+    include_path: Annotated[str | None, doc("A folder of the project with your own task files.")] = None
+    limit: Annotated[Cases | None, doc("Ask only the first so many of each task's cases.")] = None
+    num_fewshot: Annotated[Whole | None, doc("Examples before each question. Default: the task's own.")] = None
+    api: Annotated[
+        Literal["chat", "completions", "logprobs"],
+        doc("`logprobs` is `completions` with the variant's tokenizer, for tasks that rank choices by likelihood."),
+    ] = "chat"
+    max_tokens: Annotated[Count | None, doc("The most tokens in a reply. Default: the task's own, else 256.")] = None
+    concurrency: Concurrency = 1
+    executable: Annotated[str | None, doc("The `lm_eval` of another environment, in place of the extra.")] = None
+
+
 class Checks(Section, frozen=True, kw_only=True):
     """A check that is named with nothing after it runs with its defaults."""
 
@@ -61,8 +86,10 @@ class Checks(Section, frozen=True, kw_only=True):
     fidelity: Annotated[
         FidelityKeys | UnsetType | None, doc("KL divergence and top-1 agreement against a reference.")
     ] = UNSET
+    answers: Annotated[AnswerKeys | UnsetType, doc("Your own questions, scored by the final answer.")] = UNSET
+    lm_eval: Annotated[LmEvalKeys | UnsetType, doc("Tasks of lm-evaluation-harness. It needs that extra.")] = UNSET
     extra_body: Annotated[
-        dict[str, Any], doc("Further fields for the JSON, tool and retrieval requests. A null removes a field.")
+        dict[str, Any], doc("Further fields for every check's requests but fidelity's. A null removes a field.")
     ] = {}
     timeout_s: Annotated[Positive, doc("The longest that one request of a check may take.")] = 600
     added: dict[str, dict[str, Any]] = {}  # other packages' checks, which stand beside these in the file

@@ -10,7 +10,8 @@ from benchproof.analysis.compare.stats import clopper_pearson
 from benchproof.analysis.reduce.rounds import is_plain
 from benchproof.analysis.reduce.runs import Run
 from benchproof.metrics import METRICS
-from benchproof.record.types import Check, Figure
+from benchproof.record.types import Check, Figure, Launch
+from benchproof.scoring.recounts import Recount
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class FigureResult:
     run: Run
     file: str
     round: int | None = None
+    recount: Recount | None = None
 
     @property
     def title(self) -> str:
@@ -43,6 +45,12 @@ class CheckResult:
     check: Check
     run: Run
     file: str
+    recount: Recount | None = None  # None: it has only a count
+
+    @property
+    def launch(self) -> Launch | None:
+        """The variant's last in the run, where the page names it as the run did."""
+        return next((one for one in self.run.manifest.launches[::-1] if one.variant == self.check.variant), None)
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -72,12 +80,25 @@ def gather(selection: Selection) -> tuple[list[FigureResult], list[CheckResult]]
                 if (name or not then) and not (figure.cell and is_plain(figure)):
                     shown = _scoped(figure, name)
                     key = (shown.metric, shown.label, shown.cell, name, shown.group) if run.measured else object()
-                    figures[key] = FigureResult(shown, run, file)
+                    figures[key] = FigureResult(
+                        shown, run, file, None, run.recount_of(file, figure.metric, then, figure.group)
+                    )
             for check in findings.checks:
                 if name := names.get((run, check.variant), None if all_named else check.variant):
                     key = (check.name, name, check.group) if run.measured else object()
-                    checks[key] = CheckResult(structs.replace(check, variant=name), run, file)
-    return [*figures.values(), *_in_rounds(selection)], list(checks.values())
+                    recount = run.recount_of(file, check.name, check.variant, check.group)
+                    checks[key] = CheckResult(structs.replace(check, variant=name), run, file, recount)
+    return [*figures.values(), *_in_rounds(selection)], _without_summaries(list(checks.values()))
+
+
+def _without_summaries(results: list[CheckResult]) -> list[CheckResult]:
+    """A count says nothing new beside the cases that add up to it, which another import may have brought."""
+
+    def key(check: Check) -> object:
+        return check.suite, check.name, check.variant, check.group, check.passed, check.total
+
+    detailed = {key(result.check) for result in results if result.check.cases}
+    return [result for result in results if result.check.cases or key(result.check) not in detailed]
 
 
 def _in_rounds(selection: Selection) -> Iterator[FigureResult]:

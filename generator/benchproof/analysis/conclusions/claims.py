@@ -7,6 +7,7 @@ from typing import Literal
 
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, compare, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
+from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.compare.stats import MOST_ROUNDS, confidence_of_extension
 from benchproof.analysis.conclusions import bounds, phrases
 from benchproof.analysis.conclusions.conclusion import (
@@ -19,11 +20,12 @@ from benchproof.analysis.conclusions.conclusion import (
     grade,
     lowest,
 )
+from benchproof.analysis.conclusions.quality import reasons_on_counts, reasons_on_pairs
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, Check
 from benchproof.spec.model import Spec
 from benchproof.spec.page import Claim
 from benchproof.spec.slo import SEARCHED
@@ -228,7 +230,7 @@ def _relative(report: Report, claim: Claim, cell: Cell) -> Judgement:
         return _at(cell, "not-shown", "there is no earlier run to compare with", "first")
     if comparison is None:
         return _at(cell, "not-shown", "it or the baseline has no such figure", "missing")
-    needed = claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
+    needed = _needed(claim)
     ahead = comparison.gain_pct >= needed
     judgement = _against_margin(comparison, needed)
     if judgement.cause == "noisy":
@@ -342,6 +344,7 @@ def _absolute(report: Report, claim: Claim, cell: CellResult) -> Judgement:
 
 def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
     if claim.relative:
+        yield from _on_pairs(report, claim) if claim.metric == "pass_rate" else ()
         return
     for found in report.figures:
         figure = found.figure
@@ -351,23 +354,79 @@ def _on_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
             yield _with_findings(report, claim, scope.variant, replace(_on_figure(claim, found), record=record))
     for result in report.checks if claim.metric == "pass_rate" else ():
         check = result.check
-        if claim.label in (None, check.name) and _selects(
-            report, claim, Cell(group=check.group, variant=check.variant, workload="")
-        ):
+        if _selects_check(report, claim, check):
             record = Recorded(f"{check.name} of {report.spec.variant_title(check.variant)}", result.run, result.file)
-            yield _with_findings(report, claim, check.variant, replace(_on_check(claim, result), record=record))
+            judgement = _with_findings(report, claim, check.variant, _on_check(claim, result))
+            yield replace(judgement, record=record, reasons=[*judgement.reasons, *reasons_on_counts(report, [result])])
+
+
+def _on_pairs(report: Report, claim: Claim) -> Iterator[Judgement]:
+    pairs, baseline = {pair.candidate: pair for pair in report.check_pairs}, report.spec.baseline
+    paired = {(pair.name, pair.candidate.check.group, pair.candidate.check.variant) for pair in report.check_pairs}
+    for result in report.checks:
+        check, subject = result.check, f"{result.check.variant}, {result.check.name}"
+        if check.variant == baseline or check.name == "fidelity" or not _selects_check(report, claim, check):
+            continue
+        if pair := pairs.get(result):
+            judgement = replace(_on_pair(claim, pair, subject), reasons=reasons_on_pairs(report, [pair]))
+        elif result.interval is None:
+            judgement = _on_check(claim, result)
+        elif (check.name, check.group, check.variant) in paired:
+            continue  # one of several, for which the last speaks
+        elif unmatched := [
+            why for cell, why in report.selection.previous.unmatched.items() if cell.variant == baseline
+        ]:
+            why = next(filter(None, unmatched), None)
+            text = f"no earlier run is comparable: {why}" if why else "there is no earlier run to compare with"
+            judgement = Judgement(subject, "not-shown", text, "withheld" if why else "first")
+        else:
+            judgement = Judgement(subject, "not-shown", "the baseline has no result in that check", "missing")
+        record = Recorded(f"{check.name} of {report.spec.variant_title(check.variant)}", result.run, result.file)
+        yield replace(judgement, variant=check.variant, record=record)
+
+
+def _on_pair(claim: Claim, pair: CheckPair, subject: str) -> Judgement:
+    if pair.shared:
+        return Judgement(subject, "fails" if claim.better_by_pct else "holds", str(pair.withheld))
+    if pair.change is None:
+        why = pair.withheld or "the baseline passed no case"
+        return Judgement(subject, "not-shown", f"the change is withheld: {why}", "withheld")
+    needed, (change, low, high) = _needed(claim), pair.change
+    counts = " against ".join(f"{side.check.passed}/{side.check.total}" for side in pair.sides)
+    evidence = f"{counts}, {wording.percent(change)} (95% interval {wording.interval(low, high)}), {pair.flip_counts}"
+    if low < needed <= high:
+        cases = pair.outcomes.cases_to_clear(needed)
+        hint = f"it takes about {float(f'{cases:.2g}'):,.0f} cases" if cases else "no number of cases may settle it"
+        cause: Cause = "noisy" if change >= needed else "doubtful"
+        return Judgement(subject, "not-shown", f"{evidence}; at these rates {hint}", cause)
+    ceiling: Certainty = "high" if all(side.run.measured for side in pair.sides) else "moderate"
+    judgement = Judgement(subject, "holds" if low >= needed else "fails", evidence, ceiling=ceiling)
+    if low >= needed and (credited := pair.credited.change_pct()) and credited.low < needed:
+        return _doubted(judgement, "the baseline's requests that got an error could overturn that", "withheld")
+    return judgement
+
+
+def _needed(claim: Claim) -> float:
+    """The least gain that bears a relative claim out."""
+    return claim.better_by_pct if claim.better_by_pct is not None else -(claim.no_worse_than_pct or 0)
+
+
+def _selects_check(report: Report, claim: Claim, check: Check) -> bool:
+    scope = Cell(group=check.group, variant=check.variant, workload="")
+    return (claim.label is None or claim.label in check.labels) and _selects(report, claim, scope)
 
 
 def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
     """A variant whose check never ran counts against a claim on every variant."""
-    if claim.relative or _is_about_cells(report, claim):
+    if (claim.relative and claim.metric != "pass_rate") or _is_about_cells(report, claim):
         return
     if claim.metric == "pass_rate":
-        present = {(result.check.variant, result.check.name) for result in report.checks}
-        declared = [name for name in report.spec.checks.chosen() if name != "fidelity"]
-        labels = [
-            name for name in dict.fromkeys((*declared, *sorted(n for _, n in present))) if claim.label in (None, name)
-        ]
+        checks = [result.check for result in report.checks]
+        present = {(check.variant, label) for check in checks for label in check.labels}
+        declared = [name for name in report.spec.checks.chosen() if claim.label in (None, name)]
+        stored = sorted(check.name for check in checks if claim.label is None or claim.label in check.labels)
+        labels = [name for name in dict.fromkeys((*declared, *stored)) if name != "fidelity"]
+        present |= {(report.spec.baseline or "", label) for label in labels if claim.relative}
     else:
         figures = (f.figure for f in report.figures if f.figure.metric == claim.metric)
         present = {(figure.variant or "", "") for figure in figures if claim.label in (None, figure.label)}
@@ -375,7 +434,7 @@ def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
         labels = [] if ("", "") in present else [""]
         if METRICS[claim.metric].kind == "quality":
             present.add((getattr(report.spec.checks.fidelity, "reference", None) or report.spec.baseline or "", ""))
-    for variant in dict.fromkeys((*report.spec.variants, *report.variants)):
+    for variant in dict.fromkeys((*report.spec.variants, *report.variants, *(r.check.variant for r in report.checks))):
         for label in labels:
             if _covers(report, claim, variant) and (variant, label) not in present:
                 subject = ", ".join(filter(None, (variant, label)))
@@ -383,7 +442,7 @@ def _absent_findings(report: Report, claim: Claim) -> Iterator[Judgement]:
 
 
 def _with_findings(report: Report, claim: Claim, variant: str, judgement: Judgement) -> Judgement:
-    own = {"kl": ("fidelity-estimate",), "pass_rate": ("smoke-check",), "kv_cache_tokens": ("capacity-as-reported",)}
+    own = {"kl": ("fidelity-estimate",), "kv_cache_tokens": ("capacity-as-reported",)}
     reasons = report.weighing.named("simulated", *own.get(claim.metric, ()))
     return replace(judgement, variant=variant, reasons=[*reasons, *report.weighing.general([variant], claim.metric)])
 

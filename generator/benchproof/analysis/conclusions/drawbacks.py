@@ -37,7 +37,15 @@ def _in_serving(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
 def weaker_checks(report: Report, name: str) -> Iterator[str]:
     passes = {(one.check.variant, one.check.name): one.check.passed or 0 for one in report.checks if one.interval}
     most = {check: max(n for (_, other), n in passes.items() if other == check) for _, check in passes}
-    if weaker := [check for (who, check), passed in passes.items() if who == name and passed < most[check]]:
+    weaker = [check for (who, check), passed in passes.items() if who == name and passed < most[check]]
+    pairs = [pair for pair in report.check_pairs if pair.candidate.check.variant == name]
+    if worse := {pair.name: pair.difference.value for pair in pairs if pair.difference and pair.verdict == "worse"}:
+        losses = wording.listing(f"{-points:.1f} points lower in {check}" for check, points in worse.items())
+        yield f"its pass rate is {losses} than that of {report.spec.variant_title(report.spec.baseline or '')}"
+    open_ = [p.name for p in pairs if p.verdict == "inconclusive" and p.baseline.check.passed == most[p.name]]
+    if doubted := [check for check in weaker if check in open_]:
+        yield f"it passed fewer cases of the {wording.listing(doubted)} check than the baseline, which may be chance"
+    if weaker := [check for check in weaker if check not in (*worse, *open_)]:
         yield f"it passed fewer cases of the {wording.listing(weaker)} check than another variant"
 
 

@@ -21,6 +21,7 @@ _FIRST = (
     "spec_changes",
     "history",
     "sampling",
+    "checks",
     "design",
     "tokens",
     "loads",

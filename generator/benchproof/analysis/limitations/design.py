@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchproof.analysis.compare.comparisons import Pair
+from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.compare.setups import (
     Masked,
     differences,
@@ -38,7 +39,23 @@ from benchproof.text import wording
 def undeclared_difference(report: Report) -> list[Instance]:
     """Settings, weights or versions differ between variants outside `varies`, or between one variant's own
     results."""
-    return gather((*_between_variants(report), *_within_variants(report)))
+    return [*gather((*_between_variants(report), *_within_variants(report))), *_between_checks(report)]
+
+
+def undeclared_in(report: Report, pair: CheckPair) -> dict[str, tuple[Any, Any]]:
+    ours, theirs = (side.launch for side in pair.sides)
+    found = differences(ours, theirs) if ours and theirs else {}
+    return {key: both for key, both in found.items() if not is_declared(key, report.spec.varies)}
+
+
+def _between_checks(report: Report) -> list[Instance]:
+    """Of the variants that are compared in their checks alone."""
+    timed, texts = {pair.candidate.cell.variant for pair in report.pairs}, []
+    for pair in report.check_pairs:
+        if pair.candidate.check.variant not in timed and (found := undeclared_in(report, pair)):
+            a, b = (report.spec.variant_title(side.check.variant) for side in pair.sides)
+            texts.append(f"{a} also differs from {b} in {_spell(found)}.")
+    return [*map(Instance, dict.fromkeys(texts))]
 
 
 def _between_variants(report: Report) -> Iterator[tuple[str, Cell]]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
+from benchproof.analysis.compare.stats import CONFIDENCE
 from benchproof.analysis.limitations.measurement import credited
-from benchproof.analysis.limitations.rule import COUNTS, MEASURED, ROUNDS, Instance, Need, gather, in_every_round, rule
+from benchproof.analysis.limitations.rule import COUNTS, MEASURED, ROUNDS, Instance, gather, in_every_round, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.reduce.runs import Result
@@ -193,21 +194,7 @@ def single_wave(report: Report) -> Iterator[Instance]:
 def many_comparisons(report: Report) -> Iterator[Instance]:
     """The page gives over 20 verdicts with intervals."""
     levels = [one.estimate.confidence for one in report.shown_comparisons if one.estimate]
+    levels += [CONFIDENCE for pair in report.check_pairs if pair.cases and pair.is_accuracy]
     if len(levels) > MOST_VERDICTS:
         level = wording.level(min(levels))
         yield Instance(f"The page gives {len(levels)} verdicts at {level} confidence each, so some may be chance.")
-
-
-@rule(
-    "smoke-check",
-    "note",
-    "Quality checks are smoke tests",
-    "Run 100 cases or more, or a task benchmark.",
-    needs=(Need("there are no quality checks", lambda report: bool(report.checks)),),
-)
-def smoke_check(report: Report) -> Iterator[Instance]:
-    """A quality check has under 100 cases."""
-    checks = [result.check for result in report.checks if result.check.total and result.check.total < 100]
-    if checks:
-        sizes = wording.listing(f"{check.name} has {wording.count(check.total or 0, 'case')}" for check in checks)
-        yield Instance(f"{sizes}: enough to catch a broken set-up, not to show equal quality.")

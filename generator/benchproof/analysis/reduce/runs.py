@@ -10,6 +10,7 @@ from benchproof.analysis.reduce.capacity import Capacity, capacities
 from benchproof.analysis.reduce.rounds import Reduced, is_plain, reduce_round
 from benchproof.metrics import METRICS
 from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
+from benchproof.scoring.recounts import Recount, Subject
 from benchproof.spec.model import Spec
 
 
@@ -21,7 +22,8 @@ class Run:
     closed: bool = True  # False if it was killed, or still goes on
     sums: dict[str, str] = field(default_factory=dict)
     rounds: list[tuple[str, Reduced]] = field(default_factory=list)  # each with its file's name
-    findings: list[tuple[str, Findings]] = field(default_factory=list)
+    findings: list[tuple[str, Findings]] = field(default_factory=list)  # worked out again where they can be
+    recounts: dict[Subject, Recount] = field(default_factory=dict)
     journal: list[Begun] = field(default_factory=list)
     unsealed: list[str] = field(default_factory=list)
     spec: Spec | None = None  # as it stood; None if it can't be read
@@ -50,6 +52,11 @@ class Run:
     def findings_for_all(self) -> list[tuple[str, Findings]]:
         """With the results of a check again for each variant that it was also taken for."""
         return [(file, _shared(findings, self.manifest.checked_as)) for file, findings in self.findings]
+
+    def recount_of(self, file: str, name: str, variant: str | None, group: str | None) -> Recount | None:
+        """None for a result with no cases or scores behind it."""
+        taker = self.manifest.checked_as.get(variant or "", variant or "")
+        return self.recounts.get(Subject(file, name, taker, group))
 
     @cached_property
     def results(self) -> dict[Cell, list["Result"]]:

@@ -58,7 +58,7 @@ class Destination:
         if self.file and not is_unedited(self.file.text):
             return None
         chosen = [*options.author.variant_keys, *(self.file.spec.varies if self.file else [])]
-        text = minimal_spec(self.report, draft.placements, chosen)
+        text = minimal_spec(self.report, draft.placements, chosen, draft.checked)
         return None if self.file and (draft.unchanged or text == self.file.text) else text
 
     def store(self, draft: Draft, new_spec: str | None) -> str | None:

@@ -68,8 +68,16 @@ class Draft:
     @property
     def placements(self) -> list[Placement]:
         """Of the whole report, once this is stored."""
-        entries = (*(one.entry for one in (*self.kept, *self.carried)), *(file.entry for file in self.files))
-        return [placement for entry in entries for placement in entry.placements]
+        return [placement for entry in self._entries for placement in entry.placements]
+
+    @property
+    def checked(self) -> list[str]:
+        """Likewise, the variants that have checks."""
+        return [variant for entry in self._entries for variant in entry.checked]
+
+    @property
+    def _entries(self) -> list[FileEntry]:
+        return [*(one.entry for one in (*self.kept, *self.carried)), *(file.entry for file in self.files)]
 
 
 def draft_import(project: Project, options: Options, earlier: list[EarlierFile], masker: Masker) -> Draft:
@@ -170,6 +178,7 @@ def _entry(
         outcome=sha256(TAGGED.sub(MASK, digested).encode()),  # on another machine the tags are others
         results=file.results,
         placements=[placement for _, placement in rows if placement],
+        checked=list(dict.fromkeys(check.variant for check in records.checks)),
         launches=list(records.launches.values()),
         cited=[*maps, *records.cited.values()],
         of_run=list({identity(facts): facts for facts in of_run}.values()),

@@ -29,6 +29,7 @@ class FileEntry(Record, frozen=True, kw_only=True):
     notes: Annotated[list[str], Holds.TEXT] = []
     rounds: list[str] = []  # its files in the run
     findings: str | None = None
+    checked: list[str] = []  # the variants that it has checks of
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,9 @@ from benchproof.importers.store.draft import HOLDS_SECRET, Draft
 from benchproof.record.masking import Masker
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, Check
 from benchproof.text import wording
+from benchproof.text.terminal import printable
 
 _MOST_KEYS = 8
 
@@ -28,9 +29,12 @@ def grouping_lines(draft: Draft) -> Iterator[str]:
         wording.count(len({one.cell for one in placements}), "cell"),
         wording.count(sum(one.number > 0 for one in placements), "round"),
     )
-    yield f"{wording.count(len(draft.files), 'file')} ({', '.join(formats)}): {', '.join(counts)}."
+    checks = [check for file in draft.files for check in file.records.checks]
+    told = counts if placements or not checks else (wording.count(len(checks), "check"),)
+    yield f"{wording.count(len(draft.files), 'file')} ({', '.join(formats)}): {', '.join(told)}."
     yield from _variants(placements, draft.placements)
     yield from _cells(placed, draft.masker)
+    yield from _checks(checks)
     if notes := list(dict.fromkeys(_notes(draft, placements))):
         yield from ("", *map(draft.masker.label, notes))
 
@@ -60,6 +64,16 @@ def _cells(placed: list[tuple[str, Placement]], masker: Masker) -> Iterator[str]
         rows.append((cell.group or "", cell.variant, cell.workload, cell.point or "not stated", rounds, files))
     if by_cell:
         yield from ("", *_aligned(rows if any(cell.group for cell in by_cell) else [row[1:] for row in rows]))
+
+
+def _checks(checks: list[Check]) -> Iterator[str]:
+    rows = [
+        (check.variant, check.name, f"{check.passed}/{check.total}", "yes" if check.cases else "no")
+        for check in checks
+        if check.total
+    ]
+    if rows:
+        yield from ("", *map(printable, _aligned([("Variant", "Check", "Passed", "Has its cases"), *rows])))
 
 
 def _aligned(rows: list[tuple[str, ...]]) -> Iterator[str]:

@@ -3,18 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, json, structs, to_builtins
 
 from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
 from benchproof.measure.prompts.dataset import Prompt
 from benchproof.measure.prompts.entries import read_entries
 from benchproof.measure.prompts.seeded_random import SeededRandom
+from benchproof.record.hashes import sha256
+from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun
-from benchproof.record.types import Case, Check, Findings, Source
+from benchproof.record.types import Case, Check, Expected, Findings, Source
 from benchproof.record.writer import RunWriter
+from benchproof.scoring.rules import MALFORMED, Verdict, judge
 from benchproof.spec.checks import CaseKeys
 from benchproof.spec.model import Spec
 from benchproof.text import wording
@@ -22,6 +26,10 @@ from benchproof.text import wording
 T = TypeVar("T")
 K = TypeVar("K", bound=Struct)
 C = TypeVar("C", bound=CaseKeys)
+
+
+class CheckFailed(Exception):
+    """The check could not be finished, for a reason that may pass. The run goes on, and `--resume` takes it again."""
 
 
 class QualityCheck(ABC, Generic[K]):
@@ -58,8 +66,9 @@ class QualityCheck(ABC, Generic[K]):
     def summary(self) -> str:
         """What it will do, for the plan."""
 
-    @abstractmethod
-    def is_done(self, variant: str, run: StoredRun) -> bool: ...
+    def is_done(self, variant: str, run: StoredRun) -> bool:
+        stored = (check for _, findings in run.findings() for check in findings.checks)
+        return any((check.suite or check.name, check.variant) == (self.name, variant) for check in stored)
 
     @abstractmethod
     def take(self, variant: str, asker: Asker, writer: RunWriter) -> str | None:
@@ -78,10 +87,26 @@ class Question:
     fields: dict[str, Any] = field(default_factory=dict)  # further fields of the request
 
 
+@dataclass(frozen=True)
+class ByRule:
+    """A judge that the run stores, so that each build can judge the reply again."""
+
+    expected: Expected
+
+    @classmethod
+    def of(cls, rule: str, **values: Any) -> Self:
+        return cls(Expected(rule=rule, values=values))
+
+    def __call__(self, answer: Answer) -> Verdict:
+        case = _replied(Case(name="", passed=False, reason="", expected=self.expected), answer)
+        return judge(case) or (False, f"there is no rule '{self.expected.rule}'")
+
+
 class CaseCheck(QualityCheck[C]):
     """A subclass gives `questions`. A case that gets no answer fails; if none gets one, the check is not supported."""
 
-    Keys = CaseKeys
+    Keys: ClassVar[type[CaseKeys]] = CaseKeys
+    concurrency = 1  # the questions that are out at once
 
     @abstractmethod
     def questions(self, asker: Asker) -> Iterable[Question]:
@@ -104,10 +129,6 @@ class CaseCheck(QualityCheck[C]):
     def summary(self) -> str:
         return f"the cases in {self._files}" if self.sources else "its own cases"
 
-    def is_done(self, variant: str, run: StoredRun) -> bool:
-        stored = (check for _, findings in run.findings() for check in findings.checks)
-        return any((check.name, check.variant) == (self.name, variant) for check in stored)
-
     def take(self, variant: str, asker: Asker, writer: RunWriter) -> str:
         about: dict[str, Any] = {
             "name": self.name,
@@ -117,7 +138,7 @@ class CaseCheck(QualityCheck[C]):
         try:
             asker.require_model()
             asker.require_support(self.name)
-            cases, answers = self._put(asker)
+            cases, answers = self._put(asker, writer.masker)
             notes = [said] if isinstance(said := self.notes(asker, answers), str) else list(said)
         except (Unsupported, NoAnswer) as reason:
             writer.add_findings(Findings(checks=[Check(**about, unsupported=str(reason))]))
@@ -135,13 +156,15 @@ class CaseCheck(QualityCheck[C]):
     def _files(self) -> str:
         return wording.listing(source.name for source in self.sources)
 
-    def _put(self, asker: Asker) -> tuple[list[Case], list[Answer]]:
+    def _put(self, asker: Asker, masker: Masker) -> tuple[list[Case], list[Answer]]:
         cases, answers, max_tokens = [], [], self.keys.max_tokens
-        for turn, question in enumerate(self.questions(asker)):
-            try:
-                answer = asker.chat(question.prompt, **{"max_tokens": max_tokens, "turn": turn} | question.fields)
-            except NoAnswer as error:
-                cases.append(Case(name=str(question.name), passed=False, reason=str(error)))
+        shared = [max_tokens, masker.shown(self.spec.checks.extra_body)]
+        for question, answer in self._ask(asker):
+            expected = question.judge.expected if isinstance(question.judge, ByRule) else None
+            fingerprint = sha256(json.encode([question.prompt, expected, shared], order="sorted"))[:16]
+            case = Case(name=str(question.name), passed=False, reason="", expected=expected, fingerprint=fingerprint)
+            if isinstance(answer, NoAnswer):
+                cases.append(structs.replace(case, reason=str(answer)))
                 continue
             verdict = question.judge(answer)
             passed, why = verdict if isinstance(verdict, tuple) else (verdict, None)
@@ -149,7 +172,8 @@ class CaseCheck(QualityCheck[C]):
             if answer.cut_off and not passed:
                 reason += f"; the reply was cut off at max_tokens, {question.fields.get('max_tokens', max_tokens)}"
                 reason += ", while it was still reasoning" * answer.ended_in_reasoning
-            cases.append(Case(name=str(question.name), passed=bool(passed), reason=reason, reply=answer.stored()))
+            case = structs.replace(_replied(case, answer), passed=bool(passed), reason=reason)
+            cases.append(_fit_to_mask(case, masker))
             answers.append(answer)
         if not answers:
             raise Unsupported(f"no case got an answer. The first: {cases[0].reason}" if cases else "it has no cases.")
@@ -159,6 +183,37 @@ class CaseCheck(QualityCheck[C]):
                 "Raise the check's `max_tokens`, or switch reasoning off in `checks.extra_body`."
             )
         return cases, answers
+
+    def _ask(self, asker: Asker) -> Iterator[tuple[Question, Answer | NoAnswer]]:
+        def ask(numbered: tuple[int, Question]) -> tuple[Question, Answer | NoAnswer]:
+            turn, question = numbered
+            try:
+                fields = {"max_tokens": self.keys.max_tokens, "turn": turn} | question.fields
+                return question, asker.chat(question.prompt, **fields)
+            except NoAnswer as error:
+                return question, error
+
+        if self.concurrency == 1:
+            yield from map(ask, enumerate(self.questions(asker)))
+            return
+        with ThreadPool(self.concurrency) as pool:  # unlike an executor's, its threads don't hold up Ctrl-C
+            yield from pool.imap(ask, list(enumerate(self.questions(asker))))
+
+
+def _replied(case: Case, answer: Answer) -> Case:
+    return structs.replace(case, reply=answer.stored(), calls=to_builtins(answer.calls), cut_off=answer.cut_off)
+
+
+def _fit_to_mask(case: Case, masker: Masker) -> Case:
+    """If masking a secret in it would change its verdict, it is stored with no rule to be judged by again."""
+    masked = masker.record(case)
+    if masked == case:
+        return case
+    try:
+        verdict = judge(masked)
+    except MALFORMED:
+        verdict = None
+    return case if verdict and verdict[0] == case.passed else structs.replace(case, expected=None)
 
 
 def case_name(fields: dict[str, Any]) -> str | None:

@@ -4,16 +4,15 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
-from benchproof.measure.checks.check import CaseCheck, Question, case_name
-from benchproof.measure.checks.schemas import checked_schema, closed_object, parse_json, violation
+from benchproof.measure.checks.check import ByRule, CaseCheck, Question, case_name
 from benchproof.measure.checks.words import CITIES, COLOURS, NAMES, THINGS
 from benchproof.measure.prompts.dataset import Prompt, own_prompt
 from benchproof.measure.prompts.entries import require_text
 from benchproof.measure.prompts.seeded_random import SeededRandom
+from benchproof.scoring.schemas import checked_schema, closed_object
 from benchproof.spec.checks import JSON_CASES, JsonKeys
 from benchproof.spec.parsing.document import Schema
 
@@ -47,7 +46,7 @@ class JsonReplies(CaseCheck[JsonKeys]):
             raise Unsupported("the engine ignores `response_format`. Set `constrain: false` to check the model alone.")
         for number, case in enumerate(self._cases, 1):
             fields = _constraint(case.schema) if self.keys.constrain else {}
-            yield Question(case.name or f"case {number}", case.prompt, partial(_judge, case.schema), fields)
+            yield Question(case.name or f"case {number}", case.prompt, ByRule.of("json", schema=case.schema), fields)
 
     def notes(self, asker: Asker, answers: list[Answer]) -> Iterator[str]:
         yield self.origin
@@ -57,15 +56,6 @@ class JsonReplies(CaseCheck[JsonKeys]):
 
 def _constraint(schema: Schema) -> dict[str, Any]:
     return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
-
-
-def _judge(schema: Schema, reply: Answer) -> tuple[bool, str]:
-    try:
-        value = parse_json(reply.text)
-    except ValueError as error:
-        return False, f"not JSON: {error}"
-    problem = violation(value, schema)
-    return problem is None, f"it breaks the schema: {problem}" if problem else "it parses, and satisfies the schema"
 
 
 def _enforcement(asker: Asker) -> str:

@@ -1,18 +1,17 @@
 """The retrieval check: a secret is hidden at several depths in texts of several lengths, and asked for."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import msgspec
 
 from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
-from benchproof.measure.checks.check import CaseCheck, Question, case_name
+from benchproof.measure.checks.check import ByRule, CaseCheck, Question, case_name
 from benchproof.measure.checks.words import FILLER
 from benchproof.measure.prompts.dataset import own_prompt
 from benchproof.measure.prompts.entries import require_text
+from benchproof.scoring.rules import Verdict
 from benchproof.spec.checks import RetrievalKeys
 
 _SHARES = (0.25, 0.5, 0.98)  # of the context, less the reply
@@ -81,7 +80,7 @@ class Retrieval(CaseCheck[RetrievalKeys]):
         # Each pass uses every sentence once, so the length is known; its order is new, so no cache holds it.
         filler = [sentence for _ in range(0, sentences, len(FILLER)) for sentence in random.shuffled(FILLER)]
         prompt = _prompt(filler[:sentences], depth_pct, secret)
-        return Question(f"length {length}, depth {depth_pct}%", prompt, partial(_judge, secret))
+        return Question(f"length {length}, depth {depth_pct}%", prompt, _WithLength.of("hidden-number", answer=secret))
 
 
 def _prompt(filler: list[str], depth_pct: int, secret: int) -> str:
@@ -90,12 +89,13 @@ def _prompt(filler: list[str], depth_pct: int, secret: int) -> str:
     return f"Read this text.\n\n{text}\n\nWhat is the secret number? Answer with the number alone."
 
 
-def _judge(secret: int, reply: Answer) -> tuple[bool, str]:
-    numbers = set(re.findall(r"\d{4,}", re.sub(r"(?<=\d),(?=\d{3})", "", reply.text)))
-    counted = f"; the server counted {reply.prompt_tokens:,} prompt tokens" if reply.prompt_tokens else ""
-    if numbers == {str(secret)}:
-        return True, f"it gave {secret}{counted}"
-    return False, f"it {'gave other numbers beside' if str(secret) in numbers else 'did not give'} {secret}{counted}"
+class _WithLength(ByRule):
+    """Its reason says how long the prompt really was."""
+
+    def __call__(self, answer: Answer) -> Verdict:
+        passed, why = super().__call__(answer)
+        counted = f"; the server counted {answer.prompt_tokens:,} prompt tokens" if answer.prompt_tokens else ""
+        return passed, why + counted
 
 
 def _read_case(fields: dict[str, Any]) -> Question:
@@ -103,15 +103,7 @@ def _read_case(fields: dict[str, Any]) -> Question:
     answer = fields.get("answer")
     if type(answer) not in (str, int) or not str(answer).strip():
         raise ValueError("`answer` must be the text that a right reply contains")
-    return Question(case_name(fields) or "", own_prompt(fields), partial(_contains, str(answer).strip()))
-
-
-def _contains(answer: str, reply: Answer) -> tuple[bool, str]:
-    """As whole words, in any case: 1912 is not an answer of 12."""
-    found = re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", reply.text, re.IGNORECASE)
-    if not answer.isascii():  # some scripts have no spaces between words
-        found = re.search(re.escape(answer), reply.text, re.IGNORECASE)
-    return found is not None, f"it {'gave' if found else 'did not give'} {answer!r}"
+    return Question(case_name(fields) or "", own_prompt(fields), ByRule.of("contains", answer=str(answer).strip()))
 
 
 def _context_limit(asker: Asker) -> int | None:

@@ -13,7 +13,7 @@ import msgspec
 from benchproof.engines.deploy.deployment import Say
 from benchproof.errors import BenchproofError, InputError
 from benchproof.measure.checks.asking import Asker
-from benchproof.measure.checks.check import QualityCheck
+from benchproof.measure.checks.check import CheckFailed, QualityCheck
 from benchproof.measure.target import Target
 from benchproof.record.reader import open_run
 from benchproof.record.types import Source
@@ -83,6 +83,9 @@ class Suite:
             try:
                 if outcome := check.take(variant, asker, writer):
                     say(f"check {check.name}, {variant}: {outcome}")
+            except CheckFailed as error:
+                self.broken.add((check.name, variant))
+                fail(f"check {check.name}, {variant}: {error}")
             except (BenchproofError, OSError):
                 raise
             except Exception as error:  # noqa: BLE001  (another package's bug must not cost the other variants' rounds)

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
-from benchproof.measure.checks.check import CaseCheck, Question, case_name
-from benchproof.measure.checks.schemas import checked_schema, closed_object, parse_json, violation
+from benchproof.measure.checks.check import ByRule, CaseCheck, Question, case_name
 from benchproof.measure.checks.words import CITIES, NAMES, THINGS
 from benchproof.measure.prompts.dataset import Prompt, own_prompt
 from benchproof.measure.prompts.entries import require_text
 from benchproof.measure.prompts.seeded_random import SeededRandom
+from benchproof.scoring.schemas import checked_schema, closed_object
 from benchproof.spec.checks import TOOL_CASES, ToolKeys
 from benchproof.spec.parsing.document import Schema
 
@@ -55,7 +54,8 @@ class ToolCalls(CaseCheck[ToolKeys]):
             raise Unsupported("the engine ignores `tool_choice`. Set `required: false`.")
         for number, case in enumerate(self._cases, 1):
             fields = {"tools": case.tools, "tool_choice": "required" if self.keys.required else "auto"}
-            yield Question(case.name or f"case {number}", case.prompt, partial(_judge, case), fields)
+            judge = ByRule.of("call", tool=case.tool, schema=case.schema, arguments=case.arguments)
+            yield Question(case.name or f"case {number}", case.prompt, judge, fields)
 
     def notes(self, asker: Asker, answers: list[Answer]) -> Iterator[str]:
         if not any(answer.calls for answer in answers) and _drops_tools(asker, self._cases[0]):
@@ -73,35 +73,6 @@ def _drops_tools(asker: Asker, case: _ToolCase) -> bool:
     except NoAnswer:
         return False
     return plain is not None and offered == plain != other
-
-
-def _judge(case: _ToolCase, reply: Answer) -> tuple[bool, str]:
-    if len(reply.calls) != 1:
-        return False, f"it made {len(reply.calls) or 'no'} tool calls, where one to {case.tool} was due"
-    call = reply.calls[0]
-    if call.name != case.tool:
-        return False, f"it called {call.name}, not {case.tool}"
-    try:
-        arguments = parse_json(call.arguments or "{}") if isinstance(call.arguments, str) else call.arguments
-    except ValueError as error:
-        return False, f"its arguments are not JSON: {error}"
-    if problem := violation(arguments, {"type": "object"}) or violation(arguments, case.schema):
-        return False, f"its arguments break the tool's schema: {problem}"
-    for key, expected in case.arguments.items():
-        if key not in arguments or not _same(arguments[key], expected):
-            return False, f"`{key}` is {repr(arguments[key]) if key in arguments else 'missing'}, not {expected!r}"
-    return True, f"it called {case.tool} with the right arguments"
-
-
-def _same(given: Any, expected: Any) -> bool:
-    """Text may differ in case and in the space around it. True is not 1."""
-    if isinstance(given, str) and isinstance(expected, str):
-        return given.strip().casefold() == expected.strip().casefold()
-    if isinstance(given, list) and isinstance(expected, list):
-        return len(given) == len(expected) and all(map(_same, given, expected))
-    if isinstance(given, dict) and isinstance(expected, dict):
-        return given.keys() == expected.keys() and all(_same(given[key], expected[key]) for key in given)
-    return isinstance(given, bool) == isinstance(expected, bool) and given == expected
 
 
 def _read_case(fields: dict[str, Any]) -> _ToolCase:

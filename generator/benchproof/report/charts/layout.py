@@ -292,7 +292,11 @@ def _rows(chart: Dots, width: float) -> _Plot:
         plot.spots += [((0, top, width, height), row.tip, None)] if row.tip else []
     if valued and not chart.bars:
         ticks = x.ticks(6 if width > _NARROW else 3)
-        ticks = ticks if chart.band is None else [(value, f"{value:+g}%" if value else "0") for value, _ in ticks]
+        ticks = (
+            ticks
+            if chart.band is None
+            else [(value, f"{value:+g}{chart.unit}" if value else "0") for value, _ in ticks]
+        )
         _across(sheet, x, ticks, sheet.height + 2, chart.label, character)
         sheet.height += 44 if chart.label else 24
     return plot

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from benchproof.analysis.conclusions.quality import telling_pairs
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.report.charts.choose import MOST_ROWS
@@ -15,7 +16,9 @@ LEAST_DRAWN_KL = 0.001
 
 def quality_charts(report: Report) -> Iterator[Chart]:
     """Stated figures are not drawn, since a chart can't mark them well enough."""
-    looks = {name: look for look, name in enumerate(report.variants)}
+    variants = dict.fromkeys((*report.variants, *(result.check.variant for result in report.checks)))
+    looks = {name: look for look, name in enumerate(variants)}
+    yield from _differences(report, looks)
     names = list(dict.fromkeys(result.check.name for result in report.checks))
     rates = [
         Dot(
@@ -46,4 +49,25 @@ def quality_charts(report: Report) -> Iterator[Chart]:
             METRICS["kl"].title,
             "In nats. Lower is closer to the reference.",
             Dots(metric_label("kl"), rows, bars=True),
+        )
+
+
+def _differences(report: Report, looks: dict[str, int]) -> Iterator[Chart]:
+    rows = [
+        Dot(
+            label=f"{pair.name}, {report.spec.variant_title(pair.candidate.check.variant)}",
+            look=looks[pair.candidate.check.variant],
+            value=found.value,
+            text=f"{found.value:+.1f}",
+            note=f"{found.low:+.1f} to {found.high:+.1f}",
+            interval=(found.low, found.high),
+        )
+        for pair in telling_pairs(report)
+        if (found := pair.difference)
+    ]
+    if rows:
+        title = f"Pass rate against {report.spec.variant_title(report.spec.baseline or '')}, on the same cases"
+        caption = "Lines are 95% intervals." + f" It shows {MOST_ROWS} of {len(rows)}." * (len(rows) > MOST_ROWS)
+        yield Chart(
+            "pass-difference", title, caption, Dots("Difference, percentage points", rows[:MOST_ROWS], band=0, unit="")
         )

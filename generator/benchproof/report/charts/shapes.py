@@ -70,6 +70,7 @@ class Dots(Struct, frozen=True, tag=True):
     rows: list[Dot]
     band: float | None = None
     bars: bool = False
+    unit: str = "%"  # of changes
 
 
 class Tile(Struct, frozen=True):

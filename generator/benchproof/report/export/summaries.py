@@ -3,11 +3,13 @@
 import re
 
 from benchproof.analysis.conclusions.gate import Gate
+from benchproof.analysis.conclusions.quality import telling_pairs
 from benchproof.analysis.report import Report
 from benchproof.report import markdown as md
 from benchproof.report.export.tables import export_data
 from benchproof.report.markdown import Column
 from benchproof.report.pages.sections.attempts import attempts_table
+from benchproof.report.pages.sections.figures import paired_table
 from benchproof.report.pages.sections.overview import overview
 from benchproof.report.pages.tables import Tables
 from benchproof.report.pages.templating import Templates
@@ -50,6 +52,7 @@ def report_markdown(report: Report) -> str:
         workloads=workloads,
         figures=_plain(figures, "figure", "of", "value", "unit", "evidence"),
         checks=_plain(data["checks"], "name", "variant", "passed", "total", "unsupported"),
+        paired=paired_table(report, telling_pairs(report)),
         limitations=data["limitations"],
         attempts=attempts_table(report, None),
         sources=_plain(data["sources"], "kind", "name", "sha256"),

@@ -14,6 +14,7 @@ from msgspec import json, structs
 from benchproof.analysis.attempts import Attempt
 from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
+from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.conclusions.claims import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Conclusion
 from benchproof.analysis.conclusions.terms import terms
@@ -29,6 +30,7 @@ from benchproof.metrics import METRICS
 from benchproof.metrics.latency import tpot_us
 from benchproof.record.reader import open_run
 from benchproof.record.types import Cell, Check, Figure, Request
+from benchproof.scoring.recounts import Recount
 from benchproof.spec.page import Claim
 from benchproof.text import wording
 
@@ -42,6 +44,8 @@ TABLES = (
     "figures",
     "claims",
     "checks",
+    "check_comparisons",
+    "flips",
     "runs",
     "sources",
     "conclusions",
@@ -84,6 +88,8 @@ def export_data(report: Report) -> ExportRow:
         "figures": [_figure(found) for found in report.figures],
         "claims": [_claim(result) for result in report.claims],
         "checks": [_check(result) for result in report.checks],
+        "check_comparisons": [*map(_check_pair, report.check_pairs)],
+        "flips": [row for pair in report.check_pairs for row in _flips(pair)],
         "runs": [_run(run, role) for run, role in report.selection.roles.items()],
         "attempts": [*map(_attempt, report.attempts)],
         "recommendation": report.recommendation and _recommendation(report.recommendation),
@@ -187,6 +193,8 @@ def columns_when_empty(table: str) -> list[str]:
         "history": ("run", "started", "metric", "value", "rounds", "failed", "joined", "changed"),
         "shifts": ("run", "metric", "change_pct", "before", "after", "changed"),
         "decisions": ("run", "after_round", "cause", "text"),
+        "check_comparisons": ("name", "group", "variant", "baseline", "verdict"),
+        "flips": ("name", "group", "variant", "baseline", "case", "flip"),
     }
     others = {
         "limitations": ("code", "severity", "text"),
@@ -352,7 +360,7 @@ def _limitation(report: Report, limitation: Limitation) -> ExportRow:
 
 def _figure(found: FigureResult) -> ExportRow:
     figure = structs.asdict(found.figure)
-    cell = figure.pop("cell")
+    cell, figure = figure.pop("cell"), figure | _recount(found.recount)
     scope = structs.asdict(cell) if cell else dict.fromkeys(Cell.__struct_fields__)
     return (
         scope | figure | {"title": found.title, "unit": found.unit, "round": found.round} | _file(found.run, found.file)
@@ -379,7 +387,42 @@ def _claim(result: ClaimResult) -> ExportRow:
 def _check(result: CheckResult) -> ExportRow:
     low, high = result.interval or (None, None)
     check = structs.asdict(result.check) | {"cases": msgspec.to_builtins(result.check.cases)}
-    return check | {"low": low, "high": high} | _file(result.run, result.file)
+    return check | {"low": low, "high": high} | _recount(result.recount) | _file(result.run, result.file)
+
+
+def _recount(recount: Recount | None) -> ExportRow:
+    return {"recomputed": bool(recount and not recount.kept), "stored_as": recount and recount.stored}
+
+
+def _pair_names(pair: CheckPair) -> ExportRow:
+    ours, theirs = (side.check for side in pair.sides)
+    return {"name": pair.name, "group": ours.group, "variant": ours.variant, "baseline": theirs.variant}
+
+
+def _check_pair(pair: CheckPair) -> ExportRow:
+    unknown = (None,) * 3
+    return {
+        **_pair_names(pair),
+        "verdict": pair.verdict,
+        "reason": pair.withheld,
+        **{key: count if pair.cases else None for key, count in pair.outcomes._asdict().items()},
+        **dict(zip(("difference_points", "low_points", "high_points"), pair.difference or unknown, strict=True)),
+        **dict(zip(("change_pct", "low_pct", "high_pct"), pair.change or unknown, strict=True)),
+        **_file(pair.candidate.run, pair.candidate.file),
+        **{f"baseline_{key}": value for key, value in _file(pair.baseline.run, pair.baseline.file).items()},
+    }
+
+
+def _flips(pair: CheckPair) -> Iterator[ExportRow]:
+    for ours, theirs in pair.flips:
+        yield _pair_names(pair) | {
+            "case": ours.name,
+            "flip": "gained" if ours.passed else "lost",
+            "reason": ours.reason,
+            "baseline_reason": theirs.reason,
+            "reply": ours.reply,
+            "baseline_reply": theirs.reply,
+        }
 
 
 def _run(run: Run, role: str) -> ExportRow:

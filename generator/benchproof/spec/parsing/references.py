@@ -52,7 +52,7 @@ def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
             yield Problem((*path, given[0]), "a relative claim needs the spec's `baseline`.", at_key=True)
         elif claim.get("variant") == baseline:
             yield Problem((*path, "variant"), "the baseline can't be compared with itself.")
-        if isinstance(metric, str) and metric in METRICS and not METRICS[metric].comparable:
+        if isinstance(metric, str) and metric in METRICS and not METRICS[metric].has_a_change:
             yield Problem((*path, "metric"), "this metric gets no ratio. Use `at_most` or `at_least`.")
     elif isinstance(metric, str) and metric in METRICS and isinstance(limit := claim[given[0]], int | float):
         yield from _limit((*path, given[0]), METRICS[metric], limit)

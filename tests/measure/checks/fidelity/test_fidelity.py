@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from benchproof.measure.checks.fidelity import scores
+from benchproof.scoring import fidelity as scores
 from benchproof.record.masking import Masker
 from benchproof.record.writer import RunWriter, compress
 from tests.support.model_server import distribution, scoring_model, tokenize

@@ -3,23 +3,20 @@
 As the text is fixed, variants can be scored in any order, and a stored reference is as good as a live one.
 """
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from benchproof.errors import InputError, suggest
 from benchproof.measure.checks.asking import Asker, Unsupported
 from benchproof.measure.checks.check import QualityCheck
-from benchproof.measure.checks.fidelity.divergence import REFERENCE_TOKENS, Top, divergence
-from benchproof.measure.checks.fidelity.scores import Scores, file_name, packed, read_scores, take_scores, text_hash
+from benchproof.measure.checks.fidelity.scores import take_scores, text_hash
 from benchproof.measure.prompts.entries import require_text
 from benchproof.record.reader import StoredRun, open_run, open_runs
 from benchproof.record.types import Check, Figure, Findings
 from benchproof.record.writer import RunWriter
+from benchproof.scoring.divergence import REFERENCE_TOKENS
+from benchproof.scoring.fidelity import Scores, compare, file_name, packed, read_scores
 from benchproof.spec.checks import FidelityKeys
 
 _FEWEST_POSITIONS = 32  # in a passage: with fewer, the model has next to no context
@@ -145,45 +142,19 @@ def _missing(variant: str, note: str) -> list[Figure]:
 
 def _figures(scores: Scores, reference: _Reference, text: str) -> list[Figure]:
     itself = reference.run is None and scores.variant == reference.scores.variant
-    own: list[Top] = scores.again if itself else scores.positions
-    found = [divergence(p, q) for p, q in zip(reference.scores.positions, own, strict=True)]
+    found = compare(scores, reference.scores, itself)
     against = "a second scoring by itself, which shows the noise" if itself else str(reference)
-    missing, agreeing = fmean(d.missing_mass for d in found), sum(d.agrees for d in found)
-    results = {
-        "kl": (
-            fmean(d.kl for d in found),
-            f"Against {against}, teacher-forced on {text}. Tokens of the reference's top {REFERENCE_TOKENS} that "
-            f"the variant did not list hold {100 * missing:.2g}% of the probability; they get the values most in "
-            "its favour, so KL is a lower bound. It is not task accuracy.",
-        ),
-        "top1_agreement": (agreeing / len(found), f"At {agreeing} of {len(found)} positions, against {against}."),
+    notes = {
+        "kl": f"Against {against}, teacher-forced on {text}. Tokens of the reference's top {REFERENCE_TOKENS} that "
+        f"the variant did not list hold {100 * found.unlisted:.2g}% of the probability; they get the values most in "
+        "its favour, so KL is a lower bound. It is not task accuracy.",
+        "top1_agreement": f"At {found.agreeing} of {found.positions} positions, against {against}.",
     }
-    source = file_name(scores.variant)
-    interval = _interval([d.kl for d in found], scores.passages)
-    return [
-        Figure(
-            metric=metric,
-            value=value,
-            evidence="requests",
-            source=source,
-            variant=scores.variant,
-            samples=len(found),
-            interval=interval if metric == "kl" else None,
-            unlisted=missing if metric == "kl" else None,
-            note=note,
-        )
-        for metric, (value, note) in results.items()
-    ]
-
-
-def _interval(values: list[float], passages: list[int]) -> tuple[float, float] | None:
-    """Student's t over passages, as neighbouring positions go together. Under 3 passages, over quarters."""
-    from scipy.special import stdtrit  # late: it is slow to import
-
-    parts = np.split(values, np.cumsum(passages)[:-1]) if len(passages) >= 3 else np.array_split(values, 4)
-    if not all(map(len, parts)):
-        return None
-    mean, count = fmean(values), len(parts)
-    spread = math.fsum((part.sum() - mean * len(part)) ** 2 for part in parts) * count / (count - 1)
-    half = float(stdtrit(count - 1, 0.975)) * math.sqrt(spread) / len(values)
-    return max(0.0, mean - half), mean + half
+    about: dict[str, Any] = {
+        "evidence": "requests",
+        "source": file_name(scores.variant),
+        "variant": scores.variant,
+        "reference_variant": reference.scores.variant,
+        "reference_run": reference.run,
+    }
+    return [found.applied_to(Figure(metric=metric, value=None, note=note, **about)) for metric, note in notes.items()]

@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from benchproof.measure.checks.asking import Asker, NoAnswer, Unsupported
-from benchproof.measure.checks.fidelity.divergence import REFERENCE_TOKENS, Top
+from benchproof.scoring.divergence import REFERENCE_TOKENS, Top
 
 # A list longer than the reference's leaves fewer of the reference's tokens missing from it.
 _SIZES = (2 * REFERENCE_TOKENS, REFERENCE_TOKENS)

@@ -1,12 +1,16 @@
 """Figures that belong to no table of cells, and quality checks."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
+from benchproof.analysis.compare.paired_checks import CheckPair
+from benchproof.analysis.compare.proportions import Estimate
 from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.conclusions.quality import telling_pairs
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
-from benchproof.record.types import Check
+from benchproof.record.types import Case, Check
 from benchproof.report import markdown as md
 from benchproof.report.charts.quality import quality_charts
 from benchproof.report.markdown import Column, Md
@@ -15,6 +19,8 @@ from benchproof.report.pages.pictures import Picture
 from benchproof.text import wording
 
 MOST_CASES = 30
+MOST_FLIPS = 60
+MOST_CHECK_COLUMNS = 6
 _EVIDENCE = {"requests": "from records", "summary": "as reported", "stated": md.strong("stated, not measured")}
 
 
@@ -26,6 +32,10 @@ class Quality:
     failed_count: int
     fidelity: Md
     notes: list[str]
+    paired: Md
+    flips: Md
+    flip_count: int
+    recomputed: str  # the checks that were worked out again
 
 
 def figures_section(folder: ReportFolder) -> tuple[Md, int]:
@@ -37,6 +47,7 @@ def figures_section(folder: ReportFolder) -> tuple[Md, int]:
 def checks_section(folder: ReportFolder) -> Quality:
     results = folder.report.checks
     failed = [(result.check, case) for result in results for case in result.check.cases if not case.passed]
+    pairs = telling_pairs(folder.report)
     wanted = folder.report.spec.page.has_chart("quality")
     return Quality(
         pictures=[
@@ -53,7 +64,57 @@ def checks_section(folder: ReportFolder) -> Quality:
         failed_count=len(failed),
         fidelity=_figures(folder, [found for found in folder.report.figures if _is_quality(found)]),
         notes=list(dict.fromkeys(note for result in results for note in _notes(result.check))),
+        paired=paired_table(folder.report, pairs),
+        flips=_flips(folder, pairs),
+        flip_count=sum(len(pair.flips) for pair in pairs),
+        recomputed=_recomputed(folder.report),
     )
+
+
+def paired_table(report: Report, pairs: list[CheckPair]) -> Md:
+    def stacked(estimate: Estimate | None, unit: str) -> Md | None:
+        return estimate and md.stacked(f"{estimate[0]:+.1f}{unit}", f"{estimate[1]:+.1f} to {estimate[2]:+.1f}")
+
+    return md.table(
+        Column("Check", [pair.name + phrases.in_group(report, pair.candidate.check.group) for pair in pairs]),
+        Column("Variant", [report.spec.variant_title(pair.candidate.check.variant) for pair in pairs]),
+        Column("Verdict", [md.stacked(pair.verdict, pair.withheld) for pair in pairs]),
+        Column("Points", [stacked(pair.difference, "") for pair in pairs], numeric=True),
+        Column("Change", [stacked(pair.change, "%") for pair in pairs], numeric=True),
+        Column("Lost", [pair.outcomes.lost if pair.cases else None for pair in pairs], numeric=True),
+        Column("Gained", [pair.outcomes.gained if pair.cases else None for pair in pairs], numeric=True),
+    )
+
+
+def _flips(folder: ReportFolder, pairs: list[CheckPair]) -> Md:
+    """The pairs share the rows, and each shows its losses and gains in turn."""
+    rows: list[tuple[CheckPair, Case, Case]] = []
+    for pair in pairs:
+        lost, gained = ([flip for flip in pair.flips if flip[0].passed == passed] for passed in (False, True))
+        in_turn = [flip for both in zip_longest(lost, gained) for flip in both if flip]
+        shown = in_turn[: max(2, MOST_FLIPS // len(pairs))]
+        rows += [(pair, *flip) for flip in sorted(shown, key=lambda flip: flip[0].passed)]
+
+    def said(result: CheckResult, case: Case) -> Md:
+        title = folder.report.spec.variant_title(result.check.variant)
+        return md.stacked(folder.links.raw(result.run, result.file, title), case.reason[:200])
+
+    return md.table(
+        Column("Case", [f"{pair.name}: {ours.name}" for pair, ours, _ in rows]),
+        Column("Flip", ["gained" if ours.passed else "lost" for _, ours, _ in rows]),
+        Column("Variant", [said(pair.candidate, ours) for pair, ours, _ in rows]),
+        Column("Baseline", [said(pair.baseline, theirs) for pair, _, theirs in rows]),
+    )
+
+
+def _recomputed(report: Report) -> str:
+    recounts = [(one.check.name, one.recount) for one in report.checks if one.interval]
+    recounts += [("fidelity", one.recount) for one in report.figures if one.recount]
+    kept = {name for name, recount in recounts if not recount or recount.kept}
+    done = wording.listing((name for name, _ in recounts if name not in kept), 8)
+    rest = wording.listing((name for name, _ in recounts if name in kept), 8)
+    said = f"Worked out again from the stored replies at this build: {done}. " * bool(done)
+    return (said + f"Could not be recomputed: {rest}." * bool(rest)).strip()
 
 
 def _is_quality(found: FigureResult) -> bool:
@@ -61,7 +122,7 @@ def _is_quality(found: FigureResult) -> bool:
 
 
 def _checks(folder: ReportFolder, results: list[CheckResult]) -> Md:
-    """A row for each variant, and a column for each check."""
+    """A row for each variant, and a column for each check; or the other way, if that is narrower."""
     order = {name: rank for rank, name in enumerate(folder.report.variants)}
     rows: dict[str, dict[str, list[Md]]] = {}
     for result in sorted(results, key=lambda result: order.get(result.check.variant, len(order))):
@@ -69,11 +130,11 @@ def _checks(folder: ReportFolder, results: list[CheckResult]) -> Md:
             " / ".join(filter(None, (result.check.group, folder.report.spec.variant_title(result.check.variant)))), {}
         )
         row.setdefault(result.check.name, []).append(_passed(folder, result))
-    columns = (
-        Column(name, [md.join("<br>", row.get(name, ())) or None for row in rows.values()], numeric=True)
-        for name in dict.fromkeys(result.check.name for result in results)
-    )
-    return md.table(Column("Variant", list(rows)), *columns)
+    names = list(dict.fromkeys(result.check.name for result in results))
+    counts = {(who, name): md.join("<br>", row.get(name, ())) or None for who, row in rows.items() for name in names}
+    if len(names) > max(MOST_CHECK_COLUMNS, len(rows)):
+        return md.table(Column("Check", names), *(Column(who, [counts[who, n] for n in names], True) for who in rows))
+    return md.table(Column("Variant", list(rows)), *(Column(n, [counts[who, n] for who in rows], True) for n in names))
 
 
 def _passed(folder: ReportFolder, result: CheckResult) -> Md:

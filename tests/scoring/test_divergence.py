@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import entropy
 
-from benchproof.measure.checks.fidelity.divergence import divergence
+from benchproof.scoring.divergence import divergence
 from tests.support.model_server import distribution
 
 

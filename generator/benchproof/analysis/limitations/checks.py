@@ -1,0 +1,111 @@
+"""Rules on the quality checks."""
+
+from collections.abc import Iterator
+
+from benchproof.analysis.limitations.rule import Instance, Need, rule
+from benchproof.analysis.report import Report
+from benchproof.record.types import Case, Check
+from benchproof.scoring.recounts import Recount
+from benchproof.text import wording
+
+_FIDELITY = "fidelity"
+_CHECKED = Need("there are no quality checks", lambda report: bool(report.checks))
+_KNOWN_ENDINGS = Need(
+    "some checks don't tell how each reply ended",
+    lambda report: all(one.recount and not one.recount.kept for one in report.checks if one.interval),
+)
+_RECOUNTED = Need("no check has replies or scores to work from", lambda report: any(_recounts(report)))
+
+
+def is_small(check: Check) -> bool:
+    return 0 < (check.total or 0) < 100
+
+
+def unanswered(check: Check) -> list[Case]:
+    """Those that failed for want of a whole reply. An earlier release did not mark the ones that were cut off."""
+    return [
+        case for case in check.cases if not case.passed and (case.cut_off or (case.reply is None and case.fingerprint))
+    ]
+
+
+@rule(
+    "smoke-check",
+    "note",
+    "Quality checks are smoke tests",
+    "Run 100 cases or more, or a task benchmark.",
+    needs=(_CHECKED,),
+)
+def smoke_check(report: Report) -> Iterator[Instance]:
+    """A quality check has under 100 cases."""
+    if checks := [result.check for result in report.checks if is_small(result.check)]:
+        sizes = wording.listing(f"{check.name} has {wording.count(check.total or 0, 'case')}" for check in checks)
+        yield Instance(f"{sizes}: enough to catch a broken set-up, not to show equal quality.")
+
+
+@rule(
+    "unanswered-cases",
+    "caution",
+    "Some cases got no whole reply",
+    "Raise the check's `max_tokens`, or mend the errors that its record shows.",
+    needs=(_CHECKED, _KNOWN_ENDINGS),
+)
+def unanswered_cases(report: Report) -> Iterator[Instance]:
+    """A case failed because its reply was cut off at `max_tokens`, or its request got an error."""
+    for check in sorted((one.check for one in report.checks), key=lambda check: -len(unanswered(check))):
+        if cases := unanswered(check):
+            cut = sum(case.cut_off for case in cases)
+            causes = (
+                f"{cut} cut off at max_tokens" * bool(cut),
+                f"{len(cases) - cut} with an error" * (cut < len(cases)),
+            )
+            yield Instance(
+                f"In {check.name}, {report.spec.variant_title(check.variant)} failed {len(cases)} of {check.total} "
+                f"cases for want of a whole reply: {wording.listing(filter(None, causes))}."
+            )
+
+
+@rule(
+    "recount-differs",
+    "caution",
+    "A stored result differs from its replies",
+    "Read the cases in its record. Either this release judges replies in another way, or the record is wrong.",
+    needs=(_RECOUNTED,),
+)
+def recount_differs(report: Report) -> Iterator[Instance]:
+    """A pass count or a fidelity figure, worked out again from the replies or scores, is not what the run stored."""
+    for name, variant, recount in _recounts(report):
+        if recount.stored:
+            yield Instance(
+                f"For {name} of {variant} the run stored {recount.stored}, and its records now give another result. "
+                "The page shows the new one."
+            )
+
+
+@rule(
+    "not-recomputed",
+    "note",
+    "Some quality results could not be recomputed",
+    "Measure a built-in check again with this release. Another program's verdicts can only be read in the record.",
+    needs=(_CHECKED,),
+)
+def not_recomputed(report: Report) -> Iterator[Instance]:
+    """A check's replies could not be judged again, or a fidelity figure worked out again, at this build."""
+    names: dict[str, list[str]] = {}
+    for name, _, recount in (found for found in _recounts(report) if found[2].kept):
+        if recount.scorer:
+            why = f"each verdict is {recount.scorer}'s own, and benchproof only counts them"
+        elif name == _FIDELITY:
+            why = "the figures stand as the run stored them, since the reference's scores are not among the runs"
+        else:
+            why = "some or all verdicts stand as the run stored them, since it has no rule to judge their replies by"
+        names.setdefault(why, []).append(name)
+    for result in (one for one in report.checks if one.interval and not one.check.cases):
+        names.setdefault("there is only a count, and no replies", []).append(result.check.name)
+    return (Instance(f"In {wording.listing(own)}, {why}.") for why, own in names.items())
+
+
+def _recounts(report: Report) -> Iterator[tuple[str, str, Recount]]:
+    """Each with its check's name, and its variant's title."""
+    title = report.spec.variant_title
+    yield from ((one.check.name, title(one.check.variant), one.recount) for one in report.checks if one.recount)
+    yield from ((_FIDELITY, title(one.subject), one.recount) for one in report.figures if one.recount)

@@ -1,0 +1,342 @@
+"""Finds the answer that a reply settles on, without knowing which is right. So no reply can pass by naming many.
+
+Reasoning is dropped. An answer that the reply marks as such counts first; failing that, the one that it ends on.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from string import ascii_uppercase
+
+from benchproof.text.numerals import readings
+
+MOST_CHARS = 20_000  # of a reply's end, which bounds the time that a build spends on one
+MOST_MARKS = 20  # of each kind, likewise
+_USUAL_LETTERS = ascii_uppercase[:10]
+
+_THINKING = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]")
+_THOUGHT = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]|<\|channel\|>final<\|message\|>")
+_LATEX = (
+    (r"\\(?:text|textbf|mathbf|mathrm|mbox)\s*\{([^{}]*)\}", r"\1"),
+    (r"\\[dt]?frac\s*\{(-?\d+)\}\s*\{(\d+)\}", r"\1/\2"),
+    (r"\{,\}", ","),
+    (r"\\[,!()\[\]]|\\(?=[$% ])|\^\{?\\circ\}?", ""),
+)
+# Each match ends where the answer begins, unless it holds it. True: the mark says that the answer is the final one.
+_MARKS = (
+    (True, re.compile(r"\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}")),
+    (True, re.compile(r"<answer>([^<]*)</answer>", re.IGNORECASE)),
+    (True, re.compile(r'"(?:final_)?answer"\s*:\s*("[^"\n]*"|[^\s,}]+|\[)', re.IGNORECASE)),
+    (True, re.compile(r"(?<!#)####[ \t]*(?=[^\n]{0,200}\Z|[-$]*\d[\d,]*(?:\.\d+)?[ \t]*\n)(?!(?i:(?:final )?answer))")),
+    (True, re.compile(r"\bfinal answer\b[*_ ]*(?:is\b|[:=]|(?=\n))[:*_\s]*", re.IGNORECASE)),
+    (
+        False,
+        re.compile(
+            r"(?:\banswer(?: to [^\n.:]{1,40}?)?|\b(?:correct|best|right) (?:option|choice))"
+            r"[*_ ]*(?:(?:is|would be|must be|should be)\b|[:=]|(?=\n))[:*_\s]*",
+            re.IGNORECASE,
+        ),
+    ),
+)
+_CORRECTION = re.compile(
+    r"\b(?:wait|actually|mistake|sorry|oops|wrong|incorrect|correction|error|no[,.])", re.IGNORECASE
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_ASIDE = re.compile(r"\b(?:because|since|as|which|not|rather than|instead of)\b|\s\(", re.IGNORECASE)
+_HEDGED = re.compile(
+    r"\b(?:or|maybe|perhaps|possibly|alternatively|(?:could|might|may)(?: also| even)? be)"
+    r"(?:[\s,:*($]|it is|it's|even|about|option)*\Z",
+    re.IGNORECASE,
+)
+_DENIED = re.compile(r"(?:\bnot|n't(?: be)?|\bnever)[\s*($]*(?:option )?\Z", re.IGNORECASE)
+_JOINED = re.compile(r"(?:[\s,;/&|*_`'\"$%()\[\]–-]|\b(?:or|and|to|option)\b|\\quad|\.(?=\s))*", re.IGNORECASE)
+_NUMBERING = re.compile(r"^[ \t]*(?:\d{1,2}[.)]|[-*•])[ \t]+(?=\S)", re.MULTILINE)
+_NUMBER = re.compile(
+    r"(?<![A-Za-z\d_.^])(?P<minus>(?<![)\d])-)?[$€£]?(?P<digits>\d(?:[\d,.]*\d)?(?:e[-+]?\d{1,2}\b)?|\.\d+)"
+    r"(?:/(?P<under>[1-9]\d{0,20})(?![\d.,]*\d))?(?: (?P<scale>thousand|million|billion)\b)?"
+)
+_SCALES = {None: 1, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_OPERATOR_BEFORE = re.compile(
+    r"(?:(?:\d\s*(?:[+×÷/]|\*(?!\*)|\\times|\\cdot)|[√^]|sqrt)[\s({]*|\d:|(?:[<≤≥]|\w >|\b\w>)\s*)\Z"
+)
+_OPERATOR_AFTER = re.compile(r"\s*(?:[\^√π]|\\(?:sqrt|pi|times|cdot)\b|[+×÷/]\s*\d)|:\d")
+# A capital alone is a letter of choice, but for the words "A" and "I" inside a sentence.
+_LETTER = re.compile(
+    r"(?<![A-Za-zÀ-ž\d_'’-])(?![AI](?:['’]| (?!(?:or|and|is|because)\b)[a-z]))([A-Z])(?![A-Za-zÀ-ž\d_'’-]|\.[A-Z])"  # noqa: RUF001
+    r"|\(([a-z])\)|\A[\s*]*([a-z])(?:\)|[.*\s]*\Z)"
+)
+_CONCLUDING = re.compile(r"[)*\s]*is (?:the )?(?:correct|right|best)\b")
+_DECORATION = " \t\n*_`\"'“”‘’«».,;:!。"  # noqa: RUF001
+_ALTERNATIVES = re.compile(r"\b(?:or|either|maybe|perhaps|possibly)\b", re.IGNORECASE)
+
+Value = Fraction | str
+
+
+class Undecided(Exception):
+    """The reply gives no one answer. The message says why."""
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    value: Value
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class _Mark:
+    final: bool
+    start: int
+    end: int  # of the words that it marks
+
+
+def final_number(reply: str) -> Fraction:
+    """Raises Undecided."""
+    text = _NUMBERING.sub("", _spoken(reply))
+    found = list(_numbers(text))
+    chosen = _marked(text, lambda mark: _result(text, _within(found, mark))) or _unmarked_number(text, found)
+    _stand_alone(text, chosen, found)
+    if _OPERATOR_BEFORE.search(_before(text, chosen)) or _OPERATOR_AFTER.match(text, chosen.end):
+        raise Undecided("its answer is not a plain number")
+    return Fraction(chosen.value)
+
+
+def final_choice(reply: str, choices: Sequence[str] = ()) -> str:
+    """A capital letter. Given the `choices`, a choice's own words stand for its letter. Raises Undecided."""
+    text = _spoken(reply)
+    letters = ascii_uppercase[: len(choices)] or _USUAL_LETTERS
+    by_words = {plain(choice): letter for letter, choice in zip(letters, choices, strict=False)}
+    found = list(_letters(text, letters))
+
+    def read(mark: _Mark) -> _Candidate | None:
+        words = text[mark.start : mark.end]
+        own = [_Candidate(one.value, mark.start + one.start, mark.start + one.end) for one in _letters(words, letters)]
+        spelt = by_words.get(plain(words)) if len(plain(words)) > 1 or not own else None
+        return _Candidate(spelt, mark.start, mark.end) if spelt else next(iter(own), None)
+
+    chosen = _marked(text, read)
+    if chosen is None and (spelt := [by_words[words] for words in _endings(text) if words in by_words]):
+        # "It is B" names a letter, even where a choice reads "B".
+        chosen = (
+            None if found and len(plain(choices[letters.index(spelt[0])])) == 1 else _Candidate(spelt[0], 0, len(text))
+        )
+    chosen = chosen or _unmarked_choice(text, found)
+    _stand_alone(text, chosen, found)
+    _refuse_a_recital(text, chosen, found)
+    return str(chosen.value)
+
+
+def final_text(reply: str) -> list[str]:
+    """The answer as `plain` spells it, with and without the sentence around it. Raises Undecided."""
+    text = _spoken(reply)
+
+    def read(mark: _Mark) -> _Candidate | None:
+        words = plain(text[mark.start : mark.end])
+        return _Candidate(words, mark.start, mark.end) if words else None
+
+    if (chosen := _marked(text, read)) is None:
+        if not plain(text):
+            raise Undecided("it gave no answer")
+        return list(_endings(text))
+    following = text[chosen.end :].lstrip(_DECORATION + "}")
+    if _ALTERNATIVES.match(following) or _is_listed(text, chosen):
+        raise Undecided("it gave several answers")
+    # A full stop may be part of the answer, as in "St. Louis".
+    return [str(chosen.value), plain(text[chosen.start :].partition("\n")[0])]
+
+
+def plain(text: str) -> str:
+    """Without what doesn't change an answer: case, spacing, emphasis, quotes and a closing stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("**", "").split()).strip(_DECORATION)
+
+
+def whole_number(text: str) -> Fraction | None:
+    """The number that the text is, if it is nothing else but a currency or percent sign."""
+    bare = _normal(text).strip().removesuffix("%").strip()
+    return next((Fraction(one.value) for one in _numbers(bare) if (one.start, one.end) == (0, len(bare))), None)
+
+
+def shown(value: Value) -> str:
+    if isinstance(value, str):
+        return value
+    return str(value) if value.denominator == 1 or 10**12 % value.denominator else f"{float(value):.15g}"
+
+
+def _spoken(reply: str) -> str:
+    text = _THOUGHT.split(reply)[-1]
+    if _THINKING.search(text):
+        raise Undecided("its reasoning never ended")
+    return _normal(text[-MOST_CHARS:]).strip()
+
+
+def _normal(text: str) -> str:
+    text = re.sub(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))", "", text)
+    # NFKC would make 52 of 5², and 11/2 of 1½.
+    text = re.sub(r"(?<=\d)(?=[²³¹⁰⁴-⁹¼-¾⅐-⅞])", "^", text)
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("\u2044", "/").replace("\r\n", "\n")
+    for pattern, replacement in _LATEX:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _marks(text: str) -> list[_Mark]:
+    found: dict[int, _Mark] = {}
+    for final, pattern in _MARKS:
+        for match in list(pattern.finditer(text))[-MOST_MARKS:]:
+            stop = _SENTENCE_END.search(text, match.end())
+            start, end = match.span(1) if pattern.groups else (match.end(), stop.start() if stop else len(text))
+            found.setdefault(start, _Mark(final, start, end))
+    marks = sorted(found.values(), key=lambda mark: mark.start)
+    # "The answer is \boxed{3}" marks one answer, and not two.
+    return [mark for mark, inner in pairwise([*marks, None]) if mark and not (inner and _wraps(text, mark, inner))]
+
+
+def _wraps(text: str, outer: _Mark, inner: _Mark) -> bool:
+    return inner.final and re.fullmatch(r"[\s$]*\\\w+\s*\{", text[outer.start : inner.start]) is not None
+
+
+def _marked(text: str, read: Callable[[_Mark], _Candidate | None]) -> _Candidate | None:
+    """The last marked answer. An earlier one must agree, be the lesser mark, or have been taken back."""
+    answers = [(mark, answer) for mark in _marks(text) if (answer := read(mark))]
+    if not answers:
+        return None
+    last, chosen = answers[-1]
+    for mark, other in answers[-2::-1]:
+        if _CORRECTION.search(text, other.end, chosen.start):
+            break
+        if other.value != chosen.value and (mark.final >= last.final or _HEDGED.search(text, other.end, last.start)):
+            raise _several(other, chosen)
+    return chosen
+
+
+def _numbers(text: str) -> Iterator[_Candidate]:
+    for match in _NUMBER.finditer(text):
+        forms = readings(match["digits"])
+        if forms:
+            value = Fraction(forms.get("point", forms.get("comma", 0))) / int(match["under"] or 1)
+            yield _Candidate(value * _SCALES[match["scale"]] * (-1 if match["minus"] else 1), *match.span())
+        else:  # such as 1,2,3
+            parts = re.finditer(r"\d{1,60}", match[0])
+            yield from (_Candidate(Fraction(p[0]), match.start() + p.start(), match.start() + p.end()) for p in parts)
+
+
+def _letters(text: str, letters: str) -> Iterator[_Candidate]:
+    for match in _LETTER.finditer(text):
+        if (letter := match[match.lastindex or 0].upper()) in letters:
+            yield _Candidate(letter, *match.span(match.lastindex or 0))
+
+
+def _within(found: list[_Candidate], mark: _Mark) -> list[_Candidate]:
+    return [one for one in found if mark.start <= one.start < mark.end]
+
+
+def _result(text: str, numbers: list[_Candidate]) -> _Candidate | None:
+    """The first number, or what it is said to add up to."""
+    chosen = next(iter(numbers), None)
+    for one, following in pairwise(numbers):
+        between = text[one.end : following.start]
+        if _ASIDE.search(between) or _ALTERNATIVES.search(between) or "," in between:
+            break
+        chosen = following if "=" in between else chosen
+    return chosen
+
+
+def _unmarked_number(text: str, found: list[_Candidate]) -> _Candidate:
+    """A number alone on the first line, else the last, or the one in bold in the last sentence that has any."""
+    if not found:
+        raise Undecided("it gave no number")
+    first = found[0]
+    if not plain(text[: first.start] + text[first.end :].partition("\n")[0]).strip("$%"):
+        return first if not _CORRECTION.search(text) else found[-1]
+    start = max((stop.end() for stop in _SENTENCE_END.finditer(text, 0, found[-1].start)), default=0)
+    sentence = [one for one in found if one.start >= start]
+    bold = [one for one in sentence if text.count("**", start, one.start) % 2]
+    chosen = (bold or [one for one in sentence if not _DENIED.search(_before(text, one))] or sentence)[-1]
+    for other in found:
+        if other.value != chosen.value and _HEDGED.search(_before(text, other)):
+            raise _several(other, chosen)
+    return chosen
+
+
+def _unmarked_choice(text: str, found: list[_Candidate]) -> _Candidate:
+    """The letter that it calls correct, else the one that it opens with, else its only one."""
+    if not found:
+        raise Undecided("it named no choice")
+    named = [one for one in found if _CONCLUDING.match(text, one.end)]
+    opening = found[:1] if re.match(r"[\s*(]*\w(?:[).:*]|\s*\n)", text) and found[0].start < 5 else []
+    first, *others = named or opening or [one for one in found if not _DENIED.search(_before(text, one))] or found
+    for other in others:
+        if other.value != first.value:
+            raise _several(first, other)
+    return first
+
+
+def _stand_alone(text: str, chosen: _Candidate, found: list[_Candidate]) -> None:
+    """Refuses an answer that is denied, is one of a list, or is followed by another that is offered too."""
+    if _DENIED.search(_before(text, chosen)):
+        raise Undecided(f"it said that the answer is not {shown(chosen.value)}")
+    earlier = [one for one in found if one.end <= chosen.start][::-1]
+    later = [one for one in found if one.start >= chosen.end]
+    for side in (earlier, later):
+        near = chosen
+        for other in side:
+            left, right = sorted((near, other), key=lambda one: one.start)
+            if not _are_listed(text, left, right):
+                break
+            if other.value != chosen.value:
+                raise _several(left, right)
+            near = other
+    for other in later:
+        if other.value != chosen.value and _HEDGED.search(_before(text, other)):
+            raise _several(chosen, other)
+
+
+def _are_listed(text: str, left: _Candidate, right: _Candidate) -> bool:
+    between = text[left.end : right.start]
+    if re.fullmatch(r"[ *%]*\(\$?", between):  # a remark in brackets
+        return False
+    if unit := re.match(r" ?[^\W\d]+", text[right.end : right.end + 30]):
+        between = between.removeprefix(unit[0])  # "3 apples, 4 apples"
+    if re.search(r"[\n.]", between):  # a new line or sentence goes on with a list only if it says no more
+        rest = text[right.end :].partition("\n")[0]
+        return bool(_JOINED.fullmatch(between)) and not re.search(r"=|\w\W+\w", rest)
+    return bool(_JOINED.fullmatch(between) or (len(between) < 30 and re.search(r"\bor\b", between)))
+
+
+def _refuse_a_recital(text: str, chosen: _Candidate, found: list[_Candidate]) -> None:
+    """A reply that copies out the choices, each after its letter, has not picked the first."""
+    labels = [one for one in found if one.start >= chosen.start and re.match(r"[.):]\**[ \t]+\S", text[one.end :])]
+    if len(labels) > 1 and labels[0].start == chosen.start and ord(str(labels[1].value)) == ord(str(chosen.value)) + 1:
+        between = text[chosen.end : labels[1].start]
+        if len(between.strip().splitlines()) == 1 and not re.search(r"\w[.!]\s+\w", between):
+            raise _several(chosen, labels[1])
+
+
+def _endings(text: str) -> Iterator[str]:
+    """The whole reply; and unless that offers alternatives, what its last sentence says that something is."""
+    yield plain(text)
+    *earlier, last = [line for line in text.splitlines() if line.strip()] or [""]
+    if _ALTERNATIVES.search(last) or _NUMBERING.match(last) or _CORRECTION.match(last):
+        return
+    if earlier and earlier[-1].rstrip().endswith((".", ":")) and len(earlier[-1].split()) > 3:
+        yield plain(last)
+    *lead, ending = re.split(r"\b(?:is|are|was|were) |(?<=\bit)'s |(?<=\bIt)'s ", last)
+    if lead:
+        yield plain(ending)
+
+
+def _is_listed(text: str, chosen: _Candidate) -> bool:
+    """Whether the marked words are the first item of a list."""
+    lines = text[chosen.start :].splitlines()
+    return len(lines) > 1 and 0 < len(lines[1].split()) <= 3 and not re.search(r"[.:!}<>`]|\\\\|\$\$", lines[1])
+
+
+def _before(text: str, candidate: _Candidate) -> str:
+    return text[max(0, candidate.start - 40) : candidate.start]
+
+
+def _several(one: _Candidate, other: _Candidate) -> Undecided:
+    return Undecided(f"it gave several answers, such as {shown(one.value)[:40]} and {shown(other.value)[:40]}")

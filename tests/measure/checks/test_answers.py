@@ -1,0 +1,222 @@
+"""The answers check, from a file of questions to the gate, against servers whose replies are known."""
+
+import csv
+import io
+import json
+import threading
+
+import pytest
+
+from tests.support.model_server import chat_model, reply
+from tests.support.scripted import plain
+
+
+def write(workspace, lines):
+    workspace.write("q.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+
+
+def prompt(body):
+    return body["messages"][-1]["content"]
+
+
+def doubler(wrong=(), errors=()):
+    def answer(body):
+        number = int(prompt(body).split()[1])
+        return 500 if number in errors else f"{number} + {number}\n#### {2 * number + (number in wrong)}"
+
+    return chat_model(answer)
+
+
+@pytest.fixture
+def compare(workspace, serve):
+    def run(count, old, new, no_worse_than_pct=5, **keys):
+        write(workspace, ({"question": f"Double {n}", "answer": 2 * n} for n in range(count)))
+        workspace.spec(
+            **{
+                "engine": {"driver": "openai", "model": "m"},
+                "variants": {"old": {"url": serve(old).url}, "new": {"url": serve(new).url}},
+                "baseline": "old",
+                "varies": ["url"],
+                "checks": {"answers": {"file": "q.jsonl"}},
+                "claims": [{"metric": "pass_rate", "label": "answers", "no_worse_than_pct": no_worse_than_pct}],
+            }
+            | keys
+        )
+        run.said = workspace.cli("run", "r").output
+        return workspace.export()
+
+    return run
+
+
+@pytest.fixture
+def ask(workspace, serve):
+    def run(lines, script, expect=0, **keys):
+        write(workspace, lines)
+        run.server = serve(script)
+        engine = {"driver": "openai", "model": "m", "url": run.server.url}
+        workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl"} | keys})
+        result = workspace.cli("run", "r", expect=expect)
+        return result.stderr if expect else workspace.export()["checks"][0]
+
+    return run
+
+
+def test_each_answer_is_compared_as_it_looks(ask):
+    cases = [
+        ({"answer": 18}, "It makes $18.00.", True),
+        ({"answer": "Twice 617.\n#### 1,234"}, "\\boxed{1234}", True),
+        ({"answer": 0.1}, "1/10", True),
+        ({"answer": 3.1416, "tolerance": 0.01}, "3.14", True),
+        ({"answer": 3.1416}, "3.14", False),
+        ({"answer": 18}, "17, 18 or 19", False),
+        ({"answer": "B"}, "The answer is (B).", True),
+        ({"answer": "Iron", "choices": ["Tin", "Iron"]}, "B", True),
+        ({"answer": ["NYC", "New York"]}, "new york.", True),
+        ({"answer": "3.10", "kind": "text"}, "3.1", False),
+        ({"answer": True}, "True", True),
+    ]
+    lines = [line | {"question": str(index)} for index, (line, _, _) in enumerate(cases)]
+    found = ask(lines, chat_model(lambda body: cases[int(prompt(body).split()[0])][1]), instruction="Be brief.")
+    assert [case["passed"] for case in found["cases"]] == [passes for _, _, passes in cases]
+    assert (found["passed"], found["total"], found["recomputed"]) == (8, 11, True)
+    assert "7\n\nA. Tin\nB. Iron\n\nBe brief." in [prompt(one.body) for one in ask.server.received if one.body]
+
+
+def test_a_reply_that_was_cut_off_fails_and_the_page_says_so(ask, workspace):
+    def script(request):
+        if not request.body:
+            return plain(404)
+        return reply({"choices": [{"message": {"content": "#### 1"}, "finish_reason": prompt(request.body)}]})
+
+    found = ask([{"prompt": ending, "answer": 1} for ending in ("stop", "length")], script)
+    assert [case["passed"] for case in found["cases"]] == [True, False]
+    assert "unanswered-cases" in workspace.codes()
+    assert "every reply was cut off" in ask([{"prompt": "length", "answer": 1}], script)["unsupported"]
+
+
+def test_a_repeated_question_counts_once(ask):
+    found = ask([{"question": "Double 2", "answer": 4}] * 3, doubler())
+    assert (found["total"], "2 lines" in found["note"]) == (1, True)
+
+
+def test_questions_can_be_out_at_once_and_keep_their_order(ask):
+    together = threading.Barrier(3, timeout=20)
+    lines = [{"question": str(n), "answer": n} for n in range(6)]
+    found = ask(lines, chat_model(lambda body: (together.wait(), prompt(body))[1]), concurrency=3)
+    assert [(case["reply"], case["passed"]) for case in found["cases"]] == [(str(n), True) for n in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ({"answer": 1}, '"question"'),
+        ({"question": "q"}, "no `answer`"),
+        ({"question": "q", "answer": " "}, "empty"),
+        ({"question": "q", "answer": float("nan")}, "a number or a text"),
+        ({"question": "q", "answer": "many", "kind": "number"}, "must be a number"),
+        ({"question": "q", "answer": 1, "choices": ["x", "y"]}, "from 0 or from 1"),
+        ({"question": "q", "answer": "1", "choices": ["x", "y"]}, "A to B"),
+        ({"question": "q", "answer": "C", "choices": ["x", "y"]}, "A to B"),
+        ({"question": "q", "answer": 1, "tolerance": "5%"}, "plain, positive"),
+        ({"question": "first", "answer": 2}, "with another answer"),
+    ],
+)
+def test_a_bad_line_stops_the_run_before_it_starts(ask, workspace, line, words):
+    said = ask([{"question": "first", "answer": 1}, line], doubler(), expect=2)
+    assert ("q.jsonl:2" in said, words in said, workspace.runs()) == (True, True, [])
+
+
+@pytest.mark.slow
+def test_a_loss_is_told_with_its_flips_everywhere(compare, workspace):
+    found = compare(60, doubler(wrong=[0, 1, 2]), doubler(wrong=range(1, 19)))
+    (pair,) = found["check_comparisons"]
+    assert [pair[key] for key in ("both", "lost", "gained", "neither", "verdict")] == [41, 16, 1, 2, "worse"]
+    assert (pair["difference_points"], pair["change_pct"]) == pytest.approx((-25, 100 * (42 / 57 - 1)))
+    flips = list(
+        csv.DictReader(io.StringIO(workspace.cli("export", "r", "--format", "csv", "--table", "flips").stdout))
+    )
+    assert [(row["case"], row["flip"]) for row in flips] == [
+        *((f"case {n}", "lost") for n in range(4, 20)),
+        ("case 1", "gained"),
+    ]
+    assert "regressed" in workspace.cli("gate", "r", expect=1).stdout
+    workspace.cli("render")
+    page = (workspace.root / "docs/reports/r/index.md").read_text()
+    for text in (
+        compare.said,
+        page,
+        found["headline"]["text"],
+        workspace.cli("export", "r", "--format", "markdown").stdout,
+    ):
+        assert "new is worse than old: 42/60 against 57/60, -25.0 points" in text
+    assert "it answered 7, not 6" in page
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new", "margin", "code", "forgiven"),
+    [
+        ({}, {}, 20, 0, 0),
+        ({}, {}, 1, 3, 0),  # 40 cases alike don't show that it is within 1%
+        ({}, {"wrong": [1, 2]}, 1, 3, 3),
+        ({}, {"errors": range(15)}, 5, 1, 1),
+        ({"errors": range(15)}, {"wrong": range(15)}, 20, 3, 3),
+    ],
+)
+def test_the_gate(compare, workspace, old, new, margin, code, forgiven):
+    compare(40, doubler(**old), doubler(**new), margin)
+    workspace.cli("gate", "r", expect=code)
+    workspace.cli("gate", "r", "--allow-not-shown", expect=forgiven)
+
+
+@pytest.mark.slow
+def test_nothing_is_better_for_the_baselines_errors(compare):
+    (pair,) = compare(30, doubler(errors=range(15)), doubler())["check_comparisons"]
+    assert (pair["gained"], pair["verdict"]) == (15, "inconclusive")
+
+
+@pytest.mark.slow
+def test_a_difference_that_was_not_declared_confounds_it(compare, serve):
+    other = {"url": serve(doubler(wrong=range(12))).url, "model": "other"}
+    found = compare(12, doubler(), doubler(), variants={"old": {"url": serve(doubler()).url}, "new": other})
+    assert (found["headline"]["certainty"], found["headline"]["reasons"][0]["code"]) == (
+        "very-low",
+        "undeclared-difference",
+    )
+
+
+@pytest.mark.slow
+def test_runs_are_paired_by_question_and_never_by_line(compare, workspace):
+    compare(12, doubler(wrong=[3]), doubler(wrong=[3]))
+    lines = [{"question": f"Double {n}", "answer": 2 * n} for n in range(12)]
+    write(workspace, lines[::-1])
+    workspace.cli("run", "r", "--only", "new")
+    (pair,) = workspace.export()["check_comparisons"]
+    assert (pair["both"], pair["neither"], pair["file"] != pair["baseline_file"]) == (11, 1, True)
+    write(workspace, [*lines[1:], {"question": "Double 50", "answer": 100}])
+    workspace.cli("run", "r", "--only", "new")
+    found = workspace.export()
+    assert "only 11 of 12 cases" in found["check_comparisons"][0]["reason"]
+    assert found["claims"][0]["status"] == "not-shown"
+
+
+@pytest.mark.slow
+def test_a_nightly_is_set_against_the_run_before(workspace, serve):
+    write(workspace, ({"question": f"Double {n}", "answer": 2 * n} for n in range(12)))
+    wrong = []
+    workspace.spec(
+        variants={
+            "before": {"run": "previous"},
+            "now": {"driver": "openai", "model": "m", "url": serve(doubler(wrong)).url},
+        },
+        baseline="before",
+        workloads={"w": {"dataset": workspace.dataset(), "requests": 1, "warmup": 0}},
+        rounds=1,
+        checks={"answers": {"file": "q.jsonl"}},
+        claims=[{"metric": "pass_rate", "no_worse_than_pct": 5}],
+    )
+    workspace.cli("run", "r")
+    assert "first run" in workspace.cli("gate", "r", "--allow-not-shown").stdout
+    wrong += range(10)
+    workspace.cli("run", "r")
+    assert "10 cases lost" in workspace.cli("gate", "r", expect=1).stdout

@@ -50,7 +50,7 @@ test-engines: .venv/dev.done
 
 test-lm-eval: .venv/dev.done .venv/lm-eval.done
 	$(BIN)/python -m tests.support.llama_cpp
-	$(BIN)/pytest --quiet -m lm_eval
+	$(BIN)/pytest --quiet --numprocesses 2 -m lm_eval
 
 # Needs Linux, micromamba, 30 GB of disk, `unshare`, `ip` and libibverbs. The tests of Slurm need it, munge and root.
 test-serving test-reference: test-%: .venv/dev.done

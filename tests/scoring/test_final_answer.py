@@ -124,6 +124,7 @@ RIGHT_TEXTS = [
     '**"Paris"**',
     "The capital of France is Paris.",
     "It's Paris!",
+    "The capital is indeed Paris. Its population is about 2 million people.",
     "The answer is Paris. It lies on the Seine.",
     "London is in England.\n\nFinal answer: Paris",
     "Think of the city on the Seine.\n\nParis",
@@ -143,6 +144,7 @@ WRONG_TEXTS = [
     "Paris is too large. It is Lyon.",
     "Answer: London\nAnswer: Paris",
     "Parisian",
+    "It is Paris. No, sorry, it is the city of Lyon.",
 ]
 
 
@@ -171,7 +173,14 @@ def test_a_list_or_a_hedge_is_no_choice():
 
 def test_a_choices_own_words_stand_for_its_letter():
     choices = ["Vitamin C", "Iron", "Zinc"]
-    replies = {"Iron": "B", "It is zinc.": "C", "The answer is Vitamin C.": "A", "Vitamin C": "A", "D": None}
+    replies = {
+        "Iron": "B",
+        "It is zinc.": "C",
+        "The answer is Vitamin C.": "A",
+        "Vitamin C": "A",
+        "D": None,
+        "B. Zinc": None,
+    }
     assert {reply: read(final_choice, reply, choices) for reply in replies} == replies
 
 

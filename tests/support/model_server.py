@@ -24,7 +24,7 @@ def chat_model(answer, sees_tools=True, context=None):
             return reply({"data": [{"id": "m", "max_model_len": context}]})
         if request.path != "/v1/chat/completions":
             return plain(404)
-        if body["stream"]:
+        if body.get("stream"):
             return healthy()
         said = answer(body)
         if isinstance(said, int):
@@ -32,7 +32,7 @@ def chat_model(answer, sees_tools=True, context=None):
         calls = [] if isinstance(said, str) else [{"function": {"name": n, "arguments": a}} for n, a in said]
         message = {"content": None if calls else said or "", "tool_calls": calls}
         seen = body["messages"][-1]["content"] + (f" {body['tools']}" if sees_tools and "tools" in body else "")
-        return reply({"choices": [{"message": message}], "usage": {"prompt_tokens": len(seen.split())}})
+        return reply({"choices": [{"index": 0, "message": message}], "usage": {"prompt_tokens": len(seen.split())}})
 
     return script
 

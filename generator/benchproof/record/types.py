@@ -206,7 +206,7 @@ class Case(Record, frozen=True, kw_only=True):
     name: Annotated[str, Holds.TEXT]
     passed: bool
     reason: Annotated[str, Holds.TEXT]
-    reply: Annotated[str | None, Holds.TEXT] = None  # None: the request got an error
+    reply: Annotated[str | None, Holds.TEXT] = None  # None: the request got an error, or lm-eval no text
     calls: Annotated[list[dict[str, Any]], Holds.TEXT] = []  # to tools; `reply` ends with them too
     cut_off: bool = False  # the reply reached max_tokens
     expected: Annotated[Expected | None, Holds.RECORDS] = None

@@ -70,6 +70,7 @@ _LETTER = re.compile(
 )
 _CONCLUDING = re.compile(r"[)*\s]*is (?:the )?(?:correct|right|best)\b")
 _DECORATION = " \t\n*_`\"'“”‘’«».,;:!。"  # noqa: RUF001
+_IS = re.compile(r"(?:\b(?:is|are|was|were)|\b[Ii]t's) (?:indeed |actually |of course |called )?")
 _ALTERNATIVES = re.compile(r"\b(?:or|either|maybe|perhaps|possibly)\b", re.IGNORECASE)
 
 Value = Fraction | str
@@ -118,14 +119,15 @@ def final_choice(reply: str, choices: Sequence[str] = ()) -> str:
         return _Candidate(spelt, mark.start, mark.end) if spelt else next(iter(own), None)
 
     chosen = _marked(text, read)
-    if chosen is None and (spelt := [by_words[words] for words in _endings(text) if words in by_words]):
+    if chosen is None:
         # "It is B" names a letter, even where a choice reads "B".
-        chosen = (
-            None if found and len(plain(choices[letters.index(spelt[0])])) == 1 else _Candidate(spelt[0], 0, len(text))
-        )
-    chosen = chosen or _unmarked_choice(text, found)
+        endings = (words for words in _endings(text) if words in by_words and (len(words) > 1 or not found))
+        spelt = next((_Candidate(by_words[words], 0, len(text)) for words in endings), None)
+        chosen = spelt or _unmarked_choice(text, found)
     _stand_alone(text, chosen, found)
     _refuse_a_recital(text, chosen, found)
+    if (quoted := by_words.get(plain(text[chosen.end :].partition("\n")[0].lstrip(")")), chosen.value)) != chosen.value:
+        raise Undecided(f"it gave the letter {chosen.value} with the words of {quoted}")
     return str(chosen.value)
 
 
@@ -316,16 +318,19 @@ def _refuse_a_recital(text: str, chosen: _Candidate, found: list[_Candidate]) ->
 
 
 def _endings(text: str) -> Iterator[str]:
-    """The whole reply; and unless that offers alternatives, what its last sentence says that something is."""
+    """The whole reply; and unless that offers alternatives, the one short thing that it comes down to.
+
+    That is a last line that stands apart from the prose, or what its first or last sentence says that something is.
+    """
     yield plain(text)
     *earlier, last = [line for line in text.splitlines() if line.strip()] or [""]
-    if _ALTERNATIVES.search(last) or _NUMBERING.match(last) or _CORRECTION.match(last):
+    if _ALTERNATIVES.search(last) or _NUMBERING.match(last):
         return
-    if earlier and earlier[-1].rstrip().endswith((".", ":")) and len(earlier[-1].split()) > 3:
-        yield plain(last)
-    *lead, ending = re.split(r"\b(?:is|are|was|were) |(?<=\bit)'s |(?<=\bIt)'s ", last)
-    if lead:
-        yield plain(ending)
+    apart = earlier and earlier[-1].rstrip().endswith((".", ":")) and len(earlier[-1].split()) > 3
+    forms = [last] if apart else []
+    opening = "" if _CORRECTION.search(text) or _ALTERNATIVES.search(text) else _SENTENCE_END.split(text, 1)[0]
+    forms += [parts[-1] for parts in map(_IS.split, (last, opening)) if len(parts) > 1]
+    yield from sorted(filter(None, map(plain, forms)), key=lambda form: len(form.split()))[:1]
 
 
 def _is_listed(text: str, chosen: _Candidate) -> bool:

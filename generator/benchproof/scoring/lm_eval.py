@@ -122,7 +122,9 @@ def _case(task: str, sample: _Sample, passed: bool) -> Case:
     asked = msgspec.json.encode([sample.doc, str(sample.target), sample.arguments], order="sorted")
     said = sample.resps[0] if len(sample.resps) == 1 else None
     generated = isinstance(said, list) and len(said) == 1 and isinstance(said[0], str)
-    if isinstance(said, list) and generated:
+    if generated and said == [""]:
+        reply, reason = None, "the reply was empty, or lm-eval could not parse it"
+    elif isinstance(said, list) and generated:
         reply, target = said[0], str(sample.target).strip().rpartition("\n")[2]
         read = sample.filtered_resps[0] if len(sample.filtered_resps) == 1 else sample.filtered_resps
         reason = f"lm-eval read {_quoted(read)}" + f", and the target is {_quoted(target)}" * (not passed)

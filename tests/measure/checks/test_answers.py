@@ -175,6 +175,25 @@ def test_nothing_is_better_for_the_baselines_errors(compare):
     assert (pair["gained"], pair["verdict"]) == (15, "inconclusive")
 
 
+def wordy(request):
+    """Right in the end, but cut off before it, except in two cases."""
+    if not request.body:
+        return plain(404)
+    number = int(prompt(request.body).split()[1])
+    return reply(
+        {"choices": [{"message": {"content": str(2 * number)}, "finish_reason": "length" if number > 1 else "stop"}]}
+    )
+
+
+@pytest.mark.slow
+def test_a_result_that_turns_on_cut_off_replies_is_not_trusted(compare):
+    found = compare(20, wordy, doubler(wrong=range(5)))
+    assert (found["check_comparisons"][0]["verdict"], found["claims"][0]["status"]) == ("inconclusive", "not-shown")
+    found = compare(20, doubler(), wordy)
+    assert (found["claims"][0]["status"], found["claims"][0]["certainty"]) == ("fails", "low")
+    assert "new often gave no whole reply" in found["headline"]["text"]
+
+
 @pytest.mark.slow
 def test_a_difference_that_was_not_declared_confounds_it(compare, serve):
     other = {"url": serve(doubler(wrong=range(12))).url, "model": "other"}

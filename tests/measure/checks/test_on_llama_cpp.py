@@ -1,5 +1,6 @@
 """The checks, on a real engine with real weights."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -45,3 +46,18 @@ def test_json_retrieval_and_tools_with_and_without_a_template_that_shows_them(wo
     assert (found["tools", "json"]["passed"], found["tools", "retrieval"]["passed"]) == (2, 1)
     assert "never sees the tools" in found["own", "tools"]["unsupported"]
     assert found["tools", "tools"]["total"] == 1
+
+
+def test_answers_are_read_from_a_real_models_sentences(workspace):
+    lines = [
+        {"question": "What is the capital of Italy?", "answer": "Rome"},
+        {"question": "What is the capital of Spain?", "answer": "Lisbon"},
+        {"question": "What is 18 + 12?", "answer": 30},
+    ]
+    workspace.write("q.jsonl", "\n".join(map(json.dumps, lines)))
+    engine = ENGINE | {"model": str(MODELS["q8_0"]), "args": ["--threads", "1"]}
+    workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl", "max_tokens": 32}})
+    workspace.cli("run", "r")
+    (check,) = workspace.export()["checks"]
+    assert [case["passed"] for case in check["cases"]] == [True, False, True]
+    assert check["cases"][1]["reason"] == "it answered 'madrid', not 'Lisbon'"

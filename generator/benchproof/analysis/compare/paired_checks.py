@@ -47,8 +47,13 @@ class CheckPair:
 
     @cached_property
     def credited(self) -> Outcomes:
-        """As if the baseline had passed the cases in which its request got an error."""
-        return _outcomes((ours.passed, theirs.passed or theirs.reply is None) for ours, theirs in self.cases)
+        """As if the baseline had passed the cases in which it alone gave no whole reply."""
+        return _outcomes((ours.passed, theirs.passed or _lacks_alone(theirs, ours)) for ours, theirs in self.cases)
+
+    @cached_property
+    def excused(self) -> Outcomes:
+        """Likewise for the candidate."""
+        return _outcomes((ours.passed or _lacks_alone(ours, theirs), theirs.passed) for ours, theirs in self.cases)
 
     @cached_property
     def difference(self) -> Estimate | None:
@@ -60,12 +65,19 @@ class CheckPair:
 
     @cached_property
     def verdict(self) -> Literal["better", "worse", "inconclusive", "withheld"]:
-        """Nothing is better for the baseline's errors, and the candidate's own are no excuse."""
+        """Nothing is better for the baseline's errors and cut-off replies, and the candidate's own are no excuse."""
         if self.difference is None:
             return "withheld"
         if self.difference.high < 0:
             return "worse"
         return "better" if self.credited.difference_points().low > 0 else "inconclusive"
+
+    @property
+    def reason(self) -> str | None:
+        """Why it has no verdict, where its interval doesn't show that."""
+        if self.verdict == "inconclusive" and self.difference and self.difference.low > 0:
+            return "the baseline's errors and cut-off replies could explain the gain"
+        return self.withheld
 
     @property
     def flip_counts(self) -> str:
@@ -107,6 +119,15 @@ def _pair(own: list[CheckResult], theirs: list[CheckResult]) -> CheckPair:
         why = f"only {alike} cases had the same prompt, settings and right answer"
         return CheckPair(candidate, baseline, withheld=why)
     return CheckPair(candidate, baseline, [(case, others[key]) for key, case in ours.items()])
+
+
+def lacks_a_reply(case: Case) -> bool:
+    """Whether it failed for an error, or for being cut off. An earlier release did not mark the latter."""
+    return not case.passed and (case.cut_off or (case.reply is None and case.fingerprint is not None))
+
+
+def _lacks_alone(case: Case, other: Case) -> bool:
+    return lacks_a_reply(case) and not lacks_a_reply(other)
 
 
 def _keyed(cases: list[Case], by_name: bool) -> Iterator[tuple[tuple[str | None, int], Case]]:

@@ -368,7 +368,9 @@ def _on_pairs(report: Report, claim: Claim) -> Iterator[Judgement]:
         if check.variant == baseline or check.name == "fidelity" or not _selects_check(report, claim, check):
             continue
         if pair := pairs.get(result):
-            judgement = replace(_on_pair(claim, pair, subject), reasons=reasons_on_pairs(report, [pair]))
+            judgement = _on_pair(claim, pair, subject)
+            reasons = reasons_on_pairs(report, [pair], turns=_turns_on_unanswered(claim, pair))
+            judgement = replace(judgement, reasons=reasons)
         elif result.interval is None:
             judgement = _on_check(claim, result)
         elif (check.name, check.group, check.variant) in paired:
@@ -401,9 +403,16 @@ def _on_pair(claim: Claim, pair: CheckPair, subject: str) -> Judgement:
         return Judgement(subject, "not-shown", f"{evidence}; at these rates {hint}", cause)
     ceiling: Certainty = "high" if all(side.run.measured for side in pair.sides) else "moderate"
     judgement = Judgement(subject, "holds" if low >= needed else "fails", evidence, ceiling=ceiling)
-    if low >= needed and (credited := pair.credited.change_pct()) and credited.low < needed:
-        return _doubted(judgement, "the baseline's requests that got an error could overturn that", "withheld")
+    if low >= needed and _turns_on_unanswered(claim, pair):
+        return _doubted(judgement, "the baseline's errors and cut-off replies could overturn that", "withheld")
     return judgement
+
+
+def _turns_on_unanswered(claim: Claim, pair: CheckPair) -> bool:
+    """Whether it would be open, had either side's replies all been whole and right."""
+    found, least, most = pair.change, pair.credited.change_pct(), pair.excused.change_pct()
+    needed = _needed(claim)
+    return bool(found and least and most and (least.low < needed <= found.low or found.high < needed <= most.high))
 
 
 def _needed(claim: Claim) -> float:

@@ -64,19 +64,31 @@ def reasons_on_counts(report: Report, results: Sequence[CheckResult]) -> list[Re
     touched = {
         "smoke-check": any(is_small(result.check) for result in results),
         "unanswered-cases": any(unanswered(result.check) for result in results),
+        "not-recomputed": any(result.recount and result.recount.scorer for result in results),
         "recount-differs": any(result.recount and result.recount.stored for result in results),
     }
     return report.weighing.named(*(code for code, touches in touched.items() if touches))
 
 
-def reasons_on_pairs(report: Report, pairs: Sequence[CheckPair]) -> list[Reason]:
+def reasons_on_pairs(report: Report, pairs: Sequence[CheckPair], turns: bool) -> list[Reason]:
+    """`turns` says that the statement turns on the cases that got no whole reply."""
     sides = [side for pair in pairs for side in pair.sides]
     unlike = any(undeclared_in(report, pair) for pair in pairs)
     return [
         *report.weighing.named("simulated", *["undeclared-difference"] * unlike),
-        *reasons_on_counts(report, sides),
+        *(
+            replace(reason, decides=True) if reason.code == "unanswered-cases" and turns else reason
+            for reason in reasons_on_counts(report, sides)
+        ),
         *report.weighing.general([side.check.variant for side in sides], "pass_rate"),
     ]
+
+
+def _turns_on_unanswered(pair: CheckPair) -> bool:
+    """Whether the side that is clearly behind would not be, had its replies all been whole and right."""
+    if pair.verdict == "worse":
+        return pair.excused.difference_points().high >= 0
+    return pair.verdict == "inconclusive" and pair.reason is not None
 
 
 def _paired(report: Report) -> Iterator[Conclusion]:
@@ -92,7 +104,8 @@ def _paired(report: Report) -> Iterator[Conclusion]:
     sides = list(dict.fromkeys(side for pair in shown for side in pair.sides))
     ceiling: Certainty = "low" if not decided else "high" if all(side.run.measured for side in sides) else "moderate"
     subject = "Accuracy" if any(pair.is_accuracy for pair in shown) else "Checks, case by case"
-    found = conclude("quality", subject, text, (), reasons_on_pairs(report, shown), ceiling)
+    reasons = reasons_on_pairs(report, shown, any(map(_turns_on_unanswered, shown)))
+    found = conclude("quality", subject, text, (), reasons, ceiling)
     yield replace(found, recorded=[Recorded(_count(report, [side.check], True), side.run, side.file) for side in sides])
 
 
@@ -104,7 +117,8 @@ def _pair_sentence(report: Report, pair: CheckPair) -> str:
         return f"{where}, {ours} can't be paired with {theirs}, as {pair.withheld}."
     value, low, high = pair.difference
     size = f"{value:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
-    doubt = " The baseline's errors could explain that." * (low > 0 and pair.verdict == "inconclusive")
+    behind = ours if value < 0 else theirs
+    doubt = f" But {behind} often gave no whole reply, which could explain that." * _turns_on_unanswered(pair)
     return f"{where}, {ours} {_VERBS[pair.verdict]} {theirs}: {counts}, {size}; {pair.flip_counts}.{doubt}"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from benchproof.analysis.compare.paired_checks import lacks_a_reply
 from benchproof.analysis.limitations.rule import Instance, Need, rule
 from benchproof.analysis.report import Report
 from benchproof.record.types import Case, Check
@@ -22,10 +23,7 @@ def is_small(check: Check) -> bool:
 
 
 def unanswered(check: Check) -> list[Case]:
-    """Those that failed for want of a whole reply. An earlier release did not mark the ones that were cut off."""
-    return [
-        case for case in check.cases if not case.passed and (case.cut_off or (case.reply is None and case.fingerprint))
-    ]
+    return [*filter(lacks_a_reply, check.cases)]
 
 
 @rule(
@@ -56,7 +54,7 @@ def unanswered_cases(report: Report) -> Iterator[Instance]:
             cut = sum(case.cut_off for case in cases)
             causes = (
                 f"{cut} cut off at max_tokens" * bool(cut),
-                f"{len(cases) - cut} with an error" * (cut < len(cases)),
+                f"{len(cases) - cut} with an error or no text" * (cut < len(cases)),
             )
             yield Instance(
                 f"In {check.name}, {report.spec.variant_title(check.variant)} failed {len(cases)} of {check.total} "
@@ -93,7 +91,8 @@ def not_recomputed(report: Report) -> Iterator[Instance]:
     names: dict[str, list[str]] = {}
     for name, _, recount in (found for found in _recounts(report) if found[2].kept):
         if recount.scorer:
-            why = f"each verdict is {recount.scorer}'s own, and benchproof only counts them"
+            why = f"each verdict is {recount.scorer}'s own, and benchproof only counts them. It does not record which "
+            why += "replies were cut off at a token limit, so a wordier variant may fail for that alone"
         elif name == _FIDELITY:
             why = "the figures stand as the run stored them, since the reference's scores are not among the runs"
         else:

@@ -193,14 +193,14 @@ def columns_when_empty(table: str) -> list[str]:
         "history": ("run", "started", "metric", "value", "rounds", "failed", "joined", "changed"),
         "shifts": ("run", "metric", "change_pct", "before", "after", "changed"),
         "decisions": ("run", "after_round", "cause", "text"),
-        "check_comparisons": ("name", "group", "variant", "baseline", "verdict"),
-        "flips": ("name", "group", "variant", "baseline", "case", "flip"),
     }
     others = {
         "limitations": ("code", "severity", "text"),
         "figures": Figure.__struct_fields__,
         "claims": (*Claim.__struct_fields__, "text", "status"),
         "checks": (*Check.__struct_fields__, "low", "high"),
+        "check_comparisons": ("name", "group", "variant", "baseline", "verdict"),
+        "flips": ("name", "group", "variant", "baseline", "case", "flip"),
         "runs": ("run", "kind", "role"),
         "conclusions": ("kind", "text", "certainty", "cells", "reasons"),
         "attempts": ("run", "report", "kind", "role", "started", "claims"),
@@ -404,7 +404,7 @@ def _check_pair(pair: CheckPair) -> ExportRow:
     return {
         **_pair_names(pair),
         "verdict": pair.verdict,
-        "reason": pair.withheld,
+        "reason": pair.reason,
         **{key: count if pair.cases else None for key, count in pair.outcomes._asdict().items()},
         **dict(zip(("difference_points", "low_points", "high_points"), pair.difference or unknown, strict=True)),
         **dict(zip(("change_pct", "low_pct", "high_pct"), pair.change or unknown, strict=True)),

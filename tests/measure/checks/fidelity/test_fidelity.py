@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from benchproof.scoring import fidelity as scores
 from benchproof.record.masking import Masker
 from benchproof.record.writer import RunWriter, compress
+from benchproof.scoring import fidelity as scores
 from tests.support.model_server import distribution, scoring_model, tokenize
 from tests.support.scripted import healthy, plain
 

@@ -78,7 +78,7 @@ def paired_table(report: Report, pairs: list[CheckPair]) -> Md:
     return md.table(
         Column("Check", [pair.name + phrases.in_group(report, pair.candidate.check.group) for pair in pairs]),
         Column("Variant", [report.spec.variant_title(pair.candidate.check.variant) for pair in pairs]),
-        Column("Verdict", [md.stacked(pair.verdict, pair.withheld) for pair in pairs]),
+        Column("Verdict", [md.stacked(pair.verdict, pair.reason) for pair in pairs]),
         Column("Points", [stacked(pair.difference, "") for pair in pairs], numeric=True),
         Column("Change", [stacked(pair.change, "%") for pair in pairs], numeric=True),
         Column("Lost", [pair.outcomes.lost if pair.cases else None for pair in pairs], numeric=True),

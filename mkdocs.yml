@@ -26,6 +26,7 @@ nav:
       - Workloads: workloads.md
       - Reasoning, agents and other APIs: traffic.md
       - Quality checks: checks.md
+      - Task accuracy: accuracy.md
       - Engines: engines.md
       - Routers, clusters and Kubernetes: clusters.md
       - Running: running.md

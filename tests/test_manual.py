@@ -16,11 +16,13 @@ EXAMPLES = {
     if page.stem not in ("drivers", "own-checks")  # these need their packages, and are tested as plug-ins
     for index, text in enumerate(re.findall(r"```yaml\n(version: 1\ntitle:.*?)```", page.read_text(), re.DOTALL))
 }
+QUESTIONS = re.findall(r"```json\n(.*?)```", (ROOT / "docs/accuracy.md").read_text(), re.DOTALL)[0]
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_spec_can_be_planned(workspace, name):
     workspace.write("specs/r.yml", EXAMPLES[name])
+    workspace.write("questions.jsonl", QUESTIONS)
     assert yaml.safe_load(EXAMPLES[name])["title"] in workspace.cli("plan", "r").stdout
 
 

@@ -32,7 +32,7 @@ class Scores(Record, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Fidelity:
+class FidelityFigures:
     kl: float
     interval: tuple[float, float] | None
     unlisted: float
@@ -48,12 +48,14 @@ class Fidelity:
         )
 
 
-def compare(scores: Scores, reference: Scores, itself: bool) -> Fidelity:
+def compare(scores: Scores, reference: Scores, itself: bool) -> FidelityFigures:
     """With `itself`, the reference's second scoring is set against its first."""
     own = scores.again if itself else scores.positions
     found = [divergence(p, q) for p, q in zip(reference.positions, own, strict=True)]
     kls, unlisted = [one.kl for one in found], fmean(one.missing_mass for one in found)
-    return Fidelity(fmean(kls), _interval(kls, scores.passages), unlisted, sum(one.agrees for one in found), len(found))
+    return FidelityFigures(
+        fmean(kls), _interval(kls, scores.passages), unlisted, sum(one.agrees for one in found), len(found)
+    )
 
 
 def _interval(values: list[float], passages: list[int]) -> tuple[float, float] | None:

@@ -81,7 +81,7 @@ class Undecided(Exception):
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _Mention:
     value: Value
     start: int
     end: int
@@ -112,17 +112,17 @@ def final_choice(reply: str, choices: Sequence[str] = ()) -> str:
     by_words = {plain(choice): letter for letter, choice in zip(letters, choices, strict=False)}
     found = list(_letters(text, letters))
 
-    def read(mark: _Mark) -> _Candidate | None:
+    def read(mark: _Mark) -> _Mention | None:
         words = text[mark.start : mark.end]
-        own = [_Candidate(one.value, mark.start + one.start, mark.start + one.end) for one in _letters(words, letters)]
+        own = [_Mention(one.value, mark.start + one.start, mark.start + one.end) for one in _letters(words, letters)]
         spelt = by_words.get(plain(words)) if len(plain(words)) > 1 or not own else None
-        return _Candidate(spelt, mark.start, mark.end) if spelt else next(iter(own), None)
+        return _Mention(spelt, mark.start, mark.end) if spelt else next(iter(own), None)
 
     chosen = _marked(text, read)
     if chosen is None:
         # "It is B" names a letter, even where a choice reads "B".
         endings = (words for words in _endings(text) if words in by_words and (len(words) > 1 or not found))
-        spelt = next((_Candidate(by_words[words], 0, len(text)) for words in endings), None)
+        spelt = next((_Mention(by_words[words], 0, len(text)) for words in endings), None)
         chosen = spelt or _unmarked_choice(text, found)
     _stand_alone(text, chosen, found)
     _refuse_a_recital(text, chosen, found)
@@ -135,9 +135,9 @@ def final_text(reply: str) -> list[str]:
     """The answer as `plain` spells it, with and without the sentence around it. Raises Undecided."""
     text = _spoken(reply)
 
-    def read(mark: _Mark) -> _Candidate | None:
+    def read(mark: _Mark) -> _Mention | None:
         words = plain(text[mark.start : mark.end])
-        return _Candidate(words, mark.start, mark.end) if words else None
+        return _Mention(words, mark.start, mark.end) if words else None
 
     if (chosen := _marked(text, read)) is None:
         if not plain(text):
@@ -200,7 +200,7 @@ def _wraps(text: str, outer: _Mark, inner: _Mark) -> bool:
     return inner.final and re.fullmatch(r"[\s$]*\\\w+\s*\{", text[outer.start : inner.start]) is not None
 
 
-def _marked(text: str, read: Callable[[_Mark], _Candidate | None]) -> _Candidate | None:
+def _marked(text: str, read: Callable[[_Mark], _Mention | None]) -> _Mention | None:
     """The last marked answer. An earlier one must agree, be the lesser mark, or have been taken back."""
     answers = [(mark, answer) for mark in _marks(text) if (answer := read(mark))]
     if not answers:
@@ -214,28 +214,28 @@ def _marked(text: str, read: Callable[[_Mark], _Candidate | None]) -> _Candidate
     return chosen
 
 
-def _numbers(text: str) -> Iterator[_Candidate]:
+def _numbers(text: str) -> Iterator[_Mention]:
     for match in _NUMBER.finditer(text):
         forms = readings(match["digits"])
         if forms:
             value = Fraction(forms.get("point", forms.get("comma", 0))) / int(match["under"] or 1)
-            yield _Candidate(value * _SCALES[match["scale"]] * (-1 if match["minus"] else 1), *match.span())
+            yield _Mention(value * _SCALES[match["scale"]] * (-1 if match["minus"] else 1), *match.span())
         else:  # such as 1,2,3
             parts = re.finditer(r"\d{1,60}", match[0])
-            yield from (_Candidate(Fraction(p[0]), match.start() + p.start(), match.start() + p.end()) for p in parts)
+            yield from (_Mention(Fraction(p[0]), match.start() + p.start(), match.start() + p.end()) for p in parts)
 
 
-def _letters(text: str, letters: str) -> Iterator[_Candidate]:
+def _letters(text: str, letters: str) -> Iterator[_Mention]:
     for match in _LETTER.finditer(text):
         if (letter := match[match.lastindex or 0].upper()) in letters:
-            yield _Candidate(letter, *match.span(match.lastindex or 0))
+            yield _Mention(letter, *match.span(match.lastindex or 0))
 
 
-def _within(found: list[_Candidate], mark: _Mark) -> list[_Candidate]:
+def _within(found: list[_Mention], mark: _Mark) -> list[_Mention]:
     return [one for one in found if mark.start <= one.start < mark.end]
 
 
-def _result(text: str, numbers: list[_Candidate]) -> _Candidate | None:
+def _result(text: str, numbers: list[_Mention]) -> _Mention | None:
     """The first number, or what it is said to add up to."""
     chosen = next(iter(numbers), None)
     for one, following in pairwise(numbers):
@@ -246,7 +246,7 @@ def _result(text: str, numbers: list[_Candidate]) -> _Candidate | None:
     return chosen
 
 
-def _unmarked_number(text: str, found: list[_Candidate]) -> _Candidate:
+def _unmarked_number(text: str, found: list[_Mention]) -> _Mention:
     """A number alone on the first line, else the last, or the one in bold in the last sentence that has any."""
     if not found:
         raise Undecided("it gave no number")
@@ -263,7 +263,7 @@ def _unmarked_number(text: str, found: list[_Candidate]) -> _Candidate:
     return chosen
 
 
-def _unmarked_choice(text: str, found: list[_Candidate]) -> _Candidate:
+def _unmarked_choice(text: str, found: list[_Mention]) -> _Mention:
     """The letter that it calls correct, else the one that it opens with, else its only one."""
     if not found:
         raise Undecided("it named no choice")
@@ -276,7 +276,7 @@ def _unmarked_choice(text: str, found: list[_Candidate]) -> _Candidate:
     return first
 
 
-def _stand_alone(text: str, chosen: _Candidate, found: list[_Candidate]) -> None:
+def _stand_alone(text: str, chosen: _Mention, found: list[_Mention]) -> None:
     """Refuses an answer that is denied, is one of a list, or is followed by another that is offered too."""
     if _DENIED.search(_before(text, chosen)):
         raise Undecided(f"it said that the answer is not {shown(chosen.value)}")
@@ -296,7 +296,7 @@ def _stand_alone(text: str, chosen: _Candidate, found: list[_Candidate]) -> None
             raise _several(chosen, other)
 
 
-def _are_listed(text: str, left: _Candidate, right: _Candidate) -> bool:
+def _are_listed(text: str, left: _Mention, right: _Mention) -> bool:
     between = text[left.end : right.start]
     if re.fullmatch(r"[ *%]*\(\$?", between):  # a remark in brackets
         return False
@@ -308,7 +308,7 @@ def _are_listed(text: str, left: _Candidate, right: _Candidate) -> bool:
     return bool(_JOINED.fullmatch(between) or (len(between) < 30 and re.search(r"\bor\b", between)))
 
 
-def _refuse_a_recital(text: str, chosen: _Candidate, found: list[_Candidate]) -> None:
+def _refuse_a_recital(text: str, chosen: _Mention, found: list[_Mention]) -> None:
     """A reply that copies out the choices, each after its letter, has not picked the first."""
     labels = [one for one in found if one.start >= chosen.start and re.match(r"[.):]\**[ \t]+\S", text[one.end :])]
     if len(labels) > 1 and labels[0].start == chosen.start and ord(str(labels[1].value)) == ord(str(chosen.value)) + 1:
@@ -333,15 +333,15 @@ def _endings(text: str) -> Iterator[str]:
     yield from sorted(filter(None, map(plain, forms)), key=lambda form: len(form.split()))[:1]
 
 
-def _is_listed(text: str, chosen: _Candidate) -> bool:
+def _is_listed(text: str, chosen: _Mention) -> bool:
     """Whether the marked words are the first item of a list."""
     lines = text[chosen.start :].splitlines()
     return len(lines) > 1 and 0 < len(lines[1].split()) <= 3 and not re.search(r"[.:!}<>`]|\\\\|\$\$", lines[1])
 
 
-def _before(text: str, candidate: _Candidate) -> str:
+def _before(text: str, candidate: _Mention) -> str:
     return text[max(0, candidate.start - 40) : candidate.start]
 
 
-def _several(one: _Candidate, other: _Candidate) -> Undecided:
+def _several(one: _Mention, other: _Mention) -> Undecided:
     return Undecided(f"it gave several answers, such as {shown(one.value)[:40]} and {shown(other.value)[:40]}")

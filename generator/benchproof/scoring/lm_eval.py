@@ -49,14 +49,14 @@ class _Sample(Struct):
     metrics: list[str] | None = None
 
 
-class _Size(Struct):
+class _TaskSize(Struct):
     original: int
     effective: int
 
 
-class Results(Struct, rename={"sizes": "n-samples", "shots": "n-shot", "version": "lm_eval_version"}):
+class ResultsFile(Struct, rename={"sizes": "n-samples", "shots": "n-shot", "version": "lm_eval_version"}):
     results: dict[str, dict[str, Any]]
-    sizes: dict[str, _Size] = {}
+    sizes: dict[str, _TaskSize] = {}
     shots: dict[str, int | None] = {}
     group_subtasks: dict[str, list[str]] = {}
     model_name: str | None = None
@@ -77,9 +77,9 @@ class Results(Struct, rename={"sizes": "n-samples", "shots": "n-shot", "version"
         return list(dict.fromkeys(task for part in parts for task in self.tasks_in(part, (name, *within)))) or [name]
 
 
-def read_results(value: Any, name: str) -> Results:
+def read_results(value: Any, name: str) -> ResultsFile:
     try:
-        return msgspec.convert(value, Results, strict=False)
+        return msgspec.convert(value, ResultsFile, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{name}: not a results file of lm-eval ({error}).") from None
 
@@ -150,7 +150,7 @@ class Evaluation:
     """One run of lm-eval on one variant. It may have only its results file, or only its samples."""
 
     name: str  # for messages
-    results: Results = field(default_factory=lambda: Results({}))
+    results: ResultsFile = field(default_factory=lambda: ResultsFile({}))
     samples: Samples = field(default_factory=dict)
 
     def findings(self) -> Findings:

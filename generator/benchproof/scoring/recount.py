@@ -69,7 +69,7 @@ def _how_counted(stored: Check, again: Check) -> Recount:
 
 def _fidelity(
     run: StoredRun, runs: Mapping[str, StoredRun], variant: str, reference: str | None, reference_run: str | None
-) -> fidelity.Fidelity | None:
+) -> fidelity.FidelityFigures | None:
     """Earlier releases did not name the reference. But only a run's own reference has scored the text twice."""
     home = runs.get(reference_run) if reference_run else run
     names = [reference] if reference else dict.fromkeys(launch.variant for launch in run.manifest.launches)
@@ -80,7 +80,7 @@ def _fidelity(
     return fidelity.compare(ours, theirs, itself=home is run and theirs.variant == variant)
 
 
-def _figure(stored: Figure, found: fidelity.Fidelity | None) -> tuple[Figure, Recount]:
+def _figure(stored: Figure, found: fidelity.FidelityFigures | None) -> tuple[Figure, Recount]:
     if found is None:
         return stored, Recount(kept=stored.samples or 1)
     again = found.applied_to(stored)

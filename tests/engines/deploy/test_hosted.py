@@ -7,6 +7,7 @@ import pytest
 import trustme
 
 from tests.support.dialects import run
+from tests.support.model_server import chat_model
 from tests.support.scripted import healthy, plain
 
 ONE = {"dataset": "builtin:chat", "output_tokens": 3, "requests": 1}
@@ -41,6 +42,16 @@ def test_the_limit_goes_under_the_name_that_the_server_wants(workspace, serve):
     assert "set `max_tokens_field: max_completion_tokens`" in run(workspace, server, ONE, expect=1)
     run(workspace, server, ONE, {"max_tokens_field": "max_completion_tokens"})
     assert server.received[-1].body["max_completion_tokens"] == 3
+
+
+def test_a_check_sends_the_limit_under_that_name_too(workspace, serve):
+    server = serve(chat_model(lambda body: 400 if "max_tokens" in body else "4"))
+    workspace.write("q.jsonl", '{"question": "2 + 2?", "answer": 4}')
+    engine = {"driver": "openai", "model": "m", "url": server.url, "max_tokens_field": "max_completion_tokens"}
+    workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl", "max_tokens": 9}})
+    workspace.cli("run", "r")
+    assert workspace.export()["checks"][0]["passed"] == 1
+    assert [one.body["max_completion_tokens"] for one in server.received if one.body] == [9]
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])

@@ -1,10 +1,12 @@
 """The lm_eval check. The tests marked lm_eval run the harness itself, on a task of their own."""
 
 import json
+import ssl
 import subprocess
 import sys
 
 import pytest
+import trustme
 
 from tests.support.llama_cpp import MODELS, SERVER
 from tests.support.model_server import chat_model, reply
@@ -75,15 +77,25 @@ def test_a_server_that_ignores_echo_is_not_scored_by_likelihood(workspace, serve
     assert "no log probabilities of a prompt" in workspace.export()["checks"][0]["unsupported"]
 
 
+def test_a_server_that_wants_another_name_for_the_limit_is_not_asked(workspace, serve):
+    with_program(workspace, serve(chat_model(str)).url, "true")
+    workspace.cli("run", "r", "--set", "engine.max_tokens_field=max_completion_tokens")
+    assert "wants `max_completion_tokens`" in workspace.export()["checks"][0]["unsupported"]
+
+
 @pytest.mark.lm_eval
 def test_it_runs_against_a_launched_llama_cpp_and_an_attached_server(workspace, serve, task, monkeypatch):
     monkeypatch.setenv("SERVER_KEY", key := "k3y-0f-th3-s3rv3r")
-    server = serve(chat_model(lambda body: "It is Paris"))
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    workspace.write("ca.pem", authority.cert_pem.bytes())
+    server = serve(chat_model(lambda body: "It is Paris"), tls=context)
+    hosted = {"driver": "openai", "model": "m", "url": server.url, "api_key_env": "SERVER_KEY", "ca_file": "ca.pem"}
     real = {"driver": "llama.cpp", "executable": str(SERVER), "model": str(MODELS["q8_0"]), "max_model_len": 256}
     workspace.spec(
         variants={
             "real": real | {"args": ["--threads", "1"]},
-            "parrot": {"driver": "openai", "model": "m", "url": server.url, "api_key_env": "SERVER_KEY"},
+            "parrot": hosted,
         },
         baseline="real",
         checks={"lm_eval": KEYS, "extra_body": {"top_k": 1}},

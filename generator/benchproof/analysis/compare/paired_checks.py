@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from benchproof.analysis.compare.findings import CheckResult
-from benchproof.analysis.compare.proportions import Estimate, Outcomes
+from benchproof.analysis.compare.proportions import Outcomes, ScoreInterval
 from benchproof.record.types import Case
 from benchproof.spec.model import Spec
 from benchproof.text import wording
@@ -56,11 +56,11 @@ class CheckPair:
         return _outcomes((ours.passed or _lacks_alone(ours, theirs), theirs.passed) for ours, theirs in self.cases)
 
     @cached_property
-    def difference(self) -> Estimate | None:
+    def difference(self) -> ScoreInterval | None:
         return self.outcomes.difference_points() if self.cases else None
 
     @cached_property
-    def change(self) -> Estimate | None:
+    def change(self) -> ScoreInterval | None:
         return self.outcomes.change_pct()
 
     @cached_property

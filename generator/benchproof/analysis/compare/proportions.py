@@ -17,7 +17,7 @@ _CORRECTION = 0.5  # of a case, for continuity. Without it, 4 flips one way and 
 _LARGEST_RATIO = 1e9
 
 
-class Estimate(NamedTuple):
+class ScoreInterval(NamedTuple):
     value: float
     low: float
     high: float
@@ -35,18 +35,18 @@ class Outcomes(NamedTuple):
     def total(self) -> float:
         return self.both + self.lost + self.gained + self.neither
 
-    def difference_points(self) -> Estimate:
+    def difference_points(self) -> ScoreInterval:
         """The candidate's pass rate less the baseline's, in percentage points."""
         value = (self.gained - self.lost) / self.total
-        return Estimate(100 * value, *(100 * _edge(self._allows_difference, value, end) for end in (-1, 1)))
+        return ScoreInterval(100 * value, *(100 * _edge(self._allows_difference, value, end) for end in (-1, 1)))
 
-    def change_pct(self) -> Estimate | None:
+    def change_pct(self) -> ScoreInterval | None:
         """As a share of the baseline's rate. None if that is 0."""
         if not self.both + self.lost:
             return None
         value = (self.both + self.gained) / (self.both + self.lost)
         ends = (_edge(self._allows_ratio, value, end) for end in (0, _LARGEST_RATIO))
-        return Estimate(*(100 * (ratio - 1) for ratio in (value, *ends)))
+        return ScoreInterval(*(100 * (ratio - 1) for ratio in (value, *ends)))
 
     def cases_to_clear(self, threshold_pct: float) -> int | None:
         """The cases with which these very rates would put the change to one side of a threshold."""

@@ -14,7 +14,7 @@ _UNSCORED = "no metric in it passes or fails each case. Import its results file 
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Part(Row):
+class _EvaluationFile(Row):
     """One file of an evaluation, until `combine` joins it to the others."""
 
     evaluation: Evaluation
@@ -37,7 +37,7 @@ class LmEvalImporter(Importer):
         # lm-eval names a folder for the model, with `__` for each `/`.
         model = part.results.model_name or file.name.rpartition("/")[0].rpartition("/")[2].replace("__", "/")
         found = part.findings()
-        yield _Part(
+        yield _EvaluationFile(
             scope="variant",
             facts={"variant": brief(model) or "default"},
             checks=found.checks or unscored,
@@ -47,9 +47,9 @@ class LmEvalImporter(Importer):
 
     def combine(self, rows: list[Row]) -> list[Row]:
         """A results file's row takes the cases of the samples files beside it."""
-        parts = [row for row in rows if isinstance(row, _Part)]
+        parts = [row for row in rows if isinstance(row, _EvaluationFile)]
         heads = [part for part in parts if not part.evaluation.samples]
-        taken: dict[str, list[_Part]] = {head.file: [] for head in heads}
+        taken: dict[str, list[_EvaluationFile]] = {head.file: [] for head in heads}
         for part in parts:
             if part.evaluation.samples and len(own := [head for head in heads if _belongs(part, head)]) == 1:
                 taken[own[0].file].append(part)
@@ -57,14 +57,14 @@ class LmEvalImporter(Importer):
         return [_with_samples(part, taken.get(part.file, [])) for part in parts if part.file not in joined]
 
 
-def _belongs(samples: _Part, head: _Part) -> bool:
+def _belongs(samples: _EvaluationFile, head: _EvaluationFile) -> bool:
     stamps = {lm_eval.stamp_of(part.file) for part in (samples, head)} - {None}
     tasks = {score.task for score in samples.evaluation.samples}
     beside = samples.file.rpartition("/")[0] == head.file.rpartition("/")[0]
     return beside and len(stamps) <= 1 and tasks <= head.evaluation.results.results.keys()
 
 
-def _with_samples(head: _Part, parts: list[_Part]) -> Row:
+def _with_samples(head: _EvaluationFile, parts: list[_EvaluationFile]) -> Row:
     if not parts:
         return head
     samples = {score: cases for part in parts for score, cases in part.evaluation.samples.items()}

@@ -108,7 +108,8 @@ class Asker:
         return Asker(self.target, self._checks, servers)
 
     def chat(self, prompt: Prompt, max_tokens: int, turn: int = 0, **fields: Any) -> Answer:
-        body = {"temperature": 0, "max_tokens": max_tokens} | self._checks.extra_body | fields
+        limit = self.target.driver.engine.max_tokens_field or "max_tokens"
+        body = {"temperature": 0, limit: max_tokens} | self._checks.extra_body | fields
         body |= {"messages": as_messages(prompt), "stream": False}
         completion = self.post(APIS["chat"].path, body, _Completion, turn)
         if not completion.choices:

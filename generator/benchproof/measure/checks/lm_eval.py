@@ -1,6 +1,7 @@
 """The lm_eval check: runs lm-evaluation-harness, as a process of its own, against a variant's server."""
 
 import os
+import ssl
 import sys
 import tempfile
 from contextlib import suppress
@@ -14,7 +15,7 @@ from msgspec import structs
 
 from benchproof.engines.deploy.invocation import Invocation
 from benchproof.engines.deploy.process import EngineProcess, log_tail
-from benchproof.engines.endpoint import Endpoint
+from benchproof.engines.endpoint import Endpoint, tls_context
 from benchproof.engines.programs import at_home, find_program
 from benchproof.errors import EngineError, InputError
 from benchproof.measure.checks.asking import Asker, NoAnswer, Unsupported
@@ -71,6 +72,9 @@ class LmEval(QualityCheck[LmEvalKeys]):
             asker.require_model()
             if self.keys.api == "logprobs":
                 _require_echo(asker)
+            elif self.keys.api == "chat" and asker.target.driver.engine.max_tokens_field == "max_completion_tokens":
+                # Its other client sends that name, but samples at temperature 1 if a model's name has a 5 in it.
+                raise Unsupported("lm-eval sends `max_tokens`, and this server wants `max_completion_tokens`.")
             with tempfile.TemporaryDirectory() as folder:
                 self._evaluate(variant, asker, writer, Path(folder))
                 found = _read(Path(folder))
@@ -108,7 +112,9 @@ class LmEval(QualityCheck[LmEvalKeys]):
         """The settings go in a file that only the user can read, as they hold the server's key."""
         endpoint, config = asker.target.endpoints[0], folder / "config.yml"
         config.write_text(yaml.safe_dump(self._settings(asker, endpoint) | {"output_path": str(folder)}))
-        process = self._start("run", "--config", str(config), env=_without_proxy(endpoint))
+        process = self._start(
+            "run", "--config", str(config), env=_without_proxy(endpoint) | _trusting(endpoint, folder)
+        )
         try:
             while not (ending := process.ending(1)):
                 asker.target.deployment.check_alive()
@@ -188,6 +194,15 @@ def _without_proxy(endpoint: Endpoint) -> dict[str, str]:
     """The server is reached directly, as by every other request. Data sets may still need the proxy."""
     hosts = ",".join(filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), endpoint.host)))
     return {"no_proxy": hosts, "NO_PROXY": hosts}
+
+
+def _trusting(endpoint: Endpoint, folder: Path) -> dict[str, str]:
+    """lm-eval takes one file of authorities. It has the system's too, for the data sets."""
+    if not endpoint.authorities:
+        return {}
+    system = map(ssl.DER_cert_to_PEM_cert, tls_context().get_ca_certs(binary_form=True))
+    (bundle := folder / "authorities.pem").write_text("\n".join((endpoint.authorities, *system)))
+    return {"SSL_CERT_FILE": str(bundle), "REQUESTS_CA_BUNDLE": str(bundle)}
 
 
 def _read(folder: Path) -> Findings:

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.paired_checks import CheckPair
-from benchproof.analysis.compare.proportions import Estimate
+from benchproof.analysis.compare.proportions import ScoreInterval
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.quality import telling_pairs
 from benchproof.analysis.report import Report
@@ -72,7 +72,7 @@ def checks_section(folder: ReportFolder) -> Quality:
 
 
 def paired_table(report: Report, pairs: list[CheckPair]) -> Md:
-    def stacked(estimate: Estimate | None, unit: str) -> Md | None:
+    def stacked(estimate: ScoreInterval | None, unit: str) -> Md | None:
         return estimate and md.stacked(f"{estimate[0]:+.1f}{unit}", f"{estimate[1]:+.1f} to {estimate[2]:+.1f}")
 
     return md.table(
@@ -93,7 +93,7 @@ def _flips(folder: ReportFolder, pairs: list[CheckPair]) -> Md:
         lost, gained = ([flip for flip in pair.flips if flip[0].passed == passed] for passed in (False, True))
         in_turn = [flip for both in zip_longest(lost, gained) for flip in both if flip]
         shown = in_turn[: max(2, MOST_FLIPS // len(pairs))]
-        rows += [(pair, *flip) for flip in sorted(shown, key=lambda flip: flip[0].passed)]
+        rows += [(pair, ours, theirs) for ours, theirs in sorted(shown, key=lambda flip: flip[0].passed)]
 
     def said(result: CheckResult, case: Case) -> Md:
         title = folder.report.spec.variant_title(result.check.variant)

@@ -9,7 +9,7 @@ from msgspec import structs
 
 import benchproof
 from benchproof.analysis.limitations import RULES
-from benchproof.record.types import Cell, Check, ClientLoad, Figure, Source, Stopping
+from benchproof.record.types import Case, Cell, Check, ClientLoad, Expected, Figure, Source, Stopping
 from tests.support.lab import DESIGN, WORKLOAD, Lab, summary
 from tests.support.traffic import served, traffic
 
@@ -402,6 +402,28 @@ def _(lab, bad):
     Lab(lab.workspace, "other").run()
     third = {"from": {"report": "other", "variant": "b"}} if bad else {}
     lab.spec(variants=DESIGN["variants"] | {"c": third}).run()
+
+
+def answered(lab, **keys):
+    """A run whose one case is stored as a pass, with a reply that bears that out, unless `keys` say otherwise."""
+    right = {"passed": True, "reply": "18", "expected": Expected(rule="number", values={"answer": "18"})}
+    one = Case(name="c", reason="stored", **right | keys)
+    lab.run(findings={"checks": [Check(name="answers", variant="b", passed=one.passed + 0, total=1, cases=[one])]})
+
+
+@case("unanswered-cases", "b failed 1 of 1 cases for want of a whole reply: 1 cut off at max_tokens")
+def _(lab, bad):
+    answered(lab, passed=False, reply="1", cut_off=bad)
+
+
+@case("recount-differs", "For answers of b the run stored 1/1")
+def _(lab, bad):
+    answered(lab, reply="17" if bad else "It is 18.")
+
+
+@case("not-recomputed", "each verdict is lm-eval's own")
+def _(lab, bad):
+    answered(lab, **{"expected": Expected(rule="lm-eval")} if bad else {})
 
 
 @pytest.mark.parametrize("code", CASES)

@@ -25,6 +25,25 @@ def vllm(throughput=500.0, concurrency=8, prompts=16, tokens=(1024, 128), **keys
     } | keys
 
 
+def sglang(concurrency=8, completed=100, throughput=800.0, **keys):
+    """A summary of 128 tokens in and 64 out."""
+    return {
+        "backend": "sglang",
+        "dataset_name": "random",
+        "request_rate": None,
+        "max_concurrency": concurrency,
+        "random_input_len": 128,
+        "random_output_len": 64,
+        "random_range_ratio": 1.0,
+        "duration": completed * 64 / throughput,
+        "completed": completed,
+        "total_input_tokens": completed * 128,
+        "total_output_tokens": completed * 64,
+        "total_output_tokens_retokenized": completed * 64,
+        "output_throughput": throughput,
+    } | keys
+
+
 def save(workspace, name, *objects):
     """One object is a JSON file, and several are JSON Lines."""
     workspace.write(name, "".join(json.dumps(one) + "\n" for one in objects).encode())

@@ -30,6 +30,8 @@ class Row:
     prompts: int | None = None  # how many the tool was told to send; rounds of one cell agree on it
     declared: frozenset[str] = frozenset()  # the facts that are the user's word, and not the file's
     file: str = ""  # benchproof fills this in
+    least_prompts: int | None = None  # how many succeeded, if the file can't tell `prompts`
+    tag_key: str | None = None  # the fact that only names the result, and is no setting
 
     @property
     def in_cell(self) -> bool:

@@ -185,6 +185,7 @@ class Round(Record, frozen=True, kw_only=True):
     source: Annotated[str | None, Holds.LABEL] = None
     # the source's own word on the round; if measured, one of LOSSES
     status: Annotated[str | None, Holds.LABEL] = None
+    prompts: int | None = None  # of an import: how many the tool was told to send
     window_us: tuple[int, int] | None = None  # sustained decode: where tokens are counted
     prompts_repeated: int | None = None  # prompts that this launch had already been sent
     shared_prompt_share: float | None = None  # the share of prompt text that could hit a prefix cache
@@ -371,8 +372,9 @@ class Manifest(Record, frozen=True, kw_only=True):
     masked: dict[str, str] = {}  # a tag for each key of the spec that held a secret
     replaces: list[str] = []  # earlier imports that this one corrects
     credit: Annotated[str | None, Holds.TEXT] = None  # whose measurements these are
-    measured_on: str | None = None  # an import's date of measurement, where the source gives it
+    measured_on: str | None = None  # an import's date of measurement, where the source gives it; of several, the last
     notes: Annotated[list[str], Holds.TEXT] = []
+    measured_from: str | None = None  # and the first
 
     @property
     def extends(self) -> list[str]:

@@ -42,6 +42,12 @@ def test_nor_do_they_when_they_come_in_a_later_import(workspace, other):
     assert sorted(columns(export["cells"], "rounds")) == [1, 2]
 
 
+def test_nor_when_a_later_import_has_both_at_a_new_load(workspace):
+    imported(workspace, save(workspace, "a.json", vllm(concurrency=1)), "--variant", "v")
+    export = imported(workspace, save(workspace, "b.jsonl", vllm(), vllm(model_id="org/large")), "--variant", "v")
+    assert columns(export["cells"], "rounds") == [1, 1, 1]
+
+
 def test_drawn_lengths_and_a_round_that_failed_stay_in_their_cell(workspace):
     drawn = [vllm(total_input_tokens=16_000 + n, total_output_tokens=2001 + n // 8) for n in (3, 905)]
     failed = vllm(completed=0, total_input_tokens=0, total_output_tokens=0)

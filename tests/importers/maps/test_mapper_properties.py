@@ -62,8 +62,8 @@ def test_every_shape_gives_the_same_results(rows):
 def test_rows_share_a_cell_exactly_if_their_facts_are_equal_however_they_are_split(rows, cut, named):
     text, part = next(shapes(rows))
     found = read(text, part | {"set": {"variant": "v"} if named else {}})
-    first = place(found[:cut], [])
-    placed = first + place(found[cut:], first)
+    first = place(found[:cut], [], ["f"] * len(found[:cut]), mapped=True).placements
+    placed = first + place(found[cut:], first, ["f"] * len(found), mapped=True).placements
     pairs = {(row[:2], one.cell) for row, one in zip(rows, placed, strict=True)}
     assert len(pairs) == len({facts for facts, _ in pairs}) == len({cell for _, cell in pairs})
     assert len({(one.cell, one.number) for one in placed}) == len(rows)

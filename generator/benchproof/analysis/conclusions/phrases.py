@@ -52,12 +52,21 @@ def places(report: Report, cells: Iterable[Cell]) -> str:
     by_loads: dict[str, list[str]] = {}
     for sweep, loads in by_workload.items():
         every = len(loads) == len({cell.cell.point for cell in report.sweeps[sweep]}) > 1
-        where = "at every load" if every else wording.listing(loads, 3)
+        where = "at every load" if every else _loads(list(loads))
         by_loads.setdefault(where, []).append(report.spec.workload_title(sweep[1]))
-    return wording.listing(
+    parts = [
         f"{where} on {wording.listing(names)}".strip() if len(report.sweeps) > 1 or not where else where
         for where, names in by_loads.items()
-    )
+    ]
+    return ", and ".join(parts) if len(parts) == 2 else wording.listing(parts)
+
+
+def _loads(loads: list[str]) -> str:
+    """`at 32 and 64 users`, where all begin and end alike."""
+    words = [one.split() for one in loads]
+    if 1 < len(loads) <= 3 and all(len(own) == 3 and own[::2] == words[0][::2] for own in words):
+        return f"{words[0][0]} {wording.listing(own[1] for own in words)} {words[0][2]}"
+    return wording.listing(loads, 3)
 
 
 def variant(report: Report, cell: CellResult) -> str:

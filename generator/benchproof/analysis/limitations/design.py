@@ -67,6 +67,8 @@ def _between_variants(report: Report) -> Iterator[tuple[str, Cell]]:
             for key, (a, b) in found.items()
             if not is_declared(key, report.spec.varies)
         }
+        sent = ours.results[-1].header.prompts, theirs.results[-1].header.prompts
+        found |= {"requests": sent} if all(sent) and len(set(sent)) > 1 else {}
         if found := found | workload_differences(ours.results[-1], theirs.results[-1]):
             a, b = (report.spec.variant_title(side.cell.variant) for side in (ours, theirs))
             yield (f"{a} also differs from {b} in {_spell(found)}.", ours.cell)

@@ -117,11 +117,13 @@ def outputs_differ(report: Report) -> Iterator[Instance]:
     needs=(in_every_round("some rounds don't count their tokens", lambda one: one.get("output_tokens")),),
 )
 def brief_replies(report: Report) -> Iterator[Instance]:
-    """Lengths were not forced, and replies averaged under a quarter of `output_tokens`. Figures for a whole reply are
-    then those of much less work than the spec suggests."""
+    """Lengths were not forced, and replies averaged under a quarter of `output_tokens`; or in an import, whose
+    workload is named by it, under two thirds. Figures for a whole reply are then those of much less work than that
+    suggests."""
     for cell in report.cells:
         limit, mean = cell.workload.get("output_tokens"), _mean_output(cell)
-        if isinstance(limit, int) and mean and mean < limit / 4 and not _forced(cell):
+        share = 1 / 4 if cell.results[-1].run.measured else 2 / 3
+        if isinstance(limit, int) and mean and mean < limit * share and not _forced(cell):
             yield Instance(
                 f"{cell.cell}: replies had {mean:.0f} tokens on average, of {limit}.", (cell.cell,), _PER_REPLY
             )

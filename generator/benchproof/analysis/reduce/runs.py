@@ -39,6 +39,19 @@ class Run:
     def measured(self) -> bool:
         return self.manifest.kind == "measured"
 
+    @cached_property
+    def measured_days(self) -> list[str]:
+        """The first and the last, or the only one. An import may not say."""
+        manifest = self.manifest
+        if self.measured:
+            return [manifest.started[:10]]
+        if not (last := manifest.measured_on):
+            return []
+        # An earlier release stored only the last, but the rounds may have their own times.
+        begun = sorted(time[:10] for _, reduced in self.rounds if (time := reduced.header.started))
+        first = manifest.measured_from or (begun[0] if begun[-1:] == [last] else last)
+        return list(dict.fromkeys((first[:10], last[:10])))
+
     @property
     def finished(self) -> bool:
         return self.closed and self.manifest.status == "finished"

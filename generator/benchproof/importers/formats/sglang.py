@@ -57,6 +57,9 @@ def _row(entry: Entry) -> Row:
         figures=serving.total_figures(entry) + serving.latency_figures(entry, serving.SGLANG_ENDS),
         requests=requests,
         load_if_unstated=entry.facts({"workload.requests": len(requests) or entry.get("completed")}),
+        prompts=len(requests) or None,
+        least_prompts=entry.whole("completed"),
+        tag_key="tag",
         notes=notes,
     )
 

@@ -32,6 +32,7 @@ def _row(entry: Entry) -> Row:
         # With no limit on rate or concurrency, every prompt is sent at once.
         load_if_unstated=entry.facts({"concurrency": entry.number("num_prompts") or None}),
         prompts=entry.whole("num_prompts"),
+        tag_key="label",
         notes=notes,
     )
 

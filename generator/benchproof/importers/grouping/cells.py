@@ -1,66 +1,72 @@
 """Gives each row its cell and its round number."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from benchproof.importers.facts import NAMES, POINT, Facts, engine_facts, identity, workload_facts
+from benchproof.importers.facts import NAMES, POINT, WORKLOAD, Facts, engine_facts, identity, workload_facts
 from benchproof.importers.grouping.duplicates import digest_of
+from benchproof.importers.grouping.from_names import NameReader
 from benchproof.importers.grouping.lengths import Lengths, counted_lengths
-from benchproof.importers.grouping.names import Nameable, brief, name_all
+from benchproof.importers.grouping.names import brief, name_all
+from benchproof.importers.grouping.placement import Placement
+from benchproof.importers.grouping.prompts import apart_by_prompts
+from benchproof.importers.grouping.sweeps import swept
 from benchproof.importers.importer import Row
-from benchproof.record.types import Cell, Record
+from benchproof.record.types import Cell
 
 COUNTED = ("mean_input_tokens", "mean_output_tokens")
 
 
-class Placement(Record, frozen=True, kw_only=True):
-    """Where a row went, and all that decided it. A run keeps these, so that a later import can group alike."""
-
-    cell: Cell
-    number: int = 0  # 0 if the row describes the whole cell
-    given_variant: str | None = None
-    given_workload: str | None = None
-    setup: Facts = {}
-    asked: Facts = {}  # the workload's stated keys
-    lengths: Lengths = Lengths()
-    typical: Facts = {}  # the COUNTED lengths of the first row that was like it
-    prompts: int | None = None
-    mark: str | None = None  # tells this measurement if it comes again in another file
-    base_workload: str = ""  # its workload's name, before an odd number of prompts added to it
-
-    @property
-    def as_variant(self) -> Nameable:
-        """A server that the user has named is the same one at whatever address."""
-        traits = {key: value for key, value in self.setup.items() if key != "url" or not self.given_variant}
-        return Nameable(self.given_variant, traits, self.cell.of(""))
-
-    @property
-    def as_workload(self) -> Nameable:
-        return Nameable(self.given_workload, self.asked | self.typical, structs.replace(self.cell.of(""), workload=""))
+@dataclass(frozen=True)
+class Grouped:
+    placements: list[Placement]
+    notes: list[str]  # for the page, and the terminal
+    hints: list[str]  # for the terminal alone
 
 
-def place(rows: list[Row], earlier: list[Placement]) -> list[Placement]:
-    """`rows` each belong to a cell. `earlier` are the rows that the report has already."""
+def place(rows: list[Row], earlier: list[Placement], files: Sequence[str], mapped: bool) -> Grouped:
+    """`rows` each belong to a cell. `earlier` are the rows that the report has already.
+
+    `files` has the file's name for each of the latter, and then of the former. Each is empty if the user's pattern
+    says what the names mean.
+    """
+    if not rows:
+        return Grouped([], [], [])
+    tag_keys = {row.tag_key for row in rows if row.tag_key}
+    earlier = [_untagged(one, tag_keys) for one in earlier]
     before = (zip(NAMES, (p.cell.group, p.given_variant, p.given_workload), strict=True) for p in earlier)
     spellings = {(key, name.casefold()): name for names in before for key, name in names if name}
-    found = _with_typical_lengths([_unnamed(row, spellings) for row in rows], earlier)
+    found = [_unnamed(row, spellings) for row in rows]
+    reader = NameReader.of(earlier, found, files)
+    free = [not mapped and f"{WORKLOAD}input_tokens" not in row.declared for row in rows]
+    found = _with_typical_lengths(swept(reader.with_facts(found), earlier, free), earlier, reader.words())
     names = name_all([p.as_workload for p in found], [(p.as_workload, p.base_workload) for p in earlier], _lengths_name)
-    found = [_in(structs.replace(p, base_workload=name), workload=name) for p, name in zip(found, names, strict=True)]
+    found = [structs.replace(p, base_workload=name).at(workload=name) for p, name in zip(found, names, strict=True)]
+    found = reader.with_variants(
+        found, ["variant" not in row.declared and not (mapped and "variant" in row.facts) for row in rows]
+    )
     names = name_all([p.as_variant for p in found], [(p.as_variant, p.cell.variant) for p in earlier], lambda _: "")
-    found = [_in(p, variant=name) for p, name in zip(found, names, strict=True)]
-    return _numbered(rows, _apart_by_prompts(found, earlier), earlier)
+    found = [p.at(variant=name) for p, name in zip(found, names, strict=True)]
+    found = apart_by_prompts(found, earlier, [row.prompts is None for row in rows])
+    return Grouped(_numbered(rows, found, earlier), reader.notes, reader.hints)
 
 
-def _in(placement: Placement, **names: str) -> Placement:
-    return structs.replace(placement, cell=structs.replace(placement.cell, **names))
+def _untagged(one: Placement, keys: set[str]) -> Placement:
+    """An earlier release kept a tag among the settings."""
+    if not (key := next((key for key in keys if key in one.setup), None)):
+        return one
+    setup = {name: value for name, value in one.setup.items() if name != key}
+    named = None if one.given_variant else one.cell.variant
+    return structs.replace(one, setup=setup, tag=str(one.setup[key]), named=named)
 
 
 def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
     """Names that differ only in case are one name, spelt as it was at first."""
     given = ((key, row.facts[key]) for key in NAMES if key in row.facts)
     facts: Facts = row.facts | {key: spellings.setdefault((key, name.casefold()), name) for key, name in given}
+    tag = facts.pop(row.tag_key, None) if row.tag_key and row.tag_key not in row.declared else None
     return Placement(
         cell=Cell(group=facts.get("group"), variant="", workload="", **{key: facts.get(key) for key in POINT}),
         given_variant=facts.get("variant"),
@@ -68,7 +74,8 @@ def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
         setup=engine_facts(facts),
         asked={key: value for key, value in workload_facts(facts).items() if key not in COUNTED},
         lengths=counted_lengths(row),
-        prompts=row.prompts,
+        prompts=row.prompts or row.least_prompts,
+        tag=None if tag is None else str(tag),
         mark=digest_of(row),
     )
 
@@ -79,33 +86,37 @@ class _Cluster:
     by_setup: dict[str, Lengths] = field(default_factory=dict)
     spots: set[tuple[str, Cell]] = field(default_factory=set)
 
-    def add(self, one: Placement) -> None:
-        self.by_setup.setdefault(setup := identity([one.given_variant, one.setup]), one.lengths)
+    def add(self, one: Placement, setup: str) -> None:
+        self.by_setup.setdefault(setup, one.lengths)
         self.spots.add((setup, structs.replace(one.cell, variant="", workload="")))
 
-    def fit(self, one: Placement) -> int:
+    def fit(self, one: Placement, setup: str) -> int:
         """0 if its lengths are unlike these. A round that failed has none, and fits best beside its repeats."""
-        own = self.by_setup.get(setup := identity([one.given_variant, one.setup]))
+        own = self.by_setup.get(setup)
         if not one.lengths.near(self.first.lengths, False) or (own and not one.lengths.near(own, True)):
             return 0
         return 1 + (own is not None) + ((setup, one.cell) in self.spots)
 
 
-def _with_typical_lengths(found: list[Placement], earlier: list[Placement]) -> list[Placement]:
+def _with_typical_lengths(found: list[Placement], earlier: list[Placement], words: list[str]) -> list[Placement]:
+    """`words` are those of each row's names, the earlier rows first."""
+    setups = [
+        identity([one.given_variant or own, one.setup]) for one, own in zip((*earlier, *found), words, strict=True)
+    ]
     clusters: dict[str, dict[str, _Cluster]] = {}
-    for one in earlier:
+    for one, setup in zip(earlier, setups, strict=False):
         alike = clusters.setdefault(_stated(one), {})
-        alike.setdefault(identity(one.typical), _Cluster(one)).add(one)
+        alike.setdefault(identity(one.typical), _Cluster(one)).add(one, setup)
     placed = {}
     # The rows that say most about their lengths found the clusters.
     for index, one in sorted(enumerate(found), key=lambda pair: _vagueness(pair[1].lengths)):
-        alike = clusters.setdefault(_stated(one), {})
-        best = max(alike.values(), key=lambda cluster: cluster.fit(one), default=None)
-        if best is None or not best.fit(one):
+        alike, setup = clusters.setdefault(_stated(one), {}), setups[len(earlier) + index]
+        best = max(alike.values(), key=lambda cluster: cluster.fit(one, setup), default=None)
+        if best is None or not best.fit(one, setup):
             sides = zip(COUNTED, (one.lengths.input, one.lengths.output), strict=True)
             typical = {key: round(side.mean) for key, side in sides if side}
             best = alike.setdefault(identity(typical), _Cluster(structs.replace(one, typical=typical)))
-        best.add(one)
+        best.add(one, setup)
         placed[index] = structs.replace(one, typical=best.first.typical)
     return [placed[index] for index in range(len(found))]
 
@@ -125,22 +136,6 @@ def _lengths_name(traits: Facts) -> str:
         parts += [f"{brief(length)}{word}" for length in known][:1]
     parts += [f"{brief(traits['requests'])}req"] if "requests" in traits else []
     return "-".join(filter(None, parts))
-
-
-def _apart_by_prompts(found: list[Placement], earlier: list[Placement]) -> list[Placement]:
-    """The number of prompts may grow with the load, but is one setting within a cell. The usual one keeps the cell."""
-    counts: dict[Cell, Counter[int]] = {}
-    for one in found:
-        if one.prompts:
-            counts.setdefault(one.cell, Counter())[one.prompts] += 1
-    usual = {cell: max(own, key=lambda prompts: (own[prompts], prompts)) for cell, own in counts.items()}
-    usual |= {one.cell: one.prompts for one in earlier if one.prompts}
-    return [
-        _in(one, workload=f"{one.base_workload}-{one.prompts}req")
-        if one.prompts not in (None, usual.get(one.cell))
-        else one
-        for one in found
-    ]
 
 
 def _numbered(rows: list[Row], found: list[Placement], earlier: list[Placement]) -> list[Placement]:

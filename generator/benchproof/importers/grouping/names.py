@@ -36,7 +36,8 @@ def name_all(members: list[Nameable], earlier: list[tuple[Nameable, str]], stem:
         own = [member for member in members if member.given == given]
         before = [member for member, name in earlier if given in (member.given, name)]
         new = {member.kind: member.traits for member in own if (given, member.kind) not in names}
-        if given and not _clash(own, [member for member, name in earlier if name == given], new):
+        sharing = [member for member in own if names.get((given, member.kind), given) == given]
+        if given and not _clash([*(member for member, name in earlier if name == given), *sharing]):
             names |= {(given, kind): given for kind in new}
             continue
         stems = {m.kind: given or stem(m.traits) for m in (*before, *own)}
@@ -56,9 +57,8 @@ def differing_keys(all_traits: Iterable[Facts]) -> list[str]:
     return [key for key in keys if len({identity(traits.get(key)) for traits in listed}) > 1]
 
 
-def _clash(own: list[Nameable], before: list[Nameable], new: dict[str, Facts]) -> bool:
+def _clash(members: list[Nameable]) -> bool:
     seen: dict[Hashable, str] = {}
-    members = (*before, *(member for member in own if member.kind in new))
     return any(seen.setdefault(member.spot, member.kind) != member.kind for member in members)
 
 

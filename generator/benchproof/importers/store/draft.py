@@ -1,7 +1,7 @@
 """Works out all that an import will store, without writing anything."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts
 from benchproof.importers.facts import OF_RUN, identity
 from benchproof.importers.files import find_files
-from benchproof.importers.grouping.cells import Placement, place
+from benchproof.importers.grouping.cells import Grouped, place
 from benchproof.importers.grouping.duplicates import digest_of, without_duplicates
 from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.importer import Row
 from benchproof.importers.maps.load import MAX_MAP_MB, parse_map
 from benchproof.importers.maps.mapper import MapImporter
@@ -26,7 +27,7 @@ from benchproof.record.hashes import sha256
 from benchproof.record.masking import Masker
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
-from benchproof.record.types import Source
+from benchproof.record.types import Cell, Source
 from benchproof.text import textfile
 from benchproof.text.numerals import Mark
 
@@ -64,6 +65,7 @@ class Draft:
     carried: list[EarlierFile]  # the other files of the runs that it replaces
     kept: list[EarlierFile]  # the files of the runs that it leaves alone
     masker: Masker
+    hints: list[str]  # on how the names were read
 
     @property
     def placements(self) -> list[Placement]:
@@ -100,14 +102,42 @@ def draft_import(project: Project, options: Options, earlier: list[EarlierFile],
     homes = {p.mark: one.run.id for one in others for p in one.entry.placements if p.mark}
     rows, reading.duplicates = without_duplicates(all_rows, homes)
     cited = [_map_source(map_file, masker)] if map_file else []
-    files = list(_new_files(reading.files, rows, others, carried, cited, options.keep_sources))
+    grouped = _grouped(rows, others, options, masker)
+    files = list(_new_files(reading.files, rows, grouped, others, carried, cited, options.keep_sources))
     unchanged: set[str] = set()
-    if all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files):
+    same = all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files)
+    if same and (others or _shape(f.entry for f in files) == _shape(matches[f.read.name].entry for f in files)):
         files, unchanged = [replace(file, entry=matches[file.read.name].entry) for file in files], touched
     elif not rows and not touched:
         unchanged = {homes[mark] for mark in map(digest_of, all_rows) if mark in homes}
     kept = [one for one in others if one.run.id not in touched]
-    return Draft(reading, files, map_file, sorted(unchanged), sorted(touched), carried, kept, masker)
+    return Draft(
+        reading,
+        files,
+        map_file,
+        sorted(unchanged),
+        sorted(touched),
+        carried,
+        kept,
+        masker,
+        [] if unchanged else grouped.hints,
+    )
+
+
+def _grouped(rows: list[Row], others: list[EarlierFile], options: Options, masker: Masker) -> Grouped:
+    before = [(one.entry.source.name, placement) for one in others for placement in one.entry.placements]
+    rows = [row for row in rows if row.in_cell]
+    files = [*(name for name, _ in before), *(row.file for row in rows)]
+    shown = {name: "" if options.author.pattern else masker.label(name) for name in set(files)}
+    return place(rows, [one for _, one in before], [shown[name] for name in files], options.map is not None)
+
+
+def _shape(entries: Iterable[FileEntry]) -> list[tuple[int, int]]:
+    """Which rows share a variant, and which a point, whatever those are called. Renamed files can change that."""
+    variants: dict[str, int] = {}
+    points: dict[Cell, int] = {}
+    cells = (placement.cell for entry in entries for placement in entry.placements)
+    return [(variants.setdefault(c.variant, len(variants)), points.setdefault(c.of(""), len(points))) for c in cells]
 
 
 def _open_map(project: Project, path: Path) -> SourceFile:
@@ -139,13 +169,14 @@ def _refuse_bad(reading: FilesRead, skip_bad: bool) -> None:
 def _new_files(
     files: list[ReadFile],
     rows: list[Row],
+    grouped: Grouped,
     others: list[EarlierFile],
     carried: list[EarlierFile],
     maps: list[Source],
     keep_sources: bool,
 ) -> Iterator[NewFile]:
     before = [placement for one in others for placement in one.entry.placements]
-    placements = place([row for row in rows if row.in_cell], before)
+    placements = grouped.placements
     telling = set(differing_keys({identity(one.setup): one.setup for one in (*before, *placements)}.values()))
     by_file: dict[str, list[tuple[Row, Placement | None]]] = {file.name: [] for file in files}
     in_turn = iter(placements)
@@ -157,14 +188,14 @@ def _new_files(
         name = f"{file.name} ({file.sha256[:12]})" if file.name in taken else file.name
         withheld = HOLDS_SECRET if file.holds_secret else None if keep_sources else DECLINED
         source = Source(name=name, kind="import", sha256=file.sha256, withheld=withheld, format=file.format)
-        records = FileRecords([*before, *placements], telling)
+        own = [placement for _, placement in by_file[file.name] if placement]
+        records = FileRecords(own if any(one.named for one in own) else [*before, *placements], telling)
         for row, placement in by_file[file.name]:
             records.add(replace(row, file=name), placement)
         entry = _entry(file, source, by_file[file.name], records, maps * (file.format == MAPPED))
-        if twins[file.sha256] > 1:
-            note = "Files with identical bytes stand as different results, because their paths say so."
-            entry = structs.replace(entry, notes=[*entry.notes, note])
-        yield NewFile(file, entry, records)
+        twin = ["Files with identical bytes stand as different results, because their paths say so."]
+        notes = [*entry.notes, *grouped.notes, *twin * (twins[file.sha256] > 1)]
+        yield NewFile(file, structs.replace(entry, notes=notes), records)
 
 
 def _entry(

@@ -9,7 +9,7 @@ import msgspec
 
 from benchproof.errors import IntegrityError
 from benchproof.importers.facts import Facts
-from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.reading import ReadFile
 from benchproof.record.reader import StoredRun, describe, open_runs

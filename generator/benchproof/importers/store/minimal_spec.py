@@ -6,8 +6,8 @@ from collections.abc import Collection
 import yaml
 
 from benchproof.importers.facts import REPORTED
-from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.grouping.placement import Placement
 from benchproof.record.hashes import sha256
 
 _HEADING = "# Written by `benchproof import`, which keeps it up to date until you edit it. ({})\n"

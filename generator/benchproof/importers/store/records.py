@@ -8,7 +8,7 @@ from msgspec import structs
 
 from benchproof.errors import InputError
 from benchproof.importers.facts import REPORTED, Facts, engine_facts, identity
-from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.importer import Row
 from benchproof.metrics import METRICS
 from benchproof.record.hashes import sha256
@@ -39,7 +39,7 @@ class FileRecords:
         self.launches.setdefault(launch.id, launch)
         if row.scope == "round":
             stated: dict[str, Any] = {key: row.facts.get(key) for key in ("started", "status", "fingerprint")}
-            held: dict[str, Any] = {"figures": row.figures, "requests": row.requests}
+            held: dict[str, Any] = {"figures": row.figures, "requests": row.requests, "prompts": row.prompts}
             self.rounds.append(
                 Round(cell=cell, number=placement.number, launch=launch.id, source=source, **stated | held)
             )

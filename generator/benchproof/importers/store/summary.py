@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from benchproof.importers.facts import REPORTED, identity
 from benchproof.importers.files import natural
-from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.store.destination import Destination
 from benchproof.importers.store.draft import HOLDS_SECRET, Draft
 from benchproof.record.masking import Masker
@@ -83,12 +83,13 @@ def _aligned(rows: list[tuple[str, ...]]) -> Iterator[str]:
 
 def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
     for one in placements:
-        for given, name in ((one.given_variant, one.cell.variant), (one.given_workload, one.cell.workload)):
+        for given, name in ((one.as_variant.given, one.cell.variant), (one.given_workload, one.cell.workload)):
             if given not in (None, name):
                 yield f"Results named {given} differ in their settings or lengths, so some are kept apart as {name}."
         if one.cell.concurrency is None and one.cell.rate is None and one.cell.depth is None:
             yield "Some results don't state their load. Give it with --set concurrency=N, or with --pattern."
     yield from (note for file in draft.files for note in file.entry.notes)
+    yield from draft.hints
     masked = (key for one in placements for key in draft.masker.fields(one.setup | one.asked))
     if keys := list(dict.fromkeys(key.removeprefix(REPORTED) for key in masked)):
         yield f"Taken for secrets, and masked: {wording.listing(keys, 12)}. To overrule this, give --show or --mask."

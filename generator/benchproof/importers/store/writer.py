@@ -11,8 +11,8 @@ from msgspec import structs
 from benchproof.errors import InputError
 from benchproof.importers.facts import Facts
 from benchproof.importers.files import SUFFIXES, suffix_of
-from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.source import GZIP
 from benchproof.importers.store.draft import Draft, NewFile
 from benchproof.importers.store.index import INDEX, EarlierFile, FileEntry
@@ -101,6 +101,7 @@ def _manifest_fields(entries: list[FileEntry], skipped: Iterable[str]) -> dict[s
     of_run = [facts for entry in entries for facts in entry.of_run]
     interleaved = {facts.get("interleaved") for facts in of_run}
     credits = dict.fromkeys(facts["credit"] for facts in of_run if "credit" in facts)
+    days = {facts["measured_on"] for facts in of_run if "measured_on" in facts}
     placements = [placement for entry in entries for placement in entry.placements]
     notes = [*(note for entry in entries for note in entry.notes), *_changing_workloads(placements)]
     if names := list(skipped):
@@ -112,7 +113,8 @@ def _manifest_fields(entries: list[FileEntry], skipped: Iterable[str]) -> dict[s
         "workloads": {name: _shared(asked) for name, asked in _by_workload(placements).items()},
         "interleaved": interleaved.pop() if len(interleaved) == 1 else False if False in interleaved else None,
         "credit": " ".join(credits) or None,
-        "measured_on": max((facts["measured_on"] for facts in of_run if "measured_on" in facts), default=None),
+        "measured_on": max(days, default=None),
+        "measured_from": min(days) if len(days) > 1 else None,
         "notes": list(dict.fromkeys(notes)),
     }
 

@@ -8,6 +8,7 @@ from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
 from benchproof.report.charts.shapes import Axis, Tip
 from benchproof.text import wording
 
@@ -62,26 +63,27 @@ class Plotted:
         return Axis(AXES[str(self.key)], levels[0] > 0 and len(levels) > 2, [(level, f"{level:g}") for level in levels])
 
     def lines(self, has: Callable[[CellResult], object]) -> list[Line]:
-        """Other swept dimensions are told apart by dashes."""
+        """Other swept dimensions are told apart by dashes; or by colours, in a report of one variant."""
         others = list(dict.fromkeys(map(self._others, self.cells)))
+        alone = len(self.report.variants) == 1 < len(others)
         lines: list[Line] = []
         placed = (
             cell for cell in self.cells if has(cell) and (not self.key or getattr(cell.cell, self.key) is not None)
         )
         for cell in sorted(placed, key=lambda cell: (self.look(cell), self.x(cell))):
-            label = ", ".join(filter(None, (self.name(cell), self._others(cell))))
+            label = ", ".join(filter(None, (self.name(cell) * (not alone), self._others(cell)))) or self.name(cell)
             if line := next((line for line in lines if line.label == label and same_setup(line.cells[0], cell)), None):
                 line.cells.append(cell)
             else:
-                lines.append(Line(label, self.look(cell), others.index(self._others(cell)), [cell]))
-        return lines
+                place = others.index(self._others(cell))
+                look, dash = (place, 0) if alone else (self.look(cell), place)
+                lines.append(Line(label, look, dash, [cell]))
+        return sorted(lines, key=lambda line: line.look)
 
     def _others(self, cell: CellResult) -> str:
-        values = ((key, getattr(cell.cell, key)) for key in self._swept[1:])
+        rest = Cell(variant="", workload="", **{key: getattr(cell.cell, key) for key in self._swept[1:]})
         workload = [self.report.spec.workload_title(cell.cell.workload)] * self._several_workloads
-        return ", ".join(
-            (*workload, *(f"{key} {wording.setting(value)}" for key, value in values if value is not None))
-        )
+        return ", ".join(filter(None, (*workload, phrases.point(rest))))
 
     def _leaders(self, cells: list[CellResult]) -> list[str]:
         sign = 1 if METRICS[self.headline].better == "higher" else -1

@@ -118,11 +118,9 @@ def _ran_on(launch: Launch) -> str | None:
 
 def _dates(report: Report) -> str:
     dates: dict[str, list[str]] = {}
-    for manifest in (run.manifest for run in report.selection.used):
-        known = manifest.kind == "measured" or manifest.measured_on
-        dates.setdefault("Measured" if known else "Imported", []).append(
-            (manifest.measured_on or manifest.started)[:10]
-        )
+    for run in report.selection.used:
+        days = run.measured_days
+        dates.setdefault("Measured" if days else "Imported", []).extend(days or [run.manifest.started[:10]])
     return "; ".join(f"{verb} {' to '.join(dict.fromkeys((min(days), max(days))))}" for verb, days in dates.items())
 
 

@@ -68,7 +68,7 @@ def _origins(folder: ReportFolder) -> Md:
     """Where each variant that comes from another report was measured, by whom, and on what."""
     loans, spec = folder.report.selection.loans, folder.report.spec
     cells = [[loan.lender.selection.cells[cell] for cell in loan.cells] for loan in loans]
-    runs = [[result.run.manifest for cell in own for result in cell.results] for own in cells]
+    runs = [[result.run for cell in own for result in cell.results] for own in cells]
     asked = [{cell.cell.workload: wording.setting(cell.workload) for cell in own} for own in cells]
     return md.table(
         Column("Variant", [spec.variant_title(loan.variant) for loan in loans]),
@@ -78,14 +78,9 @@ def _origins(folder: ReportFolder) -> Md:
         Column("Workload there", [md.join("<br>", (md.stacked(*pair) for pair in own.items())) for own in asked]),
         Column(
             "Measured",
-            [
-                wording.listing(
-                    one.measured_on or one.started[:10] * (one.kind == "measured") or "date not stated" for one in own
-                )
-                for own in runs
-            ],
+            [wording.listing(" to ".join(one.measured_days) or "date not stated" for one in own) for own in runs],
         ),
-        Column("Credit", [wording.listing(filter(None, (one.credit for one in own))) for own in runs]),
+        Column("Credit", [wording.listing(filter(None, (one.manifest.credit for one in own))) for own in runs]),
     )
 
 

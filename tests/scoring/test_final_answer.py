@@ -52,6 +52,16 @@ NUMBERS = {
     '{"steps": 3, "answer": 18, "confidence": 0.9}': 18,
     "答案是 １８。": 18,  # noqa: RUF001
     "答案是18。": 18,
+    "A triangle has three sides.": 3,
+    "Final answer: negative 30": -30,
+    "It is 48 minus 30, so 18.": 18,
+    "If x is 9, the answer is 18.": 18,
+    "I think the answer is 18.": 18,
+    "If the answer is 30, we get a contradiction, so x = 42.": 42,
+    "A common mistake is to think the answer is 30. The real result is 42.": 42,
+    "The answer is 18. Wait, let me check: 9 + 9 = 18.": 18,
+    "It is 18!": 18,
+    "It weighs 18kg.": 18,
 }
 NO_NUMBER = [
     "",
@@ -81,6 +91,12 @@ NO_NUMBER = [
     "It is 18².",
     "It is 17 + 18.",
     "At 3:18.",
+    "Final answer: 30. Wait, no, it's 40.",
+    "The answer is 30? No. It is 42.",
+    *(f"Final answer: {words}" for words in ("more than 30", "30k", "±30", "30x", "30 hours 15 minutes", "5 x 10^3")),
+    "\\boxed{30!}",
+    "It has three sides and one face.",
+    "It is twenty three.",
     "<think>The answer is 18",
     "<think>The answer is 18</think>",
 ]
@@ -117,6 +133,8 @@ NO_CHOICE = [
     "Answer:\nA. London\nB. Paris",
     "The answer is not B.",
     "Not B.",
+    "A is wrong.",
+    "I would rule out option A.",
 ]
 RIGHT_TEXTS = [
     "Paris",
@@ -124,6 +142,7 @@ RIGHT_TEXTS = [
     '**"Paris"**',
     "The capital of France is Paris.",
     "It's Paris!",
+    "Paris is the capital of France.",
     "The capital is indeed Paris. Its population is about 2 million people.",
     "The answer is Paris. It lies on the Seine.",
     "London is in England.\n\nFinal answer: Paris",
@@ -144,6 +163,10 @@ WRONG_TEXTS = [
     "Paris is too large. It is Lyon.",
     "Answer: London\nAnswer: Paris",
     "Parisian",
+    "Some say it is Lyon. Others say it is Paris.",
+    "It is false that the capital is Paris.",
+    "Paris is the wrong answer.",
+    "Final answer: Paris. Wait, no, it is Lyon.",
     "It is Paris. No, sorry, it is the city of Lyon.",
 ]
 
@@ -187,6 +210,8 @@ def test_a_choices_own_words_stand_for_its_letter():
 def test_texts():
     assert [reply for reply in RIGHT_TEXTS if "paris" not in (read(final_text, reply) or ())] == []
     assert [reply for reply in WRONG_TEXTS if "paris" in (read(final_text, reply) or ())] == []
+    assert "no" in final_text("No, the fire is not cold.")
+    assert "no" not in final_text("No, wait. Yes.")
     assert "st. louis" in final_text("The answer is St. Louis.")
 
 

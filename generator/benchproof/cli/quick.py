@@ -1,6 +1,7 @@
 """`benchproof quick`."""
 
 import sys
+from string import ascii_lowercase
 from typing import Any
 
 import click
@@ -70,4 +71,8 @@ def quick(
         urls=[*urls], models=[*models], engine=engine, workload=keys, rounds=rounds, seconds=seconds, name=name
     )
     report = write_spec(Project.here(), wishes, lambda line: print(printable(line), file=sys.stderr, flush=True))
-    finish_run(api.run(report), f"The spec is specs/{report}.yml. Edit it, and `benchproof run {report}` measures it.")
+    legend = "".join(
+        f"{name} is {printable(url.partition('?')[0])}. " for name, url in zip(ascii_lowercase, urls, strict=False)
+    )
+    again = f"`benchproof run {report}` measures it again. Change its `seed` first, or the server's cache may answer."
+    finish_run(api.run(report), f"{legend * (len(urls) > 1)}The spec is specs/{report}.yml.\n{again}")

@@ -209,6 +209,9 @@ class Expected(Record, frozen=True, kw_only=True):
     values: Annotated[dict[str, Any], Holds.TEXT] = {}
 
 
+MOST_QUESTION_CHARS = 2000
+
+
 class Case(Record, frozen=True, kw_only=True):
     name: Annotated[str, Holds.TEXT]
     passed: bool
@@ -218,6 +221,7 @@ class Case(Record, frozen=True, kw_only=True):
     cut_off: bool = False  # the reply reached max_tokens
     expected: Annotated[Expected | None, Holds.RECORDS] = None
     fingerprint: str | None = None  # a hash of what was asked and expected, by which two variants' cases are paired
+    question: Annotated[str | None, Holds.TEXT] = None  # of a task's case, cut short if it is long
 
 
 class Check(Record, frozen=True, kw_only=True):

@@ -51,18 +51,37 @@ _HEDGED = re.compile(
     r"(?:[\s,:*($]|it is|it's|even|about|option)*\Z",
     re.IGNORECASE,
 )
-_DENIED = re.compile(r"(?:\bnot|n't(?: be)?|\bnever)[\s*($]*(?:option )?\Z", re.IGNORECASE)
+_DENIED = re.compile(
+    r"(?:\bnot|n't(?: be)?|\bnever|\b(?:rule[sd]? out|eliminate|exclude|except))[\s*($]*(?:option )?\Z", re.IGNORECASE
+)
+_REJECTED = re.compile(r"[)*\s]*(?:is (?:wrong|incorrect|false|not (?:the )?(?:correct|right|answer))|can't be)\b")
+_TAKEN_BACK = re.compile(r"\b(?:wait|actually|sorry|oops|correction|no[,.])", re.IGNORECASE)
+# What follows one of these, within its clause, is somebody's opinion or a supposition.
+_SUPPOSED = re.compile(
+    r"\b(?:if|whether|suppos\w+|assum\w+|to think|(?:some|others|many)(?: \w+)? (?:say|think)|false|not true)"
+    r"\b[^,.:;\n]*\Z",
+    re.IGNORECASE,
+)
+_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNT = re.compile(
+    rf"(?<![\w-])({'|'.join(_COUNTS)})(?![\w-]| (?:hundred|thousand|dozen|half|thirds?|quarters?))", re.IGNORECASE
+)
 _JOINED = re.compile(r"(?:[\s,;/&|*_`'\"$%()\[\]–-]|\b(?:or|and|to|option)\b|\\quad|\.(?=\s))*", re.IGNORECASE)
 _NUMBERING = re.compile(r"^[ \t]*(?:\d{1,2}[.)]|[-*•])[ \t]+(?=\S)", re.MULTILINE)
 _NUMBER = re.compile(
-    r"(?<![A-Za-z\d_.^])(?P<minus>(?<![)\d])-)?[$€£]?(?P<digits>\d(?:[\d,.]*\d)?(?:e[-+]?\d{1,2}\b)?|\.\d+)"
+    r"(?<![A-Za-z\d_.^])(?P<minus>(?<![)\d])-|(?<![\d)] )(?i:negative|minus) )?"
+    r"[$€£]?(?P<digits>\d(?:[\d,.]*\d)?(?:e[-+]?\d{1,2}\b)?|\.\d+)"
     r"(?:/(?P<under>[1-9]\d{0,20})(?![\d.,]*\d))?(?: (?P<scale>thousand|million|billion)\b)?"
 )
 _SCALES = {None: 1, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _OPERATOR_BEFORE = re.compile(
-    r"(?:(?:\d\s*(?:[+×÷/]|\*(?!\*)|\\times|\\cdot)|[√^]|sqrt)[\s({]*|\d:|(?:[<≤≥]|\w >|\b\w>)\s*)\Z"
+    r"(?:(?:\d\s*(?:[+×÷/]|\*(?!\*)|\\times|\\cdot)|[√^]|sqrt)[\s({]*|\d:|(?:[<≤≥±]|\w >|\b\w>)\s*"
+    r"|\b(?:(?:more|less|fewer|greater) than|at (?:least|most)) \$?)\Z"
 )
-_OPERATOR_AFTER = re.compile(r"\s*(?:[\^√π]|\\(?:sqrt|pi|times|cdot)\b|[+×÷/]\s*\d)|:\d")
+_OPERATOR_AFTER = re.compile(
+    r"\s*(?:[\^√π]|\\(?:sqrt|pi|times|cdot)\b|[+×÷/x]\s*\d)|:\d|[kKxMB]\b|!\}"
+    r"| ?(?:hours?|minutes?|days?|years?|feet|foot|pounds?|dollars?) (?:and )?\d"
+)
 # A capital alone is a letter of choice, but for the words "A" and "I" inside a sentence.
 _LETTER = re.compile(
     r"(?<![A-Za-zÀ-ž\d_'’-])(?![AI](?:['’]| (?!(?:or|and|is|because)\b)[a-z]))([A-Z])(?![A-Za-zÀ-ž\d_'’-]|\.[A-Z])"  # noqa: RUF001
@@ -97,6 +116,8 @@ class _Mark:
 def final_number(reply: str) -> Fraction:
     """Raises Undecided."""
     text = _NUMBERING.sub("", _spoken(reply))
+    if len({word.lower() for word in _COUNT.findall(text)}) == 1 and not re.search(r"\d|ty\b|hundred", text):
+        text = _COUNT.sub(lambda word: str(_COUNTS.index(word[0].lower())), text)
     found = list(_numbers(text))
     chosen = _marked(text, lambda mark: _result(text, _within(found, mark))) or _unmarked_number(text, found)
     _stand_alone(text, chosen, found)
@@ -144,7 +165,7 @@ def final_text(reply: str) -> list[str]:
             raise Undecided("it gave no answer")
         return list(_endings(text))
     following = text[chosen.end :].lstrip(_DECORATION + "}")
-    if _ALTERNATIVES.match(following) or _is_listed(text, chosen):
+    if _ALTERNATIVES.match(following) or _TAKEN_BACK.match(following) or _is_listed(text, chosen):
         raise Undecided("it gave several answers")
     # A full stop may be part of the answer, as in "St. Louis".
     return [str(chosen.value), plain(text[chosen.start :].partition("\n")[0])]
@@ -155,10 +176,21 @@ def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("**", "").split()).strip(_DECORATION)
 
 
+def bare(text: str) -> str:
+    """As `plain`, and without an article."""
+    return re.sub(r"^(?:the|an?) (?=\w\w)", "", plain(text))
+
+
+def is_marked(reply: str) -> bool:
+    """Whether it says which of its words are the answer, or has no others."""
+    text = _normal(_THOUGHT.split(reply)[-1][-MOST_CHARS:])
+    return len(text.split()) == 1 or bool(_marks(text))
+
+
 def whole_number(text: str) -> Fraction | None:
     """The number that the text is, if it is nothing else but a currency or percent sign."""
-    bare = _normal(text).strip().removesuffix("%").strip()
-    return next((Fraction(one.value) for one in _numbers(bare) if (one.start, one.end) == (0, len(bare))), None)
+    text = _normal(text).strip().removesuffix("%").strip()
+    return next((Fraction(one.value) for one in _numbers(text) if (one.start, one.end) == (0, len(text))), None)
 
 
 def shown(value: Value) -> str:
@@ -190,7 +222,8 @@ def _marks(text: str) -> list[_Mark]:
         for match in list(pattern.finditer(text))[-MOST_MARKS:]:
             stop = _SENTENCE_END.search(text, match.end())
             start, end = match.span(1) if pattern.groups else (match.end(), stop.start() if stop else len(text))
-            found.setdefault(start, _Mark(final, start, end))
+            if not _SUPPOSED.search(text, max(0, match.start() - 80), match.start()):
+                found.setdefault(start, _Mark(final, start, end))
     marks = sorted(found.values(), key=lambda mark: mark.start)
     # "The answer is \boxed{3}" marks one answer, and not two.
     return [mark for mark, inner in pairwise([*marks, None]) if mark and not (inner and _wraps(text, mark, inner))]
@@ -256,7 +289,7 @@ def _unmarked_number(text: str, found: list[_Mention]) -> _Mention:
     start = max((stop.end() for stop in _SENTENCE_END.finditer(text, 0, found[-1].start)), default=0)
     sentence = [one for one in found if one.start >= start]
     bold = [one for one in sentence if text.count("**", start, one.start) % 2]
-    chosen = (bold or [one for one in sentence if not _DENIED.search(_before(text, one))] or sentence)[-1]
+    chosen = (bold or [one for one in sentence if not _is_denied(text, one)] or sentence)[-1]
     for other in found:
         if other.value != chosen.value and _HEDGED.search(_before(text, other)):
             raise _several(other, chosen)
@@ -269,7 +302,7 @@ def _unmarked_choice(text: str, found: list[_Mention]) -> _Mention:
         raise Undecided("it named no choice")
     named = [one for one in found if _CONCLUDING.match(text, one.end)]
     opening = found[:1] if re.match(r"[\s*(]*\w(?:[).:*]|\s*\n)", text) and found[0].start < 5 else []
-    first, *others = named or opening or [one for one in found if not _DENIED.search(_before(text, one))] or found
+    first, *others = named or opening or [one for one in found if not _is_denied(text, one)] or found
     for other in others:
         if other.value != first.value:
             raise _several(first, other)
@@ -278,7 +311,7 @@ def _unmarked_choice(text: str, found: list[_Mention]) -> _Mention:
 
 def _stand_alone(text: str, chosen: _Mention, found: list[_Mention]) -> None:
     """Refuses an answer that is denied, is one of a list, or is followed by another that is offered too."""
-    if _DENIED.search(_before(text, chosen)):
+    if _is_denied(text, chosen):
         raise Undecided(f"it said that the answer is not {shown(chosen.value)}")
     earlier = [one for one in found if one.end <= chosen.start][::-1]
     later = [one for one in found if one.start >= chosen.end]
@@ -294,6 +327,12 @@ def _stand_alone(text: str, chosen: _Mention, found: list[_Mention]) -> None:
     for other in later:
         if other.value != chosen.value and _HEDGED.search(_before(text, other)):
             raise _several(chosen, other)
+    if later and later[-1].value != chosen.value and _TAKEN_BACK.search(text, chosen.end, later[-1].start):
+        raise _several(chosen, later[-1])
+
+
+def _is_denied(text: str, one: _Mention) -> bool:
+    return bool(_DENIED.search(_before(text, one)) or _REJECTED.match(text, one.end))
 
 
 def _are_listed(text: str, left: _Mention, right: _Mention) -> bool:
@@ -326,10 +365,15 @@ def _endings(text: str) -> Iterator[str]:
     *earlier, last = [line for line in text.splitlines() if line.strip()] or [""]
     if _ALTERNATIVES.search(last) or _NUMBERING.match(last):
         return
+    if not _CORRECTION.search(text, 3) and not _ALTERNATIVES.search(text):
+        yield from (match[1].lower() for match in [re.match(r"(yes|no)[,.!]", text, re.IGNORECASE)] if match)
+        if not _SENTENCE_END.search(text) and (subject := re.fullmatch(r"([^,]+?) is the [^,;]+", text)):
+            yield plain(subject[1])
     apart = earlier and earlier[-1].rstrip().endswith((".", ":")) and len(earlier[-1].split()) > 3
     forms = [last] if apart else []
     opening = "" if _CORRECTION.search(text) or _ALTERNATIVES.search(text) else _SENTENCE_END.split(text, 1)[0]
-    forms += [parts[-1] for parts in map(_IS.split, (last, opening)) if len(parts) > 1]
+    for parts in map(_IS.split, (last, opening)):
+        forms += parts[-1:] if len(parts) > 1 and not _SUPPOSED.search(" ".join(parts[:-1])) else []
     yield from sorted(filter(None, map(plain, forms)), key=lambda form: len(form.split()))[:1]
 
 

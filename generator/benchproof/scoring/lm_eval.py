@@ -15,7 +15,7 @@ from msgspec import Struct, structs
 
 from benchproof.errors import InputError
 from benchproof.record.hashes import sha256
-from benchproof.record.types import Case, Check, Expected, Figure, Findings
+from benchproof.record.types import MOST_QUESTION_CHARS, Case, Check, Expected, Figure, Findings
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -138,6 +138,7 @@ def _case(task: str, sample: _Sample, passed: bool) -> Case:
         reply=reply,
         expected=Expected(rule=SCORER, values={"target": str(sample.target)}),
         fingerprint=sha256(asked)[:16],
+        question=shortened(msgspec.json.encode(sample.doc).decode(), MOST_QUESTION_CHARS),
     )
 
 

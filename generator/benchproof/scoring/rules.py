@@ -9,7 +9,7 @@ from jsonschema.exceptions import UnknownType
 from referencing.exceptions import Unresolvable
 
 from benchproof.record.types import Case
-from benchproof.scoring.final_answer import Undecided, final_choice, final_number, final_text, plain, shown
+from benchproof.scoring.final_answer import Undecided, bare, final_choice, final_number, final_text, shown
 from benchproof.scoring.schemas import parse_json, violation
 from benchproof.text.terminal import shortened
 
@@ -95,7 +95,7 @@ def _choice(case: Case, answer: str, choices: list[str] | None = None) -> Verdic
 
 def _text(case: Case, answers: list[str]) -> Verdict:
     forms = final_text(_whole_reply(case))
-    right = next((form for form in forms if form in map(plain, answers)), None)
+    right = next((form for form in forms if bare(form) in map(bare, answers)), None)
     given = shortened(right or min(forms, key=len), _QUOTED_CHARS)
     return _answered(right is not None, repr(given), repr(answers[0]))
 

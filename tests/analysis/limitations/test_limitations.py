@@ -416,6 +416,11 @@ def _(lab, bad):
     answered(lab, passed=False, reply="1", cut_off=bad)
 
 
+@case("unmarked-answers", "1 of b's 1 replies did not mark their answer")
+def _(lab, bad):
+    answered(lab, reply="That makes 18." if bad else "So the answer is 18.")
+
+
 @case("recount-differs", "For answers of b the run stored 1/1")
 def _(lab, bad):
     answered(lab, reply="17" if bad else "It is 18.")

@@ -239,3 +239,56 @@ def test_a_nightly_is_set_against_the_run_before(workspace, serve):
     wrong += range(10)
     workspace.cli("run", "r")
     assert "10 cases lost" in workspace.cli("gate", "r", expect=1).stdout
+
+
+def one_server(workspace, server, **keys):
+    engine = {"driver": "openai", "model": "m", "url": server.url}
+    workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl"}}, **keys)
+
+
+def test_a_line_is_sent_whole_or_the_rest_is_named(workspace, serve):
+    line = {"question": "Which?", "options": ["cat", "dog"], "answer": "B", "system": "Be brief.", "context": "Pets"}
+    write(workspace, [line, {"question": "Largest ocean?", "answer": "Pacific Ocean"}])
+    one_server(workspace, server := serve(chat_model(lambda body: "Final answer: The Pacific Ocean")))
+    assert "not sent: context" in workspace.cli("plan", "r").stdout
+    workspace.cli("run", "r")
+    first = next(one.body["messages"] for one in server.received if one.body)
+    assert [message["content"] for message in first] == ["Be brief.", "Which?\n\nA. cat\nB. dog"]
+    (check,) = workspace.export()["checks"]
+    assert "not sent: context" in check["note"]
+    assert [(case["question"], case["passed"]) for case in check["cases"]][1] == ("Largest ocean?", True)
+
+
+def test_a_slip_in_a_key_or_a_label_is_refused_before_anything_is_asked(workspace, serve):
+    write(workspace, [{"question": "Pi?", "answer": 3.14, "tolerence": 0.01}])
+    one_server(
+        workspace, server := serve(doubler()), claims=[{"metric": "pass_rate", "label": "answer", "at_least": 1}]
+    )
+    assert "should probably be `tolerance`" in workspace.cli("run", "r", expect=2).stderr
+    write(workspace, [{"question": "Pi?", "answer": 3.14}])
+    assert "Did you mean 'answers'?" in workspace.cli("run", "r", expect=2).stderr
+    assert server.received == []
+
+
+def test_a_page_of_checks_alone_says_what_was_checked_and_when(workspace, serve):
+    write(workspace, [{"question": "Double 2", "answer": 4}])
+    one_server(workspace, serve(doubler()))
+    workspace.cli("run", "r")
+    workspace.cli("render")
+    page = (workspace.root / "docs/reports/r/index.md").read_text()
+    assert ("Measured 20" in page, "openai" in page, "say nothing about the engines" in page) == (True, True, False)
+
+
+@pytest.mark.parametrize("models", [("q8.gguf", "q4.gguf"), ("q8", "q4")])
+def test_a_server_that_has_other_weights_than_the_spec_says_is_not_scored(workspace, serve, models):
+    props = {"model_path": "/models/q8.gguf", "total_slots": 1, "build_info": "b1"}
+    props["default_generation_settings"] = {"n_ctx": 256}
+    server = serve(lambda one: reply(props) if one.path == "/props" else doubler()(one))
+    write(workspace, [{"question": "Double 2", "answer": 4}])
+    workspace.spec(
+        engine={"driver": "llama.cpp", "url": server.url},
+        variants={name: {"model": model} for name, model in zip("ab", models, strict=True)},
+        checks={"answers": {"file": "q.jsonl"}},
+    )
+    assert "but its server answers with q8.gguf" in workspace.cli("run", "r", expect=1).stderr
+    assert [check["variant"] for check in workspace.export()["checks"]] == ["a"]

@@ -413,7 +413,8 @@ def _on_pair(claim: Claim, pair: CheckPair, subject: str) -> Judgement:
     evidence = f"{counts}, {wording.percent(change)} (95% interval {wording.interval(low, high)}), {pair.flip_counts}"
     if low < needed <= high:
         cases = pair.outcomes.cases_to_clear(needed)
-        hint = f"it takes about {float(f'{cases:.2g}'):,.0f} cases" if cases else "no number of cases may settle it"
+        outcome = f"would show that it {'holds' if change >= needed else 'fails'}"
+        hint = f"about {float(f'{cases:.2g}'):,.0f} cases {outcome}" if cases else "no number of cases may settle it"
         cause: Cause = "noisy" if change >= needed else "doubtful"
         return Judgement(subject, "not-shown", f"{evidence}; at these rates {hint}", cause)
     ceiling: Certainty = "high" if all(side.run.measured for side in pair.sides) else "moderate"

@@ -11,7 +11,7 @@ from benchproof.metrics import METRICS
 from benchproof.text import wording
 
 
-def drawbacks(report: Report, pairs: Sequence[Pair], told: str = "") -> str:
+def drawbacks(report: Report, pairs: Sequence[Pair], told: str = "", joint: str = "But") -> str:
     """Of the variant that is each pair's candidate. Empty, or sentences that start with a space. `told` is the
     metric that has been spoken of."""
     ours, theirs = (side.gpu_count for side in (pairs[0].candidate, pairs[0].baseline))
@@ -21,7 +21,7 @@ def drawbacks(report: Report, pairs: Sequence[Pair], told: str = "") -> str:
         *_in_quality(report, pairs[0].candidate.cell.variant),
         *_losses(report, pairs, told),
     ]
-    return gpus + f" But {wording.listing(found, 6)}." * bool(found)
+    return gpus + f" {joint} {wording.listing(found, 6)}." * bool(found)
 
 
 def _in_serving(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:

@@ -39,6 +39,8 @@ def decide(
         if all(one.between_runs for result in doubtful for one in result.judgements if one.cause == "doubtful"):
             reason = f"{some(doubtful)} missed the threshold, but the earlier runs differ too much to be sure."
             return Gate(3, "too noisy to say", f"{reason} More rounds won't help. See the history.")
+        if all(result.claim.metric == "pass_rate" for result in doubtful):
+            return Gate(3, "too few cases", f"{some(doubtful)} missed the threshold, in too few cases to be sure.")
         reason = f"{some(doubtful)} missed the threshold, in too few rounds or cases to be sure."
         return Gate(3, "too few rounds", f"{reason} Measure more, and at least {FEWEST_ROUNDS} rounds.")
     asked = CERTAINTIES.index(certainty or "very-low")

@@ -242,7 +242,10 @@ def _changed(report: Report, comparisons: list[Comparison]) -> Headline:
         if found == {"withheld"}:
             rest = f"{wording.listing((one.reason for one in cases), 2)}."
     rest += _contrary(report, cases, {*states.values()})
-    rest += drawbacks(report, [one.pair for one in cases], metric) * any(one.change_pct is not None for one in cases)
+    joint = "Also," if "worse" in states.values() and "better" not in states.values() else "But"
+    rest += drawbacks(report, [one.pair for one in cases], metric, joint) * any(
+        one.change_pct is not None for one in cases
+    )
     basis = change.on_comparisons(report, "change", "", "", cases)
     return Headline(lead, rest, basis, "forest", metric, [one.pair.candidate for one in cases])
 
@@ -272,7 +275,7 @@ def _contrary(report: Report, cases: list[Comparison], said: set[change.State]) 
                     where = report.spec.group_title(group) if group else "the main results"
                     text += f" In {where} it is {word} in {wording.count(n, 'case')}."
     others = {name: None for _, name in by_variant if name != first.variant}
-    return text + f" The findings have {phrases.variants(report, others)} too." * bool(others)
+    return text + f" The findings also cover {phrases.variants(report, others)}." * bool(others)
 
 
 def _traded(report: Report, curve: trade_off.Curve) -> Headline:

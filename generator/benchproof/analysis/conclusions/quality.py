@@ -9,7 +9,7 @@ from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.bounds import is_near, meets
 from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion, Recorded, conclude
-from benchproof.analysis.limitations.checks import is_small, unanswered
+from benchproof.analysis.limitations.checks import is_small, unanswered, unmarked
 from benchproof.analysis.limitations.design import undeclared_in
 from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.report import Report
@@ -64,6 +64,7 @@ def reasons_on_counts(report: Report, results: Sequence[CheckResult]) -> list[Re
     touched = {
         "smoke-check": any(is_small(result.check) for result in results),
         "unanswered-cases": any(unanswered(result.check) for result in results),
+        "unmarked-answers": any(unmarked(result.check) for result in results),
         "not-recomputed": any(result.recount and result.recount.scorer for result in results),
         "recount-differs": any(result.recount and result.recount.stored for result in results),
     }
@@ -126,7 +127,9 @@ def _count(report: Report, checks: list[Check], named: bool = False) -> str:
     passed, total = sum(check.passed or 0 for check in checks), sum(check.total or 0 for check in checks)
     alone = named or len({check.variant for check in checks}) == 1 < len(report.variants)
     kind = f"{checks[0].name} " * (len({check.name for check in checks}) == 1)
-    return f"{passed} of {total} {kind}cases" + f" for {report.spec.variant_title(checks[0].variant)}" * alone
+    # A task's cases are judged once for each of its metrics.
+    noun = "verdicts" if not kind and any(check.suite for check in checks) else "cases"
+    return f"{passed} of {total} {kind}{noun}" + f" for {report.spec.variant_title(checks[0].variant)}" * alone
 
 
 def failed_checks(report: Report) -> dict[str, str]:

@@ -1,13 +1,17 @@
 """Rules on the quality checks."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from benchproof.analysis.compare.paired_checks import lacks_a_reply
 from benchproof.analysis.limitations.rule import Instance, Need, rule
 from benchproof.analysis.report import Report
 from benchproof.record.types import Case, Check
+from benchproof.scoring.final_answer import is_marked
 from benchproof.scoring.recounts import Recount
+from benchproof.spec.checks import AnswerKind
 from benchproof.text import wording
+from benchproof.text.terminal import shortened
 
 _FIDELITY = "fidelity"
 _CHECKED = Need("there are no quality checks", lambda report: bool(report.checks))
@@ -59,6 +63,31 @@ def unanswered_cases(report: Report) -> Iterator[Instance]:
             yield Instance(
                 f"In {check.name}, {report.spec.variant_title(check.variant)} failed {len(cases)} of {check.total} "
                 f"cases for want of a whole reply: {wording.listing(filter(None, causes))}."
+                + next((f" The first: {shortened(case.reason, 80)}" for case in cases if not case.cut_off), "")
+            )
+
+
+def unmarked(check: Check) -> list[Case]:
+    """The cases whose answer had to be picked out of prose."""
+    ruled = (case for case in check.cases if case.expected and case.expected.rule in get_args(AnswerKind))
+    return [case for case in ruled if case.reply and not case.cut_off and not is_marked(case.reply)]
+
+
+@rule(
+    "unmarked-answers",
+    "caution",
+    "Answers were picked out of prose",
+    "Ask for a marked answer with `instruction`, and read the cases that failed or flipped.",
+    needs=(_CHECKED,),
+)
+def unmarked_answers(report: Report) -> Iterator[Instance]:
+    """Replies to `checks.answers` did not mark their final answer, so rules on their wording found it. Those can fail
+    a right answer, or pass a wrong one."""
+    for check in (one.check for one in report.checks):
+        if cases := unmarked(check):
+            yield Instance(
+                f"{len(cases)} of {report.spec.variant_title(check.variant)}'s {check.total} replies did not mark "
+                "their answer. Rules on wording found it, and can misjudge it."
             )
 
 

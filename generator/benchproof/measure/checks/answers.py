@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from difflib import get_close_matches
 from string import ascii_uppercase
 from typing import Any, get_args
 
@@ -11,30 +12,33 @@ from msgspec import json
 
 from benchproof.measure.checks.asking import Answer, Asker, Unsupported
 from benchproof.measure.checks.check import ByRule, CaseCheck, Question, case_name
-from benchproof.measure.prompts.dataset import Prompt, own_prompt
+from benchproof.measure.prompts.dataset import Prompt, as_messages, own_prompt
 from benchproof.measure.prompts.entries import require_text
 from benchproof.scoring.final_answer import plain, whole_number
 from benchproof.spec.checks import AnswerKeys, AnswerKind
 from benchproof.text import wording
 
 _LETTER = re.compile(r"\(?([A-Za-z])[).]?")
+_KEYS = ("question", "prompt", "messages", "system", "answer", "choices", "options", "kind", "tolerance", "name")
 _USUAL_LETTER = re.compile(r"\(?[A-J][).]?")
 
 
 class Answers(CaseCheck[AnswerKeys]):
     Keys = AnswerKeys
+    keeps_questions = True
 
     def prepare(self) -> None:
         self.concurrency = self.keys.concurrency
         self._by_prompt: dict[bytes, Question] = {}
         self._lines = 0
+        self._unused: dict[str, None] = {}
         self.read_file(self.keys.file, self._add, "questions")
         self._questions = list(self._by_prompt.values())[: self.keys.cases]
 
     def summary(self) -> str:
         rules = [question.judge.expected.rule for question in self._questions if isinstance(question.judge, ByRule)]
         kinds = wording.listing(f"{rules.count(kind)} by {kind}" for kind in get_args(AnswerKind) if kind in rules)
-        return f"{wording.count(len(rules), 'question')} in {self.keys.file}, {kinds}"
+        return f"{wording.count(len(rules), 'question')} in {self.keys.file}, {kinds}{self._on_unused('. ')}"
 
     def questions(self, asker: Asker) -> list[Question]:
         return self._questions
@@ -43,14 +47,22 @@ class Answers(CaseCheck[AnswerKeys]):
         if all(answer.cut_off for answer in answers):
             raise Unsupported(f"every reply was cut off at max_tokens, {self.keys.max_tokens}. Raise it.")
         yield f"{self.origin} A reply passes if its one final answer is right."
+        yield from [f"{self._on_unused()}."] * bool(self._unused)
         if len(self._questions) < len(self._by_prompt):
             yield f"Only the first {len(self._questions)} of its {len(self._by_prompt)} questions were asked."
         if repeats := self._lines - len(self._by_prompt):
             yield f"Left out for repeating an earlier question: {wording.count(repeats, 'line')}."
 
+    def _on_unused(self, joint: str = "") -> str:
+        return f"{joint}Keys of its lines that are not sent: {wording.listing(self._unused, 12)}" * bool(self._unused)
+
     def _add(self, fields: dict[str, Any]) -> Question:
         """A question that is asked twice would count as twice the evidence."""
         self._lines += 1
+        for key in (key for key in fields if key not in _KEYS):
+            if (near := get_close_matches(key, _KEYS, 1, 0.85)) and near[0] not in fields:
+                raise ValueError(f"it has `{key}`, which should probably be `{near[0]}`")
+            self._unused[key] = None
         question = _read_question(fields, self.keys)
         question = replace(question, name=question.name or f"case {self._lines}")
         first = self._by_prompt.setdefault(json.encode(question.prompt), question)
@@ -65,9 +77,11 @@ def _read_question(fields: dict[str, Any], keys: AnswerKeys) -> Question:
         raise ValueError('a line must be such as {"question": "...", "answer": "..."}')
     if fields.get("prompt") is None and fields.get("messages") is None:
         fields = fields | {"prompt": fields["question"]}
-    choices = _choices(fields.get("choices"))
+    choices = _choices(fields.get("choices", fields.get("options")))
     lettered = "\n".join(f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))
     prompt = _followed_by(own_prompt(fields), "\n\n".join(filter(None, (lettered, keys.instruction))))
+    if system := fields.get("system"):
+        prompt = [{"role": "system", "content": _as_text(system, "system")}, *as_messages(prompt)]
     return Question(case_name(fields) or "", prompt, _judge(fields, choices, keys.kind))
 
 

@@ -10,18 +10,19 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 from msgspec import Struct, json, structs, to_builtins
 
 from benchproof.measure.checks.asking import Answer, Asker, NoAnswer, Unsupported
-from benchproof.measure.prompts.dataset import Prompt
+from benchproof.measure.prompts.dataset import Prompt, as_messages
 from benchproof.measure.prompts.entries import read_entries
 from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.record.hashes import sha256
 from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun
-from benchproof.record.types import Case, Check, Expected, Findings, Source
+from benchproof.record.types import MOST_QUESTION_CHARS, Case, Check, Expected, Findings, Source
 from benchproof.record.writer import RunWriter
 from benchproof.scoring.rules import MALFORMED, Verdict, judge
 from benchproof.spec.checks import CaseKeys
 from benchproof.spec.model import Spec
 from benchproof.text import wording
+from benchproof.text.terminal import shortened
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Struct)
@@ -106,6 +107,7 @@ class CaseCheck(QualityCheck[C]):
     """A subclass gives `questions`. A case that gets no answer fails; if none gets one, the check is not supported."""
 
     Keys: ClassVar[type[CaseKeys]] = CaseKeys
+    keeps_questions = False  # in the run, beside the replies
     concurrency = 1  # the questions that are out at once
 
     @abstractmethod
@@ -163,6 +165,9 @@ class CaseCheck(QualityCheck[C]):
             expected = question.judge.expected if isinstance(question.judge, ByRule) else None
             fingerprint = sha256(json.encode([question.prompt, expected, shared], order="sorted"))[:16]
             case = Case(name=str(question.name), passed=False, reason="", expected=expected, fingerprint=fingerprint)
+            if self.keeps_questions:
+                asked = str(as_messages(question.prompt)[-1].get("content"))
+                case = structs.replace(case, question=shortened(asked, MOST_QUESTION_CHARS))
             if isinstance(answer, NoAnswer):
                 cases.append(structs.replace(case, reason=str(answer)))
                 continue

@@ -3,6 +3,7 @@ repeats nothing."""
 
 import traceback
 from collections.abc import Collection
+from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -63,6 +64,10 @@ class Suite:
                 raise InputError(f"checks.{name}: {error}") from None
             self._checks.append(check := kind(name, keys, spec, root, report_folder))
             check.prepare()
+        names = list(spec.checks.chosen())
+        for label in (claim.label for claim in spec.claims if claim.metric == "pass_rate" and claim.label):
+            if label not in names and (near := get_close_matches(label, names, 1, 0.8)):
+                raise InputError(f"claims: there is no check '{label}'. Did you mean '{near[0]}'?")
 
     @property
     def sources(self) -> list[Source]:

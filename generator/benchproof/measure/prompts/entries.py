@@ -33,6 +33,7 @@ def read_entries(
                 entries.append(entry)
         except (ValueError, RecursionError) as error:
             problems.append(f"{where}: {error}.")
+    problems = list(dict.fromkeys(problems))
     if len(problems) > _PROBLEMS_SHOWN:
         problems[_PROBLEMS_SHOWN:] = [f"{name}: and {len(problems) - _PROBLEMS_SHOWN} more."]
     if problems or not entries:

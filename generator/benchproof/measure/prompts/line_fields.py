@@ -1,6 +1,7 @@
 """What a dataset's line says of its request besides the prompt, under the names of OpenAI's chat API."""
 
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ LIMIT_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 def _number(value: Any) -> Any:
-    if type(number := as_number(value)) not in (int, float):
+    if type(number := as_number(value)) not in (int, float) or not math.isfinite(number):
         raise ValueError("a number")
     return number
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec import structs
 
@@ -54,6 +55,8 @@ def serving(
         launch = structs.replace(launch, startup_s=deployment.startup_s, files=deployment.files())
         launch = _with_processes(launch, deployment.processes)
         launch, capacity = _described(launch, deployment)
+        if mismatch := _other_model(launch, writer.manifest.launches):
+            raise EngineError(f"{mismatch}, whatever a request names. Check the `url`, or correct `model`.")
         if changes := changed_since([*extended, *writer.manifest.launches], writer.masker.record(launch)):
             raise EngineError(f"The set-up changed in the course of the run: {'; '.join(changes)}. Pin it.")
         writer.put_launch(launch)
@@ -106,6 +109,19 @@ def _described(launch: Launch, deployment: Deployment) -> tuple[Launch, Figure |
     )
     notes += [*_disagreements(launch), *deployment.notes()]
     return structs.replace(launch, notes=notes), _capacity(launch, deployment, reports)
+
+
+def _other_model(launch: Launch, earlier: list[Launch]) -> str | None:
+    """An attached llama.cpp or SGLang answers with the weights that it has loaded. `base:name` picks an adapter."""
+    stated, loaded = (str(launch.settings.get("model", "")), str(launch.engine_settings.get("model_path", "")))
+    if launch.mode != "attached" or not (stated and loaded) or ":" in stated:
+        return None
+    said = f"The spec gives the model of {launch.variant} as {stated}, but its server answers with {Path(loaded).name}"
+    if stated.endswith(".gguf") and loaded.endswith(".gguf") and not loaded.endswith(Path(stated).name):
+        return said
+    same_server = (one for one in earlier if one.settings.get("url") == launch.settings.get("url") and not one.error)
+    names = {str(one.settings.get("model", stated)) for one in same_server if one.engine_settings}
+    return said if any(name != stated and ":" not in name for name in names) else None
 
 
 def changed_since(earlier: list[Launch], launch: Launch) -> list[str]:

@@ -440,6 +440,7 @@ def _flips(pair: CheckPair) -> Iterator[ExportRow]:
     for ours, theirs in pair.flips:
         yield _pair_names(pair) | {
             "case": ours.name,
+            "question": ours.question,
             "flip": "gained" if ours.passed else "lost",
             "reason": ours.reason,
             "baseline_reason": theirs.reason,

@@ -17,6 +17,7 @@ from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
 from benchproof.text import wording
+from benchproof.text.terminal import shortened
 
 MOST_CASES = 30
 MOST_FLIPS = 60
@@ -100,11 +101,15 @@ def _flips(folder: ReportFolder, pairs: list[CheckPair]) -> Md:
         return md.stacked(folder.links.raw(result.run, result.file, title), case.reason[:200])
 
     return md.table(
-        Column("Case", [f"{pair.name}: {ours.name}" for pair, ours, _ in rows]),
+        Column("Case", [md.stacked(f"{pair.name}: {ours.name}", _asked(ours)) for pair, ours, _ in rows]),
         Column("Flip", ["gained" if ours.passed else "lost" for _, ours, _ in rows]),
         Column("Variant", [said(pair.candidate, ours) for pair, ours, _ in rows]),
         Column("Baseline", [said(pair.baseline, theirs) for pair, _, theirs in rows]),
     )
+
+
+def _asked(case: Case) -> str | None:
+    return case.question and shortened(" ".join(case.question.split()), 160)
 
 
 def _recomputed(report: Report) -> str:

@@ -62,7 +62,9 @@ def overview(report: Report) -> Overview:
         credits=list(
             dict.fromkeys(manifest.credit or "The source does not say who measured them." for manifest in imports)
         ),
-        facts=[_hardware(report), _dates(report), _strength(report)] if report.cells else [],
+        facts=[_hardware(report), _dates(report), _strength(report)]
+        if report.cells
+        else [_dates(report)] * bool(report.checks),
         claims=[
             ClaimLine(r.status, WORDS[r.status], r.text, r.evidence, r.certainty, r.reasons) for r in report.claims
         ],

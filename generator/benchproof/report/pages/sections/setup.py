@@ -88,17 +88,18 @@ def _sides(report: Report) -> list[_Side]:
     """A column for each variant, and a further one wherever a variant's set-up changed."""
     found: dict[str, list[_Side]] = {name: [] for name in report.variants}
     seen: set[tuple[str, int]] = set()
-    for cell in report.cells:
-        for result in cell.results:
-            name, launch = cell.cell.variant, result.launch
-            if launch is None or (name, id(launch)) in seen:
-                continue
-            seen.add((name, id(launch)))
-            settings = setup(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
-            if all(settings != side.settings for side in found[name]):
-                where = report.spec.group_title(cell.cell.group) if cell.cell.group else f"run {result.run.id}"
-                title = report.spec.variant_title(name) + f" ({where})" * bool(found[name])
-                found[name].append(_Side(name, title, launch, settings))
+    timed = [(c.cell.variant, c.cell.group, one.run, one.launch) for c in report.cells for one in c.results]
+    names = {name for name, *_ in timed}
+    checked = [(c.check.variant, c.check.group, c.run, c.launch) for c in report.checks if c.check.variant not in names]
+    for name, group, run, launch in (*timed, *checked):
+        if launch is None or (name, id(launch)) in seen:
+            continue
+        seen.add((name, id(launch)))
+        settings = setup(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
+        if all(settings != side.settings for side in found.setdefault(name, [])):
+            where = report.spec.group_title(group) if group else f"run {run.id}"
+            title = report.spec.variant_title(name) + f" ({where})" * bool(found[name])
+            found[name].append(_Side(name, title, launch, settings))
     return [side for sides in found.values() for side in sides]
 
 

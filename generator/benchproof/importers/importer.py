@@ -29,6 +29,7 @@ class Row:
     sources: list[Source] = field(default_factory=list)  # files that it cites
     prompts: int | None = None  # how many the tool was told to send; rounds of one cell agree on it
     declared: frozenset[str] = frozenset()  # the facts that are the user's word, and not the file's
+    companion: bool = False  # it only adds to results in other files, which `combine` joins it to
     file: str = ""  # benchproof fills this in
 
     @property

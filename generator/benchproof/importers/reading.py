@@ -64,7 +64,8 @@ def read_files(
         except InputError as error:
             reading.bad[found.name] = str(error)
             continue
-        if (twin := seen.setdefault(identity([file.sha256, file.from_path]), file.name)) != file.name:
+        describes = str(found.path.parent) if file.rows[0].companion else None
+        if (twin := seen.setdefault(identity([file.sha256, file.from_path, describes]), file.name)) != file.name:
             reading.copies[file.name] = twin
         else:
             reading.files.append(file)
@@ -104,7 +105,7 @@ def _read(
 def _with_results(rows: list[Row], name: str) -> list[Row]:
     if len(rows) > MAX_ROWS:
         raise InputError(f"{name}: it has more than {MAX_ROWS:,} rows of results, the limit.")
-    if not any(row.figures or row.requests or row.checks for row in rows):
+    if not any(row.figures or row.requests or row.checks or row.companion for row in rows):
         raise InputError(f"{name}: it holds no result.")
     kept = [row for row in rows if row.figures or row.requests or row.checks or row.sources or not row.in_cell]
     if blank := len(rows) - len(kept):

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
 
 from msgspec import structs
 
 from benchproof.importers import Entry, Importer, Row, SourceFile
-from benchproof.importers.facts import plain_key
 from benchproof.importers.files import suffix_of
 from benchproof.importers.formats.aiperf_config import config_facts
+from benchproof.importers.formats.aiperf_layout import from_table, is_genai_perf, is_metric_table
 from benchproof.importers.formats.aiperf_records import read_records
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Figure
@@ -33,22 +32,23 @@ _TOTALS = {
     "output_tok_s": ("output_token_throughput",),
     "total_tok_s": ("total_token_throughput",),
 }
-_NAME_AND_UNIT = re.compile(r"(.*?)\s*(?:\(([^()]*)\))?")
 _BY_CLIENT = "AIPerf counted tokens with its own tokenizer, so the server's counts may differ."
 _WINDOW = "AIPerf divides by a window a little longer than its first request to its last reply. That is the duration."
 
 
 class AiperfImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
+        if is_genai_perf(file):
+            return False
         if file.table:
-            return {"metric", "avg"} <= file.keys and "request latency" in file.text.lower()
+            return is_metric_table(file)
         if {"metadata", "metrics"} <= file.keys:
             return file.entries[0].child("metadata").has("request_start_ns")
         return "input_config" in file.keys or "aiperf_version" in file.keys
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         if file.table:
-            yield _summary(_from_table(file))
+            yield _summary(from_table(file))
         elif "metrics" in file.keys and "input_config" not in file.keys:
             yield read_records(file.entries)
         else:
@@ -132,16 +132,3 @@ def _durations(metrics: Entry, row: Row) -> list[Figure]:
     if window <= (spans[0].value + (span.resolution or 0)) * 1.0005:
         return spans
     return [Figure(metric="duration_s", value=window), structs.replace(span, label="first request to last reply")]
-
-
-def _from_table(file: SourceFile) -> Entry:
-    """The CSV has a table of statistics and then one of single values. This gives them the JSON's shape."""
-    assert file.table is not None
-    metrics: dict[str, Any] = {}
-    columns: list[str] = []
-    for _, (title, *cells) in file.table.lines():
-        if plain_key(title) == "metric":
-            columns = ["avg" if plain_key(cell) == "value" else cell for cell in cells]
-        elif columns and (match := _NAME_AND_UNIT.fullmatch(title)):
-            metrics.setdefault(plain_key(match[1]), dict(zip(columns, cells, strict=False)) | {"unit": match[2]})
-    return Entry(metrics, file.name, file.mark)

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from benchproof.importers import Entry
+from benchproof.importers.formats.summaries import asked_length
 
 
 def config_facts(config: Entry) -> dict[str, Any]:
@@ -31,11 +32,9 @@ def _prompts(config: Entry) -> dict[str, Any]:
     facts = {"dataset": next(filter(None, map(dataset.get, ("public_dataset", "file", "path", "dataset"))), None)}
     for side, short in (("input", "isl"), ("output", "osl")):
         lengths = dataset.child("prompts", short) if dataset.has("prompts") else given.child("prompt", f"{side}_tokens")
-        mean, spread = lengths.number("mean"), lengths.number("stddev")
-        if spread:
-            facts[f"workload.{side}_tokens_asked"] = f"{mean or 0:g}, with a deviation of {spread:g}"
-        elif mean and not facts["dataset"]:
-            facts[f"{side}_tokens"] = round(mean)
+        spread = lengths.number("stddev")
+        if spread or not facts["dataset"]:
+            facts |= asked_length(side, lengths.number("mean"), spread)
     return facts
 
 

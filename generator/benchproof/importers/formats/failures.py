@@ -1,8 +1,11 @@
 """Sorts another tool's error messages into benchproof's kinds of failure."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
+from http import HTTPStatus
 
-from benchproof.record.types import FailureKind
+from benchproof.record.types import FailureKind, Figure, Request
 from benchproof.text.terminal import shortened
 
 _LONGEST = 300
@@ -23,3 +26,23 @@ def failure_of(error: object) -> tuple[FailureKind, str]:
         if re.search(signs, message, re.IGNORECASE):
             return kind, shortened(message, _LONGEST)
     return "unknown", shortened(message, _LONGEST)
+
+
+def failed_request(code: float, message: object, prompt_tokens: int | None) -> Request:
+    """For a tool whose error code is an HTTP status, or else a number of its own such as -1."""
+    kind, error = failure_of(message or f"error code {code:g}")
+    status = int(code) if _is_status(code) else None
+    return Request(failure="http" if status else kind, error=error, status=status, prompt_tokens=prompt_tokens)
+
+
+def failures_by_status(counts: Iterable[tuple[float, int]]) -> list[Figure]:
+    """`counts` pairs such codes with how often each came."""
+    kinds = Counter[str]()
+    for code, count in counts:
+        if _is_status(code):
+            kinds["rate-limited" if code == HTTPStatus.TOO_MANY_REQUESTS else "http"] += count
+    return [Figure(metric="failed", value=count, label=kind) for kind, count in kinds.items()]
+
+
+def _is_status(code: float) -> bool:
+    return 400 <= code < 600

@@ -7,6 +7,7 @@ from typing import Any
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.formats.failures import failure_of
+from benchproof.importers.formats.summaries import RANKED
 from benchproof.importers.parsing.entry import microseconds
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Figure, Request
@@ -16,7 +17,6 @@ _LATENCIES = {"ttft": ("time_to_first_token_ms", "ms"), "tpot": ("inter_token_la
 _LATENCIES |= {"e2e": ("request_latency", "s")}
 _OUTCOMES = ("successful", "errored", "incomplete")
 
-_RANKED = "percentiles are not interpolated"
 _TO_THE_END = "it runs to the end of the reply, and not to the last text"
 _BY_TOKEN = "the mean is over tokens, and not over requests"
 _OWN_SPAN = "rates are over the time that the successful requests span"
@@ -78,7 +78,7 @@ def _speeds(benchmark: Entry, totals: Entry) -> Iterator[Figure]:
         weighted = family == "tpot" and statistics.number("count") != totals.number("successful")
         own = _TO_THE_END if family == "e2e" else _BY_TOKEN if weighted else None
         found = statistics.figure(f"{family}_mean_ms", "mean", unit, definition=own)
-        ranked = f"{_TO_THE_END}, and {_RANKED}" if family == "e2e" else _RANKED
+        ranked = f"{_TO_THE_END}, and {RANKED}" if family == "e2e" else RANKED
         for p in PERCENTILES:
             holder, key = (statistics, "median") if p == 50 else (statistics.child("percentiles"), f"p{p}")
             found += holder.figure(f"{family}_p{p}_ms", key, unit, definition=ranked)

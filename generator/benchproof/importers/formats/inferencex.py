@@ -1,4 +1,4 @@
-"""Aggregated results of InferenceX, once called InferenceMAX."""
+"""Results of InferenceX, once called InferenceMAX: one job's, or many aggregated."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from typing import Any
 
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.formats import serving
+from benchproof.importers.maps.shipped import ShippedMap
 from benchproof.record.types import Figure
 
 _RESULT = re.compile(r".*(tput|power|joules|energy|hit_rate|_w$|_j$).*")
@@ -20,12 +21,19 @@ class InferencexImporter(Importer):
     def read(self, file: SourceFile) -> Iterator[Row]:
         named = _LENGTHS_IN_NAME.findall(file.name)
         for entry in file.entries:
-            fields = serving.other_fields(entry, "isl", "osl")
-            settings = {key: value for key, value in fields.items() if not _RESULT.fullmatch(key)}
-            facts = settings | {"gpus": _gpus(entry)} | _workload(entry, named[-1] if named else None)
-            yield Row(
-                facts=entry.facts(facts), figures=_throughputs(entry) + serving.latency_figures(entry), notes=[_NOTE]
-            )
+            yield result_row(entry, named[-1] if named else None)
+
+
+class InferencexAgenticImporter(ShippedMap):
+    map_name = "inferencex_agentic.yml"
+    marks = frozenset({"hw", "conc", "request_metrics", "request_accounting"})
+
+
+def result_row(entry: Entry, workload: str | None = None) -> Row:
+    fields = serving.other_fields(entry, "isl", "osl")
+    settings = {key: value for key, value in fields.items() if not _RESULT.fullmatch(key)}
+    facts = settings | {"gpus": _gpus(entry)} | _workload(entry, workload)
+    return Row(facts=entry.facts(facts), figures=_throughputs(entry) + serving.latency_figures(entry), notes=[_NOTE])
 
 
 def _gpus(entry: Entry) -> float | None:

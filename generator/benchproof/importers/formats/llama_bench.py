@@ -9,7 +9,7 @@ _NOT_SETTINGS = frozenset(
     {"n_prompt", "n_gen", "n_depth", "test_time", "build_commit", "build_number", "model_filename"}
     | {"avg_ns", "stddev_ns", "avg_ts", "stddev_ts", "samples_ns", "samples_ts", "cpu_info", "gpu_info"}
 )
-_NO_SERVER = "llama-bench runs with no server, so its speeds are not serving throughput."
+NO_SERVER = "llama-bench runs with no server, so its speeds are not serving throughput."
 _ONE_PROCESS = "A test's repeats ran back to back in one process, so intervals leave out the noise between starts."
 _ONLY_MEANS = "llama-bench's CSV has only the mean of a test's repeats, which stands as one round."
 
@@ -25,32 +25,42 @@ class LlamaBenchImporter(Importer):
 
 def _test(entry: Entry) -> Iterator[Row]:
     prompt, generated = entry.whole("n_prompt"), entry.whole("n_gen")
-    metric = "offline_decode_tok_s" if generated else "offline_prefill_tok_s"
-    definition = "it counts prompt and generated tokens together" if prompt and generated else None
+    metric, definition = speed_of(prompt, generated)
     facts = _facts(entry, prompt, generated)
     samples = [Entry({"samples_ts": sample}, entry.where) for sample in entry.items("samples_ts")]
     if not samples:
         figures = entry.figure(metric, "avg_ts", definition=definition)
-        yield Row(facts=facts, figures=figures, notes=[_NO_SERVER, _ONLY_MEANS])
+        yield Row(facts=facts, figures=figures, notes=[NO_SERVER, _ONLY_MEANS])
     for sample in samples:
-        yield Row(facts=facts, figures=sample.figure(metric, "samples_ts", definition=definition), notes=[_NO_SERVER])
+        yield Row(facts=facts, figures=sample.figure(metric, "samples_ts", definition=definition), notes=[NO_SERVER])
     if len(samples) > 1:
         mean = entry.figure(metric, "avg_ts", label="mean of the repeats", samples=len(samples), definition=definition)
         yield Row(scope="cell", facts=facts, figures=mean, notes=[_ONE_PROCESS])
 
 
+def speed_of(prompt: int | None, generated: int | None) -> tuple[str, str | None]:
+    """A test's metric, and its own definition if it has one."""
+    definition = "it counts prompt and generated tokens together" if prompt and generated else None
+    return "offline_decode_tok_s" if generated else "offline_prefill_tok_s", definition
+
+
+def facts_of_test(prompt: int | None, generated: int | None, depth: object) -> Facts:
+    return {
+        "driver": "llama.cpp",
+        "workload": "+".join(f"{name}{size}" for name, size in (("pp", prompt), ("tg", generated)) if size),
+        "input_tokens": prompt or None,
+        "output_tokens": generated or None,
+        "depth": depth or 0,
+    }
+
+
 def _facts(entry: Entry, prompt: int | None, generated: int | None) -> Facts:
     build = (str(entry.get(key)) for key in ("build_number", "build_commit") if entry.get(key))
-    stated = {
-        "driver": "llama.cpp",
+    stated = facts_of_test(prompt, generated, entry.get("n_depth")) | {
         "model": entry.get("model_filename"),
         "version": " ".join(build),
         "hardware": entry.get("gpu_info") or entry.get("cpu_info"),
         "cpu": entry.get("cpu_info") if entry.get("gpu_info") else None,
-        "workload": "+".join(f"{name}{size}" for name, size in (("pp", prompt), ("tg", generated)) if size),
-        "input_tokens": prompt or None,
-        "output_tokens": generated or None,
-        "depth": entry.get("n_depth") or 0,
         "started": entry.get("test_time"),
     }
     # CSV writes a switch as 0 or 1, and JSON as false or true.

@@ -9,6 +9,7 @@ from typing import Any
 from benchproof.errors import InputError
 from benchproof.importers.facts import is_bookkeeping
 from benchproof.importers.formats.failures import failure_of
+from benchproof.importers.formats.summaries import TO_THE_END
 from benchproof.importers.parsing.entry import Entry, microseconds, whole
 from benchproof.metrics import METRICS
 from benchproof.record.types import Figure, Request
@@ -35,7 +36,7 @@ _OTHER_RESULTS = re.compile(
     r"|generated_texts|queue_times|rps_change_events|benchmark_\w+_time_unix"
 )
 
-SGLANG_ENDS = dict.fromkeys(("tpot", "e2e"), "it runs to the end of the stream, and not to the last text")
+SGLANG_ENDS = dict.fromkeys(("tpot", "e2e"), TO_THE_END)
 
 
 def total_figures(entry: Entry) -> list[Figure]:

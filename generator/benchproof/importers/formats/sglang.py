@@ -17,12 +17,10 @@ _SERVER_KEYS = {
     "revision": "revision",
     "dtype": "dtype",
     "tp_size": "tensor_parallel",
-    "dp_size": "replicas",
     "context_length": "max_model_len",
     "max_running_requests": "max_num_seqs",
     "chunked_prefill_size": "max_num_batched_tokens",
     "speculative_algorithm": "speculative.method",
-    "speculative_num_draft_tokens": "speculative.tokens",
     "speculative_draft_model_path": "speculative.model",
 }
 # These change from one start of the same server to the next, or are no settings.
@@ -82,5 +80,12 @@ def _server(info: Entry) -> dict[str, Any]:
     facts = {"driver": "sglang"} | {ours: info.get(theirs) for theirs, ours in _SERVER_KEYS.items()}
     if isinstance(disabled := info.get("disable_radix_cache"), bool):
         facts["prefix_caching"] = str(not disabled)
-    rest = {key: value for key, value in info.fields.items() if key not in _SERVER_KEYS and not _PASSING.fullmatch(key)}
+    # SGLang counts the token that the draft follows, and the spec doesn't.
+    if info.get("speculative_algorithm") and (verified := info.whole("speculative_num_draft_tokens")):
+        facts["speculative.tokens"] = verified - 1
+    # With DP attention, `dp_size` splits one server's attention over the GPUs that `tp_size` has counted already.
+    shares_gpus = bool(info.get("enable_dp_attention"))
+    facts["replicas"] = 1 if shares_gpus else info.get("dp_size")
+    read = {*_SERVER_KEYS, "speculative_num_draft_tokens", *(() if shares_gpus else ("dp_size",))}
+    rest = {key: value for key, value in info.fields.items() if key not in read and not _PASSING.fullmatch(key)}
     return facts | {REPORTED + key: value for key, value in rest.items() if not isinstance(value, dict | list)}

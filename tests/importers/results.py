@@ -2,6 +2,8 @@
 
 import json
 
+from pytest import approx
+
 
 def vllm(throughput=500.0, concurrency=8, prompts=16, tokens=(1024, 128), **keys):
     """A summary whose figures agree with one another."""
@@ -50,3 +52,13 @@ def columns(rows, *keys):
 
 def limitation(export, code):
     return next((one["text"] for one in export["limitations"] if one["code"] == code), None)
+
+
+def settings(export):
+    """Those of the first variant."""
+    return export["runs"][0]["launches"][0].get("settings", {})
+
+
+def has(row, **figures):
+    """Checks some of a row's figures."""
+    assert {name: row[name] for name in figures} == approx(figures)

@@ -3,7 +3,7 @@ import json
 import pytest
 from pytest import approx
 
-from tests.importers.results import columns, imported, limitation, refusal, save, vllm
+from tests.importers.results import columns, imported, limitation, refusal, save, settings, vllm
 
 # Three requests of 3 tokens and one that failed. TPOTs are 15, 30 and 60 ms.
 DETAIL = {
@@ -120,6 +120,21 @@ def test_sglangs_load_is_the_configured_one_and_its_failures_are_unknown(workspa
     assert "end of the stream" in limitation(export, "mixed-definitions")
 
 
+def test_sglangs_draft_count_is_the_one_that_a_spec_would_launch_it_with(workspace):
+    server = {"speculative_algorithm": "EAGLE3", "speculative_num_draft_tokens": 4, "dp_size": 2}
+    given = settings(imported(workspace, save(workspace, "a.jsonl", sglang(server_info=server))))
+    assert (given["speculative"], given["replicas"]) == ({"method": "EAGLE3", "tokens": 3}, 2)
+
+
+def test_sglangs_dp_attention_is_one_replica_and_tells_variants_apart(workspace):
+    servers = ({"tp_size": 8, "dp_size": size, "enable_dp_attention": True} for size in (4, 8))
+    export = imported(workspace, save(workspace, "a.jsonl", *(sglang(server_info=server) for server in servers)))
+    assert columns([one["settings"] for one in export["runs"][0]["launches"]], "replicas", "dp_size") == [
+        (1, 4),
+        (1, 8),
+    ]
+
+
 def test_sglangs_range_ratio_keeps_equal_nominal_lengths_apart(workspace):
     export = imported(workspace, save(workspace, "a.jsonl", sglang(), sglang(random_range_ratio=0.0)))
     assert columns(export["cells"], "rounds") == [1, 1]
@@ -181,6 +196,17 @@ def test_aiperfs_three_exports_are_one_round_without_its_warm_up(workspace):
     keys = ("variant", "concurrency", "evidence", "requests", "ttft_p50_ms", "tpot_p50_ms", "output_tok_s")
     assert columns(export["rounds"], *keys) == [("tiny", 2, "requests", 2, 150, 20, 6)]
     assert limitation(export, "inconsistent-source") is None
+
+
+@pytest.mark.parametrize(("window_s", "code"), [(4.75, "mixed-definitions"), (4, "inconsistent-source")])
+def test_guidellms_throughput_may_start_at_the_first_token_and_no_later(workspace, window_s, code):
+    metrics = {"output_token_count": {"total_sum": 95}, "output_tokens_per_second": {"mean": 95 / window_s}}
+    metrics["time_to_first_token_ms"] = {"max": 250}
+    benchmark = {"type_": "generative_benchmark", "config": {}, "duration": 5.0}
+    benchmark["request_totals"] = {"successful": 2, "total": 2}
+    benchmark["metrics"] = {name: {"successful": values} for name, values in metrics.items()}
+    imported(workspace, save(workspace, "a.json", {"benchmarks": [benchmark]}))
+    assert {"mixed-definitions", "inconsistent-source"} & set(workspace.codes()) == {code}
 
 
 def test_guidellms_inter_token_latency_is_tpot_and_its_sample_is_not_recomputed(workspace):

@@ -20,6 +20,7 @@ _OUTCOMES = ("successful", "errored", "incomplete")
 _TO_THE_END = "it runs to the end of the reply, and not to the last text"
 _BY_TOKEN = "the mean is over tokens, and not over requests"
 _OWN_SPAN = "rates are over the time that the successful requests span"
+_FROM_FIRST_TOKEN = "it is over the time from the first token, and not from the first request"
 _CUT_OFF = (
     "GuideLLM cut off the requests that were open when its time ran out. They count as truncated, "
     "and the spec's `tolerance_pct` lets such cells be compared."
@@ -71,8 +72,10 @@ def _speeds(benchmark: Entry, totals: Entry) -> Iterator[Figure]:
         yield from of(name).figure(metric, "total_sum")
     trimmed = benchmark.number("warmup_duration") or benchmark.number("cooldown_duration")
     plain = benchmark.has("config") and not trimmed and totals.number("successful") == totals.number("total")
-    for metric, name in (("req_s", "requests_per_second"), ("output_tok_s", "output_tokens_per_second")):
-        yield from of(name).figure(metric, "mean", definition=None if plain else _OWN_SPAN)
+    of_requests = None if plain else _OWN_SPAN
+    of_tokens = of_requests or (_FROM_FIRST_TOKEN if _starts_at_first_token(benchmark) else None)
+    yield from of("requests_per_second").figure("req_s", "mean", definition=of_requests)
+    yield from of("output_tokens_per_second").figure("output_tok_s", "mean", definition=of_tokens)
     for family, (name, unit) in _LATENCIES.items():
         statistics = of(name)
         weighted = family == "tpot" and statistics.number("count") != totals.number("successful")
@@ -83,6 +86,16 @@ def _speeds(benchmark: Entry, totals: Entry) -> Iterator[Figure]:
             holder, key = (statistics, "median") if p == 50 else (statistics.child("percentiles"), f"p{p}")
             found += holder.figure(f"{family}_p{p}_ms", key, unit, definition=ranked)
         yield from (figure for figure in found if figure.value)
+
+
+def _starts_at_first_token(benchmark: Entry) -> bool:
+    """Some versions divide tokens by a window that is shorter than the duration by the first request's TTFT."""
+    names = (("output_token_count", "total_sum"), ("output_tokens_per_second", "mean"), (_LATENCIES["ttft"][0], "max"))
+    tokens, rate, longest_ms = (benchmark.child("metrics", name, "successful").number(key) for name, key in names)
+    duration_s = benchmark.number("duration")
+    if not (tokens and rate and longest_ms and duration_s):
+        return False
+    return duration_s * 5e-4 < duration_s - tokens / rate <= longest_ms / 1e3 + duration_s * 5e-4
 
 
 def _request(benchmark: Entry, request: Entry, outcome: str) -> Request:

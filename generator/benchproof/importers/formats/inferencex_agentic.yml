@@ -6,7 +6,7 @@ read:
       hardware: hw
       model: model
       driver: framework
-      precision: precision
+      engine.precision: precision
       workload: scenario_type
       dataset: {from: dataset.hf_dataset_name, optional: true}
       image: {from: image, optional: true}

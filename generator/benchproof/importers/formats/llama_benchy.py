@@ -22,9 +22,10 @@ _PRINTED = {
 }
 _PREFILL = "its time ends at the first event, with or without text, and the tool takes its estimate of latency off"
 _DECODE = "its window runs from a batch's first token to its last, so at the edges not all streams are decoding"
+_OF_BATCH: dict[str, Any] = {"metric": "batch_prefill_tok_s", "title": "Prefill speed of the batch", "unit": "tok/s"}
 _MEAN_SPEED = "it is the mean of the requests' speeds"
 _ONLY_MEANS = "llama-benchy's table and CSV have only the mean of a test's runs, which stands as one round."
-_NO_FAILURES = "llama-benchy leaves out the requests that failed."
+_NO_FAILURES = "llama-benchy leaves out failed requests, and a run in which all failed."
 _POOLED = "Where llama-benchy lost a request, a test's runs can't be told apart, and stand as one round."
 
 
@@ -74,7 +75,10 @@ def _runs(report: Entry, test: Entry) -> Iterator[Row]:
         return
     for run in range(count):
         own = [values[run * streams : (run + 1) * streams] for values in of_requests]
-        yield Row(facts=facts, figures=_figures(of_runs[1][run : run + 1], *own), notes=[_NO_FAILURES])
+        prefill, decode = (values[run : run + 1] for values in of_runs)
+        figures = [Figure(metric="requests", value=streams), *_figures(decode, *own)]
+        figures += [Figure(value=value, **_OF_BATCH) for value in prefill if streams > 1]
+        yield Row(facts=facts, figures=figures, notes=[_NO_FAILURES])
 
 
 def _values(test: Entry, key: str) -> list[float]:
@@ -118,6 +122,7 @@ def _mean_row(test: dict[str, tuple[Entry, re.Match[str]]], cached: bool) -> Row
         prefill = _printed(test["pp"][0])
         figures += measured(prefill, "prefill_tok_s", "each", definition=f"{_MEAN_SPEED}, {_PREFILL}")
         figures += measured(prefill, "ttft_mean_ms", "ttft")
+        figures += prefill.figure(key="total", **_OF_BATCH) if test["pp"][1][5] not in (None, "1") else []
     if "tg" in test:
         decode = _printed(test["tg"][0])
         figures += measured(decode, "sustained_tok_s", "total", definition=_DECODE)

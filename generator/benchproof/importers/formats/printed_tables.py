@@ -49,7 +49,7 @@ def without_spread(value: object) -> object:
 def _entry(header: list[str], line: str, where: str, file: SourceFile) -> Entry:
     if line.count("|") > len(header) + 1:  # a setting can be a pattern, such as `ffn_(up|down)`
         line = re.sub(r"(?<=[^\s\\])\|(?=\S)", r"\\|", line)
-    if len(re.findall(r"(?<!\\)\|", line)) != len(header) + 1:
+    if len(re.findall(r"(?<!\\)\|", line)) != len(header) + 1 or not line.endswith("|"):
         raise InputError(f"{where}: this row does not have the table's {len(header)} columns. Was it cut short?")
     return Entry(dict(zip(header, _cells(line, len(header)), strict=True)), where, file.decimal or "point")
 

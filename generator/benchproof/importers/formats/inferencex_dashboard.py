@@ -39,7 +39,8 @@ class InferencexDashboardImporter(Importer):
         is_history = max(dated.values(), default=0) > 1
         credit = _CREDIT if "Data from InferenceX" in file.text else None
         for entry, row, date in zip(file.entries, rows, dates, strict=True):
-            facts = {"started": date, "snapshot": date if is_history else None, "credit": credit}
+            when = entry.facts({"started": date}) or {"measured_on": date}  # a spreadsheet may have rewritten it
+            facts = when | {"snapshot": date if is_history else None, "credit": credit}
             yield replace(row, facts=row.facts | entry.facts(facts))
 
 

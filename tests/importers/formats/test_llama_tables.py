@@ -59,3 +59,10 @@ def test_the_batched_table_and_json_lines_give_one_set_up(workspace):
     assert columns(export["cells"], "concurrency", "rounds", *SPEEDS) == [(1, 1, 1280, 40), (4, 2, 1550, 130)]
     assert settings(export)["n_batch"] == 2048
     assert not export["runs"][0]["launches"][0].get("declared")
+
+
+def test_a_write_ups_headings_keep_its_tables_apart_and_other_tables_are_named(workspace):
+    workspace.write("a.txt", f"## small\n{BATCHED}\n## large\n{BATCHED}\n{BENCH}".encode())
+    said = workspace.cli("import", "a.txt", "--report", "r").output
+    assert "as tables of another kind: line 20." in said
+    assert set(columns(workspace.export()["cells"], "variant", "rounds")) == {("small", 1), ("large", 1)}

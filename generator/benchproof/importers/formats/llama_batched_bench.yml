@@ -7,6 +7,7 @@ read:
       input_tokens: pp
       output_tokens: tg
       workload.shared_prompt: {from: is_pp_shared, missing: [0], optional: true}
+      engine.section: {from: section, optional: true}  # only a printed table has one
       engine.n_kv_max: {from: n_kv_max, optional: true}
       engine.n_batch: {from: n_batch, optional: true}
       engine.n_ubatch: {from: n_ubatch, optional: true}

@@ -8,7 +8,12 @@ from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import Facts
 from benchproof.importers.formats.llama_bench import NO_SERVER, facts_of_test, speed_of
-from benchproof.importers.formats.printed_tables import PrintedTable, printed_tables, without_spread
+from benchproof.importers.formats.printed_tables import (
+    PrintedTable,
+    noting_other_tables,
+    printed_tables,
+    without_spread,
+)
 
 _COLUMNS = {"model", "backend", "test", "t/s"}
 _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: @ d(\d+))?")
@@ -38,9 +43,9 @@ class LlamaBenchTableImporter(Importer):
         return "t/s" in file.text and bool(printed_tables(file, _COLUMNS))
 
     def read(self, file: SourceFile) -> Iterator[Row]:
-        for table in printed_tables(file, _COLUMNS):
-            logged = _logged(table)
-            yield from (_row(entry, logged) for entry in table.rows.values())
+        tables = ((table, _logged(table)) for table in printed_tables(file, _COLUMNS))
+        rows = (_row(entry, logged) for table, logged in tables for entry in table.rows.values())
+        return noting_other_tables(rows, file, _COLUMNS)
 
 
 def _logged(table: PrintedTable) -> Facts:

@@ -8,7 +8,7 @@ from typing import Any
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import Facts
-from benchproof.importers.formats.printed_tables import printed_tables, without_spread
+from benchproof.importers.formats.printed_tables import noting_other_tables, printed_tables, without_spread
 from benchproof.importers.formats.summaries import measured
 from benchproof.record.types import Figure
 
@@ -42,8 +42,8 @@ class LlamaBenchyImporter(Importer):
                 for test in report.children("benchmarks"):
                     yield from _runs(report, test)
         else:
-            for table in printed_tables(file, _COLUMNS):
-                yield from _means(list(table.rows.values()))
+            rows = (row for table in printed_tables(file, _COLUMNS) for row in _means(list(table.rows.values())))
+            yield from noting_other_tables(rows, file, _COLUMNS)
 
 
 def _is_csv(file: SourceFile) -> bool:

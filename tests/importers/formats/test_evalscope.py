@@ -78,3 +78,9 @@ def test_percentiles_need_one_summary_beside_them(workspace):
     assert "with the benchmark_summary.json beside it" in refusal(workspace, "out/benchmark_percentile.json")
     save(workspace, "out/another.json", EARLIEST)
     assert "holds several results" in refusal(workspace, "out")
+
+
+def test_runs_of_different_sizes_are_not_rounds_of_one_cell(workspace):
+    longer = LATEST | {"Total Requests": 12, "Failed Requests": 4}
+    export = imported(workspace, save(workspace, "a.jsonl", LATEST, longer))
+    assert columns(export["cells"], "rounds") == [1, 1]

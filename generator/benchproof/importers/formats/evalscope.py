@@ -95,7 +95,8 @@ def _summary(entry: Entry) -> Row:
     for family in definitions if _is_streamed(entry) else ("e2e",):
         key = _key(entry, family)
         figures += measured(entry, f"{family}_mean_ms", key, _unit(key), definitions[family])
-    return Row(facts=entry.facts({name: _number(entry, name) for name in ("concurrency", "rate")}), figures=figures)
+    load = entry.facts({name: _number(entry, name) for name in ("concurrency", "rate")})
+    return Row(facts=load, figures=figures, prompts=entry.whole(_key(entry, "requests")))
 
 
 def _is_streamed(entry: Entry) -> bool:

@@ -54,7 +54,8 @@ def _row(export: Entry) -> Row:
         figures += distribution(statistics, family, str(statistics.get("unit") or "ms"), "avg")
     means = {f"workload.mean_{side}_tokens": _mean(export, f"{side}_sequence_length") for side in ("input", "output")}
     facts = _facts(config) | ({} if export.has("request_count") else means)
-    return Row(facts=export.facts(facts), figures=figures, notes=[_BY_CLIENT, *notes])
+    prompts = config.whole("request_count") or None
+    return Row(facts=export.facts(facts), figures=figures, prompts=prompts, notes=[_BY_CLIENT, *notes])
 
 
 def _mean(export: Entry, name: str) -> float | None:

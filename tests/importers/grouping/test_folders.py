@@ -65,6 +65,7 @@ def test_names_that_differ_in_a_word_are_of_different_setups(workspace, files, v
         ["monday/x.json", "2026-01-06/X.JSON", "jan7/x.json"],
         ["sglang_0914_16_1024_128.json", "sglang_1002_16_1024_128.json"],
         {"conc4.json": 4, "concurrency_8.json": 8, "16users.json": 16, "max-concurrency=32.json": 32},
+        ["chat_time_58s.json", "chat_time_31s.json"],
         {"x_4.json": 4, "x_8.json": 8},
         {f"openai-{rate}qps-concurrency8-tiny-20260102-030405.json": vllm(request_rate=rate) for rate in (4.0, "inf")},
         {"x_n10_c1.json": vllm(concurrency=1, prompts=10), "x_n80_c8.json": vllm(prompts=80)},

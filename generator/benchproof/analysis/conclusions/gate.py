@@ -36,13 +36,7 @@ def decide(
     if withheld := [result for result in claims if "withheld" in result.causes]:
         return Gate(3, "withheld", f"{some(withheld)} can't be judged, and more rounds won't help. See the evidence.")
     if doubtful := [result for result in claims if "doubtful" in result.causes]:
-        if all(one.between_runs for result in doubtful for one in result.judgements if one.cause == "doubtful"):
-            reason = f"{some(doubtful)} missed the threshold, but the earlier runs differ too much to be sure."
-            return Gate(3, "too noisy to say", f"{reason} More rounds won't help. See the history.")
-        if all(result.claim.metric == "pass_rate" for result in doubtful):
-            return Gate(3, "too few cases", f"{some(doubtful)} missed the threshold, in too few cases to be sure.")
-        reason = f"{some(doubtful)} missed the threshold, in too few rounds or cases to be sure."
-        return Gate(3, "too few rounds", f"{reason} Measure more, and at least {FEWEST_ROUNDS} rounds.")
+        return _doubtful(doubtful, some(doubtful))
     asked = CERTAINTIES.index(certainty or "very-low")
     if unsure := [result for result in claims if CERTAINTIES.index(result.certainty) < asked]:
         return Gate(3, "not certain enough", f"The certainty of {some(unsure)} is below {certainty}.")
@@ -55,6 +49,17 @@ def decide(
         reason = f"{some(open_)} could be neither confirmed nor refuted.{advice}"
         return Gate(0, f"passed, but {word}", reason) if allow_not_shown else Gate(3, word, reason)
     return Gate(0, "passed", "Every claim holds.")
+
+
+def _doubtful(results: list[ClaimResult], some: str) -> Gate:
+    missed = f"{some} missed the threshold"
+    if all(one.between_runs for result in results for one in result.judgements if one.cause == "doubtful"):
+        reason = f"{missed}, but the earlier runs differ too much to be sure."
+        return Gate(3, "too noisy to say", f"{reason} More rounds won't help. See the history.")
+    if all(result.claim.metric == "pass_rate" for result in results):
+        return Gate(3, "too few cases", f"{missed}, in too few cases to be sure. See the evidence.")
+    reason = f"{missed}, in too few rounds or cases to be sure."
+    return Gate(3, "too few rounds", f"{reason} Measure more, and at least {FEWEST_ROUNDS} rounds.")
 
 
 def can_be_extended(report: Report) -> bool:

@@ -34,6 +34,7 @@ _WHEN = (
     r"(?:[-_ t]?(?:[01]\d|2[0-3])[-_.:]?[0-5]\d[-_.:]?[0-5]\d(?:\.\d+)?z?|[-_ t](?:[01]\d|2[0-3])[-:h][0-5]\d)?",
     r"1\d{9}(?:\d{3})?(?:\.\d+)?",  # Unix time
     rf"(?<=sglang_){_DAY}",  # as SGLang names its files
+    r"time_\d+s",  # how long it took, as genai-bench names them
     rf"{_MONTH}[-_ ]?\d\d?|\d\d?{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)day",
     r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<=slurm-)\d+",  # ids, which are as new each time as a date
 )

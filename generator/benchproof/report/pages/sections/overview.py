@@ -62,9 +62,7 @@ def overview(report: Report) -> Overview:
         credits=list(
             dict.fromkeys(manifest.credit or "The source does not say who measured them." for manifest in imports)
         ),
-        facts=[_hardware(report), _dates(report), _strength(report)]
-        if report.cells
-        else [_dates(report)] * bool(report.checks),
+        facts=[_hardware(report), _dates(report), _strength(report)] if report.cells or report.checks else [],
         claims=[
             ClaimLine(r.status, WORDS[r.status], r.text, r.evidence, r.certainty, r.reasons) for r in report.claims
         ],
@@ -108,7 +106,8 @@ def describe_host(host: Host) -> str:
 
 
 def _hardware(report: Report) -> str:
-    names = [name for cell in report.cells if cell.launch and (name := _ran_on(cell.launch))]
+    launches = [cell.launch for cell in report.cells] or [check.launch for check in report.checks]
+    names = [name for launch in launches if launch and (name := _ran_on(launch))]
     return wording.listing(names, 3) or "Hardware not stated"
 
 
@@ -128,12 +127,14 @@ def _dates(report: Report) -> str:
 
 def _strength(report: Report) -> str:
     cells = report.cells
+    grave = sum(found.rule.severity == "grave" for found in report.limitations)
+    flaws = wording.count(grave, "grave limitation") if grave else "no grave limitation"
+    if not cells:
+        return f"Quality checks alone, {flaws}"
     recorded = {result.reduced.evidence == "requests" for cell in cells for result in cell.results}
     basis = (
         "Per-request records" if recorded == {True} else "Records and summaries" if True in recorded else "Summaries"
     )
     counts = [len(cell.rounds) or 1 for cell in cells]
     rounds = f"{wording.span(counts)} {'round' if max(counts) == 1 else 'rounds'}"
-    grave = sum(found.rule.severity == "grave" for found in report.limitations)
-    flaws = wording.count(grave, "grave limitation") if grave else "no grave limitation"
     return f"{'Simulated' if report.simulated else basis}, {rounds}, {flaws}"

@@ -42,10 +42,11 @@ def test_nor_do_they_when_they_come_in_a_later_import(workspace, other):
     assert sorted(columns(export["cells"], "rounds")) == [1, 2]
 
 
-def test_nor_when_a_later_import_has_both_at_a_new_load(workspace):
-    imported(workspace, save(workspace, "a.json", vllm(concurrency=1)), "--variant", "v")
+@pytest.mark.parametrize("other", [[], [vllm(concurrency=2, model_id="org/large")]])
+def test_nor_when_a_later_import_has_both_at_a_new_load(workspace, other):
+    imported(workspace, save(workspace, "a.json", vllm(concurrency=1), *other), "--variant", "v")
     export = imported(workspace, save(workspace, "b.jsonl", vllm(), vllm(model_id="org/large")), "--variant", "v")
-    assert columns(export["cells"], "rounds") == [1, 1, 1]
+    assert columns(export["cells"], "rounds") == [1] * (3 + len(other))
 
 
 def test_drawn_lengths_and_a_round_that_failed_stay_in_their_cell(workspace):

@@ -1,7 +1,7 @@
 """Names the variants, or the workloads, of an import by the traits that tell them apart."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,7 +48,20 @@ def name_all(members: list[Nameable], earlier: list[tuple[Nameable, str]], stem:
                 name = "-".join(filter(None, (start, labels[kind]))) or _lone_name(new[kind])
                 names[given, kind] = _unused(name, taken)
                 taken.add(names[given, kind])
-    return [names[member.given, member.kind] for member in members]
+    return list(_apart([(member, names[member.given, member.kind]) for member in members], earlier, taken))
+
+
+def _apart(named: list[tuple[Nameable, str]], earlier: list[tuple[Nameable, str]], taken: set[str]) -> Iterator[str]:
+    """Two kinds may have come to share a name at different spots. Where they then meet, the later gets another."""
+    own = {(member.given, member.kind, member.spot): name for member, name in earlier}
+    holders = {(name, member.spot): member.kind for member, name in earlier}
+    others: dict[tuple[str, str], str] = {}
+    for member, name in named:
+        name = own.get((member.given, member.kind, member.spot), name)
+        if holders.setdefault((name, member.spot), member.kind) != member.kind:
+            name = others.setdefault((name, member.kind), _unused(name, taken))
+            taken.add(name)
+        yield name
 
 
 def differing_keys(all_traits: Iterable[Facts]) -> list[str]:

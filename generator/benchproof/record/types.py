@@ -144,12 +144,23 @@ class Figure(Record, frozen=True, kw_only=True):
 
 
 class ClientLoad(Record, frozen=True, kw_only=True):
-    """How late the client's loop ran a regular timer, and the share of a core that it used."""
+    """How late the client's loop ran a regular timer, and the share of a core that it used. With the kernel's
+    clock, also how late it read what had arrived."""
 
     lag_p50_ms: float
     lag_p99_ms: float
     lag_max_ms: float
     cpu_share: float
+    clock: Literal["kernel", "client"] | None = (
+        None  # whose times the replies have. None, in earlier runs: the client's
+    )
+    read_delay_p50_ms: float = 0
+    read_delay_p99_ms: float = 0
+    read_delay_max_ms: float = 0
+    end_delay_mean_ms: float = 0  # on a reply's last read, for which a closed loop's next request waits
+    merged_segments: int = 0  # that waited unread until a later one came, and took its time
+    merged_share: float = 0  # of the events with text, those that this made late
+    merged_first_share: float = 0  # of the requests, those whose first text it made late
 
 
 class Host(Record, frozen=True, kw_only=True):

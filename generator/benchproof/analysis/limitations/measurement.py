@@ -12,7 +12,7 @@ from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.lineage import latest_measured
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, ClientLoad
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -175,10 +175,29 @@ def _stopped(run: Run) -> str:
 )
 def client_bound(report: Report) -> Iterator[Instance]:
     """The client ran late by enough to distort a figure: at p50 by over 2 ms and 5% of TTFT p50; at p99 by over
-    10 ms and 10% of TTFT p99 or ITL p99, where that tail shows it; or once by over 100 ms and 2% of the round."""
+    10 ms and 10% of TTFT p99 or ITL p99, where that tail shows it; or by over 100 ms and 2% of the round, at once
+    or before a stream's next requests. With the kernel's clock, a late read counts only if it gave events a later
+    segment's time, or held a request back."""
     for cell in report.cells:
         if found := [worst for result in cell.timed if (worst := max(_distortions(result), default=None))]:
             yield Instance(f"{cell.cell}: in {wording.count(len(found), 'round')}, {max(found)[1]}.", (cell.cell,))
+
+
+def _delays_ms(result: Result, load: ClientLoad) -> tuple[float, float, float, float]:
+    """The client's part in the first token's time at p50 and at p99, in a gap's at p99, and in the round's."""
+    sending_ms = result.get("send_delay_p99_ms") or 0
+    if load.clock != "kernel":
+        return load.lag_p50_ms, max(load.lag_p99_ms, sending_ms), load.lag_p99_ms, load.lag_max_ms
+    # A merged read's delay runs from its last segment only, so there the loop's lag bounds the wait of the others.
+    usual_ms, tail_ms = max(load.read_delay_p50_ms, load.lag_p50_ms), max(load.read_delay_p99_ms, load.lag_p99_ms)
+    streams = result.header.cell.concurrency
+    turns = (result.get("requests") or 0) / streams - 1 if streams else 0
+    return (
+        max(usual_ms * (load.merged_first_share > 0.25), min(load.lag_p50_ms, sending_ms)),
+        max(tail_ms * (load.merged_first_share > 0.01), sending_ms),
+        tail_ms * (load.merged_share > 0.01),
+        max(load.lag_max_ms, load.end_delay_mean_ms * turns),
+    )
 
 
 def _distortions(result: Result) -> Iterator[tuple[float, str]]:
@@ -186,15 +205,15 @@ def _distortions(result: Result) -> Iterator[tuple[float, str]]:
     load, quantiles = result.header.client, result.reduced.ttft_quantiles_ms
     if not load or not quantiles:
         return
-    late_ms = max(load.lag_p99_ms, result.get("send_delay_p99_ms") or 0)
+    first_p50_ms, first_p99_ms, gap_p99_ms, held_ms = _delays_ms(result, load)
     first = "ttft" if has_tokens(result.workload) else "e2e"
     ttft_p99, itl_p99, itl_p50 = (result.get(name) or 0 for name in (f"{first}_p99_ms", "itl_p99_ms", "itl_p50_ms"))
     # A lag that met no event distorts nothing, so a tail is at most as wrong as it stands above the rest.
     for figure, value_ms, lag_ms, least_ms, least_share in (
-        (f"{first.upper()} p50", result.get(f"{first}_p50_ms") or 0, load.lag_p50_ms, 2, 0.05),
-        (f"{first.upper()} p99", ttft_p99, min(late_ms, ttft_p99 - quantiles[0] + load.lag_p50_ms), 10, 0.1),
-        ("ITL p99", itl_p99, min(load.lag_p99_ms, itl_p99 - itl_p50), 10, 0.1),
-        ("duration", (result.get("duration_s") or 0) * 1e3, load.lag_max_ms, 100, 0.02),
+        (f"{first.upper()} p50", result.get(f"{first}_p50_ms") or 0, first_p50_ms, 2, 0.05),
+        (f"{first.upper()} p99", ttft_p99, min(first_p99_ms, ttft_p99 - quantiles[0] + first_p50_ms), 10, 0.1),
+        ("ITL p99", itl_p99, min(gap_p99_ms, itl_p99 - itl_p50), 10, 0.1),
+        ("duration", (result.get("duration_s") or 0) * 1e3, held_ms, 100, 0.02),
     ):
         if value_ms and lag_ms > max(least_ms, least_share * value_ms):
             words = f"the client's own delay may be up to {min(lag_ms, value_ms):,.0f} ms of the {figure}"

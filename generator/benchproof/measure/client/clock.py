@@ -5,16 +5,21 @@ import gc
 import time
 from array import array
 from collections.abc import Callable, Coroutine
+from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
 import uvloop
+from msgspec import structs
 
+from benchproof.measure.client.exchange import Exchange
+from benchproof.measure.client.receiver import Receiver
 from benchproof.record.types import ClientLoad
 
 T = TypeVar("T")
 
 TICK_S = 0.01
+_MOST_UNSTAMPED = 0.001  # of the reads, in a round that counts as timed by the kernel
 
 
 def run_quietly(load: Callable[[], Coroutine[Any, Any, T]]) -> T:
@@ -48,7 +53,7 @@ def run_quietly(load: Callable[[], Coroutine[Any, Any, T]]) -> T:
 
 
 class LagMeter:
-    """A timer that fires late shows by how much a read could have been stamped late."""
+    """A timer that fires late shows how long bytes could have waited unread."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -78,3 +83,30 @@ class LagMeter:
         lag_s = time.perf_counter() - self._due
         # The ticks that a freeze swallowed count too, so that the percentiles are over time and not over ticks.
         self._lags_s.extend(lag_s - missed * TICK_S for missed in range(max(1, int(lag_s / TICK_S))))
+
+
+def with_delays(load: ClientLoad, receiver: Receiver, exchanges: list[Exchange]) -> ClientLoad:
+    """Adds what the kernel's stamps show: how late the client really was, and which events that made late."""
+    delays = np.frombuffer(receiver.delays_ns, dtype=np.float32)
+    if not len(delays) or receiver.unstamped > _MOST_UNSTAMPED * len(delays):
+        return structs.replace(load, clock="client")
+    events = merged = merged_first = 0
+    for exchange in exchanges:
+        exchange.parse()
+        events += len(times := exchange.reply.times_ns)
+        if exchange.merged and len(times) > 1:
+            # A server may also send several events in one segment, which is none of the client's doing.
+            merged += min(exchange.merged, len(times) - len(set(times)))
+            merged_first += times[0] == times[1]
+    p50, p99, worst = (round(float(ns) / 1e6, 3) for ns in np.percentile(delays, (50, 99, 100)))
+    return structs.replace(
+        load,
+        clock="kernel",
+        read_delay_p50_ms=p50,
+        read_delay_p99_ms=p99,
+        read_delay_max_ms=worst,
+        end_delay_mean_ms=round(fmean(exchange.end_delay_ns for exchange in exchanges) / 1e6, 3),
+        merged_segments=sum(exchange.merged for exchange in exchanges),
+        merged_share=round(merged / max(events, 1), 5),
+        merged_first_share=round(merged_first / len(exchanges), 5),
+    )

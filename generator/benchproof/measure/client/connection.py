@@ -1,4 +1,4 @@
-"""One HTTP/1.1 connection. `data_received` is the timing path: keep it short."""
+"""One HTTP/1.1 connection. `received` is the timing path: keep it short."""
 
 import asyncio
 from collections.abc import Callable
@@ -9,8 +9,10 @@ import httptools
 
 from benchproof.measure.client.backlog import Backlog
 from benchproof.measure.client.exchange import Exchange
+from benchproof.measure.client.receiver import Receiver
 
 MAX_HEAD_KB = 1024
+_FIRST_READS = 8  # a first token is among them, after the headers and any events that announce it
 _READ_OVERHEAD_BYTES = 80  # what Python spends on keeping a read's time and bytes
 
 
@@ -23,6 +25,7 @@ class _Response:
         self.framed = False  # whether the headers say how the body ends
         self.keep_alive = False
         self.head_bytes = 0
+        self.reads = 0
         self.parser = httptools.HttpResponseParser(self)
 
     def on_header(self, name: bytes, value: bytes) -> None:
@@ -38,12 +41,17 @@ class _Response:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, backlog: Backlog, on_end: Callable[[Exchange], None], sockets: set["Connection"]) -> None:
+    def __init__(
+        self, backlog: Backlog, receiver: Receiver, on_end: Callable[[Exchange], None], sockets: set["Connection"]
+    ) -> None:
         """It stays among `sockets` for as long as it holds one."""
         self._sockets = sockets
         self.open = False
         self.kept = False  # it was left idle, so the server may be closing it
         self._backlog = backlog
+        self._receiver = receiver
+        self._number: int | None = None  # its socket's, while the receiver reads it
+        self._segments = 0  # that earlier replies came in
         self._on_end = on_end
         self._response: _Response | None = None
 
@@ -53,21 +61,35 @@ class Connection(asyncio.Protocol):
         self._transport.set_write_buffer_limits(high=0)
         self.open = True
 
+    def use_kernel_stamps(self) -> None:
+        if self.open and self._receiver.available:
+            self._number = self._receiver.take(self._transport, self)
+
     def send(self, exchange: Exchange, wire: bytes) -> None:
         self._response = _Response(exchange)
         exchange.connection = self
+        if self._number is not None:
+            self._receiver.set_streaming(self._number, False)
         exchange.start_ns = perf_counter_ns()
         self._transport.write(wire)
 
     def data_received(self, data: bytes) -> None:
         now = perf_counter_ns()
+        self._receiver.unstamped += 1
+        self.received(data, now)
+
+    def received(self, data: bytes, arrived_ns: int) -> None:
         response = self._response
         if response is None:
             self.close()  # bytes that answer no request, such as a 408 on an idle connection
             return
         exchange, backlog = response.exchange, self._backlog
-        exchange.read_ns = now
+        # The kernel may stamp a later segment earlier, as when one was lost and sent again.
+        now = exchange.read_ns = arrived_ns if arrived_ns > exchange.read_ns else exchange.read_ns
         exchange.raw.append(now)
+        response.reads += 1
+        if response.reads == _FIRST_READS and self._number is not None:
+            self._receiver.set_streaming(self._number, True)
         exchange.unparsed += len(data) + _READ_OVERHEAD_BYTES
         backlog.reads += 1
         try:
@@ -88,10 +110,15 @@ class Connection(asyncio.Protocol):
             backlog.add(exchange)
 
     def connection_lost(self, error: Exception | None) -> None:
-        now = perf_counter_ns()
-        self.open = False
+        if error and self._number is not None:  # a write failed, but the server may have said why
+            self._receiver.read_now(self._number)
         self._sockets.discard(self)
+        self.hung_up(error)
+
+    def hung_up(self, error: Exception | None) -> None:
+        now = perf_counter_ns()
         if (response := self._response) is None:
+            self.close()
             return
         exchange = response.exchange
         if not exchange.read_ns:
@@ -105,6 +132,9 @@ class Connection(asyncio.Protocol):
     def close(self) -> None:
         """Drops the connection, and tells nobody about a request that is open on it."""
         self._release()
+        if self._number is not None:
+            self._receiver.release(self._number)
+            self._number = None
         if self.open:
             self.open = False
             self._transport.abort()
@@ -115,9 +145,13 @@ class Connection(asyncio.Protocol):
         else:
             self.close()
         response.exchange.end_ns = now
+        response.exchange.end_delay_ns = perf_counter_ns() - now
         self._on_end(response.exchange)
 
     def _release(self) -> None:
         if self._response is not None:
+            if self._number is not None:
+                before, self._segments = self._segments, self._receiver.segments(self._number)
+                self._response.exchange.merged = max(0, self._segments - before - self._response.reads)
             del self._response.parser  # breaks a cycle: the garbage collector is off
             self._response = None

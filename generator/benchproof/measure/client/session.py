@@ -14,6 +14,7 @@ from benchproof.measure.client.backlog import Backlog
 from benchproof.measure.client.connection import Connection
 from benchproof.measure.client.exchange import Exchange, Job
 from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
+from benchproof.measure.client.receiver import Receiver
 from benchproof.record.types import FailureKind
 
 CONNECT_TIMEOUT_S = 30
@@ -58,6 +59,7 @@ class Session:
         self._stall_s = stall_s
         self._replicas = [_Replica(endpoint) for endpoint in endpoints]
         self._backlog = Backlog(streams)
+        self.receiver = Receiver()
         self._sockets: set[Connection] = set()
         # Some files are left for all else that the process does, so that a flood costs requests and not their records.
         self._most_sockets = allow_connections(streams * (1 + len(endpoints))) + SPARE_FILES // 2
@@ -161,15 +163,15 @@ class Session:
         self._backlog.close()
         for task in (*self._connecting.values(), *(task for replica in self._replicas for task in replica.opening)):
             task.cancel()
-        in_use = [exchange.connection for exchange in self._open if exchange.connection]
-        for connection in (*in_use, *(idle for replica in self._replicas for idle in replica.idle)):
+        for connection in list(self._sockets):
             connection.close()
+        self.receiver.close()
 
     async def _connect(self, replica: _Replica) -> Connection:
         endpoint = replica.endpoint
         if len(self._sockets) >= self._most_sockets:
             raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-        self._sockets.add(connection := Connection(self._backlog, self._connection_done, self._sockets))
+        self._sockets.add(connection := Connection(self._backlog, self.receiver, self._connection_done, self._sockets))
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
                 tls = tls_context(endpoint.authorities) if endpoint.tls else None
@@ -177,6 +179,8 @@ class Session:
         except BaseException:
             self._sockets.discard(connection)
             raise
+        if not endpoint.tls:
+            connection.use_kernel_stamps()
         return connection
 
     def _send_on_new_connection(self, exchange: Exchange) -> None:

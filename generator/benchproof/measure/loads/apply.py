@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchproof.measure.client.clock import LagMeter, run_quietly
+from benchproof.measure.client.clock import LagMeter, run_quietly, with_delays
 from benchproof.measure.client.exchange import Exchange
 from benchproof.measure.client.session import Session
 from benchproof.measure.loads.load import Cue, Load
@@ -63,7 +63,9 @@ def drive(load: Load, watch: Watch, cue: Cue) -> Driven:
             zero_ns = await cue.start_ns()
             started, meter = now(), LagMeter()
             await kind.send(load, session, cue, zero_ns)
-            return Driven(started, session.exchanges, meter.stop(), session.hung)
+            client = meter.stop()
+        client = client and with_delays(client, session.receiver, session.exchanges)
+        return Driven(started, session.exchanges, client, session.hung)
 
     cue.window_ns = None
     return run_quietly(run)

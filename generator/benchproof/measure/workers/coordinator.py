@@ -171,4 +171,6 @@ def _merged(load: Load, parts: list[tuple[Load, list[Sent]]]) -> tuple[list[Sent
 def _worst(loads: list[ClientLoad]) -> ClientLoad | None:
     if not loads:
         return None
-    return ClientLoad(**{name: max(getattr(load, name) for load in loads) for name in ClientLoad.__struct_fields__})
+    names = (name for name in ClientLoad.__struct_fields__ if name != "clock")
+    worst = {name: max(getattr(load, name) for load in loads) for name in names}
+    return ClientLoad(**worst, clock="kernel" if all(load.clock == "kernel" for load in loads) else "client")

@@ -256,14 +256,15 @@ def _csv_value(value: Any) -> Any:
 
 
 def _round(cell: Cell, result: Result) -> ExportRow:
-    header = result.header
+    header, client = result.header, result.header.client
     return (
         structs.asdict(cell)
         | {"run": result.run.id, "round": header.number, "evidence": result.reduced.evidence}
         | {"simulated": result.simulated, "failures": result.reduced.failures}
         | _metrics(result.reduced.values)
         | {key: getattr(header, key) for key in ("launch", "started", "fingerprint", "status", "source")}
-        | {"client_lag_p99_ms": header.client.lag_p99_ms if header.client else None}
+        | {"client_lag_p99_ms": client and client.lag_p99_ms, "clock": client and (client.clock or "client")}
+        | {"client_delay_p99_ms": client.read_delay_p99_ms if client and client.clock == "kernel" else None}
         | _file(result.run, result.file)
     )
 

@@ -44,6 +44,11 @@ def refusal(workspace, *args):
     return message
 
 
+def notes(workspace):
+    """What the page says of the newest import."""
+    return workspace.runs()[-1].manifest.notes
+
+
 def columns(rows, *keys):
     return [tuple(row[key] for key in keys) if len(keys) > 1 else row[keys[0]] for row in rows]
 

@@ -7,21 +7,37 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchproof.errors import InputError
+from benchproof.importers.parsing import archives, source
+from benchproof.importers.parsing.source import SourceFile
 from benchproof.project import Project
+from benchproof.record.hashes import sha256
+from benchproof.text import textfile
+from benchproof.text.numerals import Mark
 
 MAX_FILES = 20_000
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".log", ".out")
+_HIDDEN = (".", "~$", "__MACOSX")
 
 
 @dataclass(frozen=True)
 class FoundFile:
-    path: Path  # absolute
+    path: Path  # absolute. That of an archive's member goes on below the archive's, and is never opened
     name: str
-    in_folder: bool
+    in_folder: bool  # or in an archive
+    origin: str | None = None  # of a member: a sentence that names its archive, for the page
+    content: bytes | InputError | None = None  # a member's bytes, or why there are none
+
+    def open(self, decimal: Mark | None = None) -> SourceFile:
+        if isinstance(self.content, InputError):
+            raise self.content
+        if self.content is None:
+            return SourceFile.open(self.path, self.name, decimal)
+        return SourceFile(self.name, self.content, decimal)
 
 
 def find_files(project: Project, paths: Sequence[Path]) -> list[FoundFile]:
-    """Each file once. A folder is searched through, less its hidden files and the project's own folders."""
+    """Each file once. A folder is searched through, less its hidden files and the project's own folders.
+    So is an archive that is named itself."""
     given = [Path(os.path.normpath(project.root / path)) for path in paths]
     for path, typed in zip(given, paths, strict=True):
         if not path.exists():
@@ -36,9 +52,8 @@ def find_files(project: Project, paths: Sequence[Path]) -> list[FoundFile]:
             # The page says nothing of where a file lies on this machine.
             name = file.relative_to(project.root if file.is_relative_to(project.root) else base).as_posix()
             found.setdefault(file.resolve(), FoundFile(file, _printable(name), path.is_dir()))
-            if len(found) > MAX_FILES:
-                raise InputError(f"{path.name}: it has more than {MAX_FILES:,} files, the limit. Name fewer.")
-    return list(found.values())
+            _check_count(len(found), path)
+    return _with_members(list(found.values()))
 
 
 def suffix_of(name: str) -> str:
@@ -53,12 +68,49 @@ def natural(text: str) -> list[tuple[int, str]]:
 def _within(project: Project, folder: Path) -> Iterator[Path]:
     own = (project.runs, project.specs, project.docs, project.site)
     for path in sorted(folder.iterdir(), key=lambda path: (natural(path.name), path.name)):
-        if path.name.startswith((".", "~$", "__MACOSX")) or path in own:
+        if path.name.startswith(_HIDDEN) or path in own:
             continue
         if path.is_file():
             yield path
         elif path.is_dir() and not path.is_symlink():
             yield from _within(project, path)
+
+
+def _with_members(files: list[FoundFile]) -> list[FoundFile]:
+    """Each archive gives way to its members. They are held in memory, so one limit is on them all."""
+    found: list[FoundFile] = []
+    held = 0
+    for file in files:
+        try:
+            own = list(_members(file)) if not file.in_folder and archives.is_archive(file.path) else [file]
+        except InputError as error:  # it is reported with the other bad files
+            own = [FoundFile(file.path, file.name, False, content=error)]
+        found += own
+        _check_count(len(found), file.path)
+        held += sum(len(one.content) for one in own if isinstance(one.content, bytes))
+        if held > source.MAX_FILE_MB * 2**20:
+            raise InputError(f"The archives unpack to more than the limit of {source.MAX_FILE_MB} MB. Name fewer.")
+    return found
+
+
+def _members(file: FoundFile) -> Iterator[FoundFile]:
+    data = textfile.read_bytes(file.path, file.name, source.MAX_FILE_MB)
+    origin = f"The files under {file.name} are from an archive whose SHA-256 is {sha256(data)}."
+    members = archives.members(data, file.name, source.MAX_FILE_MB)
+    names: set[str] = set()
+    for member in sorted(members, key=lambda one: [(natural(part), part) for part in one.path.split("/")]):
+        if any(part.startswith(_HIDDEN) for part in member.path.split("/")):
+            continue
+        if (name := f"{file.name}/{_printable(member.path)}") in names:
+            raise InputError(f"{name}: the archive has two files of this name. Unpack it, and import the folder.")
+        names.add(name)
+        content = InputError(f"{name}: this is a link, and not a file.") if member.data is None else member.data
+        yield FoundFile(file.path / member.path, name, True, origin, content)
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{path.name}: it has more than {MAX_FILES:,} files, the limit. Name fewer.")
 
 
 def _printable(name: str) -> str:

@@ -11,8 +11,9 @@ from benchproof.importers.facts import NAMES, OF_ROUND, OF_RUN, POINT, WORKLOAD,
 from benchproof.importers.files import SUFFIXES, FoundFile, suffix_of
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.starter import unknown_format
-from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.parsing.tables.tabular import TITLE_KEY
 from benchproof.importers.registry import detect, installed_importers
+from benchproof.importers.side_files import SIDE_SUFFIXES, is_beside_results, saved_twice
 from benchproof.metrics import REQUEST_COUNTS
 from benchproof.record.hashes import sha256
 from benchproof.record.masking import Masker
@@ -55,6 +56,7 @@ def read_files(
 ) -> FilesRead:
     reading = FilesRead()
     seen: dict[str, str] = {}
+    unknown: dict[str, str] = {}
     for found in files:
         if found.in_folder and not _may_hold_results(found.name, author):
             reading.passed_over.append(found.name)
@@ -62,25 +64,31 @@ def read_files(
         try:
             file = _read(masker, found, author, mapper, decimal)
         except InputError as error:
-            reading.bad[found.name] = str(error)
+            (unknown if is_beside_results(found, author, mapper) else reading.bad)[found.name] = str(error)
             continue
         if (twin := seen.setdefault(identity([file.sha256, file.from_path]), file.name)) != file.name:
             reading.copies[file.name] = twin
         else:
             reading.files.append(file)
+    reading.copies |= saved_twice({file.name: file.rows for file in reading.files})
+    reading.files = [file for file in reading.files if file.name not in reading.copies]
+    if reading.files or reading.bad:
+        reading.passed_over += unknown
+    else:  # there is nothing for them to stand beside
+        reading.bad = unknown
     return reading
 
 
 def _may_hold_results(name: str, author: AuthorFacts) -> bool:
     wanted = suffix_of(author.pattern.text) if author.pattern else ""
-    return suffix_of(name) in ((wanted,) if wanted[1:].isalnum() else SUFFIXES)
+    return suffix_of(name) in ((wanted,) if wanted[1:].isalnum() else (*SUFFIXES, *SIDE_SUFFIXES))
 
 
 def _read(
     masker: Masker, found: FoundFile, author: AuthorFacts, mapper: Importer | None, decimal: Mark | None
 ) -> ReadFile:
     from_path = author.from_path(found.path, found.name)
-    file = SourceFile.open(found.path, found.name, decimal)
+    file = found.open(decimal)
     if not file.text.strip():
         raise InputError(f"{file.name}: it is empty, so it holds no result.")
     secrets = file.secrets(masker.finder)
@@ -91,6 +99,8 @@ def _read(
         importer = mapper if mapper and name == MAPPED else installed_importers()[name]
         rows = [replace(row, file=file.name) for row in importer.read(file)]
         rows = _with_results(rows, file.name)
+        notes = [*filter(None, [found.origin]), *file.remarks(any(TITLE_KEY in row.facts for row in rows))]
+        rows[0] = replace(rows[0], notes=[*rows[0].notes, *notes])
         for row in rows:
             author.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
     except InputError as error:
@@ -115,7 +125,7 @@ def _with_results(rows: list[Row], name: str) -> list[Row]:
 
 def searched(file: ReadFile, masker: Masker) -> ReadFile:
     """A key that one file gives away by its name can stand bare in another, as in an error's text."""
-    holds = file.secrets or (masker.knows_any and masker.is_in(SourceFile.open(file.found.path, file.name).text))
+    holds = file.secrets or (masker.knows_any and masker.is_in(file.found.open().text))
     return replace(file, holds_secret=bool(holds))
 
 

@@ -43,9 +43,9 @@ def read_numeral(value: Any, mark: Mark | None = "point") -> Numeral | None:
         raise ValueError(f"expected a number, but found {describe(value)}.")
     if not isinstance(value, str):
         return _numeral(Decimal(repr(value)), False)
-    text = value.strip()
-    if text.lower() in _NOT_MEASURED or text.lower() in _UNLIMITED:
+    if is_unmeasured(value):
         return None
+    text = _without_spread(value.strip())
     found = readings(text.removesuffix("%"))
     if not found:
         raise ValueError(f"expected a number, but found {describe(value)}.")
@@ -58,7 +58,11 @@ def read_numeral(value: Any, mark: Mark | None = "point") -> Numeral | None:
 
 
 def is_numeral(text: str) -> bool:
-    return bool(readings(text.removesuffix("%")))
+    return bool(readings(_without_spread(text).removesuffix("%")))
+
+
+def is_unmeasured(text: str) -> bool:
+    return text.strip().lower() in _NOT_MEASURED or text.strip().lower() in _UNLIMITED
 
 
 def decimal_mark(texts: Iterable[str], semicolons: bool = False) -> Mark | None:
@@ -67,7 +71,7 @@ def decimal_mark(texts: Iterable[str], semicolons: bool = False) -> Mark | None:
     doubtful_comma = False
     for text in texts:
         if "." in text or "," in text:
-            found = readings(text.removesuffix("%"))
+            found = readings(_without_spread(text).removesuffix("%"))
             shown |= set(found) if len(found) == 1 else set()
             doubtful_comma |= len(found) == 2 and "," in text
     if shown:
@@ -93,6 +97,12 @@ def readings(text: str) -> dict[Mark, Decimal]:
         for mark, (point, group) in _SEPARATORS.items()
         if _FORMS[mark].fullmatch(bare)
     }
+
+
+def _without_spread(text: str) -> str:
+    """The mean in "22.5 ± 1.4"."""
+    mean, sign, spread = text.replace("+/-", "±").partition("±")
+    return mean.strip() if sign and readings(spread.removesuffix("%")) else text
 
 
 def _numeral(number: Decimal, percent: bool) -> Numeral:

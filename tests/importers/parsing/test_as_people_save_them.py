@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.importers.results import columns, imported, refusal, vllm
+from tests.importers.results import columns, imported, notes, refusal, vllm
 
 CLEAN = "variant,concurrency,output_tok_s,ttft_p50_ms\nå,1,98.5,40\nå,1024,12345.6,1500.25\n"
 EXPECTED = [("å", 1, 98.5, 40), ("å", 1024, 12345.6, 1500.25)]
@@ -51,6 +51,17 @@ def test_json_and_maps_from_windows(workspace, encoding):
 def test_json_as_it_is_pasted(workspace, form):
     workspace.write("a.json", form.format(json.dumps(vllm())))
     assert columns(imported(workspace, "a.json")["cells"], "output_tok_s") == [500]
+
+
+def test_lines_of_a_log_above_json_are_left_out_and_named(workspace):
+    workspace.write("a.json", f"INFO 01-01 02:00:00 Detected cuda.\n[WARN] slow\n{json.dumps(vllm(), indent=1)}")
+    assert columns(imported(workspace, "a.json")["cells"], "output_tok_s") == [500]
+    assert notes(workspace) == ["Left out of a.json, as not JSON: the text above line 3."]
+
+
+def test_a_secret_in_those_lines_is_found(workspace):
+    workspace.write("a.json", f"INFO serve --api-key planted0secret0value\n{json.dumps(vllm())}")
+    assert imported(workspace, "a.json")["sources"][-1]["withheld"] == "it holds a secret"
 
 
 def test_a_number_that_could_be_read_two_ways_needs_the_users_word(workspace):

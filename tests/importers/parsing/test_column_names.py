@@ -61,7 +61,7 @@ def test_a_name_may_state_a_unit(name, units):
 def test_seconds_are_not_read_as_milliseconds_in_silence(workspace):
     workspace.write("a.csv", "TTFT (s),speed\n0.41,100\n")
     field = '{from: "TTFT (s)", unit: s}'
-    assert f"# METRIC: {field}" in refusal(workspace, "a.csv")
+    assert f"# ttft_mean_ms: {field}" in refusal(workspace, "a.csv")
     assert f"Write {field}" in refusal(workspace, *write_map(workspace, "figures: {ttft_p50_ms: TTFT (s)}"))
     export = imported(workspace, *write_map(workspace, f"figures: {{ttft_p50_ms: {field}}}"))
     assert columns(export["cells"], "ttft_p50_ms") == [410]

@@ -35,8 +35,9 @@ class TableImporter(Importer):
         )
 
     def read(self, file: SourceFile) -> Iterator[Row]:
-        lengths = () if "duration_s" in file.keys else [key for key in _TOKENS if key in file.keys]
         for entry in file.entries:
+            keys = entry.fields if file.table else file.keys  # a file's tables may differ in their columns
+            lengths = () if "duration_s" in keys else [key for key in _TOKENS if key in keys]
             metrics = [key for key in entry.fields if key in METRICS and key not in lengths]
             figures = [figure for metric in metrics for figure in _figure(entry, metric)] + _failures(entry)
             if entry.get("evidence") == "stated":

@@ -10,6 +10,7 @@ from benchproof.importers.maps.model import Field, as_field
 from benchproof.importers.maps.paths import ABSENT, Every, Level, Place, find, nearest_key, parse_each, parse_path, walk
 from benchproof.importers.parsing.pattern import Pattern
 from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.parsing.tables.table import Table
 from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
 
 T = TypeVar("T")
@@ -23,10 +24,11 @@ class Items:
     keys_read: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, file: SourceFile) -> "Items":
-        """The rows of a table, or the top-level values. A top-level list stands for its elements."""
+    def of(cls, file: SourceFile, tables: list[Table] | None = None) -> "Items":
+        """The rows of its tables, or the top-level values. A top-level list stands for its elements."""
         if file.table:
-            levels = [Level(entry.data, entry.where) for entry in file.entries]
+            entries = file.tabular.entries(tables) if tables else file.entries
+            levels = [Level(entry.data, entry.where) for entry in entries]
         else:
             levels = [level for line, value in file.json for level in _top(file.name, line, value)]
         count = len(levels)

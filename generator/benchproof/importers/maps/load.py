@@ -39,6 +39,10 @@ def parse_map(data: bytes, name: str) -> Map:
     if isinstance(version := document.data.get("version"), int) and version > MAP_VERSION:
         message = f"this benchproof reads maps up to version {MAP_VERSION}. Upgrade benchproof."
         document.fail_on([Problem(("version",), message)])
+    for part in parts if isinstance(parts := document.data.get("read"), list) else ():
+        for key in ("facts", "figures") if isinstance(part, dict) else ():
+            if part.get(key, {}) is None:  # all under it is commented out
+                del part[key]
     document.fail_on(schema_problems(document))
     mapping = msgspec.convert(document.data, Map)
     document.fail_on(_MapReview(mapping).problems)

@@ -11,9 +11,12 @@ from benchproof.importers.facts import OF_ROUND, Facts, canonical, identity, is_
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.items import Items
 from benchproof.importers.maps.model import CheckField, Citation, FigureField, Map, Part, as_field, as_figures
+from benchproof.importers.maps.paths import ABSENT, find, parse_path
 from benchproof.importers.maps.requests import from_first_send, read_requests
+from benchproof.importers.parsing.column_names import names_setting
 from benchproof.importers.parsing.entry import whole
 from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.parsing.tables.table import Table
 from benchproof.importers.parsing.units import make_figure
 from benchproof.record.types import Check, Figure, Source
 from benchproof.text.numerals import describe, is_numeral, read_numeral
@@ -30,9 +33,21 @@ class MapImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
         return bool(file.json or file.table)
 
-    def read(self, file: SourceFile) -> Iterator[Row]:
+    def finds_results(self, file: SourceFile) -> bool:
+        """Whether the file has any column or key that the map takes a result from."""
+        if file.table:
+            return any(_tables_for(part, file) for part in self.mapping.read)
         top = Items.of(file)
+        return any(
+            value is not ABSENT
+            for part in self.mapping.read
+            for path in _result_paths(part)
+            for value in find(parse_path(path), top.each(part.each).places)
+        )
+
+    def read(self, file: SourceFile) -> Iterator[Row]:
         for part in self.mapping.read:
+            top = Items.of(file, _tables_for(part, file))
             items = top.each(part.each)
             if top.places and not items.places:
                 raise InputError(f"{file.name}: the map's `each: {part.each}` leads to nothing.")
@@ -41,6 +56,22 @@ class MapImporter(Importer):
             for row in _rows(items.where(part.where), part):
                 declared = {key: value for key, value in given.items() if key not in row.facts and value is not None}
                 yield replace(row, facts=declared | row.facts, declared=frozenset({*declared, *fixed}))
+
+
+def _result_paths(part: Part) -> list[str]:
+    fields: list[Any] = [one for given in part.figures.values() for one in as_figures(given)]
+    fields += [given if isinstance(given, str) else given.passed for given in part.checks.values()]
+    if part.requests:
+        fields += (
+            [part.requests.each] if part.requests.each else [part.requests.ttft, part.requests.e2e, part.requests.end]
+        )
+    return [path for field in fields if field and (path := as_field(field).path)]
+
+
+def _tables_for(part: Part, file: SourceFile) -> list[Table]:
+    """Those of the file's tables that have a column of the part's results."""
+    wanted = {plain_key(path.strip('"')) for path in _result_paths(part)}
+    return [table for table in file.tabular.tables if wanted & table.keys]
 
 
 def _rows(items: Items, part: Part) -> list[Row]:
@@ -140,14 +171,15 @@ def _cited(items: Items, spec: Citation) -> list[Source | None]:
 def _unread_differences(rows: list[Row], items: Items, part: Part) -> Iterator[str]:
     """A setting that the map forgets would let unlike rows pass for rounds of one cell."""
     passed_over = items.keys_read | set(map(plain_key, part.ignore))
-    first: dict[tuple[str, str], str] = {}
+    first: dict[tuple[str, str], Any] = {}
     differing: dict[str, None] = {}
     for row, place in zip(rows, items.places, strict=True):
         cell: Facts = {key: value for key, value in row.facts.items() if key not in OF_ROUND}
         for key, value in place[-1].value.items() if isinstance(place[-1].value, dict) else ():
             is_text = isinstance(value, str) and value and not is_numeral(value)
+            may_be_setting = is_text or (value not in (None, "") and names_setting(key))
             is_unread = plain_key(key) not in passed_over and not is_bookkeeping(plain_key(key))
-            if is_text and is_unread and first.setdefault((identity(cell), key), value) != value:
+            if may_be_setting and is_unread and first.setdefault((identity(cell), key), value) != value:
                 differing[key] = None
     if differing:
         yield f"Rows that became rounds of one cell differ in {', '.join(differing)}, which the map does not read."

@@ -2,40 +2,41 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from benchproof.importers.facts import canonical, checked_key, is_bookkeeping, is_known, plain_key
+from benchproof.importers.maps.guesses import guess_fact, guess_metric
 from benchproof.importers.maps.items import Items
-from benchproof.importers.parsing.column_names import latency_metric, stated_units
+from benchproof.importers.parsing.column_names import names_setting, stated_units
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.parsing.units import convertible
-from benchproof.metrics import METRICS
-from benchproof.text.numerals import is_numeral
+from benchproof.text.numerals import is_numeral, is_unmeasured
 
 _MOST_COLUMNS = 60
 _ROWS_TO_JUDGE = 50
 _LOAD = re.compile(r"(num_|concurrent_)?(users|clients|streams)")
 _OF_A_FILE = ("source", "status", "error")  # names that a stranger's table often uses for something else
+_PROSE = re.compile(r"(?<!\S)([a-z-]{2,};? ){2}[a-z]{2,}")  # three words in a row, with no name or number among them
 
 
 def unknown_format(file: SourceFile) -> str:
     if not (file.json or file.table):
-        return f"{file.name}: it holds no benchmark result: it is not JSON or a table, and has no result block."
+        return f"{file.name}: it holds no benchmark result: it is not JSON, YAML or a table, and has no result block."
     tops = [place[0].value for place in Items.of(file).places[:_ROWS_TO_JUDGE]]
     each, items = max(_lists(tops, ""), key=lambda found: _weight(found[1]))
-    columns: dict[str, Any] = {}
-    for item in items[:_ROWS_TO_JUDGE]:
-        columns |= {path: value for path, value in _leaves(item, "") if columns.get(path) in (None, "")}
+    columns: dict[str, list[Any]] = {}
+    for path, value in (leaf for item in items[:_ROWS_TO_JUDGE] for leaf in _leaves(item, "")):
+        columns.setdefault(path, []).extend([] if value is None or is_unmeasured(str(value)) else [value])
     if not columns:
         return f"{file.name}: it holds no benchmark result."
     shown = dict(islice(columns.items(), _MOST_COLUMNS))
     more = f", and {len(columns) - len(shown)} more" if len(columns) > len(shown) else ""
     return (
         f"{file.name}: its format is not a known one, so it needs a map. Its columns are: {', '.join(shown)}{more}.\n"
-        "Save this as map.yml, check each guess against the metric's definition, and add `--map map.yml`:\n\n"
-        + "\n".join(_map_lines(each, shown))
+        "Save this as map.yml, check each guess against the metric's definition, and add `--map map.yml`. "
+        "A doubtful guess is commented out:\n\n" + "\n".join(_map_lines(each, shown))
     )
 
 
@@ -75,27 +76,48 @@ def _is_number(value: Any) -> bool:
     return not isinstance(value, bool) and is_numeral(str(value))
 
 
-def _map_lines(each: str, columns: dict[str, Any]) -> Iterator[str]:
-    facts: dict[str, str] = {}
-    figures: dict[str, str] = {}
-    numbers = []
-    for path, value in columns.items():
+def _map_lines(each: str, columns: dict[str, list[Any]]) -> Iterator[str]:
+    facts: dict[str, str] = {}  # each with its column
+    measured = []
+    for path, values in columns.items():
         name = plain_key(re.sub(r"\W", " ", path))
         fact = "concurrency" if _LOAD.fullmatch(name) else name
-        if _is_number(value) and (guess := _metric(name, path)) and guess[0] not in figures:
-            figures[guess[0]] = figure_field(path, guess[1])
-        elif _is_number(value) and not is_known(canonical(fact)):
-            numbers.append(path)
-        elif fact and fact not in _OF_A_FILE and not is_bookkeeping(fact) and value not in (None, ""):
-            facts.setdefault(_as_key(fact), _quoted(path))
+        is_setting = (is_known(canonical(fact)) or names_setting(path)) and not guess_metric(path)
+        if any(map(_is_number, values)) and not is_setting and (guess_metric(path) or all(map(_is_number, values))):
+            measured += [] if is_bookkeeping(name) else [path]
+        elif fact and fact not in _OF_A_FILE and not is_bookkeeping(fact) and values:
+            facts.setdefault(_as_key(fact), path)
     yield from ("version: 1", "read:", f"  - each: {_quoted(each)}" if each else "  - scope: round")
-    yield f"    facts:{'' if facts else ' {}'}  # rows with equal facts become rounds of one cell"
-    yield from (f"      {key}: {path}" for key, path in facts.items())
-    if not {"concurrency", "rate"} & set(map(canonical, facts)):
-        yield "      # concurrency: COLUMN"
+    yield "    facts:  # rows with equal facts become rounds of one cell"
+    yield from (f"      {line}" for line in _fact_lines(facts, columns))
     yield "    figures:"
-    yield from (f"      {metric}: {field}" for metric, field in figures.items())
-    yield from (f"      # METRIC: {figure_field(path, *stated_units(path)[:1])}" for path in numbers)
+    yield from (f"      {line}" for line in _figure_lines(measured))
+
+
+def _fact_lines(facts: dict[str, str], columns: dict[str, list[Any]]) -> Iterator[str]:
+    """Whatever may be a setting is read as one, since rows that differ in it would otherwise pool."""
+    taken = {canonical(key) for key in facts}
+    for key, path in facts.items():
+        if not is_known(canonical(key)) and any(_PROSE.search(str(value)[:200]) for value in columns[path]):
+            yield f"# {key}: {_quoted(path)}  # it reads like a remark"
+            continue
+        yield f"{key}: {_quoted(path)}"
+        guess = guess_fact(path) if not is_known(canonical(key)) and _is_number(columns[path][0]) else None
+        if guess and canonical(guess.key) not in taken:
+            taken.add(canonical(guess.key))
+            yield f"# {guess.key}: {_quoted(path)}  # in place of the line above, {guess.doubt}"
+    if not {"concurrency", "rate"} & taken:
+        yield "# concurrency: COLUMN"
+
+
+def _figure_lines(paths: list[str]) -> Iterator[str]:
+    guesses = {path: guess for path in paths if (guess := guess_metric(path))}
+    sure = Counter(guess.key for guess in guesses.values() if not guess.doubt)
+    for path, guess in guesses.items():
+        line = f"{guess.key}: {figure_field(path, guess.unit)}"
+        doubt = guess.doubt or ("another column may be this too" if sure[guess.key] > 1 else None)
+        yield f"# {line}  # {doubt}" if doubt else line
+    yield from (f"# METRIC: {figure_field(path, *stated_units(path)[:1])}" for path in paths if path not in guesses)
 
 
 def figure_field(path: str, unit: str | None = None) -> str:
@@ -111,17 +133,6 @@ def _as_key(name: str) -> str:
     except ValueError:
         return f"engine.{name}"
     return name
-
-
-def _metric(name: str, path: str) -> tuple[str, str | None] | None:
-    """A latency is guessed only if its name has the statistic and the unit."""
-    if name in METRICS and name not in ("input_tokens", "output_tokens"):
-        return name, "%" if "%" in path and METRICS[name].is_fraction else None
-    unit = next((unit for unit in stated_units(path) if convertible(unit, "ms")), None)
-    if unit and (latency := latency_metric(path)):
-        return latency, unit
-    is_speed = re.search(r"(^|_)(tps|tok(ens)?_(per_)?s(ec(ond)?)?)(_mean)?$", name)
-    return ("output_tok_s", None) if is_speed and re.match("out|gen|agg|tps|tok", name) else None
 
 
 def _quoted(text: str) -> str:

@@ -10,12 +10,19 @@ from benchproof.errors import InputError
 from benchproof.text.json_values import MAX_DEPTH, json_values
 
 _START = re.compile(r"""\s*(\{\s*(["'}/\w]|$)|\[\s*([\[\]{"]|-?\d+\s*[,\]]|$))""")
+_START_OF_LINE = re.compile(r'^(\[\s*)?\{\s*"', re.MULTILINE)
 _HALF_A_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def looks_like_json(text: str) -> bool:
     """A log line such as `[INFO] ...` or `[2026-01-01] ...` does not."""
     return bool(_START.match(text))
+
+
+def lines_before(text: str) -> str:
+    """All above the first line that starts JSON. Empty if none does."""
+    start = None if looks_like_json(text) else _START_OF_LINE.search(text)
+    return text[: start.start()] if start else ""
 
 
 def read_values(text: str, name: str) -> list[tuple[int, Any]]:

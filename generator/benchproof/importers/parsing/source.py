@@ -1,28 +1,37 @@
 """A file to import, seen as text, as JSON or as a table."""
 
-import gzip
-import io
 import re
-import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchproof.errors import InputError
 from benchproof.importers.facts import plain_key
-from benchproof.importers.parsing import jsontext
-from benchproof.importers.parsing.delimited import Table, find_table
+from benchproof.importers.parsing import archives, jsontext, yamltext
+from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.parsing.entry import Entry
+from benchproof.importers.parsing.tables.delimited import read_delimited
+from benchproof.importers.parsing.tables.grid import Grid
+from benchproof.importers.parsing.tables.markdown import read_markdown
+from benchproof.importers.parsing.tables.table import Table
+from benchproof.importers.parsing.tables.tabular import Tabular
 from benchproof.record.secrets import SecretFinder
 from benchproof.spec.engine import SECRET_FORMS
 from benchproof.text import textfile
 from benchproof.text.numerals import Mark, decimal_mark, is_numeral
 
+if TYPE_CHECKING:
+    from benchproof.importers.parsing.tables.workbook import Workbook
+
 MAX_FILE_MB = 512  # packed or unpacked
 
-GZIP = b"\x1f\x8b"
-_OTHER_PACKING = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_YAML, _JSON, _MARKDOWN = (".yaml", ".yml"), (".json", ".jsonl", ".ndjson"), (".md", ".markdown")
+# A zip that is no .xlsx, an .xls or a locked workbook, 7z, RAR, xz, zstd and bzip2.
+_OTHER_PACKING = re.compile(
+    rb"PK\x03\x04|PK\x05\x06|\xd0\xcf\x11\xe0|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d1AY"
+)
 _WRAPPING = re.compile(r"\A(?:(?:```|//|# ).*\n|\n)++|\n```\s*\Z")
 
 
@@ -38,9 +47,28 @@ class SourceFile:
 
     @cached_property
     def text(self) -> str:
-        if self.data.startswith(_OTHER_PACKING):
-            raise InputError(f"{self.name}: this is an archive or a workbook. Unpack it, or save it as CSV.")
-        return textfile.decode(self._unpacked() if self.data.startswith(GZIP) else self.data, self.name)
+        """Of a workbook, its cells with tabs between them."""
+        if self._workbook:
+            return self._workbook.text
+        if _OTHER_PACKING.match(self.data):
+            raise InputError(
+                f"{self.name}: this archive or workbook can't be opened here. Unpack it, or save it as CSV or .xlsx."
+            )
+        packed = self.data.startswith(GZIP)
+        return textfile.decode(
+            archives.gunzipped(self.data, self.name, MAX_FILE_MB) if packed else self.data, self.name
+        )
+
+    def _is_named(self, suffixes: tuple[str, ...]) -> bool:
+        return self.name.lower().removesuffix(".gz").endswith(suffixes)
+
+    @cached_property
+    def _workbook(self) -> "Workbook | None":
+        if not archives.is_workbook(self.data, self.name):
+            return None
+        from benchproof.importers.parsing.tables.workbook import read_workbook  # openpyxl is slow to import
+
+        return read_workbook(self.data, self.name, self.decimal)
 
     @cached_property
     def _body(self) -> str:
@@ -48,28 +76,56 @@ class SourceFile:
         return _WRAPPING.sub(lambda match: "\n" * match[0].count("\n"), self.text)
 
     @cached_property
-    def json(self) -> list[tuple[int, Any]]:
-        """Each top-level value with its line. Empty if the file is not JSON."""
-        return jsontext.read_values(self._body, self.name) if jsontext.looks_like_json(self._body) else []
+    def _log(self) -> str:
+        """The lines that a program printed before its JSON, where the file's name says that it is JSON."""
+        return jsontext.lines_before(self._body) if self._is_named(_JSON) else ""
 
     @cached_property
+    def json(self) -> list[tuple[int, Any]]:
+        """Each top-level value with its line. Empty if the file is not JSON or YAML."""
+        if self._workbook:
+            return []
+        if self._is_named(_YAML):
+            return yamltext.read_documents(self._body, self.name)
+        text = "\n" * self._log.count("\n") + self._body[len(self._log) :]
+        return jsontext.read_values(text, self.name) if jsontext.looks_like_json(text) else []
+
+    @cached_property
+    def tabular(self) -> Tabular:
+        """All of its tables."""
+        if self._workbook:
+            return Tabular(self.name, self._workbook.sheets, self._workbook.mark)
+        grids = [] if self.json else self._grids()
+        cells = (cell for grid in grids for _, line in grid.lines for cell in line)
+        semicolons = any(grid.delimiter == ";" for grid in grids)
+        return Tabular(self.name, grids, self.decimal or decimal_mark(cells, semicolons))
+
+    def _grids(self) -> list[Grid]:
+        """A cell of a CSV may hold a Markdown table, as a model's reply does, and prose may look like CSV."""
+        if self._is_named(_MARKDOWN) and (grids := read_markdown(self.text, self.name)):
+            return grids
+        comments = re.findall(r"^# (.*)", "".join(_WRAPPING.findall(self.text)), re.MULTILINE)
+        grid = read_delimited(self._body, self.name, comments[-1] if comments else "")
+        if grid and grid.delimiter != "|":
+            return [grid]
+        return read_markdown(self.text, self.name) or ([grid] if grid else [])
+
+    @property
     def table(self) -> Table | None:
-        return None if self.json else find_table(self._body, self.name)
+        """Of several, the one that tells the file's format."""
+        return self.tabular.main
 
     @cached_property
     def mark(self) -> Mark | None:
-        if self.decimal or not (self.json or self.table):
-            return self.decimal or "point"
-        if self.table:
-            cells = (cell for _, line in self.table.lines() for cell in line)
-            return decimal_mark(cells, semicolons=self.table.delimiter == ";")
+        if self.decimal or not self.json:
+            return self.tabular.mark
         return decimal_mark(text for _, value in self.json for _, text in jsontext.texts(value))
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """The rows of a table, or the objects of a JSON array, of JSON Lines, or of a file with one object."""
+        """The rows of its tables, or the objects of a JSON array, of JSON Lines, or of a file with one object."""
         if self.table:
-            return [Entry(row, f"{self.name}:{line}", self.mark) for line, row in self.table.rows()]
+            return self.tabular.entries(self.tabular.like_main())
         entries = []
         for line, value in self.json:
             places = enumerate(value) if isinstance(value, list) else [(None, value)]
@@ -84,31 +140,25 @@ class SourceFile:
     def keys(self) -> frozenset[str]:
         """The table's columns, or the keys of the first object, as an Entry spells them."""
         if self.table:
-            return frozenset(map(plain_key, self.table.columns))
+            return self.table.keys
         first = self.json[0][1] if self.json else None
         first = first[0] if isinstance(first, list) and first else first
         return frozenset(map(plain_key, first)) if isinstance(first, dict) else frozenset()
+
+    def remarks(self, tables_kept_apart: bool) -> Iterator[str]:
+        """What was left out or taken together on the way to the entries that an importer has read."""
+        if self._log.strip():
+            yield f"Left out of {self.name}, as not JSON: the text above line {self.json[0][0]}."
+        yield from self.tabular.remarks(tables_kept_apart)
 
     def secrets(self, finder: SecretFinder | None = None) -> set[str]:
         """The keys and tokens that the file gives away, by their names or by their shapes."""
         finder = finder or SecretFinder(forms=SECRET_FORMS)
         settings = [jsontext.without_numbers(value) for _, value in self.json]
-        texts = _WRAPPING.findall(self.text) if settings else [self.text]
+        is_json = settings and not self._is_named(_YAML)  # YAML may have a comment on any line
+        texts = [*_WRAPPING.findall(self.text), self._log] if is_json else [self.text]
         found = {*finder.find(settings), *(text[start:end] for text in texts for start, end in finder.in_text(text))}
-        if self.table:
-            header = self.table.header[1]
-            pairs = {pair for _, cells in self.table.lines() for pair in zip(header, cells, strict=False)}
-            found |= {secret for column, cell in pairs for secret in finder.find(cell, column)}
-            found -= set(header)
+        found |= {secret for name, cell in self.tabular.named_cells() for secret in finder.find(cell, name)}
+        found -= set(self.table.columns if self.table else ())
         # A field such as `api_token_s` may be named like a secret, and hold a measurement.
         return {secret for secret in found if secret.isdigit() or not is_numeral(secret)}
-
-    def _unpacked(self) -> bytes:
-        try:
-            with gzip.GzipFile(fileobj=io.BytesIO(self.data)) as file:
-                data = file.read(MAX_FILE_MB * 2**20 + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{self.name}: not a whole gzip file ({error}).") from None
-        if len(data) > MAX_FILE_MB * 2**20:
-            raise InputError(f"{self.name}: it unpacks to more than the limit of {MAX_FILE_MB} MB.")
-        return data

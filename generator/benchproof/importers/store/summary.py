@@ -85,7 +85,7 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
         results = wording.count(sum(duplicates.values()), "result")
         yield f"Counted once, for being in another file too: {results} of {wording.listing(duplicates, 3)}."
     if draft.reading.passed_over:
-        yield f"Passed over for their suffixes: {wording.listing(draft.reading.passed_over, 3)}."
+        yield f"Passed over for their suffixes or content: {wording.listing(draft.reading.passed_over, 3)}."
 
 
 def outcome_lines(destination: Destination, draft: Draft, run: str | None, new_spec: str | None) -> Iterator[str]:

@@ -13,7 +13,7 @@ from benchproof.importers.facts import Facts
 from benchproof.importers.files import SUFFIXES, suffix_of
 from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
-from benchproof.importers.parsing.source import GZIP
+from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.store.draft import Draft, NewFile
 from benchproof.importers.store.index import INDEX, EarlierFile, FileEntry
 from benchproof.record.hashes import sha256
@@ -62,7 +62,7 @@ class _Copier:
         entry, records = file.entry, file.records
         source = entry.source
         if not source.withheld:
-            if sha256(data := file.read.found.path.read_bytes()) != source.sha256:
+            if sha256(data := file.read.found.open().data) != source.sha256:
                 raise InputError(f"{source.name}: it changed while it was being imported. Import it again.")
             source = self._keep(source, data)
         cited = [self._with_map(one) for one in entry.cited]
@@ -90,7 +90,7 @@ class _Copier:
         """The site serves these files, so each gets a suffix that no browser runs."""
         if source.sha256 not in self._stored:
             name = self.writer.masker.label(source.name).rpartition("/")[2]
-            suffix = suffix_of(name) if suffix_of(name) in (*SUFFIXES, ".yml") else ".txt"
+            suffix = suffix_of(name) if suffix_of(name) in (*SUFFIXES, ".yml", ".yaml", ".xlsx") else ".txt"
             stem = slug(name.lower().removesuffix(".gz").removesuffix(suffix))
             place = f"sources/{len(self._stored) + 1:04}-{stem}{suffix}{'.gz' * data.startswith(GZIP)}"
             self._stored[source.sha256] = self.writer.add_file(place, data)

@@ -1,0 +1,48 @@
+"""Lines of text cells, before anything is known of what they mean."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from benchproof.text.numerals import is_numeral
+
+TableLine = tuple[int, list[str]]  # its number, and its cells
+
+LINES_TO_JUDGE = 40
+_RULE = re.compile(r":?[-=]{3,}:?|:-+:?|-+:")
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A CSV file, a sheet, or a Markdown table."""
+
+    name: str  # what messages call it
+    lines: list[TableLine]  # those that have something in them
+    title: str = ""
+    delimiter: str = ""
+    comments: frozenset[int] = frozenset()  # the numbers of the lines that are comments
+    starts_with_header: bool = False
+
+
+def trimmed(row: Iterable[str]) -> list[str]:
+    """A row's cells, less the blank ones at its end. A rule across the table has none."""
+    cells = [cell.strip().lstrip("\ufeff") for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return [] if all(_RULE.fullmatch(cell) for cell in cells if cell) else cells
+
+
+def filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def find_header(lines: list[TableLine]) -> TableLine | None:
+    """The fullest line above the first that is a row of numbers. A title may hold a year, so it takes two."""
+    above: list[TableLine] = []
+    for number, cells in lines[:LINES_TO_JUDGE]:
+        numbers = sum(map(is_numeral, cells))
+        if numbers > 1 and above:
+            break
+        if not numbers and filled(cells) > 1:
+            above.append((number, cells))
+    return max(above, key=lambda line: filled(line[1]), default=None)

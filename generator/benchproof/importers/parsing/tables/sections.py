@@ -1,0 +1,92 @@
+"""Finds the tables that stand one under another in a grid, each with its title."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from benchproof.importers.facts import plain_key
+from benchproof.importers.parsing.tables.grid import Grid, TableLine, filled, find_header
+from benchproof.importers.parsing.tables.table import Table
+from benchproof.text.numerals import Mark, is_numeral, is_unmeasured
+
+
+def find_tables(grid: Grid, mark: Mark | None) -> list[Table]:
+    """None if it has no header."""
+    lines = [line for line in grid.lines if line[0] not in grid.comments]
+    header = next(iter(lines), None) if grid.starts_with_header else find_header(lines)
+    if header is None:
+        return []
+    above = [line for line in grid.lines if line[0] < header[0]]
+    table = Table(grid, grid.title or _title(above), header, mark)
+    table.asides.extend(line for line in above if filled(line[1]) > 1 and any(map(is_numeral, line[1])))
+    below = [line for line in grid.lines if line[0] > header[0]]
+    tables = [section for one in _by_headers(table, below) for section in _by_captions(one)]
+    if len(tables) > 1 and tables[0].title == grid.title and _title(above):
+        tables[0] = replace(tables[0], title=_title(above))
+    return tables
+
+
+def _title(lines: list[TableLine]) -> str:
+    return " ".join(filter(None, lines[-1][1])).removeprefix("# ") if lines else ""
+
+
+def _by_headers(table: Table, lines: list[TableLine]) -> Iterator[Table]:
+    captions: list[TableLine] = []  # since the last row
+    previous = table.header[0]
+    for line, following in zip(lines, [*lines[1:], (0, [])], strict=False):
+        number, cells = line
+        is_apart, previous = bool(captions) or number > previous + 1, number
+        if number in table.grid.comments or _is_caption(cells, table):
+            captions.append(line)
+            continue
+        keys = [plain_key(cell) for cell in cells]
+        if keys == [plain_key(cell) for cell in table.header[1]] and not captions:
+            table.repeated_headers.append(number)
+        elif _is_header(cells, table, is_apart and any(map(is_numeral, following[1]))):
+            table.asides.extend(captions[:-1])
+            yield table
+            table = Table(table.grid, _title(captions), line, table.mark)
+        else:
+            table.asides.extend(captions)
+            table.body.append(line)
+        captions = []
+    table.asides.extend(captions)
+    yield table
+
+
+def _is_caption(cells: list[str], table: Table) -> bool:
+    """Text that stands alone at the table's left edge."""
+    return filled(cells) == 1 and not any(table.header[1][: len(cells) - 1]) and not is_numeral(cells[-1])
+
+
+def _is_header(cells: list[str], table: Table, starts_block: bool) -> bool:
+    """A row of a round that failed may have no number either, but it names no column."""
+    names = [cell for cell in cells if cell]
+    if len(names) < 2 or any(map(is_numeral, reversed(names))):
+        return False
+    if len(table.keys & set(map(plain_key, names))) > 1:
+        return True
+    is_row = len(cells) <= len(table.header[1]) and any(cell in row for _, row in table.body[-1:] for cell in names)
+    return starts_block and not is_row and len(set(names)) == len(names) and not any(map(is_unmeasured, names))
+
+
+def _by_captions(table: Table) -> list[Table]:
+    """Captions among the rows head sections, if the same names stand under more than one of them."""
+    captions = [line for line in table.asides if line[0] > table.header[0] and line[0] not in table.grid.comments]
+    if not captions:
+        return [table]
+    values = {cell for _, cells in table.body for cell in cells}
+    captions = [line for line in captions if line[1][-1] not in values]  # not a variant's row that has no result
+    starts = {number for number, _ in captions}
+    sections = [replace(table, body=[], asides=[line for line in table.asides if line[0] not in starts])]
+    for line in sorted([*captions, *table.body]):
+        if line[0] in starts:
+            sections.append(Table(table.grid, _title([line]), table.header, table.mark))
+        else:
+            sections[-1].body.append(line)
+    names = [{tuple(cell for cell in cells if not is_numeral(cell)) for _, cells in one.body} for one in sections]
+    if sum(map(len, names)) == len(set[tuple[str, ...]]().union(*names)):
+        return [table]
+    kept = [one for one in sections if one.body]
+    titles = {one.title for one in kept}
+    kept[0].asides[:] = [line for line in table.asides if line[0] not in starts or _title([line]) not in titles]
+    return kept

@@ -1,0 +1,117 @@
+"""A header with its rows."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from benchproof.errors import InputError
+from benchproof.importers.facts import canonical, is_bookkeeping, plain_key
+from benchproof.importers.parsing.tables.grid import Grid, TableLine
+from benchproof.importers.parsing.tables.summary_rows import Cells, summary_label, summary_rows
+from benchproof.text import wording
+from benchproof.text.numerals import Mark, describe, is_numeral
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    grid: Grid
+    title: str
+    header: TableLine
+    mark: Mark | None = "point"
+    body: list[TableLine] = field(default_factory=list)
+    asides: list[TableLine] = field(default_factory=list)  # the remarks and comments among its rows
+    repeated_headers: list[int] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.grid.name
+
+    @property
+    def delimiter(self) -> str:
+        return self.grid.delimiter
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in self.header[1] if column]
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(map(plain_key, self.columns))
+
+    def lines(self) -> list[TableLine]:
+        """Every line of its file or sheet that has something in it and is no comment, in this table or not."""
+        return [line for line in self.grid.lines if line[0] not in self.grid.comments]
+
+    def rows(self) -> Iterator[tuple[int, Cells]]:
+        """The rows under the header, less those that sum up the others."""
+        rows = [row for index, row in enumerate(self._all_rows) if index not in self._summaries]
+        self._refuse_merged_cells(rows)
+        return iter(rows)
+
+    def remarks(self) -> Iterator[str]:
+        """All that `rows` leaves out, and what it might have been expected to."""
+        labelled = [(i, row[0], label[1]) for i, row in enumerate(self._all_rows) if (label := summary_label(row[1]))]
+        if found := [(number, label) for index, number, label in labelled if index in self._summaries]:
+            yield f"Left out of {self.name}, for summing up other rows: {_quoted(found)}."
+        if found := [(number, label) for index, number, label in labelled if index not in self._summaries]:
+            yield f"Read as results of their own in {self.name}, and not as summaries: {_quoted(found)}."
+        if found := [(number, " ".join(filter(None, cells))) for number, cells in self.asides]:
+            yield f"Left out of {self.name}, as no rows of its table: {_quoted(found)}."
+        if self.repeated_headers:
+            lines = wording.listing(f"line {number}" for number in self.repeated_headers)
+            yield f"{self.name} repeats its header with no title, on {lines}. All its rows are read as one table."
+
+    @cached_property
+    def _all_rows(self) -> list[tuple[int, Cells]]:
+        start, header = self.header
+        for column, times in Counter(map(plain_key, self.columns)).most_common(1):
+            if times > 1:
+                raise InputError(f"{self.name}:{start}: the column '{column}' is there twice. Rename one.")
+        rows = []
+        for number, cells in self.body:
+            if len(cells) > len(header):
+                advice = f"Is a '{self.delimiter}' part of a value? Quote or escape it. " * bool(self.delimiter)
+                raise InputError(
+                    f"{self.name}:{number}: this row has {len(cells)} values for {len(header)} columns. "
+                    f"{advice}A further column needs a name."
+                )
+            padded = cells + [""] * (len(header) - len(cells))
+            rows.append((number, {column: cell for column, cell in zip(header, padded, strict=True) if column}))
+        return rows
+
+    @cached_property
+    def _summaries(self) -> set[int]:
+        return summary_rows([cells for _, cells in self._all_rows], self.mark)
+
+    def _refuse_merged_cells(self, rows: list[tuple[int, Cells]]) -> None:
+        """Saved as text, a merged cell is blank in all rows but its first. Those rows would pool, as of no name."""
+        for column in self.columns:
+            key = canonical(column)
+            is_name = key in ("variant", "workload")
+            is_label = key in ("model", "hardware") or (column == self.columns[0] and key != "group")
+            if not (is_name or is_label) or is_bookkeeping(key):
+                continue
+            blank_under: dict[str, int] = {}
+            above = ""
+            for number, cells in rows:
+                above = cells[column] or above
+                if above and not cells[column] and any(map(is_numeral, cells.values())):
+                    blank_under.setdefault(above, number)
+            # A blank setting may well mean "not set". Blanks under each of several labels hardly do.
+            if len(blank_under) > (not is_name) and (is_name or not all(map(is_numeral, blank_under))):
+                value, number = next(iter(blank_under.items()))
+                raise InputError(
+                    f"{self.name}:{number}: {column} is blank, as a merged cell leaves it. "
+                    f"If {describe(value)} above it holds here too, write it in each row."
+                )
+
+
+def _quoted(lines: list[tuple[int, str]]) -> str:
+    return wording.listing(f"'{_start(text)}' on line {number}" for number, text in lines)
+
+
+def _start(text: str) -> str:
+    """Whole words only: half of a secret would not be known, and so not masked."""
+    return textwrap.shorten(text, 60, placeholder="…", break_long_words=False, break_on_hyphens=False)

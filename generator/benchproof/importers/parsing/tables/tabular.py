@@ -1,0 +1,99 @@
+"""A file's tables: which hold its results, how their rows stay apart, and what is left out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from benchproof.importers.parsing.entry import Entry
+from benchproof.importers.parsing.tables.grid import Grid
+from benchproof.importers.parsing.tables.sections import find_tables
+from benchproof.importers.parsing.tables.table import Table
+from benchproof.metrics import METRICS
+from benchproof.text import wording
+from benchproof.text.numerals import Mark, is_numeral
+
+TITLE_KEY = "table"
+_REPEAT = re.compile(r"(run|round|rep|repeat|trial)[\s_#-]*\d+", re.IGNORECASE)
+_LONGEST_TITLE = 100
+_ROWS_TO_JUDGE = 200
+
+
+class Tabular:
+    """It notes the tables whose rows are taken, so that `remarks` can name the others."""
+
+    def __init__(self, name: str, grids: list[Grid], mark: Mark | None) -> None:
+        self.name, self.grids, self.mark = name, grids, mark
+        self.tables = [table for grid in grids for table in find_tables(grid, mark)]
+        self._taken: dict[Table, None] = {}
+
+    @cached_property
+    def main(self) -> Table | None:
+        """The one that tells the file's format: with a metric's name if any has one, and with the most numbers."""
+        return max(self.tables, key=lambda table: (_names_metric(table), _numbers(table)), default=None)
+
+    def like_main(self) -> list[Table]:
+        if (main := self.main) is None or _names_metric(main):
+            return [table for table in self.tables if _names_metric(table)]
+        return [table for table in self.tables if 2 * len(table.keys & main.keys) > len(table.keys | main.keys)]
+
+    def entries(self, tables: list[Table]) -> list[Entry]:
+        """Rows of several tables each get their table's title, as one more column."""
+        self._taken |= dict.fromkeys(tables)
+        titles = self._titles if _are_apart(tables) else {}
+        entries = []
+        for table in tables:
+            key = f"{TITLE_KEY}_title" if TITLE_KEY in table.keys else TITLE_KEY
+            title = {key: titles[table]} if titles else {}
+            entries += [Entry(row | title, f"{table.name}:{line}", self.mark) for line, row in table.rows()]
+        return entries
+
+    def named_cells(self) -> set[tuple[str, str]]:
+        """Each cell with its column's name; and in a line of two cells, the second with the first."""
+        found: set[tuple[str, str]] = set()
+        for table in self.tables:
+            found.update(
+                pair for _, cells in table.body + table.asides for pair in zip(table.header[1], cells, strict=False)
+            )
+        own = ([cell for cell in cells if cell] for grid in self.grids for _, cells in grid.lines)
+        return found | {(cells[0], cells[1]) for cells in own if len(cells) == 2}
+
+    def remarks(self, kept_apart: bool) -> Iterator[str]:
+        """Nothing if an importer read the file's text, and took no table."""
+        if not self._taken:
+            return
+        if len(taken := [table for table in self._taken if table.body]) > 1:
+            how = f"The setting `{TITLE_KEY}` keeps their rows apart" if kept_apart else "They are read as one table"
+            titles = wording.listing(self._titles[table] for table in taken)
+            yield f"{self.name} has {len(taken)} tables of results: {titles}. {how}."
+        for table in self._taken:
+            yield from table.remarks()
+        others = [f"the table at {one.name}:{one.header[0]}" for one in self.tables if one not in self._taken]
+        headed = {table.grid for table in self.tables}
+        others += [grid.name for grid in self.grids if grid not in headed]
+        if others:
+            yield f"Left out, for having other columns than the results: {wording.listing(others, 8)}."
+
+    @cached_property
+    def _titles(self) -> dict[Table, str]:
+        """No two are equal."""
+        own = {table: table.title if len(table.title) <= _LONGEST_TITLE else "" for table in self.tables}
+        times = Counter(own.values())
+        return {
+            table: title if title and times[title] == 1 else f"{title or 'table'} ({number})"
+            for number, (table, title) in enumerate(own.items(), 1)
+        }
+
+
+def _are_apart(tables: list[Table]) -> bool:
+    """Tables titled `Run 1` and `Run 2` say that they are repeats."""
+    titles = [table.title for table in tables if table.body]
+    return len(titles) > 1 and not (all(map(_REPEAT.fullmatch, titles)) and len(set(titles)) == len(titles))
+
+
+def _names_metric(table: Table) -> bool:
+    return any(METRICS[key].kind != "count" or key == "duration_s" for key in table.keys if key in METRICS)
+
+
+def _numbers(table: Table) -> int:
+    return sum(is_numeral(cell) for _, cells in table.body[:_ROWS_TO_JUDGE] for cell in cells)

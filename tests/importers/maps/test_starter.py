@@ -1,0 +1,78 @@
+"""The map that is printed for an unknown format reads nothing wrongly as it stands."""
+
+import json
+
+import pytest
+
+from benchproof.importers.maps.guesses import guess_metric
+from tests.importers.results import columns, imported, notes, refusal
+
+
+def starter(workspace, data):
+    workspace.write("a.txt", data if isinstance(data, str) else json.dumps(data))
+    return refusal(workspace, "a.txt").split("\n\n")[1]
+
+
+def through(workspace, mapping):
+    workspace.write("map.yml", mapping)
+    return imported(workspace, "a.txt", "--map", "map.yml")
+
+
+def test_inter_token_latency_is_not_taken_for_the_whole_requests(workspace):
+    data = {"results_inter_token_latency_s_quantiles_p50": 0.005, "results_end_to_end_latency_s_quantiles_p50": 0.8}
+    mapping = starter(workspace, data)
+    assert "# itl_p50_ms: {from: results_inter_token_latency_s_quantiles_p50, unit: s}  # some tools mean" in mapping
+    [cell] = through(workspace, mapping)["cells"]
+    assert (cell["e2e_p50_ms"], cell.get("itl_p50_ms")) == (800, None)
+
+
+def test_a_speed_for_one_gpu_is_not_taken_for_the_total(workspace):
+    header = "Model,Hardware Key,TP,Concurrency,Output Throughput/GPU (tok/s)"
+    mapping = starter(workspace, f"# a comment\n{header}\nm,h200_vllm,8,4,129.6\n")
+    assert 'hardware_key: "Hardware Key"' in mapping and "# for one GPU" in mapping
+    workspace.write("map.yml", mapping)
+    assert "this part reads nothing. Give it `figures`" in refusal(workspace, "a.txt", "--map", "map.yml")
+    export = through(workspace, mapping.replace("# output_tok_s_per_gpu", "output_tok_s_per_gpu"))
+    assert columns(export["cells"], "concurrency", "output_tok_s_per_gpu") == [(4, 129.6)]
+
+
+DEPTHS = {"results": [{"concurrency": 1, "context_tokens": n, "aggregate_tps": v} for n, v in ((0, 150), (4096, 40))]}
+
+
+def test_rows_that_differ_in_a_number_that_may_be_a_setting_do_not_pool(workspace):
+    mapping = starter(workspace, DEPTHS)
+    assert columns(through(workspace, mapping)["cells"], "rounds", "output_tok_s") == [(1, 150), (1, 40)]
+    chosen = mapping.replace("context_tokens: context_tokens", "").replace("# depth", "depth")
+    assert columns(through(workspace, chosen)["cells"], "depth", "output_tok_s") == [(0, 150), (4096, 40)]
+
+
+def test_a_map_that_forgets_such_a_number_is_told_so(workspace):
+    through(workspace, starter(workspace, DEPTHS).replace("context_tokens: context_tokens", ""))
+    assert "differ in context_tokens, which the map does not read" in notes(workspace)[0]
+
+
+def test_two_columns_for_one_metric_and_remarks_are_commented_out(workspace):
+    mapping = starter(workspace, "card,verdict,output tps,agg tps\nH100,good for most chat,10,11\n")
+    assert mapping.count("# another column may be this too") == 2
+    assert "# verdict: verdict  # it reads like a remark" in mapping
+
+
+@pytest.mark.parametrize(
+    ("name", "metric", "doubt"),
+    [
+        ("Time to first token p99 (ms)", "ttft_p99_ms", None),
+        ("mean_request_latency_s", "e2e_mean_ms", None),
+        ("Output tokens/min", "output_tok_s", None),
+        ("queue_latency_p50_ms", "e2e_p50_ms", "also says 'queue'"),
+        ("ttft_p50", "ttft_p50_ms", "no unit"),
+        ("tok/s", "output_tok_s", "one user's speed"),
+        ("aggregate_tps_max", "output_tok_s", "also says 'max'"),
+        ("output_tps_per_user", "user_tok_s", "one user's speed"),
+        ("prompt tok/s", "prefill_tok_s", "of prompts"),
+        ("qps", "req_s", "offered"),
+    ],
+)
+def test_a_guess_is_sure_only_if_the_name_says_all(name, metric, doubt):
+    guess = guess_metric(name)
+    assert guess.key == metric
+    assert doubt in guess.doubt if doubt else guess.doubt is None

@@ -99,8 +99,8 @@ def _read(
         importer = mapper if mapper and name == MAPPED else installed_importers()[name]
         rows = [replace(row, file=file.name) for row in importer.read(file)]
         rows = _with_results(rows, file.name)
-        notes = [*filter(None, [found.origin]), *file.remarks(any(TITLE_KEY in row.facts for row in rows))]
-        rows[0] = replace(rows[0], notes=[*rows[0].notes, *notes])
+        remarks = file.remarks(name == MAPPED or any(TITLE_KEY in row.facts for row in rows))
+        rows[0] = replace(rows[0], notes=[*rows[0].notes, *filter(None, [found.origin]), *remarks])
         for row in rows:
             author.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
     except InputError as error:

@@ -51,6 +51,12 @@ def test_a_map_that_forgets_such_a_number_is_told_so(workspace):
     assert "differ in context_tokens, which the map does not read" in notes(workspace)[0]
 
 
+def test_words_among_numbers_are_listed_as_missing(workspace):
+    export = through(workspace, starter(workspace, "card,users,agg tps\nA,4,120\nA,8,200\nB,pending,not run\n"))
+    assert columns(export["cells"], "concurrency", "output_tok_s") == [(4, 120), (8, 200)]
+    assert notes(workspace) == ["a.txt has no figure in 1 of its rows."]
+
+
 def test_two_columns_for_one_metric_and_remarks_are_commented_out(workspace):
     mapping = starter(workspace, "card,verdict,output tps,agg tps\nH100,good for most chat,10,11\n")
     assert mapping.count("# another column may be this too") == 2

@@ -40,6 +40,8 @@ def guess_metric(path: str) -> Guess | None:
         return Guess(name, "%" if "%" in path and METRICS[name].is_fraction else None)
     if name in ("errors", "failures"):
         return Guess("failed", doubt="if it counts requests")
+    if re.fullmatch(r"requests_per_(rep|run|round)|num_requests", name):
+        return Guess("requests", doubt="if each row sent so many")
     return _speed(path) or _latency(path)
 
 

@@ -3,11 +3,11 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from benchproof.importers.facts import canonical, checked_key, is_bookkeeping, is_known, plain_key
+from benchproof.importers.facts import POINT, canonical, checked_key, is_bookkeeping, is_known, plain_key
 from benchproof.importers.maps.guesses import guess_fact, guess_metric
 from benchproof.importers.maps.items import Items
 from benchproof.importers.parsing.column_names import names_setting, stated_units
@@ -91,7 +91,7 @@ def _map_lines(each: str, columns: dict[str, list[Any]]) -> Iterator[str]:
     yield "    facts:  # rows with equal facts become rounds of one cell"
     yield from (f"      {line}" for line in _fact_lines(facts, columns))
     yield "    figures:"
-    yield from (f"      {line}" for line in _figure_lines(measured))
+    yield from (f"      {line}" for line in _figure_lines(measured, columns))
 
 
 def _fact_lines(facts: dict[str, str], columns: dict[str, list[Any]]) -> Iterator[str]:
@@ -101,7 +101,8 @@ def _fact_lines(facts: dict[str, str], columns: dict[str, list[Any]]) -> Iterato
         if not is_known(canonical(key)) and any(_PROSE.search(str(value)[:200]) for value in columns[path]):
             yield f"# {key}: {_quoted(path)}  # it reads like a remark"
             continue
-        yield f"{key}: {_quoted(path)}"
+        missing = _placeholders(columns[path]) if canonical(key) in POINT else []
+        yield f"{key}: {figure_field(path, missing=missing)}"
         guess = guess_fact(path) if not is_known(canonical(key)) and _is_number(columns[path][0]) else None
         if guess and canonical(guess.key) not in taken:
             taken.add(canonical(guess.key))
@@ -110,21 +111,28 @@ def _fact_lines(facts: dict[str, str], columns: dict[str, list[Any]]) -> Iterato
         yield "# concurrency: COLUMN"
 
 
-def _figure_lines(paths: list[str]) -> Iterator[str]:
+def _figure_lines(paths: list[str], columns: dict[str, list[Any]]) -> Iterator[str]:
     guesses = {path: guess for path in paths if (guess := guess_metric(path))}
     sure = Counter(guess.key for guess in guesses.values() if not guess.doubt)
     for path, guess in guesses.items():
-        line = f"{guess.key}: {figure_field(path, guess.unit)}"
+        missing = [text for text in _placeholders(columns[path]) if not re.search(r"\d", text)]  # `~90` is a result
+        line = f"{guess.key}: {figure_field(path, guess.unit, missing)}"
         doubt = guess.doubt or ("another column may be this too" if sure[guess.key] > 1 else None)
         yield f"# {line}  # {doubt}" if doubt else line
     yield from (f"# METRIC: {figure_field(path, *stated_units(path)[:1])}" for path in paths if path not in guesses)
 
 
-def figure_field(path: str, unit: str | None = None) -> str:
+def _placeholders(values: list[Any]) -> list[str]:
+    """The text among a column's numbers, such as `pending`."""
+    words = (value for value in values if isinstance(value, str) and not is_numeral(value))
+    return list(dict.fromkeys(words)) if any(map(_is_number, values)) else []
+
+
+def figure_field(path: str, unit: str | None = None, missing: Sequence[str] = ()) -> str:
     """What follows a metric's name in a map."""
-    if unit is None:
-        return _quoted(path)
-    return f"{{from: {_quoted(path)}, unit: {json.dumps(unit) if unit == '%' else unit}}}"
+    keys = [f"unit: {json.dumps(unit) if unit == '%' else unit}"] if unit else []
+    keys += [f"missing: {json.dumps(missing, ensure_ascii=False)}"] if missing else []
+    return f"{{from: {_quoted(path)}, {', '.join(keys)}}}" if keys else _quoted(path)
 
 
 def _as_key(name: str) -> str:

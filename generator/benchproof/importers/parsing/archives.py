@@ -21,7 +21,7 @@ _DAMAGED = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipf
 
 
 @dataclass(frozen=True)
-class Member:
+class PackedFile:
     path: str  # relative, with no `..`
     data: bytes | None  # None for a link or a device
 
@@ -40,7 +40,7 @@ def is_workbook(data: bytes, name: str) -> bool:
     return data.startswith(ZIP) and _WORKBOOK in _open_zip(data, name).namelist()
 
 
-def members(data: bytes, name: str, limit_mb: int) -> list[Member]:
+def members(data: bytes, name: str, limit_mb: int) -> list[PackedFile]:
     if data.startswith(ZIP):
         return list(zip_members(data, name, limit_mb))
     return list(_tar_members(gunzipped(data, name, limit_mb) if data.startswith(GZIP) else data, name, limit_mb))
@@ -56,7 +56,7 @@ def gunzipped(data: bytes, name: str, limit_mb: int) -> bytes:
     return unpacked
 
 
-def zip_members(data: bytes, name: str, limit_mb: int) -> Iterator[Member]:
+def zip_members(data: bytes, name: str, limit_mb: int) -> Iterator[PackedFile]:
     archive = _open_zip(data, name)
     entries = [entry for entry in archive.infolist() if not entry.filename.endswith(("/", "\\"))]
     _check_count(len(entries), name)
@@ -72,7 +72,7 @@ def zip_members(data: bytes, name: str, limit_mb: int) -> Iterator[Member]:
                 content = file.read(entry.file_size + 1)
         except _DAMAGED as error:
             raise InputError(f"{name}: not a whole zip file ({error}).") from None
-        yield Member(_inside(entry.filename), None if stat.S_ISLNK(entry.external_attr >> 16) else content)
+        yield PackedFile(_inside(entry.filename), None if stat.S_ISLNK(entry.external_attr >> 16) else content)
 
 
 def _open_zip(data: bytes, name: str) -> zipfile.ZipFile:
@@ -86,7 +86,7 @@ def _is_tar(head: bytes) -> bool:
     return head[257:263] in (b"ustar\0", b"ustar ")
 
 
-def _tar_members(data: bytes, name: str, limit_mb: int) -> Iterator[Member]:
+def _tar_members(data: bytes, name: str, limit_mb: int) -> Iterator[PackedFile]:
     size = 0
     try:
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
@@ -95,7 +95,7 @@ def _tar_members(data: bytes, name: str, limit_mb: int) -> Iterator[Member]:
                 _check_size(size := size + max(entry.size, 0), name, limit_mb)  # a sparse file is larger than its bytes
                 if not entry.isdir():
                     file = archive.extractfile(entry) if entry.isfile() else None
-                    yield Member(_inside(entry.name), file.read() if file else None)
+                    yield PackedFile(_inside(entry.name), file.read() if file else None)
             # tarfile takes a header that is cut or damaged for the end.
             if data[archive.offset : archive.offset + tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
                 raise EOFError("it ends too early")

@@ -42,7 +42,7 @@ _STATISTICS = {"avg": "mean", "median": "p50"} | {name: name for name in ("mean"
 _STEMS = {"power": "power_w", "energy": "energy_j", "duration": "duration_s", "goodput": "goodput_req_s"}
 _OF_SETTINGS = re.compile(
     r"\b(context|ctx|depth|slots?|parallel|batch|threads|layers|ngl|size|len|length|limit|budget|seqs|[tpde]p)\b"
-    r"|^max |\bper (request|rep)$"
+    r"|^max |\bper request$"
 )
 _RESULTS = [name for name, metric in METRICS.items() if metric.kind != "count"]
 

@@ -145,11 +145,11 @@ class SourceFile:
         first = first[0] if isinstance(first, list) and first else first
         return frozenset(map(plain_key, first)) if isinstance(first, dict) else frozenset()
 
-    def remarks(self, tables_kept_apart: bool) -> Iterator[str]:
+    def remarks(self, titles_used: bool) -> Iterator[str]:
         """What was left out or taken together on the way to the entries that an importer has read."""
         if self._log.strip():
             yield f"Left out of {self.name}, as not JSON: the text above line {self.json[0][0]}."
-        yield from self.tabular.remarks(tables_kept_apart)
+        yield from self.tabular.remarks(titles_used)
 
     def secrets(self, finder: SecretFinder | None = None) -> set[str]:
         """The keys and tokens that the file gives away, by their names or by their shapes."""

@@ -33,9 +33,14 @@ def read_documents(text: str, name: str) -> list[tuple[int, Any]]:
     try:
         documents = list(_YamlBuilder(yaml.parse(text, _LOADER), name).documents())
     except yaml.MarkedYAMLError as error:
-        place = f"{name}:{error.problem_mark.line + 1}" if error.problem_mark else name
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        near = "".join(text.split("\n")[max(0, line - 2) : line])
+        hint = next(
+            (f"Retype {what} here" for character, what in UNSEEN.items() if character in near),
+            "Check indentation and quotes",
+        )
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(f"{place}: not valid YAML: {cause}. Check indentation and quotes.") from None
+        raise InputError(f"{name}:{line}: not valid YAML: {cause}. {hint}.") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f"{name}: not valid YAML: it has a control character, or a bad escape.") from None
     return documents if any(isinstance(value, dict | list) for _, value in documents) else []

@@ -19,7 +19,7 @@ CELLS_PER_ROUNDS_PAGE = 100
 LARGE_FILE_BYTES = 256 * 1024
 
 # A browser or MkDocs would treat any other file as a page, so its copy gets `.txt` added.
-_INERT = frozenset({"", ".csv", ".gz", ".json", ".jsonl", ".txt", ".yml"})
+_INERT = frozenset({"", ".csv", ".gz", ".json", ".jsonl", ".txt", ".xlsx", ".yaml", ".yml"})
 
 
 class Links:

@@ -13,6 +13,8 @@ FORMS = {
     + "| `a_b` | 1 | **100.5** |\n| [a\\_b](x.md) | 8 | _700.5_ |\n",
     "with a spread": HEAD + "| a_b | 1 | 100.5 ± 1.4 |\n| a_b | 8 | 700.5+/-2% |\n",
     "a blank line": HEAD + ROWS.replace("\n", "\n\n"),
+    "in colour": HEAD + "".join(f"\x1b[32m{line}\x1b[0m\n" for line in ROWS.splitlines()),
+    "above a pipe in prose": f"{HEAD}{ROWS}\nRun it with `bench | tee 1 | sort | head | cut | wc`.\n",
     "quoted": "".join(f"> {line}\n" for line in (HEAD + ROWS).splitlines()),
     "fenced": f"Output:\n```\n{HEAD}{ROWS}```\nDone.\n",
     "beside another": f"| Part | Name |\n|---|---|\n| GPUs | 8 |\n| RAM | 512 |\n\n{HEAD}{ROWS}",

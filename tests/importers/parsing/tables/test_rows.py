@@ -56,7 +56,7 @@ def test_a_variant_may_be_named_like_a_summary(workspace, name):
 def test_tables_under_titles_are_different_set_ups(workspace, text):
     assert cells(workspace, text) == [("a-H100", 1, 1, 100), ("a-H200", 1, 1, 300)]
     assert notes(workspace) == [
-        "a.csv has 2 tables of results: H100 and H200. The setting `table` keeps their rows apart."
+        "a.csv has 2 tables of results: H100 and H200. Each row has its table's title as `table`."
     ]
 
 
@@ -100,6 +100,17 @@ def test_a_row_that_failed_is_not_taken_for_a_header(workspace):
 def test_rows_that_could_be_read_two_ways_are_refused(workspace, text, words):
     workspace.write("a.csv", text)
     assert words in refusal(workspace, "a.csv")
+
+
+def test_labels_in_a_column_with_no_name_keep_rows_apart(workspace):
+    assert cells(workspace, ",concurrency,output_tok_s\na,1,100\nb,1,300\n") == [("a", 1, 1, 100), ("b", 1, 1, 300)]
+
+
+@pytest.mark.parametrize(("second", "noted"), [(1, False), (8, True)])
+def test_numbers_in_a_column_with_no_name_are_noted_unless_they_count_the_rows(workspace, second, noted):
+    text = f",variant,concurrency,output_tok_s\n0,a,1,100\n{second},a,1,110\nmean,a,1,105\n"
+    assert cells(workspace, text) == [("a", 1, 2, 105)]
+    assert ("Column 1 of a.csv has no name, so it tells no rows apart." in notes(workspace)) == noted
 
 
 def test_a_blank_setting_is_one_that_is_not_set(workspace):

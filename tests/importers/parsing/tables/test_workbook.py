@@ -87,6 +87,12 @@ def test_every_sheet_is_read_or_named(workspace):
     assert notes(workspace)[-1] == "Left out, for having other columns than the results: a.xlsx[Notes]."
 
 
+def test_sheets_with_the_same_tables_lend_them_their_names(workspace):
+    rows = [["chat"], HEADER, ["a", 1, 100], [], ["rag"], HEADER, ["a", 1, 50]]
+    cells = imported(workspace, saved(workspace, book(H100=rows, H200=rows)), "--variant", "{table}")["cells"]
+    assert columns(cells, "variant") == ["H100 chat", "H100 rag", "H200 chat", "H200 rag"]
+
+
 def test_a_workbook_beside_its_csv_is_not_another_round(workspace):
     saved(workspace, book(Results=[HEADER, ["a", 1, 100.5]]), name="out/a.xlsx")
     saved(workspace, book(Results=[HEADER, ["b", 1, 200]]), name="out/b.xlsx")

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from markdown_it import MarkdownIt
 
 from benchproof.importers.parsing.tables.grid import Grid, TableLine, trimmed
+from benchproof.text.terminal import without_escapes
 
 _BLOCKS = MarkdownIt("zero").enable("table").disable("inline")
 _INLINE = MarkdownIt("commonmark", {"html": False})
@@ -29,7 +31,7 @@ def read_markdown(text: str, name: str) -> list[Grid]:
 
 def _pipe_tables(text: str) -> Iterator[_PipeTable]:
     """Markdown ends a table at a blank line or a remark, and would lose the rows after it. Here they stay its own."""
-    lines = [_MARGIN.sub("", line).rstrip() for line in text.split("\n")]
+    lines = [_MARGIN.sub("", line).rstrip() for line in without_escapes(text).split("\n")]
     table: _PipeTable | None = None
     heading = remark = ""
     for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
@@ -38,7 +40,7 @@ def _pipe_tables(text: str) -> Iterator[_PipeTable]:
         if "|" in line and _RULE.fullmatch(following) and (not table or table.rows[-1][0] != number - 1):
             yield from filter(None, [table])
             table = _PipeTable(_plain(heading or remark), [(number, line)])
-        elif table and "|" in line and (line.startswith("|") or not (heading or remark)):
+        elif table and "|" in line and _goes_on(table, line, number):
             table.rows += [(number - 1, f"| {heading or remark}")] * bool(heading or remark) + [(number, line)]
         else:
             heading, remark = (line.strip("# "), "") if line.startswith("#") else (heading, line)
@@ -47,14 +49,20 @@ def _pipe_tables(text: str) -> Iterator[_PipeTable]:
     yield from filter(None, [table])
 
 
+def _goes_on(table: _PipeTable, line: str, number: int) -> bool:
+    """Prose may have a pipe in it too, but then not as many as the header."""
+    same_width = line.count("|") == table.rows[0][1].count("|")
+    return line.startswith("|") or same_width or table.rows[-1][0] == number - 1
+
+
 def _cells(rows: list[tuple[int, str]]) -> Iterator[TableLine]:
-    """The parser cuts each row to the width of the header, so it gets a blank header that is wide enough for all."""
-    width = max(len(_PIPE.findall(line)) for _, line in rows) + 1
-    for start in range(0, len(rows), step := max(1, 2**15 // width)):  # it pads only so many cells in one table
-        batch = rows[start : start + step]
-        source = ["| " * width + "|", "|-" * width + "|", *(f"|{line.removeprefix('|')}" for _, line in batch)]
+    """The parser cuts a row to the width of the header, so rows go to it under a blank header of their own width."""
+    for pipes, group in groupby(rows, key=lambda row: len(_PIPE.findall(row[1].removeprefix("|")))):
+        numbers, lines = zip(*group, strict=True)
+        width = pipes + 1
+        source = ["| " * width + "|", "|-" * width + "|", *(f"|{line.removeprefix('|')} |" for line in lines)]
         texts = [_plain(token.content) for token in _BLOCKS.parse("\n".join(source)) if token.type == "inline"]
-        for index, (number, _) in enumerate(batch, 1):
+        for index, number in enumerate(numbers, 1):
             if cells := trimmed(texts[index * width : (index + 1) * width]):
                 yield number, cells
 

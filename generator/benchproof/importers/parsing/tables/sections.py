@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from benchproof.importers.facts import plain_key
 from benchproof.importers.parsing.tables.grid import Grid, TableLine, filled, find_header
-from benchproof.importers.parsing.tables.table import Table
+from benchproof.importers.parsing.tables.table import UNNAMED, Table
 from benchproof.text.numerals import Mark, is_numeral, is_unmeasured
 
 
 def find_tables(grid: Grid, mark: Mark | None) -> list[Table]:
-    """None if it has no header."""
+    """It has none if it has no header."""
     lines = [line for line in grid.lines if line[0] not in grid.comments]
     header = next(iter(lines), None) if grid.starts_with_header else find_header(lines)
     if header is None:
@@ -22,7 +22,17 @@ def find_tables(grid: Grid, mark: Mark | None) -> list[Table]:
     tables = [section for one in _by_headers(table, below) for section in _by_captions(one)]
     if len(tables) > 1 and tables[0].title == grid.title and _title(above):
         tables[0] = replace(tables[0], title=_title(above))
-    return tables
+    return [*map(_with_all_names, tables)]
+
+
+def _with_all_names(table: Table) -> Table:
+    """A column with no name may hold the rows' labels, which tell them apart, or only their numbers."""
+    number, header = table.header
+    names = list(header)
+    for index in (index for index, name in enumerate(header) if not name):
+        if cells := [row[index] for _, row in table.body if index < len(row) and row[index]]:
+            names[index] = f"{UNNAMED}{index + 1}" if any(map(is_numeral, cells)) else f"column {index + 1}"
+    return replace(table, header=(number, names))
 
 
 def _title(lines: list[TableLine]) -> str:

@@ -10,21 +10,19 @@ from benchproof.text.numerals import Mark, is_numeral, read_numeral
 
 Cells = dict[str, str]  # by column
 
-_WORDS = (
-    r"(sub-?)?totals?|sum|overall|averages?|avg\.?|(geo)?mean|median|min(imum)?|max(imum)?"
-    r"|std\.?[ _]?(dev\.?)?|stdev|sd|standard deviation"
-)
-_LABEL = re.compile(rf"(\S+ )?({_WORDS}):?( \(.*\)| of .*)?", re.IGNORECASE)
-_FORMULAS: tuple[Callable[[Sequence[float]], float], ...] = (
-    sum,
-    statistics.fmean,
-    statistics.median,
-    min,
-    max,
-    statistics.stdev,
-    statistics.pstdev,
-    statistics.geometric_mean,
-)
+_Formula = Callable[[Sequence[float]], float]
+
+# A label's word, and what it may stand for.
+_FORMULAS: dict[str, tuple[_Formula, ...]] = {
+    r"(sub-?)?totals?|sum|overall": (sum, statistics.fmean),
+    r"averages?|avg\.?|mean": (statistics.fmean,),
+    r"geomean": (statistics.geometric_mean,),
+    r"median": (statistics.median,),
+    r"min(imum)?": (min,),
+    r"max(imum)?": (max,),
+    r"std\.?[ _]?(dev\.?)?|stdev|sd|standard deviation": (statistics.stdev, statistics.pstdev),
+}
+_LABEL = re.compile(rf"(\S+ )?(?P<word>{'|'.join(_FORMULAS)}):?( \(.*\)| of .*)?", re.IGNORECASE)
 _MOST_SUMMED = 200
 _MOST_CHECKED = 1000  # rows with such a label. A table with more has a variant of that name
 
@@ -46,13 +44,15 @@ def summary_rows(rows: list[Cells], mark: Mark | None) -> set[int]:
     stated = [column for column in rows[0] if any(row[column] for row in results)]
     load = [column for column in stated if canonical(column) in POINT]
     named = [column for column in stated if column not in numeric and is_known(canonical(column))]
+    labelled, figures = set(labels), numeric - set(load)
     found: set[int] = set()
-    for index, (place, _) in labels.items():
-        row, setup = rows[index], [column for column in load or named if column != place]
+    for index, (place, word) in labels.items():
+        setup = [column for column in load or named if column != place]
+        groups = _groups_above(index, rows, labelled) if len(labels) <= _MOST_CHECKED else ()
         if (
-            (place in numeric and (place in load[:1] or _numbers_rounds(place)))
-            or (setup and not any(row[column] for column in setup))
-            or (len(labels) <= _MOST_CHECKED and _follows(index, rows, set(labels), numeric - set(load), mark))
+            (place in numeric and (place in load or _numbers_rounds(place)))
+            or (setup and not any(rows[index][column] for column in setup))
+            or any(_follows(rows[index], word, group, figures, mark) for group in groups)
         ):
             found.add(index)
     return found
@@ -62,20 +62,27 @@ def _numbers_rounds(column: str) -> bool:
     return canonical(column) == "round" or is_bookkeeping(canonical(column))
 
 
-def _follows(index: int, rows: list[Cells], labelled: set[int], columns: set[str], mark: Mark | None) -> bool:
-    """Whether one formula gives all its numbers from the rows above: from all, or from those since the last summary."""
+def _groups_above(index: int, rows: list[Cells], labelled: set[int]) -> list[list[Cells]]:
+    """The rows that a summary may be of: all above it, or those since the last summary."""
     above = [other for other in range(max(0, index - _MOST_SUMMED), index) if other not in labelled]
     start = max((other for other in above if other - 1 in labelled), default=0)
-    for group in (above, [other for other in above if other >= start]):
-        with suppress(ValueError):  # a cell that is no number is refused later, with its place
-            pairs = [
-                (own, [found.value for other in group if (found := read_numeral(rows[other][column], mark))])
-                for column in columns
-                if (own := read_numeral(rows[index][column], mark))
-            ]
-            # A column that never changes, such as a number of GPUs, shows nothing.
-            pairs = [(own, values) for own, values in pairs if len(set(values)) > 1]
-            for formula in _FORMULAS if pairs else ():
-                if all(abs(formula(values) - own.value) <= (own.resolution or 1e-6) / 1.99 for own, values in pairs):
-                    return True
+    return [[rows[other] for other in above if other >= first] for first in {0, start}]
+
+
+def _follows(row: Cells, label: str, group: list[Cells], columns: set[str], mark: Mark | None) -> bool:
+    """Whether the label's formula gives the row's numbers from the group's, to their last digit."""
+    word = match["word"] if (match := _LABEL.fullmatch(label)) else ""
+    formulas = next(own for words, own in _FORMULAS.items() if re.fullmatch(words, word, re.IGNORECASE))
+    with suppress(ValueError):  # a cell that is no number is refused later, with its place
+        pairs = [
+            (own, [found.value for other in group if (found := read_numeral(other[column], mark))])
+            for column in columns
+            if (own := read_numeral(row[column], mark))
+        ]
+        # A column that never changes, such as a number of GPUs, shows nothing.
+        pairs = [(own, values) for own, values in pairs if len(set(values)) > 1]
+        return bool(pairs) and all(
+            any(abs(formula(values) - own.value) <= (own.resolution or 1e-6) * 0.501 for formula in formulas)
+            for own, values in pairs
+        )
     return False

@@ -1,6 +1,5 @@
 """A header with its rows."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,9 @@ from benchproof.importers.parsing.tables.grid import Grid, TableLine
 from benchproof.importers.parsing.tables.summary_rows import Cells, summary_label, summary_rows
 from benchproof.text import wording
 from benchproof.text.numerals import Mark, describe, is_numeral
+from benchproof.text.terminal import shortened
+
+UNNAMED = "unnamed: "  # with its number, the name of a column of numbers that has none. It is no setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,10 @@ class Table:
             yield f"Read as results of their own in {self.name}, and not as summaries: {_quoted(found)}."
         if found := [(number, " ".join(filter(None, cells))) for number, cells in self.asides]:
             yield f"Left out of {self.name}, as no rows of its table: {_quoted(found)}."
+        for column in (column for column in self.columns if column.startswith(UNNAMED)):
+            numbers = [cells[column] for index, (_, cells) in enumerate(self._all_rows) if index not in self._summaries]
+            if not any(numbers == [str(start + step) for step in range(len(numbers))] for start in (0, 1)):
+                yield f"Column {column.removeprefix(UNNAMED)} of {self.name} has no name, so it tells no rows apart."
         if self.repeated_headers:
             lines = wording.listing(f"line {number}" for number in self.repeated_headers)
             yield f"{self.name} repeats its header with no title, on {lines}. All its rows are read as one table."
@@ -109,9 +115,4 @@ class Table:
 
 
 def _quoted(lines: list[tuple[int, str]]) -> str:
-    return wording.listing(f"'{_start(text)}' on line {number}" for number, text in lines)
-
-
-def _start(text: str) -> str:
-    """Whole words only: half of a secret would not be known, and so not masked."""
-    return textwrap.shorten(text, 60, placeholder="…", break_long_words=False, break_on_hyphens=False)
+    return wording.listing(f"'{shortened(text, 60)}' on line {number}" for number, text in lines)

@@ -58,13 +58,14 @@ class Tabular:
         own = ([cell for cell in cells if cell] for grid in self.grids for _, cells in grid.lines)
         return found | {(cells[0], cells[1]) for cells in own if len(cells) == 2}
 
-    def remarks(self, kept_apart: bool) -> Iterator[str]:
+    def remarks(self, titles_used: bool) -> Iterator[str]:
         """Nothing if an importer read the file's text, and took no table."""
         if not self._taken:
             return
         if len(taken := [table for table in self._taken if table.body]) > 1:
-            how = f"The setting `{TITLE_KEY}` keeps their rows apart" if kept_apart else "They are read as one table"
             titles = wording.listing(self._titles[table] for table in taken)
+            is_apart = titles_used and _are_apart(taken)
+            how = f"Each row has its table's title as `{TITLE_KEY}`" if is_apart else "They are read as one table"
             yield f"{self.name} has {len(taken)} tables of results: {titles}. {how}."
         for table in self._taken:
             yield from table.remarks()
@@ -77,7 +78,10 @@ class Tabular:
     @cached_property
     def _titles(self) -> dict[Table, str]:
         """No two are equal."""
-        own = {table: table.title if len(table.title) <= _LONGEST_TITLE else "" for table in self.tables}
+        own = {table: table.title for table in self.tables}
+        if len(set(own.values())) < len(own) and len(self.grids) > 1:  # as when each sheet has the same tables
+            own = {table: " ".join(dict.fromkeys((table.grid.title, table.title))).strip() for table in own}
+        own = {table: title if len(title) <= _LONGEST_TITLE else "" for table, title in own.items()}
         times = Counter(own.values())
         return {
             table: title if title and times[title] == 1 else f"{title or 'table'} ({number})"

@@ -51,7 +51,7 @@ def read_workbook(data: bytes, name: str, decimal: Mark | None) -> Workbook:
     mark = decimal or decimal_mark(texts)
     grids = [_grid(f"{name}[{title}]", title, rows, mark) for title, rows in sheets.items()]
     written = ["\t".join(cells) for grid in grids for _, cells in grid.lines]
-    return Workbook([grid for grid in grids if grid.lines], mark, "\n".join([*written, *asides]))
+    return Workbook([grid for grid in grids if grid.lines], mark, "\n".join([*written, *sheets, *asides]))
 
 
 class _SheetReader:

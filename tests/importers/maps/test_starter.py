@@ -1,11 +1,15 @@
 """The map that is printed for an unknown format reads nothing wrongly as it stands."""
 
+import csv
 import json
+from pathlib import Path
 
 import pytest
 
 from benchproof.importers.maps.guesses import guess_metric
 from tests.importers.results import columns, imported, notes, refusal
+
+SAMPLES = Path(__file__).parents[4] / "shared/samples"
 
 
 def starter(workspace, data):
@@ -55,6 +59,13 @@ def test_words_among_numbers_are_listed_as_missing(workspace):
     export = through(workspace, starter(workspace, "card,users,agg tps\nA,4,120\nA,8,200\nB,pending,not run\n"))
     assert columns(export["cells"], "concurrency", "output_tok_s") == [(4, 120), (8, 200)]
     assert notes(workspace) == ["a.txt has no figure in 1 of its rows."]
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("csv-tables/strix-*")), ids=lambda path: path.name)
+def test_a_published_table_is_read_whole_by_its_map_as_it_stands(workspace, path):
+    text = path.read_text(encoding="utf-8")
+    printed = [float(speed) for row in csv.DictReader(text.splitlines()) if (speed := row["aggregate_tps_mean"])]
+    assert sorted(columns(through(workspace, starter(workspace, text))["rounds"], "output_tok_s")) == sorted(printed)
 
 
 def test_two_columns_for_one_metric_and_remarks_are_commented_out(workspace):

@@ -80,6 +80,8 @@ def test_two_columns_for_one_metric_and_remarks_are_commented_out(workspace):
         ("Time to first token p99 (ms)", "ttft_p99_ms", None),
         ("mean_request_latency_s", "e2e_mean_ms", None),
         ("Output tokens/min", "output_tok_s", None),
+        ("Output Throughput/GPU (tok/s)", "output_tok_s_per_gpu", None),
+        ("Throughput/GPU (tok/s)", "output_tok_s_per_gpu", "count the input too"),
         ("queue_latency_p50_ms", "e2e_p50_ms", "also says 'queue'"),
         ("ttft_p50", "ttft_p50_ms", "no unit"),
         ("tok/s", "output_tok_s", "one user's speed"),

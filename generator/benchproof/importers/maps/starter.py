@@ -91,7 +91,7 @@ def _map_lines(each: str, columns: dict[str, list[Any]]) -> Iterator[str]:
     yield "    facts:  # rows with equal facts become rounds of one cell"
     yield from (f"      {line}" for line in _fact_lines(facts, columns))
     yield "    figures:"
-    yield from (f"      {line}" for line in _figure_lines(measured, columns))
+    yield from (f"      {line}" for line in _figure_lines(measured, columns, set(map(canonical, facts))))
 
 
 def _fact_lines(facts: dict[str, str], columns: dict[str, list[Any]]) -> Iterator[str]:
@@ -111,8 +111,8 @@ def _fact_lines(facts: dict[str, str], columns: dict[str, list[Any]]) -> Iterato
         yield "# concurrency: COLUMN"
 
 
-def _figure_lines(paths: list[str], columns: dict[str, list[Any]]) -> Iterator[str]:
-    guesses = {path: guess for path in paths if (guess := guess_metric(path))}
+def _figure_lines(paths: list[str], columns: dict[str, list[Any]], facts: set[str]) -> Iterator[str]:
+    guesses = {path: guess for path in paths if (guess := guess_metric(path, facts))}
     sure = Counter(guess.key for guess in guesses.values() if not guess.doubt)
     for path, guess in guesses.items():
         missing = [text for text in _placeholders(columns[path]) if not re.search(r"\d", text)]  # `~90` is a result

@@ -84,8 +84,9 @@ def test_what_is_taken_together_or_left_out_is_named_on_the_page(workspace, text
     assert words in " ".join(notes(workspace))
 
 
-def test_a_row_that_failed_is_not_taken_for_a_header(workspace):
-    text = "variant,status,output_tok_s,ttft_p50_ms\na,ok,100,5\n\nb,crashed,n/a,\n\nc,ok,300,5\n"
+@pytest.mark.parametrize("failed", ["b,crashed,n/a,", "b,crashed"])
+def test_a_row_that_failed_is_not_taken_for_a_header(workspace, failed):
+    text = f"variant,status,output_tok_s,ttft_p50_ms\na,ok,100,5\n\n{failed}\n\nc,ok,300,5\n"
     assert cells(workspace, text) == [("a", None, 1, 100), ("c", None, 1, 300)]
 
 

@@ -48,16 +48,15 @@ def _by_headers(table: Table, lines: list[TableLine]) -> Iterator[Table]:
         if number in table.grid.comments or _is_caption(cells, table):
             captions.append(line)
             continue
-        keys = [plain_key(cell) for cell in cells]
-        if keys == [plain_key(cell) for cell in table.header[1]] and not captions:
+        if not _is_header(cells, table, following[1] if is_apart else []):
+            table.asides.extend(captions)
+            table.body.append(line)
+        elif not captions and [*map(plain_key, cells)] == [*map(plain_key, table.header[1])]:
             table.repeated_headers.append(number)
-        elif _is_header(cells, table, is_apart and any(map(is_numeral, following[1]))):
+        else:
             table.asides.extend(captions[:-1])
             yield table
             table = Table(table.grid, _title(captions), line, table.mark)
-        else:
-            table.asides.extend(captions)
-            table.body.append(line)
         captions = []
     table.asides.extend(captions)
     yield table
@@ -68,15 +67,20 @@ def _is_caption(cells: list[str], table: Table) -> bool:
     return filled(cells) == 1 and not any(table.header[1][: len(cells) - 1]) and not is_numeral(cells[-1])
 
 
-def _is_header(cells: list[str], table: Table, starts_block: bool) -> bool:
-    """A row of a round that failed may have no number either, but it names no column."""
+def _is_header(cells: list[str], table: Table, below: list[str]) -> bool:
+    """`below` is the next line, if a gap or a caption stands above this one.
+
+    The row of a round that failed may have no number either. But it names no column, and the table goes on under it.
+    """
     names = [cell for cell in cells if cell]
     if len(names) < 2 or any(map(is_numeral, reversed(names))):
         return False
     if len(table.keys & set(map(plain_key, names))) > 1:
         return True
-    is_row = len(cells) <= len(table.header[1]) and any(cell in row for _, row in table.body[-1:] for cell in names)
-    return starts_block and not is_row and len(set(names)) == len(names) and not any(map(is_unmeasured, names))
+    above = table.body[-1][1] if table.body else []
+    is_row = any(cell in above or is_unmeasured(cell) for cell in names) or len(set(names)) < len(names)
+    goes_on = len(below) > len(cells) or [*map(is_numeral, below)] == [*map(is_numeral, above)]
+    return any(map(is_numeral, below)) and not (is_row or goes_on)
 
 
 def _by_captions(table: Table) -> list[Table]:

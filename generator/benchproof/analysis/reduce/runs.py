@@ -10,6 +10,7 @@ from benchproof.analysis.reduce.capacity import Capacity, capacities
 from benchproof.analysis.reduce.rounds import Reduced, is_plain, reduce_round
 from benchproof.metrics import METRICS
 from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
+from benchproof.scoring.recounts import Recount, Subject
 from benchproof.spec.model import Spec
 
 
@@ -21,7 +22,8 @@ class Run:
     closed: bool = True  # False if it was killed, or still goes on
     sums: dict[str, str] = field(default_factory=dict)
     rounds: list[tuple[str, Reduced]] = field(default_factory=list)  # each with its file's name
-    findings: list[tuple[str, Findings]] = field(default_factory=list)
+    findings: list[tuple[str, Findings]] = field(default_factory=list)  # worked out again where they can be
+    recounts: dict[Subject, Recount] = field(default_factory=dict)
     journal: list[Begun] = field(default_factory=list)
     unsealed: list[str] = field(default_factory=list)
     spec: Spec | None = None  # as it stood; None if it can't be read
@@ -37,6 +39,19 @@ class Run:
     def measured(self) -> bool:
         return self.manifest.kind == "measured"
 
+    @cached_property
+    def measured_days(self) -> list[str]:
+        """The first and the last, or the only one. An import may not say."""
+        manifest = self.manifest
+        if self.measured:
+            return [manifest.started[:10]]
+        if not (last := manifest.measured_on):
+            return []
+        # An earlier release stored only the last, but the rounds may have their own times.
+        begun = sorted(time[:10] for _, reduced in self.rounds if (time := reduced.header.started))
+        first = manifest.measured_from or (begun[0] if begun[-1:] == [last] else last)
+        return list(dict.fromkeys((first[:10], last[:10])))
+
     @property
     def finished(self) -> bool:
         return self.closed and self.manifest.status == "finished"
@@ -50,6 +65,11 @@ class Run:
     def findings_for_all(self) -> list[tuple[str, Findings]]:
         """With the results of a check again for each variant that it was also taken for."""
         return [(file, _shared(findings, self.manifest.checked_as)) for file, findings in self.findings]
+
+    def recount_of(self, file: str, name: str, variant: str | None, group: str | None) -> Recount | None:
+        """None for a result with no cases or scores behind it."""
+        taker = self.manifest.checked_as.get(variant or "", variant or "")
+        return self.recounts.get(Subject(file, name, taker, group))
 
     @cached_property
     def results(self) -> dict[Cell, list["Result"]]:

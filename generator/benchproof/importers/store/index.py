@@ -9,7 +9,7 @@ import msgspec
 
 from benchproof.errors import IntegrityError
 from benchproof.importers.facts import Facts
-from benchproof.importers.grouping.cells import Placement
+from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.reading import ReadFile
 from benchproof.record.reader import StoredRun, describe, open_runs
@@ -29,6 +29,7 @@ class FileEntry(Record, frozen=True, kw_only=True):
     notes: Annotated[list[str], Holds.TEXT] = []
     rounds: list[str] = []  # its files in the run
     findings: str | None = None
+    checked: list[str] = []  # the variants that it has checks of
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from benchproof.importers.facts import REPORTED, identity
 from benchproof.importers.files import natural
-from benchproof.importers.grouping.cells import Placement
 from benchproof.importers.grouping.names import differing_keys
+from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.store.destination import Destination
 from benchproof.importers.store.draft import HOLDS_SECRET, Draft
 from benchproof.record.masking import Masker
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, Check
 from benchproof.text import wording
+from benchproof.text.terminal import printable
 
 _MOST_KEYS = 8
 
@@ -28,9 +29,12 @@ def grouping_lines(draft: Draft) -> Iterator[str]:
         wording.count(len({one.cell for one in placements}), "cell"),
         wording.count(sum(one.number > 0 for one in placements), "round"),
     )
-    yield f"{wording.count(len(draft.files), 'file')} ({', '.join(formats)}): {', '.join(counts)}."
+    checks = [check for file in draft.files for check in file.records.checks]
+    told = counts if placements or not checks else (wording.count(len(checks), "check"),)
+    yield f"{wording.count(len(draft.files), 'file')} ({', '.join(formats)}): {', '.join(told)}."
     yield from _variants(placements, draft.placements)
     yield from _cells(placed, draft.masker)
+    yield from _checks(checks)
     if notes := list(dict.fromkeys(_notes(draft, placements))):
         yield from ("", *map(draft.masker.label, notes))
 
@@ -62,6 +66,16 @@ def _cells(placed: list[tuple[str, Placement]], masker: Masker) -> Iterator[str]
         yield from ("", *_aligned(rows if any(cell.group for cell in by_cell) else [row[1:] for row in rows]))
 
 
+def _checks(checks: list[Check]) -> Iterator[str]:
+    rows = [
+        (check.variant, check.name, f"{check.passed}/{check.total}", "yes" if check.cases else "no")
+        for check in checks
+        if check.total
+    ]
+    if rows:
+        yield from ("", *map(printable, _aligned([("Variant", "Check", "Passed", "Has its cases"), *rows])))
+
+
 def _aligned(rows: list[tuple[str, ...]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip() for row in rows)
@@ -69,12 +83,13 @@ def _aligned(rows: list[tuple[str, ...]]) -> Iterator[str]:
 
 def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
     for one in placements:
-        for given, name in ((one.given_variant, one.cell.variant), (one.given_workload, one.cell.workload)):
+        for given, name in ((one.as_variant.given, one.cell.variant), (one.given_workload, one.cell.workload)):
             if given not in (None, name):
                 yield f"Results named {given} differ in their settings or lengths, so some are kept apart as {name}."
         if one.cell.concurrency is None and one.cell.rate is None and one.cell.depth is None:
             yield "Some results don't state their load. Give it with --set concurrency=N, or with --pattern."
     yield from (note for file in draft.files for note in file.entry.notes)
+    yield from draft.hints
     masked = (key for one in placements for key in draft.masker.fields(one.setup | one.asked))
     if keys := list(dict.fromkeys(key.removeprefix(REPORTED) for key in masked)):
         yield f"Taken for secrets, and masked: {wording.listing(keys, 12)}. To overrule this, give --show or --mask."

@@ -1,0 +1,74 @@
+"""Reads the Markdown tables in a document or a log, each with the heading or the line above it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from markdown_it import MarkdownIt
+
+from benchproof.importers.parsing.tables.grid import Grid, TableLine, trimmed
+from benchproof.text.terminal import without_escapes
+
+_BLOCKS = MarkdownIt("zero").enable("table").disable("inline")
+_INLINE = MarkdownIt("commonmark", {"html": False})
+_MARGIN = re.compile(r"^[\s>]+")  # a table may stand in a quotation or a list
+_RULE = re.compile(r"(?=.*\|)(?=.*-)[-:|\s]+")
+_PIPE = re.compile(r"(?<!\\)\|")
+_MARKUP = re.compile(r"[*`\[\\&]|\b_")
+
+
+@dataclass
+class _PipeTable:
+    title: str
+    rows: list[tuple[int, str]] = field(default_factory=list)  # each line with its number, but for the rule
+
+
+def read_markdown(text: str, name: str) -> list[Grid]:
+    tables = _pipe_tables(text) if "|" in text else ()
+    return [Grid(name, list(_cells(one.rows)), one.title, "|", starts_with_header=True) for one in tables]
+
+
+def _pipe_tables(text: str) -> Iterator[_PipeTable]:
+    """Markdown ends a table at a blank line or a remark, and would lose the rows after it. Here they stay its own."""
+    lines = [_MARGIN.sub("", line).rstrip() for line in without_escapes(text).split("\n")]
+    table: _PipeTable | None = None
+    heading = remark = ""
+    for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
+        if not line.strip("-=:| \t") or line.startswith(("```", "~~~")):
+            continue
+        if "|" in line and _RULE.fullmatch(following) and (not table or table.rows[-1][0] != number - 1):
+            yield from filter(None, [table])
+            table = _PipeTable(_plain(heading or remark), [(number, line)])
+        elif table and "|" in line and _goes_on(table, line, number):
+            table.rows += [(number - 1, f"| {heading or remark}")] * bool(heading or remark) + [(number, line)]
+        else:
+            heading, remark = (line.strip("# "), "") if line.startswith("#") else (heading, line)
+            continue
+        heading = remark = ""
+    yield from filter(None, [table])
+
+
+def _goes_on(table: _PipeTable, line: str, number: int) -> bool:
+    """Prose may have a pipe in it too, but then not as many as the header."""
+    same_width = line.count("|") == table.rows[0][1].count("|")
+    return line.startswith("|") or same_width or table.rows[-1][0] == number - 1
+
+
+def _cells(rows: list[tuple[int, str]]) -> Iterator[TableLine]:
+    """The parser cuts a row to the width of the header, so rows go to it under a blank header of their own width."""
+    for pipes, group in groupby(rows, key=lambda row: len(_PIPE.findall(row[1].removeprefix("|")))):
+        numbers, lines = zip(*group, strict=True)
+        width = pipes + 1
+        source = ["| " * width + "|", "|-" * width + "|", *(f"|{line.removeprefix('|')} |" for line in lines)]
+        texts = [_plain(token.content) for token in _BLOCKS.parse("\n".join(source)) if token.type == "inline"]
+        for index, number in enumerate(numbers, 1):
+            if cells := trimmed(texts[index * width : (index + 1) * width]):
+                yield number, cells
+
+
+def _plain(text: str) -> str:
+    """As it shows: without the marks of emphasis, code and links."""
+    if not _MARKUP.search(text):
+        return text
+    return "".join(token.content for token in _INLINE.parseInline(text)[0].children or ())

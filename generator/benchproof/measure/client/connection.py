@@ -12,7 +12,7 @@ from benchproof.measure.client.exchange import Exchange
 from benchproof.measure.client.receiver import Receiver
 
 MAX_HEAD_KB = 1024
-_FIRST_READS = 8  # a first token is among them, after the headers and any events that announce it
+_FIRST_READS = 3  # a first token is among them, after the headers and an event that announces it
 _READ_OVERHEAD_BYTES = 80  # what Python spends on keeping a read's time and bytes
 
 

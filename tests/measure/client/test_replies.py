@@ -14,7 +14,7 @@ from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.hosts.facts import free_ports
 from benchproof.measure.apis.completion_reply import CompletionReply
 from benchproof.measure.apis.sse import MAX_EVENT_MB
-from benchproof.measure.client import backlog, connection, session
+from benchproof.measure.client import backlog, connection, receiver, session
 from benchproof.measure.client.clock import run_quietly
 from benchproof.measure.client.exchange import Job
 from benchproof.measure.client.session import Session
@@ -290,6 +290,7 @@ def test_a_reply_that_takes_over_an_hour_is_not_timed_out_by_default(reply, monk
             yield 0.03
         yield from (chunk(DONE), END)
 
+    monkeypatch.setattr(receiver, "_stamping", lambda: None)  # the kernel's clock can't be made to skip
     monkeypatch.setattr(connection, "perf_counter_ns", lambda: clock(was_read.set))
     monkeypatch.setattr(session, "perf_counter_ns", clock)
     monkeypatch.setattr(session, "SWEEP_S", 0.01)

@@ -48,6 +48,7 @@ def while_away(serve, first, meanwhile=lambda: None):
                 await asyncio.sleep(0.001)
             back.set()
             await ended.wait()
+            exchange.parse()
             return exchange, with_delays(meter.stop(), session.receiver, [exchange])
 
     return *run_quietly(load), *times

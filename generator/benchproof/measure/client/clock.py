@@ -61,13 +61,11 @@ class LagMeter:
         self._wall, self._cpu = time.perf_counter(), time.process_time()
         self._arm()
 
-    def stop(self) -> ClientLoad | None:
+    def stop(self) -> ClientLoad:
         self._timer.cancel()
         if time.perf_counter() > self._due:  # a freeze at the very end
             self._note_lag()
-        if not self._lags_s:
-            return None
-        p50, p99, worst = np.percentile(np.maximum(self._lags_s, 0) * 1e3, (50, 99, 100)).round(3).tolist()
+        p50, p99, worst = np.percentile(np.maximum(self._lags_s or [0], 0) * 1e3, (50, 99, 100)).round(3).tolist()
         share = (time.process_time() - self._cpu) / (time.perf_counter() - self._wall)
         return ClientLoad(lag_p50_ms=p50, lag_p99_ms=p99, lag_max_ms=worst, cpu_share=round(share, 3))
 

@@ -35,7 +35,7 @@ class Driven:
 
     started: str
     exchanges: list[Exchange]
-    client: ClientLoad | None
+    client: ClientLoad
     hung: bool
 
     def drain(self, load: Load, zero_ns: int) -> Iterator[Sent]:
@@ -64,7 +64,7 @@ def drive(load: Load, watch: Watch, cue: Cue) -> Driven:
             started, meter = now(), LagMeter()
             await kind.send(load, session, cue, zero_ns)
             client = meter.stop()
-        client = client and with_delays(client, session.receiver, session.exchanges)
+        client = with_delays(client, session.receiver, session.exchanges)
         return Driven(started, session.exchanges, client, session.hung)
 
     cue.window_ns = None

@@ -312,14 +312,22 @@ def load(report: str, *, project: AnyPath = ".", run: str | None = None) -> Resu
 
 def build(*, project: AnyPath = ".", trust_config: bool = False) -> Built:
     """Renders every report, and builds the site. `trust_config` lets mkdocs.yml run hooks, plugins and overrides."""
-    from benchproof.report.site.build import replace_site
-    from benchproof.report.site.render import FOLDER, render, write_pages
+    from benchproof.report.site.stamp import FOLDER
+    from benchproof.report.site.unchanged import LastBuild
     from benchproof.scaffold import ensure_site
 
     written = ensure_site(root := Project.here(project))
-    write_pages(root, rendering := render(root))
-    replace_site(root, rendering, trust_config)
-    pages = {name: root.site / FOLDER / name / "index.html" for name in rendering.reports}
+    # A trusted configuration can bring code, and read files that are not hashed.
+    last = None if trust_config else LastBuild(root, root.docs / FOLDER)
+    if not (last and last.stands()):
+        from benchproof.report.site.build import replace_site
+        from benchproof.report.site.render import render, write_pages
+
+        write_pages(root, rendering := render(root))
+        replace_site(root, rendering, trust_config)
+        if last:
+            last.note()
+    pages = {name: root.site / FOLDER / name / "index.html" for name in root.reports()}
     return Built(site=root.site, pages=pages, written=written)
 
 

@@ -13,6 +13,7 @@ from benchproof.record.reader import StoredRun, in_order, run_folders
 from benchproof.record.secrets import MASK
 from benchproof.record.verify import audit
 from benchproof.report.cache import Cached
+from benchproof.report.cores import on_all_cores
 from benchproof.scoring.recount import Recounted, recount
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec, stored_spec
@@ -75,8 +76,12 @@ def _reduce_runs(runs: list[StoredRun]) -> list[Run]:
 
 def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun]) -> Run:
     """The run's files must have been checked against their hashes, which stand for them in the cache."""
+
+    def reduce(name: str) -> tuple[str, Reduced]:
+        return name, reduce_in(stored.manifest, stored.round(name))
+
     rounds = Cached(list[tuple[str, Reduced]], stored.digest, stored.manifest).get_or(
-        lambda: [(name, reduce_in(stored.manifest, stored.round(name))) for name in stored.files("rounds")]
+        lambda: on_all_cores(reduce, stored.files("rounds"), least=100)
     )
     again = Recounted([], [])
     if stored.files(layout.FINDINGS):

@@ -79,23 +79,30 @@ class _Scale:
         return [(value, f"{value + 0:,.10g}") for value in values if self.low <= value <= self.high]
 
 
-def draw(shape: Shape, width: float, frame: Framing) -> Drawing:
+def draw(shape: Shape, width: float, title: str, caption: str) -> Drawing:
     plot, sheet = _plot(shape, width), Sheet(max(width, _NARROW) + 2 * MARGIN, MARGIN)
-    sheet.paragraph(frame.title, MARGIN, sheet.width - 2 * MARGIN, 1.15, bold=True)
-    sheet.paragraph(frame.caption, MARGIN, sheet.width - 2 * MARGIN, 0.9, MUTED)
+    sheet.paragraph(title, MARGIN, sheet.width - 2 * MARGIN, 1.15, bold=True)
+    sheet.paragraph(caption, MARGIN, sheet.width - 2 * MARGIN, 0.9, MUTED)
     _legend(sheet, shape)
     inner = (MARGIN, sheet.height + 6, width, plot.sheet.height)
     sheet.paste(plot.sheet, inner[:2])
     sheet.height += plot.sheet.height + 12
-    _foot(sheet, frame)
-    file, inline = paint.svg(sheet, inner)
+    elements, inline = paint.svg(sheet, inner)
 
     def share(box: Box) -> Box:
         left, top, across, down = (round(100 * v / whole, 1) for v, whole in zip(box, inner[2:] * 2, strict=True))
         return left, top, across, down
 
     spots = [Spot(share(box), tip, series) for box, tip, series in plot.spots]
-    return Drawing(file, inline, spots, [round(100 * x / width, 1) for x in plot.stops])
+    return Drawing(
+        elements, (sheet.width, sheet.height), inline, spots, [round(100 * x / width, 1) for x in plot.stops]
+    )
+
+
+def as_file(drawing: Drawing, frame: Framing) -> str:
+    """Its foot is added last, since a change in certainty is no reason to paint it again."""
+    _foot(foot := Sheet(*drawing.size), frame)
+    return paint.svg_file(drawing.elements, foot)
 
 
 def preview(shapes: Sequence[tuple[str, Shape, float]], frame: Framing) -> bytes:

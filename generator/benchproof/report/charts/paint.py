@@ -7,8 +7,8 @@ import io
 import re
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from xml.etree import ElementTree
 
@@ -29,7 +29,8 @@ CHARACTER = 0.58  # the usual width of one, in font sizes
 Box = tuple[float, float, float, float]  # left, top, width, height
 Anchor = Literal["left", "center", "right"]
 
-_STYLE = {"svg.hashsalt": "benchproof", "svg.fonttype": "none", "text.parse_math": False}
+_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+_STYLE = {"svg.hashsalt": "benchproof", "text.parse_math": False}
 _NO_METADATA = {"svg": dict.fromkeys(("Date", "Creator", "Type", "Format")), "png": {"Software": None}}
 
 
@@ -37,6 +38,7 @@ _NO_METADATA = {"svg": dict.fromkeys(("Date", "Creator", "Type", "Format")), "pn
 class _Item:
     make: Callable[[float], Artist]  # from the zoom
     attributes: dict[str, str]
+    as_svg: Callable[[Point], str] | None = None  # words, from the offset. Matplotlib would measure them, for nothing
     offset: Point = (0, 0)
     zoom: float = 1
 
@@ -89,9 +91,16 @@ class Sheet:
         words = "".join(character if character.isprintable() else " " for character in text)
         style: dict[str, Any] = {"color": colour, "ha": anchor, "weight": "bold" if bold else "normal"}
         font = ({"font-size": f"{scale:g}em"} if scale != 1 else {}) | ({"font-weight": "bold"} if bold else {})
+        baseline = at[1] + 0.35 * FONT * scale
+
+        def as_svg(offset: Point) -> str:
+            place = {"x": f"{round(at[0] + offset[0], 2):g}", "y": f"{round(baseline + offset[1], 2):g}"}
+            return _element("text", {"style": f"text-anchor:{_ANCHORS[anchor]};fill:{colour}"} | place, md.text(words))
+
         if words:
-            baseline = at[1] + 0.35 * FONT * scale
-            self._add(lambda zoom: Text(at[0], baseline, words, size=FONT * scale * zoom, **style), series, font)
+            self._add(
+                lambda zoom: Text(at[0], baseline, words, size=FONT * scale * zoom, **style), series, font, as_svg
+            )
 
     def paragraph(
         self, text: str, left: float, width: float, scale: float = 1, colour: str = INK, bold: bool = False
@@ -102,10 +111,18 @@ class Sheet:
             self.text((left, self.height - 0.7 * FONT * scale), line, "left", colour, scale, bold)
 
     def paste(self, other: "Sheet", at: Point, zoom: float = 1) -> None:
-        self.items += [_Item(item.make, item.attributes | {"pasted": ""}, at, zoom) for item in other.items]
+        self.items += [
+            replace(item, attributes=item.attributes | {"pasted": ""}, offset=at, zoom=zoom) for item in other.items
+        ]
 
-    def _add(self, make: Callable[[float], Artist], series: int | None, font: dict[str, str] | None = None) -> None:
-        self.items.append(_Item(make, (font or {}) | ({} if series is None else {"data-series": str(series)})))
+    def _add(
+        self,
+        make: Callable[[float], Artist],
+        series: int | None,
+        font: dict[str, str] | None = None,
+        as_svg: Callable[[Point], str] | None = None,
+    ) -> None:
+        self.items.append(_Item(make, (font or {}) | ({} if series is None else {"data-series": str(series)}), as_svg))
 
 
 def wrapped(text: str, width: float, scale: float = 1) -> list[str]:
@@ -118,40 +135,45 @@ def png(sheet: Sheet, zoom: float) -> bytes:
 
 
 def svg(sheet: Sheet, inner: Box) -> tuple[str, str]:
-    """The whole sheet as a file, and what was pasted on it, within `inner`, for a page. There its colours are CSS
+    """The elements of the whole sheet; and what was pasted on it, within `inner`, for a page. There its colours are CSS
     variables, and each `@` is to be replaced by a name that no other picture on the page has."""
     root = ElementTree.fromstring(_painted(sheet, "svg", 72))
     # A marker's outline is defined where it is first used, which may be outside the pasted part.
     outlines = _element("defs", {}, "".join(part for defs in root.iterfind(".//{*}g/{*}defs") for part in _parts(defs)))
+    groups = {group.attrib["id"]: group for group in root.iterfind(".//{*}g[@id]")}
     whole, pasted = [outlines], [outlines]
-    for group in root.iterfind(".//{*}g[@id]"):
-        if (name := group.attrib["id"]).startswith("item"):
-            attributes = dict(sheet.items[int(name[4:])].attributes)
-            is_pasted = attributes.pop("pasted", None) is not None
-            whole.append(_element("g", attributes, "".join(_parts(group))) if attributes else "".join(_parts(group)))
-            pasted += whole[-1:] * is_pasted
-    size = {
-        "viewBox": f"0 0 {sheet.width:g} {sheet.height:g}",
-        "width": f"{sheet.width:g}",
-        "height": f"{sheet.height:g}",
-    }
-    style = f"font:{FONT}px system-ui,sans-serif;stroke-linejoin:round"
-    paper = f'<rect width="100%" height="100%" fill="{PAPER}"/>'
-    file = _element("svg", {"xmlns": "http://www.w3.org/2000/svg", **size, "style": style}, paper + "".join(whole))
+    for index, item in enumerate(sheet.items):
+        whole.append(_grouped(item, "".join(_parts(groups.get(f"item{index}", ())))))
+        pasted += whole[-1:] * ("pasted" in item.attributes)
     themed = re.sub(r"(?<=fill:|roke:)#[0-9a-f]{6}", lambda match: f"var(--bp-{VARIABLES[match[0]]})", "".join(pasted))
     view = " ".join(f"{edge:g}" for edge in inner)
-    return file.replace("@", "m"), _element("svg", {"viewBox": view, "aria-hidden": "true"}, themed)
+    return "".join(whole).replace("@", "m"), _element("svg", {"viewBox": view, "aria-hidden": "true"}, themed)
+
+
+def svg_file(elements: str, foot: Sheet) -> str:
+    """`foot` has the words that go under them, and the size of the whole."""
+    size = {"viewBox": f"0 0 {foot.width:g} {foot.height:g}", "width": f"{foot.width:g}", "height": f"{foot.height:g}"}
+    style = f"font:{FONT}px system-ui,sans-serif;stroke-linejoin:round"
+    inside = f'<rect width="100%" height="100%" fill="{PAPER}"/>{elements}{"".join(map(_grouped, foot.items))}'
+    return _element("svg", {"xmlns": "http://www.w3.org/2000/svg", **size, "style": style}, inside)
+
+
+def _grouped(item: _Item, painted: str = "") -> str:
+    attributes = {key: value for key, value in item.attributes.items() if key != "pasted"}
+    inside = item.as_svg(item.offset) if item.as_svg else painted
+    return _element("g", attributes, inside) if attributes else inside
 
 
 def _painted(sheet: Sheet, form: Literal["svg", "png"], dpi: float) -> bytes:
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
-        # The reader's browser supplies an SVG's glyphs.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(sheet.width / 72, sheet.height / 72), facecolor=PAPER)
         from_top = Affine2D().scale(1 / 72, -1 / 72).translate(0, sheet.height / 72) + figure.dpi_scale_trans
         for index, item in enumerate(sheet.items):
+            if form == "svg" and item.as_svg:
+                continue
             artist = item.make(item.zoom)
             artist.set_transform(Affine2D().scale(item.zoom).translate(*item.offset) + from_top)
             artist.set_gid(f"item{index}")
@@ -162,8 +184,8 @@ def _painted(sheet: Sheet, form: Literal["svg", "png"], dpi: float) -> bytes:
     return out.getvalue()
 
 
-def _parts(group: ElementTree.Element) -> Iterator[str]:
-    """Its elements, less the fonts, which the page sets, and the digits that no screen shows."""
+def _parts(group: Iterable[ElementTree.Element]) -> Iterator[str]:
+    """Its elements, less the digits that no screen shows."""
     for element in group:
         if (tag := element.tag.partition("}")[2]) == "defs":
             continue
@@ -171,10 +193,10 @@ def _parts(group: ElementTree.Element) -> Iterator[str]:
         for key in attributes.keys() & {"d", "x", "y", "style"}:
             attributes[key] = re.sub(r"(\.\d\d)\d+", r"\1", " ".join(attributes[key].split()))
         if "style" in attributes:
-            attributes["style"] = re.sub(r"font[\w-]*:[^;]*;?| (?=\D)|(?<=:) ", "", attributes["style"])
+            attributes["style"] = re.sub(r" (?=\D)|(?<=:) ", "", attributes["style"])
         for key in attributes.keys() & {"id", "href"}:
             attributes[key] = attributes[key].replace("m", "@", 1)
-        inside = md.text(element.text) if tag == "text" else "".join(_parts(element))
+        inside = "".join(_parts(element))
         yield inside if tag == "g" else _element(tag, attributes, inside)
 
 

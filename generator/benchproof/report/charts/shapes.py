@@ -147,7 +147,8 @@ class Spot(Struct, frozen=True):
 
 
 class Drawing(Struct, frozen=True):
-    file: str  # SVG with its frame
+    elements: str  # of an SVG file, with its title and legend
+    size: Point
     inline: str  # SVG for a page
     spots: list[Spot]
     stops: list[float]  # in percent of its width

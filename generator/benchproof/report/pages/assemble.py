@@ -84,8 +84,9 @@ def report_files(
         pages[place] = templates.render("rounds", **shared, page=page, budget=drawn.note)
     for group in models["results"]["groups"] if folder.links.split and "results" in models else ():
         pages |= {view.page: templates.render("workload", **shared, group=group, view=view) for view in group.workloads}
+    charts = folder.pictures.draw()
     files: Files = {place: folder.pictures.placed(text).encode() for place, text in pages.items()}
-    files |= {**folder.files, **folder.pictures.files, **folder.links.copies}
+    files |= {**folder.files, **charts, **folder.links.copies}
     return Assembled(files, top, folder.pictures.thumbnail(lead[-1]) if lead else md.Md(""))
 
 

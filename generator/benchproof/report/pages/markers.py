@@ -1,8 +1,9 @@
 """Which limitations are marked beside a figure. The rest are named under its table."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from benchproof.analysis.limitations.rule import Instance, Rule
+from benchproof.analysis.limitations.rule import RULES, Instance, Rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import instance_size
@@ -11,14 +12,34 @@ from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
 
 
+def marker_name(rule: Rule) -> str:
+    """The same in every report, so that a new limitation changes only the pages that it touches."""
+    return _marker_names(tuple(sorted(RULES)))[rule.code]
+
+
+@cache
+def _marker_names(codes: tuple[str, ...]) -> dict[str, str]:
+    """A code's initials, and as many more letters of its last word as tell it from the others."""
+
+    def name(code: str, letters: int) -> str:
+        *first, last = code.split("-")
+        return (first[0][0].upper() + last[:letters].capitalize()) if first else last[: letters + 1].capitalize()
+
+    def shortest(code: str) -> str:
+        unique = (n for n in range(1, 4) if all(name(code, n) != name(other, n) for other in codes if other != code))
+        return name(code, letters) if (letters := next(unique, 0)) else code[:2].capitalize() + name(code, 1)[1:]
+
+    return {code: shortest(code) for code in codes}
+
+
 class Markers:
     def __init__(self, report: Report) -> None:
         self._marks: dict[tuple[Cell, str | None], dict[Md, None]] = {}
         self._rules: dict[Cell, dict[Rule, None]] = {}
         self._order = [limitation.rule for limitation in report.limitations]
-        for position, limitation in enumerate(report.limitations, 1):
+        for limitation in report.limitations:
             rule = limitation.rule
-            marker = Md(f"{md.link(f'L{position}', f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
+            marker = Md(f"{md.link(marker_name(rule), f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
             for instance in limitation.instances:
                 matters = _matters(report, rule, instance)
                 for cell in instance.cells:

@@ -5,7 +5,7 @@ A template writes only a token for them. It is replaced afterwards, so no templa
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import json, structs
 
@@ -17,6 +17,7 @@ from benchproof.report import markdown as md
 from benchproof.report.cache import Cached
 from benchproof.report.charts.palette import VARIABLES, colour, dash, glyph
 from benchproof.report.charts.shapes import Chart, Dots, Drawing, Framing, Heat, Lines, Shape, SpeedTable, Spot
+from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.links import Links
 from benchproof.report.site.stamp import PublishedVersion
 from benchproof.text import wording
@@ -40,12 +41,13 @@ class Picture:
 class _Drawn:
     chart: Chart
     place: str
-    drawings: dict[str, Drawing]  # by their class on the page, the widest first
+    frame: Framing
+    widths: dict[str, int]  # by their class on the page, the widest first
+    drawings: dict[str, Drawing] = field(default_factory=dict)  # likewise
 
 
 class Pictures:
     def __init__(self, report: Report, links: Links, published: PublishedVersion | None) -> None:
-        self.files: dict[str, bytes] = {}
         self._report, self._links, self._published = report, links, published
         self._drawn: list[_Drawn] = []
 
@@ -59,11 +61,19 @@ class Pictures:
         widths = (
             {"bp-panel": PANEL} if panel else {"bp-wide": WIDE, "bp-narrow": NARROW} if in_words else {"bp-lines": PLOT}
         )
-        drawings = {kind: _drawing(chart.shape, width, frame) for kind, width in widths.items()}
         place = md.Md(f"charts/{prefix}-{chart.name}.svg")
-        self.files[place] = next(iter(drawings.values())).file.encode()
-        self._drawn.append(_Drawn(chart, place, drawings))
+        self._drawn.append(_Drawn(chart, place, frame, widths))
         return Picture(chart.title, chart.caption, place, place, len(self._drawn) - 1)
+
+    def draw(self) -> dict[str, bytes]:
+        """Draws all that were added, and returns their files by place. It comes before `placed`."""
+        wanted = [(one, kind) for one in self._drawn for kind in one.widths]
+        drawings = _drawings(
+            [(one.chart.shape, one.widths[kind], one.frame.title, one.frame.caption) for one, kind in wanted]
+        )
+        for (one, kind), drawing in zip(wanted, drawings, strict=True):
+            one.drawings[kind] = drawing
+        return {one.place: _file(next(iter(one.drawings.values())), one.frame) for one in self._drawn}
 
     def certainty_of(self, cells: Iterable[Cell] | None) -> str:
         """That of the least certain finding on those cells, or with None, on quality."""
@@ -102,7 +112,7 @@ class Pictures:
             cut = next((n for n, row in enumerate(shape.rows[:THUMBNAIL_ROWS]) if n and row.heading), THUMBNAIL_ROWS)
             caption = f"The first {cut} cases. The report has the others."
             shape = structs.replace(shape, rows=shape.rows[:cut])
-        svg = self._named(_drawing(shape, width, self._frame("", "", "")), "thumbnail")
+        svg = self._named(_drawings([(shape, width, "", "")])[0], "thumbnail")
         plot = f'{_legend(shape)}<div class="bp-plot {size}">{svg}</div>'
         words = f"<strong>{md.text(chart.title)}</strong> {md.text(caption)}"
         return md.Md(f'<figure class="bp-chart"><figcaption>{words}</figcaption>{plot}</figure>')
@@ -165,13 +175,23 @@ def credit_lines(report: Report) -> list[str]:
     return ["The measurements are imported."] * any(not run.measured for run in report.selection.used) + [*credits]
 
 
-def _drawing(shape: Shape, width: float, frame: Framing) -> Drawing:
-    def paint() -> Drawing:
-        from benchproof.report.charts.layout import draw  # late: matplotlib is slow to import
+def _drawings(wanted: list[tuple[Shape, int, str, str]]) -> list[Drawing]:
+    """Each is a shape, with its width, title and caption."""
+    from benchproof.report.charts.layout import draw  # late: matplotlib is slow to import
 
-        return draw(shape, width, frame)
+    entries = [Cached(Drawing, *one) for one in wanted]
+    found = {index: drawing for index, entry in enumerate(entries) if (drawing := entry.get())}
+    new = [index for index in range(len(wanted)) if index not in found]
+    for index, drawing in zip(new, on_all_cores(lambda index: draw(*wanted[index]), new, least=8), strict=True):
+        entries[index].put(drawing)
+        found[index] = drawing
+    return [found[index] for index in range(len(wanted))]
 
-    return Cached(Drawing, shape, width, frame).get_or(paint)
+
+def _file(drawing: Drawing, frame: Framing) -> bytes:
+    from benchproof.report.charts.layout import as_file
+
+    return as_file(drawing, frame).encode()
 
 
 def _legend(shape: Shape) -> str:

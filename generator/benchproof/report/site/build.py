@@ -19,8 +19,8 @@ from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.report.site.config import refuse_code
 from benchproof.report.site.generated import GeneratedFiles
-from benchproof.report.site.render import FOLDER, Rendering, sync
-from benchproof.report.site.stamp import PublishedVersion
+from benchproof.report.site.render import Rendering, sync
+from benchproof.report.site.stamp import FOLDER, PublishedVersion
 
 
 def build_site(project: Project, rendering: Rendering, target: Path, trust_config: bool = False) -> None:

@@ -6,7 +6,7 @@ import yaml
 
 from benchproof.errors import InputError
 from benchproof.project import Project
-from benchproof.report.site.render import FOLDER
+from benchproof.report.site.stamp import FOLDER
 from benchproof.text import textfile
 
 _SAFE_NAMES = ("material.extensions.emoji.", "pymdownx.superfences.fence_", "pymdownx.emoji.")

@@ -4,6 +4,8 @@ The site's bytes are those that plain MkDocs makes from docs/reports/, but for t
 """
 
 import html
+import logging
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,19 +14,27 @@ from urllib.parse import urljoin
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.plugins import BasePlugin
 from mkdocs.structure.files import File, Files, InclusionLevel
+from mkdocs.structure.nav import Navigation
 from mkdocs.structure.pages import Page
 from mkdocs.structure.toc import AnchorLink, get_toc
 from msgspec import Struct
+from pymdownx.snippets import SnippetMissingError
 
 from benchproof.report.cache import Cached
+from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.assemble import PREVIEW
-from benchproof.report.site.render import FOLDER, Rendering
+from benchproof.report.site.render import Rendering
+from benchproof.report.site.stamp import FOLDER
+
+_CHARTS = re.compile(r'(<div class="bp-charts[^>]*>)(.*)(?=</div>$)', re.MULTILINE)
+_TAKEN = re.compile(r'(<div class="bp-charts[^>]*>)(\d+)')
 
 
 class _Converted(Struct):
     html: str
     toc: list[Any]
     anchors: set[str]
+    links: dict[str, dict[str, str]]  # to anchors, by page
 
 
 class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
@@ -44,11 +54,28 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
         # The order of pages is that of the navigation and of the search index.
         for file in sorted([*pages, *files.documentation_pages()], key=_place):
             if file.generated_by and self.settings is not None:
-                _CachedPage(self, file, config)
+                _CachedPage(file, config)
             if file.src_uri in files.src_uris:
                 files.remove(file)
             files.append(file)
         return files
+
+    def on_nav(self, nav: Navigation, /, *, config: MkDocsConfig, files: Files) -> Navigation:
+        """Converts the pages that are new, ahead of MkDocs, which would take them one by one."""
+        new = []
+        for page in (file.page for file in files.documentation_pages()):
+            if isinstance(page, _CachedPage):
+                page.read_source(config)
+                entry = Cached(_Converted, self.settings, page.file.src_uri, page.without_charts)
+                page.converted = entry.get() if "title" in page.meta else None
+                new += [(page, entry)] * ("title" in page.meta and page.converted is None)
+        new.sort(key=lambda pair: -len(pair[0].without_charts))
+        for (page, entry), converted in zip(
+            new, on_all_cores(lambda pair: pair[0].convert(config, files), new), strict=True
+        ):
+            page.converted = converted
+            self.new += [(entry, converted)] if converted else []
+        return nav
 
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
         """A link's preview is read from the page's head, which Markdown can't reach."""
@@ -65,24 +92,55 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
         return output.replace("</head>", f"{''.join(lines)}</head>", 1)
 
     def keep(self) -> None:
-        """A cached page's links are not checked again, so only a build that passed adds to the cache."""
+        """A cached page's links to files are not checked again, so only a build that passed adds to the cache."""
         for entry, converted in self.new:
             entry.put(converted)
 
 
 class _CachedPage(Page):
-    def __init__(self, plugin: GeneratedFiles, file: File, config: MkDocsConfig) -> None:
+    """Its charts are most of its bytes, and Markdown would leave them as they are. So they are taken out meanwhile."""
+
+    def __init__(self, file: File, config: MkDocsConfig) -> None:
         super().__init__(None, file, config)
-        self._plugin = plugin
+        self.converted: _Converted | None = None
+
+    def read_source(self, config: MkDocsConfig) -> None:
+        super().read_source(config)
+        self._charts: list[str] = []
+        self.without_charts = _CHARTS.sub(self._take, self.markdown or "")
 
     def render(self, config: MkDocsConfig, files: Files) -> None:
-        entry = Cached(_Converted, self._plugin.settings, self.file.src_uri, self.markdown)
-        if "title" in self.meta and (known := entry.get()):
-            self.content, self.toc, self.present_anchor_ids = known.html, get_toc(known.toc), known.anchors
-        else:
+        if self.converted is None:
             super().render(config, files)
-            converted = _Converted(self.content or "", _tokens(self.toc), self.present_anchor_ids or set())
-            self._plugin.new.append((entry, converted))
+            return
+        self.content = _TAKEN.sub(lambda match: match[1] + self._charts[int(match[2])], self.converted.html)
+        self.toc, self.present_anchor_ids = get_toc(self.converted.toc), self.converted.anchors
+        linked = ((files.get_file_from_path(place), links) for place, links in self.converted.links.items())
+        self.links_to_anchors = {file: links for file, links in linked if file}
+
+    def convert(self, config: MkDocsConfig, files: Files) -> _Converted | None:
+        """None if MkDocs has something to say about it, which it will then say in its turn."""
+        self.markdown, said = self.without_charts, list[logging.LogRecord]()
+        logger = logging.getLogger(Page.__module__)
+
+        def hold_back(record: logging.LogRecord) -> bool:
+            said.append(record)
+            return False
+
+        logger.addFilter(hold_back)
+        try:
+            super().render(config, files)
+        except SnippetMissingError:
+            return None
+        finally:
+            logger.removeFilter(hold_back)
+        links = {file.src_uri: own for file, own in (self.links_to_anchors or {}).items()}
+        converted = _Converted(self.content or "", _tokens(self.toc), self.present_anchor_ids or set(), links)
+        return None if any(record.levelno >= logging.WARNING for record in said) else converted
+
+    def _take(self, match: re.Match[str]) -> str:
+        self._charts.append(match[2])
+        return f"{match[1]}{len(self._charts) - 1}"
 
 
 def _file(place: str, content: bytes | Path, config: MkDocsConfig) -> File:

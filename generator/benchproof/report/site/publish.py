@@ -16,9 +16,9 @@ from benchproof.errors import BenchproofError, InputError
 from benchproof.project import Project
 from benchproof.record.reader import open_runs
 from benchproof.report.site.build import build_site, configured_address
-from benchproof.report.site.render import FOLDER, render
+from benchproof.report.site.render import render
 from benchproof.report.site.repository import REMOTE, Repository
-from benchproof.report.site.stamp import STAMP, PublishedVersion, Stamp, run_differences
+from benchproof.report.site.stamp import FOLDER, STAMP, PublishedVersion, Stamp, run_differences
 from benchproof.text import wording
 
 BRANCH = "gh-pages"

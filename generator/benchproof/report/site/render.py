@@ -16,10 +16,9 @@ from benchproof.report.load import load_whole
 from benchproof.report.markdown import Md
 from benchproof.report.pages.assemble import Files, report_files
 from benchproof.report.pages.templating import Templates
-from benchproof.report.site.stamp import STAMP, PublishedVersion, Stamp, tool_versions
+from benchproof.report.site.stamp import FOLDER, STAMP, PublishedVersion, Stamp, tool_versions
 from benchproof.spec.load import load_spec
 
-FOLDER = "reports"
 _NO_RUNS = datetime(2000, 1, 1, tzinfo=UTC)
 
 

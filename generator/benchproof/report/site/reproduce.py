@@ -11,8 +11,8 @@ from benchproof.project import Project, is_litter
 from benchproof.record.hashes import sha256, sha256_file
 from benchproof.report.cache import without_cache
 from benchproof.report.site.build import build_site
-from benchproof.report.site.render import FOLDER, render
-from benchproof.report.site.stamp import STAMP, Stamp
+from benchproof.report.site.render import render
+from benchproof.report.site.stamp import FOLDER, STAMP, Stamp
 from benchproof.text import textfile
 
 

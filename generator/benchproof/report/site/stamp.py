@@ -9,7 +9,8 @@ from msgspec import Struct, field
 from benchproof.errors import InputError
 from benchproof.record.hashes import source_sha256
 
-STAMP = "build.json"  # inside reports/
+FOLDER = "reports"  # of the generated pages, inside docs/ and the site
+STAMP = "build.json"  # inside that
 
 # Every package whose version shows in the site's bytes.
 RENDERERS = (

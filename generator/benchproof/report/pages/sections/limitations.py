@@ -10,6 +10,7 @@ from benchproof.analysis.weighing import Reason, largest_size
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.pages.markers import marker_name
 from benchproof.text import wording
 
 BRIEF_WORDS = 150
@@ -25,7 +26,7 @@ class Brief:
 
 @dataclass(frozen=True)
 class LimitationView:
-    number: int
+    marker: str
     rule: Rule
     texts: list[str]
     tables: Md
@@ -52,7 +53,7 @@ def limitations_section(folder: ReportFolder) -> LimitationsSection:
             unchecked.setdefault(lack, []).append(rule)
     return LimitationsSection(
         briefs=_briefs(report),
-        entries=[_entry(folder, number, found) for number, found in enumerate(report.limitations, 1)],
+        entries=[_entry(folder, found) for found in report.limitations],
         passed=[rule for rule, lack in silent.items() if not lack],
         unchecked=unchecked,
         unchecked_count=sum(map(len, unchecked.values())),
@@ -94,14 +95,14 @@ def _effect(report: Report, limitation: Limitation, reasons: list[Reason]) -> st
     return "Size unknown; could overturn a finding." if overturns else "Size unknown."
 
 
-def _entry(folder: ReportFolder, number: int, limitation: Limitation) -> LimitationView:
+def _entry(folder: ReportFolder, limitation: Limitation) -> LimitationView:
     report, links = folder.report, folder.links
     instances, cells = limitation.instances, [cell for cell in limitation.cells if cell in report.selection.cells]
     more = [f"The analysis in JSON has {len(instances) - MOST_LISTED} more."] * (len(instances) > MOST_LISTED)
     rest = [f"and {len(cells) - MOST_LISTED} more, in the analysis in JSON"] * (len(cells) > MOST_LISTED)
     sweeps = dict.fromkeys((cell.group, cell.workload) for cell in limitation.cells)
     return LimitationView(
-        number=number,
+        marker=marker_name(limitation.rule),
         rule=limitation.rule,
         texts=[*(_titled(report, instance) for instance in instances[:MOST_LISTED]), *more],
         tables=md.long_list(

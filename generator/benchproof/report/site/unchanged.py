@@ -1,0 +1,50 @@
+"""Tells whether a project's site is still the one that a build would make. It hashes every file, and renders none."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+from benchproof.project import Project
+from benchproof.report.cache import Cached
+
+_REPORT_PACKAGE = Path(__file__).parents[1]
+
+
+class LastBuild:
+    """Make it before a build reads anything, so that a file which changes meanwhile is not taken as built."""
+
+    def __init__(self, project: Project, pages: Path) -> None:
+        self._outputs = (pages, project.site)
+        own = (path for path in project.docs.glob("*") if path != pages)
+        design = (_REPORT_PACKAGE / "templates", _REPORT_PACKAGE / "assets")
+        inputs = _digest((project.config, project.specs, project.runs, *sorted(own), *design))
+        self._entry = Cached(str, inputs) if inputs else None
+
+    def stands(self) -> bool:
+        built = self._entry and self._entry.get()
+        return bool(built) and built == _digest(self._outputs)
+
+    def note(self) -> None:
+        if self._entry and (built := _digest(self._outputs)):
+            self._entry.put(built)
+
+
+def _digest(tops: Iterable[Path]) -> str | None:
+    """Of the names and the bytes. None where there is a link or the like, which only a build can judge."""
+    digest = hashlib.sha256()
+
+    def add(path: Path, name: str) -> bool:
+        mode = path.lstat().st_mode
+        digest.update(os.fsencode(name) + b"\0")
+        if stat.S_ISREG(mode):
+            digest.update(b"\1" + hashlib.sha256(path.read_bytes()).digest())
+        elif stat.S_ISDIR(mode):
+            return all(add(path / inner, f"{name}/{inner}") for inner in sorted(os.listdir(path)))  # noqa: PTH208
+        return stat.S_ISREG(mode)
+
+    try:
+        return digest.hexdigest() if all(add(top, top.name) for top in tops if os.path.lexists(top)) else None
+    except OSError:
+        return None

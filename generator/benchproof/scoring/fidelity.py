@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
+from benchproof.distributions import t_margin
 from benchproof.errors import IntegrityError
 from benchproof.record.hashes import sha256
 from benchproof.record.layout import slug
@@ -60,14 +61,12 @@ def compare(scores: Scores, reference: Scores, itself: bool) -> FidelityFigures:
 
 def _interval(values: list[float], passages: list[int]) -> tuple[float, float] | None:
     """Student's t over passages, as neighbouring positions go together. Under 3 passages, over quarters."""
-    from scipy.special import stdtrit  # late: it is slow to import
-
     parts = np.split(values, np.cumsum(passages)[:-1]) if len(passages) >= 3 else np.array_split(values, 4)
     if not all(map(len, parts)):
         return None
     mean, count = fmean(values), len(parts)
     spread = math.fsum((part.sum() - mean * len(part)) ** 2 for part in parts) * count / (count - 1)
-    half = float(stdtrit(count - 1, 0.975)) * math.sqrt(spread) / len(values)
+    half = t_margin(count - 1, 0.95) * math.sqrt(spread) / len(values)
     return max(0.0, mean - half), mean + half
 
 

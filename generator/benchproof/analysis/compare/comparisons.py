@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -265,7 +264,7 @@ def _by_series(cell: CellResult, metric: str) -> list[list[float]]:
 
 def log_step(cell: CellResult) -> float:
     """A search finds the capacity only to within its step."""
-    return fmean(math.log(result.search.step if result.search else 1) for result in cell.results)
+    return math.fsum([math.log(one.search.step) for one in cell.results if one.search]) / len(cell.results)
 
 
 def _metric_obstacle(pair: Pair, metric: str) -> Obstacle | None:

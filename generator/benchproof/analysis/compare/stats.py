@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchproof.distributions import Numbers, beta_quantile, gamma_quantiles, normal_below, t_margin
+
 CONFIDENCE = 0.95
 EXTENSIONS_RISK = 0.01  # that the interval of any extension of a run misses
 MOST_ROUNDS = 1000
 SETTLING_CHANCE = 0.8
 _SPREADS = 24
+_INVERSE_FREEDOMS = [1e-6, *(step / 120 for step in range(1, 121))]
 
 
 class LogRatio(NamedTuple):
@@ -28,7 +31,7 @@ class LogRatio(NamedTuple):
 
     @property
     def margin(self) -> float:
-        return _t(self.freedom, self.confidence) * self.error
+        return t_margin(self.freedom, self.confidence) * self.error
 
     def percent(self) -> tuple[float, float, float]:
         """The change, and the two ends of its interval."""
@@ -46,19 +49,16 @@ class LogRatio(NamedTuple):
         return total and total - self.rounds
 
     def _rounds_in_all(self, threshold_pct: float, confidence: float, pooled: bool) -> int | None:
-        from scipy.special import chdtri, ndtr, stdtrit
-
         if threshold_pct <= -100 or not self.error:
             return None
         distance = self.mean - math.log1p(threshold_pct / 100)
         rounds = np.arange(self.rounds + 1, MOST_ROUNDS + 1)[:, None]
-        # Equally likely values of the true spread of one round.
-        chances = (np.arange(_SPREADS) + 0.5) / _SPREADS
-        spread = self.error * np.sqrt(self.rounds * self.freedom / chdtri(self.freedom, chances))
-        half = stdtrit(self.freedom * (rounds - 1) / (self.rounds - 1), (1 + confidence) / 2) * spread / np.sqrt(rounds)
+        spread = self.error * np.sqrt(self.rounds * self.freedom / _chi_squares(self.freedom))
+        half = _t_margins(self.freedom * (rounds - 1) / (self.rounds - 1), confidence) * spread / np.sqrt(rounds)
         # How far the next mean may lie from this one: less far, if it has these rounds in it.
         doubt = spread * np.sqrt(1 / self.rounds + (-1 if pooled else 1) / rounds)
-        settled = ndtr((distance - half - self.below) / doubt) + ndtr((-distance - half - self.above) / doubt)
+        settled = normal_below((distance - half - self.below) / doubt)
+        settled += normal_below((-distance - half - self.above) / doubt)
         enough = rounds[settled.mean(axis=1) >= SETTLING_CHANCE]
         return int(enough[0, 0]) if len(enough) else None
 
@@ -98,11 +98,9 @@ def confidence_of_extension(number: int) -> float:
 
 def clopper_pearson(passed: int, total: int, confidence: float = CONFIDENCE) -> tuple[float, float]:
     """The exact interval of a pass rate."""
-    from scipy.special import betaincinv  # late: SciPy is slow to import
-
     tail = (1 - confidence) / 2
-    low = float(betaincinv(passed, total - passed + 1, tail)) if passed else 0.0
-    high = float(betaincinv(passed + 1, total - passed, 1 - tail)) if passed < total else 1.0
+    low = beta_quantile(passed, total - passed + 1, tail) if passed else 0.0
+    high = beta_quantile(passed + 1, total - passed, 1 - tail) if passed < total else 1.0
     return low, high
 
 
@@ -120,10 +118,19 @@ def variance_of_mean(values: Sequence[float]) -> float:
 
 
 @lru_cache(maxsize=1024)
-def _t(freedom: float, confidence: float) -> float:
-    from scipy.special import stdtrit
+def _chi_squares(freedom: float) -> Numbers:
+    """Equally likely values, which give as many of the true spread of one round."""
+    return 2 * gamma_quantiles(freedom / 2, (np.arange(_SPREADS) + 0.5) / _SPREADS)
 
-    return float(stdtrit(freedom, (1 + confidence) / 2))
+
+def _t_margins(freedoms: Numbers, confidence: float) -> Numbers:
+    """Read off a table, to about four digits. Their log is nearly straight in 1 / freedom."""
+    return np.asarray(np.exp(np.interp(1 / freedoms, _INVERSE_FREEDOMS, _log_margins(confidence))))
+
+
+@lru_cache
+def _log_margins(confidence: float) -> list[float]:
+    return [math.log(t_margin(1 / inverse, confidence)) for inverse in _INVERSE_FREEDOMS]
 
 
 def _percent(log_ratio: float) -> float:

@@ -6,7 +6,7 @@ whose own rounds are noisier than that keeps its own.
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from statistics import fmean
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +56,7 @@ def luck_of_best(equals: int) -> float:
 
     This is Blom's approximation of the largest of so many normal draws.
     """
-    from scipy.special import ndtri  # late: SciPy is slow to import
-
-    return float(ndtri((equals - 0.375) / (equals + 0.25)))
+    return NormalDist().inv_cdf((equals - 0.375) / (equals + 0.25))
 
 
 def _noise(squares: float, freedom: int) -> Noise:

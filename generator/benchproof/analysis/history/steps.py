@@ -13,6 +13,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from benchproof.distributions import t_beyond
+
 SHORTEST = 2  # one odd value is no level
 _FOR_A_RETURN = 0.2  # of the risk
 _MOST_FOR_A_RETURN = 1000  # values, as every pair of places is tried
@@ -63,7 +65,7 @@ def _one_step(series: Numbers, risk: float, floor: float) -> list[int]:
     cut, t = SHORTEST + int(np.argmax(gains)), _t(series, float(gains.max()), floor)
     places = np.arange(SHORTEST, count - SHORTEST)
     turning = np.arccos(np.sqrt(places * (count - places - 1) / ((places + 1) * (count - places)))).sum()
-    chance = _beyond(t, count - 2) + turning / math.pi * (1 + t**2 / (count - 2)) ** (1 - count / 2)
+    chance = t_beyond(t, count - 2) + turning / math.pi * (1 + t**2 / (count - 2)) ** (1 - count / 2)
     return [cut] if chance < risk and _outlasts_one(series[:cut], series[cut:]) else []
 
 
@@ -77,7 +79,7 @@ def _a_return(series: Numbers, risk: float, floor: float) -> list[int]:
         return []
     gains = (sums[ends] - sums[starts]) ** 2 * count / ((ends - starts) * (count - ends + starts))
     start, end = (int(places[np.argmax(gains)]) for places in (starts, ends))
-    chance = len(gains) * _beyond(_t(series, float(gains.max()), floor), count - 2)
+    chance = len(gains) * t_beyond(_t(series, float(gains.max()), floor), count - 2)
     lasts = _outlasts_one(series[start:end], np.concatenate([series[:start], series[end:]]))
     return [skipped + start, skipped + end] if chance < risk and lasts else []
 
@@ -95,12 +97,6 @@ def _variance(series: Numbers, gain: float, floor: float) -> float:
 
 def _t(series: Numbers, gain: float, floor: float) -> float:
     return math.sqrt(gain / _variance(series, gain, floor))
-
-
-def _beyond(t: float, freedom: int) -> float:
-    from scipy.special import stdtr  # late: SciPy is slow to import
-
-    return 2 * float(stdtr(freedom, -t))
 
 
 def _outlasts_one(ours: Numbers, theirs: Numbers) -> bool:

@@ -6,6 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from benchproof.distributions import binomial_below
+
 # With fewer, even the largest sample is below the true percentile more than 2.5% of the time: p^n > 0.025.
 SAMPLES_NEEDED = {50: 6, 90: 36, 95: 72, 99: 368}
 _ALL_KEPT = 64
@@ -41,10 +43,8 @@ def percentile_interval(
     Only so many of the samples are `independent`: the gaps of one request are not. `unknown` further ones failed, and
     may have been the slowest. A sample between two kept ranks counts as the one that widens the interval.
     """
-    from scipy.special import bdtr  # late: SciPy is slow to import
-
     count, tail = independent + unknown, (1 - confidence) / 2
-    below = bdtr(np.arange(count + 1), count, percentile / 100)  # the chance of at most so many under the percentile
+    below = binomial_below(count, percentile / 100)  # the chance of at most so many under the percentile
     low_rank, high_rank = int(np.searchsorted(below, tail, "right")), int(np.searchsorted(below, 1 - tail)) + 1
     weights = np.concatenate([np.diff([0, *one.ranks]) for one in rounds])
     weights = weights * independent / weights.sum()

@@ -82,8 +82,16 @@ def ratio(top: float | None, bottom: float | None) -> float | None:
 def distribution(family: str, samples: Samples) -> dict[str, float]:
     if not len(samples):
         return {}
-    percentiles = zip(PERCENTILES, np.percentile(samples, PERCENTILES).tolist(), strict=True)
-    return {f"{family}_mean_ms": float(samples.mean())} | {f"{family}_p{p}_ms": v for p, v in percentiles}
+    ordered = np.sort(samples)
+    percentiles = {f"{family}_p{p}_ms": _percentile(ordered, p) for p in PERCENTILES}
+    return {f"{family}_mean_ms": float(samples.mean())} | percentiles
+
+
+def _percentile(ordered: Samples, percent: int) -> float:
+    """As `numpy.percentile` to the last bit, in a tenth of its time on a short round."""
+    place = (len(ordered) - 1) * (percent / 100)
+    low, high, share = ordered.item(int(place)), ordered.item(min(int(place) + 1, len(ordered) - 1)), place % 1
+    return float(low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share))
 
 
 def span_s(requests: Sequence[Request]) -> float | None:

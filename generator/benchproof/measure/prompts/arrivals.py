@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from benchproof.distributions import gamma_quantiles
 from benchproof.measure.prompts.seeded_random import random_fractions
 from benchproof.spec.workload import Workload
 
@@ -12,9 +13,7 @@ def draw_arrivals(workload: Workload, rate: float, count: int, key: object) -> l
     if workload.arrivals == "constant":
         gaps = np.ones(count - 1)
     elif workload.arrivals == "gamma":
-        from scipy.special import gammaincinv  # late: it is slow to import
-
-        gaps = gammaincinv(workload.burstiness, uniform)
+        gaps = gamma_quantiles(workload.burstiness or 1, uniform)
     else:
         gaps = -np.log(uniform)
     return at_rate(np.cumsum([0, *gaps]), rate)

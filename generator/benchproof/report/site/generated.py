@@ -10,7 +10,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
+from xml.etree.ElementTree import Element
 
+from markdown import Extension, Markdown
+from markdown.treeprocessors import Treeprocessor
+from markdown.util import AtomicString
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.plugins import BasePlugin
 from mkdocs.structure.files import File, Files, InclusionLevel
@@ -27,6 +31,7 @@ from benchproof.report.site.render import Rendering
 from benchproof.report.site.stamp import FOLDER
 
 _CHARTS = re.compile(r'(<div class="bp-charts[^>]*>)(.*)(?=</div>$)', re.MULTILINE)
+_NUMBER = re.compile(r"[\d,.]+(?: ?(?:%|ms|s))?")
 _TAKEN = re.compile(r'(<div class="bp-charts[^>]*>)(\d+)')
 
 
@@ -62,6 +67,7 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
 
     def on_nav(self, nav: Navigation, /, *, config: MkDocsConfig, files: Files) -> Navigation:
         """Converts the pages that are new, ahead of MkDocs, which would take them one by one."""
+        config.markdown_extensions.append(_PlainNumbers())
         new = []
         for page in (file.page for file in files.documentation_pages()):
             if isinstance(page, _CachedPage):
@@ -95,6 +101,18 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
         """A cached page's links to files are not checked again, so only a build that passed adds to the cache."""
         for entry, converted in self.new:
             entry.put(converted)
+
+
+class _PlainNumbers(Extension, Treeprocessor):  # type: ignore[misc]
+    """Most cells of a table are bare numbers, on which Markdown would try each of its inline patterns."""
+
+    def extendMarkdown(self, md: Markdown) -> None:
+        md.treeprocessors.register(self, "benchproof-numbers", 21)  # just before those
+
+    def run(self, root: Element) -> None:
+        for cell in root.iter("td"):
+            if cell.text and _NUMBER.fullmatch(cell.text):
+                cell.text = AtomicString(cell.text)
 
 
 class _CachedPage(Page):

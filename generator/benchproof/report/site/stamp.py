@@ -24,7 +24,6 @@ RENDERERS = (
     "pillow",
     "pygments",
     "pymdown-extensions",
-    "scipy",
 )
 
 

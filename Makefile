@@ -67,8 +67,9 @@ test-ray: .venv/dev.done .venv/ray.done
 bench: .venv/base.done
 	$(BIN)/python -m bench
 
+# AGAINST names a clone of another version, which is then timed beside this one.
 bench-render: .venv/dev.done
-	$(BIN)/python -m tests.benchmarks.renderer
+	$(BIN)/python -m tests.benchmarks.renderer $(if $(AGAINST),--against $(AGAINST))
 
 # asv's detection of steps is the yardstick for ours.
 bench-decisions: .venv/dev.done

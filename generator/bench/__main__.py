@@ -7,21 +7,26 @@ from functools import partial
 import click
 
 from bench import accuracy, loads
+from bench.publish import publish
 from bench.server import CORES
 
-PARTS = ("clients", "yardstick", "lag", "loads", "memory", "scale")
+PARTS = ("clients", "busy", "workers", "yardstick", "lag", "loads", "memory", "scale")
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
-@click.option("--rounds", type=click.IntRange(1), default=5, help="Rounds for each client.", show_default=True)
+@click.argument("parts", nargs=-1, type=click.Choice((*PARTS, "publish")))
+@click.option("--rounds", type=click.IntRange(1), default=3, help="Rounds for each client.", show_default=True)
 @click.option("--resume", is_flag=True, help="Keep the clients' rounds that are already measured.")
 def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
-    """Benchmark the load client on an otherwise idle machine. By default, all parts."""
+    """Benchmark the load client on an otherwise idle machine. By default, all parts but `publish`, which stores what
+    `clients` measured as a run of the report load-clients."""
     if len(CORES) < 2 or not all(map(shutil.which, ("cc", "taskset"))):
         raise click.UsageError("The benchmark needs Linux, two cores, `cc` and `taskset`.")
     runs: dict[str, Callable[[], Iterator[str]]] = {
         "clients": partial(accuracy.compare_clients, rounds, resume),
+        "publish": publish,
+        "busy": partial(accuracy.on_a_busy_core, rounds),
+        "workers": partial(accuracy.more_workers, rounds),
         "yardstick": accuracy.against_yardstick,
         "lag": accuracy.lag_warnings,
         "loads": loads.known_answers,

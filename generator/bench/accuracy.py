@@ -2,15 +2,20 @@
 
 import json
 import os
+import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
+from typing import Any
 
-from bench.clients import WAVES, Reported, installed, run_benchproof
-from bench.server import CORES, FOLDER, OWN, YARDSTICK, Truth, paced
+import msgspec
+
+from bench.clients import WAVES, Client, Reported, installed, run_benchproof
+from bench.server import CORES, FOLDER, OWN, YARDSTICK, Truth, on_core, paced
 from benchproof.engines.hosts.facts import this_host
+from benchproof.record.types import Round
 
 TTFT_MS, GAP_MS = 50, 20
 STREAMS = (512, 2048)
@@ -29,11 +34,33 @@ def compare_clients(rounds: int, resume: bool) -> Iterator[str]:
         first = (number - 1) % len(names)
         for name, streams in ((name, streams) for name in names[first:] + names[:first] for streams in STREAMS):
             if (name, streams, number) not in done:
-                figures = _undisturbed(clients[name], streams)
+                figures, record = _undisturbed(clients[name], streams)
+                record_path(name, streams, number).write_bytes(msgspec.json.encode(record))
                 rows.append({"client": name, "streams": streams, "round": number} | figures)
                 _save(rows)
     yield f"Medians over rounds. Each round is in {RESULTS.relative_to(FOLDER.parents[1])}."
     yield from (_line(cell["client"], cell["streams"], cell) for cell in _medians(rows))
+
+
+def record_path(client: str, streams: int, number: int) -> Path:
+    return FOLDER / f"{client}-{streams}-{number}.json"
+
+
+def on_a_busy_core(rounds: int) -> Iterator[str]:
+    """Another process wants all of the client's core."""
+    for _ in range(rounds):
+        with subprocess.Popen(on_core(1, ["sh", "-c", "while :; do :; done"])) as busy:
+            try:
+                yield _with_warning("busy core", STREAMS[0])
+            finally:
+                busy.kill()
+
+
+def more_workers(rounds: int) -> Iterator[str]:
+    """At a load that one process can't read in time. The workers may use the server's core too."""
+    for _ in range(rounds):
+        for workers in (1, 2):
+            yield _with_warning(f"workers: {workers}", STREAMS[-1], workers=workers)
 
 
 def against_yardstick() -> Iterator[str]:
@@ -50,25 +77,36 @@ def against_yardstick() -> Iterator[str]:
 
 def lag_warnings() -> Iterator[str]:
     """`client-bound` beside the true error, at loads up to more than one core can read."""
-    for streams, gap_ms in ((64, 20), (512, 20), (1024, 20), (2048, 20), (4096, 20)):
-        with paced(TTFT_MS, gap_ms) as server:
-            run = run_benchproof(server.url, concurrency=streams, requests=2 * streams)
-            line = _line(f"gap {gap_ms} ms", streams, _beside(run.round, server.truth()))
-        warnings = {found["code"]: found["text"] for found in run.export["limitations"]}
-        yield f"{line}; ITL p99 {run.round['itl_p99_ms']:.1f} ms; {warnings.get('client-bound', 'no warning')}"
+    return (_with_warning("one core", streams) for streams in (64, 512, 1024, 2048, 4096))
 
 
-def _undisturbed(client: Callable[[str, int], Reported], streams: int) -> Reported:
+def _with_warning(name: str, streams: int, **keys: Any) -> str:
+    with paced(TTFT_MS, GAP_MS) as server:
+        run = run_benchproof(server.url, concurrency=streams, requests=WAVES * streams, **keys)
+        line = _line(name, streams, _beside(run.round, server.truth()))
+    warnings = {found["code"]: found["text"] for found in run.export["limitations"]}
+    return f"{line}; {warnings.get('client-bound', 'no warning')}"
+
+
+def _undisturbed(client: Client, streams: int) -> tuple[Reported, Round]:
     """Measures again if other processes took much CPU meanwhile. The result has no say in that."""
     for tries in range(1, MOST_TRIES + 1):
         started, began_s, others_s = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic(), _others_cpu_s()
         with paced(TTFT_MS, GAP_MS) as server:
-            figures = _beside(client(server.url, streams), server.truth())
+            opened = _connections_opened()
+            reported, record = client(server.url, streams)
+            figures = _beside(reported, server.truth(WAVES * streams)) | {"connections": _connections_opened() - opened}
         others = round((_others_cpu_s() - others_s) / (time.monotonic() - began_s), 3)
         figures |= {"started": started, "tries": tries, "others_cpu_share": others}
         if others <= MOST_OTHERS_SHARE:
             break
-    return figures
+    return figures, record
+
+
+def _connections_opened() -> int:
+    """On this machine, so far. More than a client has streams would mean that it connected while it was timed."""
+    names, values = (line.split() for line in Path("/proc/net/snmp").read_text().splitlines() if line[:4] == "Tcp:")
+    return int(values[names.index("PassiveOpens")])
 
 
 def _others_cpu_s() -> float:
@@ -79,7 +117,8 @@ def _others_cpu_s() -> float:
 
 
 def _beside(reported: Reported, truth: Truth) -> Reported:
-    figures = {key: reported[key] for key in ("requests", "completed", "output_tok_s", "ttft_p50_ms", "ttft_p99_ms")}
+    keys = ("requests", "completed", "output_tok_s", "ttft_p50_ms", "ttft_p99_ms", "itl_p99_ms")
+    figures = {key: reported[key] for key in keys}
     figures["true_tok_s"] = truth.tok_s
     for p in (50, 99):
         figures[f"true_ttft_p{p}_ms"] = truth.ttft_ms(p)
@@ -90,7 +129,8 @@ def _beside(reported: Reported, truth: Truth) -> Reported:
 def _line(name: str, streams: int, figures: Reported) -> str:
     return (
         "{name:<11} {streams:>5} streams: TTFT p50 {ttft_p50_ms:.2f} ms ({ttft_error_p50_ms:+.2f} from the truth), "
-        "p99 {ttft_p99_ms:.2f} ms ({ttft_error_p99_ms:+.2f}); {output_tok_s:,.0f} tokens/s"
+        "p99 {ttft_p99_ms:.2f} ms ({ttft_error_p99_ms:+.2f}); ITL p99 {itl_p99_ms:.1f} ms; "
+        "{output_tok_s:,.0f} tokens/s"
     ).format_map(figures | {"name": name, "streams": streams})
 
 

@@ -13,14 +13,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from bench.server import on_core
+from benchproof.importers import SourceFile
+from benchproof.importers.formats.vllm import VllmImporter
+from benchproof.record.reader import open_runs
+from benchproof.record.types import Cell, Round
 
 TOKENS = 128  # in, and out
 WAVES = 4  # requests for each stream
+WORKLOAD = {"api": "completions", "input_tokens": TOKENS, "output_tokens": TOKENS, "ignore_eos": True}
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"  # vLLM's clients need one to make prompts
 _QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 Reported = dict[str, Any]  # under benchproof's names for metrics
+Client = Callable[[str, int], tuple[Reported, Round]]  # from a server's URL and a number of streams
 
 
 @dataclass(frozen=True)
@@ -29,32 +37,34 @@ class OwnRun:
     seconds: float
     peak_mb: float
     stored_bytes: int
+    record: Round | None = None  # its first round, if that was asked for
 
     @property
     def round(self) -> Reported:
         return dict(self.export["rounds"][0])
 
 
-def run_benchproof(url: str, rounds: int = 1, **workload: Any) -> OwnRun:
-    """`benchproof run`, in a project of its own."""
-    keys = {"api": "completions", "input_tokens": TOKENS, "output_tokens": TOKENS, "ignore_eos": True, "warmup": 0}
+def run_benchproof(url: str, rounds: int = 1, *, keep: bool = False, **workload: Any) -> OwnRun:
+    """`benchproof run`, in a project of its own. With `workers` it may use every core."""
     engine = {"driver": "openai", "url": url, "model": "paced", "tokenizer": "words"}
-    spec = {"version": 1, "title": "Bench", "engine": engine, "workloads": {"w": keys | workload}, "rounds": rounds}
+    own = WORKLOAD | {"warmup": 0} | workload
+    spec = {"version": 1, "title": "Bench", "engine": engine, "workloads": {"w": own}, "rounds": rounds}
     with tempfile.TemporaryDirectory() as folder:
         root, command = Path(folder), [sys.executable, "-m", "benchproof"]
         (root / "specs").mkdir()
         (root / "specs" / "r.yml").write_text(json.dumps(spec))
         began_s = time.monotonic()
-        peak_mb = _run([*command, "run", "r"], root)
+        peak_mb = _run([*command, "run", "r"] if "workers" in workload else on_core(1, [*command, "run", "r"]), root)
         seconds = time.monotonic() - began_s
         export = json.loads(subprocess.check_output([*command, "export", "r", "--format", "json"], cwd=root))
         stored = sum(path.stat().st_size for path in (root / "runs").rglob("*") if path.is_file())
-        return OwnRun(export, seconds, peak_mb, stored)
+        [run] = open_runs(root / "runs" / "r")
+        return OwnRun(export, seconds, peak_mb, stored, run.round(run.files("rounds")[0]) if keep else None)
 
 
-def installed() -> dict[str, Callable[[str, int], Reported]]:
-    """By name, each client that is here. It takes a server's URL and a number of streams."""
-    clients: dict[str, Callable[[str, int], Reported]] = {"benchproof": _own}
+def installed() -> dict[str, Client]:
+    """By name, each client that is here."""
+    clients: dict[str, Client] = {"benchproof": _own}
     for name, variable, options in (("vllm-rs", "VLLM_RS", ["--prompt-token-ids"]), ("vllm", "VLLM", [])):
         if program := shutil.which(os.environ.get(variable) or name):
             clients[name] = partial(_vllm, [str(Path(program).absolute()), "bench", "serve", *options])
@@ -63,11 +73,14 @@ def installed() -> dict[str, Callable[[str, int], Reported]]:
     return clients
 
 
-def _own(url: str, streams: int) -> Reported:
-    return run_benchproof(url, concurrency=streams, requests=WAVES * streams).round
+def _own(url: str, streams: int) -> tuple[Reported, Round]:
+    run = run_benchproof(url, keep=True, concurrency=streams, requests=WAVES * streams)
+    assert run.record
+    return run.round, run.record
 
 
-def _vllm(command: list[str], url: str, streams: int) -> Reported:
+def _vllm(command: list[str], url: str, streams: int) -> tuple[Reported, Round]:
+    """Its warm-up opens a connection for each stream, so that like benchproof it has them when the clock starts."""
     from huggingface_hub import hf_hub_download
 
     files = [hf_hub_download(TOKENIZER, name) for name in ("config.json", "tokenizer.json", "tokenizer_config.json")]
@@ -81,25 +94,24 @@ def _vllm(command: list[str], url: str, streams: int) -> Reported:
         "--random-output-len": TOKENS,
         "--max-concurrency": streams,
         "--num-prompts": WAVES * streams,
+        "--num-warmups": streams,
         "--result-filename": "result.json",
     }
     with tempfile.TemporaryDirectory() as folder:
         words = [word for option in options.items() for word in option]
-        _run([*command, *words, "--ignore-eos", "--disable-tqdm", "--save-result"], Path(folder))
-        result = json.loads((Path(folder) / "result.json").read_text())
-    return {
-        "requests": result["num_prompts"],
-        "completed": result["completed"],
-        "output_tok_s": result["output_throughput"],
-        "ttft_p50_ms": result["median_ttft_ms"],
-        "ttft_p99_ms": result["p99_ttft_ms"],
-    }
+        flags = ("--ignore-eos", "--disable-tqdm", "--save-result", "--save-detailed")
+        _run(on_core(1, [*command, *words, *flags]), Path(folder))
+        [row] = VllmImporter().read(SourceFile.open(Path(folder) / "result.json", "result.json"))
+    # The gaps between tokens would take 2 MB a round. Their percentiles stand as the client gave them.
+    requests = [structs.replace(request, gaps_us=[]) for request in row.requests]
+    record = Round(cell=Cell(variant="", workload=""), number=0, figures=row.figures, requests=requests)
+    return {figure.metric: figure.value for figure in row.figures}, record
 
 
 def _run(command: list[Any], folder: Path) -> float:
     """Returns the peak of its memory in MB."""
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(on_core(1, command), cwd=folder, env=os.environ | _QUIET, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, env=os.environ | _QUIET, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:

@@ -62,8 +62,10 @@ def _capacity() -> str:
     slots, ttft_ms, gap_ms, tokens = 8, 20, 10, 9
     search = {"over": "rate", "min": 20, "max": 320, "precision_pct": 2}
     with paced(ttft_ms, gap_ms, slots) as server:
-        keys = {"arrivals": "constant", "duration_s": 3, "output_tokens": tokens, "slo": {"ttft_ms": 2 * ttft_ms}}
-        export = run_benchproof(server.url, 1, search=search, **keys).export
+        slo = {"ttft_ms": 2 * ttft_ms}
+        export = run_benchproof(
+            server.url, 1, search=search, arrivals="constant", duration_s=3, output_tokens=tokens, slo=slo
+        ).export
     true = slots * 1000 / (ttft_ms + (tokens - 1) * gap_ms)
     found = next(cell["capacity_req_s"] for cell in export["cells"] if cell.get("capacity_req_s"))
     return (

@@ -44,11 +44,12 @@ class Paced:
     url: str
     log: Path
 
-    def truth(self) -> Truth:
+    def truth(self, last: int = 0) -> Truth:
+        """With `last`, of only so many requests, which leaves a warm-up out."""
         time.sleep(0.2)  # the log is flushed once the server is idle
         lines = self.log.read_text().splitlines()
         rows = [[*json.loads(line).values()] if line[0] == "{" else line.split(",") for line in lines]
-        return Truth(*np.array(rows, dtype=np.float64).T)
+        return Truth(*np.array(sorted(rows, key=lambda row: float(row[0]))[-last:], dtype=np.float64).T)
 
 
 def on_core(index: int, command: list[object]) -> list[str]:

@@ -1,10 +1,15 @@
 """Times the commands and the renderer, on this repository and on made-up projects in a temporary folder.
 
-Usage: python -m tests.benchmarks.renderer [SCENARIO]...
+Usage: python -m tests.benchmarks.renderer [--against CLONE] [SCENARIO]...
+
+CLONE is another version, with its `.venv`. It takes each command in turn with this one, on a copy of the project.
 """
 
+import argparse
 import compileall
+import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -13,6 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.importers.results import vllm
 from tests.support.lab import WORKLOAD, Lab
 from tests.support.workspace import Workspace
 
@@ -20,32 +26,44 @@ REPOSITORY = Path(__file__).parents[2]
 NOISY = {"a": {"speed": [1, 1.01, 0.99]}, "b": {"speed": [1.2, 1.25, 1.22]}}
 
 
-def timed(workspace, *args):
+CLONES = [REPOSITORY]
+
+
+def timed(clone, root, args, expect):
     """A command's seconds and peak megabytes. Each project has a cache of its own, which starts empty."""
-    cache = {"XDG_CACHE_HOME": str(workspace.root.with_suffix(".cache"))}
-    cache["MPLCONFIGDIR"] = str(workspace.root.parent / "fonts")
+    cache = {"XDG_CACHE_HOME": f"{root}.cache", "MPLCONFIGDIR": str(root.parent / "fonts")}
+    command = [sys.executable if clone == REPOSITORY else clone / ".venv/bin/python", "-m", "benchproof", *args]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     start = time.perf_counter()
-    process = workspace.spawn(*args, env=os.environ | cache, stdout=subprocess.DEVNULL, stderr=None)
+    process = subprocess.Popen(command, cwd=root, env=os.environ | cache | {"PYTHONPATH": ""}, **quiet)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"benchproof {args[0]} failed.")
+    if os.waitstatus_to_exitcode(status) != expect:
+        sys.exit(f"benchproof {args[0]} failed in {root}.")
     return time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def show(what, workspace, *args, times=1):
-    seconds, megabytes = map(statistics.median, zip(*(timed(workspace, *args) for _ in range(times)), strict=True))
-    print(f"{what:<56} {seconds:7.2f} s {megabytes:6.0f} MB", flush=True)
+def show(what, workspace, *args, times=1, expect=0, copy=True):
+    roots = [workspace.root, workspace.root.with_suffix(".other")][: len(CLONES)]
+    for root in roots[1:] * copy:
+        own = shutil.ignore_patterns("site", "docs", "mkdocs.yml")
+        shutil.copytree(workspace.root, root, dirs_exist_ok=True, ignore=own)
+    tries = [[timed(*pair, args, expect) for pair in zip(CLONES, roots, strict=True)] for _ in range(times)]
+    found = [[*map(statistics.median, zip(*own, strict=True))] for own in zip(*tries, strict=True)]
+    share = f"  {found[0][0] / found[1][0]:.2f} of its time" if len(found) > 1 else ""
+    print(f"{what:<56}{' against'.join(f' {s:7.2f} s {mb:4.0f} MB' for s, mb in found)}{share}", flush=True)
 
 
 def repository(new):
+    """Each version builds its own site, since an older one can't read a newer one's specs."""
     workspace = new("repository")
-    for name in ("specs", "runs", "docs"):
-        shutil.copytree(REPOSITORY / name, workspace.root / name, ignore=shutil.ignore_patterns("reports"))
-    shutil.copy(REPOSITORY / "mkdocs.yml", workspace.root)
-    show("--help", workspace, "--help", times=5)
-    show("plan h200-layouts", workspace, "plan", "h200-layouts", times=5)
-    show("this repository's site, cold", workspace, "build")
-    show("this repository's site, nothing changed", workspace, "build", times=3)
+    for clone, root in zip(CLONES, (workspace.root, workspace.root.with_suffix(".other")), strict=False):
+        for name in ("specs", "runs", "docs"):
+            shutil.copytree(clone / name, root / name, ignore=shutil.ignore_patterns("reports"))
+        shutil.copy(clone / "mkdocs.yml", root)
+    show("--help", workspace, "--help", times=5, copy=False)
+    show("plan h200-layouts", workspace, "plan", "h200-layouts", times=5, copy=False)
+    show("this repository's site, cold", workspace, "build", copy=False)
+    show("this repository's site, nothing changed", workspace, "build", times=5, copy=False)
 
 
 def cells(new):
@@ -88,7 +106,33 @@ def reports(new):
         show(f"{count} reports, cold", workspace, "build")
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (repository, cells, nightly, requests, reports)}
+def large_files(new):
+    count, draw = 2900, random.Random(1).random
+    lists = {"input_lens": [512] * count, "output_lens": [1000] * count, "errors": [""] * count}
+    lists |= {"ttfts": [draw() for _ in range(count)], "generated_texts": ["word " * 100] * count}
+    lists["itls"] = [[0.02 + draw() / 1000 for _ in range(999)] for _ in range(count)]
+    workspace = new("large")
+    workspace.write("result.json", json.dumps(vllm(3000, 64, count, (512, 1000)) | lists).encode())
+    show("importing 64 MB", workspace, "import", "result.json", "--report", "r")
+    for what, text in (
+        ("one long list", "workloads:\n  w:\n    concurrency: [" + "1," * 490_000 + "1]"),
+        ("31,000 variants", "variants:\n" + "".join(f"  v{n}: {{max_num_seqs: {n}}}\n" for n in range(31_000))),
+    ):
+        workspace = new(what)
+        workspace.write("specs/r.yml", f"version: 1\ntitle: t\n{text}".encode())
+        show(f"refusing a spec of 1 MB, with {what}", workspace, "plan", "r", expect=2)
+
+
+def growth(new):
+    lab = Lab(new("growth"))
+    for count in range(1, 1001):
+        lab.run()
+        if count in (10, 100, 1000):
+            size = sum(path.stat().st_size for path in lab.workspace.project.runs.rglob("*") if path.is_file())
+            print(f"{f'{count:,} runs of 6 rounds':<56} {size / count / 1e3:7.2f} kB a run", flush=True)
+
+
+SCENARIOS = {one.__name__: one for one in (repository, cells, nightly, requests, reports, large_files, growth)}
 
 
 def main(folder):
@@ -97,7 +141,12 @@ def main(folder):
         return Workspace(folder / name)
 
     compileall.compile_dir(REPOSITORY / "generator", quiet=1)  # as pip does when it installs
-    for name in sys.argv[1:] or SCENARIOS:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="CLONE", type=Path)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
+    options = parser.parse_args()
+    CLONES.extend([options.against.resolve()] if options.against else [])
+    for name in options.scenarios or SCENARIOS:
         SCENARIOS[name](new)
 
 

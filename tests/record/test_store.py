@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchproof.errors import InputError, IntegrityError
-from benchproof.record import reader
+from benchproof.record import lineage, reader
 from benchproof.record import writer as writing
 from benchproof.record.masking import Masker
 from benchproof.record.reader import open_run, open_runs
@@ -119,6 +119,22 @@ def test_a_later_run_shows_that_an_earlier_one_was_deleted_or_resealed(folder):
     shutil.rmtree(first)
     assert "deleted" in audit(folder).faults[0]
     assert audit(folder, excluded=[first.name]).faults == []
+
+
+def test_a_manifest_does_not_grow_with_the_runs_and_yet_no_deletion_goes_unseen(folder, monkeypatch):
+    monkeypatch.setattr(lineage, "RECENT_RUNS", 2)
+    times = (f"2026-01-{day:02}T00:00:00.000Z" for day in range(1, 32))
+    monkeypatch.setattr(writing, "now", lambda: next(times))
+    runs = [finished(folder)[0] for _ in range(7)]
+    assert [len(run.manifest.earlier_runs) for run in open_runs(folder)] == [0, 1, 2, 2, 2, 2, 2]
+    RunWriter.reopen(open_run(runs[0]), Masker(folder)).close()
+    assert "changed since run" in audit(folder).faults[0]
+    for run in runs[:5]:
+        shutil.rmtree(run)
+    gone = [run.name for run in runs[:5]]
+    assert ["counted 3 more" in fault for fault in audit(folder, excluded=gone[3:]).faults] == [True]
+    assert audit(folder, excluded=gone).faults == []
+    assert lineage.deleted_runs([run.manifest for run in open_runs(folder)], gone) == (gone, 0)
 
 
 def test_runs_keep_their_order_when_the_clock_goes_back(folder, monkeypatch):

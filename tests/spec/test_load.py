@@ -14,6 +14,7 @@ from benchproof.spec.load import load_spec, parse_spec
 from benchproof.spec.schema import schema_text
 
 HEAD = "version: 1\ntitle: T\n"
+PADDING = "# so long that libyaml reads it\n" * 2000
 
 
 def parse(text):
@@ -93,6 +94,33 @@ def test_all_mistakes_come_at_once_with_line_column_and_the_nearest_key():
 )
 def test_a_mistake_is_explained(text, message):
     assert message in errors(text)[0]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'title: "\\ud83e\\udd9c"\nengine: {version: 0.30, model: "é"}\nworkloads:\n  w: {dataset: d, concurrency: [1,2]}',
+        "title: t\nvariants:\n  a: &a {max_num_seqs: 2}\n  b: {<<: *a, env: {A: off, B: ''}}",
+    ],
+)
+def test_a_large_spec_is_read_as_a_small_one_is(body):
+    assert parse_spec(f"version: 1\n{body}\n{PADDING}") == parse_spec(f"version: 1\n{body}")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("a: " + "[" * 100_000, "spec.yml:2:37: nested deeper"),
+        ("a: [" + "1," * 200_001 + "]", "over 200,000 values"),
+        ("title: t\nrounds: many", "spec.yml:3:9: rounds:"),
+        ("title: [t", "not valid YAML"),
+        ("title: \x01", "spec.yml:2: a control character"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_and_its_mistakes_are_explained(body, message):
+    with pytest.raises(InputError, match=message):
+        parse_spec(f"version: 1\n{body}\n{PADDING}")
 
 
 def test_a_newer_spec_asks_for_an_upgrade():

@@ -86,8 +86,9 @@ class StoredRun:
     def unsealed(self) -> list[str]:
         """Files that SHA256SUMS does not list, apart from those that an open run is still writing."""
         expected = {*self.sums, layout.SUMS, *(() if self.closed else layout.OPEN_FILES)}
-        paths = (path for path in self.folder.rglob("*") if not path.is_dir() and not is_litter(path.name))
-        return sorted({path.relative_to(self.folder).as_posix() for path in paths} - expected)
+        start = len(str(self.folder)) + 1
+        found = {f"{place}/{name}"[start:] for place, _, names in os.walk(self.folder) for name in names}
+        return sorted(name for name in found - expected if not is_litter(name.rpartition("/")[2]))
 
 
 def run_folders(report_folder: Path) -> list[Path]:

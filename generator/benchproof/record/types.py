@@ -371,6 +371,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     stop_reason: Annotated[str | None, Holds.TEXT] = None
     client: Client
     earlier_runs: dict[str, str | None] = {}  # id -> digest; None for one that could still change
+    earlier_count: int = 0  # all the runs before it, of which it may list only the latest
     overrides: Annotated[list[str], Holds.TEXT] = []
     only: list[str] = []
     design: Settings = {}  # what the spec declared before the results were known

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from benchproof.errors import IntegrityError
 from benchproof.record import layout
-from benchproof.record.reader import StoredRun, describe, open_run, run_folders
+from benchproof.record.lineage import deleted_runs
+from benchproof.record.reader import StoredRun, describe, in_order, open_run, run_folders
 
 
 @dataclass
@@ -35,6 +36,13 @@ def audit(report_folder: Path, excluded: Collection[str] = ()) -> Audit:
             found.notes.append(f"{describe(folder, '')}: unfinished, so its manifest is not sealed.")
             found.notes += [f"{describe(folder, name)}: unsealed, and ignored." for name in run.unsealed()]
     found.faults += _broken_chain(found.runs, {folder.name for folder in folders}, excluded)
+    if len(found.runs) == len(folders) and (
+        more := deleted_runs([r.manifest for r in in_order(found.runs)], excluded)[1]
+    ):
+        found.faults.append(
+            f"runs/{report_folder.name}: later runs counted {more} more before them than are here. "
+            "Restore those, or list them under `runs.exclude` in the spec."
+        )
     return found
 
 

@@ -24,6 +24,7 @@ from benchproof import __version__
 from benchproof.errors import InputError
 from benchproof.record import layout
 from benchproof.record.hashes import format_sums, sha256, source_sha256
+from benchproof.record.lineage import to_list
 from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun, open_runs
 from benchproof.record.types import (
@@ -85,7 +86,8 @@ class RunWriter:
         **fields: Any,
     ) -> "RunWriter":
         """Starts a run in runs/<report>/. `spec_text` is masked already. `fields` are further ones of its manifest."""
-        started = now()
+        started, earlier = now(), open_runs(report_folder)
+        digests = {run.id: run.digest if run.finished else None for run in earlier}
         manifest = Manifest(
             format_version=FORMAT_VERSION,
             report=report_folder.name,
@@ -96,7 +98,8 @@ class RunWriter:
             client=Client(
                 version=__version__, source_sha256=source_sha256(), python=platform.python_version(), host=host
             ),
-            earlier_runs={run.id: run.digest if run.finished else None for run in open_runs(report_folder)},
+            earlier_runs=to_list([run.manifest for run in earlier], digests),
+            earlier_count=len(earlier),
             **fields,
         )
         # Readers skip hidden folders, so they never meet a run that has no manifest yet.
@@ -185,7 +188,7 @@ class RunWriter:
 def compress(parts: Iterable[bytes]) -> bytes:
     """Gzip with no date in it, so that equal content gives equal bytes."""
     buffer = io.BytesIO()
-    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0, compresslevel=6) as file:
+    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0, compresslevel=4) as file:
         file.writelines(parts)
     return buffer.getvalue()
 

@@ -85,7 +85,8 @@ def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun]) -> Run:
     )
     again = Recounted([], [])
     if stored.files(layout.FINDINGS):
-        references = [by_id[run].digest for run in by_id if run in stored.manifest.earlier_runs]
+        named = (figure.reference_run for _, findings in stored.findings() for figure in findings.figures)
+        references = [by_id[run].digest for run in named if run in by_id]
         again = Cached(Recounted, stored.digest, references).get_or(lambda: recount(stored, by_id))
     return Run(
         id=stored.id,

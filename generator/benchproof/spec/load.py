@@ -17,7 +17,7 @@ from benchproof.spec.parsing.document import Document, Schema
 from benchproof.spec.parsing.key_advice import key_advice
 from benchproof.spec.parsing.references import reference_problems
 from benchproof.spec.parsing.schema_errors import schema_problems
-from benchproof.spec.parsing.variants import Data, expand, mapping
+from benchproof.spec.parsing.variants import MAX_VARIANTS, Data, expand, mapping
 from benchproof.spec.schema import AddedChecks, spec_schema, with_checks
 from benchproof.text import textfile
 
@@ -74,7 +74,8 @@ def _build(document: Document, review: Review | None = None, any_check: bool = F
         message = f"this benchproof reads specs up to version {SPEC_VERSION}. Upgrade benchproof."
         document.fail_on([Problem(("version",), message)])
     variants, problems = expand(data)
-    document.fail_on(_too_many_cells(data, variants))
+    # These come first, since so much would take long to check.
+    document.fail_on(problems if len(mapping(data.get("variants"))) > MAX_VARIANTS else _too_many_cells(data, variants))
     checks = mapping(data.get("checks"))
     added = {name: keys or {} for name, keys in checks.items() if _is_added(name, keys)}
     forgiven = {("checks", name) for name in added if any_check}

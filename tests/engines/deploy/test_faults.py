@@ -14,6 +14,8 @@ from tests.support import stand_in
 from tests.support.scripted import HANG, healthy
 from tests.support.workspace import is_running, wait_until
 
+pytestmark = pytest.mark.slow
+
 WORKLOAD = {"input_tokens": 4, "output_tokens": 2, "requests": 2, "warmup": 0}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -44,7 +46,6 @@ def test_a_worker_that_leaves_the_engines_group_is_ended_too(workspace, vllm):
     wait_until(lambda: not is_running(int((workspace.root / "stray").read_text())), seconds=20)
 
 
-@pytest.mark.slow
 def test_an_engine_killed_in_a_round_costs_its_turn_which_is_redone_on_the_record(workspace, vllm):
     workloads = {"first": WORKLOAD, "hit": WORKLOAD | {"output_tokens": 400, "requests": 1}, "last": WORKLOAD}
     variants = {"a": vllm, "b": {"driver": "sim"}}

@@ -46,7 +46,6 @@ def test_the_whole_group_is_stopped_and_the_log_is_kept_clean(workspace):
     assert str(workspace.root) not in stored
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_no_engine_and_keeps_the_sealed_rounds(workspace, number):
     workloads = {"quick": WORKLOAD, "endless": WORKLOAD | {"output_tokens": 10_000}}
@@ -85,6 +84,8 @@ def test_an_engine_that_dies_in_a_round_leaves_that_round_with_its_failures(work
     dying = """
 import asyncio, os
 from benchproof import sim_server
+
+pytestmark = pytest.mark.slow
 sim_server.SimServer.stream = lambda *_: os._exit(9)
 asyncio.run(sim_server.main())
 """

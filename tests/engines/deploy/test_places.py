@@ -19,6 +19,8 @@ DIGEST = "example/vllm@sha256:" + "ab" * 32
 # Has the image only once it is pulled. Like a daemon, it runs the container outside the caller's process group.
 RUNTIME = f"""#!{sys.executable}
 import json, os, pathlib, signal, subprocess, sys
+
+pytestmark = pytest.mark.slow
 words = sys.argv[1:]
 with open("calls.jsonl", "a") as file:
     print(json.dumps(words), file=file)

@@ -3,7 +3,11 @@
 import os
 from functools import partial
 
+import pytest
+
 from tests.support import packages, stand_in
+
+pytestmark = pytest.mark.slow
 
 example = partial(packages.example, "drivers.md")
 

@@ -8,6 +8,8 @@ import pytest
 from tests.support import packages
 from tests.support.scripted import plain
 
+pytestmark = pytest.mark.slow
+
 PAGE = "own-checks.md"
 
 

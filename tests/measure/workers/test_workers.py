@@ -23,6 +23,8 @@ from tests.support.workspace import is_running, wait_until
 # Puts each worker's clock out by as many seconds as its process id.
 SKEW = """
 import os, time
+
+pytestmark = pytest.mark.slow
 true = time.perf_counter_ns
 time.perf_counter_ns = lambda: true() + os.getpid() * 10**9
 """
@@ -60,7 +62,6 @@ def test_every_kind_of_load_merges_into_the_round_that_one_process_gives(workspa
     assert own_workers() == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_worker_marks_its_round_incomplete_and_is_replaced(workspace, serve, monkeypatch, ending):
     once = threading.Lock()

@@ -48,7 +48,7 @@ def test_a_site_is_verified_without_the_cache(measured, monkeypatch):
 def test_a_site_matches_although_the_tools_differ(measured):
     measured.workspace.cli("build")
     stamp = measured.workspace.root / "site/reports/build.json"
-    stamp.write_text(stamp.read_text().replace('"scipy": "', '"scipy": "0.'))
+    stamp.write_text(stamp.read_text().replace('"numpy": "', '"numpy": "0.'))
     measured.workspace.write("site/._index.html", b"\0\5\26\7")
     said = measured.workspace.cli("verify", "--site", "site").stdout
     assert ("it matches" in said, "and was 0." in said) == (True, True)

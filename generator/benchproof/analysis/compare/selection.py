@@ -9,6 +9,7 @@ from benchproof.analysis.compare.earlier import Previous, find_previous, pinned_
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run, in_series, pooled, with_extended
 from benchproof.errors import InputError, suggest
+from benchproof.record.lineage import deleted_runs
 from benchproof.record.types import Cell
 from benchproof.spec.model import PREVIOUS, Spec
 
@@ -46,7 +47,7 @@ def select(spec: Spec, runs: list[Run], only: str | None = None, loans: Sequence
     extensions are part of it. Either way, a variant that is bound to a run or another report takes its cells from
     there."""
     by_id = {run.id: run for run in runs}
-    deleted = sorted({earlier for run in runs for earlier in run.manifest.earlier_runs} - by_id.keys())
+    deleted = deleted_runs([run.manifest for run in runs], spec.runs.exclude)[0]
     _check_ids(spec, [run.id for run in runs if not run.rehearsed], deleted)
     judged = by_id[only] if only else None
     roles, previous = _left_out(spec, runs, judged), find_previous(spec, runs, judged)

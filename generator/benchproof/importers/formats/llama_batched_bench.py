@@ -21,7 +21,9 @@ class LlamaBatchedBenchImporter(ShippedMap):
     )
 
     def recognises(self, file: SourceFile) -> bool:
-        return super().recognises(file) or ("s_tg" in file.text.lower() and bool(printed_tables(file, set(_KEYS))))
+        return super().recognises(file) or (
+            not file.json and "s_tg" in file.text.lower() and bool(printed_tables(file, set(_KEYS)))
+        )
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         if super().recognises(file):

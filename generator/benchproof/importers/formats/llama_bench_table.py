@@ -40,7 +40,7 @@ _ONLY_MEANS = "llama-bench's table has only the mean of a test's repeats, which 
 
 class LlamaBenchTableImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
-        return "t/s" in file.text and bool(printed_tables(file, _COLUMNS))
+        return not file.json and "t/s" in file.text and bool(printed_tables(file, _COLUMNS))
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         tables = ((table, _logged(table)) for table in printed_tables(file, _COLUMNS))

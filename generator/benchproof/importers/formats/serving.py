@@ -10,7 +10,7 @@ from benchproof.errors import InputError
 from benchproof.importers.facts import is_bookkeeping
 from benchproof.importers.formats.failures import failure_of
 from benchproof.importers.formats.summaries import TO_THE_END
-from benchproof.importers.parsing.entry import Entry, microseconds, whole
+from benchproof.importers.parsing.entry import Entry, all_microseconds, microseconds, whole
 from benchproof.metrics import METRICS
 from benchproof.record.types import Figure, Request
 
@@ -117,7 +117,7 @@ def _request(sent: _Detailed, start_us: int | None) -> Request:
         return Request(start_us=start_us, failure="empty", prompt_tokens=prompt_tokens)
     if not isinstance(sent.itls, list):
         raise ValueError("expected a list of gaps in `itls`.")
-    gaps_us = [microseconds(gap, 1e6) or 0 for gap in sent.itls]
+    gaps_us = all_microseconds(sent.itls, 1e6)
     e2e_us = microseconds(sent.latency, 1e6) or ttft_us + round(sum(filter(None, sent.itls)) * 1e6)
     return Request(
         start_us=start_us,

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from benchproof.errors import InputError
 from benchproof.importers.facts import Facts, canonical, plain_key, typed
 from benchproof.importers.parsing.units import make_figure
@@ -102,3 +104,12 @@ def microseconds(value: Any, per_unit: float) -> int | None:
         raise ValueError(f"expected a time, but found {describe(value)}.")
     rounded: int = round(value * per_unit)
     return rounded
+
+
+def all_microseconds(values: list[Any], per_unit: float) -> list[int]:
+    """As `microseconds` of each, with 0 for None."""
+    if set(map(type, values)) == {float}:
+        times = np.array(values) * per_unit
+        if ((times >= 0) & (times < 2**62)).all():
+            return list(np.rint(times).astype(np.int64).tolist())
+    return [microseconds(value, per_unit) or 0 for value in values]

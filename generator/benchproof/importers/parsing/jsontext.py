@@ -11,6 +11,7 @@ from benchproof.text.json_values import MAX_DEPTH, json_values
 
 _START = re.compile(r"""\s*(\{\s*(["'}/\w]|$)|\[\s*([\[\]{"]|-?\d+\s*[,\]]|$))""")
 _START_OF_LINE = re.compile(r'^(\[\s*)?\{\s*"', re.MULTILINE)
+_NESTING = frozenset({str, list, dict})
 _HALF_A_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -43,9 +44,8 @@ def texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         for own, item in value.items():
             yield from texts(item, own)
     elif isinstance(value, list):
-        for item in value:
-            if not isinstance(item, float):
-                yield from texts(item, key)
+        for item in _not_numbers(value):
+            yield from texts(item, key)
 
 
 def without_numbers(value: Any) -> Any:
@@ -53,8 +53,13 @@ def without_numbers(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: without_numbers(item) for key, item in value.items() if not isinstance(item, float)}
     if isinstance(value, list):
-        return [without_numbers(item) for item in value if type(item) in (str, list, dict)]
+        return [without_numbers(item) for item in _not_numbers(value)]
     return str(value) if isinstance(value, int) else value
+
+
+def _not_numbers(items: list[Any]) -> list[Any]:
+    """Its texts, lists and objects. A list of measurements is passed over without a step of Python for each."""
+    return [] if _NESTING.isdisjoint(map(type, items)) else [item for item in items if type(item) in _NESTING]
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -69,7 +74,7 @@ def _depth(value: Any) -> int:
     depth, level = 0, [value]
     while level := [item for item in level if type(item) in (dict, list)]:
         depth += 1
-        level = [item for parent in level for item in (parent.values() if isinstance(parent, dict) else parent)]
+        level = [item for one in level for item in (one.values() if isinstance(one, dict) else _not_numbers(one))]
     return depth
 
 

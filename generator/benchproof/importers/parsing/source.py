@@ -32,7 +32,8 @@ _YAML, _JSON, _MARKDOWN = (".yaml", ".yml"), (".json", ".jsonl", ".ndjson"), (".
 _OTHER_PACKING = re.compile(
     rb"PK\x03\x04|PK\x05\x06|\xd0\xcf\x11\xe0|7z\xbc\xaf|Rar!\x1a|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d1AY"
 )
-_WRAPPING = re.compile(r"\A(?:(?:```|//|# ).*\n|\n)++|\n```\s*\Z")
+_OPENING = re.compile(r"(?:(?:```|//|# ).*\n|\n)*+")
+_CLOSING = re.compile(r"\n```\s*\Z")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +72,15 @@ class SourceFile:
         return read_workbook(self.data, self.name, self.decimal)
 
     @cached_property
+    def _opening(self) -> str:
+        """The comments, and the start of a Markdown fence, above its content."""
+        return match[0] if (match := _OPENING.match(self.text)) else ""
+
+    @cached_property
     def _body(self) -> str:
         """The text without a Markdown fence around it, or comments above it. Its lines keep their numbers."""
-        return _WRAPPING.sub(lambda match: "\n" * match[0].count("\n"), self.text)
+        rest = _CLOSING.sub(lambda match: "\n" * match[0].count("\n"), self.text[len(self._opening) :])
+        return "\n" * self._opening.count("\n") + rest
 
     @cached_property
     def _log(self) -> str:
@@ -104,7 +111,7 @@ class SourceFile:
         """A cell of a CSV may hold a Markdown table, as a model's reply does, and prose may look like CSV."""
         if self._is_named(_MARKDOWN) and (grids := read_markdown(self.text, self.name)):
             return grids
-        comments = re.findall(r"^# (.*)", "".join(_WRAPPING.findall(self.text)), re.MULTILINE)
+        comments = re.findall(r"^# (.*)", self._opening, re.MULTILINE)
         grid = read_delimited(self._body, self.name, comments[-1] if comments else "")
         if grid and grid.delimiter != "|":
             return [grid]
@@ -156,7 +163,7 @@ class SourceFile:
         finder = finder or SecretFinder(forms=SECRET_FORMS)
         settings = [jsontext.without_numbers(value) for _, value in self.json]
         is_json = settings and not self._is_named(_YAML)  # YAML may have a comment on any line
-        texts = [*_WRAPPING.findall(self.text), self._log] if is_json else [self.text]
+        texts = [self._opening, self._log] if is_json else [self.text]
         found = {*finder.find(settings), *(text[start:end] for text in texts for start, end in finder.in_text(text))}
         found |= {secret for name, cell in self.tabular.named_cells() for secret in finder.find(cell, name)}
         found -= set(self.table.columns if self.table else ())

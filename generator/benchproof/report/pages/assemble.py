@@ -133,7 +133,7 @@ def _reproduce(folder: ReportFolder) -> dict[str, Any]:
     return {
         # Inside a code fence nothing is escaped, and a file's name has no line break to end one with.
         "name": md.Md(shlex.quote(" ".join(folder.report.file.report.split()))),
-        "runnable": bool(spec.measured_variants and spec.workloads),
+        "runnable": any(spec.variants[name].engine.driver for name in spec.measured_variants) and bool(spec.workloads),
         "assumed": md.join(", ", map(md.code, dict.fromkeys(assumed))),
     }
 

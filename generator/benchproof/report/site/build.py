@@ -19,10 +19,11 @@ from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.report.site.config import refuse_code
 from benchproof.report.site.generated import GeneratedFiles
-from benchproof.report.site.render import Rendering, sync
+from benchproof.report.site.render import Rendering, rare_collections, sync
 from benchproof.report.site.stamp import FOLDER, PublishedVersion
 
 
+@rare_collections()
 def build_site(project: Project, rendering: Rendering, target: Path, trust_config: bool = False) -> None:
     """Builds into an empty folder, from a copy of docs/, so that only `target` is written to."""
     if not trust_config:

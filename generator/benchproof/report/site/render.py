@@ -31,7 +31,7 @@ class Rendering:
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
+def rare_collections() -> Iterator[None]:
     """An analysis is many small objects that all stay alive, so the collector's usual pace only costs time."""
     before = gc.get_threshold()
     gc.set_threshold(100_000)
@@ -41,7 +41,7 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-@_rare_collections()
+@rare_collections()
 def render(project: Project, published: PublishedVersion | None = None) -> Rendering:
     """Reads only specs/ and runs/, and writes nothing."""
     templates = Templates(project)

@@ -1,9 +1,9 @@
-"""Tells whether a project's site is still the one that a build would make. It hashes every file, and renders none."""
+"""Tells whether a project's site is still the one that a build would make. It hashes every input, and renders none."""
 
 import hashlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from benchproof.project import Project
@@ -19,27 +19,36 @@ class LastBuild:
         self._outputs = (pages, project.site)
         own = (path for path in project.docs.glob("*") if path != pages)
         design = (_REPORT_PACKAGE / "templates", _REPORT_PACKAGE / "assets")
-        inputs = _digest((project.config, project.specs, project.runs, *sorted(own), *design))
+        inputs = _digest((project.config, project.specs, project.runs, *sorted(own), *design), _content)
         self._entry = Cached(str, inputs) if inputs else None
 
     def stands(self) -> bool:
         built = self._entry and self._entry.get()
-        return bool(built) and built == _digest(self._outputs)
+        return bool(built) and built == _digest(self._outputs, _last_change)
 
     def note(self) -> None:
-        if self._entry and (built := _digest(self._outputs)):
+        if self._entry and (built := _digest(self._outputs, _last_change)):
             self._entry.put(built)
 
 
-def _digest(tops: Iterable[Path]) -> str | None:
-    """Of the names and the bytes. None where there is a link or the like, which only a build can judge."""
+def _content(path: Path, _: os.stat_result) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def _last_change(_: Path, status: os.stat_result) -> bytes:
+    """Enough for what a build wrote itself, since no edit can set this time back."""
+    return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}".encode()
+
+
+def _digest(tops: Iterable[Path], mark: Callable[[Path, os.stat_result], bytes]) -> str | None:
+    """Of the files' names and marks. None where there is a link or the like, which only a build can judge."""
     digest = hashlib.sha256()
 
     def add(path: Path, name: str) -> bool:
-        mode = path.lstat().st_mode
+        mode = (status := path.lstat()).st_mode
         digest.update(os.fsencode(name) + b"\0")
         if stat.S_ISREG(mode):
-            digest.update(b"\1" + hashlib.sha256(path.read_bytes()).digest())
+            digest.update(b"\1" + mark(path, status))
         elif stat.S_ISDIR(mode):
             return all(add(path / inner, f"{name}/{inner}") for inner in sorted(os.listdir(path)))  # noqa: PTH208
         return stat.S_ISREG(mode)

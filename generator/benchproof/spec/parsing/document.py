@@ -28,6 +28,7 @@ MAX_VALUES = 200_000
 MAX_CHARACTERS = 16_000_000
 
 _SHOWN = 100
+_LARGE = 32_000  # characters
 
 
 class Document:
@@ -78,7 +79,8 @@ class Document:
 
     def _compose(self, text: str) -> yaml.Node | None:
         try:
-            root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+            root = self._compose_large(text) if len(text) > _LARGE and yaml.__with_libyaml__ else None
+            root = root or yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             cause = ", ".join(filter(None, (error.context, error.problem)))
             raise self._error(error.problem_mark, f"not valid YAML: {cause}. {self._hint(error)}") from None
@@ -89,6 +91,24 @@ class Document:
             raise InputError(f"{self.name}: a \\U escape names no character. Write a backslash as \\\\.") from None
         except RecursionError:
             raise InputError(f"{self.name}: nested deeper than the limit of {MAX_DEPTH} levels.") from None
+        return root
+
+    def _compose_large(self, text: str) -> yaml.Node | None:
+        """libyaml is twenty times as quick, but its messages say less, and deep nesting would overflow its stack.
+
+        None if it has an escape that only the other parser reads, as JSON writes for an emoji.
+        """
+        depth = values = 0
+        try:
+            for event in yaml.parse(text, yaml.CSafeLoader):
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                values += isinstance(event, yaml.NodeEvent)
+                self._refuse_excess(event.start_mark, depth - 1, values)
+        except (yaml.scanner.ScannerError, yaml.reader.ReaderError) as error:
+            if isinstance(error, yaml.reader.ReaderError) or "escape" in str(error):
+                return None
+            raise
+        root: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader)
         return root
 
     def _hint(self, error: yaml.MarkedYAMLError) -> str:
@@ -108,12 +128,15 @@ class Document:
     def _error(self, mark: Any, message: str) -> InputError:
         return InputError(f"{self._place(mark)}: {message}")
 
+    def _refuse_excess(self, mark: Any, depth: int, values: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self._error(mark, f"nested deeper than the limit of {MAX_DEPTH} levels.")
+        if values > MAX_VALUES:
+            raise self._error(mark, f"the file expands to over {MAX_VALUES:,} values, the limit.")
+
     def _count(self, node: yaml.Node, depth: int) -> None:
         self._values += 1
-        if depth > MAX_DEPTH:
-            raise self._error(node.start_mark, f"nested deeper than the limit of {MAX_DEPTH} levels.")
-        if self._values > MAX_VALUES:
-            raise self._error(node.start_mark, f"the file expands to over {MAX_VALUES:,} values, the limit.")
+        self._refuse_excess(node.start_mark, depth, self._values)
         self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
         if self._characters > MAX_CHARACTERS:
             raise self._error(node.start_mark, f"the file expands to over {MAX_CHARACTERS:,} characters, the limit.")

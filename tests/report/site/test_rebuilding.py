@@ -1,0 +1,109 @@
+"""A build redoes what has changed, and only that."""
+
+import multiprocessing
+import os
+import threading
+
+import pytest
+from mkdocs.structure.pages import Page
+
+from benchproof.analysis.limitations import RULES
+from benchproof.errors import InputError
+from benchproof.report import cores
+from benchproof.report.charts import layout
+from benchproof.report.pages import links
+from benchproof.report.pages.markers import marker_name
+from benchproof.report.site import render
+from tests.support.lab import WORKLOAD
+
+
+def count_calls(monkeypatch, owner, name):
+    calls, function = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: (calls.append(args), function(*args))[1])
+    return calls
+
+
+@pytest.fixture
+def built(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    lab.spec(page={"charts": []}).run()
+    lab.workspace.cli("build")
+    return lab.workspace
+
+
+def test_an_unchanged_project_is_not_rendered_again(built, monkeypatch):
+    renders = count_calls(monkeypatch, render, "render")
+    assert "Built site/reports/r/index.html" in built.cli("build").stdout
+    assert renders == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "place", ["specs/r.yml", "mkdocs.yml", "docs/index.md", "docs/reports/r/index.md", "site/reports/r/index.html"]
+)
+def test_any_edit_brings_a_build(built, monkeypatch, place):
+    renders = count_calls(monkeypatch, render, "render")
+    with (built.root / place).open("a") as file:
+        file.write("\n# edited\n")
+    built.cli("build")
+    assert len(renders) == 1
+    assert "# edited" not in (built.root / "site/reports/r/index.html").read_text()
+
+
+def test_a_run_that_is_altered_with_its_time_put_back_is_still_refused(built):
+    path = next((built.root / "runs/r").glob("*/rounds/*"))
+    before = path.stat()
+    path.write_bytes(path.read_bytes()[::-1])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "changed since it was sealed" in built.cli("build", expect=1).stderr
+
+
+@pytest.mark.slow
+def test_a_new_run_of_one_workload_leaves_the_others_pages_and_charts_alone(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(links, "MOST_CELLS_ON_ONE_PAGE", 1)
+    monkeypatch.setattr(cores, "MOST_PROCESSES", 1)
+    lab.spec(workloads={"kept": WORKLOAD, "again": WORKLOAD}).run(b={"speed": [1, 2, 1.25]})
+    lab.workspace.cli("build")
+    before = set(lab.limitations())
+    again = {"first": {"failure": "http"}, "skip": lambda cell, _: cell.workload == "kept"}
+    lab.run(a=again, b=again)
+    pages, charts = count_calls(monkeypatch, Page, "render"), count_calls(monkeypatch, layout, "draw")
+    lab.workspace.cli("build")
+    assert "failed-requests" in set(lab.limitations()) - before
+    converted = {page.file.name for page, *_ in pages}
+    assert ("results-again" in converted, "results-kept" in converted) == (True, False)
+    assert [title for _, _, title, _ in charts if title.endswith(": kept")] == []
+
+
+def test_every_rule_has_a_marker_of_its_own():
+    assert len({marker_name(rule) for rule in RULES.values()}) == len(RULES)
+    assert marker_name(RULES["outputs-differ"]) == "OD"
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+
+
+def test_work_on_other_cores_comes_back_in_order(two_cores):
+    found = cores.on_all_cores(lambda number: (number**2, os.getpid()), range(100))
+    assert [square for square, _ in found] == [number**2 for number in range(100)]
+    assert os.getpid() not in {process for _, process in found}
+
+
+def test_its_errors_come_back_too_and_no_process_stays(two_cores):
+    def refuse(number):
+        raise InputError(f"{number} is bad.")
+
+    with pytest.raises(InputError, match="0 is bad"):
+        cores.on_all_cores(refuse, range(100))
+    assert multiprocessing.active_children() == []
+
+
+def test_a_report_that_only_imports_does_not_say_to_run_it(lab):
+    lab.run(kind="imported")
+    lab.spec(engine=None, variants={"a": {}, "b": {}}, varies=None)
+    lab.workspace.cli("render")
+    assert "benchproof run r" not in (lab.workspace.root / "docs/reports/r/index.md").read_text()

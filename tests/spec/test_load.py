@@ -99,7 +99,7 @@ def test_a_mistake_is_explained(text, message):
 @pytest.mark.parametrize(
     "body",
     [
-        'title: "\\ud83e\\udd9c"\nengine: {version: 0.30, model: "é"}\nworkloads:\n  w: {dataset: d, concurrency: [1,2]}',
+        'title: "\\ud83e\\udd9c"\nengine: {version: 0.30}\nworkloads:\n  é: {dataset: d, concurrency: [1,2]}',
         "title: t\nvariants:\n  a: &a {max_num_seqs: 2}\n  b: {<<: *a, env: {A: off, B: ''}}",
     ],
 )
@@ -110,7 +110,8 @@ def test_a_large_spec_is_read_as_a_small_one_is(body):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("a: " + "[" * 100_000, "spec.yml:2:37: nested deeper"),
+        ("a: " + "[" * 100, "spec.yml:2:36: nested deeper"),
+        ("a:\n" + "- " * 100_000, "nest"),
         ("a: [" + "1," * 200_001 + "]", "over 200,000 values"),
         ("title: t\nrounds: many", "spec.yml:3:9: rounds:"),
         ("title: [t", "not valid YAML"),

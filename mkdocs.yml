@@ -31,6 +31,7 @@ nav:
       - Routers, clusters and Kubernetes: clusters.md
       - Running: running.md
       - Importing results: importing.md
+      - Other tools' files: tools.md
       - Maps: maps.md
       - The method: method.md
       - Conclusions and certainty: conclusions.md

@@ -63,7 +63,7 @@ _BOOLEANS = {"true": True, "false": False}
 _LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False, "1": True, "0": False}
 # These say which repeat it was, or where it was kept, and nothing about what was measured.
 _BOOKKEEPING = re.compile(
-    r"date|time|timestamp|seed|file_?(name|path)?|path|notes?|comments?|benchmark_name|id|index|uuid|unnamed:_\d+"
+    r"date|time|timestamp|seed|file_?(name|path)?|path|notes?|remarks?|comments?|benchmark_name|id|index|uuid|unnamed:_\d+"
     r"|(run|job|trial|rep|repeat|repetition|iteration)(_(id|number|index))?"
 )
 _UNPRINTED = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")

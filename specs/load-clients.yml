@@ -37,7 +37,7 @@ replies:
 limitations:
   - >-
     At 2,048 streams one core is too little for benchproof to read every token by itself. It reads first tokens first,
-    so its TTFT stays true, and its gaps between tokens do not.
+    so nearly all of those keep their times. A quarter of the later ones do not.
   - benchproof's own project wrote this benchmark and its server, and tuned benchproof against it.
   - The server is simulated. Its events differ only in their text, which is the case that benchproof parses fastest.
   - >-

@@ -138,10 +138,12 @@ def test_a_manifest_does_not_grow_with_the_runs_and_yet_no_deletion_goes_unseen(
 
 
 def test_runs_keep_their_order_when_the_clock_goes_back(folder, monkeypatch):
-    first, _ = finished(folder)
+    monkeypatch.setattr(lineage, "RECENT_RUNS", 2)
+    earlier = [finished(folder)[0].name for _ in range(5)]
     monkeypatch.setattr(writing, "now", lambda: "2001-01-01T00:00:00.000Z")
-    second, _ = finished(folder)
-    assert [run.id for run in open_runs(folder)] == [first.name, second.name]
+    last, _ = finished(folder)
+    assert [run.id for run in open_runs(folder)] == [*earlier, last.name]
+    assert audit(folder).faults == []
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):

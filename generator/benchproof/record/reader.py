@@ -103,10 +103,14 @@ def open_runs(report_folder: Path) -> list[StoredRun]:
 
 def in_order(runs: list[StoredRun]) -> list[StoredRun]:
     """Oldest first. A run comes after those that it lists as earlier, even if its clock was wrong."""
-    ordered: list[StoredRun] = []
-    for run in sorted(runs, key=lambda run: (run.manifest.started, run.id)):
-        later = (index for index, other in enumerate(ordered) if run.id in other.manifest.earlier_runs)
-        ordered.insert(next(later, len(ordered)), run)
+    by_id = {run.id: run for run in runs}
+    waiting = {run.id: run.manifest.earlier_runs.keys() & by_id.keys() for run in runs}
+    left, ordered = sorted(runs, key=lambda run: (run.manifest.started, run.id)), list[StoredRun]()
+    placed: set[str] = set()
+    while left:
+        # Only forged manifests can leave none that is ready.
+        ordered.append(left.pop(next((index for index, run in enumerate(left) if waiting[run.id] <= placed), 0)))
+        placed.add(ordered[-1].id)
     return ordered
 
 

@@ -37,6 +37,14 @@ def _start() -> None:
     gc.freeze()  # or the collector would go through all that was inherited, and so copy it
     gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to report
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """One that outlived a killed build would go on holding its lock."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _do(index: int) -> Any:

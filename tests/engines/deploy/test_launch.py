@@ -8,6 +8,8 @@ import pytest
 from benchproof.engines.deploy import process
 from tests.support.workspace import is_running, wait_until
 
+pytestmark = pytest.mark.slow
+
 # An engine with a child that ignores SIGTERM. Both leave their ids in a file.
 FAMILY = """
 import os, runpy, subprocess
@@ -84,8 +86,6 @@ def test_an_engine_that_dies_in_a_round_leaves_that_round_with_its_failures(work
     dying = """
 import asyncio, os
 from benchproof import sim_server
-
-pytestmark = pytest.mark.slow
 sim_server.SimServer.stream = lambda *_: os._exit(9)
 asyncio.run(sim_server.main())
 """

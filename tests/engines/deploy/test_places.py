@@ -14,13 +14,13 @@ from tests.support import stand_in
 from tests.support.scripted import healthy
 from tests.support.workspace import is_running, wait_until
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"workloads": {"w": {"input_tokens": 4, "output_tokens": 2, "requests": 2, "warmup": 0}}, "rounds": 1}
 DIGEST = "example/vllm@sha256:" + "ab" * 32
 # Has the image only once it is pulled. Like a daemon, it runs the container outside the caller's process group.
 RUNTIME = f"""#!{sys.executable}
 import json, os, pathlib, signal, subprocess, sys
-
-pytestmark = pytest.mark.slow
 words = sys.argv[1:]
 with open("calls.jsonl", "a") as file:
     print(json.dumps(words), file=file)

@@ -38,6 +38,16 @@ def rounds_by_variant(export):
         (["chunk-512.json", "chunk-2048.json"], ["chunk-512", "chunk-2048"]),
         (["lora_r16.json", "lora_r64.json"], ["lora_r16", "lora_r64"]),
         (["vllm-0.10.1.json", "vllm-0.10.2.json"], ["vllm-0.10.1", "vllm-0.10.2"]),
+        (["eagle_1.json", "eagle_2.json"], ["eagle_1", "eagle_2"]),
+        (["VLLM_USE_V1=0.json", "VLLM_USE_V1=1.json"], ["V1-0", "V1-1"]),
+        (["1-gpu/c8.json", "2-gpus/c8.json"], ["1-gpu", "2-gpus"]),
+        (["tp/1/result.json", "tp/2/result.json"], ["1", "2"]),
+        (["deepseek/c8.json", "deepseek-r1/c8.json"], ["deepseek-r1", "tiny"]),
+        ({"baseline.json": vllm(), "optimized.json": vllm(tokens=(4096, 512))}, ["baseline", "optimized"]),
+        (
+            {"base_tp2.json": vllm(tp=2), "base_tp4.json": vllm(tp=4), "fp8_tp4.json": vllm(7, tp=4)},
+            ["base_tp2", "base_tp4", "fp8_tp4"],
+        ),
         (["base.json", "base_fp8.json"], ["base", "fp8"]),
         (["2.json", "4.json", "32.json"], ["2", "4", "32"]),
         (["c4.json", "c8.json"], ["c4", "tiny"]),
@@ -59,7 +69,9 @@ def test_names_that_differ_in_a_word_are_of_different_setups(workspace, files, v
         ["c8-r1.json", "c8-r2.json", "c8-r3.json"],
         ["run7.json", "Run_12.json", "seed=42.json"],
         ["1/result.json", "2/result.json"],
-        ["llama_0.json", "llama_1.json"],
+        ["vllm_0.json", "vllm_1.json"],
+        ["tp2.json", "tp2_2.json", "tp2_3.json"],
+        ["x_2026_01_03_11_22.json", "x_2026_01_04_09_05.json"],
         ["result.json", "result (1).json", "result copy.json"],
         ["x_20260102_030405.json", "x_2026-01-03T10-00-00.json", "x_1767322000.json", "x_03.01.2026.json"],
         ["monday/x.json", "2026-01-06/X.JSON", "jan7/x.json"],
@@ -77,6 +89,12 @@ def test_a_repeat_a_date_the_load_and_a_length_make_no_variant(workspace, files)
     export, printed = folder(workspace, files)
     assert rounds_by_variant(export) == {"tiny": len(files)}
     assert "Only the files' names" not in printed
+
+
+def test_numbers_that_count_up_after_several_names_are_repeats_and_the_page_says_so(workspace):
+    export, _ = folder(workspace, ["eager_1.json", "eager_2.json", "eager_4.json", "graphs_1.json", "graphs_3.json"])
+    assert rounds_by_variant(export) == {"eager": 3, "graphs": 2}
+    assert "were taken for repeats: 1, 2, 4 and 3." in workspace.runs()[0].manifest.notes[-1]
 
 
 def layouts():

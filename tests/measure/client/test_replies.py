@@ -304,3 +304,10 @@ def test_after_two_stalls_the_rest_is_not_sent(serve):
     requests = send(server.url, count=3000, stall_s=0.1)
     assert len(server.received) == 2
     assert Counter(request.error.partition(":")[0] for request in requests)["not sent"] == 2998
+
+
+def test_the_time_that_a_server_held_a_request_before_it_closed_counts_in_the_retry(serve):
+    server = serve(lambda request: [0.2, CLOSE] if request.on_connection else healthy())
+    _, second = send(server.url, count=2)
+    assert (second.failure, second.retried) == (None, True)
+    assert second.ttft_us >= 200_000

@@ -20,11 +20,11 @@ from tests.support.scripted import DONE, HANG, delta, healthy, stream, usage
 from tests.support.workers import answering, own_workers, workers_under, write_spec
 from tests.support.workspace import is_running, wait_until
 
+pytestmark = pytest.mark.slow
+
 # Puts each worker's clock out by as many seconds as its process id.
 SKEW = """
 import os, time
-
-pytestmark = pytest.mark.slow
 true = time.perf_counter_ns
 time.perf_counter_ns = lambda: true() + os.getpid() * 10**9
 """

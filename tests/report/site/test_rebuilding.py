@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -48,6 +50,17 @@ def test_any_edit_brings_a_build(built, monkeypatch, place):
     built.cli("build")
     assert len(renders) == 1
     assert "# edited" not in (built.root / "site/reports/r/index.html").read_text()
+
+
+def test_so_does_one_that_was_made_during_a_build_and_then_undone(built, monkeypatch):
+    built.write("docs/note.md", "# First")
+    with monkeypatch.context() as patch:
+        rendered = render.render
+        patch.setattr(render, "render", lambda project: (built.write("docs/note.md", "# Second"), rendered(project))[1])
+        built.cli("build")
+    built.write("docs/note.md", "# First")
+    built.cli("build")
+    assert "Second" not in (built.root / "site/note/index.html").read_text()
 
 
 def test_a_run_that_is_altered_with_its_time_put_back_is_still_refused(built):
@@ -100,6 +113,21 @@ def test_its_errors_come_back_too_and_no_process_stays(two_cores):
     with pytest.raises(InputError, match="0 is bad"):
         cores.on_all_cores(refuse, range(100))
     assert multiprocessing.active_children() == []
+
+
+@pytest.mark.slow
+def test_they_end_when_the_build_is_killed():
+    script = """if True:
+        import os, time
+        from benchproof.report import cores
+        os.sched_getaffinity = lambda _: {0, 1}
+        cores.on_all_cores(lambda _: (print("working", flush=True), time.sleep(60)), range(4))
+    """
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as build:
+        build.stdout.readline()
+        build.kill()
+        build.communicate(timeout=30)  # it returns once no process holds the pipe
+    assert build.returncode == -9
 
 
 def test_a_report_that_only_imports_does_not_say_to_run_it(lab):

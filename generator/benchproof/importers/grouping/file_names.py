@@ -31,7 +31,7 @@ _DAY = r"(?:0[1-9]|1[0-2])[-_.]?(?:0[1-9]|[12]\d|3[01])"
 _MONTH = r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"  # noqa: E501
 _WHEN = (
     rf"(?:20\d\d[-_.]?{_DAY}|\d\d[-_.]\d\d[-_.]20\d\d|2\d{_DAY}(?=[-_t]\d{{6}}))"
-    r"(?:[-_ t]?(?:[01]\d|2[0-3])[-_.:]?[0-5]\d[-_.:]?[0-5]\d(?:\.\d+)?z?|[-_ t](?:[01]\d|2[0-3])[-:h][0-5]\d)?",
+    r"(?:[-_ t]?(?:[01]\d|2[0-3])[-_.:]?[0-5]\d[-_.:]?[0-5]\d(?:\.\d+)?z?|[-_ t](?:[01]\d|2[0-3])[-_:h][0-5]\d)?",
     r"1\d{9}(?:\d{3})?(?:\.\d+)?",  # Unix time
     rf"(?<=sglang_){_DAY}",  # as SGLang names its files
     r"time_\d+s",  # how long it took, as genai-bench names them
@@ -59,6 +59,10 @@ _FILLER = re.compile(
 )
 # A number after one of these is its value, however the numbers of the other names run.
 _SETTING = re.compile(r"[tpde]p|bs|batch|size|gpus?|nodes?|threads|slots|k|mtp|v|rank|seqs|workers", re.IGNORECASE)
+_COUNTED = re.compile(r"gpus?|nodes?|replicas?|threads?|slots?|workers?|bits?|ways?", re.IGNORECASE)
+_A_SETTING = "="
+# These name a set-up, and take no value.
+OF_A_SETUP = re.compile(r".*\d.*|vllm|sglang|trt\w*|tensorrt\w*|tgi|ollama|llamacpp|base(line)?|old|new|before|after")
 _SHORTEST_UNCHECKED = 8  # out_1.json is no reply of one token
 
 
@@ -85,6 +89,11 @@ class ReadName:
         """What nothing explains, each once."""
         return list({part.text.casefold(): part for part in self.parts if part.kind == "word"}.values())
 
+    @property
+    def guessed_repeats(self) -> list[str]:
+        """The numbers that no word calls a repeat."""
+        return [part.text for part in self.parts if part.kind == "round" and part.text.isdecimal()]
+
     def value(self, kind: Kind) -> float | None:
         values = {part.value for part in self.parts if part.kind == kind}
         return values.pop() if len(values) == 1 else None
@@ -103,11 +112,19 @@ def read_names(results: Mapping[str, Sequence[Placement]], are_files: bool) -> d
     for name, own in parts.items():
         for count, index in enumerate(index for index, part in enumerate(own) if part.kind == "number"):
             slots.setdefault((_owner(name, own, index), count), []).append((name, index))
-    for (owner, _), places in slots.items():
-        numbers = [(parts[name][index].value, results[name]) for name, index in places]
-        kind = "word" if _SETTING.fullmatch(owner) or is_known(canonical(owner)) else _kind_of(numbers)
+    unexplained: dict[int, dict[str, list[tuple[str, int]]]] = {}
+    for (owner, count), places in slots.items():
+        kind = None if owner == _A_SETTING else _equal_in_all([(parts[n][i].value, results[n]) for n, i in places])
+        if kind is None and owner != _A_SETTING:
+            unexplained.setdefault(count, {})[owner] = places
         for name, index in places:
-            parts[name][index] = replace(parts[name][index], kind=kind)
+            parts[name][index] = replace(parts[name][index], kind=kind or "word")
+    for by_owner in unexplained.values():
+        places = [place for own in by_owner.values() for place in own]
+        # After one plain word alone, as in eagle_1 and eagle_2, a number is as likely to be that word's value.
+        free = len(by_owner) > 1 or all(owner in ("", "r") or OF_A_SETUP.fullmatch(owner) for owner in by_owner)
+        for name, index in places if free and _counts_up({parts[n][i].value for n, i in places}) else ():
+            parts[name][index] = replace(parts[name][index], kind="round")
     return {name: ReadName(name, own) for name, own in parts.items()}
 
 
@@ -181,19 +198,23 @@ def _counted(kind: Kind, one: Placement) -> Length | None:
 
 
 def _owner(name: str, parts: list[NamePart], index: int) -> str:
-    """The word that a number follows, within one folder's or file's name."""
-    part, before = parts[index], parts[index - 1]
+    """The word that a number follows, within one folder's or file's name; or that it is a setting's value."""
+    part, before, after = parts[index], parts[index - 1] if index else None, next(iter(parts[index + 1 :]), None)
     if part.text[0] in "rR":
         return "r"
-    return (
-        before.text.casefold() if index and before.kind == "word" and "/" not in name[before.end : part.start] else ""
-    )
+    word = before.text.casefold() if before and before.kind == "word" else ""
+    joint = name[before.end : part.start] if before else ""
+    counted = after and after.start == part.end + 1 and _COUNTED.fullmatch(after.text)
+    if counted or "=" in joint or _SETTING.fullmatch(word) or ("/" not in joint and is_known(canonical(word))):
+        return _A_SETTING
+    return "" if "/" in joint else word
 
 
-def _kind_of(numbers: list[tuple[float | None, Sequence[Placement]]]) -> Kind:
-    """Of a bare number: what it equals in every file, else a repeat if it counts up from 0 or 1."""
-    for kind in (kind for kind in _KEYS if kind != "round"):
-        if all(any(_is(kind, value, one) for one in own) for value, own in numbers):
-            return kind
-    values = {value for value, _ in numbers}
-    return "round" if any(values == set(range(first, first + len(values))) for first in (0, 1)) else "word"
+def _equal_in_all(numbers: list[tuple[float | None, Sequence[Placement]]]) -> Kind | None:
+    kinds = (kind for kind in _KEYS if kind != "round")
+    return next((k for k in kinds if all(any(_is(k, value, one) for one in own) for value, own in numbers)), None)
+
+
+def _counts_up(values: set[float | None]) -> bool:
+    """The first of some repeats often has no number."""
+    return len(values) > 1 and any(values == set(range(first, first + len(values))) for first in (0, 1, 2))

@@ -12,7 +12,7 @@ from itertools import takewhile
 from msgspec import structs
 
 from benchproof.importers.facts import identity
-from benchproof.importers.grouping.file_names import Kind, NamePart, ReadName, read_names
+from benchproof.importers.grouping.file_names import OF_A_SETUP, Kind, NamePart, ReadName, read_names
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.pattern import Pattern
 from benchproof.record.secrets import MASK
@@ -21,8 +21,6 @@ from benchproof.text import wording
 _LOADS: tuple[Kind, ...] = ("concurrency", "rate")
 _LENGTHS: tuple[Kind, ...] = ("input_tokens", "output_tokens")
 _LONGEST_NAME = 120
-# These name a set-up, even if each was run on a workload of its own.
-_OF_A_SETUP = re.compile(r".*\d.*|vllm|sglang|trt\w*|tensorrt\w*|tgi|ollama|llamacpp|base(line)?|old|new|before|after")
 
 
 @dataclass(frozen=True)
@@ -102,17 +100,18 @@ class NameReader:
         kinds: dict[str, set[str]] = {}
         for setup, own in zip(setups, words, strict=True):
             kinds.setdefault(setup, set()).add(_key(own))
-        shared = _shared_ends([own for setup, own in zip(setups, words, strict=True) if len(kinds[setup]) > 1])
+        # Where names tell some set-ups apart, they name all of them.
+        needed, shared = any(len(own) > 1 for own in kinds.values()), _shared_ends(words)
         names = {(setups[i], _key(words[i])): one.named for i, one in enumerate(self.earlier)}
         result, apart, pooled = [], dict[str, tuple[ReadName, list[NamePart]]](), dict[str, None]()
         for i, (one, is_free) in enumerate(zip(found, free, strict=True), count):
             file = self.namings[i].file
-            telling = _telling(file, words[i], *shared) if len(kinds[setups[i]]) > 1 else []
+            telling = _telling(file, words[i], *shared) if needed else []
             if is_free:
                 name = "-".join(filter(None, (tags[i], file.spelt(telling))))[:_LONGEST_NAME] or None
                 one = structs.replace(one, named=names.setdefault((setups[i], _key(words[i])), name))
                 apart |= {file.text: (file, telling)} if len(kinds[setups[i]]) > 1 else {}
-            elif telling:
+            elif telling and len(kinds[setups[i]]) > 1:
                 pooled[file.spelt(telling)] = None
             result.append(one)
         self._tell(apart, pooled, of_workloads)
@@ -127,7 +126,7 @@ class NameReader:
         always = [frozenset.intersection(*own) for own in by_workload.values()]
         partly = [frozenset().union(*own) - every for own, every in zip(by_workload.values(), always, strict=True)]
         words = frozenset().union(*always).difference(frozenset.intersection(*always), *partly)
-        return {word for word in words if not _OF_A_SETUP.fullmatch(word)}
+        return set() if any(map(OF_A_SETUP.fullmatch, words)) else set(words)
 
     def _tell(
         self, apart: dict[str, tuple[ReadName, list[NamePart]]], pooled: dict[str, None], of_workloads: set[str]
@@ -141,6 +140,10 @@ class NameReader:
         if len(pooled) > 1:
             self.notes.append(
                 f"Files whose names differ ({wording.listing(pooled, 8)}) are one set-up on the author's word."
+            )
+        if numbers := [number for naming in self._new for number in naming.file.guessed_repeats]:
+            self.notes.append(
+                f"Numbers that count up in the files' names were taken for repeats: {wording.listing(numbers)}."
             )
         if of_workloads:
             self.hints.append(f"Taken for names of workloads, not set-ups: {wording.listing(sorted(of_workloads), 8)}.")

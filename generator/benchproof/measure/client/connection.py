@@ -70,7 +70,7 @@ class Connection(asyncio.Protocol):
         exchange.connection = self
         if self._number is not None:
             self._receiver.set_streaming(self._number, False)
-        exchange.start_ns = perf_counter_ns()
+        exchange.start()
         self._transport.write(wire)
 
     def data_received(self, data: bytes) -> None:

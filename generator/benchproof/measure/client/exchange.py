@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import pairwise
+from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,6 +49,7 @@ class Exchange:
         self.merged = 0  # segments that waited unread until a later one came, and took its time
         self.status: int | None = None
         self.retried = False
+        self.was_held = False  # the server had its first try for a while, before it closed the connection
         self.cut = False  # the client ended it, once a sustained window had closed
         self.whole = False  # the HTTP body reached its proper end
         self.fault: Failure | None = None  # what went wrong below the event stream
@@ -65,6 +67,10 @@ class Exchange:
     def has_error_body(self) -> bool:
         """Whether all that is kept of a refusal has come."""
         return len(self._error_body) >= _ERROR_BODY_BYTES
+
+    def start(self) -> None:
+        if not self.was_held:
+            self.start_ns = perf_counter_ns()
 
     def parse(self, limit: int | None = None) -> None:
         """Parses up to `limit` items of the input that has piled up."""

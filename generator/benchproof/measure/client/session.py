@@ -22,6 +22,7 @@ CONNECTING_AT_ONCE = 64  # more can overflow a server's accept queue
 SWEEP_S = 0.25
 MAX_STALLS = 2  # in a row: then the server has hung
 
+_PROMPT_CLOSE_NS = 20_000_000
 _LOCAL_ERRORS = frozenset({errno.EMFILE, errno.ENFILE, errno.EADDRNOTAVAIL, errno.ENOMEM})
 
 
@@ -198,7 +199,7 @@ class Session:
                 connection.send(exchange, replica.wire(exchange.job))
 
         replica = self._replicas[exchange.replica]
-        exchange.start_ns = perf_counter_ns()  # stands only if the request is never written
+        exchange.start()  # stands only if the request is never written
         self._connecting[exchange] = self._loop.create_task(connect_and_send())
 
     def _connection_done(self, exchange: Exchange) -> None:
@@ -209,6 +210,7 @@ class Session:
         if connection.kept and not exchange.read_ns:
             # The one retry: the server closed a kept-alive connection just as it was reused.
             exchange.retried = True
+            exchange.was_held = (exchange.end_ns or 0) - exchange.start_ns > _PROMPT_CLOSE_NS
             exchange.fault = exchange.end_ns = exchange.connection = None
             self._send_on_new_connection(exchange)
         else:

@@ -19,7 +19,9 @@ class LastBuild:
         self._outputs = (pages, project.site)
         own = (path for path in project.docs.glob("*") if path != pages)
         design = (_REPORT_PACKAGE / "templates", _REPORT_PACKAGE / "assets")
-        inputs = _digest((project.config, project.specs, project.runs, *sorted(own), *design), _content)
+        self._inputs = (project.config, project.specs, project.runs, *sorted(own), *design)
+        self._at_start = _digest(self._inputs, _last_change)
+        inputs = _digest(self._inputs, _content)
         self._entry = Cached(str, inputs) if inputs else None
 
     def stands(self) -> bool:
@@ -27,7 +29,8 @@ class LastBuild:
         return bool(built) and built == _digest(self._outputs, _last_change)
 
     def note(self) -> None:
-        if self._entry and (built := _digest(self._outputs, _last_change)):
+        untouched = self._at_start == _digest(self._inputs, _last_change)
+        if self._entry and untouched and (built := _digest(self._outputs, _last_change)):
             self._entry.put(built)
 
 
@@ -36,7 +39,7 @@ def _content(path: Path, _: os.stat_result) -> bytes:
 
 
 def _last_change(_: Path, status: os.stat_result) -> bytes:
-    """Enough for what a build wrote itself, since no edit can set this time back."""
+    """Enough to see that a file was touched, since no edit can set this time back."""
     return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}".encode()
 
 

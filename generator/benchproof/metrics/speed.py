@@ -60,7 +60,7 @@ METRICS = (
     _count("completed", "Valid requests", "Requests that got HTTP 200, some text, no error and an ending."),
     _count("failed", "Failed requests", "Requests that were not valid."),
     _count("short", "Short requests", "Valid requests that ended below a forced length."),
-    _count("unanswered", "No answer", "Valid requests that ended while they were still reasoning."),
+    _count("unanswered", "Unanswered requests", "Valid requests that ended while they were still reasoning."),
     _count("duration_s", "Duration", "From the first send to the last request's end, failed ones included.", "s"),
     _count("input_tokens", "Input tokens", "Prompt tokens of valid requests."),
     _count("output_tokens", "Output tokens", "Output tokens of valid requests."),

@@ -27,7 +27,7 @@ def by_users(alone, together):
         (by_users(1.25, 0.8), "b beats a in some cases, and trails it in others: 25% more throughput than a for one"),
         ({}, "b is level with a"),
         ({"speed": [0.5, 1, 2]}, "b is not shown to differ from a"),
-        ({"first": {"failure": "http"}}, "b can't be compared with a: b has 3 failed requests."),
+        ({"first": {"failure": "http"}}, "b can't be compared with a: b has 6 failed requests."),
     ],
 )
 def test_two_variants_open_with_the_pattern_of_their_change(lab, b, text):

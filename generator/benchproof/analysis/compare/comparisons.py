@@ -182,9 +182,17 @@ def flaw(cell: CellResult, tolerance_pct: float, name: str | None = None) -> str
     """The failed, short and long requests that keep a cell's figures from being relied on."""
     if cell.bad_share_pct() <= cell.tolerance_pct(tolerance_pct):
         return None
-    counts = {"failed": sum(cell.failures.values()), "short": cell.short, "long": cell.long}
+    return bad_requests([cell], name or cell.cell.variant)
+
+
+def bad_requests(cells: list[CellResult], name: str) -> str:
+    counts = {
+        "failed": sum(cell.failures.total() for cell in cells),
+        "short": sum(cell.short for cell in cells),
+        "long": sum(cell.long for cell in cells),
+    }
     bad = " and ".join(f"{wording.number(count)} {kind}" for kind, count in counts.items() if count)
-    return f"{name or cell.cell.variant} has {bad} {'request' if sum(counts.values()) == 1 else 'requests'}"
+    return f"{name} has {bad} {'request' if sum(counts.values()) == 1 else 'requests'}"
 
 
 def only_failures(pair: Pair) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import Literal
 
-from benchproof.analysis.compare.comparisons import Comparison, Pair, compare, only_failures
+from benchproof.analysis.compare.comparisons import Comparison, Pair, bad_requests, compare, flaw, only_failures
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
@@ -221,7 +221,22 @@ def _withheld(report: Report, cases: list[Comparison], title: str) -> Iterator[s
         yield f"{text} Of all their requests, {' and '.join(_failure_rate(report, side) for side in sides)}."
     if rest := [one for one in withheld if one not in failed]:
         where = "" if len(rest) == len(cases) else f" {phrases.places(report, (c.cell for c in rest))}"
-        yield f"{title} has no verdict{where}: {wording.listing((one.reason for one in rest), 2)}."
+        yield f"{title} has no verdict{where}: {why_withheld(report, rest)}."
+
+
+def why_withheld(report: Report, cases: list[Comparison]) -> str:
+    """A variant's bad requests are added up over the cases."""
+    flawed: dict[str, dict[CellResult, None]] = {}
+    others = []
+    for one in cases:
+        sides = [side for side in (one.pair.candidate, one.pair.baseline) if flaw(side, report.spec.tolerance_pct)]
+        if not sides or one.cause == "unrepresentative":
+            others.append(one.reason)
+            continue
+        for side in sides:
+            flawed.setdefault(phrases.variant(report, side), {})[side] = None
+    totals = "; ".join(bad_requests([*cells], name) for name, cells in flawed.items())
+    return wording.listing(filter(None, (totals, *others)), 2)
 
 
 def _direction(comparison: Comparison) -> int:

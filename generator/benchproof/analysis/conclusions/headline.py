@@ -240,7 +240,7 @@ def _changed(report: Report, comparisons: list[Comparison]) -> Headline:
         )
         lead, rest = f"{name} {verb} {baseline}", wording.lowered(change.sentences(report, cases))
         if found == {"withheld"}:
-            rest = f"{wording.listing((one.reason for one in cases), 2)}."
+            rest = f"{change.why_withheld(report, cases)}."
     rest += _contrary(report, cases, {*states.values()})
     joint = "Also," if "worse" in states.values() and "better" not in states.values() else "But"
     rest += drawbacks(report, [one.pair for one in cases], metric, joint) * any(

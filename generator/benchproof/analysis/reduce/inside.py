@@ -68,6 +68,8 @@ class Timeline:
         """Those that were open during one, and those that then queued behind them."""
         spans = [(stall.start_s * 1e6, (stall.start_s + stall.seconds) * 1e6) for stall in stalls]
         held = np.zeros(len(self.requests), dtype=np.bool_)
+        if not spans:
+            return held
         waited = self.ttft > 1.5 * np.percentile(self.ttft, 25)
         for begin, end in spans:
             held |= (self.start < end) & (self.last > begin + 1)
@@ -151,13 +153,15 @@ def cold_start(line: Timeline, streams: int, stalled: Chosen) -> ColdStart | Non
         usual = np.median(logs[-max(rest, len(logs) // 4) :])
         count = int(np.argmax(np.cumsum(logs[: len(logs) - rest] - usual - np.log(1.25)))) + 1
         cold, warm = np.median(logs[:count]), logs[count:]
+        if count < fewest or cold - usual <= np.log(COLD_RATIO):
+            continue
         # They must stand clear of the others' own scatter, and have lost enough time to matter.
         clear = (
             cold - np.median(warm[:rest]) > np.log(COLD_RATIO)
             and cold - usual > 4 * np.std(warm) / min(count, 4) ** 0.5
         )
         lost_us = np.sum((line.last - line.start)[usable[:count]]) * (1 - np.exp(usual - cold))
-        if count >= fewest and clear and cold - usual > np.log(COLD_RATIO) and lost_us > 50_000:
+        if clear and lost_us > 50_000:
             count += int(np.logical_and.accumulate(warm[:-1] > (cold + usual) / 2).sum())
             return ColdStart(int(usable[count - 1]) + 1, float(np.exp(cold - usual)))
     return None

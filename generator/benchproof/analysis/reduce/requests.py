@@ -62,17 +62,18 @@ def goodput(requests: Sequence[Request], slo: Settings | None, duration_s: float
 
 def latency_samples(valid: Sequence[Request]) -> dict[str, Samples]:
     """Each latency's values, in milliseconds."""
-    microseconds: dict[str, Iterable[float | None]] = {
-        "ttft": (request.ttft_us for request in valid),
-        "first_answer": (request.answer_us for request in valid),
-        "tpot": map(tpot_us, valid),
+    microseconds: dict[str, Iterable[float]] = {
+        "ttft": _known(request.ttft_us for request in valid),
+        "first_answer": _known(request.answer_us for request in valid),
+        "tpot": _known(map(tpot_us, valid)),
         "itl": chain.from_iterable(request.gaps_us for request in valid),
-        "e2e": (request.e2e_us for request in valid),
+        "e2e": _known(request.e2e_us for request in valid),
     }
-    return {
-        family: np.fromiter((value for value in values if value is not None), np.float64) / 1e3
-        for family, values in microseconds.items()
-    }
+    return {family: np.fromiter(values, np.float64) / 1e3 for family, values in microseconds.items()}
+
+
+def _known(values: Iterable[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
 
 
 def ratio(top: float | None, bottom: float | None) -> float | None:
@@ -82,13 +83,19 @@ def ratio(top: float | None, bottom: float | None) -> float | None:
 def distribution(family: str, samples: Samples) -> dict[str, float]:
     if not len(samples):
         return {}
-    ordered = np.sort(samples)
-    percentiles = {f"{family}_p{p}_ms": _percentile(ordered, p) for p in PERCENTILES}
-    return {f"{family}_mean_ms": float(samples.mean())} | percentiles
+    names = (f"{family}_p{p}_ms" for p in PERCENTILES)
+    return {f"{family}_mean_ms": float(samples.mean())} | dict(
+        zip(names, percentiles(samples, PERCENTILES), strict=True)
+    )
 
 
-def _percentile(ordered: Samples, percent: int) -> float:
+def percentiles(samples: Samples, percents: Iterable[float]) -> list[float]:
     """As `numpy.percentile` to the last bit, in a tenth of its time on a short round."""
+    ordered = np.sort(samples)
+    return [_percentile(ordered, percent) for percent in percents]
+
+
+def _percentile(ordered: Samples, percent: float) -> float:
     place = (len(ordered) - 1) * (percent / 100)
     low, high, share = ordered.item(int(place)), ordered.item(min(int(place) + 1, len(ordered) - 1)), place % 1
     return float(low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share))

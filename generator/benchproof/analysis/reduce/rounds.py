@@ -26,7 +26,7 @@ from benchproof.analysis.reduce.inside import (
 )
 from benchproof.analysis.reduce.loads import has_tokens, load_kind, request_metrics
 from benchproof.analysis.reduce.order_statistics import OrderStatistics
-from benchproof.analysis.reduce.requests import goodput, latency_samples, ratio, whole_requests
+from benchproof.analysis.reduce.requests import goodput, latency_samples, percentiles, ratio, whole_requests
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS
 from benchproof.metrics.latency import is_buffered, outcounts_its_text, streamed_tokens
@@ -114,7 +114,8 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
     reported = {f.metric: Value.of(f) for f in round_.figures if is_plain(f) and f.value is not None}
     kind = load_kind(round_, workload, imported=launch is not None and launch.mode == "imported")
     valid = [request for request in round_.requests if request.failure is None]
-    untimed = _untimed(valid)
+    buffered = sum(map(is_buffered, valid))
+    untimed = _untimed(valid, buffered)
     recomputed: Values = {}
     if round_.requests:
         duration = reported.get("duration_s")
@@ -127,7 +128,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
     recomputed = {k: v for k, v in recomputed.items() if k not in reported or METRICS[k].kind != "engine"}
     dropped = ("tpot_", "user_tok_s", *("itl_",) * (untimed == "buffered")) if untimed else ()
     values = with_derived({k: v for k, v in (reported | recomputed).items() if not k.startswith(dropped)}, launch)
-    ttfts = [request.ttft_us / 1e3 for request in valid if request.ttft_us is not None]
+    samples = {family: own for family, own in latency_samples(valid).items() if len(own)}
     return Reduced(
         header=structs.replace(round_, requests=[], samples={}, load_kind=kind),
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
@@ -138,18 +139,16 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         estimated=sum(request.tokens_from == "tokenizer" for request in valid),
         uncounted=sum(request.output_tokens is None for request in valid) * has_tokens(workload),
         prompt_lengths=_prompt_lengths(valid, values, _nominal_length(round_, workload)),
-        ttft_quantiles_ms=np.percentile(ttfts, QUANTILES).tolist() if ttfts else [],
+        ttft_quantiles_ms=percentiles(samples["ttft"], QUANTILES) if "ttft" in samples else [],
         contradictions=contradictions(reported, recomputed, launch_values(launch)),
-        ranked={}
-        if kind == "sustained"
-        else {k: OrderStatistics.of(v) for k, v in latency_samples(valid).items() if len(v)},
+        ranked={} if kind == "sustained" else {k: OrderStatistics.of(v) for k, v in samples.items()},
         prompt_sample=sorted({int(r.prompt_sha256[:12], 16) for r in round_.requests if _is_hash(r.prompt_sha256)})[
             :16
         ],
         long=sum(map(_is_long, valid)),
         unseen=sum(r.unseen_tokens > 1 or outcounts_its_text(r) for r in valid),
         untimed=untimed,
-        buffered=sum(map(is_buffered, valid)),
+        buffered=buffered,
         capped=sum(bool(request.wait_us) for request in round_.requests),
         held_share=_held_share(valid),
         calling=sum(request.tool_calls > 0 for request in valid),
@@ -187,11 +186,11 @@ def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Redu
     )
 
 
-def _untimed(valid: list[Request]) -> Literal["buffered", "unseen"] | None:
+def _untimed(valid: list[Request], buffered: int) -> Literal["buffered", "unseen"] | None:
     """A late read makes one request look buffered now and then, so it takes a good share of them."""
     if sum(map(outcounts_its_text, valid)) > len(valid) / 10:
         return "unseen"
-    return "buffered" if sum(map(is_buffered, valid)) > len(valid) / 4 else None
+    return "buffered" if buffered > len(valid) / 4 else None
 
 
 def _held_share(valid: list[Request]) -> float:

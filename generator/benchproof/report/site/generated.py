@@ -5,16 +5,11 @@ The site's bytes are those that plain MkDocs makes from docs/reports/, but for t
 
 import html
 import logging
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
-from xml.etree.ElementTree import Element
 
-from markdown import Extension, Markdown
-from markdown.treeprocessors import Treeprocessor
-from markdown.util import AtomicString
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.plugins import BasePlugin
 from mkdocs.structure.files import File, Files, InclusionLevel
@@ -27,12 +22,9 @@ from pymdownx.snippets import SnippetMissingError
 from benchproof.report.cache import Cached
 from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.assemble import PREVIEW
+from benchproof.report.site.inert import InertParts, PassOverTakenCells
 from benchproof.report.site.render import Rendering
 from benchproof.report.site.stamp import FOLDER
-
-_CHARTS = re.compile(r'(<div class="bp-charts[^>]*>)(.*)(?=</div>$)', re.MULTILINE)
-_NUMBER = re.compile(r"[\d,.]+(?: ?(?:%|ms|s))?")
-_TAKEN = re.compile(r'(<div class="bp-charts[^>]*>)(\d+)')
 
 
 class _Converted(Struct):
@@ -67,15 +59,15 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
 
     def on_nav(self, nav: Navigation, /, *, config: MkDocsConfig, files: Files) -> Navigation:
         """Converts the pages that are new, ahead of MkDocs, which would take them one by one."""
-        config.markdown_extensions.append(_PlainNumbers())
         new = []
         for page in (file.page for file in files.documentation_pages()):
             if isinstance(page, _CachedPage):
-                page.read_source(config)
-                entry = Cached(_Converted, self.settings, page.file.src_uri, page.without_charts)
+                page.read_ahead(config)
+                entry = Cached(_Converted, self.settings, page.file.src_uri, page.inert.rest)
                 page.converted = entry.get() if "title" in page.meta else None
                 new += [(page, entry)] * ("title" in page.meta and page.converted is None)
-        new.sort(key=lambda pair: -len(pair[0].without_charts))
+        config.markdown_extensions.append(PassOverTakenCells())
+        new.sort(key=lambda pair: -len(pair[0].inert.rest))
         for (page, entry), converted in zip(
             new, on_all_cores(lambda pair: pair[0].convert(config, files), new), strict=True
         ):
@@ -103,42 +95,27 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
             entry.put(converted)
 
 
-class _PlainNumbers(Extension, Treeprocessor):  # type: ignore[misc]
-    """Most cells of a table are bare numbers, on which Markdown would try each of its inline patterns."""
-
-    def extendMarkdown(self, md: Markdown) -> None:
-        md.treeprocessors.register(self, "benchproof-numbers", 21)  # just before those
-
-    def run(self, root: Element) -> None:
-        for cell in root.iter("td"):
-            if cell.text and _NUMBER.fullmatch(cell.text):
-                cell.text = AtomicString(cell.text)
-
-
 class _CachedPage(Page):
-    """Its charts are most of its bytes, and Markdown would leave them as they are. So they are taken out meanwhile."""
-
     def __init__(self, file: File, config: MkDocsConfig) -> None:
         super().__init__(None, file, config)
         self.converted: _Converted | None = None
 
-    def read_source(self, config: MkDocsConfig) -> None:
-        super().read_source(config)
-        self._charts: list[str] = []
-        self.without_charts = _CHARTS.sub(self._take, self.markdown or "")
+    def read_ahead(self, config: MkDocsConfig) -> None:
+        self.read_source(config)
+        self.inert = InertParts(self.markdown or "", config.markdown_extensions)
 
     def render(self, config: MkDocsConfig, files: Files) -> None:
         if self.converted is None:
             super().render(config, files)
             return
-        self.content = _TAKEN.sub(lambda match: match[1] + self._charts[int(match[2])], self.converted.html)
+        self.content = self.inert.put_back(self.converted.html)
         self.toc, self.present_anchor_ids = get_toc(self.converted.toc), self.converted.anchors
         linked = ((files.get_file_from_path(place), links) for place, links in self.converted.links.items())
         self.links_to_anchors = {file: links for file, links in linked if file}
 
     def convert(self, config: MkDocsConfig, files: Files) -> _Converted | None:
-        """None if MkDocs has something to say about it, which it will then say in its turn."""
-        self.markdown, said = self.without_charts, list[logging.LogRecord]()
+        """None if MkDocs must convert it whole in its turn, as when it has something to say about it."""
+        self.markdown, said = self.inert.rest, list[logging.LogRecord]()
         logger = logging.getLogger(Page.__module__)
 
         def hold_back(record: logging.LogRecord) -> bool:
@@ -154,11 +131,8 @@ class _CachedPage(Page):
             logger.removeFilter(hold_back)
         links = {file.src_uri: own for file, own in (self.links_to_anchors or {}).items()}
         converted = _Converted(self.content or "", _tokens(self.toc), self.present_anchor_ids or set(), links)
-        return None if any(record.levelno >= logging.WARNING for record in said) else converted
-
-    def _take(self, match: re.Match[str]) -> str:
-        self._charts.append(match[2])
-        return f"{match[1]}{len(self._charts) - 1}"
+        is_quiet = all(record.levelno < logging.WARNING for record in said)
+        return converted if is_quiet and self.inert.fit(converted.html) else None
 
 
 def _file(place: str, content: bytes | Path, config: MkDocsConfig) -> File:

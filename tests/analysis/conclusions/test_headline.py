@@ -149,3 +149,17 @@ def test_speeds_that_their_author_disowns_open_the_page_and_give_no_ratio(lab):
     lab.run(b={"speed": 2})
     assert str(api.load("r").analysis.headline) == "These speeds rank nothing: the kernels were replaced."
     assert (lab.comparison()["verdict"], lab.export()["claims"][0]["status"]) == ("withheld", "not-shown")
+
+
+@pytest.mark.parametrize(
+    ("change", "text"),
+    [
+        ({"speed": [0.1, 1, 1]}, "Some rounds there fell short."),
+        ({"first": {"output_tokens": 50}, "only_in_round": 1}, "In some rounds there, the speed per user is unknown."),
+    ],
+)
+def test_a_round_whose_speed_is_unknown_is_not_said_to_be_slow(lab, change, text):
+    lab.spec({"concurrency": [1, 2, 4]}, variants={"a": {}}, baseline=None).run(a=change)
+    [usable] = [one for one in lab.export()["conclusions"] if one["text"].startswith("At a usable speed")]
+    assert usable["text"].endswith(text)
+    assert usable["certainty"] == "low"

@@ -531,3 +531,18 @@ def test_a_fifth_of_the_replies_in_bursts_cannot_win_a_claim_on_tpot(lab):
     lab.spec({"requests": 50, "output_tokens": 20}, claims=[claim]).run(a=served(50, streams=4), b={"requests": bursts})
     assert "30 of 150 requests arrived in batches" in lab.limitations()["buffered-stream"]["text"]
     assert lab.export()["claims"][0]["status"] == "not-shown"
+
+
+@pytest.mark.parametrize(
+    ("code", "change", "text"),
+    [
+        ("unseen-tokens", {"output_tokens": 200}, "There is no TPOT for 1 of its 3 rounds."),
+        ("buffered-stream", {"gaps_us": [1] * 19}, "There is no TPOT or ITL for 1 of its 3 rounds,"),
+    ],
+)
+def test_a_round_without_tpot_is_not_told_as_the_whole_cell(lab, code, change, text):
+    def requests(number):
+        return [structs.replace(one, **change) if number == 1 else one for one in traffic(20, streams=4, seed=number)]
+
+    lab.spec({"requests": 20, "output_tokens": 20}).run(a=served(20, streams=4), b={"requests": requests})
+    assert text in lab.limitations()[code]["text"]

@@ -109,11 +109,12 @@ def _usable(report: Report, subject: str, sweeps: list[list[CellResult]], best: 
         text += f" on {phrases.workloads(report, best)} only"
     text += f", with {wait} to the first token" if (wait := waits(report, best)) else ""
     found = on_cells(report, subject, f"{text}.", best, "output_tok_s")
-    if all(_is_usable(result) for cell in best for result in cell.rounds):
+    others = [result for cell in best for result in cell.rounds if not _is_usable(result)]
+    if not others:
         return found
-    return replace(
-        found, text=f"{found.text} Some rounds there fell short.", certainty=lowest((found.certainty, "low"))
-    )
+    known = any(one.get(metric) is not None for one in others for metric in ("slo_attainment", "user_tok_s"))
+    doubt = "Some rounds there fell short." if known else "In some rounds there, the speed per user is unknown."
+    return replace(found, text=f"{found.text} {doubt}", certainty=lowest((found.certainty, "low")))
 
 
 def _is_whole(report: Report, cell: CellResult) -> bool:

@@ -205,8 +205,9 @@ def unseen_tokens(report: Report) -> Iterator[Instance]:
     Throughput counts them on the server's word. TPOT covers only streamed tokens, or is left out."""
     for cell in report.cells:
         if count := sum(result.reduced.unseen for result in cell.timed):
-            untimed = any(result.reduced.untimed == "unseen" for result in cell.timed)
-            effect = "There is no TPOT." if untimed else "TPOT covers the streamed ones, and TTFT includes the rest."
+            untimed = sum(result.reduced.untimed == "unseen" for result in cell.timed)
+            streamed = "TPOT covers the streamed ones, and TTFT includes the rest."
+            effect = f"There is no TPOT{_in_some(cell, untimed)}." if untimed else streamed
             text = f"{cell.cell}: the usage of {wording.count(count, 'request')} has tokens that never arrived."
             yield Instance(f"{text} {effect}", (cell.cell,), voids=_judged_by_tpot(cell) if untimed else ())
 
@@ -249,13 +250,17 @@ def buffered_stream(report: Report) -> Iterator[Instance]:
     for cell in report.cells:
         if count := sum(result.reduced.untimed == "buffered" for result in cell.timed):
             text = f"{cell.cell}: in {wording.count(count, 'round')}, events arrived in batches."
-            effect = "There is no TPOT or ITL, and TTFT includes the wait for a batch."
+            effect = f"There is no TPOT or ITL{_in_some(cell, count)}, and TTFT includes the wait for a batch."
             yield Instance(f"{text} {effect}", (cell.cell,), bias="understates", voids=_judged_by_tpot(cell))
         elif (some := sum(result.reduced.buffered for result in cell.timed)) >= _FEWEST_BUFFERED:
             valid = sum(result.get("completed") or 0 for result in cell.timed)
             text = f"{cell.cell}: {some} of {valid:.0f} requests arrived in batches, so their pace is unknown."
             if some > valid / 50:
                 yield Instance(text, (cell.cell,), (*_PACES, *_judged_by_tpot(cell)), bias="flatters")
+
+
+def _in_some(cell: CellResult, rounds: int) -> str:
+    return f" for {rounds} of its {len(cell.timed)} rounds" * (rounds < len(cell.timed))
 
 
 def _judged_by_tpot(cell: CellResult) -> tuple[str, ...]:

@@ -546,3 +546,9 @@ def test_a_round_without_tpot_is_not_told_as_the_whole_cell(lab, code, change, t
 
     lab.spec({"requests": 20, "output_tokens": 20}).run(a=served(20, streams=4), b={"requests": requests})
     assert text in lab.limitations()[code]["text"]
+
+
+def test_a_figure_that_the_records_lack_does_not_make_summaries_of_the_rest(lab):
+    lab.run(b={"speed": 2, "request": {"gaps_us": [], "chars": []}, "round": {"figures": summary(itl_p99_ms=30)}})
+    assert "In 1 cell, some figures (ITL p99) are as the source" in lab.limitations()["summary-only"]["text"]
+    assert "summary-only" not in [one["code"] for one in lab.export()["headline"]["reasons"]]

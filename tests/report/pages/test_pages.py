@@ -263,3 +263,12 @@ def test_the_findings_of_a_race_give_its_winner_one_figure(lab):
     found = rows(built(lab).select_one(".bp-findings table"))
     evidence = [row[1] for row in found if row[0].startswith(("Ship b", "Best in throughput within the SLO"))]
     assert [text.split(" tokens/s")[0] for text in evidence] == ["300", "300"]
+
+
+def test_a_bound_that_one_round_breaks_has_its_median_named_as_one(lab):
+    lab.spec(claims=[{"variant": "b", "metric": "ttft_p50_ms", "at_most": 150}], page=NO_CHARTS)
+    lab.run(b={"speed": [1, 1, 0.5]})
+    [claim] = [row for row in rows(built(lab).select_one(".bp-findings table")) if "the claim" in row[0]]
+    assert "200" in claim[0]
+    assert claim[1].startswith("100 ms")
+    assert "median of the rounds" in claim[1]

@@ -72,18 +72,18 @@ def mixed_definitions(report: Report) -> Iterator[Instance]:
 @rule("summary-only", "caution", "Summaries only", "Import the per-request records, or measure with benchproof.")
 def summary_only(report: Report) -> Iterator[Instance]:
     """A speed or a latency is as a tool reported it, with no per-request records behind it."""
-    cells = [
-        cell.cell
-        for cell in report.cells
-        if any(
-            v.evidence == "summary" and METRICS[name].kind in ("speed", "latency") for name, v in cell.values.items()
-        )
-    ]
-    if cells:
+    by_metrics: dict[tuple[str, ...], list[Cell]] = {}
+    for cell in report.cells:
+        reported = [name for name, value in cell.values.items() if value.evidence == "summary"]
+        if own := tuple(name for name in reported if METRICS[name].kind in ("speed", "latency")):
+            # Records can lack one thing, such as the gaps between tokens. Then only those figures are touched.
+            is_partial = cell.headline is not None and cell.values[cell.headline].evidence == "requests"
+            by_metrics.setdefault(own if is_partial else (), []).append(cell.cell)
+    for metrics, cells in by_metrics.items():
         where = "every cell" if len(cells) == len(report.cells) else wording.count(len(cells), "cell")
-        yield Instance(
-            f"In {where}, speeds are as the source reported them, and can't be recomputed from requests.", tuple(cells)
-        )
+        which = f"some figures ({wording.listing(map(wording.title, metrics))})" if metrics else "speeds"
+        text = f"In {where}, {which} are as the source reported them, and can't be recomputed from requests."
+        yield Instance(text, tuple(cells), metrics)
 
 
 @rule("not-measured", "caution", "Some figures were not measured", "Measure them.", bearing="confounds")

@@ -1,6 +1,7 @@
 """The table of findings: a row for each conclusion, with its figures, its certainty and what could change it."""
 
 from collections.abc import Sequence
+from statistics import median
 
 from benchproof.analysis.compare.comparisons import mean_of_rounds
 from benchproof.analysis.conclusions import phrases
@@ -97,6 +98,13 @@ def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) ->
         " against ".join(phrases.variant(report, side) for side in sides) * (kind == "ranking"),
         "per GPU" * metric.endswith("_per_gpu") if is_plain else METRICS[metric].title,
         ("means" if is_ratio else "mean") * as_means,
+        "median of the rounds" * (kind == "claim" and len(sides) == 1 and _is_median(cited)),
         phrases.place(report, cited.cell.cell),
     )
     return md.join(" ", (md.join(" against ", links), md.small(", ".join(filter(None, notes)))))
+
+
+def _is_median(cited: Cited) -> bool:
+    """A bound is judged on the worst round, so the figure beside it must say what it is."""
+    rounds = cited.cell.by_round(cited.metric)
+    return len(set(rounds)) > 1 and cited.cell.get(cited.metric) == median(rounds)

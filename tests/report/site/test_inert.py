@@ -9,28 +9,8 @@ from benchproof.report.site.inert import InertParts, PassOverTakenCells
 
 EXTENSIONS = ["admonition", "attr_list", "md_in_html", "tables", "pymdownx.details", "pymdownx.superfences"]
 PIECES = [
-    *(
-        "1.5",
-        "-3%",
-        "a",
-        "ms",
-        " ",
-        "-",
-        "--",
-        ":",
-        "(",
-        ")",
-        "*",
-        "_",
-        "`",
-        "\\",
-        "|",
-        " | ",
-        "&",
-        "&#95;",
-        "<",
-        "\ue000",
-    ),
+    *("1.5", "-3%", "a", "ms", "--", " | ", "&#95;", "\ue000"),
+    *" -:()*_`\\|&<",
     *("<br>", "<small>", "</small>", '<data value="1e+06">', "</data>", "[a](b.md)", "[a]", "{.x}", "<div>", "<!--"),
 ]
 cells = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)

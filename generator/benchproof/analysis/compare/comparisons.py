@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from benchproof.analysis.compare import stats
 from benchproof.analysis.compare.setups import workload_differences
-from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
 from benchproof.analysis.reduce.values import Values
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
@@ -187,7 +187,7 @@ def flaw(cell: CellResult, tolerance_pct: float, name: str | None = None) -> str
 
 def bad_requests(cells: list[CellResult], name: str) -> str:
     counts = {
-        "failed": sum(cell.failures.total() for cell in cells),
+        "failed": failed_of_sent(cells)[0],
         "short": sum(cell.short for cell in cells),
         "long": sum(cell.long for cell in cells),
     }

@@ -83,16 +83,14 @@ def ratio(top: float | None, bottom: float | None) -> float | None:
 def distribution(family: str, samples: Samples) -> dict[str, float]:
     if not len(samples):
         return {}
-    names = (f"{family}_p{p}_ms" for p in PERCENTILES)
-    return {f"{family}_mean_ms": float(samples.mean())} | dict(
-        zip(names, percentiles(samples, PERCENTILES), strict=True)
-    )
+    named = {f"{family}_p{p}_ms": value for p, value in percentiles(samples, PERCENTILES).items()}
+    return {f"{family}_mean_ms": float(samples.mean())} | named
 
 
-def percentiles(samples: Samples, percents: Iterable[float]) -> list[float]:
+def percentiles(samples: Samples, percents: Iterable[float]) -> dict[float, float]:
     """As `numpy.percentile` to the last bit, in a tenth of its time on a short round."""
     ordered = np.sort(samples)
-    return [_percentile(ordered, percent) for percent in percents]
+    return {percent: _percentile(ordered, percent) for percent in percents}
 
 
 def _percentile(ordered: Samples, percent: float) -> float:

@@ -128,7 +128,8 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
     recomputed = {k: v for k, v in recomputed.items() if k not in reported or METRICS[k].kind != "engine"}
     dropped = ("tpot_", "user_tok_s", *("itl_",) * (untimed == "buffered")) if untimed else ()
     values = with_derived({k: v for k, v in (reported | recomputed).items() if not k.startswith(dropped)}, launch)
-    samples = {family: own for family, own in latency_samples(valid).items() if len(own)}
+    ttfts = np.array([request.ttft_us / 1e3 for request in valid if request.ttft_us is not None])
+    samples = {} if kind == "sustained" else latency_samples(valid)
     return Reduced(
         header=structs.replace(round_, requests=[], samples={}, load_kind=kind),
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
@@ -139,9 +140,9 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         estimated=sum(request.tokens_from == "tokenizer" for request in valid),
         uncounted=sum(request.output_tokens is None for request in valid) * has_tokens(workload),
         prompt_lengths=_prompt_lengths(valid, values, _nominal_length(round_, workload)),
-        ttft_quantiles_ms=percentiles(samples["ttft"], QUANTILES) if "ttft" in samples else [],
+        ttft_quantiles_ms=[*percentiles(ttfts, QUANTILES).values()] if len(ttfts) else [],
         contradictions=contradictions(reported, recomputed, launch_values(launch)),
-        ranked={} if kind == "sustained" else {k: OrderStatistics.of(v) for k, v in samples.items()},
+        ranked={family: OrderStatistics.of(own) for family, own in samples.items() if len(own)},
         prompt_sample=sorted({int(r.prompt_sha256[:12], 16) for r in round_.requests if _is_hash(r.prompt_sha256)})[
             :16
         ],

@@ -121,7 +121,7 @@ def test_servers_become_variants_with_the_benchmarks_that_aim_at_them(convert):
 def test_docker_run_gives_an_image(convert):
     result = convert(
         """docker run -it --rm --gpus '"device=1,2"' -p8001:8000 --ipc=host --shm-size 8g --privileged -e A=1 \\
-        -v /big/hub:/root/.cache/huggingface -v /data:/models:ro -v /etc/t:/t \\
+        -v /big/hub:/app/.cache/huggingface -v /data:/models:ro -v /etc/t:/t \\
         vllm/vllm-openai:v0.35.0 --model /models/m -tp 2 --chat-template /t/a && vllm bench serve --port 8001"""
     )
     assert result.engine == {

@@ -143,3 +143,14 @@ def test_a_server_that_is_not_there_is_named(workspace):
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         assert f"Connection refused; sent to {url}/v1/chat" in workspace.cli("quick", url, expect=1).output
+
+
+def test_a_reply_that_happens_to_be_empty_does_not_condemn_the_server(workspace, serve):
+    empty = [healthy(0), healthy(0)]
+    server = serve(api_server(answer=lambda _: empty and empty.pop()))
+    assert "2/2" in workspace.cli("quick", server.url, *BRIEF).output
+
+
+def test_a_server_whose_replies_are_all_empty_is_refused(workspace, serve):
+    server = serve(api_server(answer=lambda _: healthy(0)))
+    assert "No request succeeded: the reply ended with no text" in workspace.cli("quick", server.url, expect=1).output

@@ -19,6 +19,7 @@ from benchproof.text.terminal import printable, shortened
 
 _GUESSES = ("chat", "completions", "embeddings", "rerank")
 _MODELS_NAMED = 12
+_MOST_EMPTY_REPLIES = 10
 _NOT_THE_API = (401, 402, 403, 429)  # statuses that another API would get too
 
 
@@ -100,9 +101,9 @@ def _answering(
     for keys, guess in _ways(engine, api):
         size = {"batch_size": 1} if guess in WITHOUT_TOKENS else {"output_tokens": TRIAL_TOKENS}
         workload = {"api": guess, "dataset": "builtin:chat", "depth": 4} | size
-        tried = send(root, keys, workload)
+        tried = _ask(root, keys, workload)
         if guess == "chat" and "max_tokens_field" in (tried.failure or ""):
-            tried = send(root, keys := keys | {"max_tokens_field": "max_completion_tokens"}, workload)
+            tried = _ask(root, keys := keys | {"max_tokens_field": "max_completion_tokens"}, workload)
         if tried.failure is None:
             if first and guess != (api or _GUESSES[0]):
                 say(f"A chat request failed ({first.failure}), and one for {guess} did not.")
@@ -112,6 +113,14 @@ def _answering(
             break
     assert first
     raise BenchproofError(f"No request succeeded: {_as_flags(first)}.{_model_advice(engine, listed, first)}")
+
+
+def _ask(root: Path, engine: Keys, workload: Keys) -> Tried:
+    """A model may end a reply before its first word, which says nothing of the server. Each try has a new prompt."""
+    for _ in range(_MOST_EMPTY_REPLIES):
+        if (tried := send(root, engine, workload)).requests[0].failure != "empty":
+            break
+    return tried
 
 
 def _ways(engine: Keys, api: str | None) -> Iterator[tuple[Keys, str]]:

@@ -8,7 +8,8 @@ import pytest
 from benchproof.engines.deploy.deployment import status_at
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.hosts.facts import free_ports
-from tests.support.llama_cpp import MODELS, REPOSITORY, SERVER
+from benchproof.measure.prompts.tokenizer import CommonWords, FileTokenizer
+from tests.support.llama_cpp import MODELS, REPOSITORY, SERVER, download
 from tests.support.real_traffic import AGENT, ONE, STREAMED, TASK, THINKING_TEMPLATE
 from tests.support.serving.measuring import TOOL_TEMPLATE
 from tests.support.workspace import wait_until
@@ -80,3 +81,8 @@ def test_quick_finds_the_engine_and_its_prompts_have_their_length_with_no_tokeni
         said = workspace.cli("quick", f"127.0.0.1:{port}", *flags.split()).output
     assert "serves smollm2-q4_0.gguf on llama.cpp" in said
     assert [request.prompt_tokens for request in workspace.rounds("quick")[0].requests] == [40, 40]
+
+
+def test_each_common_word_is_one_token_even_at_the_start_of_a_prompt():
+    model = FileTokenizer(download() / "tokenizer.json", REPOSITORY)
+    assert [word for word in CommonWords().words if (model.count(word), model.count(f"a {word}")) != (1, 2)] == []

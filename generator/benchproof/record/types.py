@@ -16,6 +16,8 @@ LoadName = Literal["closed", "open", "sustained"]
 Dropped = Literal["beaten", "slo", "flawed", "quality"]  # why a cell is out of a race
 StopCause = Literal[Dropped, "settled", "stuck", "unasked", "limit"]
 Settings = dict[str, Any]
+# The kinds of text that are private unless a spec lists them under `disclose`.
+TextKind = Literal["commands", "command-output", "variables", "errors", "questions", "imported-files"]
 # A measured round with one of these as its status is kept, and a resumed run takes it again.
 LOSSES = {"incomplete": "it lost a worker", "hung": "the server hung", "died": "the engine died"}
 
@@ -386,6 +388,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     launches: Annotated[list[Launch], Holds.RECORDS] = []
     sources: Annotated[list[Source], Holds.RECORDS] = []
     masked: dict[str, str] = {}  # a tag for each key of the spec that held a secret
+    disclosed: list[TextKind] | None = None  # the private text that it keeps; None for an older run, which keeps all
     replaces: list[str] = []  # earlier imports that this one corrects
     credit: Annotated[str | None, Holds.TEXT] = None  # whose measurements these are
     measured_on: str | None = None  # an import's date of measurement, where the source gives it; of several, the last

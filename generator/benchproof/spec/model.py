@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from benchproof.record.types import Cell
+from benchproof.record.types import Cell, TextKind
 from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import FIXED_IN_A_RUN, Count, Name, NonNegative, Role, Section, Whole, doc, keys_with
@@ -93,6 +93,9 @@ class Spec(Section, frozen=True, kw_only=True):
         RunChoice()
     )
     page: Annotated[Page, doc("What the page shows.", Role.DESCRIPTIVE)] = Page()
+    disclose: Annotated[
+        list[TextKind], doc("The kinds of private text that may be stored and published.", Role.DESCRIPTIVE)
+    ] = []
     masking: Annotated[Masking, doc("Overrules what is taken for a secret.", Role.PROCEDURE)] = Masking()
 
     @property

@@ -13,6 +13,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -41,6 +42,8 @@ from benchproof.record.types import (
 )
 from benchproof.text.terminal import printable
 
+_held_folders: ContextVar[tuple[Path, ...]] = ContextVar("held_folders", default=())
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -48,9 +51,16 @@ def now() -> str:
 
 @contextmanager
 def exclusive(runs: Path) -> Iterator[None]:
-    """Holds a project's runs/ folder against other writers. The lock ends with the process."""
+    """Holds a project's runs/ folder against other writers. The lock ends with the process.
+
+    A command that holds it may call a function that takes it too.
+    """
+    if runs.resolve() in _held_folders.get():
+        yield
+        return
     runs.mkdir(parents=True, exist_ok=True)
     handle = os.open(runs, os.O_RDONLY)
+    held_before = _held_folders.set((*_held_folders.get(), runs.resolve()))
     try:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -62,6 +72,7 @@ def exclusive(runs: Path) -> Iterator[None]:
                 (runs / name).write_text(text)
         yield
     finally:
+        _held_folders.reset(held_before)
         os.close(handle)
 
 

@@ -94,7 +94,7 @@ class Spec(Section, frozen=True, kw_only=True):
     )
     page: Annotated[Page, doc("What the page shows.", Role.DESCRIPTIVE)] = Page()
     disclose: Annotated[
-        list[TextKind], doc("The kinds of private text that may be stored and published.", Role.DESCRIPTIVE)
+        list[TextKind], doc("The kinds of private text that may be stored and published.", Role.PROCEDURE)
     ] = []
     masking: Annotated[Masking, doc("Overrules what is taken for a secret.", Role.PROCEDURE)] = Masking()
 

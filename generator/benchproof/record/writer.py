@@ -42,7 +42,7 @@ from benchproof.record.types import (
 )
 from benchproof.text.terminal import printable
 
-_held_folders: ContextVar[tuple[Path, ...]] = ContextVar("held_folders", default=())
+_reentrant_folder: ContextVar[Path | None] = ContextVar("reentrant_folder", default=None)
 
 
 def now() -> str:
@@ -50,17 +50,17 @@ def now() -> str:
 
 
 @contextmanager
-def exclusive(runs: Path) -> Iterator[None]:
+def exclusive(runs: Path, reentrant: bool = False) -> Iterator[None]:
     """Holds a project's runs/ folder against other writers. The lock ends with the process.
 
-    A command that holds it may call a function that takes it too.
+    With `reentrant`, the caller may go on to call a function that takes the lock too.
     """
-    if runs.resolve() in _held_folders.get():
+    if runs.resolve() == _reentrant_folder.get():
         yield
         return
     runs.mkdir(parents=True, exist_ok=True)
     handle = os.open(runs, os.O_RDONLY)
-    held_before = _held_folders.set((*_held_folders.get(), runs.resolve()))
+    held_before = _reentrant_folder.set(runs.resolve() if reentrant else None)
     try:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -72,7 +72,7 @@ def exclusive(runs: Path) -> Iterator[None]:
                 (runs / name).write_text(text)
         yield
     finally:
-        _held_folders.reset(held_before)
+        _reentrant_folder.reset(held_before)
         os.close(handle)
 
 

@@ -38,6 +38,7 @@ nav:
       - Claims and the CI gate: claims.md
       - Stopping early and tuning: deciding.md
       - The site: site.md
+      - What becomes public: privacy.md
       - Publishing and verifying: publishing.md
       - The load client: client.md
       - From Python: python.md

@@ -49,7 +49,7 @@ def test_a_bound_variants_requests_stand_under_its_present_name(lab):
 
 
 def test_the_command_exports_the_same_requests(lab):
-    lab.run(b={"first": {"failure": "http", "error": "=cmd()"}})
+    lab.spec(disclose=["errors"]).run(b={"first": {"failure": "http", "error": "=cmd()"}})
     rows = list(csv.DictReader(io.StringIO(lab.workspace.cli("export", "r", "--table", "requests").stdout)))
     assert (len(rows), list(rows[0])) == (48, list(api.load("r").frame("requests")))
     assert {(row["ttft_ms"], row["error"]) for row in rows} == {("100.0", ""), ("", "'=cmd()")}

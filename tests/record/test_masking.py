@@ -60,11 +60,14 @@ def test_ordinary_settings_are_left(masker, text):
 
 
 def test_a_setting_is_masked_by_its_own_name_and_only_free_text_by_value(masker):
-    settings = {"env": {"HF_TOKEN": "planted1", "MODE": "given-secret"}, "args": ["--api-key", "planted2", "-n", "1"]}
+    settings = {
+        "env": {"HF_TOKEN": "planted1", "FI_MODE": "given-secret"},
+        "args": ["--api-key", "planted2", "-n", "1"],
+    }
     launch = Launch(id="given-secret", variant="given-secret", mode="launched", settings=settings, error="given-secret")
     masked = masker.record(launch)
     assert masked.settings == {
-        "env": {"HF_TOKEN": "REDACTED", "MODE": "given-secret"},
+        "env": {"HF_TOKEN": "REDACTED", "FI_MODE": "given-secret"},
         "args": ["--api-key", "REDACTED", "-n", "1"],
     }
     assert (masked.id, masked.variant, masked.error) == ("given-secret", "given-secret", "REDACTED")

@@ -100,7 +100,7 @@ def attached(workspace, serve):
 def test_headers_that_differ_are_seen_to_and_may_not_change_on_resuming(workspace, attached, values):
     a, b, other = ({"headers": {"X-Routing-Strategy": value}} for value in values)
     attached(a, b)
-    assert "Taken for secrets, and masked: variants.a.headers.X-Routing-Strategy" in workspace.cli("plan", "r").stdout
+    assert "or in part: variants.a.headers.X-Routing-Strategy" in workspace.cli("plan", "r").stdout
     workspace.cli("run", "r", "--time-limit", "0.001s")
     [text] = (found["text"] for found in workspace.export()["limitations"] if found["code"] == "undeclared-difference")
     assert "headers.X-Routing-Strategy (masked, and not equal)" in text
@@ -124,7 +124,7 @@ def test_innocent_values_leave_the_stored_spec_whole(workspace, attached):
     assert "REDACTED" not in workspace.stored_text()
 
 
-def test_the_stored_spec_keeps_its_keys_and_comments_around_a_secret(workspace, serve):
+def test_the_stored_spec_keeps_its_keys_around_a_secret_and_loses_its_comments(workspace, serve):
     text = f"""\
         version: 1
         title: T  # the old key was api_key=planted-comment
@@ -136,7 +136,7 @@ def test_the_stored_spec_keeps_its_keys_and_comments_around_a_secret(workspace, 
             TLS_KEY: |
               planted-line
 
-            MODE: 'requests'
+            VLLM_MODE: 'requests'
         variants: {{a: {{env: {{<<: *shared}}}}}}
         workloads: {{w: {{dataset: "builtin:chat", requests: 2}}}}
         rounds: 1
@@ -144,11 +144,11 @@ def test_the_stored_spec_keeps_its_keys_and_comments_around_a_secret(workspace, 
     workspace.write("specs/r.yml", text)
     workspace.cli("run", "r")
     stored = workspace.runs()[0].read("spec.yml").decode()
-    assert "# the old key was api_key=REDACTED\n" in stored
+    assert "title: T\n" in stored
     assert yaml.safe_load(stored)["variants"]["a"]["env"] == {
         "DB_PWD": "REDACTED",
         "TLS_KEY": "REDACTED",
-        "MODE": "requests",
+        "VLLM_MODE": "requests",
     }
     assert yaml.safe_load(stored)["workloads"]["w"]["requests"] == 2
 
@@ -156,10 +156,10 @@ def test_the_stored_spec_keeps_its_keys_and_comments_around_a_secret(workspace, 
 def test_the_user_can_overrule_either_way(workspace, attached):
     keys = {"headers": {"X-Routing-Strategy": "least-request"}, "env": {"CUSTOMER": "acme"}}
     attached(keys, keys, masking={"show": ["x-routing-strategy"], "mask": ["CUSTOMER"]})
-    assert "Taken for secrets, and masked: engine.env.CUSTOMER." in workspace.cli("run", "r").stderr
+    assert "hidden in whole or in part: engine.env.CUSTOMER." in workspace.cli("run", "r").stderr
     workspace.cli("render")
     assert ("least-request" in workspace.stored_text(), "acme" in workspace.stored_text()) == (True, False)
-    assert "Taken for secrets, and masked: env.CUSTOMER." in (workspace.root / "docs/reports/r/index.md").read_text()
+    assert "hidden in whole or in part: env.CUSTOMER." in (workspace.root / "docs/reports/r/index.md").read_text()
 
 
 @pytest.mark.parametrize("name", ["CACHE_KEY", "API_KEY"])

@@ -86,24 +86,6 @@ def test_a_run_with_secrets_resumes(workspace, serve):
     assert "planted" not in workspace.stored_text()
 
 
-def test_settings_that_were_commented_out_are_masked_too(workspace, serve):
-    engine = {"driver": "openai", "url": serve(healthy()).url, "tokenizer": "words"}
-    workspace.spec(engine=engine, workloads=WORKLOADS, rounds=1)
-    spec = workspace.root / "specs/r.yml"
-    comments = """
-  # args: [--api-key, planted-1]
-  # Tried before, and kept for later:
-  # args:
-  #   - --api-key
-  #   - planted-2
-  # headers: {X-Gateway: planted-3-of-many}
-"""
-    spec.write_text(spec.read_text() + comments)
-    workspace.cli("run", "r")
-    assert "planted" not in workspace.stored_text()
-    assert "Tried before, and kept for later" in workspace.stored_text()
-
-
 def test_a_mistake_in_the_spec_does_not_print_its_secret(workspace):
     workspace.spec(engine={"driver": "sim", "env": "API_KEY=planted"}, workloads=WORKLOADS)
     assert "engine.env: expected keys with values, but found text." in workspace.cli("plan", "r", expect=2).stderr

@@ -33,6 +33,8 @@ def _corrected(then):
     for limitation in then["limitations"]:
         if limitation["code"] in NARROWED:
             del limitation["text"], limitation["cells"]
+    for launch in (launch for run in then["runs"] for launch in run["launches"]):
+        launch.get("host", {}).pop("id", None)  # a plain hash of the host's name
     for claim in then["claims"]:
         for judged in (claim, *claim["parts"]):
             del judged["rounds_needed"]  # it was enough only about half the time

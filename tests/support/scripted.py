@@ -44,6 +44,11 @@ def plain(status, body=b""):
     return [b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body)]
 
 
+def while_file_exists(path, script):
+    """A script for a server that `up` and `down` turn on and off, by making and removing a file."""
+    return lambda request: (script(request) if callable(script) else script) if path.exists() else [CLOSE]
+
+
 @dataclass
 class Received:
     method: str

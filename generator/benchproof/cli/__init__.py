@@ -25,6 +25,7 @@ _COMMANDS = {
     "gate": "gate",
     "verify": "verify",
     "publish": "publish",
+    "tag-key": "tag_key",
     "schema": "schema",
 }
 

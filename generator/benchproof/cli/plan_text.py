@@ -21,7 +21,7 @@ def plan_lines(plan: Planned) -> Iterator[str]:
     sections = {
         "Numbers with separators": plan.notes,
         "Variants": list(_variants(plan)),
-        "Secrets": [masking_note(plan.masked)] if plan.masked else [],
+        "Private values": [masking_note(plan.masked)] if plan.masked else [],
         "Cells": [f"{cell}: {summary}" for cell, summary in plan.cells.items()],
         "Datasets": plan.unsent,
         "Order": list(_order(plan)),

@@ -8,6 +8,7 @@ from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import InputError
 from benchproof.measure.prompts.tokenizer import Tokenizer, tokenizer_for
+from benchproof.record.quotes import SentTexts
 from benchproof.record.types import Request
 
 
@@ -15,6 +16,7 @@ from benchproof.record.types import Request
 class Target:
     deployment: Deployment  # one that has been started
     seen: set[str] = field(default_factory=set)  # the hashes of the prompts that it has been sent
+    private_texts: SentTexts = field(default_factory=SentTexts)  # the user's prompts, which its log may not show
 
     @property
     def driver(self) -> Driver:

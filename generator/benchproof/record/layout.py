@@ -11,6 +11,7 @@ SUMS = "SHA256SUMS"
 ROUNDS = "rounds"
 FINDINGS = "findings"
 LOGS = "logs"
+IMPORT_INDEX = "import.json.gz"
 
 # These change while a run is open, so they are sealed last.
 OPEN_FILES = (MANIFEST, JOURNAL)

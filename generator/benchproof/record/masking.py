@@ -3,12 +3,15 @@
 A field is treated by what it holds. Ids, keys, numbers and dates are never touched. A setting is masked where its
 own name or looks say so, and leaves a tag by which equal values can be told from unequal ones. Only free text, such
 as a log, is searched for the values of known secrets.
+
+No such search can be complete, so it only guards what has to be public. `record.disclosure` decides what that is.
 """
 
 import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,9 +20,11 @@ from urllib.parse import quote, quote_plus, unquote
 
 from msgspec import structs
 
+from benchproof.record.disclosure import Disclosure
+from benchproof.record.quotes import SentTexts
 from benchproof.record.secrets import MASK, SecretFinder, Span, is_number, is_plain
-from benchproof.record.tags import TAGGED, Tagger
-from benchproof.record.types import Holds, Launch, Manifest, Record, Settings
+from benchproof.record.tags import KEY_VARIABLE, TAG_DIGITS, TAGGED, Tagger
+from benchproof.record.types import Check, Holds, Host, Launch, Manifest, Record, Request, Settings, TextKind
 
 R = TypeVar("R", bound=Record)
 _SHORTEST = 6  # to search text for a shorter value would garble ordinary words
@@ -30,17 +35,28 @@ _WORD = re.compile(r"""[^\s"'\\,&;:=()\[\]{}<>]+""")
 
 class Masker:
     """`secrets` are known already; so are those in the environment. One that is part of a `public` name is a
-    placeholder, as `ollama` often is. The project's folder becomes `.`, and the home folder `~`."""
+    placeholder, as `ollama` often is. `private` values are hidden where they are set, and are sought only in free
+    text. The project's folder becomes `.`, and the home folder `~`."""
 
     def __init__(
-        self, root: Path, secrets: Iterable[str] = (), public: Iterable[str] = (), finder: SecretFinder | None = None
+        self,
+        root: Path,
+        secrets: Iterable[str] = (),
+        public: Iterable[str] = (),
+        finder: SecretFinder | None = None,
+        disclosure: Disclosure | None = None,
+        private: Iterable[str] = (),
     ) -> None:
         self.finder = finder or SecretFinder()
+        self.disclosure = disclosure or Disclosure()
+        self.sent_texts = SentTexts()
         self._root, self._public = root, list(public)
-        self._given = [secret for secret in dict.fromkeys(secrets) if len(secret) >= _SHORTEST_GIVEN]
+        given = (*secrets, os.environ.get(KEY_VARIABLE, "").strip())
+        self._given = [secret for secret in dict.fromkeys(given) if len(secret) >= _SHORTEST_GIVEN]
         ambient = (secret for secret in self.finder.find(dict(os.environ)) if len(secret) >= _SHORTEST)
         names = "\n".join(self._public)
         self._secrets = [secret for secret in dict.fromkeys((*self._given, *ambient)) if secret not in names]
+        self._private = [value for value in private if len(value) >= _SHORTEST]
         self._tagger = Tagger()
         self._stored_tags: set[str] = set()
         folders = {str(Path.home()): "~", str(root.resolve()): ".", str(root): "."}
@@ -55,13 +71,19 @@ class Masker:
         return bool(self._secrets)
 
     def knowing(self, secrets: Iterable[str]) -> "Masker":
-        wider = Masker(self._root, (*self._given, *sorted(secrets)), self._public, self.finder)
+        given = (*self._given, *sorted(secrets))
+        wider = Masker(self._root, given, self._public, self.finder, self.disclosure, self._private)
         wider._tagger, wider._stored_tags = self._tagger, self._stored_tags
         return wider
 
+    def disclosing_at_most(self, kinds: Iterable[TextKind]) -> "Masker":
+        narrower = self.knowing(())
+        narrower.disclosure = replace(self.disclosure, kinds=self.disclosure.kinds.intersection(kinds))
+        return narrower
+
     def like(self, stored: str) -> "Masker":
         """One that treats a value as it was treated in settings that are stored already, so that the two stay equal."""
-        alike = Masker(self._root, self._given, (*self._public, stored), self.finder)
+        alike = Masker(self._root, self._given, (*self._public, stored), self.finder, self.disclosure, self._private)
         alike._tagger, alike._stored_tags = self._tagger, set(TAGGED.findall(stored))
         return alike
 
@@ -70,8 +92,12 @@ class Masker:
         spans = self.finder.in_text(text)
         parts = (word for start, end in spans for word in _WORD.findall(text, start, end))
         own = {word for word in parts if len(word) >= _SHORTEST and _is_distinctive(word)}
-        spans += chain(self._known.spans(text), _whole_words(text, own))
+        spans += chain(self._known.spans(text), self._known_private.spans(text), _whole_words(text, own))
         return self._short_paths(_replaced(text, spans, lambda _: MASK))
+
+    def log(self, text: str) -> str:
+        """A program's output, which may also repeat the prompts that it was sent."""
+        return _replaced(text := self.text(text), [*self.sent_texts.spans_in(text)], lambda _: MASK)
 
     def label(self, text: str) -> str:
         """Text that other records refer to or are told apart by. Unequal labels stay unequal."""
@@ -85,29 +111,55 @@ class Masker:
         return _untagged(self.tagged(value, name))
 
     def fields(self, settings: Settings) -> dict[str, str]:
-        """A tag for each setting that holds a secret. Those of a map are listed one by one, as `env.HF_TOKEN`."""
+        """A tag for each setting that is hidden or holds a secret. Those of a map are listed by path, as `env.HOOK`."""
+        tagged = self.tagged(settings)
+        public = dict(leaves(self.disclosure.engine(tagged)))
         return {
-            path: self._tagger.tag(text) for path, text in _leaves(self.tagged(settings), "") if TAGGED.search(text)
+            path: self._tagger.tag(text)
+            for path, text in leaves(tagged)
+            if TAGGED.search(text) or public.get(path) != text
         }
+
+    def host(self, host: Host) -> Host:
+        """A plain hash of a host's name could be matched against a list of likely names."""
+        return structs.replace(host, id=self._tagger.tag(host.id)) if has_guessable_id(host) else host
 
     def is_in(self, text: str) -> bool:
         """Whether it has a known secret that could hardly stand there by chance."""
         return any(_is_distinctive(text[start:end]) for start, end in self._known.spans(text))
 
     def record(self, record: R) -> R:
+        """The record as it may be stored."""
+        holdings = _holdings(type(record))
+        record = self._without_private_text(record)
         changes: dict[str, Any] = {}
-        for name, holds in _holdings(type(record)).items():
+        for name, holds in holdings.items():
             if value := getattr(record, name):
                 changes[name] = self._field(value, holds)
-        if isinstance(record, Launch):
-            changes["masked"] = record.masked | self.fields(record.settings)
-        elif isinstance(record, Manifest):
-            changes["masked"] = record.masked | self.fields({"workloads": record.workloads})
         return structs.replace(record, **changes) if changes else record
+
+    def _without_private_text(self, record: Any) -> Any:
+        """A tag that a record has already stays: it was made from the value before that was hidden."""
+        match record:
+            case Request() if record.failure and "errors" not in self.disclosure.kinds:
+                return structs.replace(record, error=self.disclosure.error(record), prompt=None, text=None)
+            case Host():
+                return self.host(record)
+            case Check():
+                return self.disclosure.check(record)
+            case Launch():
+                launch = self.disclosure.launch(record)
+                tags = self.fields(record.settings) | record.masked
+                return structs.replace(launch, masked=tags, error=launch.error and self.log(launch.error))
+            case Manifest():
+                return structs.replace(record, masked=record.masked | self.fields({"workloads": record.workloads}))
+        return record
 
     def _field(self, value: Any, holds: Holds) -> Any:
         if holds is Holds.SETTINGS:
             return self.shown(value)
+        if holds is Holds.REPORTED:
+            return self.finder.rewrite(self.shown(value), "", self._without_private_values)
         if holds is Holds.WORKLOADS:  # their names are the user's, and say nothing of what is under them
             return {name: self.shown(settings) for name, settings in value.items()}
         if holds is Holds.COMMANDS:
@@ -127,6 +179,9 @@ class Masker:
             return self._mask(text)
         return self._short_paths(_replaced(text, [*spans, *self._random.spans(text)], self._mask))
 
+    def _without_private_values(self, text: str, _: list[Span]) -> str:
+        return _replaced(text, [*self._known_private.spans(text)], lambda _: MASK)
+
     def _mask(self, secret: str) -> str:
         return f"{MASK}-{self._tagger.tag(secret)}"
 
@@ -138,6 +193,10 @@ class Masker:
     @cached_property
     def _known(self) -> "_KnownSecrets":
         return _KnownSecrets(self._secrets)
+
+    @cached_property
+    def _known_private(self) -> "_KnownSecrets":
+        return _KnownSecrets(self._private)
 
     @cached_property
     def _random(self) -> "_KnownSecrets":
@@ -162,6 +221,11 @@ class _KnownSecrets:
     def spans(self, text: str) -> Iterator[Span]:
         yield from (match.span() for match in self._pattern.finditer(text)) if self._pattern else ()
         yield from _whole_words(text, self._words)
+
+
+def has_guessable_id(host: Host) -> bool:
+    """True until the hash of the host's name has been replaced by its tag."""
+    return len(host.id) < TAG_DIGITS
 
 
 def _is_distinctive(secret: str) -> bool:
@@ -207,11 +271,11 @@ def _untagged(value: Any) -> Any:
     return TAGGED.sub(MASK, value) if isinstance(value, str) else value
 
 
-def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    """A list is one leaf."""
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """Each value of nested settings as JSON, with its dotted path. A list is one value."""
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _leaves(item, f"{path}.{key}" if path else key)
+            yield from leaves(item, f"{path}.{key}" if path else key)
     else:
         yield path, json.dumps(value, default=str)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Struct, structs
 
 FORMAT_VERSION = 1
+BUILTIN = "builtin:"  # starts the name of a source that comes with benchproof
 
 Evidence = Literal["requests", "summary", "stated"]
 FailureKind = Literal[
@@ -28,6 +29,7 @@ class Holds(Enum):
     TEXT = "free text, on which no result depends"
     LABEL = "text that must stay as distinct as it was"
     SETTINGS = "values under their names"
+    REPORTED = "settings as an engine reports them, on which no comparison depends"
     WORKLOADS = "settings, by workload"
     COMMANDS = "lists of words"
     HASHES = "hashes under the paths of their files"
@@ -166,7 +168,7 @@ class ClientLoad(Record, frozen=True, kw_only=True):
 
 
 class Host(Record, frozen=True, kw_only=True):
-    id: str  # a hash of the host's name: it tells machines apart without naming them
+    id: str  # a hash of the host's name, which is stored as a tag: it tells machines apart without naming them
     cpu: str | None = None
     cores: int | None = None
     memory_gib: float | None = None
@@ -176,7 +178,7 @@ class Host(Record, frozen=True, kw_only=True):
 class Worker(Record, frozen=True, kw_only=True):
     """One of the processes that shared a round's load."""
 
-    host: Host
+    host: Annotated[Host, Holds.RECORDS]
     requests: int
     first_send_us: int | None = None  # from the workers' common start
     clock_offset_us: int | None = None  # its clock less benchproof's own, measured before the round
@@ -232,6 +234,7 @@ class Case(Record, frozen=True, kw_only=True):
     reply: Annotated[str | None, Holds.TEXT] = None  # None: the request got an error, or lm-eval no text
     calls: Annotated[list[dict[str, Any]], Holds.TEXT] = []  # to tools; `reply` ends with them too
     cut_off: bool = False  # the reply reached max_tokens
+    unmarked: bool = False  # the reply did not mark its final answer, which was picked out of its prose
     expected: Annotated[Expected | None, Holds.RECORDS] = None
     fingerprint: str | None = None  # a hash of what was asked and expected, by which two variants' cases are paired
     question: Annotated[str | None, Holds.TEXT] = None  # of a task's case, cut short if it is long
@@ -276,7 +279,7 @@ class Placed(Record, frozen=True, kw_only=True):
     """One of a launch's commands, and where it ran."""
 
     name: str  # such as `Replica 1`, `The router` or `up`
-    host: Host | None = None  # None: where benchproof ran
+    host: Annotated[Host | None, Holds.RECORDS] = None  # None: where benchproof ran
     devices: list[str] = []
     env: Annotated[Settings, Holds.SETTINGS] = {}  # what it got beside benchproof's own
 
@@ -290,18 +293,18 @@ class Launch(Record, frozen=True, kw_only=True):
     mode: Literal["launched", "attached", "imported"]
     settings: Annotated[Settings, Holds.SETTINGS] = {}  # under the spec's names for engine keys
     declared: list[str] = []  # settings that are the author's word: benchproof did not apply them
-    masked: dict[str, str] = {}  # a tag for each setting that held a secret; see `record.tags`
+    masked: dict[str, str] = {}  # a tag for each setting that is hidden; see `record.tags`
     simulated: bool = False
     started: str | None = None
     startup_s: float | None = None
-    host: Host | None = None  # where the engine ran; None behind a `url`, or if imported
+    host: Annotated[Host | None, Holds.RECORDS] = None  # where the engine ran; None behind a `url`, or if imported
     gpus: list[Gpu] = []
     gpu_count: int | None = None
     commands: Annotated[list[list[str]], Holds.COMMANDS] = []
     processes: Annotated[list[Placed], Holds.RECORDS] = []  # one for each command; older runs have none
     files: Annotated[dict[str, str], Holds.HASHES] = {}  # the SHA-256 of what `up` names, by its path
     engine_version: Annotated[str | None, Holds.LABEL] = None
-    engine_settings: Annotated[Settings, Holds.SETTINGS] = {}  # the engine's own word
+    engine_settings: Annotated[Settings, Holds.REPORTED] = {}  # the engine's own word
     model_revision: Annotated[str | None, Holds.LABEL] = None
     draft_revision: Annotated[str | None, Holds.LABEL] = None
     image_digest: Annotated[str | None, Holds.LABEL] = None
@@ -310,6 +313,11 @@ class Launch(Record, frozen=True, kw_only=True):
     # the error without the end of the engine's log; older runs have none
     cause: Annotated[str | None, Holds.TEXT] = None
     notes: Annotated[list[str], Holds.TEXT] = []
+
+    @property
+    def is_brought_up(self) -> bool:
+        """Whether its commands and logs are those of the user's own `up` and `down`."""
+        return "up" in self.settings
 
 
 class Source(Record, frozen=True, kw_only=True):
@@ -328,7 +336,7 @@ class Client(Record, frozen=True, kw_only=True):
     version: str
     source_sha256: str
     python: str
-    host: Host | None = None
+    host: Annotated[Host | None, Holds.RECORDS] = None
 
 
 class Batch(Record, frozen=True, kw_only=True):
@@ -371,7 +379,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     started: str
     ended: str | None = None
     stop_reason: Annotated[str | None, Holds.TEXT] = None
-    client: Client
+    client: Annotated[Client, Holds.RECORDS]
     earlier_runs: dict[str, str | None] = {}  # id -> digest; None for one that could still change
     earlier_count: int = 0  # all the runs before it, of which it may list only the latest
     overrides: Annotated[list[str], Holds.TEXT] = []
@@ -387,7 +395,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     workloads: Annotated[dict[str, Settings], Holds.WORKLOADS] = {}  # under the spec's names for workload keys
     launches: Annotated[list[Launch], Holds.RECORDS] = []
     sources: Annotated[list[Source], Holds.RECORDS] = []
-    masked: dict[str, str] = {}  # a tag for each key of the spec that held a secret
+    masked: dict[str, str] = {}  # a tag for each key of the spec that is hidden
     disclosed: list[TextKind] | None = None  # the private text that it keeps; None for an older run, which keeps all
     replaces: list[str] = []  # earlier imports that this one corrects
     credit: Annotated[str | None, Holds.TEXT] = None  # whose measurements these are

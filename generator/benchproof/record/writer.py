@@ -39,6 +39,7 @@ from benchproof.record.types import (
     Manifest,
     Record,
     Round,
+    TextKind,
 )
 from benchproof.text.terminal import printable
 
@@ -77,7 +78,7 @@ def exclusive(runs: Path, reentrant: bool = False) -> Iterator[None]:
 
 
 class RunWriter:
-    """Every record and log that passes through here is masked."""
+    """Every record and log that passes through here loses its private text, and is masked."""
 
     def __init__(self, folder: Path, manifest: Manifest, sums: dict[str, str], masker: Masker) -> None:
         self.folder = folder
@@ -111,6 +112,7 @@ class RunWriter:
             ),
             earlier_runs=to_list([run.manifest for run in earlier], digests),
             earlier_count=len(earlier),
+            disclosed=sorted(masker.disclosure.kinds),
             **fields,
         )
         # Readers skip hidden folders, so they never meet a run that has no manifest yet.
@@ -131,7 +133,10 @@ class RunWriter:
         writer._write(layout.SUMS, format_sums(sums))
         for name in run.unsealed():
             (run.folder / name).unlink()
-        writer.update(status="running", ended=None, stop_reason=None)
+        disclosed = run.manifest.disclosed
+        if disclosed is not None:
+            disclosed = sorted(masker.disclosure.kinds.union(disclosed))
+        writer.update(status="running", ended=None, stop_reason=None, disclosed=disclosed)
         return writer
 
     def update(self, **fields: Any) -> None:
@@ -160,8 +165,11 @@ class RunWriter:
         name = f"{layout.FINDINGS}/{self._counts[layout.FINDINGS] + 1:04}.json"
         return self.add_file(name, _readable(self.masker.record(findings)))
 
-    def add_log(self, name: str, text: str) -> str:
-        return self.add_file(f"{layout.LOGS}/{name}.log.gz", compress([self.masker.text(printable(text)).encode()]))
+    def add_log(self, name: str, text: str, kind: TextKind | None = None) -> str:
+        """A log of a private `kind` is stored as a count of its lines, unless the spec discloses that kind."""
+        if kind and kind not in self.masker.disclosure.kinds:
+            text = f"Lines printed: {len(text.splitlines())}. To keep them, add `{kind}` to the spec's `disclose`.\n"
+        return self.add_file(f"{layout.LOGS}/{name}.log.gz", compress([self.masker.log(printable(text)).encode()]))
 
     def add_file(self, name: str, data: bytes) -> str:
         """Seals bytes as they are: the caller vouches that they hold no secret."""

@@ -1,5 +1,6 @@
 """Reads a report's spec and runs, refusing altered data, and has them analysed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from benchproof.analysis.pipeline import analyse
@@ -9,15 +10,20 @@ from benchproof.analysis.report import Report
 from benchproof.errors import BenchproofError, InputError, IntegrityError, suggest
 from benchproof.project import Project
 from benchproof.record import layout
+from benchproof.record.disclosure import Disclosure
 from benchproof.record.reader import StoredRun, in_order, run_folders
 from benchproof.record.secrets import MASK
+from benchproof.record.types import BUILTIN
 from benchproof.record.verify import audit
+from benchproof.record.withholding import Withholder, public_round
 from benchproof.report.cache import Cached
 from benchproof.report.cores import on_all_cores
+from benchproof.scoring import fidelity
 from benchproof.scoring.recount import Recounted, recount
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec, stored_spec
 from benchproof.spec.model import Spec
+from benchproof.spec.secrets import is_public_text, public_override
 
 
 def load_report(project: Project, name: str) -> Report:
@@ -43,7 +49,7 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
     found = audit(project.inside(project.runs / file.report), file.spec.runs.exclude)
     if found.faults:
         raise IntegrityError("\n".join(found.faults))
-    return _reduce_runs(found.runs)
+    return _reduce_runs(found.runs, Withholder(file.report, file.spec.disclosure))
 
 
 def load_lenders(project: Project, file: SpecFile, borrowers: tuple[str, ...] = ()) -> dict[str, Report]:
@@ -66,21 +72,25 @@ def _strays(project: Project) -> dict[str, list[Run]]:
     """The runs in folders that no spec names. `verify` tells of any that are damaged."""
     named = project.reports()
     audits = {one.name: audit(project.inside(one)) for one in run_folders(project.runs) if one.name not in named}
-    return {name: _reduce_runs(found.runs) for name, found in audits.items() if not found.faults}
+    sound = {name: found.runs for name, found in audits.items() if not found.faults}
+    return {name: _reduce_runs(runs, Withholder(name, Disclosure())) for name, runs in sound.items()}
 
 
-def _reduce_runs(runs: list[StoredRun]) -> list[Run]:
+def _reduce_runs(runs: list[StoredRun], withholder: Withholder) -> list[Run]:
     by_id = {stored.id: stored for stored in runs}
-    return [_reduce_run(stored, by_id) for stored in in_order(runs)]
+    return [_reduce_run(stored, by_id, withholder) for stored in in_order(runs)]
 
 
-def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun]) -> Run:
+def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun], withholder: Withholder) -> Run:
     """The run's files must have been checked against their hashes, which stand for them in the cache."""
+    disclosure = withholder.disclosure_for(stored.manifest)
 
-    def reduce(name: str) -> tuple[str, Reduced]:
-        return name, reduce_in(stored.manifest, stored.round(name))
+    def reduce(name: str) -> tuple[str, Reduced, bool]:
+        round_ = stored.round(name)
+        public = public_round(round_, stored.manifest, disclosure)
+        return name, reduce_in(stored.manifest, public), public is round_
 
-    rounds = Cached(list[tuple[str, Reduced]], stored.digest, stored.manifest).get_or(
+    rounds = Cached(list[tuple[str, Reduced, bool]], stored.digest, stored.manifest, sorted(disclosure.kinds)).get_or(
         lambda: on_all_cores(reduce, stored.files("rounds"), least=100)
     )
     again = Recounted([], [])
@@ -88,20 +98,43 @@ def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun]) -> Run:
         named = (figure.reference_run for _, findings in stored.findings() for figure in findings.figures)
         references = [by_id[run].digest for run in named if run in by_id]
         again = Cached(Recounted, stored.digest, references).get_or(lambda: recount(stored, by_id))
+    manifest = withholder.manifest(stored.manifest, public_override)
+    findings = [(name, withholder.findings(found, stored.manifest)) for name, found in again.findings]
+    spec = _spec_then(stored)
+    withheld = {
+        *(name for name, _, is_public in rounds if not is_public),
+        *(name for (name, found), (_, public) in zip(again.findings, findings, strict=True) if public != found),
+        *withholder.whole_files(stored),
+        *_private_by_spec(stored, spec, disclosure),
+    }
+    if manifest != stored.manifest:
+        withheld.add(layout.MANIFEST)
     return Run(
         id=stored.id,
-        manifest=stored.manifest,
+        manifest=manifest,
         digest=stored.digest,
         closed=stored.closed,
         sums=stored.sums,
-        rounds=rounds,
-        findings=again.findings,
+        rounds=[(name, reduced) for name, reduced, _ in rounds],
+        findings=findings,
         recounts=dict(again.recounts),
         journal=stored.journal(),
         unsealed=stored.unsealed(),
-        spec=_spec_then(stored),
+        spec=spec,
+        withheld=frozenset(withheld & stored.sums.keys()),
         spec_masked=layout.SPEC in stored.sums and MASK.encode() in stored.read(layout.SPEC),
     )
+
+
+def _private_by_spec(stored: StoredRun, spec: Spec | None, disclosure: Disclosure) -> Iterator[str]:
+    """The run's spec if it has private text, and the scores of a fidelity text that was the user's own."""
+    if layout.SPEC in stored.sums:
+        text = stored.read(layout.SPEC).decode(errors="replace")
+        if spec is None or not is_public_text(text, disclosure):
+            yield layout.SPEC
+    fidelity_keys = spec.checks.chosen().get("fidelity", {}) if spec else {"file": "unknown"}
+    if disclosure.hides_cases("fidelity", [fidelity_keys.get("file", BUILTIN)]):
+        yield from stored.files(fidelity.FOLDER)
 
 
 def _spec_then(stored: StoredRun) -> Spec | None:

@@ -10,7 +10,7 @@ from benchproof.record.reader import StoredRun
 from benchproof.record.types import Case, Check, Figure, Findings
 from benchproof.scoring import fidelity
 from benchproof.scoring.recounts import Recount, Subject
-from benchproof.scoring.rules import MALFORMED, RULES, judge
+from benchproof.scoring.rules import MALFORMED, RULES, is_unmarked, judge
 
 _ROUNDING = 1e-9  # machines differ in the last digits of a logarithm
 
@@ -52,6 +52,7 @@ def _case(case: Case) -> Case:
         verdict = judge(case)
     except MALFORMED:
         return structs.replace(case, expected=None)
+    case = structs.replace(case, unmarked=is_unmarked(case))
     return (
         case
         if verdict is None or verdict[0] == case.passed

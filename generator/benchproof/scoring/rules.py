@@ -9,7 +9,7 @@ from jsonschema.exceptions import UnknownType
 from referencing.exceptions import Unresolvable
 
 from benchproof.record.types import Case
-from benchproof.scoring.final_answer import Undecided, bare, final_choice, final_number, final_text, shown
+from benchproof.scoring.final_answer import Undecided, bare, final_choice, final_number, final_text, is_marked, shown
 from benchproof.scoring.schemas import parse_json, violation
 from benchproof.text.terminal import shortened
 
@@ -29,6 +29,13 @@ def judge(case: Case) -> Verdict | None:
         return RULES[case.expected.rule](case, **case.expected.values)
     except Undecided as why:
         return False, str(why)
+
+
+def is_unmarked(case: Case) -> bool:
+    """Whether the reply's final answer has to be picked out of its prose."""
+    if case.expected is None or case.expected.rule not in ("number", "choice", "text"):
+        return case.unmarked
+    return bool(case.reply) and not case.cut_off and not is_marked(case.reply or "")
 
 
 def _json(case: Case, schema: dict[str, Any]) -> Verdict:

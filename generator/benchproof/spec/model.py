@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from benchproof.record.disclosure import Disclosure
 from benchproof.record.types import Cell, TextKind
 from benchproof.spec.checks import Checks
 from benchproof.spec.engine import Engine
@@ -99,6 +100,12 @@ class Spec(Section, frozen=True, kw_only=True):
     masking: Annotated[Masking, doc("Overrules what is taken for a secret.", Role.PROCEDURE)] = Masking()
 
     @property
+    def disclosure(self) -> Disclosure:
+        """A spec that stores prompts and replies has no reason to keep them out of errors."""
+        kinds: list[TextKind] = [*self.disclose, "errors"] if self.store_text else self.disclose
+        return Disclosure.of(kinds, self.masking.show)
+
+    @property
     def measured_variants(self) -> list[str]:
         return [name for name, variant in self.variants.items() if not variant.is_bound]
 
@@ -140,10 +147,10 @@ class Spec(Section, frozen=True, kw_only=True):
         return design | {"varies": sorted(self.varies), "cells": cells}
 
     def measurement(self) -> dict[str, Any]:
-        """The keys that may not change within a run."""
+        """The keys that may not change within a run. What is disclosed may, as it moves no figure."""
         variants = {name: _fixed(self.variants[name].engine) for name in self.measured_variants}
         workloads = {name: _fixed(workload) for name, workload in self.workloads.items()}
-        return _fixed(self) | {"variants": variants, "workloads": workloads}
+        return _fixed(self) | {"variants": variants, "workloads": workloads, "disclose": None}
 
     @property
     def named_metrics(self) -> set[str]:

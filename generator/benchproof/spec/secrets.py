@@ -1,20 +1,23 @@
-"""The secrets that a spec holds or names, and the spec's text without them."""
+"""The secrets and the private values that a spec holds or names, and the spec's text without them."""
 
 import json
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from textwrap import dedent
 from typing import Any
 
 import msgspec
 import yaml
 
+from benchproof.record.disclosure import Disclosure
+from benchproof.record.hashes import sha256
 from benchproof.record.masking import Masker
-from benchproof.record.secrets import SecretFinder
+from benchproof.record.secrets import MASK, SecretFinder
 from benchproof.spec.engine import SECRET_FORMS
 from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.file import SpecFile
@@ -25,10 +28,10 @@ from benchproof.text.shell import split_words
 _BY_NAME = ("variants", "workloads")  # the keys under these are the user's names for things, and no settings
 _WITH_ARGS = ("router", "prefill", "decode", "<<")  # beside an engine's own
 _HOME = re.compile(r"[/\\](home|Users|root)[/\\]")
-_BLOCK = 4  # lines that are read together: a key, a flag and its values
+_COMMENT = re.compile(r"\n[ \t]*#[^\n]*|[ \t]*#[^\n]*")
 _PROSE = frozenset({"title", "question", "about", "description", "limitations", "replies"})
 # These hold only names and numbers.
-_UNTOUCHED = (keys_with(Spec, Role.JUDGEMENT, Role.DESCRIPTIVE) | {"masking"}) - _PROSE
+_UNTOUCHED = (keys_with(Spec, Role.JUDGEMENT, Role.DESCRIPTIVE) | {"masking", "disclose"}) - _PROSE
 
 
 def secret_finder(masking: Masking, mask: Iterable[str] = (), show: Iterable[str] = ()) -> SecretFinder:
@@ -43,11 +46,24 @@ def spec_masker(file: SpecFile, root: Path, finder: SecretFinder | None = None) 
     # The stored text still has what `--set` replaced.
     written = [settings for data in (file.document.data, _plain(_composed(file.text))) for settings in _settings(data)]
     names = [*spec.variants, *spec.workloads, *(f"{engine.driver} {engine.model}" for engine in engines)]
-    return Masker(root, [*keys, *finder.find(written)], names, finder)
+    return Masker(root, [*keys, *finder.find(written)], names, finder, spec.disclosure, _private_values(spec))
+
+
+def _private_values(spec: Spec) -> list[str]:
+    """The hidden variables' values, which an engine may print. One that is part of a public setting hides nothing."""
+    hidden: list[Any] = []
+    variables_only = replace(spec.disclosure, kinds=spec.disclosure.kinds | {"commands"})
+    public = set()
+    for variant in spec.variants.values():
+        settings = variant.engine.settings()
+        variables_only.engine(settings, hidden.append)
+        public.add(str(spec.disclosure.engine(settings)))
+    public_text = "\n".join((*spec.variants, *spec.workloads, *public))
+    return [value for value in dict.fromkeys(map(str, hidden)) if value not in public_text]
 
 
 def masked_keys(spec: Spec, masker: Masker) -> dict[str, str]:
-    """A tag for each key that holds a secret, by its path. What all variants share stands under `engine`."""
+    """A tag for each key that is hidden or holds a secret, by its path. One that all variants share is `engine`'s."""
     own = {name: masker.fields(spec.variants[name].engine.settings()) for name in spec.measured_variants}
     shared = {
         key: tag for key, tag in next(iter(own.values()), {}).items() if all(t.get(key) == tag for t in own.values())
@@ -61,22 +77,67 @@ def masked_keys(spec: Spec, masker: Masker) -> dict[str, str]:
     return found | masker.fields({"checks": msgspec.to_builtins(spec.checks)})
 
 
-def is_private(file: SpecFile) -> bool:
-    """Whether its text has a secret or a home folder in it, by what can be told on any machine."""
+def public_copy(file: SpecFile) -> bytes | None:
+    """The spec without its comments, for the site. None if anything else in it may not be public, by what can be told
+    on any machine."""
     finder = secret_finder(file.spec.masking)
-    written = [*_settings(_plain(_composed(file.text)))]
-    hidden = (*finder.find(written), *_commented_out(file.text, finder), *finder.in_text(file.text))
-    return bool(hidden or _HOME.search(file.text))
+    text = without_private_text(file.text, file.spec.disclosure)
+    written = _plain(_composed(file.text))
+    has_secret = finder.find([*_settings(written)]) or finder.in_text(text) or _HOME.search(text)
+    if has_secret or _plain(_composed(text)) != written:
+        return None
+    return file.data if text == file.text else text.encode()
+
+
+def public_sha256(file: SpecFile) -> str:
+    """The hash of the file, if all its values are public. Otherwise a guess at a hidden value could be tested against
+    that hash, so this is the hash of the text without them."""
+    if public_copy(file) is not None:
+        return file.sha256
+    finder = secret_finder(file.spec.masking)
+    public = _plain(_composed(without_private_text(file.text, file.spec.disclosure)))
+    masked = finder.rewrite([*_settings(public)], "", lambda text, secrets: MASK if secrets else text)
+    return sha256(json.dumps([masked, {key: public[key] for key in public if key.lower() in _UNTOUCHED}]).encode())
 
 
 def masking_note(keys: Iterable[str]) -> str:
-    return f"Taken for secrets, and masked: {wording.listing(keys, 12)}. To overrule this, see the spec's `masking`."
+    return (
+        f"Private, and hidden in whole or in part: {wording.listing(keys, 12)}. "
+        "To publish them, see the spec's `disclose` and `masking`."
+    )
+
+
+def without_private_text(text: str, disclosure: Disclosure) -> str:
+    """The YAML without its comments, where people leave old commands, and with its private values replaced."""
+    return _rewritten(text, lambda data: _public_spec(data, disclosure))
+
+
+@lru_cache(maxsize=64)  # a report's runs mostly keep the same text
+def is_public_text(text: str, disclosure: Disclosure) -> bool:
+    return without_private_text(text, disclosure) == text
 
 
 def masked_text(text: str, masker: Masker) -> str:
-    """The YAML with its secret values replaced. Its keys and layout stay, so it still reads as the same spec."""
+    """The YAML as a run stores it. Its keys and layout stay, so it still reads as the same spec."""
+    return _rewritten(without_private_text(text, masker.disclosure), lambda data: _masked_spec(data, masker))
+
+
+def public_override(override: str, disclosure: Disclosure) -> str:
+    """`PATH=VALUE`, with the value hidden as it would be under that key."""
+    return _rewritten_override(override, lambda data: _public_spec(data, disclosure))
+
+
+def masked_override(override: str, masker: Masker) -> str:
+    """`PATH=VALUE` as a run stores it."""
+    public = public_override(override, masker.disclosure)
+    masked = _rewritten_override(public, lambda data: _masked_spec(data, masker))
+    return masker.text(override) if masked == override else masked
+
+
+def _rewritten(text: str, change: Callable[[Any], Any]) -> str:
+    """`change` takes the spec's data, and returns data of the same shape."""
     root = _composed(text)
-    changed = {node.end_mark.index: new for node, new in _changes(root, _masked_spec(_plain(root), masker))}
+    changed = {node.end_mark.index: new for node, new in _changes(root, change(_plain(root)))}
     parts: list[str] = []
     position = 0
     for token in yaml.scan(text, yaml.SafeLoader):
@@ -85,25 +146,45 @@ def masked_text(text: str, masker: Masker) -> str:
             written = text[start:end]
             if end in changed:
                 written = json.dumps(changed[end], ensure_ascii=False) + written[len(written.rstrip()) :]
-            parts += (_masked_comments(text[position:start], masker), written)
+            elif token.style in ("|", ">"):  # a comment can follow the sign that opens a block
+                opening, line_end, block = written.partition("\n")
+                written = _COMMENT.sub("", opening) + line_end + block
+            # Between two values stand only punctuation and comments.
+            parts += (_COMMENT.sub("", text[position:start]), written)
             position = end
-    return "".join((*parts, _masked_comments(text[position:], masker)))
+    return "".join((*parts, _COMMENT.sub("", text[position:]))).lstrip("\n")
 
 
-def masked_override(override: str, masker: Masker) -> str:
-    """`PATH=VALUE`, with the value masked as it would be under that key."""
+def _rewritten_override(override: str, change: Callable[[Any], Any]) -> str:
     path, _, text = override.partition("=")
-    parts = path.strip().split(".")
     value = _plain(_composed(text))
-    nested = value
-    for part in reversed(parts):
-        nested = {part: nested}
-    masked = _masked_spec(nested, masker)
-    for part in parts:
-        masked = masked[part]
-    if masked == value:
-        return masker.text(override)
-    return f"{path}={masked if isinstance(masked, str) else json.dumps(masked, ensure_ascii=False)}"
+    parts = path.strip().split(".")
+    # A variant's name may hold dots, so its own keys may start at any later part.
+    splits = range(2, len(parts)) if parts[0] == "variants" else ()
+    for keys in (parts, *([parts[0], ".".join(parts[1:split]), *parts[split:]] for split in splits)):
+        nested = value
+        for key in reversed(keys):
+            nested = {key: nested}
+        changed = change(nested)
+        for key in keys:
+            changed = changed[key]
+        if changed != value:
+            return f"{path}={changed if isinstance(changed, str) else json.dumps(changed, ensure_ascii=False)}"
+    return override
+
+
+def _public_spec(data: Any, disclosure: Disclosure) -> Any:
+    def hide(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: hide(item) for key, item in value.items()}
+        return [*map(hide, value)] if isinstance(value, list) else MASK
+
+    def section(key: str, value: Any) -> Any:
+        if key == "variants" and isinstance(value, dict):
+            return {name: disclosure.engine(keys, hide) for name, keys in value.items()}
+        return disclosure.engine(value, hide) if key == "engine" else value
+
+    return {key: section(key.lower(), value) for key, value in data.items()} if isinstance(data, dict) else data
 
 
 def _masked_spec(data: Any, masker: Masker) -> Any:
@@ -167,26 +248,6 @@ def _as_written(written: Any, masked: Any, masker: Masker) -> Any:
     if masked != split_words(written):
         return shlex.join(masked)
     return masker.text(written) if "#" in written else written  # a comment is among none of the words
-
-
-def _masked_comments(between: str, masker: Masker) -> str:
-    """Between two values stand only punctuation and comments."""
-    before, mark, comments = between.partition("#")
-    return (
-        before + mark + masker.knowing(_commented_out(mark + comments, masker.finder)).text(comments)
-        if mark
-        else between
-    )
-
-
-def _commented_out(comments: str, finder: SecretFinder) -> Iterator[str]:
-    """The secrets in lines of YAML that were turned into comments, one by one or as a block."""
-    lines = [line.replace("#", "", 1) for line in comments.splitlines() if line.lstrip().startswith("#")]
-    blocks = ("\n".join(lines[start : start + _BLOCK]) for start in range(len(lines)))
-    for text in (*lines, *blocks):
-        with suppress(yaml.YAMLError, RecursionError):
-            if "*" not in text:  # an alias can make a few lines into millions of values
-                yield from finder.find(_with_words(_plain(_composed(dedent(text)))))
 
 
 def _composed(text: str) -> yaml.Node | None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from msgspec import structs
@@ -194,6 +195,14 @@ def _(lab, bad):
 def _(lab, bad):
     lab.run(**b(speed=0.8 if bad else 0.99, launch={"settings": SETTINGS | {"env": {"X": "1"}}}))
     lab.run()
+
+
+@case("other-tag-key", "No history or comparison uses 1 earlier run, in which env.HOOK may have been different")
+def _(lab, bad):
+    lab.spec(engine=DESIGN["engine"] | {"env": {"HOOK": "a private value"}})
+    for key in ("one machine's", "another's" if bad else "one machine's"):
+        with mock.patch.dict(os.environ, BENCHPROOF_TAG_KEY=key):
+            lab.run()
 
 
 @case("launches-unknown", "Imported rounds may all come from one launch")

@@ -44,10 +44,8 @@ def server(workspace):
 
 @pytest.mark.slow
 def test_variants_at_one_url_take_turns_with_a_launch_for_each_round(workspace, engine):
-    variants = {"a": {}, "b": {"max_num_seqs": 2}}
-    workspace.spec(
-        engine=engine, variants=variants, baseline="a", varies=["max_num_seqs"], workloads=WORKLOADS, rounds=2
-    )
+    design = {"variants": {"a": {}, "b": {"max_num_seqs": 2}}, "baseline": "a", "varies": ["max_num_seqs"]}
+    workspace.spec(engine=engine, workloads=WORKLOADS, rounds=2, disclose=["commands", "command-output"], **design)
     assert "up: sh up.sh 2" in workspace.cli("plan", "r").stdout
     workspace.cli("run", "r")
     assert events(workspace) == ["up 1", "down", "up 2", "down", "up 2", "down", "up 1", "down"]
@@ -91,7 +89,7 @@ def test_down_runs_once_after_a_signal(workspace, engine, number):
 @pytest.mark.parametrize("twice", [False, True])
 def test_ctrl_c_lets_down_finish_and_a_second_one_warns(workspace, engine, twice):
     once = "mkdir begun && echo deleting && until [ -e go ]; do sleep 0.05; done && kill $(cat pid)"
-    workspace.spec(engine=engine | {"down": once}, workloads=WORKLOADS, rounds=1)
+    workspace.spec(engine=engine | {"down": once}, workloads=WORKLOADS, rounds=1, disclose=["command-output"])
     with workspace.spawn("run", "r") as running:
         wait_until((workspace.root / "begun").exists)
         running.send_signal(signal.SIGINT)

@@ -74,7 +74,7 @@ def test_reasoning_is_found_where_the_server_has_no_parser_for_it(texts, before)
         ("responses", [{"type": "response.failed", "response": {"error": {"message": "oom"}}}], "stream-error", "oom"),
         ("responses", [{"type": "error", "message": "oom"}], "stream-error", "oom"),
         ("responses", [{"type": "response.output_text.delta", "delta": "x"}], "truncated", "response.completed"),
-        ("responses", [{"type": "response.output_text.delta", "delta": 5}], "malformed", "delta"),
+        ("responses", [{"type": "response.output_text.delta", "delta": 5}], "malformed", "not an event of this API"),
         (
             "responses",
             [

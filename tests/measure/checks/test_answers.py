@@ -37,6 +37,7 @@ def compare(workspace, serve):
                 "variants": {"old": {"url": serve(old).url}, "new": {"url": serve(new).url}},
                 "baseline": "old",
                 "varies": ["url"],
+                "disclose": ["questions"],
                 "checks": {"answers": {"file": "q.jsonl"}},
                 "claims": [{"metric": "pass_rate", "label": "answers", "no_worse_than_pct": no_worse_than_pct}],
             }
@@ -54,7 +55,7 @@ def ask(workspace, serve):
         write(workspace, lines)
         run.server = serve(script)
         engine = {"driver": "openai", "model": "m", "url": run.server.url}
-        workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl"} | keys})
+        workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl"} | keys}, disclose=["questions"])
         result = workspace.cli("run", "r", expect=expect)
         return result.stderr if expect else workspace.export()["checks"][0]
 
@@ -249,7 +250,9 @@ def one_server(workspace, server, **keys):
 def test_a_line_is_sent_whole_or_the_rest_is_named(workspace, serve):
     line = {"question": "Which?", "options": ["cat", "dog"], "answer": "B", "system": "Be brief.", "context": "Pets"}
     write(workspace, [line, {"question": "Largest ocean?", "answer": "Pacific Ocean"}])
-    one_server(workspace, server := serve(chat_model(lambda body: "Final answer: The Pacific Ocean")))
+    one_server(
+        workspace, server := serve(chat_model(lambda body: "Final answer: The Pacific Ocean")), disclose=["questions"]
+    )
     assert "not sent: context" in workspace.cli("plan", "r").stdout
     workspace.cli("run", "r")
     first = next(one.body["messages"] for one in server.received if one.body)

@@ -22,6 +22,7 @@ def check(workspace, serve):
             checks={name: keys},
             rounds=rounds,
             seed=seed,
+            disclose=["questions"],
         )
         result = workspace.cli("run", "r", expect=expect)
         if expect:

@@ -10,6 +10,7 @@ from bs4 import BeautifulSoup
 from matplotlib.image import imread
 
 from benchproof.record.types import Check, Figure, Source
+from tests.support.lab import DESIGN
 from tests.support.site import article, headings
 
 HOSTILE = "=1+1 <script>alert(1)</script> a|b {{ 7*7 }} $x$ *c* [d](javascript:e) `f` &amp;"
@@ -249,9 +250,7 @@ def test_a_saved_chart_and_a_links_preview_carry_their_context(lab):
 
 def test_a_spec_in_which_a_run_masked_something_is_not_put_on_the_site(lab, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "planted2planted2")
-    path = lab.spec(page=NO_CHARTS).workspace.root / "specs/r.yml"
-    path.write_text(f"{path.read_text()}# staging uses planted2planted2\n")
-    lab.run()
+    lab.spec(page=NO_CHARTS, engine=DESIGN["engine"] | {"args": ["--staging", "planted2planted2"]}).run()
     assert "not on this site" in built(lab).get_text()
     assert "planted" not in lab.workspace.stored_text("site/reports")
 

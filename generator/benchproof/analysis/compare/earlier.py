@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from benchproof.analysis.compare.comparisons import Pair, flaw
-from benchproof.analysis.compare.setups import differences, is_declared, workload_differences
+from benchproof.analysis.compare.setups import differences, is_declared, untold, workload_differences
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run, in_series, pooled
+from benchproof.record.tags import KEY_ADVICE
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 from benchproof.text import wording
@@ -21,9 +22,10 @@ class Previous:
 
 
 def unlike(old: CellResult, new: CellResult, varies: Sequence[str]) -> list[str]:
-    """What two measurements of a cell differ in, apart from what is meant to vary."""
+    """What two measurements of a cell differ in, or may, apart from what is meant to vary."""
     keys = [key for key in differences(old.launch, new.launch) if not is_declared(key, varies)]
     keys += workload_differences(old.results[-1], new.results[-1])
+    keys += [f"{key} (not known to be the same)" for key in untold(old.results[-1], new.results[-1], varies)]
     return keys or ["its prompts"] * Pair(old, new).prompts_differ
 
 
@@ -78,6 +80,8 @@ def _comparable(
 
 def _ruled_out(spec: Spec, old: CellResult, latest: CellResult) -> str | None:
     run = old.results[0].run
+    if keys := untold(old.results[-1], latest.results[-1], spec.varies):
+        return f"run {run.id} hid {wording.listing(keys)} under another key. {KEY_ADVICE.removesuffix('.')}"
     if keys := unlike(old, latest, spec.varies):
         return f"run {run.id} differs in {wording.listing(keys)}"
     return flaw(old, spec.tolerance_pct, f"run {run.id}") if run.finished else f"run {run.id} did not finish"

@@ -37,6 +37,10 @@ class Selection:
     def runs(self, *roles: RunRole) -> list[Run]:
         return [run for run, role in self.roles.items() if role in roles]
 
+    def is_withdrawn(self, run: Run) -> bool:
+        """Whether it is an import that was taken back. What it holds may be the reason, so no site shows it."""
+        return not run.measured and self.roles.get(run) in ("excluded", "replaced")
+
     @property
     def used(self) -> list[Run]:
         return self.runs("shown", "bound", "borrowed")

@@ -47,7 +47,8 @@ _IMPLIED = {
 
 @dataclass(frozen=True, eq=False)
 class Masked:
-    """A setting with a secret in it. Two are equal unless they are known to differ."""
+    """A setting that is hidden, or has a secret in it. Two are equal unless they are known to differ, so whatever
+    pools results must also ask `untold`."""
 
     shown: Any
     tags: dict[str, str]  # by path; a run of an earlier release has none
@@ -77,11 +78,17 @@ def _with_tags(settings: Settings, tags: dict[str, str], prefix: str = "") -> Se
     return {key: tagged(key, value) if MASK in str(value) else value for key, value in settings.items()}
 
 
-def untold(a: Result, b: Result) -> list[str]:
-    """The masked settings of which it can't be told whether two results share them."""
-    ours, theirs = (setup(one.launch) | _asked(one) for one in (a, b))
-    pairs = ((key, one[key], other.get(key)) for one, other in ((ours, theirs), (theirs, ours)) for key in one)
-    return [key for key, x, y in pairs if key not in _NEUTRAL and isinstance(x, Masked) and x.same_as(y) is None]
+def untold(a: Result, b: Result, varies: Collection[str]) -> list[str]:
+    """The hidden settings that are not meant to vary, and of which it can't be told whether two results share them."""
+    ours, theirs = (setup(result.launch) | _asked(result) for result in (a, b))
+    keys = []
+    for key in ours | theirs:
+        value, other = (
+            (ours[key], theirs.get(key)) if isinstance(ours.get(key), Masked) else (theirs.get(key), ours.get(key))
+        )
+        if isinstance(value, Masked) and value.same_as(other) is None and key not in _NEUTRAL:
+            keys.append(key)
+    return [key for key in keys if not is_declared(key, varies)]
 
 
 def setup(launch: Launch | None) -> Settings:

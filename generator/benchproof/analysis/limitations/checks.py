@@ -1,15 +1,12 @@
 """Rules on the quality checks."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 from benchproof.analysis.compare.paired_checks import lacks_a_reply
 from benchproof.analysis.limitations.rule import Instance, Need, rule
 from benchproof.analysis.report import Report
 from benchproof.record.types import Case, Check
-from benchproof.scoring.final_answer import is_marked
 from benchproof.scoring.recounts import Recount
-from benchproof.spec.checks import AnswerKind
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -69,8 +66,7 @@ def unanswered_cases(report: Report) -> Iterator[Instance]:
 
 def unmarked(check: Check) -> list[Case]:
     """The cases whose answer had to be picked out of prose."""
-    ruled = (case for case in check.cases if case.expected and case.expected.rule in get_args(AnswerKind))
-    return [case for case in ruled if case.reply and not case.cut_off and not is_marked(case.reply)]
+    return [case for case in check.cases if case.unmarked]
 
 
 @rule(
@@ -112,7 +108,8 @@ def recount_differs(report: Report) -> Iterator[Instance]:
     "not-recomputed",
     "note",
     "Some quality results could not be recomputed",
-    "Measure a built-in check again with this release. Another program's verdicts can only be read in the record.",
+    "Measure a built-in check again, with `disclose: [questions]` if its cases are your own and may be public. Another "
+    "program's verdicts can only be read in the record.",
     needs=(_CHECKED,),
 )
 def not_recomputed(report: Report) -> Iterator[Instance]:
@@ -125,7 +122,7 @@ def not_recomputed(report: Report) -> Iterator[Instance]:
         elif name == _FIDELITY:
             why = "the figures stand as the run stored them, since the reference's scores are not among the runs"
         else:
-            why = "some or all verdicts stand as the run stored them, since it has no rule to judge their replies by"
+            why = "some or all verdicts stand as the run stored them, since it keeps no replies, or no rule to judge by"
         names.setdefault(why, []).append(name)
     for result in (one for one in report.checks if one.interval and not one.check.cases):
         names.setdefault("there is only a count, and no replies", []).append(result.check.name)

@@ -18,7 +18,7 @@ from benchproof.analysis.limitations.rule import COMPARED, Instance, gather, in_
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.record.secrets import MASK
-from benchproof.record.tags import TAGGED
+from benchproof.record.tags import KEY_ADVICE, TAGGED
 from benchproof.record.types import Cell, Settings
 from benchproof.text import wording
 
@@ -106,22 +106,21 @@ def _spell(found: dict[str, tuple[Any, Any]]) -> str:
 
 @rule(
     "masked-settings",
-    "note",
+    "caution",
     "Masked settings could not be compared",
-    "Measure the variants in one run, or as one user of one machine.",
+    f"Measure the variants in one run. {KEY_ADVICE}",
     bearing="weakens",
     scope="comparisons",
     needs=(COMPARED,),
 )
-def masked_settings(report: Report) -> list[Instance]:
-    """Compared results each have a secret in one setting, and it can't be told whether it is the same one: they were
-    masked on different machines, or by a release that kept no tags."""
-    found = (
-        (pair, keys) for pair in report.pairs if (keys := untold(pair.candidate.results[-1], pair.baseline.results[-1]))
-    )
-    return gather(
-        (f"{_names(report, pair)} may differ in {wording.listing(keys)}.", pair.candidate.cell) for pair, keys in found
-    )
+def masked_settings(report: Report) -> Iterator[Instance]:
+    """Two results have a hidden setting that is not meant to vary, and it can't be told whether it is the same in both:
+    they were hidden under different keys, or by an earlier release."""
+    compared = []
+    for pair in report.pairs:
+        if keys := untold(pair.candidate.results[-1], pair.baseline.results[-1], report.spec.varies):
+            compared.append((f"{_names(report, pair)} may differ in {wording.listing(keys)}.", pair.candidate.cell))
+    yield from gather(compared)
 
 
 @rule(

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from benchproof.analysis.compare.setups import differences, is_declared, workload_differences
+from benchproof.analysis.compare.setups import differences, is_declared, untold, workload_differences
 from benchproof.analysis.history.tracks import FEWEST_TO_SEARCH
 from benchproof.analysis.limitations.rule import MEASURED, Instance, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.report import Report
+from benchproof.record.tags import KEY_ADVICE
 from benchproof.record.types import LOSSES, Launch
 from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.slo import searched_cell
@@ -71,6 +72,20 @@ def other_setups(report: Report) -> Iterator[Instance]:
             seen.add(old.cell)
             which = f"run {old.results[0].run.id}, which differed in {wording.listing(keys)},"
             yield Instance(f"{old.cell}: {which} gave {_against(report, old, metric)}.", (old.cell,))
+
+
+@rule("other-tag-key", "note", "Earlier runs can't be compared with the latest", KEY_ADVICE)
+def other_tag_key(report: Report) -> Iterator[Instance]:
+    """An earlier run hid a setting under another key, so it can't be told whether the setting changed."""
+    untold_keys = {
+        earlier.results[-1].run: keys
+        for earlier, shown in _reruns(report)
+        if (keys := untold(earlier.results[-1], shown.results[-1], report.spec.varies))
+    }
+    if untold_keys:
+        runs = wording.count(len(untold_keys), "earlier run")
+        names = wording.listing(key for keys in untold_keys.values() for key in keys)
+        yield Instance(f"No history or comparison uses {runs}, in which {names} may have been different.")
 
 
 @rule(

@@ -16,6 +16,7 @@ from benchproof.engines.deploy.guard import Guard
 from benchproof.engines.deploy.invocation import Invocation
 from benchproof.engines.programs import find_program
 from benchproof.errors import EngineError
+from benchproof.record.disclosure import LOG_TAIL
 from benchproof.text.terminal import printable, shortened
 
 GRACE_S = 20
@@ -133,4 +134,4 @@ def log_tail(log: str) -> str:
         return "Its log is empty."
     earlier = [line for line in lines[-500:-TAIL_LINES] if _FAULT.search(line) and "WARNING" not in line]
     shown = [*earlier[:1], "..."] if earlier else []
-    return "Its log ends:\n" + "\n".join(f"  {shortened(line, TAIL_WIDTH)}" for line in (*shown, *lines[-TAIL_LINES:]))
+    return "\n  ".join((LOG_TAIL, *(shortened(line, TAIL_WIDTH) for line in (*shown, *lines[-TAIL_LINES:]))))

@@ -48,12 +48,11 @@ class EventReply(Reply):
         if self.failure:
             return self.failure
         if self.done or self.finish_reason or cut:
-            hidden = f": its {self.reasoning_tokens} tokens went to reasoning that was not streamed"
-            return (
-                None
-                if self.times_ns
-                else ("empty", f"the reply ended with no text{hidden * bool(self.reasoning_tokens)}")
-            )
+            if self.times_ns:
+                return None
+            if self.reasoning_tokens:
+                return "empty", f"the reply's {self.reasoning_tokens} tokens went to reasoning that was not streamed"
+            return "empty", "the reply ended with no text"
         if fault:
             return fault
         if self._events.stray and not self._seen_event:

@@ -13,6 +13,7 @@ from benchproof.measure.apis.completion_reply import Usage
 from benchproof.measure.client.reply import excerpt
 from benchproof.measure.prompts.dataset import Prompt, as_messages
 from benchproof.measure.target import Target
+from benchproof.record.disclosure import Disclosure
 from benchproof.spec.checks import Checks
 
 T = TypeVar("T")
@@ -76,8 +77,11 @@ class Answer:
 class Asker:
     """`turn` picks the replica, so that a check's cases are spread over all of them."""
 
-    def __init__(self, target: Target, checks: Checks, endpoints: Sequence[Endpoint] = ()) -> None:
+    def __init__(
+        self, target: Target, checks: Checks, endpoints: Sequence[Endpoint] = (), disclosure: Disclosure | None = None
+    ) -> None:
         self.target = target
+        self._disclosure = disclosure or Disclosure()
         self._checks = checks
         self._endpoints = endpoints or target.endpoints
         self._silences = 0
@@ -105,7 +109,7 @@ class Asker:
     def past_the_router(self) -> "Asker":
         """For the engine's own routes and fields, which a gateway may not pass on."""
         servers = [endpoint for process, endpoint in self.target.deployment.servers if process.role == "server"]
-        return Asker(self.target, self._checks, servers)
+        return Asker(self.target, self._checks, servers, self._disclosure)
 
     def chat(self, prompt: Prompt, max_tokens: int, turn: int = 0, **fields: Any) -> Answer:
         limit = self.target.driver.engine.max_tokens_field or "max_tokens"
@@ -148,8 +152,15 @@ class Asker:
             raise NoAnswer(f"no reply from {error}") from None
         self._silences = 0
         if response.status_code != 200:
-            raise NoAnswer(f"HTTP {response.status_code} from {path}: {excerpt(response.content)}".removesuffix(": "))
+            refusal = f"HTTP {response.status_code} from {path}"
+            raise NoAnswer(self._disclosure.server_words(refusal, excerpt(response.content), _asked(body)))
         try:
             return msgspec.json.decode(response.content, type=shape, strict=False)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise NoAnswer(f"{path} gave an unexpected reply ({error}): {excerpt(response.content)}") from None
+            unexpected = f"{path} gave an unexpected reply ({error})"
+            raise NoAnswer(self._disclosure.server_words(unexpected, excerpt(response.content), None)) from None
+
+
+def _asked(body: dict[str, Any] | None) -> list[Any]:
+    """The values of a request that come from a case, and not from the spec."""
+    return [value for key, value in (body or {}).items() if key != "model" and isinstance(value, str | list | dict)]

@@ -16,9 +16,9 @@ from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.record.hashes import sha256
 from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun
-from benchproof.record.types import MOST_QUESTION_CHARS, Case, Check, Expected, Findings, Source
+from benchproof.record.types import BUILTIN, MOST_QUESTION_CHARS, Case, Check, Expected, Findings, Source
 from benchproof.record.writer import RunWriter
-from benchproof.scoring.rules import MALFORMED, Verdict, judge
+from benchproof.scoring.rules import MALFORMED, Verdict, is_unmarked, judge
 from benchproof.spec.checks import CaseKeys
 from benchproof.spec.model import Spec
 from benchproof.text import wording
@@ -62,6 +62,10 @@ class QualityCheck(ABC, Generic[K]):
         entries, source = read_entries(self.root, name, noun, checked)
         self.sources.append(source)
         return entries
+
+    @property
+    def is_private(self) -> bool:
+        return self.spec.disclosure.hides_cases(self.name, (source.name for source in self.sources))
 
     @abstractmethod
     def summary(self) -> str:
@@ -107,7 +111,7 @@ class CaseCheck(QualityCheck[C]):
     """A subclass gives `questions`. A case that gets no answer fails; if none gets one, the check is not supported."""
 
     Keys: ClassVar[type[CaseKeys]] = CaseKeys
-    keeps_questions = False  # in the run, beside the replies
+    keeps_questions = False  # in the run, beside the replies, where the spec discloses them
     concurrency = 1  # the questions that are out at once
 
     @abstractmethod
@@ -135,7 +139,8 @@ class CaseCheck(QualityCheck[C]):
         about: dict[str, Any] = {
             "name": self.name,
             "variant": variant,
-            "source": next((s.name for s in self.sources), None),
+            # The user's own file comes first, as it is by this name that the writer knows private cases.
+            "source": min((s.name for s in self.sources), key=lambda name: name.startswith(BUILTIN), default=None),
         }
         try:
             asker.require_model()
@@ -162,6 +167,8 @@ class CaseCheck(QualityCheck[C]):
         cases, answers, max_tokens = [], [], self.keys.max_tokens
         shared = [max_tokens, masker.shown(self.spec.checks.extra_body)]
         for question, answer in self._ask(asker):
+            if self.is_private:
+                asker.target.private_texts.add([question.prompt, question.fields])
             expected = question.judge.expected if isinstance(question.judge, ByRule) else None
             fingerprint = sha256(json.encode([question.prompt, expected, shared], order="sorted"))[:16]
             case = Case(name=str(question.name), passed=False, reason="", expected=expected, fingerprint=fingerprint)
@@ -178,7 +185,7 @@ class CaseCheck(QualityCheck[C]):
                 reason += f"; the reply was cut off at max_tokens, {question.fields.get('max_tokens', max_tokens)}"
                 reason += ", while it was still reasoning" * answer.ended_in_reasoning
             case = structs.replace(_replied(case, answer), passed=bool(passed), reason=reason)
-            cases.append(_fit_to_mask(case, masker))
+            cases.append(_fit_to_mask(structs.replace(case, unmarked=is_unmarked(case)), masker))
             answers.append(answer)
         if not answers:
             raise Unsupported(f"no case got an answer. The first: {cases[0].reason}" if cases else "it has no cases.")

@@ -121,7 +121,7 @@ class LmEval(QualityCheck[LmEvalKeys]):
         finally:
             process.stop()
             number = len(open_run(writer.folder).files(LOGS)) + 1
-            writer.add_log(f"lm-eval-{slug(variant)}-{number}", process.log())
+            writer.add_log(f"lm-eval-{slug(variant)}-{number}", process.log(), "questions")
         if not process.succeeded:
             asker.target.deployment.check_alive()
             ranks = self.keys.api != "logprobs" and "loglikelihood" in process.log()
@@ -215,7 +215,7 @@ def _read(folder: Path) -> Findings:
             elif values:
                 evaluation.results = lm_eval.read_results(values[0][1], path.name)
         if not (evaluation.samples and evaluation.results.results):
-            raise CheckFailed("lm-eval ended without its results and samples. Its log is in the run.")
+            raise CheckFailed("lm-eval ended without its results and samples.")
         return evaluation.findings()
     except InputError as error:
         raise CheckFailed(str(error)) from None

@@ -83,7 +83,7 @@ class Suite:
 
     def run(self, variant: str, target: Target, writer: RunWriter, say: Say, fail: Say) -> None:
         """Raises EngineError if the server goes away. A check whose own code fails is left for `--resume`."""
-        asker = Asker(target, self._spec.checks)
+        asker = Asker(target, self._spec.checks, disclosure=self._spec.disclosure)
         for check in self.pending(variant, writer):
             try:
                 if outcome := check.take(variant, asker, writer):

@@ -93,7 +93,8 @@ class Exchange:
         return self.reply.why_invalid(self.cut, self.fault)
 
     def record(self, zero_ns: int, keep_text: bool, keep_events: bool) -> Request:
-        """`zero_ns` is the round's start. Text that the server didn't count is always kept, for a tokenizer."""
+        """`zero_ns` is the round's start. Text that the server didn't count is always kept, for a tokenizer, and so
+        is that of a failed request, which its error may quote."""
         self.parse()
         reply = self.reply
         failure, error = self.failure() or (None, None)
@@ -136,7 +137,7 @@ class Exchange:
             replica=self.replica,
             retried=self.retried,
             text_sha256=sha256(bytes(reply.text)) if reply.text else None,
-            text=reply.text.decode() if keep_text or not counted else None,
+            text=reply.text.decode() if keep_text or failure or not counted else None,
         )
         if keep_events:
             return request

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from benchproof.errors import InputError, suggest
 from benchproof.record.hashes import sha256
-from benchproof.record.types import Source
+from benchproof.record.types import BUILTIN, Source
 from benchproof.text import textfile
 from benchproof.text.json_values import json_values
 from benchproof.text.numerals import readings
@@ -15,7 +15,6 @@ from benchproof.text.numerals import readings
 T = TypeVar("T")
 
 MAX_FILE_MB = 2048
-BUILTIN = "builtin:"
 _BUILTIN_FOLDER = Path(__file__).parent / "data"
 _PROBLEMS_SHOWN = 10
 

@@ -13,6 +13,7 @@ from benchproof.engines.driver import EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import EngineError
 from benchproof.measure.telemetry.telemetry import Telemetry
+from benchproof.record.disclosure import log_kind
 from benchproof.record.layout import slug
 from benchproof.record.types import Figure, Findings, Launch, Placed
 from benchproof.record.writer import RunWriter, now
@@ -77,7 +78,11 @@ def serving(
 def _record_end(launch: Launch, deployment: Deployment, writer: RunWriter) -> None:
     ran, deployment.processes = deployment.processes, []
     started = [process for process in ran if process.command]
-    logs = [writer.add_log(f"{launch.id}-{index}", one.log()) for index, one in enumerate(started) if one.log]
+    logs = [
+        writer.add_log(f"{launch.id}-{index}", process.log(), log_kind(launch))
+        for index, process in enumerate(started)
+        if process.log
+    ]
     notes = [*launch.notes, *filter(None, [deployment.left_running])]
     writer.put_launch(structs.replace(_with_processes(launch, ran), logs=logs, notes=notes))
 

@@ -18,6 +18,7 @@ from benchproof.measure.prompts.script import Script, prompt_hash, shared_share
 from benchproof.measure.prompts.writer import Conversation, ScriptedRequest
 from benchproof.measure.step import Step
 from benchproof.measure.target import Target
+from benchproof.record.disclosure import WARM_UP_FAILURE, Disclosure
 from benchproof.record.types import Request, Round
 from benchproof.spec.model import Spec
 from benchproof.spec.workload import Workload
@@ -68,6 +69,9 @@ def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed:
         warmed = apply(replace(plain, keep_events=False), lambda _: nullcontext()).sent
     applied = apply(load, partial(timed, step))
     requests = [_request(spec, maker.keys_of(scripted), target, scripted, one) for scripted, one in applied.sent]
+    for scripted, _ in () if spec.store_text else (*warmed, *applied.sent):
+        if maker.keys_of(scripted).dataset:
+            target.private_texts.add(_all_sent(scripted))
     target.seen.update(prompt_hash(scripted.prompt) for scripted, _ in warmed)
     return Round(
         cell=step.cell,
@@ -81,7 +85,7 @@ def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed:
         shared_prompt_share=_shared_share(maker, applied.sent, warmed),
         client=applied.client,
         workers=applied.workers,
-        notes=list(_warm_up_notes(warmed)),
+        notes=list(_warm_up_notes(warmed, spec.disclosure)),
         requests=requests,
     )
 
@@ -110,15 +114,29 @@ def _shortened(conversation: Conversation, most: int | None) -> Conversation:
     return [replace(one, max_tokens=min(one.max_tokens, most or one.max_tokens)) for one in conversation]
 
 
-def _warm_up_notes(sent: list[Sent]) -> Iterator[str]:
-    if errors := [request.error for _, request in sent if request.failure]:
-        yield f"{len(errors)} of {len(sent)} warm-up requests failed: {errors[0]}"
+def _warm_up_notes(sent: list[Sent], disclosure: Disclosure) -> Iterator[str]:
+    if failed := [
+        structs.replace(request, prompt=_all_sent(scripted)) for scripted, request in sent if request.failure
+    ]:
+        yield f"{len(failed)} of {len(sent)} {WARM_UP_FAILURE}: {disclosure.error(failed[0])}"
+
+
+def _all_sent(scripted: ScriptedRequest) -> list[object]:
+    """What a request held of the user's dataset."""
+    return [scripted.prompt, *(scripted.fields or {}).values()]
 
 
 def _request(spec: Spec, workload: Workload, target: Target, scripted: ScriptedRequest, request: Request) -> Request:
     if APIS[workload.api].has_tokens and request.output_tokens is None and request.failure is None:
         tokens = target.count_tokens(request.text or "")
         request = structs.replace(request, output_tokens=tokens, tokens_from=None if tokens is None else "tokenizer")
+    prompt: object = None
+    text = None
+    if spec.store_text:
+        prompt, text = map_images(scripted.prompt, abridged), request.text
+    elif request.failure and "errors" not in spec.disclosure.kinds:
+        # The writer needs these to see what the error quotes. It stores neither.
+        prompt, text = _all_sent(scripted), request.text
     return structs.replace(
         request,
         part=scripted.part,
@@ -126,6 +144,6 @@ def _request(spec: Spec, workload: Workload, target: Target, scripted: ScriptedR
         asked_prompt_tokens=scripted.prompt_tokens,
         forced_tokens=scripted.max_tokens if workload.ignore_eos and request.finish_reason != "window" else None,
         prompt_sha256=prompt_hash(scripted.prompt),
-        prompt=map_images(scripted.prompt, abridged) if spec.store_text else None,
-        text=request.text if spec.store_text else None,
+        prompt=prompt,
+        text=text,
     )

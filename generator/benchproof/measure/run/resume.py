@@ -1,7 +1,7 @@
 """Finds the run that `--resume` finishes or `--extend` adds to, and makes sure that the measurement is the same one."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,13 +13,14 @@ from benchproof.record import layout
 from benchproof.record.lineage import latest_measured
 from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun, open_run, open_runs
-from benchproof.record.repair import could_have_been
 from benchproof.record.secrets import MASK
-from benchproof.record.tags import same_value
+from benchproof.record.tags import KEY_ADVICE, same_key, same_value
 from benchproof.record.types import Source
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import parse_spec
+from benchproof.spec.model import Spec
 from benchproof.spec.secrets import masked_keys, masked_override, masked_text
+from benchproof.text import wording
 
 Continuing = Literal["--resume", "--extend"]
 
@@ -65,33 +66,39 @@ def _latest(folder: Path, option: Continuing) -> list[StoredRun]:
 def recorded_overrides(run: StoredRun, option: Continuing) -> list[str]:
     if hidden := [text.partition("=")[0] for text in run.manifest.overrides if MASK in text]:
         raise InputError(
-            f"{option}: `--set {hidden[0]}` held a secret, which the run doesn't keep. Give every --set again."
+            f"{option}: `--set {hidden[0]}` held a private value, which the run doesn't keep. Give every --set again."
         )
     return run.manifest.overrides
 
 
 def check_same(
     run: StoredRun, file: SpecFile, only: Only, sources: list[Source], masker: Masker, option: Continuing
-) -> list[str]:
-    """The stored spec is masked, so the present one is compared in that form, and its secrets by their tags.
-
-    Returns notes on what could not be compared.
-    """
+) -> None:
+    """Both specs are compared as a run would store them now, and their hidden values by their tags."""
     if layout.SPEC not in run.sums:
         raise IntegrityError(f"{option}: run {run.id} has no spec. Begin a new run.")
+    if run.manifest.disclosed is not None:  # what the run hid can only be compared by its tag
+        masker = masker.disclosing_at_most(run.manifest.disclosed)
+
+    def as_stored(text: str, name: str, overrides: Iterable[str]) -> Spec:
+        masked_overrides = [masked_override(override, masker) for override in overrides]
+        return parse_spec(masked_text(text, masker), name, masked_overrides, file.document.schema)
+
+    stored_text = run.read(layout.SPEC).decode()
     try:
-        then = parse_spec(run.read(layout.SPEC).decode(), f"run {run.id}", run.manifest.overrides, file.document.schema)
+        stored = parse_spec(stored_text, f"run {run.id}", run.manifest.overrides, file.document.schema)
+        then = as_stored(stored_text, f"run {run.id}", run.manifest.overrides)
     except InputError:
         raise InputError(
             f"{option}: the spec stored in run {run.id} can't be read back, as when an earlier release masked part of "
             "it. The run still renders. Begin a new one."
         ) from None
-    overrides = [masked_override(override, masker) for override in file.overrides]
-    now = parse_spec(masked_text(file.text, masker), file.document.name, overrides, file.document.schema)
+    now = as_stored(file.text, file.document.name, file.overrides)
     # An extension says for itself how many rounds it takes, and of which cells.
     free = dict.fromkeys(("rounds", "max_rounds") if option == "--extend" or run.manifest.extends else ())
     changes = list(_changes(then.measurement() | free, now.measurement() | free, ()))
-    same = {key: same_value(tag, run.manifest.masked.get(key)) for key, tag in masked_keys(file.spec, masker).items()}
+    # An older run holds some private values in the clear, and has no tags for those.
+    same = _same_hidden_values(masked_keys(stored, masker) | run.manifest.masked, masked_keys(file.spec, masker))
     changes += [f"{key}, which is masked, has another value" for key, equal in same.items() if equal is False]
     if option == "--resume" and only.words() != run.manifest.only:
         changes.append(f"--only was {', '.join(run.manifest.only) or 'not given'}")
@@ -101,9 +108,26 @@ def check_same(
     changes += [f"{source.name} has other contents" for source in needed if source.sha256 not in hashes]
     if changes:
         refuse(run, changes, option)
-    unknown = ", ".join(key for key, equal in same.items() if equal is None)
-    doing = "resuming" if option == "--resume" else "extending"
-    return [f"On {doing}, these masked keys could not be compared with the run's: {unknown}."] if unknown else []
+    if unknown := [key for key, equal in same.items() if equal is None]:
+        raise InputError(
+            f"{option}: it can't be told whether {wording.listing(unknown, _SHOWN)} changed since run {run.id}, which "
+            f"hid the values under another key. {KEY_ADVICE} Without that run's key, begin a new run."
+        )
+
+
+def _same_hidden_values(then: dict[str, str], now: dict[str, str]) -> dict[str, bool | None]:
+    """For each hidden key, whether it has the value that it had. None if its two tags can't be compared."""
+    same: dict[str, bool | None] = {}
+    for key, tag in now.items():
+        # A value that all variants shared has one tag, under `engine`.
+        shared = (
+            old for path, old in then.items() if path.startswith("engine.") and key.endswith(path[len("engine") :])
+        )
+        if earlier := then.get(key) or next(shared, None):
+            same[key] = same_value(tag, earlier)
+        else:
+            same[key] = False if then and all(same_key(tag, old) for old in then.values()) else None
+    return same
 
 
 def refuse(run: StoredRun, changes: list[str], option: Continuing) -> None:
@@ -119,11 +143,6 @@ def _changes(then: Any, now: Any, path: tuple[str, ...]) -> Iterator[str]:
     if isinstance(then, dict) and isinstance(now, dict):
         for key in then | now:
             yield from _changes(then.get(key), now.get(key), (*path, key))
-    elif then != now and not _was_masked(then, now):
+    elif then != now:
         was, is_now = ("not set" if value is None else json.encode(value).decode()[:80] for value in (then, now))
         yield f"{'.'.join(path)} was {was}, and is {is_now}"
-
-
-def _was_masked(then: Any, now: Any) -> bool:
-    """An earlier release masked more than this one does."""
-    return MASK in str(then) and could_have_been(json.encode(then).decode(), json.encode(now).decode())

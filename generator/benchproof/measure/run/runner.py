@@ -33,10 +33,11 @@ class Ending:
 
 def create(prepared: Preparation, masker: Masker) -> RunWriter:
     file = prepared.file
-    unchecked = _require_same(prepared, prepared.extended[-1], masker, "--extend") if prepared.extended else []
+    if prepared.extended:
+        _require_same(prepared, prepared.extended[-1], masker, "--extend")
     fields: dict[str, Any] = {
         "sources": prepared.sources,
-        "notes": [*unchecked, *prepared.warnings],
+        "notes": prepared.warnings,
         "masked": masked_keys(file.spec, masker),
     }
     fields["overrides"] = [masked_override(override, masker) for override in file.overrides]
@@ -45,15 +46,14 @@ def create(prepared: Preparation, masker: Masker) -> RunWriter:
 
 
 def reopen(prepared: Preparation, run: StoredRun, masker: Masker) -> RunWriter:
-    unchecked = _require_same(prepared, run, masker, "--resume")
+    _require_same(prepared, run, masker, "--resume")
     writer = RunWriter.reopen(run, masker)
-    writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run), *unchecked, *prepared.warnings))))
+    writer.update(notes=list(dict.fromkeys((*run.manifest.notes, _resumption(run, masker), *prepared.warnings))))
     return writer
 
 
-def _require_same(prepared: Preparation, run: StoredRun, masker: Masker, option: resume.Continuing) -> list[str]:
-    """Returns notes on what could not be compared."""
-    unchecked = resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, masker, option)
+def _require_same(prepared: Preparation, run: StoredRun, masker: Masker, option: resume.Continuing) -> None:
+    resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, masker, option)
     changes = []
     for name, deployment in prepared.deployments.items():
         revisions = {"model_revision": deployment.model_revision(), "draft_revision": deployment.draft_revision()}
@@ -61,7 +61,6 @@ def _require_same(prepared: Preparation, run: StoredRun, masker: Masker, option:
         changes += changed_since([*prepared.extended_launches, *run.manifest.launches], masker.record(launch))
     if changes:
         resume.refuse(run, changes, option)
-    return unchecked
 
 
 def measure(
@@ -117,9 +116,10 @@ def _is_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def _resumption(run: StoredRun) -> str:
+def _resumption(run: StoredRun, masker: Masker) -> str:
     client = run.manifest.client
-    elsewhere = ", on another host" if client.host and client.host.id != this_host().id else ""
+    has_moved = client.host and masker.host(client.host).id != masker.host(this_host()).id
+    elsewhere = ", on another host" if has_moved else ""
     other_build = f", by benchproof's source {source_sha256()[:12]}" if client.source_sha256 != source_sha256() else ""
     stored = len(run.files("rounds"))
     kept = f"{stored} {'measurement' if stored == 1 else 'measurements'} (each is one round of one cell)"

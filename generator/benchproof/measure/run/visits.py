@@ -107,7 +107,7 @@ class Visits:
             self._fail(f"{variant}: {error}")
 
     def _target(self, served: Serving) -> Target:
-        return Target(served.deployment, self._seen(served.launch.variant))
+        return Target(served.deployment, self._seen(served.launch.variant), self._writer.masker.sent_texts)
 
     def _failed_to_start(self, variant: str) -> None:
         self._schedule.launches.finish(variant, None)

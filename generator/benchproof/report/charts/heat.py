@@ -65,14 +65,15 @@ def _summary(report: Report, ranking: Ranking) -> str:
 
 
 def _place(spec: Spec, variant: str) -> dict[str, Any]:
-    """The variant's values in its matrix. One that holds a secret goes by its number among them."""
+    """The variant's values in its matrix. One that is private or holds a secret goes by its number among them."""
     own, finder = spec.variants[variant], secret_finder(spec.masking)
     family = [other.matrix for other in spec.variants.values() if other.written_as == own.written_as]
 
     def number(key: str) -> int:
         return list(dict.fromkeys(str(matrix[key]) for matrix in family)).index(str(own.matrix[key])) + 1
 
-    return {key: f"{MASK} {number(key)}" if finder.find(value, key) else value for key, value in own.matrix.items()}
+    hidden = {key for key, value in own.matrix.items() if finder.find(value, key) or spec.disclosure.hides(key, value)}
+    return {key: f"{MASK} {number(key)}" if key in hidden else value for key, value in own.matrix.items()}
 
 
 def _label(place: dict[str, Any], keys: list[str]) -> str:

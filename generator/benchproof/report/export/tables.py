@@ -15,6 +15,7 @@ from benchproof.analysis.attempts import Attempt
 from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.paired_checks import CheckPair
+from benchproof.analysis.compare.selection import Selection
 from benchproof.analysis.conclusions.claims import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Conclusion
 from benchproof.analysis.conclusions.terms import terms
@@ -33,6 +34,7 @@ from benchproof.record.reader import open_run
 from benchproof.record.types import Cell, Check, Figure, Request
 from benchproof.scoring.recounts import Recount
 from benchproof.spec.page import Claim
+from benchproof.spec.secrets import public_sha256
 from benchproof.text import wording
 
 ExportRow = dict[str, Any]
@@ -95,7 +97,7 @@ def export_data(report: Report) -> ExportRow:
         "checks": [_check(result) for result in report.checks],
         "check_comparisons": [*map(_check_pair, report.check_pairs)],
         "flips": [row for pair in report.check_pairs for row in _flips(pair)],
-        "runs": [_run(run, role) for run, role in report.selection.roles.items()],
+        "runs": [_run(run, report.selection) for run in report.selection.roles],
         "attempts": [*map(_attempt, report.attempts)],
         "recommendation": report.recommendation and _recommendation(report.recommendation),
         "decisions": _decisions(report),
@@ -450,26 +452,26 @@ def _flips(pair: CheckPair) -> Iterator[ExportRow]:
         }
 
 
-def _run(run: Run, role: str) -> ExportRow:
+def _run(run: Run, selection: Selection) -> ExportRow:
     manifest = run.manifest
     return {
         "run": run.id,
         "from_report": run.lender,
         "kind": manifest.kind,
-        "role": role,
+        "role": selection.roles[run],
         "finished": run.finished,
         "started": manifest.started,
         "sha256": run.digest,
         "overrides": manifest.overrides,
         "stopping": msgspec.to_builtins(manifest.stopping),
         "credit": manifest.credit,
-        "launches": msgspec.to_builtins(manifest.launches),
+        "launches": [] if selection.is_withdrawn(run) else msgspec.to_builtins(manifest.launches),
     }
 
 
 def _sources(report: Report) -> list[ExportRow]:
     blank = dict.fromkeys(("name", "kind", "sha256", "url", "stored", "withheld", "format", "run"))
-    rows = [blank | {"name": report.file.document.name, "kind": "spec", "sha256": report.file.sha256}]
+    rows = [blank | {"name": report.file.document.name, "kind": "spec", "sha256": public_sha256(report.file)}]
     for run in report.selection.used:
         client, own = run.manifest.client, blank | {"run": run.id}
         rows.append(own | {"name": f"runs/{run.folder(report.file.report)}", "kind": "run", "sha256": run.digest})

@@ -32,6 +32,7 @@ class Links:
         self._files_url = published.files_url if published else None
         self._has_results = report.spec.page.has_section("results")
         self._used = set(report.selection.used)
+        self._selection = report.selection
         self._anchors = _unique({cell.cell: slug(cell.cell.key) for cell in report.cells})
         self._rounds_pages = {
             cell.cell: f"rounds-{self.slugs[sweep]}{_part(index // CELLS_PER_ROUNDS_PAGE)}.md"
@@ -80,10 +81,14 @@ class Links:
     def folder(self, run: Run) -> str:
         return f"runs/{run.folder(self._name)}/"
 
+    def is_withheld(self, run: Run, name: str) -> bool:
+        """Whether the site has only the file's hash: it holds private text, or belongs to a withdrawn import."""
+        return name in run.withheld or (self._selection.is_withdrawn(run) and name != SUMS)
+
     def raw(self, run: Run, name: str, label: object = None) -> md.Md:
         """A link to a sealed file. A published version leaves large files and unshown runs in the repository."""
         label = PurePosixPath(name).name if label is None else label
-        if name not in run.sums and name != SUMS:
+        if (name not in run.sums and name != SUMS) or self.is_withheld(run, name):
             return md.text(label)
         path = self.path(run) / name
         if self._files_url and (run not in self._used or path.stat().st_size > LARGE_FILE_BYTES):

@@ -18,6 +18,7 @@ from benchproof.report.pages.assemble import Files, report_files
 from benchproof.report.pages.templating import Templates
 from benchproof.report.site.stamp import FOLDER, STAMP, PublishedVersion, Stamp, tool_versions
 from benchproof.spec.load import load_spec
+from benchproof.spec.secrets import public_sha256
 
 _NO_RUNS = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -62,7 +63,7 @@ def render(project: Project, published: PublishedVersion | None = None) -> Rende
         reports = [(Md(f"{prefix}{quote(name)}/index.md"), *card) for name, card in cards.items()]
         return templates.render("list", reports=reports, edition=published)
 
-    specs = {name: file.sha256 for name, file in spec_files.items()}
+    specs = {name: public_sha256(file) for name, file in spec_files.items()}
     stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, published=published)
     front = "---\ntitle: All reports\nhide: [navigation, toc]\nsearch: {exclude: true}\n---"
     files["index.md"] = f"{front}\n\n# All reports\n\n{listing('')}".encode()

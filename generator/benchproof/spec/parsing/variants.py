@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from benchproof.record.disclosure import Disclosure
 from benchproof.record.secrets import SecretFinder
 from benchproof.spec.engine import MERGED_KEYS, SECRET_FORMS
 from benchproof.spec.fields import Problem
@@ -26,8 +27,9 @@ def expand(data: Data) -> tuple[dict[str, Data], list[Problem]]:
     variants: dict[str, Data] = {}
     problems = []
     size, shared = 0, len(str(defaults))
-    masked = mapping(data.get("masking")).get("mask")
-    finder = SecretFinder([*map(str, masked)] if isinstance(masked, list) else [], forms=SECRET_FORMS)
+    masking = mapping(data.get("masking"))
+    finder = SecretFinder(_texts(masking.get("mask")), forms=SECRET_FORMS)
+    disclosure = Disclosure.of(_texts(data.get("disclose")), _texts(masking.get("show")))
     matrices = sum("matrix" in mapping(entry) for entry in written.values())
     for key, entry in written.items():
         overrides = dict(mapping(entry))
@@ -48,7 +50,7 @@ def expand(data: Data) -> tuple[dict[str, Data], list[Problem]]:
             message = f"its results and settings come from the other report, so it can't have `{clash}`."
             problems.append(Problem(("variants", key, "from"), message, True))
         family = own.get("title") or key * (matrices > 1)
-        for name, place, values in _grid(key, axes, finder):
+        for name, place, values in _grid(key, axes, finder, disclosure):
             if name in variants:
                 problems.append(Problem(("variants", key), f"two variants would be named '{name}'.", True))
             engine = _merge(defaults, overrides | place)
@@ -71,29 +73,45 @@ def mapping(value: Any) -> Data:
     return value if isinstance(value, dict) else {}
 
 
-def _grid(name: str, axes: dict[str, list[Any]], finder: SecretFinder) -> Iterator[tuple[str, Data, str]]:
+def _texts(value: Any) -> list[Any]:
+    return [*map(str, value)] if isinstance(value, list) else []
+
+
+def _grid(
+    name: str, axes: dict[str, list[Any]], finder: SecretFinder, disclosure: Disclosure
+) -> Iterator[tuple[str, Data, str]]:
     """Each combination's name, its values, and those in words."""
-    words = {key: _words(key, values, finder) for key, values in axes.items()}
+    words = {key: _words(key, values, finder, disclosure) for key, values in axes.items()}
     for picks in product(*map(enumerate, axes.values())):
         chosen = dict(zip(axes, picks, strict=True))
-        labels = (_label(key, *pick) for key, pick in chosen.items())
+        labels = (_label(key, index, value, disclosure) for key, (index, value) in chosen.items())
         title = " ".join(f"{key}={words[key][index]}" for key, (index, _) in chosen.items())
         yield "-".join((name, *labels)), {key: value for key, (_, value) in chosen.items()}, title
 
 
-def _words(key: str, values: list[Any], finder: SecretFinder) -> list[str]:
+def _words(key: str, values: list[Any], finder: SecretFinder, disclosure: Disclosure) -> list[str]:
     """Values that are long, alike in words or not to be shown go by their numbers."""
     texts = [*map(wording.setting, values)]
-    hidden = (finder.find(one, key) or (isinstance(one, dict | list) and "/" in str(one)) for one in values)
+    hidden = (
+        finder.find(value, key)
+        or disclosure.hides(key, value)
+        or (isinstance(value, dict | list) and "/" in str(value))
+        for value in values
+    )
     if len(set(texts)) < len(texts) or not all(0 < len(text) <= 40 for text in texts) or any(hidden):
         return [f"#{number}" for number in range(1, len(values) + 1)]
     return texts
 
 
-def _label(key: str, index: int, value: Any) -> str:
+def _label(key: str, index: int, value: Any, disclosure: Disclosure) -> str:
     if isinstance(value, bool) or value is None:
         return {True: "on", False: "off", None: "none"}[value]
-    if isinstance(value, dict | list) or len(str(value)) > 40 or _FINDER.find(value, key):
+    if (
+        isinstance(value, dict | list)
+        or len(str(value)) > 40
+        or _FINDER.find(value, key)
+        or disclosure.hides(key, value)
+    ):
         return str(index + 1)
     return str(value)
 

@@ -38,7 +38,7 @@ class Fidelity(QualityCheck[FidelityKeys]):
         keys, spec = self.keys, self.spec
         passages = self.read_file(keys.file, _read_passage, "passages")
         self._passages = passages[: max(1, keys.positions // _FEWEST_POSITIONS)]
-        self._text_sha256 = text_hash(self._passages, keys.positions)
+        self._text_sha256 = text_hash(self._passages, keys.positions, self.is_private)
         self._reference = str(keys.reference or spec.baseline)
         self._stored: _Reference | None = None
         variant = spec.variants.get(self._reference)
@@ -62,7 +62,10 @@ class Fidelity(QualityCheck[FidelityKeys]):
         twice = variant == self._reference and not self._stored
         try:
             asker.require_model()
-            scores = take_scores(asker.past_the_router(), variant, self._passages, self.keys.positions, twice)
+            if self.is_private:
+                asker.target.private_texts.add(self._passages)
+            direct = asker.past_the_router()
+            scores = take_scores(direct, variant, self._passages, self.keys.positions, twice, self.is_private)
         except Unsupported as reason:
             scores = Scores(variant=variant, text_sha256=self._text_sha256, unsupported=writer.masker.text(str(reason)))
         writer.add_file(file_name(variant), packed(scores))
@@ -113,7 +116,10 @@ class Fidelity(QualityCheck[FidelityKeys]):
         if scores is None or scores.unsupported:
             raise InputError(f"checks.fidelity: run {run_id} has no scores for '{variant}'. Name a run that has.")
         if scores.text_sha256 != self._text_sha256:
-            raise InputError(f"checks.fidelity: run {run_id} scored another text. Use its `file` and `positions`.")
+            raise InputError(
+                f"checks.fidelity: run {run_id} scored another text. Use its `file` and `positions`, and disclose "
+                "`questions` only if that run keeps them."
+            )
         return _Reference(scores, run_id)
 
 

@@ -153,6 +153,6 @@ def _method(report: Report) -> list[str]:
             sentences.append(f"Run {run.id} was limited to {wording.listing(names, 20)}.")
         in_workloads = (key for key in manifest.masked if key.startswith("workloads."))
         if masked := [*(key for launch in manifest.launches for key in launch.masked), *in_workloads]:
-            sentences.append(f"Taken for secrets, and masked: {wording.listing(masked, 20)}.")
+            sentences.append(f"Private, and hidden in whole or in part: {wording.listing(masked, 20)}.")
         sentences += manifest.notes
     return list(dict.fromkeys(sentences))

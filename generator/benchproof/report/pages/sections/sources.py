@@ -10,7 +10,7 @@ from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import credit_lines
-from benchproof.spec.secrets import is_private
+from benchproof.spec.secrets import public_copy
 
 MOST_IN_VIEW = 2
 
@@ -87,11 +87,13 @@ def sources_section(folder: ReportFolder, templates: dict[str, str]) -> Sources:
 
 
 def _spec(folder: ReportFolder) -> SourceRow:
-    """The site has the file itself, unless something in it is, or once was, masked."""
+    """The site has the file without its comments, unless something in it is, or once was, masked."""
     file, runs = folder.report.file, folder.report.selection.roles
-    if is_private(file) or any(run.spec_masked for run in runs if not run.lender):
-        return "Spec", md.stacked(file.document.name, "not on this site, as it may hold a secret or a local path"), None
-    return "Spec", md.link(file.document.name, folder.attach("data/spec.yml", file.data)), file.sha256
+    copy = public_copy(file)
+    if copy is None or any(run.spec_masked for run in runs if not run.lender):
+        return "Spec", md.stacked(file.document.name, "not on this site, as it may hold private text"), None
+    link = md.link(file.document.name, folder.attach("data/spec.yml", copy))
+    return "Spec", md.stacked(link, "" if copy == file.data else "the copy here lacks its comments"), file.sha256
 
 
 def _citation(folder: ReportFolder) -> str:
@@ -108,8 +110,12 @@ def _citation(folder: ReportFolder) -> str:
 
 def source_name(folder: ReportFolder, run: Run, source: Source) -> Md:
     name = Md(f'<span class="bp-long">{md.outside_link(source.name, source.url)}</span>')
+    if source.stored and folder.links.is_withheld(run, source.stored):
+        return md.stacked(name, "kept in the run, and not on this site")
     if source.stored:
-        return md.stacked(name, folder.links.raw(run, source.stored, "its bytes are kept in the run"))
+        is_whole = run.sums.get(source.stored) == source.sha256
+        kept = "its bytes are kept in the run" if is_whole else "the parts that were read are kept in the run"
+        return md.stacked(name, folder.links.raw(run, source.stored, kept))
     absent = "its bytes are not kept" if source.kind in ("import", "outside") else ""
     return md.stacked(name, ": ".join(filter(None, (absent, source.withheld))))
 

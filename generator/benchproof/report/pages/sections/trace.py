@@ -54,6 +54,7 @@ class RunTrace:
     launches: Md
     engine_settings: list[tuple[str, Md]]
     other_files: Md
+    withheld: str  # which of its files the site lacks
     elsewhere: Md
 
 
@@ -184,6 +185,7 @@ def _run(folder: ReportFolder, run: Run, other_files: list[str] | None) -> RunTr
         launches=_launches(folder, run) if used and run.measured else Md(""),
         engine_settings=[(name, _engine_settings(launch)) for name, launch in sorted(first_launches.items()) if used],
         other_files=md.long_list(", ", (links.raw(run, name) for name in other_files or ())),
+        withheld=wording.listing([name for name in run.sums if links.is_withheld(run, name)], 6),
         elsewhere=rest if other_files is None else Md(""),
     )
 
@@ -207,7 +209,7 @@ def _launches(folder: ReportFolder, run: Run) -> Md:
 def _commands(launch: Launch) -> Iterator[Md]:
     named = len(launch.processes) > 1 or any(one.host for one in launch.processes)
     for words, process in zip_longest(launch.commands, launch.processes if named else ()):
-        where = process and process.name + (f", on host {process.host.id}" if process.host else "") + ":"
+        where = process and process.name + (f", on host {process.host.id[-6:]}" if process.host else "") + ":"
         yield md.join(" ", (where or "", md.code(shlex.join(words))))
     for path, digest in launch.files.items():
         yield md.join(" ", ("SHA-256 of", md.code(path), md.code(digest)))

@@ -90,6 +90,14 @@ def test_a_killed_run_keeps_its_sealed_rounds_and_can_be_continued(folder):
     assert (found.faults, found.notes, len(list(found.runs[0].rounds()))) == ([], [], 2)
 
 
+def test_continuing_a_run_deletes_no_file_that_the_user_put_there(folder):
+    writer = start(folder)
+    (notes := writer.folder / "notes.txt").write_text("The node was rebooted.")
+    with pytest.raises(InputError, match=r"notes\.txt is no part of the run"):
+        RunWriter.reopen(audit(folder).runs[0], writer.masker)
+    assert notes.read_text() == "The node was rebooted."
+
+
 def test_verifying_names_every_changed_missing_and_extra_file(folder):
     run, name = finished(folder)
     assert audit(folder).faults == []

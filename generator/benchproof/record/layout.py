@@ -15,6 +15,9 @@ LOGS = "logs"
 # These change while a run is open, so they are sealed last.
 OPEN_FILES = (MANIFEST, JOURNAL)
 
+# What a killed measurement can leave: a draft, or a file that it had no time to list.
+LEFT_UNSEALED = re.compile(rf"(.+/)?\..+\.tmp|{FINDINGS}/\d+\.json|({ROUNDS}|{LOGS}|logprobs)/.+\.gz")
+
 
 def slug(text: str) -> str:
     """Any text as a short name that is safe in a path, a URL and an anchor."""

@@ -27,7 +27,7 @@ from benchproof.record import layout
 from benchproof.record.hashes import format_sums, sha256, source_sha256
 from benchproof.record.lineage import to_list
 from benchproof.record.masking import Masker
-from benchproof.record.reader import StoredRun, open_runs
+from benchproof.record.reader import StoredRun, describe, open_runs
 from benchproof.record.types import (
     FORMAT_VERSION,
     Begun,
@@ -41,6 +41,7 @@ from benchproof.record.types import (
     Round,
 )
 from benchproof.text.terminal import printable
+from benchproof.text.whole_files import is_unwritten, write_whole
 
 _reentrant_folder: ContextVar[Path | None] = ContextVar("reentrant_folder", default=None)
 
@@ -68,8 +69,8 @@ def exclusive(runs: Path, reentrant: bool = False) -> Iterator[None]:
             raise InputError("Another benchproof is writing to runs/. Wait for it to end.") from None
         # Git must not change the line ends of hashed files, nor add the drafts that a killed command leaves.
         for name, text in ((".gitattributes", "* -text\n"), (".gitignore", "/*/.*/\n.*.tmp\n")):
-            if not (runs / name).exists():
-                (runs / name).write_text(text)
+            if is_unwritten(runs / name):
+                write_whole(runs / name, text.encode())
         yield
     finally:
         _reentrant_folder.reset(held_before)
@@ -125,7 +126,9 @@ class RunWriter:
 
     @classmethod
     def reopen(cls, run: StoredRun, masker: Masker) -> "RunWriter":
-        """Continues a run that did not finish. Its unsealed files are dropped."""
+        """Continues a run that did not finish. The files that it left unsealed are dropped."""
+        if others := [name for name in run.unsealed() if not layout.LEFT_UNSEALED.fullmatch(name)]:
+            raise InputError(f"{describe(run.folder, others[0])} is no part of the run. Move it away, and try again.")
         sums = {name: digest for name, digest in run.sums.items() if name not in layout.OPEN_FILES}
         writer = cls(run.folder, run.manifest, sums, masker)
         writer._write(layout.SUMS, format_sums(sums))
@@ -147,7 +150,7 @@ class RunWriter:
     def begin_round(self, cell: Cell, number: int) -> None:
         """Journals a round's start, so that abandoning it leaves a trace."""
         line = msgspec.json.encode(Begun(cell=cell, number=number, time=now())) + b"\n"
-        _store(self.folder / layout.JOURNAL, "ab", line)
+        _append(self.folder / layout.JOURNAL, line)
 
     def add_round(self, round_: Round) -> str:
         """Seals a round: a line for the round, then a line for each request. Returns the file's name."""
@@ -174,7 +177,7 @@ class RunWriter:
             self._sums.pop(name, None)
             (self.folder / name).unlink(missing_ok=True)
             raise
-        _store(self.folder / layout.SUMS, "ab", format_sums(sealed))
+        _append(self.folder / layout.SUMS, format_sums(sealed))
         self._counts[name.partition("/")[0]] += 1
         return name
 
@@ -186,14 +189,7 @@ class RunWriter:
         self._write(layout.SUMS, format_sums(self._sums))
 
     def _write(self, name: str, data: bytes) -> None:
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.tmp")
-        try:
-            _store(draft, "wb", data)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(self.folder / name, data)
 
 
 def compress(parts: Iterable[bytes]) -> bytes:
@@ -204,9 +200,9 @@ def compress(parts: Iterable[bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def _store(path: Path, mode: str, data: bytes) -> None:
+def _append(path: Path, data: bytes) -> None:
     """All of it or, on a full disk, none: half a line would spoil the line that is appended next."""
-    with path.open(mode, buffering=0) as file:
+    with path.open("ab", buffering=0) as file:
         size, rest = file.tell(), memoryview(data)
         try:
             while rest:

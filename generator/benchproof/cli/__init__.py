@@ -3,12 +3,13 @@
 import signal
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
 from benchproof import __version__
+from benchproof.cli.streams import guard_streams
 from benchproof.errors import BenchproofError
-from benchproof.text.terminal import printable
 
 # A command's name -> its module in this package, in the order of the help.
 _COMMANDS = {
@@ -39,11 +40,15 @@ class _Commands(click.Group):
         members = vars(import_module(f"{__name__}.{_COMMANDS[cmd_name]}")).values()
         return next(item for item in members if isinstance(item, click.Command) and item.name == cmd_name)
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        guard_streams()
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
         except BenchproofError as error:
-            click.echo(printable(str(error)), err=True)
+            click.echo(str(error), err=True)
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)

@@ -46,7 +46,7 @@ def export(report: str, form: str | None, table: str) -> None:
 
         click.echo(report_markdown(results.analysis), nl=False)
     elif form == "html":
-        click.echo(results.html().encode(), nl=False)
+        click.echo(results.html(), nl=False)
     elif form == "csv" or table == "requests":
         write_csv(results.rows(table), sys.stdout, columns_when_empty(table))
     else:

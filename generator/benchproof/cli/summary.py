@@ -14,7 +14,6 @@ from benchproof.analysis.report import Report, Sweep
 from benchproof.api import Measured
 from benchproof.metrics import METRICS
 from benchproof.text import wording
-from benchproof.text.terminal import printable
 
 _INSTANCES_SHOWN = 3
 
@@ -35,7 +34,7 @@ def finish_run(done: Measured, next_step: str = "") -> None:
 
 
 def print_summary(report: Report) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = Console(markup=False, highlight=False, emoji=False, color_system=None)
     if not console.is_terminal:
         console.width = 200
     for sweep in report.sweeps:
@@ -52,7 +51,7 @@ def print_summary(report: Report) -> None:
         lines += ["", "It was started with", *(f"  {command}" for command in commands)]
     if report.limitations:
         lines += ["", "Limitations", *limitation_lines(report.limitations)]
-    console.print(printable("\n".join(lines)), soft_wrap=True)
+    console.print("\n".join(lines), soft_wrap=True)
 
 
 def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> list[str]:
@@ -62,7 +61,7 @@ def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> l
         lines.append(f"  {rule.code} ({rule.severity})")
         lines += [f"    {instance.text}" for instance in limitation.instances[:_INSTANCES_SHOWN]]
         lines += [f"    And {rest} more."] * (rest > 0) + [f"    To remove it: {rule.remedy}"] * remedies
-    return [*map(printable, lines)]
+    return lines
 
 
 def _table(report: Report, sweep: Sweep) -> Table:

@@ -7,7 +7,6 @@ import click
 
 from benchproof.cli.site import trust_option
 from benchproof.errors import InputError, IntegrityError
-from benchproof.text.terminal import printable
 
 if TYPE_CHECKING:
     from benchproof.project import Project
@@ -72,7 +71,7 @@ def _verify_site(project: "Project", site: Path, trust_config: bool) -> None:
     if not check.differing:
         if check.other_tools:
             click.echo(f"{site}: it matches. Every page is identical to a new build, though the tools differ:")
-            click.echo("\n".join(f"  {printable(line)}" for line in check.other_tools))
+            click.echo("\n".join(f"  {line}" for line in check.other_tools))
         else:
             click.echo(f"{site}: all {check.files} files are identical to a new build")
         return

@@ -5,6 +5,7 @@ import re
 # A colour or a cursor move; a title or a link, up to its end; any other escape.
 _ESCAPE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ACTIVE = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def without_escapes(text: str) -> str:
@@ -14,6 +15,11 @@ def without_escapes(text: str) -> str:
 def printable(text: str) -> str:
     """With nothing that a terminal would act on, but for tabs and line ends."""
     return _CONTROL.sub("", without_escapes(text).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def escaped(text: str) -> str:
+    """Spells out each character that a terminal would act on, as JSON does. So JSON keeps its meaning."""
+    return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def shortened(text: str, most: int) -> str:

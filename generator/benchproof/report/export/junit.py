@@ -8,12 +8,13 @@ from xml.etree.ElementTree import Element, SubElement
 from benchproof.analysis.conclusions.conclusion import Certainty
 from benchproof.analysis.conclusions.gate import Gate, decide
 from benchproof.analysis.report import Report
+from benchproof.text.terminal import escaped
 
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def gate_junit(report: Report, gate: Gate, allow_not_shown: bool, certainty: Certainty | None) -> bytes:
+def gate_junit(report: Report, gate: Gate, allow_not_shown: bool, certainty: Certainty | None) -> str:
     """Each case of each claim goes through the gate alone, so the tests fail exactly when the gate does.
 
     What would exit with 1 is a failure, and with 3 an error. What is forgiven is skipped.
@@ -42,5 +43,5 @@ def gate_junit(report: Report, gate: Gate, allow_not_shown: bool, certainty: Cer
     root = Element("testsuites", {key: str(count) for key, count in counts.items()})
     root.append(suite)
     ElementTree.indent(root)
-    text = _NOT_IN_XML.sub(" ", ElementTree.tostring(root, encoding="unicode"))
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode()
+    text = _NOT_IN_XML.sub(" ", escaped(ElementTree.tostring(root, encoding="unicode")))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'

@@ -318,7 +318,7 @@ def build(*, project: AnyPath = ".", trust_config: bool = False) -> Built:
 
     written = ensure_site(root := Project.here(project))
     # A trusted configuration can bring code, and read files that are not hashed.
-    last = None if trust_config else LastBuild(root, root.docs / FOLDER)
+    last = None if trust_config else LastBuild(root)
     if not (last and last.stands()):
         from benchproof.report.site.build import replace_site
         from benchproof.report.site.render import render, write_pages

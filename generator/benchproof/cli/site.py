@@ -22,9 +22,8 @@ def render() -> None:
 
     project = _project_with_site()
     write_pages(project, rendering := render(project))
-    click.echo(
-        "\n".join(f"Wrote docs/reports/{name}/index.md" for name in rendering.reports) or "There are no reports."
-    )
+    pages = (project.show(project.pages / name / "index.md") for name in rendering.reports)
+    click.echo("\n".join(f"Wrote {page}" for page in pages) or "There are no reports.")
 
 
 @click.command()
@@ -32,11 +31,13 @@ def render() -> None:
 def build(trust_config: bool) -> None:
     """Render the pages, and build the site into site/."""
     from benchproof import api
+    from benchproof.project import Project
 
     built = api.build(trust_config=trust_config)
     _say_written(built.written)
-    click.echo("".join(f"Built site/reports/{name}/index.html\n" for name in built.pages), nl=False)
-    click.echo("The site is in site/. To read it, run `benchproof serve`.")
+    project = Project.here()
+    click.echo("".join(f"Built {project.show(page)}\n" for page in built.pages.values()), nl=False)
+    click.echo(f"The site is in {project.show(built.site)}/. To read it, run `benchproof serve`.")
 
 
 @click.command()

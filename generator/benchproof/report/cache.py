@@ -3,7 +3,7 @@ and deleting it changes nothing but the time that a build takes."""
 
 import hashlib
 import os
-import tempfile
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,11 +16,13 @@ from msgspec import DecodeError, json, msgpack
 
 from benchproof.record.hashes import sha256
 from benchproof.report.site.stamp import tool_versions
+from benchproof.text.whole_files import write_whole
 
 T = TypeVar("T")
 
 KEPT_DAYS = 30
 _SEAL_BYTES = 32
+_ENTRY_OR_DRAFT = re.compile(r"[0-9a-f]{64}|\.[0-9a-f]{16}\.tmp")
 _in_use = ContextVar("in_use", default=True)
 
 
@@ -44,10 +46,8 @@ class Cached(Generic[T]):
             return
         with suppress(OSError, OverflowError):
             _prepare(self._path.parent)
-            with tempfile.NamedTemporaryFile(dir=self._path.parent, delete=False) as draft:
-                payload = msgpack.encode(value)
-                draft.write(self._seal(payload) + payload)
-            Path(draft.name).replace(self._path)
+            payload = msgpack.encode(value)
+            write_whole(self._path, self._seal(payload) + payload, durable=False)
 
     def get_or(self, make: Callable[[], T]) -> T:
         if (value := self.get()) is None:
@@ -76,5 +76,5 @@ _tools = cache(tool_versions)
 def _prepare(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for path in folder.iterdir():
-        if path.stat().st_mtime < time.time() - KEPT_DAYS * 86_400:
+        if _ENTRY_OR_DRAFT.fullmatch(path.name) and path.stat().st_mtime < time.time() - KEPT_DAYS * 86_400:
             path.unlink()

@@ -1,20 +1,16 @@
-"""Starts a report project. It adds what is missing, and never overwrites a file."""
+"""Starts a report project. It adds what is missing, and overwrites no file that holds anything."""
 
 import json
 from collections.abc import Iterator
 from importlib.metadata import distribution, version
 from importlib.resources import files
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from benchproof.errors import InputError
 from benchproof.project import Project
+from benchproof.report.site.outputs import Output
 from benchproof.report.site.stamp import RENDERERS
-
-_LINES = {
-    ".gitattributes": ("runs/** -text", "specs/** -text"),
-    ".gitignore": ("/site/", "/docs/reports/", "/.venv/", "/.cache/"),
-}
+from benchproof.text.whole_files import is_unwritten, write_whole
 
 
 def start_project(project: Project) -> list[str]:
@@ -25,24 +21,29 @@ def start_project(project: Project) -> list[str]:
         "runs/.gitattributes": "* -text\n",
         ".github/workflows/pages.yml": workflow.replace("PINNED_SOURCE", installed_from() or ""),
     }
-    if not project.reports():
+    if not project.reports() or (project.specs / "example.yml").exists():
         contents["specs/example.yml"] = _shipped("example.yml")
-    return [*start_site(project), *_write_new(project.root, contents)]
+    return [*start_site(project), *_write_new(project, contents)]
 
 
 def ensure_site(project: Project) -> list[str]:
     """A project that `import` began has no site yet. Returns the files that were written."""
-    if project.config.exists():
+    home_page = project.docs / "index.md"
+    is_cut_short = home_page.exists() and is_unwritten(home_page)
+    if not is_unwritten(project.config) and not is_cut_short:
         return []
     if not project.reports():
-        raise InputError("This folder has no mkdocs.yml and no specs. Start a project with `benchproof init`.")
+        raise InputError("This folder has no site and no specs. Start a project with `benchproof init`.")
     return start_site(project)
 
 
 def start_site(project: Project) -> list[str]:
-    """The least that `build` needs, for a folder that has only specs and runs."""
-    contents = {"mkdocs.yml": _shipped("mkdocs.yml"), "docs/index.md": _shipped("index.md")}
-    return [*_write_new(project.root, contents), *_add_lines(project.root)]
+    """Writes the least that `build` needs. mkdocs.yml comes last, so that a start which failed is made again."""
+    outputs = [Output.site(project), Output.pages(project)]
+    ignored = [f"/{project.show(output.folder)}/" for output in outputs if not output.is_taken()]
+    lines = {".gitattributes": ["runs/** -text", "specs/** -text"], ".gitignore": [*ignored, "/.venv/", "/.cache/"]}
+    contents = {project.show(path): _shipped(path.name) for path in (project.docs / "index.md", project.config)}
+    return [*_add_lines(project, lines), *_write_new(project, contents)]
 
 
 def installed_from() -> str | None:
@@ -62,19 +63,18 @@ def _shipped(name: str) -> str:
     return (files(__name__) / "files" / name).read_text(encoding="utf-8")
 
 
-def _write_new(root: Path, contents: dict[str, str]) -> Iterator[str]:
+def _write_new(project: Project, contents: dict[str, str]) -> Iterator[str]:
     for name, text in contents.items():
-        if not ((path := root / name).exists() or path.is_symlink()):
-            Project(root).inside(path).parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+        if is_unwritten(path := project.root / name):
+            write_whole(project.inside(path), text.encode())
             yield name
 
 
-def _add_lines(root: Path) -> Iterator[str]:
-    for name, lines in _LINES.items():
-        path = Project(root).inside(root / name)
+def _add_lines(project: Project, lines_by_file: dict[str, list[str]]) -> Iterator[str]:
+    for name, lines in lines_by_file.items():
+        path = project.inside(project.root / name)
         present = path.read_bytes() if path.exists() else b""
         if missing := [line for line in lines if line.encode() not in present.splitlines()]:
             separator = b"\n" if present and not present.endswith(b"\n") else b""
-            path.write_bytes(present + separator + "".join(f"{line}\n" for line in missing).encode())
+            write_whole(path, present + separator + "".join(f"{line}\n" for line in missing).encode())
             yield name

@@ -70,6 +70,30 @@ def test_a_killed_build_leaves_nothing_for_git_to_add(measured, monkeypatch):
     assert list(workspace.root.glob(".site-*")) == []
 
 
+@pytest.mark.parametrize("option", [[], ["--trust-config"]])
+@pytest.mark.parametrize(
+    ("link", "target", "said"),
+    [
+        ("docs/gone.md", "nowhere.md", "leads nowhere"),
+        ("docs/notes/loop.md", "loop.md", "leads nowhere"),
+        ("docs/notes/up", "..", "a folder that holds it"),
+    ],
+)
+def test_a_link_in_docs_that_cannot_be_followed_is_named(workspace, link, target, said, option):
+    workspace.cli("init")
+    (workspace.root / "specs/example.yml").unlink()
+    (workspace.root / link).parent.mkdir(exist_ok=True)
+    (workspace.root / link).symlink_to(target)
+    message = workspace.cli("build", *option, expect=2).stderr
+    assert (message.startswith(link), said in message) == (True, True)
+
+
+def test_an_editors_lock_in_docs_is_passed_over(measured):
+    measured.workspace.cli("init")
+    (measured.workspace.root / "docs/.#index.md").symlink_to("someone@host.1234")
+    assert "Built site/reports/r/index.html" in measured.workspace.cli("build").stdout
+
+
 def test_what_a_mac_adds_to_a_copy_is_passed_over(measured):
     workspace, run = measured.workspace, measured.workspace.runs()[0].id
     places = (f"runs/r/{run}/._manifest.json", f"runs/r/{run}/rounds/._0001", "runs/r/__MACOSX/._x", "specs/._r.yml")

@@ -63,6 +63,15 @@ def test_so_does_one_that_was_made_during_a_build_and_then_undone(built, monkeyp
     assert "Second" not in (built.root / "site/note/index.html").read_text()
 
 
+@pytest.mark.slow
+def test_a_cached_page_is_refused_once_its_link_is_dead(built):
+    notes = built.write("docs/notes.md", "# Notes")
+    built.write("specs/templates/about.md.j2", "## Why\n\nSee [the notes](../../notes.md).\n")
+    built.cli("build")
+    notes.unlink()
+    assert "notes.md" in built.cli("build", expect=2).stderr
+
+
 def test_a_run_that_is_altered_with_its_time_put_back_is_still_refused(built):
     path = next((built.root / "runs/r").glob("*/rounds/*"))
     before = path.stat()

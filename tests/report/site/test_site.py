@@ -97,8 +97,9 @@ def test_no_link_leads_a_build_out_of_the_project(lab, tmp_path, link):
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "private").write_text("version: 1\ntitle: private\n")
+    lab.workspace.cli("init")
     path = lab.workspace.root / link
-    path.parent.mkdir(exist_ok=True)
+    path.unlink(missing_ok=True)
     path.symlink_to(outside / "private" if path.suffix else outside)
     assert "outside the project" in lab.workspace.cli("build", expect=2).stderr
     assert [path.name for path in outside.iterdir()] == ["private"]

@@ -19,8 +19,11 @@ from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.report.site.config import refuse_code
 from benchproof.report.site.generated import GeneratedFiles
-from benchproof.report.site.render import Rendering, rare_collections, sync
+from benchproof.report.site.outputs import Output, as_bytes, others_in, places_in
+from benchproof.report.site.render import LIST, Rendering, rare_collections
 from benchproof.report.site.stamp import FOLDER, PublishedVersion
+from benchproof.report.site.user_pages import copy_user_pages
+from benchproof.text.whole_files import write_whole
 
 
 @rare_collections()
@@ -30,48 +33,73 @@ def build_site(project: Project, rendering: Rendering, target: Path, trust_confi
         refuse_code(project)
     with tempfile.TemporaryDirectory() as scratch:
         docs = Path(scratch) / "docs"
-        shutil.copytree(project.docs, docs, ignore=lambda folder, _: [FOLDER] if Path(folder) == project.docs else [])
-        sync(docs / FOLDER, {place: text for place, text in rendering.files.items() if place.startswith(".")})
+        copy_user_pages(project, docs, trust_config)
+        write_whole(docs / FOLDER / LIST, as_bytes(rendering.files[LIST]), durable=False)
         # A trusted configuration can bring code, whose effect on a page no hash here would cover.
         generated = GeneratedFiles(rendering, None if trust_config else project.config.read_bytes())
-        with chdir(project.root), _environment(rendering), _warnings() as warnings:
+        with chdir(project.site_home), _environment(rendering), _warnings() as warnings:
             _run_mkdocs(project, docs, target, generated, warnings)
-        generated.keep()
 
 
 def configured_address(project: Project, trust_config: bool) -> str | None:
     """`site_url` in mkdocs.yml."""
     if not trust_config:
         refuse_code(project)
-    with chdir(project.root), suppress(Abort, MkDocsException):  # the build tells what is wrong
+    with chdir(project.site_home), suppress(Abort, MkDocsException):  # the build tells what is wrong
         return load_config(str(project.config)).site_url or None
     return None
 
 
 def replace_site(project: Project, rendering: Rendering, trust_config: bool = False) -> None:
-    with _scratch(project.root) as scratch:
-        new = scratch / "new"
-        build_site(project, rendering, new, trust_config)
-        if project.site.exists() or project.site.is_symlink():
-            project.site.rename(scratch / "old")
-        new.rename(project.site)
+    """Swaps a new site in. Whatever the user put into the old one, such as a CNAME, is carried over."""
+    output = Output.site(project)
+    with _scratch(project, output.folder) as scratch:
+        output.refuse_if_taken()
+        build_site(project, rendering, new := scratch / "new", trust_config)
+        built: dict[str, bytes | Path] = {place: new / place for place in places_in(new)}
+        for path in others_in(output.folder, output.made(built)):
+            (copy := new / path.relative_to(output.folder)).parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir() and not path.is_symlink():
+                shutil.copytree(path, copy, symlinks=True, dirs_exist_ok=True)
+            else:
+                shutil.copy2(path, copy, follow_symlinks=False)
+        if output.folder.exists():
+            output.folder.rename(scratch / "old")
+        new.rename(output.folder)
+        output.record(built)
 
 
 @contextmanager
-def _scratch(root: Path) -> Iterator[Path]:
+def _scratch(project: Project, site: Path) -> Iterator[Path]:
     """A folder beside the site, so that the new one can be renamed into place. If the build is killed, git ignores
     what is left, and the next build removes it. Builds of one project take turns."""
-    handle = os.open(root, os.O_RDONLY)
+    handle = os.open(project.root, os.O_RDONLY)
     try:
         fcntl.flock(handle, fcntl.LOCK_EX)
-        for left in root.glob(".site-????????"):
-            if {path.name for path in left.glob("*")} <= {".gitignore", "new", "old"}:
-                shutil.rmtree(left, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=".site-", dir=root) as scratch:
-            (Path(scratch) / ".gitignore").write_text("*\n")
-            yield Path(scratch)
+        for left in filter(_is_scratch, site.parent.glob(".site-????????")):
+            _remove_scratch(left, site)
+        scratch = Path(tempfile.mkdtemp(prefix=".site-", dir=site.parent))
+        try:
+            write_whole(scratch / ".gitignore", b"*\n", durable=False)
+            yield scratch
+        finally:
+            _remove_scratch(scratch, site)
     finally:
         os.close(handle)
+
+
+def _is_scratch(folder: Path) -> bool:
+    mark = folder / ".gitignore"
+    if folder.is_symlink() or not mark.is_file() or mark.read_bytes() != b"*\n":
+        return False
+    return {path.name for path in folder.iterdir()} <= {mark.name, "new", "old"}
+
+
+def _remove_scratch(scratch: Path, site: Path) -> None:
+    """A build that ended between its two renames has the only copy of the old site here, so that goes back first."""
+    if (scratch / "old").exists() and (scratch / "new").exists() and not site.exists():
+        (scratch / "old").rename(site)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _run_mkdocs(project: Project, docs: Path, target: Path, generated: GeneratedFiles, warnings: list[str]) -> None:

@@ -6,7 +6,6 @@ import yaml
 
 from benchproof.errors import InputError
 from benchproof.project import Project
-from benchproof.report.site.stamp import FOLDER
 from benchproof.text import textfile
 
 _SAFE_NAMES = ("material.extensions.emoji.", "pymdownx.superfences.fence_", "pymdownx.emoji.")
@@ -33,28 +32,24 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:python/name:", _name)
 
 def refuse_code(project: Project) -> None:
     """MkDocs can be told to run hooks, plugins and templates. In a stranger's project, that takes consent."""
-    text = textfile.decode(textfile.read_bytes(project.inside(project.config), "mkdocs.yml", 1), "mkdocs.yml")
+    name = project.show(project.inside(project.config))
+    text = textfile.decode(textfile.read_bytes(project.config, name, 1), name)
     try:
-        reasons = _reasons(yaml.load(text, _Loader))
+        reasons = _reasons(yaml.load(text, _Loader), name)
     except yaml.constructor.ConstructorError as error:
         reasons = [f"a YAML tag ({error.problem})"]
     except yaml.YAMLError as error:
-        raise InputError(f"mkdocs.yml: not valid YAML: {' '.join(str(error).split())}") from None
+        raise InputError(f"{name}: not valid YAML: {' '.join(str(error).split())}") from None
     if reasons:
         raise InputError(
-            f"mkdocs.yml has {', '.join(reasons)}, which can run code or read files outside the project. "
+            f"{name} has {', '.join(reasons)}, which can run code or read files outside the project. "
             "If you trust this project, pass --trust-config."
         )
-    project.inside(project.docs)
-    for top in (path for path in project.docs.glob("*") if path.name != FOLDER):
-        for path in (top, *top.rglob("*")):
-            if path.is_symlink():
-                project.inside(path)
 
 
-def _reasons(config: Any) -> list[str]:
+def _reasons(config: Any, file_name: str) -> list[str]:
     if not isinstance(config, dict):
-        raise InputError("mkdocs.yml: it has no keys. Delete it, and `benchproof init` writes a new one.")
+        raise InputError(f"{file_name}: it has no keys. Delete it, and `benchproof init` writes a new one.")
     reasons = [f"`{key}`" for key in ("hooks", "INHERIT", "extra_templates", "watch") if config.get(key)]
     if isinstance(theme := config.get("theme"), dict):
         reasons += [f"`theme.{key}`" for key in ("custom_dir", "static_templates") if theme.get(key)]

@@ -23,6 +23,7 @@ from benchproof.report.cache import Cached
 from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.assemble import PREVIEW
 from benchproof.report.site.inert import InertParts, PassOverTakenCells
+from benchproof.report.site.link_targets import LinkTargets, are_unchanged
 from benchproof.report.site.render import Rendering
 from benchproof.report.site.stamp import FOLDER
 
@@ -32,6 +33,7 @@ class _Converted(Struct):
     toc: list[Any]
     anchors: set[str]
     links: dict[str, dict[str, str]]  # to anchors, by page
+    targets: dict[str, bool]  # whether each linked file was there
 
 
 class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
@@ -40,7 +42,6 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
     def __init__(self, rendering: Rendering, settings: bytes | None) -> None:
         self.rendering = rendering
         self.settings = settings
-        self.new: list[tuple[Cached[_Converted], _Converted]] = []
 
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
         pages: list[File] = []
@@ -64,7 +65,8 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
             if isinstance(page, _CachedPage):
                 page.read_ahead(config)
                 entry = Cached(_Converted, self.settings, page.file.src_uri, page.inert.rest)
-                page.converted = entry.get() if "title" in page.meta else None
+                cached = entry.get() if "title" in page.meta else None
+                page.converted = cached if cached and are_unchanged(cached.targets, files) else None
                 new += [(page, entry)] * ("title" in page.meta and page.converted is None)
         config.markdown_extensions.append(PassOverTakenCells())
         new.sort(key=lambda pair: -len(pair[0].inert.rest))
@@ -72,7 +74,8 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
             new, on_all_cores(lambda pair: pair[0].convert(config, files), new), strict=True
         ):
             page.converted = converted
-            self.new += [(entry, converted)] if converted else []
+            if converted:
+                entry.put(converted)
         return nav
 
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
@@ -88,11 +91,6 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
         lines = [f'<meta property="og:{name}" content="{content}">' for name, content in tags.items()]
         lines += ['<meta name="twitter:card" content="summary_large_image">'] * ("image" in tags)
         return output.replace("</head>", f"{''.join(lines)}</head>", 1)
-
-    def keep(self) -> None:
-        """A cached page's links to files are not checked again, so only a build that passed adds to the cache."""
-        for entry, converted in self.new:
-            entry.put(converted)
 
 
 class _CachedPage(Page):
@@ -124,13 +122,15 @@ class _CachedPage(Page):
 
         logger.addFilter(hold_back)
         try:
-            super().render(config, files)
+            super().render(config, targets := LinkTargets(files))
         except SnippetMissingError:
             return None
         finally:
             logger.removeFilter(hold_back)
         links = {file.src_uri: own for file, own in (self.links_to_anchors or {}).items()}
-        converted = _Converted(self.content or "", _tokens(self.toc), self.present_anchor_ids or set(), links)
+        converted = _Converted(
+            self.content or "", _tokens(self.toc), self.present_anchor_ids or set(), links, targets.exists
+        )
         is_quiet = all(record.levelno < logging.WARNING for record in said)
         return converted if is_quiet and self.inert.fit(converted.html) else None
 

@@ -1,24 +1,24 @@
 """Renders every report of a project into docs/reports/."""
 
 import gc
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files as package_files
-from pathlib import Path
 from urllib.parse import quote
 
-from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.report.load import load_whole
 from benchproof.report.markdown import Md
 from benchproof.report.pages.assemble import Files, report_files
 from benchproof.report.pages.templating import Templates
+from benchproof.report.site.outputs import Output, as_bytes
 from benchproof.report.site.stamp import FOLDER, STAMP, PublishedVersion, Stamp, tool_versions
 from benchproof.spec.load import load_spec
+from benchproof.text.whole_files import write_whole
 
+LIST = ".list"  # the cards of the reports, in docs/reports/
 _NO_RUNS = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -66,7 +66,7 @@ def render(project: Project, published: PublishedVersion | None = None) -> Rende
     stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, published=published)
     front = "---\ntitle: All reports\nhide: [navigation, toc]\nsearch: {exclude: true}\n---"
     files["index.md"] = f"{front}\n\n# All reports\n\n{listing('')}".encode()
-    files[".list"] = listing(f"{FOLDER}/").encode()  # the home page includes it
+    files[LIST] = listing(f"{FOLDER}/").encode()  # the home page includes it
     return Rendering({STAMP: stamp.encode()} | files, stamp, list(cards), max(times))
 
 
@@ -77,27 +77,17 @@ def bundle(folder: str) -> str:
 
 
 def write_pages(project: Project, rendering: Rendering) -> None:
-    folder = project.inside(project.docs / FOLDER)
-    if folder.is_symlink() or (folder.is_dir() and any(folder.iterdir()) and not (folder / STAMP).is_file()):
-        raise InputError(f"docs/{FOLDER}/ is where pages are generated, and it holds something else. Move that away.")
-    sync(folder, rendering.files)
-
-
-def sync(folder: Path, files: Files) -> None:
-    """Makes the folder hold exactly these files. Those that are already right are left untouched."""
-    _prune(folder, "", files)
-    for place, content in files.items():
-        path, data = folder / place, content.read_bytes() if isinstance(content, Path) else content
-        if not path.is_file() or path.read_bytes() != data:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-
-
-def _prune(folder: Path, prefix: str, files: Files) -> None:
-    for entry in list(os.scandir(folder)) if folder.is_dir() else ():
-        if entry.is_dir(follow_symlinks=False):
-            _prune(inner := Path(entry), f"{prefix}{entry.name}/", files)
-            if not any(inner.iterdir()):
-                inner.rmdir()
-        elif entry.is_symlink() or prefix + entry.name not in files:
-            Path(entry).unlink()
+    """Deletes the pages that are no longer made, and leaves untouched those that are already right."""
+    output = Output.pages(project)
+    made = output.made(rendering.files)
+    for place in made - rendering.files.keys():
+        (stale := output.folder / place).unlink(missing_ok=True)
+        for folder in stale.parents:
+            if folder == output.folder or any(folder.iterdir()):
+                break
+            folder.rmdir()
+    for place, content in rendering.files.items():
+        path, data = output.folder / place, as_bytes(content)
+        if place not in made or path.read_bytes() != data:
+            write_whole(path, data, durable=False)
+    output.record(rendering.files)

@@ -7,10 +7,9 @@ import msgspec
 from msgspec import Struct, field
 
 from benchproof.errors import InputError
+from benchproof.project import FOLDER as FOLDER
+from benchproof.project import STAMP as STAMP
 from benchproof.record.hashes import source_sha256
-
-FOLDER = "reports"  # of the generated pages, inside docs/ and the site
-STAMP = "build.json"  # inside that
 
 # Every package whose version shows in the site's bytes.
 RENDERERS = (

@@ -15,9 +15,9 @@ _REPORT_PACKAGE = Path(__file__).parents[1]
 class LastBuild:
     """Make it before a build reads anything, so that a file which changes meanwhile is not taken as built."""
 
-    def __init__(self, project: Project, pages: Path) -> None:
-        self._outputs = (pages, project.site)
-        own = (path for path in project.docs.glob("*") if path != pages)
+    def __init__(self, project: Project) -> None:
+        self._outputs = (project.pages, project.site)
+        own = (path for path in project.docs.glob("*") if path != project.pages)
         design = (_REPORT_PACKAGE / "templates", _REPORT_PACKAGE / "assets")
         self._inputs = (project.config, project.specs, project.runs, *sorted(own), *design)
         self._at_start = _digest(self._inputs, _last_change)

@@ -10,17 +10,27 @@ from benchproof.cli.verify import verify_runs
 @click.argument("version")
 @click.option("--push", is_flag=True, help="Push the gh-pages branch to origin.")
 @click.option("--force", is_flag=True, help="Replace a version that exists.")
+@click.option(
+    "--latest/--no-latest",
+    "as_latest",
+    default=None,
+    help="Make it the latest, or don't. Default: it is, unless its number or its commit is older than the latest's.",
+)
 @trust_option
-def publish(version: str, push: bool, force: bool, trust_config: bool) -> None:
+def publish(version: str, push: bool, force: bool, as_latest: bool | None, trust_config: bool) -> None:
     """Verify, build, and add a version to the gh-pages branch."""
     from benchproof.project import Project
-    from benchproof.report.site.publish import publish
+    from benchproof.report.site.publish import prepare
 
     project = Project.here()
     verify_runs(project)
-    done = publish(project, version, push, force, trust_config)
-    for difference in done.published.differences:
-        click.echo(f"Since {done.published.previous}: {difference}. The home page says so.")
-    role = " as latest" if done.is_latest else ""
-    click.echo(f"Added {version}{role} to gh-pages, which now holds {done.site_mb:.1f} MB.")
+    ready = prepare(project, version, fetch=push, force=force, as_latest=as_latest, trust_config=trust_config)
+    for difference in ready.published.differences:
+        click.echo(f"Since {ready.published.previous}: {difference}. The home page says so.")
+    # Up to here no branch has moved, and nothing has left this machine.
+    ready.branch.move_to(ready.commit, push)
+    role = "" if ready.why_not_latest else " as latest"
+    click.echo(f"Added {version}{role} to gh-pages, which now holds {ready.site_mb:.1f} MB.")
+    if ready.why_not_latest:
+        click.echo(f"It is not the latest: {ready.why_not_latest}. To make it so, run this again with --latest.")
     click.echo("Pushed to origin." if push else "To put it online, run `git push origin gh-pages`.")

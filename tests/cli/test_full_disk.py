@@ -34,7 +34,7 @@ def test_init_writes_each_file_whole_and_the_next_init_adds_the_rest(workspace, 
 
 
 def test_the_users_gitignore_survives(workspace):
-    workspace.write(".gitattributes", "runs/** -text\nspecs/** -text\n")
+    workspace.cli("init")
     ignored = workspace.write(".gitignore", ".env\n")
     fail_on_a_full_disk(workspace, "init")
     assert ignored.read_text() == ".env\n"

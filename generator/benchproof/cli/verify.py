@@ -35,7 +35,7 @@ def verify(report: str | None, site: Path | None, trust_config: bool) -> None:
 def verify_runs(project: "Project", report: str | None = None) -> None:
     from benchproof.record.reader import run_folders
     from benchproof.record.verify import audit
-    from benchproof.report.site.repository import Repository
+    from benchproof.report.site.git.repository import Repository
     from benchproof.spec.load import load_spec
     from benchproof.text.wording import count
 

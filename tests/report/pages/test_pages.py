@@ -171,6 +171,7 @@ def test_a_report_with_no_runs_says_so(lab):
 
 
 def test_render_does_not_overwrite_a_folder_of_the_users(lab):
+    lab.workspace.cli("init")
     own = lab.workspace.write("docs/reports/notes.md", "Mine")
     assert "holds something else" in lab.workspace.cli("render", expect=2).stderr
     assert own.read_text() == "Mine"

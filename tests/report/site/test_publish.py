@@ -10,8 +10,8 @@ import pytest
 
 from benchproof.report.pages import links
 from benchproof.report.site import publish
-from benchproof.report.site import repository as site_repository
-from benchproof.report.site.versions import why_older
+from benchproof.report.site.git import repository as site_repository
+from benchproof.report.site.git.versions import why_older
 from tests.support.repository import Repository
 from tests.support.workspace import Workspace
 

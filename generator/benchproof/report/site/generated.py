@@ -23,7 +23,6 @@ from benchproof.report.cache import Cached
 from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.assemble import PREVIEW
 from benchproof.report.site.inert import InertParts, PassOverTakenCells
-from benchproof.report.site.link_targets import LinkTargets, are_unchanged
 from benchproof.report.site.render import Rendering
 from benchproof.report.site.stamp import FOLDER
 
@@ -34,6 +33,24 @@ class _Converted(Struct):
     anchors: set[str]
     links: dict[str, dict[str, str]]  # to anchors, by page
     targets: dict[str, bool]  # whether each linked file was there
+
+    def holds_among(self, files: Files) -> bool:
+        """False if a file that the page links to has come or gone since."""
+        return all((files.get_file_from_path(path) is not None) == existed for path, existed in self.targets.items())
+
+
+class _LinkTargets(Files):
+    """Stands in for the site's files while one page is converted. `exists` has the answer to each look-up."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__([])
+        self._site_files = files
+        self.exists: dict[str, bool] = {}
+
+    def get_file_from_path(self, path: str) -> File | None:
+        file = self._site_files.get_file_from_path(path)
+        self.exists[path] = file is not None
+        return file
 
 
 class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
@@ -66,7 +83,7 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
                 page.read_ahead(config)
                 entry = Cached(_Converted, self.settings, page.file.src_uri, page.inert.rest)
                 cached = entry.get() if "title" in page.meta else None
-                page.converted = cached if cached and are_unchanged(cached.targets, files) else None
+                page.converted = cached if cached and cached.holds_among(files) else None
                 new += [(page, entry)] * ("title" in page.meta and page.converted is None)
         config.markdown_extensions.append(PassOverTakenCells())
         new.sort(key=lambda pair: -len(pair[0].inert.rest))
@@ -122,7 +139,7 @@ class _CachedPage(Page):
 
         logger.addFilter(hold_back)
         try:
-            super().render(config, targets := LinkTargets(files))
+            super().render(config, targets := _LinkTargets(files))
         except SnippetMissingError:
             return None
         finally:

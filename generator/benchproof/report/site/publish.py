@@ -11,11 +11,11 @@ from benchproof.errors import BenchproofError, InputError
 from benchproof.project import Project
 from benchproof.record.reader import open_runs
 from benchproof.report.site.build import build_site, configured_address
-from benchproof.report.site.pages_branch import ALIAS, BRANCH, PagesBranch, latest_data
+from benchproof.report.site.git.pages_branch import ALIAS, BRANCH, PagesBranch, latest_data
+from benchproof.report.site.git.repository import REMOTE, Repository
+from benchproof.report.site.git.versions import why_older
 from benchproof.report.site.render import render
-from benchproof.report.site.repository import REMOTE, Repository
 from benchproof.report.site.stamp import PublishedVersion, run_differences
-from benchproof.report.site.versions import why_older
 from benchproof.text import wording
 
 # GitHub's limits.

@@ -2,8 +2,8 @@
 
 import re
 
-from benchproof.report.site.pages_branch import PagesBranch
-from benchproof.report.site.repository import Repository
+from benchproof.report.site.git.pages_branch import PagesBranch
+from benchproof.report.site.git.repository import Repository
 
 # Digits that run on into letters, as those of a commit's hash do, are no version's number.
 _NUMBERED = re.compile(r"(\D*?)[vV]?(\d+(?:[.-]\d+)+|\d+(?![A-Za-z\d]))")

@@ -13,8 +13,8 @@ from jinja2 import Template
 from mike.versions import Versions
 
 from benchproof.errors import BenchproofError, InputError
+from benchproof.report.site.git.repository import REMOTE, Repository
 from benchproof.report.site.outputs import places_in
-from benchproof.report.site.repository import REMOTE, Repository
 from benchproof.report.site.stamp import FOLDER, STAMP, PublishedVersion, Stamp
 
 BRANCH = "gh-pages"

@@ -7,7 +7,6 @@ import click
 
 from benchproof.cli.site import trust_option
 from benchproof.errors import InputError, IntegrityError
-from benchproof.text.terminal import printable
 
 if TYPE_CHECKING:
     from benchproof.project import Project
@@ -36,7 +35,7 @@ def verify(report: str | None, site: Path | None, trust_config: bool) -> None:
 def verify_runs(project: "Project", report: str | None = None) -> None:
     from benchproof.record.reader import run_folders
     from benchproof.record.verify import audit
-    from benchproof.report.site.repository import Repository
+    from benchproof.report.site.git.repository import Repository
     from benchproof.spec.load import load_spec
     from benchproof.text.wording import count
 
@@ -72,7 +71,7 @@ def _verify_site(project: "Project", site: Path, trust_config: bool) -> None:
     if not check.differing:
         if check.other_tools:
             click.echo(f"{site}: it matches. Every page is identical to a new build, though the tools differ:")
-            click.echo("\n".join(f"  {printable(line)}" for line in check.other_tools))
+            click.echo("\n".join(f"  {line}" for line in check.other_tools))
         else:
             click.echo(f"{site}: all {check.files} files are identical to a new build")
         return

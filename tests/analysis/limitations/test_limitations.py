@@ -417,6 +417,7 @@ def answered(lab, **keys):
     """A run whose one case is stored as a pass, with a reply that bears that out, unless `keys` say otherwise."""
     right = {"passed": True, "reply": "18", "expected": Expected(rule="number", values={"answer": "18"})}
     one = Case(name="c", reason="stored", **right | keys)
+    lab.spec(disclose=["questions"])
     lab.run(findings={"checks": [Check(name="answers", variant="b", passed=one.passed + 0, total=1, cases=[one])]})
 
 

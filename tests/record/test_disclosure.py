@@ -188,6 +188,18 @@ def test_a_kind_discloses_its_own_text_and_no_other(workspace, serve, kind, plac
     assert plant.found_in(workspace.stored_text()) == places
 
 
+def test_stored_prompts_leave_the_site_with_store_text(workspace, serve):
+    workspace.write("prompts.jsonl", json.dumps({"prompt": "planted"}))
+    keys = {"engine": {"driver": "openai", "url": serve(healthy()).url, "tokenizer": "words"}, "disclose": ["errors"]}
+    keys |= {"workloads": {"w": {"dataset": "prompts.jsonl", "requests": 1}}, "rounds": 1, "page": {"charts": []}}
+    workspace.spec(store_text=True, **keys)
+    workspace.cli("run", "r")
+    for store_text in (True, False):
+        workspace.spec(store_text=store_text, **keys)
+        workspace.cli("render")
+        assert ("planted" in workspace.stored_text("docs")) == store_text
+
+
 def test_what_a_reader_needs_of_the_variables_stays(workspace, serve):
     public = {"VLLM_USE_V1": "1", "NCCL_ALGO": "Ring", "WORKERS": "8", "DEBUG": "false"}
     private = {"VLLM_API_KEY": "planted-1", "PIN": "4815162342", "CUSTOMER": "acme"}

@@ -25,6 +25,7 @@ def publish(version: str, push: bool, force: bool, as_latest: bool | None, trust
     project = Project.here()
     verify_runs(project)
     ready = prepare(project, version, fetch=push, force=force, as_latest=as_latest, trust_config=trust_config)
+    click.echo("\n".join(ready.contents))
     for difference in ready.published.differences:
         click.echo(f"Since {ready.published.previous}: {difference}. The home page says so.")
     # Up to here no branch has moved, and nothing has left this machine.

@@ -16,14 +16,6 @@ from benchproof.record.secrets import MASK, plain_name
 from benchproof.record.types import BUILTIN, Case, Check, Launch, Request, TextKind
 from benchproof.record.variables import is_public_variable
 
-KIND_TITLES: dict[TextKind, str] = {
-    "commands": "the text of `up` and `down`",
-    "command-output": "what `up` and `down` printed",
-    "variables": "the values of all variables in `env`",
-    "errors": "servers' errors in full, which can quote a prompt",
-    "questions": "the questions, answers and replies of your own checks",
-    "imported-files": "imported files in full",
-}
 LOG_TAIL = "Its log ends:"  # in a message about a process, the end of its output follows these words
 WARM_UP_FAILURE = "warm-up requests failed"  # in a round's note, the first error follows these words
 _OUR_CHECKS = ("json", "tools", "retrieval", "fidelity")
@@ -37,10 +29,14 @@ _STATUS = re.compile(r"HTTP \d+")
 class Disclosure:
     kinds: frozenset[TextKind] = frozenset()
     shown_names: frozenset[str] = frozenset()  # variables that the spec's `masking.show` makes public, as plain names
+    keeps_prompts: bool = False  # the workloads' prompts and replies, which the spec asks for with `store_text`
 
     @classmethod
-    def of(cls, kinds: Iterable[TextKind], shown: Iterable[str] = ()) -> "Disclosure":
-        return cls(frozenset(kinds), frozenset(plain_name(name.rpartition(".")[2]) for name in shown))
+    def of(cls, kinds: Iterable[TextKind], shown: Iterable[str], keeps_prompts: bool = False) -> "Disclosure":
+        """A spec that stores prompts and replies has no reason to keep them out of errors."""
+        implied: list[TextKind] = ["errors"] if keeps_prompts else []
+        shown_names = frozenset(plain_name(name.rpartition(".")[2]) for name in shown)
+        return cls(frozenset((*kinds, *implied)), shown_names, keeps_prompts)
 
     def engine(self, keys: Any, hide: Callable[[Any], Any] = lambda _: MASK) -> Any:
         """An engine's keys, as a spec writes them or a launch stores them, with `hide` applied to what is private."""

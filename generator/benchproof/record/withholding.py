@@ -5,6 +5,7 @@ file that has some and keeps its hash.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import get_args
 
 from msgspec import structs
@@ -28,7 +29,7 @@ class Withholder:
         """A kind of text that the run did not keep has been hidden already, and is left as it stands."""
         kinds: set[TextKind] = set(get_args(TextKind))
         absent = set() if manifest.disclosed is None else kinds.difference(manifest.disclosed)
-        return Disclosure(self._allowed.kinds | absent, self._allowed.shown_names)
+        return replace(self._allowed, kinds=self._allowed.kinds | absent)
 
     def manifest(self, manifest: Manifest, public_override: Callable[[str, Disclosure], str]) -> Manifest:
         disclosure = self.disclosure_for(manifest)
@@ -92,6 +93,7 @@ def public_round(round_: Round, manifest: Manifest, disclosure: Disclosure) -> R
     notes, requests = round_.notes, round_.requests
     if "errors" not in disclosure.kinds:
         notes = ["".join(note.partition(WARM_UP_FAILURE)[:2]) for note in notes]
+    if not disclosure.keeps_prompts:
         requests = [_public_request(request, manifest, disclosure) for request in requests]
     if (workers, notes, requests) == (round_.workers, round_.notes, round_.requests):
         return round_
@@ -102,5 +104,5 @@ def _public_request(request: Request, manifest: Manifest, disclosure: Disclosure
     if request.error is None and request.prompt is None and request.text is None:
         return request
     # Every word of an imported error is its source's.
-    error = disclosure.error(request) if manifest.kind == "measured" else None
+    error = disclosure.error(request) if manifest.kind == "measured" or "errors" in disclosure.kinds else None
     return structs.replace(request, error=error, prompt=None, text=None)

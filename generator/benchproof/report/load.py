@@ -90,7 +90,8 @@ def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun], withholder: With
         public = public_round(round_, stored.manifest, disclosure)
         return name, reduce_in(stored.manifest, public), public is round_
 
-    rounds = Cached(list[tuple[str, Reduced, bool]], stored.digest, stored.manifest, sorted(disclosure.kinds)).get_or(
+    allowed = (sorted(disclosure.kinds), disclosure.keeps_prompts)
+    rounds = Cached(list[tuple[str, Reduced, bool]], stored.digest, stored.manifest, allowed).get_or(
         lambda: on_all_cores(reduce, stored.files("rounds"), least=100)
     )
     again = Recounted([], [])

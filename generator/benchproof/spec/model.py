@@ -101,9 +101,7 @@ class Spec(Section, frozen=True, kw_only=True):
 
     @property
     def disclosure(self) -> Disclosure:
-        """A spec that stores prompts and replies has no reason to keep them out of errors."""
-        kinds: list[TextKind] = [*self.disclose, "errors"] if self.store_text else self.disclose
-        return Disclosure.of(kinds, self.masking.show)
+        return Disclosure.of(self.disclose, self.masking.show, self.store_text)
 
     @property
     def measured_variants(self) -> list[str]:

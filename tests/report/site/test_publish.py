@@ -50,6 +50,18 @@ def test_a_new_version_leaves_the_old_one_and_lists_the_runs_lost_since(lab, rep
 
 
 @pytest.mark.slow
+def test_it_says_what_kinds_of_text_go_out(lab, repository):
+    said = lab.workspace.cli("publish", "v1").stdout
+    assert ("figures and hashes" in said, "It also holds" in said, "leaves out" in said) == (True, False, False)
+    lab.spec(page={"charts": []}, disclose=["errors"]).run(b={"first": {"failure": "http", "error": "private"}})
+    repository.commit()
+    assert "errors in full, which can quote a prompt, as asked for in r." in lab.workspace.cli("publish", "v2").stdout
+    lab.spec(page={"charts": []})
+    repository.commit()
+    assert "It leaves out some files of r" in lab.workspace.cli("publish", "v3").stdout
+
+
+@pytest.mark.slow
 def test_replacing_a_version_takes_force(lab, repository):
     lab.workspace.cli("publish", "v1")
     lab.spec(title="Mended", page={"charts": []})

@@ -14,6 +14,7 @@ from benchproof.report.site.build import build_site, configured_address
 from benchproof.report.site.git.pages_branch import ALIAS, BRANCH, PagesBranch, latest_data
 from benchproof.report.site.git.repository import REMOTE, Repository
 from benchproof.report.site.git.versions import why_older
+from benchproof.report.site.public_text import public_text_lines
 from benchproof.report.site.render import render
 from benchproof.report.site.stamp import PublishedVersion, run_differences
 from benchproof.text import wording
@@ -27,6 +28,7 @@ MAX_SITE_MB = 1000
 class Publication:
     published: PublishedVersion
     why_not_latest: str | None  # a clause, or None if it is the latest
+    contents: list[str]  # sentences on the kinds of text that it holds
     site_mb: float
     branch: PagesBranch
     commit: str  # where the branch is to be moved
@@ -72,13 +74,16 @@ def prepare(
         previous = existing.previous if existing else branch.latest if is_latest else next(older, None)
         address = configured_address(project, trust_config) or repository.pages_address()
         published = structs.replace(_published(project, branch, version, commit, previous), site_url=address)
+    rendering = render(project, published)
     with tempfile.TemporaryDirectory() as scratch:
-        build_site(project, render(project, published), site := Path(scratch), trust_config)
+        build_site(project, rendering, site := Path(scratch), trust_config)
         site_mb = _check_sizes(repository, branch, version, site, is_latest)
         pages_commit = branch.commit_with(published, site, is_latest)
     if existing and not force and branch.differs_in(pages_commit, version):
         raise exists
-    return Publication(published, why_not_latest, site_mb, branch, pages_commit)
+    return Publication(
+        published, why_not_latest, [*public_text_lines(rendering.reports)], site_mb, branch, pages_commit
+    )
 
 
 def _why_not_latest(

@@ -14,6 +14,7 @@ from benchproof.report.markdown import Md
 from benchproof.report.pages.assemble import Files, report_files
 from benchproof.report.pages.templating import Templates
 from benchproof.report.site.outputs import Output, as_bytes
+from benchproof.report.site.public_text import PublicText, public_text
 from benchproof.report.site.stamp import FOLDER, STAMP, PublishedVersion, Stamp, tool_versions
 from benchproof.spec.load import load_spec
 from benchproof.spec.secrets import public_sha256
@@ -27,7 +28,7 @@ _NO_RUNS = datetime(2000, 1, 1, tzinfo=UTC)
 class Rendering:
     files: Files  # by their place in docs/reports/
     stamp: Stamp
-    reports: list[str]
+    reports: dict[str, PublicText]
     newest: datetime  # of the runs; it stands in for the time of the build
 
 
@@ -49,12 +50,13 @@ def render(project: Project, published: PublishedVersion | None = None) -> Rende
     files: Files = {"benchproof.css": bundle("styles").encode(), "benchproof.js": bundle("scripts").encode()}
     spec_files = {name: load_spec(project, name) for name in project.reports()}
     titles = {name: file.spec.title for name, file in spec_files.items()}
-    cards, runs, times = {}, {}, [_NO_RUNS]
+    cards, texts, runs, times = {}, {}, {}, [_NO_RUNS]
     for name, file in spec_files.items():
         report = load_whole(project, file)
         own = report_files(report, project.runs, templates, published, titles)
         files |= {f"{name}/{place}": content for place, content in own.files.items()}
         cards[name] = (own.top, own.thumbnail)
+        texts[name] = public_text(report)
         for run in report.selection.roles:
             runs[run.folder(name)] = run.digest
             times.append(datetime.fromisoformat(run.manifest.started))
@@ -68,7 +70,7 @@ def render(project: Project, published: PublishedVersion | None = None) -> Rende
     front = "---\ntitle: All reports\nhide: [navigation, toc]\nsearch: {exclude: true}\n---"
     files["index.md"] = f"{front}\n\n# All reports\n\n{listing('')}".encode()
     files[LIST] = listing(f"{FOLDER}/").encode()  # the home page includes it
-    return Rendering({STAMP: stamp.encode()} | files, stamp, list(cards), max(times))
+    return Rendering({STAMP: stamp.encode()} | files, stamp, texts, max(times))
 
 
 def bundle(folder: str) -> str:

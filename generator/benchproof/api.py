@@ -18,10 +18,10 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from benchproof.analysis.compare.stats import CONFIDENCE, MOST_ROUNDS
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.pipeline import awaited_figures, foresee
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import CONFIDENCE, MOST_ROUNDS
 from benchproof.analysis.stopping import Extension, FixedRounds, Sequential
 from benchproof.errors import BenchproofError, InputError, suggest
 from benchproof.metrics import METRICS

@@ -50,7 +50,7 @@ def test_a_stall_in_one_round_is_named_and_counts_against_the_slo(measure):
     found = measure("stall_at=110", workload=open_loop(20, 3, slo={"ttft_ms": 200}), rounds=3)
     assert 0.75 < found["cells"][0]["slo_attainment"] < 0.95
     assert "in round 2, " in found["codes"]["stall"]
-    assert "100%" not in found["answer"][0]
+    assert "100%" not in found["headline"]["text"]
 
 
 def test_no_latency_claim_holds_on_a_growing_queue(measure):

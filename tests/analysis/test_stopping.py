@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from benchproof.analysis.compare.stats import confidence_of_extension
 from benchproof.analysis.conclusions.gate import decide
+from benchproof.analysis.stats.intervals import confidence_of_extension
 from benchproof.analysis.stopping import Sequential
 from tests.support.simulation import METRIC, Experiment
 
@@ -56,7 +56,7 @@ def test_equal_settings_are_not_raced_once_neither_can_be_far_ahead():
     experiment.begin(0)
     experiment.measure({"a": 0, "b": 0, "c": -0.5}, 0.001)
     assert rounds(experiment) == {"a": [1, 2, 3], "b": [1, 2, 3], "c": [1, 2]}
-    assert len(experiment.report().race.ties) == 1
+    assert len(experiment.report().contests.for_goal.ties) == 1
 
 
 def test_a_beaten_setting_comes_back_when_the_leader_drops_out():
@@ -71,7 +71,7 @@ def test_a_beaten_setting_comes_back_when_the_leader_drops_out():
     experiment.begin(0)
     experiment.measure(FailingLater(a=1, b=0.5, c=0), 0.001)
     assert rounds(experiment) == {"a": [1, 2, 3], "b": [1, 2, 4, 5], "c": [1, 2]}
-    assert experiment.report().race.best.cell.cell.variant == "b"
+    assert experiment.report().contests.for_goal.best.cell.cell.variant == "b"
 
 
 @pytest.mark.parametrize(("effect", "status"), [(0.03, "holds"), (-0.03, "fails")])

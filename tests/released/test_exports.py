@@ -41,4 +41,4 @@ def _corrected(then):
             judged.pop("evidence", None)
         if (report, claim["metric"], claim["status"]) == ("llama-cpp-quants", "kl", "holds"):
             claim |= {"status": "not-shown", "parts": [{"status": "not-shown"}]}  # its KL has no interval
-    return {key: value for key, value in then.items() if key != "answer"}
+    return {key: value for key, value in then.items() if key != "answer"}  # which the manual never showed

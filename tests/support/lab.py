@@ -7,6 +7,8 @@ import msgspec
 
 from benchproof.record.types import Figure, Findings, Host, Launch, Request, Round
 from benchproof.record.writer import RunWriter
+from benchproof.report.load import load_report
+from benchproof.report.pages.sections.overview import overview
 from benchproof.spec.load import load_spec
 from benchproof.spec.secrets import masked_text, spec_masker
 
@@ -80,6 +82,14 @@ class Lab:
 
     def export(self):
         return self.workspace.export(self.report)
+
+    def findings(self):
+        """The sentences of what the data say, apart from the author's claims."""
+        return [conclusion["text"] for conclusion in self.export()["conclusions"] if conclusion["kind"] != "claim"]
+
+    def alerts(self):
+        """The line under the answer."""
+        return " ".join(overview(load_report(self.workspace.project, self.report)).alerts)
 
     def limitations(self):
         return {found["code"]: found for found in self.export()["limitations"]}

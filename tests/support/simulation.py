@@ -116,8 +116,7 @@ class Raced:
     share: float  # of the whole grid's rounds
     kept: float  # how often the true best was the recommended one or tied with it
     picked: float
-    flattery_pct: float  # of the figure that is given, over the truth of the setting that was picked
-    raw_flattery_pct: float  # of its mean as measured
+    flattery_pct: float  # of the winner's figure, over the truth of the setting that was picked
 
 
 def race(spread_pct, trials, **keys):
@@ -130,14 +129,14 @@ def race(spread_pct, trials, **keys):
         order = experiment.random.permutation(names).tolist()
         levels = dict(zip(order, np.log(np.linspace(1, 1 + spread_pct / 100, 16)), strict=True))
         experiment.measure(levels, 0.03, drift=0)
-        outcome = experiment.report().race
+        outcome = experiment.report().contests.for_goal
         picked, share = (
             outcome.best.cell.cell.variant,
             experiment.rounds / 16 / (experiment.spec.max_rounds or experiment.spec.rounds),
         )
         kept = order[-1] in (picked, *(one.cell.cell.variant for one in outcome.ties))
-        flattery = (100 * (math.log(value / 100) - levels[picked]) for value in (outcome.expected, outcome.best.value))
-        found.append((share, kept, picked == order[-1], *flattery))
+        flattery = 100 * (math.log(outcome.best.value / 100) - levels[picked])
+        found.append((share, kept, picked == order[-1], flattery))
     return Raced(*map(fmean, zip(*found, strict=True)))
 
 

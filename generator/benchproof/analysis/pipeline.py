@@ -11,9 +11,9 @@ from benchproof.analysis.conclusions.citations import Prose, cite_all, review
 from benchproof.analysis.conclusions.claims import ClaimResult, judge
 from benchproof.analysis.conclusions.headline import headline
 from benchproof.analysis.conclusions.quality import quality
-from benchproof.analysis.conclusions.ranking import order_variants, rankings
+from benchproof.analysis.conclusions.ranking import load_rankings, ranking_conclusions
 from benchproof.analysis.conclusions.trade_off import find_curves, trade_offs
-from benchproof.analysis.goal.race import run_race
+from benchproof.analysis.contests import hold_contests
 from benchproof.analysis.goal.recommendation import recommend
 from benchproof.analysis.history.shifts import shift_conclusions
 from benchproof.analysis.limitations import Limitation, find_limitations
@@ -50,14 +50,14 @@ def analyse(
         report.limitations, report.claims = measured.limitations, claims
         report.prose = Prose("", [], {}) if only else cite_all(report)
         report.weighing = _weighing(report, report.prose.limitations or file.spec.limitation_texts)
-        report.race = run_race(report)
-        report.recommendation = advice = recommend(report, report.race) if report.race else None
-        orders, curves, crowding = order_variants(report), find_curves(report), find_crowding(report)
+        report.contests = hold_contests(report)
+        report.recommendation = advice = recommend(report)
+        by_load, curves, crowding = load_rankings(report), find_curves(report), find_crowding(report)
         report.conclusions = [
             *(result.conclusion for result in claims),
-            *(filter(None, (advice.conclusion, advice.ranking)) if advice else ()),
+            *([advice.conclusion] if advice else []),
             *shift_conclusions(report),
-            *rankings(report, orders),
+            *ranking_conclusions(report, by_load),
             *changes(report),
             *trade_offs(report, curves),
             *mix_conclusions(report, crowding),
@@ -65,7 +65,7 @@ def analyse(
             *turn_conclusions(report),
             *quality(report),
         ]
-        report.headline = headline(report, orders, curves, crowding)
+        report.headline = headline(report, by_load, curves, crowding)
     return report
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from benchproof.analysis.conclusions.claims import ClaimResult
     from benchproof.analysis.conclusions.conclusion import Conclusion
     from benchproof.analysis.conclusions.headline import Headline
-    from benchproof.analysis.goal.race import Race
+    from benchproof.analysis.contests import Contests
     from benchproof.analysis.goal.recommendation import Recommendation
     from benchproof.analysis.limitations import Limitation
     from benchproof.analysis.weighing import Weighing
@@ -68,7 +68,7 @@ class Report:
     conclusions: "list[Conclusion]" = field(init=False)
     headline: "Headline | None" = field(init=False)
     prose: "Prose" = field(init=False)
-    race: "Race | None" = None
+    contests: "Contests" = field(init=False)
     recommendation: "Recommendation | None" = None
 
     @property
@@ -123,13 +123,23 @@ class Report:
         return found
 
     @cached_property
-    def main_metrics(self) -> dict[Sweep, list[str]]:
-        """The columns of each workload's main table. Their changes are the verdicts that the page shows."""
-        return {sweep: self._main_metrics(cells) for sweep, cells in self.sweeps.items()}
+    def usual_metrics(self) -> dict[Sweep, list[str]]:
+        """The metrics that matter most in each workload. Conclusions go by these, whatever the page shows."""
+        return {sweep: self._usual_metrics(cells) for sweep, cells in self.sweeps.items()}
 
     @cached_property
-    def shown_comparisons(self) -> list[Comparison]:
-        return [c for c in self.comparisons.values() if c.metric in self.main_metrics[c.cell.group, c.cell.workload]]
+    def main_metrics(self) -> dict[Sweep, list[str]]:
+        """The columns of each workload's main table."""
+        if (chosen := self.spec.page.metrics) is None:
+            return self.usual_metrics
+        return {
+            sweep: [name for name in chosen if any(name in cell.values for cell in cells)]
+            for sweep, cells in self.sweeps.items()
+        }
+
+    @cached_property
+    def usual_comparisons(self) -> list[Comparison]:
+        return [c for c in self.comparisons.values() if c.metric in self.usual_metrics[c.pair.candidate.sweep]]
 
     @cached_property
     def comparisons_of(self) -> dict[Cell, list[Comparison]]:
@@ -149,10 +159,8 @@ class Report:
     def _reasoning(self) -> set[Sweep]:
         return {sweep for sweep, cells in self.sweeps.items() if any(cell.reasons for cell in cells)}
 
-    def _main_metrics(self, cells: list[CellResult]) -> list[str]:
+    def _usual_metrics(self, cells: list[CellResult]) -> list[str]:
         present = {name for cell in cells for name in cell.values}
-        if self.spec.page.metrics is not None:
-            return [name for name in self.spec.page.metrics if name in present]
         columns = [*(cell.headline for cell in cells), self.spec.goal.metric if self.spec.goal else None]
         if "output_tok_s" in columns and len({cell.launch.gpu_count for cell in cells if cell.launch}) > 1:
             columns.append("output_tok_s_per_gpu")

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
-from benchproof.analysis.compare.stats import confidence_of_each, confidence_of_extension
+from benchproof.analysis.conclusions import standings
 from benchproof.analysis.conclusions.claims import ClaimResult, Judgement
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, confidence_of_each, confidence_of_extension
 from benchproof.record.types import Batch, Cell, Dropped, Look, Manifest, Stop, StopCause, Stopping
 
 _GROWTH = 1.6  # from one look to the next: 2, 3, 5, 8, 13, 21
@@ -100,8 +100,8 @@ def _reasons_to_go_on(report: Report) -> Iterator[tuple[Cell, str]]:
     for result, judgement, cell in _claimed(report):
         if result.status != "fails" and judgement.needs_rounds:  # one case that fails settles a claim
             yield cell, f"the claim that {result.text} was open"
-    if report.race and not report.race.is_settled:
-        yield from ((one.cell.cell, "the goal was open") for one in report.race.entrants if one.is_in)
+    if (race := report.contests.for_goal) and not race.is_settled:
+        yield from ((entrant.cell.cell, "the goal was open") for entrant in race.entrants if entrant.is_contending)
 
 
 def _claimed(report: Report) -> Iterator[tuple[ClaimResult, Judgement, Cell]]:
@@ -116,10 +116,11 @@ def _claimed(report: Report) -> Iterator[tuple[ClaimResult, Judgement, Cell]]:
 
 def _stop(report: Report, cell: Cell) -> Stop:
     cause: StopCause
-    entrant = report.race.of.get(cell) if report.race else None
+    race = report.contests.for_goal
+    entrant = race.of.get(cell) if race else None
     claims = [(result, one) for result, one, own in _claimed(report) if own == cell]
-    if entrant and entrant.outcome != "best" and entrant.outcome != "tied":
-        cause, text = entrant.outcome, entrant.why
+    if race and entrant and entrant.outcome != "best" and entrant.outcome != "tied":
+        cause, text = entrant.outcome, standings.why(report, entrant, race.metric)
     elif stuck := [one for result, one in claims if one.status == "not-shown" and result.status != "fails"]:
         cause, text = "stuck", f"has a claim that more rounds won't settle: {stuck[0].evidence}"
     elif entrant:

@@ -13,6 +13,7 @@ from benchproof.analysis.compare.borrowing import Loan
 from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.limitations.rule import Bearing, Instance, Reanalysis, Rule
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.estimate import average
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
@@ -121,7 +122,7 @@ class Weighing:
             elif instance.bias == "flatters":
                 reason = replace(reason, favours=cell.cell.variant, decides=math.isfinite(within[sign < 0]))
             elif instance.again and (other := _reanalysed(cell, metric, instance.again)):
-                then = worst(other) if bounded else median(other)
+                then = worst(other) if bounded else average(metric, other)
                 reason = _sized(reason, _log_ratio(then, value), sign, [cell.cell.variant, None])
             if broken and not rule.excuses:
                 spared.append(replace(reason, decides=False))
@@ -226,7 +227,7 @@ def instance_size(report: Report, rule: Rule, instance: Instance) -> Size | None
     sizes = [
         Size(abs(math.expm1(shift)) * 100, metric, cell)
         for cell in instance.cells
-        for metric in (report.main_metrics[cell.group, cell.workload] if instance.again else ())
+        for metric in (report.usual_metrics[cell.group, cell.workload] if instance.again else ())
         if instance.again and reaches(rule, instance, metric)
         if (shift := _shift(report.selection.cells[cell], metric, instance.again, by_means=True)) is not None
     ]

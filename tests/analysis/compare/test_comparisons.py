@@ -50,7 +50,7 @@ def test_a_median_with_no_rounds_is_only_indicative(lab):
 def test_the_noise_band_is_the_specs(lab):
     lab.spec(noise_band_pct=30).run(b={"speed": 1.25})
     assert lab.comparison()["verdict"] == "equivalent"
-    assert "The noise band is set to 30%" in lab.export()["answer"][-1]
+    assert "The noise band is set to 30%" in lab.alerts()
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_declared_tolerance_allows_that_share_of_failures(lab, tolerance, verd
 
 def test_the_answer_gives_losses_beside_gains(lab):
     lab.run(b={"speed": 1.25, "request": {"ttft_us": 150_000}})
-    main, other, _ = lab.export()["answer"]
+    main, other = lab.findings()
     assert "+25%" in main
     assert "It is worse in TTFT p50 (from 100 ms to 150 ms at 4 users)" in other
 
@@ -92,7 +92,7 @@ def test_the_answer_names_failed_checks_beside_the_speed(lab):
         Check(name="tools", variant="a", unsupported="no parser"),
     ]
     lab.run(findings={"checks": checks, "figures": [Figure(metric="kl", value=0.25, variant="b")]})
-    assert lab.export()["answer"][1:3] == [
+    assert lab.findings()[1:3] == [
         "Quality: The tools check passed 1/8 for b. Every case of json passed. Not checked: tools (variant a).",
         "Fidelity: The largest KL divergence is 0.250 nats (b).",
     ]
@@ -101,7 +101,7 @@ def test_the_answer_names_failed_checks_beside_the_speed(lab):
 def test_under_an_slo_the_answer_does_not_praise_an_overload(lab):
     lab.spec({"concurrency": [1, 4], "slo": {"ttft_ms": 150}}, variants={"a": {}}, varies=None)
     lab.run(a={"speed": lambda cell: 1 if cell.concurrency == 1 else 0.5})
-    assert lab.export()["answer"][0].startswith("w: Goodput is best at 5 req/s for one user, with")
+    assert lab.findings()[0].startswith("w: Goodput is best at 5 req/s for one user, with")
 
 
 def test_the_number_of_workers_does_not_withhold_a_change(lab):

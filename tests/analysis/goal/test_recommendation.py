@@ -146,11 +146,10 @@ def test_too_few_requests_for_the_slo_and_a_miss_on_another_workload_are_said(la
     assert found["certainty"] == "low"
 
 
-def test_a_winner_among_noisy_equals_is_given_less_than_it_measured(lab):
+def test_a_winner_among_noisy_equals_is_given_as_it_was_measured(lab):
     found = advise(lab, a={"speed": [1, 1.1, 1.05]}, b={"speed": [1.1, 1, 1.04]}, c={"speed": [1.04, 1.04, 1]})
     assert found["ties"] == ["b", "c"]
-    assert 0.96 < found["value"] / found["measured"] < 0.99
-    assert "as measured, before allowing for the luck of a winner" in found["text"]
+    assert found["value"] == found["measured"] == pytest.approx(100 * (1.1 * 1.05) ** (1 / 3), rel=1e-4)
 
 
 def test_variants_that_got_other_prompts_are_not_ranked(lab):

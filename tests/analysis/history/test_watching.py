@@ -140,10 +140,10 @@ def test_only_a_rerun_that_replaces_a_failed_claim_is_selection(lab, nightly, ve
     assert ("selected-runs" in gate(lab, expect=0)) == earned
 
 
-def test_a_history_that_the_page_hides_is_selection(lab, nightly):
+def test_a_history_that_the_page_hides_is_said_to_be_left_out(lab, nightly):
     nightly.spec(page={"sections": ["results"]})
     nightly(0.9), nightly(1)
-    assert "selected-runs" in lab.limitations()
+    assert "and History; the analysis in JSON has it all" in lab.alerts()
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_a_candidate_whose_check_never_ran_does_not_pass(lab, claim, findings):
 def test_choosing_the_pages_metrics_does_not_hide_a_loss(lab):
     lab.spec(page={"metrics": ["ttft_p50_ms"]})
     lab.run(b={"speed": 0.5, "request": {"ttft_us": 50_000}})
-    answer = " ".join(lab.export()["answer"])
+    answer = " ".join(lab.findings())
     assert "Throughput is -50%" in answer
     assert "worse in" in answer
 
@@ -44,7 +44,7 @@ def test_importing_again_without_the_bad_round_shows(lab):
     first = lab.run("imported", b={"first": {"failure": "http"}}, manifest={"sources": source("a")})
     lab.run("imported", manifest={"sources": source("b"), "replaces": [first]})
     assert "87.50 tok/s with 3 failed requests" in lab.limitations()["selected-runs"]["text"]
-    assert "took turns is the author's word" in lab.export()["answer"][-1]
+    assert "took turns is the author's word" in lab.alerts()
 
 
 def test_a_corrected_map_leaves_no_limitation(lab):

@@ -343,7 +343,7 @@ def _(lab, bad):
     lab.run(**b(**served(10 if bad else 200, streams=4, tokens=(1, 100))))
 
 
-@case("bad-round", "round 2 had TTFT p50 250.0 ms, and the cell 100.0")
+@case("bad-round", "round 2 had TTFT p50 250.0 ms, and the median 100.0")
 def _(lab, bad):
     lab.run(**b(speed=[1, 0.4 if bad else 0.6, 1]))
 

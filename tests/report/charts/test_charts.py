@@ -20,7 +20,7 @@ def test_a_sweep_is_drawn_on_a_log_axis_with_its_rounds(lab):
     assert list(found) == ["throughput", "changes", "frontier", "ttft", "tpot", "distribution"]
     shape = found["throughput"].shape
     assert shape.x.log
-    assert dict(shape.series[1].points) == pytest.approx({1: 31.25, 2: 62.5, 4: 125})
+    assert dict(shape.series[1].points) == pytest.approx({n: 25 * n * 2.5 ** (1 / 3) for n in (1, 2, 4)})
     assert sorted(value for x, value in shape.series[1].rounds if x == 4) == pytest.approx([100, 125, 200])
 
 

@@ -9,7 +9,7 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib.image import imread
 
-from benchproof.record.types import Check, Figure, Source
+from benchproof.record.types import Case, Check, Figure, Source
 from tests.support.lab import DESIGN
 from tests.support.site import article, headings
 
@@ -53,7 +53,7 @@ def test_tables_have_units_aligned_numbers_markers_and_no_empty_column(lab):
     assert rows(table) == [
         ["Variant", "Users", "Throughput tok/s", "Valid", "Rounds"],
         ["a 4 users", "4", "100", "24/24", "3"],
-        ["b 4 users", "4", "Uns 125 100 to 200 +36% (0.564× to 3.27×) inconclusive", "24/24", "3"],
+        ["b 4 users", "4", "Uns 136 100 to 200 +36% (0.564× to 3.27×) inconclusive", "24/24", "3"],
     ]
     assert all("right" in cell["style"] for cell in table.tbody.tr.find_all("td")[1:])
     assert page.find(id=table.sup.a["href"].partition("#")[2]).summary.get_text().startswith("Uns. Unstable throughput")
@@ -265,10 +265,23 @@ def test_the_findings_of_a_race_give_its_winner_one_figure(lab):
     assert [text.split(" tokens/s")[0] for text in evidence] == ["300", "300"]
 
 
-def test_a_bound_that_one_round_breaks_has_its_median_named_as_one(lab):
+def test_a_bound_that_one_round_breaks_has_its_figure_said_to_be_over_all_rounds(lab):
     lab.spec(claims=[{"variant": "b", "metric": "ttft_p50_ms", "at_most": 150}], page=NO_CHARTS)
     lab.run(b={"speed": [1, 1, 0.5]})
     [claim] = [row for row in rows(built(lab).select_one(".bp-findings table")) if "the claim" in row[0]]
     assert "200" in claim[0]
-    assert claim[1].startswith("100 ms")
-    assert "median of the rounds" in claim[1]
+    assert claim[1].startswith("126 ms")
+    assert "over all rounds" in claim[1]
+
+
+def test_a_report_with_no_rounds_does_not_say_that_rounds_support_it(lab):
+    cases = {
+        name: [Case(name=str(n), passed=name == "a", reason="", fingerprint=str(n)) for n in range(200)]
+        for name in "ab"
+    }
+    checks = [
+        Check(name="json", variant=name, passed=200 * (name == "a"), total=200, cases=cases[name]) for name in "ab"
+    ]
+    lab.spec(page=NO_CHARTS, workloads=None, checks={"json": None}).run(findings={"checks": checks})
+    assert lab.export()["headline"]["certainty"] == "high"
+    assert "rounds support it" not in built(lab).get_text()

@@ -1,6 +1,5 @@
 """Sets each cell against the baseline's: the change, its interval, and a verdict."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +7,11 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from benchproof.analysis.compare import stats
 from benchproof.analysis.compare.setups import workload_differences
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
 from benchproof.analysis.reduce.values import Values
+from benchproof.analysis.stats import intervals
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
@@ -20,7 +20,6 @@ from benchproof.text import wording
 Verdict = Literal["better", "worse", "equivalent", "inconclusive", "indicative", "withheld"]
 Method = Literal["paired", "welch", "runs", "medians"]
 
-FEWEST_ROUNDS = 3
 FEWEST_RUNS = 3  # of a baseline, for the noise between them to be known
 
 
@@ -38,7 +37,7 @@ class Pair:
 
     @property
     def confidence(self) -> float:
-        return max(side.confidence or stats.CONFIDENCE for side in (self.candidate, self.baseline))
+        return max(side.confidence or intervals.CONFIDENCE for side in (self.candidate, self.baseline))
 
     def repeats_ttft(self, metric: str) -> bool:
         return metric.startswith("first_answer_") and not (self.candidate.reasons or self.baseline.reasons)
@@ -98,7 +97,7 @@ class Comparison(Struct, frozen=True, eq=False):
     high_pct: float | None = None
     means: tuple[float, float] | None = None  # the two numbers whose ratio is the change
     method: Method | None = None
-    estimate: stats.LogRatio | None = None
+    estimate: intervals.LogRatio | None = None
     reason: str | None = None  # why it is withheld, only indicative, or has a wider interval than its rounds give
     stated: bool = False  # a figure in it is somebody's word
     cause: str | None = None  # the code of the limitation that it is withheld for
@@ -164,12 +163,6 @@ def compare_with_alone(spec: Spec, mixed: CellResult, part: str, alone: CellResu
     return _compare(Pair(mixed.parts[part], alone), metric, Obstacle(why, None) if why else None, spec.noise_band_pct)
 
 
-def mean_of_rounds(cell: CellResult, metric: str) -> float | None:
-    """What a change with an interval is a ratio of. None with too few rounds for one."""
-    values = cell.by_round(metric)
-    return stats.geometric_mean(values) if len(values) >= FEWEST_ROUNDS and min(values) > 0 else None
-
-
 def verdict(low_pct: float, high_pct: float, band_pct: float, higher_is_better: bool) -> Verdict:
     if low_pct > band_pct:
         return "better" if higher_is_better else "worse"
@@ -230,7 +223,7 @@ def _obstacle(pair: Pair, tolerance_pct: float, titled: Callable[[str], str] = s
 def _compare(pair: Pair, metric: str, obstacle: Obstacle | None, band_pct: float) -> Comparison:
     if obstacle := obstacle or _metric_obstacle(pair, metric):
         return Comparison(pair, metric, "withheld", reason=obstacle.reason, cause=obstacle.cause)
-    ours, theirs = pair.candidate.values[metric], pair.baseline.values[metric]
+    ours, theirs = pair.candidate.medians[metric], pair.baseline.medians[metric]
     a, b, paired = _samples(pair, metric)
     stated = "stated" in (ours.evidence, theirs.evidence)
     if stated or min(len(a), len(b)) < FEWEST_ROUNDS:
@@ -249,16 +242,16 @@ def _compare(pair: Pair, metric: str, obstacle: Obstacle | None, band_pct: float
     runs = [] if paired else _by_series(pair.baseline, metric)
     method: Method = "paired" if paired else "runs" if len(runs) >= FEWEST_RUNS else "welch"
     if method == "runs":
-        estimate, b = stats.against_runs(a, runs), [*map(stats.geometric_mean, runs)]
+        estimate, b = intervals.against_runs(a, runs), [*map(intervals.geometric_mean, runs)]
     else:
-        estimate = stats.paired(a, b) if paired else stats.welch(a, b)
+        estimate = intervals.paired(a, b) if paired else intervals.welch(a, b)
     # A capacity may be higher than a search found, and so its cost lower.
-    steps = [log_step(side) for side in (pair.baseline, pair.candidate)]
+    steps = [side.log_step for side in (pair.baseline, pair.candidate)]
     below, above = steps if METRICS[metric].better == "higher" else steps[::-1]
     estimate = estimate._replace(below=below, above=above, confidence=pair.confidence)
     change, low, high = estimate.percent()
     outcome = verdict(low, high, band_pct, METRICS[metric].better == "higher")
-    means = (stats.geometric_mean(a), stats.geometric_mean(b))
+    means = (intervals.geometric_mean(a), intervals.geometric_mean(b))
     return Comparison(pair, metric, outcome, change, low, high, means, method, estimate)
 
 
@@ -268,11 +261,6 @@ def _by_series(cell: CellResult, metric: str) -> list[list[float]]:
         if result.run.measured and (value := result.get(metric)):
             found.setdefault(result.run.series, []).append(value)
     return list(found.values())
-
-
-def log_step(cell: CellResult) -> float:
-    """A search finds the capacity only to within its step."""
-    return math.fsum([math.log(one.search.step) for one in cell.results if one.search]) / len(cell.results)
 
 
 def _metric_obstacle(pair: Pair, metric: str) -> Obstacle | None:

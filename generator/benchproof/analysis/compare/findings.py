@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from benchproof.analysis.compare.selection import Selection
-from benchproof.analysis.compare.stats import clopper_pearson
 from benchproof.analysis.reduce.rounds import is_plain
 from benchproof.analysis.reduce.runs import Run
+from benchproof.analysis.stats.intervals import clopper_pearson
 from benchproof.metrics import METRICS
 from benchproof.record.types import Check, Figure, Launch
 from benchproof.scoring.recounts import Recount

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from benchproof.analysis.compare.findings import CheckResult
-from benchproof.analysis.compare.proportions import Outcomes, ScoreInterval
+from benchproof.analysis.stats.proportions import Outcomes, ScoreInterval
 from benchproof.record.types import Case
 from benchproof.spec.model import Spec
 from benchproof.text import wording

@@ -2,10 +2,10 @@
 
 import math
 
-from benchproof.analysis.compare.stats import CONFIDENCE, clopper_pearson
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, percentile_interval
+from benchproof.analysis.stats.intervals import CONFIDENCE, clopper_pearson
 from benchproof.analysis.weighing import Range
 from benchproof.metrics import METRICS
 from benchproof.record.types import Figure

@@ -9,9 +9,11 @@ from typing import Literal
 from benchproof.analysis.compare.comparisons import Comparison, Pair, bad_requests, compare, flaw, only_failures
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
+from benchproof.analysis.conclusions.facts import Change, Direction, Pattern
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import geometric_mean
 from benchproof.analysis.weighing import Reason, said_by
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import latency_family
@@ -29,7 +31,6 @@ _BY_ALL_GPUS = ("output_tok_s", "sustained_tok_s", "capacity_req_s", "capacity_s
 
 
 def changes(report: Report) -> Iterator[Conclusion]:
-    """It reads every comparison, so that choosing the page's metrics can't hide a loss."""
     by_variant = comparisons_by_variant(report)
     groups = [group for group, _ in report.sweeps]
     chosen = sorted(by_variant, key=lambda key: (groups.index(key[0]), report.variants.index(key[1])))
@@ -74,7 +75,36 @@ def on_comparisons(
     cited = [Cited(one.pair.candidate, one.metric, one.pair.baseline) for one in comparisons]
     settled = any(state(report, one) not in ("unclear", "withheld") for one in comparisons)
     ceiling = lowest([*map(_ceiling, comparisons), "high" if settled else "low"])
-    return conclude(kind, subject, text, cited, [*reasons, *more], ceiling)
+    conclusion = conclude(kind, subject, text, cited, [*reasons, *more], ceiling)
+    return replace(conclusion, facts=summarise(report, comparisons)) if kind == "change" else conclusion
+
+
+def summarise(report: Report, comparisons: list[Comparison]) -> Change:
+    """The direction and the pattern of one variant's changes, in the first one's metric."""
+    cases = [case for case in comparisons if case.metric == comparisons[0].metric]
+    states = {case: state(report, case) for case in cases}
+    moved = [case for case in cases if states[case] in ("better", "worse")]
+    directions = {states[case] for case in moved or cases}
+    direction: Direction = "mixed" if moved else "unclear"
+    if len(directions) == 1:
+        direction = directions.pop()
+    pattern: Pattern | None = None
+    if direction == "mixed":
+        pattern = "crossover"
+    elif moved == cases:
+        pattern = "uniform"
+    elif moved:
+        is_heavy = all(_is_lighter(case, moved) for case in cases if case not in moved)
+        pattern = "under-load" if is_heavy else "some-cases"
+    ratios = [1 + case.change_pct / 100 for case in cases if case.change_pct is not None]
+    change_pct = (geometric_mean(ratios) - 1) * 100 if min(ratios, default=0) > 0 else None
+    return Change(cases[0].cell.variant, cases[0].metric, direction, pattern, change_pct)
+
+
+def _is_lighter(case: Comparison, moved: list[Comparison]) -> bool:
+    """True if this load is below every load at which the result changed, and its own workload has such a load."""
+    is_swept = any(other.cell.workload == case.cell.workload for other in moved)
+    return is_swept and 0 < load_of(case) < min(map(load_of, moved))
 
 
 def _reasons(report: Report, comparison: Comparison) -> Iterator[Reason]:
@@ -280,25 +310,25 @@ def _gpus(report: Report, cases: list[Comparison], total: int) -> str:
     places = phrases.places(report, (one.cell for one in paying))
     text += f": the extra GPUs pay only {'under heavy load, ' * heavy}{places}"
     wait = report.comparisons.get((paying[-1].cell, "ttft_p50_ms"))
-    if wait and wait.metric in report.shown_metrics(wait.pair.candidate) and state(report, wait) == "better":
+    if wait and state(report, wait) == "better":
         text += f", where median TTFT falls {from_to(wait)}"
     return f"{text}."
 
 
 def other_changes(report: Report, comparisons: list[Comparison]) -> list[Comparison]:
-    """For each other kind of figure, its largest gain and its largest loss. One in the main table stands first."""
+    """For each other kind of figure, its largest gain and its largest loss. One in a usual metric stands first."""
 
     def rank(one: Comparison) -> tuple[bool, float]:
         ratio = 1 + (one.change_pct or 0) / 100
-        return one.metric not in report.main_metrics[one.cell.group, one.cell.workload], -max(ratio, 1 / ratio)
+        return one.metric not in report.usual_metrics[one.pair.candidate.sweep], -max(ratio, 1 / ratio)
 
     largest: dict[tuple[str, bool], Comparison] = {}
     leading = set(leading_changes(comparisons))
     for one in sorted((one for one in comparisons if one not in leading and _is_notable(one)), key=rank):
         family = latency_family(one.metric) if METRICS[one.metric].kind == "latency" else one.metric
-        shown = one.metric in report.main_metrics[one.cell.group, one.cell.workload]
+        is_usual = one.metric in report.usual_metrics[one.pair.candidate.sweep]
         key = (family, one.gain_pct > 0)
-        if key not in largest and (shown or one.gain_pct < 0) and state(report, one) != "unclear":
+        if key not in largest and (is_usual or one.gain_pct < 0) and state(report, one) != "unclear":
             largest[key] = one
     return list(largest.values())
 
@@ -315,9 +345,7 @@ def _is_notable(comparison: Comparison) -> bool:
 
 def _other_text(report: Report, comparisons: list[Comparison]) -> str:
     def said(one: Comparison) -> str:
-        shown = one.metric in report.shown_metrics(one.pair.candidate)
-        detail = f"{from_to(one)} {phrases.place(report, one.cell)}" if shown else "which the tables leave out"
-        return f"{wording.title(one.metric)} ({detail})"
+        return f"{wording.title(one.metric)} ({from_to(one)} {phrases.place(report, one.cell)})"
 
     sentences = []
     for word, own in (

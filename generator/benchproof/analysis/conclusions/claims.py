@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS, Comparison, compare, compare_part, flaw
+from benchproof.analysis.compare.comparisons import Comparison, compare, compare_part, flaw
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.paired_checks import CheckPair
-from benchproof.analysis.compare.stats import MOST_ROUNDS, confidence_of_extension
 from benchproof.analysis.conclusions import bounds, phrases
 from benchproof.analysis.conclusions.conclusion import (
     CERTAINTIES,
@@ -23,6 +22,7 @@ from benchproof.analysis.conclusions.conclusion import (
 from benchproof.analysis.conclusions.quality import reasons_on_counts, reasons_on_pairs
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, MOST_ROUNDS, confidence_of_extension
 from benchproof.analysis.weighing import Reason
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell, Check
@@ -279,7 +279,7 @@ def _settled_before(report: Report, comparison: Comparison, needed: float, statu
 def _always_behind(comparison: Comparison, needed: float) -> bool:
     pair, metric = comparison.pair, comparison.metric
     rounds = [(a[metric].value, b[metric].value) for a, b in pair.paired_rounds if metric in a and metric in b]
-    rounds = rounds or [(ours, pair.baseline.values[metric].value) for ours in pair.candidate.by_round(metric)]
+    rounds = rounds or [(ours, pair.baseline.medians[metric].value) for ours in pair.candidate.by_round(metric)]
     return all(comparison.sign * (ours / theirs - 1) * 100 < needed for ours, theirs in rounds)
 
 

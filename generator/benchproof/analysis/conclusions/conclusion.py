@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from benchproof.analysis.conclusions.facts import Facts
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.weighing import Reason
@@ -43,6 +44,7 @@ class Conclusion:
     reasons: list[Reason]
     cited: Sequence[Cited] = ()
     recorded: Sequence[Recorded] = ()
+    facts: Facts | None = None
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.text}"

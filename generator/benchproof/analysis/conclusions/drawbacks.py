@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from benchproof.analysis.compare.comparisons import Pair
 from benchproof.analysis.conclusions import change, phrases
-from benchproof.analysis.conclusions.trade_off import USABLE_SHARE
 from benchproof.analysis.reduce.cells import failed_of_sent
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
+from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 
@@ -31,7 +31,7 @@ def _in_serving(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
         failed, sent = failed_of_sent(failing)
         yield f"{failed:,} of its {sent:,.0f} requests failed {phrases.places(report, (c.cell for c in failing))}"
     shares = [share for pair in pairs if (share := pair.candidate.get("slo_attainment")) is not None]
-    if shares and min(shares) < USABLE_SHARE:
+    if shares and min(shares) < ATTAINMENT:
         yield f"as few as {wording.share(min(shares))} of its requests met the SLO"
 
 

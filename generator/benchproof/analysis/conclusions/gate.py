@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.conclusions.claims import ClaimResult
 from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Certainty
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
 from benchproof.record.lineage import latest_measured
 from benchproof.text import wording
 

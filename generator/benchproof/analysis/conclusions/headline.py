@@ -5,19 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.compare.matrix import qualifies, rank, rank_matrices
 from benchproof.analysis.conclusions import change, phrases, ranking, trade_off
 from benchproof.analysis.conclusions.conclusion import CERTAINTIES, Conclusion, foremost, lowest
 from benchproof.analysis.conclusions.drawbacks import drawbacks
-from benchproof.analysis.goal.recommendation import Recommendation
+from benchproof.analysis.contests import matrix_of
 from benchproof.analysis.history import shifts
-from benchproof.analysis.history.steps import SHORTEST
+from benchproof.analysis.rank import Ranking, serves
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.steps import SHORTEST
 from benchproof.analysis.traffic.mixes import Crowding
 from benchproof.analysis.traffic.replies import without_answers
 from benchproof.metrics import METRICS
-from benchproof.record.types import Cell
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
@@ -34,34 +33,34 @@ class Headline:
     metric: str | None = None
     cells: Sequence[CellResult] = ()  # those that its picture shows
     marked: dict[CellResult, str] = field(default_factory=dict)  # and points out
+    rankings: Sequence[Ranking] = ()  # those that its picture shows, if it names a winner
 
     def __str__(self) -> str:
         return f"{self.lead}: {self.rest}"
 
 
 def headline(
-    report: Report, orders: ranking.Orders, curves: list[trade_off.Curve], crowding: list[Crowding]
+    report: Report, by_load: ranking.LoadRankings, curves: list[trade_off.Curve], crowding: list[Crowding]
 ) -> Headline | None:
     """The first of these that the report has: a recommendation, a shift in a watched set-up, the best setting within
     an SLO, a ranking, a change, what a mix does to its parts, a trade-off."""
-    found = _foremost(report, orders) or _of_one_set_up(report, curves, crowding)
+    found = _foremost(report, by_load) or _of_one_set_up(report, curves, crowding)
     return found and replace(found, rest=found.rest + without_answers(report))
 
 
-def _foremost(report: Report, orders: ranking.Orders) -> Headline | None:
+def _foremost(report: Report, by_load: ranking.LoadRankings) -> Headline | None:
     if report.cells and all(cell.unrepresentative for cell in report.cells):
         return _unranked(report)
-    if report.recommendation:
-        return _recommended(report, report.recommendation)
+    if advice := report.recommendation:
+        said = advice.conclusion
+        return _chosen(report, advice.ranking, said.subject, wording.lowered(said.text), said)
     if report.shifts and (report.spec.following_variants or len(report.variants) == 1):
         return _shifted(report)
-    matrices = [found for cells in report.sweeps.values() for found in rank_matrices(report, cells)]
-    if with_slo := [found for found in matrices if found.has_slo]:
-        return _within_slo(report, with_slo[-1].cells[0].cell.of(""))
-    if orders:
-        return _surest(
-            _ranked(report, own, [one for some in orders.values() for one in some]) for own in orders.values()
-        )
+    if report.contests.within_slo:
+        return _within_slo(report, report.contests.within_slo[0])
+    if by_load:
+        every = [one for rankings in by_load.values() for one in rankings]
+        return _surest(_ranked(report, rankings, every) for rankings in by_load.values())
     if by_variant := change.comparisons_by_variant(report):
         return _surest(_changed(report, own) for own in by_variant.values())
     if unranked := [found for found in report.answer if found.kind == "ranking"]:
@@ -91,15 +90,14 @@ def _unranked(report: Report) -> Headline:
     )
 
 
-def _recommended(report: Report, advice: Recommendation) -> Headline:
-    race = advice.race
-    cells = [one.cell for one in race.entrants if one.cell.cell.point == race.entrants[0].cell.cell.point]
-    is_grid = len(cells) == len(race.by_variant) > MOST_BARS and _is_one_matrix(report, cells)
-    order = {cell: index for index, cell in enumerate(report.cells)}
-    shown = sorted(cells, key=order.__getitem__) if is_grid else [one.cell for one in race.by_variant]
-    return Headline(
-        advice.lead, advice.rest, advice.conclusion, "matrix" if is_grid else "race", race.goal.metric, shown
-    )
+def _chosen(report: Report, choice: Ranking, lead: str, rest: str, basis: Conclusion) -> Headline:
+    """The picture is a heat map if one matrix is too large for bars, and each of its settings has the best's load."""
+    point = choice.entrants[0].cell.cell.point
+    at_point = [cell for cell in report.cells if cell.cell in choice.of and cell.cell.point == point]
+    if len(at_point) == len(choice.by_variant) > MOST_BARS and _is_one_matrix(report, at_point):
+        return Headline(lead, rest, basis, "matrix", choice.metric, at_point, rankings=[choice])
+    cells = [entrant.cell for entrant in choice.by_variant]
+    return Headline(lead, rest, basis, "race", choice.metric, cells, rankings=[choice])
 
 
 def _shifted(report: Report) -> Headline:
@@ -129,131 +127,118 @@ def _as_it_stands(report: Report, found: Conclusion) -> Headline:
     return Headline(found.subject, wording.lowered(found.text), found, view, first.metric, cells)
 
 
-def _within_slo(report: Report, point: Cell) -> Headline:
-    """Among all the variants at that load, in a matrix or not."""
-    found = rank(report, "", [cell for cell in report.cells if cell.cell.of("") == point and cell.headline])
-    where, best, metric = phrases.place(report, point), found.best, found.metric
-    limits = wording.setting(found.cells[0].workload.get("slo"))
-    tolerance_pct = max(cell.tolerance_pct(report.spec.tolerance_pct) for cell in found.cells)
+def _within_slo(report: Report, choice: Ranking) -> Headline:
+    basis, cells = ranking.across_loads(report, choice), [entrant.cell for entrant in choice.entrants]
+    bar = f"at least {ATTAINMENT:.0%} of requests within the SLO"
+    if limits := cells[0].workload.get("slo"):
+        bar += f" ({wording.setting(limits)})"
+    tolerance_pct = max(cell.tolerance_pct(report.spec.tolerance_pct) for cell in cells)
     flaws = f"at most {tolerance_pct:g}%" if tolerance_pct else "no"
-    bar = f"at least {ATTAINMENT:.0%} of requests within the SLO ({limits}) in every round"
-    bar += f", with {flaws} failed, short or long replies"
-    view: View = "matrix" if _is_one_matrix(report, found.cells) else "bars"
-    if best is None:
-        judged = [cell for cell in found.cells if "slo_attainment" in cell.values]
-        basis = trade_off.on_cells(report, "", "", judged, "slo_attainment")
-        return Headline(f"No setting qualifies {where}", f"none had {bar}.", basis, view, metric, found.cells)
-    steps = [change.weighed(report, cell, best, metric) for cell in found.eligible if cell is not best]
-    tied = [step for step in steps if change.state(report, step) != "worse"]
-    closest = tied or sorted(steps, key=lambda step: step.gain_pct)[-1:]
-    alone = trade_off.on_cells(report, "", "", [best], metric)
-    basis = change.on_comparisons(report, "ranking", "", "", closest) if closest else alone
-    rest = phrases.figure(best, metric) + " per GPU" * metric.endswith("_per_gpu") + "."
-    if tied:
-        rest += f" It is not clearly ahead of {phrases.variants(report, (step.cell.variant for step in tied))}."
-    rest += f" Of {len(found.cells)} settings, {len(found.eligible)} had {bar}."
-    own = (cell for cell in report.cells if cell.cell.variant == best.cell.variant)
-    if missed := [cell.cell for cell in own if not qualifies(report, cell)]:
-        rest += f" But it falls short of that {phrases.places(report, missed)}."
+    bar += f" in every round, with {flaws} failed, short or long replies"
+    if any(entrant.exclusion == "quality" for entrant in choice.entrants):
+        bar += " and no failed claim on quality"
+    if choice.best is None:
+        lead = f"No setting qualifies on {phrases.workloads(report, cells)}"
+        return _chosen(report, choice, lead, f"none had {bar}.", basis)
+    best, metric = choice.best.cell, choice.metric
+    figure = phrases.figure(best, metric)
+    sentences = [f"{figure} per GPU." if metric.endswith("_per_gpu") else f"{figure}."]
+    if tied := [entrant.variant for entrant in choice.ties]:
+        sentences.append(f"It is not clearly ahead of {phrases.variants(report, tied)}.")
+    qualifying = sum(entrant.qualifies for entrant in choice.by_variant)
+    sentences.append(f"Of {len(choice.by_variant)} settings, {qualifying} had {bar}.")
+    its_cells = (cell for cell in report.cells if cell.cell.variant == best.cell.variant)
+    if missed := [cell.cell for cell in its_cells if not serves(report, cell)]:
+        sentences.append(f"But it falls short of that {phrases.places(report, missed)}.")
     verb = "is among the best settings" if tied else "is the best setting"
-    lead = f"{phrases.variant(report, best)} {verb} within the SLO {where}"
-    return Headline(lead, rest, basis, view, metric, found.cells)
+    lead = f"{phrases.variant(report, best)} {verb} within the SLO {phrases.place(report, best.cell)}"
+    return _chosen(report, choice, lead, " ".join(sentences), basis)
 
 
 def _is_one_matrix(report: Report, cells: Sequence[CellResult]) -> bool:
-    variants = [report.spec.variants.get(cell.cell.variant) for cell in cells]
-    return all(one and one.matrix for one in variants) and len({one and one.written_as for one in variants}) == 1
+    matrices = {matrix_of(report, cell) for cell in cells}
+    return len(matrices) == 1 and None not in matrices
 
 
-def _ranked(report: Report, orders: list[ranking.Order], every: list[ranking.Order]) -> Headline:
-    """`orders` are those of one group and metric, and `every` all that the report has."""
-    metric, basis = orders[0].metric, ranking.best(report, "", orders)
-    wins: dict[str, list[ranking.Order]] = {}
-    for order in orders:
-        if len(ranking.leaders(report, order)) == 1:
-            wins.setdefault(order.cells[0].cell.variant, []).append(order)
-    shown = orders
+def _ranked(report: Report, rankings: list[Ranking], every: list[Ranking]) -> Headline:
+    """`rankings` are those of one group and metric, and `every` all that the report has."""
+    metric, basis, wins = rankings[0].metric, ranking.best(report, "", rankings), ranking.outright_wins(rankings)
     if len(wins) == 1:
-        [(name, shown)] = wins.items()
-        places = phrases.places(report, (order.cells[0].cell for order in shown))
+        [(name, cited)] = wins.items()
+        places = phrases.places(report, (won.cells[0].cell for won in cited))
         lead = f"{report.spec.variant_title(name)} {_verb(metric, 'best')} {places}"
-        margins = [change.weighed(report, one.cells[0], _rival(report, one), metric) for one in shown]
-        basis = _together(change.on_comparisons(report, "ranking", "", "", margins), basis)
+        margins = [_margin(report, won) for won in cited]
+        basis = replace(_together(change.on_comparisons(report, "ranking", "", "", margins), basis), facts=basis.facts)
         rest = _amounts(report, margins, with_places=len(margins) > 1)
-        rest += _elsewhere(report, name, [order for order in every if all(order is not one for one in shown)])
-        rest += drawbacks(report, [one.pair for one in margins]) + ranking.left_out(report, orders, but=name)
+        rest += _elsewhere(report, name, [other for other in every if other not in cited])
+        rest += drawbacks(report, [margin.pair for margin in margins]) + ranking.left_out(report, rankings, but=name)
     else:
         lead, rest = "No variant wins everywhere" if wins else "There is no clear winner", basis.text
-        if ranking.is_last_everywhere(report, orders):
-            steps = [order.last_step for order in orders]
-            rest += f" {phrases.variant(report, orders[0].cells[-1])} is last, with {_amounts(report, steps)}"
+        if ranking.is_last_everywhere(report, rankings):
+            steps = ranking.last_steps(report, rankings)
+            rest += f" {phrases.variant(report, steps[0].pair.candidate)} is last, with {_amounts(report, steps)}"
             basis = _together(basis, change.on_comparisons(report, "ranking", "", "", steps))
-        shown = [own[0] for own in wins.values()] or orders
+        cited = [won[0] for won in wins.values()] or rankings
     # The picture has the two ends of what the sentence cites, or else a load at which nobody wins.
-    ends = sorted(shown, key=lambda one: change.weighed(report, one.cells[0], _rival(report, one), metric).gain_pct)
-    chosen = [*dict.fromkeys(map(id, (ends[0], ends[-1], *orders)))][:2]
-    if len(ends[-1].cells) > 6 and _is_one_matrix(report, ends[-1].cells) and METRICS[metric].kind == "speed":
-        return Headline(lead, rest, basis, "matrix", metric, [*ends[-1].cells, *ends[-1].left_out])
-    cells = [cell for order in orders if id(order) in chosen for cell in (*order.cells, *order.left_out)]
-    return Headline(lead, rest, basis, "bars", metric, cells)
+    ends = sorted(cited, key=lambda won: _margin(report, won).gain_pct)
+    is_grid = len(ends[-1].cells) > MOST_BARS and _is_one_matrix(report, ends[-1].cells)
+    view: View = "matrix" if is_grid and METRICS[metric].kind == "speed" else "bars"
+    chosen = ends[-1:] if view == "matrix" else [*dict.fromkeys((ends[0], ends[-1], *rankings))][:2]
+    shown = [candidate for candidate in rankings if candidate in chosen]
+    cells = [cell for cell in report.cells if any(cell.cell in one.of for one in shown)]
+    return Headline(lead, rest, basis, view, metric, cells, rankings=shown)
 
 
-def _elsewhere(report: Report, name: str, orders: list[ranking.Order]) -> str:
-    """Of the loads, workloads and groups that the sentence has not spoken of."""
-    led = [order.cells[0] for order in orders if len(ranking.leaders(report, order)) == 1]
-    names = phrases.variants(report, (cell.cell.variant for cell in led))
-    others = f" Elsewhere the lead goes to {names}, {phrases.places(report, (cell.cell for cell in led))}." * bool(led)
-    steps = (step for order in orders for step in order.against_best if step.cell.variant == name)
-    if behind := [step for step in steps if change.state(report, step) == "worse"]:
+def _elsewhere(report: Report, name: str, others: list[Ranking]) -> str:
+    """A sentence on the loads, workloads and groups that the headline has not spoken of."""
+    if not others:
+        return ""
+    trailing = (
+        change.weighed(report, entrant.cell, other.cells[0], other.metric)
+        for other in others
+        for entrant in other.entrants
+        if entrant.variant == name and entrant.standing == "behind"
+    )
+    if behind := list(trailing):
         return f" Elsewhere it trails, with {_amounts(report, behind)}"
-    return others or " Elsewhere no variant is clearly ahead." * bool(orders)
+    if led := [other.cells[0].cell for other in others if not other.ties]:
+        if all(cell.variant == name for cell in led):
+            return f" It also leads {phrases.places(report, led)}."
+        names = phrases.variants(report, (cell.variant for cell in led))
+        return f" Elsewhere the lead goes to {names}, {phrases.places(report, led)}."
+    return " Elsewhere no variant is clearly ahead."
 
 
-def _rival(report: Report, order: ranking.Order) -> CellResult:
-    """The baseline, or else the runner-up."""
-    return next((cell for cell in order.cells[1:] if cell.cell.variant == report.spec.baseline), order.cells[1])
+def _margin(report: Report, won: Ranking) -> Comparison:
+    """The best against the baseline, or else against the runner-up."""
+    best, *rivals = won.cells
+    rival = next((cell for cell in rivals if cell.cell.variant == report.spec.baseline), rivals[0])
+    return change.weighed(report, best, rival, won.metric)
 
 
 def _changed(report: Report, comparisons: list[Comparison]) -> Headline:
     cases = change.telling_changes(comparisons)
-    states = {one: change.state(report, one) for one in cases}
-    better, worse = ([one for one in cases if states[one] == word] for word in ("better", "worse"))
+    summary, states = change.summarise(report, cases), {case: change.state(report, case) for case in cases}
     name, baseline = (phrases.variant(report, side) for side in (cases[0].pair.candidate, cases[0].pair.baseline))
-    metric, moved = cases[0].metric, better or worse
-    if better and worse:
+    metric, direction = summary.metric, summary.direction
+    moved = [case for case in cases if states[case] in ("better", "worse")]
+    if direction == "mixed":
         lead = f"{name} beats {baseline} in some cases, and trails it in others"
-        rest = _amounts(report, [max(better, key=lambda c: c.gain_pct), min(worse, key=lambda c: c.gain_pct)])
-    elif moved:
-        others = [one for one in cases if one not in moved]
-        heavy = bool(others) and all(_is_lighter(one, moved) for one in others)
-        extent = " under load" if heavy else f" in {len(moved)} of {len(cases)} cases" * bool(others)
-        lead = f"{name} {_verb(metric, 'better' if better else 'worse')} than {baseline}{extent}"
-        rest = _amounts(report, moved, with_name=False) + _remainder(report, others, states)
+        rest = _amounts(report, [end(moved, key=lambda case: case.gain_pct) for end in (max, min)])
+    elif direction == "better" or direction == "worse":
+        extents = {"under-load": " under load", "some-cases": f" in {len(moved)} of {len(cases)} cases"}
+        lead = f"{name} {_verb(metric, direction)} than {baseline}{extents.get(summary.pattern or '', '')}"
+        rest = _amounts(report, moved, with_name=False) + _remainder(report, cases, states)
+    elif direction == "withheld":
+        lead, rest = f"{name} can't be compared with {baseline}", f"{change.why_withheld(report, cases)}."
     else:
-        found = set(states.values())
-        verb = (
-            "is level with"
-            if found == {"level"}
-            else "can't be compared with"
-            if found == {"withheld"}
-            else "is not shown to differ from"
-        )
-        lead, rest = f"{name} {verb} {baseline}", wording.lowered(change.sentences(report, cases))
-        if found == {"withheld"}:
-            rest = f"{change.why_withheld(report, cases)}."
+        lead = f"{name} {'is level with' if direction == 'level' else 'is not shown to differ from'} {baseline}"
+        rest = wording.lowered(change.sentences(report, cases))
     rest += _contrary(report, cases, {*states.values()})
-    joint = "Also," if "worse" in states.values() and "better" not in states.values() else "But"
-    rest += drawbacks(report, [one.pair for one in cases], metric, joint) * any(
-        one.change_pct is not None for one in cases
-    )
+    if direction != "withheld":
+        rest += drawbacks(report, [case.pair for case in cases], metric, "Also," if direction == "worse" else "But")
     basis = change.on_comparisons(report, "change", "", "", cases)
-    return Headline(lead, rest, basis, "forest", metric, [one.pair.candidate for one in cases])
-
-
-def _is_lighter(case: Comparison, moved: list[Comparison]) -> bool:
-    """Than every case that moved, of which its own workload must have one."""
-    is_swept = any(one.cell.workload == case.cell.workload for one in moved)
-    return is_swept and 0 < change.load_of(case) < min(map(change.load_of, moved))
+    return Headline(lead, rest, basis, "forest", metric, [case.pair.candidate for case in cases])
 
 
 def _remainder(report: Report, cases: list[Comparison], states: dict[Comparison, change.State]) -> str:
@@ -286,15 +271,15 @@ def _traded(report: Report, curve: trade_off.Curve) -> Headline:
         names = {cell.cell.variant for cell in best}
         who = phrases.variant(report, best[0]) if len(names) == 1 < len(report.variants) else "The server"
         users = phrases.amounts(cell.cell.concurrency or 1 for cell in best)
-        only = len(best) < len({*map(phrases.work, curve.cells)})
+        only = len(best) < len({cell.work for cell in curve.cells})
         lead = f"{who} serves {users} {'user' if users == '1' else 'users'} at a usable speed"
         lead += f" on {phrases.workloads(report, best)}" * only
         rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
-        wait = trade_off.waits(report, best)
+        wait = trade_off.waits(best)
         rest = f"{bar}{f' after a wait of {wait} for the first token' * bool(wait)}, and {rates} tokens/s in all."
         marked = {max(best, key=lambda cell: cell.values["output_tok_s"].value): "usable"} | marked
     else:
-        lead, rest = "No load that was tried is served at a usable speed", f"none gave {bar} and no failure."
+        lead, rest = "No load that was tried is served at a usable speed", f"none gave {bar}, with whole replies."
     if curve.one_user:
         rest += f" One user gets {curve.one_user.text}"
         marked.setdefault(

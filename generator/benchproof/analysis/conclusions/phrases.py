@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from msgspec import structs
-
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
@@ -77,16 +75,10 @@ def variants(report: Report, names: Iterable[str]) -> str:
     return wording.listing(map(report.spec.variant_title, names))
 
 
-def work(cell: CellResult) -> Cell:
-    """What is asked of each request: the cell less its variant and its load."""
-    return structs.replace(cell.cell, variant="", concurrency=None, rate=None)
-
-
 def workloads(report: Report, cells: Iterable[CellResult]) -> str:
     """Each with its swept length, if it has one."""
-    return wording.listing(
-        " with ".join(filter(None, (report.spec.workload_title(one.workload), point(one)))) for one in map(work, cells)
-    )
+    works = ((report.spec.workload_title(cell.cell.workload), point(cell.work)) for cell in cells)
+    return wording.listing(" with ".join(filter(None, work)) for work in works)
 
 
 def label(report: Report, cell: Cell) -> str:

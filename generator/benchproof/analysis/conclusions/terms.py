@@ -1,7 +1,7 @@
 """The terms on which a report's conclusions stand."""
 
-from benchproof.analysis.compare.stats import CONFIDENCE
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import CONFIDENCE
 from benchproof.spec.model import Spec
 from benchproof.text import wording
 
@@ -49,6 +49,6 @@ def departures(report: Report) -> str:
 
 
 def _levels(report: Report) -> str:
-    levels = sorted({one.estimate.confidence for one in report.shown_comparisons if one.estimate} - {CONFIDENCE})
+    levels = sorted({one.estimate.confidence for one in report.usual_comparisons if one.estimate} - {CONFIDENCE})
     listed = wording.listing(map(wording.level, levels))
     return f"Intervals are at {listed}, as results decided the number of rounds." * bool(levels)

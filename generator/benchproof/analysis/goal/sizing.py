@@ -18,8 +18,8 @@ class Sizing:
     is_whole: bool  # a replica is all of a set-up that prefills and decodes apart
 
 
-def size_for(cell: CellResult, rate: float, luck: float = 1) -> Sizing | None:
-    """None if the cell tells no rate of requests. `luck` is how many times too high its own may be."""
+def size_for(cell: CellResult, rate: float) -> Sizing | None:
+    """None if the cell tells no rate of requests."""
     served = [_served(result) for result in cell.at_capacity]
     if not served or not all(served) or cell.launch is None:
         return None
@@ -28,7 +28,7 @@ def size_for(cell: CellResult, rate: float, luck: float = 1) -> Sizing | None:
     measured = max(int(settings.get("replicas") or 1), len(urls) if isinstance(urls, list) else 1)
     # Replicas that share a GPU, or a price, come only together.
     together = measured if "usd_per_hour" in settings or (gpus or 0) % measured else 1
-    each = fmean(filter(None, served)) / measured / (1 if cell.results[-1].header.load_kind == "open" else luck)
+    each = fmean(filter(None, served)) / measured
     replicas = together * math.ceil(round(rate / (each * together), 9))
     return Sizing(
         replicas,

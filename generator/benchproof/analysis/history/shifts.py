@@ -89,8 +89,10 @@ def _steady(report: Report) -> Conclusion | None:
         return None
     track, own = max(reversed(searched), key=lambda pair: len(pair[1]))
     metric = track.metrics[0]
-    low, *_, high = sorted(own, key=lambda one: one.value(metric) or 0)
-    ends = f"{phrases.bare(low.value(metric) or 0, metric)} to {phrases.quantity(high.value(metric) or 0, metric)}"
+    low, *_, high = sorted(own, key=lambda one: one.cell.get(metric) or 0)
+    ends = (
+        f"{phrases.bare(low.cell.get(metric) or 0, metric)} to {phrases.quantity(high.cell.get(metric) or 0, metric)}"
+    )
     text = (
         f"None was found in {len(own)} runs, though a small or recent one may not show yet. "
         f"{METRICS[metric].title} of {phrases.label(report, track.cell)} ran from {ends}."
@@ -102,7 +104,9 @@ def _steady(report: Report) -> Conclusion | None:
 
 
 def _recorded(one: Measurement, metric: str) -> Recorded:
-    return Recorded(f"{phrases.quantity(one.value(metric) or 0, metric)} in run {one.run.id}", one.run, layout.MANIFEST)
+    return Recorded(
+        f"{phrases.quantity(one.cell.get(metric) or 0, metric)} in run {one.run.id}", one.run, layout.MANIFEST
+    )
 
 
 def _reasons(report: Report, one: Measurement, metric: str) -> list[Reason]:

@@ -11,10 +11,10 @@ from benchproof.analysis.compare.comparisons import flaw
 from benchproof.analysis.compare.earlier import counted, unlike
 from benchproof.analysis.compare.selection import Selection
 from benchproof.analysis.compare.setups import differences, workload_differences
-from benchproof.analysis.compare.stats import geometric_mean, variance_of_mean
-from benchproof.analysis.history.steps import SHORTEST, find_steps
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run, in_series, pooled
+from benchproof.analysis.stats.intervals import geometric_mean, variance_of_mean
+from benchproof.analysis.stats.steps import SHORTEST, find_steps
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
@@ -34,10 +34,6 @@ class Measurement:
     @property
     def run(self) -> Run:
         return self.cell.results[0].run
-
-    def value(self, metric: str) -> float | None:
-        rounds = self.cell.by_round(metric)
-        return geometric_mean(rounds) if rounds and min(rounds) > 0 else self.cell.get(metric)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +78,9 @@ class Shift:
 
     @property
     def levels(self) -> tuple[float, float]:
-        was, now = (geometric_mean([one.value(self.metric) or 0 for one in own]) for own in (self.before, self.after))
+        was, now = (
+            geometric_mean([one.cell.get(self.metric) or 0 for one in own]) for own in (self.before, self.after)
+        )
         return was, now
 
     @property

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
 from benchproof.analysis.limitations.rule import Instance, rule
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
 from benchproof.record.types import Dropped
 from benchproof.text import wording
 

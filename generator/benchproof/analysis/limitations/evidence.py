@@ -59,7 +59,7 @@ def mixed_definitions(report: Report) -> Iterator[Instance]:
         )
     own: dict[str, tuple[dict[Cell, None], dict[str, None]]] = {}
     for cell in report.cells:
-        for metric in report.shown_metrics(cell):
+        for metric in cell.values:
             if definition := cell.values[metric].definition:
                 concerned, metrics = own.setdefault(definition, ({}, {}))
                 concerned[cell.cell] = metrics[metric] = None
@@ -131,7 +131,7 @@ def source_not_included(report: Report) -> Iterator[Instance]:
 )
 def launches_unknown(report: Report) -> Iterator[Instance]:
     """A change has an interval that rests on imported rounds."""
-    pairs = dict.fromkeys(comparison.pair for comparison in report.shown_comparisons if comparison.estimate)
+    pairs = dict.fromkeys(comparison.pair for comparison in report.usual_comparisons if comparison.estimate)
     imported = (p for p in pairs if any(not r.run.measured for r in (*p.candidate.rounds, *p.baseline.rounds)))
     if cells := tuple(pair.candidate.cell for pair in imported):
         yield Instance("Imported rounds may all come from one launch. If so, the intervals are too narrow.", cells)

@@ -115,9 +115,7 @@ def _reruns(report: Report) -> Iterator[tuple[CellResult, CellResult]]:
 def _unwatched_reruns(report: Report) -> Iterator[tuple[CellResult, CellResult]]:
     """Those that a history does not show. A few reruns with no `run: previous` are no watch."""
     fewest = 1 if report.spec.following_variants else FEWEST_TO_SEARCH
-    tracks = [
-        track for track in report.tracks if len(track.joined) >= fewest and report.spec.page.has_section("history")
-    ]
+    tracks = [track for track in report.tracks if len(track.joined) >= fewest]
     watched = {one.cell.results[0] for track in tracks for one in track.joined}
     return ((old, new) for old, new in _reruns(report) if old.results[0] not in watched)
 

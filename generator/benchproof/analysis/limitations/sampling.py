@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from statistics import median
 
-from benchproof.analysis.compare.comparisons import FEWEST_ROUNDS
-from benchproof.analysis.compare.stats import CONFIDENCE
 from benchproof.analysis.limitations.measurement import credited
 from benchproof.analysis.limitations.rule import COUNTS, MEASURED, ROUNDS, Instance, gather, in_every_round, rule
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.text import wording
@@ -89,16 +88,19 @@ def _mended(result: Result, metric: str) -> float:
     needs=(ROUNDS,),
 )
 def bad_round(report: Report) -> Iterator[Instance]:
-    """A round with no stall or cold start has a median latency over twice the cell's and 5 ms above it, or a share
-    within the SLO that is 0.2 below the cell's. The cell's median does not show it."""
+    """A round with no stall or cold start has a median latency over twice the rounds' median and 5 ms above it, or a
+    share within the SLO that is 0.2 below the cell's."""
     for cell in report.cells:
         plain = [r for r in cell.rounds if not (r.reduced.stalls or r.reduced.cold_start or r.reduced.overload)]
         for metric in ("slo_attainment", "ttft_p50_ms", "tpot_p50_ms", "e2e_p50_ms"):
-            if (usual := cell.get(metric)) is not None and (bad := [r for r in plain if _is_bad(r, metric, usual)]):
-                worst = max(bad, key=lambda result: abs((result.get(metric) or 0) - (usual or 0)))
+            if metric not in cell.medians:
+                continue
+            usual = cell.medians[metric].value
+            if bad := [result for result in plain if _is_bad(result, metric, usual)]:
+                worst = max(bad, key=lambda result: abs((result.get(metric) or 0) - usual))
                 text = (
                     f"{cell.cell}: round {worst.header.number} had {wording.title(metric)} "
-                    f"{wording.quantity(worst.get(metric), metric)}, and the cell {wording.number(usual, metric)}."
+                    f"{wording.quantity(worst.get(metric), metric)}, and the median {wording.number(usual, metric)}."
                 )
                 yield Instance(text, (cell.cell,), rounds=(worst,))
                 break
@@ -194,7 +196,8 @@ def single_wave(report: Report) -> Iterator[Instance]:
 @rule("many-comparisons", "note", "Many comparisons", "Measure fewer cells, or rely only on claims made beforehand.")
 def many_comparisons(report: Report) -> Iterator[Instance]:
     """The page gives over 20 verdicts with intervals."""
-    levels = [one.estimate.confidence for one in report.shown_comparisons if one.estimate]
+    shown = (c for c in report.comparisons.values() if c.metric in report.main_metrics[c.pair.candidate.sweep])
+    levels = [comparison.estimate.confidence for comparison in shown if comparison.estimate]
     levels += [CONFIDENCE for pair in report.check_pairs if pair.cases and pair.is_accuracy]
     if len(levels) > MOST_VERDICTS:
         level = wording.level(min(levels))

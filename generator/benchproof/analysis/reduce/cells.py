@@ -1,5 +1,6 @@
-"""A cell: the median of its rounds, failed ones included."""
+"""A cell: what its rounds come to, failed ones included."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +10,12 @@ from statistics import fmean, median
 
 from msgspec import structs
 
+from benchproof.analysis.reduce.estimate import Estimate, average, geometric_interval, has_geometric_mean
 from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.rounds import K, Reduced
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import Value, Values, weakest
+from benchproof.analysis.stats.intervals import CONFIDENCE
 from benchproof.metrics import METRICS, REQUEST_COUNTS
 from benchproof.record.types import Cell, Launch, LoadName, Settings
 
@@ -36,6 +39,15 @@ _HEADLINES = (
 class CellResult:
     cell: Cell
     results: list[Result]
+
+    @property
+    def sweep(self) -> tuple[str | None, str]:
+        return self.cell.group, self.cell.workload
+
+    @property
+    def work(self) -> Cell:
+        """What is asked of each request: the cell less its variant and its load."""
+        return structs.replace(self.cell, variant="", concurrency=None, rate=None)
 
     @cached_property
     def rounds(self) -> list[Result]:
@@ -72,8 +84,43 @@ class CellResult:
         """Searches that found no load on one side of the capacity."""
         return [result for result in self.rounds if result.search and result.header.status != "found"]
 
+    @property
+    def log_step(self) -> float:
+        """A search finds the capacity only to within its step. This is the log of that step, or 0."""
+        steps = [math.log(result.search.step) for result in self.results if result.search]
+        return math.fsum(steps) / len(self.results)
+
     @cached_property
     def values(self) -> Values:
+        """The value of its estimate in each metric."""
+        if len(self.rounds) < 2:
+            return self.medians
+        return {
+            metric: structs.replace(value, value=average(metric, rounds))
+            if METRICS[metric].comparable and (rounds := self.by_round(metric))
+            else value
+            for metric, value in self.medians.items()
+        }
+
+    def estimate(self, metric: str) -> Estimate:
+        value, rounds = self.values[metric], self.by_round(metric)
+        if not rounds:
+            return Estimate(value.value, "reported")
+        if metric in REQUEST_COUNTS:
+            return Estimate(value.value, "total")
+        if not has_geometric_mean(metric, rounds):
+            return Estimate(value.value, "pooled" if metric == "slo_attainment" else "median")
+        interval = None if value.evidence == "stated" else geometric_interval(rounds, self.confidence or CONFIDENCE)
+        if interval is None:
+            return Estimate(value.value, "geometric-mean")
+        # A capacity may be a step higher than a search found, and so its cost a step lower.
+        (low, high), step = interval, math.exp(self.log_step)
+        if METRICS[metric].better == "higher":
+            return Estimate(value.value, "geometric-mean", low, high * step)
+        return Estimate(value.value, "geometric-mean", low / step, high)
+
+    @cached_property
+    def medians(self) -> Values:
         """Totals of the counts, the pooled SLO, and medians of the rest. A source's own median fills in for rounds."""
         values = {}
         sources = [[result.reduced.values for result in results] for results in (self.rounds, self.results)]

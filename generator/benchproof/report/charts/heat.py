@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchproof.analysis.compare.matrix import Ranking, rank_matrices
 from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.contests import matrix_of
+from benchproof.analysis.rank import Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.record.secrets import MASK
+from benchproof.record.types import Cell
 from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
 from benchproof.spec.model import Spec
 from benchproof.spec.secrets import secret_finder
-from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 MOST_MAPS = 6
@@ -22,9 +23,11 @@ MOST_ROWS = 40
 
 def matrix(plotted: Plotted) -> Iterator[Chart]:
     """The last key runs across, and the others down. Of many points, the highest loads are drawn."""
-    for index, ranking in enumerate(rank_matrices(plotted.report, plotted.all_cells)[-MOST_MAPS:], 1):
-        places = {cell: _place(plotted.report.spec, cell.cell.variant) for cell in ranking.cells}
-        *down, last = places[ranking.cells[0]]
+    report = plotted.report
+    for index, cells in enumerate(_grids(report, plotted.all_cells)[-MOST_MAPS:], 1):
+        ranking = report.contests.of[cells[0].cell]
+        places = {ranking.of[cell.cell]: _place(report.spec, cell.cell.variant) for cell in cells}
+        *down, last = next(iter(places.values()))
         wide = len({wording.setting(place[last]) for place in places.values()}) > MOST_COLUMNS
         down, across = ([*down, last], []) if wide else (down, [last])
         rows = list(dict.fromkeys(_label(place, down) for place in places.values()))
@@ -32,36 +35,47 @@ def matrix(plotted: Plotted) -> Iterator[Chart]:
         if len(rows) > MOST_ROWS:
             continue
         tiles = [
-            _tile(plotted.report, ranking, cell, rows.index(_label(place, down)), columns.index(_label(place, across)))
-            for cell, place in places.items()
+            _tile(
+                report, entrant, ranking.metric, rows.index(_label(place, down)), columns.index(_label(place, across))
+            )
+            for entrant, place in places.items()
         ]
-        title = " at ".join(filter(None, (metric_label(ranking.metric), phrases.point(ranking.cells[0].cell))))
+        point = phrases.point(cells[0].cell)
         x, y = (
             Axis(", ".join(keys), ticks=list(enumerate(labels))) for keys, labels in ((across, columns), (down, rows))
         )
         yield Chart(
             f"matrix-{index}",
-            title,
-            _summary(plotted.report, ranking),
+            " at ".join(filter(None, (metric_label(ranking.metric), point))),
+            _summary(report, ranking, [*places]),
             Heat(x, y, tiles),
-            ", ".join(filter(None, (f"Grid {ranking.family}", phrases.point(ranking.cells[0].cell)))),
+            ", ".join(filter(None, (f"Grid {matrix_of(report, cells[0])}", point))),
         )
 
 
-def _summary(report: Report, ranking: Ranking) -> str:
-    condition = f"{ATTAINMENT:.0%} of requests within the SLO" if ranking.has_slo else "no failed requests"
-    if ranking.raced and ranking.best is None and ranking.eligible:
-        return "The best setting is not among these. Grey tiles don't qualify."
-    if ranking.raced and ranking.best is None:
+def _grids(report: Report, cells: list[CellResult]) -> list[list[CellResult]]:
+    """The cells of each matrix at each load."""
+    grids: dict[tuple[str, Cell], list[CellResult]] = {}
+    for cell in cells:
+        ranking = report.contests.of.get(cell.cell)
+        if (name := matrix_of(report, cell)) and ranking and ranking.metric in cell.values:
+            grids.setdefault((name, cell.cell.of("")), []).append(cell)
+    return [grid for grid in grids.values() if len(grid) > 1]
+
+
+def _summary(report: Report, ranking: Ranking, entrants: list[Entrant]) -> str:
+    if not any(entrant.qualifies for entrant in entrants):
         return "None of these qualifies."
-    if ranking.best is None:
-        return f"No setting has {condition} in every round."
-    text = f"Best{' within the SLO' * ranking.has_slo}: {phrases.variant(report, ranking.best)}."
-    if ranking.tied:
-        tied = phrases.variants(report, (cell.cell.variant for cell in ranking.tied))
-        text += f" Tied, as not shown to be worse: {tied}."
-    short = "miss the SLO, a check or some replies" if ranking.raced else f"fall short of {condition}"
-    return text + f" Grey tiles {short}." * (len(ranking.eligible) < len(ranking.cells))
+    if ranking.best in entrants:
+        within = " within the SLO" if "slo_attainment" in ranking.cells[0].values else ""
+        sentences = [f"Best{within}: {phrases.variant(report, ranking.cells[0])}."]
+    else:
+        sentences = ["The best setting is not among these."]
+    if tied := [entrant.variant for entrant in entrants if entrant.standing == "tied"]:
+        sentences.append(f"Tied, as not shown to be worse: {phrases.variants(report, tied)}.")
+    if not all(entrant.qualifies for entrant in entrants):
+        sentences.append("Grey tiles miss the SLO, a check or some replies.")
+    return " ".join(sentences)
 
 
 def _place(spec: Spec, variant: str) -> dict[str, Any]:
@@ -80,15 +94,10 @@ def _label(place: dict[str, Any], keys: list[str]) -> str:
     return ", ".join(wording.setting(place[key]) for key in keys)
 
 
-def _tile(report: Report, ranking: Ranking, cell: CellResult, row: int, column: int) -> Tile:
-    value = ranking.values[cell]
-    tag = "\nbest" if cell is ranking.best else "\ntied" if cell in ranking.tied else ""
-    return Tile(
-        row,
-        column,
-        value,
-        phrases.amount(value) + tag,
-        cell in ranking.eligible,
-        cell is ranking.best,
-        tip(report, cell, ranking.metric, "slo_attainment"),
-    )
+def _tile(report: Report, entrant: Entrant, metric: str, row: int, column: int) -> Tile:
+    value = entrant.cell.values[metric].value
+    text = phrases.amount(value)
+    if entrant.standing in ("best", "tied"):
+        text += f"\n{entrant.standing}"
+    details = tip(report, entrant.cell, metric, "slo_attainment")
+    return Tile(row, column, value, text, entrant.qualifies, entrant.standing == "best", details)

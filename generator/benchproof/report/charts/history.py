@@ -52,18 +52,18 @@ def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -
     changed = dict(zip(track.measurements, track.changes, strict=True))
 
     def tip(one: Measurement) -> Tip:
-        lines = [f"Run {one.run.id}", phrases.quantity(one.value(metric) or 0, metric), changes(changed[one])]
+        lines = [f"Run {one.run.id}", phrases.quantity(one.cell.get(metric) or 0, metric), changes(changed[one])]
         return Tip([*filter(None, lines)], track.cell if one is track.measurements[-1] else None)
 
     is_short = len(places) <= MOST_WITH_ROUNDS
-    drawn = (one for one in track.measurements if one.value(metric) is not None)
+    drawn = (one for one in track.measurements if one.cell.get(metric) is not None)
     stretches = [list(own) for _, own in groupby(drawn, key=lambda one: one.unlike)]
     return [
         Series(
             label=report.spec.variant_title(track.cell.variant),
             tips=[*map(tip, own)],
             look=report.variants.index(track.cell.variant),
-            points=[(places[one.run], one.value(metric) or 0) for one in own],
+            points=[(places[one.run], one.cell.get(metric) or 0) for one in own],
             rounds=[(places[one.run], value) for one in own if is_short for value in one.cell.by_round(metric)],
         )
         for own in stretches

@@ -2,15 +2,13 @@
 
 from msgspec import structs
 
-from benchproof.analysis.compare.comparisons import flaw, mean_of_rounds
-from benchproof.analysis.conclusions import change, phrases
+from benchproof.analysis.conclusions import change, phrases, standings
 from benchproof.analysis.conclusions.headline import MOST_BARS, Headline
-from benchproof.analysis.goal.race import OUTCOMES, Race
+from benchproof.analysis.rank import Entrant, Ranking, order
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import ANYTHING
 from benchproof.metrics import METRICS
-from benchproof.record.types import Cell
 from benchproof.report.charts.choose import against_load, forest, frontier
 from benchproof.report.charts.heat import matrix
 from benchproof.report.charts.history import history_chart
@@ -18,7 +16,6 @@ from benchproof.report.charts.quality import quality_charts
 from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Chart, Dot, Dots
 from benchproof.report.charts.slices import mix_chart
-from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 MOST_CASES = 14
@@ -36,7 +33,7 @@ def lead_charts(report: Report) -> list[Chart]:
         "forest": lambda: [_forest(report, headline)],
         "frontier": lambda: [*frontier(plotted, headline.marked)],
         "matrix": lambda: [*matrix(plotted)][-1:],
-        "race": lambda: [_race(report, report.race)] if report.race else [],
+        "race": lambda: [_race(report, headline.rankings[0])],
         "history": lambda: [
             history_chart(report, [t for t in report.tracks if t.cell == headline.cells[0].cell], str(headline.metric))
         ],
@@ -47,7 +44,10 @@ def lead_charts(report: Report) -> list[Chart]:
             for chart in against_load(plotted, "sweep", str(headline.metric))
         ],
     }
-    return (views[headline.view]() if headline.view in views else []) or _bars(report, headline, headline.metric)
+    if charts := views[headline.view]() if headline.view in views else []:
+        return charts
+    rankings = headline.rankings or _orders(report, headline, headline.metric)
+    return [_bars(report, f"bars-{number}", ranking) for number, ranking in enumerate(rankings, 1)]
 
 
 def _whole(report: Report, headline: Headline) -> list[CellResult]:
@@ -64,83 +64,77 @@ def _forest(report: Report, headline: Headline) -> Chart:
     return forest(report, cases[:MOST_CASES], len(cases))
 
 
-def _race(report: Report, race: Race) -> Chart:
+def _race(report: Report, race: Ranking) -> Chart:
     """Each variant at its best load. Room is kept for one that is faster than the best, and does not qualify."""
-    metric, entrants = race.goal.metric, race.by_variant
-    unfit = [one for one in entrants if not one.qualifies]
-    shown = [*[one for one in entrants if one.qualifies][: MOST_BARS - bool(unfit)], *unfit][:MOST_BARS]
-    several = len({one.cell.cell.point for one in shown}) > 1
-    rows = [
-        Dot(
-            label=phrases.variant(report, one.cell),
-            look=report.variants.index(one.cell.cell.variant),
-            value=one.value,
-            text=phrases.amount(one.value or 0),
-            note=", ".join(filter(None, (OUTCOMES[one.outcome], phrases.point(one.cell.cell) * several))),
-            rounds=one.cell.by_round(metric) * (len(one.cell.rounds) > 1),
-            hollow=not one.qualifies,
-            tip=tip(report, one.cell, metric, "slo_attainment"),
-        )
-        for one in shown
-    ]
-    first = shown[0].cell.cell
-    title = ", ".join(
-        filter(None, (report.spec.sweep_title(first.group, first.workload), phrases.point(first) * (not several)))
-    )
-    notes = (
-        (f"{metric_label(metric)}, as measured.", True),
-        ("Lower is better.", METRICS[metric].better == "lower"),
-        ("Dots are rounds.", any(row.rounds for row in rows)),
-        (f"It shows {len(rows)} of {len(entrants)}.", len(rows) < len(entrants)),
-    )
-    return Chart("race", title, " ".join(words for words, applies in notes if applies), Dots("", rows, bars=True))
+    metric, entrants = race.metric, race.by_variant
+    excluded = [entrant for entrant in entrants if not entrant.qualifies]
+    qualifying = [entrant for entrant in entrants if entrant.qualifies]
+    shown = [*qualifying[: MOST_BARS - bool(excluded)], *excluded][:MOST_BARS]
+    has_one_load = len({entrant.cell.cell.point for entrant in shown}) == 1
+    rows = []
+    for entrant in shown:
+        notes = [standings.OUTCOMES[entrant.outcome], "" if has_one_load else phrases.point(entrant.cell.cell)]
+        rows.append(_dot(report, entrant.cell, metric, entrant.value, notes, is_doubtful=not entrant.qualifies))
+    first = shown[0].cell
+    title = [report.spec.sweep_title(*first.sweep), phrases.point(first.cell) if has_one_load else ""]
+    return _chart("race", title, metric, rows, len(entrants))
 
 
-def _bars(report: Report, headline: Headline, metric: str) -> list[Chart]:
-    points: dict[Cell, list[CellResult]] = {}
-    for cell in (cell for cell in headline.cells if metric in cell.values):
-        points.setdefault(cell.cell.of(""), []).append(cell)
-    return [_panel(report, f"bars-{index}", cells, metric) for index, cells in enumerate([*points.values()][:2], 1)]
+def _orders(report: Report, headline: Headline, metric: str) -> list[Ranking]:
+    """For a sentence that names no winner and has no chart of its own, the cells at its first two loads."""
+    loads = dict.fromkeys(cell.cell.of("") for cell in headline.cells if cell.get(metric))
+    orders = (order(report, [c for c in headline.cells if c.cell.of("") == load], metric) for load in [*loads][:2])
+    return [ranking for ranking in orders if ranking.entrants]
 
 
-def _panel(report: Report, name: str, cells: list[CellResult], metric: str) -> Chart:
-    """Where the changes are ratios of means, the bars are those means."""
-    sound = [cell for cell in cells if not flaw(cell, report.spec.tolerance_pct)]
-    as_means = bool(sound) and all(mean_of_rounds(cell, metric) for cell in sound)
-    values = {cell: (mean_of_rounds(cell, metric) if as_means else cell.get(metric)) or 0 for cell in sound}
-    ordered = sorted(sound, key=values.__getitem__, reverse=METRICS[metric].better == "higher")
-    ordered += [cell for cell in cells if cell not in values]
-    baseline = [cell for cell in ordered[MOST_BARS:] if cell.cell.variant == report.spec.baseline]
-    rows = [_bar(report, cell, metric, values.get(cell)) for cell in (*ordered[: MOST_BARS - len(baseline)], *baseline)]
-    first = cells[0].cell
-    title = ", ".join(filter(None, (report.spec.sweep_title(first.group, first.workload), phrases.point(first))))
-    notes = (
-        (f"{metric_label(metric)}.", True),
-        ("Lower is better.", METRICS[metric].better == "lower"),
-        (f"Bars are {'means' if as_means else 'medians'}, and dots rounds.", any(row.rounds for row in rows)),
-        (f"It shows {len(rows)} of {len(cells)}.", len(rows) < len(cells)),
-    )
-    caption = " ".join(words for words, applies in notes if applies)
-    return Chart(name, title, caption, Dots("", rows, bars=True))
+def _bars(report: Report, name: str, ranking: Ranking) -> Chart:
+    """The variants at one load. Room is kept for the baseline."""
+    entrants, first = ranking.by_variant, ranking.entrants[0].cell
+    baseline = [entrant for entrant in entrants[MOST_BARS:] if entrant.variant == report.spec.baseline]
+    rows = [_bar(report, entrant, ranking.metric) for entrant in (*entrants[: MOST_BARS - len(baseline)], *baseline)]
+    title = [report.spec.sweep_title(*first.sweep), phrases.point(first.cell)]
+    return _chart(name, title, ranking.metric, rows, len(entrants))
 
 
-def _bar(report: Report, cell: CellResult, metric: str, value: float | None) -> Dot:
-    rounds, comparison = cell.by_round(metric), report.comparisons.get((cell.cell, metric))
-    notes = ["baseline" * (cell.cell.variant == report.spec.baseline)]
-    doubt = "misses the SLO" * (min(cell.by_round("slo_attainment"), default=1) < ATTAINMENT)
-    if comparison:
+def _bar(report: Report, entrant: Entrant, metric: str) -> Dot:
+    cell = entrant.cell
+    if entrant.exclusion == "bad-requests":
+        note = f"not ranked: {wording.share(cell.bad_share_pct() / 100)} of requests failed or had the wrong length"
+        return _dot(report, cell, metric, None, [note], is_doubtful=False)
+    notes = ["baseline"] if entrant.variant == report.spec.baseline else []
+    doubt = "" if entrant.qualifies else standings.OUTCOMES[entrant.outcome]
+    if comparison := report.comparisons.get((cell.cell, metric)):
         words = {"unclear": "no proven change", "withheld": "no ratio", "level": "level"}
         notes.append(words.get(change.state(report, comparison), wording.change(comparison.change_pct or 0)))
         reasons = report.weighing.on_change(comparison, ANYTHING)
-        doubt = doubt or "confounded" * any(one.bearing == "confounds" and one.code != "simulated" for one in reasons)
-    flawed = f"not ranked: {wording.share(cell.bad_share_pct() / 100)} of requests failed or had the wrong length"
+        if not doubt and any(reason.bearing == "confounds" and reason.code != "simulated" for reason in reasons):
+            doubt = "confounded"
+    return _dot(report, cell, metric, entrant.value, [*notes, doubt], is_doubtful=bool(doubt))
+
+
+def _dot(
+    report: Report, cell: CellResult, metric: str, value: float | None, notes: list[str], is_doubtful: bool
+) -> Dot:
+    rounds = cell.by_round(metric)
     return Dot(
         label=phrases.variant(report, cell),
         look=report.variants.index(cell.cell.variant),
         value=value,
         text=phrases.amount(value or 0),
-        note=flawed if value is None else ", ".join(filter(None, (*notes, doubt))),
-        rounds=rounds * (len(rounds) > 1),
-        hollow=bool(doubt),
-        tip=tip(report, cell, metric),
+        note=", ".join(filter(None, notes)),
+        rounds=rounds if len(rounds) > 1 else [],
+        hollow=is_doubtful,
+        tip=tip(report, cell, metric, "slo_attainment"),
     )
+
+
+def _chart(name: str, title: list[str], metric: str, rows: list[Dot], total: int) -> Chart:
+    """`total` is the number of variants, shown or not."""
+    caption = [f"{metric_label(metric)}."]
+    if METRICS[metric].better == "lower":
+        caption.append("Lower is better.")
+    if any(row.rounds for row in rows):
+        caption.append("Dots are rounds.")
+    if len(rows) < total:
+        caption.append(f"It shows {len(rows)} of {total}.")
+    return Chart(name, ", ".join(filter(None, title)), " ".join(caption), Dots("", rows, bars=True))

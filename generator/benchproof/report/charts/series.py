@@ -100,7 +100,7 @@ def tip(report: Report, cell: CellResult, *metrics: str) -> Tip:
     rounds = cell.by_round(metrics[0])
     if len(rounds) > 1:
         ends = " to ".join(phrases.quantity(end(rounds), metrics[0]) for end in (min, max))
-        lines.append(f"Median of {len(rounds)} rounds: {ends}")
+        lines.append(f"Over {len(rounds)} rounds: {ends}")
     if comparison := report.comparisons.get((cell.cell, metrics[0])):
         lines.append(f"Against {phrases.variant(report, comparison.pair.baseline)}: {comparison}")
     failed = [wording.count(cell.failures.total(), "failed request")] * bool(cell.failures)

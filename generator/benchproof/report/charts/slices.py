@@ -63,7 +63,7 @@ def turns(plotted: Plotted) -> Iterator[Chart]:
                 f"{wording.capitalised(phrases.plain(metric))} by turn {phrases.load(plotted.report, cells[0].cell)}"
             )
             shape = Lines(Axis("Turn", ticks=ticks, from_zero=False), Axis(metric_label(metric)), series)
-            yield Chart(name, title.strip(), "Each point is the median over rounds.", shape, tab)
+            yield Chart(name, title.strip(), "Each point is an average over rounds.", shape, tab)
 
 
 def _by_turn(plotted: Plotted, cell: CellResult, metric: str) -> Series:

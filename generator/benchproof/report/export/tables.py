@@ -3,10 +3,11 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict, fields
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, get_args
 
 import msgspec
 from msgspec import json, structs
@@ -16,13 +17,15 @@ from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.compare.selection import Selection
+from benchproof.analysis.conclusions import standings
 from benchproof.analysis.conclusions.claims import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Conclusion
-from benchproof.analysis.conclusions.terms import terms
+from benchproof.analysis.conclusions.facts import Facts
 from benchproof.analysis.goal.recommendation import Recommendation
 from benchproof.analysis.history.tracks import Shift
 from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import Values, weakest
@@ -40,6 +43,7 @@ from benchproof.text import wording
 ExportRow = dict[str, Any]
 TABLES = (
     "cells",
+    "estimates",
     "rounds",
     "probes",
     "comparisons",
@@ -59,6 +63,7 @@ TABLES = (
     "parts",
     "turns",
 )
+_FACT_FIELDS = tuple(dict.fromkeys(field.name for kind in get_args(Facts) for field in fields(kind)))
 _PLAIN = frozenset({float, int, type(None)})
 _COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
 
@@ -83,11 +88,11 @@ def export_data(report: Report) -> ExportRow:
         "baseline": spec.baseline,
         "simulated": report.simulated,
         "headline": report.headline and _conclusion(report.headline.conclusion) | {"text": str(report.headline)},
-        "answer": [*map(str, report.answer), *filter(None, [terms(report)])],
         "conclusions": [*map(_conclusion, report.conclusions)],
         "rounds": round_rows(report.cells),
         "probes": probe_rows(report.cells),
         "cells": cell_rows(report.cells),
+        "estimates": estimate_rows(report.cells),
         "parts": part_rows(report.cells),
         "turns": turn_rows(report.cells),
         "comparisons": comparison_rows(report.comparisons.values()),
@@ -99,7 +104,7 @@ def export_data(report: Report) -> ExportRow:
         "flips": [row for pair in report.check_pairs for row in _flips(pair)],
         "runs": [_run(run, report.selection) for run in report.selection.roles],
         "attempts": [*map(_attempt, report.attempts)],
-        "recommendation": report.recommendation and _recommendation(report.recommendation),
+        "recommendation": report.recommendation and _recommendation(report, report.recommendation),
         "decisions": _decisions(report),
         "history": history_rows(report),
         "shifts": [*map(_shift, report.shifts)],
@@ -112,8 +117,18 @@ def cell_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
         structs.asdict(cell.cell)
         | {"rounds": len(cell.rounds), "simulated": cell.simulated}
         | {"evidence": weakest(result.reduced.evidence for result in cell.results)}
-        | _metrics(cell.values)
+        | _metrics(cell.medians)
         for cell in cells
+    ]
+
+
+def estimate_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
+    """The figures that the page gives. A count of requests is no estimate, and stands in `cells`."""
+    return [
+        structs.asdict(cell.cell) | {"metric": metric} | structs.asdict(cell.estimate(metric))
+        for cell in cells
+        for metric in cell.values
+        if METRICS[metric].kind != "count"
     ]
 
 
@@ -170,7 +185,7 @@ def history_rows(report: Report) -> list[ExportRow]:
     """`changed` is against the run before. A run that differs from the latest outside `varies` is not `joined`."""
     return [
         structs.asdict(track.cell)
-        | {"run": one.run.id, "started": one.run.manifest.started, "metric": metric, "value": one.value(metric)}
+        | {"run": one.run.id, "started": one.run.manifest.started, "metric": metric, "value": one.cell.get(metric)}
         | {"rounds": len(one.cell.rounds), "failed": one.cell.failures.total(), "joined": not one.unlike}
         | {"changed": _changed(changed), "simulated": one.cell.simulated}
         for track in report.tracks
@@ -211,6 +226,7 @@ def columns_when_empty(table: str) -> list[str]:
         ),
         "comparisons": ("baseline", "metric", "change_pct", "low_pct", "high_pct", "verdict"),
         "cells": ("rounds", *METRICS),
+        "estimates": ("metric", *Estimate.__struct_fields__),
         "rounds": ("run", "round", *METRICS),
         "parts": ("part", "rounds", *METRICS, "called_tools"),
         "turns": ("turn", "rounds", *METRICS, "called_tools"),
@@ -227,7 +243,7 @@ def columns_when_empty(table: str) -> list[str]:
         "check_comparisons": ("name", "group", "variant", "baseline", "verdict"),
         "flips": ("name", "group", "variant", "baseline", "case", "flip"),
         "runs": ("run", "kind", "role"),
-        "conclusions": ("kind", "text", "certainty", "cells", "reasons"),
+        "conclusions": ("kind", "text", "certainty", "cells", "reasons", *_FACT_FIELDS),
         "attempts": ("run", "report", "kind", "role", "started", "claims"),
     }
     return [*Cell.__struct_fields__, *own[table]] if table in own else list(others.get(table, ()))
@@ -288,6 +304,8 @@ def _conclusion(conclusion: Conclusion) -> ExportRow:
         "certainty": conclusion.certainty,
         "cells": [structs.asdict(cell) for cell in conclusion.cells],
         "reasons": [*map(_reason, conclusion.reasons)],
+        **dict.fromkeys(_FACT_FIELDS),
+        **(asdict(conclusion.facts) if conclusion.facts else {}),
     }
 
 
@@ -295,26 +313,27 @@ def _reason(reason: Reason) -> ExportRow:
     return {key: getattr(reason, key) for key in ("code", "favours", "size_pct", "could_overturn", "text")}
 
 
-def _recommendation(advice: Recommendation) -> ExportRow:
-    race, sizing, best = advice.race, advice.sizing, advice.race.best
+def _recommendation(report: Report, advice: Recommendation) -> ExportRow:
+    ranking, sizing, best = advice.ranking, advice.sizing, advice.ranking.best
     settings = [
-        structs.asdict(one.cell.cell)
-        | {"rounds": len(one.cell.rounds), "value": one.value, "outcome": one.outcome, "why": one.why or None}
-        for one in race.entrants
+        structs.asdict(entrant.cell.cell)
+        | {"rounds": len(entrant.cell.rounds), "value": entrant.value, "outcome": entrant.outcome}
+        | {"why": standings.why(report, entrant, ranking.metric) or None}
+        for entrant in ranking.entrants
     ]
     return {
-        "variant": best and best.cell.cell.variant,
-        "ties": [one.cell.cell.variant for one in race.ties],
+        "variant": best and best.variant,
+        "ties": [entrant.variant for entrant in ranking.ties],
         "replicas": sizing and sizing.replicas,
         "gpus": sizing and sizing.gpus,
         "usd_per_hour": sizing and sizing.usd_per_hour,
         "req_s_per_replica": sizing and sizing.req_s_each,
-        **structs.asdict(race.goal),
-        "workload": race.entrants[0].cell.cell.workload,
+        **structs.asdict(advice.goal),
+        "workload": ranking.entrants[0].cell.cell.workload,
         "cell": best and structs.asdict(best.cell.cell),
-        "value": race.expected,
+        "value": best and best.value,
         "measured": best and best.value,
-        "text": f"{advice.lead}: {advice.rest}",
+        "text": f"{advice.conclusion.subject}: {wording.lowered(advice.conclusion.text)}",
         "certainty": advice.conclusion.certainty,
         "commands": advice.commands,
         "settings": settings,

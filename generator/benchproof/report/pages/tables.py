@@ -135,7 +135,8 @@ class Tables:
         return md.stacked(figure, self._brief(mixes.part_change(self._report, cell, part, metric), False), crowded)
 
     def details(self, cells: list[CellResult], metrics: list[str]) -> Md:
-        return md.table(*self._names(cells), *(self._exact(cells, metric) for metric in metrics))
+        columns = (self._exact(cells, metric, as_median=True) for metric in metrics)
+        return md.table(*self._names(cells), *columns)
 
     def changes(self, cells: list[CellResult], metrics: list[str]) -> Md:
         found = self._report.comparisons
@@ -165,10 +166,11 @@ class Tables:
         point = phrases.point(cell.cell)
         return Md(f'<small class="bp-load">{md.text(point)}</small>' if point and self._links else "")
 
-    def _exact(self, cells: list[CellResult], metric: str, with_range: bool = False) -> Column:
+    def _exact(self, cells: list[CellResult], metric: str, with_range: bool = False, as_median: bool = False) -> Column:
         common, own = self._marks(cells, metric)
+        figures = [(cell.medians if as_median else cell.values).get(metric) for cell in cells]
         values: list[object] = []
-        for cell, number in zip(cells, numbers(metric, [cell.values.get(metric) for cell in cells]), strict=True):
+        for cell, number in zip(cells, numbers(metric, figures), strict=True):
             rounds = cell.by_round(metric) if with_range else []
             places = len(number.partition(".")[2])
             ends = " to ".join(wording.fixed(end(rounds), places) for end in (min, max)) if len(rounds) > 1 else ""

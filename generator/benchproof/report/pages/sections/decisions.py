@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.goal.race import OUTCOMES, Entrant, Race, in_words
+from benchproof.analysis.conclusions import phrases, standings
+from benchproof.analysis.rank import Entrant, Ranking
 from benchproof.analysis.report import Report
 from benchproof.record.types import Cell, Dropped, Stop
 from benchproof.report import markdown as md
@@ -20,7 +20,6 @@ MOST_IN_VIEW = 12  # rows
 class Decisions:
     commands: list[Md]
     no_command: bool  # there is a best setting, and benchproof did not start it
-    luck: str
     savings: list[str]
     settings: Md
     fold_settings: bool
@@ -28,14 +27,13 @@ class Decisions:
 
 
 def decisions_section(folder: ReportFolder) -> Decisions:
-    report, race = folder.report, folder.report.race
+    report, race = folder.report, folder.report.contests.for_goal
     commands = report.recommendation.commands if report.recommendation else []
     stops = {cell: stop for run in report.selection.current for cell, stop in run.manifest.stops.items()}
     stops = {cell: stop for cell, stop in stops.items() if _is_shown(report, cell)}
     return Decisions(
         commands=[*map(md.code, commands)],
         no_command=bool(race and race.best and not commands),
-        luck=_luck(race) if race else "",
         savings=_savings(report),
         settings=_settings(folder, race, stops) if race else Md(""),
         fold_settings=bool(race and len(race.by_variant) > MOST_IN_VIEW),
@@ -47,14 +45,6 @@ def _is_shown(report: Report, cell: Cell) -> bool:
     """A later run may have measured it again."""
     found = report.selection.cells.get(cell)
     return found is None or any(cell in result.run.manifest.stops for result in found.results)
-
-
-def _luck(race: Race) -> str:
-    pct = (race.luck - 1) * 100
-    text = (
-        f"The best of {race.close} close results looks {wording.rounded(pct, 2)}% better than it is, if they are equal."
-    )
-    return f"{text} The answer takes that off, and the tables don't." * (pct >= 0.05)
 
 
 def _savings(report: Report) -> list[str]:
@@ -71,28 +61,32 @@ def _savings(report: Report) -> list[str]:
     return found
 
 
-def _settings(folder: ReportFolder, race: Race, stops: dict[Cell, tuple[int, Stop]]) -> Md:
-    report, entrants, metric = folder.report, race.by_variant, race.goal.metric
-    several = len({one.cell.cell.point for one in race.entrants}) > 1
+def _settings(folder: ReportFolder, race: Ranking, stops: dict[Cell, tuple[int, Stop]]) -> Md:
+    report, entrants, metric = folder.report, race.by_variant, race.metric
+    cells = [entrant.cell for entrant in entrants]
+    has_loads = len({cell.point for cell in race.of}) > 1
 
-    def outcome(one: Entrant) -> Md:
-        after, stop = stops.get(one.cell.cell, (None, None))
-        when = f"dropped after round {after}" if stop and stop.cause in get_args(Dropped) and not one.is_in else ""
-        word = wording.capitalised(OUTCOMES[one.outcome])
-        return md.stacked(md.strong(word) if one.outcome == "best" else word, when)
+    def outcome(entrant: Entrant) -> Md:
+        after, stop = stops.get(entrant.cell.cell, (None, None))
+        was_dropped = stop and stop.cause in get_args(Dropped) and not entrant.is_contending
+        word = wording.capitalised(standings.OUTCOMES[entrant.outcome])
+        name = md.strong(word) if entrant is race.best else word
+        return md.stacked(name, f"dropped after round {after}" if was_dropped else "")
 
-    def why(one: Entrant) -> str:
-        if one.gap and race.best and one.rival is race.best.cell and (one.outcome == "beaten" or not one.why):
-            return f"Against the best, {in_words(one.gap, metric)}."
-        return one.why and f"It {one.why}."
+    def why(entrant: Entrant) -> str:
+        if entrant is race.best:
+            return ""
+        if entrant.gap and entrant.rival is race.cells[0] and not entrant.obstacle:
+            return f"Against the best, {standings.gap_in_words(entrant.gap, metric)}."
+        return f"It {standings.why(report, entrant, metric)}."
 
     return md.table(
-        Column("Setting", [folder.links.cell(one.cell.cell, phrases.variant(report, one.cell)) for one in entrants]),
-        Column("At its best load", [phrases.point(one.cell.cell) * several for one in entrants]),
-        Column(heading(metric), [one.value and phrases.amount(one.value) for one in entrants], True),
-        Column("Rounds", [len(one.cell.rounds) for one in entrants], True),
+        Column("Setting", [folder.links.cell(cell.cell, phrases.variant(report, cell)) for cell in cells]),
+        Column("At its best load", [phrases.point(cell.cell) if has_loads else "" for cell in cells]),
+        Column(heading(metric), [entrant.value and phrases.amount(entrant.value) for entrant in entrants], True),
+        Column("Rounds", [len(cell.rounds) for cell in cells], True),
         Column("Outcome", [*map(outcome, entrants)]),
-        Column("Why", [md.prose(why(one)) for one in entrants]),
+        Column("Why", [md.prose(why(entrant)) for entrant in entrants]),
     )
 
 

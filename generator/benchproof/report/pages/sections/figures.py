@@ -5,10 +5,10 @@ from itertools import zip_longest
 
 from benchproof.analysis.compare.findings import CheckResult, FigureResult
 from benchproof.analysis.compare.paired_checks import CheckPair
-from benchproof.analysis.compare.proportions import ScoreInterval
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.quality import telling_pairs
 from benchproof.analysis.report import Report
+from benchproof.analysis.stats.proportions import ScoreInterval
 from benchproof.metrics import METRICS
 from benchproof.record.types import Case, Check
 from benchproof.report import markdown as md

@@ -1,9 +1,7 @@
 """The table of findings: a row for each conclusion, with its figures, its certainty and what could change it."""
 
 from collections.abc import Sequence
-from statistics import median
 
-from benchproof.analysis.compare.comparisons import mean_of_rounds
 from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, Kind
 from benchproof.analysis.report import Report
@@ -61,50 +59,35 @@ def _finding(found: Conclusion) -> Md:
     return md.join(" ", (md.strong(f"{found.subject}{':' if found.kind == 'claim' else '.'}"), found.text))
 
 
-def _evidence(folder: ReportFolder, found: Conclusion) -> Md:
-    cited = [
-        one
-        for one in found.cited
-        if one.metric in folder.report.shown_metrics(one.cell) and one.metric in one.cell.values
-    ]
-    if len({one.metric for one in cited}) == 1 and not cited[0].against:  # a range, whose ends are wanted
-        cited.sort(key=lambda one: one.cell.values[one.metric].value)
+def _evidence(folder: ReportFolder, conclusion: Conclusion) -> Md:
+    cited = [figure for figure in conclusion.cited if figure.metric in figure.cell.values]
+    if len({figure.metric for figure in cited}) == 1 and not cited[0].against:  # a range, whose ends are wanted
+        cited.sort(key=lambda figure: figure.cell.values[figure.metric].value)
     ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
-    figures = [_cited(folder, one, len({end.metric for end in ends}) > 1, found.kind) for one in ends]
-    records = [folder.links.raw(one.run, one.file, one.text) for one in found.recorded[:MOST_RECORDS]]
+    figures = [_cited(folder, end, len({end.metric for end in ends}) > 1, conclusion.kind) for end in ends]
+    records = [folder.links.raw(record.run, record.file, record.text) for record in conclusion.recorded[:MOST_RECORDS]]
     return md.join("<br>", (*figures, *records)) or md.link("The analysis in JSON", "data/report.json")
 
 
 def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) -> Md:
-    """Each figure leads to its own rounds. Where the finding gives a ratio of means, these are the means."""
+    """Each figure leads to its own rounds."""
     report, metric = folder.report, cited.metric
     sides = [side for side in (cited.cell, cited.against) if side and metric in side.values]
-    is_raced = kind == "ranking" and report.race is not None and cited.cell.cell in report.race.of
-    is_chosen = (kind == "recommendation" or is_raced) and not METRICS[metric].is_fraction
-    is_ratio = len(sides) > 1 and METRICS[metric].kind == "speed"
-    as_means = (is_chosen or is_ratio) and all(mean_of_rounds(side, metric) for side in sides)
-    values = [(mean_of_rounds(side, metric) if as_means else side.get(metric)) or 0 for side in sides]
-    # Where one side has more rounds, the change rests on those that they shared.
-    change = report.comparisons.get((cited.cell.cell, metric))
-    if as_means and change and change.means and change.pair.baseline is cited.against:
-        values = list(change.means)
-    texts = [phrases.quantity(values[0], metric), *(phrases.bare(value, metric) for value in values[1:])]
+    first, *others = (side.values[metric].value for side in sides)
+    texts = [phrases.quantity(first, metric), *(phrases.bare(value, metric) for value in others)]
     links = (
         md.link(text, folder.links.rounds(side.cell), phrases.label(report, side.cell))
         for text, side in zip(texts, sides, strict=True)
     )
-    is_plain = METRICS[metric].kind == "speed" and not with_metric
-    notes = (
-        " against ".join(phrases.variant(report, side) for side in sides) * (kind == "ranking"),
-        "per GPU" * metric.endswith("_per_gpu") if is_plain else METRICS[metric].title,
-        ("means" if is_ratio else "mean") * as_means,
-        "median of the rounds" * (kind == "claim" and len(sides) == 1 and _is_median(cited)),
-        phrases.place(report, cited.cell.cell),
-    )
-    return md.join(" ", (md.join(" against ", links), md.small(", ".join(filter(None, notes)))))
-
-
-def _is_median(cited: Cited) -> bool:
-    """A bound is judged on the worst round, so the figure beside it must say what it is."""
-    rounds = cited.cell.by_round(cited.metric)
-    return len(set(rounds)) > 1 and cited.cell.get(cited.metric) == median(rounds)
+    notes = []
+    if kind == "ranking":
+        notes.append(" against ".join(phrases.variant(report, side) for side in sides))
+    if with_metric or METRICS[metric].kind != "speed":
+        notes.append(METRICS[metric].title)
+    elif metric.endswith("_per_gpu"):
+        notes.append("per GPU")
+    # A bound is judged on the worst round, so the figure beside it must say what it is.
+    if kind == "claim" and not others and len(set(cited.cell.by_round(metric))) > 1:
+        notes.append("over all rounds")
+    notes.append(phrases.place(report, cited.cell.cell))
+    return md.join(" ", (md.join(" against ", links), md.small(", ".join(notes))))

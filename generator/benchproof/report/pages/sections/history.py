@@ -77,7 +77,7 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
         Column("What changed", [md.prose(changed.get(run, "")) for run in listed]),
     )
     if not report.spec.page.has_chart("history") or not any(
-        one.value(metric) for t in tracks for one in t.measurements
+        one.cell.get(metric) for t in tracks for one in t.measurements
     ):
         return History(chart.title, None, table)
     return History(chart.title, folder.pictures.add(chart, prefix, "Its runs were not interleaved."), table)
@@ -85,4 +85,4 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
 
 def _figure(one: Measurement, metric: str) -> Md:
     failed = one.cell.failures.total()
-    return md.stacked(wording.number(one.value(metric), metric), f"{failed} failed" * bool(failed))
+    return md.stacked(wording.number(one.cell.get(metric), metric), f"{failed} failed" * bool(failed))

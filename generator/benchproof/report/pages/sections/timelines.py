@@ -73,7 +73,7 @@ def _wanted(report: Report) -> Iterator[tuple[CellResult, Result, str]]:
             yield (
                 cell,
                 typical,
-                "It is the round nearest to the median." if len(cell.rounds) > 1 else "It is the only round.",
+                "It is the round nearest to the cell's figure." if len(cell.rounds) > 1 else "It is the only round.",
             )
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.stats import binomtest, norm
 
-from benchproof.analysis.compare.proportions import Outcomes
+from benchproof.analysis.stats.proportions import Outcomes
 
 SEED, DRAWS = 0, 2000
 SIZES = (20, 50, 200, 1000)

@@ -1,4 +1,4 @@
-"""How far each entrant of a race lies behind another, from few rounds. Nothing here knows about benchmarks.
+"""How far each entrant of a ranking lies behind another, from few rounds.
 
 Two rounds say next to nothing of one entrant's noise, but those of many entrants do. So the noise is pooled, and a pair
 whose own rounds are noisier than that keeps its own.
@@ -6,12 +6,12 @@ whose own rounds are noisier than that keeps its own.
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from benchproof.analysis.compare.stats import LogRatio, variance_of_mean
+from benchproof.analysis.stats.intervals import LogRatio, variance_of_mean
 
 Scores = Mapping[Hashable, float]  # a log for each turn, where higher is better. Equal turns were taken together
 _SWEEPS = 30
@@ -49,14 +49,6 @@ def gap(ours: Scores, theirs: Scores, noises: tuple[Noise, Noise], paired: bool)
     shared = math.fsum(noise.variance / count for noise, count in zip(noises, counts, strict=True))
     freedom = max(min(counts) - 1, min(noise.freedom for noise in noises))
     return LogRatio(mean, math.sqrt(max(own, shared)), freedom, min(counts))
-
-
-def luck_of_best(equals: int) -> float:
-    """By how many standard errors the highest of so many equal entrants lies above their true level, on average.
-
-    This is Blom's approximation of the largest of so many normal draws.
-    """
-    return NormalDist().inv_cdf((equals - 0.375) / (equals + 0.25))
 
 
 def _noise(squares: float, freedom: int) -> Noise:

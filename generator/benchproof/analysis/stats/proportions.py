@@ -9,7 +9,7 @@ from collections.abc import Callable
 from statistics import NormalDist
 from typing import NamedTuple
 
-from benchproof.analysis.compare.stats import CONFIDENCE
+from benchproof.analysis.stats.intervals import CONFIDENCE
 
 MOST_CASES = 100_000
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchproof.analysis.history.steps import find_steps
+from benchproof.analysis.stats.steps import find_steps
 
 
 def steps(*levels, noise=0.005):

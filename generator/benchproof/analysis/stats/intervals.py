@@ -1,4 +1,4 @@
-"""Confidence intervals. Nothing here knows about benchmarks."""
+"""Confidence intervals."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 from benchproof.distributions import Numbers, beta_quantile, gamma_quantiles, normal_below, t_margin
 
 CONFIDENCE = 0.95
+FEWEST_ROUNDS = 3  # for an interval
 EXTENSIONS_RISK = 0.01  # that the interval of any extension of a run misses
 MOST_ROUNDS = 1000
 SETTLING_CHANCE = 0.8

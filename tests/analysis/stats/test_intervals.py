@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
-from benchproof.analysis.compare import stats
 from benchproof.analysis.compare.comparisons import verdict
 from benchproof.analysis.reduce.order_statistics import OrderStatistics, percentile_interval
+from benchproof.analysis.stats import intervals
 
 TRIALS = 2000
 
@@ -15,7 +15,7 @@ def experiments(rounds, paired, ratio, seed):
     drift = random.normal(0, 0.10, (TRIALS, rounds)) if paired else 0
     baseline = 100 * np.exp(drift + random.normal(0, 0.03, (TRIALS, rounds)))
     candidate = 100 * ratio * np.exp(drift + random.normal(0, 0.05, (TRIALS, rounds)))
-    estimate = stats.paired if paired else stats.welch
+    estimate = intervals.paired if paired else intervals.welch
     return [estimate(a, b).percent() for a, b in zip(candidate.tolist(), baseline.tolist(), strict=True)]
 
 
@@ -37,16 +37,16 @@ def test_the_paired_interval_is_scipys():
     a, b = [110, 125, 118, 131], [100, 104, 97, 109]
     expected = scipy_stats.ttest_rel(np.log(a), np.log(b)).confidence_interval()
     change = scipy_stats.gmean(a) / scipy_stats.gmean(b) - 1
-    assert stats.paired(a, b).percent() == pytest.approx([100 * change, *100 * np.expm1(expected)])
+    assert intervals.paired(a, b).percent() == pytest.approx([100 * change, *100 * np.expm1(expected)])
 
 
 def test_the_unpaired_interval_is_scipys():
     a, b = [110, 125, 118, 131, 90], [100, 104, 97]
     expected = scipy_stats.ttest_ind(np.log(a), np.log(b), equal_var=False).confidence_interval()
-    assert stats.welch(a, b).percent()[1:] == pytest.approx(100 * np.expm1(expected))
+    assert intervals.welch(a, b).percent()[1:] == pytest.approx(100 * np.expm1(expected))
 
 
-@pytest.mark.parametrize("estimate", [stats.paired, stats.welch])
+@pytest.mark.parametrize("estimate", [intervals.paired, intervals.welch])
 def test_rounds_with_no_spread_give_a_point(estimate):
     assert estimate([6, 6, 6], [4, 4, 4]).percent() == pytest.approx((50, 50, 50))
 
@@ -54,7 +54,7 @@ def test_rounds_with_no_spread_give_a_point(estimate):
 @pytest.mark.parametrize(("passed", "total"), [(0, 8), (9, 9), (23, 24), (50, 100)])
 def test_a_pass_rates_interval_is_scipys(passed, total):
     expected = scipy_stats.binomtest(passed, total).proportion_ci(method="exact")
-    assert stats.clopper_pearson(passed, total) == pytest.approx(expected)
+    assert intervals.clopper_pearson(passed, total) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_the_rounds_that_are_advised_settle_a_claim_about_four_times_in_five():
     rng, settled = np.random.default_rng(0), []
 
     def measured(gain, rounds):
-        return stats.paired(np.exp(rng.normal(gain, 0.03, rounds)), [1] * rounds)
+        return intervals.paired(np.exp(rng.normal(gain, 0.03, rounds)), [1] * rounds)
 
     while len(settled) < 400:
         first = measured(gain := rng.uniform(-0.08, 0.08), 5)
@@ -102,6 +102,6 @@ def test_where_the_intervals_fail_is_as_the_manual_says(noise, mean, coverage):
     rng, covered = np.random.default_rng(0), []
     for _ in range(2000):
         loss = rng.exponential(0.1, 5) if noise == "skew" else -np.log(0.7) * (rng.random(5) < 0.1)
-        _, low, high = stats.paired(np.exp(rng.normal(0, 0.01, 5) - loss), np.exp(rng.normal(0, 0.01, 5))).percent()
+        _, low, high = intervals.paired(np.exp(rng.normal(0, 0.01, 5) - loss), np.exp(rng.normal(0, 0.01, 5))).percent()
         covered.append(low <= 100 * np.expm1(mean) <= high)
     assert np.mean(covered) == pytest.approx(coverage, abs=0.005)

@@ -10,12 +10,27 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import psutil
 
 MARK = "BENCHPROOF_LAUNCH"
 # The shell waits on a pipe that only benchproof holds open. Even SIGKILL closes that pipe.
 _SCRIPT = 'read group && { read _; kill -s KILL -- "-$group"; }; exec "$@"'
+# The new process gives the guard its id, and only then becomes the engine. Its input is the guard's pipe until then, so
+# the guard waits for it even if benchproof is already dead. To do this between fork and exec would run Python's fork
+# hooks, which discard a KeyboardInterrupt. A shell would drop variables that it can't name, such as bash's functions.
+_ENLIST = """
+import os, signal, sys
+os.write(0, b"%d\\n" % os.getpid())
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+    signal.signal(ignored_by_python, signal.SIG_DFL)
+try:
+    os.execvp(sys.argv[1], sys.argv[1:])
+except OSError as error:
+    sys.exit(f"`{sys.argv[1]}` could not be started: {error.strerror}.")
+"""
 
 
 class Guard:
@@ -25,10 +40,10 @@ class Guard:
     """
 
     def __init__(self, cleanup: list[str], folder: Path, env: Mapping[str, str]) -> None:
-        self.env = {MARK: secrets.token_hex(12)}
+        self._mark = secrets.token_hex(12)
         self._has_cleanup = bool(cleanup)
         self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "guard", *(cleanup or [sys.executable, "-P", __file__, self.env[MARK]])],
+            ["/bin/sh", "-c", _SCRIPT, "guard", *(cleanup or [sys.executable, "-P", __file__, self._mark])],
             cwd=folder,
             env={**os.environ, **env} if cleanup else None,
             stdin=subprocess.PIPE,
@@ -37,15 +52,24 @@ class Guard:
             start_new_session=True,
         )
 
-    def enlist(self) -> None:
-        """Called in the engine's process, between fork and exec."""
-        assert self._shell.stdin
-        os.write(self._shell.stdin.fileno(), b"%d\n" % os.getpid())
+    def start(
+        self, command: list[str], folder: Path, env: Mapping[str, str], log: IO[bytes]
+    ) -> subprocess.Popen[bytes]:
+        """Starts the guarded command in a session of its own."""
+        return subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _ENLIST, *command],
+            cwd=folder,
+            env={**env, MARK: self._mark},
+            stdin=self._shell.stdin,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
 
     def dismiss(self, wait_s: float, cleaned: bool = False) -> None:
         """Cleans up now, once the engine's group has been killed."""
         if cleaned or not self._has_cleanup:
-            end_marked(self.env[MARK])
+            end_marked(self._mark)
             self._shell.kill()  # which spares it the start of another Python
         try:
             self._shell.communicate(timeout=wait_s)

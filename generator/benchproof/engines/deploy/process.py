@@ -43,17 +43,9 @@ class EngineProcess:
         # The raw log may hold secrets, so it has no name on disk. Appending keeps reads from moving its end.
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._guard = Guard(_found(invocation.cleanup, {}), folder, invocation.env)
+        env = {"PYTHONUNBUFFERED": "1", **os.environ, **invocation.env}
         try:
-            self._process = subprocess.Popen(
-                command,
-                cwd=folder,
-                env={"PYTHONUNBUFFERED": "1", **os.environ, **invocation.env, **self._guard.env},
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-                preexec_fn=self._guard.enlist,
-            )
+            self._process = self._guard.start(command, folder, env, self._log)
         except OSError as error:
             self._log.close()
             self._guard.dismiss(GRACE_S)

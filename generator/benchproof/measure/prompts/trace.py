@@ -16,6 +16,13 @@ from benchproof.spec.workload import Workload
 BLOCK_TOKENS = 512
 MAX_TOKENS = 10_000_000
 MAX_SPAN_S = 86_400
+_UNIX_TIMES_S = (1e9, 4.1e9)  # from 2001 to 2099
+# Each unit in which a log may give Unix time, with how many of it make a second, and what turns it into milliseconds.
+_OTHER_UNITS = (
+    ("seconds", 1, "Multiply it by 1,000"),
+    ("microseconds", 1e6, "Divide it by 1,000"),
+    ("nanoseconds", 1e9, "Divide it by 1,000,000"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +46,24 @@ class Trace:
             if not times[-1]:
                 raise InputError(f"{self.source.name}: these requests all have one time, so they can't take a `rate`.")
             return requests, at_rate(times, cell.rate)
+        self._require_milliseconds()
         times = times[times <= (workload.duration_s or math.inf)]
         if times[-1] > MAX_SPAN_S:
             raise InputError(
                 f"{self.source.name}: it lasts over a day. Is `timestamp` in ms? Set `rate` or `requests`."
             )
         return requests[: len(times)], times.tolist()
+
+    def _require_milliseconds(self) -> None:
+        """The size of a Unix time shows its unit. A trace that is scaled to a `rate` may have any unit."""
+        first_timestamp = self.requests[0].time_s * 1e3
+        for unit, per_second, remedy in _OTHER_UNITS:
+            if _UNIX_TIMES_S[0] <= first_timestamp / per_second < _UNIX_TIMES_S[1]:
+                raise InputError(
+                    f"{self.source.name}: `timestamp` is Unix time in {unit}, but a trace is read in milliseconds, so "
+                    f"it would be sent at the wrong pace. {remedy}, or set `rate`. If it is in milliseconds already, "
+                    "subtract the first request's time."
+                )
 
 
 def load_trace(root: Path, name: str) -> Trace:
@@ -54,7 +73,7 @@ def load_trace(root: Path, name: str) -> Trace:
 
 def _traced(fields: dict[str, Any]) -> TracedRequest:
     time_ms, blocks = as_number(fields.get("timestamp")), fields.get("hash_ids") or []
-    if isinstance(time_ms, bool) or not isinstance(time_ms, int | float) or not 0 <= time_ms < 1e15:
+    if isinstance(time_ms, bool) or not isinstance(time_ms, int | float) or not 0 <= time_ms < 1e19:
         raise ValueError("`timestamp` must be a number of milliseconds")
     if not isinstance(blocks, list) or any(type(as_number(block)) is not int for block in blocks):
         raise ValueError("`hash_ids` must be a list of whole numbers")

@@ -299,7 +299,10 @@ class Launch(Record, frozen=True, kw_only=True):
     gpu_count: int | None = None
     commands: Annotated[list[list[str]], Holds.COMMANDS] = []
     processes: Annotated[list[Placed], Holds.RECORDS] = []  # one for each command; older runs have none
-    files: Annotated[dict[str, str], Holds.HASHES] = {}  # the SHA-256 of what `up` names, by its path
+    # the SHA-256 of each input that its keys name, by path; of a private one, a tag under a tag
+    files: Annotated[dict[str, str], Holds.HASHES] = {}
+    named_by: Annotated[dict[str, str], Holds.HASHES] = {}  # the key that names each of those; in older runs, `up`
+    outputs: Annotated[list[str], Holds.LABEL] = []  # the files that its keys name, and that it made or removed
     engine_version: Annotated[str | None, Holds.LABEL] = None
     engine_settings: Annotated[Settings, Holds.SETTINGS] = {}  # the engine's own word
     model_revision: Annotated[str | None, Holds.LABEL] = None
@@ -387,6 +390,8 @@ class Manifest(Record, frozen=True, kw_only=True):
     workloads: Annotated[dict[str, Settings], Holds.WORKLOADS] = {}  # under the spec's names for workload keys
     launches: Annotated[list[Launch], Holds.RECORDS] = []
     sources: Annotated[list[Source], Holds.RECORDS] = []
+    # by dataset: the start of each image file's hash, in the dataset's order and without the files' names
+    image_marks: Annotated[dict[str, str], Holds.HASHES] = {}
     masked: dict[str, str] = {}  # a tag for each key of the spec that held a secret
     disclosed: list[TextKind] | None = None  # the private text that it keeps; None for an older run, which keeps all
     replaces: list[str] = []  # earlier imports that this one corrects

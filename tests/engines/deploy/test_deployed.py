@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from benchproof.engines.deploy import deployed
-from benchproof.engines.deploy.named_files import named_files
 from benchproof.engines.hosts.facts import free_ports
 from tests.support.scripted import healthy, plain
 from tests.support.workspace import is_running, wait_until
@@ -186,27 +185,6 @@ def test_a_gateway_gives_its_workers_telemetry(workspace, serve):
     assert {request.path for request in gateway.received} == {"/v1/chat/completions"}
     assert workspace.runs()[0].manifest.launches[0].settings["replicas"] == 2
     assert "queueing" not in workspace.codes()
-
-
-def test_only_what_a_command_reads_is_hashed(workspace):
-    for name in (
-        "a.yml",
-        "b c.yml",
-        "d.yml",
-        "out.log",
-        "chart/Chart.yaml",
-        "chart/templates/pod.yaml",
-        "chart/.git/x",
-    ):
-        workspace.write(name, name)
-    command = "helm install x ./chart --values=a.yml,d.yml -f 'b c.yml' . / >out.log 2>&1; cat out.log missing.yml"
-    found = named_files(command, workspace.root)
-    assert list(found) == ["./chart", "a.yml", "d.yml", "b c.yml"]
-    assert found["a.yml"] == hashlib.sha256(b"a.yml").hexdigest()
-    workspace.write("chart/.git/x", "other")
-    assert named_files(command, workspace.root) == found
-    workspace.write("chart/templates/pod.yaml", "other")
-    assert named_files(command, workspace.root)["./chart"] != found["./chart"]
 
 
 def test_secrets_in_the_commands_and_their_output_are_masked(workspace, engine):

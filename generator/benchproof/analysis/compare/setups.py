@@ -103,16 +103,30 @@ def setup(launch: Launch | None) -> Settings:
         "gpu_power_limit_w": max((gpu.power_limit_w or 0 for gpu in launch.gpus), default=0),
         "cpu": launch.host and not launch.gpus and launch.host.cpu,  # where that is what the engine computes on
     }
-    observed |= {f"up.{path}": digest[:12] for path, digest in launch.files.items()}
+    observed |= _files(launch)
     observed["speculative.revision"] = launch.draft_revision
     counted = {} if launch.gpu_count is None else {"gpus": launch.gpu_count}
     return _with_tags(flat, launch.masked) | {key: value for key, value in observed.items() if value} | counted
 
 
+def _files(launch: Launch) -> Settings:
+    """Each input's hash, under the key that names it. A key's private files have only tags, and go together."""
+    found: Settings = {}
+    for path, digest in launch.files.items():
+        key = launch.named_by.get(path, "up")
+        if path.startswith(f"{MASK}-"):
+            found.setdefault(f"{key}.private files", Masked(MASK, {})).tags[path] = digest
+        else:
+            found[f"{key}.{path}"] = digest.removeprefix("sampled:")[:12]
+    return found
+
+
 def differences(a: Launch | None, b: Launch | None) -> dict[str, tuple[Any, Any]]:
     ours, theirs = DEFAULTS | setup(a), DEFAULTS | setup(b)
     keys = [key for key in ours | theirs if key not in _NEUTRAL and ours.get(key) != theirs.get(key)]
-    known = (key for key in keys if key not in _OBSERVED or (key in ours and key in theirs))
+    # A file that only one of them has a hash of was written by the other, or is named by a setting that differs.
+    observed = {*_OBSERVED, *(key for launch in (a, b) if launch for key in _files(launch))}
+    known = (key for key in keys if key not in observed or (key in ours and key in theirs))
     return {key: (ours.get(key), theirs.get(key)) for key in known}
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchproof.engines.deploy.attached import Attached
 from benchproof.engines.deploy.deployment import NO_SUCH_ROUTE, Process, Say, not_ready, status_at
 from benchproof.engines.deploy.invocation import Invocation
-from benchproof.engines.deploy.named_files import named_files
+from benchproof.engines.deploy.named_files import NamedFile, named_files
 from benchproof.engines.deploy.process import EngineProcess, log_tail
 from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import Endpoint
@@ -40,7 +40,6 @@ class Deployed(Attached):
         self._placeholders = Placeholders(self.engine, for_shell=True)
         self._commands = {"up": self.engine.up, "down": self.engine.down}
         self._up: EngineProcess | None = None
-        self._files_before: dict[str, str] | None = None  # while the servers are up: as they were before
         self._say: Say = lambda _: None
         self._is_down_due = False
 
@@ -62,7 +61,7 @@ class Deployed(Attached):
 
     def outline(self, machines: Machines) -> list[str]:
         up, down = (f"{key}: {self._shown(key)}" for key in self._commands)
-        return [up, *super().outline(machines), down, *(f"hash {name}" for name in self.files())]
+        return [up, *super().outline(machines), down, *(f"hash {name}" for name in self.named_files())]
 
     def requirements(self, machines: Machines) -> list[Callable[[], object]]:
         return [*super().requirements(machines), self._find_programs]
@@ -83,7 +82,6 @@ class Deployed(Attached):
             pool.await_free(devices)
         began = time.monotonic()
         deadline = began + self.engine.startup_timeout_s
-        self._files_before = self.files()
         # The guard runs `down` should benchproof be killed.
         self._up = up = self._run("up", cleanup=self._words("down"))
         self._await_up(up, deadline)
@@ -109,7 +107,6 @@ class Deployed(Attached):
     def stop(self) -> None:
         """If `down` is cut short, the guard runs it once more."""
         up, self._up, self.left_running, self._is_down_due = self._up, None, None, True
-        self._files_before = None
         if up is None:
             return
         try:
@@ -139,11 +136,9 @@ class Deployed(Attached):
         """A key that goes into `up` has been applied, as far as benchproof can see."""
         return sorted(set(super().declared_keys()) - self._placeholders.used(self.engine.up) - {"env"})
 
-    def files(self) -> dict[str, str]:
-        """What changes while the servers come up, as a log or a file of process ids does, is no part of the set-up."""
-        found = named_files(self._shown("up"), self.root) | named_files(self._shown("down"), self.root)
-        before = found if self._files_before is None else self._files_before
-        return {path: digest for path, digest in found.items() if before.get(path) == digest}
+    def named_files(self) -> dict[str, NamedFile]:
+        commands = {key: self._shown(key) for key in self._commands}
+        return named_files(self.engine.settings() | commands, self.root)
 
     @property
     def _ready_path(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from benchproof.engines.deploy.named_files import NamedFile, named_files
 from benchproof.engines.downloads import Download
 from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import Endpoint
@@ -140,9 +141,9 @@ class Deployment(ABC):
     def draft_revision(self) -> str | None:
         return None
 
-    def files(self) -> dict[str, str]:
-        """The hash of each file that decides its set-up, by path."""
-        return {}
+    def named_files(self) -> dict[str, NamedFile]:
+        """The local files and folders that its keys name, as they stand now."""
+        return named_files(self.engine.settings(), self.root)
 
     def notes(self) -> Iterator[str]:
         """Its other inputs, for the record of a launch."""

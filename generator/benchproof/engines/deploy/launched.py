@@ -13,6 +13,7 @@ from benchproof.engines.deploy.container import pin_image
 from benchproof.engines.deploy.deployment import NO_SUCH_ROUTE, Deployment, Process, Say, not_ready, status_at
 from benchproof.engines.deploy.invocation import Invocation, invoke
 from benchproof.engines.deploy.launch_keys import launch_problems
+from benchproof.engines.deploy.named_files import NamedFile, named_files
 from benchproof.engines.deploy.placement import Seat, fleets, imagined_seats, seats
 from benchproof.engines.deploy.process import EngineProcess, log_tail, older_listener
 from benchproof.engines.deploy.router import Backend, gateway_of
@@ -175,6 +176,14 @@ class Launched(Deployment):
 
     def draft_revision(self) -> str | None:
         return self._revision(self.engine.draft_model, self.engine.draft_revision)
+
+    def named_files(self) -> dict[str, NamedFile]:
+        models = (self.engine.model, self.engine.draft_model)
+        weights = [path for model in models if (path := local_weights(model, self.root))]
+        settings = self.engine.settings()
+        if self.engine.command and "command" in self.driver.applies:  # with its placeholders filled in
+            settings["command"] = self.driver.command(0)
+        return named_files(settings, self.root, weights)
 
     def notes(self) -> Iterator[str]:
         for name, text in self.driver.files().items():

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from benchproof.measure.prompts.entries import as_number, is_text, lowered_keys, read_entries, require_text
-from benchproof.measure.prompts.images import ImageFiles
+from benchproof.measure.prompts.images import ImageFiles, Marks
 from benchproof.measure.prompts.line_fields import Fields, take_request_fields
-from benchproof.measure.prompts.messages import Message, Prompt, as_messages, with_images
+from benchproof.measure.prompts.messages import Message, Prompt, as_messages, image_urls, with_images
 from benchproof.record.types import Source
 
 __all__ = ["Dataset", "DatasetEntry", "Prompt", "Turn", "as_messages", "load_dataset", "own_prompt"]
@@ -41,6 +41,7 @@ class Dataset:
     entries: list[DatasetEntry]
     source: Source
     unknown_keys: list[str]  # those of its lines that mean nothing to benchproof
+    image_marks: Marks
 
     @property
     def prompts(self) -> list[Prompt]:
@@ -59,7 +60,10 @@ def load_dataset(root: Path, name: str, ignored: Collection[str] = ()) -> Datase
         return entry and _completed(entry, fields, images)
 
     entries, source = read_entries(root, name, "prompts", read)
-    return Dataset(entries, source, sorted(unknown))
+    for entry in entries:
+        for url in image_urls(entry.single.prompt):
+            files.note_address(url)
+    return Dataset(entries, source, sorted(unknown), files.marks)
 
 
 def own_prompt(fields: dict[str, Any]) -> Prompt:

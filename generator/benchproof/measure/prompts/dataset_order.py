@@ -10,6 +10,7 @@ import numpy as np
 from benchproof.errors import InputError
 from benchproof.measure.apis import APIS
 from benchproof.measure.prompts.dataset import Dataset, DatasetEntry, Turn, load_dataset
+from benchproof.measure.prompts.images import Marks
 from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import as_messages, message_text
 from benchproof.measure.prompts.seeded_random import random_integers
@@ -26,6 +27,7 @@ _GO_ON = "Go on."  # what an agent is told if it has called no tool, and its lin
 class DatasetOrder:
     def __init__(self, spec: Spec, root: Path) -> None:
         self.sources: dict[str, Source] = {}  # by file
+        self.image_marks: dict[str, Marks] = {}  # by file
         self.notes: list[str] = []  # on the keys of lines that are not sent
         self._spec = spec
         self._shuffled: dict[str, list[tuple[Turn, ...]]] = {}  # by workload
@@ -55,6 +57,8 @@ class DatasetOrder:
 
     def _add(self, name: str, workload: Workload, dataset: Dataset) -> None:
         self.sources[dataset.source.name] = dataset.source
+        if dataset.image_marks:
+            self.image_marks.setdefault(dataset.source.name, {}).update(dataset.image_marks)
         self.notes += _unsent_keys(dataset, name, workload)
         entries = self._shuffled[name] = _shuffled_entries(dataset, name, workload, self._spec.seed)
         whole = any(len(turns) > 1 or "documents" in (turns[0].fields or ()) for turns in entries)

@@ -2,7 +2,9 @@
 
 import base64
 import io
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from msgspec import json
 
@@ -15,6 +17,9 @@ from benchproof.text import textfile
 MAX_IMAGE_MB = 64
 MAX_IMAGES_MB = 2048  # of one dataset
 _GRAIN = 8  # pixels. It makes a file of about a photograph's size; pure noise would take four times as long to send
+_MARK_DIGITS = 8
+
+Marks = dict[str, str]  # the start of each image file's hash, by the name that its dataset has for it
 
 
 def seeded_name(key: object) -> str:
@@ -41,6 +46,7 @@ class ImageFiles:
     """Those that a dataset names. Each is read once."""
 
     def __init__(self, folder: Path) -> None:
+        self.marks: Marks = {}
         self._folder = folder
         self._urls: dict[str, str] = {}
         self._bytes = 0
@@ -52,6 +58,14 @@ class ImageFiles:
         if name not in self._urls:
             self._urls[name] = self._read(name)
         return self._urls[name]
+
+    def note_address(self, url: str) -> None:
+        """A `file://` address is the server's to read, but may name a file of this machine."""
+        if url.startswith("file://") and url not in self.marks:
+            self.marks[url] = "-"
+            with suppress(InputError, ValueError):
+                data = textfile.read_bytes(Path(unquote(urlsplit(url).path)), url, MAX_IMAGE_MB)
+                self.marks[url] = sha256(data)[:_MARK_DIGITS]
 
     def _read(self, name: str) -> str:
         from PIL import Image
@@ -67,6 +81,7 @@ class ImageFiles:
         self._bytes += len(data)
         if self._bytes > MAX_IMAGES_MB * 2**20:
             raise InputError(f"{name}: with it, the dataset's images are over the limit of {MAX_IMAGES_MB:,} MB.")
+        self.marks[name] = sha256(data)[:_MARK_DIGITS]
         return _data_url(str(kind), data)
 
 

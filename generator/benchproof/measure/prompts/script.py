@@ -54,6 +54,7 @@ class Scripts:
     def __init__(self, spec: Spec, root: Path) -> None:
         self._spec = spec
         self._order = DatasetOrder(spec, root)
+        self.image_marks = self._order.image_marks
         self._traces = {w.trace: load_trace(root, w.trace) for w in spec.workloads.values() if w.trace}
 
     @property

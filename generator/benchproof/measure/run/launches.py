@@ -12,6 +12,7 @@ from benchproof.engines.deploy.deployment import Deployment, Process
 from benchproof.engines.driver import EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import EngineError
+from benchproof.measure.run.inputs import LaunchFiles
 from benchproof.measure.telemetry.telemetry import Telemetry
 from benchproof.record.layout import slug
 from benchproof.record.types import Figure, Findings, Launch, Placed
@@ -44,21 +45,26 @@ def new_launch(number: int, variant: str, deployment: Deployment) -> Launch:
 
 @contextmanager
 def serving(
-    variant: str, deployment: Deployment, writer: RunWriter, extended: Sequence[Launch] = ()
+    variant: str, deployment: Deployment, writer: RunWriter, files: LaunchFiles, extended: Sequence[Launch] = ()
 ) -> Iterator[Serving]:
     """However the block ends, the engine is stopped and its log is sealed. `extended` are the launches of the runs
     that this one adds to."""
     launch = new_launch(len(writer.manifest.launches) + 1, variant, deployment)
+    masker, before = writer.masker, deployment.named_files()
     try:
-        launch = structs.replace(launch, files=deployment.files())
         deployment.start()
-        launch = structs.replace(launch, startup_s=deployment.startup_s, files=deployment.files())
+        launch = structs.replace(launch, startup_s=deployment.startup_s)
+        ready = deployment.named_files()
+        launch = files.with_outputs(launch, before, ready, masker)
         launch = _with_processes(launch, deployment.processes)
         launch, capacity = _described(launch, deployment)
         if mismatch := _other_model(launch, writer.manifest.launches):
             raise EngineError(f"{mismatch}, whatever a request names. Check the `url`, or correct `model`.")
-        if changes := changed_since([*extended, *writer.manifest.launches], writer.masker.record(launch)):
+        earlier = [*extended, *writer.manifest.launches]
+        changes = changed_since(earlier, masker.record(launch))
+        if changes := changes + files.changes(earlier, variant, ready, masker, will_be_stored=True):
             raise EngineError(f"The set-up changed in the course of the run: {'; '.join(changes)}. Pin it.")
+        launch = files.with_inputs(launch, before, ready, masker)
         writer.put_launch(launch)
         if capacity:
             writer.add_findings(Findings(figures=[capacity]))
@@ -71,7 +77,7 @@ def serving(
         try:
             deployment.stop()
         finally:
-            _record_end(launch, deployment, writer)
+            _record_end(files.with_outputs(launch, before, deployment.named_files(), masker), deployment, writer)
 
 
 def _record_end(launch: Launch, deployment: Deployment, writer: RunWriter) -> None:
@@ -144,7 +150,7 @@ def _identity(launch: Launch) -> dict[str, str | None]:
         "model revision": launch.model_revision,
         "draft model's revision": launch.draft_revision,
         "image": launch.image_digest,
-    } | {f"file {path}": digest[:12] for path, digest in launch.files.items()}
+    }
 
 
 def _reports(deployment: Deployment) -> tuple[list[EngineReport], list[str]]:

@@ -25,11 +25,13 @@ from benchproof.errors import InputError
 from benchproof.measure.checks.suite import Suite
 from benchproof.measure.prompts.tokenizer import NotHere
 from benchproof.measure.run.forecast import forecast
-from benchproof.measure.run.launches import new_launch
+from benchproof.measure.run.inputs import LaunchFiles, changed_data
+from benchproof.measure.run.launches import changed_since, new_launch
 from benchproof.measure.run.plan import Only, Visit, make_plan, plan_problems
 from benchproof.measure.run.stopping import StoppingRule
 from benchproof.measure.run.workloads import Workloads
 from benchproof.project import Project
+from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun
 from benchproof.record.types import FORMAT_VERSION, Batch, Client, Launch, Manifest, Round
 from benchproof.spec.file import SpecFile
@@ -94,6 +96,7 @@ class Preparation:
         self.lacking = self._lacking()
         self.forecast = forecast(spec, self.plan, self.deployments, self.workloads, self.folder)
         self.sources = [*self.workloads.sources, *self.checks.sources]
+        self.files = LaunchFiles(self.folder)
         self.warnings: list[str] = []
 
     def manifest_fields(self) -> dict[str, Any]:
@@ -108,7 +111,19 @@ class Preparation:
             "checked_as": dict(self.plan.checked_as),
             "interleaved": self.plan.interleaved,
             "workloads": self.workloads.settings,
+            "image_marks": {name: " ".join(marks.values()) for name, marks in self.workloads.image_marks.items()},
         }
+
+    def changes_since(self, run: StoredRun, masker: Masker) -> list[str]:
+        """How the files, weights and images differ from those of a run that is to be continued."""
+        changes = changed_data(run, self.sources, self.workloads.image_marks, masker)
+        earlier = [*self.extended_launches, *run.manifest.launches]
+        for name, deployment in self.deployments.items():
+            revisions = {"model_revision": deployment.model_revision(), "draft_revision": deployment.draft_revision()}
+            launch = structs.replace(new_launch(0, name, deployment), **revisions)
+            changes += changed_since(earlier, masker.record(launch))
+            changes += self.files.changes(earlier, name, deployment.named_files(), masker, will_be_stored=False)
+        return changes
 
     def most_visits(self) -> list[Visit]:
         """Those that it makes if no look stops any cell."""

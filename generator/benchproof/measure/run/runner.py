@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TextIO
 
-from msgspec import structs
-
 from benchproof.engines.hosts.facts import this_host
 from benchproof.errors import BenchproofError
 from benchproof.measure.run import resume
-from benchproof.measure.run.launches import changed_since, new_launch
 from benchproof.measure.run.preparation import Preparation
 from benchproof.measure.run.schedule import Schedule
 from benchproof.measure.run.stopping import RoundsDue
@@ -54,12 +51,7 @@ def reopen(prepared: Preparation, run: StoredRun, masker: Masker) -> RunWriter:
 def _require_same(prepared: Preparation, run: StoredRun, masker: Masker, option: resume.Continuing) -> list[str]:
     """Returns notes on what could not be compared."""
     unchecked = resume.check_same(run, prepared.file, prepared.plan.only, prepared.sources, masker, option)
-    changes = []
-    for name, deployment in prepared.deployments.items():
-        revisions = {"model_revision": deployment.model_revision(), "draft_revision": deployment.draft_revision()}
-        launch = structs.replace(new_launch(0, name, deployment), files=deployment.files(), **revisions)
-        changes += changed_since([*prepared.extended_launches, *run.manifest.launches], masker.record(launch))
-    if changes:
+    if changes := prepared.changes_since(run, masker):
         resume.refuse(run, changes, option)
     return unchecked
 

@@ -119,18 +119,17 @@ class Visits:
     def _serving(self, variant: str) -> Iterator[Serving]:
         """An attached server is not restarted, so all its rounds share one launch."""
         deployment = self._prepared.deployments[variant]
+        launching = serving(variant, deployment, self._writer, self._prepared.files, self._prepared.extended_launches)
         if deployment.restarts:
             try:
-                with serving(variant, deployment, self._writer, self._prepared.extended_launches) as served:
+                with launching as served:
                     yield served
             finally:
                 if deployment.left_running:
                     self._fail(f"{variant}: {deployment.left_running}")
             return
         if variant not in self._attached:
-            self._attached[variant] = self._attachments.enter_context(
-                serving(variant, deployment, self._writer, self._prepared.extended_launches)
-            )
+            self._attached[variant] = self._attachments.enter_context(launching)
         yield self._attached[variant]
 
     def _seen(self, variant: str) -> set[str]:

@@ -35,6 +35,7 @@ class Workloads:
         self._root = root
         self._scripts = Scripts(spec, root)
         self.sources, self.notes = self._scripts.sources, self._scripts.notes
+        self.image_marks = self._scripts.image_marks
         self.settings = {name: self._scripts.settings(name) for name in spec.workloads}
         self._executor = Executor(spec)
         self._longest: dict[object, int] = {}

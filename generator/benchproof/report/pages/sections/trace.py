@@ -10,6 +10,7 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.traffic.mixes import part_metrics
 from benchproof.record import layout
+from benchproof.record.secrets import MASK
 from benchproof.record.types import Cell, Launch
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
@@ -210,7 +211,11 @@ def _commands(launch: Launch) -> Iterator[Md]:
         where = process and process.name + (f", on host {process.host.id}" if process.host else "") + ":"
         yield md.join(" ", (where or "", md.code(shlex.join(words))))
     for path, digest in launch.files.items():
-        yield md.join(" ", ("SHA-256 of", md.code(path), md.code(digest)))
+        if not path.startswith(f"{MASK}-"):
+            yield md.join(" ", ("SHA-256 of", md.code(path), md.code(digest)))
+    for path in launch.outputs:
+        if not path.startswith(f"{MASK}-"):
+            yield md.join(" ", ("Not hashed, since it was written during the launch:", md.code(path)))
 
 
 def _engine_settings(launch: Launch) -> Md:

@@ -37,7 +37,18 @@ LOG = """(EngineCore_DP0 pid=7) INFO GPU KV cache size: 12,345 tokens
 class StandIn(sim_server.SimServer):
     served = 0
 
+    async def serve(self, reader, writer):
+        async def noting(separator, read=reader.readuntil):
+            writer.head = await read(separator)
+            return writer.head
+
+        reader.readuntil = noting
+        await super().serve(reader, writer)
+
     async def route(self, path, body, writer):
+        if KEY and path.startswith("/v1") and f"Bearer {KEY}\r".encode() not in writer.head:
+            writer.write(b"HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\n\r\n")
+            return
         if path == "/version":
             page = json.dumps({"version": VERSION})
         elif path == {"vllm": "/metrics", "trtllm-serve": "/prometheus/metrics"}.get(NAME):
@@ -67,7 +78,9 @@ if __name__ == "__main__":
     NAME, VERSION = sys.argv[1:3]
     with Path("starts.jsonl").open("a") as file:
         print(json.dumps({"args": sys.argv[3:], "env": dict(os.environ), "pid": os.getpid()}), file=file)
-    print(LOG)
+    given = (word.partition("=")[2] for word in sys.argv if word.startswith("--api-key="))
+    KEY = next(given, os.environ.get("VLLM_API_KEY") if NAME == "vllm" else None)
+    print(LOG, *([f"api_key={KEY!r} and again {KEY}"] if KEY else []))
     while Path("loading").exists():
         time.sleep(0.02)
     host, port = (sys.argv[sys.argv.index(flag) + 1] for flag in ("--host", "--port"))

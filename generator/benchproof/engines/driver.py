@@ -90,6 +90,9 @@ class Driver:
     loads_from_hub: ClassVar[bool] = False  # whether `model` may be a Hugging Face repository of safetensors
     keeps_entrypoint: ClassVar[bool] = False  # whether its image's entrypoint runs the command that it is given
     image_prefix: ClassVar[tuple[str, ...]] = ()  # words to go before the command in a container
+    takes_api_key: ClassVar[bool] = True  # False if the engine can't ask its clients for a key
+    api_key_variable: ClassVar[str | None] = None  # where it reads that key; by default, the spec's `api_key_env`
+    api_key_flag: ClassVar[str | None] = None  # for an engine that takes the key only on its command line
     ready_path: ClassVar[str] = "/health"
     can_force_length: ClassVar[bool] = True
     running_count_fields: ClassVar[dict[str, Any]] = {}  # request fields that have each event count the tokens so far

@@ -46,7 +46,7 @@ class Endpoint:
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("it must start with http:// or https:// and a host")
         if parts.username or parts.password:
-            raise ValueError("it holds a user or password; use `api_key_env` or `headers`")
+            raise ValueError("it holds a user or password; use `basic_auth_env`, `api_key_env` or `headers`")
         tls, path, api = parts.scheme == "https", quote(parts.path, _URL_CHARACTERS), api_named_by(url)
         base = path.rstrip("/").removesuffix(ROUTES[api] if api else "")
         return cls(

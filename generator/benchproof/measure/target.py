@@ -45,6 +45,8 @@ class Target:
         engine, error = self.driver.engine, request.error or ""
         if request.status in (401, 403) and engine.api_key_env:
             return "check the key in the variable that `api_key_env` names"
+        if request.status in (401, 403) and engine.secrets():
+            return "check the login, or the key in its address"
         if request.status in (401, 403):
             return "if it needs a key, set `api_key_env` to the name of a variable that holds it"
         if request.status == 400 and "max_completion_tokens" in error and not engine.max_tokens_field:

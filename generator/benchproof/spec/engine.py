@@ -1,5 +1,8 @@
 """The spec's keys for an engine, which every variant can override."""
 
+import base64
+import os
+import re
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -8,6 +11,7 @@ from benchproof.spec.fields import Applier, Count, Name, NonNegative, Positive, 
 
 MAX_REPLICAS = 256
 SGLANG_ROUTER = "sglang-router"
+URL_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)  # in a query, it stands for a secret
 
 Urls = Annotated[list[str], msgspec.Meta(min_length=1, extra_json_schema={"uniqueItems": True})]
 Hosts = Annotated[list[Name], msgspec.Meta(min_length=1, max_length=MAX_REPLICAS)]
@@ -71,7 +75,8 @@ class Engine(Section, frozen=True, kw_only=True):
     url: Annotated[
         str | Urls | None,
         doc(
-            "A running server's root, or the full address of an endpoint. The servers of a list share the load.",
+            "A running server's root, or the full address of an endpoint. The servers of a list share the load. "
+            "`${NAME}` in its query is that environment variable.",
             Role.PROCEDURE,
             by="client",
             secret="url",
@@ -101,7 +106,18 @@ class Engine(Section, frozen=True, kw_only=True):
         doc("The command that takes it down, however a launch ends.", Role.PROCEDURE, by="client", secret="words"),
     ] = None
     api_key_env: Annotated[
-        str | None, doc("The environment variable that holds the API key.", Role.PROCEDURE, by="client")
+        str | None,
+        doc(
+            "The environment variable that holds the API key. A launched engine is given it too.",
+            Role.PROCEDURE,
+            by="client",
+        ),
+    ] = None
+    basic_auth_env: Annotated[
+        str | None,
+        doc(
+            "With `url`: the environment variable that holds a login, as `user:password`.", Role.PROCEDURE, by="client"
+        ),
     ] = None
     headers: Annotated[
         dict[str, str], doc("Further HTTP headers for every request.", by="client", secret="headers", merged=True)
@@ -243,11 +259,25 @@ class Engine(Section, frozen=True, kw_only=True):
         own = msgspec.to_builtins(stage) | {"args": [*self.args, *stage.args], "env": self.env | stage.env}
         return msgspec.structs.replace(self, prefill=None, decode=None, **own)
 
+    def secrets(self) -> list[str]:
+        """The secrets that it takes from the environment, in each form that a server could repeat them in."""
+        in_urls = (name for url in (*self.urls, *(self.metrics_urls or ())) for name in URL_VARIABLE.findall(url))
+        found = [os.environ.get(name, "").strip() for name in (self.api_key_env, *in_urls) if name]
+        if login := os.environ.get(self.basic_auth_env or "", "").strip():
+            found += [login, login.partition(":")[2], basic_credentials(login)]
+        return found
+
     def settings(self) -> dict[str, Any]:
         """The keys that were set, as plain data."""
         settings: dict[str, Any] = msgspec.to_builtins(self)
         settings.pop("assumed", None)
         return settings
+
+
+def basic_credentials(login: str) -> str:
+    """What follows `Basic` in a request's header."""
+    user, _, password = login.partition(":")
+    return base64.b64encode(os.fsencode(f"{user}:{password}")).decode()
 
 
 def applied_by(*appliers: Applier) -> frozenset[str]:

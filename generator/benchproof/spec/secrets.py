@@ -1,7 +1,6 @@
 """The secrets that a spec holds or names, and the spec's text without them."""
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -39,7 +38,7 @@ def spec_masker(file: SpecFile, root: Path, finder: SecretFinder | None = None) 
     spec = file.spec
     finder = finder or secret_finder(spec.masking)
     engines = [variant.engine for variant in spec.variants.values()]
-    keys = [os.environ.get(engine.api_key_env, "").strip() for engine in engines if engine.api_key_env]
+    keys = [secret for engine in engines for secret in engine.secrets()]
     # The stored text still has what `--set` replaced.
     written = [settings for data in (file.document.data, _plain(_composed(file.text))) for settings in _settings(data)]
     names = [*spec.variants, *spec.workloads, *(f"{engine.driver} {engine.model}" for engine in engines)]

@@ -32,7 +32,8 @@ elif words[0] == "image":
     print(json.dumps([{{"RepoDigests": ["{DIGEST}"]}}])) if os.path.exists("pulled") else sys.exit(1)
 elif words[0] == "run":
     command = [words[words.index("--entrypoint") + 1], *words[words.index("{DIGEST}") + 1 :]]
-    subprocess.run(command, start_new_session=True, env={{}})
+    passed = {{name: os.environ[name] for flag, name in zip(words, words[1:]) if flag == "--env"}}
+    subprocess.run(command, start_new_session=True, env=passed)
 else:
     os.kill(json.loads(open("starts.jsonl").readlines()[-1])["pid"], signal.SIGKILL)
 """
@@ -107,6 +108,16 @@ def test_an_image_is_pulled_pinned_and_removed(workspace, vllm, gpus, runtime):
     assert remove == ["rm", "--force", run[run.index("--name") + 1]]
     assert workspace.runs()[0].manifest.launches[0].image_digest == DIGEST
     wait_until(lambda: not is_running(stand_in.starts(workspace)[0]["pid"]))
+
+
+@pytest.mark.parametrize("driver", ["vllm", "sglang"])
+def test_a_container_gets_the_api_key_and_its_runtime_no_word_of_it(workspace, vllm, runtime, monkeypatch, driver):
+    monkeypatch.setenv("MINE", "planted-1")
+    keys = {"driver": driver, "executable": stand_in.install(workspace, driver), "api_key_env": "MINE", "gpus": 0}
+    workspace.spec(engine=vllm | keys | {"image": "example/vllm"}, **SMALL)
+    said = workspace.cli("run", "r").output
+    assert "planted-1" in str(stand_in.starts(workspace))
+    assert ("planted" in str(runtime()) + workspace.stored_text(), "without the API key" in said) == (False, False)
 
 
 def test_a_container_does_not_outlive_a_killed_benchproof(workspace, vllm, gpus, runtime):

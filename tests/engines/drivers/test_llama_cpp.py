@@ -49,6 +49,16 @@ def decode_together(round_):
     return min(first[1], second[1]) - max(first[0], second[0]) > 0.25 * (first[1] - first[0])
 
 
+def test_each_replica_asks_for_the_api_key_and_keeps_its_telemetry(workspace, monkeypatch):
+    monkeypatch.setenv("MINE", "planted-1")
+    variants = {"closed": {"replicas": 2}, "open": {"wrap": "env -u LLAMA_API_KEY"}}
+    keyed = {name: keys | {"api_key_env": "MINE"} for name, keys in variants.items()}
+    (row, _, closed), (_, _, opened) = measure(workspace, keyed, FORCED | {"requests": 4, "concurrency": 2})
+    assert (row["completed"], row["queue_depth_max"], closed.engine_settings["max_num_seqs"]) == (4, 0, 1)
+    assert ["without the API key" in str(launch.notes) for launch in (closed, opened)] == [False, True]
+    assert "planted" not in workspace.stored_text()
+
+
 def test_two_slots_decode_together_and_one_makes_a_queue(workspace):
     variants = {"one": {}, "two": {"max_num_seqs": 2}}
     one, two = measure(workspace, variants, FORCED | {"output_tokens": 64, "concurrency": 2, "requests": 2})

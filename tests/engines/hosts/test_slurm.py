@@ -84,6 +84,15 @@ def test_replicas_run_once_each_on_the_other_nodes_with_their_gpus_and_power(wor
     assert not any(is_running(start["pid"]) for start in stand_in.starts(workspace))
 
 
+def test_an_engine_on_a_node_asks_for_the_key_or_is_not_left_running(workspace, vllm, monkeypatch):
+    monkeypatch.setenv("MINE", "planted-1")
+    variants = {"closed": {}, "open": {"wrap": "env -u VLLM_API_KEY"}}
+    workspace.spec(engine=vllm | {"hosts": "slurm", "gpus": 0, "api_key_env": "MINE"}, variants=variants, **SMALL)
+    assert "open: The engine answers on the cluster's network without the API key" in in_a_job(workspace, "--nodes=2")
+    assert [(row["variant"], row["completed"]) for row in workspace.export()["rounds"]] == [("closed", 2)]
+    assert "planted" not in workspace.stored_text()
+
+
 def test_the_clients_node_takes_what_the_others_have_no_room_for(workspace, vllm, gpus):
     gpus(nvidia=2)
     workspace.spec(engine=vllm | {"tensor_parallel": 4, "nodes": 2, "node_args": [["--seed", "1"], []]}, **SMALL)

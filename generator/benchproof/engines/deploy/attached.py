@@ -15,6 +15,7 @@ from benchproof.engines.gpus.demand import Demand, choose
 from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
 from benchproof.engines.hosts.machines import Machines
+from benchproof.engines.url_secrets import with_secrets
 from benchproof.errors import InputError
 from benchproof.spec.engine import applied_by
 from benchproof.spec.fields import Problem
@@ -35,6 +36,8 @@ class Attached(Deployment):
             yield from url_problems(("url",) if isinstance(engine.url, str) else ("url", index), url)
         for index, url in enumerate(engine.metrics_urls or ()):
             yield from url_problems(("metrics_urls", index), url)
+        if engine.basic_auth_env and engine.api_key_env:
+            yield Problem(("basic_auth_env",), "a request can't have both a login and an API key.", at_key=True)
         if len(engine.urls) > 1 and not engine.metrics_urls and engine.replicas not in (None, len(engine.urls)):
             yield Problem(("replicas",), f"`url` lists {len(engine.urls)} servers. Make the two agree.")
 
@@ -43,7 +46,8 @@ class Attached(Deployment):
         return [f"attach to {', '.join(self.engine.urls)}", *workers]
 
     def requirements(self, machines: Machines) -> list[Callable[[], object]]:
-        return [*super().requirements(machines), self._authorities, partial(self._metered, machines.local.pool)]
+        metered = partial(self._metered, machines.local.pool)
+        return [*super().requirements(machines), self._full_urls, self._authorities, metered]
 
     def place(self, machines: Machines, say: Say) -> None:
         pool = machines.local.pool
@@ -57,12 +61,11 @@ class Attached(Deployment):
 
     def start(self) -> list[Endpoint]:
         headers, trusted = self.headers(), self._authorities()
-        self.endpoints = [
-            Endpoint.parse(url, headers, bool(self.engine.exact_url), trusted) for url in self.engine.urls
-        ]
+        urls, metrics_urls = self._full_urls()
+        self.endpoints = [Endpoint.parse(url, headers, bool(self.engine.exact_url), trusted) for url in urls]
         # The address of a worker's page of metrics is as good as its root.
         page = self.driver.counters.path if self.driver.counters else ""
-        workers = [Endpoint.parse(url, headers, authorities=trusted) for url in self.engine.metrics_urls or ()]
+        workers = [Endpoint.parse(url, headers, authorities=trusted) for url in metrics_urls]
         servers = [replace(one, prefix=one.prefix.removesuffix(page)) for one in workers] or self.endpoints
         self.processes = [Process(name=f"Server {index}", metrics=one) for index, one in enumerate(servers)]
         return self.endpoints
@@ -94,6 +97,10 @@ class Attached(Deployment):
     def _demand(self) -> Demand:
         engine = self.engine
         return Demand(engine, engine.replicas or len(engine.metrics_urls or engine.urls), engine.devices)
+
+    def _full_urls(self) -> tuple[list[str], list[str]]:
+        """Those of `url` and those of `metrics_urls`, with the secrets that they name."""
+        return [*map(with_secrets, self.engine.urls)], [*map(with_secrets, self.engine.metrics_urls or ())]
 
     def _authorities(self) -> str | None:
         """The certificates in `ca_file`, without the comments and keys that may stand between them."""

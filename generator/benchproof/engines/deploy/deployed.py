@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from benchproof.engines.deploy.api_key import key_variables, serves_without_key
 from benchproof.engines.deploy.attached import Attached
 from benchproof.engines.deploy.deployment import NO_SUCH_ROUTE, Process, Say, not_ready, status_at
 from benchproof.engines.deploy.invocation import Invocation
@@ -92,6 +93,7 @@ class Deployed(Attached):
                     raise EngineError(cause, log_tail(up.log()))
                 time.sleep(POLL_S)
         self.startup_s = round(time.monotonic() - began, 1)
+        self.is_unprotected = bool(self.engine.api_key_env) and any(map(serves_without_key, self.endpoints))
         return self.endpoints
 
     def check_alive(self, wait_s: float = 0) -> None:
@@ -177,7 +179,9 @@ class Deployed(Attached):
     def _run(self, key: str, cleanup: list[str]) -> EngineProcess:
         env = {name: at_home(value) for name, value in self.engine.env.items()}
         self.processes.append(Process(name=key, role="command", command=self._words(key)))
-        running = EngineProcess(Invocation(self._words(key), env, cleanup), self.root)
+        running = EngineProcess(
+            Invocation(self._words(key), env, cleanup, secrets=key_variables(self.driver)), self.root
+        )
         self.processes[-1] = replace(self.processes[-1], log=running.log)
         return running
 

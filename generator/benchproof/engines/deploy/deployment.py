@@ -1,6 +1,5 @@
 """What the rest of benchproof knows about where a variant's servers come from."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -14,8 +13,10 @@ from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
 from benchproof.engines.hosts.machines import Machines
+from benchproof.engines.url_secrets import secret_in
 from benchproof.errors import InputError
 from benchproof.record.types import Host
+from benchproof.spec.engine import basic_credentials
 from benchproof.spec.fields import KeyPath, Problem
 
 Say = Callable[[str], None]
@@ -52,6 +53,7 @@ class Deployment(ABC):
         self.endpoints: list[Endpoint] = []  # where the load goes
         self.processes: list[Process] = []
         self.startup_s: float | None = None
+        self.is_unprotected = False  # whether its servers answer without the API key that they were meant to ask for
         self.left_running: str | None = None  # why its servers may have outlived the stop
 
     @property
@@ -146,20 +148,19 @@ class Deployment(ABC):
         return named_files(self.engine.settings(), self.root)
 
     def notes(self) -> Iterator[str]:
-        """Its other inputs, for the record of a launch."""
-        return iter(())
+        """For the record of a launch."""
+        if self.is_unprotected:
+            yield "The server answers without the API key, so `api_key_env` does not protect it."
 
     def headers(self) -> dict[str, str]:
-        """For every request. Raises InputError if the API key is not there."""
+        """For every request. Raises InputError if the API key or the login is not there."""
+        if variable := self.engine.basic_auth_env:
+            login = basic_credentials(secret_in(variable, "basic_auth_env"))
+            return {"Authorization": f"Basic {login}"} | self.engine.headers
         if (variable := self.engine.api_key_env) is None:
             return self.engine.headers
-        key = os.environ.get(variable, "").strip()
-        if not key.isascii() or not key.isprintable():
+        if not (key := secret_in(variable, "api_key_env")).isascii():
             raise InputError(f"The API key in ${variable} is not plain ASCII on one line.")
-        if not key:
-            # A key pasted in place of the variable's name must not be echoed.
-            name = f" {variable}" if variable.isidentifier() and variable.isupper() else ""
-            raise InputError(f"The environment variable{name} that `api_key_env` names is not set. Export it.")
         return {"Authorization": f"Bearer {key}"} | self.engine.headers
 
 

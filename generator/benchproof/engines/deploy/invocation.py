@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchproof.engines.deploy import container
+from benchproof.engines.deploy.api_key import key_variables, with_key_flag
 from benchproof.engines.deploy.placement import Seat
 from benchproof.engines.driver import Driver
 from benchproof.engines.flags import as_words
 from benchproof.engines.gpus.pool import VISIBLE
 from benchproof.engines.gpus.vendor import Device
 from benchproof.engines.hosts import slurm
-from benchproof.engines.programs import at_home
+from benchproof.engines.programs import at_home, find_program
 from benchproof.engines.weights import hub_cache, hub_home, local_weights
 from benchproof.spec.engine import Engine
 
@@ -25,11 +26,16 @@ class Invocation:
     env: dict[str, str]  # added to benchproof's own
     cleanup: list[str] = field(default_factory=list)  # ends what is not in the command's process group
     folders: list[Path] = field(default_factory=list)  # to be made first
+    secrets: dict[str, str] = field(default_factory=dict)  # further variables, each with the one that it is copied from
 
     def __str__(self) -> str:
-        return " ".join(
-            (*(f"{name}={shlex.quote(value)}" for name, value in self.env.items()), shlex.join(self.command))
-        )
+        env = (f"{name}={shlex.quote(value)}" for name, value in self.env.items())
+        secrets = (f"{name}=${source}" for name, source in self.secrets.items() if name != source)
+        return " ".join((*secrets, *env, shlex.join(self.command)))
+
+    def whole_env(self) -> dict[str, str]:
+        """`env` with the secrets, for the process alone."""
+        return {name: os.environ[source].strip() for name, source in self.secrets.items()} | self.env
 
 
 def invoke(driver: Driver, root: Path, seat: Seat, port: int, image: str | None) -> Invocation:
@@ -41,17 +47,22 @@ def invoke(driver: Driver, root: Path, seat: Seat, port: int, image: str | None)
     if not driver.uses_hardware:
         return Invocation(command, env)
     wrap = [at_home(word).replace("{replica}", str(seat.replica)) for word in as_words(engine.wrap)]
-    cleanup = []
+    cleanup, secrets = [], key_variables(driver)
     if seat.machine.node or (slurm.is_srun(wrap) and not slurm.places_tasks(wrap)):
         wrap, cleanup = slurm.one_task(seat.machine.node or slurm.own_node(), name, wrap), slurm.cancel(name)
+    if secrets and driver.api_key_flag:
+        program = None if wrap or image else find_program(command[0], env)
+        command = with_key_flag([program or command[0], *command[1:]], driver.api_key_flag)
     if image:
-        inner = _contained(driver, root, Invocation(command, env), pool.vendor, seat.devices or [], image, name)
+        inner = _contained(
+            driver, root, Invocation(command, env, secrets=secrets), pool.vendor, seat.devices or [], image, name
+        )
         return replace(inner, command=[*wrap, *inner.command])
     gpus = {} if seat.devices is None else pool.environment(seat.devices)
     if wrap and gpus:
         # srun and Apptainer may reset the environment, so the GPUs are set once inside them.
-        return Invocation([*wrap, "env", *(f"{name}={value}" for name, value in gpus.items()), *command], env, cleanup)
-    return Invocation([*wrap, *command], env | gpus, cleanup)
+        wrap, gpus = [*wrap, "env", *(f"{name}={value}" for name, value in gpus.items())], {}
+    return Invocation([*wrap, *command], env | gpus, cleanup, secrets=secrets)
 
 
 def _contained(
@@ -64,7 +75,7 @@ def _contained(
     env = {key: value for key, value in env.items() if not (devices and key in VISIBLE)}
     env |= {"HF_HOME": str(home), "HF_HUB_CACHE": str(cache)}
     writable = [home] if cache.is_relative_to(home) else [home, cache]
-    passed = dict.fromkeys((*env, *(key for key in _PASSED_IN if key in outside)))
+    passed = dict.fromkeys((*env, *bare.secrets, *(key for key in _PASSED_IN if key in outside)))
     entrypoint = [] if driver.keeps_entrypoint else ["--entrypoint", command.pop(0)]
     words = [
         *container.run_flags(name, root, _weights_outside(engine, root), writable, passed),
@@ -73,7 +84,7 @@ def _contained(
         *engine.container_args,
         image,
     ]
-    return Invocation([runtime, *words, *command], env, [runtime, "rm", "--force", name], writable)
+    return Invocation([runtime, *words, *command], env, [runtime, "rm", "--force", name], writable, bare.secrets)
 
 
 def _weights_outside(engine: Engine, root: Path) -> list[Path]:

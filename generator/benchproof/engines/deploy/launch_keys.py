@@ -23,7 +23,7 @@ def launch_problems(driver: Driver) -> Iterator[Problem]:
     for key in engine.settings().keys() - usable:
         message = f"the {engine.driver} driver can't apply this setting. Remove it, or use `args`."
         yield Problem((key,), message, at_key=True)
-    for key in engine.settings().keys() & {"up", "down", "metrics_urls", "exact_url", "ca_file"}:
+    for key in engine.settings().keys() & {"up", "down", "metrics_urls", "exact_url", "ca_file", "basic_auth_env"}:
         yield Problem((key,), "it needs `url`: where the server will be.", at_key=True)
     yield from _place_problems(engine)
     if driver.uses_hardware and not own:
@@ -52,6 +52,12 @@ def _host_problems(driver: Driver, engine: Engine) -> Iterator[Problem]:
     if engine.image:
         message = "no image is run on other hosts. Use `wrap`, with Apptainer or `srun --container-image`."
         yield Problem(("image",), message, at_key=True)
+    if engine.api_key_env and not driver.takes_api_key:
+        message = (
+            f"{engine.driver} can't ask for an API key, so it would be open to the cluster's network. "
+            "Remove this key to accept that."
+        )
+        yield Problem(("api_key_env",), message, at_key=True)
     with suppress(ValueError):
         if slurm.places_tasks(as_words(engine.wrap)):
             yield Problem(("wrap",), "benchproof picks the node, and runs one task. Leave those options to it.")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from benchproof.engines.deploy.api_key import serves_without_key
 from benchproof.engines.deploy.container import pin_image
 from benchproof.engines.deploy.deployment import NO_SUCH_ROUTE, Deployment, Process, Say, not_ready, status_at
 from benchproof.engines.deploy.invocation import Invocation, invoke
@@ -84,6 +85,8 @@ class Launched(Deployment):
             self.image_digest = pin_image(self.engine, say)
 
     def warnings(self) -> Iterator[str]:
+        if self.engine.api_key_env and self.driver.uses_hardware and not self.driver.takes_api_key:
+            yield f"{self.engine.driver} can't ask for an API key, so any user of this machine can reach {{variant}}."
         for seat in self._seats:
             pool, where = seat.machine.pool, f" of {seat.machine.node}" * bool(seat.machine.node)
             for device in seat.devices or ():
@@ -104,6 +107,7 @@ class Launched(Deployment):
 
     def start(self) -> list[Endpoint]:
         self.endpoints, self.processes, self._running, self.startup_s = [], [], [], None
+        self.is_unprotected = False
         for pool, devices in self.shares:
             pool.await_free(devices)
         began = time.monotonic()
@@ -118,6 +122,7 @@ class Launched(Deployment):
         for member in servers:
             self._await_ready(members.index(member), member, self.engine.ready_path, self.driver.ready_path, deadline)
         for member in servers:
+            self._require_key(member)
             self._load(members.index(member), member)
         if gateway := self._gateway:
             self._spawn(router := members[-1])
@@ -186,6 +191,7 @@ class Launched(Deployment):
         return named_files(settings, self.root, weights)
 
     def notes(self) -> Iterator[str]:
+        yield from super().notes()
         for name, text in self.driver.files().items():
             yield f"{name} held: {text}"
 
@@ -221,10 +227,8 @@ class Launched(Deployment):
             raise InputError(f"The program `{program}` was not found, or can't be run. {self.driver.install_hint}")
 
     def _find_router(self) -> None:
-        if gateway := self._gateway:
-            program = gateway.invocation(0, 0, []).command[0]
-            if find_program(program, gateway.router.env) is None:
-                raise InputError(f"The router's program, `{program}`, was not found. {gateway.install_hint}")
+        if (gateway := self._gateway) and find_program(gateway.program, gateway.router.env) is None:
+            raise InputError(f"The router's program, `{gateway.program}`, was not found. {gateway.install_hint}")
 
     def _find_weights(self) -> None:
         engine = self.engine
@@ -303,6 +307,17 @@ class Launched(Deployment):
         # A stranger's answers would pass for the engine's. A user's own command may have a daemon listen for it.
         if member.is_direct and (other := older_listener(member.endpoint.port, running.pid)):
             raise EngineError(f"{name} was to serve on port {member.endpoint.port}, but process {other} has taken it.")
+
+    def _require_key(self, member: _Member) -> None:
+        """A `wrap` can drop the key's variable, and a user's own command may not read it."""
+        if self.engine.api_key_env and self.driver.takes_api_key and serves_without_key(member.endpoint):
+            self.is_unprotected = True
+            if member.process.host:  # a node of the allocation
+                variable = next(iter(member.invocation.secrets), self.driver.api_key_variable)
+                raise EngineError(
+                    f"{member.process.name} answers on the cluster's network without the API key. See that it gets "
+                    f"and reads ${variable}, or remove `api_key_env` to leave it open."
+                )
 
     def _load(self, index: int, member: _Member) -> None:
         assert member.driver

@@ -42,8 +42,8 @@ class EngineProcess:
         command = _found(invocation.command, invocation.env)
         # The raw log may hold secrets, so it has no name on disk. Appending keeps reads from moving its end.
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        self._guard = Guard(_found(invocation.cleanup, {}), folder, invocation.env)
-        env = {"PYTHONUNBUFFERED": "1", **os.environ, **invocation.env}
+        self._guard = Guard(_found(invocation.cleanup, {}), folder, invocation.whole_env())
+        env = {"PYTHONUNBUFFERED": "1", **os.environ, **invocation.whole_env()}
         try:
             self._process = self._guard.start(command, folder, env, self._log)
         except OSError as error:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from benchproof.engines.deploy.api_key import FLAG_VARIABLE, with_key_flag
 from benchproof.engines.deploy.invocation import Invocation
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.flags import as_words, flag_names, flags, unless_given
 from benchproof.engines.hosts.facts import LOOPBACK
-from benchproof.engines.programs import at_home
+from benchproof.engines.programs import at_home, find_program
 from benchproof.spec.engine import SGLANG_ROUTER, Engine, Router
 from benchproof.spec.fields import Problem
 
@@ -59,6 +60,10 @@ class Gateway:
         env = {name: fill(value) for name, value in self.router.env.items()}
         return Invocation([word for part in parts for word in part], env)
 
+    @property
+    def program(self) -> str:
+        return at_home(self._command([])[0])
+
     def has_backends(self, endpoint: Endpoint, count: int) -> bool:
         return True
 
@@ -77,6 +82,15 @@ class SglangRouter(Gateway):
         if self.engine.prefill and self.engine.driver != "sglang":
             message = f"{SGLANG_ROUTER} joins prefill and decode only for SGLang. Give your gateway's command."
             yield Problem(("router",), message)
+
+    def invocation(self, port: int, side_port: int, backends: list[Backend]) -> Invocation:
+        """With the key, it asks its clients for that, and gives it to its workers."""
+        bare = super().invocation(port, side_port, backends)
+        if self.engine.api_key_env is None:
+            return bare
+        program = find_program(self.program, bare.env) or self.program
+        command = with_key_flag([program, *bare.command[1:]], "--api-key")
+        return Invocation(command, bare.env, secrets={FLAG_VARIABLE: self.engine.api_key_env})
 
     def has_backends(self, endpoint: Endpoint, count: int) -> bool:
         """It calls itself ready with its first worker, and would send that one all of the load."""

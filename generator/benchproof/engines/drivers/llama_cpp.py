@@ -43,6 +43,7 @@ class LlamaCppDriver(Driver):
     no_reasoning_fields = THINKING_OFF
     # Its images find their libraries through their working folder, /app, and benchproof works in the project's.
     image_prefix = ("/bin/sh", "-c", 'LD_LIBRARY_PATH="/app${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$@"', "sh")
+    api_key_variable = "LLAMA_API_KEY"
     model_owner = "llamacpp"
     install_hint = "Install llama.cpp, or set `executable` to its llama-server."
 

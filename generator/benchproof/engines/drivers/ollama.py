@@ -23,6 +23,7 @@ class OllamaDriver(Driver):
     can_force_length = False
     ignored_fields = frozenset({"tool_choice"})
     no_reasoning_fields = {"reasoning_effort": "none"}
+    takes_api_key = False
     install_hint = "Install Ollama, or set `executable` or `image`."
 
     @property

@@ -62,6 +62,7 @@ class SglangDriver(Driver):
     ready_path = "/ready"  # /health generates a token
     running_count_fields = CONTINUOUS_USAGE
     no_reasoning_fields = THINKING_OFF
+    api_key_flag = "--api-key"
     model_owner = "sglang"
     install_hint = "Install SGLang, or set `executable` or `image`."
 

@@ -10,7 +10,7 @@ from benchproof.spec.engine import applied_by
 
 class SimDriver(Driver):
     applies = frozenset({"ttft_ms", "tpot_ms", "max_num_seqs"})
-    uses_hardware = False
+    uses_hardware = takes_api_key = False
     running_count_fields = CONTINUOUS_USAGE
     default_tokenizer = "words"
 

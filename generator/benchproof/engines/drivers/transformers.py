@@ -17,6 +17,7 @@ class TransformersDriver(Driver):
     loads_from_hub = True
     can_force_length = False  # it answers 422 to `ignore_eos` and `min_tokens`
     ignored_fields = frozenset({"response_format", "logprobs", "tool_choice"})
+    takes_api_key = False
     install_hint = "Install it with `pip install torch 'transformers[serving]'`, or benchproof's `transformers` extra."
 
     @property

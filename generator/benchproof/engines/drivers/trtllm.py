@@ -40,6 +40,7 @@ class TrtllmDriver(Driver):
     running_count_fields = CONTINUOUS_USAGE
     no_reasoning_fields = THINKING_OFF
     model_owner = "tensorrt_llm"
+    takes_api_key = False
     install_hint = "Install TensorRT-LLM, or set `executable` or `image`."
 
     @property

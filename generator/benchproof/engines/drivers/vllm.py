@@ -44,6 +44,7 @@ class VllmDriver(Driver):
     needs_gpu = loads_from_hub = True
     running_count_fields = CONTINUOUS_USAGE
     no_reasoning_fields = THINKING_OFF
+    api_key_variable = "VLLM_API_KEY"
     model_owner = "vllm"
     install_hint = "Install vLLM, or set `executable` or `image`."
 

@@ -14,7 +14,7 @@ MAX_VARIANTS = 5_000
 MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
 _FINDER = SecretFinder(forms=SECRET_FORMS)  # a name is never masked, so none is made from a secret
 _OWN_KEYS = ("title", "description", "run", "run_variant", "run_count", "from")
-_OF_A_REAL_SERVER = ("url", "metrics_urls", "up", "down", "api_key_env", "headers")
+_OF_A_REAL_SERVER = ("url", "metrics_urls", "up", "down", "api_key_env", "basic_auth_env", "headers")
 
 Data = dict[str, Any]
 

@@ -15,7 +15,7 @@ from benchproof.text import wording
 
 MOST_SIDE_BY_SIDE = 5
 # They say nothing that a reader of the results needs.
-_HIDDEN = frozenset({"api_key_env", "ready_path", "startup_timeout_s", "unrepresentative"})
+_HIDDEN = frozenset({"api_key_env", "basic_auth_env", "ready_path", "startup_timeout_s", "unrepresentative"})
 
 
 @dataclass(frozen=True)

@@ -54,11 +54,13 @@ def test_what_is_told_is_also_in_the_specs_comments(workspace):
 
 
 def test_launchers_and_variables_go_with_the_engine(convert):
-    engine = convert(f"export A=1\nB='x y' env CUDA_VISIBLE_DEVICES=2,3 numactl -N 0 uv run /opt/v/bin/{LINE}").engine
+    engine = convert(
+        f"export A=1\nNCCL_B='x y' env CUDA_VISIBLE_DEVICES=2,3 numactl -N 0 uv run /opt/v/bin/{LINE}"
+    ).engine
     assert engine == ENGINE | {
         "executable": "/opt/v/bin/vllm",
         "wrap": ["numactl", "-N", "0", "uv", "run"],
-        "env": {"A": "1", "B": "x y"},
+        "env": {"A": "1", "NCCL_B": "x y"},
         "devices": ["2", "3"],
     }
 
@@ -187,7 +189,12 @@ SECRET = "letmein-q7"
         (f"VLLM_API_KEY={SECRET} vllm serve org/m", "VLLM_API_KEY", "VLLM_API_KEY"),
         (f"K={SECRET}; vllm serve org/m --api_k=$K", "--api-key", "VLLM_API_KEY"),
         (f"llama-server -m m.gguf --api-key {SECRET} -hft {SECRET}", "-hft", "LLAMA_API_KEY"),
-        (f"sglang serve org/m --api-key {SECRET} --admin-api {SECRET}", "--admin-api-key", None),
+        (f"sglang serve org/m --api-key {SECRET} --admin-api {SECRET}", "--admin-api-key", "SGLANG_API_KEY"),
+        ("HOOK=plain-words vllm serve org/m", "HOOK: its value may be private. Export it", None),
+        ("docker run -e HOOK=plain-words vllm/vllm-openai org/m", "HOOK", None),
+        ("srun --export=ALL,NCCL_DEBUG=INFO,HOOK=plain-words vllm serve org/m", "srun: it sets HOOK", None),
+        ("env -u A HOOK=plain-words vllm serve org/m", "env: it sets HOOK", None),
+        ("vllm bench serve --endpoint '/v1/completions?code=plain-words'", "URL_CODE_SECRET", None),
         (f"export HF_TOKEN={SECRET}; vllm serve org/m --hf-token {SECRET}", "HF_TOKEN", None),
         (f"""vllm serve org/m --loader-config '{{"password": "{SECRET}"}}'""", "--loader-config", None),
         (f"docker run -e HF_TOKEN={SECRET} --label secret={SECRET} vllm/vllm-openai org/m", "--label", None),
@@ -205,7 +212,7 @@ SECRET = "letmein-q7"
 )
 def test_a_secret_is_named_and_not_printed(convert, command, named, variable):
     result = convert(command)
-    assert SECRET not in result.text + result.told
+    assert [word for word in (SECRET, "plain-words") if word in result.text + result.told] == []
     assert named in result.told
     assert result.engine.get("api_key_env") == variable
 

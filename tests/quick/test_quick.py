@@ -1,11 +1,15 @@
 """`benchproof quick`, against servers that each lack or want something."""
 
+import base64
 import json
+import os
 import socket
+from dataclasses import replace
 
 import pytest
 import yaml
 
+from benchproof.record.writer import exclusive
 from tests.support.scripted import healthy, plain
 
 BRIEF = ("-c", "1", "-n", "2", "--rounds", "1", "--output-tokens", "3")
@@ -154,3 +158,46 @@ def test_a_reply_that_happens_to_be_empty_does_not_condemn_the_server(workspace,
 def test_a_server_whose_replies_are_all_empty_is_refused(workspace, serve):
     server = serve(api_server(answer=lambda _: healthy(0)))
     assert "No request succeeded: the reply ended with no text" in workspace.cli("quick", server.url, expect=1).output
+
+
+def test_the_secrets_of_an_address_are_sent_and_written_nowhere(workspace, serve, monkeypatch):
+    login, query = (
+        base64.b64encode(b"planted:p@ss word").decode(),
+        "api-version=2026-01-01&key=planted+%2F1&code=planted",
+    )
+
+    def script(request):
+        if (request.path.partition("?")[2], request.headers.get("authorization")) != (query, f"Basic {login}"):
+            return plain(401)
+        return api_server()(replace(request, path=request.path.partition("?")[0]))
+
+    url = serve(script).url.replace("//", "//planted:p%40ss%20word@")
+    said = workspace.cli("quick", f"{url}?{query}", *BRIEF).output
+    assert ("2/2" in said, "URL_KEY_SECRET, URL_CODE_SECRET, URL_LOGIN_SECRET" in said) == (True, True)
+    assert "api-version=2026-01-01&key=${URL_KEY_SECRET}" in spec_of(workspace)["engine"]["url"]
+    assert "URL_KEY_SECRET" not in os.environ
+    assert "URL_KEY_SECRET that `url` names is not set" in workspace.cli("run", "quick", expect=2).output
+    for name, value in {"KEY": "planted+%2F1", "CODE": "planted", "LOGIN": "planted:p@ss word"}.items():
+        monkeypatch.setenv(f"URL_{name}_SECRET", value)
+    said += workspace.cli("run", "quick").output
+    assert [word for word in ("planted", "REDACTED", login) if word in said + workspace.stored_text(".")] == []
+
+
+def test_nothing_is_sent_while_another_command_measures(workspace, serve):
+    server = serve(api_server())
+    with exclusive(workspace.project.runs):
+        assert "Another benchproof" in workspace.cli("quick", server.url, *BRIEF, expect=2).output
+    assert (server.connections, workspace.project.specs.exists()) == (0, False)
+
+
+@pytest.mark.parametrize("routes", [("/a", "/b"), ("?route=a", "?route=b"), ("", "")])
+def test_two_routes_of_one_gateway_give_a_valid_spec(workspace, serve, routes):
+    server = serve(api_server(models=()))
+    workspace.cli("quick", *(server.url + route for route in routes), *BRIEF, "--model", "m")
+    assert [cell["completed"] for cell in workspace.export("quick")["cells"]] == [2, 2]
+
+
+def test_no_invalid_spec_is_left_behind(workspace, serve):
+    url = serve(api_server(models=())).url
+    said = workspace.cli("quick", f"{url}/v1/chat/completions", f"{url}/v1/completions", *BRIEF, expect=2).output
+    assert ("no valid spec" in said, list(workspace.root.iterdir())) == (True, [])

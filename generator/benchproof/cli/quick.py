@@ -53,10 +53,9 @@ def quick(
     It finds the model and the engine, and leaves a spec and a run to build on. Several URLs are compared with the
     first, in interleaved rounds.
     """
-    from benchproof import api
     from benchproof.cli.summary import finish_run
     from benchproof.project import Project
-    from benchproof.quick import Wishes, write_spec
+    from benchproof.quick import Wishes, measure, public_addresses
     from benchproof.text.terminal import printable
 
     if len(urls) > MOST_SERVERS:
@@ -67,12 +66,17 @@ def quick(
         keys["slo"] = slo
     if len(keys.get("input_tokens", ())) == 1:
         [keys["input_tokens"]] = keys["input_tokens"]
+    addresses, variables = public_addresses(urls)
     wishes = Wishes(
-        urls=[*urls], models=[*models], engine=engine, workload=keys, rounds=rounds, seconds=seconds, name=name
+        addresses=addresses, models=[*models], engine=engine, workload=keys, rounds=rounds, seconds=seconds, name=name
     )
-    report = write_spec(Project.here(), wishes, lambda line: print(printable(line), file=sys.stderr, flush=True))
-    legend = "".join(
-        f"{name} is {printable(url.partition('?')[0])}. " for name, url in zip(ascii_lowercase, urls, strict=False)
-    )
-    again = f"`benchproof run {report}` measures it again. Change its `seed` first, or the server's cache may answer."
-    finish_run(api.run(report), f"{legend * (len(urls) > 1)}The spec is specs/{report}.yml.\n{again}")
+    done = measure(Project.here(), wishes, variables, lambda line: print(printable(line), file=sys.stderr, flush=True))
+    named = zip(ascii_lowercase, addresses, strict=False)
+    legend = "".join(f"{name} is {printable(address['url'])}. " for name, address in named) if len(urls) > 1 else ""
+    lines = [
+        f"{legend}The spec is specs/{done.report}.yml.",
+        f"`benchproof run {done.report}` measures it again. Change its `seed` first, or the server's cache may answer.",
+    ]
+    if variables:
+        lines.append(f"The spec has none of the address's secrets, so export those as {', '.join(variables)}.")
+    finish_run(done, "\n".join(lines))

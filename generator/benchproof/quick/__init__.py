@@ -4,24 +4,38 @@
 those went. The spec is then run like any other.
 """
 
+import os
 import secrets
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
+from urllib.parse import urlsplit
 
 import yaml
 
+from benchproof.api import Measured, run
+from benchproof.engines.url_secrets import without_secrets
+from benchproof.engines.validate import engine_problems
 from benchproof.errors import InputError
 from benchproof.project import SPEC_SUFFIXES, Project
 from benchproof.quick import sizing
 from benchproof.quick.finding import FoundServer, find_server
 from benchproof.quick.trial import Keys, check, wave
 from benchproof.record.layout import slug
+from benchproof.record.writer import exclusive
+from benchproof.spec.file import SpecFile
+from benchproof.spec.load import parse_spec
+from benchproof.spec.parsing.document import Document
+from benchproof.spec.schema import spec_schema
 from benchproof.spec.workload import WITHOUT_TOKENS
 from benchproof.text import wording
+from benchproof.text.terminal import printable, shortened
 
 _SALT_TOKENS = 8
 _HEADER = """\
@@ -34,13 +48,55 @@ _HEADER = """\
 class Wishes:
     """What the flags ask for. All else is found out."""
 
-    urls: list[str]
+    addresses: list[Keys]  # each server's `url`, and where its login is
     models: list[str]  # none, one for all, or one for each
     engine: Keys
     workload: Keys
     rounds: int
     seconds: float
     name: str | None
+
+
+def public_addresses(urls: Iterable[str]) -> tuple[list[Keys], dict[str, str]]:
+    """The addresses as a spec may have them, and the variables that hold their secrets."""
+    variables: dict[str, str] = {}
+    whole = (url if "://" in url else f"http://{url}" for url in map(str.strip, urls))
+    try:
+        return [without_secrets(url, variables) for url in whole], variables
+    except ValueError:  # its message could quote a password
+        raise InputError("An address can't be read. Write it as http://HOST:PORT.") from None
+
+
+def measure(project: Project, wishes: Wishes, variables: dict[str, str], say: Callable[[str], None]) -> Measured:
+    """Holds the lock on runs/ from the first request on, since the trial's load would spoil another measurement."""
+    with _exported(variables), _locked(project):
+        return run(write_spec(project, wishes, say), project=project.root)
+
+
+@contextmanager
+def _exported(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _locked(project: Project) -> Iterator[None]:
+    """The lock makes runs/. A look that measures nothing takes that away again."""
+    is_new = not project.runs.exists()
+    with exclusive(project.runs, reentrant=True):
+        made = set(project.runs.iterdir())
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                if is_new and set(project.runs.iterdir()) == made and all(path.is_file() for path in made):
+                    shutil.rmtree(project.runs)
 
 
 def write_spec(project: Project, wishes: Wishes, say: Callable[[str], None]) -> str:
@@ -64,20 +120,36 @@ def write_spec(project: Project, wishes: Wishes, say: Callable[[str], None]) -> 
         "seed": secrets.randbelow(10**8),
     }
     text = yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
-    path.parent.mkdir(exist_ok=True)
-    with path.open("x", encoding="utf-8") as file:
-        file.write(_HEADER.format(name=path.stem) + text)
+    _write_valid(project, path, _HEADER.format(name=path.stem) + text)
     return path.stem
 
 
+def _write_valid(project: Project, path: Path, text: str) -> None:
+    """One invalid spec would stop the build of every report, so none is left: not even half of one."""
+    try:
+        spec = parse_spec(text, project.show(path))
+        document = Document(text, project.show(path), spec_schema())
+        document.fail_on(engine_problems(SpecFile(path.stem, text, text.encode(), document, spec), project.root))
+    except InputError as error:
+        raise InputError(f"These servers and flags give no valid spec, so none was written:\n{error}") from None
+    path.parent.mkdir(exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        try:
+            file.write(text)
+            file.flush()
+        except BaseException:
+            path.unlink()
+            raise
+
+
 def _servers(project: Project, wishes: Wishes, say: Callable[[str], None]) -> list[FoundServer]:
-    urls = [url if "://" in url else f"http://{url}" for url in map(str.strip, wishes.urls)]
+    urls = wishes.addresses
     if len(wishes.models) not in (0, 1, len(urls)):
         raise InputError(f"--model: give one, or one for each of the {len(urls)} addresses.")
     models: list[str | None] = [*wishes.models] * (1 if len(wishes.models) > 1 else len(urls)) or [None] * len(urls)
     servers: list[FoundServer] = []
-    for url, model in zip(urls, models, strict=True):
-        engine = {"driver": "openai", "url": url, "tokenizer": "common-words"} | wishes.engine
+    for address, model in zip(urls, models, strict=True):
+        engine = {"driver": "openai", **address, "tokenizer": "common-words"} | wishes.engine
         api = servers[0].api if servers else wishes.workload.get("api")
         check(project.root, engine, _prompts([], {"api": api} | wishes.workload), guessing=api is None)
         servers.append(find_server(project.root, engine, model, api, say))
@@ -102,11 +174,10 @@ def _subjects(servers: list[FoundServer]) -> Keys:
         variant = {"title": first.title}
         return {"title": f"A quick look at {first.title}", "engine": first.engine, "variants": {"server": variant}}
     shared: dict[str, Any] = {k: v for k, v in first.engine.items() if all(one.engine.get(k) == v for one in servers)}
-    titles = [one.title for one in servers]
-    titles = titles if len(set(titles)) == len(titles) else [f"{one.title} at {one.address}" for one in servers]
+    titles = _distinct_titles(servers)
     variants = {
         name: {"title": title} | {key: value for key, value in server.engine.items() if key not in shared}
-        for name, title, server in zip("abcdefgh", titles, servers, strict=False)
+        for name, title, server in zip(ascii_lowercase, titles, servers, strict=False)
     }
     varies = [key for key in ("driver", "model") if len({one.engine.get(key) for one in servers}) > 1]
     varies += ["version"] * ("driver" not in varies and len({one.version for one in servers}) > 1)
@@ -114,6 +185,18 @@ def _subjects(servers: list[FoundServer]) -> Keys:
     return {"title": title, "engine": shared, "variants": variants, "baseline": "a"} | (
         {"varies": varies} if varies else {}
     )
+
+
+def _distinct_titles(servers: list[FoundServer]) -> list[str]:
+    """With no more of the addresses than tells the servers apart."""
+    routes = [shortened(printable(urlsplit(one.engine["url"]).path), 40) for one in servers]
+    choices = (
+        [one.title for one in servers],
+        [f"{one.title} at {one.address}" for one in servers],
+        [f"{one.title} at {one.address}{route}" for one, route in zip(servers, routes, strict=True)],
+        [f"{one.title} ({name})" for one, name in zip(servers, ascii_lowercase, strict=False)],
+    )
+    return next(titles for titles in choices if len(set(titles)) == len(titles))
 
 
 def _free_path(project: Project, name: str | None) -> Path:

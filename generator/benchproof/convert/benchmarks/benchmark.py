@@ -10,6 +10,7 @@ from benchproof.convert.commands.programs import PastedTool
 from benchproof.convert.commands.script import known, variable_named
 from benchproof.convert.credentials import has_secret, names_a_secret, quotable
 from benchproof.convert.remarks import Remarks
+from benchproof.engines.url_secrets import without_secrets
 from benchproof.errors import InputError
 from benchproof.spec.parsing.variants import Data
 
@@ -54,11 +55,11 @@ class Benchmark:
             url.port  # noqa: B018  (it raises for a port that is no number)
         except ValueError:
             raise InputError("The server's address can't be read. Write it as http://HOST:PORT.") from None
-        query = [pair for pair in url.query.split("&") if not has_secret(f"?{pair}", "url")]
-        public = url._replace(netloc=url.netloc.rpartition("@")[2], query="&".join(query))
-        if public != url:
-            self.remarks.leave_out("The address's password or key", "a spec should hold no secret. See `api_key_env`.")
-        self.engine["url"] = public.geturl()
+        variables: dict[str, str] = {}
+        self.engine |= without_secrets(url.geturl(), variables)
+        if variables:
+            reason = f"a spec should hold no secret. Export each as the spec names it: {', '.join(variables)}."
+            self.remarks.leave_out("The address's password or key", reason)
 
     def name_model(self) -> None:
         model, tokenizer = self.options.text("--model"), self.options.text("--tokenizer")

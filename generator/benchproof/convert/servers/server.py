@@ -17,6 +17,7 @@ from benchproof.convert.servers.portable_keys import count, driver_spellings, po
 from benchproof.engines.gpus.pool import VISIBLE
 from benchproof.engines.weights import is_path
 from benchproof.errors import InputError
+from benchproof.record.variables import is_public_variable
 from benchproof.spec.parsing.variants import Data
 
 
@@ -27,7 +28,7 @@ class _Dialect:
     driver: str
     port: str
     model_flags: tuple[str, ...]  # the first that is given counts
-    key_variable: str | None  # where the server looks for its API key
+    key_variable: str  # where the spec looks for the API key
     always_set: tuple[str, ...] = ()  # by the driver
     spellings: dict[str, str] = field(default_factory=dict)
     gpu_factors: tuple[str, ...] = ()  # flags that multiply the GPUs of tensor parallelism
@@ -53,7 +54,7 @@ DIALECTS = {
         driver="sglang",
         port="30000",
         model_flags=("--model-path",),
-        key_variable=None,
+        key_variable="SGLANG_API_KEY",
         always_set=("--enable-metrics",),
         spellings={
             "--speculative-draft-model": "--speculative-draft-model-path",
@@ -73,6 +74,7 @@ DIALECTS = {
     ),
 }
 _SECRET = "a spec should hold no secret."
+_SET = re.compile(r"(?:^|[=,])([A-Z_][A-Z0-9_]*)=([^,]*)")  # a variable in `env A=1`, or in `srun --export=ALL,A=1`
 _ADDRESS = ("--host", "--port", "--uds")
 _ALSO_READ = (*_ADDRESS, "--api-key", "--admin-api-key", "--hf-token", "--served-model-name", "--nnodes")
 _TRANSPORT = re.compile(r"--ssl-.*|--(enable|disable)-ssl-refresh|--api-prefix|--grpc(-mode)?")
@@ -105,7 +107,8 @@ def convert_server(call: PastedTool, remarks: Remarks) -> ConvertedServer:
     port = _last(given, "--port") or dialect.port
     keys: Data = {"driver": dialect.driver, "model": call.container.outside(model) if call.container else model}
     variables = [*call.env, *(call.container.values("--env") if call.container else ())]
-    has_key = dialect.key_variable in variables or any(one.flag.startswith("--api-key") for one in given)
+    is_read = dialect.key_variable in variables and call.tool is not Tool.SGLANG  # SGLang reads no variable
+    has_key = is_read or any(one.flag.startswith("--api-key") for one in given)
     given = [one for one in given if _is_kept(one, dialect, remarks)]
     portable, rest = portable_keys(keys, given, spellings, local_drafts=not call.container)
     args = [known(word) for argument in rest for word in argument.words]
@@ -116,7 +119,8 @@ def convert_server(call: PastedTool, remarks: Remarks) -> ConvertedServer:
         port = call.container.published(port)
     _add_environment(keys, call, remarks)
     if has_key:
-        _add_api_key(keys, dialect, remarks)
+        keys["api_key_env"] = dialect.key_variable
+        remarks.mind(f"Export the API key as {dialect.key_variable}. benchproof sends it, and gives it to the server.")
     if _last(rest, "--config"):
         remarks.mind("The file of `--config` was not read. If it sets a flag that has a key, move that to the spec.")
     return ConvertedServer({key: value for key, value in keys.items() if value not in (None, [], {})}, port)
@@ -189,15 +193,16 @@ def _wrap(words: Words, remarks: Remarks) -> Words:
     if has_secret(words):
         remarks.leave_out(words[0], "its arguments hold a secret. Give it as `wrap`, without that.")
         return []
+    if private := [name for word in words for name, value in _SET.findall(word) if not is_public_variable(name, value)]:
+        remarks.leave_out(words[0], f"it sets {private[0]}, which may be private. Give it as `wrap`, and export that.")
+        return []
     return words
 
 
 def _add_environment(keys: Data, call: PastedTool, remarks: Remarks) -> None:
     for name, value in call.env.items():
-        is_secret = names_a_secret(name) or has_secret(value, name)
-        if is_secret or unknown_in(value):
-            why = _SECRET if is_secret else "its value comes from your shell."
-            remarks.leave_out(name, f"{why} Export it, and the engine will inherit it.")
+        if why := _why_left_out(name, value):
+            remarks.leave_out(name, why)
             _pass_in(keys, name)
         elif name in VISIBLE and re.fullmatch(r"\w[\w-]*(,\w[\w-]*)*", value) and not keys.get("devices"):
             keys["devices"] = value.split(",")
@@ -206,13 +211,15 @@ def _add_environment(keys: Data, call: PastedTool, remarks: Remarks) -> None:
             keys |= {"gpus": 0} if name in VISIBLE and value in ("", "-1") else {}
 
 
-def _add_api_key(keys: Data, dialect: _Dialect, remarks: Remarks) -> None:
-    if variable := dialect.key_variable:
-        keys["api_key_env"] = variable
-        _pass_in(keys, variable)
-        remarks.mind(f"Export the API key as {variable}. The server and benchproof both read it there.")
-    else:
-        remarks.mind("The server will ask for no API key, since SGLang takes one only on its command line.")
+def _why_left_out(name: str, value: str) -> str | None:
+    inherit = "Export it, and the engine will inherit it."
+    if names_a_secret(name) or has_secret(value, name):
+        return f"{_SECRET} {inherit}"
+    if unknown_in(value):
+        return f"its value comes from your shell. {inherit}"
+    if not is_public_variable(name, value):
+        return f"its value may be private. {inherit} If it is not private, add it to the spec's `env`."
+    return None
 
 
 def _pass_in(keys: Data, variable: str) -> None:

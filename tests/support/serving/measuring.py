@@ -1,6 +1,7 @@
 """Measures a real engine, and gets its own account of the same requests."""
 
 import gzip
+import os
 import signal
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,12 +75,13 @@ def logs(workspace, launch, report="r"):
 def measure_and_interrupt(workspace, engine):
     """Has the rhyme continued twice, and presses Ctrl-C in the next round. A start takes a minute, so it serves both.
 
-    Returns how many processes the run had, and those that are left.
+    The servers must ask for an API key. Returns how many processes the run had, and those that are left.
     """
     workspace.write("rhyme.jsonl", RHYME)
     first, long = COPYING | {"output_tokens": 5, "requests": 2}, FORCED | {"output_tokens": 400, "requests": 50}
+    engine = engine | {"api_key_env": "MINE"}
     workspace.spec(engine=engine, workloads={"first": first, "long": long}, rounds=1, store_text=True)
-    with workspace.spawn("run", "r") as running:
+    with workspace.spawn("run", "r", env=os.environ | {"MINE": "planted-1"}) as running:
         try:
             wait_until(lambda: running.poll() or (workspace.runs() and len(workspace.runs()[0].journal()) == 2), 600)
             assert running.poll() is None, running.stderr.read()
@@ -88,5 +90,6 @@ def measure_and_interrupt(workspace, engine):
             running.send_signal(signal.SIGINT)
         _, errors = running.communicate(timeout=120)
     assert (running.returncode, "Traceback" in errors) == (130, False), errors
+    assert ("without the API key" in errors, "planted" in workspace.stored_text()) == (False, False)
     workspace.cli("verify")
     return len(started), [process for process in started if is_running(process.pid)]

@@ -313,7 +313,7 @@ class Launched(Deployment):
         if self.engine.api_key_env and self.driver.takes_api_key and serves_without_key(member.endpoint):
             self.is_unprotected = True
             if member.process.host:  # a node of the allocation
-                variable = next(iter(member.invocation.secrets), self.driver.api_key_variable)
+                variable = next(iter(member.invocation.secrets), self.engine.api_key_env)
                 raise EngineError(
                     f"{member.process.name} answers on the cluster's network without the API key. See that it gets "
                     f"and reads ${variable}, or remove `api_key_env` to leave it open."

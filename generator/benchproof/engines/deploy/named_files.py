@@ -148,9 +148,9 @@ def _files_in(mention: Mention, root: Path) -> Iterator[NamedFile]:
 def _can_be_input(path: Path, project: Path, label: str) -> bool:
     """False for what is known to change by itself: logs, caches, the system's files, and benchproof's own."""
     own = Project(project)
-    if project.is_relative_to(path) or path in (own.specs, own.site, Path.home()):
+    if project.is_relative_to(path) or path in (own.specs, own.site, Path.home(), Path("/dev")):
         return False
-    if any(map(path.is_relative_to, (own.runs, "/dev", "/proc", "/sys"))) and not path.is_relative_to("/dev/shm"):
+    if path.is_relative_to(own.runs) or path.parts[1] in ("proc", "sys"):
         return False
     if path.is_dir():
         is_shared = bool(path.stat().st_mode & stat.S_ISVTX)  # as /tmp is

@@ -100,8 +100,10 @@ class LaunchFiles:
 
 def changed_data(run: StoredRun, sources: Sequence[Source], images: Mapping[str, Marks], masker: Masker) -> list[str]:
     """The datasets, and the images of each, that differ from the run's. An earlier release recorded no images."""
-    then = {source.name: source.sha256 for source in run.manifest.sources}
-    changed = [one.name for one in sources if then.get(masker.label(one.name), one.sha256) != one.sha256]
+    # Two revisions of a tokenizer have one name.
+    then = {(source.name, source.sha256) for source in run.manifest.sources}
+    now = {(masker.label(source.name), source.sha256) for source in sources}
+    changed = sorted({name for name, _ in now - then} & {name for name, _ in then})
     for dataset, marks in images.items():
         if (recorded := run.manifest.image_marks.get(masker.label(dataset))) and dataset not in changed:
             pairs = zip(marks.items(), recorded.split(), strict=False)

@@ -36,7 +36,7 @@ _CREDENTIAL = re.compile(r"secret|passw|credential|(?:^|_)(?:key|keyfile|token)(
 
 
 @dataclass(frozen=True)
-class Mention:
+class _Word:
     """A word that may hold a path."""
 
     key: str  # the engine's key that it is under
@@ -77,42 +77,42 @@ def named_files(settings: Mapping[str, Any], root: Path, weights: Collection[Pat
 
     variables = os.environ | settings.get("env", {}) | {"PWD": str(root)}
     for key in _SEARCHED_KEYS:
-        for mention in _mentions(key, settings.get(key)):
-            text = Template(mention.text).safe_substitute(variables) if mention.key == "up" else mention.text
-            for file in _files_in(replace(mention, text=text), root):
+        for word in _words_under(key, settings.get(key)):
+            text = Template(word.text).safe_substitute(variables) if word.key == "up" else word.text
+            for file in _files_in(replace(word, text=text), root):
                 add(file)
     for config in [file for file in found.values() if file.path.suffix in _CONFIGS]:
-        for file in _files_in(Mention(config.key, _config_text(config.path), is_private=True), root):
+        for file in _files_in(_Word(config.key, _config_text(config.path), is_private=True), root):
             if file.path.is_file():  # a config has many plain words, and one may well be a folder's name
                 add(file)
     return found
 
 
-def _mentions(key: str, value: Any, label: str = "") -> Iterator[Mention]:
+def _words_under(key: str, value: Any, label: str = "") -> Iterator[_Word]:
     if isinstance(value, str) and (label or key) in _COMMAND_KEYS:
         value = _words_read(value)
     if isinstance(value, dict) and (label or key) == "env":
         for name, text in value.items():
             for part in dict.fromkeys((text, *text.split(os.pathsep))):
-                yield Mention(key, part, name, is_private=not is_public_variable(name, text))
+                yield _Word(key, part, name, is_private=not is_public_variable(name, text))
     elif isinstance(value, dict):
         for name, item in value.items():
-            yield from _mentions(key, item, name)
+            yield from _words_under(key, item, name)
     elif isinstance(value, list):
         for before, item in pairwise([None, *value]):
-            yield from [_word(key, item, before)] if isinstance(item, str) else _mentions(key, item)
+            yield from [_in_command(key, item, before)] if isinstance(item, str) else _words_under(key, item)
     elif isinstance(value, str):
-        yield Mention(key, value, label)
+        yield _Word(key, value, label)
 
 
-def _word(key: str, word: str, before: Any) -> Mention:
+def _in_command(key: str, word: str, before: Any) -> _Word:
     """It goes under the key that `varies` would name for it. A program and an image change with the version."""
     flag = word.partition("=")[0] if "=" in word else before if str(before).startswith("-") else ""
     if key in ("up", "down"):
-        return Mention("up", word, flag, is_private=True)
+        return _Word("up", word, flag, is_private=True)
     if key == "command" and before is None:
-        return Mention("executable", word)
-    return Mention("image" if word.endswith(".sif") else key, word, flag)
+        return _Word("executable", word)
+    return _Word("image" if word.endswith(".sif") else key, word, flag)
 
 
 def _words_read(command: str) -> list[str]:
@@ -127,17 +127,17 @@ def _words_read(command: str) -> list[str]:
     return [word for word in words if word not in written]
 
 
-def _files_in(mention: Mention, root: Path) -> Iterator[NamedFile]:
+def _files_in(word: _Word, root: Path) -> Iterator[NamedFile]:
     """The whole word may be a path, and so may a part: as in `--values=a,b`, in JSON, or the source of a mount."""
-    parts = (mention.text, *re.split(r"[=,@]", mention.text), *_SEPARATORS.split(mention.text))
-    label, project = plain_name(mention.label), root.resolve()
+    parts = (word.text, *re.split(r"[=,@]", word.text), *_SEPARATORS.split(word.text))
+    label, project = plain_name(word.label), root.resolve()
     for name in dict.fromkeys(name for part in parts for name in (part, part.partition(":")[0]) if name):
         path = root / at_home(name)
         if not os.path.exists(path) or not _can_be_input(path.resolve(), project, label):  # noqa: PTH110
             continue
         is_inside = path.resolve().is_relative_to(project)
-        is_private = not is_inside and (mention.is_private or bool(_CREDENTIAL.search(label)))
-        file = NamedFile(mention.key, name, path, is_private, dict(islice(_members(path), MAX_FILES + 1)))
+        is_private = not is_inside and (word.is_private or bool(_CREDENTIAL.search(label)))
+        file = NamedFile(word.key, name, path, is_private, dict(islice(_members(path), MAX_FILES + 1)))
         # A large folder elsewhere that is no model or adapter is a shared store, which changes for others' reasons.
         is_store = file.is_large and path.is_dir() and not is_inside and not any(path.glob("*config.json"))
         if 0 < len(file.members) <= MAX_FILES and not is_store:

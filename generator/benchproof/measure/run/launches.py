@@ -12,7 +12,7 @@ from benchproof.engines.deploy.deployment import Deployment, Process
 from benchproof.engines.driver import EngineReport
 from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import EngineError
-from benchproof.measure.run.inputs import LaunchFiles
+from benchproof.measure.inputs import LaunchFiles
 from benchproof.measure.telemetry.telemetry import Telemetry
 from benchproof.record.layout import slug
 from benchproof.record.types import Figure, Findings, Launch, Placed

@@ -23,9 +23,9 @@ from benchproof.engines.registry import make_deployment
 from benchproof.engines.validate import engine_problems
 from benchproof.errors import InputError
 from benchproof.measure.checks.suite import Suite
+from benchproof.measure.inputs import LaunchFiles, changed_data
 from benchproof.measure.prompts.tokenizer import NotHere
 from benchproof.measure.run.forecast import forecast
-from benchproof.measure.run.inputs import LaunchFiles, changed_data
 from benchproof.measure.run.launches import changed_since, new_launch
 from benchproof.measure.run.plan import Only, Visit, make_plan, plan_problems
 from benchproof.measure.run.stopping import StoppingRule

@@ -9,7 +9,7 @@ import pytest
 from msgspec import structs
 from PIL import Image
 
-from benchproof.measure.run.inputs import LaunchFiles
+from benchproof.measure.inputs import LaunchFiles
 from tests.support.scripted import healthy, plain
 from tests.support.workspace import wait_until
 

@@ -124,7 +124,7 @@ def test_a_password_file_is_compared_and_leaves_neither_its_path_nor_its_hash(wo
     workspace.cli("render")
     files = workspace.runs()[0].manifest.launches[0].files
     assert (len(files), files["./values.yml"]) == (2, hashlib.sha256(b"1").hexdigest())
-    assert "node-password" not in json.dumps(files)
+    assert "node-password" not in workspace.stored_text() + workspace.stored_text("docs")
     assert hashlib.sha256(b"hunter2").hexdigest()[:12] not in workspace.stored_text(".")
     secret.write_text("hunter3")
     assert f"the file {secret} of default has other contents" in refusal(workspace, "--extend", 1)
@@ -133,6 +133,7 @@ def test_a_password_file_is_compared_and_leaves_neither_its_path_nor_its_hash(wo
     assert "under another key" in refusal(workspace, "--extend", 1)
 
 
+@pytest.mark.slow
 def test_a_run_without_these_hashes_extends_and_is_one_set_up(workspace, deployed, monkeypatch):
     """The release hashed only what `up` names, and stored every path plainly."""
     outside = workspace.write("../values", "1")
@@ -148,6 +149,8 @@ def test_a_run_without_these_hashes_extends_and_is_one_set_up(workspace, deploye
     outside.write_text("1")
     workspace.cli("run", "r", "--extend", 1)
     assert "undeclared-difference" not in workspace.codes()
+    workspace.cli("render")
+    assert "../values" not in workspace.stored_text("docs")
 
 
 @pytest.mark.parametrize("as_address", [False, True])

@@ -14,6 +14,7 @@ from benchproof.record import layout
 from benchproof.record.disclosure import WARM_UP_FAILURE, Disclosure, log_kind, without_log_tails
 from benchproof.record.masking import has_guessable_id, leaves
 from benchproof.record.reader import StoredRun
+from benchproof.record.secrets import MASK
 from benchproof.record.tags import Numberer
 from benchproof.record.types import BUILTIN, Findings, Host, Launch, Manifest, Request, Round, TextKind
 
@@ -65,7 +66,16 @@ class Withholder:
         shown = dict(leaves(public.settings))
         tags = {path: self._numberer.tag(text) for path, text in leaves(launch.settings) if shown.get(path) != text}
         processes = [structs.replace(process, host=self._host(process.host)) for process in public.processes]
-        return structs.replace(public, masked=tags | launch.masked, host=self._host(launch.host), processes=processes)
+        public = structs.replace(public, files=dict(self._files(launch)), processes=processes)
+        return structs.replace(public, masked=tags | launch.masked, host=self._host(launch.host))
+
+    def _files(self, launch: Launch) -> Iterator[tuple[str, str]]:
+        """An older run has the path and the hash of what `up` names outside the project, such as a password file."""
+        for path, digest in launch.files.items():
+            if path not in launch.named_by and path.startswith(("/", "~", "../")):
+                yield f"{MASK}-{self._numberer.tag(path)}", self._numberer.tag(digest)
+            else:
+                yield path, digest
 
     def _host(self, host: Host | None) -> Host | None:
         if host is None or not has_guessable_id(host):

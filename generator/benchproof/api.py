@@ -31,7 +31,7 @@ from benchproof.record.reader import StoredRun
 from benchproof.record.types import Cell
 from benchproof.record.writer import exclusive
 from benchproof.report.export.tables import TABLES, columns_when_empty, export_data, request_rows
-from benchproof.report.load import load_lenders, load_report, load_run, load_runs
+from benchproof.report.load import Loader, load_report, load_run, load_runs
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
 from benchproof.spec.model import Variant
@@ -353,7 +353,7 @@ def _prepare(
     with _masked_errors(masker):
         rule = Extension(added, [run.manifest for run in extended]) if extended else _rule(project, file)
         prepared = Preparation(project, file, Only.parse(file.spec, only), rule, extended)
-        stored, lenders = load_runs(project, file), load_lenders(project, file)
+        stored, lenders = load_runs(project, file), Loader(project).lenders(file)
         awaited = awaited_figures(file, stored, lenders)
         manifest, rounds = prepared.rehearse()
         return prepared, masker, foresee(file, masker.record(manifest), rounds, stored, lenders), awaited

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from benchproof.analysis import pipeline
 from tests.support.lab import DESIGN, Lab
 
 CLAIM = {"metric": "output_tok_s", "no_worse_than_pct": 5}
@@ -87,3 +88,14 @@ def test_the_gate_on_one_import_names_the_import_before_it(lab):
     failed = lab.spec(claims=[CLAIM]).run("imported", b={"speed": 0.5})
     lab.run("imported")
     assert f"Import {failed} failed the claim" in lab.workspace.cli("gate", "r").stdout
+
+
+def test_a_sealed_runs_claims_are_judged_once(lab, monkeypatch):
+    lab.spec(claims=[{"metric": "output_tok_s", "better_by_pct": 10}])
+    lab.run()
+    lab.run(b={"speed": 2})
+    first, judged, judge = lab.export(), [], pipeline.judge
+    monkeypatch.setattr(pipeline, "judge", lambda report, claim: judged.append(claim) or judge(report, claim))
+    assert lab.export() == first
+    assert [attempt["claims"][0]["status"] for attempt in first["attempts"]] == ["fails", "holds"]
+    assert len(judged) == 1  # for the page itself

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from benchproof.report import load
 from tests.support.lab import DESIGN, Lab
 from tests.support.site import article
 
@@ -77,3 +78,13 @@ def test_a_wrong_origin_is_named(lab, other, keys, message):
 def test_it_can_have_no_settings_of_its_own(lab):
     lab.spec(variants={"a": {}, "c": {"from": {"report": "other", "variant": "b"}, "max_num_seqs": 2}})
     assert "so it can't have `max_num_seqs`" in lab.workspace.cli("export", "r", expect=2).stderr
+
+
+def test_a_report_that_several_take_from_is_analysed_once(workspace, monkeypatch):
+    for index in range(6):
+        lenders = {f"r{other}": {"from": {"report": f"r{other}", "variant": "a"}} for other in range(index)[-2:]}
+        Lab(workspace, f"r{index}").spec(variants={"a": {}} | lenders).run()
+    analysed, analyse = [], load.analyse
+    monkeypatch.setattr(load, "analyse", lambda file, *rest: analysed.append(file.report) or analyse(file, *rest))
+    assert len(workspace.export("r5")["cells"]) == 3
+    assert analysed == [f"r{index}" for index in range(6)]

@@ -106,6 +106,25 @@ def reports(new):
         show(f"{count} reports, cold", workspace, "build")
 
 
+def chain(new):
+    workspace = new("chain")
+    for index in range(16):
+        lenders = {f"r{other}": {"from": {"report": f"r{other}", "variant": "a"}} for other in range(index)[-2:]}
+        Lab(workspace, f"r{index}").spec(variants={"a": {}} | lenders, page={"charts": []}).run()
+    show("the last of 16 reports, each taking from two before it", workspace, "export", "r15")
+    show("those 16 reports, cold", workspace, "build")
+
+
+def claims(new):
+    claimed = [{"metric": "output_tok_s", "no_worse_than_pct": 3}]
+    lab = Lab(new("claims")).spec({"concurrency": [1, 8, 32]}, claims=claimed)
+    for _ in range(200):
+        lab.run(**NOISY)
+    show("200 runs with a claim, cold", lab.workspace, "build")
+    lab.run(**NOISY)
+    show("200 runs with a claim, after one more", lab.workspace, "build")
+
+
 def large_files(new):
     count, draw = 2900, random.Random(1).random
     lists = {"input_lens": [512] * count, "output_lens": [1000] * count, "errors": [""] * count}
@@ -132,7 +151,9 @@ def growth(new):
             print(f"{f'{count:,} runs of 6 rounds':<56} {size / count / 1e3:7.2f} kB a run", flush=True)
 
 
-SCENARIOS = {one.__name__: one for one in (repository, cells, nightly, requests, reports, large_files, growth)}
+SCENARIOS = {
+    one.__name__: one for one in (repository, cells, nightly, claims, requests, reports, chain, large_files, growth)
+}
 
 
 def main(folder):

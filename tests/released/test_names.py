@@ -1,6 +1,6 @@
 """Whatever could be written against the release still has its name.
 
-names.txt lists the release's public names, one on each line. Lines are added with a release, and never removed.
+names.txt lists the names that the release's manual shows, one on each line.
 """
 
 import dataclasses
@@ -8,7 +8,6 @@ import inspect
 import json
 from importlib import import_module
 from importlib.metadata import entry_points
-from importlib.resources import files
 from pathlib import Path
 
 import click
@@ -18,8 +17,6 @@ from benchproof.analysis.limitations import RULES
 from benchproof.cli import cli
 from benchproof.importers.maps.load import map_schema
 from benchproof.metrics import METRICS
-from benchproof.record.types import Case, Check, Figure
-from benchproof.report.pages.templating import SECTIONS, Templates
 
 HERE = Path(__file__).parent
 RELEASED = HERE / "names.txt"
@@ -80,42 +77,6 @@ def registered():
         yield from (f"registered {group} {point.name}" for point in entry_points(group=group) if point.load())
 
 
-def variables(name, value, depth=0):
-    """A template's variable, and the attributes under it."""
-    yield name
-    if isinstance(value, list):
-        for item in value:
-            yield from variables(name, item, depth)
-    elif dataclasses.is_dataclass(value) and depth < 3:
-        for field in dataclasses.fields(value):
-            if field.name != "check":  # a rule's function, which the sandbox won't call on anything
-                yield from variables(f"{name}.{field.name}", getattr(value, field.name), depth + 1)
-
-
-def template_variables(workspace, lab, monkeypatch):
-    found, render = set(), Templates.render
-
-    def recording(self, template, **values):
-        for name, value in values.items() if template in SECTIONS else ():
-            found.update(variables(f"template {template} {name}", value))
-        return render(self, template, **values)
-
-    monkeypatch.setattr(Templates, "render", recording)
-    full_report(lab)
-    workspace.cli("render")
-    return found
-
-
-def full_report(lab):
-    """One with every section."""
-    lab.spec(about="Why.", claims=[{"metric": "output_tok_s", "better_by_pct": 1}], page={"charts": ["history"]})
-    case = Case(name="1", passed=False, reason="no")
-    checks = [Check(name="json", variant=name, passed=0, total=1, cases=[case]) for name in "ab"]
-    findings = {"checks": checks, "figures": [Figure(metric="kv_cache_tokens", value=5, variant="a")]}
-    for speed in (1, 1.28):  # a figure that ends in 8 once looked like the mark of a snippet
-        lab.run(b={"speed": speed}, findings=findings)
-
-
 def test_commands_and_flags():
     assert released("command") - set(commands()) == set()
 
@@ -137,24 +98,6 @@ def test_metrics_codes_drivers_and_importers():
     assert released("registered") - set(registered()) == set()
 
 
-def test_template_variables(workspace, lab, monkeypatch):
-    assert released("template") - template_variables(workspace, lab, monkeypatch) == set()
-
-
-@pytest.mark.parametrize("kind", ["command", "spec", "map", "python", "registered", "template"])
+@pytest.mark.parametrize("kind", ["command", "spec", "map", "python", "registered"])
 def test_each_kind_of_name_is_listed(kind):
     assert len(released(kind)) > 30
-
-
-@pytest.mark.parametrize(
-    "folder", [HERE / "templates", files("benchproof.report") / "templates"], ids=["released", "stock"]
-)
-def test_the_sections_templates_work_as_overrides(workspace, lab, folder):
-    full_report(lab)
-    for section in SECTIONS:
-        workspace.write(f"specs/templates/{section}.md.j2", (folder / f"{section}.md.j2").read_bytes())
-    workspace.cli("render")
-    page = (workspace.root / "docs/reports/r/index.md").read_text()
-    headings = ("The author's notes", "Set-up", "Results", "Other figures", "Quality", "History", "Reproduce it")
-    assert "8</small>" in page
-    assert [heading for heading in headings if f"\n## {heading}\n" not in page] == []

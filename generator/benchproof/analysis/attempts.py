@@ -1,20 +1,50 @@
 """Every run and import of a report, with its claims as they stood and how they came out."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from benchproof.analysis.compare.earlier import Previous, counted, find_previous
-from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.conclusions.claims import Cause, ClaimResult, Status
 from benchproof.analysis.reduce.runs import Run, in_series
 from benchproof.analysis.report import Report
 from benchproof.errors import InputError
 from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Spec
-from benchproof.spec.page import RunChoice
+from benchproof.spec.page import Claim, RunChoice
 
-Judge = Callable[[SpecFile, list[Run], str | None], list[ClaimResult]]
+
+class PastClaim(Struct, frozen=True):
+    """How a claim came out in one run. It refers to no run or result, so that it can be stored."""
+
+    claim: Claim
+    text: str
+    status: Status
+    evidence: str
+    first_evidence: str  # of the first case that decided it
+    variants: list[str]  # of the cases that decided it
+    causes: set[Cause]
+    unmet: bool
+
+    @classmethod
+    def of(cls, result: ClaimResult) -> "PastClaim":
+        deciding = result.deciding
+        return cls(
+            claim=result.claim,
+            text=result.text,
+            status=result.status,
+            evidence=result.evidence,
+            first_evidence=deciding[0].evidence,
+            variants=[judgement.cell.variant for judgement in deciding if judgement.cell],
+            causes=result.causes,
+            unmet=result.unmet,
+        )
+
+
+Judge = Callable[[SpecFile, list[Run], str | None], list[PastClaim]]
+# Takes all the runs that a judgement rests on, and a way to reach it. It may return an earlier result for those runs.
+Memory = Callable[[Sequence[Run], Callable[[], list[PastClaim]]], list[PastClaim]]
 
 
 @dataclass(frozen=True)
@@ -22,7 +52,7 @@ class Attempt:
     run: Run
     report: str  # the folder under runs/ that has it
     role: str
-    claims: list[ClaimResult] | None  # None if its spec can't be read or judged
+    claims: list[PastClaim] | None  # None if its spec can't be read or judged
 
 
 def list_attempts(report: Report, strays: Mapping[str, list[Run]], judge: Judge) -> list[Attempt]:
@@ -37,7 +67,7 @@ def list_attempts(report: Report, strays: Mapping[str, list[Run]], judge: Judge)
     return sorted(attempts, key=lambda attempt: attempt.run.manifest.started)
 
 
-def _judged(report: Report, runs: list[Run], judge: Judge) -> Iterator[tuple[Run, list[ClaimResult] | None]]:
+def _judged(report: Report, runs: list[Run], judge: Judge) -> Iterator[tuple[Run, list[PastClaim] | None]]:
     """A measured run is judged alone, as the gate judged it. An import is judged with what was there before it."""
     for index, run in enumerate(runs):
         if not (spec := run.spec) or not spec.claims:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-from benchproof.analysis.attempts import list_attempts
+from benchproof.analysis.attempts import Memory, PastClaim, list_attempts
 from benchproof.analysis.compare.borrowing import Lenders
 from benchproof.analysis.conclusions.change import changes
 from benchproof.analysis.conclusions.citations import Prose, cite_all, review
@@ -34,13 +34,21 @@ def analyse(
     only: str | None = None,
     strays: Mapping[str, list[Run]] | None = None,
     lenders: Lenders | None = None,
+    memory: Memory | None = None,
 ) -> Report:
     """`runs` are oldest first. With `only`, that run is judged alone, without the prose, which may cite the others."""
+
+    def judge_past(then: SpecFile, seen: list[Run], run: str | None) -> list[PastClaim]:
+        def judge_now() -> list[PastClaim]:
+            return [*map(PastClaim.of, _judged(compare_runs(then, seen, run, lenders)))]
+
+        # What another report lends can change, though these runs can't.
+        is_settled = not any(variant.origin for variant in then.spec.variants.values())
+        return memory(seen, judge_now) if memory and is_settled else judge_now()
+
     with file.naming():
         measured = compare_runs(file, runs, only, lenders)
-        measured.attempts = list_attempts(
-            measured, strays or {}, lambda then, seen, run: _judged(compare_runs(then, seen, run, lenders))
-        )
+        measured.attempts = list_attempts(measured, strays or {}, judge_past)
         claims = _judged(measured)
         band = file.spec.noise_band_pct
         report = replace(

@@ -1,8 +1,10 @@
 """Reads a report's spec and runs, refusing altered data, and has them analysed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
+from benchproof.analysis.attempts import PastClaim
 from benchproof.analysis.pipeline import analyse
 from benchproof.analysis.reduce.rounds import Reduced
 from benchproof.analysis.reduce.runs import Run, reduce_in
@@ -26,23 +28,61 @@ from benchproof.spec.model import Spec
 from benchproof.spec.secrets import is_public_text, public_override
 
 
+class Loader:
+    """Analyses a project's reports. What several of them need, it reads once, so it must not outlive a command."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._lenders: dict[str, Report] = {}
+
+    def report(self, file: SpecFile) -> Report:
+        return self._analyse(file, load_runs(self._project, file), None, ())
+
+    def run(self, file: SpecFile, run: str | None) -> Report:
+        """One run, judged alone. By default the latest."""
+        runs = load_runs(self._project, file)
+        ids = [stored.id for stored in runs]
+        if not ids:
+            raise BenchproofError(f"There is no run to judge. Measure one with `benchproof run {file.report}`.")
+        if run is not None and run not in ids:
+            raise InputError(f"--run: {file.report} has no run '{run}'. {suggest(run, ids[-5:])}")
+        return self._analyse(file, runs, run or ids[-1], ())
+
+    def lenders(self, file: SpecFile, borrowers: tuple[str, ...] = ()) -> dict[str, Report]:
+        """The reports that its variants come `from`, each analysed as its own page is."""
+        origins = {key: variant.origin.report for key, variant in file.spec.variants.items() if variant.origin}
+        chain = (*borrowers, file.report)
+        for variant, name in origins.items():
+            where = f"{file.document.name}: variants.{variant}.from"
+            if name in chain:
+                raise InputError(f"{where}: reports can't take results in a circle: {', '.join((*chain, name))}.")
+            if name not in (reports := self._project.reports()):
+                raise InputError(f"{where}: there is no report '{name}'. {suggest(name, reports)}")
+            if name not in self._lenders:
+                lender = load_spec(self._project, name)
+                runs = [replace(run, lender=name) for run in load_runs(self._project, lender)]
+                self._lenders[name] = self._analyse(lender, runs, None, chain)
+        return {name: self._lenders[name] for name in origins.values()}
+
+    def _analyse(self, file: SpecFile, runs: list[Run], only: str | None, borrowers: tuple[str, ...]) -> Report:
+        return analyse(file, runs, only, self._strays, self.lenders(file, borrowers), partial(_remembered, file))
+
+    @cached_property
+    def _strays(self) -> dict[str, list[Run]]:
+        """The runs in folders that no spec names. `verify` tells of any that are damaged."""
+        named = self._project.reports()
+        folders = (folder for folder in run_folders(self._project.runs) if folder.name not in named)
+        audits = {folder.name: audit(self._project.inside(folder)) for folder in folders}
+        sound = {name: found.runs for name, found in audits.items() if not found.faults}
+        return {name: _reduce_runs(runs, Withholder(name, Disclosure())) for name, runs in sound.items()}
+
+
 def load_report(project: Project, name: str) -> Report:
-    return load_whole(project, load_spec(project, name))
-
-
-def load_whole(project: Project, file: SpecFile) -> Report:
-    return analyse(file, load_runs(project, file), None, _strays(project), load_lenders(project, file))
+    return Loader(project).report(load_spec(project, name))
 
 
 def load_run(project: Project, file: SpecFile, run: str | None) -> Report:
-    """One run, judged alone. By default the latest."""
-    runs = load_runs(project, file)
-    ids = [one.id for one in runs]
-    if not ids:
-        raise BenchproofError(f"There is no run to judge. Measure one with `benchproof run {file.report}`.")
-    if run is not None and run not in ids:
-        raise InputError(f"--run: {file.report} has no run '{run}'. {suggest(run, ids[-5:])}")
-    return analyse(file, runs, run or ids[-1], _strays(project), load_lenders(project, file))
+    return Loader(project).run(file, run)
 
 
 def load_runs(project: Project, file: SpecFile) -> list[Run]:
@@ -52,28 +92,12 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
     return _reduce_runs(found.runs, Withholder(file.report, file.spec.disclosure))
 
 
-def load_lenders(project: Project, file: SpecFile, borrowers: tuple[str, ...] = ()) -> dict[str, Report]:
-    """The reports that its variants come `from`, each analysed as its own page is."""
-    lenders, chain = {}, (*borrowers, file.report)
-    for variant, name in ((key, one.origin.report) for key, one in file.spec.variants.items() if one.origin):
-        where = f"{file.document.name}: variants.{variant}.from"
-        if name in chain:
-            raise InputError(f"{where}: reports can't take results in a circle: {', '.join((*chain, name))}.")
-        if name not in project.reports():
-            raise InputError(f"{where}: there is no report '{name}'. {suggest(name, project.reports())}")
-        if name not in lenders:
-            other = load_spec(project, name)
-            runs = [replace(run, lender=name) for run in load_runs(project, other)]
-            lenders[name] = analyse(other, runs, None, _strays(project), load_lenders(project, other, chain))
-    return lenders
-
-
-def _strays(project: Project) -> dict[str, list[Run]]:
-    """The runs in folders that no spec names. `verify` tells of any that are damaged."""
-    named = project.reports()
-    audits = {one.name: audit(project.inside(one)) for one in run_folders(project.runs) if one.name not in named}
-    sound = {name: found.runs for name, found in audits.items() if not found.faults}
-    return {name: _reduce_runs(runs, Withholder(name, Disclosure())) for name, runs in sound.items()}
+def _remembered(file: SpecFile, runs: Sequence[Run], judge: Callable[[], list[PastClaim]]) -> list[PastClaim]:
+    """A run's digest stands for all of it once it is closed. What the spec discloses decides what the analysis sees."""
+    if not all(run.closed for run in runs):
+        return judge()
+    seen = [(run.digest, run.lender, sorted(run.withheld)) for run in runs]
+    return Cached(list[PastClaim], file.report, seen, file.spec.disclose, file.spec.masking.show).get_or(judge)
 
 
 def _reduce_runs(runs: list[StoredRun], withholder: Withholder) -> list[Run]:

@@ -10,6 +10,7 @@ from bs4 import BeautifulSoup
 from matplotlib.image import imread
 
 from benchproof.record.types import Case, Check, Figure, Source
+from benchproof.report.pages.templating import SECTIONS
 from tests.support.lab import DESIGN
 from tests.support.site import article, headings
 
@@ -146,10 +147,39 @@ def test_a_projects_template_replaces_a_section_and_is_listed_as_a_source(lab):
     assert hashlib.sha256(template.read_bytes()).hexdigest() in text
 
 
+def test_the_stock_section_in_a_template_gives_the_page_as_it_was(lab):
+    lab.spec(about="Why.", page={"charts": ["history"]})
+    checks = [Check(name="json", variant="a", passed=0, total=1, cases=[Case(name="1", passed=False, reason="no")])]
+    findings = {"checks": checks, "figures": [Figure(metric="kv_cache_tokens", value=5, variant="a")]}
+    for speed in (1, 1.28):  # a figure that ends in 8 can look like the mark of a snippet
+        lab.run(b={"speed": speed}, findings=findings)
+    before = (rendered(lab) / "index.md").read_text()
+    for section in SECTIONS:
+        lab.workspace.write(f"specs/templates/{section}.md.j2", "{{ stock }}")
+    after = (rendered(lab) / "index.md").read_text()
+    assert after.partition("## Sources")[0] == before.partition("## Sources")[0]
+    assert "\n## History\n" in after
+
+
+def test_a_template_has_the_export_and_its_sections_charts(lab):
+    lab.spec(page={"charts": ["throughput"]}).run()
+    template = """
+        {% import "parts.md.j2" as parts %}
+        {{ title }} has {{ report.cells | length }} cells.
+
+        {{ parts.pictures(pictures) | block }}
+        """
+    lab.workspace.write("specs/templates/results.md.j2", template)
+    page = (rendered(lab) / "index.md").read_text()
+    assert "A test has 2 cells." in page
+    assert "charts/w-throughput.svg" in page
+
+
 @pytest.mark.parametrize(
     ("name", "source", "reason"),
     [
         ("report", "Nothing", "only an optional section"),
+        ("setup", "{{ setup.origins }}", "A template has title, about, stock, pictures and report"),
         ("about", "<!--", "could hide Limitations"),
         ("about", "<style>h2 ~ * {display: none}</style>", "could hide Limitations"),
         ("about", "<div>", "could hide Limitations"),
@@ -276,7 +306,7 @@ def test_a_bound_that_one_round_breaks_has_its_figure_said_to_be_over_all_rounds
 
 def test_a_report_with_no_rounds_does_not_say_that_rounds_support_it(lab):
     cases = {
-        name: [Case(name=str(n), passed=name == "a", reason="", fingerprint=str(n)) for n in range(200)]
+        name: [Case(name=str(n), passed=name == "a", reason="", reply="", fingerprint=str(n)) for n in range(200)]
         for name in "ab"
     }
     checks = [

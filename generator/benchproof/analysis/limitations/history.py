@@ -18,8 +18,7 @@ from benchproof.spec.workload import Workload
 from benchproof.text import wording
 
 if TYPE_CHECKING:
-    from benchproof.analysis.attempts import Attempt
-    from benchproof.analysis.conclusions.claims import ClaimResult
+    from benchproof.analysis.attempts import Attempt, PastClaim
 
 _OF_FAILURES = ("failed", "completed", "slo_attainment")
 
@@ -155,11 +154,11 @@ def _failed_claims(report: Report) -> Iterator[Instance]:
             ):
                 verb = "failed" if result.status == "fails" else "did not show"
                 yield Instance(
-                    f"{named(report, attempt)} {verb} the claim that {result.text}: {result.deciding[0].evidence}."
+                    f"{named(report, attempt)} {verb} the claim that {result.text}: {result.first_evidence}."
                 )
 
 
-def _is_lost(report: Report, result: "ClaimResult") -> bool:
+def _is_lost(report: Report, result: "PastClaim") -> bool:
     """A watch is bound to have nights that are too noisy to say."""
     is_noise = result.status == "not-shown" and result.causes <= {"noisy", "missing", "first"}
     return result.unmet and not (is_noise and report.spec.following_variants)
@@ -176,16 +175,15 @@ def named(report: Report, attempt: "Attempt") -> str:
     return f"{'Run' if attempt.run.measured else 'Import'} {attempt.run.id}{elsewhere}"
 
 
-def _is_retried(report: Report, attempt: "Attempt", result: "ClaimResult") -> bool:
+def _is_retried(report: Report, attempt: "Attempt", result: "PastClaim") -> bool:
     """Whether the variants that decided it are still shown. Other names, and words of a command that may do nothing,
     don't make another set-up."""
-    names = {judgement.cell.variant for judgement in result.deciding if judgement.cell}
     following = report.spec.following_variants
     shown = {id(cell.launch): cell.launch for cell in report.cells if cell.cell.variant not in following}.values()
     then = {
         cell.variant: own[-1].launch
         for cell, own in attempt.run.results.items()
-        if cell.variant in (names or [cell.variant])
+        if cell.variant in (result.variants or [cell.variant])
     }
     # In a watch, what `varies` is what is being tried from run to run.
     varies = report.spec.varies if following else ()

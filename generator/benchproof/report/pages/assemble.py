@@ -12,7 +12,7 @@ from benchproof.metrics import METRICS
 from benchproof.metrics.speed import LATENCIES, family_title, latency_family
 from benchproof.report import markdown as md
 from benchproof.report.charts.lead import lead_charts
-from benchproof.report.export.tables import export_json
+from benchproof.report.export.tables import export_data, export_json
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture, certainty_words
 from benchproof.report.pages.sections import (
@@ -29,7 +29,7 @@ from benchproof.report.pages.sections import (
     timelines,
     trace,
 )
-from benchproof.report.pages.templating import SECTIONS, Templates
+from benchproof.report.pages.templating import SECTIONS, OwnContext, Templates
 from benchproof.report.site.stamp import PublishedVersion
 from benchproof.text import wording
 
@@ -54,10 +54,17 @@ def report_files(
 ) -> Assembled:
     """`neighbours` are the titles of the site's reports, by name. Without them, the report stands alone."""
     folder, top = ReportFolder(report, runs_folder, published), overview.overview(report)
-    shared = {"top": top, "edition": published, "baseline": report.spec.baseline}
+    shared = {"top": top, "published": published, "baseline": report.spec.baseline}
     chosen = SECTIONS if report.spec.page.sections is None else dict.fromkeys(report.spec.page.sections)
-    models = {name: _MODELS[name](folder) for name in chosen if top.has_results or name in ("about", "reproduce")}
-    sections = {name: templates.render(name, **shared, **model) for name, model in models.items()}
+    models, sections = {}, {}
+    for name in (name for name in chosen if top.has_results or name in ("about", "reproduce")):
+        earlier_pictures = len(folder.pictures.added)
+        models[name] = _MODELS[name](folder)
+        sections[name] = templates.render(name, **shared, **models[name])
+        if templates.replaces(name):
+            pictures = folder.pictures.added[earlier_pictures:]
+            context = OwnContext(top.title, report.prose.about, sections[name], pictures, export_data(report))
+            sections[name] = templates.render_own(name, context)
     closing, lead = sections.pop("reproduce", ""), _lead(folder)
     pages = {
         "index.md": templates.render(

@@ -30,10 +30,8 @@ _TOKEN = re.compile(r'^( *)<div class="bp-pictures((?:-\d+)+)"></div>$', re.MULT
 
 @dataclass(frozen=True)
 class Picture:
-    title: str
-    caption: str
-    light: md.Md  # its file
-    dark: md.Md  # the same file, which has a background of its own
+    """Stands for a chart in a template."""
+
     number: int
 
 
@@ -61,9 +59,12 @@ class Pictures:
         widths = (
             {"bp-panel": PANEL} if panel else {"bp-wide": WIDE, "bp-narrow": NARROW} if in_words else {"bp-lines": PLOT}
         )
-        place = md.Md(f"charts/{prefix}-{chart.name}.svg")
-        self._drawn.append(_Drawn(chart, place, frame, widths))
-        return Picture(chart.title, chart.caption, place, place, len(self._drawn) - 1)
+        self._drawn.append(_Drawn(chart, f"charts/{prefix}-{chart.name}.svg", frame, widths))
+        return Picture(len(self._drawn) - 1)
+
+    @property
+    def added(self) -> list[Picture]:
+        return [*map(Picture, range(len(self._drawn)))]
 
     def draw(self) -> dict[str, bytes]:
         """Draws all that were added, and returns their files by place. It comes before `placed`."""

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any, get_args
 
-from jinja2 import PackageLoader, StrictUndefined, TemplateError
+from jinja2 import PackageLoader, StrictUndefined, TemplateError, UndefinedError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from benchproof.errors import InputError, suggest
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.report import markdown as md
-from benchproof.report.pages.pictures import certainty_words
+from benchproof.report.pages.pictures import Picture, certainty_words
 from benchproof.spec.page import SectionName
-from benchproof.text import textfile
+from benchproof.text import textfile, wording
 
 SUFFIX = ".md.j2"
 SECTIONS: tuple[SectionName, ...] = get_args(SectionName)
@@ -21,6 +22,17 @@ SECTIONS: tuple[SectionName, ...] = get_args(SectionName)
 _TAG = re.compile(r"<(/?)([^\s>/]*)([^<>]*>)?")
 _SAFE_ATTRIBUTES = re.compile(r'( class="[\w -]*")?( markdown(="span")?)?( value="[\w.+-]*")?>')
 _SAFE_TAGS = frozenset({"br", "code", "data", "div", "figcaption", "figure", "small", "span", "sup"})
+
+
+@dataclass(frozen=True)
+class OwnContext:
+    """All that a project's own template gets. The manual lists these names, so they must stay."""
+
+    title: str
+    about: str
+    stock: md.Md  # the section as benchproof would have written it
+    pictures: list[Picture]  # the charts in that
+    report: dict[str, Any]  # the export
 
 
 class Templates:
@@ -48,11 +60,17 @@ class Templates:
             self._own[section] = (name, textfile.decode(data, name))
 
     def render(self, template: str, **values: Any) -> md.Md:
-        if template not in self._own:
-            return _tidy(self._jinja.get_template(template + SUFFIX).render(values))
-        name, source = self._own[template]
+        return _tidy(self._jinja.get_template(template + SUFFIX).render(values))
+
+    def replaces(self, section: str) -> bool:
+        return section in self._own
+
+    def render_own(self, section: str, context: OwnContext) -> md.Md:
+        name, source = self._own[section]
         try:
-            rendered = self._jinja.from_string(source).render(values)
+            rendered = self._jinja.from_string(source).render(vars(context))
+        except UndefinedError as error:
+            raise InputError(f"{name}: {error}. A template has {wording.listing(vars(context), 10)}.") from None
         except (TemplateError, ArithmeticError, LookupError, TypeError, ValueError) as error:
             line = f":{error.lineno}" if hasattr(error, "lineno") else ""
             raise InputError(f"{name}{line}: {error}.") from None

@@ -9,7 +9,7 @@ from importlib.resources import files as package_files
 from urllib.parse import quote
 
 from benchproof.project import Project
-from benchproof.report.load import load_whole
+from benchproof.report.load import Loader
 from benchproof.report.markdown import Md
 from benchproof.report.pages.assemble import Files, report_files
 from benchproof.report.pages.templating import Templates
@@ -46,13 +46,13 @@ def rare_collections() -> Iterator[None]:
 @rare_collections()
 def render(project: Project, published: PublishedVersion | None = None) -> Rendering:
     """Reads only specs/ and runs/, and writes nothing."""
-    templates = Templates(project)
+    templates, loader = Templates(project), Loader(project)
     files: Files = {"benchproof.css": bundle("styles").encode(), "benchproof.js": bundle("scripts").encode()}
     spec_files = {name: load_spec(project, name) for name in project.reports()}
     titles = {name: file.spec.title for name, file in spec_files.items()}
     cards, texts, runs, times = {}, {}, {}, [_NO_RUNS]
     for name, file in spec_files.items():
-        report = load_whole(project, file)
+        report = loader.report(file)
         own = report_files(report, project.runs, templates, published, titles)
         files |= {f"{name}/{place}": content for place, content in own.files.items()}
         cards[name] = (own.top, own.thumbnail)
@@ -63,7 +63,7 @@ def render(project: Project, published: PublishedVersion | None = None) -> Rende
 
     def listing(prefix: str) -> str:
         reports = [(Md(f"{prefix}{quote(name)}/index.md"), *card) for name, card in cards.items()]
-        return templates.render("list", reports=reports, edition=published)
+        return templates.render("list", reports=reports, published=published)
 
     specs = {name: public_sha256(file) for name, file in spec_files.items()}
     stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, published=published)

@@ -9,14 +9,12 @@ from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion
 from benchproof.analysis.conclusions.headline import Headline
 from benchproof.analysis.conclusions.quality import failed_checks
 from benchproof.analysis.conclusions.terms import departures, terms, what_varies
-from benchproof.analysis.limitations import Limitation
 from benchproof.analysis.reduce.cells import failed_of_sent
 from benchproof.analysis.report import Report
 from benchproof.analysis.weighing import Reason
 from benchproof.record.types import Host, Launch
 from benchproof.text import wording
 
-GRAVEST = 3
 MOST_CHECKS = 2
 
 
@@ -41,7 +39,6 @@ class Overview:
     claims: list[ClaimLine]
     findings: list[Conclusion]
     terms: str
-    gravest: list[Limitation]
     limitation_count: int
     headline: Headline | None
     alerts: list[str]  # how the claims came out, what failed, and what the author changed
@@ -52,8 +49,6 @@ class Overview:
 def overview(report: Report) -> Overview:
     spec = report.spec
     imports = [run.manifest for run in report.selection.used if not run.measured]
-    serious = [found for found in report.limitations if found.rule.severity != "note"]
-    graves = sum(found.rule.severity == "grave" for found in serious)
     return Overview(
         title=spec.title,
         question=spec.question,
@@ -68,7 +63,6 @@ def overview(report: Report) -> Overview:
         ],
         findings=report.answer,
         terms=terms(report),
-        gravest=serious[: max(GRAVEST, graves)],
         limitation_count=len(report.limitations) + len(report.prose.limitations),
         headline=report.headline,
         subject=_subject(report),

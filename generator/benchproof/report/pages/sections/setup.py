@@ -22,7 +22,6 @@ _HIDDEN = frozenset({"api_key_env", "basic_auth_env", "ready_path", "startup_tim
 class Setup:
     differences: Md
     shared: Md
-    several: bool
     has_declared: bool
     descriptions: list[tuple[str, str]]
     method: list[str]
@@ -56,7 +55,6 @@ def setup_section(folder: ReportFolder) -> Setup:
         shared=md.table(
             Column("Setting", list(map(md.code, shared))), Column("Value", [sides[0].show(k) for k in shared])
         ),
-        several=len(sides) > 1,
         has_declared=any(set(side.launch.declared) - _HIDDEN for side in sides),
         descriptions=[(name, text) for name, text in dict(described).items() if text],
         method=_method(report),

@@ -259,6 +259,8 @@ def import_files(
     decimal: Literal["point", "comma"] | None = None,
     hash_only: bool = False,
     skip_bad: bool = False,
+    replace: bool = False,
+    add: bool = False,
     dry_run: bool = False,
     mask: Iterable[str] = (),
     show: Iterable[str] = (),
@@ -274,6 +276,8 @@ def import_files(
 
     if decimal not in (None, "point", "comma"):
         raise InputError(f"decimal: expected 'point' or 'comma', but found {decimal!r}.")
+    if replace and add:
+        raise InputError("Give --replace or --add, and not both.")
     root = Project.here(project)
     options = Options(
         paths=[_from_here(root, path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
@@ -282,6 +286,7 @@ def import_files(
         decimal=decimal,
         keep_sources=not hash_only,
         skip_bad=skip_bad,
+        changed="replace" if replace else "add" if add else None,
         mask=_words(mask),
         show=_words(show),
     )

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from benchproof.importers import files
+from benchproof.importers import files, reading
 from benchproof.importers.parsing import source
 from benchproof.record.writer import RunWriter, exclusive
 from tests.importers.results import columns, imported, limitation, refusal, save, vllm
@@ -79,8 +79,51 @@ def test_a_further_file_adds_a_round(workspace):
 def test_a_file_that_grew_is_not_counted_twice_and_one_that_was_overwritten_is_new(workspace):
     imported(workspace, save(workspace, "a.json", vllm(100)))
     imported(workspace, save(workspace, "a.json", vllm(100), vllm(200)))
-    export = imported(workspace, save(workspace, "a.json", vllm(300)))
+    export = imported(workspace, save(workspace, "a.json", vllm(300)), "--add")
     assert columns(export["rounds"], "output_tok_s") == [100, 200, 300]
+
+
+def ttft(workspace, value, *args, expect=0):
+    workspace.write("a.csv", f"variant,concurrency,ttft_p50_ms\na,1,{value}\n")
+    return workspace.cli("import", "a.csv", "--report", "r", *args, expect=expect)
+
+
+def test_a_file_that_changed_in_place_is_a_correction_or_a_measurement_as_the_user_says(workspace):
+    ttft(workspace, 0.25)
+    refused = ttft(workspace, 250, expect=2).stderr
+    assert all(word in refused for word in ("a.csv", "--replace", "--add")) and len(workspace.runs()) == 1
+    assert "not both" in ttft(workspace, 250, "--replace", "--add", expect=2).stderr
+    ttft(workspace, 250, "--replace")
+    assert columns(workspace.export()["rounds"], "ttft_p50_ms") == [250]
+    ttft(workspace, 2.6, "--add")
+    ttft(workspace, 260, "--replace")
+    assert columns(workspace.export()["rounds"], "ttft_p50_ms") == [250, 260]
+    assert "Nothing changed" in ttft(workspace, 260).stdout
+
+
+def test_a_file_that_was_taken_over_can_still_be_corrected(workspace):
+    workspace.write("b.csv", "variant,concurrency,ttft_p50_ms\nb,1,7\n")
+    ttft(workspace, 0.25, "b.csv")
+    workspace.cli("import", "b.csv", "--report", "r", "--set", "gpus=1")
+    ttft(workspace, 250, expect=2)
+    ttft(workspace, 250, "--replace")
+    assert sorted(columns(workspace.export()["rounds"], "variant", "ttft_p50_ms")) == [("a", 250), ("b", 7)]
+
+
+@pytest.mark.parametrize(
+    ("keys", "args"), [({"date": "20260103-030405"}, ["--variant", "x"]), ({}, ["--variant", "y"])]
+)
+def test_another_time_or_name_shows_that_a_tool_wrote_over_its_last_result(workspace, keys, args):
+    imported(workspace, save(workspace, "a.json", vllm(100)), "--variant", "x")
+    said = workspace.cli("import", save(workspace, "a.json", vllm(200, **keys)), "--report", "r", *args).stdout
+    assert "Added as new measurements" in said
+    assert columns(workspace.export()["rounds"], "output_tok_s") == [100, 200]
+
+
+def test_a_file_of_the_same_name_in_another_folder_is_another_file(workspace):
+    imported(workspace, save(workspace, "a.json", vllm(100)), "--variant", "x")
+    export = imported(workspace, save(workspace, "again/a.json", vllm(200)), "--variant", "x")
+    assert columns(export["rounds"], "output_tok_s") == [100, 200]
 
 
 def test_a_copy_of_a_file_is_not_another_round(workspace):
@@ -153,10 +196,13 @@ def test_what_is_not_a_file_with_results_is_refused(workspace):
     assert "save it as CSV" in refusal(workspace, "book.xlsx")
 
 
-def test_a_sources_hash_is_always_recorded_and_its_bytes_unless_declined(workspace):
-    data = (workspace.root / save(workspace, "a.json", vllm())).read_bytes()
+def test_a_sources_hash_is_always_recorded_and_as_much_of_it_as_the_author_allows(workspace):
+    data = (workspace.root / save(workspace, "a.json", vllm(note="unread"))).read_bytes()
     kept = imported(workspace, "a.json")["sources"][-1]
-    assert workspace.runs()[0].read(kept["stored"]) == data
+    assert json.loads(workspace.runs()[0].read(kept["stored"])) == vllm()
+    workspace.spec(disclose=["imported-files"])
+    whole = imported(workspace, "a.json")["sources"][-1]
+    assert workspace.runs()[1].read(whole["stored"]) == data
     export = imported(workspace, "a.json", "--hash-only")
     assert export["sources"][-1]["sha256"] == kept["sha256"] == hashlib.sha256(data).hexdigest()
     assert export["sources"][-1]["stored"] is None
@@ -171,7 +217,8 @@ def test_a_file_from_outside_is_named_without_its_folder_and_is_never_served_as_
     assert str(tmp_path) not in workspace.stored_text()
 
 
-def test_planted_secrets_reach_neither_the_runs_nor_the_pages(workspace, monkeypatch):
+@pytest.mark.parametrize("disclose", [[], ["imported-files", "errors", "variables"]])
+def test_planted_secrets_reach_neither_the_runs_nor_the_pages(workspace, monkeypatch, disclose):
     monkeypatch.setenv("MY_API_KEY", f"{SECRET}5")
     detail = {"ttfts": [0.1], "itls": [[]], "output_lens": [0], "errors": [f"Unauthorized: {SECRET}5"]}
     save(workspace, "out/1.json", vllm(api_key=f"{SECRET}1"))
@@ -186,14 +233,13 @@ def test_planted_secrets_reach_neither_the_runs_nor_the_pages(workspace, monkeyp
     save(workspace, "out/10.json", vllm(headers={"X-Gate": f"{SECRET}a"}))
     workspace.write("out/11.json", f"// api_key={SECRET}b\n{json.dumps(vllm())}")
     save(workspace, "out/12.json", vllm(label=f"{SECRET}c"))
-    workspace.spec(engine={"driver": "openai", "headers": {"X-Gate": f"{SECRET}c"}})
+    workspace.spec(engine={"driver": "openai", "headers": {"X-Gate": f"{SECRET}c"}}, disclose=disclose)
     output = workspace.cli("import", "out", "--report", "r", "--set", f"wrap=run --api-key={SECRET}8").output
     workspace.cli("render")
     names = " ".join(map(str, workspace.root.rglob("*")))
     assert SECRET not in output + names + "".join(map(workspace.stored_text, ("runs", "docs")))
-    assert {one["withheld"] for one in workspace.export()["sources"] if one["kind"] == "import"} == {
-        "it holds a secret"
-    }
+    kept = [one["name"] for one in workspace.export()["sources"] if one["kind"] == "import" and not one["withheld"]]
+    assert kept == ([] if disclose else ["out/5.json", "out/8.json", "out/11.json"])  # their secrets were not read
     assert "it holds a secret" in (workspace.root / "docs/reports/r/index.md").read_text()
 
 
@@ -225,6 +271,14 @@ def test_limits(workspace, monkeypatch):
     assert "limit of 64 levels" in refusal(workspace, "deep.json")
     assert "limit of 64 levels" in refusal(workspace, "deeper.json")
     assert "more than 3 files" in refusal(workspace, ".")
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_too_many_results_are_refused_before_any_is_read(workspace, monkeypatch, mapped):
+    monkeypatch.setattr(reading, "MAX_ROWS", 3)
+    workspace.write("a.csv", "concurrency,output_tok_s\n1,broken\n" + "1,10\n" * 3)
+    workspace.write("map.yml", "version: 1\nread: [{figures: {output_tok_s: output_tok_s}}]\n")
+    assert "more than 3 rows of results" in refusal(workspace, "a.csv", *["--map", "map.yml"] * mapped)
 
 
 def test_a_time_limit_on_imported_streams_is_not_taken_for_sustained_decode(workspace):

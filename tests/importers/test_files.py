@@ -44,6 +44,7 @@ def pack(workspace, name, files):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_an_archive_imports_like_its_folder(workspace, name):
+    workspace.spec(disclose=["imported-files"])
     export = imported(workspace, pack(workspace, name, FILES), *PATTERN)
     cells = columns(export["cells"], "variant", "concurrency", "output_tok_s")
     assert sorted(cells) == [("new", 8, 600), ("new", 16, 900), ("old", 8, 500)]
@@ -71,7 +72,7 @@ def test_a_members_path_leads_nowhere(workspace, tmp_path, name):
 
 def test_a_secret_of_one_member_is_masked_in_the_others(workspace):
     secret = "planted0secret0value"
-    results = {"a.json": vllm(api_key=secret), "b.json": vllm(note=f"it refused {secret}"), "c.json": vllm(400)}
+    results = {"a.json": vllm(api_key=secret), "b.json": vllm(outcome=f"it refused {secret}"), "c.json": vllm(400)}
     name = pack(workspace, "a.zip", {path: json.dumps(one).encode() for path, one in results.items()})
     assert columns(imported(workspace, name)["sources"][-3:], "withheld") == ["it holds a secret"] * 2 + [None]
     assert secret not in workspace.stored_text()

@@ -16,8 +16,10 @@ from benchproof.text.terminal import printable
 @click.option("--pattern", metavar="PATTERN", help="Facts from each path: `{variant}/c{concurrency}-r{round}.json`.")
 @click.option("--map", "map_", metavar="FILE", type=click.Path(path_type=Path), help="Read the files through a map.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if the files don't show it.")
-@click.option("--hash-only", is_flag=True, help="Record each file's SHA-256, and don't keep its bytes.")
+@click.option("--hash-only", is_flag=True, help="Record each file's SHA-256, and keep nothing else of it.")
 @click.option("--skip-bad", is_flag=True, help="Import the files that can be read, and name the others on the page.")
+@click.option("--replace", is_flag=True, help="A file that has changed since its last import corrects that import.")
+@click.option("--add", is_flag=True, help="A file that has changed since its last import is a new measurement.")
 @click.option("--dry-run", is_flag=True, help="Print how the files would be grouped, and write nothing.")
 @click.option("--mask", multiple=True, metavar="NAME", help="A key or a column whose values are secret.")
 @click.option("--show", multiple=True, metavar="NAME", help="A key or a column whose values are no secret.")
@@ -31,6 +33,8 @@ def import_(
     decimal: Literal["point", "comma"] | None,
     hash_only: bool,
     skip_bad: bool,
+    replace: bool,
+    add: bool,
     dry_run: bool,
     mask: tuple[str, ...],
     show: tuple[str, ...],
@@ -48,6 +52,8 @@ def import_(
         decimal=decimal,
         hash_only=hash_only,
         skip_bad=skip_bad,
+        replace=replace,
+        add=add,
         dry_run=dry_run,
         mask=mask,
         show=show,

@@ -111,8 +111,7 @@ def identity(value: Any) -> str:
 def typed(key: str, value: Any, mark: Mark | None = "point") -> Any:
     """The value in its key's type, or None if it is blank. Raises ValueError."""
     if isinstance(value, str):
-        # macOS saves an accent apart from its letter, and a paste from a terminal brings its colours along.
-        value = _UNPRINTED.sub("", without_escapes(unicodedata.normalize("NFC", value))).strip()
+        value = printed(value)
     if value is None or value == "":
         return None
     if key in _TEXT:
@@ -124,6 +123,11 @@ def typed(key: str, value: Any, mark: Mark | None = "point") -> Any:
     if key in ("started", "measured_on"):
         return _time(key, value)
     return _setting(value, mark)
+
+
+def printed(text: str) -> str:
+    """macOS saves an accent apart from its letter, and a paste from a terminal brings its colours along."""
+    return _UNPRINTED.sub("", without_escapes(unicodedata.normalize("NFC", text))).strip()
 
 
 def engine_facts(facts: Facts) -> Facts:

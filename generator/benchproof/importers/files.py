@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchproof.errors import InputError
 from benchproof.importers.parsing import archives, source
 from benchproof.importers.parsing.source import SourceFile
+from benchproof.importers.privacy import HOME
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.text import textfile
@@ -16,6 +17,7 @@ from benchproof.text.numerals import Mark
 
 MAX_FILES = 20_000
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".log", ".out")
+_HOME_IN_ARCHIVE = re.compile(r"(?:(?<=\.zip/)|(?<=\.tar/)|(?<=gz/))(?:home|Users)/[^/]+(?=/)")
 _HIDDEN = (".", "~$", "__MACOSX")
 
 
@@ -51,9 +53,12 @@ def find_files(project: Project, paths: Sequence[Path]) -> list[FoundFile]:
         for file in _within(project, path) if path.is_dir() else [path]:
             # The page says nothing of where a file lies on this machine.
             name = file.relative_to(project.root if file.is_relative_to(project.root) else base).as_posix()
+            home = None if file.is_relative_to(project.root) else HOME.match(file.as_posix())
+            if home and home.end() > len(base.as_posix()):  # the name would begin with a person's
+                name = file.as_posix()
             found.setdefault(file.resolve(), FoundFile(file, _printable(name), path.is_dir()))
             _check_count(len(found), path)
-    return _with_members(list(found.values()))
+    return _without_homes(_with_members(list(found.values())))
 
 
 def suffix_of(name: str) -> str:
@@ -91,6 +96,16 @@ def _with_members(files: list[FoundFile]) -> list[FoundFile]:
         if held > source.MAX_FILE_MB * 2**20:
             raise InputError(f"The archives unpack to more than the limit of {source.MAX_FILE_MB} MB. Name fewer.")
     return found
+
+
+def _without_homes(files: list[FoundFile]) -> list[FoundFile]:
+    """Several home folders are numbered, since no two files may have one name."""
+    homes: dict[str, str] = {}
+
+    def short(home: re.Match[str]) -> str:
+        return homes.setdefault(home[0], f"~{len(homes) + 1}" if homes else "~")
+
+    return [replace(file, name=_HOME_IN_ARCHIVE.sub(short, HOME.sub(short, file.name))) for file in files]
 
 
 def _members(file: FoundFile) -> Iterator[FoundFile]:

@@ -25,6 +25,7 @@ class Row:
     scope: Scope = "round"
     load_if_unstated: Facts = field(default_factory=dict)  # used if nobody gives a concurrency or a rate
     notes: list[str] = field(default_factory=list)  # for the terminal and the page
+    details: dict[str, str] = field(default_factory=dict)  # a note -> its wording for the terminal, which may say more
     checks: list[Check] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)  # files that it cites
     prompts: int | None = None  # how many the tool was told to send; rounds of one cell agree on it
@@ -56,6 +57,10 @@ class Importer(ABC):
     @abstractmethod
     def read(self, file: SourceFile) -> Iterable[Row]:
         """The file's results. A file that can't be used raises InputError."""
+
+    def least_results(self, file: SourceFile) -> int:
+        """How many rows `read` will give at least, if that is quickly told. A file with too many is refused unread."""
+        return 0
 
     def combine(self, rows: list[Row]) -> list[Row]:
         """Joins the rows of all files, for a tool that spreads one round over several."""

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts, overlaid
+from benchproof.importers.extracts import Extract, extract_of
 from benchproof.importers.facts import NAMES, OF_ROUND, OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
 from benchproof.importers.files import SUFFIXES, FoundFile, suffix_of
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.starter import unknown_format
+from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.tabular import TITLE_KEY
+from benchproof.importers.privacy import Privacy
 from benchproof.importers.registry import detect, installed_importers
 from benchproof.importers.side_files import SIDE_SUFFIXES, is_beside_results, saved_twice
 from benchproof.metrics import REQUEST_COUNTS
@@ -22,11 +26,32 @@ from benchproof.text.numerals import Mark
 
 MAX_ROWS = 100_000
 MAPPED = "map"
+# Why a run has only the hash of a file.
+DECLINED = "the author chose not to keep them"
+HOLDS_SECRET = "it holds a secret"
+NOTHING_READ = "nothing in it was read"
+NO_EXTRACT = "the parts that were read could not be kept without the rest"
+
+
+class TooManyRowsError(InputError):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    """How the files of one import are read."""
+
+    masker: Masker
+    privacy: Privacy
+    author: AuthorFacts
+    mapper: Importer | None
+    decimal: Mark | None
+    keep_sources: bool
 
 
 @dataclass(frozen=True)
 class ReadFile:
-    """The bytes are not held, since an import may be larger than memory."""
+    """The file's own bytes are not held, since an import may be larger than memory."""
 
     found: FoundFile
     sha256: str
@@ -35,7 +60,8 @@ class ReadFile:
     from_path: dict[str, str]
     rows: list[Row]
     results: list[str]  # a digest of each row as the file gave it
-    holds_secret: bool = False
+    extract: Extract | None  # None if the file is kept whole, or withheld
+    withheld: str | None
 
     @property
     def name(self) -> str:
@@ -51,20 +77,19 @@ class FilesRead:
     passed_over: list[str] = field(default_factory=list)
 
 
-def read_files(
-    masker: Masker, files: list[FoundFile], author: AuthorFacts, mapper: Importer | None, decimal: Mark | None
-) -> FilesRead:
+def read_files(files: list[FoundFile], reader: Reader) -> FilesRead:
     reading = FilesRead()
     seen: dict[str, str] = {}
     unknown: dict[str, str] = {}
     for found in files:
-        if found.in_folder and not _may_hold_results(found.name, author):
+        if found.in_folder and not _may_hold_results(found.name, reader.author):
             reading.passed_over.append(found.name)
             continue
         try:
-            file = _read(masker, found, author, mapper, decimal)
+            file = _read(found, reader)
         except InputError as error:
-            (unknown if is_beside_results(found, author, mapper) else reading.bad)[found.name] = str(error)
+            is_beside = is_beside_results(found, reader.author, reader.mapper)
+            (unknown if is_beside else reading.bad)[found.name] = str(error)
             continue
         describes = str(found.path.parent) if file.rows[0].companion else None
         if (twin := seen.setdefault(identity([file.sha256, file.from_path, describes]), file.name)) != file.name:
@@ -85,36 +110,63 @@ def _may_hold_results(name: str, author: AuthorFacts) -> bool:
     return suffix_of(name) in ((wanted,) if wanted[1:].isalnum() else (*SUFFIXES, *SIDE_SUFFIXES))
 
 
-def _read(
-    masker: Masker, found: FoundFile, author: AuthorFacts, mapper: Importer | None, decimal: Mark | None
-) -> ReadFile:
-    from_path = author.from_path(found.path, found.name)
-    file = found.open(decimal)
+def _read(found: FoundFile, reader: Reader) -> ReadFile:
+    from_path = reader.author.from_path(found.path, found.name)
+    file = found.open(reader.decimal)
     if not file.text.strip():
         raise InputError(f"{file.name}: it is empty, so it holds no result.")
-    secrets = file.secrets(masker.finder)
     try:
-        name = MAPPED if mapper and mapper.recognises(file) else detect(file)
-        if name is None:
-            raise InputError(unknown_format(file))
-        importer = mapper if mapper and name == MAPPED else installed_importers()[name]
-        rows = [replace(row, file=file.name) for row in importer.read(file)]
-        rows = _with_results(rows, file.name)
-        remarks = file.remarks(name == MAPPED or any(TITLE_KEY in row.facts for row in rows))
-        rows[0] = replace(rows[0], notes=[*rows[0].notes, *filter(None, [found.origin]), *remarks])
+        format_, rows = read_rows(file, reader.mapper)
+        remarks = file.remarks(format_ == MAPPED or any(TITLE_KEY in row.facts for row in rows))
+        notes = [*rows[0].notes, *filter(None, [found.origin]), *remarks]
+        rows[0] = replace(rows[0], notes=notes, details=rows[0].details | remarks)
         for row in rows:
-            author.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
+            reader.author.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped
+    except TooManyRowsError:  # its message quotes nothing, and to search so large a file for secrets takes long
+        raise
     except InputError as error:
-        raise InputError(masker.knowing(secrets).text(str(error))) from None
-    # A digest of a row with its secret would let that be guessed.
-    digested = [[row.figures] if secrets else [row.facts, row.figures, row.requests] for row in rows if row.in_cell]
-    results = [sha256(identity(parts).encode())[:16] for parts in digested]
-    return ReadFile(found, sha256(file.data), name, secrets, from_path, rows, results)
+        raise InputError(reader.masker.knowing(file.secrets(reader.masker.finder)).text(str(error))) from None
+    secrets = file.secrets(reader.masker.finder)
+    kept: Extract | str | None = None if reader.keep_sources else DECLINED
+    if reader.keep_sources and "imported-files" not in reader.privacy.disclosed:
+        kept = keepable(file, format_, rows, reader.mapper, reader.privacy)
+    extract, withheld = (kept, None) if isinstance(kept, Extract) else (None, kept)
+    results = result_digests(rows, bool(secrets))
+    return ReadFile(found, sha256(file.data), format_, secrets, from_path, rows, results, extract, withheld)
+
+
+def read_rows(file: SourceFile, mapper: Importer | None) -> tuple[str, list[Row]]:
+    """The name of the file's format, and its rows."""
+    format_ = MAPPED if mapper and mapper.recognises(file) else detect(file)
+    if format_ is None:
+        raise InputError(unknown_format(file))
+    importer = mapper if mapper and format_ == MAPPED else installed_importers()[format_]
+    if importer.least_results(file) > MAX_ROWS or len(rows := [*islice(importer.read(file), MAX_ROWS + 1)]) > MAX_ROWS:
+        raise TooManyRowsError(f"{file.name}: it has more than {MAX_ROWS:,} rows of results, the limit.")
+    return format_, _with_results([replace(row, file=file.name) for row in rows], file.name)
+
+
+def result_digests(rows: list[Row], has_secret: bool) -> list[str]:
+    """A digest of a row with its secret would let that be guessed."""
+    digested = ([row.figures] if has_secret else [row.facts, row.figures, row.requests] for row in rows if row.in_cell)
+    return [sha256(identity(parts).encode())[:16] for parts in digested]
+
+
+def keepable(
+    file: SourceFile, format_: str, rows: list[Row], mapper: Importer | None, privacy: Privacy
+) -> Extract | str:
+    """The extract of a file that has just been read, or why it has none."""
+
+    def read_again(extract: SourceFile) -> list[Row]:
+        own_format, own_rows = read_rows(extract, mapper)
+        return own_rows if own_format == format_ else []
+
+    if all(row.companion and not (row.facts or row.figures) for row in rows):
+        return NOTHING_READ
+    return extract_of(file, rows, read_again, privacy) or NO_EXTRACT
 
 
 def _with_results(rows: list[Row], name: str) -> list[Row]:
-    if len(rows) > MAX_ROWS:
-        raise InputError(f"{name}: it has more than {MAX_ROWS:,} rows of results, the limit.")
     if not any(row.figures or row.requests or row.checks or row.companion for row in rows):
         raise InputError(f"{name}: it holds no result.")
     kept = [row for row in rows if row.figures or row.requests or row.checks or row.sources or not row.in_cell]
@@ -126,20 +178,28 @@ def _with_results(rows: list[Row], name: str) -> list[Row]:
 
 def searched(file: ReadFile, masker: Masker) -> ReadFile:
     """A key that one file gives away by its name can stand bare in another, as in an error's text."""
-    holds = file.secrets or (masker.knows_any and masker.is_in(file.found.open().text))
-    return replace(file, holds_secret=bool(holds))
+    if file.withheld or not (file.secrets or masker.knows_any):
+        return file
+    if file.extract is None:
+        holds = file.secrets or masker.is_in(file.found.open().text)
+    else:
+        kept = SourceFile(file.name, file.extract.data)
+        own = file.secrets and (kept.secrets(masker.finder) or any(secret in kept.text for secret in file.secrets))
+        holds = own or masker.is_in(kept.text)
+    return replace(file, extract=None, withheld=HOLDS_SECRET) if holds else file
 
 
-def finished_rows(files: list[ReadFile], author: AuthorFacts, masker: Masker) -> list[Row]:
-    """The rows of all files, with what the user says of them. Secrets stand as tags, so that none gets into a name."""
+def finished_rows(files: list[ReadFile], author: AuthorFacts, masker: Masker, privacy: Privacy) -> list[Row]:
+    """The rows of all files, with what the user says of them. Private values stand as tags, so no name has one."""
     rows = []
     for name in dict.fromkeys(file.format for file in files):
         own = [row for file in files if file.format == name for row in file.rows]
         rows += own if name == MAPPED else installed_importers()[name].combine(own)
     from_path = {file.name: file.from_path for file in files}
-    rows = [replace(row, facts=_tagged(row.facts, masker)) for row in rows]
-    rows = overlaid(rows, [_tagged(author.facts_for(row, from_path[row.file]), masker) for row in rows])
-    return [_completed(row, masker) for row in _inheriting(rows)]
+    rows = [replace(row, facts=privacy.facts(_tagged(row.facts, masker))) for row in rows]
+    given = (author.facts_for(row, from_path[row.file]) for row in rows)
+    rows = overlaid(rows, [privacy.facts(_tagged(facts, masker)) for facts in given])
+    return [privacy.row(_completed(row, masker)) for row in _inheriting(rows)]
 
 
 def _tagged(facts: Facts, masker: Masker) -> Facts:

@@ -148,7 +148,9 @@ def test_a_corrected_map_replaces_the_import_and_the_same_one_changes_nothing(wo
 def test_a_setting_that_the_map_forgets_is_named_on_the_page(workspace):
     mapped(workspace, "card,run_id,tps\nH100,x1,10\nB200,x2,30\n", "- figures: {output_tok_s: tps}")
     [note] = workspace.runs()[0].manifest.notes
-    assert note == "Rows that became rounds of one cell differ in card, which the map does not read."
+    assert note == "Rows that became rounds of one cell differ in 1 key that the map does not read."
+    again = workspace.cli("import", "data.txt", "--map", "map.yml", "--report", "r", "--dry-run")
+    assert "differ in card, which the map does not read." in again.stdout
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_rows_that_differ_in_a_number_that_may_be_a_setting_do_not_pool(workspac
 
 def test_a_map_that_forgets_such_a_number_is_told_so(workspace):
     through(workspace, starter(workspace, DEPTHS).replace("context_tokens: context_tokens", ""))
-    assert "differ in context_tokens, which the map does not read" in notes(workspace)[0]
+    assert "differ in 1 key that the map does not read" in notes(workspace)[0]
 
 
 def test_words_among_numbers_are_listed_as_missing(workspace):

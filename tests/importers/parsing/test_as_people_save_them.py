@@ -61,6 +61,7 @@ def test_lines_of_a_log_above_json_are_left_out_and_named(workspace):
 
 def test_a_secret_in_those_lines_is_found(workspace):
     workspace.write("a.json", f"INFO serve --api-key planted0secret0value\n{json.dumps(vllm())}")
+    workspace.spec(disclose=["imported-files"])
     assert imported(workspace, "a.json")["sources"][-1]["withheld"] == "it holds a secret"
 
 

@@ -59,6 +59,7 @@ def test_what_is_not_valid_or_past_a_limit_is_refused(text, words):
 
 @pytest.mark.parametrize("line", [f"api_key: {SECRET}", f"gpus: 1  # serve --api-key {SECRET}"])
 def test_a_secret_is_found_in_a_value_or_a_comment(workspace, line):
+    workspace.spec(disclose=["imported-files"])
     workspace.write("a.yml", f"{yaml.safe_dump(vllm())}{line}\n")
     assert imported(workspace, "a.yml")["sources"][-1]["withheld"] == "it holds a secret"
     assert SECRET not in workspace.stored_text()

@@ -3,8 +3,11 @@
 import re
 from typing import Any
 
+from benchproof.errors import InputError
 from benchproof.importers import Entry, SourceFile
 from benchproof.importers.facts import plain_key
+from benchproof.importers.parsing.excerpt import ReadTable
+from benchproof.importers.parsing.noted import NotedObject
 
 _NAME_AND_UNIT = re.compile(r"(.*?)\s*(?:\(([^()]*)\))?")
 
@@ -25,11 +28,24 @@ def is_genai_perf(file: SourceFile) -> bool:
 def from_table(file: SourceFile) -> Entry:
     """The CSV has a table of statistics and then one of single values. This gives them the JSON's shape."""
     assert file.table is not None
-    metrics: dict[str, Any] = {}
+    metrics: dict[str, _Statistics] = {}
     columns: list[str] = []
-    for _, (title, *cells) in file.table.lines():
+    for number, (title, *cells) in file.table.lines():
         if plain_key(title) == "metric":
             columns = ["avg" if plain_key(cell) == "value" else cell for cell in cells]
         elif columns and (match := _NAME_AND_UNIT.fullmatch(title)):
-            metrics.setdefault(plain_key(match[1]), dict(zip(columns, cells, strict=False)) | {"unit": match[2]})
+            if number == file.table.grid.open_line and file.table.grid.widths[number] <= len(columns):
+                raise InputError(f"{file.name}:{number}: this row lacks some of its values. Was it cut short?")
+            values = dict(zip(columns, cells, strict=False)) | {"unit": match[2], "Metric": title}
+            metrics.setdefault(plain_key(match[1]), _Statistics(values))
+    header = ["Metric", *dict.fromkeys(["avg", *file.table.columns[1:]])]
+    file.kept.append(ReadTable(header, [statistics.notes for statistics in metrics.values()]))
     return Entry(metrics, file.name, file.mark)
+
+
+class _Statistics(NotedObject):
+    """A row of the table. Its metric's name is read with any of its cells."""
+
+    def __getitem__(self, key: str) -> Any:
+        super().__getitem__("Metric")
+        return super().__getitem__(key)

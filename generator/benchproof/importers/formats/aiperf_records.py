@@ -4,7 +4,7 @@ from itertools import accumulate
 
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Row
-from benchproof.importers.formats.failures import failure_of
+from benchproof.importers.formats.failures import failure_of, stand_in_for
 from benchproof.importers.parsing.entry import microseconds
 from benchproof.importers.parsing.units import factor
 from benchproof.record.types import Request
@@ -42,6 +42,8 @@ def _request(line: Entry, first_us: int) -> Request:
     if line.get("error") or line.child("metadata").get("was_cancelled"):
         words = " ".join(str(error.get(key)) for key in ("type", "message") if error.get(key))
         kind, message = failure_of(words or line.get("error") or "cancelled")
+        for key in filter(error.get, ("type", "message")):
+            error.keep_instead(key, stand_in_for(kind))
         status = error.whole("code")
         is_http = status is not None and 400 <= status < 600 and status != 499  # 499 is its own code for a cancel
         return Request(

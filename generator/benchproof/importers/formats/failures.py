@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from http import HTTPStatus
 
+from benchproof.record.secrets import MASK
 from benchproof.record.types import FailureKind, Figure, Request
 from benchproof.text.terminal import shortened
 
@@ -16,6 +17,8 @@ _KINDS: tuple[tuple[FailureKind, str], ...] = (
     ("http", r"Bad Request|Not Found|Unauthorized|Too Many Requests|Server Error|Bad Gateway|Service Unavailable"),
     ("empty", r"never received a valid chunk"),
 )
+# Stand-ins, codes, and the words that importers use where a tool gives no message.
+_WORDLESS = re.compile(rf"({MASK} [a-z]+ ?)+|(error code )?-?[\d.]+|(?i:true|yes|incomplete|errored|cancelled)")
 
 
 def failure_of(error: object) -> tuple[FailureKind, str]:
@@ -23,9 +26,19 @@ def failure_of(error: object) -> tuple[FailureKind, str]:
     lines = str(error).strip().splitlines() or [""]
     message = lines[-1] if lines[0].startswith("Traceback") else " ".join(lines)
     for kind, signs in _KINDS:
-        if re.search(signs, message, re.IGNORECASE):
+        if stand_in_for(kind) in message or re.search(signs, message, re.IGNORECASE):
             return kind, shortened(message, _LONGEST)
     return "unknown", shortened(message, _LONGEST)
+
+
+def stand_in_for(kind: FailureKind) -> str:
+    """What an extract has in place of a message. It is sorted into the same kind."""
+    return f"{MASK} {kind}"
+
+
+def is_wordless(message: str) -> bool:
+    """Whether it has none of a server's words."""
+    return bool(_WORDLESS.fullmatch(message))
 
 
 def failed_request(code: float, message: object, prompt_tokens: int | None) -> Request:

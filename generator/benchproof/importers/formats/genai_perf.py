@@ -41,7 +41,7 @@ def _as_json(name: str) -> str:
 
 def _is_working_file(file: SourceFile) -> bool:
     """The prompts that it hands to Perf Analyzer, and the raw replies, whose tokens nobody has counted."""
-    is_prompts = file.keys == {"data"} and file.name.rpartition("/")[2] == "inputs.json"
+    is_prompts = len(file.keys) == 1 and "data" in file.keys and file.name.rpartition("/")[2] == "inputs.json"
     return is_prompts or {"experiments", "service_kind"} <= file.keys
 
 

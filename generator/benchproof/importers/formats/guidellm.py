@@ -56,10 +56,11 @@ def _row(report: Entry, benchmark: Entry) -> Row:
         *benchmark.figure("duration_s", "duration"),
         *(_speeds(benchmark, totals) if totals.number("successful") else ()),
     ]
+    sent = [(one, outcome) for outcome in _OUTCOMES for one in listed[outcome]] if whole else []
     return Row(
         facts=benchmark.facts(_setup(report, benchmark) | _workload(report, benchmark) | _load(benchmark)),
         figures=figures,
-        requests=[_request(benchmark, one, outcome) for outcome in _OUTCOMES for one in listed[outcome]] * whole,
+        requests=[_request(benchmark, one, outcome) for one, outcome in sent],
         notes=[_CUT_OFF] * bool(totals.number("incomplete")) + [_SAMPLE] * (not whole),
     )
 

@@ -18,6 +18,9 @@ class InferencexImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
         return {"hw", "conc", "tput_per_gpu"} <= file.keys
 
+    def least_results(self, file: SourceFile) -> int:
+        return file.count_entries()
+
     def read(self, file: SourceFile) -> Iterator[Row]:
         named = _LENGTHS_IN_NAME.findall(file.name)
         for entry in file.entries:

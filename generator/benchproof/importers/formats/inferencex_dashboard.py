@@ -24,6 +24,7 @@ _KEYS = {
 }
 _LATENCY = re.compile(r"(mean|median|p[\d.]+)_(ttft|tpot|itl|e2e_latency)_\((m?s)\)")
 _IN_SECONDS = "The dashboard's columns say ms, but hold seconds, as its own speeds show. They are read as seconds."
+_CREDITING = "Data from InferenceX"
 _CREDIT = "InferenceX, by SemiAnalysis"
 
 
@@ -31,13 +32,18 @@ class InferencexDashboardImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
         return {"hardware", "concurrency", "tp", "throughput/gpu_(tok/s)"} <= file.keys
 
+    def least_results(self, file: SourceFile) -> int:
+        return file.count_entries()
+
     def read(self, file: SourceFile) -> Iterator[Row]:
         """Results of one set-up from several dates come from different builds, so then the date is a setting."""
         rows = [_row(entry) for entry in file.entries]
         dates = [entry.get("date") for entry in file.entries]
         dated = Counter(spot for spot, _ in {(identity(r.facts), str(d)) for r, d in zip(rows, dates, strict=True)})
         is_history = max(dated.values(), default=0) > 1
-        credit = _CREDIT if "Data from InferenceX" in file.text else None
+        credit = _CREDIT if _CREDITING in file.text else None
+        if credit:
+            file.kept.append(f"# {_CREDITING}")
         for entry, row, date in zip(file.entries, rows, dates, strict=True):
             when = entry.facts({"started": date}) or {"measured_on": date}  # a spreadsheet may have rewritten it
             facts = when | {"snapshot": date if is_history else None, "credit": credit}

@@ -43,6 +43,11 @@ def _as_json_lines(file: SourceFile) -> SourceFile:
         section = " / ".join(headings[-2:]) if headings and len(tables) > 1 else section
         stated = re.findall(r"n_kv_max = .*", table.above)
         settings = dict(re.findall(r"(\w+) = (-?\d+)", stated[-1])) if stated else {}
+        if section:
+            file.kept.append(f"## {section}")
+        if settings:
+            file.kept.append(", ".join(f"{key} = {value}" for key, value in settings.items()))
+        file.kept.append(table.read)
         for line, entry in table.rows.items():
             cells = {key: entry.get(column) for column, key in _KEYS.items()}
             lines[line] = json.dumps(settings | cells | {"section": section})

@@ -18,6 +18,9 @@ class LlamaBenchImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
         return {"n_prompt", "n_gen", "avg_ts"} <= file.keys
 
+    def least_results(self, file: SourceFile) -> int:
+        return file.count_entries()
+
     def read(self, file: SourceFile) -> Iterator[Row]:
         for entry in file.entries:
             yield from _test(entry)
@@ -64,5 +67,5 @@ def _facts(entry: Entry, prompt: int | None, generated: int | None) -> Facts:
         "started": entry.get("test_time"),
     }
     # CSV writes a switch as 0 or 1, and JSON as false or true.
-    rest = {key: int(value) if isinstance(value, bool) else value for key, value in entry.fields.items()}
-    return entry.facts(stated | {key: value for key, value in rest.items() if key not in _NOT_SETTINGS})
+    rest = entry.select(lambda key: key not in _NOT_SETTINGS)
+    return entry.facts(stated | {key: int(value) if isinstance(value, bool) else value for key, value in rest.items()})

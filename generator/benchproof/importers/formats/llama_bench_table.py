@@ -43,16 +43,19 @@ class LlamaBenchTableImporter(Importer):
         return not file.json and "t/s" in file.text and bool(printed_tables(file, _COLUMNS))
 
     def read(self, file: SourceFile) -> Iterator[Row]:
-        tables = ((table, _logged(table)) for table in printed_tables(file, _COLUMNS))
+        tables = ((table, _logged(table, file)) for table in printed_tables(file, _COLUMNS))
         rows = (_row(entry, logged) for table, logged in tables for entry in table.rows.values())
         return noting_other_tables(rows, file, _COLUMNS)
 
 
-def _logged(table: PrintedTable) -> Facts:
+def _logged(table: PrintedTable, file: SourceFile) -> Facts:
     """It lists its devices before the table, and its build after."""
     devices = {cuda or vulkan: first or second for cuda, first, vulkan, second in _DEVICE.findall(table.above)}
     names = (f"{count} × {name}" if count > 1 else name for name, count in Counter(devices.values()).items())
     build = _BUILD.search(table.below)
+    file.kept.extend([*(f"Device {number}: {name}," for number, name in devices.items()), table.read])
+    if build:
+        file.kept.append(build[0])
     return {"hardware": ", ".join(names), "version": build and f"{build[2]} {build[1]}"}
 
 

@@ -42,7 +42,9 @@ class LlamaBenchyImporter(Importer):
                 for test in report.children("benchmarks"):
                     yield from _runs(report, test)
         else:
-            rows = (row for table in printed_tables(file, _COLUMNS) for row in _means(list(table.rows.values())))
+            tables = printed_tables(file, _COLUMNS)
+            file.kept.extend(table.read for table in tables)
+            rows = (row for table in tables for row in _means(list(table.rows.values())))
             yield from noting_other_tables(rows, file, _COLUMNS)
 
 

@@ -90,7 +90,7 @@ def _mean_tpot(entry: Entry) -> list[Figure]:
 
 def _facts(entry: Entry) -> Facts:
     """`--metadata` adds keys beside the tool's own."""
-    others = {key: value for key, value in entry.fields.items() if not (_READ.fullmatch(key) or is_bookkeeping(key))}
+    others = entry.select(lambda key: not (_READ.fullmatch(key) or is_bookkeeping(key)))
     facts = {key.replace("additional_sampling_params_", "workload."): value for key, value in others.items()}
     for side in ("input", "output"):
         facts |= asked_length(side, entry.number(f"mean_{side}_tokens"), entry.number(f"stddev_{side}_tokens"))

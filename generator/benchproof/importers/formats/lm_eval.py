@@ -2,10 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
 
 from benchproof.errors import InputError
-from benchproof.importers import Importer, Row, SourceFile
+from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.facts import identity
 from benchproof.importers.grouping.names import brief
+from benchproof.importers.parsing.noted import unnoted
+from benchproof.importers.privacy import with_leaves
+from benchproof.record.hashes import sha256
+from benchproof.record.secrets import MASK
 from benchproof.record.types import Check
 from benchproof.scoring import lm_eval
 from benchproof.scoring.lm_eval import Evaluation
@@ -28,10 +36,15 @@ class LmEvalImporter(Importer):
         entries = file.entries
         if "doc_id" in file.keys:
             task = lm_eval.task_of(file.name)
-            part = Evaluation(file.name, samples=lm_eval.read_samples(task, ((e.where, e.data) for e in entries)))
+            part = Evaluation(
+                file.name, samples=lm_eval.read_samples(task, ((e.where, unnoted(e.data)) for e in entries))
+            )
+            scored = {score.metric for score, cases in part.samples.items() if cases}
+            for entry in entries:
+                _keep_verdicts(entry, scored, {score.metric for score in part.samples} - scored)
             unscored = [Check(name=task, variant="", suite=lm_eval.SUITE, unsupported=_UNSCORED)]
         elif len(entries) == 1:
-            part, unscored = Evaluation(file.name, lm_eval.read_results(entries[0].data, file.name)), []
+            part, unscored = Evaluation(file.name, lm_eval.read_results(_results(entries[0]), file.name)), []
         else:
             raise InputError(f"{file.name}: it holds several of lm-eval's results. Keep one in each file.")
         # lm-eval names a folder for the model, with `__` for each `/`.
@@ -55,6 +68,27 @@ class LmEvalImporter(Importer):
                 taken[own[0].file].append(part)
         joined = {part.file for own in taken.values() for part in own}
         return [_with_samples(part, taken.get(part.file, [])) for part in parts if part.file not in joined]
+
+
+def _results(entry: Entry) -> dict[str, Any]:
+    """Its scores, without the tasks' configuration and the account of the machine."""
+    keys = (field.encode_name for field in msgspec.structs.fields(lm_eval.ResultsFile))
+    return {key: with_leaves(entry.get(key), lambda leaf: leaf) for key in keys if key in entry.data}
+
+
+def _keep_verdicts(sample: Entry, scored: set[str], others: set[str]) -> None:
+    """An extract has a hash of each question, by which its cases can still be paired, and whether it got a reply."""
+    values = unnoted(sample.data)
+    stand_ins = {key: values.get(key) for key in ("doc_id", "filter", "metrics", *scored)} | dict.fromkeys(others)
+    stand_ins |= {
+        "doc": sha256(identity([values["doc"], str(values["target"]), values["arguments"]]).encode())[:16],
+        "target": None,
+        "arguments": None,
+        "resps": [[""]] if values["resps"] == [[""]] else [[MASK]],
+        "filtered_resps": [],
+    }
+    for key, value in stand_ins.items():
+        sample.keep_instead(key, value)
 
 
 def _belongs(samples: _EvaluationFile, head: _EvaluationFile) -> bool:

@@ -10,6 +10,8 @@ from markdown_it import MarkdownIt
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Row, SourceFile
 from benchproof.importers.facts import plain_key
+from benchproof.importers.parsing.excerpt import ReadTable
+from benchproof.importers.parsing.noted import NotedObject
 from benchproof.text import wording
 from benchproof.text.terminal import without_escapes
 
@@ -23,6 +25,7 @@ class PrintedTable:
     rows: dict[int, Entry]  # by line
     above: str  # the text since the table before it
     below: str  # the text up to the next table
+    read: ReadTable  # for the file's extract
 
 
 def printed_tables(file: SourceFile, columns: set[str]) -> list[PrintedTable]:
@@ -35,8 +38,11 @@ def printed_tables(file: SourceFile, columns: set[str]) -> list[PrintedTable]:
         if _has(lines[head], columns):
             header = _header(lines[head])
             body = [index for index in range(head, end) if lines[index].startswith("|")][2:]
-            rows = {index + 1: _entry(header, lines[index], f"{file.name}:{index + 1}", file) for index in body}
-            tables.append(PrintedTable(rows, "\n".join(lines[previous:head]), "\n".join(lines[head:end])))
+            cells = {index + 1: _row(header, lines[index], f"{file.name}:{index + 1}") for index in body}
+            rows = {line: Entry(row, f"{file.name}:{line}", file.decimal or "point") for line, row in cells.items()}
+            named = [column for column in header if plain_key(column) in columns]
+            read = ReadTable(header, [row.notes for row in cells.values()], named, is_printed=True)
+            tables.append(PrintedTable(rows, "\n".join(lines[previous:head]), "\n".join(lines[head:end]), read))
         previous = head
     return tables
 
@@ -71,12 +77,12 @@ def _has(head: str, columns: set[str]) -> bool:
     return columns <= set(map(plain_key, _header(head)))
 
 
-def _entry(header: list[str], line: str, where: str, file: SourceFile) -> Entry:
+def _row(header: list[str], line: str, where: str) -> NotedObject:
     if line.count("|") > len(header) + 1:  # a setting can be a pattern, such as `ffn_(up|down)`
         line = re.sub(r"(?<=[^\s\\])\|(?=\S)", r"\\|", line)
     if len(re.findall(r"(?<!\\)\|", line)) != len(header) + 1 or not line.endswith("|"):
         raise InputError(f"{where}: this row does not have the table's {len(header)} columns. Was it cut short?")
-    return Entry(dict(zip(header, _cells(line, len(header)), strict=True)), where, file.decimal or "point")
+    return NotedObject(dict(zip(header, _cells(line, len(header)), strict=True)))
 
 
 def _cells(line: str, count: int) -> list[str]:

@@ -30,6 +30,7 @@ _TOTALS = {
     "total_tok_s": ("total_token_throughput", "total_throughput"),
     "spec_accept_len": ("spec_decode_acceptance_length", "accept_length"),
 }
+_ACCEPTED = "spec_decode_acceptance_rate"
 _ARRAYS = ("errors", "ttfts", "itls", "input_lens", "output_lens", "latencies", "start_times")
 _OTHER_RESULTS = re.compile(
     r"(spec_decode|total)_\w+|input_throughput|max_output_tokens_per_s|max_concurrent_requests|rtfx"
@@ -43,7 +44,7 @@ def total_figures(entry: Entry) -> list[Figure]:
     figures = []
     for metric, keys in _TOTALS.items():
         figures += [figure for key in keys for figure in entry.figure(metric, key)][:1]
-    return figures + entry.figure("spec_accept_rate", "spec_decode_acceptance_rate", "%")
+    return figures + entry.figure("spec_accept_rate", _ACCEPTED, "%")
 
 
 def latency_figures(entry: Entry, definitions: Mapping[str, str] | None = None) -> list[Figure]:
@@ -63,15 +64,21 @@ def latency_figures(entry: Entry, definitions: Mapping[str, str] | None = None) 
     return list(figures.values())
 
 
+def is_result(key: str) -> bool:
+    """Whether `total_figures` or `latency_figures` reads it."""
+    return any(key in keys for keys in _TOTALS.values()) or bool(_LATENCY.fullmatch(key)) or key == _ACCEPTED
+
+
 def other_fields(entry: Entry, *read: str) -> dict[str, Any]:
     """What is neither a result, nor bookkeeping, nor among the keys `read`: the user's own metadata."""
     results = {key for keys in _TOTALS.values() for key in keys} | {*_ARRAYS, *read}
     patterns = (_LATENCY, _STATISTIC, _OTHER_RESULTS)
-    return {
-        key: value
-        for key, value in entry.fields.items()
-        if key not in results and not is_bookkeeping(key) and not any(form.fullmatch(key) for form in patterns)
-    }
+    fields = entry.select(
+        lambda key: key not in results and not is_bookkeeping(key) and not any(form.fullmatch(key) for form in patterns)
+    )
+    # Forks of these tools list more of each request, such as its prompt.
+    counts = (entry.get("num_prompts"), entry.get("completed"))
+    return {key: value for key, value in fields.items() if not (isinstance(value, list) and len(value) in counts)}
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,9 @@ class SglangImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
         return {"completed", "total_output_tokens_retokenized"} <= file.keys
 
+    def least_results(self, file: SourceFile) -> int:
+        return file.count_entries()
+
     def read(self, file: SourceFile) -> Iterator[Row]:
         return map(_row, file.entries)
 
@@ -90,5 +93,5 @@ def _server(info: Entry) -> dict[str, Any]:
     shares_gpus = bool(info.get("enable_dp_attention"))
     facts["replicas"] = 1 if shares_gpus else info.get("dp_size")
     read = {*_SERVER_KEYS, "speculative_num_draft_tokens", *(() if shares_gpus else ("dp_size",))}
-    rest = {key: value for key, value in info.fields.items() if key not in read and not _PASSING.fullmatch(key)}
+    rest = info.select(lambda key: key not in read and not _PASSING.fullmatch(key))
     return facts | {REPORTED + key: value for key, value in rest.items() if not isinstance(value, dict | list)}

@@ -27,12 +27,15 @@ _LEAST_SHARE_KNOWN = 0.6
 class TableImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
         """A file from some script may share a name or two by chance. It needs a map, and not a guess."""
-        own = [key for key in file.keys if key in METRICS or key in _PROVENANCE or is_known(canonical(key))]
+        own = file.keys & {key for key in file.keys if key in METRICS or key in _PROVENANCE or is_known(canonical(key))}
         has_result = any(key in METRICS and METRICS[key].kind != "count" for key in file.keys)
         has_parts = {"output_tokens", "duration_s"} <= file.keys
         return (has_result or has_parts) and len(own) >= _LEAST_SHARE_KNOWN * sum(
             not is_bookkeeping(k) for k in file.keys
         )
+
+    def least_results(self, file: SourceFile) -> int:
+        return file.count_entries()
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         for entry in file.entries:
@@ -66,9 +69,8 @@ def _failures(entry: Entry) -> list[Figure]:
 
 def _settings(entry: Entry, metrics: list[str]) -> dict[str, object]:
     settings = {}
-    for key, value in entry.fields.items():
-        if key in metrics or key in _PROVENANCE or is_bookkeeping(key):
-            continue
+    wanted = entry.select(lambda key: not (key in metrics or key in _PROVENANCE or is_bookkeeping(key)))
+    for key, value in wanted.items():
         _refuse_near_miss(entry, key)
         if key.endswith(("_ms", "_tok_s", "_per_gpu")) and not _is_setting(key):
             hint = suggest(key, [name for name in METRICS if name[-3:] == key[-3:]])

@@ -1,6 +1,7 @@
 """What `trtllm-bench` prints, and its `--report_json`."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,8 +80,9 @@ class TrtllmBenchImporter(Importer):
 
 
 def _flat(report: Entry) -> Entry:
-    fields = {key: value for section in _SECTIONS for key, value in report.child(section).data.items()}
-    return Entry(fields | {"speculative": report.child("decoding_stats").get("mode")}, report.where, report.mark)
+    sections: list[Any] = [report.child(section).data for section in reversed(_SECTIONS)]
+    speculative = {"speculative": report.child("decoding_stats").get("mode")}
+    return Entry(ChainMap(speculative, *sections), report.where, report.mark)
 
 
 def _printed(file: SourceFile) -> Iterator[Entry]:
@@ -93,21 +95,29 @@ def _printed(file: SourceFile) -> Iterator[Entry]:
         starts.append(setups[-1].start() if setups else overview.start() if starts else 0)
         previous = overview.end()
     for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
-        yield Entry(_labelled(text[start:end]), f"{file.name}:{text.count(chr(10), 0, start) + 1}", "point")
+        yield Entry(_labelled(text[start:end], file.kept), f"{file.name}:{text.count(chr(10), 0, start) + 1}", "point")
 
 
-def _labelled(report: str) -> dict[str, Any]:
+def _labelled(report: str, kept: list[Any]) -> dict[str, Any]:
+    """The lines that it reads go to `kept`."""
     backend, decoding = re.search(r"= (\w+) BACKEND", report), re.search(r"= DECODING STATISTICS \((.+)\)", report)
     fields: dict[str, Any] = {
         "backend": backend[1].capitalize() if backend else "TRT" if "= ENGINE DETAILS" in report else None,
         "speculative": decoding and decoding[1],
     }
+    headings = [backend[0]] if backend else ["= ENGINE DETAILS"] if fields["backend"] else []
+    kept += [*headings, "= PERFORMANCE OVERVIEW", *([decoding[0]] if decoding else [])]
     for label, value in _LINE.findall(report):
         tag, _, statistic = label.strip().partition(" ")
         if tag.startswith("[") and tag in _KEYS:
-            fields.setdefault(_KEYS[tag], {}).setdefault(statistic, value)
+            own, key = fields.setdefault(_KEYS[tag], {}), statistic
         elif label.strip() in _KEYS and value != "None":
-            fields.setdefault(_KEYS[label.strip()], value)
+            own, key = fields, _KEYS[label.strip()]
+        else:
+            continue
+        if key not in own:
+            own[key] = value
+            kept.append(f"{label.strip()}: {value}")
     return fields
 
 

@@ -16,6 +16,9 @@ class VllmImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
         return {"num_prompts", "completed", "request_throughput"} <= file.keys
 
+    def least_results(self, file: SourceFile) -> int:
+        return file.count_entries()
+
     def read(self, file: SourceFile) -> Iterator[Row]:
         return map(_row, file.entries)
 

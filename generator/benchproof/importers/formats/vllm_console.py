@@ -38,6 +38,8 @@ _KEYS = {
         "Backend": "backend",
     }.items()
 }
+_ASKED = ("num_prompts", "max_concurrency", "request_rate")
+_SETTINGS = ("model", "dataset_name", "ignore_eos", "temperature", "dataset_path")
 _OTHER_LABEL = re.compile(r"(peak|total|input_token|draft|accepted)_.*|drafts|.*_\(ms\)")
 
 
@@ -50,9 +52,10 @@ class VllmConsoleImporter(Importer):
             yield from _blocks(file)
             return
         for entry in file.entries:
-            rest = {key: value for key, value in serving.other_fields(entry).items() if not _key(key)}
-            settings = {key: value for key, value in rest.items() if not _OTHER_LABEL.fullmatch(key)}
-            yield _row(Entry(_by_key(entry.fields), entry.where, entry.mark), settings)
+            results = entry.select(_key)
+            settings = serving.other_fields(entry, *results, *filter(_OTHER_LABEL.fullmatch, entry.fields))
+            named = entry.select(lambda key: serving.is_result(key) or key in _ASKED)
+            yield _row(Entry(_by_key(named | results), entry.where, entry.mark), settings)
 
 
 def _is_table(file: SourceFile) -> bool:
@@ -71,20 +74,29 @@ def _blocks(file: SourceFile) -> Iterator[Row]:
         if not {"completed", "duration"} <= printed.keys():
             raise InputError(f"{where}: this block lacks its count of requests or its duration. Was it cut short?")
         arguments = _arguments(before)
-        offered = {key: value for key, value in _labelled(before).items() if key in ("max_concurrency", "request_rate")}
-        asked = {key: arguments[key] for key in ("num_prompts", "max_concurrency", "request_rate") if key in arguments}
-        yield _row(Entry(asked | offered | printed, where, file.decimal or "point"), _settings(arguments))
+        offered = {key: line for key, line in _labelled(before).items() if key in ("max_concurrency", "request_rate")}
+        if arguments:
+            listed = (f"{key}='{value}'" for key, value in ({"num_prompts": ""} | arguments).items())
+            file.kept.append(f"Namespace({', '.join(listed)})")
+        lines = [[f"{label}: {value}" for label, value in part.values()] for part in (offered, printed)]
+        file.kept.extend([*lines[0], heading[0], *lines[1], "=" * 50])
+        asked = {key: arguments[key] for key in _ASKED if arguments.get(key)}
+        stated = {key: value for key, (_, value) in (offered | printed).items()}
+        yield _row(Entry(asked | stated, where, file.decimal or "point"), _settings(arguments))
         previous_end = end
 
 
-def _labelled(text: str) -> dict[str, str]:
+def _labelled(text: str) -> dict[str, tuple[str, str]]:
+    """Each known label and its value, under the key that the JSON has for it."""
     found = {}
-    for label, value in _LINE.findall(text):
-        words = label.split()
-        endings = (_key(plain_key(" ".join(words[start:]))) for start in range(len(words)))
+    for printed, value in _LINE.findall(text):
+        words = printed.split()
+        endings = (" ".join(words[start:]) for start in range(len(words)))
         # "Peak output token throughput" ends in another figure's label.
-        if "Peak" not in words and (key := next(filter(None, endings), None)):
-            found[key] = value
+        for label in endings if "Peak" not in words else ():
+            if key := _key(plain_key(label)):
+                found[key] = label[0].upper() + label[1:], value
+                break
     return found
 
 
@@ -101,13 +113,12 @@ def _arguments(text: str) -> dict[str, str]:
     """The tools print their parsed arguments before they start."""
     lines = re.findall(r"Namespace\(.*\bnum_prompts=.*", text)
     pairs = re.findall(r"(\w+)=(?:'([^']*)'|([\w.]+))", lines[-1]) if lines else []
-    return {key: quoted or bare for key, quoted, bare in pairs if bare != "None"}
+    return {key: quoted or bare for key, quoted, bare in pairs if bare != "None" and key in (*_ASKED, *_SETTINGS)}
 
 
 def _settings(arguments: dict[str, str]) -> dict[str, str]:
-    keys = ["model", "dataset_name", "ignore_eos", "temperature"]
-    settings = {key: arguments[key] for key in keys if key in arguments}
-    return settings | {"workload.dataset_path": arguments.get("dataset_path", "")}
+    renamed = {"dataset_path": "workload.dataset_path"}
+    return {renamed.get(key, key): arguments[key] for key in _SETTINGS if key in arguments}
 
 
 def _row(entry: Entry, settings: dict[str, str]) -> Row:

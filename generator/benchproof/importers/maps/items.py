@@ -8,6 +8,7 @@ from benchproof.errors import InputError
 from benchproof.importers.facts import plain_key
 from benchproof.importers.maps.model import Field, as_field
 from benchproof.importers.maps.paths import ABSENT, Every, Level, Place, find, nearest_key, parse_each, parse_path, walk
+from benchproof.importers.parsing.noted import unnoted
 from benchproof.importers.parsing.pattern import Pattern
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.table import Table
@@ -44,11 +45,19 @@ class Items:
             raise InputError(str(error)) from None
 
     def where(self, wanted: dict[str, str | list[str]]) -> "Items":
-        places = self.places
+        """Nothing counts as read of an item that is passed over, unless all are."""
+        if not wanted:
+            return self
+        passing = dict(
+            enumerate(tuple(replace(one, value=unnoted(one.value)) for one in place) for place in self.places)
+        )
         for path, values in wanted.items():
-            found = replace(self, places=places).column(path, path, lambda value: value)
+            found = replace(self, places=list(passing.values())).column(path, path, lambda value: value)
             allowed = [values] if isinstance(values, str) else values
-            places = [place for place, value in zip(places, found, strict=True) if self._among(value, allowed)]
+            passing = {i: passing[i] for i, value in zip(passing, found, strict=True) if self._among(value, allowed)}
+        places = [self.places[index] for index in passing]
+        for path in wanted:
+            find(parse_path(path), places or self.places)
         return replace(self, places=places)
 
     def column(self, key: str, given: str | Field | None, convert: Callable[[Any], T]) -> list[T | None]:

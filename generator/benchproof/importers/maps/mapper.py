@@ -15,10 +15,12 @@ from benchproof.importers.maps.paths import ABSENT, find, parse_path
 from benchproof.importers.maps.requests import from_first_send, read_requests
 from benchproof.importers.parsing.column_names import names_setting
 from benchproof.importers.parsing.entry import whole
+from benchproof.importers.parsing.noted import unnoted
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.table import Table
 from benchproof.importers.parsing.units import make_figure
 from benchproof.record.types import Check, Figure, Source
+from benchproof.text import wording
 from benchproof.text.numerals import describe, is_numeral, read_numeral
 
 T = TypeVar("T")
@@ -44,6 +46,10 @@ class MapImporter(Importer):
             for path in _result_paths(part)
             for value in find(parse_path(path), top.each(part.each).places)
         )
+
+    def least_results(self, file: SourceFile) -> int:
+        plain = (part for part in self.mapping.read if not (part.each or part.where or part.requests))
+        return sum(file.count_entries(_tables_for(part, file)) for part in plain)
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         for part in self.mapping.read:
@@ -99,8 +105,12 @@ def _rows(items: Items, part: Part) -> list[Row]:
         own = (replace(items, places=[place]).each(part.requests.each) for place in items.places)
         sent = (from_first_send(read_requests(one, part.requests)) for one in own)
         rows = [replace(row, requests=requests) for row, requests in zip(rows, sent, strict=True)]
-    notes = list(_unread_differences(rows, items, part)) if part.scope == "round" else []
-    return [replace(row, notes=notes) for row in rows]
+    if part.scope != "round" or not (keys_unread := _unread_differences(rows, items, part)):
+        return rows
+    opening = "Rows that became rounds of one cell differ in"
+    note = f"{opening} {wording.count(len(keys_unread), 'key')} that the map does not read."
+    details = {note: f"{opening} {', '.join(keys_unread)}, which the map does not read."}
+    return [replace(row, notes=[note], details=details) for row in rows]
 
 
 def _present(columns: list[list[T | None]], index: int) -> list[T]:
@@ -168,18 +178,17 @@ def _cited(items: Items, spec: Citation) -> list[Source | None]:
     ]
 
 
-def _unread_differences(rows: list[Row], items: Items, part: Part) -> Iterator[str]:
+def _unread_differences(rows: list[Row], items: Items, part: Part) -> list[str]:
     """A setting that the map forgets would let unlike rows pass for rounds of one cell."""
     passed_over = items.keys_read | set(map(plain_key, part.ignore))
     first: dict[tuple[str, str], Any] = {}
     differing: dict[str, None] = {}
     for row, place in zip(rows, items.places, strict=True):
         cell: Facts = {key: value for key, value in row.facts.items() if key not in OF_ROUND}
-        for key, value in place[-1].value.items() if isinstance(place[-1].value, dict) else ():
+        for key, value in unnoted(place[-1].value).items() if isinstance(place[-1].value, dict) else ():
             is_text = isinstance(value, str) and value and not is_numeral(value)
             may_be_setting = is_text or (value not in (None, "") and names_setting(key))
             is_unread = plain_key(key) not in passed_over and not is_bookkeeping(plain_key(key))
             if may_be_setting and is_unread and first.setdefault((identity(cell), key), value) != value:
                 differing[key] = None
-    if differing:
-        yield f"Rows that became rounds of one cell differ in {', '.join(differing)}, which the map does not read."
+    return list(differing)

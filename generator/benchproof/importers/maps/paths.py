@@ -109,7 +109,7 @@ def member(value: Any, step: Segment) -> Any:
     if step in value:
         return value[step]
     wanted = plain_key(step)
-    return next((item for key, item in value.items() if plain_key(key) == wanted), ABSENT)
+    return next((value[key] for key in value if plain_key(key) == wanted), ABSENT)
 
 
 def find(path: Path, places: list[Place]) -> list[Any]:

@@ -25,6 +25,9 @@ class ShippedMap(Importer):
     def recognises(self, file: SourceFile) -> bool:
         return self.marks <= file.keys
 
+    def least_results(self, file: SourceFile) -> int:
+        return self._mapper.least_results(file)
+
     def read(self, file: SourceFile) -> Iterator[Row]:
         """What such a map sets is known of the tool, and is not the user's word."""
         for row in self._mapper.read(file):

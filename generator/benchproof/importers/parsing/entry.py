@@ -1,6 +1,6 @@
 """One object or table row of a source, read with errors that name its place."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,9 +10,29 @@ import numpy as np
 
 from benchproof.errors import InputError
 from benchproof.importers.facts import Facts, canonical, plain_key, typed
+from benchproof.importers.parsing.noted import NotedObject, StandIn
 from benchproof.importers.parsing.units import make_figure
 from benchproof.record.types import Figure
 from benchproof.text.numerals import Mark, describe, read_numeral
+
+
+class _Fields(Mapping[str, Any]):
+    """Values under their plain keys. A value is read only when it is asked for."""
+
+    def __init__(self, data: Mapping[str, Any]) -> None:
+        self._data, self._written = data, {plain_key(key): key for key in data}
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._written and self._written[key] in self._data
+
+    def __getitem__(self, key: str) -> Any:
+        return self._data[self._written[key]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._written)
+
+    def __len__(self) -> int:
+        return len(self._written)
 
 
 @dataclass(frozen=True)
@@ -24,14 +44,23 @@ class Entry:
     mark: Mark | None = "point"
 
     @cached_property
-    def fields(self) -> dict[str, Any]:
-        return {plain_key(key): value for key, value in self.data.items()}
+    def fields(self) -> Mapping[str, Any]:
+        return _Fields(self.data)
 
     def has(self, *keys: str) -> bool:
         return all(key in self.fields for key in keys)
 
     def get(self, key: str) -> Any:
         return self.data[key] if key in self.data else self.fields.get(key)
+
+    def select(self, is_wanted: Callable[[str], object]) -> dict[str, Any]:
+        """The fields whose keys are wanted. The others are not read, and so not published."""
+        return {key: self.fields[key] for key in self.fields if is_wanted(key)}
+
+    def keep_instead(self, key: str, value: Any) -> None:
+        """Gives the file's extract a value that reads alike, in place of one that is private."""
+        if isinstance(self.data, NotedObject) and key in self.data:
+            self.data.notes[key] = StandIn(value)
 
     def child(self, *keys: str) -> "Entry":
         """The object at a path of keys."""

@@ -57,9 +57,14 @@ def without_numbers(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
+def has_only_numbers(items: list[Any]) -> bool:
+    """A list of measurements is told without a step of Python for each."""
+    return _NESTING.isdisjoint(map(type, items))
+
+
 def _not_numbers(items: list[Any]) -> list[Any]:
-    """Its texts, lists and objects. A list of measurements is passed over without a step of Python for each."""
-    return [] if _NESTING.isdisjoint(map(type, items)) else [item for item in items if type(item) in _NESTING]
+    """Its texts, lists and objects."""
+    return [] if has_only_numbers(items) else [item for item in items if type(item) in _NESTING]
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

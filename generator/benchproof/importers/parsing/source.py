@@ -1,17 +1,18 @@
 """A file to import, seen as text, as JSON or as a table."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchproof.errors import InputError
-from benchproof.importers.facts import plain_key
 from benchproof.importers.parsing import archives, jsontext, yamltext
 from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.parsing.entry import Entry
+from benchproof.importers.parsing.excerpt import ReadTable
+from benchproof.importers.parsing.noted import NotedKeys, noted
 from benchproof.importers.parsing.tables.delimited import read_delimited
 from benchproof.importers.parsing.tables.grid import Grid
 from benchproof.importers.parsing.tables.markdown import read_markdown
@@ -41,6 +42,8 @@ class SourceFile:
     name: str  # what messages and the page call it
     data: bytes
     decimal: Mark | None = None  # the user's word on its decimal mark
+    # What an importer has read from `text`, in order. What it reads from `json` or `entries` is noted unasked.
+    kept: list[str | ReadTable] = field(default_factory=list)
 
     @classmethod
     def open(cls, path: Path, name: str, decimal: Mark | None = None) -> "SourceFile":
@@ -59,6 +62,10 @@ class SourceFile:
         return textfile.decode(
             archives.gunzipped(self.data, self.name, MAX_FILE_MB) if packed else self.data, self.name
         )
+
+    @property
+    def is_yaml(self) -> bool:
+        return self._is_named(_YAML)
 
     def _is_named(self, suffixes: tuple[str, ...]) -> bool:
         return self.name.lower().removesuffix(".gz").endswith(suffixes)
@@ -90,9 +97,13 @@ class SourceFile:
     @cached_property
     def json(self) -> list[tuple[int, Any]]:
         """Each top-level value with its line. Empty if the file is not JSON or YAML."""
+        return [(line, noted(value)) for line, value in self._values]
+
+    @cached_property
+    def _values(self) -> list[tuple[int, Any]]:
         if self._workbook:
             return []
-        if self._is_named(_YAML):
+        if self.is_yaml:
             return yamltext.read_documents(self._body, self.name)
         text = "\n" * self._log.count("\n") + self._body[len(self._log) :]
         return jsontext.read_values(text, self.name) if jsontext.looks_like_json(text) else []
@@ -126,7 +137,7 @@ class SourceFile:
     def mark(self) -> Mark | None:
         if self.decimal or not self.json:
             return self.tabular.mark
-        return decimal_mark(text for _, value in self.json for _, text in jsontext.texts(value))
+        return decimal_mark(text for _, value in self._values for _, text in jsontext.texts(value))
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -143,26 +154,38 @@ class SourceFile:
                 entries.append(Entry(item, where, self.mark))
         return entries
 
+    def count_entries(self, tables: list[Table] | None = None) -> int:
+        """Without making them. Rows that sum up others count too."""
+        if self.table:
+            return sum(len(table.body) for table in tables or self.tabular.like_main())
+        return sum(len(value) if isinstance(value, list) else 1 for _, value in self._values)
+
     @cached_property
-    def keys(self) -> frozenset[str]:
+    def keys(self) -> AbstractSet[str]:
         """The table's columns, or the keys of the first object, as an Entry spells them."""
         if self.table:
-            return self.table.keys
+            return NotedKeys(self.table.keys, self.tabular.named.add)
         first = self.json[0][1] if self.json else None
         first = first[0] if isinstance(first, list) and first else first
-        return frozenset(map(plain_key, first)) if isinstance(first, dict) else frozenset()
+        entry = Entry(first if isinstance(first, dict) else {}, self.name)
+        return NotedKeys(entry.fields, entry.has)
 
-    def remarks(self, titles_used: bool) -> Iterator[str]:
-        """What was left out or taken together on the way to the entries that an importer has read."""
+    def remarks(self, titles_used: bool) -> dict[str, str]:
+        """What was left out or taken together on the way to the entries that an importer has read.
+
+        Each is worded for the page, and then for the terminal, which may quote what is not published.
+        """
+        remarks = dict(self.tabular.remarks(titles_used))
+        notes = list(self._workbook.notes) if self._workbook else []
         if self._log.strip():
-            yield f"Left out of {self.name}, as not JSON: the text above line {self.json[0][0]}."
-        yield from self.tabular.remarks(titles_used)
+            notes.append(f"Left out of {self.name}, as not JSON: the text above line {self.json[0][0]}.")
+        return {note: note for note in notes} | remarks
 
     def secrets(self, finder: SecretFinder | None = None) -> set[str]:
         """The keys and tokens that the file gives away, by their names or by their shapes."""
         finder = finder or SecretFinder(forms=SECRET_FORMS)
-        settings = [jsontext.without_numbers(value) for _, value in self.json]
-        is_json = settings and not self._is_named(_YAML)  # YAML may have a comment on any line
+        settings = [jsontext.without_numbers(value) for _, value in self._values]
+        is_json = settings and not self.is_yaml  # YAML may have a comment on any line
         texts = [self._opening, self._log] if is_json else [self.text]
         found = {*finder.find(settings), *(text[start:end] for text in texts for start, end in finder.in_text(text))}
         found |= {secret for name, cell in self.tabular.named_cells() for secret in finder.find(cell, name)}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchproof.errors import InputError
+from benchproof.importers.privacy import Privacy
 from benchproof.importers.store.draft import Draft, Options, draft_import
 from benchproof.importers.store.index import earlier_files
 from benchproof.importers.store.minimal_spec import is_unedited, minimal_spec
@@ -51,7 +52,9 @@ class Destination:
         finder = secret_finder(self.file.spec.masking if self.file else Masking(), options.mask, options.show)
         root = self.project.root
         masker = spec_masker(self.file, root, finder) if self.file else Masker(root, finder=finder)
-        return draft_import(self.project, options, earlier_files(self.folder, excluded), masker)
+        spec = self.file.spec if self.file else None
+        privacy = Privacy.of(spec.disclose if spec else (), [*(spec.masking.show if spec else ()), *options.show])
+        return draft_import(self.project, options, earlier_files(self.folder, excluded, privacy), masker, privacy)
 
     def new_spec(self, draft: Draft, options: Options) -> str | None:
         """The spec to write, unless the report has one that is up to date or is the user's own."""

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts
+from benchproof.importers.extracts import Extract, extract_of_map
 from benchproof.importers.facts import OF_RUN, identity
 from benchproof.importers.files import find_files
 from benchproof.importers.grouping.cells import Grouped, place
@@ -19,8 +20,19 @@ from benchproof.importers.importer import Row
 from benchproof.importers.maps.load import MAX_MAP_MB, parse_map
 from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.reading import MAPPED, FilesRead, ReadFile, finished_rows, read_files, searched
-from benchproof.importers.store.index import EarlierFile, FileEntry, earlier_imports
+from benchproof.importers.privacy import Privacy
+from benchproof.importers.reading import (
+    HOLDS_SECRET,
+    MAPPED,
+    FilesRead,
+    Reader,
+    ReadFile,
+    finished_rows,
+    read_files,
+    searched,
+)
+from benchproof.importers.store.changed_files import Changed, earlier_imports
+from benchproof.importers.store.index import EarlierFile, FileEntry
 from benchproof.importers.store.records import FileRecords
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
@@ -28,11 +40,9 @@ from benchproof.record.masking import Masker
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
 from benchproof.record.types import Cell, Source
-from benchproof.text import textfile
+from benchproof.text import textfile, wording
 from benchproof.text.numerals import Mark
 
-DECLINED = "the author chose not to keep them"
-HOLDS_SECRET = "it holds a secret"
 _MOST_BAD_SHOWN = 20
 
 
@@ -44,6 +54,7 @@ class Options:
     decimal: Mark | None = None
     keep_sources: bool = True
     skip_bad: bool = False
+    changed: Changed | None = None  # what a file is that was imported before with other results
     mask: Sequence[str] = ()
     show: Sequence[str] = ()
 
@@ -59,13 +70,14 @@ class NewFile:
 class Draft:
     reading: FilesRead
     files: list[NewFile]
-    map: SourceFile | None
+    map: Extract | None  # what the run keeps of it
     unchanged: list[str]  # the runs that already hold exactly this; empty if there is anything to store
     replaces: list[str]
     carried: list[EarlierFile]  # the other files of the runs that it replaces
     kept: list[EarlierFile]  # the files of the runs that it leaves alone
     masker: Masker
-    hints: list[str]  # on how the names were read
+    privacy: Privacy
+    hints: list[str]  # on how the names were read, and on files that have changed
 
     @property
     def placements(self) -> list[Placement]:
@@ -82,15 +94,26 @@ class Draft:
         return [*(one.entry for one in (*self.kept, *self.carried)), *(file.entry for file in self.files)]
 
 
-def draft_import(project: Project, options: Options, earlier: list[EarlierFile], masker: Masker) -> Draft:
+def draft_import(
+    project: Project, options: Options, earlier: list[EarlierFile], masker: Masker, privacy: Privacy
+) -> Draft:
     """`masker` knows the secrets of the report's spec."""
     stored = {identity([placement.setup, placement.asked]) for one in earlier for placement in one.entry.placements}
     masker = masker.like("\n".join(stored)).knowing(masker.finder.find(options.author.values))
     map_file = _open_map(project, options.map) if options.map else None
     mapper = MapImporter(parse_map(map_file.data, map_file.name)) if map_file else None
-    reading = read_files(masker, find_files(project, options.paths), options.author, mapper, options.decimal)
+    reader = Reader(
+        masker=masker,
+        privacy=privacy,
+        author=options.author,
+        mapper=mapper,
+        decimal=options.decimal,
+        keep_sources=options.keep_sources,
+    )
+    reading = read_files(find_files(project, options.paths), reader)
     _refuse_bad(reading, options.skip_bad)
-    matches = {file.name: match for file, match in earlier_imports(reading.files, earlier)}
+    found = earlier_imports(reading.files, earlier, project.root, options.author, options.changed)
+    matches = found.replaced
     touched = {match.run.id for match in matches.values()}
     matched = set(matches.values())
     others = [one for one in earlier if one not in matched]
@@ -98,12 +121,13 @@ def draft_import(project: Project, options: Options, earlier: list[EarlierFile],
 
     masker = masker.knowing(set[str]().union(*(file.secrets for file in reading.files)))
     reading.files = [searched(file, masker) for file in reading.files]
-    all_rows = finished_rows(reading.files, options.author, masker)
+    all_rows = finished_rows(reading.files, options.author, masker, privacy)
     homes = {p.mark: one.run.id for one in others for p in one.entry.placements if p.mark}
     rows, reading.duplicates = without_duplicates(all_rows, homes)
-    cited = [_map_source(map_file, masker)] if map_file else []
+    kept_map = _kept_map(map_file, privacy) if map_file else None
+    cited = [_map_source(map_file, kept_map, masker)] if map_file and kept_map else []
     grouped = _grouped(rows, others, options, masker)
-    files = list(_new_files(reading.files, rows, grouped, others, carried, cited, options.keep_sources))
+    files = list(_new_files(reading.files, rows, grouped, others, carried, cited))
     unchanged: set[str] = set()
     same = all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files)
     if same and (others or _shape(f.entry for f in files) == _shape(matches[f.read.name].entry for f in files)):
@@ -114,14 +138,23 @@ def draft_import(project: Project, options: Options, earlier: list[EarlierFile],
     return Draft(
         reading,
         files,
-        map_file,
+        kept_map,
         sorted(unchanged),
         sorted(touched),
         carried,
         kept,
         masker,
-        [] if unchanged else grouped.hints,
+        privacy,
+        [] if unchanged else [*grouped.hints, *_added_hints(found.added)],
     )
+
+
+def _added_hints(added: dict[str, EarlierFile]) -> Iterator[str]:
+    if runs := dict.fromkeys(one.run.id for one in added.values()):
+        yield (
+            f"Added as new measurements, beside earlier files of the same name: {wording.listing(added, 3)}. "
+            f"Those stay on the page, from run {wording.listing(runs, 3)}."
+        )
 
 
 def _grouped(rows: list[Row], others: list[EarlierFile], options: Options, masker: Masker) -> Grouped:
@@ -146,8 +179,13 @@ def _open_map(project: Project, path: Path) -> SourceFile:
     return SourceFile(name, textfile.read_bytes(whole, name, MAX_MAP_MB))
 
 
-def _map_source(file: SourceFile, masker: Masker) -> Source:
-    withheld = HOLDS_SECRET if masker.finder.in_text(file.text) or masker.is_in(file.text) else None
+def _kept_map(file: SourceFile, privacy: Privacy) -> Extract:
+    return Extract(file.data) if "imported-files" in privacy.disclosed else extract_of_map(file, privacy)
+
+
+def _map_source(file: SourceFile, kept: Extract, masker: Masker) -> Source:
+    text = SourceFile(file.name, kept.data).text
+    withheld = HOLDS_SECRET if masker.finder.in_text(text) or masker.is_in(text) else None
     return Source(name=file.name, kind="map", sha256=sha256(file.data), withheld=withheld)
 
 
@@ -173,7 +211,6 @@ def _new_files(
     others: list[EarlierFile],
     carried: list[EarlierFile],
     maps: list[Source],
-    keep_sources: bool,
 ) -> Iterator[NewFile]:
     before = [placement for one in others for placement in one.entry.placements]
     placements = grouped.placements
@@ -186,8 +223,7 @@ def _new_files(
     twins = Counter(file.sha256 for file in files)
     for file in files:
         name = f"{file.name} ({file.sha256[:12]})" if file.name in taken else file.name
-        withheld = HOLDS_SECRET if file.holds_secret else None if keep_sources else DECLINED
-        source = Source(name=name, kind="import", sha256=file.sha256, withheld=withheld, format=file.format)
+        source = Source(name=name, kind="import", sha256=file.sha256, withheld=file.withheld, format=file.format)
         own = [placement for _, placement in by_file[file.name] if placement]
         records = FileRecords(own if any(one.named for one in own) else [*before, *placements], telling)
         for row, placement in by_file[file.name]:
@@ -203,7 +239,7 @@ def _entry(
 ) -> FileEntry:
     made = [[r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows]
     of_run = [{key: row.facts[key] for key in OF_RUN if key in row.facts} | _date(row) for row, _ in rows]
-    digested = identity([source.sha256, source.withheld, [one.sha256 for one in maps], made])
+    digested = identity([source.sha256, source.withheld, file.extract is not None, [one.sha256 for one in maps], made])
     return FileEntry(
         source=source,
         outcome=sha256(TAGGED.sub(MASK, digested).encode()),  # on another machine the tags are others

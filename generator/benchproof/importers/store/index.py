@@ -1,17 +1,18 @@
 """What an imported run notes about each of its files, so that a later import can repeat, correct or add to it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from msgspec import structs
 
 from benchproof.errors import IntegrityError
 from benchproof.importers.facts import Facts
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.reading import ReadFile
+from benchproof.importers.privacy import Privacy, without_homes
 from benchproof.record.reader import StoredRun, describe, open_runs
 from benchproof.record.types import Holds, Launch, Record, Source
 
@@ -31,6 +32,11 @@ class FileEntry(Record, frozen=True, kw_only=True):
     findings: str | None = None
     checked: list[str] = []  # the variants that it has checks of
 
+    @property
+    def path(self) -> str:
+        """The file's name, less the hash that follows it in a run that has another file of that name."""
+        return self.source.name.removesuffix(f" ({str(self.source.sha256)[:12]})")
+
 
 @dataclass(frozen=True, eq=False)
 class EarlierFile:
@@ -38,12 +44,12 @@ class EarlierFile:
     entry: FileEntry
 
 
-def earlier_files(report_folder: Path, excluded: Collection[str]) -> list[EarlierFile]:
-    """The files of the imports that the page still shows."""
+def earlier_files(report_folder: Path, excluded: Collection[str], privacy: Privacy) -> list[EarlierFile]:
+    """The files of the imports that the page still shows, with their settings as an import would store them now."""
     runs = [run for run in open_runs(report_folder) if run.finished and run.id not in excluded]
     replaced = {earlier for run in runs for earlier in run.manifest.replaces}
     live = (run for run in runs if run.id not in replaced and INDEX in run.sums)
-    return [EarlierFile(run, entry) for run in live for entry in _entries(run)]
+    return [EarlierFile(run, _public(entry, privacy)) for run in live for entry in _entries(run)]
 
 
 def _entries(run: StoredRun) -> list[FileEntry]:
@@ -54,33 +60,13 @@ def _entries(run: StoredRun) -> list[FileEntry]:
         raise IntegrityError(f"{where}: not a valid record ({error}).") from None
 
 
-def earlier_imports(files: list[ReadFile], earlier: list[EarlierFile]) -> Iterator[tuple[ReadFile, EarlierFile]]:
-    """Each file with its earlier import: of the same bytes, or of the same path before it grew or was edited."""
-    by_hash: dict[str | None, list[EarlierFile]] = {}
-    by_name: dict[str, list[EarlierFile]] = {}
-    for one in earlier:
-        by_hash.setdefault(one.entry.source.sha256, []).append(one)
-        by_name.setdefault(_last_part(one.entry.source.name), []).append(one)
-    claimed: set[EarlierFile] = set()
-    waiting = files
-    for exact in (True, False):
-        unmatched = []
-        for file in waiting:
-            twins = [one for one in by_hash.get(file.sha256, []) if not exact or one.entry.source.name == file.name]
-            edited = [one for one in by_name.get(_last_part(file.name), []) if not exact and _is_edit(file, one.entry)]
-            if match := next((one for one in (*twins, *edited) if one not in claimed), None):
-                claimed.add(match)
-                yield file, match
-            else:
-                unmatched.append(file)
-        waiting = unmatched
-
-
-def _last_part(name: str) -> str:
-    return name.rpartition("/")[2]
-
-
-def _is_edit(file: ReadFile, entry: FileEntry) -> bool:
-    """A file that was overwritten by a new measurement shares no result with its earlier self."""
-    longer, shorter = sorted((f"/{file.name}", f"/{entry.source.name}"), key=len, reverse=True)
-    return longer.endswith(shorter) and not set(file.results).isdisjoint(entry.results)
+def _public(entry: FileEntry, privacy: Privacy) -> FileEntry:
+    entry = without_homes(entry)
+    placements = [
+        structs.replace(one, setup=privacy.facts(one.setup), asked=privacy.facts(one.asked)) for one in entry.placements
+    ]
+    launches = [
+        structs.replace(one, settings=privacy.facts(one.settings), engine_settings=privacy.facts(one.engine_settings))
+        for one in entry.launches
+    ]
+    return structs.replace(entry, placements=placements, launches=launches)

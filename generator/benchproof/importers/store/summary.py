@@ -7,8 +7,9 @@ from benchproof.importers.facts import REPORTED, identity
 from benchproof.importers.files import natural
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.grouping.placement import Placement
+from benchproof.importers.reading import HOLDS_SECRET, NO_EXTRACT
 from benchproof.importers.store.destination import Destination
-from benchproof.importers.store.draft import HOLDS_SECRET, Draft
+from benchproof.importers.store.draft import Draft
 from benchproof.record.masking import Masker
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
@@ -88,13 +89,24 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
                 yield f"Results named {given} differ in their settings or lengths, so some are kept apart as {name}."
         if one.cell.concurrency is None and one.cell.rate is None and one.cell.depth is None:
             yield "Some results don't state their load. Give it with --set concurrency=N, or with --pattern."
-    yield from (note for file in draft.files for note in file.entry.notes)
+    for file in draft.files:
+        details = {note: detail for row in file.read.rows for note, detail in row.details.items()}
+        yield from (details.get(note, note) for note in file.entry.notes)
     yield from draft.hints
     masked = (key for one in placements for key in draft.masker.fields(one.setup | one.asked))
     if keys := list(dict.fromkeys(key.removeprefix(REPORTED) for key in masked)):
         yield f"Taken for secrets, and masked: {wording.listing(keys, 12)}. To overrule this, give --show or --mask."
+    yield from _file_notes(draft)
+
+
+def _file_notes(draft: Draft) -> Iterator[str]:
     if secret := [file.read.name for file in draft.files if file.entry.source.withheld == HOLDS_SECRET]:
         yield f"A secret was found in {wording.listing(secret, 3)}, so the run keeps the hash and not the bytes."
+    if whole := [file.read.name for file in draft.files if file.entry.source.withheld == NO_EXTRACT]:
+        yield (
+            f"The parts that were read of {wording.listing(whole, 3)} don't give the same results by themselves, so "
+            "the run keeps only the hash. To publish such a file whole, put `disclose: [imported-files]` in the spec."
+        )
     yield from (f"{copy} is a copy of {twin}, and is left out." for copy, twin in draft.reading.copies.items())
     if duplicates := draft.reading.duplicates:
         results = wording.count(sum(duplicates.values()), "result")

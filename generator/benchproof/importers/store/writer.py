@@ -9,11 +9,13 @@ import msgspec
 from msgspec import structs
 
 from benchproof.errors import InputError
+from benchproof.importers.extracts import Extract
 from benchproof.importers.facts import Facts
 from benchproof.importers.files import SUFFIXES, suffix_of
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.archives import GZIP
+from benchproof.importers.store.carried import CarriedFile
 from benchproof.importers.store.draft import Draft, NewFile
 from benchproof.importers.store.index import INDEX, EarlierFile, FileEntry
 from benchproof.record.hashes import sha256
@@ -55,46 +57,46 @@ def _with_rounds(writer: RunWriter, files: list[tuple[FileEntry, list[Round]]]) 
 class _Copier:
     def __init__(self, writer: RunWriter, draft: Draft) -> None:
         self.writer = writer
-        self.map = draft.map
-        self._stored: dict[str | None, str] = {}
+        self.map, self.privacy = draft.map, draft.privacy
+        self._stored: dict[str, str] = {}  # by the hash of what is kept
 
     def add(self, file: NewFile) -> tuple[FileEntry, list[Round]]:
         entry, records = file.entry, file.records
         source = entry.source
         if not source.withheld:
-            if sha256(data := file.read.found.open().data) != source.sha256:
-                raise InputError(f"{source.name}: it changed while it was being imported. Import it again.")
-            source = self._keep(source, data)
+            source = self._keep(source, file.read.extract or _whole(file))
         cited = [self._with_map(one) for one in entry.cited]
         findings = self._store(Findings(figures=records.figures, checks=records.checks))
         return structs.replace(entry, source=source, cited=cited, findings=findings), records.rounds
 
     def carry(self, earlier: EarlierFile) -> tuple[FileEntry, list[Round]]:
-        """Takes over a file that is not being corrected, from the run that is being replaced."""
-        run, entry = earlier.run, earlier.entry
-        source, *cited = (
-            self._keep(one, run.read(one.stored)) if one.stored else one for one in (entry.source, *entry.cited)
-        )
-        findings = entry.findings and self._store(msgspec.json.decode(run.read(entry.findings), type=Findings))
-        return structs.replace(entry, source=source, cited=cited, findings=findings), list(map(run.round, entry.rounds))
+        carried = CarriedFile(earlier, self.privacy)
+        source, *cited = (self._keep(source, kept) if kept else source for source, kept in carried.sources())
+        findings = self._store(carried.findings())
+        entry = structs.replace(earlier.entry, source=source, cited=cited, findings=findings, notes=carried.notes())
+        return entry, carried.rounds()
 
     def _store(self, findings: Findings) -> str | None:
         return self.writer.add_findings(findings) if findings.figures or findings.checks else None
 
     def _with_map(self, source: Source) -> Source:
-        return (
-            self._keep(source, self.map.data) if self.map and source.kind == "map" and not source.withheld else source
-        )
+        return self._keep(source, self.map) if self.map and source.kind == "map" and not source.withheld else source
 
-    def _keep(self, source: Source, data: bytes) -> Source:
+    def _keep(self, source: Source, kept: Extract) -> Source:
         """The site serves these files, so each gets a suffix that no browser runs."""
-        if source.sha256 not in self._stored:
+        if (digest := sha256(kept.data)) not in self._stored:
             name = self.writer.masker.label(source.name).rpartition("/")[2]
             suffix = suffix_of(name) if suffix_of(name) in (*SUFFIXES, ".yml", ".yaml", ".xlsx") else ".txt"
             stem = slug(name.lower().removesuffix(".gz").removesuffix(suffix))
-            place = f"sources/{len(self._stored) + 1:04}-{stem}{suffix}{'.gz' * data.startswith(GZIP)}"
-            self._stored[source.sha256] = self.writer.add_file(place, data)
-        return structs.replace(source, stored=self._stored[source.sha256])
+            ending = f"{kept.suffix or suffix}{'.gz' * kept.data.startswith(GZIP)}"
+            self._stored[digest] = self.writer.add_file(f"sources/{len(self._stored) + 1:04}-{stem}{ending}", kept.data)
+        return structs.replace(source, stored=self._stored[digest])
+
+
+def _whole(file: NewFile) -> Extract:
+    if sha256(data := file.read.found.open().data) != file.read.sha256:
+        raise InputError(f"{file.read.name}: it changed while it was being imported. Import it again.")
+    return Extract(data)
 
 
 def _manifest_fields(entries: list[FileEntry], skipped: Iterable[str]) -> dict[str, Any]:

@@ -38,12 +38,25 @@ def test_headings_keep_tables_apart_and_the_copy_is_never_rendered(workspace):
 def test_rows_under_a_remark_are_not_lost(workspace):
     workspace.write("a.txt", f"{HEAD}| a | 1 | 100 |\nwarning: it is hot\n| b\\|c | 1 | 300 |\n")
     assert columns(imported(workspace, "a.txt")["cells"], "variant") == ["a", "b|c"]
-    assert "'warning: it is hot' on line 4" in notes(workspace)[0]
+    assert "as no rows of its table: line 4" in notes(workspace)[0]
 
 
 def test_a_row_with_a_cell_too_many_is_refused(workspace):
     workspace.write("a.md", f"{HEAD}| a | 1 | 8 | 100 |\n")
     assert "a.md:3: this row has 4 values for 3 columns" in refusal(workspace, "a.md")
+
+
+@pytest.mark.parametrize(
+    ("last", "words"),
+    [
+        ("| b | 700.5 |\n", "a.md:5: this row has 2 values for 3 columns"),
+        ("b | 700.5\n", "a.md:5: this row has 2 values for 3 columns"),
+        ("| b | 8 | 70", "a.md:5: the file ends before this row's closing `|`"),
+    ],
+)
+def test_a_row_that_lacks_a_cell_or_is_cut_off_is_refused(workspace, last, words):
+    workspace.write("a.md", HEAD + ROWS + last)
+    assert words in refusal(workspace, "a.md")
 
 
 def test_means_with_spreads_under_other_names_are_read_through_a_map(workspace):

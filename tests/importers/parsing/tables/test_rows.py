@@ -21,9 +21,9 @@ def cells(workspace, text, *args):
             "'Average' on line 4 and 'Std dev' on line 5",
         ),
         (f"{HEADER}a,w,1,100\na,w,1,110\nTotal,w,2,210\n", "'Total' on line 4"),
-        (f"{HEADER}a,w,1,100\na,w,1,110\na mean,w,1,105\n", "'a mean' on line 4"),
+        (f"{HEADER}a,w,1,100\na,w,1,110\na mean,w,1,105\n", "'mean' on line 4"),
         ("variant,concurrency,run,output_tok_s\na,1,1,100\na,1,2,110\na,1,avg,104\n", "'avg' on line 4"),
-        ("concurrency,variant,output_tok_s\n1,a,100\n1,a,110\nGrand total:,a,1\n", "'Grand total:' on line 4"),
+        ("concurrency,variant,output_tok_s\n1,a,100\n1,a,110\nGrand total:,a,1\n", "'total' on line 4"),
     ],
 )
 def test_rows_that_sum_up_others_are_left_out_and_named(workspace, text, left_out):
@@ -70,13 +70,13 @@ def test_tables_of_one_title_stay_apart_too(workspace):
     [
         (f"Run 1\n{HEADER}a,w,1,100\nRun 2\n{HEADER}a,w,1,110\n", "Run 1 and Run 2. They are read as one table."),
         (f"{HEADER}a,w,1,100\n{HEADER}a,w,1,110\n", "repeats its header with no title, on line 3"),
-        (f"{HEADER}a,w,1,100\n# a,w,1,5\na,w,1,110\n", "as no rows of its table: '# a w 1 5' on line 3"),
-        (f"{HEADER}a,w,1,100\na,w,1,110\n\nMeasured in May\n", "'Measured in May' on line 5"),
+        (f"{HEADER}a,w,1,100\n# a,w,1,5\na,w,1,110\n", "as no rows of its table: line 3"),
+        (f"{HEADER}a,w,1,100\na,w,1,110\n\nMeasured in May\n", "as no rows of its table: line 5"),
         (
             f"{HEADER}a,w,1,100\na,w,1,110\n\ncard,price\nH100,3.5\n",
-            "other columns than the results: the table at a.csv:5",
+            "other columns than the results: 1 table",
         ),
-        (f"card,price\nH100,3.5\n\n{HEADER}a,w,1,100\na,w,1,110\n", "'H100 3.5' on line 2"),
+        (f"card,price\nH100,3.5\n\n{HEADER}a,w,1,100\na,w,1,110\n", "as no rows of its table: line 2"),
     ],
 )
 def test_what_is_taken_together_or_left_out_is_named_on_the_page(workspace, text, words):
@@ -101,6 +101,47 @@ def test_a_row_that_failed_is_not_taken_for_a_header(workspace, failed):
 def test_rows_that_could_be_read_two_ways_are_refused(workspace, text, words):
     workspace.write("a.csv", text)
     assert words in refusal(workspace, "a.csv")
+
+
+SPEEDS = "variant,concurrency,ttft_p50_ms,output_tok_s\na,16,417.7,901.1\nb,16,421.0,897.4\n"
+
+
+@pytest.mark.parametrize(
+    ("last", "words"),
+    [
+        ("c,16,4", "a.csv:4: this row has 3 values for 4 columns"),
+        ("c,16,4\n", "a.csv:4: this row has 3 values for 4 columns"),
+        ("c,905.2\nd,16,430.1,899.9\n", "a.csv:4: this row has 2 values for 4 columns"),
+        ("c,16,430.5,9", "a.csv:4: the file ends in '9' with no line break"),
+        ("c,16,430.5,90", "a.csv:4: the file ends in '90' with no line break"),
+        ("c,16,430.5,905.", "a.csv:4: the file ends in '905.' with no line break"),
+        ('c,16,430.5,"905', "a.csv:4: the file ends inside a quoted value"),
+    ],
+)
+def test_a_row_that_is_cut_off_or_lacks_a_value_is_refused(workspace, last, words):
+    workspace.write("a.csv", SPEEDS + last)
+    assert words in refusal(workspace, "a.csv")
+
+
+@pytest.mark.parametrize(("last", "speed"), [("905.2", 905.2), ("905", 905), ("9\n", 9), ("1905", 1905)])
+def test_a_whole_last_value_needs_no_line_break(workspace, last, speed):
+    assert cells(workspace, f"{SPEEDS}c,16,430.5,{last}")[-1] == ("c", 16, 1, speed)
+
+
+def test_a_name_that_is_cut_off_makes_no_variant(workspace):
+    workspace.write("a.csv", "concurrency,output_tok_s,variant\n1,100,tp16\n8,700,tp1")
+    assert "a.csv:3: the file ends in 'tp1'" in refusal(workspace, "a.csv")
+
+
+def test_a_miscounted_run_of_blank_cells_moves_no_number(workspace):
+    text = "variant,output_tok_s,ttft_p50_ms,tpot_p50_ms,e2e_p50_ms,notes\na,100,1,2,3,fine\nb,200,,,\n"
+    assert cells(workspace, text) == [("a", None, 1, 100), ("b", None, 1, 200)]
+
+
+def test_only_the_terminal_quotes_what_is_left_out(workspace):
+    workspace.write("a.csv", f"{HEADER}a,w,1,100\n# Ask Erika\na,w,1,110\n")
+    assert "'# Ask Erika' on line 3" in workspace.cli("import", "a.csv", "--report", "r").stdout
+    assert "Erika" not in workspace.stored_text()
 
 
 def test_labels_in_a_column_with_no_name_keep_rows_apart(workspace):
@@ -130,4 +171,4 @@ def test_a_map_reads_the_tables_that_have_its_columns(workspace):
     part = "{where: {table: H200}, facts: {variant: table, concurrency: users}, figures: {output_tok_s: speed}}"
     workspace.write("map.yml", f"version: 1\nread: [{part}]\n")
     assert cells(workspace, text, "--map", "map.yml") == [("H200", 1, 1, 300)]
-    assert "the table at a.csv:10" in notes(workspace)[-1]
+    assert "other columns than the results: 1 table" in notes(workspace)[-1]

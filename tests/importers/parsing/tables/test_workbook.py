@@ -51,8 +51,32 @@ def test_a_sheet_as_people_lay_it_out(workspace):
     assert columns(export["cells"], *HEADER, "prefix_hit_rate") == [("a", 1, 0.3, 0.515), ("a", 8, 1234.5, 0.25)]
     assert workspace.runs()[0].manifest.measured_on == "2026-05-04"
     source, data = export["sources"][-1], (workspace.root / "a.xlsx").read_bytes()
-    assert (source["stored"], source["sha256"]) == ("sources/0001-a.xlsx", hashlib.sha256(data).hexdigest())
-    assert workspace.runs()[0].read(source["stored"]) == data
+    assert (source["stored"], source["sha256"]) == ("sources/0001-a.csv", hashlib.sha256(data).hexdigest())
+    assert workspace.runs()[0].read(source["stored"]).decode().splitlines() == [
+        "variant,concurrency,output_tok_s,prefix_hit_rate,date,prefix_caching",
+        "a,1,0.3,51.5%,2026-05-04,True",
+        'a,8,"1,234.5",25%,2026-05-04,True',
+    ]
+
+
+def test_what_is_hidden_is_left_out_and_named(workspace):
+    rows = [[*HEADER, "cost"], ["a", 1, 100, 5], ["a", 1, 1, 6], ["a", 1, 110, 7], ["a", 1, 2, 8]]
+    made = book(Results=rows, Draft=[HEADER, ["b", 1, "=1+1"]])
+    made.active.row_dimensions[3].hidden = made.active.column_dimensions["D"].hidden = True
+    made.active.row_dimensions[5].height = 12.25
+    made["Draft"].sheet_state = "hidden"
+    export = imported(workspace, saved(workspace, made, b'ht="12.25"', b'ht="0"'))
+    assert columns(export["cells"], "variant", "rounds", "output_tok_s") == [("a", 2, 105)]
+    assert notes(workspace) == [
+        "Left out of a.xlsx, as hidden: 1 sheet.",
+        "Left out of sheet 1 of a.xlsx, as hidden: row 3, row 5 and column D.",
+    ]
+
+
+def test_a_hidden_column_that_tells_rows_apart_is_refused(workspace):
+    made = book(Results=[HEADER, ["a", 1, 100], ["a", 8, 700]])
+    made.active.column_dimensions["B"].hidden = True
+    assert "column B is hidden, but its concurrency tells the rows apart" in refusal(workspace, saved(workspace, made))
 
 
 def test_a_percent_cell_is_not_scaled_twice_by_a_map(workspace):
@@ -84,7 +108,7 @@ def test_every_sheet_is_read_or_named(workspace):
     made = book(Notes=[["Ask the lab"]], H100=[HEADER, ["a", 1, 100]], H200=[HEADER, ["a", 1, 300]])
     export = imported(workspace, saved(workspace, made))
     assert columns(export["cells"], "variant", "output_tok_s") == [("a-H100", 100), ("a-H200", 300)]
-    assert notes(workspace)[-1] == "Left out, for having other columns than the results: a.xlsx[Notes]."
+    assert notes(workspace)[-1] == "Left out of a.xlsx, for having other columns than the results: 1 table."
 
 
 def test_sheets_with_the_same_tables_lend_them_their_names(workspace):
@@ -108,6 +132,7 @@ def test_a_workbook_with_a_secret_is_not_kept(workspace, place):
         made["Notes"].append(["API key", SECRET])
     if place == "comment":
         made.active["A2"].comment = Comment(f"serve --api-key {SECRET}", "me")
+    workspace.spec(disclose=["imported-files"])
     source = imported(workspace, saved(workspace, made))["sources"][-1]
     assert (source["stored"], source["withheld"]) == (None, "it holds a secret")
     assert SECRET not in workspace.stored_text()

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -17,11 +18,18 @@ _DELIMITERS = ("\t", ";", ",", "|")
 def read_delimited(text: str, name: str, title: str) -> Grid | None:
     if (delimiter := _delimiter(text)) is None:
         return None
+    widths: dict[int, int] = {}
     try:
-        lines = list(_lines(text, delimiter, strict=True))
+        lines = list(_lines(text, delimiter, widths, strict=True))
     except csv.Error as error:
         raise InputError(f"{name}: not valid CSV: {error}. Check its quotes.") from None
-    return Grid(name, lines, title, delimiter, frozenset(line[0] for line in lines if _is_comment(line)))
+    last = text.rpartition("\n")[2]
+    is_open = last.strip() and not last.rstrip().endswith(('"', delimiter))
+    open_line = text.count("\n") + 1 if is_open else None
+    if is_open and re.search(rf'(^|{re.escape(delimiter)}) *"[^"]*$', last) and last.count('"') % 2:
+        raise InputError(f"{name}:{open_line}: the file ends inside a quoted value, so it is cut short.")
+    comments = frozenset(line[0] for line in lines if _is_comment(line))
+    return Grid(name, lines, title, delimiter, comments, widths=widths, open_line=open_line)
 
 
 def _delimiter(text: str) -> str | None:
@@ -29,7 +37,8 @@ def _delimiter(text: str) -> str | None:
     widths = {}
     for delimiter in _DELIMITERS:
         try:
-            lines = list(islice((line for line in _lines(text, delimiter) if not _is_comment(line)), LINES_TO_JUDGE))
+            rows = (line for line in _lines(text, delimiter, {}) if not _is_comment(line))
+            lines = list(islice(rows, LINES_TO_JUDGE))
         except csv.Error:
             continue
         if header := find_header(lines):
@@ -44,9 +53,13 @@ def _is_comment(line: TableLine) -> bool:
     return line[1][0].startswith("# ")
 
 
-def _lines(text: str, delimiter: str, strict: bool = False) -> Iterator[TableLine]:
+def _lines(text: str, delimiter: str, widths: dict[int, int], strict: bool = False) -> Iterator[TableLine]:
+    """It notes in `widths` how many cells each line has."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=False)
-    for cells in filter(None, map(trimmed, reader)):
+    for row in reader:
+        if not (cells := trimmed(row)):
+            continue
+        widths[reader.line_num] = len(row)
         if strict and any(cell.count("\n") > 1 and cell.count(delimiter) >= 2 * cell.count("\n") for cell in cells):
             raise csv.Error(f"a quote above line {reader.line_num} swallows the rows after it")
         yield reader.line_num, cells

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from benchproof.text.numerals import is_numeral
 
@@ -22,6 +22,11 @@ class Grid:
     delimiter: str = ""
     comments: frozenset[int] = frozenset()  # the numbers of the lines that are comments
     starts_with_header: bool = False
+    widths: dict[int, int] = field(default_factory=dict)  # of text: each line's cells as written, blank ones too
+    open_line: int | None = None  # the last line, if nothing shows that its last cell is whole
+    public_name: str | None = None  # of a sheet: what the page calls it, since its title may be private
+    hidden_rows: tuple[int, ...] = ()
+    hidden_columns: dict[str, dict[int, str]] = field(default_factory=dict)  # by letter: the cells, by their row
 
 
 def trimmed(row: Iterable[str]) -> list[str]:

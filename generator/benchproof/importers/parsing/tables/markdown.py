@@ -7,6 +7,7 @@ from itertools import groupby
 
 from markdown_it import MarkdownIt
 
+from benchproof.errors import InputError
 from benchproof.importers.parsing.tables.grid import Grid, TableLine, trimmed
 from benchproof.text.terminal import without_escapes
 
@@ -26,7 +27,24 @@ class _PipeTable:
 
 def read_markdown(text: str, name: str) -> list[Grid]:
     tables = _pipe_tables(text) if "|" in text else ()
-    return [Grid(name, list(_cells(one.rows)), one.title, "|", starts_with_header=True) for one in tables]
+    return [_grid(table, name, text.count("\n") + 1) for table in tables]
+
+
+def _grid(table: _PipeTable, name: str, last_line: int) -> Grid:
+    """Markdown fills a short row from the left, though it can't know which cell is missing."""
+    widths = {number: len(_PIPE.split(line.removeprefix("|"))) - _is_closed(line) for number, line in table.rows}
+    number, line = table.rows[-1]
+    is_open = number == last_line and not _is_closed(line)
+    if is_open and all(_is_closed(other) for _, other in table.rows[:-1]) and len(table.rows) > 1:
+        raise InputError(f"{name}:{number}: the file ends before this row's closing `|`. Was it cut short?")
+    lines = list(_cells(table.rows))
+    return Grid(
+        name, lines, table.title, "|", starts_with_header=True, widths=widths, open_line=number if is_open else None
+    )
+
+
+def _is_closed(line: str) -> bool:
+    return line.endswith("|") and not line.endswith("\\|")
 
 
 def _pipe_tables(text: str) -> Iterator[_PipeTable]:

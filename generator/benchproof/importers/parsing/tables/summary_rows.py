@@ -34,6 +34,11 @@ def summary_label(row: Cells) -> tuple[str, str] | None:
     return next((pair for pair in labelled if _LABEL.fullmatch(pair[1])), None)
 
 
+def summary_word(label: str) -> str:
+    """The `mean` of `a mean (without the first)`."""
+    return match["word"] if (match := _LABEL.fullmatch(label)) else ""
+
+
 def summary_rows(rows: list[Cells], mark: Mark | None) -> set[int]:
     """The indexes of those that have such a label, and either no set-up or figures that follow from the rows above."""
     labels = {index: label for index, row in enumerate(rows) if (label := summary_label(row))}
@@ -71,7 +76,7 @@ def _groups_above(index: int, rows: list[Cells], labelled: set[int]) -> list[lis
 
 def _follows(row: Cells, label: str, group: list[Cells], columns: set[str], mark: Mark | None) -> bool:
     """Whether the label's formula gives the row's numbers from the group's, to their last digit."""
-    word = match["word"] if (match := _LABEL.fullmatch(label)) else ""
+    word = summary_word(label)
     formulas = next(own for words, own in _FORMULAS.items() if re.fullmatch(words, word, re.IGNORECASE))
     with suppress(ValueError):  # a cell that is no number is refused later, with its place
         pairs = [

@@ -1,14 +1,16 @@
 """A header with its rows."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from benchproof.errors import InputError
-from benchproof.importers.facts import canonical, is_bookkeeping, plain_key
+from benchproof.importers.facts import canonical, is_bookkeeping, is_known, plain_key
+from benchproof.importers.parsing.tables.cut_off import refuse_cut_value
 from benchproof.importers.parsing.tables.grid import Grid, TableLine
-from benchproof.importers.parsing.tables.summary_rows import Cells, summary_label, summary_rows
+from benchproof.importers.parsing.tables.summary_rows import Cells, summary_label, summary_rows, summary_word
 from benchproof.text import wording
 from benchproof.text.numerals import Mark, describe, is_numeral
 from benchproof.text.terminal import shortened
@@ -52,22 +54,33 @@ class Table:
         self._refuse_merged_cells(rows)
         return iter(rows)
 
-    def remarks(self) -> Iterator[str]:
-        """All that `rows` leaves out, and what it might have been expected to."""
+    def remarks(self) -> Iterator[tuple[str, str]]:
+        """All that `rows` leaves out, and what it might have been expected to: for the page, and for the terminal."""
+        for_page = self._remarks(self.grid.public_name or self.name, in_full=False)
+        return zip(for_page, self._remarks(self.name, in_full=True), strict=True)
+
+    def _remarks(self, name: str, in_full: bool) -> Iterator[str]:
         labelled = [(i, row[0], label[1]) for i, row in enumerate(self._all_rows) if (label := summary_label(row[1]))]
+        labelled = [(index, number, label if in_full else summary_word(label)) for index, number, label in labelled]
         if found := [(number, label) for index, number, label in labelled if index in self._summaries]:
-            yield f"Left out of {self.name}, for summing up other rows: {_quoted(found)}."
+            yield f"Left out of {name}, for summing up other rows: {_quoted(found)}."
         if found := [(number, label) for index, number, label in labelled if index not in self._summaries]:
-            yield f"Read as results of their own in {self.name}, and not as summaries: {_quoted(found)}."
+            yield f"Read as results of their own in {name}, and not as summaries: {_quoted(found)}."
         if found := [(number, " ".join(filter(None, cells))) for number, cells in self.asides]:
-            yield f"Left out of {self.name}, as no rows of its table: {_quoted(found)}."
+            yield f"Left out of {name}, as no rows of its table: {_quoted(found) if in_full else _numbered(found)}."
         for column in (column for column in self.columns if column.startswith(UNNAMED)):
             numbers = [cells[column] for index, (_, cells) in enumerate(self._all_rows) if index not in self._summaries]
             if not any(numbers == [str(start + step) for step in range(len(numbers))] for start in (0, 1)):
-                yield f"Column {column.removeprefix(UNNAMED)} of {self.name} has no name, so it tells no rows apart."
+                yield f"Column {column.removeprefix(UNNAMED)} of {name} has no name, so it tells no rows apart."
         if self.repeated_headers:
             lines = wording.listing(f"line {number}" for number in self.repeated_headers)
-            yield f"{self.name} repeats its header with no title, on {lines}. All its rows are read as one table."
+            yield f"{name} repeats its header with no title, on {lines}. All its rows are read as one table."
+        hidden = [
+            *(f"row {row}" for row in self.grid.hidden_rows),
+            *(f"column {at}" for at in self.grid.hidden_columns),
+        ]
+        if hidden:
+            yield f"Left out of {name}, as hidden: {wording.listing(hidden, 12)}."
 
     @cached_property
     def _all_rows(self) -> list[tuple[int, Cells]]:
@@ -75,6 +88,7 @@ class Table:
         for column, times in Counter(map(plain_key, self.columns)).most_common(1):
             if times > 1:
                 raise InputError(f"{self.name}:{start}: the column '{column}' is there twice. Rename one.")
+        self._refuse_hidden_settings()
         rows = []
         for number, cells in self.body:
             if len(cells) > len(header):
@@ -83,9 +97,41 @@ class Table:
                     f"{self.name}:{number}: this row has {len(cells)} values for {len(header)} columns. "
                     f"{advice}A further column needs a name."
                 )
+            if len(cells) < len(header) and self._is_short(number, cells):
+                raise InputError(
+                    f"{self.name}:{number}: this row has {self.grid.widths[number]} values for {len(header)} "
+                    "columns, so the file is cut short or a value is missing. Give each column a value, or a blank one."
+                )
             padded = cells + [""] * (len(header) - len(cells))
             rows.append((number, {column: cell for column, cell in zip(header, padded, strict=True) if column}))
+        if self.body and self.body[-1][0] == self.grid.open_line:
+            refuse_cut_value(self.name, self.body, self.mark)
         return rows
+
+    def _refuse_hidden_settings(self) -> None:
+        """Without such a column, unlike rows would pass for rounds of one cell."""
+        for letter, cells in self.grid.hidden_columns.items():
+            values = {cells.get(number) for number, _ in self.body}
+            if is_known(canonical(name := cells.get(self.header[0], ""))) and len(values) > 1:
+                raise InputError(
+                    f"{self.name}: column {letter} is hidden, but its {name} tells the rows apart. "
+                    "Show the column, or delete it."
+                )
+
+    def _is_short(self, number: int, cells: list[str]) -> bool:
+        """Whether it lacks cells, so that its numbers may stand under the wrong columns.
+
+        People miscount a run of blank cells, which moves no number before it. A row that sums up others is left out.
+        """
+        width = self.grid.widths.get(number, math.inf)
+        if width >= len(self.header[1]):
+            return False
+        if number == self.grid.open_line:
+            return True
+        last = max((index for index, cell in enumerate(cells) if is_numeral(cell)), default=None)
+        if last is None or summary_label(dict(zip(self.header[1], cells, strict=False))):
+            return False
+        return width < last + 3 or any(cells[last + 1 : last + 3])
 
     @cached_property
     def _summaries(self) -> set[int]:
@@ -112,6 +158,10 @@ class Table:
                     f"{self.name}:{number}: {column} is blank, as a merged cell leaves it. "
                     f"If {describe(value)} above it holds here too, write it in each row."
                 )
+
+
+def _numbered(lines: list[tuple[int, str]]) -> str:
+    return wording.listing(f"line {number}" for number, _ in lines)
 
 
 def _quoted(lines: list[tuple[int, str]]) -> str:

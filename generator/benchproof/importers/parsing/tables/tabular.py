@@ -5,7 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
+from benchproof.importers.facts import plain_key
 from benchproof.importers.parsing.entry import Entry
+from benchproof.importers.parsing.excerpt import ReadTable
+from benchproof.importers.parsing.noted import NotedObject, Notes
 from benchproof.importers.parsing.tables.grid import Grid
 from benchproof.importers.parsing.tables.sections import find_tables
 from benchproof.importers.parsing.tables.table import Table
@@ -20,12 +23,13 @@ _ROWS_TO_JUDGE = 200
 
 
 class Tabular:
-    """It notes the tables whose rows are taken, so that `remarks` can name the others."""
+    """It notes the cells that are read, for the extract, and so that `remarks` can tell of the other tables."""
 
     def __init__(self, name: str, grids: list[Grid], mark: Mark | None) -> None:
         self.name, self.grids, self.mark = name, grids, mark
         self.tables = [table for grid in grids for table in find_tables(grid, mark)]
-        self._taken: dict[Table, None] = {}
+        self.named: set[str] = set()  # the columns that were looked for, as plain keys
+        self._taken: dict[Table, dict[int, Notes]] = {}  # by line
 
     @cached_property
     def main(self) -> Table | None:
@@ -39,14 +43,27 @@ class Tabular:
 
     def entries(self, tables: list[Table]) -> list[Entry]:
         """Rows of several tables each get their table's title, as one more column."""
-        self._taken |= dict.fromkeys(tables)
         titles = self._titles if _are_apart(tables) else {}
         entries = []
         for table in tables:
-            key = f"{TITLE_KEY}_title" if TITLE_KEY in table.keys else TITLE_KEY
-            title = {key: titles[table]} if titles else {}
-            entries += [Entry(row | title, f"{table.name}:{line}", self.mark) for line, row in table.rows()]
+            title = {_title_key(table): titles[table]} if titles else {}
+            notes = self._taken.setdefault(table, {})
+            for line, row in table.rows():
+                cells = NotedObject(row | title, notes.setdefault(line, {}))
+                entries.append(Entry(cells, f"{table.name}:{line}", self.mark))
         return entries
+
+    def read_tables(self) -> Iterator[ReadTable]:
+        read = [table for table in self.tables if any(self._taken.get(table, {}).values())]
+        for table in read:
+            rows = list(self._taken[table].values())
+            named = [column for column in table.columns if plain_key(column) in self.named]
+            if len(read) == 1:  # the rows of a lone table get no title, so they need it as a column
+                yield ReadTable(list(dict.fromkeys([*table.columns, _title_key(table)])), rows, named)
+            else:
+                yield ReadTable(
+                    table.columns, rows, named, self._titles[table] if self._has_public_title(table) else ""
+                )
 
     def named_cells(self) -> set[tuple[str, str]]:
         """Each cell with its column's name; and in a line of two cells, the second with the first."""
@@ -58,22 +75,33 @@ class Tabular:
         own = ([cell for cell in cells if cell] for grid in self.grids for _, cells in grid.lines)
         return found | {(cells[0], cells[1]) for cells in own if len(cells) == 2}
 
-    def remarks(self, titles_used: bool) -> Iterator[str]:
-        """Nothing if an importer read the file's text, and took no table."""
+    def remarks(self, titles_used: bool) -> Iterator[tuple[str, str]]:
+        """Each for the page and for the terminal. Nothing if an importer read the file's text, and took no table."""
         if not self._taken:
             return
         if len(taken := [table for table in self._taken if table.body]) > 1:
-            titles = wording.listing(self._titles[table] for table in taken)
             is_apart = titles_used and _are_apart(taken)
             how = f"Each row has its table's title as `{TITLE_KEY}`" if is_apart else "They are read as one table"
-            yield f"{self.name} has {len(taken)} tables of results: {titles}. {how}."
+            opening = f"{self.name} has {len(taken)} tables of results"
+            titles = wording.listing(self._titles[table] for table in taken)
+            in_full = f"{opening}: {titles}. {how}."
+            yield in_full if all(map(self._has_public_title, taken)) else f"{opening}. {how}.", in_full
         for table in self._taken:
             yield from table.remarks()
         others = [f"the table at {one.name}:{one.header[0]}" for one in self.tables if one not in self._taken]
         headed = {table.grid for table in self.tables}
         others += [grid.name for grid in self.grids if grid not in headed]
         if others:
-            yield f"Left out, for having other columns than the results: {wording.listing(others, 8)}."
+            count = wording.count(len(others), "table")
+            yield (
+                f"Left out of {self.name}, for having other columns than the results: {count}.",
+                f"Left out, for having other columns than the results: {wording.listing(others, 8)}.",
+            )
+
+    def _has_public_title(self, table: Table) -> bool:
+        """It was read as a setting, or says that the table is a repeat."""
+        rows = self._taken[table].values()
+        return bool(_REPEAT.fullmatch(table.title)) or any(_title_key(table) in notes for notes in rows)
 
     @cached_property
     def _titles(self) -> dict[Table, str]:
@@ -87,6 +115,10 @@ class Tabular:
             table: title if title and times[title] == 1 else f"{title or 'table'} ({number})"
             for number, (table, title) in enumerate(own.items(), 1)
         }
+
+
+def _title_key(table: Table) -> str:
+    return f"{TITLE_KEY}_title" if TITLE_KEY in table.keys else TITLE_KEY
 
 
 def _are_apart(tables: list[Table]) -> bool:

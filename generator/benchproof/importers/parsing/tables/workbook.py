@@ -4,17 +4,19 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, time
 from typing import Any
 from xml.etree import ElementTree
 
 from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
 from benchproof.errors import InputError
 from benchproof.importers.parsing.archives import zip_members
 from benchproof.importers.parsing.tables.grid import Grid, trimmed
+from benchproof.text import wording
 from benchproof.text.numerals import Mark, decimal_mark, readings
 
 MAX_WORKBOOK_MB = 64  # unpacked
@@ -27,9 +29,26 @@ _Values = dict[int, list[Any]]  # by the row's number
 
 @dataclass(frozen=True)
 class Workbook:
-    sheets: list[Grid]
+    sheets: list[Grid]  # what a reader sees of it
+    notes: list[str]
     mark: Mark | None  # of the numbers that are stored as text
     text: str  # all that is written in it, with its comments, formulas and properties
+
+
+@dataclass
+class _Sheet:
+    title: str
+    is_hidden: bool
+    rows: _Values = field(default_factory=dict)
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)  # from 0
+
+    def shown(self) -> _Values:
+        return {
+            number: [value for index, value in enumerate(row) if index not in self.hidden_columns]
+            for number, row in self.rows.items()
+            if number not in self.hidden_rows
+        }
 
 
 class _Percentage(float):
@@ -41,17 +60,21 @@ def read_workbook(data: bytes, name: str, decimal: Mark | None) -> Workbook:
     reader = _SheetReader(name, parts)
     try:
         with warnings.catch_warnings(action="ignore"):  # they are about styles and extensions
-            sheets = dict(reader.sheets(data))
+            sheets = list(reader.sheets(data))
         asides = list(reader.asides())
     except InputError:
         raise
     except Exception as error:  # openpyxl has no exception of its own for a damaged file
         raise InputError(f"{name}: not a whole .xlsx workbook ({error}). Save it again, or as CSV.") from error
-    texts = (value for rows in sheets.values() for row in rows.values() for value in row if isinstance(value, str))
-    mark = decimal or decimal_mark(texts)
-    grids = [_grid(f"{name}[{title}]", title, rows, mark) for title, rows in sheets.items()]
-    written = ["\t".join(cells) for grid in grids for _, cells in grid.lines]
-    return Workbook([grid for grid in grids if grid.lines], mark, "\n".join([*written, *sheets, *asides]))
+    shown = {number: sheet for number, sheet in enumerate(sheets, 1) if not sheet.is_hidden}
+    values = (value for sheet in shown.values() for row in sheet.shown().values() for value in row)
+    mark = decimal or decimal_mark(value for value in values if isinstance(value, str))
+    grids = [_grid(name, number, sheet, mark) for number, sheet in shown.items()]
+    hidden = sum(sheet.is_hidden and bool(sheet.rows) for sheet in sheets)
+    notes = [f"Left out of {name}, as hidden: {wording.count(hidden, 'sheet')}."] if hidden else []
+    lines = ["\t".join(trimmed(_text(value, mark) for value in row)) for sheet in sheets for row in sheet.rows.values()]
+    text = "\n".join([*lines, *(sheet.title for sheet in sheets), *asides])
+    return Workbook([grid for grid in grids if grid.lines], notes, mark, text)
 
 
 class _SheetReader:
@@ -61,21 +84,20 @@ class _SheetReader:
         self._formulas: list[str] = []
         self._cells = 0
 
-    def sheets(self, data: bytes) -> Iterator[tuple[str, _Values]]:
+    def sheets(self, data: bytes) -> Iterator[_Sheet]:
         reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
         reader.read()
         paths = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
         sheet: Any
         for sheet in reader.wb.worksheets:
             sheet.reset_dimensions()  # some programs state them wrongly
-            rows: _Values = {}
+            found = _Sheet(sheet.title, sheet.sheet_state != "visible")
             for number, row in enumerate(sheet.iter_rows(), 1):
                 self._count(len(row) or 1)
                 if any(cell.value is not None for cell in row):
-                    rows[number] = [_value(cell) for cell in row]
-            for merged in self._merged(self._unread.pop(paths[sheet.title]), sheet.title):
-                self._fill_down(rows, merged)
-            yield sheet.title, rows
+                    found.rows[number] = [_value(cell) for cell in row]
+            self._read_layout(self._unread.pop(paths[sheet.title]), found)
+            yield found
 
     def asides(self) -> Iterator[str]:
         """What is written outside the cells' values. A secret may stand there too."""
@@ -85,17 +107,25 @@ class _SheetReader:
                 link = element.get("Target") if element.get("TargetMode") == "External" else None
                 yield from filter(None, (element.text, link, element.get("connection")))
 
-    def _merged(self, xml: bytes, title: str) -> Iterator[CellRange]:
-        """openpyxl's streaming reader tells neither of merged cells nor of a formula that has no result."""
+    def _read_layout(self, xml: bytes, sheet: _Sheet) -> None:
+        """openpyxl's streaming reader tells nothing of merged or hidden cells, nor of a formula that has no result."""
+        number, widest = 0, max(map(len, sheet.rows.values()), default=0)
         for _, element in ElementTree.iterparse(io.BytesIO(xml)):
             if element.tag.endswith("}mergeCell"):
-                yield CellRange(element.attrib["ref"])
+                self._fill_down(sheet.rows, CellRange(element.attrib["ref"]))
+            elif element.tag.endswith("}col") and _is_hidden(element, "width"):
+                first, last = int(element.attrib["min"]), int(element.attrib["max"])
+                sheet.hidden_columns.update(range(max(first, 1) - 1, min(last, widest)))
             elif element.tag.endswith("}row"):
+                number = int(element.get("r", number + 1))
+                if _is_hidden(element, "ht"):
+                    sheet.hidden_rows.add(number)
                 for cell in element.iterfind("{*}c[{*}f]"):
                     self._formulas.append(cell.findtext("{*}f", ""))
-                    if not cell.findtext("{*}v") and cell.get("t") != "str":
+                    is_shown = not sheet.is_hidden and number not in sheet.hidden_rows
+                    if is_shown and not cell.findtext("{*}v") and cell.get("t") != "str":
                         raise InputError(
-                            f"{self._name}[{title}]: the formula in {cell.get('r')} has no saved result. "
+                            f"{self._name}[{sheet.title}]: the formula in {cell.get('r')} has no saved result. "
                             "Open the workbook in a spreadsheet, and save it."
                         )
                 element.clear()
@@ -115,14 +145,31 @@ class _SheetReader:
             raise InputError(f"{self._name}: its sheets span more than {MAX_CELLS:,} cells, the limit.")
 
 
+def _is_hidden(element: ElementTree.Element, size: str) -> bool:
+    """By hand, by a filter, or by dragging its size to nothing."""
+    return element.get("hidden") in ("1", "true") or float(element.get(size, 1)) == 0
+
+
 def _value(cell: Any) -> Any:
     is_percentage = type(cell.value) in (int, float) and "%" in _LITERAL.sub("", cell.number_format or "")
     return _Percentage(cell.value) if is_percentage else cell.value
 
 
-def _grid(name: str, title: str, rows: _Values, mark: Mark | None) -> Grid:
-    lines = ((number, trimmed(_text(value, mark) for value in row)) for number, row in rows.items())
-    return Grid(name, [line for line in lines if line[1]], title)
+def _grid(name: str, number: int, sheet: _Sheet, mark: Mark | None) -> Grid:
+    lines = ((line, trimmed(_text(value, mark) for value in row)) for line, row in sheet.shown().items())
+    columns: dict[str, dict[int, str]] = {}
+    for line, row in sheet.rows.items():
+        for index, value in enumerate(row):
+            if index in sheet.hidden_columns and value is not None:
+                columns.setdefault(get_column_letter(index + 1), {})[line] = _text(value, mark)
+    return Grid(
+        f"{name}[{sheet.title}]",
+        [line for line in lines if line[1]],
+        sheet.title,
+        public_name=f"sheet {number} of {name}",
+        hidden_rows=tuple(sorted(sheet.hidden_rows.intersection(sheet.rows))),
+        hidden_columns=columns,
+    )
 
 
 def _text(value: Any, mark: Mark | None) -> str:

@@ -52,12 +52,12 @@ def extract_of(
 
 def extract_of_map(file: SourceFile, privacy: Privacy) -> Extract:
     """The map without its comments and its private values. One that has neither stays as it is."""
-    keys = msgspec.to_builtins(parse_map(file.data, file.name))
-    public = without_homes(with_leaves(keys, lambda leaf: leaf))
+    mapping = parse_map(file.data, file.name)
+    public = msgspec.to_builtins(without_homes(mapping))
     for section in (public, *public["read"]):
         if "set" in section:
             section["set"] = privacy.facts(section["set"])
-    if public == keys and "#" not in file.text:
+    if public == msgspec.to_builtins(mapping) and "#" not in file.text:
         return Extract(file.data)
     return Extract(yaml.safe_dump(public, sort_keys=False, allow_unicode=True).encode())
 
@@ -112,7 +112,8 @@ def _read_part(value: Any, change: Callable[[Any], Any], stand_ins: _StandIns) -
         return error
     if isinstance(value, NotedList):
         return [_read_part(value.notes.get(index, ONLY_NAMED), change, stand_ins) for index in range(len(value))]
-    return {key: _read_part(value.notes[key], change, stand_ins) for key in value if key in value.notes}
+    read = (key for key in value if key in value.notes)
+    return {without_homes(key): _read_part(value.notes[key], change, stand_ins) for key in read}
 
 
 def _beyond_doubt(value: Any, mark: Mark | None) -> Any:
@@ -126,7 +127,7 @@ def _beyond_doubt(value: Any, mark: Mark | None) -> Any:
 
 def _essence(row: Row, change: Callable[[Any], Any]) -> list[Any]:
     """All of a row that a figure, a cell or a verdict depends on."""
-    facts = with_leaves({key: value for key, value in row.facts.items() if key not in row.declared}, change)
+    facts = with_leaves({key: row.facts[key] for key in row.facts.keys() - row.declared}, change, without_homes)
     requests = [structs.replace(one, error=None) if one.error else one for one in row.requests]
     checks = [
         [structs.replace(check, cases=[]), [(case.name, case.passed, case.reply is None) for case in check.cases]]

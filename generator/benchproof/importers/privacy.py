@@ -114,16 +114,20 @@ def without_homes(value: T) -> T:
     """Text, or any data or record, with `~` for each home folder in it."""
     if not _MAY_HAVE_HOME.search(msgspec.json.encode(value)):
         return value
-    changed: T = with_leaves(value, lambda leaf: HOME.sub("~", leaf) if isinstance(leaf, str) else leaf)
+    changed: T = with_leaves(value, _short, change_key=_short)
     return changed
 
 
-def with_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+def _short(value: Any) -> Any:
+    return HOME.sub("~", value) if isinstance(value, str) else value
+
+
+def with_leaves(value: Any, change: Callable[[Any], Any], change_key: Callable[[Any], Any] = str) -> Any:
     """A copy of nested data or records, in which `change` has had each single value."""
     if isinstance(value, dict):
-        return {key: with_leaves(item, change) for key, item in value.items()}
+        return {change_key(key): with_leaves(item, change, change_key) for key, item in value.items()}
     if isinstance(value, list):
-        return [with_leaves(item, change) for item in value]
+        return [with_leaves(item, change, change_key) for item in value]
     if isinstance(value, Struct):
-        return structs.replace(value, **with_leaves(structs.asdict(value), change))
+        return structs.replace(value, **with_leaves(structs.asdict(value), change, change_key))
     return change(value)

@@ -12,10 +12,11 @@ from benchproof.importers.extracts import Extract, extract_of
 from benchproof.importers.facts import NAMES, OF_ROUND, OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
 from benchproof.importers.files import SUFFIXES, FoundFile, suffix_of
 from benchproof.importers.importer import Importer, Row
+from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.maps.starter import unknown_format
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.tabular import TITLE_KEY
-from benchproof.importers.privacy import Privacy
+from benchproof.importers.privacy import Privacy, without_homes
 from benchproof.importers.registry import detect, installed_importers
 from benchproof.importers.side_files import SIDE_SUFFIXES, is_beside_results, saved_twice
 from benchproof.metrics import REQUEST_COUNTS
@@ -44,7 +45,7 @@ class Reader:
     masker: Masker
     privacy: Privacy
     author: AuthorFacts
-    mapper: Importer | None
+    mapper: MapImporter | None
     decimal: Mark | None
     keep_sources: bool
 
@@ -153,12 +154,12 @@ def result_digests(rows: list[Row], has_secret: bool) -> list[str]:
 
 
 def keepable(
-    file: SourceFile, format_: str, rows: list[Row], mapper: Importer | None, privacy: Privacy
+    file: SourceFile, format_: str, rows: list[Row], mapper: MapImporter | None, privacy: Privacy
 ) -> Extract | str:
     """The extract of a file that has just been read, or why it has none."""
 
     def read_again(extract: SourceFile) -> list[Row]:
-        own_format, own_rows = read_rows(extract, mapper)
+        own_format, own_rows = read_rows(extract, MapImporter(without_homes(mapper.mapping)) if mapper else None)
         return own_rows if own_format == format_ else []
 
     if all(row.companion and not (row.facts or row.figures) for row in rows):

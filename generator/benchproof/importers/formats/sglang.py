@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import structs
 
 from benchproof.importers import Entry, Importer, Row, SourceFile
-from benchproof.importers.facts import REPORTED
+from benchproof.importers.facts import REPORTED, plain_key
 from benchproof.importers.formats import serving
+from benchproof.importers.parsing.noted import unnoted
 
 # A key of `server_info` -> the spec's.
 _SERVER_KEYS = {
@@ -93,5 +94,6 @@ def _server(info: Entry) -> dict[str, Any]:
     shares_gpus = bool(info.get("enable_dp_attention"))
     facts["replicas"] = 1 if shares_gpus else info.get("dp_size")
     read = {*_SERVER_KEYS, "speculative_num_draft_tokens", *(() if shares_gpus else ("dp_size",))}
-    rest = info.select(lambda key: key not in read and not _PASSING.fullmatch(key))
-    return facts | {REPORTED + key: value for key, value in rest.items() if not isinstance(value, dict | list)}
+    nested = {plain_key(key) for key, value in unnoted(info.data).items() if isinstance(value, dict | list)}
+    rest = info.select(lambda key: key not in read and key not in nested and not _PASSING.fullmatch(key))
+    return facts | {REPORTED + key: value for key, value in rest.items()}

@@ -114,7 +114,7 @@ class SourceFile:
         if self._workbook:
             return Tabular(self.name, self._workbook.sheets, self._workbook.mark)
         grids = [] if self.json else self._grids()
-        cells = (cell for grid in grids for _, line in grid.lines for cell in line)
+        cells = {cell for grid in grids for _, line in grid.lines for cell in line}
         semicolons = any(grid.delimiter == ";" for grid in grids)
         return Tabular(self.name, grids, self.decimal or decimal_mark(cells, semicolons))
 

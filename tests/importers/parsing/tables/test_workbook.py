@@ -138,6 +138,15 @@ def test_a_workbook_with_a_secret_is_not_kept(workspace, place):
     assert SECRET not in workspace.stored_text()
 
 
+def test_only_rows_with_values_count_towards_a_sheets_limit(workspace, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_SHEET_ROWS", 2)
+    made = book(Results=[HEADER, *[["a", 1, 100]] * 3])
+    assert "a.xlsx[Results]: it has more than 2 rows" in refusal(workspace, saved(workspace, made))
+    made.active.delete_rows(4)
+    made.active["A9"].number_format = "0.0"
+    assert len(imported(workspace, saved(workspace, made))["rounds"]) == 2
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

@@ -75,14 +75,23 @@ def _goes_on(table: _PipeTable, line: str, number: int) -> bool:
 
 def _cells(rows: list[tuple[int, str]]) -> Iterator[TableLine]:
     """The parser cuts a row to the width of the header, so rows go to it under a blank header of their own width."""
-    for pipes, group in groupby(rows, key=lambda row: len(_PIPE.findall(row[1].removeprefix("|")))):
+    for (pipes, is_plain), group in groupby(rows, key=lambda row: _kind(row[1])):
         numbers, lines = zip(*group, strict=True)
         width = pipes + 1
-        source = ["| " * width + "|", "|-" * width + "|", *(f"|{line.removeprefix('|')} |" for line in lines)]
-        texts = [_plain(token.content) for token in _BLOCKS.parse("\n".join(source)) if token.type == "inline"]
-        for index, number in enumerate(numbers, 1):
+        if is_plain:
+            texts = [cell for line in lines for cell in line.removeprefix("|").split("|")]
+        else:
+            source = ["| " * width + "|", "|-" * width + "|", *(f"|{line.removeprefix('|')} |" for line in lines)]
+            tokens = _BLOCKS.parse("\n".join(source))
+            texts = [_plain(token.content) for token in tokens if token.type == "inline"][width:]
+        for index, number in enumerate(numbers):
             if cells := trimmed(texts[index * width : (index + 1) * width]):
                 yield number, cells
+
+
+def _kind(line: str) -> tuple[int, bool]:
+    """Its pipes, and whether it can do without the parser, which is slow."""
+    return len(_PIPE.findall(line.removeprefix("|"))), not _MARKUP.search(line)
 
 
 def _plain(text: str) -> str:

@@ -21,7 +21,10 @@ from benchproof.text.numerals import Mark, decimal_mark, readings
 
 MAX_WORKBOOK_MB = 64  # unpacked
 MAX_CELLS = 5_000_000  # the blank ones before and between the others count
+MAX_SHEET_ROWS = 100_000  # with a value in them, under the first
 
+_VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)[ >]")
+_ROW_END = re.compile(rb"</(?:\w+:)?row>")
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
 
 _Values = dict[int, list[Any]]  # by the row's number
@@ -92,11 +95,17 @@ class _SheetReader:
         for sheet in reader.wb.worksheets:
             sheet.reset_dimensions()  # some programs state them wrongly
             found = _Sheet(sheet.title, sheet.sheet_state != "visible")
+            xml = self._unread.pop(paths[sheet.title])
+            # openpyxl is slow to read so many rows, so they are counted in the XML.
+            if sum(bool(_VALUE.search(row)) for row in _ROW_END.split(xml)) > MAX_SHEET_ROWS + 1:
+                raise InputError(
+                    f"{self._name}[{sheet.title}]: it has more than {MAX_SHEET_ROWS:,} rows, the limit for a sheet."
+                )
             for number, row in enumerate(sheet.iter_rows(), 1):
                 self._count(len(row) or 1)
                 if any(cell.value is not None for cell in row):
                     found.rows[number] = [_value(cell) for cell in row]
-            self._read_layout(self._unread.pop(paths[sheet.title]), found)
+            self._read_layout(xml, found)
             yield found
 
     def asides(self) -> Iterator[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from benchproof.importers import Importer, Row, extracts, privacy, reading
+from benchproof.importers.parsing.tables import workbook
 from benchproof.importers.registry import installed_importers
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell, Figure
@@ -144,6 +145,20 @@ def test_a_file_that_is_taken_over_loses_what_the_spec_does_not_disclose(workspa
     assert found(words, workspace, newest.folder) == []
     for table, keys in (("rounds", ("source", "ttft_p50_ms", "failed")), ("checks", ("name", "passed"))):
         assert sorted(columns(after[table], *keys), key=str) == sorted(columns(before[table], *keys), key=str)
+
+
+def test_rows_that_were_read_from_a_hidden_sheet_are_not_taken_over(workspace, monkeypatch):
+    args, words = plant(workspace, "workbook")
+    workspace.write("other.csv", "variant,concurrency,output_tok_s\nother,1,5\n")
+    workspace.spec(disclose=["imported-files"])
+    with monkeypatch.context() as released:
+        released.setattr(workbook, "_is_hidden", lambda *_: False)
+        imported(workspace, *args, "other.csv")
+    workspace.spec()
+    refused = workspace.cli("import", "other.csv", "--report", "r", "--set", "gpus=2", expect=2)
+    assert "workbook/a.xlsx: the new run would take this file over" in refused.stderr and len(workspace.runs()) == 1
+    imported(workspace, *args, "other.csv", "--set", "gpus=2")
+    assert found(words, workspace, workspace.runs()[1].folder) == []
 
 
 def test_a_released_import_is_replaced_by_its_extracts_when_it_is_imported_again(workspace):

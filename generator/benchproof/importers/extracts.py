@@ -43,10 +43,11 @@ def extract_of(
     expected = [_essence(row, stand_ins.of_fact) for row in rows]
     for suffix, text in _candidates(file, stand_ins):
         with suppress(InputError):
-            found = read_again(SourceFile(file.name, text.encode(), file.decimal))
+            data = text.encode()
+            found = rows if data == file.data else read_again(SourceFile(file.name, data, file.decimal))
             is_wordy = any(not is_wordless(one.error) for row in found for one in row.requests if one.error)
             if not is_wordy and [_essence(row, lambda leaf: leaf) for row in found] == expected:
-                return Extract(compress([text.encode()]) if file.data.startswith(GZIP) else text.encode(), suffix)
+                return Extract(compress([data]) if file.data.startswith(GZIP) else data, suffix)
     return None
 
 

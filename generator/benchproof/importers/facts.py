@@ -77,6 +77,7 @@ def plain_key(key: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", key).strip().lower()).strip("_")
 
 
+@lru_cache(maxsize=4096)
 def canonical(key: str) -> str:
     name = plain_key(key).removeprefix("engine.")
     name = _ALIASES.get(name, name)
@@ -87,6 +88,7 @@ def is_known(key: str) -> bool:
     return key.removeprefix(WORKLOAD).partition(".")[0] in KNOWN
 
 
+@lru_cache(maxsize=4096)
 def is_bookkeeping(key: str) -> bool:
     return bool(_BOOKKEEPING.fullmatch(key))
 

@@ -20,14 +20,17 @@ from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.privacy import Privacy, without_homes
 from benchproof.importers.reading import NO_EXTRACT, keepable, read_rows, result_digests
 from benchproof.importers.store.index import EarlierFile
+from benchproof.record.reader import describe
 from benchproof.record.types import Findings, Round, Source
 
 # An earlier release went on from these words to quote what it had not read.
-_QUOTING = re.compile(
-    r"(Left out of .*?, as no rows of its table(?=: ')|Left out, for having other columns than the results"
-    r"|.*? has \d+ tables of results(?=: .*They are read as one table)): .*"
-    r"|(Rows that became rounds of one cell differ) in .*, which the map does not read\.",
-    re.DOTALL,
+_QUOTING = (
+    (r"(Left out of .*?, as no rows of its table): '.*", r"\1."),
+    (r"(Left out, for having other columns than the results): .*", r"\1: some tables."),
+    (r"(, for summing up other rows): '[^']*[ (].*?' on line.*", r"\1."),
+    (r"( tables of results): .*(\. They are read as one table)", r"\1\2"),
+    (r"(Rows that became rounds of one cell differ) in .*, which the map", r"\1 in keys that the map"),
+    (r"(\.xlsx)\[.*?\]", r"\1"),
 )
 
 
@@ -65,13 +68,16 @@ class CarriedFile:
         return Findings(figures=without_homes(findings.figures), checks=[*map(self.privacy.check, findings.checks)])
 
     def notes(self) -> list[str]:
-        matches = ((note, _QUOTING.fullmatch(note)) for note in self.earlier.entry.notes)
-        return [f"{match[1] or f'{match[2]} in unread keys'}." if match else note for note, match in matches]
+        notes = self.earlier.entry.notes
+        for quoting, plain in _QUOTING if self.earlier.run.manifest.disclosed is None else ():
+            notes = [re.sub(quoting, plain, note, flags=re.DOTALL) for note in notes]
+        return notes
 
     def _extract(self, stored: str) -> Extract | str:
         """The file is read again. What was said of its decimal mark is not on record, so each is tried."""
         run, entry = self.earlier.run, self.earlier.entry
         maps = [source for source in entry.cited if source.kind == "map" and source.stored]
+        is_read_otherwise = False
         for decimal in (None, "point", "comma"):
             with suppress(InputError):
                 mapper = MapImporter(parse_map(run.read(str(maps[0].stored)), maps[0].name)) if maps else None
@@ -79,4 +85,11 @@ class CarriedFile:
                 format_, rows = read_rows(file, mapper)
                 if result_digests(rows, has_secret=False) == entry.results:
                     return keepable(file, format_, rows, mapper, self.privacy)
+                is_read_otherwise = format_ == entry.source.format
+        if is_read_otherwise:  # its rounds may be of what is no longer read, such as a hidden sheet
+            raise InputError(
+                f"{entry.path}: the new run would take this file over, but it is read otherwise now than when it was "
+                f"imported. Import it again in the same command. There is a copy in {describe(run.folder, stored)}. "
+                "Nothing was imported."
+            )
         return NO_EXTRACT

@@ -128,6 +128,12 @@ def test_a_whole_last_value_needs_no_line_break(workspace, last, speed):
     assert cells(workspace, f"{SPEEDS}c,16,430.5,{last}")[-1] == ("c", 16, 1, speed)
 
 
+@pytest.mark.parametrize("lost", range(1, 8))
+def test_a_sweep_that_is_cut_anywhere_in_its_last_values_is_refused(workspace, lost):
+    workspace.write("a.csv", "variant,concurrency,output_tok_s\na,1,90\na,64,2000\nb,1,95\nb,64,2100"[:-lost])
+    assert "cut short" in refusal(workspace, "a.csv")
+
+
 def test_a_name_that_is_cut_off_makes_no_variant(workspace):
     workspace.write("a.csv", "concurrency,output_tok_s,variant\n1,100,tp16\n8,700,tp1")
     assert "a.csv:3: the file ends in 'tp1'" in refusal(workspace, "a.csv")

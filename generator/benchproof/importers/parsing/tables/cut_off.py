@@ -1,36 +1,46 @@
 """Tells a file that was cut inside its very last value from one that was only saved with no last line break."""
 
-from statistics import median
-
 from benchproof.errors import InputError
 from benchproof.importers.parsing.tables.grid import TableLine
 from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
 
 _ROWS_TO_JUDGE = 200
+_ROWS_FOR_A_HABIT = 3
 
 
-def refuse_cut_value(name: str, body: list[TableLine], mark: Mark | None) -> None:
-    """The file ends with the last cell of `body`. Only the cells above that one can show that it lacks something."""
+def refuse_cut_value(name: str, body: list[TableLine], width: int, mark: Mark | None) -> None:
+    """The file ends with the last row of `body`, which has `width` cells. Only the rows above can show a cut."""
     number, last = body[-1]
-    above = [cells[len(last) - 1] for _, cells in body[-_ROWS_TO_JUDGE:-1] if len(cells) >= len(last)]
-    if _looks_cut(last[-1], [cell for cell in above if cell], mark or "point"):
+    *above, row = ([*cells, *[""] * width][:width] for _, cells in body[-_ROWS_TO_JUDGE:])
+    if _looks_cut(row, above, mark or "point"):
         raise InputError(
             f"{name}:{number}: the file ends in {describe(last[-1])} with no line break, and looks cut short. "
-            "If that value is whole, end the line."
+            "If that row is whole, end the line."
         )
 
 
-def _looks_cut(cell: str, above: list[str], mark: Mark) -> bool:
+def _looks_cut(row: list[str], above: list[list[str]], mark: Mark) -> bool:
+    cell, column = row[-1], [other[-1] for other in above]
+    if cell in column:
+        return False
     if not is_numeral(cell):
-        return cell not in above and any(other.startswith(cell) for other in above)
-    if cell.endswith((".", ",")):
+        return any(other.startswith(cell) for other in column)
+    numbers = [other for other in above if is_numeral(other[-1])]
+    sign = "." if mark == "point" else ","
+    always_has_decimals = len(numbers) >= _ROWS_FOR_A_HABIT and all(sign in other[-1] for other in numbers)
+    if cell.endswith((".", ",")) or (always_has_decimals and sign not in cell):
         return True
-    numbers = [other for other in above if is_numeral(other)]
-    if not numbers or cell in numbers or len(cell) >= max(len(numbers[-1]), median(map(len, numbers))):
+    # In a sweep, only the rows at the same load show how large the value should be.
+    shared = [sum(a == b and is_numeral(a) for a, b in zip(row, other, strict=True)) for other in numbers]
+    alike = (other[-1] for other, count in zip(numbers, shared, strict=True) if count == max(shared))
+    return any(_lacks_digits(cell, other, mark) for other in alike if len(other) > len(cell))
+
+
+def _lacks_digits(cell: str, longer: str, mark: Mark) -> bool:
+    """A cut before the decimal mark leaves a tenth of a value or less. One after it matters only if few digits stay."""
+    value, other = read_numeral(cell, mark), read_numeral(longer, mark)
+    if value is None or other is None or value.resolution is None:
         return False
-    value, previous = read_numeral(cell, mark), read_numeral(numbers[-1], mark)
-    if value is None or previous is None:
-        return False
-    # A value that lost a digit before its decimal mark is a tenth of what it was, or less.
-    is_far = not previous.value / 2 <= value.value <= previous.value * 2
-    return is_far and (value.resolution or 0) >= abs(value.value) / 1000
+    if value.resolution < 1:
+        return value.resolution > max(value.value / 10, other.resolution or 0)
+    return value.value < other.value / 3

@@ -24,7 +24,7 @@ def read_delimited(text: str, name: str, title: str) -> Grid | None:
     except csv.Error as error:
         raise InputError(f"{name}: not valid CSV: {error}. Check its quotes.") from None
     last = text.rpartition("\n")[2]
-    is_open = last.strip() and not last.rstrip().endswith(('"', delimiter))
+    is_open = last.strip() and not last.rstrip().endswith('"')
     open_line = text.count("\n") + 1 if is_open else None
     if is_open and re.search(rf'(^|{re.escape(delimiter)}) *"[^"]*$', last) and last.count('"') % 2:
         raise InputError(f"{name}:{open_line}: the file ends inside a quoted value, so it is cut short.")

@@ -105,7 +105,7 @@ class Table:
             padded = cells + [""] * (len(header) - len(cells))
             rows.append((number, {column: cell for column, cell in zip(header, padded, strict=True) if column}))
         if self.body and self.body[-1][0] == self.grid.open_line:
-            refuse_cut_value(self.name, self.body, self.mark)
+            refuse_cut_value(self.name, self.body, min(self.grid.widths[self.body[-1][0]], len(header)), self.mark)
         return rows
 
     def _refuse_hidden_settings(self) -> None:

@@ -104,9 +104,18 @@ class Table:
                 )
             padded = cells + [""] * (len(header) - len(cells))
             rows.append((number, {column: cell for column, cell in zip(header, padded, strict=True) if column}))
-        if self.body and self.body[-1][0] == self.grid.open_line:
-            refuse_cut_value(self.name, self.body, min(self.grid.widths[self.body[-1][0]], len(header)), self.mark)
+        self._refuse_cut_end()
         return rows
+
+    def _refuse_cut_end(self) -> None:
+        """A row that is cut inside its first cell looks like a remark."""
+        number, cells = last = self.grid.lines[-1]
+        if number != self.grid.open_line or not self.body:
+            return
+        if last == self.body[-1]:
+            refuse_cut_value(self.name, self.body, min(self.grid.widths[number], len(self.header[1])), self.mark)
+        elif last in self.asides and cells[0] and any(row[0].startswith(cells[0]) for _, row in self.body):
+            raise InputError(f"{self.name}:{number}: the file ends in a row's first value. Was it cut short?")
 
     def _refuse_hidden_settings(self) -> None:
         """Without such a column, unlike rows would pass for rounds of one cell."""

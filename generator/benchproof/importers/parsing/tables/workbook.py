@@ -39,7 +39,7 @@ class Workbook:
 
 
 @dataclass
-class _Sheet:
+class _SheetCells:
     title: str
     is_hidden: bool
     rows: _Values = field(default_factory=dict)
@@ -87,14 +87,14 @@ class _SheetReader:
         self._formulas: list[str] = []
         self._cells = 0
 
-    def sheets(self, data: bytes) -> Iterator[_Sheet]:
+    def sheets(self, data: bytes) -> Iterator[_SheetCells]:
         reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
         reader.read()
         paths = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
         sheet: Any
         for sheet in reader.wb.worksheets:
             sheet.reset_dimensions()  # some programs state them wrongly
-            found = _Sheet(sheet.title, sheet.sheet_state != "visible")
+            found = _SheetCells(sheet.title, sheet.sheet_state != "visible")
             xml = self._unread.pop(paths[sheet.title])
             # openpyxl is slow to read so many rows, so they are counted in the XML.
             if sum(bool(_VALUE.search(row)) for row in _ROW_END.split(xml)) > MAX_SHEET_ROWS + 1:
@@ -116,7 +116,7 @@ class _SheetReader:
                 link = element.get("Target") if element.get("TargetMode") == "External" else None
                 yield from filter(None, (element.text, link, element.get("connection")))
 
-    def _read_layout(self, xml: bytes, sheet: _Sheet) -> None:
+    def _read_layout(self, xml: bytes, sheet: _SheetCells) -> None:
         """openpyxl's streaming reader tells nothing of merged or hidden cells, nor of a formula that has no result."""
         number, widest = 0, max(map(len, sheet.rows.values()), default=0)
         for _, element in ElementTree.iterparse(io.BytesIO(xml)):
@@ -164,7 +164,7 @@ def _value(cell: Any) -> Any:
     return _Percentage(cell.value) if is_percentage else cell.value
 
 
-def _grid(name: str, number: int, sheet: _Sheet, mark: Mark | None) -> Grid:
+def _grid(name: str, number: int, sheet: _SheetCells, mark: Mark | None) -> Grid:
     lines = ((line, trimmed(_text(value, mark) for value in row)) for line, row in sheet.shown().items())
     columns: dict[str, dict[int, str]] = {}
     for line, row in sheet.rows.items():

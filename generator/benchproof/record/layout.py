@@ -11,9 +11,13 @@ SUMS = "SHA256SUMS"
 ROUNDS = "rounds"
 FINDINGS = "findings"
 LOGS = "logs"
+IMPORT_INDEX = "import.json.gz"
 
 # These change while a run is open, so they are sealed last.
 OPEN_FILES = (MANIFEST, JOURNAL)
+
+# What a killed measurement can leave: a draft, or a file that it had no time to list.
+LEFT_UNSEALED = re.compile(rf"(.+/)?\..+\.tmp|{FINDINGS}/\d+\.json|({ROUNDS}|{LOGS}|logprobs)/.+\.gz")
 
 
 def slug(text: str) -> str:

@@ -32,6 +32,25 @@ class _Converted(Struct):
     toc: list[Any]
     anchors: set[str]
     links: dict[str, dict[str, str]]  # to anchors, by page
+    targets: dict[str, bool]  # whether each linked file was there
+
+    def holds_among(self, files: Files) -> bool:
+        """False if a file that the page links to has come or gone since."""
+        return all((files.get_file_from_path(path) is not None) == existed for path, existed in self.targets.items())
+
+
+class _LinkTargets(Files):
+    """Stands in for the site's files while one page is converted. `exists` has the answer to each look-up."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__([])
+        self._site_files = files
+        self.exists: dict[str, bool] = {}
+
+    def get_file_from_path(self, path: str) -> File | None:
+        file = self._site_files.get_file_from_path(path)
+        self.exists[path] = file is not None
+        return file
 
 
 class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
@@ -40,7 +59,6 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
     def __init__(self, rendering: Rendering, settings: bytes | None) -> None:
         self.rendering = rendering
         self.settings = settings
-        self.new: list[tuple[Cached[_Converted], _Converted]] = []
 
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
         pages: list[File] = []
@@ -64,7 +82,8 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
             if isinstance(page, _CachedPage):
                 page.read_ahead(config)
                 entry = Cached(_Converted, self.settings, page.file.src_uri, page.inert.rest)
-                page.converted = entry.get() if "title" in page.meta else None
+                cached = entry.get() if "title" in page.meta else None
+                page.converted = cached if cached and cached.holds_among(files) else None
                 new += [(page, entry)] * ("title" in page.meta and page.converted is None)
         config.markdown_extensions.append(PassOverTakenCells())
         new.sort(key=lambda pair: -len(pair[0].inert.rest))
@@ -72,7 +91,8 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
             new, on_all_cores(lambda pair: pair[0].convert(config, files), new), strict=True
         ):
             page.converted = converted
-            self.new += [(entry, converted)] if converted else []
+            if converted:
+                entry.put(converted)
         return nav
 
     def on_post_page(self, output: str, /, *, page: Page, config: MkDocsConfig) -> str:
@@ -88,11 +108,6 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
         lines = [f'<meta property="og:{name}" content="{content}">' for name, content in tags.items()]
         lines += ['<meta name="twitter:card" content="summary_large_image">'] * ("image" in tags)
         return output.replace("</head>", f"{''.join(lines)}</head>", 1)
-
-    def keep(self) -> None:
-        """A cached page's links to files are not checked again, so only a build that passed adds to the cache."""
-        for entry, converted in self.new:
-            entry.put(converted)
 
 
 class _CachedPage(Page):
@@ -124,13 +139,15 @@ class _CachedPage(Page):
 
         logger.addFilter(hold_back)
         try:
-            super().render(config, files)
+            super().render(config, targets := _LinkTargets(files))
         except SnippetMissingError:
             return None
         finally:
             logger.removeFilter(hold_back)
         links = {file.src_uri: own for file, own in (self.links_to_anchors or {}).items()}
-        converted = _Converted(self.content or "", _tokens(self.toc), self.present_anchor_ids or set(), links)
+        converted = _Converted(
+            self.content or "", _tokens(self.toc), self.present_anchor_ids or set(), links, targets.exists
+        )
         is_quiet = all(record.levelno < logging.WARNING for record in said)
         return converted if is_quiet and self.inert.fit(converted.html) else None
 

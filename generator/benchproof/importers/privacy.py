@@ -1,7 +1,7 @@
-"""What an importer has to read, and a run still may not keep: home folders, errors, questions and private settings."""
+"""What an importer has to read, and a run still may not keep: home folders, errors and private settings."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -10,10 +10,10 @@ from msgspec import Struct, structs
 
 from benchproof.importers.facts import REPORTED, Facts, plain_key
 from benchproof.importers.importer import Row
-from benchproof.record.secrets import MASK
+from benchproof.record.disclosure import Disclosure
+from benchproof.record.secrets import MASK, plain_name
 from benchproof.record.tags import TAGGED, Tagger
-from benchproof.record.types import Case, Check, Request, TextKind
-from benchproof.record.variables import is_public_variable
+from benchproof.record.types import Request
 from benchproof.text.numerals import is_numeral
 
 T = TypeVar("T")
@@ -34,13 +34,14 @@ _PERSONAL = re.compile(
 
 @dataclass(frozen=True)
 class Privacy:
-    disclosed: frozenset[TextKind] = frozenset()
-    shown: frozenset[str] = frozenset()  # the names that the user has made public
+    """The run's writer applies `disclosure` too, but by then settings have become names, an index and an extract."""
+
+    disclosure: Disclosure = field(default_factory=Disclosure)
     _tagger: Tagger = field(default_factory=Tagger)
 
-    @classmethod
-    def of(cls, disclosed: Iterable[TextKind], shown: Iterable[str]) -> "Privacy":
-        return cls(frozenset(disclosed), frozenset(plain_key(name.rpartition(".")[2]) for name in shown))
+    @property
+    def keeps_whole_files(self) -> bool:
+        return "imported-files" in self.disclosure.kinds
 
     def facts(self, facts: Facts) -> Facts:
         """A private value stands as its tag, so that rows that differ in it stay apart."""
@@ -61,22 +62,17 @@ class Privacy:
             sources=without_homes(row.sources),
             notes=without_homes(row.notes),
             requests=self.requests(row.requests),
-            checks=[*map(self.check, row.checks)],
+            checks=without_homes(row.checks),
         )
 
     def requests(self, requests: list[Request]) -> list[Request]:
         """A server's error may quote the prompt, and an import has no prompt to tell that by."""
-        if "errors" in self.disclosed:
+        if "errors" in self.disclosure.kinds:
             return [structs.replace(one, error=without_homes(one.error)) if one.error else one for one in requests]
         return [
             structs.replace(one, error=None, prompt=None, text=None) if one.error or one.prompt or one.text else one
             for one in requests
         ]
-
-    def check(self, check: Check) -> Check:
-        if "questions" not in self.disclosed:
-            check = structs.replace(check, cases=[*map(verdict_of, check.cases)])
-        return without_homes(check)
 
     def _hidden(self, path: str, value: Any, hide: Callable[[Any], Any]) -> Any:
         if isinstance(value, dict):
@@ -87,27 +83,13 @@ class Privacy:
 
     def _is_private(self, path: str, value: Any) -> bool:
         names = plain_key(path).removeprefix(REPORTED).split(".")
-        if not self.shown.isdisjoint(names):
+        if not self.disclosure.shown_names.isdisjoint(map(plain_name, names)):
             return False
         if "env" in names:
-            return "variables" not in self.disclosed and not is_public_variable(names[-1].upper(), str(value))
+            return self.disclosure.hides("env", {names[-1]: value})
         if not isinstance(value, str) or is_numeral(value):
             return False
-        if names[-1] in ("up", "down"):
-            return "commands" not in self.disclosed
-        return any(map(_PERSONAL.fullmatch, names))
-
-
-def verdict_of(case: Case) -> Case:
-    """All that a score is counted from, and that two variants' cases are paired by."""
-    return Case(
-        name=case.name,
-        passed=case.passed,
-        reason="it passed" if case.passed else "it failed",
-        reply=None if case.reply is None else MASK,
-        cut_off=case.cut_off,
-        fingerprint=case.fingerprint,
-    )
+        return self.disclosure.hides(names[-1], value) or any(map(_PERSONAL.fullmatch, names))
 
 
 def without_homes(value: T) -> T:

@@ -129,7 +129,7 @@ def _read(found: FoundFile, reader: Reader) -> ReadFile:
         raise InputError(reader.masker.knowing(file.secrets(reader.masker.finder)).text(str(error))) from None
     secrets = file.secrets(reader.masker.finder)
     kept: Extract | str | None = None if reader.keep_sources else DECLINED
-    if reader.keep_sources and "imported-files" not in reader.privacy.disclosed:
+    if reader.keep_sources and not reader.privacy.keeps_whole_files:
         kept = keepable(file, format_, rows, reader.mapper, reader.privacy)
     extract, withheld = (kept, None) if isinstance(kept, Extract) else (None, kept)
     results = result_digests(rows, bool(secrets))

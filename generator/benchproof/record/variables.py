@@ -12,7 +12,8 @@ _OWNERS = (
     "CUDA CUBLAS CUDNN NVIDIA NCCL NVSHMEM NIXL UCX GLOO FI HIP HSA ROCR ROCM RCCL AITER MIOPEN "
     "TORCH PYTORCH TORCHINDUCTOR TORCHDYNAMO TRITON XLA OMP KMP MKL OPENBLAS ONEDNN"
 )
-_PUBLIC_NAME = re.compile(rf"(?:{'|'.join(_OWNERS.split())})_\w+|HF_HOME")
+# An import spells its keys in lower case.
+_PUBLIC_NAME = re.compile(rf"(?:{'|'.join(_OWNERS.split())})_\w+|HF_HOME", re.IGNORECASE)
 _PUBLIC_VALUE = re.compile(r"|-?\d{1,5}|-?\d{1,3}\.\d{1,3}|true|false|yes|no|on|off", re.IGNORECASE | re.ASCII)
 
 

@@ -45,7 +45,7 @@ class CarriedFile:
         for source in (entry.source, *entry.cited):
             if not source.stored:
                 yield source, None
-            elif "imported-files" in self.privacy.disclosed or run.sums[source.stored] != source.sha256:
+            elif self.privacy.keeps_whole_files or run.sums[source.stored] != source.sha256:
                 yield source, Extract(run.read(source.stored), suffix_of(source.stored))
             elif source.kind == "map":
                 yield source, extract_of_map(SourceFile(source.name, run.read(source.stored)), self.privacy)
@@ -64,8 +64,7 @@ class CarriedFile:
     def findings(self) -> Findings:
         if not (name := self.earlier.entry.findings):
             return Findings()
-        findings = msgspec.json.decode(self.earlier.run.read(name), type=Findings)
-        return Findings(figures=without_homes(findings.figures), checks=[*map(self.privacy.check, findings.checks)])
+        return without_homes(msgspec.json.decode(self.earlier.run.read(name), type=Findings))
 
     def notes(self) -> list[str]:
         notes = self.earlier.entry.notes

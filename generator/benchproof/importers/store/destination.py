@@ -1,6 +1,6 @@
 """The report that an import goes to, which may have no spec yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchproof.errors import InputError
@@ -10,6 +10,7 @@ from benchproof.importers.store.index import earlier_files
 from benchproof.importers.store.minimal_spec import is_unedited, minimal_spec
 from benchproof.importers.store.writer import store_import
 from benchproof.project import SPEC_SUFFIXES, Project
+from benchproof.record.disclosure import Disclosure
 from benchproof.record.masking import Masker
 from benchproof.record.reader import run_folders
 from benchproof.spec.file import SpecFile
@@ -52,8 +53,9 @@ class Destination:
         finder = secret_finder(self.file.spec.masking if self.file else Masking(), options.mask, options.show)
         root = self.project.root
         masker = spec_masker(self.file, root, finder) if self.file else Masker(root, finder=finder)
-        spec = self.file.spec if self.file else None
-        privacy = Privacy.of(spec.disclose if spec else (), [*(spec.masking.show if spec else ()), *options.show])
+        shown = Disclosure.of((), options.show).shown_names | masker.disclosure.shown_names
+        masker.disclosure = replace(masker.disclosure, shown_names=shown)
+        privacy = Privacy(masker.disclosure)
         return draft_import(self.project, options, earlier_files(self.folder, excluded, privacy), masker, privacy)
 
     def new_spec(self, draft: Draft, options: Options) -> str | None:

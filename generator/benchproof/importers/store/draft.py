@@ -39,7 +39,7 @@ from benchproof.record.hashes import sha256
 from benchproof.record.masking import Masker
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
-from benchproof.record.types import Cell, Source
+from benchproof.record.types import Cell, Source, TextKind
 from benchproof.text import textfile, wording
 from benchproof.text.numerals import Mark
 
@@ -127,7 +127,7 @@ def draft_import(
     kept_map = _kept_map(map_file, privacy) if map_file else None
     cited = [_map_source(map_file, kept_map, masker)] if map_file and kept_map else []
     grouped = _grouped(rows, others, options, masker)
-    files = list(_new_files(reading.files, rows, grouped, others, carried, cited))
+    files = list(_new_files(reading.files, rows, grouped, others, carried, cited, privacy.disclosure.kinds))
     unchanged: set[str] = set()
     same = all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files)
     if same and (others or _shape(f.entry for f in files) == _shape(matches[f.read.name].entry for f in files)):
@@ -180,7 +180,7 @@ def _open_map(project: Project, path: Path) -> SourceFile:
 
 
 def _kept_map(file: SourceFile, privacy: Privacy) -> Extract:
-    return Extract(file.data) if "imported-files" in privacy.disclosed else extract_of_map(file, privacy)
+    return Extract(file.data) if privacy.keeps_whole_files else extract_of_map(file, privacy)
 
 
 def _map_source(file: SourceFile, kept: Extract, masker: Masker) -> Source:
@@ -211,6 +211,7 @@ def _new_files(
     others: list[EarlierFile],
     carried: list[EarlierFile],
     maps: list[Source],
+    disclosed: frozenset[TextKind],
 ) -> Iterator[NewFile]:
     before = [placement for one in others for placement in one.entry.placements]
     placements = grouped.placements
@@ -228,18 +229,23 @@ def _new_files(
         records = FileRecords(own if any(one.named for one in own) else [*before, *placements], telling)
         for row, placement in by_file[file.name]:
             records.add(replace(row, file=name), placement)
-        entry = _entry(file, source, by_file[file.name], records, maps * (file.format == MAPPED))
+        entry = _entry(file, source, by_file[file.name], records, maps * (file.format == MAPPED), disclosed)
         twin = ["Files with identical bytes stand as different results, because their paths say so."]
         notes = [*entry.notes, *grouped.notes, *twin * (twins[file.sha256] > 1)]
         yield NewFile(file, structs.replace(entry, notes=notes), records)
 
 
 def _entry(
-    file: ReadFile, source: Source, rows: list[tuple[Row, Placement | None]], records: FileRecords, maps: list[Source]
+    file: ReadFile,
+    source: Source,
+    rows: list[tuple[Row, Placement | None]],
+    records: FileRecords,
+    maps: list[Source],
+    disclosed: frozenset[TextKind],
 ) -> FileEntry:
     made = [[r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows]
     of_run = [{key: row.facts[key] for key in OF_RUN if key in row.facts} | _date(row) for row, _ in rows]
-    digested = identity([source.sha256, source.withheld, file.extract is not None, [one.sha256 for one in maps], made])
+    digested = identity([source.sha256, source.withheld, sorted(disclosed), [one.sha256 for one in maps], made])
     return FileEntry(
         source=source,
         outcome=sha256(TAGGED.sub(MASK, digested).encode()),  # on another machine the tags are others

@@ -77,6 +77,7 @@ def plain_key(key: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", key).strip().lower()).strip("_")
 
 
+@lru_cache(maxsize=4096)
 def canonical(key: str) -> str:
     name = plain_key(key).removeprefix("engine.")
     name = _ALIASES.get(name, name)
@@ -87,6 +88,7 @@ def is_known(key: str) -> bool:
     return key.removeprefix(WORKLOAD).partition(".")[0] in KNOWN
 
 
+@lru_cache(maxsize=4096)
 def is_bookkeeping(key: str) -> bool:
     return bool(_BOOKKEEPING.fullmatch(key))
 
@@ -111,8 +113,7 @@ def identity(value: Any) -> str:
 def typed(key: str, value: Any, mark: Mark | None = "point") -> Any:
     """The value in its key's type, or None if it is blank. Raises ValueError."""
     if isinstance(value, str):
-        # macOS saves an accent apart from its letter, and a paste from a terminal brings its colours along.
-        value = _UNPRINTED.sub("", without_escapes(unicodedata.normalize("NFC", value))).strip()
+        value = printed(value)
     if value is None or value == "":
         return None
     if key in _TEXT:
@@ -124,6 +125,11 @@ def typed(key: str, value: Any, mark: Mark | None = "point") -> Any:
     if key in ("started", "measured_on"):
         return _time(key, value)
     return _setting(value, mark)
+
+
+def printed(text: str) -> str:
+    """macOS saves an accent apart from its letter, and a paste from a terminal brings its colours along."""
+    return _UNPRINTED.sub("", without_escapes(unicodedata.normalize("NFC", text))).strip()
 
 
 def engine_facts(facts: Facts) -> Facts:

@@ -39,7 +39,7 @@ def test_a_replys_escape_codes_are_spelled_out_in_csv_and_keep_their_meaning_in_
         Check(name="answers", variant=name, passed=int(case.passed), total=1, cases=[case])
         for name, case in cases.items()
     ]
-    lab.run(findings={"checks": checks})
+    lab.spec(disclose=["questions"]).run(findings={"checks": checks})
     table = lab.workspace.cli("export", "r", "--format", "csv", "--table", "flips").stdout
     assert "a\\u001b]0;title\\u0007" in table
     assert not ACTIVE & set(table + lab.workspace.cli("export", "r").stdout)

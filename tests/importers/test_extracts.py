@@ -11,10 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from benchproof.importers import Importer, Row, extracts, privacy, reading
+from benchproof.importers import Importer, Row, extracts, reading
 from benchproof.importers.parsing.tables import workbook
 from benchproof.importers.registry import installed_importers
 from benchproof.metrics import METRICS
+from benchproof.record import homes
 from benchproof.record.types import Cell, Figure
 from tests.importers.planted import KINDS
 from tests.importers.results import columns, imported, save, settings, vllm
@@ -135,7 +136,7 @@ def test_a_file_that_is_taken_over_loses_what_the_spec_does_not_disclose(workspa
         workspace.write(f"{kind}/other.csv", (workspace.root / kind / "a.csv").read_text().replace("0.3", "0.5"))
     workspace.spec(disclose=ALL_KINDS)
     with monkeypatch.context() as released:
-        released.setattr(privacy, "_MAY_HAVE_HOME", re.compile(b"(?!)"))
+        released.setattr(homes, "_MAY_HAVE_HOME", re.compile(b"(?!)"))
         before = imported(workspace, *args)
     first = workspace.runs()[0]
     workspace.spec()
@@ -170,6 +171,34 @@ def test_a_released_import_is_replaced_by_its_extracts_when_it_is_imported_again
     assert columns(workspace.export("imported")["cells"], "output_tok_s") == columns(before["cells"], "output_tok_s")
 
 
+def test_the_site_has_no_home_folder_of_an_older_import(workspace, monkeypatch):
+    save(workspace, "a.json", vllm(model_id="/home/erika/models/m"))
+    workspace.spec(disclose=["imported-files"])
+    with monkeypatch.context() as released:
+        released.setattr(homes, "_MAY_HAVE_HOME", re.compile(b"(?!)"))
+        workspace.cli("import", "a.json", "--report", "r", "--variant", "a")
+    workspace.spec()
+    assert found(["erika"], workspace) == ["erika"]
+    workspace.cli("build")
+    assert found(["erika"], workspace, "site") == []
+    assert settings(workspace.export())["model"] == "~/models/m"
+
+
+def test_the_site_has_only_the_hashes_of_a_withdrawn_import(workspace):
+    workspace.spec(disclose=["imported-files"])
+    save(workspace, "a.json", vllm(note="zanzibar"))
+    imported(workspace, "a.json", "--variant", "a")
+    [withdrawn] = workspace.runs()
+    workspace.cli("build")
+    assert found(["zanzibar"], workspace, "site") == ["zanzibar"]
+    workspace.spec(disclose=["imported-files"], runs={"exclude": [withdrawn.id]})
+    save(workspace, "b.json", vllm(200))
+    imported(workspace, "b.json", "--variant", "b")
+    workspace.cli("build")
+    digest = withdrawn.manifest.sources[0].sha256
+    assert found(["zanzibar", digest], workspace, "site") == [digest]
+
+
 def test_a_packed_file_has_a_packed_extract(workspace):
     workspace.write("a.json.gz", gzip.compress(json.dumps(vllm(note="unread")).encode()))
     source = imported(workspace, "a.json.gz")["sources"][-1]
@@ -195,7 +224,7 @@ def test_files_from_several_homes_are_named_without_their_owners(workspace, tmp_
     ],
 )
 def test_a_home_folder_of_any_machine_becomes_a_tilde(text, short):
-    assert privacy.without_homes({"model": [text]}) == {"model": [short]}
+    assert homes.without_homes({"model": [text]}) == {"model": [short]}
 
 
 def test_a_file_whose_importer_notes_nothing_is_never_published(workspace, monkeypatch):

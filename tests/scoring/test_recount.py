@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def stored_check(lab, *cases, passed):
+    lab.spec(disclose=["questions"])
     lab.run(findings={"checks": [Check(name="answers", variant="b", passed=passed, total=len(cases), cases=cases)]})
     return lab.export()["checks"][0], lab.limitations()
 

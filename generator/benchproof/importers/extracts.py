@@ -24,7 +24,8 @@ from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.parsing.excerpt import written
 from benchproof.importers.parsing.noted import ONLY_NAMED, NotedList, NotedObject, StandIn
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.privacy import Privacy, with_leaves, without_homes
+from benchproof.importers.privacy import Privacy
+from benchproof.record.homes import with_leaves, without_homes
 from benchproof.record.writer import compress
 from benchproof.text.numerals import Mark, readings
 

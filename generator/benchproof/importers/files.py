@@ -9,9 +9,9 @@ from pathlib import Path
 from benchproof.errors import InputError
 from benchproof.importers.parsing import archives, source
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.privacy import HOME
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
+from benchproof.record.homes import HOME
 from benchproof.text import textfile
 from benchproof.text.numerals import Mark
 

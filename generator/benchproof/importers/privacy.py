@@ -3,28 +3,19 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from benchproof.importers.facts import REPORTED, Facts, plain_key
 from benchproof.importers.importer import Row
 from benchproof.record.disclosure import Disclosure
+from benchproof.record.homes import without_homes
 from benchproof.record.secrets import MASK, plain_name
 from benchproof.record.tags import TAGGED, Tagger
 from benchproof.record.types import Request
 from benchproof.text.numerals import is_numeral
 
-T = TypeVar("T")
-
-# The files come from any machine. The last form is how lm-eval spells a model's path in a folder's name.
-HOME = re.compile(
-    r"""(?<![\w.~-])(?<!:/)(?:(?:/[\w.-]+){0,4}?/(?:home\d*|[Uu]sers)/[^/\s"',:;]+|/root(?![\w.-]))"""
-    r"""|\b[A-Za-z]:[/\\]+[Uu]sers[/\\]+(?:[^/\\\n"':]{1,64}(?=[/\\])|[^/\\\s"']+)"""
-    r"|(?<![^/])__(?:home|Users)__[^/]+?(?=__|/|$)"
-)
-_MAY_HAVE_HOME = re.compile(rb"[/\\_](home|[Uu]sers|root)")
 # Some formats take any key that they don't know for a setting. Under these names, text is no setting to publish.
 _PERSONAL = re.compile(
     r"(\w+_)?(prompt|question|message|reply|replie|response|answer|error|exception|traceback|author|owner|e_?mail)s?"
@@ -90,26 +81,3 @@ class Privacy:
         if not isinstance(value, str) or is_numeral(value):
             return False
         return self.disclosure.hides(names[-1], value) or any(map(_PERSONAL.fullmatch, names))
-
-
-def without_homes(value: T) -> T:
-    """Text, or any data or record, with `~` for each home folder in it."""
-    if not _MAY_HAVE_HOME.search(msgspec.json.encode(value)):
-        return value
-    changed: T = with_leaves(value, _short, change_key=_short)
-    return changed
-
-
-def _short(value: Any) -> Any:
-    return HOME.sub("~", value) if isinstance(value, str) else value
-
-
-def with_leaves(value: Any, change: Callable[[Any], Any], change_key: Callable[[Any], Any] = str) -> Any:
-    """A copy of nested data or records, in which `change` has had each single value."""
-    if isinstance(value, dict):
-        return {change_key(key): with_leaves(item, change, change_key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_leaves(item, change, change_key) for item in value]
-    if isinstance(value, Struct):
-        return structs.replace(value, **with_leaves(structs.asdict(value), change, change_key))
-    return change(value)

@@ -16,11 +16,12 @@ from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.maps.starter import unknown_format
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.tabular import TITLE_KEY
-from benchproof.importers.privacy import Privacy, without_homes
+from benchproof.importers.privacy import Privacy
 from benchproof.importers.registry import detect, installed_importers
 from benchproof.importers.side_files import SIDE_SUFFIXES, is_beside_results, saved_twice
 from benchproof.metrics import REQUEST_COUNTS
 from benchproof.record.hashes import sha256
+from benchproof.record.homes import without_homes
 from benchproof.record.masking import Masker
 from benchproof.record.types import Figure
 from benchproof.text.numerals import Mark

@@ -36,6 +36,7 @@ from benchproof.spec.schema import spec_schema
 from benchproof.spec.workload import WITHOUT_TOKENS
 from benchproof.text import wording
 from benchproof.text.terminal import printable, shortened
+from benchproof.text.whole_files import write_whole
 
 _SALT_TOKENS = 8
 _HEADER = """\
@@ -132,14 +133,7 @@ def _write_valid(project: Project, path: Path, text: str) -> None:
         document.fail_on(engine_problems(SpecFile(path.stem, text, text.encode(), document, spec), project.root))
     except InputError as error:
         raise InputError(f"These servers and flags give no valid spec, so none was written:\n{error}") from None
-    path.parent.mkdir(exist_ok=True)
-    with path.open("x", encoding="utf-8") as file:
-        try:
-            file.write(text)
-            file.flush()
-        except BaseException:
-            path.unlink()
-            raise
+    write_whole(path, text.encode())
 
 
 def _servers(project: Project, wishes: Wishes, say: Callable[[str], None]) -> list[FoundServer]:

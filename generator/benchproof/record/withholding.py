@@ -6,17 +6,20 @@ file that has some and keeps its hash.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import get_args
+from typing import TypeVar, get_args
 
 from msgspec import structs
 
 from benchproof.record import layout
 from benchproof.record.disclosure import WARM_UP_FAILURE, Disclosure, log_kind, without_log_tails
+from benchproof.record.homes import without_homes
 from benchproof.record.masking import has_guessable_id, leaves
 from benchproof.record.reader import StoredRun
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import Numberer
 from benchproof.record.types import BUILTIN, Findings, Host, Launch, Manifest, Request, Round, TextKind
+
+T = TypeVar("T")
 
 
 class Withholder:
@@ -34,6 +37,7 @@ class Withholder:
 
     def manifest(self, manifest: Manifest, public_override: Callable[[str, Disclosure], str]) -> Manifest:
         disclosure = self.disclosure_for(manifest)
+        manifest = _public_import(manifest, manifest)
         return structs.replace(
             manifest,
             client=structs.replace(manifest.client, host=self._host(manifest.client.host)),
@@ -42,6 +46,7 @@ class Withholder:
         )
 
     def findings(self, findings: Findings, manifest: Manifest) -> Findings:
+        findings = _public_import(findings, manifest)
         return structs.replace(findings, checks=[*map(self.disclosure_for(manifest).check, findings.checks)])
 
     def whole_files(self, run: StoredRun) -> Iterator[str]:
@@ -83,6 +88,11 @@ class Withholder:
         return structs.replace(host, id=self._numberer.tag(host.id))
 
 
+def _public_import(record: T, manifest: Manifest) -> T:
+    """An earlier release kept the home folders that an imported file named."""
+    return without_homes(record) if manifest.kind == "imported" else record
+
+
 def _may_have_printed_private_text(launch: Launch, manifest: Manifest, disclosure: Disclosure) -> bool:
     """An engine can print its variables and its prompts. The writer took out only those that were private then."""
     if kind := log_kind(launch):
@@ -95,7 +105,7 @@ def _may_have_printed_private_text(launch: Launch, manifest: Manifest, disclosur
 
 
 def public_round(round_: Round, manifest: Manifest, disclosure: Disclosure) -> Round:
-    """The round itself, if it has nothing to hide. Otherwise a copy without servers' words and workers' ids."""
+    """The round itself, if it has nothing to hide. Otherwise a copy without servers' words, workers' ids and homes."""
     workers = [
         structs.replace(worker, host=structs.replace(worker.host, id="")) if has_guessable_id(worker.host) else worker
         for worker in round_.workers
@@ -105,9 +115,9 @@ def public_round(round_: Round, manifest: Manifest, disclosure: Disclosure) -> R
         notes = ["".join(note.partition(WARM_UP_FAILURE)[:2]) for note in notes]
     if not disclosure.keeps_prompts:
         requests = [_public_request(request, manifest, disclosure) for request in requests]
-    if (workers, notes, requests) == (round_.workers, round_.notes, round_.requests):
-        return round_
-    return structs.replace(round_, workers=workers, notes=notes, requests=requests)
+    header = _public_import(structs.replace(round_, workers=workers, notes=notes, requests=[]), manifest)
+    public = structs.replace(header, requests=requests)
+    return round_ if public == round_ else public
 
 
 def _public_request(request: Request, manifest: Manifest, disclosure: Disclosure) -> Request:

@@ -11,8 +11,8 @@ from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import identity
 from benchproof.importers.grouping.names import brief
 from benchproof.importers.parsing.noted import unnoted
-from benchproof.importers.privacy import with_leaves
 from benchproof.record.hashes import sha256
+from benchproof.record.homes import with_leaves
 from benchproof.record.secrets import MASK
 from benchproof.record.types import Check
 from benchproof.scoring import lm_eval

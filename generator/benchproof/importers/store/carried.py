@@ -17,9 +17,10 @@ from benchproof.importers.files import suffix_of
 from benchproof.importers.maps.load import parse_map
 from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.privacy import Privacy, without_homes
+from benchproof.importers.privacy import Privacy
 from benchproof.importers.reading import NO_EXTRACT, keepable, read_rows, result_digests
 from benchproof.importers.store.index import EarlierFile
+from benchproof.record.homes import without_homes
 from benchproof.record.reader import describe
 from benchproof.record.types import Findings, Round, Source
 

@@ -14,9 +14,9 @@ from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts
 from benchproof.importers.facts import POINT, WORKLOAD, Facts
 from benchproof.importers.grouping.placement import Placement
-from benchproof.importers.privacy import without_homes
 from benchproof.importers.reading import MAPPED, ReadFile
 from benchproof.importers.store.index import EarlierFile
+from benchproof.record.homes import without_homes
 from benchproof.record.secrets import MASK
 from benchproof.text import wording
 

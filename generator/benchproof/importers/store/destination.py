@@ -17,6 +17,7 @@ from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
 from benchproof.spec.model import Masking
 from benchproof.spec.secrets import masked_text, secret_finder, spec_masker
+from benchproof.text.whole_files import is_unwritten, write_whole
 
 _LONGEST_NAME = 100
 
@@ -34,7 +35,8 @@ class Destination:
         if path.suffix in SPEC_SUFFIXES and (path.parent.resolve() == project.specs.resolve() or "/" not in report):
             report = path.stem
         if report in project.reports():
-            return cls(project, report, project.spec_path(report), load_spec(project, report))
+            path = project.spec_path(report)
+            return cls(project, report, path, None if is_unwritten(path) else load_spec(project, report))
         if not (
             report[:1].isalnum() and len(report) <= _LONGEST_NAME and all(c.isalnum() or c in " ._-" for c in report)
         ):
@@ -73,6 +75,5 @@ class Destination:
             text = new_spec or (self.file.text if self.file else "")
             run = store_import(self.folder, draft, masked_text(text, draft.masker))
         if new_spec:
-            self.spec_path.parent.mkdir(exist_ok=True)
-            self.spec_path.write_text(new_spec, encoding="utf-8")
+            write_whole(self.spec_path, new_spec.encode())
         return run

@@ -12,11 +12,11 @@ from benchproof.errors import IntegrityError
 from benchproof.importers.facts import Facts
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.privacy import Privacy, without_homes
+from benchproof.importers.privacy import Privacy
+from benchproof.record import layout
+from benchproof.record.homes import without_homes
 from benchproof.record.reader import StoredRun, describe, open_runs
 from benchproof.record.types import Holds, Launch, Record, Source
-
-INDEX = "import.json.gz"
 
 
 class FileEntry(Record, frozen=True, kw_only=True):
@@ -48,14 +48,14 @@ def earlier_files(report_folder: Path, excluded: Collection[str], privacy: Priva
     """The files of the imports that the page still shows, with their settings as an import would store them now."""
     runs = [run for run in open_runs(report_folder) if run.finished and run.id not in excluded]
     replaced = {earlier for run in runs for earlier in run.manifest.replaces}
-    live = (run for run in runs if run.id not in replaced and INDEX in run.sums)
+    live = (run for run in runs if run.id not in replaced and layout.IMPORT_INDEX in run.sums)
     return [EarlierFile(run, _public(entry, privacy)) for run in live for entry in _entries(run)]
 
 
 def _entries(run: StoredRun) -> list[FileEntry]:
-    where = describe(run.folder, INDEX)
+    where = describe(run.folder, layout.IMPORT_INDEX)
     try:
-        return msgspec.json.decode(SourceFile(where, run.read(INDEX)).text, type=list[FileEntry])
+        return msgspec.json.decode(SourceFile(where, run.read(layout.IMPORT_INDEX)).text, type=list[FileEntry])
     except (msgspec.DecodeError, RecursionError) as error:
         raise IntegrityError(f"{where}: not a valid record ({error}).") from None
 

@@ -17,7 +17,8 @@ from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.store.carried import CarriedFile
 from benchproof.importers.store.draft import Draft, NewFile
-from benchproof.importers.store.index import INDEX, EarlierFile, FileEntry
+from benchproof.importers.store.index import EarlierFile, FileEntry
+from benchproof.record import layout
 from benchproof.record.hashes import sha256
 from benchproof.record.layout import slug
 from benchproof.record.types import Findings, Round, Settings, Source
@@ -36,7 +37,7 @@ def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
     try:
         copier = _Copier(writer, draft)
         entries = _with_rounds(writer, [*map(copier.carry, draft.carried), *map(copier.add, draft.files)])
-        writer.add_file(INDEX, compress([msgspec.json.encode([*map(draft.masker.record, entries)])]))
+        writer.add_file(layout.IMPORT_INDEX, compress([msgspec.json.encode([*map(draft.masker.record, entries)])]))
         writer.update(**_manifest_fields(entries, draft.reading.bad))
         writer.close()
         hidden.rename(final)

@@ -131,6 +131,7 @@ def test_a_race_drops_what_is_out_shares_its_checks_and_gives_a_command_that_sta
         workloads={
             "w": {"input_tokens": 8, "output_tokens": 16, "concurrency": 2, "requests": 2, "slo": {"ttft_ms": 800}}
         },
+        disclose=["variables"],
         checks={"json": {"cases": 1, "max_tokens": 2}},
         goal={"metric": "output_tok_s", "rate": 30},
         noise_band_pct=10,

@@ -1,20 +1,23 @@
 """The report that an import goes to, which may have no spec yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchproof.errors import InputError
+from benchproof.importers.privacy import Privacy
 from benchproof.importers.store.draft import Draft, Options, draft_import
 from benchproof.importers.store.index import earlier_files
 from benchproof.importers.store.minimal_spec import is_unedited, minimal_spec
 from benchproof.importers.store.writer import store_import
 from benchproof.project import SPEC_SUFFIXES, Project
+from benchproof.record.disclosure import Disclosure
 from benchproof.record.masking import Masker
 from benchproof.record.reader import run_folders
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
 from benchproof.spec.model import Masking
 from benchproof.spec.secrets import masked_text, secret_finder, spec_masker
+from benchproof.text.whole_files import is_unwritten, write_whole
 
 _LONGEST_NAME = 100
 
@@ -32,7 +35,8 @@ class Destination:
         if path.suffix in SPEC_SUFFIXES and (path.parent.resolve() == project.specs.resolve() or "/" not in report):
             report = path.stem
         if report in project.reports():
-            return cls(project, report, project.spec_path(report), load_spec(project, report))
+            path = project.spec_path(report)
+            return cls(project, report, path, None if is_unwritten(path) else load_spec(project, report))
         if not (
             report[:1].isalnum() and len(report) <= _LONGEST_NAME and all(c.isalnum() or c in " ._-" for c in report)
         ):
@@ -51,7 +55,10 @@ class Destination:
         finder = secret_finder(self.file.spec.masking if self.file else Masking(), options.mask, options.show)
         root = self.project.root
         masker = spec_masker(self.file, root, finder) if self.file else Masker(root, finder=finder)
-        return draft_import(self.project, options, earlier_files(self.folder, excluded), masker)
+        shown = Disclosure.of((), options.show).shown_names | masker.disclosure.shown_names
+        masker.disclosure = replace(masker.disclosure, shown_names=shown)
+        privacy = Privacy(masker.disclosure)
+        return draft_import(self.project, options, earlier_files(self.folder, excluded, privacy), masker, privacy)
 
     def new_spec(self, draft: Draft, options: Options) -> str | None:
         """The spec to write, unless the report has one that is up to date or is the user's own."""
@@ -68,6 +75,5 @@ class Destination:
             text = new_spec or (self.file.text if self.file else "")
             run = store_import(self.folder, draft, masked_text(text, draft.masker))
         if new_spec:
-            self.spec_path.parent.mkdir(exist_ok=True)
-            self.spec_path.write_text(new_spec, encoding="utf-8")
+            write_whole(self.spec_path, new_spec.encode())
         return run

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from markdown_it import MarkdownIt
 
+from benchproof.errors import InputError
 from benchproof.importers.parsing.tables.grid import Grid, TableLine, trimmed
 from benchproof.text.terminal import without_escapes
 
@@ -26,7 +27,24 @@ class _PipeTable:
 
 def read_markdown(text: str, name: str) -> list[Grid]:
     tables = _pipe_tables(text) if "|" in text else ()
-    return [Grid(name, list(_cells(one.rows)), one.title, "|", starts_with_header=True) for one in tables]
+    return [_grid(table, name, text.count("\n") + 1) for table in tables]
+
+
+def _grid(table: _PipeTable, name: str, last_line: int) -> Grid:
+    """Markdown fills a short row from the left, though it can't know which cell is missing."""
+    widths = {number: len(_PIPE.split(line.removeprefix("|"))) - _is_closed(line) for number, line in table.rows}
+    number, line = table.rows[-1]
+    is_open = number == last_line and not _is_closed(line)
+    if is_open and all(_is_closed(other) for _, other in table.rows[:-1]) and len(table.rows) > 1:
+        raise InputError(f"{name}:{number}: the file ends before this row's closing `|`. Was it cut short?")
+    lines = list(_cells(table.rows))
+    return Grid(
+        name, lines, table.title, "|", starts_with_header=True, widths=widths, open_line=number if is_open else None
+    )
+
+
+def _is_closed(line: str) -> bool:
+    return line.endswith("|") and not line.endswith("\\|")
 
 
 def _pipe_tables(text: str) -> Iterator[_PipeTable]:
@@ -57,14 +75,23 @@ def _goes_on(table: _PipeTable, line: str, number: int) -> bool:
 
 def _cells(rows: list[tuple[int, str]]) -> Iterator[TableLine]:
     """The parser cuts a row to the width of the header, so rows go to it under a blank header of their own width."""
-    for pipes, group in groupby(rows, key=lambda row: len(_PIPE.findall(row[1].removeprefix("|")))):
+    for (pipes, is_plain), group in groupby(rows, key=lambda row: _kind(row[1])):
         numbers, lines = zip(*group, strict=True)
         width = pipes + 1
-        source = ["| " * width + "|", "|-" * width + "|", *(f"|{line.removeprefix('|')} |" for line in lines)]
-        texts = [_plain(token.content) for token in _BLOCKS.parse("\n".join(source)) if token.type == "inline"]
-        for index, number in enumerate(numbers, 1):
+        if is_plain:
+            texts = [cell for line in lines for cell in line.removeprefix("|").split("|")]
+        else:
+            source = ["| " * width + "|", "|-" * width + "|", *(f"|{line.removeprefix('|')} |" for line in lines)]
+            tokens = _BLOCKS.parse("\n".join(source))
+            texts = [_plain(token.content) for token in tokens if token.type == "inline"][width:]
+        for index, number in enumerate(numbers):
             if cells := trimmed(texts[index * width : (index + 1) * width]):
                 yield number, cells
+
+
+def _kind(line: str) -> tuple[int, bool]:
+    """Its pipes, and whether it can do without the parser, which is slow."""
+    return len(_PIPE.findall(line.removeprefix("|"))), not _MARKUP.search(line)
 
 
 def _plain(text: str) -> str:

@@ -42,7 +42,11 @@ class _Response:
 
 class Connection(asyncio.Protocol):
     def __init__(
-        self, backlog: Backlog, receiver: Receiver, on_end: Callable[[Exchange], None], sockets: set["Connection"]
+        self,
+        backlog: Backlog,
+        receiver: Receiver,
+        on_end: Callable[["Connection", Exchange], None],
+        sockets: set["Connection"],
     ) -> None:
         """It stays among `sockets` for as long as it holds one."""
         self._sockets = sockets
@@ -67,7 +71,6 @@ class Connection(asyncio.Protocol):
 
     def send(self, exchange: Exchange, wire: bytes) -> None:
         self._response = _Response(exchange)
-        exchange.connection = self
         if self._number is not None:
             self._receiver.set_streaming(self._number, False)
         exchange.start()
@@ -146,7 +149,7 @@ class Connection(asyncio.Protocol):
             self.close()
         response.exchange.end_ns = now
         response.exchange.end_delay_ns = perf_counter_ns() - now
-        self._on_end(response.exchange)
+        self._on_end(self, response.exchange)
 
     def _release(self) -> None:
         if self._response is not None:

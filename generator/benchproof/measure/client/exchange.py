@@ -1,11 +1,12 @@
 """One request and its reply, from the job that is ready to be sent to the record that is stored."""
 
+from asyncio import TimerHandle
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import pairwise
 from time import perf_counter_ns
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -14,11 +15,6 @@ from benchproof.measure.client.reply import Failure, Reply, excerpt
 from benchproof.metrics.latency import first_tokens
 from benchproof.record.hashes import sha256
 from benchproof.record.types import FailureKind, Request
-
-if TYPE_CHECKING:
-    from asyncio import TimerHandle
-
-    from benchproof.measure.client.connection import Connection
 
 QUEUE_AT_BYTES = 8192
 _ERROR_BODY_BYTES = 4000
@@ -54,7 +50,6 @@ class Exchange:
         self.whole = False  # the HTTP body reached its proper end
         self.fault: Failure | None = None  # what went wrong below the event stream
         self.reply = job.new_reply()
-        self.connection: Connection | None = None
         self.timer: TimerHandle | None = None
         self.queued = False
         # Unparsed input: each read's time, followed by the pieces of body that it held.

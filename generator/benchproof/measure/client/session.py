@@ -64,7 +64,7 @@ class Session:
         self._sockets: set[Connection] = set()
         # Some files are left for all else that the process does, so that a flood costs requests and not their records.
         self._most_sockets = allow_connections(streams * (1 + len(endpoints))) + SPARE_FILES // 2
-        self._open: dict[Exchange, None] = {}
+        self._open: dict[Exchange, Connection | None] = {}  # each with the connection that it was sent on
         self._connecting: dict[Exchange, asyncio.Task[None]] = {}
         self._loop = asyncio.get_running_loop()
         self._progress_ns = perf_counter_ns()
@@ -120,6 +120,7 @@ class Session:
             exchange.timer = self._loop.call_later(self._timeout_s, self.abandon, exchange, "timeout", reason)
         while replica.idle:
             if (connection := replica.idle.pop()).open:
+                self._open[exchange] = connection
                 connection.send(exchange, replica.wire(job))
                 return exchange
         self._send_on_new_connection(exchange)
@@ -148,8 +149,8 @@ class Session:
         """Ends an open request from this side."""
         if task := self._connecting.pop(exchange, None):
             task.cancel()
-        if exchange.connection:
-            exchange.connection.close()
+        if connection := self._open[exchange]:
+            connection.close()
         exchange.fault = (kind, reason)
         exchange.end_ns = end_ns or perf_counter_ns()
         self._finish(exchange)
@@ -196,22 +197,21 @@ class Session:
                 self.abandon(exchange, kind, error.strerror or str(error) or "connecting timed out")
             else:
                 del self._connecting[exchange]
+                self._open[exchange] = connection
                 connection.send(exchange, replica.wire(exchange.job))
 
         replica = self._replicas[exchange.replica]
         exchange.start()  # stands only if the request is never written
         self._connecting[exchange] = self._loop.create_task(connect_and_send())
 
-    def _connection_done(self, exchange: Exchange) -> None:
-        connection = exchange.connection
-        assert connection is not None
+    def _connection_done(self, connection: Connection, exchange: Exchange) -> None:
         if connection.open:
             self._replicas[exchange.replica].idle.append(connection)
         if connection.kept and not exchange.read_ns:
             # The one retry: the server closed a kept-alive connection just as it was reused.
             exchange.retried = True
             exchange.was_held = (exchange.end_ns or 0) - exchange.start_ns > _PROMPT_CLOSE_NS
-            exchange.fault = exchange.end_ns = exchange.connection = None
+            exchange.fault = exchange.end_ns = self._open[exchange] = None
             self._send_on_new_connection(exchange)
         else:
             self._finish(exchange)
@@ -219,7 +219,7 @@ class Session:
     def _finish(self, exchange: Exchange) -> None:
         if exchange.timer:
             exchange.timer.cancel()
-        exchange.timer = exchange.connection = None
+        exchange.timer = None
         del self._open[exchange]
         self._replicas[exchange.replica].open_requests -= 1
         self.ended += 1

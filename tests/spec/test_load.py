@@ -14,7 +14,7 @@ from benchproof.spec.load import load_spec, parse_spec
 from benchproof.spec.schema import schema_text
 
 HEAD = "version: 1\ntitle: T\n"
-PADDING = "# so long that libyaml reads it\n" * 2000
+PADDING = "# a comment that makes the file large\n" * 2000
 
 
 def parse(text):
@@ -101,6 +101,7 @@ def test_a_mistake_is_explained(text, message):
     [
         'title: "\\ud83e\\udd9c"\nengine: {version: 0.30}\nworkloads:\n  é: {dataset: d, concurrency: [1,2]}',
         "title: t\nvariants:\n  a: &a {max_num_seqs: 2}\n  b: {<<: *a, env: {A: off, B: ''}}",
+        "title: t\nworkloads: {w: {dataset: d, concurrency:[1, 2]}}",
     ],
 )
 def test_a_large_spec_is_read_as_a_small_one_is(body):
@@ -110,11 +111,11 @@ def test_a_large_spec_is_read_as_a_small_one_is(body):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("a: " + "[" * 100, "spec.yml:2:36: nested deeper"),
+        ("a: " + "[" * 100 + "]" * 100, "spec.yml:2:36: nested deeper"),
         ("a:\n" + "- " * 100_000, "nest"),
-        ("a: [" + "1," * 200_001 + "]", "over 200,000 values"),
+        pytest.param("a: [" + "1," * 200_001 + "}", "over 200,000 values", marks=pytest.mark.slow),
         ("title: t\nrounds: many", "spec.yml:3:9: rounds:"),
-        ("title: [t", "not valid YAML"),
+        ("title: [t\nrounds: 1", "spec.yml:3:7: not valid YAML: .* but got ':'"),
         ("title: \x01", "spec.yml:2: a control character"),
     ],
     ids=lambda value: value[:20],

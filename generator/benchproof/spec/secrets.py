@@ -22,6 +22,7 @@ from benchproof.spec.engine import SECRET_FORMS
 from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Masking, Spec
+from benchproof.spec.parsing.reader import read_nodes, scalar_tokens
 from benchproof.text import wording
 from benchproof.text.shell import split_words
 
@@ -140,18 +141,17 @@ def _rewritten(text: str, change: Callable[[Any], Any]) -> str:
     changed = {node.end_mark.index: new for node, new in _changes(root, change(_plain(root)))}
     parts: list[str] = []
     position = 0
-    for token in yaml.scan(text, yaml.SafeLoader):
-        if isinstance(token, yaml.ScalarToken):
-            start, end = token.start_mark.index, token.end_mark.index
-            written = text[start:end]
-            if end in changed:
-                written = json.dumps(changed[end], ensure_ascii=False) + written[len(written.rstrip()) :]
-            elif token.style in ("|", ">"):  # a comment can follow the sign that opens a block
-                opening, line_end, block = written.partition("\n")
-                written = _COMMENT.sub("", opening) + line_end + block
-            # Between two values stand only punctuation and comments.
-            parts += (_COMMENT.sub("", text[position:start]), written)
-            position = end
+    for token in scalar_tokens(text):
+        start, end = token.start_mark.index, token.end_mark.index
+        written = text[start:end]
+        if end in changed:
+            written = json.dumps(changed[end], ensure_ascii=False) + written[len(written.rstrip()) :]
+        elif token.style in ("|", ">"):  # a comment can follow the sign that opens a block
+            opening, line_end, block = written.partition("\n")
+            written = _COMMENT.sub("", opening) + line_end + block
+        # Between two values stand only punctuation and comments.
+        parts += (_COMMENT.sub("", text[position:start]), written)
+        position = end
     return "".join((*parts, _COMMENT.sub("", text[position:]))).lstrip("\n")
 
 
@@ -251,8 +251,7 @@ def _as_written(written: Any, masked: Any, masker: Masker) -> Any:
 
 
 def _composed(text: str) -> yaml.Node | None:
-    node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
-    return node
+    return read_nodes(text, "spec.yml")
 
 
 def _plain(node: yaml.Node | None) -> Any:

@@ -47,7 +47,7 @@ def test_anchors_and_merges():
         (f"- &a {'[' * 40}{']' * 40}\n- {'[' * 40}*a{']' * 40}", "limit of 64 levels"),
         ("a: 1\nb: 2\na: 3", "a.yaml:3: a mapping has the key 'a' twice"),
         ("a:\n\tb: 1", "a.yaml:2: not valid YAML"),
-        ("a:\u00a01\nb: 2", "Retype a no-break space"),
+        ("a:\u00a01\nb: 2", "Line 1 has a no-break space"),
         ("a: \x01", "control character"),
     ],
     ids=lambda value: value[:20],

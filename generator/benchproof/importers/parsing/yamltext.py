@@ -1,4 +1,8 @@
-"""YAML results as the values that JSON would give, bounded in depth and in what aliases add."""
+"""YAML results as the values that JSON would give, bounded in depth and in what aliases add.
+
+A result file can be 32 times as large as a spec. So its values are built straight from libyaml's events, and no nodes
+are kept.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,13 +12,12 @@ from typing import Any
 import yaml
 
 from benchproof.errors import InputError
-from benchproof.spec.parsing.document import MAX_CHARACTERS, MAX_VALUES
+from benchproof.spec.parsing.reader import MAX_CHARACTERS, MAX_VALUES, explain
 from benchproof.spec.parsing.scalars import UNSEEN, scalar
 from benchproof.text.json_values import MAX_DEPTH
 
 MAX_YAML_MB = 32
 
-_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _LOSES_A_ZERO = re.compile(r"0\d+|\d+\.\d+0")  # as a number, version 0.30 would be 0.3
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
@@ -30,17 +33,13 @@ def read_documents(text: str, name: str) -> list[tuple[int, Any]]:
     """Each document with its line. Empty if none is a mapping or a list. No tag builds an object."""
     if len(text) > MAX_YAML_MB * 2**20:
         raise InputError(f"{name}: it is larger than the limit of {MAX_YAML_MB} MB for YAML.")
+    if not yaml.__with_libyaml__:
+        raise InputError(f"{name}: importing YAML needs a PyYAML that was built with libyaml, as its wheels are.")
     try:
-        documents = list(_YamlBuilder(yaml.parse(text, _LOADER), name).documents())
+        documents = list(_YamlBuilder(yaml.parse(text, yaml.CSafeLoader), name).documents())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        near = "".join(text.split("\n")[max(0, line - 2) : line])
-        hint = next(
-            (f"Retype {what} here" for character, what in UNSEEN.items() if character in near),
-            "Check indentation and quotes",
-        )
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(f"{name}:{line}: not valid YAML: {cause}. {hint}.") from None
+        raise InputError(f"{name}:{line}: {explain(error, text)}") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError(f"{name}: not valid YAML: it has a control character, or a bad escape.") from None
     return documents if any(isinstance(value, dict | list) for _, value in documents) else []

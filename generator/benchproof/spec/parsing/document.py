@@ -13,6 +13,16 @@ import yaml
 from benchproof.errors import InputError
 from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.parsing.overrides import MERGE, overridden
+from benchproof.spec.parsing.reader import (
+    MAX_CHARACTERS,
+    MAX_DEPTH,
+    MAX_VALUES,
+    TOO_DEEP,
+    TOO_MANY_VALUES,
+    error_at,
+    place,
+    read_nodes,
+)
 from benchproof.spec.parsing.scalars import UNSEEN, has_separators, scalar, split_numbers
 from benchproof.text.shell import split_words
 from benchproof.text.textfile import CONFLICT, conflict_line
@@ -22,13 +32,7 @@ Entries = dict[str, tuple[yaml.Node, yaml.Node]]
 
 PASTED_WORDS: Schema = {"type": "string", "contentMediaType": "application/x-sh"}
 
-MAX_DEPTH = 32
-# These two are counted after aliases are expanded.
-MAX_VALUES = 200_000
-MAX_CHARACTERS = 16_000_000
-
 _SHOWN = 100
-_LARGE = 32_000  # characters
 
 
 class Document:
@@ -38,13 +42,12 @@ class Document:
         self.name = name
         self.schema = schema
         self._marks: dict[tuple[KeyPath, bool], yaml.Mark] = {}
-        self._lines = text.split("\n")
         self._values = self._characters = 0
         self.problems: list[Problem] = []  # those that the data no longer shows
         self._readings: list[Problem] = []
         if marker := conflict_line(text):
             raise InputError(f"{name}:{marker}: {CONFLICT}")
-        root = self._compose(text)
+        root = read_nodes(text, name)
         for override in overrides:
             root = root and overridden(root, override)
         self.data: Any = None if root is None else self._value(root, [schema], ())
@@ -68,78 +71,21 @@ class Document:
         while path and not self.has(path):
             path = path[:-1]
         mark = self._marks.get((path, problem.at_key or path != problem.path)) or self._marks.get((path, False))
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.path)
-        text = f"{place.removeprefix('.')}: {problem.message}" if place else problem.message
+        keys = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem.path)
+        text = f"{keys.removeprefix('.')}: {problem.message}" if keys else problem.message
         if mark is None:
             return 0, 0, f"{self.name}:1:1: {text}"
-        return mark.line, mark.column, f"{self._place(mark)}: {text}"
-
-    def _place(self, mark: Any) -> str:
-        return str(mark.name) if mark.name.startswith("--set") else f"{self.name}:{mark.line + 1}:{mark.column + 1}"
-
-    def _compose(self, text: str) -> yaml.Node | None:
-        try:
-            root = self._compose_large(text) if len(text) > _LARGE and yaml.__with_libyaml__ else None
-            root = root or yaml.compose(text, yaml.SafeLoader)
-        except yaml.MarkedYAMLError as error:
-            cause = ", ".join(filter(None, (error.context, error.problem)))
-            raise self._error(error.problem_mark, f"not valid YAML: {cause}. {self._hint(error)}") from None
-        except yaml.reader.ReaderError as error:
-            row = text.count("\n", 0, error.position) + 1
-            raise InputError(f"{self.name}:{row}: a control character. Remove it.") from None
-        except (OverflowError, ValueError):
-            raise InputError(f"{self.name}: a \\U escape names no character. Write a backslash as \\\\.") from None
-        except RecursionError:
-            raise InputError(f"{self.name}: nested deeper than the limit of {MAX_DEPTH} levels.") from None
-        return root
-
-    def _compose_large(self, text: str) -> yaml.Node | None:
-        """libyaml is twenty times as quick, but its messages say less, and deep nesting would overflow its stack.
-
-        None if it has an escape that only the other parser reads, as JSON writes for an emoji.
-        """
-        depth = values = 0
-        try:
-            for event in yaml.parse(text, yaml.CSafeLoader):
-                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-                values += isinstance(event, yaml.NodeEvent)
-                self._refuse_excess(event.start_mark, depth - 1, values)
-        except (yaml.scanner.ScannerError, yaml.reader.ReaderError) as error:
-            if isinstance(error, yaml.reader.ReaderError) or "escape" in str(error):
-                return None
-            raise
-        root: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader)
-        return root
-
-    def _hint(self, error: yaml.MarkedYAMLError) -> str:
-        """The parser often stumbles a line after the cause."""
-        last = error.problem_mark.line if error.problem_mark else 0
-        for row, line in list(enumerate(self._lines, 1))[max(0, last - 1) : last + 1]:
-            if line.startswith("```"):
-                return "Remove the lines of backticks."
-            if unseen := [name for character, name in UNSEEN.items() if character in line]:
-                return f"Line {row} has {unseen[0]}. Retype it."
-        if "'\\t'" in str(error.problem):
-            return "Indent with spaces."
-        if (first := self._lines[0].strip()) and last < 4 and not any(sign in first for sign in "#:-{[%"):
-            return "Put `#` before a heading."
-        return "Check indentation and quotes."
-
-    def _error(self, mark: Any, message: str) -> InputError:
-        return InputError(f"{self._place(mark)}: {message}")
-
-    def _refuse_excess(self, mark: Any, depth: int, values: int) -> None:
-        if depth > MAX_DEPTH:
-            raise self._error(mark, f"nested deeper than the limit of {MAX_DEPTH} levels.")
-        if values > MAX_VALUES:
-            raise self._error(mark, f"the file expands to over {MAX_VALUES:,} values, the limit.")
+        return mark.line, mark.column, f"{place(mark)}: {text}"
 
     def _count(self, node: yaml.Node, depth: int) -> None:
         self._values += 1
-        self._refuse_excess(node.start_mark, depth, self._values)
+        if depth > MAX_DEPTH:
+            raise error_at(node.start_mark, TOO_DEEP)
+        if self._values > MAX_VALUES:
+            raise error_at(node.start_mark, TOO_MANY_VALUES)
         self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
         if self._characters > MAX_CHARACTERS:
-            raise self._error(node.start_mark, f"the file expands to over {MAX_CHARACTERS:,} characters, the limit.")
+            raise error_at(node.start_mark, f"the file expands to over {MAX_CHARACTERS:,} characters, the limit.")
 
     def _value(self, node: yaml.Node, schemas: list[Schema], path: KeyPath) -> Any:
         self._count(node, len(path))
@@ -189,7 +135,7 @@ class Document:
         with suppress(UnicodeError):
             if "\0" not in node.value:
                 return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
-        raise self._error(node.start_mark, "an escape here names no printable character. Write a backslash as \\\\.")
+        raise error_at(node.start_mark, "an escape here names no printable character. Write a backslash as \\\\.")
 
     def _check_commas(self, node: yaml.SequenceNode, path: KeyPath) -> None:
         chunks: list[list[str]] = []
@@ -207,19 +153,19 @@ class Document:
         """A mapping's keys and values, with those that `<<` merges in."""
         self._count(node, depth)
         if not isinstance(node, yaml.MappingNode):
-            raise self._error(node.start_mark, "`<<` takes a mapping, or a list of mappings.")
+            raise error_at(node.start_mark, "`<<` takes a mapping, or a list of mappings.")
         merged: Entries = {}
         own: Entries = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                raise self._error(key.start_mark, "a key must be text. Quote a value that starts with `{`.")
+                raise error_at(key.start_mark, "a key must be text. Quote a value that starts with `{`.")
             if key.tag == MERGE:
                 for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                     merged = self._entries(other, options, path, depth + 1) | merged
                 continue
             self._count(key, depth)
             if key.value[:1] in UNSEEN:
-                raise self._error(key.start_mark, f"this line is indented with {UNSEEN[key.value[0]]}. Retype it.")
+                raise error_at(key.start_mark, f"this line is indented with {UNSEEN[key.value[0]]}. Retype it.")
             if (name := _key(self._text(key), options)) in own:
                 message = f"this key is also on line {own[name][0].start_mark.line + 1}. Keep one."
                 self.problems.append(Problem((*path, name), message, at_key=True))

@@ -1,21 +1,14 @@
 """Applies `--set PATH=VALUE` to a YAML file's nodes, so that the value is read and checked as if it stood there."""
 
-import io
-
 import yaml
 
 from benchproof.errors import InputError, suggest
+from benchproof.spec.parsing.reader import read_nodes
 
 _MAP, _TEXT = "tag:yaml.org,2002:map", "tag:yaml.org,2002:str"
 MERGE = "tag:yaml.org,2002:merge"
 # A mistyped name under these would add an entry, and leave the one that was meant as it is.
 _NAMED = ("variants", "workloads")
-
-
-class _NamedStream(io.StringIO):
-    """PyYAML puts a stream's name in every position, which lets an error point at the option."""
-
-    name: str
 
 
 def overridden(root: yaml.Node, override: str) -> yaml.Node:
@@ -24,14 +17,13 @@ def overridden(root: yaml.Node, override: str) -> yaml.Node:
     parts = path.strip().split(".")
     if not equals or not all(parts):
         raise InputError("--set takes PATH=VALUE, such as `--set engine.image=vllm/vllm-openai:nightly`.")
-    source = _NamedStream(text if text.strip() else "null")
-    source.name = f"--set {path}"
+    name = f"--set {path}"
     try:
-        value = yaml.compose(source, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError, OverflowError, ValueError):
+        value = read_nodes(text if text.strip() else "null", name)
+    except InputError:
         value = None
     if value is None:
-        raise InputError(f"{source.name}: the value is not valid YAML. Put it in quotes.")
+        raise InputError(f"{name}: the value is not valid YAML. Put it in quotes.")
     return _put(root, parts, value, ())
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from benchproof.analysis.limitations import rules_in_order
-from benchproof.analysis.limitations.rule import SEVERITIES
+from benchproof.analysis.rules import rules_in_order
+from benchproof.analysis.rules.rule import SEVERITIES
 from benchproof.cli import cli
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import LATENCIES, PERCENTILES

@@ -13,14 +13,14 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from benchproof.analysis.limitations import Limitation
-from benchproof.analysis.pipeline import awaited_figures, foresee
-from benchproof.analysis.report import Report
+from benchproof.analysis.experiment import Surroundings, gather_experiment
+from benchproof.analysis.pipeline import foresee
+from benchproof.analysis.rules import Limitation
 from benchproof.analysis.stats.intervals import CONFIDENCE, MOST_ROUNDS
 from benchproof.analysis.stopping import Extension, FixedRounds, Sequential
 from benchproof.errors import BenchproofError, InputError, suggest
@@ -32,6 +32,9 @@ from benchproof.record.types import Cell
 from benchproof.record.writer import exclusive
 from benchproof.report.export.tables import TABLES, columns_when_empty, export_data, request_rows
 from benchproof.report.load import Loader, load_report, load_run, load_runs
+from benchproof.report.words.citations import review
+from benchproof.report.words.report import Report
+from benchproof.report.words.standings import why_stopped
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
 from benchproof.spec.model import Variant
@@ -358,17 +361,19 @@ def _prepare(
     with _masked_errors(masker):
         rule = Extension(added, [run.manifest for run in extended]) if extended else _rule(project, file)
         prepared = Preparation(project, file, Only.parse(file.spec, only), rule, extended)
-        stored, lenders = load_runs(project, file), Loader(project).lenders(file)
-        awaited = awaited_figures(file, stored, lenders)
+        stored, around = load_runs(project, file), Surroundings(Loader(project).lenders(file))
+        with file.naming():
+            figures = cache(lambda: {f.figure.metric for f in gather_experiment(file, stored, None, around).figures})
+            awaited = review(file.spec, figures)
         manifest, rounds = prepared.rehearse()
-        return prepared, masker, foresee(file, masker.record(manifest), rounds, stored, lenders), awaited
+        return prepared, masker, foresee(file, masker.record(manifest), rounds, stored, around), awaited
 
 
 def _rule(project: Project, file: SpecFile) -> FixedRounds | Sequential:
     spec = file.spec
     if spec.max_rounds is None or spec.max_rounds <= spec.rounds:
         return FixedRounds(spec.rounds)
-    return Sequential(spec.rounds, spec.max_rounds, partial(load_run, project, file))
+    return Sequential(spec.rounds, spec.max_rounds, partial(load_run, project, file), why_stopped)
 
 
 def _binding(variant: Variant) -> str:

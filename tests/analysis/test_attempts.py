@@ -94,8 +94,8 @@ def test_a_sealed_runs_claims_are_judged_once(lab, monkeypatch):
     lab.spec(claims=[{"metric": "output_tok_s", "better_by_pct": 10}])
     lab.run()
     lab.run(b={"speed": 2})
-    first, judged, judge = lab.export(), [], pipeline.judge
-    monkeypatch.setattr(pipeline, "judge", lambda report, claim: judged.append(claim) or judge(report, claim))
+    first, judged, judge = lab.export(), [], pipeline.judge_claim
+    monkeypatch.setattr(pipeline, "judge_claim", lambda *both: judged.append(both) or judge(*both))
     assert lab.export() == first
     assert [attempt["claims"][0]["status"] for attempt in first["attempts"]] == ["fails", "holds"]
     assert len(judged) == 1  # for the page itself

@@ -85,6 +85,8 @@ def test_a_report_that_several_take_from_is_analysed_once(workspace, monkeypatch
         lenders = {f"r{other}": {"from": {"report": f"r{other}", "variant": "a"}} for other in range(index)[-2:]}
         Lab(workspace, f"r{index}").spec(variants={"a": {}} | lenders).run()
     analysed, analyse = [], load.analyse
-    monkeypatch.setattr(load, "analyse", lambda file, *rest: analysed.append(file.report) or analyse(file, *rest))
+    monkeypatch.setattr(
+        load, "analyse", lambda experiment: analysed.append(experiment.file.report) or analyse(experiment)
+    )
     assert len(workspace.export("r5")["cells"]) == 3
     assert analysed == [f"r{index}" for index in range(6)]

@@ -4,9 +4,10 @@ import math
 
 import pytest
 
-from benchproof.analysis.conclusions.gate import decide
+from benchproof.analysis.claims.gate import decide
 from benchproof.analysis.stats.intervals import confidence_of_extension
 from benchproof.analysis.stopping import Sequential
+from benchproof.report.words import claims
 from tests.support.simulation import METRIC, Experiment
 
 FASTER = {"metric": METRIC, "better_by_pct": 0}
@@ -26,7 +27,7 @@ def rounds(experiment):
     ],
 )
 def test_the_looks_share_five_percent(first, most, looks, confidence):
-    record = Sequential(first, most, None).record
+    record = Sequential(first, most, None, None).record
     assert (record.looks, record.confidence) == (looks, pytest.approx(confidence))
 
 
@@ -83,7 +84,7 @@ def test_an_extension_does_not_reopen_what_was_settled(effect, status):
     report = experiment.report()
     found = report.comparisons[experiment.cells[1], METRIC]
     assert (found.low_pct < 0 < found.high_pct, report.claims[0].status) == (True, status)
-    assert "after 3 rounds" in report.claims[0].evidence
+    assert "after 3 rounds" in claims.evidence(report, report.claims[0])
 
 
 def test_the_rounds_that_the_gate_advises_adding_settle_most_claims():
@@ -93,7 +94,10 @@ def test_the_rounds_that_the_gate_advises_adding_settle_most_claims():
         experiment.measure({"a": 0, "b": 0.03}, 0.02)
         [claim] = experiment.report().claims
         if claim.rounds_to_add and claim.rounds_to_add < 100:
-            assert f"run --extend {claim.rounds_to_add}." in decide([claim], False, extendable=True).reason
+            assert (
+                f"run --extend {claim.rounds_to_add}."
+                in claims.gate_outcome(decide([claim], False), is_extendable=True).text
+            )
             experiment.measure({"a": 0, "b": 0.03}, 0.02, extend=claim.rounds_to_add)
             settled.append(experiment.report().claims[0].status == "holds")
     assert len(settled) >= 5

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from asv.step_detect import detect_steps
 
-from benchproof.analysis.history.tracks import find_shifts
+from benchproof.analysis.select.history import find_shifts
 from tests.support.simulation import METRIC, nightly, race, shifts_of, until_settled
 
 TRIALS = 2000

@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import pytest
 
-from benchproof.analysis.limitations import RULES
+from benchproof.analysis.rules import RULES
 from benchproof.cli import cli
 from benchproof.importers.maps.load import map_schema
 from benchproof.metrics import METRICS

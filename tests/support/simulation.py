@@ -9,10 +9,11 @@ import numpy as np
 import yaml
 from msgspec import structs
 
-from benchproof.analysis.pipeline import analyse
 from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.stopping import Extension, FixedRounds, Sequential
 from benchproof.record.types import Client, Launch, Manifest, Round
+from benchproof.report.load import make_report
+from benchproof.report.words.standings import why_stopped
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import parse_spec
 from benchproof.spec.parsing.document import Document
@@ -40,7 +41,11 @@ class Experiment:
 
     def measure(self, levels, noise, extend=0, drift=DRIFT):
         spec = self.spec
-        rule = Sequential(spec.rounds, spec.max_rounds, self.report) if spec.max_rounds else FixedRounds(spec.rounds)
+        rule = (
+            Sequential(spec.rounds, spec.max_rounds, self.report, why_stopped)
+            if spec.max_rounds
+            else FixedRounds(spec.rounds)
+        )
         rule = Extension(extend, [run.manifest for run in self.runs]) if extend else rule
         batch, name = rule.opening(self.cells), f"{len(self.runs):04}"
         manifest = Manifest(
@@ -68,7 +73,7 @@ class Experiment:
             batch = look and look.next
 
     def report(self, run=None):
-        return analyse(self.file, self.runs, run)
+        return make_report(self.file, self.runs, run, {}, {})
 
     @property
     def rounds(self):
@@ -105,7 +110,7 @@ def until_settled(effect_pct, trials, extensions=0, **keys):
         experiment.measure(levels, 0.03 / math.sqrt(2))
         while (report := experiment.report()).claims[0].status != "holds" and len(experiment.runs) <= extensions:
             experiment.measure(levels, 0.03 / math.sqrt(2), extend=2)
-        found = report.comparisons[experiment.cells[1], METRIC]
+        found = report.changes[experiment.cells[1], METRIC]
         counts += {"covered": found.low_pct <= effect_pct <= found.high_pct, "rounds": experiment.rounds / 2}
         counts["held"] += report.claims[0].status == "holds"
     return Stopped(*(counts[key] / trials for key in ("covered", "rounds", "held")))

@@ -4,14 +4,24 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from benchproof.analysis.conclusions import standings
-from benchproof.analysis.conclusions.claims import ClaimResult, Judgement
-from benchproof.analysis.report import Report
+from benchproof.analysis.claims.results import ClaimResult, Judgement
+from benchproof.analysis.pipeline import Analysis
+from benchproof.analysis.ranking import Entrant
 from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, confidence_of_each, confidence_of_extension
 from benchproof.record.types import Batch, Cell, Dropped, Look, Manifest, Stop, StopCause, Stopping
 
 _GROWTH = 1.6  # from one look to the next: 2, 3, 5, 8, 13, 21
 _WORTH_A_LOOK = 1.15  # each look widens every interval, so one that is nearer than this to the last is left out
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a cell gets no more rounds. With `limit`, the claim or the entrant is what was still open."""
+
+    cell: Cell
+    cause: StopCause
+    claim: tuple[ClaimResult, Judgement] | None = None
+    entrant: Entrant | None = None  # in the goal's ranking
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,8 @@ class Sequential:
 
     rounds: int
     max_rounds: int
-    read: Callable[[str], Report]  # a run, judged alone
+    read: Callable[[str], Analysis]  # a run, judged alone
+    explain: Callable[[Analysis, Reason], str]  # for the record
 
     @property
     def record(self) -> Stopping:
@@ -49,18 +60,14 @@ class Sequential:
         return Batch(first=1, last=self.rounds, cells=list(cells))
 
     def look(self, run: str) -> Look:
-        report = self.read(run)
-        manifest = next(one.manifest for one in report.selection.current if one.id == run)
-        batch, reasons = manifest.batches[-1], dict(_reasons_to_go_on(report))
-        going = [cell for cell in manifest.planned if cell in reasons]
+        analysis = self.read(run)
+        manifest = next(current.manifest for current in analysis.selection.current if current.id == run)
+        batch, still_open = manifest.batches[-1], {reason.cell: reason for reason in _still_open(analysis)}
+        going = [cell for cell in manifest.planned if cell in still_open]
         until = next((rounds for rounds in self.record.looks if rounds > batch.last), None)
-        stops = [
-            Stop(cell=cell, cause="limit", text=f"reached max_rounds while {reasons[cell]}")
-            if cell in reasons
-            else _stop(report, cell)
-            for cell in batch.cells
-            if cell not in reasons or until is None
-        ]
+        stopping = (cell for cell in batch.cells if cell not in still_open or until is None)
+        reasons = (still_open.get(cell) or _why_done(analysis, cell) for cell in stopping)
+        stops = [Stop(cell=reason.cell, cause=reason.cause, text=self.explain(analysis, reason)) for reason in reasons]
         following = Batch(first=batch.last + 1, last=until, cells=going) if going and until else None
         return Look(after=batch.last, stops=stops, next=following)
 
@@ -96,45 +103,31 @@ class Extension:
         return self.extended[-1].batches[-1].last
 
 
-def _reasons_to_go_on(report: Report) -> Iterator[tuple[Cell, str]]:
-    for result, judgement, cell in _claimed(report):
-        if result.status != "fails" and judgement.needs_rounds:  # one case that fails settles a claim
-            yield cell, f"the claim that {result.text} was open"
-    if (race := report.contests.for_goal) and not race.is_settled:
-        yield from ((entrant.cell.cell, "the goal was open") for entrant in race.entrants if entrant.is_contending)
+def _still_open(analysis: Analysis) -> Iterator[Reason]:
+    """The cells that need more rounds, each with its reason for stopping if it can have none."""
+    for cell, result, case in _claimed(analysis):
+        if result.status != "fails" and case.needs_rounds:  # one case that fails settles a claim
+            yield Reason(cell, "limit", claim=(result, case))
+    if (race := analysis.contests.for_goal) and not race.is_settled:
+        yield from (Reason(e.cell.cell, "limit", entrant=e) for e in race.entrants if e.is_contending)
 
 
-def _claimed(report: Report) -> Iterator[tuple[ClaimResult, Judgement, Cell]]:
+def _claimed(analysis: Analysis) -> Iterator[tuple[Cell, ClaimResult, Judgement]]:
     """Each cell that a claim rests on, the baseline's included."""
-    for result in report.claims:
-        for one in result.judgements:
-            if one.cell:
-                yield result, one, one.cell
+    for result in analysis.claims:
+        for case in result.judgements:
+            if case.cell:
+                yield case.cell, result, case
                 if result.claim.relative:
-                    yield result, one, one.cell.of(report.spec.baseline or "")
+                    yield case.cell.of(analysis.spec.baseline or ""), result, case
 
 
-def _stop(report: Report, cell: Cell) -> Stop:
-    cause: StopCause
-    race = report.contests.for_goal
+def _why_done(analysis: Analysis, cell: Cell) -> Reason:
+    race = analysis.contests.for_goal
     entrant = race.of.get(cell) if race else None
-    claims = [(result, one) for result, one, own in _claimed(report) if own == cell]
-    if race and entrant and entrant.outcome != "best" and entrant.outcome != "tied":
-        cause, text = entrant.outcome, standings.why(report, entrant, race.metric)
-    elif stuck := [one for result, one in claims if one.status == "not-shown" and result.status != "fails"]:
-        cause, text = "stuck", f"has a claim that more rounds won't settle: {stuck[0].evidence}"
-    elif entrant:
-        cause, text = (
-            "settled",
-            "was the best, and no other could be far ahead"
-            if entrant.outcome == "best"
-            else "was tied with the best, and more rounds would not change the choice",
-        )
-    elif claims:
-        cause, text = "settled", "had its claims settled"
-    else:
-        cause, text = (
-            "unasked",
-            "has no result" if cell not in report.selection.cells else "is part of no claim and no goal",
-        )
-    return Stop(cell=cell, cause=cause, text=text)
+    if entrant and entrant.outcome != "best" and entrant.outcome != "tied":
+        return Reason(cell, entrant.outcome, entrant=entrant)
+    claims = [(result, case) for claimed, result, case in _claimed(analysis) if claimed == cell]
+    if stuck := [(result, case) for result, case in claims if case.status == "not-shown" and result.status != "fails"]:
+        return Reason(cell, "stuck", claim=stuck[0])
+    return Reason(cell, "settled" if entrant or claims else "unasked", entrant=entrant)

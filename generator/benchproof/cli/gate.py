@@ -8,7 +8,7 @@ import click
 from benchproof.errors import InputError
 
 if TYPE_CHECKING:
-    from benchproof.analysis.conclusions.conclusion import Certainty
+    from benchproof.analysis.assessment import Certainty
 
 
 @click.command()
@@ -33,7 +33,7 @@ def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Cer
 
     Exits with 0 if all hold, 1 if one fails or lacks its cells, and 3 if the run can't say.
     """
-    from benchproof.analysis.conclusions.gate import can_be_extended, decide
+    from benchproof.analysis.claims.gate import decide
     from benchproof.project import Project
     from benchproof.report.export.junit import gate_junit
     from benchproof.report.export.summaries import gate_markdown
@@ -45,7 +45,7 @@ def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Cer
     if not file.spec.claims:
         raise InputError(f"{file.document.name}: there is nothing to judge. Add `claims`.")
     judged = load_run(project, file, run_id)
-    outcome = decide(judged.claims, allow_not_shown, certainty, can_be_extended(judged))
+    outcome = decide(judged.claims, allow_not_shown, certainty)
     if form == "junit":
         click.echo(gate_junit(judged, outcome, allow_not_shown, certainty), nl=False)
     else:

@@ -8,14 +8,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from benchproof.analysis.limitations import Limitation
-from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Report, Sweep
+from benchproof.analysis.reduce.cells import CellResult, Sweep
+from benchproof.analysis.rules import Limitation
 from benchproof.api import Measured
 from benchproof.metrics import METRICS
+from benchproof.report.words import recommendation
+from benchproof.report.words.claims import statement
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
-_INSTANCES_SHOWN = 3
+_ISSUES_SHOWN = 3
 
 
 def finish_run(done: Measured, next_step: str = "") -> None:
@@ -39,15 +41,11 @@ def print_summary(report: Report) -> None:
         console.width = 200
     for sweep in report.sweeps:
         console.print(_table(report, sweep))
-    lines = [
-        *(f"{found} ({found.certainty} certainty)" for found in report.answer),
-        *(
-            f"Claim {result.status}{' in this run' * ('missing' in result.causes)}: {result.text} "
-            f"({result.certainty} certainty)"
-            for result in report.claims
-        ),
-    ]
-    if report.recommendation and (commands := report.recommendation.commands):
+    lines = [f"{finding} ({finding.conclusion.support.certainty} certainty)" for finding in report.answer]
+    for result in report.claims:
+        status = f"{result.status} in this run" if "missing" in result.causes else result.status
+        lines.append(f"Claim {status}: {statement(report.spec, result.claim)} ({result.support.certainty} certainty)")
+    if commands := recommendation.commands(report.recommendation):
         lines += ["", "It was started with", *(f"  {command}" for command in commands)]
     if report.limitations:
         lines += ["", "Limitations", *limitation_lines(report.limitations)]
@@ -57,10 +55,13 @@ def print_summary(report: Report) -> None:
 def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> list[str]:
     lines = []
     for limitation in limitations:
-        rule, rest = limitation.rule, len(limitation.instances) - _INSTANCES_SHOWN
+        rule, rest = limitation.rule, len(limitation.issues) - _ISSUES_SHOWN
         lines.append(f"  {rule.code} ({rule.severity})")
-        lines += [f"    {instance.text}" for instance in limitation.instances[:_INSTANCES_SHOWN]]
-        lines += [f"    And {rest} more."] * (rest > 0) + [f"    To remove it: {rule.remedy}"] * remedies
+        lines += [f"    {issue.text}" for issue in limitation.issues[:_ISSUES_SHOWN]]
+        if rest > 0:
+            lines.append(f"    And {rest} more.")
+        if remedies:
+            lines.append(f"    To remove it: {rule.remedy}")
     return lines
 
 

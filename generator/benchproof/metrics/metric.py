@@ -4,6 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["count", "speed", "latency", "engine", "power", "capacity", "quality"]
+# Metrics of one family measure the same thing: as other statistics of it, or per GPU.
+Family = Literal[
+    "ttft", "first_answer", "tpot", "itl", "e2e", "user-speed", "prefill-speed", "throughput", "steady", "sustained",
+    "total", "request-rate", "slo", "capacity", "energy", "cost", "output-tokens", "reasoning", "other",
+]  # fmt: skip
+# What a figure changes with: the time of prefill or of decode, a round's whole duration, or how tokens were counted.
+Mover = Literal["prefill", "decode", "duration", "token-counts"]
 
 
 @dataclass(frozen=True)
@@ -16,11 +23,15 @@ class Metric:
     definition: str
     can_be_zero: bool = False
     percentile: int | None = None
+    family: Family = "other"
+    moved_by: tuple[Mover, ...] = ()
+    over_all_gpus: str | None = None  # of a metric per GPU, the one for the whole variant
+    is_fraction: bool = False  # it runs from 0 to 1
 
     @property
-    def is_fraction(self) -> bool:
-        """Whether it runs from 0 to 1. The other metrics with no unit are counts."""
-        return not self.unit and self.name.endswith(("_rate", "_share", "_agreement", "_attainment"))
+    def sign(self) -> int:
+        """A change times this is a gain."""
+        return -1 if self.better == "lower" else 1
 
     @property
     def can_be_a_goal(self) -> bool:

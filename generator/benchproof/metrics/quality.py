@@ -22,6 +22,7 @@ METRICS = (
         "higher",
         "The share of positions at which the variant's likeliest token is the reference's, ties included.",
         can_be_zero=True,
+        is_fraction=True,
     ),
     Metric(
         "pass_rate",
@@ -31,5 +32,6 @@ METRICS = (
         "higher",
         "A check's passed cases / its cases. For `answers` and `lm_eval`, that is accuracy.",
         can_be_zero=True,
+        is_fraction=True,
     ),
 )

@@ -17,9 +17,9 @@ from benchproof.errors import InputError, IntegrityError
 from benchproof.project import is_litter
 from benchproof.record import layout
 from benchproof.record.hashes import parse_sums, sha256
-from benchproof.record.repair import repaired
 from benchproof.record.secrets import MASK
 from benchproof.record.types import FORMAT_VERSION, Begun, Findings, Manifest, Request, Round
+from benchproof.record.upgrade import upgraded
 from benchproof.text.textfile import CONFLICT, conflict_line
 
 T = TypeVar("T")
@@ -127,9 +127,7 @@ def open_run(folder: Path) -> StoredRun:
     listing = read_file(folder, layout.SUMS)
     sums = parse_sums(listing, describe(folder, layout.SUMS))
     manifest = _decode(data := read_file(folder, layout.MANIFEST, sums.get(layout.MANIFEST)), Manifest, where)
-    return StoredRun(
-        folder, repaired(manifest, folder, sums) if MASK.encode() in data else manifest, sums, sha256(listing)
-    )
+    return StoredRun(folder, upgraded(manifest, folder, sums, MASK.encode() in data), sums, sha256(listing))
 
 
 def read_file(folder: Path, name: str, expected: str | None = None) -> bytes:

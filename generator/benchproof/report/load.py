@@ -1,14 +1,15 @@
 """Reads a report's spec and runs, refusing altered data, and has them analysed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
-from benchproof.analysis.attempts import PastClaim
-from benchproof.analysis.pipeline import analyse
+from benchproof.analysis.experiment import Surroundings, gather_experiment
+from benchproof.analysis.pipeline import analyse, judge_claims
 from benchproof.analysis.reduce.rounds import Reduced
 from benchproof.analysis.reduce.runs import Run, reduce_in
-from benchproof.analysis.report import Report
+from benchproof.analysis.select.borrowing import Lender, Lenders
+from benchproof.analysis.select.past_claims import PastClaim
 from benchproof.errors import BenchproofError, InputError, IntegrityError, suggest
 from benchproof.project import Project
 from benchproof.record import layout
@@ -20,6 +21,8 @@ from benchproof.record.verify import audit
 from benchproof.record.withholding import Withholder, public_round
 from benchproof.report.cache import Cached
 from benchproof.report.cores import on_all_cores
+from benchproof.report.words.claims import as_past
+from benchproof.report.words.report import Report, put_into_words
 from benchproof.scoring import fidelity
 from benchproof.scoring.recount import Recounted, recount
 from benchproof.spec.file import SpecFile
@@ -33,7 +36,7 @@ class Loader:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._lenders: dict[str, Report] = {}
+        self._lenders: dict[str, Lender] = {}
 
     def report(self, file: SpecFile) -> Report:
         return self._analyse(file, load_runs(self._project, file), None, ())
@@ -48,7 +51,7 @@ class Loader:
             raise InputError(f"--run: {file.report} has no run '{run}'. {suggest(run, ids[-5:])}")
         return self._analyse(file, runs, run or ids[-1], ())
 
-    def lenders(self, file: SpecFile, borrowers: tuple[str, ...] = ()) -> dict[str, Report]:
+    def lenders(self, file: SpecFile, borrowers: tuple[str, ...] = ()) -> Lenders:
         """The reports that its variants come `from`, each analysed as its own page is."""
         origins = {key: variant.origin.report for key, variant in file.spec.variants.items() if variant.origin}
         chain = (*borrowers, file.report)
@@ -61,11 +64,11 @@ class Loader:
             if name not in self._lenders:
                 lender = load_spec(self._project, name)
                 runs = [replace(run, lender=name) for run in load_runs(self._project, lender)]
-                self._lenders[name] = self._analyse(lender, runs, None, chain)
+                self._lenders[name] = _as_lender(self._analyse(lender, runs, None, chain))
         return {name: self._lenders[name] for name in origins.values()}
 
     def _analyse(self, file: SpecFile, runs: list[Run], only: str | None, borrowers: tuple[str, ...]) -> Report:
-        return analyse(file, runs, only, self._strays, self.lenders(file, borrowers), partial(_remembered, file))
+        return make_report(file, runs, only, self.lenders(file, borrowers), self._strays)
 
     @cached_property
     def _strays(self) -> dict[str, list[Run]]:
@@ -92,12 +95,40 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
     return _reduce_runs(found.runs, Withholder(file.report, file.spec.disclosure))
 
 
-def _remembered(file: SpecFile, runs: Sequence[Run], judge: Callable[[], list[PastClaim]]) -> list[PastClaim]:
-    """A run's digest stands for all of it once it is closed. What the spec discloses decides what the analysis sees."""
-    if not all(run.closed for run in runs):
-        return judge()
-    seen = [(run.digest, run.lender, sorted(run.withheld)) for run in runs]
-    return Cached(list[PastClaim], file.report, seen, file.spec.disclose, file.spec.masking.show).get_or(judge)
+def make_report(
+    file: SpecFile, runs: list[Run], only: str | None, lenders: Lenders, strays: Mapping[str, list[Run]]
+) -> Report:
+    """`runs` are oldest first. With `only`, that run is judged alone."""
+
+    def judge_past(then: SpecFile, seen: list[Run], run: str | None) -> list[PastClaim]:
+        def judge() -> list[PastClaim]:
+            experiment = gather_experiment(then, seen, run, Surroundings(lenders))
+            return [as_past(experiment, result) for result in judge_claims(experiment)]
+
+        # A closed run's digest stands for all of it. But what another report lends can change, though these runs can't.
+        if any(variant.origin for variant in then.spec.variants.values()) or not all(
+            r.closed and r.digest for r in seen
+        ):
+            return judge()
+        inputs = [(run.digest, run.lender, sorted(run.withheld)) for run in seen]
+        return Cached(list[PastClaim], file.report, inputs, file.spec.disclose, file.spec.masking.show).get_or(judge)
+
+    with file.naming():
+        return put_into_words(analyse(gather_experiment(file, runs, only, Surroundings(lenders, strays, judge_past))))
+
+
+def _as_lender(report: Report) -> Lender:
+    found = [issue for limitation in report.limitations for issue in limitation.issues]
+    stated = [replace(issue, text=report.text_of(issue)) for issue in report.authors_issues]
+    texts, own_count = report.prose.limitations, len(report.spec.limitations)
+    return Lender(
+        name=report.file.report,
+        title=report.spec.title,
+        cells=report.selection.cells,
+        issues=[*found, *stated],
+        claims=[as_past(report, result) for result in report.claims],
+        authors_texts=[*(f"From “{report.spec.title}”: {text}" for text in texts[:own_count]), *texts[own_count:]],
+    )
 
 
 def _reduce_runs(runs: list[StoredRun], withholder: Withholder) -> list[Run]:

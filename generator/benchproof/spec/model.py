@@ -155,6 +155,11 @@ class Spec(Section, frozen=True, kw_only=True):
         """Those that a claim, the goal or the page asks for."""
         return {one.metric for one in (*self.claims, self.goal) if one}.union(self.page.metrics or ())
 
+    def matrix_of(self, variant: str) -> str | None:
+        """The key of the matrix that the variant comes from."""
+        declared = self.variants.get(variant)
+        return declared.written_as if declared and declared.matrix else None
+
     @property
     def limitation_texts(self) -> list[str]:
         return [own if isinstance(own, str) else own.text for own in self.limitations]

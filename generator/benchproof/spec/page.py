@@ -1,5 +1,6 @@
 """The spec's keys for what a report concludes and how it is shown. None of them changes a measurement."""
 
+import math
 from typing import Annotated, Literal
 
 from benchproof.spec.fields import Count, Name, NonNegative, Positive, Section, Whole, doc
@@ -38,6 +39,20 @@ class Claim(Section, frozen=True, kw_only=True):
     no_worse_than_pct: Annotated[NonNegative | None, doc("It trails the baseline by at most this much.")] = None
     at_most: Annotated[float | None, doc("No round is above this value.")] = None
     at_least: Annotated[float | None, doc("No round is below this value.")] = None
+
+    @property
+    def least_gain_pct(self) -> float:
+        """The least gain over the baseline that bears out a relative claim."""
+        return -(self.no_worse_than_pct or 0) if self.better_by_pct is None else self.better_by_pct
+
+    @property
+    def allowed(self) -> tuple[float, float]:
+        """The least and the most that a claim on a bound allows."""
+        return (self.at_least or 0, math.inf) if self.at_most is None else (-math.inf, self.at_most)
+
+    def allows(self, value: float) -> bool:
+        least, most = self.allowed
+        return least <= value <= most
 
     @property
     def relative(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
-from benchproof.metrics.speed import OF_TOKENS
+from benchproof.metrics import OF_TOKENS
 from benchproof.record.types import Cell, LoadName
 from benchproof.spec.fields import (
     FIXED_IN_A_RUN,
@@ -227,7 +227,7 @@ class Workload(Section, frozen=True, kw_only=True):
             return self.slo is not None
         if metric.startswith("cap_wait_"):
             return self.max_concurrency is not None
-        if not self.has_tokens and metric.startswith(OF_TOKENS):
+        if not self.has_tokens and metric in OF_TOKENS:
             return False
         return metric not in SEARCHED and (metric != "sustained_tok_s" or self.load_kind == "sustained")
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
-from benchproof.analysis.compare.comparisons import verdict
 from benchproof.analysis.reduce.order_statistics import OrderStatistics, percentile_interval
 from benchproof.analysis.stats import intervals
 
@@ -29,8 +28,7 @@ def test_intervals_cover_the_true_change(rounds, paired):
 @pytest.mark.parametrize("paired", [True, False], ids=["paired", "unpaired"])
 @pytest.mark.parametrize("rounds", [3, 5, 10])
 def test_identical_variants_are_seldom_called_different(rounds, paired):
-    verdicts = [verdict(low, high, 2, True) for _, low, high in experiments(rounds, paired, 1, seed=100 + rounds)]
-    assert np.mean([word in ("better", "worse") for word in verdicts]) <= 0.05
+    assert np.mean([low > 2 or high < -2 for _, low, high in experiments(rounds, paired, 1, seed=100 + rounds)]) <= 0.05
 
 
 def test_the_paired_interval_is_scipys():
@@ -55,20 +53,6 @@ def test_rounds_with_no_spread_give_a_point(estimate):
 def test_a_pass_rates_interval_is_scipys(passed, total):
     expected = scipy_stats.binomtest(passed, total).proportion_ci(method="exact")
     assert intervals.clopper_pearson(passed, total) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "if_higher_is_better", "if_lower_is_better"),
-    [
-        (2.1, 9, "better", "worse"),
-        (-9, -2.1, "worse", "better"),
-        (-2, 2, "equivalent", "equivalent"),
-        (1.9, 9, "inconclusive", "inconclusive"),
-        (-9, 9, "inconclusive", "inconclusive"),
-    ],
-)
-def test_a_verdict_needs_the_whole_interval(low, high, if_higher_is_better, if_lower_is_better):
-    assert (verdict(low, high, 2, True), verdict(low, high, 2, False)) == (if_higher_is_better, if_lower_is_better)
 
 
 def test_the_rounds_that_are_advised_settle_a_claim_about_four_times_in_five():

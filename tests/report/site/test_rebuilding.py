@@ -9,7 +9,7 @@ import threading
 import pytest
 from mkdocs.structure.pages import Page
 
-from benchproof.analysis.limitations import RULES
+from benchproof.analysis.rules import RULES
 from benchproof.errors import InputError
 from benchproof.report import cores
 from benchproof.report.charts import layout

@@ -1,1 +1,1 @@
-"""Chooses the runs that a report shows, and sets their cells against one another."""
+"""Sets results against each other. It gives ratios, intervals and differences, and leaves verdicts to `assess`."""

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
-from benchproof.analysis.compare.findings import CheckResult
+from benchproof.analysis.issues import Issue
+from benchproof.analysis.reduce.findings import CheckResult
 from benchproof.analysis.stats.proportions import Outcomes, ScoreInterval
 from benchproof.record.types import Case
 from benchproof.spec.model import Spec
@@ -20,7 +20,7 @@ class CheckPair:
     candidate: CheckResult
     baseline: CheckResult
     cases: list[CasePair] = field(default_factory=list)
-    withheld: str | None = None  # why they can't be paired
+    invalidated_by: Issue | None = None  # why they can't be paired
     shared: bool = False  # one of them took the check for both
 
     @property
@@ -63,62 +63,40 @@ class CheckPair:
     def change(self) -> ScoreInterval | None:
         return self.outcomes.change_pct()
 
-    @cached_property
-    def verdict(self) -> Literal["better", "worse", "inconclusive", "withheld"]:
-        """Nothing is better for the baseline's errors and cut-off replies, and the candidate's own are no excuse."""
-        if self.difference is None:
-            return "withheld"
-        if self.difference.high < 0:
-            return "worse"
-        return "better" if self.credited.difference_points().low > 0 else "inconclusive"
-
-    @property
-    def reason(self) -> str | None:
-        """Why it has no verdict, where its interval doesn't show that."""
-        if self.verdict == "inconclusive" and self.difference and self.difference.low > 0:
-            return "the baseline's errors and cut-off replies could explain the gain"
-        return self.withheld
-
-    @property
-    def flip_counts(self) -> str:
-        lost, gained = self.outcomes.lost, self.outcomes.gained
-        return f"{wording.count(lost, 'case')} lost and {gained} gained" if self.flips else "no case flipped"
-
 
 def pair_checks(spec: Spec, results: list[CheckResult]) -> list[CheckPair]:
     """One for each check that both a variant and the baseline have a count of."""
-    found: dict[tuple[str, str | None, str], list[CheckResult]] = {}
+    counted: dict[tuple[str, str | None, str], list[CheckResult]] = {}
     for result in (result for result in results if result.interval):
-        found.setdefault((result.check.name, result.check.group, result.check.variant), []).append(result)
+        counted.setdefault((result.check.name, result.check.group, result.check.variant), []).append(result)
     return [
-        _pair(own, theirs)
-        for (name, group, variant), own in found.items()
-        if variant != spec.baseline and (theirs := found.get((name, group, spec.baseline or "")))
+        _pair(candidates, baselines)
+        for (name, group, variant), candidates in counted.items()
+        if variant != spec.baseline and (baselines := counted.get((name, group, spec.baseline or "")))
     ]
 
 
-def _pair(own: list[CheckResult], theirs: list[CheckResult]) -> CheckPair:
-    candidate, baseline = own[-1], theirs[-1]
-    ours_cases, their_cases = candidate.check.cases, baseline.check.cases
-    if several := [side[0].check.variant for side in (own, theirs) if len(side) > 1]:
-        why = f"{wording.listing(several)} has several results. Import each as a variant of its own"
-        return CheckPair(candidate, baseline, withheld=why)
+def _pair(candidates: list[CheckResult], baselines: list[CheckResult]) -> CheckPair:
+    candidate, baseline = candidates[-1], baselines[-1]
+
+    def unpaired(why: str, shared: bool = False) -> CheckPair:
+        return CheckPair(candidate, baseline, invalidated_by=Issue(why, code="unpaired-cases"), shared=shared)
+
+    if several := [side[0].check.variant for side in (candidates, baselines) if len(side) > 1]:
+        return unpaired(f"{wording.listing(several)} has several results. Import each as a variant of its own")
     if bare := [side.check.variant for side in (candidate, baseline) if not side.check.cases]:
-        return CheckPair(
-            candidate, baseline, withheld=f"there is only a count for {wording.listing(bare)}, and no cases"
-        )
-    if ours_cases is their_cases and candidate.run.manifest.checked_as:
-        return CheckPair(candidate, baseline, withheld="one check was taken for both", shared=True)
-    # A release that stored no fingerprints asked all the variants of one run the same under each name.
+        return unpaired(f"there is only a count for {wording.listing(bare)}, and no cases")
+    if candidate.check.cases is baseline.check.cases and candidate.run.manifest.checked_as:
+        return unpaired("one check was taken for both", shared=True)
+    # Cases with no fingerprint can be paired by name within one run, which asked all its variants the same.
     by_name = candidate.run is baseline.run
-    ours, others = (dict(_keyed(cases, by_name)) for cases in (ours_cases, their_cases))
-    if None in (key for key, _ in (*ours, *others)):
-        return CheckPair(candidate, baseline, withheld="an earlier release did not store what each case asked")
-    if ours.keys() != others.keys():
-        alike = f"{len(ours.keys() & others.keys())} of {max(len(ours), len(others))}"
-        why = f"only {alike} cases had the same prompt, settings and right answer"
-        return CheckPair(candidate, baseline, withheld=why)
-    return CheckPair(candidate, baseline, [(case, others[key]) for key, case in ours.items()])
+    ours, theirs = (dict(_keyed(side.check.cases, by_name)) for side in (candidate, baseline))
+    if None in (key for key, _ in (*ours, *theirs)):
+        return unpaired("an earlier release did not store what each case asked")
+    if ours.keys() != theirs.keys():
+        alike = f"{len(ours.keys() & theirs.keys())} of {max(len(ours), len(theirs))}"
+        return unpaired(f"only {alike} cases had the same prompt, settings and right answer")
+    return CheckPair(candidate, baseline, [(case, theirs[key]) for key, case in ours.items()])
 
 
 def lacks_a_reply(case: Case) -> bool:

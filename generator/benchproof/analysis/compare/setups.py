@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from benchproof.analysis.reduce.runs import Result
-from benchproof.record.repair import could_have_been
 from benchproof.record.secrets import MASK
 from benchproof.record.tags import same_value
 from benchproof.record.types import Launch, Settings
+from benchproof.record.upgrade import could_have_been
 from benchproof.spec.engine import MERGED_KEYS, Engine
 from benchproof.spec.fields import Role, keys_with
 from benchproof.spec.workload import Workload
@@ -80,7 +80,7 @@ def _with_tags(settings: Settings, tags: dict[str, str], prefix: str = "") -> Se
 
 def untold(a: Result, b: Result, varies: Collection[str]) -> list[str]:
     """The hidden settings that are not meant to vary, and of which it can't be told whether two results share them."""
-    ours, theirs = (setup(result.launch) | _asked(result) for result in (a, b))
+    ours, theirs = (launch_settings(result.launch) | _asked(result) for result in (a, b))
     keys = []
     for key in ours | theirs:
         value, other = (
@@ -91,7 +91,7 @@ def untold(a: Result, b: Result, varies: Collection[str]) -> list[str]:
     return [key for key in keys if not is_declared(key, varies)]
 
 
-def setup(launch: Launch | None) -> Settings:
+def launch_settings(launch: Launch | None) -> Settings:
     """The launch's settings, with maps spread out, and the engine's own word in place of the author's."""
     if launch is None:
         return {}
@@ -129,7 +129,7 @@ def _files(launch: Launch) -> Settings:
 
 
 def differences(a: Launch | None, b: Launch | None) -> dict[str, tuple[Any, Any]]:
-    ours, theirs = DEFAULTS | setup(a), DEFAULTS | setup(b)
+    ours, theirs = DEFAULTS | launch_settings(a), DEFAULTS | launch_settings(b)
     keys = [key for key in ours | theirs if key not in _NEUTRAL and ours.get(key) != theirs.get(key)]
     # A file that only one of them has a hash of was written by the other, or is named by a setting that differs.
     observed = {*_OBSERVED, *(key for launch in (a, b) if launch for key in _files(launch))}

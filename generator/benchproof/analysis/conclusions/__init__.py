@@ -1,1 +1,4 @@
-"""What a report says in the end: its answer, its claims' outcomes, the gate, and the author's prose."""
+"""What an experiment shows, as frozen values with no text. Each module has one kind: its types, and how they are found.
+
+A conclusion has its winner, direction, pattern and figures as fields, and `report.words` has a sentence for each type.
+"""

@@ -1,23 +1,19 @@
-"""What a conclusion is, and the rules that grade it."""
+"""What every conclusion has."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import ClassVar, Literal, NamedTuple
 
-from benchproof.analysis.conclusions.facts import Facts
+from benchproof.analysis.assessment import Change, Support
+from benchproof.analysis.claims.results import ClaimResult, Level
+from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.weighing import Reason
 from benchproof.record.types import Cell
 
 Kind = Literal["ranking", "change", "trade-off", "recommendation", "quality", "claim", "shift"]
-Certainty = Literal["very-low", "low", "moderate", "high"]
-CERTAINTIES: tuple[Certainty, ...] = get_args(Certainty)  # lowest first
-MOST_REASONS = 3
 
 
-@dataclass(frozen=True)
-class Cited:
+class Cited(NamedTuple):
     """A figure that a conclusion rests on, and the one that it is set against."""
 
     cell: CellResult
@@ -25,64 +21,39 @@ class Cited:
     against: CellResult | None = None
 
 
-@dataclass(frozen=True)
-class Recorded:
-    """A figure or a count that belongs to no cell, and the file that has it."""
-
-    text: str
-    run: Run
-    file: str
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Conclusion:
-    kind: Kind
-    subject: str
-    text: str
-    certainty: Certainty
-    cells: list[Cell]
-    reasons: list[Reason]
+    kind: ClassVar[Kind]
+    support: Support
     cited: Sequence[Cited] = ()
-    recorded: Sequence[Recorded] = ()
-    facts: Facts | None = None
 
-    def __str__(self) -> str:
-        return f"{self.subject}: {self.text}"
-
-
-def conclude(
-    kind: Kind, subject: str, text: str, cited: Sequence[Cited], reasons: Iterable[Reason], ceiling: Certainty
-) -> Conclusion:
-    """`ceiling` is the most that its evidence allows: `low` without an interval, `very-low` for a stated figure."""
-    found = list(reasons)
-    cells = dict.fromkeys(side.cell for one in cited for side in (one.cell, one.against) if side)
-    return Conclusion(kind, subject, text, grade(found, ceiling), list(cells), foremost(found), cited)
+    @property
+    def cells(self) -> list[Cell]:
+        """Those that it speaks of."""
+        return list({side.cell: None for figure in self.cited for side in (figure.cell, figure.against) if side})
 
 
-def grade(reasons: Iterable[Reason], ceiling: Certainty) -> Certainty:
-    return lowest([ceiling, *map(_allowed, reasons)])
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Claimed(Conclusion):
+    """How one of the author's claims came out."""
+
+    kind = "claim"
+    result: ClaimResult
+
+    @property
+    def cells(self) -> list[Cell]:
+        return list({case.cell: None for case in self.result.judgements if case.cell})
 
 
-def lowest(grades: Iterable[Certainty]) -> Certainty:
-    return min(grades, key=CERTAINTIES.index, default="very-low")
+def claimed(result: ClaimResult) -> Claimed:
+    cited, metric = [], result.claim.metric
+    for evidence in (case.latest or case.evidence for case in result.deciding):
+        if isinstance(evidence, Comparison):
+            cited.append(Cited(evidence.pair.candidate, metric, evidence.pair.baseline))
+        elif isinstance(evidence, Level) and evidence.source:
+            cited.append(Cited(evidence.source, metric))
+    return Claimed(support=result.support, cited=cited, result=result)
 
 
-def foremost(reasons: Iterable[Reason]) -> list[Reason]:
-    """One for each code, those likeliest to overturn first. One that could move nothing is left out."""
-
-    def rank(reason: Reason) -> tuple[int, bool, bool, float]:
-        return CERTAINTIES.index(_allowed(reason)), not reason.decides, reason.code != "author", -(reason.size_pct or 0)
-
-    by_code: dict[str, Reason] = {}
-    for reason in sorted(reasons, key=rank):
-        if reason.size_pct is None or reason.size_pct >= 0.05 or reason.could_overturn:
-            by_code.setdefault(reason.text if reason.code == "author" else reason.code, reason)
-    return list(by_code.values())[:MOST_REASONS]
-
-
-def _allowed(reason: Reason) -> Certainty:
-    if reason.bearing == "confounds":
-        return "very-low"
-    if reason.decides or reason.code == "few-rounds":
-        return "low"
-    return "moderate" if reason.size_pct is None else "high"
+def citing(changes: Iterable[Change]) -> list[Cited]:
+    return [Cited(change.pair.candidate, change.metric, change.pair.baseline) for change in changes]

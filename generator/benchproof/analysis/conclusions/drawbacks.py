@@ -1,70 +1,98 @@
-"""What a reader who stopped at the winner's speed would be sorry to have missed."""
+"""What a reader who stopped at a variant's speed would be sorry to have missed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from benchproof.analysis.compare.comparisons import Pair
-from benchproof.analysis.conclusions import change, phrases
-from benchproof.analysis.reduce.cells import failed_of_sent
-from benchproof.analysis.report import Report
-from benchproof.metrics import METRICS
+from benchproof.analysis.assess import NOTABLE_PCT, Judge
+from benchproof.analysis.assessment import Change, CheckChange
+from benchproof.analysis.claims.results import ClaimResult
+from benchproof.analysis.compare.pairs import Pair
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
+from benchproof.metrics import METRICS, in_families
 from benchproof.spec.slo import ATTAINMENT
-from benchproof.text import wording
+
+# These only say again what throughput or a latency says.
+_ECHOES = in_families("user-speed", "prefill-speed", "total", "steady", "request-rate")
+_ECHOES |= {"output_tok_s_per_gpu", "joules_per_token"}
 
 
-def drawbacks(report: Report, pairs: Sequence[Pair], told: str = "", joint: str = "But") -> str:
-    """Of the variant that is each pair's candidate. Empty, or sentences that start with a space. `told` is the
-    metric that has been spoken of."""
-    ours, theirs = (side.gpu_count for side in (pairs[0].candidate, pairs[0].baseline))
-    gpus = f" It uses {wording.count(ours, 'GPU')} against {theirs}." if ours and theirs and ours != theirs else ""
-    found = [
-        *_in_serving(report, pairs),
-        *_in_quality(report, pairs[0].candidate.cell.variant),
-        *_losses(report, pairs, told),
-    ]
-    return gpus + f" {joint} {wording.listing(found, 6)}." * bool(found)
+@dataclass(frozen=True)
+class WeakerChecks:
+    worse: list[CheckChange]  # than the baseline, beyond chance
+    perhaps_worse: list[str]  # the checks in which it passed fewer cases than the baseline, which may be chance
+    behind_another: list[str]  # those in which some other variant passed more
 
 
-def _in_serving(report: Report, pairs: Sequence[Pair]) -> Iterator[str]:
-    first = pairs[0].candidate.cell
-    own = [cell for cell in report.cells if (cell.cell.group, cell.cell.variant) == (first.group, first.variant)]
-    if failing := [cell for cell in own if cell.failures]:
-        failed, sent = failed_of_sent(failing)
-        yield f"{failed:,} of its {sent:,.0f} requests failed {phrases.places(report, (c.cell for c in failing))}"
-    shares = [share for pair in pairs if (share := pair.candidate.get("slo_attainment")) is not None]
-    if shares and min(shares) < ATTAINMENT:
-        yield f"as few as {wording.share(min(shares))} of its requests met the SLO"
+@dataclass(frozen=True, kw_only=True)
+class Drawbacks:
+    gpus: tuple[int, int] | None  # its own and its rival's, if they differ
+    failing: list[CellResult]  # its cells with failed requests
+    least_attainment: float | None  # if that misses the SLO
+    checks: WeakerChecks
+    is_kl_over_limit: bool
+    loss: Change | None  # its gravest in another figure
 
 
-def weaker_checks(report: Report, name: str) -> Iterator[str]:
-    passes = {(one.check.variant, one.check.name): one.check.passed or 0 for one in report.checks if one.interval}
-    most = {check: max(n for (_, other), n in passes.items() if other == check) for _, check in passes}
-    weaker = [check for (who, check), passed in passes.items() if who == name and passed < most[check]]
-    pairs = [pair for pair in report.check_pairs if pair.candidate.check.variant == name]
-    if worse := {pair.name: pair.difference.value for pair in pairs if pair.difference and pair.verdict == "worse"}:
-        losses = wording.listing(f"{-points:.1f} points lower in {check}" for check, points in worse.items())
-        yield f"its pass rate is {losses} than that of {report.spec.variant_title(report.spec.baseline or '')}"
-    open_ = [p.name for p in pairs if p.verdict == "inconclusive" and p.baseline.check.passed == most[p.name]]
-    if doubted := [check for check in weaker if check in open_]:
-        yield f"it passed fewer cases of the {wording.listing(doubted)} check than the baseline, which may be chance"
-    if weaker := [check for check in weaker if check not in (*worse, *open_)]:
-        yield f"it passed fewer cases of the {wording.listing(weaker)} check than another variant"
+def find_drawbacks(
+    judge: Judge, claims: Sequence[ClaimResult], pairs: Sequence[Pair], others: list[Change]
+) -> Drawbacks:
+    """Of the variant that is each pair's candidate. `others` are its notable changes in other figures."""
+    first, (ours, theirs) = pairs[0].candidate.cell, (side.setup.gpus for side in pairs[0].sides)
+    cells = (
+        cell for cell in judge.experiment.cells if (cell.cell.group, cell.cell.variant) == (first.group, first.variant)
+    )
+    shares = (share for pair in pairs if (share := pair.candidate.get("slo_attainment")) is not None)
+    failed = (result.claim for result in claims if result.status == "fails")
+    return Drawbacks(
+        gpus=(ours, theirs) if ours and theirs and ours != theirs else None,
+        failing=[cell for cell in cells if cell.failures],
+        least_attainment=min((share for share in shares if share < ATTAINMENT), default=None),
+        checks=weaker_checks(judge, first.variant),
+        is_kl_over_limit=any(claim.metric == "kl" and claim.variant == first.variant for claim in failed),
+        loss=next((change for change in others if change.gain_pct < -NOTABLE_PCT), None),
+    )
 
 
-def _in_quality(report: Report, name: str) -> Iterator[str]:
-    yield from weaker_checks(report, name)
-    if any(one.claim.metric == "kl" and one.claim.variant == name and one.status == "fails" for one in report.claims):
-        yield "its KL divergence is over the limit"
+def weaker_checks(judge: Judge, variant: str) -> WeakerChecks:
+    checks = [result.check for result in judge.experiment.checks if result.interval]
+    passed = {(check.variant, check.name): check.passed or 0 for check in checks}
+    most = {name: max(count for (_, other), count in passed.items() if other == name) for _, name in passed}
+    weaker = [name for (who, name), count in passed.items() if who == variant and count < most[name]]
+    changes = [change for change in judge.check_changes if change.candidate.check.variant == variant]
+    worse = [change for change in changes if change.verdict == "worse"]
+    unsettled = [c.name for c in changes if c.verdict == "inconclusive" and c.baseline.check.passed == most[c.name]]
+    told = {*unsettled, *(change.name for change in worse)}
+    return WeakerChecks(worse, [name for name in weaker if name in unsettled], [n for n in weaker if n not in told])
 
 
-def _losses(report: Report, pairs: Sequence[Pair], told: str) -> Iterator[str]:
-    """Its gravest loss in another figure, if that is large enough to matter."""
-    comparisons = [
-        change.weighed(report, pair.candidate, pair.baseline, metric)
-        for pair in pairs
-        for metric in pair.baseline.values
-        if METRICS[metric].comparable and metric in pair.candidate.values
-    ]
-    others = change.other_changes(report, comparisons) if comparisons else []
-    for loss in [one for one in others if one.gain_pct < -change.NOTABLE_PCT and one.metric != told][:1]:
-        verb = "goes" if loss.estimate else "seems to go"
-        yield f"{phrases.plain(loss.metric)} {verb} {change.from_to(loss)} {phrases.place(report, loss.cell)}"
+def notable_changes(judge: Judge, changes: Sequence[Change], told: Sequence[Change]) -> list[Change]:
+    """For each kind of figure, its largest gain and its largest loss, leaving out those that are `told` already. One
+    in a usual metric stands first, and a gain counts only there."""
+
+    def is_usual(change: Change) -> bool:
+        return change.metric in judge.experiment.usual_metrics[change.pair.candidate.sweep]
+
+    def weight(change: Change) -> tuple[bool, float]:
+        ratio = 1 + change.sign * change.gain_pct / 100
+        return not is_usual(change), -max(ratio, 1 / ratio)
+
+    largest: dict[tuple[str, bool], Change] = {}
+    known = set(told)
+    for change in sorted((change for change in changes if change not in known and _is_notable(change)), key=weight):
+        metric = METRICS[change.metric]
+        if is_usual(change) or change.gain_pct < 0:
+            largest.setdefault(
+                (metric.family if metric.kind == "latency" else metric.name, change.gain_pct > 0), change
+            )
+    return list(largest.values())
+
+
+def _is_notable(change: Change) -> bool:
+    if not change.has_moved or change.metric in _ECHOES or change.pair.repeats_ttft(change.metric):
+        return False
+    percentile = METRICS[change.metric].percentile or 50
+    requests = (side.fewest_in_a_round("completed", "requests") or 0 for side in change.pair.sides)
+    if percentile > 50 and min(requests) < SAMPLES_NEEDED[percentile]:
+        return False
+    return change.verdict != "indicative" or abs(change.gain_pct) > NOTABLE_PCT

@@ -1,137 +1,101 @@
-"""Concludes from the rankings which variant wins, and how certain that is."""
+"""Which variant wins, from the rankings, and how certain that is."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.conclusions import phrases, standings
-from benchproof.analysis.conclusions.change import on_comparisons, state, weighed
-from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
-from benchproof.analysis.conclusions.facts import Winner
-from benchproof.analysis.conclusions.trade_off import on_figures
+from benchproof.analysis.assess import Judge, support
+from benchproof.analysis.assessment import Assessment, Change, Region, Support
+from benchproof.analysis.claims.results import ClaimResult
+from benchproof.analysis.conclusions.conclusion import Cited, Conclusion, Kind, citing
+from benchproof.analysis.conclusions.drawbacks import Drawbacks, find_drawbacks, notable_changes
 from benchproof.analysis.contests import has_a_choice, is_comparable
-from benchproof.analysis.rank import Entrant, Ranking
+from benchproof.analysis.rank import serves
+from benchproof.analysis.ranking import Contests, Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Report
 from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
-from benchproof.analysis.weighing import ANYTHING, Reason
+from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.slo import ATTAINMENT
-from benchproof.text import wording
 
 MOST_WITHIN_SLO = 6  # rankings that become conclusions
-_SLO = "slo_attainment"
-
-LoadRankings = dict[tuple[str | None, str], list[Ranking]]  # by group and metric
+_SLO, _WITHIN_SLO = "slo_attainment", Region(low=ATTAINMENT)
 
 
-def load_rankings(report: Report) -> LoadRankings:
-    """The rankings at single loads that say more than a change does."""
-    grouped: LoadRankings = {}
-    for ranking in report.contests.by_load:
-        if has_a_choice(report, (entrant.cell for entrant in ranking.entrants)) and is_comparable(report, ranking):
-            grouped.setdefault((ranking.cells[0].cell.group, ranking.metric), []).append(ranking)
-    return grouped
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ranked(Conclusion):
+    kind: ClassVar[Kind] = "ranking"
+    metric: str
+    best: str | None = None  # None if no variant qualifies, or if the lead goes to different ones
+    ties: Sequence[str] = ()
 
 
-def ranking_conclusions(report: Report, by_load: LoadRankings) -> Iterator[Conclusion]:
-    race = report.contests.for_goal
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Choice(Ranked):
+    """The best of a ranking in which every variant entered at each of its loads."""
+
+    ranking: Ranking
+    nearest: Entrant | None = None  # to qualifying, if none does
+    shortfalls: Sequence[CellResult] = ()  # the best's other cells that don't carry their load
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [entrant.cell.cell for entrant in (self.ranking.by_variant if self.best else self.ranking.entrants)]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LoadWinners(Ranked):
+    """Who leads at each load of a group."""
+
+    rankings: list[Ranking]
+    margins: dict[Ranking, Change]  # each one's best against the baseline, or else against the runner-up
+    wins: dict[str, list[Ranking]]  # the outright ones, by variant
+    # These are for a variant that alone has outright wins.
+    drawbacks: Drawbacks | None = None
+    elsewhere: Sequence[Ranking] = ()  # all the report's other rankings at single loads
+    trailing: Sequence[Change] = ()  # where it is behind in those
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LastPlace(Ranked):
+    """One variant is last at every load."""
+
+    rankings: list[Ranking]
+    steps: list[Change]  # at each load, against the one before it
+    is_slowest_in_all: bool  # the last for each GPU may be the fastest in all
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Unranked(Ranked):
+    """Variants that share a load and have no order."""
+
+    ranking: Ranking
+    steps: list[Change]  # each against the first
+
+
+def choices(judge: Judge, contests: Contests) -> Iterator[Choice]:
+    race = contests.for_goal
     if race and race.best and len(race.by_variant) > 1:
-        yield across_loads(report, race)
-    yield from (across_loads(report, ranking) for ranking in report.contests.within_slo[:MOST_WITHIN_SLO])
-    for (group, metric), rankings in by_load.items():
-        where = phrases.in_group(report, group)
-        yield best(report, f"Best in {wording.title(metric)}{where}", rankings)
-        if is_last_everywhere(report, rankings):
-            yield _last(report, f"Last in {wording.title(metric)}{where}", rankings)
-    if not by_load and (unranked := _no_ranking(report)):
-        yield unranked
+        yield choose(judge, race, for_goal=True)
+    yield from (choose(judge, ranking, for_goal=False) for ranking in contests.within_slo[:MOST_WITHIN_SLO])
 
 
-def winner(rankings: list[Ranking]) -> Winner:
-    """Over several loads, the best is the only variant with an outright win, or with none, one that is never behind."""
-    metric, outright = rankings[0].metric, outright_wins(rankings)
-    if outright:
-        return Winner(metric, next(iter(outright)) if len(outright) == 1 else None, [])
-    leaders = [[entrant.variant for entrant in (ranking.best, *ranking.ties) if entrant] for ranking in rankings]
-    firsts = Counter(names[0] for names in leaders if names)
-    never_behind = [name for name in leaders[0] if all(name in names for names in leaders)]
-    never_behind.sort(key=lambda name: -firsts[name])
-    return Winner(metric, next(iter(never_behind), None), never_behind[1:])
-
-
-def outright_wins(rankings: list[Ranking]) -> dict[str, list[Ranking]]:
-    wins: dict[str, list[Ranking]] = {}
-    for ranking in rankings:
-        if ranking.best and not ranking.ties:
-            wins.setdefault(ranking.best.variant, []).append(ranking)
-    return wins
-
-
-def across_loads(report: Report, ranking: Ranking) -> Conclusion:
-    """The conclusion from a ranking in which every variant entered at each of its loads."""
-    metric, first, others = ranking.metric, ranking.entrants[0].cell, ranking.by_variant[1:]
-    subject = f"Best in {wording.title(metric)}"
-    if first.workload.get("slo") or _SLO in first.values:
-        subject += " within the SLO"
-    if len(report.contests.across_loads) > 1:
-        subject += f" on {phrases.workloads(report, [first])}{phrases.in_group(report, first.cell.group)}"
+def choose(judge: Judge, ranking: Ranking, for_goal: bool) -> Choice:
     if ranking.best is None:
-        return none_qualifies(report, ranking, subject)
-    rest = f"Of the other {wording.count(len(others), 'setting')}" if len(others) > 1 else "Of the rest"
-    text = f"{phrases.variant(report, first)} leads. {rest}, {standings.fates(others)}."
-    for faster in ranking.excluded_but_ahead[:1]:
-        label, figure = phrases.label(report, faster.cell.cell), phrases.figure(faster.cell, metric)
-        text += f" {label} gave {figure}, but {standings.why(report, faster, metric)}."
-    at_its_load = (other.cell for other in others if other.qualifies and other.cell.cell.point == first.cell.point)
-    cited = [Cited(first, metric, next(at_its_load, None))]
-    conclusion = conclude("ranking", subject, text, cited, *support(report, ranking))
-    return replace(conclusion, cells=[entrant.cell.cell for entrant in ranking.by_variant], facts=winner([ranking]))
-
-
-def none_qualifies(report: Report, ranking: Ranking, subject: str) -> Conclusion:
-    nearest = max(ranking.entrants, key=lambda entrant: entrant.cell.get(_SLO) or 0)
-    label = phrases.label(report, nearest.cell.cell)
-    if nearest.outcome == "slo":
-        label += ", the nearest,"
-    text = f"Of {wording.count(len(ranking.by_variant), 'setting')}, {standings.fates(ranking.by_variant)}. "
-    text += f"{label} {standings.why(report, nearest, ranking.metric)}."
-    cited, reasons = [], []
-    if _SLO in nearest.cell.values:
-        cited = [Cited(nearest.cell, _SLO)]
-        reasons = report.weighing.on_figure(nearest.cell, _SLO, (-math.inf, ATTAINMENT), broken=True)
-    has_rounds = all(len(entrant.cell.rounds) >= FEWEST_ROUNDS for entrant in ranking.entrants)
-    conclusion = conclude("ranking", subject, text, cited, reasons, "high" if has_rounds else "low")
-    return replace(conclusion, cells=list(ranking.of), facts=winner([ranking]))
-
-
-def support(report: Report, ranking: Ranking) -> tuple[list[Reason], Certainty]:
-    """The weaknesses of a choice of the best, and the most certainty that its rounds allow.
-
-    It is as sure as the best's own figure, its keeping to the SLO, and its lead over the nearest that it beat.
-    """
-    cell, metric = ranking.cells[0], ranking.metric
-    reasons, ceiling = on_figures(report, [cell], metric)
-    if ranking is report.contests.for_goal:
-        reasons += report.weighing.on_claims()
-    if _SLO in cell.values:
-        reasons += report.weighing.on_figure(cell, _SLO, (ATTAINMENT, math.inf))
-    for entrant in near_misses(ranking):
-        reasons += report.weighing.on_figure(entrant.cell, _SLO, (-math.inf, ATTAINMENT), broken=True)
-        ceiling = lowest((ceiling, "low"))
-    behind = [entrant for entrant in ranking.by_variant if entrant.standing == "behind"]
-    for rival in (*ranking.ties, *behind[:1]):
-        has_interval = rival.gap is not None and rival.gap.freedom > 0
-        weaknesses = report.weighing.on_change(weighed(report, rival.cell, cell, metric), ANYTHING)
-        # The ranking has judged the gap itself, by the pooled noise.
-        reasons += [reason for reason in weaknesses if reason.code != "few-rounds" or not has_interval]
-        if not has_interval or rival.obstacle:
-            ceiling = lowest((ceiling, "low"))
-        if len(rival.cell.rounds) < FEWEST_ROUNDS:
-            reasons += report.weighing.named("stopped-early")
-    return reasons, ceiling
+        return _none_qualifies(judge, ranking)
+    best, others = ranking.best.cell, ranking.by_variant[1:]
+    at_its_load = (other.cell for other in others if other.qualifies and other.cell.cell.point == best.cell.point)
+    its_cells = (cell for cell in judge.experiment.cells if cell.cell.variant == best.cell.variant)
+    return Choice(
+        support=support([_support_of_best(judge, ranking)], judge.doubts.on_claims() if for_goal else ()),
+        cited=[Cited(best, ranking.metric, next(at_its_load, None))],
+        metric=ranking.metric,
+        best=best.cell.variant,
+        ties=[entrant.variant for entrant in ranking.ties],
+        ranking=ranking,
+        shortfalls=[cell for cell in its_cells if not serves(judge, cell)],
+    )
 
 
 def near_misses(ranking: Ranking) -> list[Entrant]:
@@ -140,87 +104,136 @@ def near_misses(ranking: Ranking) -> list[Entrant]:
     return [entrant for entrant in missed if entrant.cell.values[_SLO].value >= ATTAINMENT]
 
 
-def best(report: Report, subject: str, rankings: list[Ranking]) -> Conclusion:
-    """The conclusion from the rankings at each load of a group."""
-    by_leaders: dict[tuple[str, ...], list[Cell]] = {}
-    deciding = []
+def at_each_load(judge: Judge, claims: Sequence[ClaimResult], contests: Contests) -> Iterator[Ranked]:
+    """From the rankings at single loads that say more than a change does."""
+    groups: dict[tuple[str | None, str], list[Ranking]] = {}
+    for ranking in contests.by_load:
+        cells = (entrant.cell for entrant in ranking.entrants)
+        if has_a_choice(judge.experiment, cells) and is_comparable(judge, ranking):
+            groups.setdefault((ranking.cells[0].cell.group, ranking.metric), []).append(ranking)
+    every = [ranking for rankings in groups.values() for ranking in rankings]
+    for rankings in groups.values():
+        winners = _load_winners(judge, rankings)
+        yield _with_sole_winner(judge, claims, winners, every) if len(winners.wins) == 1 else winners
+        if last := _last_place(judge, winners):
+            yield last
+    if not groups and (unranked := _unranked(judge, contests)):
+        yield unranked
+
+
+def _none_qualifies(judge: Judge, ranking: Ranking) -> Choice:
+    nearest = max(ranking.entrants, key=lambda entrant: entrant.cell.get(_SLO) or 0)
+    cited = [Cited(nearest.cell, _SLO)] if _SLO in nearest.cell.values else []
+    has_few_rounds = any(len(entrant.cell.rounds) < FEWEST_ROUNDS for entrant in ranking.entrants)
+    basis = support((judge.bound(figure.cell, _SLO, _WITHIN_SLO)[1] for figure in cited), is_open=has_few_rounds)
+    return Choice(support=basis, cited=cited, metric=ranking.metric, ranking=ranking, nearest=nearest)
+
+
+def _support_of_best(judge: Judge, ranking: Ranking) -> Support:
+    """It is as sure as the best's figure, its keeping to the SLO, and its lead over the nearest that it beat."""
+    best, metric, missed = ranking.cells[0], ranking.metric, near_misses(ranking)
+    parts: list[Assessment | Support] = [judge.stated_figures([best], metric)]
+    judged = (cell for cell in (best, *(entrant.cell for entrant in missed)) if _SLO in cell.values)
+    parts += [judge.bound(cell, _SLO, _WITHIN_SLO)[1] for cell in judged]
+    behind = [entrant for entrant in ranking.by_variant if entrant.standing == "behind"]
+    for rival in (*ranking.ties, *behind[:1]):
+        has_interval = rival.gap is not None and rival.gap.freedom > 0
+        doubts = judge.doubts.on_ratio(judge.between(rival.cell, best, metric))
+        if has_interval:  # the ranking has judged the gap by the pooled noise, which needs fewer rounds
+            doubts = [doubt for doubt in doubts if doubt.issue.code != "few-rounds"]
+        if len(rival.cell.rounds) < FEWEST_ROUNDS:
+            doubts += judge.doubts.named("stopped-early")
+        parts.append(support([], doubts, is_open=not has_interval or rival.obstacle is not None))
+    return support(parts, is_open=bool(missed))
+
+
+def _load_winners(judge: Judge, rankings: list[Ranking]) -> LoadWinners:
+    """The best is the only variant with an outright win or, if there is no such win, one that is never behind."""
+    metric, deciding, margins = rankings[0].metric, [], {}
+    wins: dict[str, list[Ranking]] = {}
     for ranking in rankings:
-        leaders = ranking.cells[: 1 + len(ranking.ties)]
-        names = {cell.cell.variant for cell in leaders}
-        by_leaders.setdefault(tuple(filter(names.__contains__, report.variants)), []).append(leaders[0].cell)
-        rivals = ranking.cells[1 : len(leaders) + 1]  # those that are tied, and the nearest behind
-        deciding += [weighed(report, rival, leaders[0], ranking.metric) for rival in rivals]
-    clauses = []
-    for leading, cells in by_leaders.items():
-        verb = "leads" if len(leading) == 1 else "can't be told apart at the top"
-        clauses.append(f"{phrases.variants(report, leading)} {verb} {phrases.places(report, cells)}")
-    text = f"{'; '.join(clauses)}.{left_out(report, rankings)}"
-    cited = [Cited(ranking.cells[0], ranking.metric, ranking.cells[1]) for ranking in rankings]
-    return replace(on_comparisons(report, "ranking", subject, text, deciding), cited=cited, facts=winner(rankings))
+        best, *rivals = ranking.cells
+        deciding += [judge.between(rival, best, metric) for rival in rivals[: len(ranking.ties) + 1]]
+        rival = next((cell for cell in rivals if cell.cell.variant == judge.spec.baseline), rivals[0])
+        margins[ranking] = judge.between(best, rival, metric)
+        if not ranking.ties:
+            wins.setdefault(best.cell.variant, []).append(ranking)
+    leaders = (list(wins) if len(wins) == 1 else []) if wins else _never_behind(rankings)
+    return LoadWinners(
+        support=judge.stated_changes(deciding),
+        cited=[Cited(ranking.cells[0], metric, ranking.cells[1]) for ranking in rankings],
+        metric=metric,
+        best=next(iter(leaders), None),
+        ties=leaders[1:],
+        rankings=rankings,
+        margins=margins,
+        wins=wins,
+    )
 
 
-def left_out(report: Report, rankings: list[Ranking], but: str | None = None) -> str:
-    """Sentences, each after a space, that name the excluded variants."""
-    excluded = [entrant for ranking in rankings for entrant in ranking.entrants if not entrant.qualifies]
-    text = ""
-    for code, why in (
-        ("bad-requests", "Where its requests failed or had the wrong length"),
-        ("no-figure", "Where it has no such figure"),
-    ):
-        if names := [entrant.variant for entrant in excluded if entrant.exclusion == code and entrant.variant != but]:
-            text += f" {why}, {phrases.variants(report, names)} is not ranked."
-    return text
+def _never_behind(rankings: list[Ranking]) -> list[str]:
+    """The one that is most often first stands first."""
+    leaders = [[entrant.variant for entrant in (ranking.best, *ranking.ties) if entrant] for ranking in rankings]
+    firsts = Counter(names[0] for names in leaders)
+    return sorted((name for name in leaders[0] if all(name in names for names in leaders)), key=lambda n: -firsts[n])
 
 
-def last_steps(report: Report, rankings: list[Ranking]) -> list[Comparison]:
-    """At each load, the last against the one before it."""
-    return [weighed(report, ranking.cells[-1], ranking.cells[-2], ranking.metric) for ranking in rankings]
-
-
-def is_last_everywhere(report: Report, rankings: list[Ranking]) -> bool:
-    if len({ranking.cells[-1].cell.variant for ranking in rankings}) > 1 or any(len(r.cells) < 3 for r in rankings):
-        return False
-    return all(state(report, step) == "worse" for step in last_steps(report, rankings))
-
-
-def _last(report: Report, subject: str, rankings: list[Ranking]) -> Conclusion:
-    steps = last_steps(report, rankings)
-    places = phrases.places(report, (step.cell for step in steps))
-    word = "slowest" if all(map(_is_last_in_all, rankings)) else "last"
-    text = f"{phrases.variant(report, steps[0].pair.candidate)} is {word} {places}."
-    conclusion = on_comparisons(report, "ranking", subject, text, steps)
-    confounds = [
-        reason for reason in conclusion.reasons if reason.bearing == "confounds" and reason.code != "simulated"
+def _with_sole_winner(
+    judge: Judge, claims: Sequence[ClaimResult], winners: LoadWinners, every: list[Ranking]
+) -> LoadWinners:
+    [(variant, won)] = winners.wins.items()
+    margins = [winners.margins[ranking] for ranking in won]
+    changes = [
+        judge.between(*margin.pair.sides, metric)
+        for margin in margins
+        for metric in margin.pair.baseline.values
+        if METRICS[metric].comparable and metric in margin.pair.candidate.values
+        if metric not in (margin.metric, margin.pair.baseline.headline)
     ]
-    if confounds:
-        text += f" That is confounded by {wording.lowered(confounds[0].title)}."
-    return replace(conclusion, text=text, facts=winner(rankings))
+    elsewhere = [ranking for ranking in every if ranking not in won]
+    trailing = [
+        judge.between(entrant.cell, ranking.cells[0], ranking.metric)
+        for ranking in elsewhere
+        for entrant in ranking.entrants
+        if entrant.variant == variant and entrant.standing == "behind"
+    ]
+    drawbacks = find_drawbacks(judge, claims, [margin.pair for margin in margins], notable_changes(judge, changes, []))
+    basis = support([judge.stated_changes(margins), winners.support])
+    return replace(winners, support=basis, drawbacks=drawbacks, elsewhere=elsewhere, trailing=trailing)
 
 
-def _is_last_in_all(ranking: Ranking) -> bool:
-    """The last for each GPU may be the fastest in all."""
-    totals = [cell.get(ranking.metric.removesuffix("_per_gpu")) or 0 for cell in ranking.cells]
-    return not ranking.metric.endswith("_per_gpu") or totals[-1] == min(totals)
-
-
-def _no_ranking(report: Report) -> Conclusion | None:
-    """Why variants that share a load have no order, and what each gave there. With a baseline, the changes say so."""
-    widest = max(report.contests.by_load, key=lambda ranking: len(ranking.entrants), default=None)
-    if report.spec.baseline or widest is None:
+def _last_place(judge: Judge, winners: LoadWinners) -> LastPlace | None:
+    rankings, metric = winners.rankings, winners.metric
+    if len({ranking.cells[-1].cell.variant for ranking in rankings}) > 1 or any(len(r.cells) < 3 for r in rankings):
         return None
-    cells: list[CellResult] = [cell for cell in report.cells if cell.cell in widest.of]
+    steps = [judge.between(ranking.cells[-1], ranking.cells[-2], metric) for ranking in rankings]
+    if any(step.direction != "worse" for step in steps):
+        return None
+    total = METRICS[metric].over_all_gpus
+    totals = ([cell.get(total) or 0 for cell in ranking.cells] for ranking in rankings if total)
+    return LastPlace(
+        support=judge.stated_changes(steps),
+        cited=citing(steps),
+        metric=metric,
+        best=winners.best,
+        ties=winners.ties,
+        rankings=rankings,
+        steps=steps,
+        is_slowest_in_all=all(figures[-1] == min(figures) for figures in totals),
+    )
+
+
+def _unranked(judge: Judge, contests: Contests) -> Unranked | None:
+    """With a baseline, the changes say why there is no order."""
+    widest = max(contests.by_load, key=lambda ranking: len(ranking.entrants), default=None)
+    if judge.spec.baseline or widest is None:
+        return None
+    cells = [cell for cell in judge.experiment.cells if cell.cell in widest.of]
     if not (metric := cells[0].headline):
         return None
-    cells = [cell for cell in cells if metric in cell.values]
-    steps = [weighed(report, cell, cells[0], metric) for cell in cells[1:]]
-    figures = wording.listing((f"{phrases.figure(c, metric)} from {phrases.variant(report, c)}" for c in cells), 5)
-    gave = f"{wording.title(metric)} {phrases.place(report, cells[0].cell)} was {figures}."
-    if withheld := next((step for step in steps if step.change_pct is None), None):
-        why = "They did different work" if withheld.cause == "undeclared-difference" else "They can't be compared"
-        text = f"{why}, as {withheld.reason}. Each in its own conditions, {gave}"
-    elif steps:
-        text = f"{wording.capitalised(gave)}{left_out(report, [widest])}"
-    else:
+    steps = [judge.between(cell, cells[0], metric) for cell in cells[1:] if metric in cell.values]
+    if not steps:
         return None
-    conclusion = on_comparisons(report, "ranking", "These results can't be ranked", text, steps)
-    return replace(conclusion, facts=Winner(metric, None, []))
+    return Unranked(
+        support=judge.stated_changes(steps), cited=citing(steps), metric=metric, ranking=widest, steps=steps
+    )

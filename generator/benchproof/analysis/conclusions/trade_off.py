@@ -1,131 +1,132 @@
 """What a sweep gives one user, how many it serves at a usable speed, and what its peak costs."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, conclude, lowest
-from benchproof.analysis.conclusions.facts import UsableLoad
+from benchproof.analysis.assess import Judge, support
+from benchproof.analysis.conclusions.conclusion import Cited, Conclusion
 from benchproof.analysis.rank import order, serves
+from benchproof.analysis.ranking import Contests
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
-from benchproof.analysis.report import Report, Sweep
-from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
-from benchproof.analysis.weighing import Reason
-from benchproof.metrics import METRICS
-from benchproof.record.types import Cell
-from benchproof.spec.slo import ATTAINMENT
-from benchproof.text import wording
 
 USABLE_TOK_S = 10
 FEWEST_LOADS = 3
 MOST_PEAKS = 6
-_AS_SAID = 0.1  # a figure that could be further off than this share is no longer the figure that was given
+_THROUGHPUT, _USER_SPEED = "output_tok_s", "user_tok_s"
 
 
-@dataclass(frozen=True)
-class Curve:
-    """What a group's sweeps over users come to."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Figures(Conclusion):
+    """A conclusion that gives its cited figures as they are."""
 
-    cells: list[CellResult]
-    one_user: Conclusion | None
-    usable: Conclusion
-    usable_cells: list[CellResult]  # each workload's most throughput at a usable speed
-    peak: Conclusion
+    kind = "trade-off"
+
+    @property
+    def results(self) -> list[CellResult]:
+        return list(dict.fromkeys(figure.cell for figure in self.cited))
 
 
-def trade_offs(report: Report, found: list[Curve]) -> Iterator[Conclusion]:
-    yield from (one for curve in found for one in (curve.one_user, curve.usable, curve.peak) if one)
-    done = {(cell.cell.group, cell.cell.workload) for curve in found for cell in curve.cells}
-    done |= {ranking.entrants[0].cell.sweep for ranking in report.contests.across_loads}
-    others = [
-        (sweep, cells)
-        for sweep, cells in _like_sweeps(report).items()
-        if sweep not in done and not any(cell.cell in report.comparisons_of for cell in cells)
-    ]
-    for sweep, cells in others[:MOST_PEAKS]:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OneUser(Figures):
+    """The speed that a user gets alone."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Disowned(Figures):
+    """The author says that no speed of the report stands for a real use."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Peak(Figures):
+    """The best figure, which is the first that it cites. The others are what that costs."""
+
+    is_of_curve: bool  # over all of a group's sweeps, and not of one workload
+    has_rivals: bool  # there was more than one cell to choose from
+    close: list[str]  # variants that are not shown to be behind it at its load
+    limit: Literal["overload", "rate-bound"] | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UsableLoad(Figures):
+    sweeps: list[list[CellResult]]
+    best: list[CellResult]  # each sweep's most throughput at a usable speed, where it has any
+    close: list[str]
+    usable_users: int | None  # the most that every sweep serves; None if one serves none
+    sweep_ended: bool  # no heavier load was tried, so the real limit may be higher
+    slow_rounds: Literal["slow", "unknown"] | None  # some rounds of the best were too slow, or have no speed
+    one_user: OneUser | None
+    peak: Peak
+
+
+def trade_offs(judge: Judge, contests: Contests) -> Iterator[Figures]:
+    experiment = judge.experiment
+    # The best of several reports' results would be a ranking of unlike work.
+    sweeps = {s: cells for s, cells in experiment.sweeps.items() if len({c.results[-1].run.lender for c in cells}) == 1}
+    told = {ranking.entrants[0].cell.sweep for ranking in contests.across_loads}
+    curves: dict[str | None, list[list[CellResult]]] = {}
+    for sweep, cells in sweeps.items():
+        timed = [cell for cell in cells if cell.headline == _THROUGHPUT and _USER_SPEED in cell.values]
+        if len({cell.cell.concurrency for cell in timed}) >= FEWEST_LOADS:
+            told.add(sweep)
+            for work in dict.fromkeys(cell.work for cell in timed):
+                curves.setdefault(work.group, []).append([cell for cell in timed if cell.work == work])
+    for usable in (_usable_load(judge, curve) for curve in curves.values()):
+        yield from filter(None, (usable.one_user, usable, usable.peak))
+    told |= {(cell.group, cell.workload) for cell in judge.changes.cells if judge.changes.metrics(cell)}
+    for cells in [cells for sweep, cells in sweeps.items() if sweep not in told][:MOST_PEAKS]:
         if metric := _main_metric(cells):
-            yield _peak(report, report.spec.sweep_title(*sweep), cells, metric, phrases.load)
+            yield _peak(judge, cells, metric, is_of_curve=False)
 
 
-def find_curves(report: Report) -> list[Curve]:
-    groups: dict[str | None, list[list[CellResult]]] = {}
-    for (group, _), cells in _like_sweeps(report).items():
-        own = [cell for cell in cells if cell.headline == "output_tok_s" and "user_tok_s" in cell.values]
-        if len({cell.cell.concurrency for cell in own}) >= FEWEST_LOADS:
-            works = dict.fromkeys(cell.work for cell in own)
-            groups.setdefault(group, []).extend([cell for cell in own if cell.work == work] for work in works)
-    return [_curve(report, phrases.in_group(report, group), sweeps) for group, sweeps in groups.items()]
+def disowned(judge: Judge) -> Iterator[Disowned]:
+    experiment = judge.experiment
+    if experiment.cells and all(cell.setup.unrepresentative for cell in experiment.cells):
+        first = next(iter(experiment.sweeps.values()))
+        metric = first[0].headline or _THROUGHPUT
+        cells = [cell for cell in first if metric in cell.values]
+        yield Disowned(support=judge.stated_figures(cells, metric), cited=each_figure(cells, metric))
 
 
-def usable_bar(cells: list[CellResult]) -> str:
-    bars = {
-        f"{ATTAINMENT:.0%} of requests within the SLO"
-        if "slo_attainment" in cell.values
-        else f"{USABLE_TOK_S} tokens/s a user"
-        for cell in cells
-    }
-    return f"at least {' or '.join(sorted(bars))}"
+def each_figure(cells: Sequence[CellResult], *metrics: str) -> list[Cited]:
+    return [Cited(cell, metric) for cell in cells for metric in metrics]
 
 
-def waits(cells: list[CellResult]) -> str:
-    """Their times to the first token, as `8.9 s to 17 s`. Empty if those are not known."""
-    times = [cell.values["ttft_p50_ms"].value for cell in cells if "ttft_p50_ms" in cell.values]
-    ends = dict.fromkeys(wording.duration(end(times)) for end in (min, max) if times)
-    return " to ".join(ends)
-
-
-def _like_sweeps(report: Report) -> dict[Sweep, list[CellResult]]:
-    """The best of several reports' results would be a ranking of unlike work."""
-    return {
-        sweep: cells for sweep, cells in report.sweeps.items() if len({c.results[-1].run.lender for c in cells}) == 1
-    }
-
-
-def _curve(report: Report, where: str, sweeps: list[list[CellResult]]) -> Curve:
+def _usable_load(judge: Judge, sweeps: list[list[CellResult]]) -> UsableLoad:
     cells = [cell for sweep in sweeps for cell in sweep]
-    one_user = None
-    if single := [cell for cell in cells if cell.cell.concurrency == 1]:
-        speed = phrases.amounts((cell.values["user_tok_s"].value for cell in single), 2)
-        one_user = on_cells(report, f"One user{where}", f"{speed} tokens/s.", single, "user_tok_s")
-    usable_loads = [[cell for cell in sweep if _is_fast_enough(cell) and serves(report, cell)] for sweep in sweeps]
-    best = [cell for loads in usable_loads for cell in order(report, loads, "output_tok_s").cells[:1]]
-    usable = _usable(report, f"At a usable speed{where}", sweeps, best)
-    usable = replace(usable, facts=_usable_load(sweeps, best))
-    return Curve(cells, one_user, usable, best, _peak(report, f"The peak{where}", cells, "output_tok_s", phrases.place))
+    usable = [[cell for cell in sweep if _is_fast_enough(cell) and serves(judge, cell)] for sweep in sweeps]
+    best = [cell for loads in usable for cell in order(judge, loads, _THROUGHPUT).cells[:1]]
+    users, sweep_ended = _most_users(sweeps, best) if len(best) == len(sweeps) else (None, False)
+    slow = [result for cell in best for result in cell.rounds if not _is_fast_enough(result)]
+    is_known = any(result.get(_USER_SPEED) is not None for result in slow)
+    cited, metric = (best, _THROUGHPUT) if best else (cells, _USER_SPEED)
+    alone = [cell for cell in cells if cell.cell.concurrency == 1]
+    one_user = OneUser(support=judge.stated_figures(alone, _USER_SPEED), cited=each_figure(alone, _USER_SPEED))
+    return UsableLoad(
+        support=support([judge.stated_figures(cited, metric)], is_open=bool(slow)),
+        cited=each_figure(cited, metric),
+        sweeps=sweeps,
+        best=best,
+        close=_close(judge, best, _THROUGHPUT),
+        usable_users=users,
+        sweep_ended=sweep_ended,
+        slow_rounds=("slow" if is_known else "unknown") if slow else None,
+        one_user=one_user if alone else None,
+        peak=_peak(judge, cells, _THROUGHPUT, is_of_curve=True),
+    )
 
 
-def _usable_load(sweeps: list[list[CellResult]], best: list[CellResult]) -> UsableLoad:
-    if len(best) < len(sweeps):
-        return UsableLoad(None, sweep_ended=False)
-    users = [cell.cell.concurrency or 1 for cell in best]
-    heaviest = [
-        max(cell.cell.concurrency or 1 for cell in sweep if cell.cell.variant == chosen.cell.variant)
+def _most_users(sweeps: list[list[CellResult]], best: list[CellResult]) -> tuple[int, bool]:
+    """The most that every sweep serves, and whether those that set this limit were tried with no more."""
+    users = min(cell.cell.concurrency or 1 for cell in best)
+    tried = (
+        cell.cell.concurrency or 1
         for sweep, chosen in zip(sweeps, best, strict=True)
-    ]
-    limiting = (tried for tried, served in zip(heaviest, users, strict=True) if served == min(users))
-    return UsableLoad(min(users), sweep_ended=all(tried == min(users) for tried in limiting))
-
-
-def _usable(report: Report, subject: str, sweeps: list[list[CellResult]], best: list[CellResult]) -> Conclusion:
-    cells = [cell for sweep in sweeps for cell in sweep]
-    bar = usable_bar(cells)
-    if not best:
-        return on_cells(report, subject, f"No load that was tried gave {bar}, with whole replies.", cells, "user_tok_s")
-    users = phrases.amounts(cell.cell.concurrency or 1 for cell in best)
-    rates = phrases.amounts(cell.values["output_tok_s"].value for cell in best)
-    text = f"With {bar}, the most is {rates} tokens/s in all, at {users} {'user' if users == '1' else 'users'}"
-    text += _whose(report, best, "output_tok_s")
-    if len(best) < len(sweeps):
-        text += f" on {phrases.workloads(report, best)} only"
-    text += f", with {wait} to the first token" if (wait := waits(best)) else ""
-    found = on_cells(report, subject, f"{text}.", best, "output_tok_s")
-    others = [result for cell in best for result in cell.rounds if not _is_fast_enough(result)]
-    if not others:
-        return found
-    known = any(result.get("user_tok_s") is not None for result in others)
-    doubt = "Some rounds there fell short." if known else "In some rounds there, the speed per user is unknown."
-    return replace(found, text=f"{found.text} {doubt}", certainty=lowest((found.certainty, "low")))
+        for cell in sweep
+        if (chosen.cell.concurrency or 1) == users and cell.cell.variant == chosen.cell.variant
+    )
+    return users, max(tried) == users
 
 
 def _is_fast_enough(figures: CellResult | Result) -> bool:
@@ -133,73 +134,33 @@ def _is_fast_enough(figures: CellResult | Result) -> bool:
     if figures.get("slo_attainment") is not None:
         return True
     # Quick streams finish more requests than slow ones, so the median request can hide most users.
-    return (figures.get("user_tok_s") or 0) >= USABLE_TOK_S and (figures.get("tpot_p90_ms") or 0) <= 1000 / USABLE_TOK_S
+    return (figures.get(_USER_SPEED) or 0) >= USABLE_TOK_S and (figures.get("tpot_p90_ms") or 0) <= 1000 / USABLE_TOK_S
 
 
-def _whose(report: Report, cells: list[CellResult], metric: str) -> str:
-    """The variants that gave the figures, and any others that are not shown to be behind them there."""
-    if len(report.variants) < 2:
-        return ""
-    names = phrases.variants(report, (cell.cell.variant for cell in cells))
-    close = []
+def _close(judge: Judge, cells: list[CellResult], metric: str) -> list[str]:
+    """The variants that are not shown to be behind these cells, at their loads."""
+    experiment, close = judge.experiment, []
     for cell in cells:
-        rivals = filter(None, (report.selection.cells.get(cell.cell.of(name)) for name in report.variants))
-        at_its_load = order(report, [rival for rival in rivals if serves(report, rival) or rival is cell], metric)
-        close += [e.variant for e in at_its_load.entrants if e.standing != "behind" and e.cell is not cell]
-    return f" ({names}, not clearly ahead of {phrases.variants(report, close)})" if close else f" ({names})"
+        rivals = filter(None, (experiment.selection.cells.get(cell.cell.of(name)) for name in experiment.variants))
+        ranking = order(judge, [rival for rival in rivals if serves(judge, rival) or rival is cell], metric)
+        close += [e.variant for e in ranking.entrants if e.standing != "behind" and e.cell is not cell]
+    return close
 
 
-def _peak(
-    report: Report, subject: str, cells: list[CellResult], metric: str, where: Callable[[Report, Cell], str]
-) -> Conclusion:
+def _peak(judge: Judge, cells: list[CellResult], metric: str, is_of_curve: bool) -> Peak:
     having = [cell for cell in cells if metric in cell.values]
-    best = next(iter(order(report, having, metric).cells), having[0])
-    text = f"{METRICS[metric].title} {'is best at' if len(cells) > 1 else 'is'} {phrases.figure(best, metric)}"
-    if "tok_s_per_kw" in best.values:
-        text += f", or {phrases.amount(best.values['tok_s_per_kw'].value)} per kW,"
-    text = f"{text} {where(report, best.cell)}".rstrip(", ") + _whose(report, [best], metric)
-    prices = {
-        "user_tok_s": "a user",
-        "ttft_p50_ms": "to the first token",
-        **({} if "ttft_p50_ms" in best.values else {"e2e_p50_ms": "for a reply"}),
-        "slo_attainment": "of requests within the SLO",
-    }
-    cited = [name for name in prices if name != metric and name in best.values]
-    costs = [f"{phrases.figure(best, name)} {prices[name]}" for name in cited]
-    costs += [wording.count(best.failures.total(), "failed request")] * bool(best.failures)
-    text += f", with {wording.listing(costs)}" * bool(costs) + "."
-    if best.cell in report.cells_with("overload"):
-        text += " Its queue was still growing, so those waits would not last."
-    elif best.cell in report.cells_with("rate-bound"):
-        text += " That is the rate that was offered, and not the most that it could serve."
-    return on_cells(report, subject, text, [best], metric, *cited)
-
-
-def on_cells(report: Report, subject: str, text: str, cells: list[CellResult], *metrics: str) -> Conclusion:
-    cited = [Cited(cell, metric) for cell in cells for metric in metrics]
-    return conclude("trade-off", subject, text, cited, *on_figures(report, cells, *metrics))
-
-
-def on_figures(report: Report, cells: list[CellResult], *metrics: str) -> tuple[list[Reason], Certainty]:
-    """What weighs on giving these figures as they are, and the most certainty that their rounds allow."""
-    figures = [(cell, metric, cell.values[metric].value) for cell in cells for metric in metrics]
-    reasons = [
-        reason
-        for cell, metric, value in figures
-        for reason in report.weighing.on_figure(cell, metric, (value * (1 - _AS_SAID), value * (1 + _AS_SAID)))
-    ]
-    if any(
-        _ceiling(cell, metric) == "low" and cell.cell in report.cells_with("unstable") for cell, metric, _ in figures
-    ):
-        reasons += report.weighing.named("unstable")
-    return reasons, lowest(_ceiling(cell, metric) for cell, metric, _ in figures)
-
-
-def _ceiling(cell: CellResult, metric: str) -> Certainty:
-    rounds = cell.by_round(metric)
-    value = cell.values[metric].value
-    agree = len(rounds) >= FEWEST_ROUNDS and all(abs(one - value) <= _AS_SAID * value for one in rounds)
-    return "very-low" if cell.values[metric].evidence == "stated" else "high" if agree else "low"
+    best = next(iter(order(judge, having, metric).cells), having[0])
+    wait = "ttft_p50_ms" if "ttft_p50_ms" in best.values else "e2e_p50_ms"
+    metrics = [name for name in dict.fromkeys((metric, _USER_SPEED, wait, "slo_attainment")) if name in best.values]
+    limits: tuple[Literal["overload", "rate-bound"], ...] = ("overload", "rate-bound")
+    return Peak(
+        support=judge.stated_figures([best], *metrics),
+        cited=each_figure([best], *metrics),
+        is_of_curve=is_of_curve,
+        has_rivals=len(cells) > 1,
+        close=_close(judge, [best], metric),
+        limit=next((code for code in limits if best.cell in judge.doubts.cells_with(code)), None),
+    )
 
 
 def _main_metric(cells: list[CellResult]) -> str | None:

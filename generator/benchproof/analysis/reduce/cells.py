@@ -11,13 +11,15 @@ from statistics import fmean, median
 from msgspec import structs
 
 from benchproof.analysis.reduce.estimate import Estimate, average, geometric_interval, has_geometric_mean
-from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.rounds import K, Reduced
 from benchproof.analysis.reduce.runs import Result
+from benchproof.analysis.reduce.setup import Setup
 from benchproof.analysis.reduce.values import Value, Values, weakest
 from benchproof.analysis.stats.intervals import CONFIDENCE
 from benchproof.metrics import METRICS, REQUEST_COUNTS
 from benchproof.record.types import Cell, Launch, LoadName, Settings
+
+Sweep = tuple[str | None, str]  # a group and a workload
 
 # The first of these that a cell has is the one that sentences, markers and history are about.
 _HEADLINES = (
@@ -41,8 +43,13 @@ class CellResult:
     results: list[Result]
 
     @property
-    def sweep(self) -> tuple[str | None, str]:
+    def sweep(self) -> Sweep:
         return self.cell.group, self.cell.workload
+
+    @property
+    def load(self) -> float:
+        """Its users or its rate, by which the cells of one sweep can be put in order."""
+        return self.cell.concurrency or self.cell.rate or 0
 
     @property
     def work(self) -> Cell:
@@ -69,15 +76,8 @@ class CellResult:
         return max((rule.confidence for rule in rules if rule), default=None)
 
     @property
-    def unrepresentative(self) -> str | None:
-        """The author's reason why its speeds rank nothing."""
-        why = str(self.settings.get("unrepresentative") or "").strip()
-        return why + "." * (why[-1] not in ".!?") if why else None
-
-    def tolerance_pct(self, least: float) -> float:
-        """The spec's tolerance, or the higher one that its workload was measured with."""
-        own = self.workload.get("tolerance_pct") if self.results[-1].run.measured else None
-        return max(least, own or 0)
+    def setup(self) -> Setup:
+        return self.results[-1].setup
 
     @property
     def unbracketed(self) -> list[Result]:
@@ -166,21 +166,12 @@ class CellResult:
         return self.results[-1].launch
 
     @property
-    def gpu_count(self) -> int | None:
-        return self.launch.gpu_count if self.launch else None
-
-    @property
     def settings(self) -> Settings:
         return self.results[-1].settings
 
     @property
     def workload(self) -> Settings:
         return self.results[-1].workload
-
-    @property
-    def prompt_settings(self) -> list[Settings]:
-        """Those of the workloads that it mixes, or else its own."""
-        return [*self.results[-1].parts.values()] or [self.workload]
 
     @cached_property
     def parts(self) -> dict[str, "CellResult"]:
@@ -198,8 +189,8 @@ class CellResult:
         return CellResult(self.cell, [replace(result, reduced=reduced) for result, reduced in own if reduced])
 
     @cached_property
-    def reasons(self) -> bool:
-        """Whether any reply did, so that its first answer is not simply its first token."""
+    def has_reasoning(self) -> bool:
+        """True if any reply reasoned, so that its first answer is not simply its first token."""
         return any(result.get("reasoning_share") or result.get("unanswered") for result in self.timed)
 
     @property
@@ -224,9 +215,9 @@ class CellResult:
     def headline(self) -> str | None:
         if search := self.results[-1].search:
             return search.metric
-        if not has_tokens(self.workload) and "req_s" in self.values:
+        if not self.setup.has_tokens and "req_s" in self.values:
             return "req_s"
-        if self.workload.get("output_tokens") == 1 and "prefill_tok_s" in self.values:
+        if self.setup.output_tokens == 1 and "prefill_tok_s" in self.values:
             return "prefill_tok_s"
         comparable = (name for name in self.values if METRICS[name].comparable)
         return next((name for name in (*_HEADLINES, *comparable) if name in self.values), None)
@@ -235,6 +226,38 @@ class CellResult:
         """Failed, short and long requests, as a share of all. Counts that are not known are taken as none."""
         bad = sum(self.failures.values()) + self.short + self.long
         return 100 * bad / max(self.get("requests") or self._in_probes("requests"), bad, 1)
+
+    def is_spoilt(self, tolerance_pct: float) -> bool:
+        """True if it has more bad requests than the spec tolerates, and than its workload did when it was measured.
+
+        Such a cell gives no ratio, wins no ranking, bears out no claim and joins no history.
+        """
+        return self.bad_share_pct() > max(tolerance_pct, self.setup.tolerance_pct)
+
+    @property
+    def worst_attainment(self) -> float | None:
+        """The share of requests within the SLO in its worst round."""
+        return min(self.by_round("slo_attainment"), default=self.get("slo_attainment"))
+
+    @property
+    def unanswered(self) -> tuple[int, int]:
+        """How many valid replies reached no answer, and how many valid replies there are."""
+        count, valid = (sum(int(r.get(name) or 0) for r in self.timed) for name in ("unanswered", "completed"))
+        return count, valid
+
+    @property
+    def prompt_tokens(self) -> float | None:
+        """The mean for a valid request."""
+        counts = [(result.get("input_tokens"), result.get("completed")) for result in self.rounds]
+        known = [(tokens, valid) for tokens, valid in counts if tokens and valid]
+        return sum(tokens for tokens, _ in known) / sum(valid for _, valid in known) if known else None
+
+    def fewest_in_a_round(self, *counts: str) -> float | None:
+        """The smallest value of the first of these counts that it has. With no rounds it has only its total."""
+        for name in counts:
+            if values := [count for result in self.rounds or self.results if (count := result.get(name))]:
+                return min(values)
+        return None
 
 
 def failed_of_sent(cells: Sequence[CellResult]) -> tuple[int, float]:

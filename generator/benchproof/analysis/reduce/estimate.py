@@ -12,7 +12,7 @@ from benchproof.distributions import t_margin
 from benchproof.metrics import METRICS
 
 # What the value is of the cell's rounds. `reported` is a source's own figure, for which there are no rounds.
-Basis = Literal["geometric-mean", "median", "total", "pooled", "reported"]
+Basis = Literal["geometric-mean", "median", "total", "pooled", "reported", "worst-round", "ratio", "share"]
 
 
 class Estimate(Struct, frozen=True):
@@ -20,6 +20,16 @@ class Estimate(Struct, frozen=True):
     basis: Basis
     low: float | None = None
     high: float | None = None
+    is_stated: bool = False  # it is somebody's word
+
+    @property
+    def has_interval(self) -> bool:
+        return self.low is not None and self.high is not None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Those of its interval, or with none, its value twice."""
+        return self.value if self.low is None else self.low, self.value if self.high is None else self.high
 
 
 def has_geometric_mean(metric: str, rounds: Sequence[float]) -> bool:

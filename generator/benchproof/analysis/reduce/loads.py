@@ -16,8 +16,8 @@ from benchproof.analysis.reduce.requests import (
     span_s,
     whole_requests,
 )
+from benchproof.metrics import OF_TOKENS
 from benchproof.metrics.latency import streamed_tokens
-from benchproof.metrics.speed import OF_TOKENS
 from benchproof.record.types import LoadName, Request, Round, Settings
 from benchproof.spec.workload import WITHOUT_TOKENS
 
@@ -44,15 +44,14 @@ def request_metrics(round_: Round, kind: LoadName, workload: Settings, duration_
     """`duration_s` is an imported source's own; without one it comes from the requests."""
     valid = [request for request in round_.requests if request.failure is None]
     duration_s = duration_s or span_s(round_.requests)
-    own = REDUCTIONS[kind](round_, valid, workload, duration_s)
-    values = counts(round_.requests, valid, duration_s) | own
+    values = counts(round_.requests, valid, duration_s) | REDUCTIONS[kind](round_, valid, workload, duration_s)
     return {name: value for name, value in values.items() if value is not None}
 
 
 def _closed(round_: Round, valid: Sequence[Request], workload: Settings, duration_s: float | None) -> Figures:
     figures = whole_requests(valid, duration_s) | reasoning(valid)
     if not has_tokens(workload):
-        figures = {name: value for name, value in figures.items() if not name.startswith(OF_TOKENS)}
+        figures = {name: value for name, value in figures.items() if name not in OF_TOKENS}
         figures["total_tok_s"] = ratio(counts(valid, valid, None)["input_tokens"], duration_s)
     return figures | goodput(round_.requests, workload.get("slo"), duration_s)
 

@@ -28,13 +28,14 @@ from benchproof.analysis.reduce.loads import has_tokens, load_kind, request_metr
 from benchproof.analysis.reduce.order_statistics import OrderStatistics
 from benchproof.analysis.reduce.requests import goodput, latency_samples, percentiles, ratio, whole_requests
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
-from benchproof.metrics import METRICS
+from benchproof.metrics import METRICS, in_families
 from benchproof.metrics.latency import is_buffered, outcounts_its_text, streamed_tokens
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
 
 K = TypeVar("K", str, int)
 
 _HASH = re.compile("[0-9a-f]{12}")
+_UNTIMED = {"unseen": in_families("tpot", "user-speed"), "buffered": in_families("tpot", "user-speed", "itl")}
 QUANTILES = (*range(0, 100, 5), 97.5, 99, 100)
 
 
@@ -126,8 +127,8 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         recomputed = {name: Value(value) for name, value in metrics.items()}
     # An engine's counters see more than its replies tell, so they come first and can't be contradicted.
     recomputed = {k: v for k, v in recomputed.items() if k not in reported or METRICS[k].kind != "engine"}
-    dropped = ("tpot_", "user_tok_s", *("itl_",) * (untimed == "buffered")) if untimed else ()
-    values = with_derived({k: v for k, v in (reported | recomputed).items() if not k.startswith(dropped)}, launch)
+    dropped = _UNTIMED[untimed] if untimed else ()
+    values = with_derived({k: v for k, v in (reported | recomputed).items() if k not in dropped}, launch)
     ttfts = np.array([request.ttft_us / 1e3 for request in valid if request.ttft_us is not None])
     samples = {} if kind == "sustained" else latency_samples(valid)
     return Reduced(
@@ -138,7 +139,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         first_error=next((request.error for request in round_.requests if request.error), None),
         failed_ms=sum((r.end_us or 0) - (r.start_us or 0) for r in round_.requests if r.failure and r.end_us) / 1e3,
         estimated=sum(request.tokens_from == "tokenizer" for request in valid),
-        uncounted=sum(request.output_tokens is None for request in valid) * has_tokens(workload),
+        uncounted=sum(request.output_tokens is None for request in valid) if has_tokens(workload) else 0,
         prompt_lengths=_prompt_lengths(valid, values, _nominal_length(round_, workload)),
         ttft_quantiles_ms=[*percentiles(ttfts, QUANTILES).values()] if len(ttfts) else [],
         contradictions=contradictions(reported, recomputed, launch_values(launch)),

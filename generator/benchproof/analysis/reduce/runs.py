@@ -8,6 +8,7 @@ from msgspec import structs
 
 from benchproof.analysis.reduce.capacity import Capacity, capacities
 from benchproof.analysis.reduce.rounds import Reduced, is_plain, reduce_round
+from benchproof.analysis.reduce.setup import Setup, read_setup
 from benchproof.metrics import METRICS
 from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
 from benchproof.scoring.recounts import Recount, Subject
@@ -158,6 +159,10 @@ class Result:
     def parts(self) -> dict[str, Settings]:
         """The workloads that it mixes, if any."""
         return _parts(self.run.manifest, self.header.cell.workload)
+
+    @cached_property
+    def setup(self) -> Setup:
+        return read_setup(self.workload, self.parts, self.launch, self.run.measured)
 
     @property
     def settings(self) -> Settings:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
+from benchproof.metrics import METRICS
 from benchproof.record.types import Evidence, Figure, Launch
 
 _STRENGTH: tuple[Evidence, ...] = ("stated", "summary", "requests")
@@ -71,14 +72,7 @@ def with_derived(values: Values, launch: Launch | None) -> Values:
     return {name: value for name, value in known.items() if name not in context}
 
 
-# These follow from a round's duration.
-_RATES = ("output_tok_s", "output_tok_s_per_gpu", "total_tok_s", "total_tok_s_per_gpu", "req_s", "tok_s_per_kw")
-_WITH_RATE, _AGAINST_RATE = (*_RATES, "goodput_req_s"), ("usd_per_mtok", "joules_per_token")
-THROUGHPUTS = (*_RATES, *_AGAINST_RATE)
-WITHIN_SLO = ("goodput_req_s", "slo_attainment", "capacity_req_s", "capacity_streams")
-
-
 def sped_up(values: Values, factor: float, also: tuple[str, ...] = ()) -> dict[str, float]:
-    """The figures that would change, had the same work been done so many times as fast."""
-    faster = {name: values[name].value * factor for name in (*_WITH_RATE, *also) if name in values}
-    return faster | {name: values[name].value / factor for name in _AGAINST_RATE if name in values and factor}
+    """The figures that would change, had the same work been done so many times as fast. A cost falls by as much."""
+    names = (name for name in values if "duration" in METRICS[name].moved_by or name in also)
+    return {name: values[name].value * factor ** METRICS[name].sign for name in names if factor}

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import compress
 from statistics import median
 
+from benchproof.analysis.assessment import Change
 from benchproof.analysis.compare.at_speed import at_speed, speeds_to_offer
-from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.conclusions.trade_off import USABLE_TOK_S
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.loads import has_tokens
 from benchproof.analysis.reduce.rounds import QUANTILES
-from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.report.charts.heat import matrix
@@ -19,6 +16,8 @@ from benchproof.report.charts.search import probes
 from benchproof.report.charts.series import AXES, Line, Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series, SpeedStop, SpeedTable, Tip
 from benchproof.report.charts.slices import parts, turns
+from benchproof.report.words import phrases, verdicts
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_ROWS = 24
@@ -120,7 +119,7 @@ def _speed_table(lines: list[Line], speeds: list[float]) -> SpeedTable:
 
 
 def latency(plotted: Plotted) -> Iterator[Chart]:
-    for family in ("ttft", "first_answer", "tpot") if has_tokens(plotted.cells[0].workload) else ("e2e",):
+    for family in ("ttft", "first_answer", "tpot") if plotted.cells[0].setup.has_tokens else ("e2e",):
         names = [f"{family}_{stat}_ms" for stat in ("p50", "mean", *(f"p{p}" for p in PERCENTILES[:0:-1]))]
         present = [name for name in names if any(name in plotted.report.shown_metrics(cell) for cell in plotted.cells)]
         tails = [name for name in present[1:] if (METRICS[name].percentile or 0) > 50]
@@ -131,7 +130,7 @@ def latency(plotted: Plotted) -> Iterator[Chart]:
 
 def distribution(plotted: Plotted) -> Iterator[Chart]:
     timed = [cell for cell in plotted.cells if any(result.reduced.ttft_quantiles_ms for result in cell.rounds)]
-    timed = [cell for cell in timed if has_tokens(cell.workload)]
+    timed = [cell for cell in timed if cell.setup.has_tokens]
     timed = [cell for cell in timed if (cell.get("completed") or 0) >= FEWEST_FOR_A_CURVE * len(cell.rounds)]
     if timed:
         point = timed[-1].cell.point
@@ -145,12 +144,12 @@ def distribution(plotted: Plotted) -> Iterator[Chart]:
 
 def changes(plotted: Plotted) -> Iterator[Chart]:
     report = plotted.report
-    found = [one for cell in plotted.cells if (one := report.comparisons.get((cell.cell, plotted.headline)))]
+    found = [one for cell in plotted.cells if (one := report.changes.get((cell.cell, plotted.headline)))]
     if any(one.change_pct is not None for one in found):
         yield forest(report, found[-MOST_ROWS:], len(found), plotted.note)
 
 
-def forest(report: Report, comparisons: list[Comparison], total: int, note: str = "") -> Chart:
+def forest(report: Report, comparisons: list[Change], total: int, note: str = "") -> Chart:
     """A row for each change, under its group's title. `total` is how many there are, shown or not."""
     spec, metrics = report.spec, dict.fromkeys(one.metric for one in comparisons)
     several = {
@@ -175,7 +174,7 @@ def forest(report: Report, comparisons: list[Comparison], total: int, note: str 
                 tip=tip(report, cell, one.metric),
             )
         )
-    levels = [wording.level(one.estimate.confidence) for one in comparisons if one.estimate]
+    levels = [wording.level(one.log_ratio.confidence) for one in comparisons if one.log_ratio]
     notes = (
         (f"Lines are {wording.listing(levels)} intervals.", any(row.interval for row in rows)),
         ("Hollow marks have no interval.", any(row.hollow and row.value is not None for row in rows)),
@@ -189,12 +188,16 @@ def forest(report: Report, comparisons: list[Comparison], total: int, note: str 
     return Chart("changes", title, caption, Dots("", rows, spec.noise_band_pct), "Change")
 
 
-def _no_ratio(comparison: Comparison) -> str:
+def _no_ratio(comparison: Change) -> str:
     sides, metric = (comparison.pair.baseline, comparison.pair.candidate), comparison.metric
-    if comparison.cause == "failed-requests" and all(metric in side.values for side in sides):
+    if (
+        comparison.invalidated_by
+        and comparison.invalidated_by.code == "failed-requests"
+        and all(metric in side.values for side in sides)
+    ):
         figures = f"{phrases.bare(sides[0].values[metric].value, metric)} → {phrases.figure(sides[1], metric)}"
         return f"{figures}; no ratio: {wording.count(sum(side.failures.total() for side in sides), 'request')} failed"
-    return f"no ratio: {comparison.reason}"
+    return f"no ratio: {verdicts.reason(comparison)}"
 
 
 def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = None) -> Iterator[Chart]:

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.contests import matrix_of
-from benchproof.analysis.rank import Entrant, Ranking
+from benchproof.analysis.ranking import Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Report
 from benchproof.record.secrets import MASK
 from benchproof.record.types import Cell
 from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
+from benchproof.report.words import phrases
+from benchproof.report.words.report import Report
 from benchproof.spec.model import Spec
 from benchproof.spec.secrets import secret_finder
 from benchproof.text import wording
@@ -49,7 +48,7 @@ def matrix(plotted: Plotted) -> Iterator[Chart]:
             " at ".join(filter(None, (metric_label(ranking.metric), point))),
             _summary(report, ranking, [*places]),
             Heat(x, y, tiles),
-            ", ".join(filter(None, (f"Grid {matrix_of(report, cells[0])}", point))),
+            ", ".join(filter(None, (f"Grid {report.spec.matrix_of(cells[0].cell.variant)}", point))),
         )
 
 
@@ -58,7 +57,7 @@ def _grids(report: Report, cells: list[CellResult]) -> list[list[CellResult]]:
     grids: dict[tuple[str, Cell], list[CellResult]] = {}
     for cell in cells:
         ranking = report.contests.of.get(cell.cell)
-        if (name := matrix_of(report, cell)) and ranking and ranking.metric in cell.values:
+        if (name := report.spec.matrix_of(cell.cell.variant)) and ranking and ranking.metric in cell.values:
             grids.setdefault((name, cell.cell.of("")), []).append(cell)
     return [grid for grid in grids.values() if len(grid) > 1]
 

@@ -2,13 +2,13 @@
 
 from itertools import groupby
 
-from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.history.shifts import changes
-from benchproof.analysis.history.tracks import Measurement, Shift, Track
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.report import Report
+from benchproof.analysis.select.history import Measurement, Shift, Track
 from benchproof.report.charts.series import metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Lines, Series, Tip
+from benchproof.report.words import phrases
+from benchproof.report.words.report import Report
+from benchproof.report.words.shifts import changed_settings
 from benchproof.text import wording
 
 MOST_WITH_ROUNDS = 60  # runs
@@ -52,7 +52,11 @@ def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -
     changed = dict(zip(track.measurements, track.changes, strict=True))
 
     def tip(one: Measurement) -> Tip:
-        lines = [f"Run {one.run.id}", phrases.quantity(one.cell.get(metric) or 0, metric), changes(changed[one])]
+        lines = [
+            f"Run {one.run.id}",
+            phrases.quantity(one.cell.get(metric) or 0, metric),
+            changed_settings(changed[one]),
+        ]
         return Tip([*filter(None, lines)], track.cell if one is track.measurements[-1] else None)
 
     is_short = len(places) <= MOST_WITH_ROUNDS

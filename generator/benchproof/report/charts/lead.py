@@ -2,12 +2,9 @@
 
 from msgspec import structs
 
-from benchproof.analysis.conclusions import change, phrases, standings
-from benchproof.analysis.conclusions.headline import MOST_BARS, Headline
-from benchproof.analysis.rank import Entrant, Ranking, order
+from benchproof.analysis.conclusions.headline import MOST_BARS
+from benchproof.analysis.ranking import Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Report
-from benchproof.analysis.weighing import ANYTHING
 from benchproof.metrics import METRICS
 from benchproof.report.charts.choose import against_load, forest, frontier
 from benchproof.report.charts.heat import matrix
@@ -16,6 +13,8 @@ from benchproof.report.charts.quality import quality_charts
 from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Chart, Dot, Dots
 from benchproof.report.charts.slices import mix_chart
+from benchproof.report.words import phrases, standings
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_CASES = 14
@@ -23,45 +22,26 @@ MOST_CASES = 14
 
 def lead_charts(report: Report) -> list[Chart]:
     """One chart, or two panels of bars that stand side by side."""
-    headline = report.headline
-    if headline is None or report.spec.page.charts == []:
+    if report.headline is None or report.spec.page.charts == []:
         return []
-    if not headline.cells or not headline.metric:
+    picture = report.headline.picture
+    if not picture.cells or not picture.metric:
         return [*quality_charts(report)][:1]
-    plotted = Plotted(report, list(headline.cells))
+    cells, metric = list(picture.cells), picture.metric
+    plotted, unlike = Plotted(report, cells), "They can't be compared, so a better figure is not a better set-up."
     views = {
-        "forest": lambda: [_forest(report, headline)],
-        "frontier": lambda: [*frontier(plotted, headline.marked)],
+        "forest": lambda: [forest(report, list(picture.changes[:MOST_CASES]), len(picture.changes))],
+        "frontier": lambda: [*frontier(plotted, picture.marked)],
         "matrix": lambda: [*matrix(plotted)][-1:],
-        "race": lambda: [_race(report, headline.rankings[0])],
-        "history": lambda: [
-            history_chart(report, [t for t in report.tracks if t.cell == headline.cells[0].cell], str(headline.metric))
-        ],
-        "mix": lambda: [mix_chart(report, _whole(report, headline), str(headline.metric))],
-        "sweep": lambda: [*against_load(plotted, "sweep", str(headline.metric))],
-        "unlike": lambda: [
-            structs.replace(chart, caption="They can't be compared, so a better figure is not a better set-up.")
-            for chart in against_load(plotted, "sweep", str(headline.metric))
-        ],
+        "race": lambda: [_race(report, picture.rankings[0])],
+        "history": lambda: [history_chart(report, [t for t in report.tracks if t.cell == cells[0].cell], metric)],
+        "mix": lambda: [mix_chart(report, cells, metric)],
+        "sweep": lambda: [*against_load(plotted, "sweep", metric)],
+        "unlike": lambda: [structs.replace(chart, caption=unlike) for chart in against_load(plotted, "sweep", metric)],
     }
-    if charts := views[headline.view]() if headline.view in views else []:
+    if charts := views[picture.view]() if picture.view in views else []:
         return charts
-    rankings = headline.rankings or _orders(report, headline, headline.metric)
-    return [_bars(report, f"bars-{number}", ranking) for number, ranking in enumerate(rankings, 1)]
-
-
-def _whole(report: Report, headline: Headline) -> list[CellResult]:
-    """The mixes whose parts it speaks of."""
-    return [report.selection.cells[cell] for cell in dict.fromkeys(part.cell for part in headline.cells)]
-
-
-def _forest(report: Report, headline: Headline) -> Chart:
-    """The sentence's own cases come first."""
-    own = (headline.cells[0].cell.group, headline.cells[0].cell.variant)
-    by_variant = change.comparisons_by_variant(report)
-    order = sorted(by_variant, key=lambda key: (key[0] != own[0], key != own))
-    cases = [one for key in order for one in change.telling_changes(by_variant[key])]
-    return forest(report, cases[:MOST_CASES], len(cases))
+    return [_bars(report, f"bars-{number}", ranking) for number, ranking in enumerate(picture.rankings, 1)]
 
 
 def _race(report: Report, race: Ranking) -> Chart:
@@ -69,7 +49,7 @@ def _race(report: Report, race: Ranking) -> Chart:
     metric, entrants = race.metric, race.by_variant
     excluded = [entrant for entrant in entrants if not entrant.qualifies]
     qualifying = [entrant for entrant in entrants if entrant.qualifies]
-    shown = [*qualifying[: MOST_BARS - bool(excluded)], *excluded][:MOST_BARS]
+    shown = [*qualifying[: MOST_BARS - 1 if excluded else MOST_BARS], *excluded][:MOST_BARS]
     has_one_load = len({entrant.cell.cell.point for entrant in shown}) == 1
     rows = []
     for entrant in shown:
@@ -78,13 +58,6 @@ def _race(report: Report, race: Ranking) -> Chart:
     first = shown[0].cell
     title = [report.spec.sweep_title(*first.sweep), phrases.point(first.cell) if has_one_load else ""]
     return _chart("race", title, metric, rows, len(entrants))
-
-
-def _orders(report: Report, headline: Headline, metric: str) -> list[Ranking]:
-    """For a sentence that names no winner and has no chart of its own, the cells at its first two loads."""
-    loads = dict.fromkeys(cell.cell.of("") for cell in headline.cells if cell.get(metric))
-    orders = (order(report, [c for c in headline.cells if c.cell.of("") == load], metric) for load in [*loads][:2])
-    return [ranking for ranking in orders if ranking.entrants]
 
 
 def _bars(report: Report, name: str, ranking: Ranking) -> Chart:
@@ -103,12 +76,11 @@ def _bar(report: Report, entrant: Entrant, metric: str) -> Dot:
         return _dot(report, cell, metric, None, [note], is_doubtful=False)
     notes = ["baseline"] if entrant.variant == report.spec.baseline else []
     doubt = "" if entrant.qualifies else standings.OUTCOMES[entrant.outcome]
-    if comparison := report.comparisons.get((cell.cell, metric)):
+    if change := report.changes.get((cell.cell, metric)):
         words = {"unclear": "no proven change", "withheld": "no ratio", "level": "level"}
-        notes.append(words.get(change.state(report, comparison), wording.change(comparison.change_pct or 0)))
-        reasons = report.weighing.on_change(comparison, ANYTHING)
-        if not doubt and any(reason.bearing == "confounds" and reason.code != "simulated" for reason in reasons):
-            doubt = "confounded"
+        notes.append(words.get(change.direction, wording.change(change.sign * change.gain_pct)))
+    if not doubt and report.headline and cell.cell in report.headline.picture.confounded:
+        doubt = "confounded"
     return _dot(report, cell, metric, entrant.value, [*notes, doubt], is_doubtful=bool(doubt))
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis.conclusions.quality import telling_pairs
-from benchproof.analysis.report import Report
+from benchproof.analysis.conclusions.quality import telling_check_changes
 from benchproof.metrics import METRICS
 from benchproof.report.charts.choose import MOST_ROWS
 from benchproof.report.charts.series import metric_label
 from benchproof.report.charts.shapes import Chart, Dot, Dots
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 # Bars fill the chart whatever their size, so one of mere rounding error would look like a loss.
@@ -62,7 +62,7 @@ def _differences(report: Report, looks: dict[str, int]) -> Iterator[Chart]:
             note=f"{found.low:+.1f} to {found.high:+.1f}",
             interval=(found.low, found.high),
         )
-        for pair in telling_pairs(report)
+        for pair in telling_check_changes(report.check_changes)
         if (found := pair.difference)
     ]
     if rows:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from statistics import median
 
-from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.report.charts.series import AXES, Plotted
 from benchproof.report.charts.shapes import Axis, Chart, Lines, Series, Tip
+from benchproof.report.words import phrases
 from benchproof.text import wording
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from benchproof.analysis.compare.setups import differences, workload_differences
-from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report.charts.shapes import Axis, Tip
+from benchproof.report.words import phrases
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_VARIANTS = 8
@@ -101,7 +101,7 @@ def tip(report: Report, cell: CellResult, *metrics: str) -> Tip:
     if len(rounds) > 1:
         ends = " to ".join(phrases.quantity(end(rounds), metrics[0]) for end in (min, max))
         lines.append(f"Over {len(rounds)} rounds: {ends}")
-    if comparison := report.comparisons.get((cell.cell, metrics[0])):
+    if comparison := report.changes.get((cell.cell, metrics[0])):
         lines.append(f"Against {phrases.variant(report, comparison.pair.baseline)}: {comparison}")
     failed = [wording.count(cell.failures.total(), "failed request")] * bool(cell.failures)
     return Tip([phrases.label(report, cell.cell), *lines, *failed], cell.cell)

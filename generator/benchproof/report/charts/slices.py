@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.conclusions import mixes
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Report
-from benchproof.analysis.traffic import mixes
+from benchproof.metrics import METRICS
 from benchproof.report.charts.series import Plotted, metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series, Tip
+from benchproof.report.words import phrases
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_TICKS = 12
@@ -26,7 +27,7 @@ def mix_chart(report: Report, cells: list[CellResult], metric: str) -> Chart:
         heading = report.spec.workload_title(part)
         for cell in (cell for cell in cells if part in cell.parts):
             name = f"{phrases.variant(report, cell)}, " * (len(report.variants) > 1)
-            for how, one in (("alone", mixes.alone(report, cell, part)), ("mixed", cell.parts[part])):
+            for how, one in (("alone", report.part_changes[cell.cell, part].alone), ("mixed", cell.parts[part])):
                 if one and metric in one.values:
                     rows.append(_bar(report, one, metric, name + how, heading))
                     heading = ""
@@ -36,7 +37,7 @@ def mix_chart(report: Report, cells: list[CellResult], metric: str) -> Chart:
 
 
 def _tab(metric: str) -> str:
-    return "By part" + ", per token" * metric.startswith("tpot")
+    return "By part, per token" if METRICS[metric].family == "tpot" else "By part"
 
 
 def _bar(report: Report, cell: CellResult, metric: str, label: str, heading: str) -> Dot:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from statistics import fmean
 
-from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.course import Course, Track
 from benchproof.analysis.reduce.runs import Result
 from benchproof.report.charts.shapes import Chart, Strip, Strips, Tip
+from benchproof.report.words import phrases
 
 STRETCHES = 10
 

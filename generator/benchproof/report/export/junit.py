@@ -1,13 +1,14 @@
 """The gate's outcome as JUnit XML, which CI systems show as tests."""
 
 import re
-from dataclasses import replace
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from benchproof.analysis.conclusions.conclusion import Certainty
-from benchproof.analysis.conclusions.gate import Gate, decide
-from benchproof.analysis.report import Report
+from benchproof.analysis.assessment import Certainty
+from benchproof.analysis.claims.gate import Gate, can_be_extended, decide_case
+from benchproof.report.words import claims
+from benchproof.report.words.report import Report
+from benchproof.report.words.sentences import joined
 from benchproof.text.terminal import escaped
 
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
@@ -21,21 +22,23 @@ def gate_junit(report: Report, gate: Gate, allow_not_shown: bool, certainty: Cer
     """
     run, name = report.selection.judged, report.file.report
     assert run is not None
-    suite = Element("testsuite", name=name + " (simulated)" * report.simulated, timestamp=run.manifest.started[:19])
-    properties = SubElement(suite, "properties")
-    for key, value in {"run": run.id, "outcome": gate.word, "reason": gate.reason}.items():
+    title = f"{name} (simulated)" if report.simulated else name
+    suite = Element("testsuite", name=title, timestamp=run.manifest.started[:19])
+    properties, outcome = SubElement(suite, "properties"), claims.gate_outcome(gate, can_be_extended(report.selection))
+    for key, value in {"run": run.id, "outcome": outcome.subject, "reason": outcome.text}.items():
         SubElement(properties, "property", name=key, value=value)
     for result in report.claims:
-        for one in result.judgements:
-            title = result.text + f" [{one.subject}]" * bool(one.subject)
-            case = SubElement(suite, "testcase", classname=f"benchproof.{name}", name=title)
-            own = decide([replace(result, judgements=[one])], allow_not_shown, certainty)
-            if own.exit_code or one.status != "holds":
-                tag = {0: "skipped", 1: "failure", 3: "error"}[own.exit_code]
-                SubElement(case, tag, message=f"{own.word}: {one.evidence}")
-            SubElement(case, "system-out").text = f"{one.evidence}. Certainty: {one.certainty}."
-    serious = (f"{one.rule.code}: {one.summary}" for one in report.limitations if one.rule.severity != "note")
-    SubElement(suite, "system-out").text = "\n".join(serious)
+        for case in result.judgements:
+            subject, evidence = claims.subject(result.claim, case), claims.case_evidence(result.claim, case)
+            title = joined(claims.statement(report.spec, result.claim), subject and f"[{subject}]")
+            test = SubElement(suite, "testcase", classname=f"benchproof.{name}", name=title)
+            alone = decide_case(result, case, allow_not_shown, certainty)
+            if alone.exit_code or case.status != "holds":
+                tag = {0: "skipped", 1: "failure", 3: "error"}[alone.exit_code]
+                SubElement(test, tag, message=f"{claims.gate_outcome(alone).subject}: {evidence}")
+            SubElement(test, "system-out").text = f"{evidence}. Certainty: {case.support.certainty}."
+    serious = (limitation.as_a_whole for limitation in report.limitations if limitation.rule.severity != "note")
+    SubElement(suite, "system-out").text = "\n".join(f"{issue.code}: {issue.text}" for issue in serious)
     counts = {"tests": len(suite.findall("testcase"))} | {
         key: len(suite.findall(f"*/{tag}")) for key, tag in _COUNTS.items()
     }

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 import markdown
 
-from benchproof.analysis.report import Report
 from benchproof.project import Project
 from benchproof.report.pages.assemble import Files, report_files
 from benchproof.report.pages.templating import Templates
 from benchproof.report.site.render import bundle
+from benchproof.report.words.report import Report
 
 MOST_RAW_MB = 10
 _EXTENSIONS = ["admonition", "attr_list", "md_in_html", "tables", "toc", "pymdownx.details", "pymdownx.superfences"]

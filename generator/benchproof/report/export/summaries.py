@@ -2,9 +2,8 @@
 
 import re
 
-from benchproof.analysis.conclusions.gate import Gate
-from benchproof.analysis.conclusions.quality import telling_pairs
-from benchproof.analysis.report import Report
+from benchproof.analysis.claims.gate import Gate, can_be_extended
+from benchproof.analysis.conclusions.quality import telling_check_changes
 from benchproof.report import markdown as md
 from benchproof.report.export.tables import export_data
 from benchproof.report.markdown import Column
@@ -13,6 +12,8 @@ from benchproof.report.pages.sections.figures import paired_table
 from benchproof.report.pages.sections.overview import overview
 from benchproof.report.pages.tables import Tables
 from benchproof.report.pages.templating import Templates
+from benchproof.report.words import claims, recommendation
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 _RESULTS = {
@@ -48,11 +49,11 @@ def report_markdown(report: Report) -> str:
         top=overview(report),
         baseline=report.spec.baseline,
         about=report.prose.about,
-        commands=[*map(md.code, report.recommendation.commands)] if report.recommendation else [],
+        commands=[*map(md.code, recommendation.commands(report.recommendation))],
         workloads=workloads,
         figures=_plain(figures, "figure", "of", "value", "unit", "evidence"),
         checks=_plain(data["checks"], "name", "variant", "passed", "total", "unsupported"),
-        paired=paired_table(report, telling_pairs(report)),
+        paired=paired_table(report, telling_check_changes(report.check_changes)),
         limitations=data["limitations"],
         attempts=attempts_table(report, None),
         sources=_plain(data["sources"], "kind", "name", "sha256"),
@@ -63,17 +64,17 @@ def gate_markdown(report: Report, gate: Gate) -> str:
     rows = [(result, judgement) for result in report.claims for judgement in result.judgements]
     table = md.table(
         Column("Result", [_RESULTS[judgement.cause or judgement.status] for _, judgement in rows]),
-        Column("Claim", [result.text for result, _ in rows]),
-        Column("Where", [judgement.subject for _, judgement in rows]),
-        Column("Evidence", [judgement.evidence for _, judgement in rows]),
-        Column("Certainty", [judgement.certainty for _, judgement in rows]),
+        Column("Claim", [claims.statement(report.spec, result.claim) for result, _ in rows]),
+        Column("Where", [claims.subject(result.claim, judgement) for result, judgement in rows]),
+        Column("Evidence", [claims.case_evidence(result.claim, judgement) for result, judgement in rows]),
+        Column("Certainty", [judgement.support.certainty for _, judgement in rows]),
     )
     serious = [found for found in report.limitations if found.rule.severity != "note"]
     text = Templates().render(
         "gate",
         top=overview(report),
         run=report.selection.judged,
-        gate=gate,
+        gate=claims.gate_outcome(gate, can_be_extended(report.selection)),
         table=table,
         limitations=serious,
         attempts=attempts_table(report, None),

@@ -3,38 +3,35 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, fields
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO, get_args
+from typing import Any, TextIO
 
 import msgspec
 from msgspec import json, structs
 
-from benchproof.analysis.attempts import Attempt
-from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.compare.findings import CheckResult, FigureResult
-from benchproof.analysis.compare.paired_checks import CheckPair
-from benchproof.analysis.compare.selection import Selection
-from benchproof.analysis.conclusions import standings
-from benchproof.analysis.conclusions.claims import ClaimResult
+from benchproof.analysis.assessment import Change, CheckChange, Doubt, Support
+from benchproof.analysis.claims.results import ClaimResult
+from benchproof.analysis.conclusions.change import Changed
 from benchproof.analysis.conclusions.conclusion import Conclusion
-from benchproof.analysis.conclusions.facts import Facts
-from benchproof.analysis.goal.recommendation import Recommendation
-from benchproof.analysis.history.tracks import Shift
-from benchproof.analysis.limitations import Limitation
+from benchproof.analysis.conclusions.ranking import Ranked
+from benchproof.analysis.conclusions.recommendation import Recommendation
+from benchproof.analysis.conclusions.trade_off import UsableLoad
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.estimate import Estimate
-from benchproof.analysis.reduce.loads import has_tokens
+from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.analysis.reduce.values import Values, weakest
-from benchproof.analysis.report import Report
-from benchproof.analysis.weighing import Reason, largest_size
+from benchproof.analysis.rules import Limitation, largest_size
+from benchproof.analysis.select.attempts import Attempt
+from benchproof.analysis.select.history import Shift
+from benchproof.analysis.select.selection import Selection
 from benchproof.metrics import METRICS
 from benchproof.metrics.latency import tpot_us
 from benchproof.record.reader import open_run
 from benchproof.record.types import Cell, Check, Figure, Request
+from benchproof.report.words import claims, recommendation, standings, verdicts
+from benchproof.report.words.report import Finding, Report
 from benchproof.scoring.recounts import Recount
 from benchproof.spec.page import Claim
 from benchproof.spec.secrets import public_sha256
@@ -63,7 +60,18 @@ TABLES = (
     "parts",
     "turns",
 )
-_FACT_FIELDS = tuple(dict.fromkeys(field.name for kind in get_args(Facts) for field in fields(kind)))
+_FACT_FIELDS = (
+    "metric",
+    "best",
+    "ties",
+    "variant",
+    "direction",
+    "pattern",
+    "change_pct",
+    "usable_users",
+    "sweep_ended",
+)
+_ESTIMATE_FIELDS = ("value", "basis", "low", "high")
 _PLAIN = frozenset({float, int, type(None)})
 _COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
 
@@ -87,21 +95,21 @@ def export_data(report: Report) -> ExportRow:
         "question": spec.question,
         "baseline": spec.baseline,
         "simulated": report.simulated,
-        "headline": report.headline and _conclusion(report.headline.conclusion) | {"text": str(report.headline)},
-        "conclusions": [*map(_conclusion, report.conclusions)],
+        "headline": report.headline and report.opening and _finding(report, report.opening, report.headline.support),
+        "conclusions": [_finding(report, finding, finding.conclusion.support) for finding in report.findings],
         "rounds": round_rows(report.cells),
         "probes": probe_rows(report.cells),
         "cells": cell_rows(report.cells),
         "estimates": estimate_rows(report.cells),
         "parts": part_rows(report.cells),
         "turns": turn_rows(report.cells),
-        "comparisons": comparison_rows(report.comparisons.values()),
+        "comparisons": comparison_rows(report.changes.values()),
         "limitations": [_limitation(report, found) for found in report.limitations] + own,
         "figures": [_figure(found) for found in report.figures],
-        "claims": [_claim(result) for result in report.claims],
+        "claims": [_claim(report, result) for result in report.claims],
         "checks": [_check(result) for result in report.checks],
-        "check_comparisons": [*map(_check_pair, report.check_pairs)],
-        "flips": [row for pair in report.check_pairs for row in _flips(pair)],
+        "check_comparisons": [*map(_check_pair, report.check_changes)],
+        "flips": [row for pair in report.check_changes for row in _flips(pair)],
         "runs": [_run(run, report.selection) for run in report.selection.roles],
         "attempts": [*map(_attempt, report.attempts)],
         "recommendation": report.recommendation and _recommendation(report, report.recommendation),
@@ -125,7 +133,9 @@ def cell_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
 def estimate_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
     """The figures that the page gives. A count of requests is no estimate, and stands in `cells`."""
     return [
-        structs.asdict(cell.cell) | {"metric": metric} | structs.asdict(cell.estimate(metric))
+        structs.asdict(cell.cell)
+        | {"metric": metric}
+        | dict(zip(_ESTIMATE_FIELDS, structs.astuple(cell.estimate(metric)), strict=False))
         for cell in cells
         for metric in cell.values
         if METRICS[metric].kind != "count"
@@ -160,7 +170,7 @@ def probe_rows(cells: Iterable[CellResult]) -> list[ExportRow]:
     ]
 
 
-def comparison_rows(comparisons: Iterable[Comparison]) -> list[ExportRow]:
+def comparison_rows(comparisons: Iterable[Change]) -> list[ExportRow]:
     return [
         {
             **structs.asdict(c.cell),
@@ -169,10 +179,10 @@ def comparison_rows(comparisons: Iterable[Comparison]) -> list[ExportRow]:
             "change_pct": c.change_pct,
             "low_pct": c.low_pct,
             "high_pct": c.high_pct,
-            "confidence": c.estimate and c.estimate.confidence,
+            "confidence": c.log_ratio and c.log_ratio.confidence,
             "verdict": c.verdict,
             "method": c.method,
-            "reason": c.reason,
+            "reason": verdicts.reason(c),
             "variant_mean": c.means and c.means[0],
             "baseline_mean": c.means and c.means[1],
             "simulated": c.pair.candidate.simulated or c.pair.baseline.simulated,
@@ -204,7 +214,7 @@ def request_rows(report: Report, runs_folder: Path) -> Iterator[ExportRow]:
             for index, request in enumerate(stored(sent.run).round(sent.file).requests):
                 times = {"ttft_ms": request.ttft_us, "tpot_ms": tpot_us(request), "e2e_ms": request.e2e_us}
                 times["first_answer_ms"] = request.answer_us
-                times |= {} if has_tokens(sent.workload) else {"ttft_ms": None}
+                times |= {} if sent.setup.has_tokens else {"ttft_ms": None}
                 # As in the metrics, only a valid request has latencies.
                 latencies = {name: None if us is None or request.failure else us / 1e3 for name, us in times.items()}
                 yield where | {"request": index} | latencies | structs.asdict(request) | _file(sent.run, sent.file)
@@ -226,7 +236,7 @@ def columns_when_empty(table: str) -> list[str]:
         ),
         "comparisons": ("baseline", "metric", "change_pct", "low_pct", "high_pct", "verdict"),
         "cells": ("rounds", *METRICS),
-        "estimates": ("metric", *Estimate.__struct_fields__),
+        "estimates": ("metric", *_ESTIMATE_FIELDS),
         "rounds": ("run", "round", *METRICS),
         "parts": ("part", "rounds", *METRICS, "called_tools"),
         "turns": ("turn", "rounds", *METRICS, "called_tools"),
@@ -297,24 +307,38 @@ def _file(run: Run, name: str) -> ExportRow:
     return {"file": f"{f'../{run.lender}/' if run.lender else ''}{run.id}/{name}", "sha256": run.sums.get(name)}
 
 
-def _conclusion(conclusion: Conclusion) -> ExportRow:
+def _finding(report: Report, finding: Finding, support: Support) -> ExportRow:
     return {
-        "kind": conclusion.kind,
-        "text": str(conclusion),
-        "certainty": conclusion.certainty,
-        "cells": [structs.asdict(cell) for cell in conclusion.cells],
-        "reasons": [*map(_reason, conclusion.reasons)],
+        "kind": finding.conclusion.kind,
+        "text": str(finding),
+        "certainty": support.certainty,
+        "cells": [structs.asdict(cell) for cell in finding.conclusion.cells],
+        "reasons": [_doubt(report, doubt) for doubt in support.doubts],
         **dict.fromkeys(_FACT_FIELDS),
-        **(asdict(conclusion.facts) if conclusion.facts else {}),
+        **_facts(finding.conclusion),
     }
 
 
-def _reason(reason: Reason) -> ExportRow:
-    return {key: getattr(reason, key) for key in ("code", "favours", "size_pct", "could_overturn", "text")}
+def _facts(conclusion: Conclusion) -> ExportRow:
+    match conclusion:
+        case Ranked():
+            return {"metric": conclusion.metric, "best": conclusion.best, "ties": list(conclusion.ties)}
+        case Changed(patterns=[pattern, *_]):
+            where = {"variant": conclusion.variant, "metric": pattern.metric}
+            return where | {"direction": pattern.direction, "pattern": pattern.spread, "change_pct": pattern.change_pct}
+        case UsableLoad():
+            return {"usable_users": conclusion.usable_users, "sweep_ended": conclusion.sweep_ended}
+    return {}
+
+
+def _doubt(report: Report, doubt: Doubt) -> ExportRow:
+    effect = {"favours": doubt.favours, "size_pct": doubt.size_pct, "could_overturn": doubt.could_overturn}
+    return {"code": doubt.issue.code, **effect, "text": report.text_of(doubt.issue)}
 
 
 def _recommendation(report: Report, advice: Recommendation) -> ExportRow:
     ranking, sizing, best = advice.ranking, advice.sizing, advice.ranking.best
+    subject, text, _ = recommendation.recommendation(report, advice)
     settings = [
         structs.asdict(entrant.cell.cell)
         | {"rounds": len(entrant.cell.rounds), "value": entrant.value, "outcome": entrant.outcome}
@@ -333,9 +357,9 @@ def _recommendation(report: Report, advice: Recommendation) -> ExportRow:
         "cell": best and structs.asdict(best.cell.cell),
         "value": best and best.value,
         "measured": best and best.value,
-        "text": f"{advice.conclusion.subject}: {wording.lowered(advice.conclusion.text)}",
-        "certainty": advice.conclusion.certainty,
-        "commands": advice.commands,
+        "text": f"{subject}: {wording.lowered(text)}",
+        "certainty": advice.support.certainty,
+        "commands": recommendation.commands(advice),
         "settings": settings,
     }
 
@@ -388,7 +412,7 @@ def _attempt(attempt: Attempt) -> ExportRow:
 
 
 def _limitation(report: Report, limitation: Limitation) -> ExportRow:
-    rule, size = limitation.rule, largest_size(report, limitation)
+    rule, size = limitation.rule, largest_size(report, limitation.issues)
     return {
         "code": rule.code,
         "severity": rule.severity,
@@ -412,21 +436,25 @@ def _figure(found: FigureResult) -> ExportRow:
     )
 
 
-def _claim(result: ClaimResult) -> ExportRow:
+def _claim(report: Report, result: ClaimResult) -> ExportRow:
     parts = [
         {
-            "subject": j.subject,
-            "status": j.status,
-            "evidence": j.evidence,
-            "cause": j.cause,
-            "rounds_needed": j.rounds_needed,
+            "subject": claims.subject(result.claim, case),
+            "status": case.status,
+            "evidence": claims.case_evidence(result.claim, case),
+            "cause": case.cause,
+            "rounds_needed": case.rounds_needed,
         }
-        for j in result.judgements
+        for case in result.judgements
     ]
-    outcome = {"text": result.text, "status": result.status, "rounds_needed": result.rounds_needed, "parts": parts}
-    return (
-        structs.asdict(result.claim) | outcome | {"certainty": result.certainty, "rounds_to_add": result.rounds_to_add}
-    )
+    return structs.asdict(result.claim) | {
+        "text": claims.statement(report.spec, result.claim),
+        "status": result.status,
+        "rounds_needed": result.rounds_needed,
+        "parts": parts,
+        "certainty": result.support.certainty,
+        "rounds_to_add": result.rounds_to_add,
+    }
 
 
 def _check(result: CheckResult) -> ExportRow:
@@ -439,17 +467,17 @@ def _recount(recount: Recount | None) -> ExportRow:
     return {"recomputed": bool(recount and not recount.kept), "stored_as": recount and recount.stored}
 
 
-def _pair_names(pair: CheckPair) -> ExportRow:
+def _pair_names(pair: CheckChange) -> ExportRow:
     ours, theirs = (side.check for side in pair.sides)
     return {"name": pair.name, "group": ours.group, "variant": ours.variant, "baseline": theirs.variant}
 
 
-def _check_pair(pair: CheckPair) -> ExportRow:
+def _check_pair(pair: CheckChange) -> ExportRow:
     unknown = (None,) * 3
     return {
         **_pair_names(pair),
         "verdict": pair.verdict,
-        "reason": pair.reason,
+        "reason": verdicts.check_reason(pair),
         **{key: count if pair.cases else None for key, count in pair.outcomes._asdict().items()},
         **dict(zip(("difference_points", "low_points", "high_points"), pair.difference or unknown, strict=True)),
         **dict(zip(("change_pct", "low_pct", "high_pct"), pair.change or unknown, strict=True)),
@@ -458,7 +486,7 @@ def _check_pair(pair: CheckPair) -> ExportRow:
     }
 
 
-def _flips(pair: CheckPair) -> Iterator[ExportRow]:
+def _flips(pair: CheckChange) -> Iterator[ExportRow]:
     for ours, theirs in pair.flips:
         yield _pair_names(pair) | {
             "case": ours.name,

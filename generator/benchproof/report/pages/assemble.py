@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from benchproof.analysis.report import Report
 from benchproof.metrics import METRICS
-from benchproof.metrics.speed import LATENCIES, family_title, latency_family
+from benchproof.metrics.speed import LATENCIES, family_title
 from benchproof.report import markdown as md
 from benchproof.report.charts.lead import lead_charts
 from benchproof.report.export.tables import export_data, export_json
 from benchproof.report.pages.folder import ReportFolder
-from benchproof.report.pages.pictures import Picture, certainty_words
+from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.sections import (
     attempts,
     decisions,
@@ -31,6 +30,8 @@ from benchproof.report.pages.sections import (
 )
 from benchproof.report.pages.templating import SECTIONS, OwnContext, Templates
 from benchproof.report.site.stamp import PublishedVersion
+from benchproof.report.words.report import Report
+from benchproof.report.words.verdicts import certainty_words
 from benchproof.text import wording
 
 Files = dict[str, bytes | Path]  # a Path is a file to copy
@@ -72,7 +73,7 @@ def report_files(
             **shared,
             neighbours=_navigation(report, neighbours or {}),
             lead=lead,
-            reasons=findings.reasons_text(report, report.headline.conclusion.reasons if report.headline else []),
+            reasons=findings.doubts_text(report, report.headline.support.doubts if report.headline else []),
             findings=findings.findings_table(folder),
             sections=[templates.render("decisions", decisions=decisions.decisions_section(folder)), *sections.values()],
             limitations=limitations.limitations_section(folder),
@@ -102,9 +103,9 @@ def _lead(folder: ReportFolder) -> list[Picture]:
     report, charts = folder.report, lead_charts(folder.report)
     if not report.headline or not charts:
         return []
-    basis = report.headline.conclusion
-    doubts = "; ".join(wording.lowered(reason.title) for reason in basis.reasons)
-    certainty = certainty_words(basis.certainty) + f": {doubts}" * bool(doubts) + "."
+    support = report.headline.support
+    doubts = "; ".join(wording.lowered(doubt.issue.title) for doubt in support.doubts)
+    certainty = ": ".join(filter(None, (certainty_words(support.certainty), doubts))) + "."
     folder.attach(PREVIEW, folder.pictures.preview(charts, certainty))
     return [folder.pictures.add(chart, "answer_", certainty, panel=len(charts) > 1) for chart in charts]
 
@@ -126,7 +127,7 @@ def _results(folder: ReportFolder) -> dict[str, Any]:
 def _glossary(folder: ReportFolder) -> list[tuple[str, str]]:
     shown = {name for cell in folder.report.cells for name in folder.report.shown_metrics(cell)}
     metrics = [metric for name, metric in METRICS.items() if name in shown]
-    families = {latency_family(metric.name) for metric in metrics if metric.kind == "latency"}
+    families = {metric.family for metric in metrics if metric.kind == "latency"}
     return [
         *((metric.title, metric.definition) for metric in metrics if metric.kind != "latency"),
         *((family_title(family), definition) for family, definition in LATENCIES.items() if family in families),

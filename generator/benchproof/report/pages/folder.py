@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from benchproof.analysis.report import Report
 from benchproof.report import markdown as md
 from benchproof.report.pages.links import Links
 from benchproof.report.pages.pictures import Pictures
 from benchproof.report.pages.tables import Tables
 from benchproof.report.site.stamp import PublishedVersion
+from benchproof.report.words.report import Report
 
 
 class ReportFolder:

@@ -5,12 +5,13 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 from urllib.parse import quote
 
+from benchproof.analysis.reduce.cells import Sweep
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.report import Report, Sweep
 from benchproof.record.layout import SUMS, slug
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.site.stamp import PublishedVersion
+from benchproof.report.words.report import Report
 
 T = TypeVar("T")
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from functools import cache
 
-from benchproof.analysis.limitations.rule import RULES, Instance, Rule
+from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Report
-from benchproof.analysis.weighing import instance_size
+from benchproof.analysis.rules import largest_size
+from benchproof.analysis.rules.rule import RULES, Rule
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
+from benchproof.report.words.report import Report
 
 
 def marker_name(rule: Rule) -> str:
@@ -40,11 +41,11 @@ class Markers:
         for limitation in report.limitations:
             rule = limitation.rule
             marker = Md(f"{md.link(marker_name(rule), f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
-            for instance in limitation.instances:
-                matters = _matters(report, rule, instance)
-                for cell in instance.cells:
+            for issue in limitation.issues:
+                matters = _matters(report, rule, issue)
+                for cell in issue.cells:
                     self._rules.setdefault(cell, {})[rule] = None
-                    for metric in (instance.metrics or (None,)) if matters else ():
+                    for metric in (issue.metrics or (None,)) if matters else ():
                         self._marks.setdefault((cell, metric), {})[marker] = None
 
     def of(self, cells: Sequence[CellResult], metric: str | None) -> tuple[Md, dict[CellResult, Md]]:
@@ -59,15 +60,15 @@ class Markers:
         return md.join("; ", (md.link(rule.title, f"index.md#{rule.code}") for rule in self._order if rule in rules))
 
 
-def _matters(report: Report, rule: Rule, instance: Instance) -> bool:
+def _matters(report: Report, rule: Rule, issue: Issue) -> bool:
     """It confounds a row, or could move its figures out of the noise band. Or it is about one row alone, and is
     grave or names the figure."""
-    if (instance.bearing or rule.bearing) == "confounds" or instance.voids:
+    if issue.bearing == "confounds" or issue.invalidates:
         return True
-    if instance.again and (size := instance_size(report, rule, instance)):
+    if size := largest_size(report, [issue]):
         return size.pct > report.spec.noise_band_pct
-    is_own = rule.scope == "cells" and len(instance.cells) == 1
-    return bool(instance.bias or (is_own and (rule.severity == "grave" or instance.metrics or instance.rounds)))
+    is_own = rule.scope == "cells" and len(issue.cells) == 1
+    return bool(issue.bias or (is_own and (rule.severity == "grave" or issue.metrics or issue.rounds)))
 
 
 def _raised(markers: list[Md]) -> Md:

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec import json, structs
 
-from benchproof.analysis.conclusions.conclusion import Certainty, lowest
-from benchproof.analysis.report import Report
+from benchproof.analysis.assessment import lowest
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
@@ -20,7 +19,8 @@ from benchproof.report.charts.shapes import Chart, Dots, Drawing, Framing, Heat,
 from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.links import Links
 from benchproof.report.site.stamp import PublishedVersion
-from benchproof.text import wording
+from benchproof.report.words.report import Report
+from benchproof.report.words.verdicts import certainty_words
 
 # In points. A chart that is mostly words is drawn twice, and the page shows the one that fits.
 WIDE, NARROW, PANEL, PLOT = 860, 350, 400, 520
@@ -78,9 +78,14 @@ class Pictures:
 
     def certainty_of(self, cells: Iterable[Cell] | None) -> str:
         """That of the least certain finding on those cells, or with None, on quality."""
-        own = None if cells is None else set(cells)
-        answer = self._report.answer
-        grades = [one.certainty for one in answer if (one.kind == "quality" if own is None else own & set(one.cells))]
+        conclusions = [finding.conclusion for finding in self._report.answer]
+        if cells is None:
+            grades = [conclusion.support.certainty for conclusion in conclusions if conclusion.kind == "quality"]
+        else:
+            wanted = set(cells)
+            grades = [
+                conclusion.support.certainty for conclusion in conclusions if wanted.intersection(conclusion.cells)
+            ]
         if not grades:
             return "No finding rests on this chart."
         which = "the least certain finding" if len(set(grades)) > 1 else "the findings"
@@ -120,7 +125,7 @@ class Pictures:
 
     def preview(self, charts: list[Chart], certainty: str) -> bytes:
         """The picture that a shared link shows."""
-        frame = self._frame(self._report.spec.title, str(self._report.headline or ""), certainty)
+        frame = self._frame(self._report.spec.title, str(self._report.opening or ""), certainty)
         shapes = [
             (f"{chart.title}. {chart.caption}", chart.shape, PANEL if len(charts) > 1 else 760) for chart in charts
         ]
@@ -165,10 +170,6 @@ class Pictures:
         series = "" if spot.series is None else f' data-series="{spot.series}"'
         to = f' data-to="{self._links.rounds(spot.tip.cell)}"' if spot.tip.cell else ""
         return f'<a class="bp-spot" style="{box}" title="{md.join("&#10;", spot.tip.lines)}"{series}{to}></a>'
-
-
-def certainty_words(certainty: Certainty) -> str:
-    return f"{wording.capitalised(certainty.replace('-', ' '))} certainty"
 
 
 def credit_lines(report: Report) -> list[str]:

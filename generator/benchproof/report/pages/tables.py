@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from functools import cached_property
 from statistics import median_low
 
-from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.conclusions import phrases
+from benchproof.analysis.assessment import Change
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.values import Value
-from benchproof.analysis.report import Report
-from benchproof.analysis.traffic import mixes
-from benchproof.analysis.traffic.mixes import part_metrics
-from benchproof.analysis.traffic.replies import prompt_tokens
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.links import Links
 from benchproof.report.pages.markers import Markers
+from benchproof.report.words import phrases, verdicts
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_TURNS = 10
@@ -38,6 +35,14 @@ def _short_heading(metric: str, markers: str = "") -> Md:
     """For rounded figures, where a time has its unit beside it."""
     unit = "" if METRICS[metric].unit == "ms" else METRICS[metric].unit
     return md.stacked(METRICS[metric].title, md.join("", (unit, markers)))
+
+
+def part_metrics(cells: list[CellResult]) -> list[str]:
+    """The columns of a table of their parts."""
+    present = {name for cell in cells for part in cell.parts.values() for name in part.values}
+    first = ("ttft_p50_ms", "ttft_p99_ms") if "ttft_p50_ms" in present else ("e2e_p50_ms", "e2e_p99_ms")
+    answers = ["first_answer_p50_ms"] if any(cell.has_reasoning for cell in cells) else []
+    return [name for name in ("slo_attainment", *first, *answers, "tpot_p50_ms", "itl_p99_ms") if name in present]
 
 
 def some_turns(cell: CellResult) -> list[int]:
@@ -116,7 +121,7 @@ class Tables:
         return md.table(
             *self._names(turns),
             Column("Turn", [number for number, _ in rows], numeric=True),
-            Column(md.stacked("Prompt", "tokens"), [(n := prompt_tokens(one)) and f"{n:,.0f}" for one in turns], True),
+            Column(md.stacked("Prompt", "tokens"), [(n := one.prompt_tokens) and f"{n:,.0f}" for one in turns], True),
             *(
                 Column(_short_heading(m), [(v := one.values.get(m)) and _rounded(m, v) for one in turns], numeric=True)
                 for m in TURN_METRICS
@@ -129,17 +134,17 @@ class Tables:
         if (value := cell.parts[part].values.get(metric)) is None:
             return None
         figure = md.sorted_as(value.value, _rounded(metric, value))
-        is_latency = METRICS[metric].kind == "latency"
-        alone = mixes.against_alone(self._report, cell, part, metric) if is_latency else None
+        changes = self._report.part_changes[cell.cell, part]
+        alone = changes.against_alone.get(metric)
         crowded = md.join(" ", ("against alone:", self._brief(alone, False))) if alone else ""
-        return md.stacked(figure, self._brief(mixes.part_change(self._report, cell, part, metric), False), crowded)
+        return md.stacked(figure, self._brief(changes.against_baseline.get(metric), False), crowded)
 
     def details(self, cells: list[CellResult], metrics: list[str]) -> Md:
         columns = (self._exact(cells, metric, as_median=True) for metric in metrics)
         return md.table(*self._names(cells), *columns)
 
     def changes(self, cells: list[CellResult], metrics: list[str]) -> Md:
-        found = self._report.comparisons
+        found = self._report.changes
         cells = [cell for cell in cells if any((cell.cell, metric) in found for metric in metrics)]
         grid = [[found.get((cell.cell, metric)) for metric in metrics] for cell in cells]
         # Where no change has an interval, the headings say so once.
@@ -186,7 +191,7 @@ class Tables:
             extremes = {_rounded(metric, Value(end(rounds))): None for end in (min, max) if rounds}
             ends = " to ".join(extremes) * (len(extremes) > 1)
             figure = md.sorted_as(value.value, _rounded(metric, value)) if value else wording.MISSING
-            change = self._brief(self._report.comparisons.get((cell.cell, metric)), is_first)
+            change = self._brief(self._report.changes.get((cell.cell, metric)), is_first)
             values.append(md.stacked(md.join(" ", (own.get(cell), figure)), ends, change) if value or change else None)
         return Column(_short_heading(metric, common), values, numeric=True)
 
@@ -195,7 +200,7 @@ class Tables:
             self.markers.of([cell for cell in cells if metric in cell.values], metric) if self._links else (Md(""), {})
         )
 
-    def _brief(self, comparison: Comparison | None, with_interval: bool) -> Md:
+    def _brief(self, comparison: Change | None, with_interval: bool) -> Md:
         if comparison is None or comparison.change_pct is None:
             return self._withheld(comparison) if comparison else Md("")
         low, high = comparison.low_pct, comparison.high_pct
@@ -203,41 +208,42 @@ class Tables:
             f"({wording.change_range(low, high)})" if with_interval and low is not None and high is not None else ""
         )
         change = md.join(" ", (wording.change(comparison.change_pct), interval))
-        return md.join("<br>", (change, self._verdict(comparison) if comparison.estimate else ""))
+        return md.join("<br>", (change, self._verdict(comparison) if comparison.log_ratio else ""))
 
-    def _changes(self, comparisons: list[Comparison | None], bare: bool) -> list[Md | None]:
+    def _changes(self, comparisons: list[Change | None], bare: bool) -> list[Md | None]:
         """A row of changes. A reason for withholding stands once, at the first cell that it applies to."""
         row: list[Md | None] = []
         given: set[str | None] = set()
-        for one in comparisons:
-            if one and one.change_pct is None:
-                reason = Md(f'<span class="bp-reason">{md.text(one.reason)}</span>') if self._links else one.reason
-                row.append(md.stacked(self._withheld(one), reason if one.reason not in given else ""))
-                given.add(one.reason)
-            elif one and bare:
-                row.append(md.text(wording.percent(one.change_pct or 0)))
+        for change in comparisons:
+            if change and change.change_pct is None:
+                why = verdicts.reason(change)
+                reason = Md(f'<span class="bp-reason">{md.text(why)}</span>') if self._links else why
+                row.append(md.stacked(self._withheld(change), reason if why not in given else ""))
+                given.add(why)
+            elif change and bare:
+                row.append(md.text(wording.percent(change.change_pct or 0)))
             else:
-                row.append(self._change(one) if one else None)
+                row.append(self._change(change) if change else None)
         return row
 
-    def _change(self, comparison: Comparison) -> Md:
+    def _change(self, comparison: Change) -> Md:
         low, high = comparison.low_pct, comparison.high_pct
         places = max(wording.decimals(mean, comparison.metric) for mean in comparison.means or (0,))
         means = " / ".join(wording.fixed(mean, places) for mean in comparison.means or ())
         spread = () if low is None or high is None else (wording.interval(low, high), f"means {means}")
         return md.stacked(wording.percent(comparison.change_pct or 0), self._verdict(comparison), *spread)
 
-    def _verdict(self, comparison: Comparison) -> Md:
+    def _verdict(self, comparison: Change) -> Md:
         word = comparison.verdict
         return Md(f'<span class="bp-{word}">{word}</span>' if self._links else word)
 
-    def _withheld(self, comparison: Comparison) -> Md:
+    def _withheld(self, comparison: Change) -> Md:
         """It leads to the limitation that caused it, or else to the rounds."""
         if not self._links:
             return Md("withheld")
-        cause = comparison.cause if comparison.cause in self._fired else None
-        target = f"index.md#{cause}" if cause else self._links.rounds(comparison.cell)
-        return md.link("withheld", target, comparison.reason or "")
+        code = comparison.invalidated_by.code if comparison.invalidated_by else None
+        target = f"index.md#{code}" if code in self._fired else self._links.rounds(comparison.cell)
+        return md.link("withheld", target, verdicts.reason(comparison) or "")
 
     def _cell_link(self, cell: Cell, label: object) -> Md:
         return self._links.cell(cell, label) if self._links else md.text(label)

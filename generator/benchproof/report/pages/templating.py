@@ -12,7 +12,8 @@ from benchproof.errors import InputError, suggest
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.report import markdown as md
-from benchproof.report.pages.pictures import Picture, certainty_words
+from benchproof.report.pages.pictures import Picture
+from benchproof.report.words.verdicts import certainty_words, effect
 from benchproof.spec.page import SectionName
 from benchproof.text import textfile, wording
 
@@ -47,7 +48,7 @@ class Templates:
             lstrip_blocks=True,
         )
         self._jinja.filters |= {"block": md.Md, "indented": md.indent, "paragraphs": md.paragraphs}
-        self._jinja.filters["certainty_words"] = certainty_words
+        self._jinja.filters |= {"certainty_words": certainty_words, "effect": effect}
         self.overrides: dict[str, str] = {}
         self._own: dict[str, tuple[str, str]] = {}
         for path in sorted((project.specs / "templates").glob(f"[!.]*{SUFFIX}")) if project else ():

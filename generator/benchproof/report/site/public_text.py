@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchproof.analysis.report import Report
 from benchproof.record.types import TextKind
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 _TITLES: dict[TextKind, str] = {

@@ -1,11 +1,11 @@
 """The table of every run and import, with its claims as they stood."""
 
-from benchproof.analysis.attempts import Attempt
-from benchproof.analysis.conclusions.claims import WORDS
-from benchproof.analysis.report import Report
+from benchproof.analysis.select.attempts import Attempt
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.links import Links
+from benchproof.report.words.claims import STATUSES
+from benchproof.report.words.report import Report
 
 
 def attempts_table(report: Report, links: Links | None) -> Md:
@@ -33,7 +33,7 @@ def _claims(attempt: Attempt) -> Md:
     if not attempt.claims:
         return md.text("Unknown: its spec can't be judged any more." if attempt.claims is None else "None.")
     lines = (
-        md.join(" ", (md.strong(f"{WORDS[result.status]}:"), f"{result.text}. Found: {result.evidence}."))
+        md.join(" ", (md.strong(f"{STATUSES[result.status]}:"), f"{result.text}. Found: {result.evidence}."))
         for result in attempt.claims
     )
     return md.join(Md("<br>"), lines)

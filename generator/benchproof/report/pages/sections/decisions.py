@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from benchproof.analysis.conclusions import phrases, standings
-from benchproof.analysis.rank import Entrant, Ranking
-from benchproof.analysis.report import Report
+from benchproof.analysis.ranking import Entrant, Ranking
 from benchproof.record.types import Cell, Dropped, Stop
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.tables import heading
+from benchproof.report.words import phrases, recommendation, standings
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_IN_VIEW = 12  # rows
@@ -28,7 +28,7 @@ class Decisions:
 
 def decisions_section(folder: ReportFolder) -> Decisions:
     report, race = folder.report, folder.report.contests.for_goal
-    commands = report.recommendation.commands if report.recommendation else []
+    commands = recommendation.commands(report.recommendation)
     stops = {cell: stop for run in report.selection.current for cell, stop in run.manifest.stops.items()}
     stops = {cell: stop for cell, stop in stops.items() if _is_shown(report, cell)}
     return Decisions(

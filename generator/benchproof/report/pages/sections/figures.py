@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from benchproof.analysis.compare.findings import CheckResult, FigureResult
-from benchproof.analysis.compare.paired_checks import CheckPair
-from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.conclusions.quality import telling_pairs
-from benchproof.analysis.report import Report
+from benchproof.analysis.assessment import CheckChange
+from benchproof.analysis.conclusions.quality import telling_check_changes
+from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.stats.proportions import ScoreInterval
 from benchproof.metrics import METRICS
 from benchproof.record.types import Case, Check
@@ -16,6 +14,8 @@ from benchproof.report.charts.quality import quality_charts
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
+from benchproof.report.words import phrases, verdicts
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 from benchproof.text.terminal import shortened
 
@@ -48,7 +48,7 @@ def figures_section(folder: ReportFolder) -> tuple[Md, int]:
 def checks_section(folder: ReportFolder) -> Quality:
     results = folder.report.checks
     failed = [(result.check, case) for result in results for case in result.check.cases if not case.passed]
-    pairs = telling_pairs(folder.report)
+    pairs = telling_check_changes(folder.report.check_changes)
     wanted = folder.report.spec.page.has_chart("quality")
     return Quality(
         pictures=[
@@ -72,14 +72,14 @@ def checks_section(folder: ReportFolder) -> Quality:
     )
 
 
-def paired_table(report: Report, pairs: list[CheckPair]) -> Md:
+def paired_table(report: Report, pairs: list[CheckChange]) -> Md:
     def stacked(estimate: ScoreInterval | None, unit: str) -> Md | None:
         return estimate and md.stacked(f"{estimate[0]:+.1f}{unit}", f"{estimate[1]:+.1f} to {estimate[2]:+.1f}")
 
     return md.table(
         Column("Check", [pair.name + phrases.in_group(report, pair.candidate.check.group) for pair in pairs]),
         Column("Variant", [report.spec.variant_title(pair.candidate.check.variant) for pair in pairs]),
-        Column("Verdict", [md.stacked(pair.verdict, pair.reason) for pair in pairs]),
+        Column("Verdict", [md.stacked(pair.verdict, verdicts.check_reason(pair)) for pair in pairs]),
         Column("Points", [stacked(pair.difference, "") for pair in pairs], numeric=True),
         Column("Change", [stacked(pair.change, "%") for pair in pairs], numeric=True),
         Column("Lost", [pair.outcomes.lost if pair.cases else None for pair in pairs], numeric=True),
@@ -87,9 +87,9 @@ def paired_table(report: Report, pairs: list[CheckPair]) -> Md:
     )
 
 
-def _flips(folder: ReportFolder, pairs: list[CheckPair]) -> Md:
+def _flips(folder: ReportFolder, pairs: list[CheckChange]) -> Md:
     """The pairs share the rows, and each shows its losses and gains in turn."""
-    rows: list[tuple[CheckPair, Case, Case]] = []
+    rows: list[tuple[CheckChange, Case, Case]] = []
     for pair in pairs:
         lost, gained = ([flip for flip in pair.flips if flip[0].passed == passed] for passed in (False, True))
         in_turn = [flip for both in zip_longest(lost, gained) for flip in both if flip]

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.conclusions.conclusion import Certainty, Cited, Conclusion, Kind
-from benchproof.analysis.report import Report
-from benchproof.analysis.weighing import Reason
+from benchproof.analysis.assessment import Certainty, Doubt
+from benchproof.analysis.conclusions.conclusion import Cited, Kind
 from benchproof.metrics import METRICS
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.words import phrases, verdicts
+from benchproof.report.words.report import Finding, Report
 from benchproof.text import wording
 
 MOST_RECORDS = 4
@@ -18,54 +18,47 @@ MOST_RECORDS = 4
 def findings_table(folder: ReportFolder) -> Md:
     """What the data say comes before the author's claims."""
     report = folder.report
-    found = sorted(report.conclusions, key=lambda one: one.kind == "claim")
+    findings = sorted(report.findings, key=lambda finding: finding.conclusion.kind == "claim")
+    supports = [finding.conclusion.support for finding in findings]
     authors = md.link("The author states some limitations.", "index.md#author-limitations")
     clean = md.join(" ", ("No rule found a weakness.", authors if report.prose.limitations else ""))
     return md.table(
-        Column("Finding", [*map(_finding, found)]),
-        Column("Evidence", [_evidence(folder, one) for one in found]),
-        Column(
-            "Certainty", [badge(one.certainty, wording.capitalised(one.certainty.replace("-", " "))) for one in found]
-        ),
-        Column("What could change it", [reasons_text(report, one.reasons) or clean for one in found]),
+        Column("Finding", [*map(_finding, findings)]),
+        Column("Evidence", [_evidence(folder, finding) for finding in findings]),
+        Column("Certainty", [_badge(support.certainty) for support in supports]),
+        Column("What could change it", [doubts_text(report, support.doubts) or clean for support in supports]),
     )
 
 
-def badge(certainty: Certainty, words: str) -> Md:
-    return Md(f'<span class="bp-badge bp-{certainty}">{words}</span>')
-
-
-def reasons_text(report: Report, reasons: Sequence[Reason]) -> Md:
+def doubts_text(report: Report, doubts: Sequence[Doubt]) -> Md:
     """Each leads to its entry."""
 
-    def one(reason: Reason) -> Md:
-        if reason.code == "author":
-            return md.join(" ", (md.link("The author:", "index.md#author-limitations"), reason.text))
-        effect = reason.effect_among(report.spec.variant_title)
-        return md.join(
-            "",
-            (
-                md.link(reason.title, f"index.md#{reason.code}"),
-                Md(" ") if effect else "",
-                effect and f"({effect})",
-                ".",
-            ),
-        )
+    def linked(doubt: Doubt) -> Md:
+        if doubt.issue.scope == "author":
+            return md.join(" ", (md.link("The author:", "index.md#author-limitations"), report.text_of(doubt.issue)))
+        effect = verdicts.effect(doubt, report.spec.variant_title)
+        link = md.link(doubt.issue.title, f"index.md#{doubt.issue.code}")
+        return md.join("", (md.join(" ", (link, effect and f"({effect})")), "."))
 
-    return md.join(" ", map(one, reasons))
+    return md.join(" ", map(linked, doubts))
 
 
-def _finding(found: Conclusion) -> Md:
-    return md.join(" ", (md.strong(f"{found.subject}{':' if found.kind == 'claim' else '.'}"), found.text))
+def _badge(certainty: Certainty) -> Md:
+    return Md(f'<span class="bp-badge bp-{certainty}">{wording.capitalised(certainty.replace("-", " "))}</span>')
 
 
-def _evidence(folder: ReportFolder, conclusion: Conclusion) -> Md:
-    cited = [figure for figure in conclusion.cited if figure.metric in figure.cell.values]
+def _finding(finding: Finding) -> Md:
+    stop = ":" if finding.conclusion.kind == "claim" else "."
+    return md.join(" ", (md.strong(f"{finding.subject}{stop}"), finding.text))
+
+
+def _evidence(folder: ReportFolder, finding: Finding) -> Md:
+    cited = [figure for figure in finding.conclusion.cited if figure.metric in figure.cell.values]
     if len({figure.metric for figure in cited}) == 1 and not cited[0].against:  # a range, whose ends are wanted
         cited.sort(key=lambda figure: figure.cell.values[figure.metric].value)
     ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
-    figures = [_cited(folder, end, len({end.metric for end in ends}) > 1, conclusion.kind) for end in ends]
-    records = [folder.links.raw(record.run, record.file, record.text) for record in conclusion.recorded[:MOST_RECORDS]]
+    figures = [_cited(folder, end, len({end.metric for end in ends}) > 1, finding.conclusion.kind) for end in ends]
+    records = [folder.links.raw(record.run, record.file, record.text) for record in finding.records[:MOST_RECORDS]]
     return md.join("<br>", (*figures, *records)) or md.link("The analysis in JSON", "data/report.json")
 
 
@@ -84,7 +77,7 @@ def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) ->
         notes.append(" against ".join(phrases.variant(report, side) for side in sides))
     if with_metric or METRICS[metric].kind != "speed":
         notes.append(METRICS[metric].title)
-    elif metric.endswith("_per_gpu"):
+    elif METRICS[metric].over_all_gpus:
         notes.append("per GPU")
     # A bound is judged on the worst round, so the figure beside it must say what it is.
     if kind == "claim" and not others and len(set(cited.cell.by_round(metric))) > 1:

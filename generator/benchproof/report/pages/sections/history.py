@@ -3,9 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from benchproof.analysis.history.shifts import changes
-from benchproof.analysis.history.tracks import Measurement, Track
-from benchproof.analysis.report import Report
+from benchproof.analysis.select.history import Measurement, Track
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
@@ -15,6 +13,8 @@ from benchproof.report.export.tables import history_rows, to_csv
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
+from benchproof.report.words.report import Report
+from benchproof.report.words.shifts import changed_settings
 from benchproof.text import wording
 
 MOST_RUNS_LISTED = 30
@@ -62,7 +62,7 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
         title = md.stacked(report.spec.variant_title(track.cell.variant), METRICS[metric].unit)
         columns.append(Column(title, [figures.get(run) for run in listed], True))
     changed = {
-        one.run: changes(own)
+        one.run: changed_settings(own)
         for track in tracks
         for one, own in zip(track.measurements, track.changes, strict=True)
         if own

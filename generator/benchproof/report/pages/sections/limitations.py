@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis.conclusions import phrases
-from benchproof.analysis.limitations import Limitation, unfired
-from benchproof.analysis.limitations.rule import Instance, Rule
-from benchproof.analysis.report import Report
-from benchproof.analysis.weighing import Reason, largest_size
+from benchproof.analysis.assessment import Doubt
+from benchproof.analysis.issues import Issue
+from benchproof.analysis.rules import Limitation, largest_size, unfired
+from benchproof.analysis.rules.rule import Rule
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.markers import marker_name
+from benchproof.report.words import phrases
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 BRIEF_WORDS = 150
@@ -46,7 +47,7 @@ class LimitationsSection:
 
 def limitations_section(folder: ReportFolder) -> LimitationsSection:
     report = folder.report
-    silent = unfired(report) if report.cells else {}
+    silent = unfired(report, report.limitations) if report.cells else {}
     unchecked: dict[str, list[Rule]] = {}
     for rule, lack in silent.items():
         if lack:
@@ -62,49 +63,52 @@ def limitations_section(folder: ReportFolder) -> LimitationsSection:
 
 def _briefs(report: Report) -> list[Brief]:
     """Those that a conclusion names, and the grave ones. Any that could overturn a conclusion come first."""
-    reasons: dict[str, list[Reason]] = {}
-    opening = [report.headline.conclusion] if report.headline else []
-    for reason in (reason for found in (*opening, *report.conclusions) for reason in found.reasons):
-        reasons.setdefault(reason.code, []).append(reason)
-    chosen = [found for found in report.limitations if found.rule.code in reasons or found.rule.severity == "grave"]
-    chosen.sort(
-        key=lambda found: (
-            not any(one.could_overturn for one in reasons.get(found.rule.code, ())),
-            found.rule.code not in reasons,
-        )
-    )
-    sizes = [_effect(report, found, reasons.get(found.rule.code, [])) for found in chosen]
-    room = BRIEF_WORDS - sum(
-        len(f"{found.rule.title} {size}".split()) for found, size in zip(chosen, sizes, strict=True)
-    )
+    doubts: dict[str, list[Doubt]] = {}
+    opening = [report.headline.support] if report.headline else []
+    for support in (*opening, *(conclusion.support for conclusion in report.conclusions)):
+        for doubt in support.doubts:
+            doubts.setdefault(doubt.issue.code, []).append(doubt)
+
+    def weight(limitation: Limitation) -> tuple[bool, bool]:
+        named = doubts.get(limitation.rule.code, [])
+        return not any(doubt.could_overturn for doubt in named), not named
+
+    chosen = (each for each in report.limitations if each.rule.code in doubts or each.rule.severity == "grave")
+    sizes = {
+        each.rule: (each, _effect(report, each, doubts.get(each.rule.code, []))) for each in sorted(chosen, key=weight)
+    }
+    room = BRIEF_WORDS - sum(len(f"{rule.title} {size}".split()) for rule, (_, size) in sizes.items())
     briefs: list[Brief] = []
-    for found, size in zip(chosen, sizes, strict=True):
-        text = _titled(report, found.instances[0]) + f" ({len(found.instances) - 1} more.)" * (len(found.instances) > 1)
-        fits = len(text.split()) <= room or not briefs
-        room -= len(text.split()) * fits
-        briefs.append(Brief(found.rule, text * fits, size))
+    for rule, (limitation, size) in sizes.items():
+        first, *others = limitation.issues
+        text = _titled(report, first) + (f" ({len(others)} more.)" if others else "")
+        if briefs and len(text.split()) > room:
+            text = ""
+        room -= len(text.split())
+        briefs.append(Brief(rule, text, size))
     return briefs
 
 
-def _effect(report: Report, limitation: Limitation, reasons: list[Reason]) -> str:
-    overturns = any(reason.could_overturn for reason in reasons)
-    if sizes := [reason.size_pct for reason in reasons if reason.size_pct is not None]:
-        return f"Could move a finding by {wording.rounded(max(sizes), 2)}%{', and overturn it' * overturns}."
-    if size := largest_size(report, limitation):
+def _effect(report: Report, limitation: Limitation, doubts: list[Doubt]) -> str:
+    overturns = any(doubt.could_overturn for doubt in doubts)
+    if sizes := [doubt.size_pct for doubt in doubts if doubt.size_pct is not None]:
+        text = f"Could move a finding by {wording.rounded(max(sizes), 2)}%"
+        return f"{text}, and overturn it." if overturns else f"{text}."
+    if size := largest_size(report, limitation.issues):
         return f"Could move a figure by {wording.rounded(size.pct, 2)}%."
     return "Size unknown; could overturn a finding." if overturns else "Size unknown."
 
 
 def _entry(folder: ReportFolder, limitation: Limitation) -> LimitationView:
     report, links = folder.report, folder.links
-    instances, cells = limitation.instances, [cell for cell in limitation.cells if cell in report.selection.cells]
-    more = [f"The analysis in JSON has {len(instances) - MOST_LISTED} more."] * (len(instances) > MOST_LISTED)
-    rest = [f"and {len(cells) - MOST_LISTED} more, in the analysis in JSON"] * (len(cells) > MOST_LISTED)
+    issues, cells = limitation.issues, [cell for cell in limitation.cells if cell in report.selection.cells]
+    more = [f"The analysis in JSON has {len(issues) - MOST_LISTED} more."] if len(issues) > MOST_LISTED else []
+    rest = [f"and {len(cells) - MOST_LISTED} more, in the analysis in JSON"] if len(cells) > MOST_LISTED else []
     sweeps = dict.fromkeys((cell.group, cell.workload) for cell in limitation.cells)
     return LimitationView(
         marker=marker_name(limitation.rule),
         rule=limitation.rule,
-        texts=[*(_titled(report, instance) for instance in instances[:MOST_LISTED]), *more],
+        texts=[*(_titled(report, issue) for issue in issues[:MOST_LISTED]), *more],
         tables=md.long_list(
             "; ", (links.results(one, report.spec.sweep_title(*one)) for one in sweeps if one in report.sweeps)
         ),
@@ -116,20 +120,20 @@ def _entry(folder: ReportFolder, limitation: Limitation) -> LimitationView:
     )
 
 
-def _titled(report: Report, instance: Instance) -> str:
+def _titled(report: Report, issue: Issue) -> str:
     """Its text, with its cells named as the page names them."""
-    text = instance.text
-    for cell in sorted(instance.cells[:4], key=lambda cell: -len(str(cell))):
+    text = issue.text
+    for cell in sorted(issue.cells[:4], key=lambda cell: -len(str(cell))):
         if (cell.group, cell.workload) in report.sweeps:
             text = text.replace(str(cell), phrases.label(report, cell))
     return text
 
 
 def _size(report: Report, limitation: Limitation) -> str:
-    if size := largest_size(report, limitation):
+    if size := largest_size(report, limitation.issues):
         figure = f"{wording.title(size.metric)} of {phrases.label(report, size.cell)}"
         return f"Up to {wording.rounded(size.pct, 2)}%, in {figure}."
-    if any(instance.bias or instance.voids for instance in limitation.instances):
+    if any(issue.bias or issue.invalidates for issue in limitation.issues):
         return "Without bound, so a verdict that it could turn is withheld."
     return {
         "confounds": "Unknown. It could explain a whole result.",

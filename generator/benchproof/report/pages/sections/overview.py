@@ -3,29 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from benchproof.analysis.compare.setups import setup
-from benchproof.analysis.conclusions.claims import WORDS
-from benchproof.analysis.conclusions.conclusion import Certainty, Conclusion
-from benchproof.analysis.conclusions.headline import Headline
-from benchproof.analysis.conclusions.quality import failed_checks
-from benchproof.analysis.conclusions.terms import departures, terms, what_varies
+from benchproof.analysis.assessment import Support
+from benchproof.analysis.compare.setups import launch_settings
 from benchproof.analysis.reduce.cells import failed_of_sent
-from benchproof.analysis.report import Report
-from benchproof.analysis.weighing import Reason
 from benchproof.record.types import Host, Launch
+from benchproof.report.words.quality import failed_checks
+from benchproof.report.words.report import Finding, Report
+from benchproof.report.words.terms import departures, terms, what_varies
 from benchproof.text import wording
 
 MOST_CHECKS = 2
-
-
-@dataclass(frozen=True)
-class ClaimLine:
-    status: str
-    word: str
-    text: str
-    evidence: str
-    certainty: Certainty
-    reasons: list[Reason]
 
 
 @dataclass(frozen=True)
@@ -36,11 +23,11 @@ class Overview:
     simulated: bool
     credits: list[str]  # for imports: whose measurements these are
     facts: list[str]  # hardware, date and strength of evidence
-    claims: list[ClaimLine]
-    findings: list[Conclusion]
+    findings: list[Finding]
     terms: str
     limitation_count: int
-    headline: Headline | None
+    opening: Finding | None
+    support: Support | None  # of the opening
     alerts: list[str]  # how the claims came out, what failed, and what the author changed
     varies: str
     subject: str
@@ -58,13 +45,11 @@ def overview(report: Report) -> Overview:
             dict.fromkeys(manifest.credit or "The source does not say who measured them." for manifest in imports)
         ),
         facts=[_hardware(report), _dates(report), _strength(report)] if report.cells or report.checks else [],
-        claims=[
-            ClaimLine(r.status, WORDS[r.status], r.text, r.evidence, r.certainty, r.reasons) for r in report.claims
-        ],
-        findings=report.answer,
+        findings=report.findings,
         terms=terms(report),
         limitation_count=len(report.limitations) + len(report.prose.limitations),
-        headline=report.headline,
+        opening=report.opening,
+        support=report.headline.support if report.headline else None,
         subject=_subject(report),
         varies=what_varies(report),
         alerts=_alerts(report),
@@ -87,7 +72,7 @@ def _alerts(report: Report) -> list[str]:
 
 def _subject(report: Report) -> str:
     """The model and the hardware, where the title doesn't name them."""
-    models = dict.fromkeys(str(model) for cell in report.cells if (model := cell.settings.get("model")))
+    models = dict.fromkeys(cell.setup.model for cell in report.cells if cell.setup.model)
     hardware = dict.fromkeys(name.partition(",")[0] for c in report.cells if c.launch and (name := _ran_on(c.launch)))
     names = (own[0] for own in ([model.rpartition("/")[2] for model in models], [*hardware]) if len(own) == 1)
     return " on ".join(name for name in names if name.rpartition(" ")[2] not in report.spec.title)
@@ -106,7 +91,7 @@ def _hardware(report: Report) -> str:
 
 
 def _ran_on(launch: Launch) -> str | None:
-    if hardware := setup(launch).get("hardware"):
+    if hardware := launch_settings(launch).get("hardware"):
         return str(hardware)
     return describe_host(launch.host) if launch.host else None
 

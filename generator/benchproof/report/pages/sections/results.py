@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.report import Sweep
+from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.metrics import METRICS
-from benchproof.metrics.speed import latency_family
 from benchproof.report import markdown as md
 from benchproof.report.charts.choose import workload_charts
 from benchproof.report.export.tables import (
@@ -112,7 +110,7 @@ def _detail_columns(folder: ReportFolder, cells: list[CellResult]) -> list[list[
     families: dict[str, list[str]] = {}
     for name, metric in METRICS.items():
         if name in shown and name not in _IN_VALID_COLUMN:
-            families.setdefault(latency_family(name) if metric.kind == "latency" else metric.kind, []).append(name)
+            families.setdefault(metric.family if metric.kind == "latency" else metric.kind, []).append(name)
     tables: list[list[str]] = []
     for names in families.values():
         if tables and len(tables[-1]) + len(names) <= MOST_COLUMNS:
@@ -123,7 +121,7 @@ def _detail_columns(folder: ReportFolder, cells: list[CellResult]) -> list[list[
 
 
 def _downloads(folder: ReportFolder, cells: list[CellResult], slug: str) -> Md:
-    changes = comparison_rows(c for cell in cells for c in folder.report.comparisons_of.get(cell.cell, ()))
+    changes = comparison_rows(change for cell in cells for change in folder.report.changes.of(cell.cell))
     tables = {"cells": cell_rows(cells), "rounds": round_rows(cells), "probes": probe_rows(cells), "changes": changes}
     tables |= {"parts": part_rows(cells), "turns": turn_rows(cells)}
     links = (
@@ -135,7 +133,7 @@ def _downloads(folder: ReportFolder, cells: list[CellResult], slug: str) -> Md:
 def _totals(spec: Spec, cells: list[CellResult]) -> Md:
     """Valid requests over the group's cells. Where some counts are unknown, a total says what it covers."""
     by_variant: dict[str, list[CellResult]] = {}
-    for cell in (cell for cell in cells if "search" not in cell.workload):
+    for cell in (cell for cell in cells if not cell.setup.is_search):
         by_variant.setdefault(spec.variant_title(cell.cell.variant), []).append(cell)
     totals = []
     for name, own in by_variant.items():

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from benchproof.analysis.compare.setups import DEFAULTS, Masked, differences, is_declared, setup
-from benchproof.analysis.report import Report
+from benchproof.analysis.compare.setups import DEFAULTS, Masked, differences, is_declared, launch_settings
 from benchproof.record.types import Launch, Settings
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.sections.overview import describe_host
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_SIDE_BY_SIDE = 5
@@ -65,14 +65,12 @@ def setup_section(folder: ReportFolder) -> Setup:
 def _origins(folder: ReportFolder) -> Md:
     """Where each variant that comes from another report was measured, by whom, and on what."""
     loans, spec = folder.report.selection.loans, folder.report.spec
-    cells = [[loan.lender.selection.cells[cell] for cell in loan.cells] for loan in loans]
+    cells = [[loan.lender.cells[cell] for cell in loan.cells] for loan in loans]
     runs = [[result.run for cell in own for result in cell.results] for own in cells]
     asked = [{cell.cell.workload: wording.setting(cell.workload) for cell in own} for own in cells]
     return md.table(
         Column("Variant", [spec.variant_title(loan.variant) for loan in loans]),
-        Column(
-            "From", [md.link(one.lender.spec.title, f"../{quote(one.lender.file.report)}/index.md") for one in loans]
-        ),
+        Column("From", [md.link(one.lender.title, f"../{quote(one.lender.name)}/index.md") for one in loans]),
         Column("Workload there", [md.join("<br>", (md.stacked(*pair) for pair in own.items())) for own in asked]),
         Column(
             "Measured",
@@ -93,7 +91,7 @@ def _sides(report: Report) -> list[_Side]:
         if launch is None or (name, id(launch)) in seen:
             continue
         seen.add((name, id(launch)))
-        settings = setup(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
+        settings = launch_settings(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
         if all(settings != side.settings for side in found.setdefault(name, [])):
             where = report.spec.group_title(group) if group else f"run {run.id}"
             title = report.spec.variant_title(name) + f" ({where})" * bool(found[name])

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from benchproof.analysis.compare.selection import RunRole
 from benchproof.analysis.reduce.runs import Run
+from benchproof.analysis.select.selection import RunRole
 from benchproof.record.layout import SUMS
 from benchproof.record.types import Source
 from benchproof.report import markdown as md

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
-from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.course import Course, course
 from benchproof.analysis.reduce.runs import Result
-from benchproof.analysis.report import Report
 from benchproof.record.reader import open_run
 from benchproof.record.types import Cell
 from benchproof.report.cache import Cached
 from benchproof.report.charts.timeline import timeline
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
+from benchproof.report.words import phrases
+from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 MOST_TIMELINES = 40
@@ -65,8 +65,8 @@ def _wanted(report: Report) -> Iterator[tuple[CellResult, Result, str]]:
     """Those that a limitation names; then each cell's typical round, the answer's cells and the highest loads first."""
     cells = report.selection.cells
     for limitation in report.limitations:
-        for instance in limitation.instances:
-            yield from ((cells[instance.cells[0]], result, f"{limitation.rule.title}.") for result in instance.rounds)
+        for issue in limitation.issues:
+            yield from ((cells[issue.cells[0]], result, f"{limitation.rule.title}.") for result in issue.rounds)
     cited = set(report.headline.conclusion.cells if report.headline else ())
     for cell in sorted(report.cells, key=lambda c: (c.cell not in cited, -(c.cell.concurrency or c.cell.rate or 0))):
         if typical := _typical(cell):

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from benchproof.analysis.conclusions import phrases
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run
-from benchproof.analysis.traffic.mixes import part_metrics
 from benchproof.record import layout
 from benchproof.record.secrets import MASK
 from benchproof.record.types import Cell, Launch
@@ -17,7 +15,8 @@ from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.sections.sources import ROLES, source_name
-from benchproof.report.pages.tables import TURN_METRICS, heading, numbers, some_turns, valid_share
+from benchproof.report.pages.tables import TURN_METRICS, heading, numbers, part_metrics, some_turns, valid_share
+from benchproof.report.words import phrases
 from benchproof.text import wording
 
 MOST_COLUMNS = 6

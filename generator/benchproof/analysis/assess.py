@@ -1,0 +1,232 @@
+"""The one place that gives a verdict or a certainty.
+
+Every statement says that an estimate lies in a region: a verdict that a ratio is outside the noise band, a claim that
+it is past a threshold, a sentence that a figure is about what it gives. `assess` says whether that is so. `support`
+grades a conclusion from the statements that it rests on. A `Judge` puts a report's statements into that form.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from msgspec import structs
+
+from benchproof.analysis.assessment import (
+    CERTAINTIES,
+    Assessment,
+    Certainty,
+    Change,
+    CheckChange,
+    Direction,
+    Doubt,
+    Outcome,
+    Region,
+    Support,
+    Verdict,
+    lowest,
+)
+from benchproof.analysis.compare.comparisons import Comparison, compare
+from benchproof.analysis.compare.paired_checks import CheckPair
+from benchproof.analysis.compare.pairs import Pair
+from benchproof.analysis.doubts import NO_SHIFT, Doubts
+from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.estimate import Estimate, average
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
+from benchproof.metrics import METRICS
+
+MOST_DOUBTS = 3  # that a conclusion names
+NOTABLE_PCT = 10  # a figure that could be further off than this is no longer the figure that was given
+_SLACK = 1.1  # a correction is an estimate, so an issue is taken to reach a little further
+_VERDICTS: dict[Direction, Verdict] = {"better": "better", "worse": "worse", "level": "equivalent"}
+
+
+def assess(estimate: Estimate | None, region: Region, doubts: Sequence[Doubt] = ()) -> Assessment:
+    """Is the truth in the region? It is open if the interval crosses an edge, or if an issue could carry it across."""
+    if estimate is None:
+        doubts = [replace(doubt, decides=doubt.decides or doubt.unbounded == "either") for doubt in doubts]
+        return Assessment("invalid", _grade(None, doubts), doubts)
+    is_inside = region.holds(estimate.value)
+    side = region if is_inside else Region(high=region.low) if estimate.value < region.low else Region(low=region.high)
+    doubts = _weighed(doubts, estimate.ends, side)
+    is_clear = all(region.holds(end) == is_inside and side.holds(end) for end in estimate.ends)
+    outcome: Outcome = "open"
+    if is_clear and not any(doubt.decides for doubt in doubts):
+        outcome = "yes" if is_inside else "no"
+    return Assessment(outcome, _grade(estimate, doubts), doubts)
+
+
+def support(parts: Iterable[Assessment | Support], doubts: Iterable[Doubt] = (), *, is_open: bool = False) -> Support:
+    """A conclusion is as certain as its weakest part. `doubts` bear on all of it, and `is_open` says that its evidence
+    leaves something that it states unsettled."""
+    parts, doubts = list(parts), list(doubts)
+    grades: list[Certainty] = [
+        "low" if is_open else "high",
+        *(part.certainty for part in parts),
+        *map(_allowed, doubts),
+    ]
+    return Support(lowest(grades), _foremost([*(doubt for part in parts for doubt in part.doubts), *doubts]))
+
+
+def surest(parts: Sequence[Support]) -> Support:
+    """For a conclusion that any one of its parts is enough to show."""
+    return replace(support(parts), certainty=max((part.certainty for part in parts), key=CERTAINTIES.index))
+
+
+def judge_checks(pair: CheckPair) -> CheckChange:
+    """Nothing is better for the baseline's errors and cut-off replies, and the candidate's own are no excuse."""
+    judged = partial(CheckChange, pair.candidate, pair.baseline, pair.cases, pair.invalidated_by, pair.shared)
+    if pair.difference is None:
+        return judged(verdict="withheld", turns_on_unanswered=False)
+    if pair.difference.high < 0:
+        return judged(verdict="worse", turns_on_unanswered=pair.excused.difference_points().high >= 0)
+    if pair.credited.difference_points().low > 0:
+        return judged(verdict="better", turns_on_unanswered=False)
+    return judged(verdict="inconclusive", turns_on_unanswered=pair.difference.low > 0)
+
+
+class Judge:
+    """Assesses statements about one experiment, each with the issues that bear on it."""
+
+    def __init__(self, experiment: Experiment, doubts: Doubts) -> None:
+        self.experiment, self.spec, self.doubts = experiment, experiment.spec, doubts
+        self.changes = experiment.comparisons.mapped(self.change)
+        self.check_changes = [*map(judge_checks, experiment.check_pairs)]
+
+    def between(self, cell: CellResult, other: CellResult, metric: str) -> Change:
+        """Any two cells, judged as a variant is against the baseline."""
+        return self.change(compare(self.spec, Pair(cell, other), metric))
+
+    def change(self, comparison: Comparison) -> Change:
+        """The verdict against the noise band. It is withheld if an issue of any size could turn it. If one of known
+        size could, the interval is widened to where that reaches."""
+        changed = partial(Change, *structs.astuple(comparison))
+        if (estimate := comparison.estimate) is None:
+            return changed(verdict="withheld", direction="withheld")
+        direction, region = self._direction(comparison, estimate)
+        doubts = self.doubts.on_ratio(comparison) if self.doubts.can_decide(comparison) else []
+        deciding = assess(estimate, region, doubts).deciding if doubts else []
+        if unbounded := [doubt.issue for doubt in deciding if doubt.shift is None]:
+            pair, metric = comparison.pair, comparison.metric
+            return Change(pair, metric, invalidated_by=unbounded[0], verdict="withheld", direction="withheld")
+        if comparison.low_pct is None or comparison.high_pct is None:
+            return changed(verdict="indicative", direction="unclear" if deciding else direction)
+        if not deciding:
+            return changed(verdict=_VERDICTS.get(direction, "inconclusive"), direction=direction)
+        down, up = _reach(deciding)
+        widened = changed(verdict="inconclusive", direction="unclear", widened_for=[doubt.issue for doubt in deciding])
+        low_pct, high_pct = (100 + comparison.low_pct) * down - 100, (100 + comparison.high_pct) * up - 100
+        return structs.replace(widened, low_pct=low_pct, high_pct=high_pct)
+
+    def gain(self, comparison: Comparison, least_pct: float) -> Assessment:
+        """Does the candidate gain at least so much?"""
+        edge = 1 + comparison.sign * least_pct / 100
+        region = Region(low=edge) if comparison.sign > 0 else Region(high=edge)
+        return assess(comparison.estimate, region, self.doubts.on_ratio(comparison))
+
+    def stated_changes(self, changes: Sequence[Change], doubts: Iterable[Doubt] = ()) -> Support:
+        """For a conclusion that gives these changes, with their sizes."""
+        is_open = all(change.direction in ("unclear", "withheld") for change in changes)
+        return support(map(self._stated_change, changes), doubts, is_open=is_open)
+
+    def stated_figures(self, cells: Iterable[CellResult], *metrics: str) -> Support:
+        """For a conclusion that gives these figures as they are. Every round must be near its figure."""
+        assessments, doubts = [], []
+        for cell, metric in ((cell, metric) for cell in cells for metric in metrics):
+            value, rounds = cell.values[metric], cell.by_round(metric)
+            estimate = Estimate(value.value, "geometric-mean", is_stated=value.evidence == "stated")
+            near = Region(value.value * (1 - NOTABLE_PCT / 100), value.value * (1 + NOTABLE_PCT / 100))
+            if len(rounds) >= FEWEST_ROUNDS and all(map(near.holds, rounds)):
+                estimate = structs.replace(estimate, low=value.value, high=value.value)
+            elif cell.cell in self.doubts.cells_with("unstable"):
+                doubts += self.doubts.named("unstable")
+            assessments.append(assess(estimate, near, self.doubts.on_level(cell, metric, partial(average, metric))))
+        return support(assessments, doubts)
+
+    def bound(self, cell: CellResult, metric: str, region: Region) -> tuple[Estimate, Assessment]:
+        """Does every round keep to the bound? If one broke it, only a fault of the measuring can undo that."""
+        worst = max if math.isfinite(region.high) else min
+        rounds = cell.by_round(metric)
+        value = worst(rounds, default=cell.values[metric].value)
+        end = value if len(rounds) >= FEWEST_ROUNDS or METRICS[metric].kind == "count" else None
+        estimate = Estimate(value, "worst-round", end, end, cell.values[metric].evidence == "stated")
+        doubts = self.doubts.on_level(cell, metric, worst)
+        if not region.holds(value):
+            doubts = [replace(doubt, is_excuse=doubt.issue.is_measurement_artifact) for doubt in doubts]
+        return estimate, assess(estimate, region, doubts)
+
+    def _direction(self, comparison: Comparison, estimate: Estimate) -> tuple[Direction, Region]:
+        """What the rounds alone say of the ratio, and the region that this puts it in."""
+        band = self.spec.noise_band_pct / 100
+        level, above, below = Region(1 - band, 1 + band), Region(low=1 + band), Region(high=1 - band)
+        better, worse = (above, below) if comparison.sign > 0 else (below, above)
+        regions: dict[Direction, Region] = {"level": level, "better": better, "worse": worse}
+        low, high = estimate.ends
+        return next(((name, r) for name, r in regions.items() if r.holds(low) and r.holds(high)), ("unclear", Region()))
+
+    def _stated_change(self, change: Change) -> Assessment:
+        """A sentence gives a change's size as well as its direction, so an issue that could halve it overturns it."""
+        if (estimate := change.estimate) is None:
+            return assess(None, Region(), self.doubts.on_ratio(change))
+        assessment = assess(estimate, self._direction(change, estimate)[1], self.doubts.on_ratio(change))
+        least = abs(math.log(estimate.value)) / 2
+        doubts = [
+            replace(doubt, decides=True)
+            if abs(doubt.shift or 0) > least and (doubt.size_pct or 0) > NOTABLE_PCT
+            else doubt
+            for doubt in assessment.doubts
+        ]
+        return Assessment(assessment.outcome, _grade(estimate, doubts), doubts)
+
+
+def _weighed(doubts: Sequence[Doubt], ends: tuple[float, float], side: Region) -> list[Doubt]:
+    """Marks those that could carry the estimate out of its side. Issues of known size that push the same way are added
+    up. Where one is enough, the others are not blamed."""
+
+    def crosses(together: list[Doubt]) -> bool:
+        down, up = _reach(together)
+        return ends[0] * down < side.low <= ends[0] or ends[1] <= side.high < ends[1] * up
+
+    has_edge = {"lower": math.isfinite(side.low), "higher": math.isfinite(side.high), "either": True}
+    excuses = [doubt for doubt in doubts if doubt.is_excuse]
+    blamed = [doubt for doubt in excuses if doubt.unbounded and has_edge[doubt.unbounded]]
+    for way in (-1, 1):
+        pushing = [doubt for doubt in excuses if way * (doubt.shift or 0) > NO_SHIFT]
+        blamed += [doubt for doubt in pushing if crosses([doubt])] or (pushing if crosses(pushing) else [])
+    return [replace(doubt, decides=True) if doubt in blamed else doubt for doubt in doubts]
+
+
+def _reach(doubts: list[Doubt]) -> tuple[float, float]:
+    """The factors by which they could lower and raise an estimate."""
+    shifts = [_SLACK * doubt.shift for doubt in doubts if doubt.shift]
+    return math.exp(sum(min(0, shift) for shift in shifts)), math.exp(min(50, sum(max(0, shift) for shift in shifts)))
+
+
+def _grade(estimate: Estimate | None, doubts: Sequence[Doubt]) -> Certainty:
+    if estimate and estimate.is_stated:
+        return "very-low"
+    return lowest(["high" if estimate and estimate.has_interval else "low", *map(_allowed, doubts)])
+
+
+def _allowed(doubt: Doubt) -> Certainty:
+    """The most certainty that a statement can have with this doubt."""
+    if doubt.is_confound:
+        return "very-low"
+    if doubt.decides or doubt.issue.code == "few-rounds":
+        return "low"
+    return "moderate" if doubt.shift is None else "high"
+
+
+def _foremost(doubts: list[Doubt]) -> list[Doubt]:
+    """One for each rule or stated limitation, the likeliest to overturn first. One that moves nothing is dropped."""
+
+    def weight(doubt: Doubt) -> tuple[int, bool, bool, float]:
+        is_authors = doubt.issue.scope == "author"
+        return CERTAINTIES.index(_allowed(doubt)), not doubt.decides, not is_authors, -(doubt.size_pct or 0)
+
+    first: dict[object, Doubt] = {}
+    for doubt in sorted(doubts, key=weight):
+        if doubt.size_pct is None or doubt.size_pct >= 0.05 or doubt.could_overturn:
+            first.setdefault(doubt.issue if doubt.issue.scope == "author" else doubt.issue.code, doubt)
+    return list(first.values())[:MOST_DOUBTS]

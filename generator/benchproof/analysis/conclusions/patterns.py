@@ -1,0 +1,170 @@
+"""The pattern that one variant's changes in one metric make over the loads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import Literal
+
+from benchproof.analysis.assess import NOTABLE_PCT, Judge
+from benchproof.analysis.assessment import Change, Direction
+from benchproof.analysis.compare.comparability import has_only_failures
+from benchproof.analysis.stats.intervals import geometric_mean
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+
+# Where a change shows: in every case, only at the heavier loads, in some other part of the cases, or each way in some.
+Spread = Literal["uniform", "under-load", "some-cases", "crossover"]
+
+PAYS_PCT = -10  # more GPUs pay where throughput for each falls by no more than this
+_MOST_LOST = 0.1  # with a larger share of failed requests, not even a change's direction is known
+
+
+@dataclass(frozen=True)
+class Trend:
+    """How a change moves as the load rises."""
+
+    shape: Literal["first-shows", "turns", "grows", "shrinks"]
+    is_loss: bool
+    at: Cell | None = None  # where it first shows or turns
+
+
+@dataclass(frozen=True)
+class GpuScaling:
+    gpus: int
+    baseline_gpus: int
+    per_gpu_pct: Sequence[float] = ()  # each case's change for one GPU
+    paying: Sequence[Change] | None = None  # the cases in which the extra GPUs pay; None if that can't be told
+    only_under_load: bool = False
+    shorter_wait: Change | None = None  # in TTFT, at the last load at which they pay
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pattern:
+    metric: str
+    cases: list[Change]
+    direction: Direction | Literal["mixed"]
+    spread: Spread | None  # None if no case is shown to have changed
+    change_pct: float | None  # from the geometric mean of the cases' ratios
+    trend: Trend | None  # if it is alike in every workload that has several loads
+    trend_workloads: list[str]
+    despite_failures: dict[Change, int]  # cases with no ratio whose direction stands all the same: 1 for a gain, or -1
+    gpus: GpuScaling | None
+
+    @property
+    def moved(self) -> list[Change]:
+        return [case for case in self.cases if case.has_moved]
+
+    @property
+    def given(self) -> list[Change]:
+        return [case for case in self.cases if case.change_pct is not None]
+
+    @property
+    def common_way(self) -> int | None:
+        """1 if every case points to a gain, those with no ratio included, and -1 if every one points to a loss."""
+        ways = {self.despite_failures.get(case) for case in self.cases if case.change_pct is None}
+        ways |= {1 if case.gain_pct > 0 else -1 for case in self.given}
+        return ways.pop() if len(ways) == 1 and len(self.cases) > 1 else None
+
+
+def find_patterns(judge: Judge, changes: Sequence[Change]) -> list[Pattern]:
+    """One for each metric among them."""
+    metrics = dict.fromkeys(change.metric for change in changes)
+    return [_pattern(judge, [change for change in changes if change.metric == metric]) for metric in metrics]
+
+
+def _pattern(judge: Judge, cases: list[Change]) -> Pattern:
+    moved = [case for case in cases if case.has_moved]
+    directions = {case.direction for case in moved or cases}
+    direction: Direction | Literal["mixed"] = "mixed" if moved else "unclear"
+    if len(directions) == 1:
+        direction = directions.pop()
+    ratios = [1 + case.change_pct / 100 for case in cases if case.change_pct is not None]
+    trend, workloads = _common_trend(cases) if len(ratios) == len(cases) else (None, [])
+    return Pattern(
+        metric=cases[0].metric,
+        cases=cases,
+        direction=direction,
+        spread="crossover" if direction == "mixed" else _spread(cases, moved),
+        change_pct=(geometric_mean(ratios) - 1) * 100 if min(ratios, default=0) > 0 else None,
+        trend=trend,
+        trend_workloads=workloads,
+        despite_failures={case: way for case in cases if (way := _way_despite_failures(judge, case))},
+        gpus=_gpu_scaling(judge, cases),
+    )
+
+
+def _spread(cases: list[Change], moved: list[Change]) -> Spread | None:
+    def is_lighter(case: Change) -> bool:
+        """True if this load is below every load at which the result changed, and its workload has such a load."""
+        is_swept = any(other.cell.workload == case.cell.workload for other in moved)
+        return is_swept and 0 < case.pair.candidate.load < min(other.pair.candidate.load for other in moved)
+
+    if not moved:
+        return None
+    if moved == cases:
+        return "uniform"
+    return "under-load" if all(is_lighter(case) for case in cases if not case.has_moved) else "some-cases"
+
+
+def _common_trend(cases: list[Change]) -> tuple[Trend | None, list[str]]:
+    sweeps = [list(sweep) for _, sweep in groupby(cases, key=lambda case: case.pair.candidate.work)]
+    trends = {sweep[0].cell: _trend(sweep) for sweep in sweeps if len(sweep) > 1}
+    kinds = {trend and (trend.shape, trend.is_loss, trend.at and trend.at.point) for trend in trends.values()}
+    return (next(iter(trends.values())), [cell.workload for cell in trends]) if len(kinds) == 1 else (None, [])
+
+
+def _trend(sweep: list[Change]) -> Trend | None:
+    stretches = [next(stretch) for _, stretch in groupby(sweep, key=lambda case: case.direction)]
+    first, last = sweep[0], sweep[-1]
+    is_loss = last.direction == "worse"
+    if len(stretches) == 2 and first.direction != "unclear" and last.has_moved:
+        return Trend("first-shows" if first.direction == "level" else "turns", is_loss, stretches[1].cell)
+    if len(stretches) > 1 or not first.has_moved:
+        return None
+    if first.low_pct is None or first.high_pct is None or last.low_pct is None or last.high_pct is None:
+        are_apart = abs(last.gain_pct - first.gain_pct) > NOTABLE_PCT
+    else:
+        are_apart = max(first.low_pct, last.low_pct) > min(first.high_pct, last.high_pct)
+    steps = [abs(after.gain_pct) - abs(before.gain_pct) for before, after in pairwise(sweep)]
+    if are_apart and (min(steps) > 0 or max(steps) < 0):
+        return Trend("grows" if steps[0] > 0 else "shrinks", is_loss)
+    return None
+
+
+def _way_despite_failures(judge: Judge, case: Change) -> int:
+    """For a change that is withheld for a few failed requests alone: its way, if crediting them can't turn it."""
+    if case.change_pct is not None or not has_only_failures(judge.spec, case.pair):
+        return 0
+    ours, theirs = (side.get(case.metric) for side in case.pair.sides)
+    lost, baseline_lost = (side.bad_share_pct() / 100 for side in case.pair.sides)
+    if not ours or not theirs or max(lost, baseline_lost) > _MOST_LOST:
+        return 0
+    if ours > theirs / (1 - baseline_lost):
+        return case.sign
+    return -case.sign if ours / (1 - lost) < theirs else 0
+
+
+def _gpu_scaling(judge: Judge, cases: list[Change]) -> GpuScaling | None:
+    """None unless the metric is of all the GPUs together, and the report's variants differ in their numbers."""
+    given = {case: case.change_pct for case in cases if case.change_pct is not None}
+    counts = {tuple(side.setup.gpus for side in case.pair.sides) for case in given}
+    ours, theirs = counts.pop() if len(counts) == 1 else (None, None)
+    metric = METRICS[cases[0].metric]
+    if not ours or not theirs or metric.family not in ("throughput", "sustained", "capacity") or metric.over_all_gpus:
+        return None
+    if ours == theirs:
+        do_differ = len({cell.setup.gpus for cell in judge.experiment.cells if cell.launch}) > 1
+        return GpuScaling(ours, theirs) if do_differ else None
+    per_gpu = {case: (100 + pct) * theirs / ours - 100 for case, pct in given.items()}
+    least_pct = (100 + PAYS_PCT) * ours / theirs - 100
+    is_open = any(case.direction == "unclear" or judge.gain(case, least_pct).outcome == "open" for case in given)
+    if ours < theirs or len(given) < len(cases) or is_open:
+        return GpuScaling(ours, theirs, [*per_gpu.values()])
+    paying = [case for case in cases if per_gpu[case] >= PAYS_PCT]
+    others = [case.pair.candidate.load for case in cases if case not in paying]
+    if not paying or not others:
+        return GpuScaling(ours, theirs, [*per_gpu.values()], paying)
+    only_under_load = min(case.pair.candidate.load for case in paying) > max(others)
+    wait = judge.changes.get((paying[-1].cell, "ttft_p50_ms"))
+    shorter_wait = wait if wait and wait.direction == "better" else None
+    return GpuScaling(ours, theirs, [*per_gpu.values()], paying, only_under_load, shorter_wait)

@@ -1,0 +1,186 @@
+"""Rules on what happened inside a round."""
+
+from collections.abc import Iterator, Sequence
+
+from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.issues import Bias, Issue
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
+from benchproof.analysis.reduce.runs import Result
+from benchproof.analysis.reduce.values import sped_up
+from benchproof.analysis.rules.rule import TIMES, in_some_cell, rule
+from benchproof.metrics import in_families, moved_by
+from benchproof.text import wording
+
+RAMP_SHARE = 0.1
+_KEPT_UP = 0.8  # of the offered rate, where only that tells whether a queue grew
+_WAITING = moved_by("prefill", "decode") - in_families("capacity")
+_THROUGHPUTS = moved_by("duration") - in_families("slo")
+_SET_BY_THE_LOAD = _THROUGHPUTS - in_families("energy")  # energy at one load is a fair comparison
+_TIMED = moved_by("prefill", "decode", "duration") | in_families("steady", "sustained")
+_ARRIVALS = in_some_cell(
+    "no load has arrivals of its own",
+    lambda cell: cell.load_kind in ("open", None) or cell.setup.has_pauses,
+)
+
+
+@rule(
+    "stall",
+    "grave",
+    "The server stalled",
+    "Look in the engine's log at that time. If the cause was outside the server, measure again.",
+    reach=_TIMED,
+    is_measurement_artifact=False,
+    needs=(TIMES,),
+)
+def stall(experiment: Experiment) -> Iterator[Issue]:
+    """Requests were open and none got any text, for over 0.3 s and three times as long as the round's other requests
+    ever waited. Its size is the figure without the requests that were held up."""
+    for cell in experiment.cells:
+        if found := [(one, result) for result in cell.timed for one in result.reduced.stalls]:
+            longest, result = max(found, key=lambda entry: entry[0].seconds)
+            text = (
+                f"{cell.cell}: in round {result.header.number}, {longest.start_s:.1f} s after its start, no request "
+                f"got any text for {longest.seconds:.1f} s."
+            )
+            if len(found) > 1:
+                text += f" That is the longest of {len(found)} stalls."
+            yield Issue(
+                text,
+                (cell.cell,),
+                corrected_values=lambda r: r.reduced.unstalled,
+                bias=_harm(cell, found),
+                rounds=(result,),
+            )
+
+
+@rule(
+    "cold-start",
+    "caution",
+    "The server was still cold",
+    "Leave `warmup` at its default, or raise it until the first requests are as quick as the rest.",
+    reach=_TIMED,
+    needs=(TIMES,),
+)
+def cold_start(experiment: Experiment) -> Iterator[Issue]:
+    """A round's first requests took over 1.5 times as long as its later ones, beyond their scatter. Its size is the
+    figure without them."""
+    for cell in experiment.cells:
+        if found := [(cold, result) for result in cell.timed if (cold := result.reduced.cold_start)]:
+            cold, result = max(found, key=lambda entry: entry[0].requests * entry[0].ratio)
+            some = f"{cold.requests} requests" if cold.requests > 1 else "request"
+            text = (
+                f"{cell.cell}: in round {result.header.number}, the first {some} "
+                f"took {cold.ratio:.1f} times as long as the later ones."
+            )
+            if len(found) > 1:
+                text += f" {len(found)} rounds began cold."
+            yield Issue(
+                text, (cell.cell,), corrected_values=lambda r: r.reduced.warm, bias=_harm(cell, found), rounds=(result,)
+            )
+
+
+def _harm(cell: CellResult, found: Sequence[tuple[object, Result]]) -> Bias | None:
+    """A search is harmed only through the probe that ended it."""
+    searches = (result.search for result in cell.rounds if result.search)
+    ending = {probe.file for search in searches for probe in search.probes if probe.load == search.lowest_failed}
+    return "understates" if not cell.setup.is_search or any(result.file in ending for _, result in found) else None
+
+
+@rule(
+    "overload",
+    "grave",
+    "The queue was still growing",
+    "Lower the rate, or find the capacity with a `search`.",
+    is_measurement_artifact=False,
+    needs=(
+        _ARRIVALS,
+        TIMES,
+    ),
+)
+def overload(experiment: Experiment) -> Iterator[Issue]:
+    """In an open loop, latency rose all through a round, by over half and by over 0.02 s each second; or its
+    last tenth all waited over ten times as long as its first quarter, and a second more. Its latencies
+    then depend on how long the round lasted."""
+    for cell in experiment.cells:
+        if found := [(queue, result) for result in cell.rounds if (queue := result.reduced.overload)]:
+            queue, result = max(found, key=lambda entry: entry[0].growth)
+            text = (
+                f"{cell.cell}: in round {result.header.number}, latency rose from {wording.duration(queue.first_ms)} "
+                f"at its start to {wording.duration(queue.last_ms)} at its end. A longer round would be "
+                "slower still."
+            )
+            yield Issue(text, (cell.cell,), _WAITING, bias="flatters", rounds=(result,))
+        elif count := sum(bool(_sustainable(result)) for result in cell.rounds):
+            text = f"{cell.cell}: in {wording.count(count, 'search')}, the rate that passed had a growing queue."
+            yield Issue(text, (cell.cell,), corrected_values=_sustainable)
+
+
+def _sustainable(result: Result) -> dict[str, float]:
+    """A queue that grows by a tenth of a second each second is offered a tenth more than the server can take."""
+    search = result.search
+    for probe in result.probes:
+        if search and search.highest_passed and probe.file == search.file and probe.reduced.overload:
+            return {search.metric: search.highest_passed / (1 + probe.reduced.overload.growth)}
+    return {}
+
+
+@rule(
+    "rate-bound",
+    "note",
+    "Throughput is only the offered rate",
+    "Compare latencies at this rate, or throughput in a closed loop or a `search`.",
+    bearing="weakens",
+    scope="comparisons",
+    needs=(_ARRIVALS,),
+)
+def rate_bound(experiment: Experiment) -> Iterator[Issue]:
+    """An open loop's server kept up with its arrivals, or users spent most of their time in pauses, so a faster
+    one would have had about the same throughput."""
+    for (_, workload), cells in experiment.sweeps.items():
+        if bound := [cell.cell for cell in cells if _kept_up(cell)]:
+            text = (
+                f"In {workload}, {wording.listing(cell.variant for cell in bound)} kept up with the arrivals in "
+                f"{wording.count(len(bound), 'case')}, so throughput is what was sent, not what could be served."
+            )
+            yield Issue(text, tuple(bound), _SET_BY_THE_LOAD, bias="understates")
+
+
+def _kept_up(cell: CellResult) -> bool:
+    if cell.load_kind == "closed" and (e2e_ms := cell.get("e2e_mean_ms")):
+        return any(seconds * 1e3 * (turns - 1) > e2e_ms * turns for turns, seconds in cell.setup.conversations)
+    if cell.load_kind != "open" or not (cell.cell.rate or cell.setup.is_trace):
+        return False
+    if cell.rounds and all(result.reduced.overload for result in cell.rounds):
+        return False
+    counts = [result.get("completed") or 0 for result in cell.rounds if result.reduced.timed]
+    served = cell.get("req_s")
+    return min(counts, default=0) >= FEWEST_FOR_A_TREND or not served or served >= _KEPT_UP * (cell.cell.rate or 0)
+
+
+@rule(
+    "ramp-and-drain",
+    "caution",
+    "Throughput includes the ramp and the drain",
+    "Send more requests for each stream, or read `steady_tok_s`.",
+    minor=True,
+    needs=(TIMES,),
+)
+def ramp_and_drain(experiment: Experiment) -> Iterator[Issue]:
+    """Output throughput is over 10% away from `steady_tok_s`, which covers only the time in which every stream was
+    busy. Its size is that difference."""
+    for cell in experiment.cells:
+        whole, steady = cell.get("output_tok_s"), cell.get("steady_tok_s")
+        explained = any(result.reduced.stalls or result.reduced.cold_start for result in cell.rounds)
+        lost = cell.failures.total() / (cell.get("requests") or 1)
+        if whole and steady and abs(steady / whole - 1) > RAMP_SHARE + lost / max(1 - lost, 0.01) and not explained:
+            text = (
+                f"{cell.cell}: {wording.quantity(whole, 'output_tok_s')} over the whole round, and "
+                f"{wording.quantity(steady, 'steady_tok_s')} while every stream was busy."
+            )
+            yield Issue(text, (cell.cell,), _THROUGHPUTS, _steady)
+
+
+def _steady(result: Result) -> dict[str, float]:
+    whole, steady = result.get("output_tok_s"), result.get("steady_tok_s")
+    return sped_up(result.reduced.values, steady / whole) if whole and steady else {}

@@ -1,1 +1,0 @@
-"""Conclusions on what a workload is made of: the parts of a mix, a conversation's turns, and reasoning."""

@@ -1,0 +1,242 @@
+"""A claim, its evidence and the gate's outcome, in words."""
+
+from benchproof.analysis.claims.gate import Gate
+from benchproof.analysis.claims.results import ClaimResult, Judgement, Lack, Level
+from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.compare.paired_checks import CheckPair
+from benchproof.analysis.conclusions.conclusion import Claimed
+from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.issues import Issue
+from benchproof.analysis.reduce.findings import CheckResult, FigureResult
+from benchproof.analysis.select.past_claims import PastClaim
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, MOST_ROUNDS
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell
+from benchproof.report.words import phrases, verdicts
+from benchproof.report.words.sentences import Record, Said, joined
+from benchproof.spec.model import Spec
+from benchproof.spec.page import Claim
+from benchproof.text import wording
+
+STATUSES = {"holds": "Holds", "fails": "Fails", "not-shown": "Not shown"}
+_NEAR = 0.05
+_LACKS: dict[Lack, str] = {
+    "no-result": "there is no result for it",
+    "other-runs": "all its results come from other runs",
+    "not-measured": "it was not measured",
+    "no-valid-request": "it has no valid request",
+    "no-part": "it has no such part",
+    "no-figure": "it has no such figure",
+    "no-figure-to-compare": "it or the baseline has no such figure",
+    "no-baseline-check": "the baseline has no result in that check",
+    "first-run": "there is no earlier run to compare with",
+}
+# For each outcome, its word and its reason. `some` is how many of the claims decided it.
+_GATES = {
+    "regressed": ("regressed", "{some} failed."),
+    "failed": ("failed", "{some} failed."),
+    "incomplete": ("incomplete", "The run lacks results for {some}."),
+    "withheld": ("withheld", "{some} can't be judged, and more rounds won't help. See the evidence."),
+    "runs-differ": (
+        "too noisy to say",
+        "{some} missed the threshold, but the earlier runs differ too much to be sure. More rounds won't help. "
+        "See the history.",
+    ),
+    "few-cases": ("too few cases", "{some} missed the threshold, in too few cases to be sure. See the evidence."),
+    "few-rounds": (
+        "too few rounds",
+        "{some} missed the threshold, in too few rounds or cases to be sure. "
+        f"Measure more, and at least {FEWEST_ROUNDS} rounds.",
+    ),
+    "uncertain": ("not certain enough", "The certainty of {some} is below {certainty}."),
+    "noisy": ("too noisy to say", "{some} could be neither confirmed nor refuted."),
+    "not-shown": ("not shown", "{some} could be neither confirmed nor refuted."),
+    "passed": ("passed", "Every claim holds."),
+}
+
+
+def claimed(experiment: Experiment, conclusion: Claimed) -> Said:
+    result = conclusion.result
+    text = f"the claim that {statement(experiment.spec, result.claim)}. Found: {evidence(experiment, result)}."
+    records = [_record(experiment.spec, case.finding) for case in result.deciding if case.finding]
+    return Said(STATUSES[result.status], text, records)
+
+
+def statement(spec: Spec, claim: Claim) -> str:
+    """What the claim says, to follow "the claim that"."""
+    variant, baseline = (name and spec.variant_title(name) for name in (claim.variant, spec.baseline))
+    metric = wording.title(claim.metric) + (f" ({claim.label})" if claim.label else "")
+    who = variant or "every variant"
+    if claim.better_by_pct is not None:
+        margin = f"at least {claim.better_by_pct:g}% " if claim.better_by_pct else ""
+        text = f"{who} is {margin}better than {baseline} in {metric}"
+    elif claim.no_worse_than_pct is not None:
+        text = f"{who} is no more than {claim.no_worse_than_pct:g}% worse than {baseline} in {metric}"
+    else:
+        bound = f"at least {claim.at_least:g}" if claim.at_most is None else f"at most {claim.at_most:g}"
+        text = joined(metric, variant and f"of {variant}", "is", bound, METRICS[claim.metric].unit)
+    load = Cell(
+        variant="", workload="", **{key: getattr(claim, key) for key in ("concurrency", "rate", "length", "depth")}
+    )
+    part, workload = (name and spec.workload_title(name) for name in (claim.part, claim.workload))
+    clauses = (("for", part), ("on", workload), ("at", load.point), ("in", claim.group))
+    return joined(text, *(f"{word} {place}" for word, place in clauses if place))
+
+
+def evidence(experiment: Experiment, result: ClaimResult) -> str:
+    """That of the first cases that decided it."""
+    parts = []
+    for case in result.deciding[:2]:
+        label, text = _label(experiment, result.claim, case), case_evidence(result.claim, case)
+        parts.append(f"for {label}, {text}" if label and len(result.judgements) > 1 else text)
+    if len(result.deciding) > 2:
+        parts.append(f"and {len(result.deciding) - 2} more")
+    text, held = "; ".join(parts), sum(case.status == "holds" for case in result.judgements)
+    return (
+        f"{text}. It holds in {held} of its {len(result.judgements)} cases"
+        if held and result.status != "holds"
+        else text
+    )
+
+
+def subject(claim: Claim, case: Judgement) -> str:
+    """What the case is about, by the names in the spec."""
+    if isinstance(case.finding, CheckResult):
+        return f"{case.variant}, {case.finding.check.name}"
+    if isinstance(case.finding, FigureResult):
+        return ", ".join(filter(None, (case.finding.subject, None if claim.label else case.finding.figure.label)))
+    return str(case.cell) if case.cell else ", ".join(filter(None, (case.variant, case.check)))
+
+
+def case_evidence(claim: Claim, case: Judgement) -> str:
+    text = _found(claim, case)
+    if case.caveat:
+        text += f", {'but' if case.cause and not case.overturned_by else 'though'} {case.caveat.text}"
+    if case.overturned_by:
+        effects = ((doubt.issue.code, verdicts.effect(doubt)) for doubt in case.overturned_by)
+        named = (f"{code} ({effect})" if effect else code for code, effect in effects)
+        text += f", but {wording.listing(named)} could overturn that"
+    return text
+
+
+def as_past(experiment: Experiment, result: ClaimResult) -> PastClaim:
+    return PastClaim(
+        claim=result.claim,
+        status=result.status,
+        causes=result.causes,
+        cells=[case.cell for case in result.deciding if case.cell],
+        text=statement(experiment.spec, result.claim),
+        evidence=evidence(experiment, result),
+        first_evidence=case_evidence(result.claim, result.deciding[0]),
+    )
+
+
+def gate_outcome(gate: Gate, is_extendable: bool = False) -> Said:
+    """`is_extendable` is whether the run is the one that `run --extend` would add to."""
+    word, reason = _GATES[gate.outcome]
+    some = f"{len(gate.results)} of {wording.count(gate.total, 'claim')}"
+    sentences = [reason.format(some=some, certainty=gate.certainty)]
+    if gate.outcome in ("noisy", "not-shown"):
+        word = f"passed, but {word}" if gate.exit_code == 0 else word
+        needed, to_add = [r.rounds_needed for r in gate.results], [r.rounds_to_add for r in gate.results]
+        if all(needed):
+            sentences.append(f"{max(filter(None, needed))} rounds would settle it 4 times in 5.")
+        if is_extendable and all(to_add):
+            sentences.append(f"To keep the rounds so far instead, it takes run --extend {max(filter(None, to_add))}.")
+    return Said(word, joined(*sentences))
+
+
+def _label(experiment: Experiment, claim: Claim, case: Judgement) -> str:
+    if case.cell and not case.finding and (case.cell.group, case.cell.workload) in experiment.sweeps:
+        return phrases.label(experiment, case.cell)
+    return experiment.spec.variant_title(subject(claim, case))
+
+
+def _record(spec: Spec, finding: FigureResult | CheckResult) -> Record:
+    if isinstance(finding, CheckResult):
+        text = f"{finding.check.name} of {spec.variant_title(finding.check.variant)}"
+    else:
+        text = wording.quantity(finding.figure.value, finding.figure.metric, finding.figure.resolution)
+    return Record(text, finding.run, finding.file)
+
+
+def _found(claim: Claim, case: Judgement) -> str:
+    match case.evidence:
+        case Issue(text=text):
+            return f"no earlier run is comparable: {text}"
+        case Comparison():
+            return _change(case, case.evidence)
+        case Level():
+            return _level(claim, case, case.evidence)
+        case CheckPair():
+            return _check_pair(case, case.evidence)
+        case CheckResult():
+            return _check(case, case.evidence)
+        case FigureResult(figure=figure):
+            return f"it was not measured: {figure.note}".rstrip(".")
+    return _LACKS[case.evidence]
+
+
+def _change(case: Judgement, comparison: Comparison) -> str:
+    if comparison.invalidated_by:
+        return f"the change is withheld: {verdicts.why_invalid(comparison.invalidated_by)}"
+    change = wording.percent(comparison.sign * comparison.gain_pct)
+    if comparison.log_ratio is None:
+        return (
+            f"{change}, but {verdicts.STATED}" if comparison.is_stated else f"{change}, but with {verdicts.FEW_ROUNDS}"
+        )
+    level, interval = (
+        wording.level(comparison.log_ratio.confidence),
+        wording.interval(*comparison.log_ratio.percent()[1:]),
+    )
+    text = f"{change} ({level} interval {interval})"
+    if case.latest:
+        now = wording.percent(case.latest.sign * case.latest.gain_pct)
+        return f"{text} after {len(comparison.pair.candidate.rounds)} rounds, and {now} with those added since"
+    if case.cause and case.is_between_runs:
+        return f"{text} against the mean of the earlier runs, by the noise between them"
+    if case.cause != "noisy" or case.caveat:
+        return text
+    if case.rounds_needed:
+        return f"{text}; {case.rounds_needed} rounds would settle it 4 times in 5"
+    return f"{text}; even {MOST_ROUNDS} rounds may not settle it"
+
+
+def _level(claim: Claim, case: Judgement, level: Level) -> str:
+    text = wording.quantity(level.value, claim.metric, level.resolution)
+    if level.rounds > 1:
+        text += f" in the worst of {level.rounds} rounds"
+    if level.is_stated:
+        return f"{text}, {'within' if case.is_met else 'outside'} the bound, but stated and not measured"
+    return f"{text}, near the limit" if case.is_met and is_near(claim, level.value) else text
+
+
+def is_near(claim: Claim, value: float) -> bool:
+    bound = claim.allowed[claim.at_most is not None]
+    return METRICS[claim.metric].kind != "count" and value != bound and abs(value - bound) < _NEAR * abs(bound)
+
+
+def _check(case: Judgement, result: CheckResult) -> str:
+    check = result.check
+    if result.interval is None:
+        return f"not supported: {check.unsupported}".rstrip(".")
+    text = f"{check.passed}/{check.total} (95% interval {result.interval[0]:.0%} to {result.interval[1]:.0%})"
+    if case.cause == "stated":
+        return f"{text}, but it is stated, not measured"
+    return f"{text}; it needs more cases" if case.cause else text
+
+
+def _check_pair(case: Judgement, pair: CheckPair) -> str:
+    if pair.change is None:
+        why = pair.invalidated_by.text if pair.invalidated_by else "the baseline passed no case"
+        return why if pair.shared else f"the change is withheld: {why}"
+    change = (
+        f"{wording.percent(pair.change.value)} (95% interval {wording.interval(pair.change.low, pair.change.high)})"
+    )
+    text = f"{verdicts.counts(pair)}, {change}, {verdicts.flips(pair)}"
+    if case.cause not in ("noisy", "doubtful"):
+        return text
+    if not case.cases_needed:
+        return f"{text}; at these rates no number of cases may settle it"
+    cases, outcome = float(f"{case.cases_needed:.2g}"), "holds" if case.is_met else "fails"
+    return f"{text}; at these rates about {cases:,.0f} cases would show that it {outcome}"

@@ -199,6 +199,17 @@ def test_the_site_has_only_the_hashes_of_a_withdrawn_import(workspace):
     assert found(["zanzibar", digest], workspace, "site") == [digest]
 
 
+def test_to_withdraw_an_import_does_not_bring_back_the_one_that_it_replaced(workspace):
+    save(workspace, "a.json", vllm(client="zanzibar"))
+    imported(workspace, "a.json", "--variant", "a")
+    imported(workspace, "a.json", "--variant", "a", "--mask", "client")
+    first, second = (run.id for run in workspace.runs())
+    workspace.spec(runs={"exclude": [second]})
+    assert columns(workspace.export()["runs"], "role") == ["replaced", "excluded"]
+    workspace.spec(runs={"pin": [first]})
+    assert columns(workspace.export()["runs"], "role") == ["shown", "not pinned"]
+
+
 def test_a_packed_file_has_a_packed_extract(workspace):
     workspace.write("a.json.gz", gzip.compress(json.dumps(vllm(note="unread")).encode()))
     source = imported(workspace, "a.json.gz")["sources"][-1]

@@ -10,6 +10,8 @@ from msgspec import structs
 from PIL import Image
 
 from benchproof.measure.inputs import LaunchFiles
+from benchproof.record import writer
+from benchproof.record.types import Manifest
 from tests.support.scripted import healthy, plain
 from tests.support.workspace import wait_until
 
@@ -151,6 +153,15 @@ def test_a_run_without_these_hashes_extends_and_is_one_set_up(workspace, deploye
     assert "undeclared-difference" not in workspace.codes()
     workspace.cli("render")
     assert "../values" not in workspace.stored_text("docs")
+
+
+def test_a_released_run_is_not_extended_with_a_file_that_it_has_no_hash_of(workspace, launched, monkeypatch):
+    workspace.spec(engine=launched, workloads=WORKLOADS, rounds=1)
+    with monkeypatch.context() as released:
+        released.setattr(LaunchFiles, "with_inputs", lambda _, launch, *rest: launch)
+        released.setattr(writer, "Manifest", lambda **fields: Manifest(**fields | {"disclosed": None}))
+        workspace.cli("run", "r")
+    assert "the file config.yml of default may have other contents" in refusal(workspace, "--extend", 1)
 
 
 @pytest.mark.parametrize("as_address", [False, True])

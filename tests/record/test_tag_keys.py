@@ -67,3 +67,8 @@ def test_a_change_of_what_is_disclosed_is_no_change_of_a_value_and_hides_none(wo
     write_spec(disclose=after)
     workspace.cli("run", "r", "--extend", 1)
     assert [cell["rounds"] for cell in workspace.export()["cells"]] == [2]
+
+
+def test_a_short_passphrase_is_refused(workspace, monkeypatch):
+    monkeypatch.setenv("BENCHPROOF_TAG_KEY", "secret")
+    assert "too easy to guess" in workspace.cli("tag-key", expect=2).stderr

@@ -91,6 +91,16 @@ class LaunchFiles:
                     changes.append(f"the file {file.name} of {variant} has other contents")
         return list(dict.fromkeys(changes))
 
+    def unhashed(self, earlier: Sequence[Launch], variant: str, found: Found, masker: Masker) -> list[str]:
+        """For a run of an earlier release, which hashed only what `up` names: the files that may have changed."""
+        recorded = {name for launch in earlier if launch.variant == variant for name in launch.files}
+        unknown = (file for file in found.values() if file.key not in ("up", "down") and _digest(file))
+        return [
+            f"the file {file.name} of {variant} may have other contents, as an earlier release kept no hash of it"
+            for file in unknown
+            if recorded.isdisjoint((masker.label(file.name), self._tagged(file)))
+        ]
+
     def _stored_name(self, file: NamedFile, masker: Masker) -> str:
         return self._tagged(file) if file.is_private else masker.label(file.name)
 

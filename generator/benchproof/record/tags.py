@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
+from benchproof.errors import InputError
 from benchproof.record.secrets import MASK
 
 KEY_VARIABLE = "BENCHPROOF_TAG_KEY"
@@ -22,6 +23,7 @@ KEY_ADVICE = (
     "`benchproof tag-key` prints the key of the machine that it runs on."
 )
 _KEY_BYTES = 32
+_SHORTEST_PASSPHRASE = 16
 _KEY_DIGITS, _VALUE_DIGITS = 8, 12  # a tag starts with digits that tell which key made it
 TAG_DIGITS = _KEY_DIGITS + _VALUE_DIGITS
 TAGGED = re.compile(rf"{MASK}-[0-9a-f]{{{TAG_DIGITS}}}")
@@ -81,4 +83,9 @@ def _given_key(text: str) -> bytes:
     """A key as `benchproof tag-key` prints it. Any other text is a passphrase, which is made slow to guess."""
     if re.fullmatch(rf"[0-9a-fA-F]{{{2 * _KEY_BYTES}}}", text):
         return bytes.fromhex(text)
+    if len(text) < _SHORTEST_PASSPHRASE:
+        raise InputError(
+            f"{KEY_VARIABLE} is too easy to guess. Give at least {_SHORTEST_PASSPHRASE} characters, or the key that "
+            "`benchproof tag-key` prints without it."
+        )
     return hashlib.pbkdf2_hmac("sha256", os.fsencode(text), KEY_VARIABLE.encode(), 200_000)

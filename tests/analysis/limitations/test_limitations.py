@@ -201,7 +201,7 @@ def _(lab, bad):
 def _(lab, bad):
     lab.spec(engine=DESIGN["engine"] | {"env": {"HOOK": "a private value"}})
     for key in ("one machine's", "another's" if bad else "one machine's"):
-        with mock.patch.dict(os.environ, BENCHPROOF_TAG_KEY=key):
+        with mock.patch.dict(os.environ, BENCHPROOF_TAG_KEY=key * 16):
             lab.run()
 
 

@@ -98,6 +98,7 @@ def test_it_runs_against_a_launched_llama_cpp_and_an_attached_server(workspace, 
             "parrot": hosted,
         },
         baseline="real",
+        disclose=["questions"],
         checks={"lm_eval": KEYS, "extra_body": {"top_k": 1}},
     )
     workspace.cli("run", "r")

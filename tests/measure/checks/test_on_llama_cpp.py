@@ -56,7 +56,7 @@ def test_answers_are_read_from_a_real_models_sentences(workspace):
     ]
     workspace.write("q.jsonl", "\n".join(map(json.dumps, lines)))
     engine = ENGINE | {"model": str(MODELS["q8_0"]), "args": ["--threads", "1"]}
-    workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl", "max_tokens": 32}})
+    workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl", "max_tokens": 32}}, disclose=["questions"])
     workspace.cli("run", "r")
     (check,) = workspace.export()["checks"]
     assert [case["passed"] for case in check["cases"]] == [True, False, True]

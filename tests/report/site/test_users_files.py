@@ -122,3 +122,12 @@ def test_only_the_caches_own_entries_expire(tmp_path, monkeypatch):
         os.utime(folder / name, (0, 0))
     cache.Cached(str, "input").put("result")
     assert [(folder / name).exists() for name in ("0" * 64, "notes.txt")] == [False, True]
+
+
+def test_a_site_of_the_users_own_gets_what_the_reports_need(lab):
+    lab.run()
+    lab.workspace.write("docs/index.md", "# Mine")
+    lab.workspace.write("mkdocs.yml", "site_name: Mine\ntheme: material\nextra_css: [reports/benchproof.css]\n")
+    lab.workspace.cli("build")
+    page = (lab.workspace.root / "site/reports/r/index.html").read_text()
+    assert "<summary>How to read the tables" in page and "benchproof.js" in page

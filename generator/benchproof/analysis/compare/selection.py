@@ -97,7 +97,9 @@ def _left_out(spec: Spec, runs: list[Run], judged: Run | None) -> dict[Run, RunR
             roles[run] = "excluded"
         elif pinned and run.id not in pinned:
             roles[run] = "not pinned"
-    replaced = {earlier for run in runs if run not in roles and run.finished for earlier in run.manifest.replaces}
+    # To withdraw a correction must not publish again what it corrected or masked. That takes a pin.
+    replacing = (run for run in runs if run.finished and not (pinned and run in roles))
+    replaced = {earlier for run in replacing for earlier in run.manifest.replaces}
     for run in runs:
         if run.id in replaced:
             roles.setdefault(run, "replaced")

@@ -46,9 +46,9 @@ class EarlierFile:
 
 def earlier_files(report_folder: Path, excluded: Collection[str], privacy: Privacy) -> list[EarlierFile]:
     """The files of the imports that the page still shows, with their settings as an import would store them now."""
-    runs = [run for run in open_runs(report_folder) if run.finished and run.id not in excluded]
+    runs = [run for run in open_runs(report_folder) if run.finished]
     replaced = {earlier for run in runs for earlier in run.manifest.replaces}
-    live = (run for run in runs if run.id not in replaced and layout.IMPORT_INDEX in run.sums)
+    live = (run for run in runs if run.id not in {*replaced, *excluded} and layout.IMPORT_INDEX in run.sums)
     return [EarlierFile(run, _public(entry, privacy)) for run in live for entry in _entries(run)]
 
 

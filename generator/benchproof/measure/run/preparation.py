@@ -123,6 +123,8 @@ class Preparation:
             launch = structs.replace(new_launch(0, name, deployment), **revisions)
             changes += changed_since(earlier, masker.record(launch))
             changes += self.files.changes(earlier, name, deployment.named_files(), masker, will_be_stored=False)
+            if run.manifest.disclosed is None and any(launch.variant == name for launch in earlier):
+                changes += self.files.unhashed(earlier, name, deployment.named_files(), masker)
         return changes
 
     def most_visits(self) -> list[Visit]:

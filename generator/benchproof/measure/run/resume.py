@@ -134,8 +134,7 @@ def refuse(run: StoredRun, changes: list[str], option: Continuing) -> None:
     shown = [*changes[:_SHOWN], *([f"and {len(changes) - _SHOWN} more"] if len(changes) > _SHOWN else [])]
     lines = "".join(f"\n  {change}" for change in shown)
     raise InputError(
-        f"{option}: the measurement has changed since run {run.id} began:{lines}\n"
-        f"Restore it (the run's folder has its {layout.SPEC}), or begin a new run."
+        f"{option}: the measurement has changed since run {run.id} began:{lines}\nUndo that, or begin a new run."
     )
 
 

@@ -25,6 +25,10 @@ from benchproof.report.site.stamp import FOLDER, PublishedVersion
 from benchproof.report.site.user_pages import copy_user_pages
 from benchproof.text.whole_files import write_whole
 
+# The reports' pages need these, which a configuration of the user's own may lack.
+_NEEDED_EXTENSIONS = ("admonition", "attr_list", "md_in_html", "pymdownx.details", "pymdownx.superfences")
+_SCRIPT = f"{FOLDER}/benchproof.js"
+
 
 @rare_collections()
 def build_site(project: Project, rendering: Rendering, target: Path, trust_config: bool = False) -> None:
@@ -107,6 +111,9 @@ def _run_mkdocs(project: Project, docs: Path, target: Path, generated: Generated
         config = load_config(str(project.config), docs_dir=str(docs), site_dir=str(target), strict=True)
         if snippets := config.mdx_configs.get("pymdownx.snippets"):
             snippets["base_path"] = [str(docs), *snippets.get("base_path", [])]
+        config.markdown_extensions += [name for name in _NEEDED_EXTENSIONS if name not in config.markdown_extensions]
+        if _SCRIPT not in map(str, config.extra_javascript):
+            config.extra_javascript.append(_SCRIPT)
         config.plugins["benchproof"] = generated
         if published := generated.rendering.stamp.published:
             config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}

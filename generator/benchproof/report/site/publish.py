@@ -59,8 +59,8 @@ def prepare(
     branch.refuse_to_overwrite(version)
     existing = branch.edition(version)
     exists = InputError(
-        f"Version {version} exists, with other content. Pass --force to replace it, "
-        f"or `git push {REMOTE} {BRANCH}` to push it as it is."
+        f"Version {version} exists, with other content. Pass --force to replace it. "
+        f"If it is not online yet, `git push {REMOTE} {BRANCH}` pushes it as it is."
     )
     if existing and existing.commit != commit and not force:
         raise exists

@@ -10,11 +10,12 @@ _ROWS_FOR_A_HABIT = 3
 
 def refuse_cut_value(name: str, body: list[TableLine], width: int, mark: Mark | None) -> None:
     """The file ends with the last row of `body`, which has `width` cells. Only the rows above can show a cut."""
-    number, last = body[-1]
+    number, _ = body[-1]
     *above, row = ([*cells, *[""] * width][:width] for _, cells in body[-_ROWS_TO_JUDGE:])
     if _looks_cut(row, above, mark or "point"):
+        ending = describe(row[-1]) if row[-1] else "an empty value"
         raise InputError(
-            f"{name}:{number}: the file ends in {describe(last[-1])} with no line break, and looks cut short. "
+            f"{name}:{number}: the file ends in {ending} with no line break, and looks cut short. "
             "If that row is whole, end the line."
         )
 

@@ -306,7 +306,7 @@ def import_files(
     return Imported(
         report=destination.report,
         run=stored,
-        cells=list(dict.fromkeys(one.cell for file in draft.files for one in file.entry.placements)),
+        cells=list(dict.fromkeys(placement.cell for file in draft.files for placement in file.entry.placements)),
         skipped=draft.reading.bad,
         summary="\n".join((*grouping_lines(draft), *outcome)),
     )

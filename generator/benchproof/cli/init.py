@@ -21,5 +21,8 @@ def init(folder: Path) -> None:
             "\nFor the workflow, set the GitHub repository variable BENCHPROOF_SOURCE to benchproof's git address."
         )
     if "specs/example.yml" in written:
-        steps = [f"cd {shlex.quote(str(folder))}"] * (folder != Path()) + ["benchproof run example", "benchproof serve"]
+        steps = ([f"cd {shlex.quote(str(folder))}"] if folder != Path() else []) + [
+            "benchproof run example",
+            "benchproof serve",
+        ]
         click.echo("\nNext:\n" + "\n".join(f"  {step}" for step in steps))

@@ -17,7 +17,9 @@ def plan_lines(plan: Planned) -> Iterator[str]:
         (plan.launches, plan.most_launches, "launch"),
     )
     yield plan.title
-    yield ", ".join(f"{least} to " * (least < most) + wording.count(most, noun) for least, most, noun in counts)
+    yield ", ".join(
+        (f"{least} to " if least < most else "") + wording.count(most, noun) for least, most, noun in counts
+    )
     sections = {
         "Numbers with separators": plan.notes,
         "Variants": list(_variants(plan)),
@@ -46,7 +48,7 @@ def _variants(plan: Planned) -> Iterator[str]:
 
 def _order(plan: Planned) -> Iterator[str]:
     for numbers, visits in groupby(plan.order, lambda visit: wording.span(visit[1])):
-        yield f"round{'s' * (' ' in numbers)} {numbers}: {', '.join(variant for variant, _ in visits)}"
+        yield f"round{'s' if ' ' in numbers else ''} {numbers}: {', '.join(variant for variant, _ in visits)}"
 
 
 def _stopping(plan: Planned) -> Iterator[str]:

@@ -53,7 +53,7 @@ def verify_runs(project: "Project", report: str | None = None) -> None:
             project.inside(project.runs / name), load_spec(project, name).spec.runs.exclude if name in specs else ()
         )
         faults += found.faults
-        notes = found.notes + [f"runs/{name}: it has no spec, so no page shows it."] * (name not in specs)
+        notes = found.notes + ([f"runs/{name}: it has no spec, so no page shows it."] if name not in specs else [])
         notes += [
             f"runs/{name}/{run}: git's history has this run, and the tree lacks it." for run in lost.get(name, ())
         ]
@@ -76,5 +76,5 @@ def _verify_site(project: "Project", site: Path, trust_config: bool) -> None:
             click.echo(f"{site}: all {check.files} files are identical to a new build")
         return
     rest = len(check.differing) - _FILES_SHOWN
-    lines = [*check.differing[:_FILES_SHOWN], *[f"and {rest} more files"] * (rest > 0), "", check.cause]
+    lines = [*check.differing[:_FILES_SHOWN], *([f"and {rest} more files"] if rest > 0 else []), "", check.cause]
     raise IntegrityError("\n".join((*lines, *(f"  {line}" for line in (*check.other_data, *check.other_tools)))))

@@ -38,7 +38,7 @@ def assemble(steps: list[ConvertedServer | Benchmark], remarks: Remarks) -> Data
     limit = {"max_tokens_field": "max_completion_tokens"} if chats else {}
     for position, bench in enumerate(steps):
         if isinstance(bench, Benchmark):
-            server = _server_of(bench, [one for one in steps[:position] if one in servers] or servers)
+            server = _server_of(bench, [step for step in steps[:position] if step in servers] or servers)
             idle = [one for one in idle if one != server]
             engine = _launched(server, bench, remarks) if server else _attached(bench, remarks) | limit
             _add(uses, bench.name, bench.workload, _index(engines, engine))
@@ -53,7 +53,7 @@ def assemble(steps: list[ConvertedServer | Benchmark], remarks: Remarks) -> Data
 def _server_of(bench: Benchmark, earlier: Collection[object]) -> ConvertedServer | None:
     """The latest that listens where the benchmark aims, or else the latest of all."""
     servers = [one for one in earlier if isinstance(one, ConvertedServer)][::-1]
-    return next((one for one in servers if one.port == _port(bench)), next(iter(servers), None))
+    return next((server for server in servers if server.port == _port(bench)), next(iter(servers), None))
 
 
 def _port(bench: Benchmark) -> str:
@@ -167,7 +167,7 @@ def _swept(group: list[_Use]) -> _Use:
 
 
 def _variants(engines: list[Data], names: list[str]) -> Data:
-    shared = {key: value for key, value in engines[0].items() if all(one.get(key) == value for one in engines)}
+    shared = {key: value for key, value in engines[0].items() if all(engine.get(key) == value for engine in engines)}
     if len(engines) == 1:
         return {"engine": shared}
     own = [{key: value for key, value in engine.items() if key not in shared} for engine in engines]

@@ -95,7 +95,11 @@ def _check_spec(text: str) -> None:
     """All that `plan` checks without reading a file."""
     try:
         spec, document = parse_spec(text), Document(text, "spec.yml", spec_schema())
-        own = [(name, one) for name, keys in spec.workloads.items() for one in workload_problems(keys, spec.workloads)]
+        own = [
+            (name, problem)
+            for name, keys in spec.workloads.items()
+            for problem in workload_problems(keys, spec.workloads)
+        ]
         problems = [Problem(("workloads", name, *one.path), one.message) for name, one in own]
         document.fail_on(problems or engine_problems(SpecFile("spec", text, text.encode(), document, spec), Path()))
     except InputError as error:

@@ -31,7 +31,7 @@ class Placeholders:
         self.values = {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
         keys = (key for key in Engine.__struct_fields__ if key not in _NOT_FILLED)
         self._pattern = re.compile(
-            r"(?<!\$)" * for_shell + r"\{(" + "|".join((*(own or ()), r"options\.\w+", *keys)) + r")\}"
+            (r"(?<!\$)" if for_shell else "") + r"\{(" + "|".join((*(own or ()), r"options\.\w+", *keys)) + r")\}"
         )
 
     def used(self, command: object) -> set[str]:

@@ -46,7 +46,7 @@ def extract_of(
         with suppress(InputError):
             data = text.encode()
             found = rows if data == file.data else read_again(SourceFile(file.name, data, file.decimal))
-            is_wordy = any(not is_wordless(one.error) for row in found for one in row.requests if one.error)
+            is_wordy = any(not is_wordless(request.error) for row in found for request in row.requests if request.error)
             if not is_wordy and [_essence(row, lambda leaf: leaf) for row in found] == expected:
                 return Extract(compress([data]) if file.data.startswith(GZIP) else data, suffix)
     return None
@@ -74,7 +74,12 @@ class _StandIns:
             others = privacy.hiding(facts, lambda leaf: private.add(str(leaf)))
             with_leaves(others, lambda leaf: public.add(str(leaf)))
         self._tags = {text: privacy.tag(text) for text in private - public}
-        self._errors = {one.error for row in rows for one in row.requests if one.error and not is_wordless(one.error)}
+        self._errors = {
+            request.error
+            for row in rows
+            for request in row.requests
+            if request.error and not is_wordless(request.error)
+        }
 
     def of_fact(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -130,7 +135,7 @@ def _beyond_doubt(value: Any, mark: Mark | None) -> Any:
 def _essence(row: Row, change: Callable[[Any], Any]) -> list[Any]:
     """All of a row that a figure, a cell or a verdict depends on."""
     facts = with_leaves({key: row.facts[key] for key in row.facts.keys() - row.declared}, change, without_homes)
-    requests = [structs.replace(one, error=None) if one.error else one for one in row.requests]
+    requests = [structs.replace(request, error=None) if request.error else request for request in row.requests]
     checks = [
         [structs.replace(check, cases=[]), [(case.name, case.passed, case.reply is None) for case in check.cases]]
         for check in row.checks

@@ -59,10 +59,15 @@ class Privacy:
     def requests(self, requests: list[Request]) -> list[Request]:
         """A server's error may quote the prompt, and an import has no prompt to tell that by."""
         if "errors" in self.disclosure.kinds:
-            return [structs.replace(one, error=without_homes(one.error)) if one.error else one for one in requests]
+            return [
+                structs.replace(request, error=without_homes(request.error)) if request.error else request
+                for request in requests
+            ]
         return [
-            structs.replace(one, error=None, prompt=None, text=None) if one.error or one.prompt or one.text else one
-            for one in requests
+            structs.replace(request, error=None, prompt=None, text=None)
+            if request.error or request.prompt or request.text
+            else request
+            for request in requests
         ]
 
     def _hidden(self, path: str, value: Any, hide: Callable[[Any], Any]) -> Any:

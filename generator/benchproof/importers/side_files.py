@@ -34,6 +34,8 @@ def saved_twice(rows_by_file: dict[str, list[Row]]) -> dict[str, str]:
     twins = {}
     for name, rows in rows_by_file.items():
         if name.lower().endswith(_OF_TABLES) and stems[name.rpartition(".")[0]] > 1:
-            results = [[row.facts, [[one.metric, one.value] for one in row.figures], row.requests] for row in rows]
+            results = [
+                [row.facts, [[figure.metric, figure.value] for figure in row.figures], row.requests] for row in rows
+            ]
             twins[name] = first.setdefault(identity([name.rpartition(".")[0], results]), name)
     return {name: twin for name, twin in twins.items() if name != twin}

@@ -167,14 +167,17 @@ def _subjects(servers: list[FoundServer]) -> Keys:
     if len(servers) == 1:
         variant = {"title": first.title}
         return {"title": f"A quick look at {first.title}", "engine": first.engine, "variants": {"server": variant}}
-    shared: dict[str, Any] = {k: v for k, v in first.engine.items() if all(one.engine.get(k) == v for one in servers)}
+    shared: dict[str, Any] = {
+        k: v for k, v in first.engine.items() if all(server.engine.get(k) == v for server in servers)
+    }
     titles = _distinct_titles(servers)
     variants = {
         name: {"title": title} | {key: value for key, value in server.engine.items() if key not in shared}
         for name, title, server in zip(ascii_lowercase, titles, servers, strict=False)
     }
-    varies = [key for key in ("driver", "model") if len({one.engine.get(key) for one in servers}) > 1]
-    varies += ["version"] * ("driver" not in varies and len({one.version for one in servers}) > 1)
+    varies = [key for key in ("driver", "model") if len({server.engine.get(key) for server in servers}) > 1]
+    if "driver" not in varies and len({server.version for server in servers}) > 1:
+        varies += ["version"]
     title = f"A quick comparison of {wording.listing(titles)}"[:200]
     return {"title": title, "engine": shared, "variants": variants, "baseline": "a"} | (
         {"varies": varies} if varies else {}
@@ -183,10 +186,10 @@ def _subjects(servers: list[FoundServer]) -> Keys:
 
 def _distinct_titles(servers: list[FoundServer]) -> list[str]:
     """With no more of the addresses than tells the servers apart."""
-    routes = [shortened(printable(urlsplit(one.engine["url"]).path), 40) for one in servers]
+    routes = [shortened(printable(urlsplit(server.engine["url"]).path), 40) for server in servers]
     choices = (
-        [one.title for one in servers],
-        [f"{one.title} at {one.address}" for one in servers],
+        [server.title for server in servers],
+        [f"{server.title} at {server.address}" for server in servers],
         [f"{one.title} at {one.address}{route}" for one, route in zip(servers, routes, strict=True)],
         [f"{one.title} ({name})" for one, name in zip(servers, ascii_lowercase, strict=False)],
     )

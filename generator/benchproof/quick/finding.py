@@ -62,7 +62,7 @@ def find_server(
         version = driver.describe(endpoint, "").version
     can_force = driver.can_force_length and api not in (*WITHOUT_TOKENS, "messages")
     server = FoundServer(engine, endpoint.authority, version, api, can_force and _forces_length(root, engine, api))
-    unforced = " It can't force a reply's length." * (api not in WITHOUT_TOKENS and not server.forces_length)
+    unforced = " It can't force a reply's length." if api not in WITHOUT_TOKENS and not server.forces_length else ""
     say(f"{server.address} serves {server.title}, through the {api} API.{unforced}")
     return server
 
@@ -140,7 +140,7 @@ def _model_advice(engine: Keys, listed: list[_ListedModel], tried: Tried) -> str
     if listed and engine["model"] not in [one.id for one in listed]:
         return f" The server lists {_named(listed)}."
     is_refused = tried.requests[0].status not in (None, *_NOT_THE_API)
-    return " It lists no model: name one with --model." * (is_refused and "model" not in engine)
+    return " It lists no model: name one with --model." if is_refused and "model" not in engine else ""
 
 
 def _forces_length(root: Path, engine: Keys, api: str) -> bool:

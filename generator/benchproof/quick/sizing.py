@@ -29,7 +29,7 @@ class Pace:
 
     @classmethod
     def of(cls, waves: list[Tried]) -> "Pace":
-        paces = [_seconds([one for one in wave.requests if not one.failure]) for wave in waves]
+        paces = [_seconds([request for request in wave.requests if not request.failure]) for wave in waves]
         failure = next((wave.failure for wave in waves if wave.failure), None)
         return cls(sum(first for first, _ in paces), sum(token for _, token in paces), len(waves), failure)
 
@@ -40,12 +40,12 @@ class Pace:
 def _seconds(requests: list[Request]) -> tuple[float, float]:
     """A wave's time outside decoding, and its time in decoding for each token of a reply. Behind a few slots, replies
     decode in batches, so that is more than TPOT."""
-    spans = sorted(((one.start_us or 0) + (one.ttft_us or 0), one.end_us or 0) for one in requests)
+    spans = sorted(((request.start_us or 0) + (request.ttft_us or 0), request.end_us or 0) for request in requests)
     decoding_us = reached_us = 0
     for first_us, last_us in spans:
         decoding_us += max(0, last_us - max(first_us, reached_us))
         reached_us = max(reached_us, last_us)
-    tokens = fmean([one.output_tokens or one.events or 1 for one in requests] or [1])
+    tokens = fmean([request.output_tokens or request.events or 1 for request in requests] or [1])
     return (reached_us / 1e6, 0) if tokens < 2 else ((reached_us - decoding_us) / 1e6, decoding_us / 1e6 / (tokens - 1))
 
 
@@ -88,7 +88,7 @@ class _Fitter:
     def closed_loop(self, budget_s: float) -> SizedSweep:
         """The widest sweep that fits, with the longest replies; then as many requests as there is time for."""
         choices = [(levels, tokens) for levels in self._ladders() for tokens in self.lengths]
-        levels, tokens = next((one for one in choices if self.seconds(*one) <= budget_s), choices[-1])
+        levels, tokens = next((choice for choice in choices if self.seconds(*choice) <= budget_s), choices[-1])
         waves = dict.fromkeys(levels, FEWEST_WAVES)
         if "requests" in self._workload:
             return SizedSweep(self._keys(tokens, concurrency=levels), self.seconds(levels, tokens))
@@ -109,7 +109,7 @@ class _Fitter:
         """A round is its warm-up, its arrivals, and the last reply. A server that falls behind takes longer."""
         rates, pace = self._workload["rate"], self.paces[1]
         round_s = budget_s / self._repeats / len(rates)
-        tokens = next((one for one in self.lengths if 2 * pace.wave_s(one) <= round_s / 3), self.lengths[-1])
+        tokens = next((length for length in self.lengths if 2 * pace.wave_s(length) <= round_s / 3), self.lengths[-1])
         around_s, count = 2 * pace.wave_s(tokens) + _AROUND_S, self._workload.get("requests")
         duration_s = max(_SHORTEST_ARRIVALS_S, int((round_s - around_s) / self._servers))
         arriving_s = sum(count / rate if count else max(duration_s, 1 / rate) for rate in rates) * self._servers

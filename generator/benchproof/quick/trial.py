@@ -47,7 +47,8 @@ def check(root: Path, engine: Keys, workload: Keys, guessing: bool) -> None:
     if problems := workload_problems(spec.workloads["w"], spec.workloads):
         raise InputError(
             "\n".join(
-                f"--{str(one.path[0] if one.path else 'requests').replace('_', '-')}: {one.message}" for one in problems
+                f"--{str(problem.path[0] if problem.path else 'requests').replace('_', '-')}: {problem.message}"
+                for problem in problems
             )
         )
     with closing(Workloads(spec, root, 1)) as workloads:

@@ -19,8 +19,8 @@ def to_list(manifests: Sequence[Manifest], digests: dict[str, str | None]) -> di
 
     To list them all would make a project grow with the square of its runs.
     """
-    held = {(earlier, digest) for one in manifests for earlier, digest in one.earlier_runs.items()}
-    wanted = {*(one.run for one in manifests[-RECENT_RUNS:]), *latest_measured(manifests)}
+    held = {(earlier, digest) for manifest in manifests for earlier, digest in manifest.earlier_runs.items()}
+    wanted = {*(manifest.run for manifest in manifests[-RECENT_RUNS:]), *latest_measured(manifests)}
     return {run: digest for run, digest in digests.items() if run in wanted or (run, digest) not in held}
 
 

@@ -54,7 +54,9 @@ def _unmasked(manifest: Manifest, folder: Path, files: Iterable[str]) -> Manifes
         },
         replaces=[_restored(run, before) for run in manifest.replaces],
         workloads={name: _with_search(keys) for name, keys in manifest.workloads.items()},
-        launches=[structs.replace(one, logs=[_restored(log, files) for log in one.logs]) for one in manifest.launches],
+        launches=[
+            structs.replace(launch, logs=[_restored(log, files) for log in launch.logs]) for launch in manifest.launches
+        ],
     )
 
 

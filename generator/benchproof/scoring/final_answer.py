@@ -135,7 +135,10 @@ def final_choice(reply: str, choices: Sequence[str] = ()) -> str:
 
     def read(mark: _Mark) -> _Mention | None:
         words = text[mark.start : mark.end]
-        own = [_Mention(one.value, mark.start + one.start, mark.start + one.end) for one in _letters(words, letters)]
+        own = [
+            _Mention(letter.value, mark.start + letter.start, mark.start + letter.end)
+            for letter in _letters(words, letters)
+        ]
         spelt = by_words.get(plain(words)) if len(plain(words)) > 1 or not own else None
         return _Mention(spelt, mark.start, mark.end) if spelt else next(iter(own), None)
 
@@ -190,7 +193,9 @@ def is_marked(reply: str) -> bool:
 def whole_number(text: str) -> Fraction | None:
     """The number that the text is, if it is nothing else but a currency or percent sign."""
     text = _normal(text).strip().removesuffix("%").strip()
-    return next((Fraction(one.value) for one in _numbers(text) if (one.start, one.end) == (0, len(text))), None)
+    return next(
+        (Fraction(number.value) for number in _numbers(text) if (number.start, number.end) == (0, len(text))), None
+    )
 
 
 def shown(value: Value) -> str:
@@ -373,7 +378,8 @@ def _endings(text: str) -> Iterator[str]:
     forms = [last] if apart else []
     opening = "" if _CORRECTION.search(text) or _ALTERNATIVES.search(text) else _SENTENCE_END.split(text, 1)[0]
     for parts in map(_IS.split, (last, opening)):
-        forms += parts[-1:] if len(parts) > 1 and not _SUPPOSED.search(" ".join(parts[:-1])) else []
+        if len(parts) > 1 and not _SUPPOSED.search(" ".join(parts[:-1])):
+            forms += parts[-1:]
     yield from sorted(filter(None, map(plain, forms)), key=lambda form: len(form.split()))[:1]
 
 

@@ -127,7 +127,7 @@ def _case(task: str, sample: _Sample, passed: bool) -> Case:
     elif isinstance(said, list) and generated:
         reply, target = said[0], str(sample.target).strip().rpartition("\n")[2]
         read = sample.filtered_resps[0] if len(sample.filtered_resps) == 1 else sample.filtered_resps
-        reason = f"lm-eval read {_quoted(read)}" + f", and the target is {_quoted(target)}" * (not passed)
+        reason = f"lm-eval read {_quoted(read)}" + (f", and the target is {_quoted(target)}" if not passed else "")
     else:
         reply = msgspec.json.encode(sample.resps).decode()
         reason = f"lm-eval scored it as {'right' if passed else 'wrong'}; the target is {_quoted(sample.target)}"
@@ -198,7 +198,7 @@ class Evaluation:
         tasks, shots = self.results.tasks_in(score.task), self.results.shots.get(score.task)
         whole = sum(self.results.sizes[task].original for task in tasks if task in self.results.sizes)
         parts = (
-            f"{score.metric}{f' after the filter {score.filter}' * (score.filter != 'none')}",
+            f"{score.metric}{f' after the filter {score.filter}' if score.filter != 'none' else ''}",
             len(tasks) > 1 and f"over {len(tasks)} tasks",
             shots is not None and f"{shots}-shot",
             f"as scored by lm-eval {self.results.version or ''}".strip(),
@@ -206,14 +206,14 @@ class Evaluation:
         note = ", ".join(part for part in parts if part) + "."
         if not self.results.results:
             return f"{note} Without its results file, it can't be told whether these are all its cases."
-        return note + f" Only {check.total} of its {whole:,} cases were asked." * (whole > (check.total or 0))
+        return note + (f" Only {check.total} of its {whole:,} cases were asked." if whole > (check.total or 0) else "")
 
     def _figure(self, score: Score, value: float) -> Figure:
         size = self.results.sizes.get(score.task)
         return Figure(
             metric=f"{SUITE}_{score.metric}",
             title=f"{score.metric} in lm-eval",
-            label=score.task + f"/{score.filter}" * (score.filter != "none"),
+            label=score.task + (f"/{score.filter}" if score.filter != "none" else ""),
             value=value,
             samples=size.effective if size else None,
         )
@@ -222,9 +222,11 @@ class Evaluation:
 def _pooled(parts: list[Check | None], value: float) -> Check | None:
     checks = [check for check in parts if check]
     passed, total = sum(check.passed or 0 for check in checks), sum(check.total or 0 for check in checks)
-    if len(checks) < len(parts) or not _near(passed / total, value) or len({one.evidence for one in checks}) > 1:
+    if len(checks) < len(parts) or not _near(passed / total, value) or len({check.evidence for check in checks}) > 1:
         return None
-    return structs.replace(checks[0], passed=passed, total=total, cases=[case for one in checks for case in one.cases])
+    return structs.replace(
+        checks[0], passed=passed, total=total, cases=[case for check in checks for case in check.cases]
+    )
 
 
 def _names(scores: list[Score]) -> Iterator[tuple[Score, str]]:
@@ -232,7 +234,12 @@ def _names(scores: list[Score]) -> Iterator[tuple[Score, str]]:
     for score in scores:
         own = [other for other in scores if other.task == score.task]
         metrics, filters = {other.metric for other in own}, {other.filter for other in own}
-        yield score, score.task + f"/{score.metric}" * (len(metrics) > 1) + f"/{score.filter}" * (len(filters) > 1)
+        yield (
+            score,
+            score.task
+            + (f"/{score.metric}" if len(metrics) > 1 else "")
+            + (f"/{score.filter}" if len(filters) > 1 else ""),
+        )
 
 
 def _near(counted: float, reported: float) -> bool:
@@ -241,4 +248,4 @@ def _near(counted: float, reported: float) -> bool:
 
 def outcome(findings: Findings) -> str:
     counts = [f"{check.name} {check.passed}/{check.total}" for check in findings.checks]
-    return wording.listing([*counts, *(f"{one.label} {one.value:.4g}" for one in findings.figures)], 6)
+    return wording.listing([*counts, *(f"{figure.label} {figure.value:.4g}" for figure in findings.figures)], 6)

@@ -75,7 +75,10 @@ def _fidelity(
     home = runs.get(reference_run) if reference_run else run
     names = [reference] if reference else dict.fromkeys(launch.variant for launch in run.manifest.launches)
     candidates = filter(None, (fidelity.read_scores(home, name) for name in names if home))
-    theirs, ours = next((one for one in candidates if reference or one.again), None), fidelity.read_scores(run, variant)
+    theirs, ours = (
+        next((candidate for candidate in candidates if reference or candidate.again), None),
+        fidelity.read_scores(run, variant),
+    )
     if not (theirs and ours and ours.positions and len(theirs.positions) == len(ours.positions)):
         return None
     return fidelity.compare(ours, theirs, itself=home is run and theirs.variant == variant)

@@ -115,7 +115,7 @@ def _whole_reply(case: Case) -> str:
 
 
 def _answered(right: bool, given: str, due: str) -> Verdict:
-    return right, f"it answered {given}" + f", not {due}" * (not right)
+    return right, f"it answered {given}" + (f", not {due}" if not right else "")
 
 
 # A rule's name and its parameters are stored in runs, so they never change.

@@ -281,7 +281,7 @@ class Workload(Section, frozen=True, kw_only=True):
         noun = "conversation" if self.turns else "request"
         parts = ", ".join(f"{share:,} of {name}" for name, share in self.shares(count).items()) if self.mix else ""
         cap = f", at most {self.max_concurrency:,} at once" if self.max_concurrency else ""
-        return f"{count:,} {noun}{'s' * (count != 1)} a round{f' ({parts})' * bool(parts)}{cap}"
+        return f"{count:,} {noun}{'s' if count != 1 else ''} a round{f' ({parts})' if parts else ''}{cap}"
 
     def settings(self) -> dict[str, Any]:
         """What was asked of the server, as plain data, with the defaults that decide a result."""

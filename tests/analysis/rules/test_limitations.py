@@ -287,6 +287,13 @@ def _(lab, bad):
     lab.run(findings={"checks": [Check(name="json", variant="b", passed=90, total=99 if bad else 100)]})
 
 
+@case("imported-checks", "Which set-up answered json")
+def _(lab, bad):
+    lab.run(
+        "imported" if bad else "measured", findings={"checks": [Check(name="json", variant="b", passed=9, total=9)]}
+    )
+
+
 @case("source-not-included", "The runs lack the bytes of 1 source: theirs.json")
 def _(lab, bad):
     source = Source(name="theirs.json", kind="import", sha256="0" * 64, stored=None if bad else "spec.yml")

@@ -155,7 +155,7 @@ def machine(result: Result) -> str:
     if launch is None or launch.mode == "imported":
         return "imported"
     if not (urls := launch.settings.get("url")):
-        return ",".join(sorted({one.host.id for one in launch.processes if one.host})) or "client"
+        return ",".join(sorted({process.host.id for process in launch.processes if process.host})) or "client"
     hosts = {urlsplit(url).hostname or "" for url in ([urls] if isinstance(urls, str) else urls)}
     return ",".join(
         sorted({"client" if host in ("localhost", "::1") or host[:4] == "127." else host for host in hosts})

@@ -45,7 +45,9 @@ class CheckResult:
     @property
     def launch(self) -> Launch | None:
         """The variant's last in the run, where the page names it as the run did."""
-        return next((one for one in self.run.manifest.launches[::-1] if one.variant == self.check.variant), None)
+        return next(
+            (launch for launch in self.run.manifest.launches[::-1] if launch.variant == self.check.variant), None
+        )
 
     @property
     def interval(self) -> tuple[float, float] | None:

@@ -160,7 +160,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
 def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Reduced:
     header, values = reduced.header, reduced.values
     opens, closes = (edge / 1e6 for edge in header.window_us or (0, math.inf))
-    lost = {one: min(closes, one.start_s + one.seconds) - max(opens, one.start_s) for one in stalls(line)}
+    lost = {stall: min(closes, stall.start_s + stall.seconds) - max(opens, stall.start_s) for stall in stalls(line)}
     found = [one for one, seconds in lost.items() if seconds > 0]
     stalled = line.held_up_by(found)
     cold = None if header.load_kind == "sustained" else cold_start(line, header.cell.concurrency or 1, stalled)

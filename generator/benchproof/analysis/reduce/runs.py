@@ -101,7 +101,7 @@ class Run:
         kept = (sent for own in self.results.values() for result in own for sent in result.probes or [result])
         spoilt = {one.header.launch for one in kept if one.reduced.failures}
         lacking = {cell.variant for cell in self.manifest.planned if cell not in self.results}
-        failed = (one for one in self.manifest.launches if one.error and self.finished)
+        failed = (launch for launch in self.manifest.launches if launch.error and self.finished)
         return [one for one in failed if one.id not in spoilt and one.variant not in lacking]
 
     def _result(
@@ -198,11 +198,13 @@ def _shared(findings: Findings, checked_as: Mapping[str, str]) -> Findings:
     figures, checks = list(findings.figures), list(findings.checks)
     for variant, taker in checked_as.items():
         taken = f"Taken on {taker}."
-        checks += [structs.replace(one, variant=variant, note=taken) for one in findings.checks if one.variant == taker]
+        checks += [
+            structs.replace(check, variant=variant, note=taken) for check in findings.checks if check.variant == taker
+        ]
         figures += [
-            structs.replace(one, variant=variant, note=f"{taken} {one.note or ''}".strip())
-            for one in findings.figures
-            if one.variant == taker and one.metric in METRICS and METRICS[one.metric].kind == "quality"
+            structs.replace(figure, variant=variant, note=f"{taken} {figure.note or ''}".strip())
+            for figure in findings.figures
+            if figure.variant == taker and figure.metric in METRICS and METRICS[figure.metric].kind == "quality"
         ]
     return Findings(figures=figures, checks=checks)
 

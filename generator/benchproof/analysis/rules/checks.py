@@ -15,7 +15,9 @@ _FIDELITY = "fidelity"
 _CHECKED = Need("there are no quality checks", lambda experiment: bool(experiment.checks))
 _KNOWN_ENDINGS = Need(
     "some checks don't tell how each reply ended",
-    lambda experiment: all(one.recount and not one.recount.kept for one in experiment.checks if one.interval),
+    lambda experiment: all(
+        result.recount and not result.recount.kept for result in experiment.checks if result.interval
+    ),
 )
 _RECOUNTED = Need("no check has replies or scores to work from", lambda experiment: any(_recounts(experiment)))
 
@@ -51,7 +53,7 @@ def smoke_check(experiment: Experiment) -> Iterator[Issue]:
 )
 def unanswered_cases(experiment: Experiment) -> Iterator[Issue]:
     """A case failed because its reply was cut off at `max_tokens`, or its request got an error."""
-    for check in sorted((one.check for one in experiment.checks), key=lambda check: -len(unanswered(check))):
+    for check in sorted((result.check for result in experiment.checks), key=lambda check: -len(unanswered(check))):
         if cases := unanswered(check):
             cut = sum(case.cut_off for case in cases)
             counts = {"cut off at max_tokens": cut, "with an error or no text": len(cases) - cut}
@@ -78,7 +80,7 @@ def unmarked(check: Check) -> list[Case]:
 def unmarked_answers(experiment: Experiment) -> Iterator[Issue]:
     """Replies to `checks.answers` did not mark their final answer, so rules on their wording found it. Those can fail
     a right answer, or pass a wrong one."""
-    for check in (one.check for one in experiment.checks):
+    for check in (result.check for result in experiment.checks):
         if cases := unmarked(check):
             yield Issue(
                 f"{len(cases)} of {experiment.spec.variant_title(check.variant)}'s {check.total} replies did not mark "
@@ -123,7 +125,7 @@ def not_recomputed(experiment: Experiment) -> Iterator[Issue]:
         else:
             why = "some or all verdicts stand as the run stored them, since it keeps no replies, or no rule to judge by"
         names.setdefault(why, []).append(name)
-    for result in (one for one in experiment.checks if one.interval and not one.check.cases):
+    for result in (result for result in experiment.checks if result.interval and not result.check.cases):
         names.setdefault("there is only a count, and no replies", []).append(result.check.name)
     return (Issue(f"In {wording.listing(own)}, {why}.") for why, own in names.items())
 
@@ -144,5 +146,9 @@ def imported_checks(experiment: Experiment) -> Iterator[Issue]:
 def _recounts(experiment: Experiment) -> Iterator[tuple[str, str, Recount]]:
     """Each with its check's name, and its variant's title."""
     title = experiment.spec.variant_title
-    yield from ((one.check.name, title(one.check.variant), one.recount) for one in experiment.checks if one.recount)
-    yield from ((_FIDELITY, title(one.subject), one.recount) for one in experiment.figures if one.recount)
+    yield from (
+        (result.check.name, title(result.check.variant), result.recount)
+        for result in experiment.checks
+        if result.recount
+    )
+    yield from ((_FIDELITY, title(figure.subject), figure.recount) for figure in experiment.figures if figure.recount)

@@ -100,7 +100,12 @@ def unpaired_history(experiment: Experiment) -> Iterator[Issue]:
     """A history is long enough to be searched for shifts. The entry names what keeps any runs out of it."""
     if any(len(track.joined) >= FEWEST_TO_SEARCH for track in experiment.tracks):
         yield Issue("A shift may come from the machine, or from anything else that changed unrecorded between runs.")
-        apart = {one.run: one.unlike for track in experiment.tracks for one in track.measurements if one.unlike}
+        apart = {
+            measurement.run: measurement.unlike
+            for track in experiment.tracks
+            for measurement in track.measurements
+            if measurement.unlike
+        }
         if apart:
             keys = wording.listing(key for own in apart.values() for key in own)
             yield Issue(
@@ -118,7 +123,7 @@ def _unwatched_reruns(experiment: Experiment) -> Iterator[tuple[CellResult, Cell
     """Those that a history does not show. A few reruns with no `run: previous` are no watch."""
     fewest = 1 if experiment.spec.following_variants else FEWEST_TO_SEARCH
     tracks = [track for track in experiment.tracks if len(track.joined) >= fewest]
-    watched = {one.cell.results[0] for track in tracks for one in track.joined}
+    watched = {measurement.cell.results[0] for track in tracks for measurement in track.joined}
     return ((old, new) for old, new in _reruns(experiment) if old.results[0] not in watched)
 
 
@@ -144,10 +149,14 @@ def _failed_claims(experiment: Experiment) -> Iterator[Issue]:
     judged = experiment.selection.judged
     current = experiment.selection.current
     # An import's attempt includes those before it, which the gate leaves out.
-    own = [one for one in experiment.attempts if one.run in current and (one.run.measured or not judged)]
+    own = [
+        attempt for attempt in experiment.attempts if attempt.run in current and (attempt.run.measured or not judged)
+    ]
     now = [(result.claim, result.status) for one in own for result in one.claims or ()]
-    extended = {earlier for one in experiment.attempts for earlier in one.run.manifest.extends}  # its last look stands
-    for attempt in (one for one in reversed(earlier_attempts(experiment)) if one.run not in current):
+    extended = {
+        earlier for attempt in experiment.attempts for earlier in attempt.run.manifest.extends
+    }  # its last look stands
+    for attempt in (attempt for attempt in reversed(earlier_attempts(experiment)) if attempt.run not in current):
         for result in (attempt.claims or ()) if attempt.run.id not in extended else ():
             still = (result.claim, result.status) in now or (result.claim, "fails") in now
             if (
@@ -171,7 +180,11 @@ def _is_lost(experiment: Experiment, result: PastClaim) -> bool:
 def earlier_attempts(experiment: Experiment) -> list[Attempt]:
     """When one run is judged, those that came after it have no bearing on it."""
     judged = experiment.selection.judged
-    return [one for one in experiment.attempts if not judged or one.run.manifest.started <= judged.manifest.started]
+    return [
+        attempt
+        for attempt in experiment.attempts
+        if not judged or attempt.run.manifest.started <= judged.manifest.started
+    ]
 
 
 def named(experiment: Experiment, attempt: Attempt) -> str:

@@ -37,7 +37,7 @@ def stall(experiment: Experiment) -> Iterator[Issue]:
     """Requests were open and none got any text, for over 0.3 s and three times as long as the round's other requests
     ever waited. Its size is the figure without the requests that were held up."""
     for cell in experiment.cells:
-        if found := [(one, result) for result in cell.timed for one in result.reduced.stalls]:
+        if found := [(stall, result) for result in cell.timed for stall in result.reduced.stalls]:
             longest, result = max(found, key=lambda entry: entry[0].seconds)
             text = (
                 f"{cell.cell}: in round {result.header.number}, {longest.start_s:.1f} s after its start, no request "

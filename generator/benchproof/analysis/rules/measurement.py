@@ -145,12 +145,14 @@ def incomplete_run(experiment: Experiment) -> Iterator[Issue]:
 
 
 def _due(run: Run) -> Counter[Cell]:
-    return sum((Counter(dict.fromkeys(one.cells, one.last - one.first + 1)) for one in run.manifest.batches), Counter())
+    return sum(
+        (Counter(dict.fromkeys(batch.cells, batch.last - batch.first + 1)) for batch in run.manifest.batches), Counter()
+    )
 
 
 def _way_on(experiment: Experiment, run: Run) -> str:
     """Only the latest run can be resumed, and only under its own spec. With `--set` or secrets, that is assumed."""
-    latest = latest_measured([one.manifest for one in experiment.selection.roles if not one.lender])
+    latest = latest_measured([role.manifest for role in experiment.selection.roles if not role.lender])
     comparable = run.spec and not run.spec_masked and not run.manifest.overrides
     changed = not run.spec or (comparable and run.spec.measurement() != experiment.spec.measurement())
     if run.id not in latest or run.lender or changed:

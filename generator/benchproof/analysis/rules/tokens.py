@@ -213,7 +213,7 @@ def unseen_tokens(experiment: Experiment) -> Iterator[Issue]:
     "Tool calls were not streamed token by token",
     "Read E2E for replies that call tools.",
     reach=_TIMED_BY_EVENTS,
-    needs=(in_some_cell("no reply called a tool", lambda cell: any(one.reduced.calling for one in cell.timed)),),
+    needs=(in_some_cell("no reply called a tool", lambda cell: any(result.reduced.calling for result in cell.timed)),),
 )
 def held_back_calls(experiment: Experiment) -> Iterator[Issue]:
     """Over a tenth of a round's tokens were in replies that called a tool, and had no event of their own. An engine's

@@ -40,7 +40,7 @@ def counted(spec: Spec, runs: Sequence[Run], last: Run | None) -> list[Run]:
 
 def pinned_runs(spec: Spec, runs: Sequence[Run]) -> set[str]:
     """To pin an extension is to pin what it extends."""
-    return {*spec.runs.pin, *(one for run in runs if run.id in spec.runs.pin for one in run.manifest.extends)}
+    return {*spec.runs.pin, *(extend for run in runs if run.id in spec.runs.pin for extend in run.manifest.extends)}
 
 
 def find_previous(spec: Spec, runs: Sequence[Run], judged: Run | None) -> Previous:

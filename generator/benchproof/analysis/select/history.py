@@ -43,12 +43,12 @@ class Track:
 
     @cached_property
     def joined(self) -> list[Measurement]:
-        return [one for one in self.measurements if not one.unlike]
+        return [measurement for measurement in self.measurements if not measurement.unlike]
 
     @cached_property
     def changes(self) -> list[dict[str, tuple[Any, Any]]]:
         """How each measurement's set-up differs from the one before it."""
-        cells = [one.cell for one in self.measurements]
+        cells = [measurement.cell for measurement in self.measurements]
         steps = pairwise(cells)
         return [
             {},
@@ -57,7 +57,11 @@ class Track:
 
     def searched(self, metric: str) -> list[Measurement]:
         """Empty if they are too few."""
-        found = [one for one in self.joined if one.sound and min(one.cell.by_round(metric), default=0) > 0]
+        found = [
+            measurement
+            for measurement in self.joined
+            if measurement.sound and min(measurement.cell.by_round(metric), default=0) > 0
+        ]
         return found if len(found) >= FEWEST_TO_SEARCH else []
 
 
@@ -99,8 +103,8 @@ def find_tracks(spec: Spec, selection: Selection) -> list[Track]:
         is_bound = cell.variant in spec.variants and spec.variants[cell.variant].is_bound
         if not is_bound and len(cells := earlier.get(cell, [])) > 1:
             measurements = [
-                Measurement(one, unlike(one, cells[-1], spec.varies), not one.is_spoilt(spec.tolerance_pct))
-                for one in cells
+                Measurement(cell, unlike(cell, cells[-1], spec.varies), not cell.is_spoilt(spec.tolerance_pct))
+                for cell in cells
             ]
             tracks.append(Track(cell, _watched(spec, shown, cells), measurements))
     return [track for track in tracks if track.metrics]

@@ -56,7 +56,11 @@ def portable_keys(
         finder.take({"max_model_len": (count(value) or 0) // slots} for value in finder.values("--ctx-size"))
     for switch in _SWITCHES:
         finder.take(iter([switch]))
-    guesses = (one for one in _speculations(finder) if local_drafts or not is_path(str(one.get("model"))))
+    guesses = (
+        speculation
+        for speculation in _speculations(finder)
+        if local_drafts or not is_path(str(speculation.get("model")))
+    )
     finder.take({"speculative": one} for one in guesses)
     return finder.keys, finder.rest
 
@@ -115,7 +119,7 @@ def _driver(keys: Data) -> Driver:
 
 
 def _written(driver: Driver, spellings: Mapping[str, str]) -> list[Argument]:
-    return [one for one in read_arguments(driver.command(0), spellings, abbreviates=False) if one.flag]
+    return [argument for argument in read_arguments(driver.command(0), spellings, abbreviates=False) if argument.flag]
 
 
 def _meaning(argument: Argument) -> list[object]:

@@ -66,7 +66,7 @@ class Attached(Deployment):
         # The address of a worker's page of metrics is as good as its root.
         page = self.driver.counters.path if self.driver.counters else ""
         workers = [Endpoint.parse(url, headers, authorities=trusted) for url in metrics_urls]
-        servers = [replace(one, prefix=one.prefix.removesuffix(page)) for one in workers] or self.endpoints
+        servers = [replace(worker, prefix=worker.prefix.removesuffix(page)) for worker in workers] or self.endpoints
         self.processes = [Process(name=f"Server {index}", metrics=one) for index, one in enumerate(servers)]
         return self.endpoints
 

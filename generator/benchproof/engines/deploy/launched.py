@@ -88,7 +88,7 @@ class Launched(Deployment):
         if self.engine.api_key_env and self.driver.uses_hardware and not self.driver.takes_api_key:
             yield f"{self.engine.driver} can't ask for an API key, so any user of this machine can reach {{variant}}."
         for seat in self._seats:
-            pool, where = seat.machine.pool, f" of {seat.machine.node}" * bool(seat.machine.node)
+            pool, where = seat.machine.pool, (f" of {seat.machine.node}" if seat.machine.node else "")
             for device in seat.devices or ():
                 held, total = pool.at_first.get(device, (0, 0))
                 if held > BUSY_SHARE * total:
@@ -138,7 +138,7 @@ class Launched(Deployment):
             if ending := running.ending(wait_s / len(self._running)):
                 tail = log_tail(running.log())
                 cause = ", as a port that it needs is taken" if _PORT_TAKEN.search(tail) else ""
-                raise EngineError(f"{process.name}{',' * (',' in process.name)} {ending}{cause}.", tail)
+                raise EngineError(f"{process.name}{',' if ',' in process.name else ''} {ending}{cause}.", tail)
 
     def stop(self) -> None:
         """Every process is stopped, even if the wait for one is interrupted."""

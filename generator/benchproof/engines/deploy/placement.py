@@ -52,7 +52,7 @@ class Seat:
             server = f"Replica {self.replica}" if several else "The engine"
         else:
             server = f"{self.fleet.role.capitalize()} worker {self.replica}"
-        return server + f", rank {self.rank}" * (self.fleet.nodes > 1)
+        return server + (f", rank {self.rank}" if self.fleet.nodes > 1 else "")
 
 
 def fleets(driver: Driver) -> list[Fleet]:
@@ -121,7 +121,7 @@ def imagined_seats(fleets: list[Fleet], machines: Machines) -> list[Seat]:
 
 
 def _too_few(fleets: list[Fleet], fleet: Fleet, usable: dict[Machine, list[Device] | None]) -> str:
-    wanted = gpus_text(sum(one.demand.count or 0 for one in fleets))
+    wanted = gpus_text(sum(fleet.demand.count or 0 for fleet in fleets))
     if fleet.hosts is None:
         return f"it takes {wanted}, and this job has {sum(len(own or ()) for own in usable.values())}."
     counts = ", ".join(f"{machine.node or machine.address} {len(own or ())}" for machine, own in usable.items())

@@ -104,7 +104,7 @@ class SglangRouter(Gateway):
         words = [self.router.executable or SGLANG_ROUTER, "launch", "--host", "{host}", "--port", "{port}"]
         if not self.engine.prefill:
             return [*words, *flags(metrics), "--worker-urls", "{urls}"]
-        pairs = ([f"--{b.role}", b.url, *[str(b.side_port)] * (b.role == "prefill")] for b in backends)
+        pairs = ([f"--{b.role}", b.url, *([str(b.side_port)] if b.role == "prefill" else [])] for b in backends)
         return [*words, *flags(metrics), "--pd-disaggregation", *(word for pair in pairs for word in pair)]
 
 

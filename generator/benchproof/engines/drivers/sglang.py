@@ -70,7 +70,7 @@ class SglangDriver(Driver):
     def simulated(self) -> bool:
         inherited = {} if self.engine.url or self.engine.image else dict(os.environ)
         engines = self.engine.stages().values() or [self.engine]
-        no_transfer = any(flag_value(one.args, "--disaggregation-transfer-backend") == "fake" for one in engines)
+        no_transfer = any(flag_value(engine.args, "--disaggregation-transfer-backend") == "fake" for engine in engines)
         accepts = (inherited | self.engine.env).get("SGLANG_SIMULATE_ACC_LEN", "-1")
         return no_transfer or not accepts.startswith(("-", "0"))
 

@@ -97,4 +97,4 @@ def choose(pool: Pool, names: list[str]) -> list[Device]:
 
 
 def gpus_text(count: int) -> str:
-    return f"{count} GPU{'s' * (count != 1)}"
+    return f"{count} GPU{'s' if count != 1 else ''}"

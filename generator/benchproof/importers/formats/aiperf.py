@@ -102,8 +102,9 @@ def _summary(export: Entry) -> Row:
         figures.append(Figure(metric="requests", value=(row.value("completed") or 0) + (row.value("failed") or 0)))
     durations = _durations(metrics, row)
     config = export.child("input_config")
-    notes = [_WINDOW] * (len(durations) > 1)
-    notes += [_BY_CLIENT] * (bool(config.data) and not config.child("endpoint").get("use_server_token_count"))
+    notes = [_WINDOW] if len(durations) > 1 else []
+    if config.data and not config.child("endpoint").get("use_server_token_count"):
+        notes += [_BY_CLIENT]
     facts = config_facts(config) | {"started": export.get("start_time")}
     status = {"status": "cancelled" if export.get("was_cancelled") else None}
     return Row(facts=export.facts(facts | status), figures=[*figures, *durations, *_latencies(metrics)], notes=notes)

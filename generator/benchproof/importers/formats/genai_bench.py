@@ -66,7 +66,7 @@ def _row(run: Entry) -> Row:
         facts=_workload(summary),
         figures=figures,
         requests=[_request(one, unit) for one in listed] if whole else [],
-        notes=[_OF_REQUESTS] * whole + [_OTHER_FORMULA] * any(figure.label for figure in speeds),
+        notes=([_OF_REQUESTS] if whole else []) + ([_OTHER_FORMULA] if any(figure.label for figure in speeds) else []),
     )
 
 

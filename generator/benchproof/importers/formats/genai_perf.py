@@ -85,7 +85,7 @@ def _totals(export: Entry, config: Entry) -> tuple[list[Figure], list[str]]:
     if completed is None or sent < completed:
         return figures, [_NO_FAILURES]
     lost = f"{sent - completed:.0f} of GenAI-Perf's {sent} requests are unaccounted for, and count as failed."
-    return [Figure(metric="requests", value=sent), *figures], [lost] * (sent > completed)
+    return [Figure(metric="requests", value=sent), *figures], ([lost] if sent > completed else [])
 
 
 def _flat(config: Entry) -> Entry:
@@ -124,6 +124,6 @@ def _facts(config: Entry) -> dict[str, Any]:
         "workload.prefixes": config.get("num_prefix_prompts") or None,
         "workload.prefix_tokens": config.get("prefix_prompt_length") if config.get("num_prefix_prompts") else None,
     }
-    for side, name in (("output", "output_tokens"), *[("input", "synthetic_input_tokens")] * (not dataset)):
+    for side, name in (("output", "output_tokens"), *([("input", "synthetic_input_tokens")] if not dataset else [])):
         facts |= asked_length(side, config.number(f"{name}_mean"), config.number(f"{name}_stddev"))
     return facts | {f"workload.{key}": value for key, value in config.child("extra_inputs").data.items()}

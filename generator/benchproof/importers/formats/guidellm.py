@@ -61,7 +61,7 @@ def _row(report: Entry, benchmark: Entry) -> Row:
         facts=benchmark.facts(_setup(report, benchmark) | _workload(report, benchmark) | _load(benchmark)),
         figures=figures,
         requests=[_request(benchmark, one, outcome) for one, outcome in sent],
-        notes=[_CUT_OFF] * bool(totals.number("incomplete")) + [_SAMPLE] * (not whole),
+        notes=([_CUT_OFF] if totals.number("incomplete") else []) + ([_SAMPLE] if not whole else []),
     )
 
 

@@ -60,9 +60,9 @@ def _row(entry: Entry) -> Row:
     latencies = [match for key in entry.fields if (match := _LATENCY.fullmatch(key))]
     mislabelled = any(match[3] == "ms" for match in latencies) and _holds_seconds(entry)
     for match in latencies:
-        fields[f"{match[1]}_{match[2]}{'_ms' * (match[3] == 'ms' and not mislabelled)}"] = entry.get(match[0])
+        fields[f"{match[1]}_{match[2]}{'_ms' if match[3] == 'ms' and not mislabelled else ''}"] = entry.get(match[0])
     row = result_row(Entry(fields, entry.where, entry.mark))
-    return replace(row, notes=row.notes + [_IN_SECONDS] * mislabelled)
+    return replace(row, notes=row.notes + ([_IN_SECONDS] if mislabelled else []))
 
 
 def _holds_seconds(entry: Entry) -> bool:

@@ -91,8 +91,10 @@ def _values(test: Entry, key: str) -> list[float]:
 def _figures(decode: list[float], ttfts_ms: list[float], prefills: list[float], speeds: list[float]) -> list[Figure]:
     """A request's speed is its tokens after the first over the time after the first, which is 1 / TPOT."""
     figures = [Figure(metric="completed", value=len(ttfts_ms))] if ttfts_ms else []
-    figures += [Figure(metric="sustained_tok_s", value=fmean(decode), definition=_DECODE)] if decode else []
-    figures += [Figure(metric="prefill_tok_s", value=median(prefills), definition=_PREFILL)] if prefills else []
+    if decode:
+        figures += [Figure(metric="sustained_tok_s", value=fmean(decode), definition=_DECODE)]
+    if prefills:
+        figures += [Figure(metric="prefill_tok_s", value=median(prefills), definition=_PREFILL)]
     for family, values in (("ttft", ttfts_ms), ("tpot", [1e3 / speed for speed in speeds])):
         statistics = {"mean": fmean(values), "p50": median(values)} if values else {}
         figures += [Figure(metric=f"{family}_{name}_ms", value=value) for name, value in statistics.items()]
@@ -124,7 +126,8 @@ def _mean_row(test: dict[str, tuple[Entry, re.Match[str]]], cached: bool) -> Row
         prefill = _printed(test["pp"][0])
         figures += measured(prefill, "prefill_tok_s", "each", definition=f"{_MEAN_SPEED}, {_PREFILL}")
         figures += measured(prefill, "ttft_mean_ms", "ttft")
-        figures += prefill.figure(key="total", **_OF_BATCH) if test["pp"][1][5] not in (None, "1") else []
+        if test["pp"][1][5] not in (None, "1"):
+            figures += prefill.figure(key="total", **_OF_BATCH)
     if "tg" in test:
         decode = _printed(test["tg"][0])
         figures += measured(decode, "sustained_tok_s", "total", definition=_DECODE)

@@ -30,7 +30,7 @@ class LlmInferenceBenchImporter(Importer):
                 f"concurrency {wording.listing(void, 6)} tokens of context."
             )
             for row in rows:
-                yield replace(row, facts=_setup(metadata) | row.facts, notes=[note] * bool(void))
+                yield replace(row, facts=_setup(metadata) | row.facts, notes=([note] if void else []))
 
 
 def _is_burst(cell: Entry) -> bool:

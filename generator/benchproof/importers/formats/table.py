@@ -49,7 +49,7 @@ class TableImporter(Importer):
                 scope="round" if entry.number("rounds") in (None, 1) else "cell",
                 facts=entry.facts(_settings(entry, metrics)) | entry.facts({"measured_on": entry.get("date")}),
                 figures=figures,
-                notes=[_AS_LENGTHS] * bool(lengths),
+                notes=[_AS_LENGTHS] if lengths else [],
             )
 
 

@@ -142,7 +142,7 @@ def _row(entry: Entry) -> Row:
         figures=figures,
         load_if_unstated=entry.facts({"concurrency": max(1, round(in_flight)) if in_flight else requests}),
         prompts=entry.whole("num_requests"),
-        notes=[_NO_SERVER] + [_MEAN_LOAD] * bool(in_flight),
+        notes=[_NO_SERVER] + ([_MEAN_LOAD] if in_flight else []),
     )
 
 

@@ -134,7 +134,8 @@ def _lengths_name(traits: Facts) -> str:
     for side, word in (("input", "in"), ("output", "out")):
         known = (traits[key] for prefix in ("", "most_", "mean_") if (key := f"{prefix}{side}_tokens") in traits)
         parts += [f"{brief(length)}{word}" for length in known][:1]
-    parts += [f"{brief(traits['requests'])}req"] if "requests" in traits else []
+    if "requests" in traits:
+        parts += [f"{brief(traits['requests'])}req"]
     return "-".join(filter(None, parts))
 
 

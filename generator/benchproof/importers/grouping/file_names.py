@@ -163,7 +163,7 @@ def _may_be(part: NamePart, results: Sequence[Placement]) -> bool:
         return True
     if part.kind != "rate" and not (isinstance(part.value, int) and part.value > 0):
         return False
-    return any(_is(part.kind, part.value, one) or _leaves_room(part.kind, part.value, one) for one in results)
+    return any(_is(part.kind, part.value, result) or _leaves_room(part.kind, part.value, result) for result in results)
 
 
 def _is(kind: Kind, value: float | None, one: Placement) -> bool:

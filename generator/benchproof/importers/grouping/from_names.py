@@ -48,7 +48,7 @@ class NameReader:
         by_file: dict[str, list[Placement]] = {}
         by_tag: dict[str, list[Placement]] = {}
         placements = [*earlier, *found]
-        tags = ["" if MASK in (one.tag or "") else one.tag or "" for one in placements]
+        tags = ["" if MASK in (placement.tag or "") else placement.tag or "" for placement in placements]
         for one, file, tag in zip(placements, files, tags, strict=True):
             by_file.setdefault(file, []).append(one)
             by_tag.setdefault(tag, []).append(one)

@@ -51,7 +51,7 @@ def counted_lengths(row: Row) -> Lengths:
 
 
 def _side(row: Row, side: str, counts: list[int]) -> Length | None:
-    stated = (f"{WORKLOAD}{side}_tokens", f"{WORKLOAD}most_{side}_tokens", *(("length",) * (side == "input")))
+    stated = (f"{WORKLOAD}{side}_tokens", f"{WORKLOAD}most_{side}_tokens", *(("length",) if side == "input" else ()))
     if any(key in row.facts for key in stated):
         return None
     if isinstance(mean := row.facts.get(f"{WORKLOAD}mean_{side}_tokens"), int | float) and mean > 0:

@@ -30,7 +30,7 @@ def apart_by_prompts(found: list[Placement], earlier: list[Placement], least: Se
     for index, one in enumerate(result):
         if one.prompts:
             usual = held.get(one.cell) or _usual(counts[_point(one)], one.cell.variant)
-            name = one.base_workload + f"-{one.prompts}req" * (one.prompts != usual)
+            name = one.base_workload + (f"-{one.prompts}req" if one.prompts != usual else "")
             joined = one.at(workload=settled.get((_point(one), one.prompts), name))
             result[index] = joined if held.get(joined.cell, one.prompts) == one.prompts else one.at(workload=name)
     return result

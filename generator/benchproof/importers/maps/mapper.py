@@ -65,7 +65,7 @@ class MapImporter(Importer):
 
 
 def _result_paths(part: Part) -> list[str]:
-    fields: list[Any] = [one for given in part.figures.values() for one in as_figures(given)]
+    fields: list[Any] = [figure for given in part.figures.values() for figure in as_figures(given)]
     fields += [given if isinstance(given, str) else given.passed for given in part.checks.values()]
     if part.requests:
         fields += (
@@ -86,7 +86,9 @@ def _rows(items: Items, part: Part) -> list[Row]:
         keys[key]: items.column(key, given, partial(typed, keys[key], mark=items.mark))
         for key, given in part.facts.items()
     }
-    figures = [_figures(items, metric, one) for metric, given in part.figures.items() for one in as_figures(given)]
+    figures = [
+        _figures(items, metric, figure) for metric, given in part.figures.items() for figure in as_figures(given)
+    ]
     checks = [_checks(items, name, given) for name, given in part.checks.items()]
     cited = [_cited(items, part.cites)] if part.cites else []
     rows = [

@@ -131,7 +131,8 @@ def _placeholders(values: list[Any]) -> list[str]:
 def figure_field(path: str, unit: str | None = None, missing: Sequence[str] = ()) -> str:
     """What follows a metric's name in a map."""
     keys = [f"unit: {json.dumps(unit) if unit == '%' else unit}"] if unit else []
-    keys += [f"missing: {json.dumps(missing, ensure_ascii=False)}"] if missing else []
+    if missing:
+        keys += [f"missing: {json.dumps(missing, ensure_ascii=False)}"]
     return f"{{from: {_quoted(path)}, {', '.join(keys)}}}" if keys else _quoted(path)
 
 

@@ -97,5 +97,6 @@ def _split(name: str) -> tuple[list[str], list[str]]:
     units = []
     for unit, spelling in _SPELLINGS.items():
         text, count = re.subn(rf"(?<!\S)(?<!per )(?:{spelling})(?!\S)", "", text)
-        units += [unit] * bool(count)
+        if count:
+            units += [unit]
     return units, text.split()

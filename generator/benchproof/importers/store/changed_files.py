@@ -37,7 +37,7 @@ def earlier_imports(
     """`changed` is the user's word on files that have changed."""
     unclaimed = _Unclaimed(earlier, root)
     for file in files:
-        unclaimed.claim(file, (one for one in unclaimed.twins(file) if one.entry.path == file.name))
+        unclaimed.claim(file, (twin for twin in unclaimed.twins(file) if twin.entry.path == file.name))
     for file in files:
         unclaimed.claim(file, unclaimed.twins(file))
     for file in files:

@@ -117,12 +117,12 @@ def draft_import(
     touched = {match.run.id for match in matches.values()}
     matched = set(matches.values())
     others = [one for one in earlier if one not in matched]
-    carried = [one for one in others if one.run.id in touched]
+    carried = [other for other in others if other.run.id in touched]
 
     masker = masker.knowing(set[str]().union(*(file.secrets for file in reading.files)))
     reading.files = [searched(file, masker) for file in reading.files]
     all_rows = finished_rows(reading.files, options.author, masker, privacy)
-    homes = {p.mark: one.run.id for one in others for p in one.entry.placements if p.mark}
+    homes = {p.mark: other.run.id for other in others for p in other.entry.placements if p.mark}
     rows, reading.duplicates = without_duplicates(all_rows, homes)
     kept_map = _kept_map(map_file, privacy) if map_file else None
     cited = [_map_source(map_file, kept_map, masker)] if map_file and kept_map else []
@@ -134,7 +134,7 @@ def draft_import(
         files, unchanged = [replace(file, entry=matches[file.read.name].entry) for file in files], touched
     elif not rows and not touched:
         unchanged = {homes[mark] for mark in map(digest_of, all_rows) if mark in homes}
-    kept = [one for one in others if one.run.id not in touched]
+    kept = [other for other in others if other.run.id not in touched]
     return Draft(
         reading,
         files,
@@ -158,7 +158,7 @@ def _added_hints(added: dict[str, EarlierFile]) -> Iterator[str]:
 
 
 def _grouped(rows: list[Row], others: list[EarlierFile], options: Options, masker: Masker) -> Grouped:
-    before = [(one.entry.source.name, placement) for one in others for placement in one.entry.placements]
+    before = [(other.entry.source.name, placement) for other in others for placement in other.entry.placements]
     rows = [row for row in rows if row.in_cell]
     files = [*(name for name, _ in before), *(row.file for row in rows)]
     shown = {name: "" if options.author.pattern else masker.label(name) for name in set(files)}
@@ -200,7 +200,7 @@ def _refuse_bad(reading: FilesRead, skip_bad: bool) -> None:
         lines[_MOST_BAD_SHOWN:] = [f"And {len(lines) - _MOST_BAD_SHOWN} more files."]
     if not messages:
         lines = ["There is no JSON, CSV or text file there. Name a file itself to read it whatever its suffix."]
-    outcome = "Nothing was imported." + " To import the other files, add --skip-bad." * bool(reading.files)
+    outcome = "Nothing was imported." + (" To import the other files, add --skip-bad." if reading.files else "")
     raise InputError("\n".join([outcome, *lines, starter] if starter else [*lines, outcome]))
 
 
@@ -213,7 +213,7 @@ def _new_files(
     maps: list[Source],
     disclosed: frozenset[TextKind],
 ) -> Iterator[NewFile]:
-    before = [placement for one in others for placement in one.entry.placements]
+    before = [placement for other in others for placement in other.entry.placements]
     placements = grouped.placements
     telling = set(differing_keys({identity(one.setup): one.setup for one in (*before, *placements)}.values()))
     by_file: dict[str, list[tuple[Row, Placement | None]]] = {file.name: [] for file in files}
@@ -229,9 +229,9 @@ def _new_files(
         records = FileRecords(own if any(one.named for one in own) else [*before, *placements], telling)
         for row, placement in by_file[file.name]:
             records.add(replace(row, file=name), placement)
-        entry = _entry(file, source, by_file[file.name], records, maps * (file.format == MAPPED), disclosed)
+        entry = _entry(file, source, by_file[file.name], records, (maps if file.format == MAPPED else []), disclosed)
         twin = ["Files with identical bytes stand as different results, because their paths say so."]
-        notes = [*entry.notes, *grouped.notes, *twin * (twins[file.sha256] > 1)]
+        notes = [*entry.notes, *grouped.notes, *(twin if twins[file.sha256] > 1 else [])]
         yield NewFile(file, structs.replace(entry, notes=notes), records)
 
 

@@ -63,10 +63,13 @@ def _entries(run: StoredRun) -> list[FileEntry]:
 def _public(entry: FileEntry, privacy: Privacy) -> FileEntry:
     entry = without_homes(entry)
     placements = [
-        structs.replace(one, setup=privacy.facts(one.setup), asked=privacy.facts(one.asked)) for one in entry.placements
+        structs.replace(placement, setup=privacy.facts(placement.setup), asked=privacy.facts(placement.asked))
+        for placement in entry.placements
     ]
     launches = [
-        structs.replace(one, settings=privacy.facts(one.settings), engine_settings=privacy.facts(one.engine_settings))
-        for one in entry.launches
+        structs.replace(
+            launch, settings=privacy.facts(launch.settings), engine_settings=privacy.facts(launch.engine_settings)
+        )
+        for launch in entry.launches
     ]
     return structs.replace(entry, placements=placements, launches=launches)

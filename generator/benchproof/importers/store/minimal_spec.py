@@ -17,8 +17,8 @@ def minimal_spec(
     report: str, placements: list[Placement], chosen_keys: Collection[str], checked: Collection[str]
 ) -> str:
     """`varies` gets only the keys that the user named the variants by, or the single one in which they differ."""
-    variants = list(dict.fromkeys([one.cell.variant for one in placements] or checked))
-    differing = [key.removeprefix(REPORTED) for key in differing_keys(one.setup for one in placements)]
+    variants = list(dict.fromkeys([placement.cell.variant for placement in placements] or checked))
+    differing = [key.removeprefix(REPORTED) for key in differing_keys(placement.setup for placement in placements)]
     keys: dict[str, object] = {"version": 1, "title": re.sub(r"[-_\s]+", " ", report).strip() or report}
     hints = ["question: What does this report set out to answer?"]
     if len(variants) > 1:

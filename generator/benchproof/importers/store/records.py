@@ -78,7 +78,7 @@ class FileRecords:
         """The file that the source took the row from, if it says; otherwise the source itself."""
         name, digest = row.facts.get("source"), row.facts.get("source_sha256")
         if digest and not name:
-            own = placement and f"{placement.cell}{f', round {placement.number}' * bool(placement.number)}"
+            own = placement and f"{placement.cell}{f', round {placement.number}' if placement.number else ''}"
             name = f"The records of {own or digest[:12]}"
         if name and digest and self.cited.get(name, Source(name=name, kind="outside")).sha256 not in (None, digest):
             name = f"{name} ({digest[:12]})"

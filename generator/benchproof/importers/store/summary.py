@@ -21,14 +21,14 @@ _MOST_KEYS = 8
 
 
 def grouping_lines(draft: Draft) -> Iterator[str]:
-    placed = [(file.read.name, one) for file in draft.files for one in file.entry.placements]
+    placed = [(file.read.name, placement) for file in draft.files for placement in file.entry.placements]
     placements = [one for _, one in placed]
     formats = Counter(file.read.format for file in draft.files)
     counts = (
-        wording.count(len({one.cell.variant for one in placements}), "variant"),
-        wording.count(len({one.cell.workload for one in placements}), "workload"),
-        wording.count(len({one.cell for one in placements}), "cell"),
-        wording.count(sum(one.number > 0 for one in placements), "round"),
+        wording.count(len({placement.cell.variant for placement in placements}), "variant"),
+        wording.count(len({placement.cell.workload for placement in placements}), "workload"),
+        wording.count(len({placement.cell for placement in placements}), "cell"),
+        wording.count(sum(placement.number > 0 for placement in placements), "round"),
     )
     checks = [check for file in draft.files for check in file.records.checks]
     told = counts if placements or not checks else (wording.count(len(checks), "check"),)
@@ -93,7 +93,7 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
         details = {note: detail for row in file.read.rows for note, detail in row.details.items()}
         yield from (details.get(note, note) for note in file.entry.notes)
     yield from draft.hints
-    masked = (key for one in placements for key in draft.masker.fields(one.setup | one.asked))
+    masked = (key for placement in placements for key in draft.masker.fields(placement.setup | placement.asked))
     if keys := list(dict.fromkeys(key.removeprefix(REPORTED) for key in masked)):
         yield f"Taken for secrets, and masked: {wording.listing(keys, 12)}. To overrule this, give --show or --mask."
     yield from _file_notes(draft)
@@ -122,6 +122,8 @@ def outcome_lines(destination: Destination, draft: Draft, run: str | None, new_s
         yield f"Nothing changed: this is already imported, as run {wording.listing(draft.unchanged)}."
         return
     if draft.replaces:
-        others = f", and takes over {wording.count(len(draft.carried), 'other file')} unchanged" * bool(draft.carried)
+        others = (
+            f", and takes over {wording.count(len(draft.carried), 'other file')} unchanged" if draft.carried else ""
+        )
         yield f"On the page this replaces {wording.listing(draft.replaces)}{others}."
     yield f"Stored in runs/{destination.report}/{run}. `benchproof build` makes its page."

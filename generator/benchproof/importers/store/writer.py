@@ -89,7 +89,7 @@ class _Copier:
             name = self.writer.masker.label(source.name).rpartition("/")[2]
             suffix = suffix_of(name) if suffix_of(name) in (*SUFFIXES, ".yml", ".yaml", ".xlsx") else ".txt"
             stem = slug(name.lower().removesuffix(".gz").removesuffix(suffix))
-            ending = f"{kept.suffix or suffix}{'.gz' * kept.data.startswith(GZIP)}"
+            ending = f"{kept.suffix or suffix}{'.gz' if kept.data.startswith(GZIP) else ''}"
             self._stored[digest] = self.writer.add_file(f"sources/{len(self._stored) + 1:04}-{stem}{ending}", kept.data)
         return structs.replace(source, stored=self._stored[digest])
 

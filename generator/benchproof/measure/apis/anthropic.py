@@ -95,8 +95,10 @@ class MessagesApi(Api):
 
     def request_fields(self, prompt: Prompt, max_tokens: int, own: Fields, engine: Engine) -> Fields:
         messages = as_messages(prompt)
-        system = "\n\n".join(message_text(one) for one in messages if one["role"] in _SYSTEM)
-        said = [(one["role"] == "assistant", _blocks(one)) for one in messages if one["role"] not in _SYSTEM]
+        system = "\n\n".join(message_text(message) for message in messages if message["role"] in _SYSTEM)
+        said = [
+            (message["role"] == "assistant", _blocks(message)) for message in messages if message["role"] not in _SYSTEM
+        ]
         # Tools' results are the user's turn, and two messages in a row from one side must be one.
         turns = [
             {"role": "assistant" if is_reply else "user", "content": _content([b for _, some in group for b in some])}

@@ -47,14 +47,17 @@ class Answers(CaseCheck[AnswerKeys]):
         if all(answer.cut_off for answer in answers):
             raise Unsupported(f"every reply was cut off at max_tokens, {self.keys.max_tokens}. Raise it.")
         yield f"{self.origin} A reply passes if its one final answer is right."
-        yield from [f"{self._on_unused()}."] * bool(self._unused)
+        if self._unused:
+            yield f"{self._on_unused()}."
         if len(self._questions) < len(self._by_prompt):
             yield f"Only the first {len(self._questions)} of its {len(self._by_prompt)} questions were asked."
         if repeats := self._lines - len(self._by_prompt):
             yield f"Left out for repeating an earlier question: {wording.count(repeats, 'line')}."
 
     def _on_unused(self, joint: str = "") -> str:
-        return f"{joint}Keys of its lines that are not sent: {wording.listing(self._unused, 12)}" * bool(self._unused)
+        return (
+            f"{joint}Keys of its lines that are not sent: {wording.listing(self._unused, 12)}" if self._unused else ""
+        )
 
     def _add(self, fields: dict[str, Any]) -> Question:
         """A question that is asked twice would count as twice the evidence."""
@@ -145,7 +148,9 @@ def _number(value: Any, key: str) -> str:
     """Exactly, as a fraction."""
     number = whole_number(_as_text(value, key))
     if number is None or (key == "tolerance" and (number < 0 or "%" in str(value))):
-        raise ValueError(f"`{key}` must be a {'plain, positive ' * (key == 'tolerance')}number, and is {value!r}")
+        raise ValueError(
+            f"`{key}` must be a {'plain, positive ' if key == 'tolerance' else ''}number, and is {value!r}"
+        )
     return str(number)
 
 
@@ -156,5 +161,7 @@ def _letter(answer: str, choices: list[str], given: Any) -> str:
     if not isinstance(given, str | bool) and choices and given in range(len(choices) + 1):
         raise ValueError(f"`answer` is {answer}, which could count the choices from 0 or from 1. Give the letter")
     if len(found := named or spelt) != 1:
-        raise ValueError(f"`answer` must be a letter from A to {letters[-1]}{', or one of `choices`' * bool(choices)}")
+        raise ValueError(
+            f"`answer` must be a letter from A to {letters[-1]}{', or one of `choices`' if choices else ''}"
+        )
     return found.pop()

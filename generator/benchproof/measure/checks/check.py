@@ -183,7 +183,8 @@ class CaseCheck(QualityCheck[C]):
             reason = str(why or ("it passed" if passed else "it failed"))
             if answer.cut_off and not passed:
                 reason += f"; the reply was cut off at max_tokens, {question.fields.get('max_tokens', max_tokens)}"
-                reason += ", while it was still reasoning" * answer.ended_in_reasoning
+                if answer.ended_in_reasoning:
+                    reason += ", while it was still reasoning"
             case = structs.replace(_replied(case, answer), passed=bool(passed), reason=reason)
             cases.append(_fit_to_mask(structs.replace(case, unmarked=is_unmarked(case)), masker))
             answers.append(answer)

@@ -125,7 +125,7 @@ class LmEval(QualityCheck[LmEvalKeys]):
         if not process.succeeded:
             asker.target.deployment.check_alive()
             ranks = self.keys.api != "logprobs" and "loglikelihood" in process.log()
-            advice = " A task that ranks its choices by likelihood needs `api: logprobs`." * ranks
+            advice = " A task that ranks its choices by likelihood needs `api: logprobs`." if ranks else ""
             raise CheckFailed(f"lm-eval {ending}.{advice} {log_tail(writer.masker.text(process.log()))}")
 
     def _settings(self, asker: Asker, endpoint: Endpoint) -> dict[str, Any]:
@@ -134,7 +134,7 @@ class LmEval(QualityCheck[LmEvalKeys]):
         path = "/v1/chat/completions" if chat else "/v1/completions"
         model: dict[str, Any] = {
             "model": driver.served_model or "default",
-            "base_url": endpoint.address(path) + f"?{endpoint.query}" * bool(endpoint.query),
+            "base_url": endpoint.address(path) + (f"?{endpoint.query}" if endpoint.query else ""),
             # With no header of ours, lm-eval would send the environment's OPENAI_API_KEY.
             "header": {"Content-Type": "application/json"} | endpoint.headers,
             "num_concurrent": keys.concurrency,

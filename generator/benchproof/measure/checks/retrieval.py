@@ -69,7 +69,7 @@ class Retrieval(CaseCheck[RetrievalKeys]):
         ]
 
     def notes(self, asker: Asker, answers: list[Answer]) -> list[str]:
-        asked = ["The model was asked not to reason, if it does."] * bool(self._fields(asker))
+        asked = ["The model was asked not to reason, if it does."] if self._fields(asker) else []
         if self._from_file:
             return [f"{self.origin} A reply passes if it contains the answer.", *asked]
         return [self._sizes, "One number in repetitive text is the easiest test of a long context.", *asked]

@@ -88,7 +88,8 @@ class Reply(ABC):
         if len(times) and 0 < len(self.blanks_ns) <= spare:
             blanks = [time for time in self.blanks_ns if time >= times[0]]
             early, spare = len(self.blanks_ns) - len(blanks), spare - len(self.blanks_ns)
-            blanks += [self.last_blank_ns] if blanks and spare and self.last_blank_ns else []
+            if blanks and spare and self.last_blank_ns:
+                blanks += [self.last_blank_ns]
             order = np.argsort(times := np.append(times, np.array(blanks, dtype=np.int64)), kind="stable")
             times, chars = times[order], np.append(chars, np.zeros(len(blanks), dtype=np.int64))[order]
         streamed_reasoning = self.reasoning_end or b"think>" in self.text

@@ -82,7 +82,7 @@ def _batch(turns: list[Turn]) -> Turn:
 def _overruled(workload: Workload) -> set[str]:
     """The fields that the workload sets itself."""
     sampling = (key for key in ("temperature", "top_p", "top_k") if getattr(workload, key) is not None)
-    limit = ["max_tokens"] * (workload.output_tokens not in (None, "dataset"))
+    limit = ["max_tokens"] if workload.output_tokens not in (None, "dataset") else []
     return {*sampling, *limit, *workload.extra_body}
 
 

@@ -36,7 +36,10 @@ class LoadMaker:
         self._workload = workload
         self._parts = {name if workload.mix else None: keys for name, keys in parts.items()}
         self._makers = {name: JobMaker(keys, target.driver, running_counts) for name, keys in self._parts.items()}
-        self._endpoints = [replace(one, headers=self._headers(one.headers) | one.headers) for one in target.endpoints]
+        self._endpoints = [
+            replace(endpoint, headers=self._headers(endpoint.headers) | endpoint.headers)
+            for endpoint in target.endpoints
+        ]
 
     def keys_of(self, request: ScriptedRequest) -> Workload:
         return self._parts[request.part]

@@ -167,7 +167,9 @@ def _goal_problems(spec: Spec, goal: Goal) -> Iterator[Problem]:
         yield Problem(
             ("goal", "metric"), f"{which} have it. It needs {needs.get(goal.metric, 'a workload that is no search')}."
         )
-    elif goal.metric == "usd_per_mtok" and not all(one.usd_per_hour or one.usd_per_gpu_hour for one in engines):
+    elif goal.metric == "usd_per_mtok" and not all(
+        engine.usd_per_hour or engine.usd_per_gpu_hour for engine in engines
+    ):
         yield Problem(("goal", "metric"), "give every variant a price: `usd_per_gpu_hour`, or `usd_per_hour`.")
 
 

@@ -90,7 +90,7 @@ class Preparation:
         self.unchecked = Faults()  # prompts that need a tokenizer which is not here
         self._check_spec()
 
-        uses_hardware = any(one.driver.uses_hardware for one in self.deployments.values())
+        uses_hardware = any(deployment.driver.uses_hardware for deployment in self.deployments.values())
         self._machines = Machines(Pool.find(os.environ) if uses_hardware else Pool())
         self.outlines = {name: one.outline(self._machines) for name, one in self.deployments.items()}
         self.lacking = self._lacking()

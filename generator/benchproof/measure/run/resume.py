@@ -104,7 +104,7 @@ def check_same(
         changes.append(f"--only was {', '.join(run.manifest.only) or 'not given'}")
     hashes, names = {source.sha256 for source in sources}, {source.name for source in sources}
     # With `--only`, an extension may not need every tokenizer.
-    needed = (one for one in run.manifest.sources if only.words() == run.manifest.only or one.name in names)
+    needed = (source for source in run.manifest.sources if only.words() == run.manifest.only or source.name in names)
     changes += [f"{source.name} has other contents" for source in needed if source.sha256 not in hashes]
     if changes:
         refuse(run, changes, option)

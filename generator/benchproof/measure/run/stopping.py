@@ -32,7 +32,9 @@ class RoundsDue:
 
     def untaken(self) -> list[Visit]:
         visits = (visit for batch in self._writer.manifest.batches for visit in self._plan.visits(batch))
-        left = (Visit(one.variant, tuple(step for step in one.steps if not self._is_done(step))) for one in visits)
+        left = (
+            Visit(visit.variant, tuple(step for step in visit.steps if not self._is_done(step))) for visit in visits
+        )
         return [visit for visit in left if visit.steps]
 
     def more(self, say: Callable[[str], None]) -> list[Visit]:

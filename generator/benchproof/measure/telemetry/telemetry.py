@@ -89,7 +89,9 @@ class Telemetry:
         counters = self._deployment.driver.counters
         if not counters or not counters.drafts_in_log:
             return 0
-        totals = (re.findall(counters.drafts_in_log, one.log()) for one in self._deployment.processes if one.log)
+        totals = (
+            re.findall(counters.drafts_in_log, process.log()) for process in self._deployment.processes if process.log
+        )
         return sum(int(found[-1]) for found in totals if found)
 
 

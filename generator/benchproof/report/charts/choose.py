@@ -75,10 +75,8 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
     ]
     x = Axis(metric_label("user_tok_s"), log=True)
     has_bar = marked is not None and not any("slo_attainment" in cell.values for cell in plotted.cells)
-    labels = f" Labels give the {AXES[plotted.key].lower()}." * (marked is None)
-    caption = (
-        f"Up and to the right is better.{labels}{' The upright line is the usable speed.' * has_bar}{plotted.note}"
-    )
+    labels = f" Labels give the {AXES[plotted.key].lower()}." if marked is None else ""
+    caption = f"Up and to the right is better.{labels}{' The upright line is the usable speed.' if has_bar else ''}{plotted.note}"
     # Only a change of load trades one for the other. A longer prompt is other work.
     is_load = marked is None and plotted.key in ("concurrency", "rate")
     speeds = speeds_to_offer([line.cells for line in lines]) if is_load else []
@@ -151,9 +149,10 @@ def changes(plotted: Plotted) -> Iterator[Chart]:
 
 def forest(report: Report, comparisons: list[Change], total: int, note: str = "") -> Chart:
     """A row for each change, under its group's title. `total` is how many there are, shown or not."""
-    spec, metrics = report.spec, dict.fromkeys(one.metric for one in comparisons)
+    spec, metrics = report.spec, dict.fromkeys(comparison.metric for comparison in comparisons)
     several = {
-        key: len({getattr(one.cell, key) for one in comparisons}) > 1 for key in ("group", "variant", "workload")
+        key: len({getattr(comparison.cell, key) for comparison in comparisons}) > 1
+        for key in ("group", "variant", "workload")
     }
     rows = []
     for index, one in enumerate(comparisons):
@@ -174,7 +173,7 @@ def forest(report: Report, comparisons: list[Change], total: int, note: str = ""
                 tip=tip(report, cell, one.metric),
             )
         )
-    levels = [wording.level(one.log_ratio.confidence) for one in comparisons if one.log_ratio]
+    levels = [wording.level(comparison.log_ratio.confidence) for comparison in comparisons if comparison.log_ratio]
     notes = (
         (f"Lines are {wording.listing(levels)} intervals.", any(row.interval for row in rows)),
         ("Hollow marks have no interval.", any(row.hollow and row.value is not None for row in rows)),
@@ -207,7 +206,11 @@ def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = No
     several = any(len(cell.by_round(metric)) > 1 for cell in cells)
     if not cells or (len(cells) == 1 and not (several and metric == plotted.headline)):
         return
-    caption = f"Whiskers reach p{METRICS[tail].percentile}. " if tail else "Small dots are single rounds. " * several
+    caption = (
+        f"Whiskers reach p{METRICS[tail].percentile}. "
+        if tail
+        else ("Small dots are single rounds. " if several else "")
+    )
     caption += f"{str(METRICS[metric].better).capitalize()} is better.{plotted.note}"
 
     title = wording.capitalised(phrases.plain(metric))

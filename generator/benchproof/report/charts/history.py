@@ -20,13 +20,13 @@ def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
     shifts = [shift for shift in report.shifts if shift.track in tracks and shift.metric == metric]
     series = [one for track in tracks for one in _series(report, track, places, metric)]
     series += [level for shift in shifts for level in _levels(report, shift, places)]
-    callouts = [((float(places[one.run]), one.levels[1]), wording.change(one.change_pct)) for one in shifts]
+    callouts = [((float(places[shift.run]), shift.levels[1]), wording.change(shift.change_pct)) for shift in shifts]
     ticks = [(float(index), run.manifest.started[5:10]) for run, index in places.items()]
     notes = (
         ("Small dots are single rounds.", any(one.rounds for one in series)),
         (
             "A line breaks where the set-up changed outside what varies.",
-            any(one.unlike for t in tracks for one in t.measurements),
+            any(measurement.unlike for t in tracks for measurement in t.measurements),
         ),
         ("Dashes are the levels between shifts. The axis does not start at zero.", bool(shifts)),
     )
@@ -44,7 +44,7 @@ def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
 
 
 def runs_of(report: Report, tracks: list[Track]) -> list[Run]:
-    present = {one.run for track in tracks for one in track.measurements}
+    present = {measurement.run for track in tracks for measurement in track.measurements}
     return [run for run in report.selection.roles if run in present]
 
 
@@ -60,7 +60,7 @@ def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -
         return Tip([*filter(None, lines)], track.cell if one is track.measurements[-1] else None)
 
     is_short = len(places) <= MOST_WITH_ROUNDS
-    drawn = (one for one in track.measurements if one.cell.get(metric) is not None)
+    drawn = (measurement for measurement in track.measurements if measurement.cell.get(metric) is not None)
     stretches = [list(own) for _, own in groupby(drawn, key=lambda one: one.unlike)]
     return [
         Series(

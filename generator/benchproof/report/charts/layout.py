@@ -134,7 +134,9 @@ def _cut(text: str, most: int) -> str:
 
 def _foot(sheet: Sheet, frame: Framing) -> None:
     width = sheet.width - 2 * MARGIN
-    sheet.paragraph("SIMULATED: it says nothing about a real model." * frame.simulated, MARGIN, width, 0.9, ALARM, True)
+    sheet.paragraph(
+        ("SIMULATED: it says nothing about a real model." if frame.simulated else ""), MARGIN, width, 0.9, ALARM, True
+    )
     sheet.paragraph(frame.certainty, MARGIN, width, 0.9, bold=True)
     sheet.paragraph(frame.source, MARGIN, width, 0.8, MUTED)
     sheet.height += MARGIN / 2
@@ -199,7 +201,7 @@ def _lines(chart: Lines, width: float) -> _Plot:
 
 
 def _axis_label(axis: Axis) -> str:
-    return axis.label + " (log scale)" * axis.log
+    return axis.label + (" (log scale)" if axis.log else "")
 
 
 def _across(sheet: Sheet, x: _Scale, ticks: list[tuple[float, str]], at: float, label: str, character: float) -> None:
@@ -242,7 +244,7 @@ def _beside(
         if left <= x - half and x + half <= sheet.width and y < sheet.height - 50
     ]
     clear = [(x, y) for x, y in inside if all(abs(x - a) >= half + reach or abs(y - b) >= 11 for a, b, reach in taken)]
-    for x, y in (clear or inside * (series is None))[:1]:
+    for x, y in (clear or (inside if series is None else []))[:1]:
         # Anchored at the end nearest to its mark, so that it stays beside it at any size.
         start = (x - half, y) if x > at[0] else (x + half, y)
         sheet.text(
@@ -280,7 +282,8 @@ def _rows(chart: Dots, width: float) -> _Plot:
         x = _Scale(x.low, x.high, x.start, x.start + max(40, reach))
     placed: list[tuple[Dot, list[str], list[str], float, float]] = []
     for row in chart.rows:
-        sheet.height += 4 * bool(row.heading and placed)
+        if row.heading and placed:
+            sheet.height += 4
         sheet.paragraph(row.heading, 0, width, 0.95, bold=True)
         label = wrapped(row.label, left - 9)
         note = wrapped(row.note, width - left - 4, 0.9) if row.value is None else []
@@ -296,7 +299,8 @@ def _rows(chart: Dots, width: float) -> _Plot:
             sheet.text((start, middle), row.text, bold=True)
             after = start + (character * 1.1 * len(row.text) + 6 if chart.bars else words)
             sheet.text((after, middle), row.note * with_notes, colour=MUTED, scale=0.9)
-        plot.spots += [((0, top, width, height), row.tip, None)] if row.tip else []
+        if row.tip:
+            plot.spots += [((0, top, width, height), row.tip, None)]
     if valued and not chart.bars:
         ticks = x.ticks(6 if width > _NARROW else 3)
         ticks = (
@@ -365,7 +369,8 @@ def _heat(chart: Heat, width: float) -> _Plot:
         for index, line in enumerate(lines):
             at = (box[0] + box[2] / 2, box[1] + box[3] / 2 + (index - (len(lines) - 1) / 2) * LINE * 0.9)
             sheet.text(at, line, "center", INK if tile.eligible else MUTED, min(1, across / 44), tile.best)
-        plot.spots += [(box, tile.tip, None)] if tile.tip else []
+        if tile.tip:
+            plot.spots += [(box, tile.tip, None)]
     sheet.height = top + len(rows) * down
     return plot
 
@@ -373,7 +378,7 @@ def _heat(chart: Heat, width: float) -> _Plot:
 def _strips(chart: Strips, width: float) -> _Plot:
     plot, height = _Plot(sheet := Sheet(width)), 62
     x = _Scale(0, chart.seconds, 8 + 6 * _WIDEST, width - 14)
-    top = 18 * bool(chart.spans)
+    top = 18 if chart.spans else 0
     bottom = top + height * len(chart.strips)
     named = set()
     for start, end, words in chart.spans:

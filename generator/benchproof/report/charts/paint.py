@@ -144,7 +144,8 @@ def svg(sheet: Sheet, inner: Box) -> tuple[str, str]:
     whole, pasted = [outlines], [outlines]
     for index, item in enumerate(sheet.items):
         whole.append(_grouped(item, "".join(_parts(groups.get(f"item{index}", ())))))
-        pasted += whole[-1:] * ("pasted" in item.attributes)
+        if "pasted" in item.attributes:
+            pasted += whole[-1:]
     themed = re.sub(r"(?<=fill:|roke:)#[0-9a-f]{6}", lambda match: f"var(--bp-{VARIABLES[match[0]]})", "".join(pasted))
     view = " ".join(f"{edge:g}" for edge in inner)
     return "".join(whole).replace("@", "m"), _element("svg", {"viewBox": view, "aria-hidden": "true"}, themed)

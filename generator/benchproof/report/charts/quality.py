@@ -67,7 +67,9 @@ def _differences(report: Report, looks: dict[str, int]) -> Iterator[Chart]:
     ]
     if rows:
         title = f"Pass rate against {report.spec.variant_title(report.spec.baseline or '')}, on the same cases"
-        caption = "Lines are 95% intervals." + f" It shows {MOST_ROWS} of {len(rows)}." * (len(rows) > MOST_ROWS)
+        caption = "Lines are 95% intervals." + (
+            f" It shows {MOST_ROWS} of {len(rows)}." if len(rows) > MOST_ROWS else ""
+        )
         yield Chart(
             "pass-difference", title, caption, Dots("Difference, percentage points", rows[:MOST_ROWS], band=0, unit="")
         )

@@ -8,7 +8,7 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report.charts.shapes import Axis, Tip
-from benchproof.report.words import phrases
+from benchproof.report.words import phrases, verdicts
 from benchproof.report.words.report import Report
 from benchproof.text import wording
 
@@ -71,7 +71,9 @@ class Plotted:
             cell for cell in self.cells if has(cell) and (not self.key or getattr(cell.cell, self.key) is not None)
         )
         for cell in sorted(placed, key=lambda cell: (self.look(cell), self.x(cell))):
-            label = ", ".join(filter(None, (self.name(cell) * (not alone), self._others(cell)))) or self.name(cell)
+            label = ", ".join(filter(None, ((self.name(cell) if not alone else ""), self._others(cell)))) or self.name(
+                cell
+            )
             if line := next((line for line in lines if line.label == label and same_setup(line.cells[0], cell)), None):
                 line.cells.append(cell)
             else:
@@ -82,7 +84,7 @@ class Plotted:
 
     def _others(self, cell: CellResult) -> str:
         rest = Cell(variant="", workload="", **{key: getattr(cell.cell, key) for key in self._swept[1:]})
-        workload = [self.report.spec.workload_title(cell.cell.workload)] * self._several_workloads
+        workload = [self.report.spec.workload_title(cell.cell.workload)] if self._several_workloads else []
         return ", ".join(filter(None, (*workload, phrases.point(rest))))
 
     def _leaders(self, cells: list[CellResult]) -> list[str]:
@@ -102,8 +104,10 @@ def tip(report: Report, cell: CellResult, *metrics: str) -> Tip:
         ends = " to ".join(phrases.quantity(end(rounds), metrics[0]) for end in (min, max))
         lines.append(f"Over {len(rounds)} rounds: {ends}")
     if comparison := report.changes.get((cell.cell, metrics[0])):
-        lines.append(f"Against {phrases.variant(report, comparison.pair.baseline)}: {comparison}")
-    failed = [wording.count(cell.failures.total(), "failed request")] * bool(cell.failures)
+        lines.append(
+            f"Against {phrases.variant(report, comparison.pair.baseline)}: {verdicts.with_verdict(comparison)}"
+        )
+    failed = [wording.count(cell.failures.total(), "failed request")] if cell.failures else []
     return Tip([phrases.label(report, cell.cell), *lines, *failed], cell.cell)
 
 

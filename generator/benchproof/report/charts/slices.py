@@ -26,7 +26,7 @@ def mix_chart(report: Report, cells: list[CellResult], metric: str) -> Chart:
     for part in dict.fromkeys(name for cell in cells for name in cell.parts):
         heading = report.spec.workload_title(part)
         for cell in (cell for cell in cells if part in cell.parts):
-            name = f"{phrases.variant(report, cell)}, " * (len(report.variants) > 1)
+            name = f"{phrases.variant(report, cell)}, " if len(report.variants) > 1 else ""
             for how, one in (("alone", report.part_changes[cell.cell, part].alone), ("mixed", cell.parts[part])):
                 if one and metric in one.values:
                     rows.append(_bar(report, one, metric, name + how, heading))
@@ -48,7 +48,7 @@ def _bar(report: Report, cell: CellResult, metric: str, label: str, heading: str
         value=cell.get(metric),
         text=figure,
         note=phrases.point(cell.cell),
-        rounds=rounds * (len(rounds) > 1),
+        rounds=(rounds if len(rounds) > 1 else []),
         heading=heading,
         tip=Tip([phrases.label(report, cell.cell), figure], cell.cell),
     )

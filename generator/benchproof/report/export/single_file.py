@@ -38,7 +38,7 @@ def report_html(project: Project, report: Report) -> str:
     for place, text in pages.items():
         title, _, rest = _converted(text).partition("</h1>")
         opening, _, words = title.partition(">")
-        anchor = opening.removeprefix("<h1") * ('id="results-' in opening)
+        anchor = opening.removeprefix("<h1") if 'id="results-' in opening else ""
         parts.append(f'<details id="page-{place[:-3]}"><summary{anchor}>{words}</summary>{rest}</details>')
     body = _LINK.sub(lambda link: link[1] + _target(html.unescape(link[2]), carried), "\n".join(parts))
     # The theme's script puts this around each table on the site.

@@ -95,7 +95,7 @@ class Pictures:
         def replace(token: re.Match[str]) -> str:
             own = [self._drawn[n] for n in map(int, token[2].split("-")[1:]) if n < len(self._drawn)]
             figures = "".join(map(self._figure, own))
-            panels = " bp-panels" * all("bp-panel" in one.drawings for one in own)
+            panels = " bp-panels" if all("bp-panel" in one.drawings for one in own) else ""
             # MkDocs resolves only a link that is Markdown.
             saves = md.join(", ", (md.link(one.chart.tab or one.chart.title, one.place) for one in own))
             lines = (
@@ -155,7 +155,7 @@ class Pictures:
             for kind, one in drawn.drawings.items()
         )
         speeds = _speeds(chart.speeds, drawn.drawings["bp-lines"].stops) if chart.speeds else ""
-        simulated = ' <strong class="bp-worse">Simulated.</strong>' * self._report.simulated
+        simulated = ' <strong class="bp-worse">Simulated.</strong>' if self._report.simulated else ""
         caption = f"<strong>{md.text(chart.title)}</strong> {md.text(chart.caption)}{simulated}"
         return (
             f'<figure class="bp-chart" data-tab="{md.text(chart.tab or chart.title)}">'
@@ -174,7 +174,9 @@ class Pictures:
 
 def credit_lines(report: Report) -> list[str]:
     credits = dict.fromkeys(run.manifest.credit for run in report.selection.used if run.manifest.credit)
-    return ["The measurements are imported."] * any(not run.measured for run in report.selection.used) + [*credits]
+    return (["The measurements are imported."] if any(not run.measured for run in report.selection.used) else []) + [
+        *credits
+    ]
 
 
 def _drawings(wanted: list[tuple[Shape, int, str, str]]) -> list[Drawing]:
@@ -202,7 +204,7 @@ def _legend(shape: Shape) -> str:
         f'data-glyph="{glyph(one.look)}"></i>{md.text(one.label)}</span>'
         for one in (shape.legend if isinstance(shape, Lines) else ())
     )
-    return f'<div class="bp-legend">{"".join(keys)}</div>' * isinstance(shape, Lines)
+    return f'<div class="bp-legend">{"".join(keys)}</div>' if isinstance(shape, Lines) else ""
 
 
 def _speeds(table: SpeedTable, places: list[float]) -> str:

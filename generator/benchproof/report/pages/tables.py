@@ -111,7 +111,7 @@ class Tables:
                 Column(_short_heading(metric), [self._part_figure(cell, name, metric) for cell, name, _ in rows], True)
                 for metric in part_metrics(cells)
             ),
-            Column("Valid", [valid_share(one.get("requests"), one.get("completed")) for one in parts], numeric=True),
+            Column("Valid", [valid_share(part.get("requests"), part.get("completed")) for part in parts], numeric=True),
         )
 
     def by_turn(self, cells: list[CellResult]) -> Md:
@@ -121,13 +121,15 @@ class Tables:
         return md.table(
             *self._names(turns),
             Column("Turn", [number for number, _ in rows], numeric=True),
-            Column(md.stacked("Prompt", "tokens"), [(n := one.prompt_tokens) and f"{n:,.0f}" for one in turns], True),
+            Column(md.stacked("Prompt", "tokens"), [(n := turn.prompt_tokens) and f"{n:,.0f}" for turn in turns], True),
             *(
-                Column(_short_heading(m), [(v := one.values.get(m)) and _rounded(m, v) for one in turns], numeric=True)
+                Column(
+                    _short_heading(m), [(v := turn.values.get(m)) and _rounded(m, v) for turn in turns], numeric=True
+                )
                 for m in TURN_METRICS
             ),
             Column("Called a tool", calling if any(calling) else [None] * len(turns), numeric=True),
-            Column("Valid", [valid_share(one.get("requests"), one.get("completed")) for one in turns], numeric=True),
+            Column("Valid", [valid_share(turn.get("requests"), turn.get("completed")) for turn in turns], numeric=True),
         )
 
     def _part_figure(self, cell: CellResult, part: str, metric: str) -> Md | None:
@@ -150,7 +152,7 @@ class Tables:
         # Where no change has an interval, the headings say so once.
         bare = {comparison.verdict for row in grid for comparison in row if comparison} == {"indicative"}
         rows = [self._changes(row, bare) for row in grid]
-        titles = (md.stacked(METRICS[metric].title, "indicative" * bare) for metric in metrics)
+        titles = (md.stacked(METRICS[metric].title, ("indicative" if bare else "")) for metric in metrics)
         columns = (Column(title, [row[index] for row in rows], numeric=True) for index, title in enumerate(titles))
         return md.table(*self._names(cells), *columns)
 
@@ -187,9 +189,9 @@ class Tables:
         common, own = self._marks(cells, metric)
         values: list[object] = []
         for cell in cells:
-            rounds, value = cell.by_round(metric) * is_first, cell.values.get(metric)
+            rounds, value = (cell.by_round(metric) if is_first else []), cell.values.get(metric)
             extremes = {_rounded(metric, Value(end(rounds))): None for end in (min, max) if rounds}
-            ends = " to ".join(extremes) * (len(extremes) > 1)
+            ends = " to ".join(extremes) if len(extremes) > 1 else ""
             figure = md.sorted_as(value.value, _rounded(metric, value)) if value else wording.MISSING
             change = self._brief(self._report.changes.get((cell.cell, metric)), is_first)
             values.append(md.stacked(md.join(" ", (own.get(cell), figure)), ends, change) if value or change else None)

@@ -84,7 +84,8 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
                 entry = Cached(_Converted, self.settings, page.file.src_uri, page.inert.rest)
                 cached = entry.get() if "title" in page.meta else None
                 page.converted = cached if cached and cached.holds_among(files) else None
-                new += [(page, entry)] * ("title" in page.meta and page.converted is None)
+                if "title" in page.meta and page.converted is None:
+                    new += [(page, entry)]
         config.markdown_extensions.append(PassOverTakenCells())
         new.sort(key=lambda pair: -len(pair[0].inert.rest))
         for (page, entry), converted in zip(
@@ -106,7 +107,8 @@ class GeneratedFiles(BasePlugin):  # type: ignore[type-arg, no-untyped-call]
         if picture in self.rendering.files:
             tags["image"] = html.escape(urljoin(page.canonical_url or "", PREVIEW))
         lines = [f'<meta property="og:{name}" content="{content}">' for name, content in tags.items()]
-        lines += ['<meta name="twitter:card" content="summary_large_image">'] * ("image" in tags)
+        if "image" in tags:
+            lines += ['<meta name="twitter:card" content="summary_large_image">']
         return output.replace("</head>", f"{''.join(lines)}</head>", 1)
 
 

@@ -130,7 +130,7 @@ def _check_sizes(repository: Repository, branch: PagesBranch, version: str, site
             "Keep runs in Git LFS, or measure with `store_events: false`."
         )
     built |= {place: path.stat().st_size for place, path in latest_data(site).items() if is_latest}
-    replaced = (f"{version}/", *[f"{ALIAS}/"] * is_latest)
+    replaced = (f"{version}/", *([f"{ALIAS}/"] if is_latest else []))
     kept = sum(size for name, size in branch.sizes.items() if not name.startswith(replaced))
     total_mb = (kept + sum(built.values())) / 1e6
     if total_mb > MAX_SITE_MB:

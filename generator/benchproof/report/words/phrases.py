@@ -61,7 +61,7 @@ def places(experiment: Experiment, cells: Iterable[Cell]) -> str:
 
 def _loads(loads: list[str]) -> str:
     """`at 32 and 64 users`, where all begin and end alike."""
-    words = [one.split() for one in loads]
+    words = [load.split() for load in loads]
     if 1 < len(loads) <= 3 and all(len(own) == 3 and own[::2] == words[0][::2] for own in words):
         return f"{words[0][0]} {wording.listing(own[1] for own in words)} {words[0][2]}"
     return wording.listing(loads, 3)

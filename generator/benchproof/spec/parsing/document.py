@@ -83,7 +83,8 @@ class Document:
             raise error_at(node.start_mark, TOO_DEEP)
         if self._values > MAX_VALUES:
             raise error_at(node.start_mark, TOO_MANY_VALUES)
-        self._characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if isinstance(node, yaml.ScalarNode):
+            self._characters += len(node.value)
         if self._characters > MAX_CHARACTERS:
             raise error_at(node.start_mark, f"the file expands to over {MAX_CHARACTERS:,} characters, the limit.")
 

@@ -45,7 +45,9 @@ def key_advice(key: str, known: Collection[str]) -> str:
     name = key.lower().lstrip("-").replace("-", "_")
     meant = [name, *(ours for ours, theirs in _THEIRS.items() if name in theirs.split())]
     if ours := next((one for one in meant if one in known), None):
-        return f"Did you mean '{ours}'?" + " It names the variable that holds the key." * (ours == "api_key_env")
+        return f"Did you mean '{ours}'?" + (
+            " It names the variable that holds the key." if ours == "api_key_env" else ""
+        )
     if not {"workloads", "driver", "dataset"}.isdisjoint(known):  # the top, an engine or a workload
         for place, keys in _PLACES.items():
             if ours := next((one for one in meant if one in keys), None):

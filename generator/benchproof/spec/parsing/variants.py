@@ -49,7 +49,7 @@ def expand(data: Data) -> tuple[dict[str, Data], list[Problem]]:
         if "from" in own and (clash := next(iter([*axes, *overrides, *own.keys() & {"run", "run_variant"}]), None)):
             message = f"its results and settings come from the other report, so it can't have `{clash}`."
             problems.append(Problem(("variants", key, "from"), message, True))
-        family = own.get("title") or key * (matrices > 1)
+        family = own.get("title") or (key if matrices > 1 else "")
         for name, place, values in _grid(key, axes, finder, disclosure):
             if name in variants:
                 problems.append(Problem(("variants", key), f"two variants would be named '{name}'.", True))
@@ -126,5 +126,5 @@ def _merge(defaults: Data, overrides: Data) -> Data:
 
 def _detached(engine: Data) -> Data:
     """A simulation starts its own server, and must neither load a real one nor report its power."""
-    real = ("power_exporter", *_OF_A_REAL_SERVER * bool(engine.get("url")))
+    real = ("power_exporter", *(_OF_A_REAL_SERVER if engine.get("url") else ()))
     return {key: value for key, value in engine.items() if key not in real}

@@ -59,7 +59,7 @@ def _pipe_tables(text: str) -> Iterator[_PipeTable]:
             yield from filter(None, [table])
             table = _PipeTable(_plain(heading or remark), [(number, line)])
         elif table and "|" in line and _goes_on(table, line, number):
-            table.rows += [(number - 1, f"| {heading or remark}")] * bool(heading or remark) + [(number, line)]
+            table.rows += ([(number - 1, f"| {heading or remark}")] if heading or remark else []) + [(number, line)]
         else:
             heading, remark = (line.strip("# "), "") if line.startswith("#") else (heading, line)
             continue

@@ -19,7 +19,7 @@ def find_tables(grid: Grid, mark: Mark | None) -> list[Table]:
     table = Table(grid, grid.title or _title(above), header, mark)
     table.asides.extend(line for line in above if filled(line[1]) > 1 and any(map(is_numeral, line[1])))
     below = [line for line in grid.lines if line[0] > header[0]]
-    tables = [section for one in _by_headers(table, below) for section in _by_captions(one)]
+    tables = [section for header in _by_headers(table, below) for section in _by_captions(header)]
     if len(tables) > 1 and tables[0].title == grid.title and _title(above):
         tables[0] = replace(tables[0], title=_title(above))
     return [*map(_with_all_names, tables)]
@@ -97,10 +97,12 @@ def _by_captions(table: Table) -> list[Table]:
             sections.append(Table(table.grid, _title([line]), table.header, table.mark))
         else:
             sections[-1].body.append(line)
-    names = [{tuple(cell for cell in cells if not is_numeral(cell)) for _, cells in one.body} for one in sections]
+    names = [
+        {tuple(cell for cell in cells if not is_numeral(cell)) for _, cells in section.body} for section in sections
+    ]
     if sum(map(len, names)) == len(set[tuple[str, ...]]().union(*names)):
         return [table]
-    kept = [one for one in sections if one.body]
+    kept = [section for section in sections if section.body]
     titles = {one.title for one in kept}
     kept[0].asides[:] = [line for line in table.asides if line[0] not in starts or _title([line]) not in titles]
     return kept

@@ -92,7 +92,7 @@ class Table:
         rows = []
         for number, cells in self.body:
             if len(cells) > len(header):
-                advice = f"Is a '{self.delimiter}' part of a value? Quote or escape it. " * bool(self.delimiter)
+                advice = f"Is a '{self.delimiter}' part of a value? Quote or escape it. " if self.delimiter else ""
                 raise InputError(
                     f"{self.name}:{number}: this row has {len(cells)} values for {len(header)} columns. "
                     f"{advice}A further column needs a name."

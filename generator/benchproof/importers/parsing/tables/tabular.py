@@ -88,7 +88,7 @@ class Tabular:
             yield in_full if all(map(self._has_public_title, taken)) else f"{opening}. {how}.", in_full
         for table in self._taken:
             yield from table.remarks()
-        others = [f"the table at {one.name}:{one.header[0]}" for one in self.tables if one not in self._taken]
+        others = [f"the table at {table.name}:{table.header[0]}" for table in self.tables if table not in self._taken]
         headed = {table.grid for table in self.tables}
         others += [grid.name for grid in self.grids if grid not in headed]
         if others:

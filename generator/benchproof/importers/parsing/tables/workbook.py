@@ -189,4 +189,6 @@ def _text(value: Any, mark: Mark | None) -> str:
     is_percentage = isinstance(value, _Percentage)
     text = f"{value * 100 if is_percentage else value:.15g}"  # a spreadsheet's own precision
     # Beside text such as 98,5, the number 1.234 must not be taken for a thousand.
-    return (text.replace(".", ",") if mark == "comma" and len(readings(text)) > 1 else text) + "%" * is_percentage
+    return (text.replace(".", ",") if mark == "comma" and len(readings(text)) > 1 else text) + (
+        "%" if is_percentage else ""
+    )

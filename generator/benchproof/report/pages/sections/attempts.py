@@ -25,7 +25,10 @@ def attempts_table(report: Report, links: Links | None) -> Md:
     return md.table(
         Column("Run", [*map(name, attempts)]),
         Column("Use", [*map(role, attempts)]),
-        Column("Its claims, as they stood", [md.prose(_claims(one)) if links else _claims(one) for one in attempts]),
+        Column(
+            "Its claims, as they stood",
+            [md.prose(_claims(attempt)) if links else _claims(attempt) for attempt in attempts],
+        ),
     )
 
 

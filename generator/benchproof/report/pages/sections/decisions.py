@@ -56,7 +56,7 @@ def _savings(report: Report) -> list[str]:
             looks = wording.listing((look.after for look in run.manifest.looks), 20)
             found.append(
                 f"Run {run.id} took {taken} of at most {most} rounds."
-                + f" It looked at its results after round {looks}." * bool(looks)
+                + (f" It looked at its results after round {looks}." if looks else "")
             )
     return found
 

@@ -113,13 +113,13 @@ def _asked(case: Case) -> str | None:
 
 
 def _recomputed(report: Report) -> str:
-    recounts = [(one.check.name, one.recount) for one in report.checks if one.interval]
-    recounts += [("fidelity", one.recount) for one in report.figures if one.recount]
+    recounts = [(result.check.name, result.recount) for result in report.checks if result.interval]
+    recounts += [("fidelity", figure.recount) for figure in report.figures if figure.recount]
     kept = {name for name, recount in recounts if not recount or recount.kept}
     done = wording.listing((name for name, _ in recounts if name not in kept), 8)
     rest = wording.listing((name for name, _ in recounts if name in kept), 8)
-    said = f"Worked out again from the stored replies at this build: {done}. " * bool(done)
-    return (said + f"Could not be recomputed: {rest}." * bool(rest)).strip()
+    said = f"Worked out again from the stored replies at this build: {done}. " if done else ""
+    return (said + (f"Could not be recomputed: {rest}." if rest else "")).strip()
 
 
 def _is_quality(found: FigureResult) -> bool:
@@ -180,7 +180,7 @@ def _figures(folder: ReportFolder, figures: list[FigureResult]) -> Md:
 def _subject(report: Report, found: FigureResult) -> str:
     figure = found.figure
     if figure.cell and (figure.cell.group, figure.cell.workload) in report.sweeps:
-        return phrases.label(report, figure.cell) + f", round {found.round}" * bool(found.round)
+        return phrases.label(report, figure.cell) + (f", round {found.round}" if found.round else "")
     if figure.variant and not figure.cell:
         return report.spec.variant_title(figure.variant) + phrases.in_group(report, figure.group)
     return found.subject
@@ -196,7 +196,8 @@ def _value(found: FigureResult) -> str:
         return "not measured"
     # On a phone, the column of evidence is out of sight.
     return md.stacked(
-        wording.number(figure.value, figure.metric, figure.resolution), "stated" * (figure.evidence == "stated")
+        wording.number(figure.value, figure.metric, figure.resolution),
+        "stated" if figure.evidence == "stated" else "",
     )
 
 

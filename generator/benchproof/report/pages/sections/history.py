@@ -36,7 +36,7 @@ def history_section(folder: ReportFolder) -> list[History]:
     found, drawn = [], Counter[str]()
     for load, metric in _chosen(report, by_load):
         drawn[slug := folder.links.slugs[load.group, load.workload]] += 1
-        prefix = slug + f"--{drawn[slug]}" * (drawn[slug] > 1)
+        prefix = slug + (f"--{drawn[slug]}" if drawn[slug] > 1 else "")
         found.append(_history(folder, prefix, by_load[load][:MOST_VARIANTS], metric))
     return found
 
@@ -58,7 +58,7 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
     listed = runs_of(report, tracks)[::-1][:MOST_RUNS_LISTED]
     columns = []
     for track in tracks:
-        figures = {one.run: _figure(one, metric) for one in track.measurements}
+        figures = {measurement.run: _figure(measurement, metric) for measurement in track.measurements}
         title = md.stacked(report.spec.variant_title(track.cell.variant), METRICS[metric].unit)
         columns.append(Column(title, [figures.get(run) for run in listed], True))
     changed = {
@@ -68,7 +68,9 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
         if own
     }
     shifts = {
-        one.run: wording.change(one.change_pct) for one in report.shifts if one.track in tracks and one.metric == metric
+        shift.run: wording.change(shift.change_pct)
+        for shift in report.shifts
+        if shift.track in tracks and shift.metric == metric
     }
     table = md.table(
         Column("Run", [folder.links.run(run) for run in listed]),
@@ -77,7 +79,7 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
         Column("What changed", [md.prose(changed.get(run, "")) for run in listed]),
     )
     if not report.spec.page.has_chart("history") or not any(
-        one.cell.get(metric) for t in tracks for one in t.measurements
+        measurement.cell.get(metric) for t in tracks for measurement in t.measurements
     ):
         return History(chart.title, None, table)
     return History(chart.title, folder.pictures.add(chart, prefix, "Its runs were not interleaved."), table)
@@ -85,4 +87,4 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
 
 def _figure(one: Measurement, metric: str) -> Md:
     failed = one.cell.failures.total()
-    return md.stacked(wording.number(one.cell.get(metric), metric), f"{failed} failed" * bool(failed))
+    return md.stacked(wording.number(one.cell.get(metric), metric), (f"{failed} failed" if failed else ""))

@@ -110,7 +110,7 @@ def _entry(folder: ReportFolder, limitation: Limitation) -> LimitationView:
         rule=limitation.rule,
         texts=[*(_titled(report, issue) for issue in issues[:MOST_LISTED]), *more],
         tables=md.long_list(
-            "; ", (links.results(one, report.spec.sweep_title(*one)) for one in sweeps if one in report.sweeps)
+            "; ", (links.results(sweep, report.spec.sweep_title(*sweep)) for sweep in sweeps if sweep in report.sweeps)
         ),
         cells=md.long_list(
             "; ", (*(links.cell(cell, phrases.label(report, cell)) for cell in cells[:MOST_LISTED]), *rest)

@@ -141,7 +141,7 @@ def _totals(spec: Spec, cells: list[CellResult]) -> Md:
         known = [
             (requests, completed) for requests, completed in counts if requests is not None and completed is not None
         ]
-        part = f"(in the {len(known)} of its {len(own)} cells that have counts)" * (len(known) < len(own))
+        part = f"(in the {len(known)} of its {len(own)} cells that have counts)" if len(known) < len(own) else ""
         total = valid(sum(r for r, _ in known), sum(c for _, c in known))
         totals.append(md.join(" ", (name, total, part) if known else (name, "unknown")))
     counted = any(cell.get("requests") is not None for cell in cells)

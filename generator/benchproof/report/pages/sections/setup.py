@@ -41,7 +41,7 @@ class _Side:
         value = self.settings[key]
         value = value.shown if isinstance(value, Masked) else value
         own_word = key.partition(".")[0] in self.launch.declared and value == self.launch.settings.get(key, value)
-        return md.join(" ", (_value(value), "†" * own_word))
+        return md.join(" ", (_value(value), ("†" if own_word else "")))
 
 
 def setup_section(folder: ReportFolder) -> Setup:
@@ -70,7 +70,7 @@ def _origins(folder: ReportFolder) -> Md:
     asked = [{cell.cell.workload: wording.setting(cell.workload) for cell in own} for own in cells]
     return md.table(
         Column("Variant", [spec.variant_title(loan.variant) for loan in loans]),
-        Column("From", [md.link(one.lender.title, f"../{quote(one.lender.name)}/index.md") for one in loans]),
+        Column("From", [md.link(loan.lender.title, f"../{quote(loan.lender.name)}/index.md") for loan in loans]),
         Column("Workload there", [md.join("<br>", (md.stacked(*pair) for pair in own.items())) for own in asked]),
         Column(
             "Measured",
@@ -84,7 +84,7 @@ def _sides(report: Report) -> list[_Side]:
     """A column for each variant, and a further one wherever a variant's set-up changed."""
     found: dict[str, list[_Side]] = {name: [] for name in report.variants}
     seen: set[tuple[str, int]] = set()
-    timed = [(c.cell.variant, c.cell.group, one.run, one.launch) for c in report.cells for one in c.results]
+    timed = [(c.cell.variant, c.cell.group, result.run, result.launch) for c in report.cells for result in c.results]
     names = {name for name, *_ in timed}
     checked = [(c.check.variant, c.check.group, c.run, c.launch) for c in report.checks if c.check.variant not in names]
     for name, group, run, launch in (*timed, *checked):
@@ -94,7 +94,7 @@ def _sides(report: Report) -> list[_Side]:
         settings = launch_settings(launch) | ({"host": describe_host(launch.host)} if launch.host else {})
         if all(settings != side.settings for side in found.setdefault(name, [])):
             where = report.spec.group_title(group) if group else f"run {run.id}"
-            title = report.spec.variant_title(name) + f" ({where})" * bool(found[name])
+            title = report.spec.variant_title(name) + (f" ({where})" if found[name] else "")
             found[name].append(_Side(name, title, launch, settings))
     return [side for sides in found.values() for side in sides]
 
@@ -115,7 +115,13 @@ def _differences(report: Report, sides: list[_Side], keys: list[str]) -> Md:
     names = [
         md.stacked(
             side.title,
-            md.join(", ", (side.name * (side.name != side.title), "baseline" * (side.name == report.spec.baseline))),
+            md.join(
+                ", ",
+                (
+                    side.name if side.name != side.title else "",
+                    "baseline" if side.name == report.spec.baseline else "",
+                ),
+            ),
         )
         for side in sides
     ]

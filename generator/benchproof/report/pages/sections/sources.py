@@ -100,7 +100,7 @@ def _citation(folder: ReportFolder) -> str:
     report, published = folder.report, folder.published
     runs = report.selection.used
     parts = (
-        f"“{report.spec.title}”, a benchproof report{' on simulated results' * report.simulated}.",
+        f"“{report.spec.title}”, a benchproof report{' on simulated results' if report.simulated else ''}.",
         runs and f"Newest run: {max(run.manifest.started for run in runs)[:10]}.",
         *credit_lines(report),
         *(published.citation(report.file.report) if published else ()),

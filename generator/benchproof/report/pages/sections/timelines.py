@@ -49,7 +49,7 @@ def draw_timelines(folder: ReportFolder) -> Timelines:
             partial(read, result)
         ):
             own = by_cell.setdefault(cell.cell, [])
-            probe = f", probed at {phrases.point(result.header.cell)}" * (result not in cell.results)
+            probe = f", probed at {phrases.point(result.header.cell)}" if result not in cell.results else ""
             title = f"Round {result.header.number} of {phrases.label(report, cell.cell)}{probe}"
             chart = timeline(
                 result, found, title, " ".join(dict.fromkeys(reasons)), report.variants.index(cell.cell.variant)
@@ -58,7 +58,7 @@ def draw_timelines(folder: ReportFolder) -> Timelines:
             own.append(folder.pictures.add(chart, prefix, "One round's records, and no finding in itself."))
     budget = f"A report draws at most {MOST_TIMELINES} timelines, of {MOST_REQUESTS:,} requests in all"
     left = wording.count(len(wanted) - tried, "round")
-    return Timelines(by_cell, f"{budget}, which leaves out {left}." * (tried < len(wanted)))
+    return Timelines(by_cell, (f"{budget}, which leaves out {left}." if tried < len(wanted) else ""))
 
 
 def _wanted(report: Report) -> Iterator[tuple[CellResult, Result, str]]:

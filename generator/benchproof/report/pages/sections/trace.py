@@ -65,7 +65,7 @@ def rounds_pages(folder: ReportFolder, timelines: dict[Cell, list[Picture]]) -> 
         for cell in cells:
             by_page.setdefault(folder.links.rounds_page(cell.cell), []).append(cell)
         for number, (place, own) in enumerate(by_page.items(), 1):
-            title = folder.report.spec.sweep_title(*sweep) + f", part {number}" * (len(by_page) > 1)
+            title = folder.report.spec.sweep_title(*sweep) + (f", part {number}" if len(by_page) > 1 else "")
             traces = [
                 _cell(folder, cell, folder.report.main_metrics[sweep], timelines.get(cell.cell, [])) for cell in own
             ]
@@ -155,7 +155,7 @@ def _failures(result: Result) -> str:
 
 
 def _source(folder: ReportFolder, result: Result) -> Md | None:
-    source = next((one for one in result.run.manifest.sources if one.name == result.header.source), None)
+    source = next((source for source in result.run.manifest.sources if source.name == result.header.source), None)
     return md.stacked(source_name(folder, result.run, source), md.digest(source.sha256)) if source else None
 
 
@@ -207,7 +207,7 @@ def _launches(folder: ReportFolder, run: Run) -> Md:
 
 
 def _commands(launch: Launch) -> Iterator[Md]:
-    named = len(launch.processes) > 1 or any(one.host for one in launch.processes)
+    named = len(launch.processes) > 1 or any(process.host for process in launch.processes)
     for words, process in zip_longest(launch.commands, launch.processes if named else ()):
         where = process and process.name + (f", on host {process.host.id[-6:]}" if process.host else "") + ":"
         yield md.join(" ", (where or "", md.code(shlex.join(words))))

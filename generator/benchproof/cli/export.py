@@ -50,4 +50,4 @@ def export(report: str, form: str | None, table: str) -> None:
     elif form == "csv" or table == "requests":
         write_csv(results.rows(table), sys.stdout, columns_when_empty(table))
     else:
-        click.echo(export_json(results.analysis), nl=False)
+        click.echo(export_json(results.analysis).decode(), nl=False)

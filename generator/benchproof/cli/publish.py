@@ -20,11 +20,13 @@ from benchproof.cli.verify import verify_runs
 def publish(version: str, push: bool, force: bool, as_latest: bool | None, trust_config: bool) -> None:
     """Verify, build, and add a version to the gh-pages branch."""
     from benchproof.project import Project
+    from benchproof.report.cores import using_all_cores
     from benchproof.report.site.publish import prepare
 
     project = Project.here()
     verify_runs(project)
-    ready = prepare(project, version, fetch=push, force=force, as_latest=as_latest, trust_config=trust_config)
+    with using_all_cores():
+        ready = prepare(project, version, fetch=push, force=force, as_latest=as_latest, trust_config=trust_config)
     click.echo("\n".join(ready.contents))
     for difference in ready.published.differences:
         click.echo(f"Since {ready.published.previous}: {difference}. The home page says so.")

@@ -18,10 +18,12 @@ trust_option = click.option(
 @click.command()
 def render() -> None:
     """Write every report's pages into docs/reports/."""
+    from benchproof.report.cores import using_all_cores
     from benchproof.report.site.render import render, write_pages
 
     project = _project_with_site()
-    write_pages(project, rendering := render(project))
+    with using_all_cores():
+        write_pages(project, rendering := render(project))
     pages = (project.show(project.pages / name / "index.md") for name in rendering.reports)
     click.echo("\n".join(f"Wrote {page}" for page in pages) or "There are no reports.")
 
@@ -32,8 +34,10 @@ def build(trust_config: bool) -> None:
     """Render the pages, and build the site into site/."""
     from benchproof import api
     from benchproof.project import Project
+    from benchproof.report.cores import using_all_cores
 
-    built = api.build(trust_config=trust_config)
+    with using_all_cores():
+        built = api.build(trust_config=trust_config)
     _say_written(built.written)
     project = Project.here()
     click.echo("".join(f"Built {project.show(page)}\n" for page in built.pages.values()), nl=False)

@@ -4,10 +4,8 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import threading
 
 import pytest
-from mkdocs.structure.pages import Page
 
 from benchproof.analysis.rules import RULES
 from benchproof.errors import InputError
@@ -15,7 +13,7 @@ from benchproof.report import cores
 from benchproof.report.charts import layout
 from benchproof.report.pages import links
 from benchproof.report.pages.markers import marker_name
-from benchproof.report.site import render
+from benchproof.report.site import conversions, render
 from tests.support.lab import WORKLOAD
 
 
@@ -90,10 +88,10 @@ def test_a_new_run_of_one_workload_leaves_the_others_pages_and_charts_alone(lab,
     before = set(lab.limitations())
     again = {"first": {"failure": "http"}, "skip": lambda cell, _: cell.workload == "kept"}
     lab.run(a=again, b=again)
-    pages, charts = count_calls(monkeypatch, Page, "render"), count_calls(monkeypatch, layout, "draw")
+    pages, charts = count_calls(monkeypatch, conversions, "_convert"), count_calls(monkeypatch, layout, "draw")
     lab.workspace.cli("build")
     assert "failed-requests" in set(lab.limitations()) - before
-    converted = {page.file.name for page, *_ in pages}
+    converted = {file.name for file, *_ in pages}
     assert ("results-again" in converted, "results-kept" in converted) == (True, False)
     assert [title for _, _, title, _ in charts if title.endswith(": kept")] == []
 
@@ -106,7 +104,8 @@ def test_every_rule_has_a_marker_of_its_own():
 @pytest.fixture
 def two_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
-    monkeypatch.setattr(threading, "active_count", lambda: 1)
+    with cores.using_all_cores():
+        yield
 
 
 def test_work_on_other_cores_comes_back_in_order(two_cores):
@@ -130,7 +129,8 @@ def test_they_end_when_the_build_is_killed():
         import os, time
         from benchproof.report import cores
         os.sched_getaffinity = lambda _: {0, 1}
-        cores.on_all_cores(lambda _: (print("working", flush=True), time.sleep(60)), range(4))
+        with cores.using_all_cores():
+            cores.on_all_cores(lambda _: (print("working", flush=True), time.sleep(60)), range(4))
     """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as build:
         build.stdout.readline()

@@ -144,6 +144,8 @@ def is_declared(key: str, varies: Collection[str]) -> bool:
 
 def workload_differences(a: Result, b: Result) -> dict[str, tuple[Any, Any]]:
     """How two results' workloads differ. An import may leave a key unstated, which is no known difference."""
+    if a.run is b.run and _work(a) == _work(b):
+        return {}
     ours, theirs = _asked(a), _asked(b)
     keys = ours.keys() | theirs.keys() if a.run.measured and b.run.measured else ours.keys() & theirs.keys()
     return {key: (ours.get(key), theirs.get(key)) for key in sorted(keys) if ours.get(key) != theirs.get(key)}
@@ -160,6 +162,10 @@ def machine(result: Result) -> str:
     return ",".join(
         sorted({"client" if host in ("localhost", "::1") or host[:4] == "127." else host for host in hosts})
     )
+
+
+def _work(result: Result) -> tuple[str, int | None]:
+    return result.header.cell.workload, result.header.cell.length
 
 
 def _asked(result: Result) -> Settings:

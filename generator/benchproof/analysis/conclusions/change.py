@@ -67,8 +67,10 @@ def changes(judge: Judge, claims: Sequence[ClaimResult], telling: dict[Subject, 
         subjects[half:-half] = []
     for index, (group, variant) in enumerate(subjects):
         cases, main = telling[group, variant], _in_main_speed(judge, cells[group, variant])
-        every = [change for cell in cells[group, variant] for change in judge.changes.of(cell)]
-        others = notable_changes(judge, every, told=[*cases, *main])
+        pairs = [
+            judge.experiment.comparisons[cell, judge.changes.metrics(cell)[0]].pair for cell in cells[group, variant]
+        ]
+        others = notable_changes(judge, pairs, told={case.metric for case in (*cases, *main)})
         workloads = {(group, variant, case.cell.workload) for case in cases}
         missing = [c for c in judge.doubts.cells_with("missing-cells") if (c.group, c.variant, c.workload) in workloads]
         yield MainChange(

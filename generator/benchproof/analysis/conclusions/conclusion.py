@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
 from benchproof.analysis.assessment import Change, Support
@@ -27,7 +28,7 @@ class Conclusion:
     support: Support
     cited: Sequence[Cited] = ()
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         """Those that it speaks of."""
         return list({side.cell: None for figure in self.cited for side in (figure.cell, figure.against) if side})
@@ -40,7 +41,7 @@ class Claimed(Conclusion):
     kind = "claim"
     result: ClaimResult
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         return list({case.cell: None for case in self.result.judgements if case.cell})
 

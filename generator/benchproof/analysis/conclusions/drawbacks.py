@@ -1,15 +1,17 @@
 """What a reader who stopped at a variant's speed would be sorry to have missed."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from benchproof.analysis.assess import NOTABLE_PCT, Judge
 from benchproof.analysis.assessment import Change, CheckChange
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.compare.pairs import Pair
+from benchproof.analysis.issues import log_ratio
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
-from benchproof.metrics import METRICS, in_families
+from benchproof.metrics import METRICS, Metric, in_families
 from benchproof.spec.slo import ATTAINMENT
 
 # These only say again what throughput or a latency says.
@@ -66,33 +68,32 @@ def weaker_checks(judge: Judge, variant: str) -> WeakerChecks:
     return WeakerChecks(worse, [name for name in weaker if name in unsettled], [n for n in weaker if n not in told])
 
 
-def notable_changes(judge: Judge, changes: Sequence[Change], told: Sequence[Change]) -> list[Change]:
-    """For each kind of figure, its largest gain and its largest loss, leaving out those that are `told` already. One
-    in a usual metric stands first, and a gain counts only there."""
+def notable_changes(judge: Judge, pairs: Sequence[Pair], told: Collection[str]) -> list[Change]:
+    """For each kind of figure, its largest gain and its largest loss, leaving out the metrics that are `told` already.
 
-    def is_usual(change: Change) -> bool:
-        return change.metric in judge.experiment.usual_metrics[change.pair.candidate.sweep]
-
-    def weight(change: Change) -> tuple[bool, float]:
-        ratio = 1 + change.sign * change.gain_pct / 100
-        return not is_usual(change), -max(ratio, 1 / ratio)
-
+    One in a usual metric stands first, and a gain counts only there. Few of the candidates ever need a verdict.
+    """
+    candidates, band = [], math.log1p(judge.spec.noise_band_pct / 100)
+    for pair in pairs:
+        usual = judge.experiment.usual_metrics[pair.candidate.sweep]
+        for name, theirs in pair.baseline.values.items():
+            ours, metric = pair.candidate.get(name), METRICS[name]
+            if ours and theirs.value and metric.comparable and name not in told and name not in _ECHOES:
+                gain = metric.sign * log_ratio(ours, theirs.value)
+                if abs(gain) > band / 2 and (name in usual or gain < 0):
+                    candidates.append((name not in usual, -abs(gain), gain > 0, pair, metric))
     largest: dict[tuple[str, bool], Change] = {}
-    known = set(told)
-    for change in sorted((change for change in changes if change not in known and _is_notable(change)), key=weight):
-        metric = METRICS[change.metric]
-        if is_usual(change) or change.gain_pct < 0:
-            largest.setdefault(
-                (metric.family if metric.kind == "latency" else metric.name, change.gain_pct > 0), change
-            )
+    for _, _, is_gain, pair, metric in sorted(candidates, key=lambda candidate: candidate[:2]):
+        kind = (metric.family if metric.kind == "latency" else metric.name, is_gain)
+        if kind not in largest and _has_enough_requests(pair, metric) and not pair.repeats_ttft(metric.name):
+            change = judge.between(pair.candidate, pair.baseline, metric.name)
+            if change.has_moved and (change.verdict != "indicative" or abs(change.gain_pct) > NOTABLE_PCT):
+                largest[kind] = change
     return list(largest.values())
 
 
-def _is_notable(change: Change) -> bool:
-    if not change.has_moved or change.metric in _ECHOES or change.pair.repeats_ttft(change.metric):
-        return False
-    percentile = METRICS[change.metric].percentile or 50
-    requests = (side.fewest_in_a_round("completed", "requests") or 0 for side in change.pair.sides)
-    if percentile > 50 and min(requests) < SAMPLES_NEEDED[percentile]:
-        return False
-    return change.verdict != "indicative" or abs(change.gain_pct) > NOTABLE_PCT
+def _has_enough_requests(pair: Pair, metric: Metric) -> bool:
+    if metric.percentile is None or metric.percentile <= 50:
+        return True
+    requests = (side.fewest_in_a_round("completed", "requests") or 0 for side in pair.sides)
+    return min(requests) >= SAMPLES_NEEDED[metric.percentile]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 from benchproof.analysis.assess import Judge, support
@@ -39,7 +40,7 @@ class Choice(Ranked):
     nearest: Entrant | None = None  # to qualifying, if none does
     shortfalls: Sequence[CellResult] = ()  # the best's other cells that don't carry their load
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         return [entrant.cell.cell for entrant in (self.ranking.by_variant if self.best else self.ranking.entrants)]
 
@@ -183,13 +184,8 @@ def _with_sole_winner(
 ) -> LoadWinners:
     [(variant, won)] = winners.wins.items()
     margins = [winners.margins[ranking] for ranking in won]
-    changes = [
-        judge.between(*margin.pair.sides, metric)
-        for margin in margins
-        for metric in margin.pair.baseline.values
-        if METRICS[metric].comparable and metric in margin.pair.candidate.values
-        if metric not in (margin.metric, margin.pair.baseline.headline)
-    ]
+    pairs = [margin.pair for margin in margins]
+    told = {winners.metric, *(pair.baseline.headline or "" for pair in pairs)}
     elsewhere = [ranking for ranking in every if ranking not in won]
     trailing = [
         judge.between(entrant.cell, ranking.cells[0], ranking.metric)
@@ -197,7 +193,7 @@ def _with_sole_winner(
         for entrant in ranking.entrants
         if entrant.variant == variant and entrant.standing == "behind"
     ]
-    drawbacks = find_drawbacks(judge, claims, [margin.pair for margin in margins], notable_changes(judge, changes, []))
+    drawbacks = find_drawbacks(judge, claims, pairs, notable_changes(judge, pairs, told))
     basis = support([judge.stated_changes(margins), winners.support])
     return replace(winners, support=basis, drawbacks=drawbacks, elsewhere=elsewhere, trailing=trailing)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from benchproof.analysis.assess import Judge, support
 from benchproof.analysis.assessment import Change, Doubt
@@ -23,7 +24,7 @@ class Shifted(Conclusion):
     is_last_told: bool  # the earlier ones have no conclusion
     new_losses: list[Change]  # in the last run alone, which are too new to be a shift
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         return list({shift.track.cell: None for shift in self.shifts})
 
@@ -35,7 +36,7 @@ class Steady(Conclusion):
     longest: Track
     by_figure: list[Measurement]  # of the longest, in the order of its main speed
 
-    @property
+    @cached_property
     def cells(self) -> list[Cell]:
         return [track.cell for track in self.tracks]
 

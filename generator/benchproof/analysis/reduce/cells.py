@@ -51,7 +51,7 @@ class CellResult:
         """Its users or its rate, by which the cells of one sweep can be put in order."""
         return self.cell.concurrency or self.cell.rate or 0
 
-    @property
+    @cached_property
     def work(self) -> Cell:
         """What is asked of each request: the cell less its variant and its load."""
         return structs.replace(self.cell, variant="", concurrency=None, rate=None)
@@ -79,12 +79,12 @@ class CellResult:
     def setup(self) -> Setup:
         return self.results[-1].setup
 
-    @property
+    @cached_property
     def unbracketed(self) -> list[Result]:
         """Searches that found no load on one side of the capacity."""
         return [result for result in self.rounds if result.search and result.header.status != "found"]
 
-    @property
+    @cached_property
     def log_step(self) -> float:
         """A search finds the capacity only to within its step. This is the log of that step, or 0."""
         steps = [math.log(result.search.step) for result in self.results if result.search]
@@ -150,11 +150,11 @@ class CellResult:
     def failures(self) -> Counter[str]:
         return sum((Counter(result.reduced.failures) for result in self.rounds or self.results), Counter())
 
-    @property
+    @cached_property
     def long(self) -> int:
         return sum(result.reduced.long for result in self.timed)
 
-    @property
+    @cached_property
     def short(self) -> float:
         return self.get("short") or self._in_probes("short")
 
@@ -234,7 +234,7 @@ class CellResult:
         """
         return self.bad_share_pct() > max(tolerance_pct, self.setup.tolerance_pct)
 
-    @property
+    @cached_property
     def worst_attainment(self) -> float | None:
         """The share of requests within the SLO in its worst round."""
         return min(self.by_round("slo_attainment"), default=self.get("slo_attainment"))

@@ -76,7 +76,8 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
     x = Axis(metric_label("user_tok_s"), log=True)
     has_bar = marked is not None and not any("slo_attainment" in cell.values for cell in plotted.cells)
     labels = f" Labels give the {AXES[plotted.key].lower()}." if marked is None else ""
-    caption = f"Up and to the right is better.{labels}{' The upright line is the usable speed.' if has_bar else ''}{plotted.note}"
+    bar = " The upright line is the usable speed." if has_bar else ""
+    caption = f"Up and to the right is better.{labels}{bar}{plotted.note}"
     # Only a change of load trades one for the other. A longer prompt is other work.
     is_load = marked is None and plotted.key in ("concurrency", "rate")
     speeds = speeds_to_offer([line.cells for line in lines]) if is_load else []

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 import markdown
 
 from benchproof.project import Project
-from benchproof.report.pages.assemble import Files, report_files
+from benchproof.report.pages.assemble import report_files
+from benchproof.report.pages.folder import Files
 from benchproof.report.pages.templating import Templates
 from benchproof.report.site.render import bundle
 from benchproof.report.words.report import Report

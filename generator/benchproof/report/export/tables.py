@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -72,21 +72,53 @@ _FACT_FIELDS = (
     "sweep_ended",
 )
 _ESTIMATE_FIELDS = ("value", "basis", "low", "high")
+_ROW_BREAK = b",\n  "
 _PLAIN = frozenset({float, int, type(None)})
 _COUNTS = [name for name, metric in METRICS.items() if metric.kind == "count"]
 
 
-def export_json(report: Report) -> str:
-    """A line for each row, which keeps a large report small and its diffs readable."""
+def export_json(report: Report, encoded: Sequence[Mapping[str, bytes]] | None = None) -> bytes:
+    """A line for each row, which keeps a large report small and its diffs readable.
+
+    `encoded` are the `encoded_cell_tables` of all its workloads, if those are at hand.
+    """
     parts = []
-    for key, value in export_data(report).items():
-        is_table = value and isinstance(value, list)
-        text = b"[\n  %b\n ]" % b",\n  ".join(map(json.encode, value)) if is_table else json.encode(value)
-        parts.append(f' "{key}": {text.decode()}')
-    return "{\n" + ",\n".join(parts) + "\n}\n"
+    for key, value in _export(report, report.cells if encoded is None else []).items():
+        if isinstance(value, list):
+            rows = _ROW_BREAK.join(filter(None, (_encoded(value), *(tables.get(key) for tables in encoded or ()))))
+            text = b"[\n  %b\n ]" % rows if rows else b"[]"
+        else:
+            text = json.encode(value)
+        parts.append(b' "%b": %b' % (key.encode(), text))
+    return b"{\n%b\n}\n" % b",\n".join(parts)
 
 
 def export_data(report: Report) -> ExportRow:
+    return _export(report, report.cells)
+
+
+def encoded_cell_tables(report: Report, cells: list[CellResult]) -> dict[str, bytes]:
+    return {name: _encoded(rows) for name, rows in cell_tables(report, cells).items()}
+
+
+def cell_tables(report: Report, cells: list[CellResult]) -> dict[str, list[ExportRow]]:
+    """These cells' rows, in each table that has some for every cell."""
+    return {
+        "rounds": round_rows(cells),
+        "probes": probe_rows(cells),
+        "cells": cell_rows(cells),
+        "estimates": estimate_rows(cells),
+        "parts": part_rows(cells),
+        "turns": turn_rows(cells),
+        "comparisons": comparison_rows(change for cell in cells for change in report.changes.of(cell.cell)),
+    }
+
+
+def _encoded(rows: list[ExportRow]) -> bytes:
+    return _ROW_BREAK.join(map(json.encode, rows))
+
+
+def _export(report: Report, cells: list[CellResult]) -> ExportRow:
     spec = report.spec
     own = [{"code": "author", "severity": "author", "text": text, "cells": []} for text in report.prose.limitations]
     return {
@@ -97,13 +129,7 @@ def export_data(report: Report) -> ExportRow:
         "simulated": report.simulated,
         "headline": report.headline and report.opening and _finding(report, report.opening, report.headline.support),
         "conclusions": [_finding(report, finding, finding.conclusion.support) for finding in report.findings],
-        "rounds": round_rows(report.cells),
-        "probes": probe_rows(report.cells),
-        "cells": cell_rows(report.cells),
-        "estimates": estimate_rows(report.cells),
-        "parts": part_rows(report.cells),
-        "turns": turn_rows(report.cells),
-        "comparisons": comparison_rows(report.changes.values()),
+        **cell_tables(report, cells),
         "limitations": [_limitation(report, found) for found in report.limitations] + own,
         "figures": [_figure(found) for found in report.figures],
         "claims": [_claim(report, result) for result in report.claims],

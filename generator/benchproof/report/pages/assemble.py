@@ -12,7 +12,7 @@ from benchproof.metrics.speed import LATENCIES, family_title
 from benchproof.report import markdown as md
 from benchproof.report.charts.lead import lead_charts
 from benchproof.report.export.tables import export_data, export_json
-from benchproof.report.pages.folder import ReportFolder
+from benchproof.report.pages.folder import Files, ReportFolder
 from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.sections import (
     attempts,
@@ -25,16 +25,15 @@ from benchproof.report.pages.sections import (
     results,
     setup,
     sources,
-    timelines,
     trace,
 )
 from benchproof.report.pages.templating import SECTIONS, OwnContext, Templates
+from benchproof.report.pages.workloads import workload_files
 from benchproof.report.site.stamp import PublishedVersion
 from benchproof.report.words.report import Report
 from benchproof.report.words.verdicts import certainty_words
 from benchproof.text import wording
 
-Files = dict[str, bytes | Path]  # a Path is a file to copy
 PREVIEW = "preview.png"
 MOST_NEIGHBOURS = 10
 
@@ -57,15 +56,15 @@ def report_files(
     folder, top = ReportFolder(report, runs_folder, published), overview.overview(report)
     shared = {"top": top, "published": published, "baseline": report.spec.baseline}
     chosen = SECTIONS if report.spec.page.sections is None else dict.fromkeys(report.spec.page.sections)
-    models, sections = {}, {}
+    sections = {}
     for name in (name for name in chosen if top.has_results or name in ("about", "reproduce")):
         earlier_pictures = len(folder.pictures.added)
-        models[name] = _MODELS[name](folder)
-        sections[name] = templates.render(name, **shared, **models[name])
+        sections[name] = templates.render(name, **shared, **_MODELS[name](folder))
         if templates.replaces(name):
             pictures = folder.pictures.added[earlier_pictures:]
             context = OwnContext(top.title, report.prose.about, sections[name], pictures, export_data(report))
             sections[name] = templates.render_own(name, context)
+    workloads = workload_files(folder, templates, top)
     closing, lead = sections.pop("reproduce", ""), _lead(folder)
     pages = {
         "index.md": templates.render(
@@ -82,19 +81,17 @@ def report_files(
             attempts=attempts.attempts_table(report, folder.links),
             attempt_count=len(report.attempts),
             sources=sources.sources_section(folder, templates.overrides),
-            download=folder.attach("data/report.json", export_json(report)),
+            download=folder.attach("data/report.json", export_json(report, [workload.rows for workload in workloads])),
             closing=closing,
         ),
         "runs.md": templates.render("runs", **shared, runs=trace.run_traces(folder)),
     }
-    drawn = timelines.draw_timelines(folder)
-    for place, page in trace.rounds_pages(folder, drawn.by_cell).items():
-        pages[place] = templates.render("rounds", **shared, page=page, budget=drawn.note)
-    for group in models["results"]["groups"] if folder.links.split and "results" in models else ():
-        pages |= {view.page: templates.render("workload", **shared, group=group, view=view) for view in group.workloads}
-    charts = folder.pictures.draw()
-    files: Files = {place: folder.pictures.placed(text).encode() for place, text in pages.items()}
-    files |= {**folder.files, **charts, **folder.links.copies}
+    written, charts = folder.finished(pages)
+    files: Files = {**written, **{chart.place: chart.as_svg() for chart in charts}, **folder.links.copies}
+    for cells, workload in zip(report.sweeps.values(), workloads, strict=True):
+        certainty = folder.pictures.certainty_of(cell.cell for cell in cells)
+        files |= workload.files | {chart.place: chart.as_svg(certainty) for chart in workload.charts}
+        files |= {place: runs_folder / path for place, path in workload.copies.items()}
     return Assembled(files, top, folder.pictures.thumbnail(lead[-1]) if lead else md.Md(""))
 
 
@@ -121,7 +118,7 @@ def _navigation(report: Report, titles: Mapping[str, str]) -> list[md.Md]:
 
 
 def _results(folder: ReportFolder) -> dict[str, Any]:
-    return {"groups": results.result_groups(folder), "split": folder.links.split, "glossary": _glossary(folder)}
+    return {"groups": results.result_groups(folder), "glossary": _glossary(folder)}
 
 
 def _glossary(folder: ReportFolder) -> list[tuple[str, str]]:

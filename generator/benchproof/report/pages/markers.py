@@ -1,7 +1,7 @@
 """Which limitations are marked beside a figure. The rest are named under its table."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
@@ -35,38 +35,48 @@ def _marker_names(codes: tuple[str, ...]) -> dict[str, str]:
 
 class Markers:
     def __init__(self, report: Report) -> None:
-        self._marks: dict[tuple[Cell, str | None], dict[Md, None]] = {}
-        self._rules: dict[Cell, dict[Rule, None]] = {}
-        self._order = [limitation.rule for limitation in report.limitations]
-        for limitation in report.limitations:
-            rule = limitation.rule
-            marker = Md(f"{md.link(marker_name(rule), f'index.md#{rule.code}', rule.title)}{{.bp-{rule.severity}}}")
-            for issue in limitation.issues:
-                matters = _matters(report, rule, issue)
-                for cell in issue.cells:
-                    self._rules.setdefault(cell, {})[rule] = None
-                    for metric in (issue.metrics or (None,)) if matters else ():
-                        self._marks.setdefault((cell, metric), {})[marker] = None
+        self._report = report
+        self._issues: dict[Cell, list[Issue]] = {}
+        for issue in (issue for limitation in report.limitations for issue in limitation.issues):
+            for cell in issue.cells:
+                self._issues.setdefault(cell, []).append(issue)
+        self._matters = cache(partial(_matters, report))
 
     def of(self, cells: Sequence[CellResult], metric: str | None) -> tuple[Md, dict[CellResult, Md]]:
         """Markers that every row has go in the heading. The rest stay with their rows."""
-        found = {cell: self._marks.get((cell.cell, metric), {}) for cell in cells}
+        found = {cell: self._marks(cell, metric) for cell in cells}
         common = [mark for mark in next(iter(found.values()), ()) if all(mark in marks for marks in found.values())]
         return _raised(common), {cell: _raised([m for m in marks if m not in common]) for cell, marks in found.items()}
 
+    def touches(self, cells: Sequence[CellResult], code: str | None) -> bool:
+        return any(issue.code == code for cell in cells for issue in self._issues.get(cell.cell, ()))
+
     def named(self, cells: Sequence[CellResult]) -> Md:
         """Every limitation that touches one of the cells."""
-        rules = {rule for cell in cells for rule in self._rules.get(cell.cell, ())}
-        return md.join("; ", (md.link(rule.title, f"index.md#{rule.code}") for rule in self._order if rule in rules))
+        codes = {issue.code for cell in cells for issue in self._issues.get(cell.cell, ())}
+        rules = (limitation.rule for limitation in self._report.limitations if limitation.rule.code in codes)
+        return md.join("; ", (md.link(rule.title, f"index.md#{rule.code}") for rule in rules))
+
+    def _marks(self, cell: CellResult, metric: str | None) -> list[Md]:
+        """An issue that names no metric is marked at the row's name, for which `metric` is None."""
+        issues = (i for i in self._issues.get(cell.cell, ()) if metric in (i.metrics or (None,)) and self._matters(i))
+        return [*map(_marker, dict.fromkeys(issue.code for issue in issues))]
 
 
-def _matters(report: Report, rule: Rule, issue: Issue) -> bool:
+@cache
+def _marker(code: str) -> Md:
+    rule = RULES[code]
+    return Md(f"{md.link(marker_name(rule), f'index.md#{code}', rule.title)}{{.bp-{rule.severity}}}")
+
+
+def _matters(report: Report, issue: Issue) -> bool:
     """It confounds a row, or could move its figures out of the noise band. Or it is about one row alone, and is
     grave or names the figure."""
     if issue.bearing == "confounds" or issue.invalidates:
         return True
     if size := largest_size(report, [issue]):
         return size.pct > report.spec.noise_band_pct
+    rule = RULES[issue.code]
     is_own = rule.scope == "cells" and len(issue.cells) == 1
     return bool(issue.bias or (is_own and (rule.severity == "grave" or issue.metrics or issue.rounds)))
 

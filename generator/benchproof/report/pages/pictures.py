@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from msgspec import json, structs
+from msgspec import Struct, json, structs
 
 from benchproof.analysis.assessment import lowest
 from benchproof.record.hashes import sha256
@@ -44,12 +44,26 @@ class _Drawn:
     drawings: dict[str, Drawing] = field(default_factory=dict)  # likewise
 
 
+class Saved(Struct):
+    """A chart as a file of its own."""
+
+    place: str
+    drawing: Drawing
+    frame: Framing
+
+    def as_svg(self, certainty: str = "") -> bytes:
+        """`certainty` is for a chart that was added with none."""
+        from benchproof.report.charts.layout import as_file  # late: matplotlib is slow to import
+
+        return as_file(self.drawing, structs.replace(self.frame, certainty=self.frame.certainty or certainty)).encode()
+
+
 class Pictures:
     def __init__(self, report: Report, links: Links, published: PublishedVersion | None) -> None:
         self._report, self._links, self._published = report, links, published
         self._drawn: list[_Drawn] = []
 
-    def add(self, chart: Chart, prefix: str, certainty: str, panel: bool = False, about: str = "") -> Picture:
+    def add(self, chart: Chart, prefix: str, certainty: str = "", panel: bool = False, about: str = "") -> Picture:
         """`certainty`, a sentence, and `about`, its workload, are for the saved picture.
 
         A `panel` stands beside another.
@@ -66,15 +80,15 @@ class Pictures:
     def added(self) -> list[Picture]:
         return [*map(Picture, range(len(self._drawn)))]
 
-    def draw(self) -> dict[str, bytes]:
-        """Draws all that were added, and returns their files by place. It comes before `placed`."""
+    def draw(self) -> list[Saved]:
+        """Draws all that were added. It comes before `placed`."""
         wanted = [(one, kind) for one in self._drawn for kind in one.widths]
         drawings = _drawings(
             [(one.chart.shape, one.widths[kind], one.frame.title, one.frame.caption) for one, kind in wanted]
         )
         for (one, kind), drawing in zip(wanted, drawings, strict=True):
             one.drawings[kind] = drawing
-        return {one.place: _file(next(iter(one.drawings.values())), one.frame) for one in self._drawn}
+        return [Saved(drawn.place, next(iter(drawn.drawings.values())), drawn.frame) for drawn in self._drawn]
 
     def certainty_of(self, cells: Iterable[Cell] | None) -> str:
         """That of the least certain finding on those cells, or with None, on quality."""
@@ -190,12 +204,6 @@ def _drawings(wanted: list[tuple[Shape, int, str, str]]) -> list[Drawing]:
         entries[index].put(drawing)
         found[index] = drawing
     return [found[index] for index in range(len(wanted))]
-
-
-def _file(drawing: Drawing, frame: Framing) -> bytes:
-    from benchproof.report.charts.layout import as_file
-
-    return as_file(drawing, frame).encode()
 
 
 def _legend(shape: Shape) -> str:

@@ -84,7 +84,6 @@ class Tables:
     def __init__(self, report: Report, links: Links | None) -> None:
         self._report = report
         self._links = links
-        self._fired = {limitation.rule.code for limitation in report.limitations}
 
     @cached_property
     def markers(self) -> Markers:
@@ -244,7 +243,11 @@ class Tables:
         if not self._links:
             return Md("withheld")
         code = comparison.invalidated_by.code if comparison.invalidated_by else None
-        target = f"index.md#{code}" if code in self._fired else self._links.rounds(comparison.cell)
+        target = (
+            f"index.md#{code}"
+            if self.markers.touches(comparison.pair.sides, code)
+            else self._links.rounds(comparison.cell)
+        )
         return md.link("withheld", target, verdicts.reason(comparison) or "")
 
     def _cell_link(self, cell: Cell, label: object) -> Md:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_args
 
 from jinja2 import PackageLoader, StrictUndefined, TemplateError, UndefinedError
@@ -62,6 +63,12 @@ class Templates:
 
     def render(self, template: str, **values: Any) -> md.Md:
         return _tidy(self._jinja.get_template(template + SUFFIX).render(values))
+
+    @cached_property
+    def stock_sha256(self) -> str:
+        loader, names = self._jinja.loader, self._jinja.list_templates()
+        assert loader
+        return sha256("".join(loader.get_source(self._jinja, name)[0] for name in names).encode())
 
     def replaces(self, section: str) -> bool:
         return section in self._own

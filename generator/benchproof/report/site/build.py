@@ -18,6 +18,7 @@ from pymdownx.snippets import SnippetMissingError
 from benchproof.errors import InputError
 from benchproof.project import Project
 from benchproof.report.site.config import refuse_code
+from benchproof.report.site.conversions import Conversions
 from benchproof.report.site.generated import GeneratedFiles
 from benchproof.report.site.outputs import Output, as_bytes, others_in, places_in
 from benchproof.report.site.render import LIST, Rendering, rare_collections
@@ -40,9 +41,10 @@ def build_site(project: Project, rendering: Rendering, target: Path, trust_confi
         copy_user_pages(project, docs, trust_config)
         write_whole(docs / FOLDER / LIST, as_bytes(rendering.files[LIST]), durable=False)
         # A trusted configuration can bring code, whose effect on a page no hash here would cover.
-        generated = GeneratedFiles(rendering, None if trust_config else project.config.read_bytes())
+        places = set() if trust_config else {f"{FOLDER}/{place}" for place in rendering.files}
+        plugins = GeneratedFiles(rendering), Conversions(places, project.config.read_bytes())
         with chdir(project.site_home), _environment(rendering), _warnings() as warnings:
-            _run_mkdocs(project, docs, target, generated, warnings)
+            _run_mkdocs(project, docs, target, *plugins, warnings)
 
 
 def configured_address(project: Project, trust_config: bool) -> str | None:
@@ -106,7 +108,9 @@ def _remove_scratch(scratch: Path, site: Path) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _run_mkdocs(project: Project, docs: Path, target: Path, generated: GeneratedFiles, warnings: list[str]) -> None:
+def _run_mkdocs(
+    project: Project, docs: Path, target: Path, generated: GeneratedFiles, conversions: Conversions, warnings: list[str]
+) -> None:
     try:
         config = load_config(str(project.config), docs_dir=str(docs), site_dir=str(target), strict=True)
         if snippets := config.mdx_configs.get("pymdownx.snippets"):
@@ -115,6 +119,7 @@ def _run_mkdocs(project: Project, docs: Path, target: Path, generated: Generated
         if _SCRIPT not in map(str, config.extra_javascript):
             config.extra_javascript.append(_SCRIPT)
         config.plugins["benchproof"] = generated
+        config.plugins["benchproof-conversions"] = conversions
         if published := generated.rendering.stamp.published:
             config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
             config.copyright = " · ".join(filter(None, (config.copyright, _colophon(published))))

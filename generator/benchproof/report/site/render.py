@@ -11,7 +11,8 @@ from urllib.parse import quote
 from benchproof.project import Project
 from benchproof.report.load import Loader
 from benchproof.report.markdown import Md
-from benchproof.report.pages.assemble import Files, report_files
+from benchproof.report.pages.assemble import report_files
+from benchproof.report.pages.folder import Files
 from benchproof.report.pages.templating import Templates
 from benchproof.report.site.outputs import Output, as_bytes
 from benchproof.report.site.public_text import PublicText, public_text

@@ -1,6 +1,7 @@
 """Reads the sheets of an `.xlsx` workbook as text cells, as a spreadsheet would save each of them as CSV."""
 
 import io
+import posixpath
 import re
 import warnings
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from datetime import datetime, time
 from typing import Any
 from xml.etree import ElementTree
 
-from openpyxl.reader.excel import ExcelReader
+from openpyxl import load_workbook
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
@@ -88,11 +89,9 @@ class _SheetReader:
         self._cells = 0
 
     def sheets(self, data: bytes) -> Iterator[_SheetCells]:
-        reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-        reader.read()
-        paths = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+        paths = self._sheet_paths()
         sheet: Any
-        for sheet in reader.wb.worksheets:
+        for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False).worksheets:
             sheet.reset_dimensions()  # some programs state them wrongly
             found = _SheetCells(sheet.title, sheet.sheet_state != "visible")
             xml = self._unread.pop(paths[sheet.title])
@@ -115,6 +114,22 @@ class _SheetReader:
             for element in () if path.endswith("sharedStrings.xml") else ElementTree.fromstring(data).iter():
                 link = element.get("Target") if element.get("TargetMode") == "External" else None
                 yield from filter(None, (element.text, link, element.get("connection")))
+
+    def _sheet_paths(self) -> dict[str, str]:
+        """Each sheet's part of the archive, by its title."""
+        book = next(path for kind, path in self._related("").values() if kind == "officeDocument")
+        parts, sheets = self._related(book), ElementTree.fromstring(self._unread[book]).iterfind(".//{*}sheet")
+        ids = {s.attrib["name"]: value for s in sheets for key, value in s.attrib.items() if key.endswith("}id")}
+        return {title: parts[relation][1] for title, relation in ids.items()}
+
+    def _related(self, part: str) -> dict[str, tuple[str, str]]:
+        """The kind and the path of each part that this one refers to, by the reference's id."""
+        folder, name = posixpath.split(part)
+        related = {}
+        for link in ElementTree.fromstring(self._unread[posixpath.join(folder, "_rels", f"{name}.rels")]):
+            path = posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/")
+            related[link.attrib["Id"]] = posixpath.basename(link.attrib["Type"]), path
+        return related
 
     def _read_layout(self, xml: bytes, sheet: _SheetCells) -> None:
         """openpyxl's streaming reader tells nothing of merged or hidden cells, nor of a formula that has no result."""

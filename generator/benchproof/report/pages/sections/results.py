@@ -19,6 +19,7 @@ from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.tables import valid
+from benchproof.report.words.report import Report
 from benchproof.spec.model import Spec
 from benchproof.text import wording
 
@@ -32,7 +33,6 @@ _IN_POINT_COLUMNS = ("concurrency", "rate")
 class WorkloadView:
     title: str
     anchor: Md
-    page: Md
     description: str | None
     settings: Md
     pictures: list[Picture]
@@ -40,7 +40,6 @@ class WorkloadView:
     changes: Md
     details: list[Md]
     downloads: Md
-    size: str
     limitations: Md
     by_part: Md
     by_turn: Md
@@ -51,32 +50,48 @@ class GroupView:
     title: str | None
     description: str | None
     totals: Md
-    workloads: list[WorkloadView]
+    workloads: list[WorkloadView]  # those that stand on the main page
+    links: list[Md]  # to the others
 
 
 def result_groups(folder: ReportFolder) -> list[GroupView]:
     report, spec = folder.report, folder.report.spec
-    groups = list(dict.fromkeys(group for group, _ in report.sweeps))
-    return [
-        GroupView(
-            title=spec.group_title(group) if group else "Main results" if len(groups) > 1 else None,
-            description=spec.groups[group].description if group in spec.groups and group else None,
-            totals=_totals(spec, [cell for cell in report.cells if cell.cell.group == group]),
-            workloads=[_workload(folder, sweep) for sweep in report.sweeps if sweep[0] == group],
+    views = []
+    for group in dict.fromkeys(group for group, _ in report.sweeps):
+        sweeps = [sweep for sweep in report.sweeps if sweep[0] == group]
+        views.append(
+            GroupView(
+                title=group_title(report, group),
+                description=spec.groups[group].description if group and group in spec.groups else None,
+                totals=_totals(spec, [cell for sweep in sweeps for cell in report.sweeps[sweep]]),
+                workloads=[] if folder.links.split else [workload_view(folder, sweep) for sweep in sweeps],
+                links=[_link(folder, sweep) for sweep in sweeps] if folder.links.split else [],
+            )
         )
-        for group in groups
-    ]
+    return views
 
 
-def _workload(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
+def group_title(report: Report, group: str | None) -> str | None:
+    if group:
+        return report.spec.group_title(group)
+    return "Main results" if any(other for other, _ in report.sweeps) else None
+
+
+def _link(folder: ReportFolder, sweep: Sweep) -> Md:
+    spec, size = folder.report.spec, wording.count(len(folder.report.sweeps[sweep]), "result")
+    link = md.link(spec.workload_title(sweep[1]), folder.links.results_page(sweep))
+    description = spec.workloads[sweep[1]].description if sweep[1] in spec.workloads else None
+    return md.join(" ", (md.join("", (link, ",")), f"{size}.", description))
+
+
+def workload_view(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
     report, tables, slug = folder.report, folder.tables, folder.links.slugs[sweep]
     cells, main = report.sweeps[sweep], report.main_metrics[sweep]
-    certainty = folder.pictures.certainty_of(cell.cell for cell in cells)
+    certainty = "" if folder.links.split else folder.pictures.certainty_of(cell.cell for cell in cells)
     declared = folder.report.spec.workloads.get(sweep[1])
     return WorkloadView(
         title=report.spec.workload_title(sweep[1]),
         anchor=Md(f"results-{slug}"),
-        page=Md(folder.links.results_page(sweep)),
         description=declared.description if declared else None,
         settings=_settings(cells),
         pictures=[
@@ -87,7 +102,6 @@ def _workload(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
         changes=tables.changes(cells, [name for name in main if name != "user_tok_s" or len(main) < 4]),
         details=[tables.details(cells, metrics) for metrics in _detail_columns(folder, cells)],
         downloads=_downloads(folder, cells, slug),
-        size=wording.count(len(cells), "result"),
         limitations=tables.markers.named(cells),
         by_part=tables.by_part(cells),
         by_turn=tables.by_turn(cells),

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
-from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.analysis.reduce.course import Course, course
 from benchproof.analysis.reduce.runs import Result
 from benchproof.record.reader import open_run
@@ -21,44 +22,57 @@ MOST_TIMELINES = 40
 MOST_REQUESTS = 500_000  # in all the rounds that are drawn, each of which is read again
 
 
+class Chosen(NamedTuple):
+    cell: CellResult
+    result: Result
+    why: str
+
+
 @dataclass(frozen=True)
 class Timelines:
-    by_cell: dict[Cell, list[Picture]]
+    chosen: list[Chosen]
     note: str  # on those that the budget leaves out
 
+    def of(self, sweep: Sweep) -> list[Chosen]:
+        return [timeline for timeline in self.chosen if timeline.cell.sweep == sweep]
 
-def draw_timelines(folder: ReportFolder) -> Timelines:
-    report = folder.report
+
+def choose_timelines(report: Report) -> Timelines:
     wanted: dict[Result, tuple[CellResult, list[str]]] = {}
     for cell, result, why in _wanted(report) if report.spec.page.has_chart("timeline") else ():
         if result.reduced.evidence == "requests":
             wanted.setdefault(result, (cell, []))[1].append(why)
-    stored = cache(lambda run: open_run(folder.links.path(run)))
+    chosen: list[Chosen] = []
+    room = float(MOST_REQUESTS)
+    for result, (cell, reasons) in wanted.items():
+        if len(chosen) < MOST_TIMELINES and (requests := result.get("requests") or 0) <= room:
+            chosen.append(Chosen(cell, result, " ".join(dict.fromkeys(reasons))))
+            room -= requests
+    if len(chosen) == len(wanted):
+        return Timelines(chosen, "")
+    budget = f"A report draws at most {MOST_TIMELINES} timelines, of {MOST_REQUESTS:,} requests in all"
+    return Timelines(chosen, f"{budget}, which leaves out {wording.count(len(wanted) - len(chosen), 'round')}.")
+
+
+def draw_timelines(folder: ReportFolder, chosen: list[Chosen]) -> dict[Cell, list[Picture]]:
+    report, stored = folder.report, cache(lambda run: open_run(folder.links.path(run)))
 
     def read(result: Result) -> list[Course]:
         cold = result.reduced.cold_start
         return [*filter(None, [course(stored(result.run).round(result.file), cold.requests if cold else 0)])]
 
     by_cell: dict[Cell, list[Picture]] = {}
-    tried, room = 0, float(MOST_REQUESTS)
-    for result, (cell, reasons) in wanted.items():
-        if tried == MOST_TIMELINES or (result.get("requests") or 0) > room:
-            continue
-        tried, room = tried + 1, room - (result.get("requests") or 0)
-        for found in Cached(list[Course], result.run.sums[result.file], result.reduced.cold_start).get_or(
-            partial(read, result)
-        ):
-            own = by_cell.setdefault(cell.cell, [])
-            probe = f", probed at {phrases.point(result.header.cell)}" if result not in cell.results else ""
-            title = f"Round {result.header.number} of {phrases.label(report, cell.cell)}{probe}"
-            chart = timeline(
-                result, found, title, " ".join(dict.fromkeys(reasons)), report.variants.index(cell.cell.variant)
-            )
-            prefix = f"{folder.links.anchor(cell.cell)}-{len(own) + 1}"
-            own.append(folder.pictures.add(chart, prefix, "One round's records, and no finding in itself."))
-    budget = f"A report draws at most {MOST_TIMELINES} timelines, of {MOST_REQUESTS:,} requests in all"
-    left = wording.count(len(wanted) - tried, "round")
-    return Timelines(by_cell, (f"{budget}, which leaves out {left}." if tried < len(wanted) else ""))
+    for cell, result, why in chosen:
+        entry = Cached(list[Course], result.run.sums[result.file], result.reduced.cold_start)
+        for its_course in entry.get_or(partial(read, result)):
+            pictures = by_cell.setdefault(cell.cell, [])
+            title = f"Round {result.header.number} of {phrases.label(report, cell.cell)}"
+            if result not in cell.results:
+                title += f", probed at {phrases.point(result.header.cell)}"
+            chart = timeline(result, its_course, title, why, report.variants.index(cell.cell.variant))
+            prefix = f"{folder.links.anchor(cell.cell)}-{len(pictures) + 1}"
+            pictures.append(folder.pictures.add(chart, prefix, "One round's records, and no finding in itself."))
+    return by_cell
 
 
 def _wanted(report: Report) -> Iterator[tuple[CellResult, Result, str]]:

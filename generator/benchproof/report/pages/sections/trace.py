@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.analysis.reduce.runs import Result, Run
 from benchproof.record import layout
 from benchproof.record.secrets import MASK
@@ -58,21 +58,17 @@ class RunTrace:
     elsewhere: Md
 
 
-def rounds_pages(folder: ReportFolder, timelines: dict[Cell, list[Picture]]) -> dict[str, RoundsPage]:
-    pages: dict[str, RoundsPage] = {}
-    for sweep, cells in folder.report.sweeps.items():
-        by_page: dict[str, list[CellResult]] = {}
-        for cell in cells:
-            by_page.setdefault(folder.links.rounds_page(cell.cell), []).append(cell)
-        for number, (place, own) in enumerate(by_page.items(), 1):
-            title = folder.report.spec.sweep_title(*sweep) + (f", part {number}" if len(by_page) > 1 else "")
-            traces = [
-                _cell(folder, cell, folder.report.main_metrics[sweep], timelines.get(cell.cell, [])) for cell in own
-            ]
-            recorded = {result.reduced.evidence == "requests" for cell in own for result in cell.timed or cell.results}
-            pages[place] = RoundsPage(
-                title, folder.links.results(sweep, "its results"), True in recorded, False in recorded, traces
-            )
+def rounds_pages(folder: ReportFolder, sweep: Sweep, timelines: dict[Cell, list[Picture]]) -> dict[str, RoundsPage]:
+    report, pages = folder.report, {}
+    by_page: dict[str, list[CellResult]] = {}
+    for cell in report.sweeps[sweep]:
+        by_page.setdefault(folder.links.rounds_page(cell.cell), []).append(cell)
+    for number, (place, cells) in enumerate(by_page.items(), 1):
+        title = report.spec.sweep_title(*sweep) + (f", part {number}" if len(by_page) > 1 else "")
+        traces = [_cell(folder, cell, report.main_metrics[sweep], timelines.get(cell.cell, [])) for cell in cells]
+        recorded = {result.reduced.evidence == "requests" for cell in cells for result in cell.timed or cell.results}
+        results = folder.links.results(sweep, "its results")
+        pages[place] = RoundsPage(title, results, True in recorded, False in recorded, traces)
     return pages
 
 

@@ -86,5 +86,5 @@ def _row(header: list[str], line: str, where: str) -> NotedObject:
 
 
 def _cells(line: str, count: int) -> list[str]:
-    tokens = _MARKDOWN.parse(f"{'|x' if count else ''}|\n{'|-' if count else ''}|\n{line}")
+    tokens = _MARKDOWN.parse(f"{'|x' * count}|\n{'|-' * count}|\n{line}")
     return [token.content for token in tokens if token.type == "inline"][count:]

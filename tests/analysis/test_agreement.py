@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
+from benchproof.analysis.conclusions.trade_off import Peak
 from benchproof.report.charts.lead import lead_charts
 from benchproof.report.charts.shapes import Heat
 from benchproof.report.load import load_report
@@ -138,3 +139,36 @@ def test_a_trade_off_has_its_usable_users_and_whether_the_sweep_ended_first(lab,
     lab.run(a={"speed": lambda cell: 0.2 if cell.concurrency >= slow_from else 1})
     headline = lab.export()["headline"]
     assert (headline["usable_users"], headline["sweep_ended"]) == (users, sweep_ended)
+
+
+def test_a_change_over_two_rounds_is_the_ratio_of_the_two_figures(lab):
+    lab.spec(rounds=2).run(b={"speed": [0.6, 1.5]})
+    assert lab.comparison()["change_pct"] == pytest.approx(100 * (0.6 * 1.5) ** 0.5 - 100, abs=0.01)
+
+
+def test_figures_are_given_over_the_rounds_that_a_verdict_rests_on(lab):
+    lab.spec(rounds=4, goal={"metric": METRIC})
+    lab.run(a={"speed": [1, 1, 1, 3]}, b={"speed": 1.1, "skip": lambda _, number: number == 4})
+    assert any("from 100 ms to 91 ms in the rounds that both ran" in finding for finding in lab.findings())
+    [chart] = lead_charts(load_report(lab.workspace.project, "r"))
+    assert [row.note for row in chart.shape.rows] == ["best", "beaten in the rounds that both ran"]
+
+
+def test_a_winner_by_a_small_margin_is_not_called_unproven_on_its_bar(lab):
+    lab.spec(variants={name: {"max_num_seqs": size} for name, size in zip("abc", (1, 2, 3), strict=True)})
+    lab.run(b={"speed": [1.03, 1.04, 1.05]}, c={"speed": 0.5})
+    [chart] = lead_charts(load_report(lab.workspace.project, "r"))
+    assert (lab.export()["headline"]["best"], chart.shape.rows[0].note) == ("b", "+4.0%, near the noise band")
+
+
+def test_a_cell_that_wins_no_ranking_is_not_the_peak(lab):
+    lab.spec({"concurrency": [1, 2, 4]}, baseline=None)
+    lab.run(b={"speed": 2, "first": {"output_tokens": 4, "forced_tokens": 5}})
+    [peak] = (found for found in load_report(lab.workspace.project, "r").conclusions if isinstance(found, Peak))
+    assert peak.results[0].cell.variant == "a"
+
+
+def test_the_usable_users_are_the_most_and_not_those_with_the_most_throughput(lab):
+    lab.spec({"concurrency": [1, 4, 8], "requests": 16}, variants={"a": {}}, baseline=None, varies=None)
+    lab.run(a={"speed": lambda cell: 0.49 if cell.concurrency == 8 else 1})
+    assert lab.export()["headline"]["usable_users"] == 8

@@ -42,7 +42,7 @@ def test_an_outcome_needs_the_whole_interval(estimate, region, outcome, certaint
         ([doubt(0.95)], "yes", "high", ""),
         ([doubt(2)], "yes", "high", ""),
         ([doubt(0.8)], "open", "low", "a"),
-        ([doubt(0.8, is_excuse=False)], "yes", "high", ""),
+        ([doubt(0.8, can_change_outcome=False)], "yes", "high", ""),
         ([doubt(0.95), doubt(0.95, "b")], "open", "low", "ab"),
         ([doubt(0.95), doubt(0.8, "b")], "open", "low", "b"),
         ([doubt()], "yes", "moderate", ""),

@@ -153,7 +153,7 @@ class Judge:
         estimate = Estimate(value, "worst-round", end, end, cell.values[metric].evidence == "stated")
         doubts = self.doubts.on_level(cell, metric, worst)
         if not region.holds(value):
-            doubts = [replace(doubt, is_excuse=doubt.issue.is_measurement_artifact) for doubt in doubts]
+            doubts = [replace(doubt, can_change_outcome=doubt.issue.is_measurement_artifact) for doubt in doubts]
         return estimate, assess(estimate, region, doubts)
 
     def _direction(self, comparison: Comparison, estimate: Estimate) -> tuple[Direction, Region]:
@@ -181,18 +181,18 @@ class Judge:
 
 
 def _weighed(doubts: Sequence[Doubt], ends: tuple[float, float], side: Region) -> list[Doubt]:
-    """Marks those that could carry the estimate out of its side. Issues of known size that push the same way are added
-    up. Where one is enough, the others are not blamed."""
+    """Sets `decides` on each doubt that could move the interval across an edge of its side. If none can alone, but
+    those that push the same way can together, it is set on all of them."""
 
     def crosses(together: list[Doubt]) -> bool:
         down, up = _reach(together)
         return ends[0] * down < side.low <= ends[0] or ends[1] <= side.high < ends[1] * up
 
     has_edge = {"lower": math.isfinite(side.low), "higher": math.isfinite(side.high), "either": True}
-    excuses = [doubt for doubt in doubts if doubt.is_excuse]
-    blamed = [doubt for doubt in excuses if doubt.unbounded and has_edge[doubt.unbounded]]
+    able = [doubt for doubt in doubts if doubt.can_change_outcome]
+    blamed = [doubt for doubt in able if doubt.unbounded and has_edge[doubt.unbounded]]
     for way in (-1, 1):
-        pushing = [doubt for doubt in excuses if way * (doubt.shift or 0) > NO_SHIFT]
+        pushing = [doubt for doubt in able if way * (doubt.shift or 0) > NO_SHIFT]
         blamed += [doubt for doubt in pushing if crosses([doubt])] or (pushing if crosses(pushing) else [])
     return [replace(doubt, decides=True) if doubt in blamed else doubt for doubt in doubts]
 

@@ -34,7 +34,7 @@ class Doubt:
     shift: float | None = None  # the log of the factor by which the estimate would change without it, if that is known
     unbounded: Literal["lower", "higher", "either"] | None = None  # which way the truth may lie, by any amount
     favours: str | None = None  # a variant
-    is_excuse: bool = True  # False if the variant has itself to blame, so that the issue can't undo its loss
+    can_change_outcome: bool = True  # False if the variant has itself to blame, so that its loss stands
     decides: bool = False  # the statement can't be said to stand
 
     @property
@@ -78,6 +78,13 @@ class Change(Comparison, frozen=True, eq=False, kw_only=True):
     verdict: Verdict
     direction: Direction
     widened_for: Sequence[Issue] = ()  # its interval reaches as far as these could move it
+
+    @property
+    def is_near_the_band(self) -> bool:
+        """True if its interval shows a difference, but not that the difference is larger than the noise band."""
+        if self.direction != "unclear" or self.widened_for or self.low_pct is None or self.high_pct is None:
+            return False
+        return self.verdict == "inconclusive" and (self.low_pct > 0 or self.high_pct < 0)
 
     @property
     def has_moved(self) -> bool:

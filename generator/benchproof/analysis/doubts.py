@@ -108,14 +108,16 @@ def _on_ratio(comparison: Comparison, touched: list[tuple[CellResult, Issue]]) -
         side: log_shift(side, metric, correction, of_medians=comparison.log_ratio is None) if correction else None
         for side in (candidate, baseline)
     }
-    # A figure that is flattered favours its own variant, and one that is understated the other. But the candidate's own
-    # failures and stalls are no excuse for its loss.
-    favoured = {
-        side if issue.bias == "flatters" else candidate if side is baseline else baseline
-        for side, issue in touched
-        if issue.bias and shifts[side] is None
-        if issue.is_measurement_artifact or side is baseline or issue.bias == "flatters"
-    }
+    favoured = set()
+    for side, issue in touched:
+        if not issue.bias or shifts[side] is not None:
+            continue
+        if issue.bias == "flatters":
+            favoured.add(side)
+        elif side is baseline:  # a figure that is too poor favours the other variant
+            favoured.add(candidate)
+        elif issue.is_measurement_artifact:  # harm that the candidate's own server caused is part of its result
+            favoured.add(baseline)
     if any(metric in issue.invalidates for issue in issues) or len(favoured) > 1:
         return replace(doubt, unbounded="either")
     if favoured:
@@ -127,8 +129,8 @@ def _on_ratio(comparison: Comparison, touched: list[tuple[CellResult, Issue]]) -
     shift = (shifts[candidate] or 0) - (shifts[baseline] or 0)
     harms_candidate = shift * sign > 0
     favours = (baseline if harms_candidate else candidate).cell.variant if abs(shift) > NO_SHIFT else None
-    is_excuse = doubt.issue.is_measurement_artifact or not harms_candidate
-    return replace(doubt, shift=shift, favours=favours, is_excuse=is_excuse)
+    can_change_outcome = doubt.issue.is_measurement_artifact or not harms_candidate
+    return replace(doubt, shift=shift, favours=favours, can_change_outcome=can_change_outcome)
 
 
 def _on_level(cell: CellResult, metric: str, issues: list[Issue], summary: Callable[[Sequence[float]], float]) -> Doubt:

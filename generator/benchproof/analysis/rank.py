@@ -115,7 +115,8 @@ class _Contenders:
         return [Entrant(best, best.get(self._metric), "best"), *others]
 
     def _strongest_for(self, cell: CellResult) -> CellResult:
-        """The leader over the turns that the cell had, so that what beat it then still does."""
+        """The cell with the best mean over the rounds that this cell ran. One that a race dropped early is compared on
+        those rounds alone."""
         turns = frozenset(self._scores[cell] if self._paired else ())
         if turns not in self._strongest:
             rivals = {rival: scores for rival, scores in self._scores.items() if turns <= scores.keys()}
@@ -154,7 +155,7 @@ class _Contenders:
         if unbounded := [doubt for doubt in doubts if doubt.unbounded in ("either", towards_cell)]:
             return unbounded[0]
         # The pair's own interval rests on a few rounds, so an issue of known size is set against the pooled one.
-        gains = [(doubt.shift * comparison.sign, doubt) for doubt in doubts if doubt.shift and doubt.is_excuse]
+        gains = [(doubt.shift * comparison.sign, doubt) for doubt in doubts if doubt.shift and doubt.can_change_outcome]
         if gains and sum(max(0, gain) for gain, _ in gains) > least_lead:
             return max(gains, key=lambda pair: pair[0])[1]
         return None

@@ -37,6 +37,11 @@ class Entrant:
         return self.standing != "excluded"
 
     @property
+    def was_judged_on_fewer_rounds(self) -> bool:
+        """True if it was set against its rival in the rounds that both ran, and its own figure is over more."""
+        return self.gap is not None and len(self.cell.rounds) > self.gap.rounds
+
+    @property
     def is_contending(self) -> bool:
         return self.standing in ("best", "tied") or self.could_still_win
 

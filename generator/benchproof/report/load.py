@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from msgspec import json
+
 from benchproof.analysis.experiment import Surroundings, gather_experiment
 from benchproof.analysis.pipeline import analyse, judge_claims
 from benchproof.analysis.reduce.rounds import Reduced
@@ -14,6 +16,7 @@ from benchproof.errors import BenchproofError, InputError, IntegrityError, sugge
 from benchproof.project import Project
 from benchproof.record import layout
 from benchproof.record.disclosure import Disclosure
+from benchproof.record.hashes import sha256
 from benchproof.record.reader import StoredRun, in_order, run_folders
 from benchproof.record.secrets import MASK
 from benchproof.record.types import BUILTIN
@@ -110,8 +113,8 @@ def make_report(
             r.closed and r.digest for r in seen
         ):
             return judge()
-        inputs = [(run.digest, run.lender, sorted(run.withheld)) for run in seen]
-        return Cached(list[PastClaim], file.report, inputs, file.spec.disclose, file.spec.masking.show).get_or(judge)
+        inputs = [(run.digest, run.lender, run.disclosure_sha256) for run in seen]
+        return Cached(list[PastClaim], file.report, inputs).get_or(judge)
 
     with file.naming():
         return put_into_words(analyse(gather_experiment(file, runs, only, Surroundings(lenders, strays, judge_past))))
@@ -178,6 +181,7 @@ def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun], withholder: With
         unsealed=stored.unsealed(),
         spec=spec,
         withheld=frozenset(withheld & stored.sums.keys()),
+        disclosure_sha256=sha256(json.encode((allowed, manifest, sorted(withheld)))),
         spec_masked=layout.SPEC in stored.sums and MASK.encode() in stored.read(layout.SPEC),
     )
 

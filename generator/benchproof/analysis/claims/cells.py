@@ -135,8 +135,10 @@ def _absolute(judge: Judge, claim: Claim, cell: CellResult) -> Judgement:
 
 def _with_caveat(judge: Judge, claim: Claim, cell: CellResult, case: Judgement) -> Judgement:
     holds = case.is_met
-    if cell.unbracketed and (claim.at_most is None) != holds:
-        return case.doubted(bounds.UNBRACKETED, "withheld")  # a floor can only confirm `at_least` or refute `at_most`
+    # A search that found only a lower limit can't show that the capacity is below some value.
+    needs_upper_limit = holds if claim.at_most is not None else not holds
+    if cell.unbracketed and needs_upper_limit:
+        return case.doubted(bounds.UNBRACKETED, "withheld")
     is_count = METRICS[claim.metric].kind == "count"
     if holds and not is_count and (spoilt := bad_requests(judge.spec, {cell: cell.cell.variant})):
         return case.doubted(spoilt, "withheld")

@@ -109,10 +109,13 @@ def _against_baseline(judge: Judge, claim: Claim, result: CheckResult) -> Judgem
 def _on_pair(judge: Judge, claim: Claim, pair: CheckPair) -> Judgement:
     needed, change = claim.least_gain_pct, pair.change
     least, most = pair.credited.change_pct(), pair.excused.change_pct()
-    # Would it be open, had either side's replies all been whole and right?
-    turns = bool(change and least and most and (least.low < needed <= change.low or change.high < needed <= most.high))
+    errors_decide = False  # whether it would be open, had either side's replies all been whole and right
+    if change and least and most:
+        passes_by_baselines_errors = least.low < needed <= change.low
+        fails_by_own_errors = change.high < needed <= most.high
+        errors_decide = passes_by_baselines_errors or fails_by_own_errors
     estimate = change and Estimate(change.value, "ratio", change.low, change.high)
-    assessment = assess(estimate, Region(low=needed), judge.doubts.on_check_pairs([pair], turns))
+    assessment = assess(estimate, Region(low=needed), judge.doubts.on_check_pairs([pair], errors_decide))
     case = Judgement(evidence=pair, support=support([assessment]))
     if pair.shared:
         return replace(case, is_met=not claim.better_by_pct)
@@ -122,4 +125,4 @@ def _on_pair(judge: Judge, claim: Claim, pair: CheckPair) -> Judgement:
     if change.low < needed <= change.high:
         cases = pair.outcomes.cases_to_clear(needed)
         return replace(case, cause="noisy" if case.is_met else "doubtful", cases_needed=cases)
-    return case.doubted(bounds.UNANSWERED_CASES, "withheld") if case.is_met and turns else case
+    return case.doubted(bounds.UNANSWERED_CASES, "withheld") if case.is_met and errors_decide else case

@@ -19,7 +19,7 @@ from benchproof.spec.model import Spec
 
 T = TypeVar("T")
 U = TypeVar("U")
-Method = Literal["paired", "welch", "runs", "medians"]
+Method = Literal["paired", "welch", "runs", "means", "medians"]
 
 FEWEST_RUNS = 3  # of a baseline, for the noise between them to be known
 
@@ -48,6 +48,12 @@ class Comparison(Struct, frozen=True, eq=False):
     @property
     def gain_pct(self) -> float:
         return 0 if self.change_pct is None else self.change_pct * self.sign
+
+    @property
+    def leaves_out_rounds(self) -> bool:
+        """True if it is over the rounds that both sides ran, and one of them has more."""
+        counts = (len(side.by_round(self.metric)) for side in self.pair.sides)
+        return self.method == "paired" and self.log_ratio is not None and max(counts) > self.log_ratio.rounds
 
     @property
     def estimate(self) -> Estimate | None:
@@ -126,13 +132,14 @@ def compare_with_alone(spec: Spec, mixed: CellResult, part: str, alone: CellResu
 def _compare(pair: Pair, metric: str, obstacle: Issue | None) -> Comparison:
     if obstacle := obstacle or metric_obstacle(pair, metric):
         return Comparison(pair, metric, invalidated_by=obstacle)
-    ours, theirs = pair.candidate.medians[metric], pair.baseline.medians[metric]
     candidate, baseline, is_paired = pair.samples(metric)
+    # A source that gives no rounds gives their median, which is set against the other side's. One round is its own.
+    method: Method = "means" if len(candidate) * len(baseline) > 1 else "medians"
+    ours, theirs = ((side.values if method == "means" else side.medians)[metric] for side in pair.sides)
     is_stated = "stated" in (ours.evidence, theirs.evidence)
     if is_stated or min(len(candidate), len(baseline)) < FEWEST_ROUNDS:
         change = (ours.value / theirs.value - 1) * 100
-        return Comparison(pair, metric, change, means=(ours.value, theirs.value), method="medians", is_stated=is_stated)
-    method: Method
+        return Comparison(pair, metric, change, means=(ours.value, theirs.value), method=method, is_stated=is_stated)
     if is_paired:
         method, ratio = "paired", intervals.paired(candidate, baseline)
     elif len(runs := _by_series(pair.baseline, metric)) >= FEWEST_RUNS:

@@ -40,6 +40,7 @@ class Headline:
     also: Sequence[Conclusion]  # the others that its sentence tells of
     support: Support  # of them all
     picture: Picture
+    all_failed: bool  # no request completed, which the page says in place of the conclusion
 
 
 def find_headline(judge: Judge, conclusions: list[Conclusion], telling: dict[Subject, list[Change]]) -> Headline | None:
@@ -51,7 +52,8 @@ def find_headline(judge: Judge, conclusions: list[Conclusion], telling: dict[Sub
     elif isinstance(first, LoadWinners) and len(first.wins) != 1:
         also = [other for other in conclusions if isinstance(other, LastPlace) and other.rankings is first.rankings]
     picture = _with_bars(judge, _picture(judge, first, telling))
-    return Headline(first, also, support(conclusion.support for conclusion in (first, *also)), picture)
+    all_failed = {cell.get("completed") for cell in judge.experiment.cells} == {0}
+    return Headline(first, also, support(conclusion.support for conclusion in (first, *also)), picture, all_failed)
 
 
 def _foremost(judge: Judge, conclusions: list[Conclusion]) -> Conclusion | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from benchproof.analysis.assess import Judge, support
 from benchproof.analysis.conclusions.conclusion import Cited, Conclusion
-from benchproof.analysis.rank import order, serves
+from benchproof.analysis.rank import order, rank, serves
 from benchproof.analysis.ranking import Contests
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
@@ -51,7 +51,7 @@ class Peak(Figures):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UsableLoad(Figures):
     sweeps: list[list[CellResult]]
-    best: list[CellResult]  # each sweep's most throughput at a usable speed, where it has any
+    best: list[CellResult]  # for each sweep that has a usable load, the heaviest, and there the most throughput
     close: list[str]
     usable_users: int | None  # the most that every sweep serves; None if one serves none
     sweep_ended: bool  # no heavier load was tried, so the real limit may be higher
@@ -96,7 +96,8 @@ def each_figure(cells: Sequence[CellResult], *metrics: str) -> list[Cited]:
 def _usable_load(judge: Judge, sweeps: list[list[CellResult]]) -> UsableLoad:
     cells = [cell for sweep in sweeps for cell in sweep]
     usable = [[cell for cell in sweep if _is_fast_enough(cell) and serves(judge, cell)] for sweep in sweeps]
-    best = [cell for loads in usable for cell in order(judge, loads, _THROUGHPUT).cells[:1]]
+    heaviest = [[cell for cell in loads if cell.load == max(other.load for other in loads)] for loads in usable]
+    best = [cell for rivals in heaviest for cell in order(judge, rivals, _THROUGHPUT).cells[:1]]
     users, sweep_ended = _most_users(sweeps, best) if len(best) == len(sweeps) else (None, False)
     slow = [result for cell in best for result in cell.rounds if not _is_fast_enough(result)]
     is_known = any(result.get(_USER_SPEED) is not None for result in slow)
@@ -149,7 +150,7 @@ def _close(judge: Judge, cells: list[CellResult], metric: str) -> list[str]:
 
 def _peak(judge: Judge, cells: list[CellResult], metric: str, is_of_curve: bool) -> Peak:
     having = [cell for cell in cells if metric in cell.values]
-    best = next(iter(order(judge, having, metric).cells), having[0])
+    best = rank(judge, having, metric).entrants[0].cell
     wait = "ttft_p50_ms" if "ttft_p50_ms" in best.values else "e2e_p50_ms"
     metrics = [name for name in dict.fromkeys((metric, _USER_SPEED, wait, "slo_attainment")) if name in best.values]
     limits: tuple[Literal["overload", "rate-bound"], ...] = ("overload", "rate-bound")

@@ -30,6 +30,7 @@ class Run:
     spec: Spec | None = None  # as it stood; None if it can't be read
     spec_masked: bool = False  # whether anything in its text was
     withheld: frozenset[str] = frozenset()  # the files with text that the spec doesn't disclose, which no site gets
+    disclosure_sha256: str = ""  # of what its report discloses today. With the digest, this fixes all that is shown
     rehearsed: bool = False  # a design with no results, which no spec can name
     lender: str | None = None  # the other report that it belongs to
 

@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from benchproof.analysis.assessment import Change
 from benchproof.analysis.conclusions.headline import MOST_BARS
 from benchproof.analysis.ranking import Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
@@ -53,7 +54,10 @@ def _race(report: Report, race: Ranking) -> Chart:
     has_one_load = len({entrant.cell.cell.point for entrant in shown}) == 1
     rows = []
     for entrant in shown:
-        notes = [standings.OUTCOMES[entrant.outcome], "" if has_one_load else phrases.point(entrant.cell.cell)]
+        outcome = standings.OUTCOMES[entrant.outcome]
+        if entrant.was_judged_on_fewer_rounds:
+            outcome += " in the rounds that both ran"
+        notes = [outcome, "" if has_one_load else phrases.point(entrant.cell.cell)]
         rows.append(_dot(report, entrant.cell, metric, entrant.value, notes, is_doubtful=not entrant.qualifies))
     first = shown[0].cell
     title = [report.spec.sweep_title(*first.sweep), phrases.point(first.cell) if has_one_load else ""]
@@ -77,11 +81,17 @@ def _bar(report: Report, entrant: Entrant, metric: str) -> Dot:
     notes = ["baseline"] if entrant.variant == report.spec.baseline else []
     doubt = "" if entrant.qualifies else standings.OUTCOMES[entrant.outcome]
     if change := report.changes.get((cell.cell, metric)):
-        words = {"unclear": "no proven change", "withheld": "no ratio", "level": "level"}
-        notes.append(words.get(change.direction, wording.change(change.sign * change.gain_pct)))
+        notes.append(_change_note(change))
     if not doubt and report.headline and cell.cell in report.headline.picture.confounded:
         doubt = "confounded"
     return _dot(report, cell, metric, entrant.value, [*notes, doubt], is_doubtful=bool(doubt))
+
+
+def _change_note(change: Change) -> str:
+    size = wording.change(change.sign * change.gain_pct)
+    if change.is_near_the_band:
+        return f"{size}, near the noise band"
+    return {"unclear": "no proven change", "withheld": "no ratio", "level": "level"}.get(change.direction, size)
 
 
 def _dot(

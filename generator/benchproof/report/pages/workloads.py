@@ -71,7 +71,7 @@ def _inputs(folder: ReportFolder, sweep: Sweep, timelines: Timelines) -> object:
     read = [*cells, *filter(None, alone)]
     runs = dict.fromkeys(result.run for cell in read for result in cell.results)
     return {
-        "spec": (report.file.report, report.file.text),
+        "spec": (report.file.report, report.file.text, report.file.overrides),
         "report": (report.variants, report.simulated, credit_lines(report), folder.published),
         "places": (
             links.split,
@@ -80,8 +80,8 @@ def _inputs(folder: ReportFolder, sweep: Sweep, timelines: Timelines) -> object:
             [links.rounds(cell.cell) for cell in cells],
         ),
         "group": results.group_title(report, sweep[0]),
-        "runs": [(run.digest, run.lender, sorted(run.withheld), None if run.closed else run.manifest) for run in runs],
-        "cells": [(cell.cell, [(result.run.digest, result.file) for result in cell.results]) for cell in read],
+        "runs": [(run.digest, run.lender, run.disclosure_sha256) for run in runs],
+        "cells": [(cell.cell, [(r.run.digest, r.file, r.header.cell) for r in cell.results]) for cell in read],
         "issues": [*_issues(folder, read)],
         "standings": [_standing(folder, cell) for cell in cells],
         "timelines": (timelines.note, [(t.result.run.digest, t.result.file, t.why) for t in timelines.of(sweep)]),

@@ -59,6 +59,9 @@ def main_change_opening(experiment: Experiment, conclusion: MainChange) -> Said:
                 sentences.append(f"{words} {phrases.places(experiment, cells)}.")
     elif pattern.direction == "withheld":
         lead, sentences = f"{name} can't be compared with {baseline}", [f"{_why_withheld(experiment, cases)}."]
+    elif all(case.is_near_the_band for case in cases):
+        lead = f"{name} differs from {baseline}, but perhaps by no more than the noise band"
+        sentences = [amounts(experiment, cases, with_name=False)]
     else:
         lead = f"{name} {'is level with' if pattern.direction == 'level' else 'is not shown to differ from'} {baseline}"
         sentences = [wording.lowered(patterns(experiment, conclusion.patterns))]
@@ -143,6 +146,9 @@ def verb(metric: str, degree: Literal["best", "better", "worse"]) -> str:
 
 
 def from_to(change: Change) -> str:
+    if change.leaves_out_rounds and change.means:
+        candidate, baseline = (phrases.quantity(mean, change.metric) for mean in change.means)
+        return f"from {baseline} to {candidate} in the rounds that both ran"
     candidate, baseline = (phrases.figure(side, change.metric) for side in change.pair.sides)
     return f"from {baseline} to {candidate}"
 
@@ -186,6 +192,8 @@ def _case(experiment: Experiment, case: Change) -> str:
     size, where = wording.change(case.sign * case.gain_pct), phrases.load(experiment, case.cell)
     if case.has_moved:
         return joined(size, where)
+    if case.is_near_the_band:
+        return joined(size, where, "(near the noise band)")
     if case.direction == "unclear" and case.low_pct is not None and case.high_pct is not None:
         size = f"{wording.change(case.low_pct)} to {wording.change(case.high_pct)}"
     elif case.direction == "unclear":

@@ -39,7 +39,7 @@ def usable_load(experiment: Experiment, conclusion: UsableLoad) -> Said:
     subject = f"At a usable speed{phrases.in_group(experiment, conclusion.sweeps[0][0].cell.group)}"
     if not best:
         return Said(subject, f"No load that was tried gave {bar}, with whole replies.")
-    text = f"With {bar}, the most is {_rates(best)} tokens/s in all, at {_users(best)}"
+    text = f"With {bar}, the most is {_users(best)}, at {_rates(best)} tokens/s in all"
     text += _whose(experiment, best, conclusion.close)
     if len(best) < len(conclusion.sweeps):
         text += f" on {phrases.workloads(experiment, best)} only"

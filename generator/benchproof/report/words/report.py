@@ -88,7 +88,7 @@ class Report(Analysis):
         if self.headline is None:
             return None
         conclusion = self.headline.conclusion
-        if self.cells and all(cell.get("completed") == 0 for cell in self.cells):
+        if self.headline.all_failed:
             return Finding(conclusion, "Every request failed", "there is nothing to conclude.")
         if word := _OPENINGS.get(type(conclusion)):
             subject, text, _ = word(self, conclusion)

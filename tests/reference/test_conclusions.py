@@ -19,7 +19,7 @@ EXPECTED = {
     ],
     "mi350p-sweep": [
         ("trade-off", "low", "One user: 95 to 120 tokens/s"),
-        ("trade-off", "low", "usable speed", "at 16 users"),
+        ("trade-off", "low", "usable speed", "the most is 16 users"),
         ("trade-off", "low", "1,108 tokens/s, or 5,159 per kW", "2.3 tokens/s a user and 3.0 min to the first token"),
         ("quality", "low", "near its limit of 0.045", "projected", "over its limit"),
     ],

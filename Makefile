@@ -71,9 +71,8 @@ bench: .venv/base.done
 bench-render: .venv/dev.done
 	$(BIN)/python -m tests.benchmarks.renderer $(if $(AGAINST),--against $(AGAINST))
 
-# asv's detection of steps is the yardstick for ours.
+# Prints the table in docs/calibration.md.
 bench-decisions: .venv/dev.done
-	$(BIN)/pip install --quiet asv
 	$(BIN)/python -m tests.benchmarks.decisions
 
 # Needs Chromium, actionlint and npm on PATH.

@@ -37,6 +37,7 @@ nav:
       - Conclusions and certainty: conclusions.md
       - Claims and the CI gate: claims.md
       - Stopping early and tuning: deciding.md
+      - Calibration: calibration.md
       - The site: site.md
       - What becomes public: privacy.md
       - Publishing and verifying: publishing.md

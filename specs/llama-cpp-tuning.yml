@@ -4,8 +4,8 @@ version: 1
 title: Tuning llama.cpp on two cores
 question: Which weights, replicas and slots should serve short completions, and what would 20 requests a second cost?
 about: >-
-  A race of seven settings of llama.cpp, with SmolLM2-135M-Instruct. Each replica has one thread. A setting is out if it
-  misses the SLO in any round, or if its probabilities stray too far from those of Q8_0.
+  A race of seven settings of llama.cpp, with SmolLM2-135M-Instruct. Each replica has one thread. A setting got no more
+  rounds once it missed the SLO in a round, or if its probabilities strayed too far from those of Q8_0.
 engine:
   driver: llama.cpp
   executable: .cache/llama.cpp/bin/llama-server

@@ -31,7 +31,7 @@ def test_the_first_report_earns_the_limitations_that_the_manual_explains(workspa
     workspace.write("specs/r.yml", EXAMPLES["first-report-0"].replace("http://127.0.0.1:8000", server.url))
     workspace.cli("run", "r")
     assert [cell["completed"] for cell in workspace.export()["cells"]] == [48, 48]
-    assert {"shared-launch", "few-samples"} <= set(workspace.codes())
+    assert "shared-launch" in workspace.codes()
 
 
 @pytest.mark.slow

@@ -116,6 +116,8 @@ class Planned:
     cells_timed_by_imports: int
     untimed_starts: list[str]
     untimed_cells: list[Cell]
+    cells_sized_by_replies: list[Cell]  # open loops whose rounds last longer if their replies are slow
+    is_salted: bool  # whether its prompts are changed, since an attached server has been sent them before
     notes: list[str]  # how numbers such as `128,256` were read
     unsent: list[str]  # the keys of datasets' lines that are not sent
     masked: list[str]  # the keys that are taken for secrets
@@ -184,6 +186,10 @@ def plan(
         cells_timed_by_imports=forecast.from_imports,
         untimed_starts=[name for name in prepared.plan.variants if name not in forecast.startups],
         untimed_cells=[cell for cell in prepared.plan.cells if cell not in forecast.rounds],
+        cells_sized_by_replies=[
+            cell for cell in prepared.plan.cells if spec.workloads[cell.workload].is_sized_by_replies
+        ],
+        is_salted=bool(prepared.salts),
         lacking=[*map(masker.text, prepared.lacking.lines())],
         unchecked=[*map(masker.text, prepared.unchecked.lines())],
         awaited=awaited,

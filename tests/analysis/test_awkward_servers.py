@@ -119,13 +119,10 @@ def test_shorter_replies_win_no_claim_on_a_whole_reply(measure, workspace):
     workspace.cli("gate", "r", "--allow-not-shown", expect=3)
 
 
-def test_a_second_run_into_a_warm_cache_is_noticed(measure):
+def test_a_second_run_does_not_meet_the_first_ones_cache(measure):
     keys = {"claims": [{"metric": "ttft_p50_ms", "at_most": 100}]}
-    assert "prompts-reused" not in measure("cache=1 ttft=200", **keys)["codes"]
-    found = measure("cache=1 ttft=200", **keys)
-    assert "prompts-reused" in found["codes"]
-    assert found["claims"][0]["status"] == "not-shown"
-    assert "prompts-reused" not in measure("cache=1 ttft=200", seed=1, **keys)["codes"]
+    for found in (measure("cache=1 ttft=200", **keys), measure("cache=1 ttft=200", **keys)):
+        assert ("prompts-reused" in found["codes"], found["claims"][0]["status"]) == (False, "fails")
 
 
 def test_replies_that_only_reason_are_not_passed_off_as_within_the_slo(measure):

@@ -11,9 +11,8 @@ from tests.support.exports import assert_keeps
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
-# One failed request explains the spread, and the totals give the lengths.
-NOISE = {("h20-032-vs-033", "unstable"), ("h20-032-vs-033", "outputs-differ")}
-NARROWED = {"unstable", "missing-cells"}  # they leave out what another code says
+NOISE = {("h20-032-vs-033", "outputs-differ")}  # the totals give the lengths
+NARROWED = {"missing-cells"}  # it leaves out what another code says
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("exports/*.json.gz")), ids=lambda path: path.name.partition(".")[0])
@@ -27,7 +26,7 @@ def test_a_committed_report_exports_what_it_did(path, workspace):
 
 
 def _corrected(then):
-    """Less what was wrong in it. Sentences may be reworded; figures, verdicts and fields may not move."""
+    """Less what was wrong in it. Sentences may be reworded."""
     report = then["report"]
     then["limitations"] = [one for one in then["limitations"] if (report, one["code"]) not in NOISE]
     for limitation in then["limitations"]:

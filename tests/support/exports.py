@@ -1,4 +1,5 @@
-"""Sets an export against an earlier release's. Later releases may add rows and fields, and may not lose or move any."""
+"""Sets an export against an earlier release's. A later one may add rows and fields, and may lose none. Measurements
+may not move, and what is inferred from them may."""
 
 from collections import defaultdict
 
@@ -18,6 +19,9 @@ IDENTITY = {
     "runs": ("run",),
     "sources": ("kind", "name", "run"),
 }
+INFERRED = {"low_pct", "high_pct", "confidence", "verdict", "reason", "cause"}
+# Whether these rules fire, what they say and how grave they are follows from the statistics.
+CALIBRATED = {"few-samples", "many-comparisons", "unstable"}
 
 
 def assert_keeps(now, then):
@@ -28,10 +32,18 @@ def assert_keeps(now, then):
         candidates = defaultdict(list)
         for row in now[table]:
             candidates[_identity(table, row)].append(row)
-        for row in rows:
+        for row in (row for row in rows if table != "limitations" or row["code"] not in CALIBRATED):
             identity = _identity(table, row)
             assert candidates[identity], f"{table} has lost {identity}"
+            row = _unjudged(row) if table == "claims" else row
             _assert_holds(candidates[identity].pop(0), row, f"{table} {identity}")
+
+
+def _unjudged(claim):
+    """A claim that was open may since have been settled."""
+    if claim["status"] != "not-shown":
+        return claim
+    return {key: value for key, value in claim.items() if key not in ("status", "parts")}
 
 
 def _identity(table, row):
@@ -42,7 +54,8 @@ def _assert_holds(now, then, where):
     if isinstance(then, dict):
         for key, value in then.items():
             assert key in now, f"{where} has lost {key}"
-            _assert_holds(now[key], value, f"{where}.{key}")
+            if key not in INFERRED:
+                _assert_holds(now[key], value, f"{where}.{key}")
     elif isinstance(then, list):
         assert len(now) == len(then), where
         for ours, theirs in zip(now, then, strict=True):

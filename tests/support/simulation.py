@@ -1,52 +1,55 @@
-"""Seeded experiments with made-up noise. Only the speeds are invented: the stopping rules and the analysis are real."""
+"""Seeded experiments with a known truth. Only the server is made up: the stopping rules and the analysis are real.
+
+A server is a function of a cell, a round's number and a manifest, which gives that round, or the probes of a search.
+"""
 
 import math
-from collections import Counter
 from dataclasses import dataclass, replace
-from statistics import fmean
+from functools import cache
+from itertools import product
 
 import numpy as np
 import yaml
-from msgspec import structs
+from msgspec import structs, to_builtins
 
-from benchproof.analysis.reduce.runs import Run, reduce_in
+from benchproof.analysis.reduce.rounds import reduce_round
+from benchproof.analysis.reduce.runs import Run
+from benchproof.analysis.reduce.values import Value
 from benchproof.analysis.stopping import Extension, FixedRounds, Sequential
-from benchproof.record.types import Client, Launch, Manifest, Round
+from benchproof.metrics import METRICS
+from benchproof.record.types import Cell, Client, Launch, Manifest, Round
 from benchproof.report.load import make_report
 from benchproof.report.words.standings import why_stopped
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import parse_spec
 from benchproof.spec.parsing.document import Document
 from benchproof.spec.schema import spec_schema
-from tests.support.lab import HOST, WORKLOAD, summary
+from tests.support.lab import HOST, WORKLOAD
+from tests.support.traffic import traffic
 
 METRIC = "output_tok_s"
-DRIFT = 0.05  # of the machine, from round to round
+SHAPES = ("normal", "skewed", "unequal")
 
 
 class Experiment:
-    """`levels` are the logs of the variants' true speeds, and `noise` that of each one's rounds."""
-
-    def __init__(self, names, **keys):
-        variants = {name: {} for name in names}
-        data = {"version": 1, "title": "T", "engine": {"driver": "vllm"}, "variants": variants}
-        text = yaml.safe_dump(data | {"workloads": {"w": WORKLOAD}} | keys, sort_keys=False)
+    def __init__(self, names, workload=(), **keys):
+        workload = {key: value for key, value in (WORKLOAD | dict(workload)).items() if value is not None}
+        data = {"version": 1, "title": "T", "engine": {"driver": "vllm"}, "variants": {name: {} for name in names}}
+        text = yaml.safe_dump(data | {"workloads": {"w": workload}} | keys, sort_keys=False)
         self.file = SpecFile("r", text, text.encode(), Document(text, "r.yml", spec_schema()), parse_spec(text))
         self.spec = self.file.spec
+        self.workload = self.spec.workloads["w"]
         self.cells = [cell for name in names for cell in self.spec.cells(name)]
         self.runs = []
 
-    def begin(self, seed):
-        self.random, self.runs = np.random.default_rng(seed), []
+    def anew(self, server):
+        """The report of a first run."""
+        self.runs = []
+        self.measure(server)
+        return self.report()
 
-    def measure(self, levels, noise, extend=0, drift=DRIFT):
-        spec = self.spec
-        rule = (
-            Sequential(spec.rounds, spec.max_rounds, self.report, why_stopped)
-            if spec.max_rounds
-            else FixedRounds(spec.rounds)
-        )
-        rule = Extension(extend, [run.manifest for run in self.runs]) if extend else rule
+    def measure(self, server, extend=0):
+        rule = self._rule(extend)
         batch, name = rule.opening(self.cells), f"{len(self.runs):04}"
         manifest = Manifest(
             format_version=1,
@@ -61,15 +64,14 @@ class Experiment:
             first_round=batch.first,
             stopping=rule.record,
             interleaved=True,
-            workloads={"w": WORKLOAD},
+            workloads={"w": to_builtins(self.workload)},
         )
         self.runs.append(run := Run(name, manifest))
         while batch:
-            self.runs[-1] = run = self._with_rounds(run, batch, levels, noise, drift)
+            self.runs[-1] = run = _with_rounds(run, batch, server)
             if look := rule.look(name):
-                self.runs[-1] = run = replace(
-                    run, manifest=structs.replace(run.manifest, looks=[*run.manifest.looks, look])
-                )
+                manifest = structs.replace(run.manifest, looks=[*run.manifest.looks, look])
+                self.runs[-1] = run = replace(run, manifest=manifest)
             batch = look and look.next
 
     def report(self, run=None):
@@ -79,81 +81,103 @@ class Experiment:
     def rounds(self):
         return sum(len(run.rounds) for run in self.runs)
 
-    def _with_rounds(self, run, batch, levels, noise, drift):
-        rounds, launches = list(run.rounds), list(run.manifest.launches)
-        for number in range(batch.first, batch.last + 1):
-            shared = self.random.normal(0, drift)
-            for cell in batch.cells:
-                launches.append(
-                    launch := Launch(id=f"{cell.variant}-{number}", variant=cell.variant, mode="launched", host=HOST)
-                )
-                speed = 100 * math.exp(levels[cell.variant] + shared + self.random.normal(0, noise))
-                round_ = Round(cell=cell, number=number, launch=launch.id, figures=summary(**{METRIC: speed}))
-                rounds.append((launch.id, reduce_in(structs.replace(run.manifest, launches=[launch]), round_)))
-        return replace(run, rounds=rounds, manifest=structs.replace(run.manifest, launches=launches))
+    @property
+    def launches(self):
+        return sum(len(run.manifest.launches) for run in self.runs)
+
+    def _rule(self, extend):
+        if extend:
+            return Extension(extend, [run.manifest for run in self.runs])
+        if self.spec.max_rounds:
+            return Sequential(self.spec.rounds, self.spec.max_rounds, self.report, why_stopped)
+        return FixedRounds(self.spec.rounds)
+
+
+def _with_rounds(run, batch, server):
+    rounds, launches = list(run.rounds), {launch.id: launch for launch in run.manifest.launches}
+    for number, cell in product(range(batch.first, batch.last + 1), batch.cells):
+        name = f"{cell.variant}-{number}"
+        launch = launches.setdefault(name, Launch(id=name, variant=cell.variant, mode="launched", host=HOST))
+        for reduced in server(cell, number, launch, run.manifest.workloads["w"]):
+            rounds.append((f"{len(rounds)}.json", reduced))
+    return replace(run, rounds=rounds, manifest=structs.replace(run.manifest, launches=[*launches.values()]))
 
 
 @dataclass
-class Stopped:
-    coverage: float
-    rounds: float  # of each variant, on average
-    held: float
+class NoisyServer:
+    """Its rounds have the figures of one made-up round, times a speed. That is far quicker than making up requests.
+
+    `truth` gives the log of a cell's true speed. `noise` is the deviation of one round's log, and half of its variance
+    is shared by the cells of a launch. `drift` is the machine's, which all variants share in a round. Skewed noise has
+    a long tail of slow rounds, and unequal noise runs from half of `noise` at one user to twice it at twelve.
+    """
+
+    seed: object
+    truth: object
+    noise: float
+    ttft_noise: float = 0
+    drift: float = 0
+    shape: str = "normal"
+
+    def __post_init__(self):
+        self._random, self._shared = np.random.default_rng(self.seed), {}
+
+    def __call__(self, cell, number, launch, workload):
+        launched = self._shared.setdefault(launch.id, self._draw())
+        size = self.noise / math.sqrt(2)
+        own = size * (2 ** ((cell.concurrency - 6.5) / 5.5) if self.shape == "unequal" else 1)
+        log = self.truth(cell) + self.drift * self._shared.setdefault(number, self._draw())
+        log += size * launched + own * self._draw()
+        usual = usual_round(cell.concurrency)
+        factors = {"ttft": math.exp(log + self.ttft_noise * self._draw()), None: math.exp(log)}
+        values = usual.values | {
+            name: Value(usual.values[name].value * factors[family] ** sign)
+            for name, family, sign in _speeds(cell.concurrency)
+        }
+        header = structs.replace(usual.header, cell=cell, number=number, launch=launch.id)
+        return [structs.replace(usual, header=header, values=values, ranked={})]
+
+    def _draw(self):
+        """With a mean of 0 and a deviation of 1. A gamma of shape 4 has a skewness of 1."""
+        return (4 - self._random.gamma(4)) / 2 if self.shape == "skewed" else self._random.normal()
 
 
-def until_settled(effect_pct, trials, extensions=0, **keys):
-    """The claim is that b is faster, with 3% noise in the paired ratio. The user extends by 2 rounds until it holds."""
-    claim = {"variant": "b", "metric": METRIC, "better_by_pct": 0}
-    experiment = Experiment("ab", baseline="a", claims=[claim], **keys)
-    levels, counts = {"a": 0, "b": math.log1p(effect_pct / 100)}, Counter()
-    for seed in range(trials):
-        experiment.begin([seed, round(effect_pct + 100)])
-        experiment.measure(levels, 0.03 / math.sqrt(2))
-        while (report := experiment.report()).claims[0].status != "holds" and len(experiment.runs) <= extensions:
-            experiment.measure(levels, 0.03 / math.sqrt(2), extend=2)
-        found = report.changes[experiment.cells[1], METRIC]
-        counts += {"covered": found.low_pct <= effect_pct <= found.high_pct, "rounds": experiment.rounds / 2}
-        counts["held"] += report.claims[0].status == "holds"
-    return Stopped(*(counts[key] / trials for key in ("covered", "rounds", "held")))
+@cache
+def usual_round(streams):
+    requests = traffic(8 * streams, streams=streams, ttft=100, tpot=25, tokens=5)
+    cell = Cell(variant="a", workload="w", concurrency=streams)
+    return reduce_round(Round(cell=cell, number=1, load_kind="closed", requests=requests), None, WORKLOAD)
 
 
-@dataclass
-class Raced:
-    share: float  # of the whole grid's rounds
-    kept: float  # how often the true best was the recommended one or tied with it
-    picked: float
-    flattery_pct: float  # of the winner's figure, over the truth of the setting that was picked
+@cache
+def _speeds(streams):
+    metrics = [METRICS[name] for name in usual_round(streams).values if METRICS[name].comparable]
+    return [(m.name, "ttft" if m.family in ("ttft", "first_answer") else None, m.sign) for m in metrics]
 
 
-def race(spread_pct, trials, **keys):
-    """Sixteen settings, evenly spread, with 3% noise in each round of each."""
-    names = [f"s{index}" for index in range(16)]
-    experiment = Experiment(names, goal={"metric": METRIC}, **{"rounds": 2, "max_rounds": 10} | keys)
-    found = []
-    for seed in range(trials):
-        experiment.begin(seed)
-        order = experiment.random.permutation(names).tolist()
-        levels = dict(zip(order, np.log(np.linspace(1, 1 + spread_pct / 100, 16)), strict=True))
-        experiment.measure(levels, 0.03, drift=0)
-        outcome = experiment.report().contests.for_goal
-        picked, share = (
-            outcome.best.cell.cell.variant,
-            experiment.rounds / 16 / (experiment.spec.max_rounds or experiment.spec.rounds),
-        )
-        kept = order[-1] in (picked, *(one.cell.cell.variant for one in outcome.ties))
-        flattery = 100 * (math.log(outcome.best.value / 100) - levels[picked])
-        found.append((share, kept, picked == order[-1], flattery))
-    return Raced(*map(fmean, zip(*found, strict=True)))
+def true_throughput(streams):
+    return usual_round(streams).values[METRIC].value
 
 
-def nightly(seed, steps_pct):
-    """A run for each true change, with 2% noise between runs and 1% between the three rounds of one."""
-    experiment = Experiment("a", rounds=3)
-    experiment.begin(seed)
-    for pct in steps_pct:
-        experiment.measure({"a": math.log1p(pct / 100) + experiment.random.normal(0, 0.02)}, 0.01, drift=0)
-    return experiment
+def answering(requests_for):
+    """A server whose rounds have the requests that `requests_for` gives for a cell and a round's number."""
+
+    def serve(cell, number, launch, workload):
+        kind, requests = "open" if cell.rate else "closed", requests_for(cell, number)
+        round_ = Round(cell=cell, number=number, launch=launch.id, load_kind=kind, requests=requests)
+        return [reduce_round(round_, launch, workload)]
+
+    return serve
 
 
-def shifts_of(experiment):
-    """The number of each shift's first run, from 0."""
-    return [int(shift.run.id) for shift in experiment.report().shifts]
+def searched(search, server):
+    """A server that is probed at the loads that the search asks for."""
+
+    def serve(cell, number, launch, workload):
+        passed = {}
+        while (load := search.next_load(passed)) is not None:
+            [probe] = server(search.probe(cell, load), number, launch, workload)
+            passed[load] = search.passes(probe.values["slo_attainment"].value)
+            yield probe
+
+    return serve

@@ -13,11 +13,12 @@ def traffic(count, streams=None, rate=None, slots=1000, ttft=50, tpot=10, tokens
     Its flaws are `cold`, so many requests that are three times slower, and `stall`, a start and a length.
     """
     draws, jitter = random.Random(seed), random.Random(f"{seed} {ttft} {tpot}")
-    free, arrival, requests = [0.0] * (streams or slots), 0, []
+    free, arrival, requests = [0.0] * slots, 0, []
+    users = [0.0] * (streams or 1)
     begins, lasts = flaws.get("stall", (0, 0))
     for index in range(count):
         length = tokens if isinstance(tokens, int) else draws.randint(*tokens)
-        arrival = free[0] if streams else arrival + draws.expovariate(rate) * 1e3
+        arrival = users[0] if streams else arrival + draws.expovariate(rate) * 1e3
         slow = 3 if index < flaws.get("cold", 0) else 1
         times, now = [], max(arrival, free[0])
         pace = tpot * jitter.lognormvariate(0, noise / 2)
@@ -26,6 +27,7 @@ def traffic(count, streams=None, rate=None, slots=1000, ttft=50, tpot=10, tokens
             now = begins + lasts if begins <= now < begins + lasts else now
             times.append(round(now * 1e3))
         heapq.heapreplace(free, now)
+        heapq.heapreplace(users, now)
         start = round(arrival * 1e3)
         requests.append(
             Request(

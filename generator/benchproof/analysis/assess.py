@@ -6,7 +6,7 @@ grades a conclusion from the statements that it rests on. A `Judge` puts a repor
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -26,19 +26,22 @@ from benchproof.analysis.assessment import (
     Verdict,
     lowest,
 )
-from benchproof.analysis.compare.comparisons import Comparison, compare
+from benchproof.analysis.compare.comparisons import Comparison, as_estimate, compare
 from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.doubts import NO_SHIFT, Doubts
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.estimate import Estimate, average
-from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
-from benchproof.metrics import METRICS
+from benchproof.analysis.reduce.levels import level
+from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS, LogRatio, one_sided
+from benchproof.analysis.stats.patterns import chance_if_alike, overall
+from benchproof.metrics import METRICS, REQUEST_COUNTS
 
 MOST_DOUBTS = 3  # that a conclusion names
 NOTABLE_PCT = 10  # a figure that could be further off than this is no longer the figure that was given
 _SLACK = 1.1  # a correction is an estimate, so an issue is taken to reach a little further
+_WITHOUT_INTERVAL = ("few-rounds", "few-runs")
 _VERDICTS: dict[Direction, Verdict] = {"better": "better", "worse": "worse", "level": "equivalent"}
 
 
@@ -96,7 +99,9 @@ class Judge:
 
     def between(self, cell: CellResult, other: CellResult, metric: str) -> Change:
         """Any two cells, judged as a variant is against the baseline."""
-        return self.change(compare(self.spec, Pair(cell, other), metric))
+        known = self.changes.get((cell.cell, metric))
+        is_known = known and known.pair.sides == (cell, other)
+        return known if known and is_known else self.change(compare(self.spec, Pair(cell, other), metric))
 
     def change(self, comparison: Comparison) -> Change:
         """The verdict against the noise band. It is withheld if an issue of any size could turn it. If one of known
@@ -112,6 +117,8 @@ class Judge:
             return Change(pair, metric, invalidated_by=unbounded[0], verdict="withheld", direction="withheld")
         if comparison.low_pct is None or comparison.high_pct is None:
             return changed(verdict="indicative", direction="unclear" if deciding else direction)
+        if direction != "level" and (lacking := self.doubts.on_noise_between_runs(comparison)):
+            return changed(verdict="inconclusive", direction="unclear", widened_for=[lacking])
         if not deciding:
             return changed(verdict=_VERDICTS.get(direction, "inconclusive"), direction=direction)
         down, up = _reach(deciding)
@@ -119,11 +126,40 @@ class Judge:
         low_pct, high_pct = (100 + comparison.low_pct) * down - 100, (100 + comparison.high_pct) * up - 100
         return structs.replace(widened, low_pct=low_pct, high_pct=high_pct)
 
-    def gain(self, comparison: Comparison, least_pct: float) -> Assessment:
-        """Does the candidate gain at least so much?"""
+    def picked(self, change: Change, among: int) -> Change:
+        """The change as one of so many that a conclusion could have picked out. They share one risk (Bonferroni)."""
+        if not change.has_moved or change.log_ratio is None:
+            return change
+        direction, _ = self._direction(change, as_estimate(_shared(change.log_ratio, among)))
+        return structs.replace(change, direction=direction)
+
+    def together(self, changes: Sequence[Change], among: int) -> tuple[Direction, Estimate] | None:
+        """The one change that these come to, as one of so many. None if they differ, or can't be joined."""
+        ratios = [change.log_ratio for change in changes if change.log_ratio and not change.widened_for]
+        if len(ratios) < max(2, len(changes)):
+            return None
+        rounds = [c.pair.log_ratios(c.metric) if c.method == "paired" else {} for c in changes]
+        spread = max(ratio.mean - ratio.below for ratio in ratios) - min(ratio.mean + ratio.above for ratio in ratios)
+        whole = overall(ratios, rounds)
+        if (
+            spread > math.log1p(self.spec.noise_band_pct / 100)
+            and chance_if_alike(ratios, rounds) < 1 - whole.confidence
+        ):
+            return None
+        direction, region = self._direction(changes[0], as_estimate(_shared(whole, among)))
+        if any(assess(as_estimate(whole), region, self.doubts.on_ratio(change)).deciding for change in changes):
+            direction = "unclear"
+        return direction, as_estimate(whole)
+
+    def gain(self, comparison: Comparison, least_pct: float, among: int = 1) -> Assessment:
+        """Does the candidate gain at least so much? That was asked in advance, so it has its own one-sided risk. A
+        claim fails if any of its cases does, so the `among` cases share the risk of saying no."""
         edge = 1 + comparison.sign * least_pct / 100
         region = Region(low=edge) if comparison.sign > 0 else Region(high=edge)
-        return assess(comparison.estimate, region, self.doubts.on_ratio(comparison))
+        estimate = comparison.estimate
+        if ratio := comparison.log_ratio:
+            estimate = _for_a_claim(region, as_estimate(ratio.one_sided()), as_estimate(ratio.one_sided(among)))
+        return assess(estimate, region, self.doubts.on_ratio(comparison))
 
     def stated_changes(self, changes: Sequence[Change], doubts: Iterable[Doubt] = ()) -> Support:
         """For a conclusion that gives these changes, with their sizes."""
@@ -144,24 +180,31 @@ class Judge:
             assessments.append(assess(estimate, near, self.doubts.on_level(cell, metric, partial(average, metric))))
         return support(assessments, doubts)
 
-    def bound(self, cell: CellResult, metric: str, region: Region) -> tuple[Estimate, Assessment]:
-        """Does every round keep to the bound? If one broke it, only a fault of the measuring can undo that."""
-        worst = max if math.isfinite(region.high) else min
-        rounds = cell.by_round(metric)
-        value = worst(rounds, default=cell.values[metric].value)
-        end = value if len(rounds) >= FEWEST_ROUNDS or METRICS[metric].kind == "count" else None
-        estimate = Estimate(value, "worst-round", end, end, cell.values[metric].evidence == "stated")
-        doubts = self.doubts.on_level(cell, metric, worst)
-        if not region.holds(value):
+    def bound(self, cell: CellResult, metric: str, region: Region, among: int = 1) -> tuple[Estimate, Assessment]:
+        """Is the true figure within the bound? The risks are as in `gain`. If it is not, only a fault of the measuring
+        can undo that. A count of requests is a fact, and every round's must keep to the bound."""
+        summary: Callable[[Sequence[float]], float] = partial(average, metric)
+        value, confidence = cell.values[metric], cell.confidence or CONFIDENCE
+        if metric in REQUEST_COUNTS:
+            summary = max if math.isfinite(region.high) else min
+            worst = summary(cell.by_round(metric) or [value.value])
+            estimate = either_way = Estimate(worst, "worst-round", worst, worst, value.evidence == "stated")
+        elif METRICS[metric].is_fraction and region.low >= 1:  # no interval could show that, so it is of these requests
+            estimate = either_way = Estimate(value.value, "pooled", is_stated=value.evidence == "stated")
+        else:
+            estimate = level(cell, metric, one_sided(confidence))
+            either_way = _for_a_claim(region, estimate, level(cell, metric, one_sided(confidence, among)))
+        doubts = self.doubts.on_level(cell, metric, summary)
+        if not region.holds(estimate.value):
             doubts = [replace(doubt, can_change_outcome=doubt.issue.is_measurement_artifact) for doubt in doubts]
-        return estimate, assess(estimate, region, doubts)
+        return estimate, assess(either_way, region, doubts)
 
     def _direction(self, comparison: Comparison, estimate: Estimate) -> tuple[Direction, Region]:
         """What the rounds alone say of the ratio, and the region that this puts it in."""
         band = self.spec.noise_band_pct / 100
-        level, above, below = Region(1 - band, 1 + band), Region(low=1 + band), Region(high=1 - band)
+        within, above, below = Region(1 - band, 1 + band), Region(low=1 + band), Region(high=1 - band)
         better, worse = (above, below) if comparison.sign > 0 else (below, above)
-        regions: dict[Direction, Region] = {"level": level, "better": better, "worse": worse}
+        regions: dict[Direction, Region] = {"level": within, "better": better, "worse": worse}
         low, high = estimate.ends
         return next(((name, r) for name, r in regions.items() if r.holds(low) and r.holds(high)), ("unclear", Region()))
 
@@ -178,6 +221,17 @@ class Judge:
             for doubt in assessment.doubts
         ]
         return Assessment(assessment.outcome, _grade(estimate, doubts), doubts)
+
+
+def _shared(ratio: LogRatio, among: int) -> LogRatio:
+    return ratio._replace(confidence=1 - (1 - ratio.confidence) / among)
+
+
+def _for_a_claim(region: Region, to_hold: Estimate, to_fail: Estimate) -> Estimate:
+    """With the end that could show the claim from the first, and the end that could refute it from the second."""
+    if math.isfinite(region.low):
+        return structs.replace(to_hold, high=to_fail.high)
+    return structs.replace(to_hold, low=to_fail.low)
 
 
 def _weighed(doubts: Sequence[Doubt], ends: tuple[float, float], side: Region) -> list[Doubt]:
@@ -213,7 +267,7 @@ def _allowed(doubt: Doubt) -> Certainty:
     """The most certainty that a statement can have with this doubt."""
     if doubt.is_confound:
         return "very-low"
-    if doubt.decides or doubt.issue.code == "few-rounds":
+    if doubt.decides or doubt.issue.code in _WITHOUT_INTERVAL:
         return "low"
     return "moderate" if doubt.shift is None else "high"
 

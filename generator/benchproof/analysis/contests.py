@@ -25,14 +25,14 @@ def hold_contests(judge: Judge, claims: list[ClaimResult]) -> Contests:
     for_goal = rank(judge, goal_cells, goal.metric, claims, must_serve=True) if goal and goal_cells else None
     others = (cell for cell in experiment.cells if not (for_goal and cell.cell in for_goal.of))
     within_slo: list[Ranking] = []
-    by_load: list[Ranking] = []
+    loads: list[list[CellResult]] = []
     for cells in _grouped(others, lambda cell: cell.work):
         if any("slo_attainment" in cell.values for cell in cells) and _is_contest(experiment, cells):
             metric = next(_metrics(experiment, cells), "output_tok_s")
             within_slo.append(rank(judge, cells, metric, claims, must_serve=True))
         else:
-            loads = _grouped(cells, lambda cell: cell.cell.of(""))
-            by_load += filter(None, (_rank_load(judge, load) for load in loads if _is_contest(experiment, load)))
+            loads += (load for load in _grouped(cells, lambda cell: cell.cell.of("")) if _is_contest(experiment, load))
+    by_load = [ranking for load in loads if (ranking := _rank_load(judge, load, len(loads)))]
     sweeps = list(experiment.sweeps)
     within_slo.reverse()
     within_slo.sort(key=lambda ranking: sweeps.index(ranking.entrants[0].cell.sweep))
@@ -56,11 +56,11 @@ def _is_contest(experiment: Experiment, cells: list[CellResult]) -> bool:
     return has_a_choice(experiment, cells) or any(name and size > 1 for name, size in matrices.items())
 
 
-def _rank_load(judge: Judge, cells: list[CellResult]) -> Ranking | None:
+def _rank_load(judge: Judge, cells: list[CellResult], among: int) -> Ranking | None:
     """By the first metric that can tell the variants apart, or else by the first that they have."""
     first = None
     for metric in _metrics(judge.experiment, cells):
-        ranking = rank(judge, cells, metric)
+        ranking = rank(judge, cells, metric, among=among)
         if is_comparable(judge, ranking):
             return ranking
         first = first or ranking

@@ -29,7 +29,7 @@ class Doubts:
         self._on_everything = [doubt for doubt in self._wholes.values() if doubt.issue.scope == "report"]
         self._by_cell: dict[Cell, list[Issue]] = {}
         for issue in (issue for limitation in limitations for issue in limitation.issues):
-            if issue.scope in ("cells", "comparisons") and issue.bearing != "describes":
+            if issue.scope in ("cells", "comparisons", "levels") and issue.bearing != "describes":
                 for cell in issue.cells:
                     self._by_cell.setdefault(cell, []).append(issue)
         self._movable = {cell for cell, issues in self._by_cell.items() if any(issue.can_decide for issue in issues)}
@@ -63,11 +63,15 @@ class Doubts:
         doubts = [_on_ratio(comparison, touched) for touched in by_code.values()]
         return [*doubts, *self.general((side.cell.variant for side in sides), metric)]
 
+    def on_noise_between_runs(self, comparison: Comparison) -> Issue | None:
+        """The issue, if the baseline is too few earlier runs for its interval to allow for that noise."""
+        return next((i for i in self._by_cell.get(comparison.cell, ()) if i.code == "few-runs"), None)
+
     def on_level(self, cell: CellResult, metric: str, summary: Callable[[Sequence[float]], float]) -> list[Doubt]:
         """`summary` gives the estimate's value from the figures of the rounds."""
         by_code: dict[str, list[Issue]] = {}
         for issue in self._reaching(cell, metric):
-            if issue.scope == "cells":
+            if issue.scope != "comparisons":
                 by_code.setdefault(issue.code, []).append(issue)
         doubts = [_on_level(cell, metric, issues, summary) for issues in by_code.values()]
         return [*doubts, *self.general([cell.cell.variant], metric)]
@@ -110,7 +114,7 @@ def _on_ratio(comparison: Comparison, touched: list[tuple[CellResult, Issue]]) -
     }
     favoured = set()
     for side, issue in touched:
-        if not issue.bias or shifts[side] is not None:
+        if not issue.bias or issue.scope == "levels" or shifts[side] is not None:
             continue
         if issue.bias == "flatters":
             favoured.add(side)

@@ -10,13 +10,13 @@ from benchproof.analysis.compare.pairs import Pair, make_pairs
 from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.select.attempts import Attempt, PastJudge, list_attempts
+from benchproof.analysis.select.attempts import Attempt, PastJudge, judge_runs, list_attempts, setbacks
 from benchproof.analysis.select.borrowing import Lenders, loans
 from benchproof.analysis.select.findings import select_findings
 from benchproof.analysis.select.history import Track, find_tracks
 from benchproof.analysis.select.selection import Selection, select
 from benchproof.errors import InputError, suggest
-from benchproof.metrics import OF_REASONING
+from benchproof.metrics import METRICS, OF_REASONING
 from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Spec
 
@@ -99,21 +99,36 @@ class Experiment:
         if self.spec.page.metrics is not None:
             return [name for name in cell.values if name in self.spec.named_metrics]
         idle = () if cell.sweep in self._sweeps_with_reasoning else OF_REASONING - set(self.spec.named_metrics)
-        return [name for name in cell.values if name not in idle]
+        shown = self._supported[cell.sweep] | self.given_metrics(cell)
+        return [name for name in cell.values if name not in idle and name in shown]
+
+    def given_metrics(self, cell: CellResult) -> set[str]:
+        """Those that the spec asks for or that a source reports, which are shown however few requests they rest on."""
+        reported = (name for name, value in cell.values.items() if value.evidence != "requests")
+        return {*self.spec.named_metrics, *(reported if self.spec.page.metrics is None else ())}
+
+    @cached_property
+    def _supported(self) -> dict[Sweep, set[str]]:
+        """A workload's table has a tail percentile only if every row's requests support it."""
+        return {s: {m for m in METRICS if all(cell.supports(m) for cell in cells)} for s, cells in self.sweeps.items()}
 
     @cached_property
     def _sweeps_with_reasoning(self) -> set[Sweep]:
         return {cell.sweep for cell in self.cells if cell.has_reasoning}
 
     def _usual_metrics(self, cells: list[CellResult]) -> list[str]:
-        present = {name for cell in cells for name in cell.values}
+        present = {name for cell in cells for name in cell.values} & self._supported[cells[0].sweep]
+        present |= {goal.metric for cell in cells if (goal := self.spec.goal) and goal.metric in cell.values}
         names = [*(cell.headline for cell in cells), self.spec.goal.metric if self.spec.goal else None]
         if "output_tok_s" in names and len({cell.setup.gpus for cell in cells if cell.launch}) > 1:
             names.append("output_tok_s_per_gpu")
         telling = present if cells[0].sweep in self._sweeps_with_reasoning else present - OF_REASONING
         names += [next((name for name in row if name in telling), None) for row in _USUAL]
         if not cells[0].setup.has_tokens:
-            names += ["e2e_p99_ms", "total_tok_s"]
+            names += [
+                next((m for m in ("e2e_p99_ms", "e2e_p95_ms", "e2e_p90_ms") if m in present), None),
+                "total_tok_s",
+            ]
         return [name for name in dict.fromkeys(names) if name in present]
 
 
@@ -129,7 +144,9 @@ class Surroundings:
 def gather_experiment(file: SpecFile, runs: list[Run], only: str | None, around: Surroundings) -> Experiment:
     """`runs` are oldest first. With `only`, that run is taken alone."""
     spec = file.spec
-    selection = select(spec, runs, only, [*loans(spec, around.lenders)])
+    judged = [run for run in runs if spec.following_variants or not run.lender]  # a borrower lists no attempts
+    past = judge_runs(file, judged, around.judge_past) if around.judge_past else {}
+    selection = select(spec, runs, only, [*loans(spec, around.lenders)], setbacks(past))
     names = list(dict.fromkeys(cell.variant for cell in selection.cells))
     if spec.baseline and names and spec.baseline not in (*names, *spec.variants) and only is None:
         raise InputError(f"baseline: the runs have no variant '{spec.baseline}'. {suggest(spec.baseline, names)}")
@@ -144,5 +161,5 @@ def gather_experiment(file: SpecFile, runs: list[Run], only: str | None, around:
         checks=checks,
         check_pairs=pair_checks(spec, checks),
         tracks=find_tracks(spec, selection),
-        attempts=list_attempts(file, selection, around.strays, around.judge_past) if around.judge_past else [],
+        attempts=list_attempts(file, selection, past, around.strays, around.judge_past) if around.judge_past else [],
     )

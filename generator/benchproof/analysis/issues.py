@@ -13,9 +13,9 @@ from benchproof.record.types import Cell
 
 # What it does to a conclusion that it touches. One that `describes` tells how to read a figure, and moves none.
 Bearing = Literal["confounds", "weakens", "describes"]
-# What it touches: its cells' figures, only comparisons with them, every figure, every claim, what the author names,
-# or just the one comparison or statement for which it was found.
-Scope = Literal["cells", "comparisons", "report", "claims", "author", "statement"]
+# What it touches: its cells' figures, only comparisons with them, their levels more than their ratios, every figure,
+# every claim, what the author names, or just the one comparison or statement for which it was found.
+Scope = Literal["cells", "comparisons", "levels", "report", "claims", "author", "statement"]
 Bias = Literal["flatters", "understates"]  # a figure is too good or too poor, by an amount that has no bound
 Correction = Callable[[Result], Mapping[str, float]]  # the figures that a round would have had without the issue
 

@@ -7,7 +7,7 @@ from benchproof.analysis.assessment import Change, CheckChange
 from benchproof.analysis.claims import judge_claim
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.compare.comparisons import AgainstBaseline
-from benchproof.analysis.conclusions.change import changes, telling_changes
+from benchproof.analysis.conclusions.change import cases_of, changes, telling_changes
 from benchproof.analysis.conclusions.conclusion import Conclusion, claimed
 from benchproof.analysis.conclusions.headline import Headline, find_headline
 from benchproof.analysis.conclusions.mixes import PartChanges, mix_conclusions, part_changes
@@ -53,12 +53,13 @@ def analyse(experiment: Experiment) -> Analysis:
     claims = [judge_claim(judge, claim) for claim in spec.claims]
     contests = hold_contests(judge, claims)
     shifts, telling, parts = find_shifts(spec, experiment.tracks), telling_changes(judge), part_changes(judge)
+    cases = {subject: cases_of(patterns) for subject, patterns in telling.items()}
     advice = recommend(judge, claims, spec.goal, contests.for_goal) if spec.goal and contests.for_goal else None
     conclusions = [
         *map(claimed, claims),
         *disowned(judge),
         *filter(None, [advice]),
-        *shift_conclusions(judge, shifts, [change for cases in telling.values() for change in cases]),
+        *shift_conclusions(judge, shifts, [change for of_variant in cases.values() for change in of_variant]),
         *choices(judge, contests),
         *at_each_load(judge, claims, contests),
         *changes(judge, claims, telling),
@@ -79,7 +80,7 @@ def analyse(experiment: Experiment) -> Analysis:
         shifts=shifts,
         recommendation=advice,
         conclusions=conclusions,
-        headline=find_headline(judge, conclusions, telling),
+        headline=find_headline(judge, conclusions, cases),
     )
 
 

@@ -10,36 +10,47 @@ from dataclasses import replace
 from statistics import fmean
 
 from benchproof.analysis.assess import Judge
-from benchproof.analysis.assessment import Doubt
+from benchproof.analysis.assessment import Doubt, Region
 from benchproof.analysis.claims.results import ClaimResult, Judgement
 from benchproof.analysis.compare.comparisons import compare
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.ranking import Entrant, Exclusion, Ranking
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
-from benchproof.analysis.stats.gaps import Noise, Scores, gap, pooled_noise
-from benchproof.analysis.stats.intervals import LogRatio, confidence_of_each
+from benchproof.analysis.stats.gaps import Scores, gap, pooled_noise, risk_for_each_rival
+from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS, LogRatio
+from benchproof.analysis.stats.noise import Noise
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.slo import ATTAINMENT
 
+WITHIN_SLO = Region(low=ATTAINMENT)
+_FAR_BELOW = 0.95  # however wide its interval, nobody would ship such a share
+
 
 def rank(
-    judge: Judge, cells: Sequence[CellResult], metric: str, claims: Sequence[ClaimResult] = (), must_serve: bool = False
+    judge: Judge,
+    cells: Sequence[CellResult],
+    metric: str,
+    claims: Sequence[ClaimResult] = (),
+    must_serve: bool = False,
+    among: int = 1,
 ) -> Ranking:
     """With `must_serve`, this is a choice of what to serve, so a cell must carry its load. A variant that fails one of
-    the `claims` on quality is out."""
+    the `claims` on quality is out. `among` rankings share the risk of a false winner."""
     excluded = {cell: entrant for cell in cells if (entrant := _excluded(judge, cell, metric, claims, must_serve))}
-    qualifying = order(judge, [cell for cell in cells if cell not in excluded], metric)
+    if must_serve:
+        excluded |= _ahead_by_missing_the_slo([cell for cell in cells if cell not in excluded], metric)
+    qualifying = order(judge, [cell for cell in cells if cell not in excluded], metric, among)
     sign = METRICS[metric].sign
     others = sorted(excluded.values(), key=lambda entrant: (entrant.value is None, -sign * (entrant.value or 0)))
     return Ranking(metric, [*qualifying.entrants, *others])
 
 
-def order(judge: Judge, cells: Sequence[CellResult], metric: str) -> Ranking:
+def order(judge: Judge, cells: Sequence[CellResult], metric: str, among: int = 1) -> Ranking:
     """Ranks the cells by their figures alone. One with no figure is left out."""
     scored = [cell for cell in cells if _has_figure(cell, metric)]
-    return Ranking(metric, _Contenders(judge, metric, scored).entrants() if scored else [])
+    return Ranking(metric, _Contenders(judge, metric, scored, among).entrants() if scored else [])
 
 
 def serves(judge: Judge, cell: CellResult) -> bool:
@@ -56,7 +67,7 @@ def quality_cases(claims: Sequence[ClaimResult], variant: str) -> Iterator[tuple
 def _excluded(
     judge: Judge, cell: CellResult, metric: str, claims: Sequence[ClaimResult], must_serve: bool
 ) -> Entrant | None:
-    """The cell as an entrant, if it can't win. No further round can mend any of these."""
+    """The cell as an entrant, if it can't win."""
     entrant = Entrant(cell, cell.get(metric), "excluded")
     for result, judgement in quality_cases(claims, cell.cell.variant):
         if judgement.status == "fails":
@@ -68,13 +79,25 @@ def _excluded(
     return None if _has_figure(cell, metric) else replace(entrant, exclusion="no-figure")
 
 
+def _ahead_by_missing_the_slo(cells: list[CellResult], metric: str) -> dict[CellResult, Entrant]:
+    """A cell whose requests fell short of the SLO, perhaps by chance, is not ruled out. But until more rounds clear
+    it, it is not chosen over one whose requests met it."""
+    sign, short = METRICS[metric].sign, [cell for cell in cells if (cell.get("slo_attainment") or 1) < ATTAINMENT]
+    best = max((sign * cell.values[metric].value for cell in cells if cell not in short), default=math.inf)
+    ahead = (cell for cell in short if sign * cell.values[metric].value > best)
+    return {cell: Entrant(cell, cell.get(metric), "excluded", "slo-open", could_still_win=True) for cell in ahead}
+
+
 def _misses_slo(judge: Judge, cell: CellResult) -> Exclusion | None:
     if any(result.header.status == "below-min" for result in cell.unbracketed):
         return "below-search"
-    attainment = cell.worst_attainment
-    if attainment is not None and attainment < ATTAINMENT:
-        return "slo"
-    if attainment is None and cell.setup.slo and not cell.setup.is_search:
+    if "slo_attainment" in cell.values:
+        share, _ = judge.bound(cell, "slo_attainment", WITHIN_SLO)
+        if share.ends[1] < ATTAINMENT or share.value < _FAR_BELOW:
+            return "slo"
+        if len(rounds := cell.by_round("slo_attainment")) >= FEWEST_ROUNDS and max(rounds) < ATTAINMENT:
+            return "slo"
+    elif cell.setup.slo and not cell.setup.is_search:
         return "slo-unknown"
     return "overload" if cell.cell in judge.doubts.cells_with("overload") else None
 
@@ -86,7 +109,7 @@ def _has_figure(cell: CellResult, metric: str) -> bool:
 class _Contenders:
     """Sets cells against each other on the logs of their rounds, with the noise pooled over the cells at one load."""
 
-    def __init__(self, judge: Judge, metric: str, cells: list[CellResult]) -> None:
+    def __init__(self, judge: Judge, metric: str, cells: list[CellResult], among: int) -> None:
         self._judge, self._metric = judge, metric
         self._scores = {cell: self._scored(cell) for cell in cells}
         self._paired = bool(set.intersection(*map(set, self._scores.values())))
@@ -95,9 +118,9 @@ class _Contenders:
         for cell, scores in self._scores.items():
             loads.setdefault(cell.cell.of(""), []).append(scores)
         self._noises = {load: pooled_noise(entrants, self._paired) for load, entrants in loads.items()}
-        # The leader is the luckiest of many, so its rivals share the risk. In a race, the looks share it instead.
-        among_rivals = confidence_of_each(len({cell.cell.variant for cell in cells}) - 1)
-        self._confidence = max(cell.confidence or among_rivals for cell in cells)
+        risk = min(1 - (cell.confidence or CONFIDENCE) for cell in cells) / among
+        rivals = max(1, len({cell.cell.variant for cell in cells}) - 1)
+        self._confidence = 1 - 2 * risk_for_each_rival(rivals, risk)
         self._band = math.log1p(judge.spec.noise_band_pct / 100)
         self._strongest: dict[frozenset[Hashable], CellResult] = {}
 

@@ -11,9 +11,16 @@ from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, LogRatio
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell, Dropped
 
-Exclusion = Literal["quality", "bad-requests", "no-figure", "below-search", "slo", "slo-unknown", "overload"]
-Outcome = Literal["best", "tied", Dropped]  # as runs and exports spell it
-_OUTCOMES: dict[Exclusion, Dropped] = {"quality": "quality", "bad-requests": "flawed", "no-figure": "flawed"}
+Exclusion = Literal[
+    "quality", "bad-requests", "no-figure", "below-search", "slo", "slo-open", "slo-unknown", "overload"
+]
+Outcome = Literal["best", "tied", "open", Dropped]  # as runs and exports spell it
+_OUTCOMES: dict[Exclusion, Outcome] = {
+    "slo-open": "open",
+    "quality": "quality",
+    "bad-requests": "flawed",
+    "no-figure": "flawed",
+}
 
 
 @dataclass(frozen=True, eq=False)

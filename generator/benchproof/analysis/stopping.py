@@ -7,7 +7,8 @@ from typing import get_args
 from benchproof.analysis.claims.results import ClaimResult, Judgement
 from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.ranking import Entrant
-from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, confidence_of_each, confidence_of_extension
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, confidence_of_extension
+from benchproof.analysis.stats.looks import confidence_at_each
 from benchproof.record.types import Batch, Cell, Dropped, Look, Manifest, Stop, StopCause, Stopping
 
 _GROWTH = 1.6  # from one look to the next: 2, 3, 5, 8, 13, 21
@@ -53,8 +54,8 @@ class Sequential:
         while looks[-1] < self.max_rounds:
             after = round(looks[-1] * _GROWTH)
             looks.append(after if after * _WORTH_A_LOOK < self.max_rounds else self.max_rounds)
-        with_intervals = sum(rounds >= FEWEST_ROUNDS for rounds in looks)
-        return Stopping(rule="sequential", looks=looks, confidence=confidence_of_each(with_intervals))
+        with_intervals = tuple(rounds for rounds in looks if rounds >= FEWEST_ROUNDS)
+        return Stopping(rule="sequential", looks=looks, confidence=confidence_at_each(with_intervals))
 
     def opening(self, cells: Sequence[Cell]) -> Batch:
         return Batch(first=1, last=self.rounds, cells=list(cells))
@@ -125,7 +126,7 @@ def _claimed(analysis: Analysis) -> Iterator[tuple[Cell, ClaimResult, Judgement]
 def _why_done(analysis: Analysis, cell: Cell) -> Reason:
     race = analysis.contests.for_goal
     entrant = race.of.get(cell) if race else None
-    if entrant and entrant.outcome != "best" and entrant.outcome != "tied":
+    if entrant and entrant.outcome != "best" and entrant.outcome != "tied" and entrant.outcome != "open":
         return Reason(cell, entrant.outcome, entrant=entrant)
     claims = [(result, case) for claimed, result, case in _claimed(analysis) if claimed == cell]
     if stuck := [(result, case) for result, case in claims if case.status == "not-shown" and result.status != "fails"]:

@@ -76,5 +76,5 @@ def _warn(report: str) -> None:
     except BenchproofError as error:
         click.echo(f"\nThe run is stored, but its page can't be made yet.\n{printable(str(error))}", err=True)
         return
-    if grave := [limitation for limitation in limitations if limitation.rule.severity == "grave"]:
+    if grave := [limitation for limitation in limitations if limitation.severity == "grave"]:
         click.echo("\n".join(["", "The page will state these grave limitations:", *limitation_lines(grave)]))

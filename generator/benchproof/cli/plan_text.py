@@ -7,7 +7,10 @@ from benchproof.api import Planned
 from benchproof.cli.summary import limitation_lines
 from benchproof.measure.run.progress import duration
 from benchproof.spec.secrets import masking_note
+from benchproof.spec.workload import LONGEST_OPEN_LOOP_S, OPEN_LOOP_S, REPLY_TIMES
 from benchproof.text import wording
+
+_SALTED = "The prompts get a salt, since an attached server may have them from an earlier run or another variant."
 
 
 def plan_lines(plan: Planned) -> Iterator[str]:
@@ -26,6 +29,7 @@ def plan_lines(plan: Planned) -> Iterator[str]:
         "Private values": [masking_note(plan.masked)] if plan.masked else [],
         "Cells": [f"{cell}: {summary}" for cell, summary in plan.cells.items()],
         "Datasets": plan.unsent,
+        "Caches": [_SALTED] if plan.is_salted else [],
         "Order": list(_order(plan)),
         "Stopping": list(_stopping(plan)),
         "Checks": plan.checks,
@@ -77,5 +81,10 @@ def _time(plan: Planned) -> Iterator[str]:
         yield f"Not known: the start of {wording.listing(plan.untimed_starts)}. Give `startup_s`, or run once."
     if cells := len(plan.untimed_cells):
         yield f"Not known: the rounds of {wording.count(cells, 'cell')}, until they have been measured once."
+    if cells := len(plan.cells_sized_by_replies):
+        yield (
+            f"The rounds of {wording.count(cells, 'cell')} can be longer: arrivals last {REPLY_TIMES} times as long as "
+            f"a reply, from {OPEN_LOOP_S} s to {LONGEST_OPEN_LOOP_S // 60} min."
+        )
     if plan.checks:
         yield "Not counted: the checks."

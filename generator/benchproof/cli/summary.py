@@ -56,7 +56,7 @@ def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> l
     lines = []
     for limitation in limitations:
         rule, rest = limitation.rule, len(limitation.issues) - _ISSUES_SHOWN
-        lines.append(f"  {rule.code} ({rule.severity})")
+        lines.append(f"  {rule.code} ({limitation.severity})")
         lines += [f"    {issue.text}" for issue in limitation.issues[:_ISSUES_SHOWN]]
         if rest > 0:
             lines.append(f"    And {rest} more.")

@@ -17,6 +17,7 @@ class Target:
     deployment: Deployment  # one that has been started
     seen: set[str] = field(default_factory=set)  # the hashes of the prompts that it has been sent
     private_texts: SentTexts = field(default_factory=SentTexts)  # the user's prompts, which its log may not show
+    salt: str | None = None  # for its workloads' prompts, if its cache may hold them
 
     @property
     def driver(self) -> Driver:

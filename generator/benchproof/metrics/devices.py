@@ -49,7 +49,8 @@ METRICS = (
         "USD",
         "power",
         "lower",
-        "The variant's hourly price / its output tokens in an hour, in millions. For a search, at its capacity.",
+        "The variant's hourly price / its output tokens in an hour, in millions. It goes by steady throughput "
+        "where there is one. For a search, at its capacity.",
         family="cost",
         moved_by=("duration", "token-counts"),
     ),

@@ -41,7 +41,6 @@ from benchproof.text.whole_files import write_whole
 _SALT_TOKENS = 8
 _HEADER = """\
 # Written by `benchproof quick`, and sized to the speed that it found. `benchproof run {name}` measures it.
-# A server may keep prompts in its cache, so change `seed` to measure the same one again.
 """
 
 

@@ -196,11 +196,14 @@ class Round(Record, frozen=True, kw_only=True):
     launch: str | None = None
     load_kind: LoadName | None = None  # imports and older runs have none, and the analysis infers it
     started: str | None = None
+    # of the prompts without their salt; where the replies' time lengthened the round, of its least length
     fingerprint: str | None = None
+    salt: str | None = None  # went into the prompts' text, to keep them out of an attached server's cache
     source: Annotated[str | None, Holds.LABEL] = None
     # the source's own word on the round; if measured, one of LOSSES
     status: Annotated[str | None, Holds.LABEL] = None
     prompts: int | None = None  # of an import: how many the tool was told to send
+    unsent: int = 0  # of a probe: the requests that were left out once it could no longer pass
     window_us: tuple[int, int] | None = None  # sustained decode: where tokens are counted
     prompts_repeated: int | None = None  # prompts that this launch had already been sent
     shared_prompt_share: float | None = None  # the share of prompt text that could hit a prefix cache

@@ -1,6 +1,7 @@
 """The spec's keys for latency objectives, and for the search for the highest load that meets them."""
 
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Annotated, Literal
 
 from msgspec import Meta, structs
@@ -8,7 +9,7 @@ from msgspec import Meta, structs
 from benchproof.record.types import Cell
 from benchproof.spec.fields import Positive, Problem, Section, doc
 
-# A setting is within the SLO if this share of its requests met every limit, in every round.
+# A setting is within the SLO if this share of its requests meet every limit.
 ATTAINMENT = 0.99
 CAPACITY_OF = {"rate": "capacity_req_s", "concurrency": "capacity_streams"}  # the metric that a search gives
 SEARCHED = tuple(CAPACITY_OF.values())
@@ -63,6 +64,10 @@ class Search(Section, frozen=True, kw_only=True):
 
     def passes(self, attainment: float) -> bool:
         return round(100 * attainment, 9) >= self.attainment_pct
+
+    def allowed_misses(self, requests: int) -> int:
+        """The most requests that can miss the SLO in a probe of so many that passes."""
+        return next(misses for misses in count() if not self.passes(1 - (misses + 1) / requests))
 
     def probe(self, cell: Cell, load: float) -> Cell:
         """The cell that probes a load."""

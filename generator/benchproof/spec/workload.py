@@ -26,6 +26,8 @@ from benchproof.spec.slo import CAPACITY_OF, SEARCHED, Rate, Search, Slo
 T = TypeVar("T")
 
 OPEN_LOOP_S = 30
+REPLY_TIMES = 25  # an open loop's arrivals last at least so many times as long as a reply, unless the spec says
+LONGEST_OPEN_LOOP_S = 40 * OPEN_LOOP_S
 
 _SWEEP = Meta(min_length=1, extra_json_schema={"uniqueItems": True})
 Workers = Annotated[int, Meta(ge=1, le=1024)]
@@ -135,7 +137,8 @@ class Workload(Section, frozen=True, kw_only=True):
         Count | Annotated[list[Count], Meta(min_length=1)] | None,
         doc(
             "Requests in a round, or a list with a number for each concurrency or rate. Default: four for each "
-            f"stream or {OPEN_LOOP_S} seconds of arrivals, and at least 16; or the whole trace.",
+            f"stream, or arrivals for {REPLY_TIMES} times as long as a reply and at least {OPEN_LOOP_S} seconds; and "
+            "at least 16. Or the whole trace.",
             Role.PROCEDURE,
         ),
     ] = None
@@ -264,9 +267,17 @@ class Workload(Section, frozen=True, kw_only=True):
             return max(2, round(self.duration_s * cell.rate))
         return self.requests
 
-    def requests_at(self, cell: Cell) -> int:
-        """In sustained decode, the prompts that are made ready. A trace has a default of its own."""
-        usual = math.ceil(OPEN_LOOP_S * cell.rate) if cell.rate else 4 * (cell.concurrency or 1)
+    @property
+    def is_sized_by_replies(self) -> bool:
+        """Whether its rounds are open loops whose length the spec leaves to `open_loop_s`."""
+        return self.load_kind == "open" and not (self.requests or self.duration_s or self.trace)
+
+    def requests_at(self, cell: Cell, reply_s: float | None = None) -> int:
+        """In sustained decode, the prompts that are made ready. A trace has a default of its own. Without `reply_s`,
+        the time that a reply takes, an open loop's default is the least that it can be."""
+        if reply_s is not None and self.search and self.slo and self.slo.ttft_ms:
+            reply_s += self.slo.ttft_ms / 1000  # near the capacity, a reply waits about as long as it may
+        usual = math.ceil(open_loop_s(reply_s) * cell.rate) if cell.rate else 4 * (cell.concurrency or 1)
         return self.requests_given(cell) or max(16, usual)
 
     def summary(self, cell: Cell) -> str:
@@ -281,7 +292,8 @@ class Workload(Section, frozen=True, kw_only=True):
         noun = "conversation" if self.turns else "request"
         parts = ", ".join(f"{share:,} of {name}" for name, share in self.shares(count).items()) if self.mix else ""
         cap = f", at most {self.max_concurrency:,} at once" if self.max_concurrency else ""
-        return f"{count:,} {noun}{'s' if count != 1 else ''} a round{f' ({parts})' if parts else ''}{cap}"
+        least = "at least " if self.is_sized_by_replies else ""
+        return f"{least}{count:,} {noun}{'s' if count != 1 else ''} a round{f' ({parts})' if parts else ''}{cap}"
 
     def settings(self) -> dict[str, Any]:
         """What was asked of the server, as plain data, with the defaults that decide a result."""
@@ -297,6 +309,13 @@ class Workload(Section, frozen=True, kw_only=True):
             settings["images"] = msgspec.structs.asdict(self.images)
         in_cells = ("group", "variants")
         return {k: v for k, v in settings.items() if k in keys_with(Workload, *FIXED_IN_A_RUN) and k not in in_cells}
+
+
+def open_loop_s(reply_s: float | None) -> int:
+    """How long arrivals last by default, where a reply takes `reply_s`. A queue needs many reply times to form in an
+    empty server. The length goes up in whole steps, so that variants of about the same speed get the same round."""
+    steps = 1 if reply_s is None else max(1, math.ceil(REPLY_TIMES * reply_s / OPEN_LOOP_S))
+    return min(steps * OPEN_LOOP_S, LONGEST_OPEN_LOOP_S)
 
 
 def _levels(value: T | list[T] | None) -> list[T | None]:

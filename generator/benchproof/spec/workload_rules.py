@@ -156,11 +156,25 @@ def _load_problems(workload: Workload) -> Iterator[Problem]:
         yield Problem(("requests",), f"it lists {len(workload.requests)}: {wanted}.")
 
 
+def most_conversations(workload: Workload, parts: list[Workload]) -> int:
+    """The largest round that is within the limits on requests and on images."""
+    most = MAX_REQUESTS // _texts_in_each(parts) - workload.scripted_warmup
+    pixels = _pixels_in_each(parts)
+    return min(most, MAX_ROUND_GIGAPIXELS * 10**9 // pixels) if pixels else most
+
+
+def _pixels_in_each(parts: list[Workload]) -> int:
+    return max((one.count * one.width * one.height for part in parts if (one := part.images)), default=0)
+
+
+def _texts_in_each(parts: list[Workload]) -> int:
+    return max((part.turns or 1) * (1 + part.further_texts) for part in parts)
+
+
 def _round_problems(workload: Workload, parts: list[Workload]) -> Iterator[Problem]:
     if workload.slo and not parts[0].has_tokens and workload.slo != Slo(e2e_ms=workload.slo.e2e_ms):
         yield Problem(("slo",), "these replies come whole, so only `e2e_ms` can be met.", at_key=True)
-    pixels = max((one.count * one.width * one.height for part in parts if (one := part.images)), default=0)
-    each = max((part.turns or 1) * (1 + part.further_texts) for part in parts)
+    pixels, each = _pixels_in_each(parts), _texts_in_each(parts)
     for cell in workload.possible_cells(""):
         requests, streams = workload.requests_at(cell), cell.concurrency or 1
         if requests < streams:

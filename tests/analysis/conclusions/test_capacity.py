@@ -41,9 +41,20 @@ def test_the_interval_of_a_change_covers_the_truth(lab):
     assert found["verdict"] == "inconclusive"
 
 
+def test_a_search_that_fails_at_its_lowest_load_has_a_report(lab):
+    searched(lab, a=5)
+    assert "capacity-not-bracketed" in lab.limitations()
+
+
+def test_probes_of_one_reply_time_support_no_capacity(lab):
+    searched(lab, [{"variant": "b", "metric": "capacity_req_s", "at_least": 20}], a=52, b=50)
+    [claim] = lab.export()["claims"]
+    assert (claim["status"], "short-window" in claim["parts"][0]["evidence"]) == ("not-shown", True)
+
+
 def test_a_bound_inside_the_step_is_not_shown(lab):
     bounds = [{"at_least": 45}, {"at_least": 49}, {"at_least": 55}, {"at_most": 49}, {"at_most": 55}]
-    searched(lab, [{"variant": "b", "metric": "capacity_req_s"} | bound for bound in bounds], a=52, b=50)
+    searched(lab, [{"variant": "b", "metric": "capacity_req_s"} | bound for bound in bounds], 200, a=52, b=50)
     assert [claim["status"] for claim in lab.export()["claims"]] == [
         "holds",
         "not-shown",

@@ -88,16 +88,21 @@ def test_a_tolerated_failure_does_not_buy_a_better_tail(lab):
     assert [claim["status"] for claim in lab.export()["claims"]] == ["holds", "not-shown"]
 
 
-def test_noise_is_not_forgiven_where_every_round_is_slow(lab):
-    lab.spec(claims=[{"metric": "output_tok_s", "no_worse_than_pct": 5}]).run(b={"speed": [0.3, 0.5, 0.7]})
-    assert "in every round" in lab.workspace.cli("gate", "r", "--allow-not-shown", expect=3).stdout
+@pytest.mark.parametrize(("speeds", "code"), [([0.7, 0.9, 1.2], 3), ([0.8, 1, 1.2], 0)])
+def test_noise_is_not_forgiven_where_the_best_estimate_is_beyond_the_margin(lab, speeds, code):
+    lab.spec(claims=[{"metric": "output_tok_s", "no_worse_than_pct": 5}]).run(b={"speed": speeds})
+    lab.workspace.cli("gate", "r", "--allow-not-shown", expect=code)
+    assert lab.export()["claims"][0]["status"] == "not-shown"
 
 
-@pytest.mark.parametrize(("bound", "certainty"), [(0.8, "high"), (0.95, "low"), (1, "low")])
-def test_a_share_within_the_slo_is_as_certain_as_its_interval(lab, bound, certainty):
+@pytest.mark.parametrize(
+    ("bound", "outcome"), [(0.88, ("holds", "high")), (0.89, ("not-shown", "low")), (1, ("holds", "low"))]
+)
+def test_a_share_within_the_slo_is_as_certain_as_its_interval(lab, bound, outcome):
+    """With 24 of 24, the share is at least 0.05 ** (1 / 24), which is 0.883."""
     lab.spec({"slo": {"ttft_ms": 200}}, claims=[{"metric": "slo_attainment", "at_least": bound}]).run()
     [claim] = lab.export()["claims"]
-    assert (claim["status"], claim["certainty"]) == ("holds", certainty)
+    assert (claim["status"], claim["certainty"]) == outcome
 
 
 def test_a_load_that_was_left_out_is_named(lab):

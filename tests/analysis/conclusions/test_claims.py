@@ -24,13 +24,17 @@ def judged(lab, claim, **run):
         (TTFT | {"better_by_pct": 15}, 1.25, "holds"),
         (TTFT | {"better_by_pct": 22}, 1.25, "fails"),
         (TTFT | {"no_worse_than_pct": 22}, 0.8, "fails"),
-        (SPEED | {"at_least": 89}, NOISY, "holds"),
-        (SPEED | {"at_least": 95}, NOISY, "fails"),
-        (TTFT | {"at_most": 112}, NOISY, "holds"),
-        (TTFT | {"at_most": 105}, NOISY, "fails"),
+        # The logs of 0.9, 1 and 1.1 have a standard error of 0.058, and t is 2.92: from 84.1 to 118.0.
+        (SPEED | {"at_least": 84}, [0.9, 1, 1.1], "holds"),
+        (SPEED | {"at_least": 85}, [0.9, 1, 1.1], "not-shown"),
+        (SPEED | {"at_least": 117}, [0.9, 1, 1.1], "not-shown"),
+        (SPEED | {"at_least": 119}, [0.9, 1, 1.1], "fails"),
+        (TTFT | {"at_most": 120}, [0.9, 1, 1.1], "holds"),
+        (TTFT | {"at_most": 105}, [0.9, 1, 1.1], "not-shown"),
+        (TTFT | {"at_most": 84}, [0.9, 1, 1.1], "fails"),
     ],
 )
-def test_a_claim_needs_its_whole_interval_or_every_round(lab, claim, speed, status):
+def test_a_claim_needs_its_whole_interval(lab, claim, speed, status):
     assert judged(lab, claim, b={"speed": speed})["status"] == status
 
 
@@ -92,6 +96,6 @@ def test_a_claim_over_several_cells_fails_with_any_of_them(lab):
 
 def test_a_claim_passes_over_workloads_that_cannot_have_its_metric(lab):
     workloads = {"plain": dict(WORKLOAD), "bounded": WORKLOAD | {"slo": {"ttft_ms": 500}}}
-    lab.spec(workloads=workloads, claims=[{"variant": "b", "metric": "slo_attainment", "at_least": 0.9}]).run()
+    lab.spec(workloads=workloads, claims=[{"variant": "b", "metric": "slo_attainment", "at_least": 0.8}]).run()
     found = lab.export()["claims"][0]
     assert (found["status"], [part["subject"] for part in found["parts"]]) == ("holds", ["b / bounded / concurrency 4"])

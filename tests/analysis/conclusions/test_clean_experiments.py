@@ -28,7 +28,7 @@ def experiment(lab, seed):
     else:
         rate = draw.choice([0.3, 0.6]) * 8000 / (ttft + 32 * tpot)
         workload, claims = {"concurrency": None, "rate": [round(rate, 2)]}, CLAIMS
-        shape |= {"rate": rate, "slots": 8, "count": draw.choice([32, 64])}
+        shape |= {"rate": rate, "slots": 8, "count": draw.choice([64, 96])}
 
     def variant(speed):
         def requests(number):

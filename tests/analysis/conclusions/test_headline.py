@@ -100,7 +100,7 @@ def test_a_load_with_failures_is_not_usable_and_the_wait_is_given(lab):
     lab.spec({"concurrency": [8]}, variants={"a": {}}, baseline=None).run(a={"first": {"failure": "http"}})
     text = opening(lab)
     assert text.startswith(
-        "The server serves 4 users at a usable speed: at least 10 tokens/s a user after a wait of 100"
+        "The server serves 4 users at a usable speed: at least 10 tokens/s a user, counting a wait of 100"
     )
     assert "Requests failed at 8 users." in text
 

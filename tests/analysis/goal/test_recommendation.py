@@ -7,6 +7,7 @@ from tests.support.lab import DESIGN, WORKLOAD
 
 GOAL = {"metric": "output_tok_s"}
 WITHIN = {"slo": {"ttft_ms": 150}, "requests": 40}
+NO_SLO = {"slo": None}  # so that a replica serves the rate that was measured
 LATE = {"ttft_us": 151_000, "e2e_us": 160_000}
 
 
@@ -34,10 +35,11 @@ def test_the_fastest_within_the_slo_is_shipped_with_its_ties(lab):
     assert [row["outcome"] for row in found["settings"]] == ["best", "tied", "beaten", "slo"]
     report = lab.export()
     assert report["headline"]["text"] == (
-        "Ship b: it has the best throughput within the SLO, 125 tokens/s at 4 users. Tied with it: c."
+        "Ship b: it has the best throughput within the SLO, 125 tokens/s at 4 users. Tied with it: c. "
+        "But 100% of its requests met the SLO, which shows only that at least 98% would."
     )
     [ranking] = [one["text"] for one in report["conclusions"] if one["kind"] == "ranking"]
-    assert "d at 4 users gave 200 tokens/s, but had 98% of a round's requests within the SLO" in ranking
+    assert "d at 4 users gave 200 tokens/s, but had 98% of its requests within the SLO" in ranking
 
 
 @pytest.mark.parametrize(
@@ -55,24 +57,26 @@ def test_the_fastest_within_the_slo_is_shipped_with_its_ties(lab):
     ],
 )
 def test_a_rate_gives_replicas_gpus_and_dollars(lab, launch, fleet, words):
-    found = advise(lab, {"rate": 50}, a=launch)
+    found = advise(lab, {"rate": 50}, NO_SLO, a=launch)
     assert (found["replicas"], found["gpus"], found["usd_per_hour"]) == fleet
     assert words in found["text"]
     assert "linear-scaling" in lab.limitations()
 
 
 def test_a_rate_that_divides_evenly_needs_no_further_replica(lab):
-    assert advise(lab, {"rate": 60}, a={})["replicas"] == 3
+    assert advise(lab, {"rate": 60}, NO_SLO, a={})["replicas"] == 3
 
 
 def test_a_cheaper_way_to_the_rate_is_named(lab):
-    found = advise(lab, {"rate": 80}, a=priced(1, usd_per_gpu_hour=1), b=priced(4, usd_per_gpu_hour=1) | {"speed": 2})
+    found = advise(
+        lab, {"rate": 80}, NO_SLO, a=priced(1, usd_per_gpu_hour=1), b=priced(4, usd_per_gpu_hour=1) | {"speed": 2}
+    )
     assert (found["variant"], found["usd_per_hour"]) == ("b", 8)
     assert "a seems to serve that rate with less: 4 replicas on 4 GPUs, at $4.00 an hour" in found["text"]
 
 
 def test_a_rival_is_not_called_cheaper_for_a_load_that_the_winner_serves_as_cheaply(lab):
-    goal, sweep = {"metric": "ttft_p50_ms", "rate": 40}, {"concurrency": [1, 8]}
+    goal, sweep = {"metric": "ttft_p50_ms", "rate": 40}, NO_SLO | {"concurrency": [1, 8]}
     slower_when_busy = {"speed": lambda cell: 2 if cell.concurrency == 1 else 1.25}
     price = priced(1, usd_per_gpu_hour=2)
     found = advise(lab, goal, sweep, a=price, b=price | slower_when_busy)
@@ -85,7 +89,7 @@ def test_a_rival_is_not_called_cheaper_for_a_load_that_the_winner_serves_as_chea
 def test_a_doubt_about_the_winner_comes_before_a_cheaper_setting_is_named(lab):
     dear = priced(4, usd_per_gpu_hour=1) | {"speed": 2}
     text = advise(lab, {"rate": 80}, {"requests": 8}, a=priced(1, usd_per_gpu_hour=1), b=dear)["text"]
-    assert text.index("But its 24 requests") < text.index("a seems to serve")
+    assert text.index("But 100% of its requests") < text.index("a seems to serve")
 
 
 def test_a_run_that_was_cut_short_says_so_in_the_sentence(lab):
@@ -94,14 +98,18 @@ def test_a_run_that_was_cut_short_says_so_in_the_sentence(lab):
     assert "But its run did not finish" in lab.export()["recommendation"]["text"]
 
 
-def test_a_setting_that_is_out_for_one_round_alone_is_said_to_meet_the_slo_over_all(lab):
-    found = advise(lab, a={}, b={"speed": 2, "first": LATE, "only_in_round": 1})
-    assert found["text"].endswith(
-        "But b at 4 users gave 200 tokens/s, and missed the SLO in a round though not overall."
-    )
-    assert found["certainty"] == "low"
+def test_a_faster_setting_that_may_miss_the_slo_is_neither_shipped_nor_ruled_out(lab):
+    found = advise(lab, workload={"requests": 20}, a={}, b={"speed": 2, "first": LATE, "only_in_round": 1})
+    assert ([row["outcome"] for row in found["settings"]], found["certainty"]) == (["best", "open"], "low")
     [ranking] = [one["text"] for one in lab.export()["conclusions"] if one["kind"] == "ranking"]
-    assert "had 98% of a round's requests within the SLO, though 99% of all" in ranking
+    assert "had 98% of its requests within the SLO, which may be chance" in ranking
+
+
+def test_a_closed_loop_sizes_a_fleet_through_a_queue(lab):
+    """With one slot and even times of 0.2 s, an arrival waits over 0.05 s in 1% of cases at about 0.07 req/s. The
+    closed loop alone would say 5 req/s."""
+    found = advise(lab, {"rate": 5}, {"concurrency": [1]}, a={})
+    assert found["replicas"] == pytest.approx(5 / 0.067, rel=0.25)
 
 
 def test_a_winner_whose_rounds_disagree_gives_that_as_the_reason(lab):
@@ -142,7 +150,8 @@ def test_a_setting_that_fails_a_quality_claim_is_not_shipped_and_an_open_one_is_
 def test_too_few_requests_for_the_slo_and_a_miss_on_another_workload_are_said(lab):
     workloads = {"w": WORKLOAD | {"slo": {"ttft_ms": 150}}, "strict": WORKLOAD | {"slo": {"ttft_ms": 10}}}
     found = advise(lab, spec={"workloads": workloads}, a={})
-    assert "misses the SLO, or has failures, at every load on strict and its 24 requests are too few" in found["text"]
+    assert "misses the SLO, or has failures, at every load on strict" in found["text"]
+    assert "shows only that at least 88% would" in found["text"]
     assert found["certainty"] == "low"
 
 

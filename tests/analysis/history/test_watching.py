@@ -35,13 +35,13 @@ def test_the_first_night_has_nothing_to_compare_with_and_can_be_forgiven(lab, ni
     gate(lab, "--allow-not-shown", expect=0)
 
 
-def test_each_night_is_judged_against_the_one_before_it(lab, nightly):
-    _, good, slow = nightly(), nightly(version="2"), nightly(0.8, "3")
+def test_each_night_is_judged_against_the_last_that_passed(lab, nightly):
+    _, good, _ = nightly(), nightly(version="2"), nightly(0.8, "3")
     assert "-20.0%" in gate(lab, expect=1)
     assert baseline_runs(lab) == [good]
     gate(lab, "--run", good, expect=0)
     nightly(1, "4")
-    assert baseline_runs(lab) == [slow]
+    assert baseline_runs(lab) == [good]
     statuses = [attempt["claims"][0]["status"] for attempt in lab.export()["attempts"]]
     assert statuses == ["not-shown", "holds", "fails", "holds"]
 
@@ -69,7 +69,7 @@ def test_changing_the_workload_does_not_slip_a_run_past_the_gate(lab, nightly):
 
 
 def test_against_several_runs_the_noise_between_them_counts(lab, nightly):
-    nightly.spec({"run_count": 3})
+    nightly.spec({"run_count": 3}, claims=[])
     runs = [nightly(speed, str(speed)) for speed in (2, 1.25, 1, 0.8, 0.8)]
     assert baseline_runs(lab) == runs[1:4]
     found = lab.comparison()
@@ -80,14 +80,52 @@ def test_against_several_runs_the_noise_between_them_counts(lab, nightly):
     assert "undeclared-difference" not in lab.limitations()
 
 
-def test_one_bad_night_in_the_baseline_does_not_forgive_a_slow_one(lab, nightly):
+def test_unlike_nights_in_the_baseline_do_not_forgive_a_slow_one(lab, nightly):
     nightly.spec({"run_count": 3})
-    for speed in (1, 0.5, 1, 0.8):
+    for speed in (0.5, 1, 1, 0.7):
         nightly(speed, str(speed))
     text = gate(lab, "--allow-not-shown", expect=3)
     assert "the earlier runs differ too much to be sure. More rounds won't help" in text
-    assert "+0.8% (95% interval" in text  # 0.8 over the cube root of 0.5
-    assert "in every round, against the baseline's median" in text
+    assert "-11.8% (90% interval" in text  # 0.7 over the cube root of 0.5
+
+
+def test_one_earlier_run_supports_no_faster_and_no_slower(lab, nightly):
+    nightly.spec(claims=[{"metric": "output_tok_s", "better_by_pct": 1}])
+    nightly(), nightly(1.1, "2")
+    report = lab.export()
+    assert (lab.comparison()["verdict"], report["claims"][0]["status"]) == ("inconclusive", "not-shown")
+    assert report["headline"]["direction"] == "unclear"
+
+
+def test_a_loss_is_accepted_by_one_night_with_a_wider_margin(lab, nightly):
+    nightly(), nightly(0.8, "2")
+    nightly.spec(claims=[CLAIM | {"no_worse_than_pct": 25}])
+    accepted = nightly(0.8, "2")
+    nightly.spec()
+    nightly(0.8, "3")
+    gate(lab, expect=0)
+    assert baseline_runs(lab) == [accepted]
+
+
+def test_a_night_in_doubt_is_passed_over_by_the_next_night_alone(lab, nightly):
+    lucky, doubtful = nightly(1.06), nightly([0.95, 1, 1.05])
+    nightly([0.95, 1, 1.05])
+    assert baseline_runs(lab) == [lucky]
+    nightly([0.95, 1, 1.05])
+    assert baseline_runs(lab) == [doubtful]
+
+
+def test_a_gain_over_one_earlier_run_is_out_of_reach(lab, nightly):
+    nightly.spec(claims=[{"metric": "output_tok_s", "better_by_pct": 1}])
+    nightly()
+    assert "needs 3 of them, and `run_count` is 1" in lab.limitations()["claim-out-of-reach"]["text"]
+
+
+def test_a_night_on_which_the_pinned_version_is_as_slow_is_no_shift(lab):
+    for machine, engine in [*[(1, 1)] * 5, *[(0.8, 1)] * 5, *[(0.8, 0.9)] * 3]:
+        lab.run(a={"speed": machine}, b={"speed": machine * engine})
+    [shift] = lab.export()["shifts"]
+    assert (shift["variant"], shift["change_pct"]) == ("b", pytest.approx(-10, abs=0.01))
 
 
 def test_a_mistyped_previous_is_corrected(lab, nightly):
@@ -133,9 +171,15 @@ def test_runs_that_differ_outside_what_varies_are_not_joined(lab, nightly):
     assert any(one["text"].startswith("No shift: None was found in 4 runs") for one in report["conclusions"])
 
 
+def test_a_failed_night_fails_again_when_it_is_rerun(lab, nightly):
+    _, good, _, _ = nightly(), nightly(1.04), nightly(0.8, "2"), nightly(0.8, "2")
+    assert "-23.1%" in gate(lab, expect=1)
+    assert baseline_runs(lab) == [good]
+
+
 @pytest.mark.parametrize(("version", "earned"), [("2", True), ("3", False)])
 def test_only_a_rerun_that_replaces_a_failed_claim_is_selection(lab, nightly, version, earned):
-    nightly(), nightly(1.04), nightly(0.8, "2"), nightly(0.8, version)
+    nightly(), nightly(1.04), nightly(0.8, "2"), nightly(1.04, version)
     assert ("selected-runs" in lab.limitations()) == earned
     assert ("selected-runs" in gate(lab, expect=0)) == earned
 

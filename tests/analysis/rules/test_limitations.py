@@ -175,9 +175,9 @@ def _(lab, bad):
     lab.run(**b(launch={"id": "only"} if bad else {}))
 
 
-@case("few-samples", "p90 rests on 35 requests a round, and needs 36")
+@case("few-samples", "p90 rests on 33 requests, and needs 36")
 def _(lab, bad):
-    lab.spec({"requests": 35 if bad else 36}, page={"metrics": ["ttft_p90_ms"]}).run()
+    lab.spec({"requests": 11 if bad else 12}, page={"metrics": ["ttft_p90_ms"]}).run()
 
 
 @case("single-wave", "7 requests on 4 streams is one wave")
@@ -276,7 +276,7 @@ def _(lab, bad):
     lab.run(manifest={"workloads": {"w": WORKLOAD | ({"turns": 3} if bad else {})}})
 
 
-@case("many-comparisons", "The page gives 21 verdicts")
+@case("many-comparisons", "The tables give 21 verdicts")
 def _(lab, bad):
     page = {"metrics": ["output_tok_s", "ttft_p50_ms", "tpot_p50_ms"]}
     lab.spec({"concurrency": list(range(1, 8 if bad else 7))}, page=page).run()
@@ -324,7 +324,7 @@ def _(lab, bad):
 OPEN = {"concurrency": None, "rate": [20]}
 
 
-@case("stall", "in round 1, 0.5 s after its start, no request got any text for 1.5 s")
+@case("stall", "for 1.5 s in round 1, 0.5 s after its start; for 1.5 s in round 2")
 def _(lab, bad):
     lab.run(**b(**served(40, streams=4, stall=(500, 1500 if bad else 200))))
 
@@ -337,6 +337,35 @@ def _(lab, bad):
 @case("overload", "A longer round would be slower still")
 def _(lab, bad):
     lab.spec(OPEN).run(a=served(60, rate=20), b=served(60, rate=20, slots=3 if bad else 12))
+
+
+@case("short-window", "b / w / 20 req/s: arrivals lasted")
+def _(lab, bad):
+    lab.spec(OPEN).run(a=served(80, rate=20), b=served(30 if bad else 80, rate=20))
+
+
+@case("uneven-speeds", "for a quarter of their time, users got 10.0 tokens/s or less")
+def _(lab, bad):
+    """Two users get 100 tokens a second, and finish most of the requests."""
+
+    def requests(number):
+        slow = traffic(4 if bad else 26, streams=2, tpot=100 if bad else 14)
+        return sorted([*traffic(32, streams=2), *slow], key=lambda request: request.start_us)
+
+    lab.run(**b(requests=requests))
+
+
+@case("claim-out-of-reach", "a p99 needs 368 requests, and 3 rounds have 366")
+def _(lab, bad):
+    claim = {"variant": "b", "metric": "ttft_p99_ms", "at_most": 500}
+    lab.spec({"requests": 122 if bad else 123}, claims=[claim]).run()
+
+
+@case("few-runs", "The baseline has under 3 runs")
+def _(lab, bad):
+    lab.spec(variants={"before": {"run": "previous", "run_count": 3}, "b": {}}, baseline="before")
+    for _ in range(3 if bad else 4):
+        lab.run()
 
 
 @case("rate-bound", "a and b kept up with the arrivals")
@@ -484,7 +513,6 @@ def test_entries_are_one_a_code_gravest_first_with_the_authors_last(lab):
     assert [(entry["code"], entry["severity"]) for entry in found] == [
         ("failed-requests", "grave"),
         ("few-rounds", "caution"),
-        ("few-samples", "caution"),
         ("gpu-power-only", "note"),
         ("author", "author"),
     ]
@@ -506,7 +534,7 @@ def test_plan_names_a_weak_design_before_anything_is_measured(workspace):
         restart="once",
     )
     said = workspace.cli("plan", "r").stdout
-    codes = "simulated undeclared-difference not-paired queueing few-rounds shared-launch few-samples single-wave"
+    codes = "simulated undeclared-difference not-paired queueing few-rounds shared-launch single-wave"
     assert [code for code in RULES if f"{code} (" in said] == sorted(codes.split(), key=list(RULES).index)
     assert not workspace.runs()
 

@@ -42,14 +42,15 @@ def test_each_part_sends_its_own_requests_and_has_its_own_figures(workspace, ser
         ("long", 2, 0),
     ]
     assert sum(row["output_tok_s"] for row in found["parts"]) == pytest.approx(found["cells"][0]["output_tok_s"])
-    assert "p99 rests on 2 requests a round" in said
+    assert "p99" not in said
     assert "long within w: The median time to the first token is" in said
 
 
 def test_variants_get_the_same_order_and_rounds_other_prompts(workspace, serve):
     server = serve(answer)
     workload = {"mix": {"chat": 3, "long": 1}, "requests": 8, "warmup": 1}
-    run(workspace, server, workload, others=PARTS, variants={"a": {}, "b": {}}, rounds=2)
+    variants = {name: {"prefix_caching": False} for name in "ab"}
+    run(workspace, server, workload, others=PARTS, variants=variants, rounds=2)
     orders = {
         (r.cell.variant, r.number): [(one.part, one.prompt_sha256) for one in r.requests] for r in workspace.rounds()
     }

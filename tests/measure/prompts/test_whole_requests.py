@@ -121,7 +121,8 @@ def test_an_inline_image_does_not_count_against_the_context(workspace):
 
 def test_generated_images_have_their_size_and_differ_but_not_between_variants(workspace, serve):
     server, images = serve(healthy()), {"count": 2, "width": 100, "height": 60}
-    run(workspace, server, {"input_tokens": 4, "images": images, "requests": 2}, variants={"a": {}, "b": {}})
+    variants = {name: {"prefix_caching": False} for name in "ab"}
+    run(workspace, server, {"input_tokens": 4, "images": images, "requests": 2}, variants=variants)
     urls = [part["image_url"]["url"] for one in server.received for part in one.body["messages"][0]["content"][1:]]
     assert (urls[:4] == urls[4:], len(set(urls))) == (True, 4)
     assert {(opened(url).format, opened(url).size) for url in urls} == {("JPEG", (100, 60))}

@@ -128,7 +128,7 @@ def test_text_is_stored_as_hashes_unless_the_spec_asks(workspace, serve):
     workspace.cli("run", "r")
     assert "the question" not in workspace.stored_text()
     assert workspace.rounds()[0].requests[0].text_sha256 == hashlib.sha256(b" word word").hexdigest()
-    attach(workspace, server, keys={"store_text": True, "store_events": False})
+    attach(workspace, server := serve(healthy(2)), keys={"store_text": True, "store_events": False})
     workspace.cli("run", "r")
     request = workspace.rounds()[0].requests[0]
     assert (request.prompt, request.text, request.events, request.gaps_us) == (prompts(server)[0], " word word", 2, [])

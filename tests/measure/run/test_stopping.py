@@ -10,7 +10,7 @@ from benchproof import api
 from tests.support.scripted import healthy
 from tests.support.workspace import wait_until
 
-OPEN = {"variant": "b", "metric": "ttft_p99_ms", "at_most": 60_000}  # it needs 368 requests
+OPEN = {"variant": "b", "metric": "ttft_p90_ms", "at_most": 60_000}  # it needs 36 requests, and a round has 8
 SETTLED = {"variant": "a", "metric": "output_tok_s", "at_least": 0.001}
 
 
@@ -19,7 +19,7 @@ def attached(workspace, serve):
     url, dataset = serve(healthy()).url, workspace.dataset(2000)
 
     def spec(**keys):
-        workloads = {"w": {"dataset": dataset, "concurrency": 2, "requests": 2, "warmup": 0}}
+        workloads = {"w": {"dataset": dataset, "concurrency": 2, "requests": 8, "warmup": 0}}
         engine = {"driver": "openai", "url": url}
         workspace.spec(**{"engine": engine, "variants": {"a": {}, "b": {}}, "workloads": workloads, "rounds": 2} | keys)
 
@@ -39,11 +39,18 @@ def test_only_the_cells_of_an_open_claim_get_more_rounds_and_each_decision_is_re
     attached(claims=[OPEN, SETTLED], max_rounds=5)
     assert "after round 2: going on to round 3 with 1 cell" in workspace.cli("run", "r").stderr
     assert order(workspace) == "a1 b1 b2 a2 b3 b4 b5"
-    assert decisions(workspace) == [("a", 2, "settled"), ("b", 2, "open"), ("b", 3, "open"), ("b", 5, "limit")]
-    assert workspace.export()["runs"][0]["stopping"] == {"rule": "sequential", "looks": [2, 3, 5], "confidence": 0.975}
+    assert decisions(workspace) == [("a", 2, "settled"), ("b", 2, "open"), ("b", 3, "open"), ("b", 5, "settled")]
+    assert workspace.export()["runs"][0]["stopping"] == {"rule": "sequential", "looks": [2, 3, 5], "confidence": 0.969}
     assert "incomplete-run" not in workspace.codes()
     workspace.cli("render")
     assert "took 7 of at most 10 rounds" in (workspace.root / "docs/reports/r/index.md").read_text()
+
+
+def test_a_claim_that_the_design_cannot_settle_is_named_by_the_plan_and_gets_no_rounds(workspace, attached):
+    attached(claims=[OPEN], max_rounds=4)
+    assert "a p90 needs 36 requests, and 4 rounds have 32" in workspace.cli("plan", "r").stdout
+    workspace.cli("run", "r")
+    assert order(workspace) == "a1 b1 b2 a2"
 
 
 def test_a_time_limit_cuts_a_sequential_run_and_resuming_gives_the_same_rounds(workspace, attached):

@@ -71,18 +71,24 @@ def test_history_lists_each_runs_figure(lab):
 
 
 def test_the_speed_control_interpolates_per_gpu_and_in_dollars_and_never_extrapolates(lab):
-    """Alone a user gets 80 tokens/s and the server gives 50; eight get 20 each, and it gives 100."""
+    """Four users get 80 tokens/s each and the server gives 200; eight get 20 each, and it gives 100."""
     priced = {"launch": {"gpu_count": 2, "settings": {"usd_per_gpu_hour": 1.8}}}
-    lab.spec({"concurrency": [1, 8]})
-    lab.run(a=priced | {"speed": lambda cell: 2 if cell.concurrency == 1 else 0.5}, b=priced | {"speed": 0.5})
+    lab.spec({"concurrency": [4, 8]})
+    lab.run(a=priced | {"speed": lambda cell: 2 if cell.concurrency == 4 else 0.5}, b=priced | {"speed": 0.5})
     table = charts(lab)["frontier"].speeds
     assert table.columns == ["Variant", "Tokens/s", "Per GPU", "USD per million tokens", "Interpolated between"]
     assert (table.stops[0].speed, table.stops[-1].speed) == ("20", "80")
     [halfway] = [stop.rows for stop in table.stops if stop.speed == "40"]
     assert halfway == [
-        ["a", "≈ 75", "≈ 37.5", f"≈ {3.6 / (75 * 3600) * 1e6:.1f}", "1 user and 8 users"],
+        ["a", "≈ 150", "≈ 75", f"≈ {3.6 / (150 * 3600) * 1e6:.2f}", "4 users and 8 users"],
         ["b", "–", "–", "–", "not measured here, only at 20 tokens/s"],
     ]
+
+
+def test_between_distant_loads_the_speed_control_gives_the_measured_ends(lab):
+    lab.spec({"concurrency": [1, 8]}).run(a={"speed": lambda cell: 2 if cell.concurrency == 1 else 0.5})
+    [halfway] = [stop.rows[0] for stop in charts(lab)["frontier"].speeds.stops if stop.speed == "50"]
+    assert halfway == ["a", "50 to 100", "as measured at 1 user and 8 users"]
 
 
 @pytest.mark.parametrize(("kl", "drawn"), [(1e-8, []), (0.004, ["kl"])])

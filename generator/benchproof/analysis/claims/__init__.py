@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from benchproof.analysis.assess import Judge, support, surest
 from benchproof.analysis.claims.cells import can_have, on_cells
-from benchproof.analysis.claims.coverage import covers
 from benchproof.analysis.claims.findings import absent_findings, on_findings
 from benchproof.analysis.claims.results import ClaimResult, Judgement, lacking
+from benchproof.analysis.coverage import covers
 from benchproof.analysis.experiment import Experiment
 from benchproof.spec.page import Claim
 

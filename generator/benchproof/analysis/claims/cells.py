@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from benchproof.analysis.assess import Judge, support
 from benchproof.analysis.assessment import Region
-from benchproof.analysis.claims.coverage import covers, is_about_cells
 from benchproof.analysis.claims.results import Judgement, Level, lacking, without_previous
 from benchproof.analysis.compare.comparability import bad_requests
 from benchproof.analysis.compare.comparisons import Comparison, compare, compare_part
+from benchproof.analysis.coverage import covers, is_about_cells
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.rules import bounds
@@ -23,19 +23,17 @@ def on_cells(judge: Judge, claim: Claim) -> Iterator[Judgement]:
     experiment, spec = judge.experiment, judge.spec
     if not is_about_cells(experiment, claim):
         return
-    for cell in _expected_cells(experiment):
-        if not covers(spec, claim, cell) or (claim.relative and cell.variant == spec.baseline):
-            continue
-        if not (claim.part or can_have(experiment, cell, claim.metric)):
-            continue
+    covered = (cell for cell in _expected_cells(experiment) if covers(spec, claim, cell))
+    cells = [cell for cell in covered if claim.part or can_have(experiment, cell, claim.metric)]
+    cells = [cell for cell in cells if not (claim.relative and cell.variant == spec.baseline)]
+    for cell in cells:
         if (result := experiment.selection.cells.get(cell)) is None:
             yield lacking("not-measured", cell)
         elif result.get("completed") == 0 and METRICS[claim.metric].kind != "count":
             yield lacking("no-valid-request", cell)
-        elif claim.relative:
-            yield _relative(judge, claim, cell)
         else:
-            yield _of_part(judge, claim, claim.part, result) if claim.part else _absolute(judge, claim, result)
+            case = (_relative if claim.relative else _absolute)(judge, claim, result, len(cells))
+            yield replace(case, is_out_of_reach=bounds.out_of_reach(spec, claim, cell) is not None)
 
 
 def can_have(experiment: Experiment, cell: Cell, metric: str) -> bool:
@@ -57,8 +55,8 @@ def _expected_cells(experiment: Experiment) -> list[Cell]:
     return list(dict.fromkeys((*cells, *planned)))
 
 
-def _relative(judge: Judge, claim: Claim, cell: Cell) -> Judgement:
-    unmatched = judge.experiment.selection.previous.unmatched
+def _relative(judge: Judge, claim: Claim, result: CellResult, among: int) -> Judgement:
+    cell, unmatched = result.cell, judge.experiment.selection.previous.unmatched
     if (baseline := cell.of(judge.spec.baseline or "")) in unmatched:
         return without_previous(unmatched[baseline], cell)
     comparison = judge.experiment.comparisons.get((cell, claim.metric))
@@ -66,37 +64,33 @@ def _relative(judge: Judge, claim: Claim, cell: Cell) -> Judgement:
         comparison = compare_part(judge.spec, comparison.pair, claim.part, claim.metric)
     if comparison is None:
         return lacking("no-figure-to-compare", cell)
-    assessment = judge.gain(comparison, claim.least_gain_pct)
+    assessment = judge.gain(comparison, claim.least_gain_pct, among)
     is_ahead = comparison.gain_pct >= claim.least_gain_pct
     case = Judgement(evidence=comparison, cell=cell, is_met=is_ahead, support=support([assessment]))
     if assessment.outcome == "invalid":
         return replace(case, cause="withheld")
     if comparison.is_stated:
-        return replace(case, cause="stated")
+        return replace(case, cause="stated" if is_ahead else "doubtful")
     if comparison.log_ratio is None:
-        case = replace(case, cause="noisy" if is_ahead else "doubtful", rounds_needed=FEWEST_ROUNDS)
+        case = replace(case, cause=case.open_cause, rounds_needed=FEWEST_ROUNDS)
     elif assessment.outcome == "open" and not assessment.deciding:
-        case = _settled_before(judge, claim, case, comparison) or _too_noisy(claim, case, comparison)
-    return _with_relative_caveat(claim, comparison, case).weighed(assessment)
+        case = _settled_before(judge, claim, case, comparison, among) or _too_noisy(claim, case, comparison)
+    too_few = [bounds.too_few(claim, side) for side in comparison.pair.sides]
+    if claim.better_by_pct is not None:
+        too_few.append(judge.doubts.on_noise_between_runs(comparison))
+    if case.status == "holds" and (issue := next(filter(None, too_few), None)):
+        case = case.doubted(issue, "noisy")
+    return case.weighed(assessment)
 
 
-def _with_relative_caveat(claim: Claim, comparison: Comparison, case: Judgement) -> Judgement:
-    if case.status == "holds" and (METRICS[claim.metric].percentile or 50) > 50:
-        too_few = (bounds.too_few(side, claim.metric) for side in comparison.pair.sides)
-        if issue := next(filter(None, too_few), None):
-            case = case.doubted(issue, "noisy")
-    if case.cause == "noisy" and comparison.log_ratio and claim.no_worse_than_pct is not None:
-        issue = bounds.always_behind(comparison, claim.least_gain_pct)
-        case = case.doubted(issue, "doubtful") if issue else case
-    return case
-
-
-def _settled_before(judge: Judge, claim: Claim, case: Judgement, comparison: Comparison) -> Judgement | None:
+def _settled_before(
+    judge: Judge, claim: Claim, case: Judgement, comparison: Comparison, among: int
+) -> Judgement | None:
     """An extension's wider interval does not reopen what an earlier look settled, unless its rounds point the other
     way. The looks' risks were shared out so that all their intervals hold together."""
     for pair in comparison.pair.earlier_looks():
         then = compare(judge.spec, pair, claim.metric)
-        if then.log_ratio and judge.gain(then, claim.least_gain_pct).outcome == ("yes" if case.is_met else "no"):
+        if then.log_ratio and judge.gain(then, claim.least_gain_pct, among).outcome == ("yes" if case.is_met else "no"):
             return replace(case, evidence=then, latest=comparison)
     return None
 
@@ -105,49 +99,47 @@ def _too_noisy(claim: Claim, case: Judgement, comparison: Comparison) -> Judgeme
     """With the rounds that would settle it, where rounds can."""
     ratio, threshold_pct = comparison.log_ratio, comparison.sign * claim.least_gain_pct
     if ratio is None or case.is_between_runs:
-        return replace(case, cause="noisy")
+        return replace(case, cause=case.open_cause)
     extensions = len(comparison.pair.candidate.results[-1].run.manifest.extends)
     confidence = confidence_of_extension(extensions + 1)
     to_add = ratio.rounds_to_add(threshold_pct, confidence) if comparison.method == "paired" else None
-    return replace(case, cause="noisy", rounds_needed=ratio.rounds_to_clear(threshold_pct), rounds_to_add=to_add)
-
-
-def _of_part(judge: Judge, claim: Claim, part: str, whole: CellResult) -> Judgement:
-    """A server that fails the other parts has an easy time with this one."""
-    if part not in whole.parts:
-        return lacking("no-part", whole.cell)
-    case = _absolute(judge, claim, whole.parts[part])
-    spoilt = bad_requests(judge.spec, {whole: whole.cell.variant})
-    return case.doubted(spoilt, "withheld") if spoilt and case.status == "holds" else case
-
-
-def _absolute(judge: Judge, claim: Claim, cell: CellResult) -> Judgement:
-    if claim.metric not in cell.values:
-        return lacking("no-figure", cell.cell)
-    estimate, assessment = judge.bound(cell, claim.metric, Region(*claim.allowed))
-    rounds = len(cell.by_round(claim.metric))
-    level = Level(estimate.value, cell.values[claim.metric].resolution, rounds, estimate.is_stated, cell)
-    case = Judgement(evidence=level, cell=cell.cell, is_met=claim.allows(level.value), support=support([assessment]))
-    return (
-        replace(case, cause="stated") if level.is_stated else _with_caveat(judge, claim, cell, case).weighed(assessment)
+    return replace(
+        case, cause=case.open_cause, rounds_needed=ratio.rounds_to_clear(threshold_pct), rounds_to_add=to_add
     )
 
 
-def _with_caveat(judge: Judge, claim: Claim, cell: CellResult, case: Judgement) -> Judgement:
-    holds = case.is_met
+def _absolute(judge: Judge, claim: Claim, whole: CellResult, among: int) -> Judgement:
+    if (cell := whole.parts.get(claim.part) if claim.part else whole) is None:
+        return lacking("no-part", whole.cell)
+    if claim.metric not in cell.values:
+        return lacking("no-figure", cell.cell)
+    estimate, assessment = judge.bound(cell, claim.metric, Region(*claim.allowed), among)
+    level = Level(estimate, cell.values[claim.metric].resolution, cell)
+    case = Judgement(evidence=level, cell=cell.cell, is_met=claim.allows(estimate.value), support=support([assessment]))
+    if estimate.is_stated:
+        return replace(case, cause="stated" if case.is_met else "doubtful")
+    if doubted := _with_caveat(judge, claim, whole, cell, case):
+        case = doubted
+    elif assessment.outcome == "open" and not assessment.deciding:
+        case = replace(case, cause=case.open_cause)
+    return case.weighed(assessment)
+
+
+def _with_caveat(judge: Judge, claim: Claim, whole: CellResult, cell: CellResult, case: Judgement) -> Judgement | None:
+    """`cell` is `whole`, or a part of it. A server that fails the other parts has an easy time with this one."""
+    holds, is_count = case.is_met, METRICS[claim.metric].kind == "count"
     # A search that found only a lower limit can't show that the capacity is below some value.
     needs_upper_limit = holds if claim.at_most is not None else not holds
     if cell.unbracketed and needs_upper_limit:
         return case.doubted(bounds.UNBRACKETED, "withheld")
-    is_count = METRICS[claim.metric].kind == "count"
-    if holds and not is_count and (spoilt := bad_requests(judge.spec, {cell: cell.cell.variant})):
+    if holds and not is_count and (spoilt := bad_requests(judge.spec, {whole: whole.cell.variant})):
         return case.doubted(spoilt, "withheld")
     if holds and 0 < len(cell.by_round(claim.metric)) < len(cell.rounds):
         return case.doubted(bounds.ROUNDS_LACK_FIGURE, "missing")
-    if issue := bounds.step_doubt(claim, cell, holds):
+    if issue := bounds.step_doubt(claim, cell):
         return case.doubted(issue, "withheld")
-    if holds and (issue := bounds.sampling_doubt(claim, cell)):
+    if holds and (issue := bounds.too_few(claim, cell)):
         return case.doubted(issue, "noisy")
-    if holds and (issue := bounds.without_interval(claim, cell)):
-        return replace(case, caveat=issue, support=support([case.support], is_open=True))
-    return case
+    if holds and METRICS[claim.metric].percentile and not (cell.get("requests") or cell.get("completed")):
+        return replace(case, caveat=bounds.UNCOUNTED, support=support([case.support], is_open=True))
+    return None

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from benchproof.analysis.assess import Judge, assess, support
 from benchproof.analysis.assessment import Region
-from benchproof.analysis.claims.coverage import covers, covers_check, covers_variant, is_about_cells
 from benchproof.analysis.claims.results import Judgement, Level, lacking, without_previous
 from benchproof.analysis.compare.paired_checks import CheckPair
+from benchproof.analysis.coverage import covers, covers_check, covers_variant, is_about_cells
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
@@ -66,15 +66,15 @@ def _on_figure(judge: Judge, claim: Claim, found: FigureResult, variant: str) ->
     low, high = figure.interval if figure.interval and is_measured_kl else (None, None)
     estimate = Estimate(figure.value, "reported", low, high, figure.evidence == "stated")
     assessment = assess(estimate, Region(*claim.allowed), doubts)
-    level = Level(figure.value, figure.resolution, 1, estimate.is_stated)
-    case = Judgement(evidence=level, cell=figure.cell, is_met=claim.allows(level.value), support=support([assessment]))
+    level = Level(estimate, figure.resolution)
+    case = Judgement(evidence=level, cell=figure.cell, is_met=claim.allows(figure.value), support=support([assessment]))
     if estimate.is_stated:
         return replace(case, cause="stated")
     if not is_measured_kl or (issue := bounds.kl_doubt(claim, figure, case.is_met)) is None:
         return case
     if assessment.outcome != "open" or (figure.unlisted or 0) >= bounds.MOST_UNLISTED:
         return case.doubted(issue, "withheld")
-    return case.doubted(issue, "noisy" if case.is_met else "doubtful")
+    return case.doubted(issue, case.open_cause)
 
 
 def _on_check(judge: Judge, claim: Claim, result: CheckResult) -> Judgement:
@@ -86,7 +86,7 @@ def _on_check(judge: Judge, claim: Claim, result: CheckResult) -> Judgement:
     case = Judgement(evidence=result, is_met=claim.allows(estimate.value), support=support([assessment]))
     if estimate.is_stated:
         return replace(case, cause="stated")
-    return replace(case, cause="noisy" if case.is_met else "doubtful") if assessment.outcome == "open" else case
+    return replace(case, cause=case.open_cause) if assessment.outcome == "open" else case
 
 
 def _against_baseline(judge: Judge, claim: Claim, result: CheckResult) -> Judgement | None:
@@ -124,5 +124,5 @@ def _on_pair(judge: Judge, claim: Claim, pair: CheckPair) -> Judgement:
     case = replace(case, is_met=change.value >= needed)
     if change.low < needed <= change.high:
         cases = pair.outcomes.cases_to_clear(needed)
-        return replace(case, cause="noisy" if case.is_met else "doubtful", cases_needed=cases)
+        return replace(case, cause=case.open_cause, cases_needed=cases)
     return case.doubted(bounds.UNANSWERED_CASES, "withheld") if case.is_met and errors_decide else case

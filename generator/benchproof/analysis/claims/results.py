@@ -9,6 +9,7 @@ from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.select.past_claims import Cause, Status
 from benchproof.record.types import Cell
@@ -25,10 +26,8 @@ _NO_EVIDENCE = Support("low")
 class Level:
     """A figure that is set against a bound."""
 
-    value: float
+    estimate: Estimate
     resolution: float | None
-    rounds: int  # of which it is the worst
-    is_stated: bool
     source: CellResult | None = None
 
 
@@ -54,6 +53,7 @@ class Judgement:
     rounds_needed: int | None = None
     rounds_to_add: int | None = None  # by extending the run
     cases_needed: int | None = None
+    is_out_of_reach: bool = False  # the spec's design can't bear it out
 
     @property
     def status(self) -> Status:
@@ -62,13 +62,19 @@ class Judgement:
         return "holds" if self.is_met else "fails"
 
     @property
+    def open_cause(self) -> Cause:
+        """For when its interval crosses the threshold. No gate forgives a best estimate that misses it."""
+        return "noisy" if self.is_met else "doubtful"
+
+    @property
     def is_between_runs(self) -> bool:
         """True if its interval rests on the noise between runs, which no rounds narrow."""
         return isinstance(self.evidence, Comparison) and self.evidence.method == "runs"
 
     @property
     def needs_rounds(self) -> bool:
-        return self.cell is not None and self.cause in ("noisy", "doubtful") and not self.is_between_runs
+        is_open = self.cell is not None and self.cause in ("noisy", "doubtful")
+        return is_open and not self.is_between_runs and not self.is_out_of_reach
 
     def doubted(self, caveat: Issue, cause: Cause) -> "Judgement":
         return replace(self, caveat=caveat, cause=cause, rounds_needed=None, rounds_to_add=None)

@@ -8,11 +8,12 @@ from itertools import pairwise
 from benchproof.analysis.reduce.cells import CellResult
 
 MOST_SPEEDS = 30
+MOST_APART = 2.5  # times
 
 
 @dataclass(frozen=True)
 class AtSpeed:
-    output_tok_s: float
+    output_tok_s: float | None  # None between loads so far apart that the curve could bend anywhere
     per_gpu: float | None
     usd_per_mtok: float | None
     between: tuple[CellResult, CellResult]
@@ -25,13 +26,16 @@ def at_speed(sweep: Sequence[CellResult], user_tok_s: float) -> AtSpeed | None:
     for a, b in pairwise(sweep):
         here, there = a.values["user_tok_s"].value, b.values["user_tok_s"].value
         if min(here, there) <= user_tok_s <= max(here, there):
+            if max(a.load, b.load) > MOST_APART * min(a.load, b.load):
+                found.append(AtSpeed(None, None, None, (a, b)))
+                continue
             share = math.log(user_tok_s / here) / math.log(there / here) if there != here else 0
             start = a.values["output_tok_s"].value
             total = start + share * (b.values["output_tok_s"].value - start)
             # The GPUs and their price are the same at every load.
             per_gpu, cost = a.get("output_tok_s_per_gpu"), a.get("usd_per_mtok")
             found.append(AtSpeed(total, per_gpu and per_gpu * total / start, cost and cost * start / total, (a, b)))
-    return max(found, key=lambda one: one.output_tok_s, default=None)
+    return max(found, key=lambda option: option.output_tok_s or 0, default=None)
 
 
 def speeds_to_offer(sweeps: Sequence[Sequence[CellResult]]) -> list[float]:

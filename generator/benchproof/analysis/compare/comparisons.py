@@ -1,5 +1,6 @@
 """Sets one cell against another in one metric: the change and its interval."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Generic, Literal, TypeVar
@@ -9,10 +10,11 @@ from msgspec import Struct
 from benchproof.analysis.compare.comparability import metric_obstacle, mix_obstacle, pair_obstacle
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.issues import Issue
-from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.analysis.stats import intervals
 from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
+from benchproof.analysis.stats.noise import Noise, shrunken
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
@@ -58,11 +60,16 @@ class Comparison(Struct, frozen=True, eq=False):
     @property
     def estimate(self) -> Estimate | None:
         """The candidate's figure over the baseline's, with the interval that the rounds alone give."""
-        if self.change_pct is None:
-            return None
-        ends = [1 + pct / 100 for pct in self.log_ratio.percent()[1:]] if self.log_ratio else []
-        low, high = ends or (None, None)
-        return Estimate(1 + self.change_pct / 100, "ratio", low, high, self.is_stated)
+        if self.log_ratio:
+            return as_estimate(self.log_ratio)
+        return (
+            None if self.change_pct is None else Estimate(1 + self.change_pct / 100, "ratio", is_stated=self.is_stated)
+        )
+
+
+def as_estimate(ratio: intervals.LogRatio) -> Estimate:
+    value, low, high = (1 + pct / 100 for pct in ratio.percent())
+    return Estimate(value, "ratio", low, high)
 
 
 class AgainstBaseline(Mapping[tuple[Cell, str], T], Generic[T]):
@@ -108,7 +115,29 @@ def against_baseline(spec: Spec, all_pairs: list[Pair]) -> AgainstBaseline[Compa
             if metric in spec.named_metrics or not pair.repeats_ttft(metric)
         ]
 
-    return AgainstBaseline([*pairs], metrics, lambda cell, metric: _compare(pairs[cell], metric, obstacle(cell)))
+    neighbours: dict[tuple[Sweep, str], list[Cell]] = {}
+    for cell, pair in pairs.items():
+        neighbours.setdefault((pair.candidate.sweep, cell.variant), []).append(cell)
+
+    @cache
+    def ratios(cell: Cell, metric: str) -> dict[int, float]:
+        return {} if obstacle(cell) else pairs[cell].log_ratios(metric)
+
+    @cache
+    def noises(sweep: Sweep, variant: str, metric: str, rounds: tuple[int, ...]) -> dict[Cell, Noise]:
+        """Over these rounds alone, so that a cell which a run has stopped keeps the interval that stopped it."""
+        cells = [cell for cell in neighbours[sweep, variant] if ratios(cell, metric).keys() >= set(rounds)]
+        rows = [[ratios(cell, metric)[number] for number in rounds] for cell in cells]
+        return dict(zip(cells, shrunken(rows), strict=True))
+
+    def make(cell: Cell, metric: str) -> Comparison:
+        pair, rounds = pairs[cell], tuple(ratios(cell, metric))
+        noise = (
+            noises(pair.candidate.sweep, cell.variant, metric, rounds)[cell] if len(rounds) >= FEWEST_ROUNDS else None
+        )
+        return _compare(pair, metric, obstacle(cell), noise)
+
+    return AgainstBaseline([*pairs], metrics, make)
 
 
 def compare(spec: Spec, pair: Pair, metric: str) -> Comparison:
@@ -129,7 +158,8 @@ def compare_with_alone(spec: Spec, mixed: CellResult, part: str, alone: CellResu
     return _compare(Pair(mixed.parts[part], alone), metric, mix_obstacle(spec, mixed, part, alone))
 
 
-def _compare(pair: Pair, metric: str, obstacle: Issue | None) -> Comparison:
+def _compare(pair: Pair, metric: str, obstacle: Issue | None, noise: Noise | None = None) -> Comparison:
+    """`noise` is that of the paired ratio, where its neighbours tell it better than its own rounds do."""
     if obstacle := obstacle or metric_obstacle(pair, metric):
         return Comparison(pair, metric, invalidated_by=obstacle)
     candidate, baseline, is_paired = pair.samples(metric)
@@ -142,6 +172,8 @@ def _compare(pair: Pair, metric: str, obstacle: Issue | None) -> Comparison:
         return Comparison(pair, metric, change, means=(ours.value, theirs.value), method=method, is_stated=is_stated)
     if is_paired:
         method, ratio = "paired", intervals.paired(candidate, baseline)
+        if noise:
+            ratio = ratio._replace(error=math.sqrt(noise.variance / ratio.rounds), freedom=noise.freedom)
     elif len(runs := _by_series(pair.baseline, metric)) >= FEWEST_RUNS:
         method, ratio = "runs", intervals.against_runs(candidate, runs)
         baseline = [*map(intervals.geometric_mean, runs)]

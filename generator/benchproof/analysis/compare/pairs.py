@@ -1,5 +1,6 @@
 """Two cells that are set against each other, and which of their rounds go together."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,17 +45,24 @@ class Pair:
 
     def samples(self, metric: str) -> tuple[list[float], list[float], bool]:
         """Each side's values by round, and whether they are paired. Pairing drops a round that one side lacks."""
-        shared = [(a[metric].value, b[metric].value) for a, b in self._shared_rounds if metric in a and metric in b]
+        shared = [
+            (a[metric].value, b[metric].value) for a, b in self._shared_rounds.values() if metric in a and metric in b
+        ]
         if len(shared) >= FEWEST_ROUNDS:
             return [ours for ours, _ in shared], [theirs for _, theirs in shared], True
         return self.candidate.by_round(metric), self.baseline.by_round(metric), False
 
+    def log_ratios(self, metric: str) -> dict[int, float]:
+        """By the number of each round that the two shared."""
+        both = ((number, a.get(metric), b.get(metric)) for number, (a, b) in self._shared_rounds.items())
+        return {number: math.log(a.value / b.value) for number, a, b in both if a and b and min(a.value, b.value) > 0}
+
     @cached_property
-    def _shared_rounds(self) -> list[tuple[Values, Values]]:
+    def _shared_rounds(self) -> dict[int, tuple[Values, Values]]:
         if not self.interleaved:
-            return []
+            return {}
         ours, theirs = ({result.header.number: result.reduced.values for result in side.rounds} for side in self.sides)
-        return [(ours[number], theirs[number]) for number in sorted(ours.keys() & theirs.keys())]
+        return {number: (ours[number], theirs[number]) for number in sorted(ours.keys() & theirs.keys())}
 
     @cached_property
     def all_values(self) -> list[Values]:

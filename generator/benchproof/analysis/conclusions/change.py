@@ -1,7 +1,7 @@
 """How each variant differs from the baseline: in its main speed, and in what else it gains or loses."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -10,7 +10,7 @@ from benchproof.analysis.assessment import Change, Direction
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Conclusion, citing
 from benchproof.analysis.conclusions.drawbacks import Drawbacks, find_drawbacks, notable_changes
-from benchproof.analysis.conclusions.patterns import Pattern, find_patterns
+from benchproof.analysis.conclusions.patterns import Pattern, as_picked, find_patterns
 from benchproof.record.types import Cell
 
 MOST_VARIANTS = 6
@@ -28,7 +28,7 @@ class Changed(Conclusion):
 
     @property
     def cases(self) -> list[Change]:
-        return [case for pattern in self.patterns for case in pattern.cases]
+        return cases_of(self.patterns)
 
     @property
     def variant(self) -> str:
@@ -50,17 +50,22 @@ class OtherChanges(Changed):
     """Its largest gains and losses in other figures."""
 
 
-def telling_changes(judge: Judge) -> dict[Subject, list[Change]]:
+def telling_changes(judge: Judge) -> dict[Subject, list[Pattern]]:
     """The changes that tell how each variant differs from the baseline, in the order of the page."""
     experiment = judge.experiment
     groups = [group for group, _ in experiment.sweeps]
     cells = _cells_by_subject(judge)
     ordered = sorted(cells, key=lambda subject: (groups.index(subject[0]), experiment.variants.index(subject[1])))
-    return {subject: _telling(judge, cells[subject]) for subject in ordered}
+    return {subject: find_patterns(judge, _telling(judge, cells[subject]), len(cells)) for subject in ordered}
 
 
-def changes(judge: Judge, claims: Sequence[ClaimResult], telling: dict[Subject, list[Change]]) -> Iterator[Changed]:
+def cases_of(patterns: Iterable[Pattern]) -> list[Change]:
+    return [case for pattern in patterns for case in pattern.cases]
+
+
+def changes(judge: Judge, claims: Sequence[ClaimResult], told: dict[Subject, list[Pattern]]) -> Iterator[Changed]:
     """Of many variants, the best few and the worst few."""
+    telling = {subject: cases_of(patterns) for subject, patterns in told.items()}
     subjects, cells, half = list(telling), _cells_by_subject(judge), MOST_VARIANTS // 2
     if omitted := max(0, len(subjects) - MOST_VARIANTS):
         subjects.sort(key=lambda subject: -fmean(case.gain_pct for case in telling[subject]))
@@ -70,14 +75,14 @@ def changes(judge: Judge, claims: Sequence[ClaimResult], telling: dict[Subject, 
         pairs = [
             judge.experiment.comparisons[cell, judge.changes.metrics(cell)[0]].pair for cell in cells[group, variant]
         ]
-        others = notable_changes(judge, pairs, told={case.metric for case in (*cases, *main)})
+        others = notable_changes(judge, pairs, told={case.metric for case in (*cases, *main)}, among=len(told))
         workloads = {(group, variant, case.cell.workload) for case in cases}
         missing = [c for c in judge.doubts.cells_with("missing-cells") if (c.group, c.variant, c.workload) in workloads]
         yield MainChange(
             support=judge.stated_changes(cases, judge.doubts.named("missing-cells") if missing else ()),
             cited=citing(cases),
-            patterns=find_patterns(judge, cases),
-            passed_over=[] if cases == main else find_patterns(judge, main),
+            patterns=told[group, variant],
+            passed_over=[] if cases[0].metric == main[0].metric else find_patterns(judge, main, len(told)),
             missing=missing,
             drawbacks=find_drawbacks(judge, claims, [case.pair for case in cases], others),
             contrary=_contrary(telling, group, variant),
@@ -85,7 +90,7 @@ def changes(judge: Judge, claims: Sequence[ClaimResult], telling: dict[Subject, 
             omitted=omitted if index == half - 1 else 0,
         )
         if others:
-            patterns = find_patterns(judge, others)
+            patterns = as_picked(judge, others)
             yield OtherChanges(support=judge.stated_changes(others), cited=citing(others), patterns=patterns)
 
 

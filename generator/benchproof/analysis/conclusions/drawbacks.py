@@ -1,6 +1,7 @@
 """What a reader who stopped at a variant's speed would be sorry to have missed."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,6 @@ from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.issues import log_ratio
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.metrics import METRICS, Metric, in_families
 from benchproof.spec.slo import ATTAINMENT
 
@@ -68,25 +68,29 @@ def weaker_checks(judge: Judge, variant: str) -> WeakerChecks:
     return WeakerChecks(worse, [name for name in weaker if name in unsettled], [n for n in weaker if n not in told])
 
 
-def notable_changes(judge: Judge, pairs: Sequence[Pair], told: Collection[str]) -> list[Change]:
+def notable_changes(judge: Judge, pairs: Sequence[Pair], told: Collection[str], among: int) -> list[Change]:
     """For each kind of figure, its largest gain and its largest loss, leaving out the metrics that are `told` already.
 
-    One in a usual metric stands first, and a gain counts only there. Few of the candidates ever need a verdict.
+    One in a usual metric stands first, and a gain counts only there. Those share half of the risk of a false finding,
+    and the others the rest, with as many more for each of `among` variants.
     """
     candidates, band = [], math.log1p(judge.spec.noise_band_pct / 100)
+    looked_at = Counter[bool]()
     for pair in pairs:
         usual = judge.experiment.usual_metrics[pair.candidate.sweep]
         for name, theirs in pair.baseline.values.items():
             ours, metric = pair.candidate.get(name), METRICS[name]
             if ours and theirs.value and metric.comparable and name not in told and name not in _ECHOES:
+                looked_at[name not in usual] += 1
                 gain = metric.sign * log_ratio(ours, theirs.value)
                 if abs(gain) > band / 2 and (name in usual or gain < 0):
                     candidates.append((name not in usual, -abs(gain), gain > 0, pair, metric))
     largest: dict[tuple[str, bool], Change] = {}
-    for _, _, is_gain, pair, metric in sorted(candidates, key=lambda candidate: candidate[:2]):
+    for is_unusual, _, is_gain, pair, metric in sorted(candidates, key=lambda candidate: candidate[:2]):
         kind = (metric.family if metric.kind == "latency" else metric.name, is_gain)
         if kind not in largest and _has_enough_requests(pair, metric) and not pair.repeats_ttft(metric.name):
             change = judge.between(pair.candidate, pair.baseline, metric.name)
+            change = judge.picked(change, 2 * among * looked_at[is_unusual])
             if change.has_moved and (change.verdict != "indicative" or abs(change.gain_pct) > NOTABLE_PCT):
                 largest[kind] = change
     return list(largest.values())
@@ -95,5 +99,4 @@ def notable_changes(judge: Judge, pairs: Sequence[Pair], told: Collection[str]) 
 def _has_enough_requests(pair: Pair, metric: Metric) -> bool:
     if metric.percentile is None or metric.percentile <= 50:
         return True
-    requests = (side.fewest_in_a_round("completed", "requests") or 0 for side in pair.sides)
-    return min(requests) >= SAMPLES_NEEDED[metric.percentile]
+    return all(side.get("completed") and side.supports(metric.name) for side in pair.sides)

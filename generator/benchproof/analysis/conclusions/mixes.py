@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from benchproof.analysis.assess import Judge
 from benchproof.analysis.assessment import Change
 from benchproof.analysis.compare.comparisons import compare_part, compare_with_alone
-from benchproof.analysis.conclusions.change import Changed
+from benchproof.analysis.conclusions.change import Changed, cases_of
 from benchproof.analysis.conclusions.conclusion import Conclusion, citing
-from benchproof.analysis.conclusions.patterns import find_patterns
+from benchproof.analysis.conclusions.patterns import as_picked, find_patterns
 from benchproof.analysis.conclusions.trade_off import Figures, each_figure
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.metrics import METRICS
@@ -115,7 +115,8 @@ def _crowding(judge: Judge, part: str, changes: dict[CellResult, PartChanges]) -
     ]
     if not cases:
         return None
-    patterns = find_patterns(judge, cases)
+    cases = [judge.picked(case, len(cases) * len(next(iter(changes)).parts)) for case in cases]
+    patterns = as_picked(judge, cases)
     return Crowding(support=judge.stated_changes(cases), cited=citing(cases), patterns=patterns, part=part)
 
 
@@ -130,6 +131,7 @@ def _between_variants(judge: Judge, part: str, changes: dict[CellResult, PartCha
     for variant in [name for name in judge.experiment.variants if name != judge.spec.baseline][:MOST_VARIANTS]:
         cells = (cell for cell in changes if cell.cell.variant == variant)
         cases = (changes[cell].against_baseline.get(name) for cell in cells for name in latencies(cell.parts[part]))
-        if moved := [case for case in cases if case and case.has_moved]:
-            patterns = find_patterns(judge, moved)
-            yield PartChange(support=judge.stated_changes(moved), cited=citing(moved), patterns=patterns, part=part)
+        patterns = find_patterns(judge, [*filter(None, cases)], len(next(iter(changes)).parts))
+        if moved := [pattern for pattern in patterns if pattern.moved]:
+            told = cases_of(moved)
+            yield PartChange(support=judge.stated_changes(told), cited=citing(told), patterns=moved, part=part)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Literal
 
+from msgspec import structs
+
 from benchproof.analysis.assess import NOTABLE_PCT, Judge
 from benchproof.analysis.assessment import Change, Direction
 from benchproof.analysis.compare.comparability import has_only_failures
+from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.analysis.stats.intervals import geometric_mean
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
@@ -45,6 +48,7 @@ class Pattern:
     direction: Direction | Literal["mixed"]
     spread: Spread | None  # None if no case is shown to have changed
     change_pct: float | None  # from the geometric mean of the cases' ratios
+    overall: Estimate | None  # that ratio, if the cases are not shown to differ. Each then has its direction
     trend: Trend | None  # if it is alike in every workload that has several loads
     trend_workloads: list[str]
     despite_failures: dict[Change, int]  # cases with no ratio whose direction stands all the same: 1 for a gain, or -1
@@ -66,26 +70,45 @@ class Pattern:
         return ways.pop() if len(ways) == 1 and len(self.cases) > 1 else None
 
 
-def find_patterns(judge: Judge, changes: Sequence[Change]) -> list[Pattern]:
-    """One for each metric among them."""
+def find_patterns(judge: Judge, changes: Sequence[Change], among: int = 1) -> list[Pattern]:
+    """One for each metric among the changes. `among` such sets of changes share the risk of a false finding."""
     metrics = dict.fromkeys(change.metric for change in changes)
-    return [_pattern(judge, [change for change in changes if change.metric == metric]) for metric in metrics]
+    return [_pattern(judge, [c for c in changes if c.metric == metric], among * len(metrics)) for metric in metrics]
 
 
-def _pattern(judge: Judge, cases: list[Change]) -> Pattern:
+def as_picked(judge: Judge, changes: Sequence[Change]) -> list[Pattern]:
+    """For changes that have been judged as picked out already, each by itself."""
+    return [_described(judge, [change], None) for change in changes]
+
+
+def _pattern(judge: Judge, cases: list[Change], among: int) -> Pattern:
+    if joined := judge.together(cases, among):
+        direction, overall = joined
+        return _described(judge, [structs.replace(case, direction=direction) for case in cases], overall)
+    # Each case that is shown to have changed hands its share of the risk to the rest (Holm).
+    picked, sharing = cases, len(cases) + 1
+    left = len(cases)
+    while 0 < left < sharing:
+        sharing, picked = left, [judge.picked(case, among * left) for case in cases]
+        left = sum(not case.has_moved for case in picked)
+    return _described(judge, picked, None)
+
+
+def _described(judge: Judge, cases: list[Change], overall: Estimate | None) -> Pattern:
     moved = [case for case in cases if case.has_moved]
     directions = {case.direction for case in moved or cases}
     direction: Direction | Literal["mixed"] = "mixed" if moved else "unclear"
     if len(directions) == 1:
         direction = directions.pop()
     ratios = [1 + case.change_pct / 100 for case in cases if case.change_pct is not None]
-    trend, workloads = _common_trend(cases) if len(ratios) == len(cases) else (None, [])
+    trend, workloads = _common_trend(cases) if len(ratios) == len(cases) and not overall else (None, [])
     return Pattern(
         metric=cases[0].metric,
         cases=cases,
         direction=direction,
         spread="crossover" if direction == "mixed" else _spread(cases, moved),
         change_pct=(geometric_mean(ratios) - 1) * 100 if min(ratios, default=0) > 0 else None,
+        overall=overall,
         trend=trend,
         trend_workloads=workloads,
         despite_failures={case: way for case in cases if (way := _way_despite_failures(judge, case))},

@@ -7,21 +7,22 @@ from functools import cached_property
 from typing import ClassVar
 
 from benchproof.analysis.assess import Judge, support
-from benchproof.analysis.assessment import Assessment, Change, Region, Support
+from benchproof.analysis.assessment import Assessment, Change, Support
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Cited, Conclusion, Kind, citing
 from benchproof.analysis.conclusions.drawbacks import Drawbacks, find_drawbacks, notable_changes
 from benchproof.analysis.contests import has_a_choice, is_comparable
-from benchproof.analysis.rank import serves
+from benchproof.analysis.rank import WITHIN_SLO, serves
 from benchproof.analysis.ranking import Contests, Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.spec.slo import ATTAINMENT
 
 MOST_WITHIN_SLO = 6  # rankings that become conclusions
-_SLO, _WITHIN_SLO = "slo_attainment", Region(low=ATTAINMENT)
+_SLO = "slo_attainment"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +39,7 @@ class Choice(Ranked):
 
     ranking: Ranking
     nearest: Entrant | None = None  # to qualifying, if none does
+    unproven_slo: Estimate | None = None  # the best's share within the SLO, if that is not shown to be enough
     shortfalls: Sequence[CellResult] = ()  # the best's other cells that don't carry their load
 
     @cached_property
@@ -95,14 +97,16 @@ def choose(judge: Judge, ranking: Ranking, for_goal: bool) -> Choice:
         best=best.cell.variant,
         ties=[entrant.variant for entrant in ranking.ties],
         ranking=ranking,
+        unproven_slo=_unproven_slo(judge, best),
         shortfalls=[cell for cell in its_cells if not serves(judge, cell)],
     )
 
 
-def near_misses(ranking: Ranking) -> list[Entrant]:
-    """Those that would have won, if the SLO were judged over all their requests and not in each round."""
-    missed = (entrant for entrant in ranking.excluded_but_ahead if entrant.exclusion == "slo")
-    return [entrant for entrant in missed if entrant.cell.values[_SLO].value >= ATTAINMENT]
+def _unproven_slo(judge: Judge, cell: CellResult) -> Estimate | None:
+    if _SLO not in cell.values:
+        return None
+    share, _ = judge.bound(cell, _SLO, WITHIN_SLO)
+    return share if share.ends[0] < ATTAINMENT else None
 
 
 def at_each_load(judge: Judge, claims: Sequence[ClaimResult], contests: Contests) -> Iterator[Ranked]:
@@ -125,17 +129,22 @@ def at_each_load(judge: Judge, claims: Sequence[ClaimResult], contests: Contests
 def _none_qualifies(judge: Judge, ranking: Ranking) -> Choice:
     nearest = max(ranking.entrants, key=lambda entrant: entrant.cell.get(_SLO) or 0)
     cited = [Cited(nearest.cell, _SLO)] if _SLO in nearest.cell.values else []
-    has_few_rounds = any(len(entrant.cell.rounds) < FEWEST_ROUNDS for entrant in ranking.entrants)
-    basis = support((judge.bound(figure.cell, _SLO, _WITHIN_SLO)[1] for figure in cited), is_open=has_few_rounds)
+    shares = {e: judge.bound(e.cell, _SLO, WITHIN_SLO)[1] for e in ranking.entrants if e.exclusion == "slo"}
+    is_open = any(len(entrant.cell.rounds) < FEWEST_ROUNDS for entrant in ranking.entrants)
+    is_open = is_open or any(share.outcome != "no" for share in shares.values())
+    basis = support([shares[nearest]] if nearest in shares else [], is_open=is_open)
     return Choice(support=basis, cited=cited, metric=ranking.metric, ranking=ranking, nearest=nearest)
 
 
 def _support_of_best(judge: Judge, ranking: Ranking) -> Support:
     """It is as sure as the best's figure, its keeping to the SLO, and its lead over the nearest that it beat."""
-    best, metric, missed = ranking.cells[0], ranking.metric, near_misses(ranking)
+    best, metric = ranking.cells[0], ranking.metric
     parts: list[Assessment | Support] = [judge.stated_figures([best], metric)]
-    judged = (cell for cell in (best, *(entrant.cell for entrant in missed)) if _SLO in cell.values)
-    parts += [judge.bound(cell, _SLO, _WITHIN_SLO)[1] for cell in judged]
+    # It would not be the best if one that is ahead of it did meet the SLO.
+    for cell in (best, *(entrant.cell for entrant in ranking.excluded_but_ahead if entrant.outcome in ("slo", "open"))):
+        if _SLO in cell.values:
+            _, within = judge.bound(cell, _SLO, WITHIN_SLO)
+            parts.append(support([within], is_open=within.outcome == "open"))
     behind = [entrant for entrant in ranking.by_variant if entrant.standing == "behind"]
     for rival in (*ranking.ties, *behind[:1]):
         has_interval = rival.gap is not None and rival.gap.freedom > 0
@@ -145,7 +154,7 @@ def _support_of_best(judge: Judge, ranking: Ranking) -> Support:
         if len(rival.cell.rounds) < FEWEST_ROUNDS:
             doubts += judge.doubts.named("stopped-early")
         parts.append(support([], doubts, is_open=not has_interval or rival.obstacle is not None))
-    return support(parts, is_open=bool(missed))
+    return support(parts)
 
 
 def _load_winners(judge: Judge, rankings: list[Ranking]) -> LoadWinners:
@@ -193,7 +202,7 @@ def _with_sole_winner(
         for entrant in ranking.entrants
         if entrant.variant == variant and entrant.standing == "behind"
     ]
-    drawbacks = find_drawbacks(judge, claims, pairs, notable_changes(judge, pairs, told))
+    drawbacks = find_drawbacks(judge, claims, pairs, notable_changes(judge, pairs, told, among=1))
     basis = support([judge.stated_changes(margins), winners.support])
     return replace(winners, support=basis, drawbacks=drawbacks, elsewhere=elsewhere, trailing=trailing)
 

@@ -8,15 +8,12 @@ from benchproof.analysis.assess import Judge, support
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Cited
 from benchproof.analysis.conclusions.drawbacks import WeakerChecks, weaker_checks
-from benchproof.analysis.conclusions.ranking import Choice, choose, near_misses
+from benchproof.analysis.conclusions.ranking import Choice, choose
 from benchproof.analysis.conclusions.sizing import Sizing, size_for
 from benchproof.analysis.rank import quality_cases
-from benchproof.analysis.ranking import Entrant, Ranking
+from benchproof.analysis.ranking import Ranking
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.spec.page import Goal
-from benchproof.spec.slo import ATTAINMENT
-
-_FEWEST_REQUESTS = round(1 / (1 - ATTAINMENT))  # with fewer, a single miss would be too many to have shown
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,10 +23,8 @@ class Recommendation(Choice):
     sizing: Sizing | None = None
     cheaper: tuple[CellResult, Sizing] | None = None  # another way to serve the rate
     unserved: Sequence[CellResult] = ()  # a cell of each kind of work that the best carries at no load
-    too_few_requests: float | None = None  # their number, if they are too few to show the SLO
     open_claims: Sequence[ClaimResult] = ()  # on the best's quality
     checks: WeakerChecks | None = None
-    near_misses: Sequence[Entrant] = ()
 
     @property
     def is_unrankable(self) -> bool:
@@ -43,29 +38,26 @@ def recommend(judge: Judge, claims: Sequence[ClaimResult], goal: Goal, ranking: 
     if ranking.best is None:
         return Recommendation(**vars(choice), goal=goal)
     best = ranking.best.cell
-    sizing = size_for(best, goal.rate) if goal.rate else None
-    too_few = _too_few_requests(best)
+    sizing = size_for(judge, best, goal.rate) if goal.rate else None
     open_claims = [result for result, case in quality_cases(claims, best.cell.variant) if case.status != "holds"]
     scaling = judge.doubts.named("linear-scaling") if sizing else []
     choice = replace(
         choice,
-        support=support([choice.support], scaling, is_open=bool(too_few or open_claims)),
+        support=support([choice.support], scaling, is_open=bool(open_claims)),
         cited=[Cited(best, metric) for metric in (goal.metric, "slo_attainment") if metric in best.values],
     )
     return Recommendation(
         **vars(choice),
         goal=goal,
         sizing=sizing,
-        cheaper=_cheaper(ranking, goal.rate, sizing) if goal.rate and sizing else None,
+        cheaper=_cheaper(judge, ranking, goal.rate, sizing) if goal.rate and sizing else None,
         unserved=_unserved(judge, best, choice.shortfalls),
-        too_few_requests=too_few,
         open_claims=open_claims,
         checks=weaker_checks(judge, best.cell.variant),
-        near_misses=near_misses(ranking),
     )
 
 
-def _cheaper(ranking: Ranking, rate: float, sizing: Sizing) -> tuple[CellResult, Sizing] | None:
+def _cheaper(judge: Judge, ranking: Ranking, rate: float, sizing: Sizing) -> tuple[CellResult, Sizing] | None:
     """The best in the goal's metric need not be the cheapest way to serve the rate, nor at its cheapest load."""
 
     def cost(fleet: Sizing) -> float:
@@ -73,7 +65,7 @@ def _cheaper(ranking: Ranking, rate: float, sizing: Sizing) -> tuple[CellResult,
 
     best, *others = ranking.cells
     others.sort(key=lambda cell: cell.cell.variant != best.cell.variant)  # so that a rival must cost less to be named
-    fleets = [(cell, fleet) for cell in others if (fleet := size_for(cell, rate))]
+    fleets = [(cell, fleet) for cell in others if (fleet := size_for(judge, cell, rate))]
     cell, cheapest = min(fleets, key=lambda pair: cost(pair[1]), default=(best, sizing))
     return (cell, cheapest) if cost(cheapest) < cost(sizing) < math.inf else None
 
@@ -82,9 +74,3 @@ def _unserved(judge: Judge, best: CellResult, shortfalls: Sequence[CellResult]) 
     its_cells = (cell for cell in judge.experiment.cells if cell.cell.variant == best.cell.variant)
     served = {cell.work for cell in its_cells if cell not in shortfalls}
     return list({cell.work: cell for cell in shortfalls if cell.work not in served}.values())
-
-
-def _too_few_requests(cell: CellResult) -> float | None:
-    """The number of requests, if there are too few to show the SLO; otherwise None."""
-    count = sum(result.get("requests") or 0 for result in cell.at_capacity)
-    return count if cell.setup.slo and not cell.setup.is_search and 0 < count < _FEWEST_REQUESTS else None

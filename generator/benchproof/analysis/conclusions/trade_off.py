@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Literal
 
 from benchproof.analysis.assess import Judge, support
+from benchproof.analysis.compare.at_speed import MOST_APART
 from benchproof.analysis.conclusions.conclusion import Cited, Conclusion
 from benchproof.analysis.rank import order, rank, serves
 from benchproof.analysis.ranking import Contests
@@ -55,6 +57,7 @@ class UsableLoad(Figures):
     close: list[str]
     usable_users: int | None  # the most that every sweep serves; None if one serves none
     sweep_ended: bool  # no heavier load was tried, so the real limit may be higher
+    distant_users: int | None  # the next load that was tried, if the limit could lie far from both
     slow_rounds: Literal["slow", "unknown"] | None  # some rounds of the best were too slow, or have no speed
     one_user: OneUser | None
     peak: Peak
@@ -98,7 +101,7 @@ def _usable_load(judge: Judge, sweeps: list[list[CellResult]]) -> UsableLoad:
     usable = [[cell for cell in sweep if _is_fast_enough(cell) and serves(judge, cell)] for sweep in sweeps]
     heaviest = [[cell for cell in loads if cell.load == max(other.load for other in loads)] for loads in usable]
     best = [cell for rivals in heaviest for cell in order(judge, rivals, _THROUGHPUT).cells[:1]]
-    users, sweep_ended = _most_users(sweeps, best) if len(best) == len(sweeps) else (None, False)
+    users, next_users = _most_users(sweeps, best) if len(best) == len(sweeps) else (None, None)
     slow = [result for cell in best for result in cell.rounds if not _is_fast_enough(result)]
     is_known = any(result.get(_USER_SPEED) is not None for result in slow)
     cited, metric = (best, _THROUGHPUT) if best else (cells, _USER_SPEED)
@@ -111,15 +114,16 @@ def _usable_load(judge: Judge, sweeps: list[list[CellResult]]) -> UsableLoad:
         best=best,
         close=_close(judge, best, _THROUGHPUT),
         usable_users=users,
-        sweep_ended=sweep_ended,
+        sweep_ended=users is not None and next_users is None,
+        distant_users=next_users if users and next_users and next_users > MOST_APART * users else None,
         slow_rounds=("slow" if is_known else "unknown") if slow else None,
         one_user=one_user if alone else None,
         peak=_peak(judge, cells, _THROUGHPUT, is_of_curve=True),
     )
 
 
-def _most_users(sweeps: list[list[CellResult]], best: list[CellResult]) -> tuple[int, bool]:
-    """The most that every sweep serves, and whether those that set this limit were tried with no more."""
+def _most_users(sweeps: list[list[CellResult]], best: list[CellResult]) -> tuple[int, int | None]:
+    """The most that every sweep serves, and the next load with which those that set this limit were tried."""
     users = min(cell.cell.concurrency or 1 for cell in best)
     tried = (
         cell.cell.concurrency or 1
@@ -127,7 +131,7 @@ def _most_users(sweeps: list[list[CellResult]], best: list[CellResult]) -> tuple
         for cell in sweep
         if (chosen.cell.concurrency or 1) == users and cell.cell.variant == chosen.cell.variant
     )
-    return users, max(tried) == users
+    return users, min((load for load in tried if load > users), default=None)
 
 
 def _is_fast_enough(figures: CellResult | Result) -> bool:
@@ -135,7 +139,23 @@ def _is_fast_enough(figures: CellResult | Result) -> bool:
     if figures.get("slo_attainment") is not None:
         return True
     # Quick streams finish more requests than slow ones, so the median request can hide most users.
-    return (figures.get(_USER_SPEED) or 0) >= USABLE_TOK_S and (figures.get("tpot_p90_ms") or 0) <= 1000 / USABLE_TOK_S
+    rounds = figures.rounds if isinstance(figures, CellResult) else [figures]
+    slow = [speed for result in rounds if (speed := result.reduced.slow_users_tok_s)]
+    if slow and median(slow) < USABLE_TOK_S:
+        return False
+    return _speed_with_wait(figures) >= USABLE_TOK_S and (figures.get("tpot_p90_ms") or 0) <= 1000 / USABLE_TOK_S
+
+
+def _speed_with_wait(figures: CellResult | Result) -> float:
+    """A reply's tokens over all its time, with the wait for the first. If that is unknown, their own pace."""
+    speed = figures.get(_USER_SPEED) or 0
+    wait_ms = figures.get("ttft_p50_ms") or figures.get("ttft_mean_ms")
+    whole_ms = figures.get("e2e_p50_ms") or figures.get("e2e_mean_ms")
+    if speed and wait_ms and not whole_ms and figures.setup.output_tokens:
+        whole_ms = wait_ms + 1000 * (figures.setup.output_tokens - 1) / speed
+    if not speed or not wait_ms or not whole_ms:
+        return speed
+    return (1000 + speed * max(0, whole_ms - wait_ms)) / whole_ms
 
 
 def _close(judge: Judge, cells: list[CellResult], metric: str) -> list[str]:
@@ -154,6 +174,9 @@ def _peak(judge: Judge, cells: list[CellResult], metric: str, is_of_curve: bool)
     wait = "ttft_p50_ms" if "ttft_p50_ms" in best.values else "e2e_p50_ms"
     metrics = [name for name in dict.fromkeys((metric, _USER_SPEED, wait, "slo_attainment")) if name in best.values]
     limits: tuple[Literal["overload", "rate-bound"], ...] = ("overload", "rate-bound")
+    is_short = best.cell in judge.doubts.cells_with("short-window")
+    if is_short or (metric == "goodput_req_s" and not serves(judge, best)):  # it is then less than what was offered
+        limits = ("overload",)
     return Peak(
         support=judge.stated_figures([best], *metrics),
         cited=each_figure([best], *metrics),
@@ -168,4 +191,4 @@ def _main_metric(cells: list[CellResult]) -> str | None:
     """Under an SLO, the highest throughput is often an overload."""
     if any("goodput_req_s" in cell.values for cell in cells):
         return "goodput_req_s"
-    return next((cell.headline for cell in cells if cell.headline), None)
+    return next((cell.headline for cell in cells if cell.headline in cell.values), None)

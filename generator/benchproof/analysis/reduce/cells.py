@@ -11,11 +11,12 @@ from statistics import fmean, median
 from msgspec import structs
 
 from benchproof.analysis.reduce.estimate import Estimate, average, geometric_interval, has_geometric_mean
+from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, pooled_percentile
 from benchproof.analysis.reduce.rounds import K, Reduced
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.setup import Setup
 from benchproof.analysis.reduce.values import Value, Values, weakest
-from benchproof.analysis.stats.intervals import CONFIDENCE
+from benchproof.analysis.stats.intervals import CONFIDENCE, share_interval
 from benchproof.metrics import METRICS, REQUEST_COUNTS
 from benchproof.record.types import Cell, Launch, LoadName, Settings
 
@@ -96,22 +97,44 @@ class CellResult:
         if len(self.rounds) < 2:
             return self.medians
         return {
-            metric: structs.replace(value, value=average(metric, rounds))
+            metric: structs.replace(value, value=self._pooled_tail(metric) or average(metric, rounds))
             if METRICS[metric].comparable and (rounds := self.by_round(metric))
             else value
             for metric, value in self.medians.items()
         }
 
-    def estimate(self, metric: str) -> Estimate:
-        value, rounds = self.values[metric], self.by_round(metric)
-        if not rounds:
-            return Estimate(value.value, "reported")
+    def _pooled_tail(self, metric: str) -> float | None:
+        """A tail percentile over all the requests, if they support it and a round's own don't. A short round seldom has
+        the rare slow request, so the mean of the rounds' tails would be far too low."""
+        family, percentile = METRICS[metric].family, METRICS[metric].percentile
+        completed = self.medians.get("completed")
+        if percentile is None or percentile <= 50 or not completed or completed.value < SAMPLES_NEEDED[percentile]:
+            return None
+        ranked = [result.reduced.ranked[family] for result in self.rounds if family in result.reduced.ranked]
+        if len(ranked) < len(self.rounds) or min(each.ranks[-1] for each in ranked) >= SAMPLES_NEEDED[percentile]:
+            return None
+        return pooled_percentile(ranked, percentile)
+
+    def estimate(self, metric: str, confidence: float | None = None) -> Estimate:
+        value, rounds, confidence = (
+            self.values[metric],
+            self.by_round(metric),
+            confidence or self.confidence or CONFIDENCE,
+        )
+        if not rounds or value.evidence == "stated":
+            return Estimate(value.value, "reported", is_stated=value.evidence == "stated")
         if metric in REQUEST_COUNTS:
             return Estimate(value.value, "total")
+        if metric == "slo_attainment":
+            counts = [result.get("requests") or 0 for result in self.rounds if result.get(metric) is not None]
+            return Estimate(
+                value.value, "pooled", *share_interval(rounds, counts, confidence) if all(counts) else (None, None)
+            )
+        if len(rounds) > 1 and self._pooled_tail(metric):
+            return Estimate(value.value, "pooled")
         if not has_geometric_mean(metric, rounds):
-            return Estimate(value.value, "pooled" if metric == "slo_attainment" else "median")
-        interval = None if value.evidence == "stated" else geometric_interval(rounds, self.confidence or CONFIDENCE)
-        if interval is None:
+            return Estimate(value.value, "median")
+        if (interval := geometric_interval(rounds, confidence)) is None:
             return Estimate(value.value, "geometric-mean")
         # A capacity may be a step higher than a search found, and so its cost a step lower.
         (low, high), step = interval, math.exp(self.log_step)
@@ -234,10 +257,10 @@ class CellResult:
         """
         return self.bad_share_pct() > max(tolerance_pct, self.setup.tolerance_pct)
 
-    @cached_property
-    def worst_attainment(self) -> float | None:
-        """The share of requests within the SLO in its worst round."""
-        return min(self.by_round("slo_attainment"), default=self.get("slo_attainment"))
+    def supports(self, metric: str) -> bool:
+        """False for a tail percentile that its requests, over all its rounds, are known to be too few for."""
+        percentile, count = METRICS[metric].percentile, self.get("completed") or self.get("requests")
+        return percentile is None or percentile <= 50 or count is None or count >= SAMPLES_NEEDED[percentile]
 
     @property
     def unanswered(self) -> tuple[int, int]:

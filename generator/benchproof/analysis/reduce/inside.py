@@ -23,6 +23,7 @@ _SILENCES_EXAMINED = 50
 class Stall(Struct, frozen=True):
     start_s: float
     seconds: float
+    replica: int | None = None  # if the others went on
 
 
 class ColdStart(Struct, frozen=True):
@@ -64,6 +65,24 @@ class Timeline:
     def ttft(self) -> Times:
         return self.first - self.start
 
+    @property
+    def reply_us(self) -> float:
+        """How long a typical reply takes when it doesn't have to wait."""
+        return float(np.median(self.last - self.first) + np.percentile(self.ttft, 10))
+
+    def tpot_by_time(self, share: float) -> float | None:
+        """In ms: the TPOT that this share of the time in which replies came was no slower than."""
+        order = np.argsort(self.tpot)[: np.count_nonzero(~np.isnan(self.tpot))]
+        time = np.cumsum((self.last - self.first)[order])
+        return float(self.tpot[order][np.searchsorted(time, share * time[-1])]) / 1e3 if len(order) else None
+
+    def speed_by_time(self, share: float) -> float:
+        """In tokens a second, with the wait for the first: the speed that this share of the users' time was below."""
+        times = np.maximum(self.last - self.start, 1)
+        order = np.argsort(speeds := self.tokens / times * 1e6)
+        spent = np.cumsum(times[order])
+        return float(speeds[order][np.searchsorted(spent, share * spent[-1])])
+
     def held_up_by(self, stalls: Sequence[Stall]) -> Chosen:
         """Those that were open during one, and those that then queued behind them."""
         spans = [(stall.start_s * 1e6, (stall.start_s + stall.seconds) * 1e6) for stall in stalls]
@@ -84,13 +103,27 @@ class Timeline:
         return _replay(taken, streams) / max(1, _replay(np.where(slowed, np.minimum(usual, taken), taken), streams))
 
 
-def stalls(line: Timeline) -> list[Stall]:
+def all_stalls(line: Timeline, requests: Sequence[Request]) -> list[Stall]:
+    """The whole server's, and those of one replica while the others went on."""
+    found, replicas = _stalls(line, requests), sorted({request.replica for request in requests})
+    of_all = [*found]
+    for replica in replicas if len(replicas) > 1 else ():
+        its_own = [request for request in requests if request.replica == replica]
+        for stall in _stalls(its_line, its_own) if (its_line := Timeline.of(its_own)) else ():
+            middle = stall.start_s + stall.seconds / 2
+            if not any(other.start_s <= middle <= other.start_s + other.seconds for other in of_all):
+                found.append(Stall(stall.start_s, stall.seconds, replica))
+    return sorted(found, key=lambda stall: stall.start_s)
+
+
+def _stalls(line: Timeline, requests: Sequence[Request]) -> list[Stall]:
     """Times in which requests were open and none got any text, for far longer than the round's others ever waited."""
+    timed_out = [r for r in requests if r.failure == "timeout" and r.start_us is not None and r.end_us is not None]
     longest = np.array([max(request.gaps_us, default=np.nan) for request in line.requests], dtype=np.float64)
     longest = np.where(np.isnan(longest), np.nan_to_num(line.tpot), longest)
     prompts = np.array([request.prompt_tokens or 1 for request in line.requests])
     found = []
-    for begin, end in _silences(line, longest):
+    for begin, end in _silences(line, longest, timed_out):
         others = (line.start >= end) | (line.last <= begin)
         waiting = (line.start < end) & (line.first >= end)
         if others.any():
@@ -110,13 +143,24 @@ def stalls(line: Timeline) -> list[Stall]:
     return sorted(found, key=lambda stall: stall.start_s)
 
 
-def _silences(line: Timeline, longest: Times) -> list[tuple[float, float]]:
-    begins, ends = np.array(sorted(_active(line, longest))).T
-    # A silence starts once some request is open that will get text after it.
-    by_end = np.argsort(line.last)
-    opened = np.minimum.accumulate(line.start[by_end][::-1])[::-1]
-    after = np.searchsorted(line.last[by_end], begins).clip(max=len(opened) - 1)
-    quiet_from = np.maximum(np.append(0, np.maximum.accumulate(ends)[:-1]), opened[after])
+def _silences(line: Timeline, longest: Times, timed_out: list[Request]) -> list[tuple[float, float]]:
+    """A request that timed out was open until then, and its last silence may last to the end of the round."""
+    active = [*_active(line, longest)]
+    for request in (request for request in timed_out if request.ttft_us is not None):
+        first = (request.start_us or 0) + (request.ttft_us or 0)
+        active.append((first, first + sum(request.gaps_us)))
+    starts = np.append(line.start, [request.start_us or 0 for request in timed_out])
+    lasts = np.append(line.last, [request.end_us or 0 for request in timed_out])
+    begins, ends = np.array(sorted([*active, (lasts.max(), lasts.max())])).T
+    # A silence starts once some request is open that will get text after it, or will time out.
+    by_end = np.argsort(lasts)
+    opened = np.minimum.accumulate(starts[by_end][::-1])[::-1]
+    after = np.searchsorted(lasts[by_end], begins).clip(max=len(opened) - 1)
+    last_text = np.append(0, np.maximum.accumulate(ends)[:-1])
+    quiet_from = np.maximum(last_text, opened[after])
+    for request in sorted(timed_out, key=lambda request: -(request.end_us or 0)):  # each hands the wait on to the next
+        was_open = (request.end_us or 0) >= quiet_from - SHORTEST_STALL_US / 3
+        quiet_from = np.where(was_open, np.clip(request.start_us or 0, last_text, quiet_from), quiet_from)
     lengths = begins - quiet_from
     chosen = np.argsort(-lengths, kind="stable")[:_SILENCES_EXAMINED]
     return [(float(quiet_from[i]), float(begins[i])) for i in chosen if lengths[i] >= SHORTEST_STALL_US]
@@ -156,10 +200,10 @@ def cold_start(line: Timeline, streams: int, stalled: Chosen) -> ColdStart | Non
         if count < fewest or cold - usual <= np.log(COLD_RATIO):
             continue
         # They must stand clear of the others' own scatter, and have lost enough time to matter.
-        clear = (
-            cold - np.median(warm[:rest]) > np.log(COLD_RATIO)
-            and cold - usual > 4 * np.std(warm) / min(count, 4) ** 0.5
-        )
+        # A few warm requests can agree by chance, so the steps from each request to the next also tell that scatter.
+        scatter = max(np.std(warm), np.median(np.abs(np.diff(logs))))
+        is_lasting = cold - np.median(warm[:rest]) > np.log(COLD_RATIO)
+        clear = is_lasting and cold - usual > 5 * scatter / min(count, 4) ** 0.5
         lost_us = np.sum((line.last - line.start)[usable[:count]]) * (1 - np.exp(usual - cold))
         if clear and lost_us > 50_000:
             count += int(np.logical_and.accumulate(warm[:-1] > (cold + usual) / 2).sum())

@@ -35,6 +35,11 @@ class OrderStatistics(Struct, frozen=True, array_like=True, gc=False):
         return float(np.interp(1 + share * (self.ranks[-1] - 1), self.ranks, self.values))
 
 
+def pooled_percentile(rounds: Sequence[OrderStatistics], percentile: int) -> float:
+    samples = [np.interp(np.arange(1, each.ranks[-1] + 1), each.ranks, each.values) for each in rounds]
+    return float(np.percentile(np.concatenate(samples), percentile))
+
+
 def percentile_interval(
     rounds: Sequence[OrderStatistics], percentile: int, independent: int, unknown: int = 0, confidence: float = 0.95
 ) -> tuple[float | None, float | None]:

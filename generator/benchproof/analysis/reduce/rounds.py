@@ -19,9 +19,9 @@ from benchproof.analysis.reduce.inside import (
     Overload,
     Stall,
     Timeline,
+    all_stalls,
     cold_start,
     overload,
-    stalls,
     steady_tok_s,
 )
 from benchproof.analysis.reduce.loads import has_tokens, load_kind, request_metrics
@@ -63,6 +63,9 @@ class Reduced(Struct, frozen=True, kw_only=True):
     stalls: list[Stall] = []
     cold_start: ColdStart | None = None
     overload: Overload | None = None
+    reply_times: float | None = None  # of an open loop: how many times as long as a reply its arrivals lasted
+    slow_users_tpot_ms: float | None = None  # of a closed loop: what a quarter of its users' time was slower than
+    slow_users_tok_s: float | None = None  # likewise, counting the wait for the first token
     # The figures that would change without the requests that a stall, or the cold start, held up.
     unstalled: dict[str, float] = {}
     warm: dict[str, float] = {}
@@ -88,7 +91,7 @@ def reduce_round(
         by_part = _slices(whole, round_.requests, attrgetter("part"), lambda name: yardstick | parts.get(name, {}))
         by_turn = {} if parts else _slices(whole, round_.requests, attrgetter("turn"), lambda _: workload)
         reduced = structs.replace(reduced, parts=by_part, turns=by_turn)
-    return _looked_inside(reduced, line, workload) if line else reduced
+    return _looked_inside(reduced, line, round_.requests, workload) if line else reduced
 
 
 def pause_s(workload: Settings) -> float:
@@ -157,10 +160,13 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
     )
 
 
-def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Reduced:
+def _looked_inside(reduced: Reduced, line: Timeline, requests: list[Request], workload: Settings) -> Reduced:
     header, values = reduced.header, reduced.values
     opens, closes = (edge / 1e6 for edge in header.window_us or (0, math.inf))
-    lost = {stall: min(closes, stall.start_s + stall.seconds) - max(opens, stall.start_s) for stall in stalls(line)}
+    lost = {
+        stall: min(closes, stall.start_s + stall.seconds) - max(opens, stall.start_s)
+        for stall in all_stalls(line, requests)
+    }
     found = [one for one, seconds in lost.items() if seconds > 0]
     stalled = line.held_up_by(found)
     cold = None if header.load_kind == "sustained" else cold_start(line, header.cell.concurrency or 1, stalled)
@@ -183,6 +189,11 @@ def _looked_inside(reduced: Reduced, line: Timeline, workload: Settings) -> Redu
         stalls=found,
         cold_start=cold,
         overload=overload(line, bool(found)) if header.load_kind == "open" else None,
+        reply_times=float(line.start[-1] - line.start[0]) / max(1, line.reply_us)
+        if header.load_kind == "open"
+        else None,
+        slow_users_tpot_ms=line.tpot_by_time(0.75) if header.load_kind == "closed" else None,
+        slow_users_tok_s=line.speed_by_time(0.25) if header.load_kind == "closed" else None,
         unstalled=without(stalled, sum(lost[one] for one in found)) if found else {},
         warm=without(np.arange(len(line.requests)) < cold.requests, 0) if cold else {},
     )

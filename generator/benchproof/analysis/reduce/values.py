@@ -36,6 +36,7 @@ FORMULAS: tuple[tuple[str, tuple[str, ...], Callable[..., float]], ...] = (
     ("user_tok_s", ("tpot_p50_ms",), lambda tpot: 1000 / tpot),
     ("tok_s_per_kw", ("output_tok_s", "power_w"), lambda rate, watts: rate / watts * 1000),
     ("joules_per_token", ("power_w", "output_tok_s"), lambda watts, rate: watts / rate),
+    ("usd_per_mtok", ("usd_per_hour", "steady_tok_s"), lambda price, rate: price / (rate * 3600) * 1e6),
     ("usd_per_mtok", ("usd_per_hour", "output_tok_s"), lambda price, rate: price / (rate * 3600) * 1e6),
 )
 

@@ -9,7 +9,7 @@ from pkgutil import iter_modules
 
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Bearing, Issue, log_shift
-from benchproof.analysis.rules.rule import RULES, SEVERITIES, Rule
+from benchproof.analysis.rules.rule import RULES, SEVERITIES, Rule, Severity
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
@@ -41,6 +41,7 @@ _MODULES = [
 class Limitation:
     rule: Rule
     issues: list[Issue]
+    severity: Severity  # its rule's, or a note if it could move nothing
 
     @property
     def cells(self) -> list[Cell]:
@@ -85,8 +86,26 @@ def find_limitations(experiment: Experiment) -> list[Limitation]:
         if rule.at_plan or not experiment.planned:
             issues = [*rule.find(experiment)]
             if issues := [*issues, *_inherited(experiment, rule, issues)]:
-                limitations.append(Limitation(rule, issues))
-    return limitations
+                limitations.append(
+                    Limitation(rule, issues, "note" if _is_slight(experiment, issues) else rule.severity)
+                )
+    return sorted(limitations, key=lambda limitation: SEVERITIES.index(limitation.severity))
+
+
+def _is_slight(experiment: Experiment, issues: list[Issue]) -> bool:
+    """True if each has a known size, and could move no figure that matters out of the noise band."""
+    spec, cells = experiment.spec, experiment.selection.cells
+    for issue in issues:
+        if not issue.corrected_values or issue.invalidates or issue.bearing == "confounds":
+            return False
+        for cell in (cells[cell] for cell in issue.cells):
+            claimed = (claim.metric for claim in spec.claims if claim.metric in cell.values)
+            metrics = filter(issue.reaches, {*experiment.usual_metrics[cell.sweep], *claimed})
+            shifts = (log_shift(cell, metric, issue.corrected_values) for metric in metrics)
+            band = math.log1p(spec.noise_band_pct / 100)
+            if cell.is_spoilt(spec.tolerance_pct) or any(shift is None or abs(shift) > band for shift in shifts):
+                return False
+    return True
 
 
 def authors_issues(experiment: Experiment) -> list[Issue]:

@@ -2,88 +2,83 @@
 
 import math
 
-from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.compare.comparisons import FEWEST_RUNS
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
-from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, percentile_interval
-from benchproof.analysis.stats.intervals import CONFIDENCE, clopper_pearson
+from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
+from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS
 from benchproof.metrics import METRICS
-from benchproof.record.types import Figure
+from benchproof.record.types import Cell, Figure
+from benchproof.spec.model import Spec
 from benchproof.spec.page import Claim
+from benchproof.spec.slo import SEARCHED
+from benchproof.spec.workload import Workload
 from benchproof.text import wording
 
 MOST_UNLISTED = 0.01
 UNBRACKETED = Issue("a search did not bracket the capacity", code="capacity-not-bracketed")
 ROUNDS_LACK_FIGURE = Issue("some rounds lack the figure", code="missing-figure")
+UNCOUNTED = Issue("the number of requests is unknown", code="few-samples")
 UNANSWERED_CASES = Issue("the baseline's errors and cut-off replies could overturn that", code="unanswered-cases")
 
 
-def too_few(cell: CellResult, metric: str) -> Issue | None:
-    """The cell's requests, over all its rounds, can't bound that percentile."""
-    percentile = 50 if metric == "user_tok_s" else METRICS[metric].percentile
-    count = cell.get("completed") or cell.get("requests")
-    if percentile and count is not None and count < SAMPLES_NEEDED[percentile]:
-        needed = SAMPLES_NEEDED[percentile]
-        return _few(f"a p{percentile} needs {needed} requests, and {cell.cell.variant} has {count:.0f}")
-    return None
-
-
-def sampling_doubt(claim: Claim, cell: CellResult) -> Issue | None:
-    """The requests kept to the bound, and that doesn't show that the server does."""
+def requests_needed(claim: Claim) -> int | None:
+    """The fewest, over all rounds, with which the claim can hold."""
     if claim.metric == "slo_attainment" and claim.at_least and claim.at_least < 1:
-        needed, sent = math.ceil(round(1 / (1 - claim.at_least), 6)), cell.get("requests")
-        return _few(f"that share needs {needed} requests, and it has {sent:.0f}") if sent and sent < needed else None
-    if claim.metric == "capacity_req_s" and claim.at_least and cell.setup.is_search:
-        sent = min((probe.get("requests") or 0 for probe in cell.at_capacity), default=math.inf)
-        if sent < FEWEST_FOR_A_TREND:
-            return _few(
-                f"a probe of {sent:.0f} requests is too short for a queue to show, and needs {FEWEST_FOR_A_TREND}"
-            )
-    if few := too_few(cell, claim.metric):
-        return few
-    if (interval := _percentile_ends(cell, claim.metric)) is None:
+        return math.ceil(math.log(1 - CONFIDENCE) / math.log(claim.at_least))
+    percentile = 50 if claim.metric == "user_tok_s" else METRICS[claim.metric].percentile
+    return SAMPLES_NEEDED[percentile] if percentile and (percentile > 50 or not claim.relative) else None
+
+
+def too_few(claim: Claim, cell: CellResult) -> Issue | None:
+    count, needed = cell.get("completed") or cell.get("requests"), requests_needed(claim)
+    if needed is None or count is None or count >= needed:
         return None
-    if (end := interval[claim.at_most is not None]) is None:
-        return _few("its requests are too few, or too many failed, to bound that percentile")
-    level = wording.level(cell.confidence or CONFIDENCE)
-    return None if claim.allows(end) else _few(f"its {level} interval reaches {wording.quantity(end, claim.metric)}")
+    return Issue(f"{_what(claim)} needs {needed} requests, and {cell.cell.variant} has {count:.0f}", code="few-samples")
 
 
-def without_interval(claim: Claim, cell: CellResult) -> Issue | None:
-    """Every round kept to the bound, and that is still no more than what these requests did."""
-    sent = cell.get("requests") or cell.get("completed")
-    if METRICS[claim.metric].percentile and not sent:
-        return _few("the number of requests is unknown")
-    if claim.metric == "slo_attainment" and sent:
-        within = round((cell.get(claim.metric) or 0) * sent)
-        low, high = clopper_pearson(within, int(sent), cell.confidence or CONFIDENCE)
-        if not claim.allows(end := low if claim.at_most is None else high):
-            return _few(f"{sent:.0f} requests leave it open as far as {wording.share(end)}")
-    return None
+def out_of_reach(spec: Spec, claim: Claim, cell: Cell) -> Issue | None:
+    """The spec's design can't bear the claim out at this cell, whatever the results are."""
+    workload, rounds = spec.workloads.get(cell.workload), max(spec.rounds, spec.max_rounds or 0)
+    if workload is None:
+        return None
+    needed, each = requests_needed(claim), workload.requests_given(cell)
+    if each is None and workload.load_kind == "closed" and not workload.search:
+        each = workload.requests_at(cell)
+    text = None
+    if claim.relative and rounds < FEWEST_ROUNDS and not spec.following_variants:
+        text = f"a change needs {FEWEST_ROUNDS} rounds for an interval, and the spec has {rounds}"
+    elif claim.better_by_pct is not None and (runs := _baseline_runs(spec)) and runs < FEWEST_RUNS:
+        text = f"a gain over earlier runs needs {FEWEST_RUNS} of them, and `run_count` is {runs}"
+    elif (offered := _most_offered(workload, cell, claim.metric)) and (claim.at_least or 0) > offered:
+        text = f"no more than {offered:g} is ever offered"
+    elif needed and each and (most := each * (workload.turns or 1) * rounds) < needed:
+        text = f"{_what(claim)} needs {needed} requests, and {wording.count(rounds, 'round')} have {most}"
+    elif claim.relative and cell.rate and METRICS[claim.metric].family in ("throughput", "total", "request-rate"):
+        text = "an open loop's throughput is the offered rate, unless the server is overloaded"
+    return Issue(text, code="claim-out-of-reach") if text else None
 
 
-def step_doubt(claim: Claim, cell: CellResult, holds: bool) -> Issue | None:
+def _baseline_runs(spec: Spec) -> int | None:
+    return (
+        spec.variants[spec.baseline].run_count if spec.baseline and spec.baseline in spec.following_variants else None
+    )
+
+
+def _most_offered(workload: Workload, cell: Cell, metric: str) -> float | None:
+    if workload.search and metric in SEARCHED:
+        return workload.search.max
+    return cell.rate if metric in ("req_s", "goodput_req_s") else None
+
+
+def step_doubt(claim: Claim, cell: CellResult) -> Issue | None:
     """A capacity lies anywhere from the load that passed up to the one that failed."""
-    tops = [
-        value * result.search.step for result in cell.rounds if result.search and (value := result.get(claim.metric))
-    ]
-    top = (min if claim.at_most is None else max)(tops, default=None)
-    if top is None or claim.allows(top) == holds:
+    value = cell.values[claim.metric].value
+    top = value * math.exp(METRICS[claim.metric].sign * cell.log_step)
+    if claim.allows(top) == claim.allows(value):
         return None
     text = f"the search's step leaves it open up to {wording.quantity(top, claim.metric)}"
     return Issue(text, code="capacity-from-probes")
-
-
-def always_behind(comparison: Comparison, needed_pct: float) -> Issue | None:
-    """Every round gained less than is needed."""
-    ours, theirs, is_paired = comparison.pair.samples(comparison.metric)
-    if not is_paired:
-        theirs = [comparison.pair.baseline.medians[comparison.metric].value] * len(ours)
-    if any(comparison.sign * (a / b - 1) * 100 >= needed_pct for a, b in zip(ours, theirs, strict=True)):
-        return None
-    against = "" if is_paired else ", against the baseline's median"
-    return Issue(f"it missed the threshold in every round{against}", code="always-behind")
 
 
 def kl_doubt(claim: Claim, figure: Figure, holds: bool) -> Issue | None:
@@ -98,18 +93,5 @@ def kl_doubt(claim: Claim, figure: Figure, holds: bool) -> Issue | None:
     return Issue(text, code="fidelity-estimate") if text else None
 
 
-def _percentile_ends(cell: CellResult, metric: str) -> tuple[float | None, float | None] | None:
-    """The order-statistic interval of a percentile. None for any other metric, and without records of requests."""
-    if metric == "user_tok_s":
-        ends = _percentile_ends(cell, "tpot_p50_ms")
-        return ends and (1000 / ends[1] if ends[1] else None, 1000 / ends[0] if ends[0] else None)
-    family, percentile = METRICS[metric].family, METRICS[metric].percentile
-    ranked = [result.reduced.ranked[family] for result in cell.rounds if family in result.reduced.ranked]
-    if not percentile or not ranked:
-        return None
-    requests = min(sum(statistics.ranks[-1] for statistics in ranked), int(cell.get("completed") or 0))
-    return percentile_interval(ranked, percentile, requests, cell.failures.total(), cell.confidence or CONFIDENCE)
-
-
-def _few(text: str) -> Issue:
-    return Issue(text, code="few-samples")
+def _what(claim: Claim) -> str:
+    return "that share" if claim.metric == "slo_attainment" else f"a p{METRICS[claim.metric].percentile or 50}"

@@ -11,7 +11,13 @@ from benchproof.record.types import Dropped
 from benchproof.text import wording
 
 
-@rule("stopped-early", "note", "Results decided how many rounds there are", "Measure a fixed number of `rounds`.")
+@rule(
+    "stopped-early",
+    "note",
+    "Results decided how many rounds there are",
+    "Measure a fixed number of `rounds`.",
+    is_footnote=True,
+)
 def stopped_early(experiment: Experiment) -> Iterator[Issue]:
     """A run has `max_rounds`, or was extended. The entry gives its looks, and the level of its intervals."""
     for run in experiment.selection.used:
@@ -55,6 +61,7 @@ def linear_scaling(experiment: Experiment) -> Iterator[Issue]:
     "Checks were taken once for several variants",
     "Run the checks with no `goal`.",
     at_plan=True,
+    is_footnote=True,
 )
 def shared_checks(experiment: Experiment) -> Iterator[Issue]:
     """Variants that differ only in how requests are scheduled share one variant's results of the checks."""

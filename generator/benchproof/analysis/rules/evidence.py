@@ -163,6 +163,7 @@ def fidelity_estimate(experiment: Experiment) -> Iterator[Issue]:
     "Power is the GPUs' alone",
     "Measure at the wall, for the whole server's efficiency.",
     needs=(_shown("power", "power_w"),),
+    is_footnote=True,
 )
 def gpu_power_only(experiment: Experiment) -> Iterator[Issue]:
     """Power, or efficiency that comes from it, is shown."""
@@ -219,6 +220,7 @@ def no_cost(experiment: Experiment) -> list[Issue]:
     "KV capacity is as reported",
     "Test it with a load that fills the cache.",
     needs=(_shown("KV capacity", "kv_cache_tokens"),),
+    is_footnote=True,
 )
 def capacity_as_reported(experiment: Experiment) -> Iterator[Issue]:
     """A KV capacity is shown."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from benchproof.analysis.compare.comparisons import FEWEST_RUNS
 from benchproof.analysis.compare.setups import differences, is_declared, untold, workload_differences
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Issue
@@ -88,6 +89,22 @@ def other_tag_key(experiment: Experiment) -> Iterator[Issue]:
         runs = wording.count(len(untold_keys), "earlier run")
         names = wording.listing(key for keys in untold_keys.values() for key in keys)
         yield Issue(f"No history or comparison uses {runs}, in which {names} may have been different.")
+
+
+@rule(
+    "few-runs",
+    "caution",
+    "The noise between runs is unknown",
+    f"Set `run_count` to {FEWEST_RUNS} or more, or measure a pinned version alongside as the baseline.",
+    scope="comparisons",
+)
+def few_runs(experiment: Experiment) -> Iterator[Issue]:
+    """A `run: previous` baseline has under 3 runs. No change is then called better or worse."""
+    following = (pair for pair in experiment.pairs if pair.baseline.cell.variant in experiment.spec.following_variants)
+    if cells := tuple(
+        p.candidate.cell for p in following if len({r.run.series for r in p.baseline.results}) < FEWEST_RUNS
+    ):
+        yield Issue(f"The baseline has under {FEWEST_RUNS} runs, so an ordinary night may pass for a change.", cells)
 
 
 @rule(

@@ -1,18 +1,22 @@
 """Rules on what happened inside a round."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Bias, Issue
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND
+from benchproof.analysis.reduce.inside import FEWEST_FOR_A_TREND, Stall
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.values import sped_up
 from benchproof.analysis.rules.rule import TIMES, in_some_cell, rule
 from benchproof.metrics import in_families, moved_by
+from benchproof.spec.workload import REPLY_TIMES
 from benchproof.text import wording
 
 RAMP_SHARE = 0.1
+FEWEST_REPLY_TIMES = 10  # in an open round. From an empty server, a shorter one finds a capacity over 10% too high
+_MOST_STALLS_LISTED = 20
 _KEPT_UP = 0.8  # of the offered rate, where only that tells whether a queue grew
 _WAITING = moved_by("prefill", "decode") - in_families("capacity")
 _THROUGHPUTS = moved_by("duration") - in_families("slo")
@@ -34,24 +38,27 @@ _ARRIVALS = in_some_cell(
     needs=(TIMES,),
 )
 def stall(experiment: Experiment) -> Iterator[Issue]:
-    """Requests were open and none got any text, for over 0.3 s and three times as long as the round's other requests
-    ever waited. Its size is the figure without the requests that were held up."""
+    """Requests were open on the server or on one replica, and none got any text, for over 0.3 s and three times as
+    long as the round's other requests ever waited. Its size is the figure without the requests that were held up."""
     for cell in experiment.cells:
         if found := [(stall, result) for result in cell.timed for stall in result.reduced.stalls]:
-            longest, result = max(found, key=lambda entry: entry[0].seconds)
-            text = (
-                f"{cell.cell}: in round {result.header.number}, {longest.start_s:.1f} s after its start, no request "
-                f"got any text for {longest.seconds:.1f} s."
-            )
-            if len(found) > 1:
-                text += f" That is the longest of {len(found)} stalls."
+            longest = sorted(found, key=lambda entry: -entry[0].seconds)[:_MOST_STALLS_LISTED]
+            times = [_when(stall, result) for stall, result in found if (stall, result) in longest]
+            text = f"{cell.cell}: no request got any text {'; '.join(times)}."
+            if len(found) > len(longest):
+                text += f" Those are the longest of {len(found)} stalls."
             yield Issue(
                 text,
                 (cell.cell,),
                 corrected_values=lambda r: r.reduced.unstalled,
                 bias=_harm(cell, found),
-                rounds=(result,),
+                rounds=(longest[0][1],),
             )
+
+
+def _when(stall: Stall, result: Result) -> str:
+    where = "" if stall.replica is None else f" on replica {stall.replica}"
+    return f"for {stall.seconds:.1f} s{where} in round {result.header.number}, {stall.start_s:.1f} s after its start"
 
 
 @rule(
@@ -126,6 +133,32 @@ def _sustainable(result: Result) -> dict[str, float]:
 
 
 @rule(
+    "short-window",
+    "caution",
+    "Arrivals ended before a steady state",
+    f"Leave `requests` and `duration_s` out, or make arrivals last {REPLY_TIMES} times as long as a reply.",
+    scope="levels",
+    reach=moved_by("prefill", "decode") | in_families("cost"),
+    is_measurement_artifact=False,
+    needs=(_ARRIVALS, TIMES),
+)
+def short_window(experiment: Experiment) -> Iterator[Issue]:
+    """An open loop, or the probe that gave a capacity, lasted under 10 times as long as a reply. A queue has then had
+    no time to form, so it supports no capacity, no bound on a latency and no fleet's size."""
+    for cell in experiment.cells:
+        if (reply_times := _reply_times(cell)) is not None and reply_times < FEWEST_REPLY_TIMES:
+            text = f"{cell.cell}: arrivals lasted {reply_times:.1f} times as long as a reply, from an empty server."
+            yield Issue(text, (cell.cell,), bias="flatters")
+
+
+def _reply_times(cell: CellResult) -> float | None:
+    """In its typical round. None for a closed loop, and where a growing queue has shown itself already."""
+    rounds = [result.reduced for result in cell.at_capacity if result.header.load_kind == "open"]
+    known = [r.reply_times for r in rounds if r.reply_times is not None and not r.overload]
+    return median(known) if known else None
+
+
+@rule(
     "rate-bound",
     "note",
     "Throughput is only the offered rate",
@@ -138,18 +171,26 @@ def rate_bound(experiment: Experiment) -> Iterator[Issue]:
     """An open loop's server kept up with its arrivals, or users spent most of their time in pauses, so a faster
     one would have had about the same throughput."""
     for (_, workload), cells in experiment.sweeps.items():
-        if bound := [cell.cell for cell in cells if _kept_up(cell)]:
-            text = (
-                f"In {workload}, {wording.listing(cell.variant for cell in bound)} kept up with the arrivals in "
-                f"{wording.count(len(bound), 'case')}, so throughput is what was sent, not what could be served."
-            )
-            yield Issue(text, tuple(bound), _SET_BY_THE_LOAD, bias="understates")
+        bound = [cell for cell in cells if _kept_up(cell)]
+        short = [cell for cell in bound if (times := _reply_times(cell)) is not None and times < FEWEST_REPLY_TIMES]
+        for how, alike in (
+            ("kept up with the arrivals", [c for c in bound if c not in short]),
+            ("was sent too few arrivals to fall behind", short),
+        ):
+            if alike:
+                text = (
+                    f"In {workload}, {wording.listing(cell.cell.variant for cell in alike)} {how} in "
+                    f"{wording.count(len(alike), 'case')}, so throughput is what was sent, not what could be served."
+                )
+                yield Issue(text, tuple(cell.cell for cell in alike), _SET_BY_THE_LOAD, bias="understates")
 
 
 def _kept_up(cell: CellResult) -> bool:
     if cell.load_kind == "closed" and (e2e_ms := cell.get("e2e_mean_ms")):
         return any(seconds * 1e3 * (turns - 1) > e2e_ms * turns for turns, seconds in cell.setup.conversations)
     if cell.load_kind != "open" or not (cell.cell.rate or cell.setup.is_trace):
+        return False
+    if cell.failures.get("timeout") or cell.failures.total() > (1 - _KEPT_UP) * (cell.get("requests") or 0):
         return False
     if cell.rounds and all(result.reduced.overload for result in cell.rounds):
         return False
@@ -160,10 +201,10 @@ def _kept_up(cell: CellResult) -> bool:
 
 @rule(
     "ramp-and-drain",
-    "caution",
+    "note",
     "Throughput includes the ramp and the drain",
     "Send more requests for each stream, or read `steady_tok_s`.",
-    minor=True,
+    bearing="weakens",
     needs=(TIMES,),
 )
 def ramp_and_drain(experiment: Experiment) -> Iterator[Issue]:
@@ -178,7 +219,34 @@ def ramp_and_drain(experiment: Experiment) -> Iterator[Issue]:
                 f"{cell.cell}: {wording.quantity(whole, 'output_tok_s')} over the whole round, and "
                 f"{wording.quantity(steady, 'steady_tok_s')} while every stream was busy."
             )
-            yield Issue(text, (cell.cell,), _THROUGHPUTS, _steady)
+            yield Issue(text, (cell.cell,), _THROUGHPUTS - in_families("cost"), _steady)
+
+
+@rule(
+    "uneven-speeds",
+    "caution",
+    "Some users were much slower than the median request",
+    "Find which replica or stream is slow, and read `tpot_p90_ms`.",
+    reach=("user_tok_s", "tpot_p50_ms"),
+    is_measurement_artifact=False,
+    needs=(TIMES,),
+)
+def uneven_speeds(experiment: Experiment) -> Iterator[Issue]:
+    """In a closed loop, a quarter of the users' time went to replies with over 1.5 times the median TPOT. Quick
+    streams finish more requests, so the median hides them. Its size is the speed of that quarter's fastest."""
+    for cell in experiment.cells:
+        slow = [tpot for result in cell.rounds if (tpot := _for_slow_users(result).get("tpot_p50_ms"))]
+        if 2 * len(slow) > len(cell.rounds):
+            speed = wording.rounded(1000 / median(slow))
+            text = f"{cell.cell}: for a quarter of their time, users got {speed} tokens/s or less."
+            yield Issue(text, (cell.cell,), corrected_values=_for_slow_users)
+
+
+def _for_slow_users(result: Result) -> dict[str, float]:
+    slow, usual, reduced = result.reduced.slow_users_tpot_ms, result.get("tpot_p50_ms"), result.reduced
+    if not slow or not usual or slow <= 1.5 * usual or reduced.stalls or reduced.cold_start:
+        return {}
+    return {"tpot_p50_ms": slow, "user_tok_s": 1000 / slow}
 
 
 def _steady(result: Result) -> dict[str, float]:

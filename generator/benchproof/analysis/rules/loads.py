@@ -62,6 +62,7 @@ def capacity_not_bracketed(experiment: Experiment) -> Iterator[Issue]:
     "Capacity comes from short probes",
     "Confirm the figure with a long workload at that load.",
     needs=(_SEARCH,),
+    is_footnote=True,
 )
 def capacity_from_probes(experiment: Experiment) -> Iterator[Issue]:
     """A capacity search found a result."""
@@ -139,6 +140,7 @@ def tool_calls_differ(experiment: Experiment) -> Iterator[Issue]:
     "Requests waited for the cap",
     "Raise `max_concurrency`, or lower the rate.",
     needs=(in_some_cell("no open loop has a cap", lambda cell: cell.setup.max_concurrency), RECORDS),
+    is_footnote=True,
 )
 def capped(experiment: Experiment) -> Iterator[Issue]:
     """An arrival found `max_concurrency` requests open. Its wait is in the latencies, unseen by the server."""

@@ -53,6 +53,7 @@ class Rule:
     check: Finder
     at_plan: bool  # it needs no results, so `plan` runs it
     minor: bool  # it goes after the others of its severity
+    is_footnote: bool  # it tells how a figure was made, and could change nothing that a reader concludes
     needs: tuple[Need, ...]
     # These go to each of its issues, and mean what they do there.
     bearing: Bearing
@@ -88,6 +89,7 @@ def rule(
     scope: Scope = "cells",
     reach: Collection[str] = (),
     is_measurement_artifact: bool = True,
+    is_footnote: bool = False,
     needs: tuple[Need, ...] = (),
 ) -> Callable[[Finder], Finder]:
     """Registers a rule. Its docstring says when it fires, and goes into the manual. It yields its gravest issue first.
@@ -105,6 +107,7 @@ def rule(
             check=check,
             at_plan=at_plan,
             minor=minor,
+            is_footnote=is_footnote,
             needs=needs,
             bearing=bearing or ("describes" if severity == "note" else "weakens"),
             scope=scope,

@@ -1,22 +1,27 @@
 """Rules on whether enough was measured."""
 
+import math
 from collections.abc import Iterator
-from statistics import median
+from itertools import product
+from statistics import median, stdev
 
+from benchproof.analysis.coverage import covers
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.estimate import geometric_interval
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
 from benchproof.analysis.reduce.runs import Result
+from benchproof.analysis.rules.bounds import out_of_reach
 from benchproof.analysis.rules.measurement import credited
 from benchproof.analysis.rules.rule import COUNTS, MEASURED, ROUNDS, gather, in_every_round, rule
-from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS
+from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS, geometric_mean
 from benchproof.metrics import METRICS, in_families, moved_by
 from benchproof.record.types import Cell
 from benchproof.text import wording
 
-_TAILS = {percentile: needed for percentile, needed in SAMPLES_NEEDED.items() if percentile > 50}
 MOST_VERDICTS = 20
+_MOST_SAMPLING_ERRORS = 2.5
 _COUNTED = in_every_round(COUNTS.lack, lambda result: result.get("requests") or result.get("completed"))
 
 
@@ -50,14 +55,15 @@ def _subject(experiment: Experiment, cells: list[Cell]) -> str:
     needs=(ROUNDS,),
 )
 def unstable(experiment: Experiment) -> Iterator[Issue]:
-    """Throughput's (max - min) / median over the rounds is above 10%, and neither failed requests, a stall, a cold
-    start nor an open loop's own arrivals explain it."""
+    """Throughput's (max - min) / median over the rounds is above 10%, and a round or an end of its interval is over
+    10% from the figure. Neither failed requests, a stall, a cold start, an open loop's own arrivals nor the scatter
+    among a round's requests explain it."""
     spreads = []
     for cell in experiment.cells:
         metric = cell.headline or ""
         mended = [_mended(result, metric) for result in cell.rounds if result.get(metric) is not None]
         values = cell.by_round(metric)
-        if values and min(_spread(values), _spread(mended)) > 0.1:
+        if values and _is_unstable(values) and _is_unstable(mended) and not _is_sampling(cell, mended):
             spreads.append((_spread(values), cell, values))
     for spread, cell, values in sorted(spreads, key=lambda entry: -entry[0]):
         metric = str(cell.headline)
@@ -66,6 +72,24 @@ def unstable(experiment: Experiment) -> Iterator[Issue]:
             f"{wording.quantity(max(values), metric)}, a spread of {spread:.0%}."
         )
         yield Issue(text, (cell.cell,), (metric,))
+
+
+def _is_unstable(values: list[float]) -> bool:
+    """A smaller spread is only noise, for which the intervals allow."""
+    if _spread(values) <= 0.1:
+        return False
+    if min(values) <= 0 or (interval := geometric_interval(values, CONFIDENCE)) is None:
+        return True
+    return any(abs(value / geometric_mean(values) - 1) > 0.1 for value in (*values, *interval))
+
+
+def _is_sampling(cell: CellResult, values: list[float]) -> bool:
+    """True if the rounds differ no more than a few requests of unlike lengths or speeds would make them."""
+    times = [result.reduced.ranked["e2e"] for result in cell.rounds if "e2e" in result.reduced.ranked]
+    if not times or min(values) <= 0:
+        return False
+    errors = (math.log(each.at(0.84) / max(each.at(0.16), 1e-3)) / 2 / math.sqrt(each.ranks[-1]) for each in times)
+    return stdev(map(math.log, values)) < _MOST_SAMPLING_ERRORS * median(errors)
 
 
 def _spread(values: list[float]) -> float:
@@ -137,35 +161,49 @@ def shared_launch(experiment: Experiment) -> list[Issue]:
     "few-samples",
     "caution",
     "Tail percentiles rest on few requests",
-    "Raise `requests`, or leave these percentiles out with `page.metrics`.",
+    "Raise `requests` or `rounds`.",
     at_plan=True,
     minor=True,
     needs=(_COUNTED,),
 )
 def few_samples(experiment: Experiment) -> Iterator[Issue]:
-    """A shown p90, p95 or p99 rests on under 36, 72 or 368 requests a round, in a cell or in a part of a mix."""
-    for percentile, needed in sorted(_TAILS.items(), reverse=True):
-        counts: dict[Cell, float] = {}
-        metrics: dict[str, None] = {}
-        for cell in experiment.cells:
-            shown = [name for name in _shown(experiment, cell) if METRICS[name].percentile == percentile]
-            sizes = [part.fewest_in_a_round("completed", "requests") for part in (cell, *cell.parts.values())]
-            if shown and (count := min(filter(None, sizes), default=needed)) < needed:
-                counts[cell.cell] = count
-                metrics |= dict.fromkeys(shown)
-        if counts:
-            requests = f"{wording.span(counts.values())} {'request' if max(counts.values()) == 1 else 'requests'}"
-            where = wording.count(len(counts), "cell")
-            text = f"In {where}, p{percentile} rests on {requests} a round, and needs {needed}."
-            yield Issue(text, tuple(counts), tuple(metrics))
+    """A p90, p95 or p99 that the spec asks for, or that a source reports, rests on under 36, 72 or 368 requests over
+    all rounds, in a cell or in a part of a mix. Any other is then not shown."""
+    counts: dict[int, dict[Cell, float]] = {}
+    metrics: dict[int, set[str]] = {}
+    for cell in experiment.cells:
+        for metric, part in product(experiment.given_metrics(cell), (cell, *cell.parts.values())):
+            percentile = METRICS[metric].percentile
+            if percentile and (metric in part.values or experiment.planned) and not part.supports(metric):
+                counts.setdefault(percentile, {})[cell.cell] = part.get("completed") or part.get("requests") or 0
+                metrics.setdefault(percentile, set()).add(metric)
+    for percentile, by_cell in sorted(counts.items(), reverse=True):
+        requests = f"{wording.span(by_cell.values())} {'request' if max(by_cell.values()) == 1 else 'requests'}"
+        where = wording.count(len(by_cell), "cell")
+        text = f"In {where}, p{percentile} rests on {requests}, and needs {SAMPLES_NEEDED[percentile]}."
+        yield Issue(text, tuple(by_cell), tuple(name for name in METRICS if name in metrics[percentile]))
 
 
-def _shown(experiment: Experiment, cell: CellResult) -> list[str]:
-    """A design has no figures yet, so there it is the latencies that the page would show."""
-    if not experiment.planned or cell.setup.is_search:
-        return experiment.shown_metrics(cell)
-    chosen = experiment.spec.page.metrics is not None
-    return [name for name in METRICS if not chosen or name in experiment.spec.named_metrics]
+@rule(
+    "claim-out-of-reach",
+    "caution",
+    "The design can't settle a claim",
+    "Raise `rounds` or `requests`, or claim what this workload can show.",
+    at_plan=True,
+    bearing="describes",
+)
+def claim_out_of_reach(experiment: Experiment) -> list[Issue]:
+    """A claim needs more rounds or requests than the spec allows, or is on the throughput of an open loop. A run spends
+    no further rounds on it."""
+    spec, cells = experiment.spec, (cell for cell in experiment.cells if cell.setup.is_measured)
+    measured = [cell.cell for cell in cells if not any(result.reduced.overload for result in cell.rounds)]
+    return gather(
+        (f"A claim on {wording.title(claim.metric)} in {cell.workload} can't hold, as {issue.text}.", cell)
+        for claim in spec.claims
+        for cell in measured
+        if covers(spec, claim, cell) and not (claim.relative and cell.variant == spec.baseline)
+        if (issue := out_of_reach(spec, claim, cell))
+    )
 
 
 @rule(
@@ -190,7 +228,13 @@ def single_wave(experiment: Experiment) -> Iterator[Issue]:
         yield from found[1:]
 
 
-@rule("many-comparisons", "note", "Many comparisons", "Measure fewer cells, or rely only on claims made beforehand.")
+@rule(
+    "many-comparisons",
+    "note",
+    "Many comparisons",
+    "Measure fewer cells, or rely only on claims made beforehand.",
+    is_footnote=True,
+)
 def many_comparisons(experiment: Experiment) -> Iterator[Issue]:
     """The page gives over 20 verdicts with intervals."""
     keys = ((cell.cell, metric) for cell in experiment.cells for metric in experiment.main_metrics[cell.sweep])
@@ -199,4 +243,5 @@ def many_comparisons(experiment: Experiment) -> Iterator[Issue]:
     levels += [CONFIDENCE for pair in experiment.check_pairs if pair.cases and pair.is_accuracy]
     if len(levels) > MOST_VERDICTS:
         level = wording.level(min(levels))
-        yield Issue(f"The page gives {len(levels)} verdicts at {level} confidence each, so some may be chance.")
+        text = f"The tables give {len(levels)} verdicts at {level} confidence each, so some may be chance."
+        yield Issue(f"{text} The findings allow for their number.")

@@ -292,6 +292,7 @@ def estimated_tokens(experiment: Experiment) -> list[Issue]:
     "Events hold several tokens",
     "Read TPOT for the pace of tokens, and ITL for the pauses that a reader sees.",
     needs=(in_every_round("some rounds have no ITL", lambda result: result.get("itl_p50_ms") is not None),),
+    is_footnote=True,
 )
 def multi_token_events(experiment: Experiment) -> Iterator[Issue]:
     """ITL p50 is over 1.5 times TPOT p50, so ITL is not a time per token."""

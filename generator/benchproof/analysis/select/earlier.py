@@ -1,7 +1,8 @@
 """Finds the earlier runs in which a result was measured alike: for `run: previous`, and for a history."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from benchproof.analysis.compare.comparability import bad_requests
 from benchproof.analysis.compare.pairs import Pair
@@ -13,6 +14,8 @@ from benchproof.record.tags import KEY_ADVICE
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 from benchproof.text import wording
+
+Setback = Literal["failed", "in-doubt"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ def pinned_runs(spec: Spec, runs: Sequence[Run]) -> set[str]:
     return {*spec.runs.pin, *(extend for run in runs if run.id in spec.runs.pin for extend in run.manifest.extends)}
 
 
-def find_previous(spec: Spec, runs: Sequence[Run], judged: Run | None) -> Previous:
+def find_previous(spec: Spec, runs: Sequence[Run], judged: Run | None, unpassed: Mapping[str, Setback]) -> Previous:
+    """A run that failed its gate is passed over, or the same regression would pass when it is measured again. One that
+    was left in doubt is passed over only by the next: if all were, the baseline would keep only the lucky nights."""
     found = Previous()
     series = in_series(counted(spec, runs, judged)) if spec.following_variants else []
     for name in spec.following_variants:
@@ -51,7 +56,12 @@ def find_previous(spec: Spec, runs: Sequence[Run], judged: Run | None) -> Previo
         for cell in {cell: None for own in current for run in own for cell in run.results if cell.variant == source}:
             measurements = _newest_first(series, cell)
             latest = next(measurements)
-            taken, obstacle = _comparable(spec, latest, measurements, spec.variants[name].run_count)
+            earlier = [old for old in measurements if unpassed.get(old.results[-1].run.id) != "failed"]
+            count, taken = spec.variants[name].run_count, list[CellResult]()
+            if earlier and earlier[0].results[-1].run.id in unpassed:
+                taken, _ = _comparable(spec, latest, earlier[1:], count)
+            if not taken:
+                taken, obstacle = _comparable(spec, latest, earlier, count)
             if taken:
                 found.cells[cell.of(name)] = [result for one in reversed(taken) for result in one.results]
             else:
@@ -66,7 +76,7 @@ def _newest_first(series: list[list[Run]], cell: Cell) -> Iterator[CellResult]:
 
 
 def _comparable(
-    spec: Spec, latest: CellResult, earlier: Iterator[CellResult], count: int
+    spec: Spec, latest: CellResult, earlier: list[CellResult], count: int
 ) -> tuple[list[CellResult], Issue | None]:
     """With what ruled out the newest of those that it passed over."""
     taken, passed_over = [], None

@@ -7,6 +7,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
+from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.compare.setups import differences, workload_differences
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run, in_series, pooled
@@ -19,7 +20,7 @@ from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 
 FEWEST_TO_SEARCH = 2 * SHORTEST  # runs
-RISK = 0.05  # of any false shift in a report
+RISK = 0.0008  # for each night's search of a report. By simulation, that gives 30 steady nights a false shift in 4%
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,8 @@ class Shift:
     window: list[Measurement]  # it may have begun in any of these
     changed: dict[str, tuple[Any, Any]]  # each setting as it was, and as it became
     changed_in: Run | None  # the first run, or else the nearest in the window in which anything did
+    change_pct: float
+    is_against_pinned: bool  # it is a change in the ratio to a baseline that was measured alongside
 
     @property
     def run(self) -> Run:
@@ -81,19 +84,15 @@ class Shift:
 
     @property
     def levels(self) -> tuple[float, float]:
-        was, now = (
-            geometric_mean([one.cell.get(self.metric) or 0 for one in own]) for own in (self.before, self.after)
-        )
-        return was, now
-
-    @property
-    def change_pct(self) -> float:
-        return (self.levels[1] / self.levels[0] - 1) * 100
+        was = geometric_mean([measurement.cell.values[self.metric].value for measurement in self.before])
+        return was, was * (1 + self.change_pct / 100)
 
 
 def find_tracks(spec: Spec, selection: Selection) -> list[Track]:
     """Of each result of the report's own that was measured more than once."""
     own = [run for run in selection.roles if not run.lender]
+    if not own:
+        return []
     earlier: dict[Cell, list[CellResult]] = {}
     for series in in_series(counted(spec, own, selection.judged)):
         for cell, results in pooled(series).items():
@@ -111,22 +110,40 @@ def find_tracks(spec: Spec, selection: Selection) -> list[Track]:
 
 
 def find_shifts(spec: Spec, tracks: list[Track]) -> list[Shift]:
-    """The latest first. The histories share the risk, or a report with many would always show one."""
-    histories = [
-        (track, metric, own) for track in tracks for metric in track.metrics if (own := track.searched(metric))
-    ]
-    shifts = []
-    for track, metric, own in histories:
-        logs = [[*map(math.log, one.cell.by_round(metric))] for one in own]
-        within = fmean([variance_of_mean(rounds) for rounds in logs if len(rounds) > 1] or [0])
-        band = math.log1p(spec.noise_band_pct / 100)
-        for step in find_steps([*map(fmean, logs)], RISK / len(histories), band, within):
+    """The latest first. The histories share the risk, or a report with many would always show one.
+
+    A baseline that is measured in every run, and never changes, shows what the machine did that night. The others are
+    then searched for a change in their ratio to it.
+    """
+    pinned = {track.cell: track for track in tracks if track.cell.variant == spec.baseline and not any(track.changes)}
+    controls = {track: pinned.get(track.cell.of(spec.baseline or "")) for track in tracks if track.cell not in pinned}
+    searched = [track for track in tracks if track not in controls.values()]
+    histories = [(t, m, logs) for t in searched for m in t.metrics if (logs := _logs(t, m, controls.get(t)))]
+    shifts, band = [], math.log1p(spec.noise_band_pct / 100)
+    for track, metric, logs in histories:
+        nights = [*logs]
+        within = fmean([variance_of_mean(rounds) for rounds in logs.values() if len(rounds) > 1] or [0])
+        for step in find_steps([*map(fmean, logs.values())], RISK / len(histories), band, within):
             places = sorted(range(step.earliest, step.latest + 1), key=lambda at: abs(at - step.index))
-            changes = ((differences(own[at - 1].cell.launch, own[at].cell.launch), own[at].run) for at in places)
-            changed, run = next((found for found in changes if found[0]), ({}, None))
-            before, after = own[step.start : step.index], own[step.index : step.end]
-            shifts.append(Shift(track, metric, before, after, own[step.earliest : step.latest + 1], changed, run))
+            changes = (
+                (differences(nights[at - 1].cell.launch, nights[at].cell.launch), nights[at].run) for at in places
+            )
+            changed, run = next((change for change in changes if change[0]), ({}, None))
+            before, after = nights[step.start : step.index], nights[step.index : step.end]
+            window, change_pct = nights[step.earliest : step.latest + 1], math.expm1(step.size) * 100
+            is_against_pinned = controls.get(track) is not None
+            shifts.append(Shift(track, metric, before, after, window, changed, run, change_pct, is_against_pinned))
     return sorted(shifts, key=lambda shift: shift.run.manifest.started, reverse=True)
+
+
+def _logs(track: Track, metric: str, control: Track | None) -> dict[Measurement, list[float]]:
+    """Each night's rounds, or their ratios to the control's. Empty if the nights are too few."""
+    if control is None:
+        return {night: [*map(math.log, night.cell.by_round(metric))] for night in track.searched(metric)}
+    beside = {night.run: night.cell for night in control.searched(metric)}
+    pairs = {night: Pair(night.cell, beside[night.run]) for night in track.searched(metric) if night.run in beside}
+    logs = {night: [*ratios.values()] for night, pair in pairs.items() if (ratios := pair.log_ratios(metric))}
+    return logs if len(logs) >= FEWEST_TO_SEARCH else {}
 
 
 def _watched(spec: Spec, shown: CellResult, cells: list[CellResult]) -> list[str]:

@@ -1,13 +1,13 @@
 """Chooses which runs' results a report shows, and keeps account of those that it leaves out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run, in_series, pooled, with_extended
 from benchproof.analysis.select.borrowing import Loan
-from benchproof.analysis.select.earlier import Previous, find_previous, pinned_runs
+from benchproof.analysis.select.earlier import Previous, Setback, find_previous, pinned_runs
 from benchproof.errors import InputError, suggest
 from benchproof.record.lineage import deleted_runs
 from benchproof.record.types import Cell
@@ -46,7 +46,9 @@ class Selection:
         return self.runs("shown", "bound", "borrowed")
 
 
-def select(spec: Spec, runs: list[Run], only: str | None = None, loans: Sequence[Loan] = ()) -> Selection:
+def select(
+    spec: Spec, runs: list[Run], only: str | None, loans: Sequence[Loan], unpassed: Mapping[str, Setback]
+) -> Selection:
     """For each cell, the newest measured run that has it, and every import. With `only`, that run alone. A run's
     extensions are part of it. Either way, a variant that is bound to a run or another report takes its cells from
     there."""
@@ -54,7 +56,7 @@ def select(spec: Spec, runs: list[Run], only: str | None = None, loans: Sequence
     deleted = deleted_runs([run.manifest for run in runs], spec.runs.exclude)[0]
     _check_ids(spec, [run.id for run in runs if not run.rehearsed], deleted)
     judged = by_id[only] if only else None
-    roles, previous = _left_out(spec, runs, judged), find_previous(spec, runs, judged)
+    roles, previous = _left_out(spec, runs, judged), find_previous(spec, runs, judged, unpassed)
     bound = dict(_bound_cells(spec, by_id))
     in_use = {result for results in bound.values() for result in results}
     chosen: dict[Cell, list[Result]] = {}

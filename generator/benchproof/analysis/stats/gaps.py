@@ -6,20 +6,17 @@ whose own rounds are noisier than that keeps its own.
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from statistics import fmean
-from typing import NamedTuple
+from functools import lru_cache
+from statistics import NormalDist, fmean
 
 import numpy as np
 
 from benchproof.analysis.stats.intervals import LogRatio, variance_of_mean
+from benchproof.analysis.stats.noise import Noise
+from benchproof.distributions import normal_below
 
 Scores = Mapping[Hashable, float]  # a log for each turn, where higher is better. Equal turns were taken together
 _SWEEPS = 30
-
-
-class Noise(NamedTuple):
-    variance: float  # of one round
-    freedom: int
 
 
 def pooled_noise(entrants: Sequence[Scores], paired: bool) -> Noise:
@@ -49,6 +46,19 @@ def gap(ours: Scores, theirs: Scores, noises: tuple[Noise, Noise], paired: bool)
     shared = math.fsum(noise.variance / count for noise, count in zip(noises, counts, strict=True))
     freedom = max(min(counts) - 1, min(noise.freedom for noise in noises))
     return LogRatio(mean, math.sqrt(max(own, shared)), freedom, min(counts))
+
+
+@lru_cache
+def risk_for_each_rival(rivals: int, risk: float) -> float:
+    """The one-sided risk at which to set an entrant against the leader, so that the true best is taken to be behind
+    with no more than `risk` (Hsu 1984). Its gaps to all its rivals share its own luck, as in Dunnett's test."""
+    luck = np.linspace(-8, 8, 321)
+    weights, low, high = np.exp(-(luck**2) / 2), 0.0, 8.0
+    while high - low > 1e-3:
+        limit = (low + high) / 2
+        kept = np.average(normal_below(luck + limit * math.sqrt(2)) ** rivals, weights=weights)
+        low, high = (limit, high) if kept < 1 - risk else (low, limit)
+    return NormalDist().cdf(-high)
 
 
 def _noise(squares: float, freedom: int) -> Noise:

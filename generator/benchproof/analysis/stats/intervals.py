@@ -15,6 +15,8 @@ EXTENSIONS_RISK = 0.01  # that the interval of any extension of a run misses
 MOST_ROUNDS = 1000
 SETTLING_CHANCE = 0.8
 _SPREADS = 24
+_MANY = 1e4  # degrees of freedom
+_NO_CASE = 0.02  # a smaller part of a case moves no end of an interval
 _INVERSE_FREEDOMS = [1e-6, *(step / 120 for step in range(1, 121))]
 
 
@@ -34,6 +36,10 @@ class LogRatio(NamedTuple):
     def margin(self) -> float:
         return t_margin(self.freedom, self.confidence) * self.error
 
+    def one_sided(self, among: int = 1) -> "LogRatio":
+        """With all its risk at each end, as for a statement that has one direction. `among` statements share it."""
+        return self._replace(confidence=one_sided(self.confidence, among))
+
     def percent(self) -> tuple[float, float, float]:
         """The change, and the two ends of its interval."""
         half = self.margin
@@ -42,11 +48,11 @@ class LogRatio(NamedTuple):
     def rounds_to_clear(self, threshold_pct: float) -> int | None:
         """The rounds with which a new run's interval lies to one side of a threshold 4 times in 5, allowing for how
         little these rounds tell of the mean and of the spread. None if that takes over MOST_ROUNDS."""
-        return self._rounds_in_all(threshold_pct, CONFIDENCE, pooled=False)
+        return self._rounds_in_all(threshold_pct, one_sided(CONFIDENCE), pooled=False)
 
     def rounds_to_add(self, threshold_pct: float, confidence: float) -> int | None:
         """Likewise, the further rounds with which the interval of all the rounds does."""
-        total = self._rounds_in_all(threshold_pct, confidence, pooled=True)
+        total = self._rounds_in_all(threshold_pct, one_sided(confidence), pooled=True)
         return total and total - self.rounds
 
     def _rounds_in_all(self, threshold_pct: float, confidence: float, pooled: bool) -> int | None:
@@ -87,9 +93,9 @@ def against_runs(candidate: Sequence[float], runs: Sequence[Sequence[float]]) ->
     return LogRatio(math.log(geometric_mean(candidate)) - _mean(means), error, len(means) - 1, within.rounds)
 
 
-def confidence_of_each(intervals: int) -> float:
-    """Bonferroni's, so that so many hold together as often as a single one: at whichever look a run stops, for one."""
-    return 1 - (1 - CONFIDENCE) / max(1, intervals)
+def one_sided(confidence: float, among: int = 1) -> float:
+    """The level of an interval of which one end has that confidence, for each of so many statements together."""
+    return 1 - 2 * (1 - confidence) / among
 
 
 def confidence_of_extension(number: int) -> float:
@@ -97,12 +103,26 @@ def confidence_of_extension(number: int) -> float:
     return 1 - EXTENSIONS_RISK / (number * (number + 1))
 
 
-def clopper_pearson(passed: int, total: int, confidence: float = CONFIDENCE) -> tuple[float, float]:
+def clopper_pearson(passed: float, total: float, confidence: float = CONFIDENCE) -> tuple[float, float]:
     """The exact interval of a pass rate."""
     tail = (1 - confidence) / 2
-    low = beta_quantile(passed, total - passed + 1, tail) if passed else 0.0
-    high = beta_quantile(passed + 1, total - passed, 1 - tail) if passed < total else 1.0
+    low = beta_quantile(passed, total - passed + 1, tail) if passed > _NO_CASE else 0.0
+    high = beta_quantile(passed + 1, total - passed, 1 - tail) if total - passed > _NO_CASE else 1.0
     return low, high
+
+
+def share_interval(shares: Sequence[float], counts: Sequence[float], confidence: float) -> tuple[float, float]:
+    """Of the share over all rounds. Misses come in bursts, so the requests count for as many independent ones as the
+    spread between the rounds shows (Korn and Graubard 1998)."""
+    total = math.fsum(counts)
+    share = math.fsum(s * count for s, count in zip(shares, counts, strict=True)) / total
+    if len(shares) > 1 and 0 < share < 1:
+        squares = math.fsum((count * (s - share)) ** 2 for s, count in zip(shares, counts, strict=True))
+        variance = squares * len(shares) / (len(shares) - 1) / total**2
+        doubt = (t_margin(len(shares) - 1, confidence) / t_margin(_MANY, confidence)) ** 2
+        if variance * total > share * (1 - share):
+            total = max(1, share * (1 - share) / (variance * doubt))
+    return clopper_pearson(share * total, total, confidence)
 
 
 def geometric_mean(values: Sequence[float]) -> float:

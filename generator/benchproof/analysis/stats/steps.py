@@ -1,8 +1,10 @@
 """Finds where a series changes its level. Nothing here knows about benchmarks.
 
-It is binary segmentation. Each stretch is tested with the largest t over all its splits (Hawkins 1977, with Worsley's
-1982 bound on its chance), and for a level that comes and goes (after Olshen and others, 2004). The noise is taken from
-the series itself.
+It is binary segmentation by Student's t, with a second test for a level that comes and goes (after Olshen and others,
+2004). The noise is taken from the series itself.
+
+A history is searched again each night, so the risk is set for each new value and not for the whole series. Most of it
+goes to a change in the last few values, since an older one has had its chances, and has more values to show it by now.
 """
 
 import math
@@ -16,7 +18,8 @@ from numpy.typing import NDArray
 from benchproof.distributions import t_beyond
 
 SHORTEST = 2  # one odd value is no level
-_FOR_A_RETURN = 0.2  # of the risk
+_RECENT = 3  # values
+_LEAST_WEIGHT = 0.05  # of an old change, beside a recent one
 _MOST_FOR_A_RETURN = 1000  # values, as every pair of places is tried
 # The splits that fit within so many variances of the best hold the true one 95% of the time (Siegmund 1988).
 _AS_LIKELY = 7.35
@@ -36,7 +39,10 @@ class LevelChange:
 
 
 def find_steps(values: Sequence[float], risk: float, least_size: float, least_variance: float = 0) -> list[LevelChange]:
-    """`risk` is the chance of finding any in a steady series. `least_variance` is what each value is known to have."""
+    """A recent step must have a smaller chance than `risk` in a steady series.
+
+    `least_variance` is what each value is known to have.
+    """
     series, floor = np.asarray(values, dtype=float), max(least_variance, _NO_NOISE)
     edges = [0, *_cuts(series, risk, floor), len(series)]
     while True:
@@ -53,7 +59,7 @@ def find_steps(values: Sequence[float], risk: float, least_size: float, least_va
 def _cuts(series: Numbers, risk: float, floor: float) -> list[int]:
     if len(series) < 2 * SHORTEST:
         return []
-    found = _one_step(series, risk * (1 - _FOR_A_RETURN), floor) or _a_return(series, risk * _FOR_A_RETURN, floor)
+    found = _one_step(series, risk, floor) or _a_return(series, risk, floor)
     edges = [0, *found, len(series)] if found else []
     return sorted(
         [*found, *(start + cut for start, end in pairwise(edges) for cut in _cuts(series[start:end], risk, floor))]
@@ -63,9 +69,7 @@ def _cuts(series: Numbers, risk: float, floor: float) -> list[int]:
 def _one_step(series: Numbers, risk: float, floor: float) -> list[int]:
     count, gains = len(series), _gains(series)
     cut, t = SHORTEST + int(np.argmax(gains)), _t(series, float(gains.max()), floor)
-    places = np.arange(SHORTEST, count - SHORTEST)
-    turning = np.arccos(np.sqrt(places * (count - places - 1) / ((places + 1) * (count - places)))).sum()
-    chance = t_beyond(t, count - 2) + turning / math.pi * (1 + t**2 / (count - 2)) ** (1 - count / 2)
+    chance = t_beyond(t, count - 2) / max(_LEAST_WEIGHT, min(1, _RECENT / (count - cut)) ** 2)
     return [cut] if chance < risk and _outlasts_one(series[:cut], series[cut:]) else []
 
 

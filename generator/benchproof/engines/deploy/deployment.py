@@ -108,7 +108,7 @@ class Deployment(ABC):
     @property
     @abstractmethod
     def shared_address(self) -> tuple[str, ...]:
-        """Equal for variants that use the same servers. Empty if its servers are its own."""
+        """The URLs of servers that other variants and runs can reach too. Empty if its servers are its own."""
 
     @property
     @abstractmethod

@@ -28,9 +28,10 @@ class Load:
     keep_text: bool = False
     keep_events: bool = True
     rotate: bool = True  # whether equally busy replicas take turns, or the first is preferred
+    allowed_misses: int | None = None  # of a probe: its arrivals end once more requests have missed the SLO
 
     def part(self, indexes: Sequence[int], streams: int, first_replica: int) -> "Load":
-        """Some of its jobs, for one of several workers."""
+        """Some of its jobs, for one of several workers. Each is allowed all the misses: it can't see the others'."""
         first_replica %= len(self.endpoints)
         return replace(
             self,

@@ -42,10 +42,15 @@ class DatasetOrder:
             for cell in workload.possible_cells(name):
                 self._reserve(cell, workload)
 
-    def take(self, step: Step, part: str, count: int) -> list[list[Turn]]:
-        """Where the workload wants conversations or batches and the file has none, its lines are strung together."""
+    def take(self, step: Step, part: str, count: int, block: int = 0) -> list[list[Turn]]:
+        """Where the workload wants conversations or batches and the file has none, its lines are strung together.
+
+        The blocks that lengthen a round are dealt from the file's end, so that they move no round's first block.
+        """
         workload, entries, strung = self._spec.workloads[part], self._shuffled[part], self._strung[part]
-        start = (step.number - 1) * self._per_round[str(workload.dataset)] + self._offsets[step.cell.of(""), part]
+        rounds = self._spec.max_rounds or self._spec.rounds
+        deal = -((block - 1) * rounds + step.number) if block else step.number - 1
+        start = deal * self._per_round[str(workload.dataset)] + self._offsets[step.cell.of(""), part]
         taken = [
             [turn for index in range(first, first + strung) for turn in entries[index % len(entries)]]
             for first in range(start, start + count * strung, strung)

@@ -1,8 +1,8 @@
-"""Decides each round's prompts and arrivals. They depend on the spec, the round and the tokenizer, and on
-nothing else about the variant."""
+"""Decides each round's prompts and arrivals. They depend on the spec, the round, the tokenizer and any salt,
+and on nothing else about the variant. A longer round has the prompts of a shorter one, and then more."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from os.path import commonprefix
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import json
 
-from benchproof.measure.prompts.arrivals import draw_arrivals
+from benchproof.measure.prompts.arrivals import continued, draw_arrivals
 from benchproof.measure.prompts.dataset import Turn
 from benchproof.measure.prompts.dataset_order import DatasetOrder
 from benchproof.measure.prompts.messages import Prompt
@@ -109,45 +109,76 @@ class Scripts:
         count = self._spec.workloads[step.cell.workload].scripted_warmup + self.sizes(step)[part]
         return self._order.take(step, part, count) if self._spec.workloads[part].dataset else None
 
-    def write(self, step: Step, tokenizer: Callable[[], Tokenizer], limit: int | None = None) -> Script:
-        """`tokenizer` is called only if one is needed. `limit` makes a sample, of so many conversations."""
-        workload, script = self._spec.workloads[step.cell.workload], self._write(step, tokenizer, limit)
+    def write(
+        self,
+        step: Step,
+        tokenizer: Callable[[], Tokenizer],
+        limit: int | None = None,
+        salt: str | None = None,
+        lengthened_to: int | None = None,
+    ) -> Script:
+        """`tokenizer` is called only if one is needed. `limit` makes a sample, of so many conversations.
+        `lengthened_to` goes on after an open round's usual conversations, until there are so many."""
+        workload, sizes = self._spec.workloads[step.cell.workload], self.sizes(step, limit)
+        writers = {part: self._writer(step, part, tokenizer, salt) for part in sizes}
+        if workload.trace:
+            script = self._from_trace(step, writers[step.cell.workload], sum(sizes.values()))
+        else:
+            script = self._from_blocks(step, writers, sizes, lengthened_to or sum(sizes.values()))
         if workload.warmup is not None:
             return script
         # In open loop, the arrivals of a second stand in for the concurrency.
         arriving = min(math.ceil(step.cell.rate or 1), _MOST_OPEN_WARMUP, workload.max_concurrency or _MOST_OPEN_WARMUP)
-        streams, sizes = min(step.cell.concurrency or arriving, len(script.timed)), self.sizes(step, limit)
-        commonest = max(sizes, key=sizes.__getitem__)
-        writer, model = self._writer(step, commonest, tokenizer), script.warmup[list(sizes).index(commonest)][0]
+        streams, commonest = (
+            min(step.cell.concurrency or arriving, len(script.timed)),
+            max(sizes, key=sizes.__getitem__),
+        )
+        writer = self._writer(step, commonest, tokenizer, salt)
+        model = script.warmup[list(sizes).index(commonest)][0]
         fillers = ([writer.filler(model, index)] for index in range(len(script.warmup), streams))
         return replace(script, warmup=[*script.warmup, *fillers])
 
-    def _write(self, step: Step, tokenizer: Callable[[], Tokenizer], limit: int | None) -> Script:
+    def _from_trace(self, step: Step, writer: ConversationWriter, size: int) -> Script:
+        workload = self._spec.workloads[step.cell.workload]
+        traced, arrivals = self._traces[str(workload.trace)].replay(workload, step.cell)
+        warmup = [writer.from_trace(traced[i % len(traced)], i, "warm-up") for i in range(workload.scripted_warmup)]
+        return Script(warmup, [writer.from_trace(t, i, "timed") for i, t in enumerate(traced[:size])], arrivals)
+
+    def _from_blocks(
+        self, step: Step, writers: dict[str, ConversationWriter], sizes: dict[str, int], total: int
+    ) -> Script:
+        """A block has `sizes` conversations. However many follow it, it stays the same."""
         workload, key = self._spec.workloads[step.cell.workload], round_key(self._spec.seed, step)
-        first, sizes, arrivals = workload.scripted_warmup, self.sizes(step, limit), None
-        size = sum(sizes.values())
-        if workload.trace:
-            writer = self._writer(step, step.cell.workload, tokenizer)
-            traced, arrivals = self._traces[workload.trace].replay(workload, step.cell)
-            warmup = [writer.from_trace(traced[i % len(traced)], i, "warm-up") for i in range(first)]
-            return Script(warmup, [writer.from_trace(t, i, "timed") for i, t in enumerate(traced[:size])], arrivals)
-        if step.cell.rate:
-            arrivals = draw_arrivals(workload, step.cell.rate, size, key)
-        parts = [[*self._conversations(step, part, first + count, tokenizer)] for part, count in sizes.items()]
-        warmup, timed = [one for own in parts for one in own[:first]], [one for own in parts for one in own[first:]]
-        return Script(warmup, SeededRandom(key, "mix").shuffled(timed) if workload.mix else timed, arrivals)
+        first, size = workload.scripted_warmup, sum(sizes.values())
+        warmup: list[Conversation] = []
+        timed: list[Conversation] = []
+        for block in range(math.ceil(total / size)):
+            warming = 0 if block else first
+            conversations: list[Conversation] = []
+            for part, count in sizes.items():
+                end = first + (block + 1) * count
+                written = self._conversations(step, part, writers[part], range(end - count - warming, end), block)
+                warmup += written[:warming]
+                conversations += written[warming:]
+            order = SeededRandom(key, "mix", block) if block else SeededRandom(key, "mix")
+            timed += order.shuffled(conversations) if workload.mix else conversations
+        arrivals = None
+        if rate := step.cell.rate:
+            arrivals = continued(draw_arrivals(workload, rate, size, key), workload, rate, total, key)
+        return Script(warmup, timed[:total], arrivals)
 
     def _conversations(
-        self, step: Step, part: str, count: int, tokenizer: Callable[[], Tokenizer]
-    ) -> Iterator[Conversation]:
-        writer = self._writer(step, part, tokenizer)
+        self, step: Step, part: str, writer: ConversationWriter, indexes: range, block: int
+    ) -> list[Conversation]:
         if not self._spec.workloads[part].dataset:
-            return map(writer.random, range(count))
-        return map(writer.from_dataset, self._order.take(step, part, count), range(count))
+            return [*map(writer.random, indexes)]
+        return [*map(writer.from_dataset, self._order.take(step, part, len(indexes), block), indexes)]
 
-    def _writer(self, step: Step, part: str, tokenizer: Callable[[], Tokenizer]) -> ConversationWriter:
+    def _writer(
+        self, step: Step, part: str, tokenizer: Callable[[], Tokenizer], salt: str | None = None
+    ) -> ConversationWriter:
         mixed = None if part == step.cell.workload else part
-        return ConversationWriter(self._spec.workloads[part], step, self._spec.seed, tokenizer, mixed)
+        return ConversationWriter(self._spec.workloads[part], step, self._spec.seed, tokenizer, mixed, salt)
 
 
 def has_random_words(workload: Workload) -> bool:

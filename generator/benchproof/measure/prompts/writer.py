@@ -30,6 +30,7 @@ class ScriptedRequest:
     tool_result: str | None = None  # sent in place of `prompt`, if the reply before it called tools
     part: str | None = None  # in a mix: the workload that it belongs to
     turn: int | None = None  # in a conversation, from 1
+    is_filler: bool = False  # it only brings the warm-up to the round's load, and its reply is cut short
 
 
 Conversation = list[ScriptedRequest]
@@ -37,16 +38,25 @@ Conversation = list[ScriptedRequest]
 
 class ConversationWriter:
     def __init__(
-        self, workload: Workload, step: Step, seed: int, tokenizer: Callable[[], Tokenizer], part: str | None = None
+        self,
+        workload: Workload,
+        step: Step,
+        seed: int,
+        tokenizer: Callable[[], Tokenizer],
+        part: str | None = None,
+        salt: str | None = None,
     ) -> None:
-        """`part` is the workload's name, where the step is that of a mix."""
-        self.key = round_key(seed, step) + ((part,) if part else ())
+        """`part` is the workload's name, where the step is that of a mix. `salt` gives other random words of the same
+        lengths, and goes before a dataset's prompt that has none."""
+        unsalted = round_key(seed, step) + ((part,) if part else ())
+        self.key = (*unsalted, "salt", salt) if salt else unsalted
+        self._salt = salt
         self._workload = workload
         self._cell = step.cell
         self._tokenizer = tokenizer
         self._part = part
         self._special = not APIS[workload.api].takes_messages
-        self._lengths = SeededRandom(self.key, "lengths")
+        self._lengths = SeededRandom(unsalted, "lengths")
 
     def random(self, index: int) -> Conversation:
         turns = self._random_batch(index) if self._workload.further_texts else self._random_turns(index)
@@ -56,9 +66,12 @@ class ConversationWriter:
         prompts = [turn.prompt for turn in turns]
         if context := self._context(index):
             prompts[0] = _after(random_blocks(self._tokenizer(), context, self._special), prompts[0])
+        else:
+            prompts[0] = self._salted(prompts[0])
         pairs = zip(prompts, turns, strict=True)
         return self._completed(
-            [ScriptedRequest(text, self._limit(one), None, one.fields) for text, one in pairs], index
+            [ScriptedRequest(text, self._limit(one), None, self._salted_batch(one.fields)) for text, one in pairs],
+            index,
         )
 
     def from_trace(self, request: TracedRequest, index: int, phase: str) -> Conversation:
@@ -73,19 +86,29 @@ class ConversationWriter:
     def filler(self, model: ScriptedRequest, index: int) -> ScriptedRequest:
         """A further request for the warm-up, as long as `model`. It starts unlike any timed prompt, and takes none."""
         if self._workload.further_texts and not self._workload.dataset:
-            return self.random(-index)[0]
+            return replace(self.random(-index)[0], is_filler=True)
         if model.prompt_tokens:
             blocks = [(model.prompt_tokens, (self.key, "filler", index))]
             prompt: Prompt = random_blocks(self._tokenizer(), blocks, self._special)
         else:
             prompt = _after(f"({index})", model.prompt)
         limit = min(model.max_tokens, _FILLER_TOKENS)
-        return replace(model, prompt=prompt, max_tokens=limit, prompt_tokens=None)
+        return replace(model, prompt=prompt, max_tokens=limit, prompt_tokens=None, is_filler=True)
 
     def length(self, turns: list[Turn]) -> int:
         texts = (message_text(message) for turn in turns for message in as_messages(turn.prompt))
         results = (len(turns) - 1) * (self._workload.tool_result_tokens or 0)
         return sum(map(self._tokenizer().count, texts)) + sum(map(self._limit, turns)) + results
+
+    def _salted(self, prompt: Prompt) -> Prompt:
+        """All prompts get the same start, so that they share with each other what they share in the dataset."""
+        return _after(self._salt, prompt) if self._salt else prompt
+
+    def _salted_batch(self, fields: Fields | None) -> Fields | None:
+        """A server caches each text of a batch by itself."""
+        if not fields or not isinstance(texts := fields.get("documents"), list):
+            return fields
+        return fields | {"documents": [self._salted(text) if isinstance(text, str) else text for text in texts]}
 
     def _random_turns(self, index: int) -> Iterator[ScriptedRequest]:
         for turn in range(self._workload.turns or 1):

@@ -88,7 +88,7 @@ def _seconds_now(spec: Spec, round_: Round) -> float:
     parts = spec.parts(round_.cell.workload).values()
     has_window = LOAD_KINDS[workload.load_kind].has_window
     if (wanted := workload.requests_given(round_.cell)) and not has_window and not any(part.turns for part in parts):
-        seconds *= wanted / len(requests)
+        seconds *= wanted / (len(requests) + round_.unsent)
     one_request_s = median((request.e2e_us or 0) / 1e6 for request in requests)
     waves = 0 if has_window else math.ceil(workload.scripted_warmup / (round_.cell.concurrency or 1))
     return seconds + waves * one_request_s

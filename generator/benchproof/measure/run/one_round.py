@@ -27,6 +27,8 @@ from benchproof.spec.workload import Workload
 # function that tells the share of the round that is done.
 AroundTiming = Callable[[Step, Callable[[], float]], AbstractContextManager[None]]
 Apply = Callable[[Load, Watch], Applied]
+# Given what came of the warm-up, it returns a longer script if the round needs one.
+Lengthen = Callable[[list[Sent]], Script | None]
 
 
 class LoadMaker:
@@ -54,22 +56,32 @@ class LoadMaker:
         return {name: value for keys in self._parts.values() for name, value in APIS[keys.api].headers(given).items()}
 
 
-def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed: AroundTiming, apply: Apply) -> Round:
+def measure_round(
+    spec: Spec, step: Step, script: Script, target: Target, timed: AroundTiming, apply: Apply, lengthen: Lengthen
+) -> Round:
     """The round's `status` is `incomplete` if it lost a worker, and `hung` if the client gave up on the server."""
     workload, parts = spec.workloads[step.cell.workload], spec.parts(step.cell.workload)
     kind, streams = LOAD_KINDS[workload.load_kind], workload.streams(step.cell)
     maker = LoadMaker(workload, parts, target, running_counts=kind.has_window)
-    load = replace(
-        maker.load(kind, script.timed, streams),
-        arrivals_s=script.arrivals_s or (),
-        keep_text=spec.store_text,
-        keep_events=spec.store_events or kind.has_window,  # a window's tokens are counted from the events
-    )
+
+    def timed_load(script: Script) -> Load:
+        return replace(
+            maker.load(kind, script.timed, streams),
+            arrivals_s=script.arrivals_s or (),
+            keep_text=spec.store_text,
+            keep_events=spec.store_events or kind.has_window,  # a window's tokens are counted from the events
+        )
+
+    load = timed_load(script)  # before the warm-up, so that the server isn't left idle after it
     warmed: list[Sent] = []
     if warm_up := [_shortened(conversation, kind.warm_up_tokens) for conversation in script.warmup]:
         at_once = min(len(warm_up), streams or len(warm_up)) if workload.warmup is None else step.cell.concurrency
         plain = maker.load(LOAD_KINDS["closed"], warm_up, at_once)
         warmed = apply(replace(plain, keep_events=False), lambda _: nullcontext()).sent
+    if longer := lengthen(warmed):
+        load = timed_load(longer)
+    if workload.search and kind.name == "open":
+        load = replace(load, allowed_misses=workload.search.allowed_misses(load.requests))
     applied = apply(load, partial(timed, step))
     requests = [_request(spec, maker.keys_of(scripted), target, scripted, one) for scripted, one in applied.sent]
     for scripted, _ in () if spec.store_text else (*warmed, *applied.sent):
@@ -81,7 +93,8 @@ def measure_round(spec: Spec, step: Step, script: Script, target: Target, timed:
         number=step.number,
         load_kind=kind.name,
         started=applied.started,
-        fingerprint=script.fingerprint(),
+        salt=target.salt,
+        unsent=0 if load.allowed_misses is None else load.requests - len(requests),
         status="incomplete" if any(worker.lost for worker in applied.workers) else "hung" if applied.hung else None,
         window_us=applied.window_us,
         prompts_repeated=repeats([str(request.prompt_sha256) for request in requests], target.seen),

@@ -28,6 +28,7 @@ from benchproof.measure.prompts.tokenizer import NotHere
 from benchproof.measure.run.forecast import forecast
 from benchproof.measure.run.launches import changed_since, new_launch
 from benchproof.measure.run.plan import Only, Visit, make_plan, plan_problems
+from benchproof.measure.run.salts import choose_salts
 from benchproof.measure.run.stopping import StoppingRule
 from benchproof.measure.run.workloads import Workloads
 from benchproof.project import Project
@@ -86,6 +87,7 @@ class Preparation:
         self.visits = self.plan.visits(self.opening)
         self.looks = rule.record.looks if rule.record else [self.opening.last]
         self.workloads = Workloads(spec, root, self.looks[-1])
+        self.salts = choose_salts(self.deployments, self.plan.cells, self.workloads.settings, project.runs)
         self.checks = Suite(spec, root, self.folder)
         self.unchecked = Faults()  # prompts that need a tokenizer which is not here
         self._check_spec()
@@ -136,13 +138,13 @@ class Preparation:
         """The launches and rounds that the plan would give, with no results, so that it can be judged like a run."""
         first = {name: new_launch(0, name, deployment) for name, deployment in self.deployments.items()}
         launches: dict[str, Launch] = {}
-        seen: dict[object, set[str]] = {}
+        seen: dict[str, set[str]] = {}
         rounds = []
         for index, visit in enumerate(self.visits):
             deployment = self.deployments[visit.variant]
             name = f"{index if deployment.restarts else ''}:{visit.variant}"
             launches[name] = structs.replace(first[visit.variant], id=name)
-            sent = seen.setdefault(deployment.shared_address or name, set())
+            sent = seen.setdefault(name, set())
             rounds += [structs.replace(self.workloads.rehearse(step, sent), launch=name) for step in visit.steps]
         manifest = Manifest(
             format_version=FORMAT_VERSION,

@@ -68,7 +68,6 @@ def measure(
         visits = Visits(prepared, schedule, writer, out)
         for _, round_ in earlier.rounds() if earlier else ():
             prepared.workloads.recall(round_)
-            visits.recall(round_)
         visits.take_all(due)
         unchecked = any(prepared.checks.pending(variant, writer) for variant in prepared.plan.checked)
         reason = (visits.loss or "an engine failed") if unchecked or due.untaken() else None

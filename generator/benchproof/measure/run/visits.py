@@ -32,14 +32,9 @@ class Visits:
         self._writer = writer
         self._attachments = ExitStack()
         self._attached: dict[str, Serving] = {}
-        self._seen_by_urls: dict[tuple[str, ...], set[str]] = {}
+        self._seen: dict[str, set[str]] = {}  # by attached variant: the hashes of the prompts that it has been sent
         self._said: set[str] = set()
         self._progress = Progress(out, schedule.steps, schedule.launches)
-
-    def recall(self, round_: Round) -> None:
-        """An attached server may still have the prompts of a resumed run's earlier rounds."""
-        hashes = (request.prompt_sha256 for request in round_.requests)
-        self._seen(round_.cell.variant).update(filter(None, hashes))
 
     def take_all(self, due: RoundsDue) -> None:
         """The checks come before any look, so that a race knows of them."""
@@ -107,7 +102,10 @@ class Visits:
             self._fail(f"{variant}: {error}")
 
     def _target(self, served: Serving) -> Target:
-        return Target(served.deployment, self._seen(served.launch.variant), self._writer.masker.sent_texts)
+        """A new launch has seen no prompt. What an attached server got from others, the salt keeps apart."""
+        variant = served.launch.variant
+        seen = set() if served.deployment.restarts else self._seen.setdefault(variant, set())
+        return Target(served.deployment, seen, self._writer.masker.sent_texts, self._prepared.salts.get(variant))
 
     def _failed_to_start(self, variant: str) -> None:
         self._schedule.launches.finish(variant, None)
@@ -131,11 +129,6 @@ class Visits:
         if variant not in self._attached:
             self._attached[variant] = self._attachments.enter_context(launching)
         yield self._attached[variant]
-
-    def _seen(self, variant: str) -> set[str]:
-        """The prompts that a variant's servers have been sent. A new launch has seen none."""
-        urls = self._prepared.deployments[variant].shared_address
-        return self._seen_by_urls.setdefault(urls, set()) if urls else set()
 
     def _take_step(self, step: Step, target: Target, served: Serving) -> None:
         progress, workloads = self._progress, self._prepared.workloads
@@ -180,6 +173,8 @@ class Visits:
             kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(r.failure for r in failed).items())
             path = APIS[self._prepared.spec.workloads[failed[0].part or round_.cell.workload].api].path
             line += f" ({kinds}; first: {failed[0].error}{target.whereabouts(failed[0], path)})"
+        if round_.unsent:
+            line += f" (ended early: too many missed the SLO, so {round_.unsent:,} were not sent)"
         # A search overloads the server on purpose, and then requests time out.
         overloaded = workload.search and any(r.failure == "timeout" for r in failed)
         if (valid or overloaded) and round_.status != "incomplete":

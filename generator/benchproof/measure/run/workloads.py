@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from benchproof.engines.deploy.deployment import Deployment
 from benchproof.engines.driver import Driver
 from benchproof.errors import EngineError, InputError
 from benchproof.measure.loads import LOAD_KINDS
-from benchproof.measure.prompts.script import Scripts, has_random_words, prompt_hash
+from benchproof.measure.loads.apply import Sent
+from benchproof.measure.prompts.script import Script, Scripts, has_random_words, prompt_hash
 from benchproof.measure.prompts.tokenizer import NotHere, Tokenizer, tokenizer_for
 from benchproof.measure.run.one_round import AroundTiming, measure_round, repeats
+from benchproof.measure.run.reply_times import ReplyTimes
 from benchproof.measure.step import Step
 from benchproof.measure.target import Target
 from benchproof.measure.workers.executor import Executor
@@ -23,6 +25,7 @@ from benchproof.record.types import Cell, Figure, Round, Source
 from benchproof.spec.model import Spec
 from benchproof.spec.slo import searched_cell
 from benchproof.spec.workload import Range, Workload
+from benchproof.spec.workload_rules import most_conversations
 
 _USUAL_TOK_S = 50  # lets rounds that last a set time be weighed against the others
 _USUAL_PROBES = 8
@@ -39,6 +42,7 @@ class Workloads:
         self.settings = {name: self._scripts.settings(name) for name in spec.workloads}
         self._executor = Executor(spec)
         self._longest: dict[object, int] = {}
+        self._reply_times = ReplyTimes()
         self._measured: set[Step] = set()
         self._probes: dict[Step, dict[float, bool]] = defaultdict(dict)  # by search: whether each load passed
 
@@ -131,6 +135,8 @@ class Workloads:
         workload = self._spec.workloads[round_.cell.workload]
         if round_.is_lost:
             return
+        if workload.is_sized_by_replies:
+            self._reply_times.add_round(round_.cell, round_.requests)
         if workload.search is None:
             self._measured.add(Step(round_.cell, round_.number))
             return
@@ -150,8 +156,26 @@ class Workloads:
             yield Step(search.probe(step.cell, load), step.number)
 
     def _round(self, step: Step, target: Target, timed: AroundTiming) -> Round:
-        script = self._scripts.write(step, partial(tokenizer_for, target.driver, self._root))
-        return measure_round(self._spec, step, script, target, timed, self._executor.apply)
+        """The fingerprint is of what the spec alone decides, so neither a salt nor a variant's speed changes it."""
+        write = partial(self._scripts.write, step, partial(tokenizer_for, target.driver, self._root))
+        script = write(salt=target.salt)
+        fingerprint = (write() if target.salt else script).fingerprint()
+
+        def lengthen(warmed: list[Sent]) -> Script | None:
+            size = self._steady_size(step.cell, script, warmed)
+            return write(salt=target.salt, lengthened_to=size) if size > len(script.timed) else None
+
+        round_ = measure_round(self._spec, step, script, target, timed, self._executor.apply, lengthen)
+        return structs.replace(round_, fingerprint=fingerprint)
+
+    def _steady_size(self, cell: Cell, script: Script, warmed: list[Sent]) -> int:
+        """The conversations that a round needs, now that its warm-up has shown how long a reply takes."""
+        workload = self._spec.workloads[cell.workload]
+        if not workload.is_sized_by_replies:
+            return len(script.timed)
+        self._reply_times.add_warm_up(cell, script, warmed)
+        most = most_conversations(workload, [*self._spec.parts(cell.workload).values()])
+        return min(workload.requests_at(cell, self._reply_times.expected_s(cell)), most)
 
     def _steps(self, cell: Cell) -> list[Step]:
         """Its first round, or that of each probe that its search may send."""

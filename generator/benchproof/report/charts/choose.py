@@ -102,7 +102,12 @@ def _speed_table(lines: list[Line], speeds: list[float]) -> SpeedTable:
     kept = [any(name in cell.values for line in lines for cell in line.cells) for name in columns]
 
     def row(line: Line, speed: float) -> list[str]:
-        if found := at_speed(line.cells, speed):
+        found = at_speed(line.cells, speed)
+        if found and found.output_tok_s is None:
+            ends = ([cell.get(name) for cell in found.between] for name in compress(columns, kept))
+            words = [phrases.amounts(filter(None, both)) if all(both) else wording.MISSING for both in ends]
+            return [line.label, *words, f"as measured at {' and '.join(phrases.point(c.cell) for c in found.between)}"]
+        if found:
             values = (found.output_tok_s, found.per_gpu, found.usd_per_mtok)
             words = [f"≈ {phrases.amount(value)}" if value else wording.MISSING for value in compress(values, kept)]
             return [line.label, *words, " and ".join(phrases.point(cell.cell) for cell in found.between)]

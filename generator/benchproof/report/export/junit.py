@@ -37,7 +37,7 @@ def gate_junit(report: Report, gate: Gate, allow_not_shown: bool, certainty: Cer
                 tag = {0: "skipped", 1: "failure", 3: "error"}[alone.exit_code]
                 SubElement(test, tag, message=f"{claims.gate_outcome(alone).subject}: {evidence}")
             SubElement(test, "system-out").text = f"{evidence}. Certainty: {case.support.certainty}."
-    serious = (limitation.as_a_whole for limitation in report.limitations if limitation.rule.severity != "note")
+    serious = (limitation.as_a_whole for limitation in report.limitations if limitation.severity != "note")
     SubElement(suite, "system-out").text = "\n".join(f"{issue.code}: {issue.text}" for issue in serious)
     counts = {"tests": len(suite.findall("testcase"))} | {
         key: len(suite.findall(f"*/{tag}")) for key, tag in _COUNTS.items()

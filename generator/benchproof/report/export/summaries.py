@@ -69,7 +69,7 @@ def gate_markdown(report: Report, gate: Gate) -> str:
         Column("Evidence", [claims.case_evidence(result.claim, judgement) for result, judgement in rows]),
         Column("Certainty", [judgement.support.certainty for _, judgement in rows]),
     )
-    serious = [found for found in report.limitations if found.rule.severity != "note"]
+    serious = [found for found in report.limitations if found.severity != "note"]
     text = Templates().render(
         "gate",
         top=overview(report),

@@ -441,7 +441,7 @@ def _limitation(report: Report, limitation: Limitation) -> ExportRow:
     rule, size = limitation.rule, largest_size(report, limitation.issues)
     return {
         "code": rule.code,
-        "severity": rule.severity,
+        "severity": limitation.severity,
         "title": rule.title,
         "text": limitation.text,
         "remedy": rule.remedy,

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.analysis.rules import largest_size
+from benchproof.analysis.rules import largest_size, rules_in_order
 from benchproof.analysis.rules.rule import RULES, Rule
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
@@ -51,11 +51,13 @@ class Markers:
     def touches(self, cells: Sequence[CellResult], code: str | None) -> bool:
         return any(issue.code == code for cell in cells for issue in self._issues.get(cell.cell, ()))
 
-    def named(self, cells: Sequence[CellResult]) -> Md:
-        """Every limitation that touches one of the cells."""
+    def named(self, cells: Sequence[CellResult], footnotes: bool = False) -> Md:
+        """Every limitation that touches one of the cells, or every footnote."""
         codes = {issue.code for cell in cells for issue in self._issues.get(cell.cell, ())}
-        rules = (limitation.rule for limitation in self._report.limitations if limitation.rule.code in codes)
-        return md.join("; ", (md.link(rule.title, f"index.md#{rule.code}") for rule in rules))
+        rules = (rule for rule in rules_in_order() if rule.code in codes)
+        return md.join(
+            "; ", (md.link(rule.title, f"index.md#{rule.code}") for rule in rules if rule.is_footnote == footnotes)
+        )
 
     def _marks(self, cell: CellResult, metric: str | None) -> list[Md]:
         """An issue that names no metric is marked at the row's name, for which `metric` is None."""

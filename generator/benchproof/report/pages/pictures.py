@@ -223,6 +223,7 @@ def _speeds(table: SpeedTable, places: list[float]) -> str:
     rows = "".join(f"<tr>{''.join(f'<td>{md.text(words)}</td>' for words in row)}</tr>" for row in first.rows)
     return (
         f'<div class="bp-speed" data-first="{table.first}" data-stops="{md.text(json.encode(stops).decode())}">'
-        f"<p>At <output>{first.speed}</output> tokens/s for each user. Interpolated, not measured.</p>"
+        f"<p>At <output>{first.speed}</output> tokens/s for each user. "
+        "A figure with ≈ is interpolated, not measured.</p>"
         f"<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
     )

@@ -39,7 +39,7 @@ def _short_heading(metric: str, markers: str = "") -> Md:
 
 def part_metrics(cells: list[CellResult]) -> list[str]:
     """The columns of a table of their parts."""
-    present = {name for cell in cells for part in cell.parts.values() for name in part.values}
+    present = {name for cell in cells for part in cell.parts.values() for name in part.values if part.supports(name)}
     first = ("ttft_p50_ms", "ttft_p99_ms") if "ttft_p50_ms" in present else ("e2e_p50_ms", "e2e_p99_ms")
     answers = ["first_answer_p50_ms"] if any(cell.has_reasoning for cell in cells) else []
     return [name for name in ("slo_attainment", *first, *answers, "tpot_p50_ms", "itl_p99_ms") if name in present]

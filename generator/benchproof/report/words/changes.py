@@ -11,6 +11,7 @@ from benchproof.analysis.conclusions.drawbacks import Drawbacks, WeakerChecks
 from benchproof.analysis.conclusions.patterns import GpuScaling, Pattern
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
+from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.metrics import METRICS
 from benchproof.report.words import phrases, verdicts
 from benchproof.report.words.sentences import Said, joined
@@ -53,7 +54,7 @@ def main_change_opening(experiment: Experiment, conclusion: MainChange) -> Said:
         lead = joined(
             f"{name} {verb(pattern.metric, pattern.direction)} than {baseline}", extents.get(pattern.spread or "")
         )
-        sentences = [amounts(experiment, pattern.moved, with_name=False)]
+        sentences = [_in_all(pattern) if pattern.overall else amounts(experiment, pattern.moved, with_name=False)]
         for direction, words in _UNMOVED.items():
             if cells := [case.cell for case in cases if case.direction == direction]:
                 sentences.append(f"{words} {phrases.places(experiment, cells)}.")
@@ -153,6 +154,15 @@ def from_to(change: Change) -> str:
     return f"from {baseline} to {candidate}"
 
 
+def _in_all(pattern: Pattern) -> str:
+    """`25% more throughput over the 4 cases, with no sign that this depends on the load.`"""
+    pct, noun = pattern.change_pct or 0, _noun(pattern.cases[0])
+    size = wording.change(pct).lstrip("+-")
+    amount = f"{size} the {noun}" if pct >= 99.5 else f"{size} {'more' if pct > 0 else 'less'} {noun}"
+    what = "load" if len({case.pair.candidate.work for case in pattern.cases}) == 1 else "load or the workload"
+    return f"{amount} over the {len(pattern.cases)} cases, with no sign that this depends on the {what}."
+
+
 def _noun(change: Change) -> str:
     """Between equal numbers of GPUs, a ratio per GPU is the ratio in all."""
     ours, theirs = (side.setup.gpus for side in change.pair.sides)
@@ -162,7 +172,9 @@ def _noun(change: Change) -> str:
 
 def _pattern(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
     title = METRICS[pattern.metric].title
-    if pattern.given:
+    if pattern.overall:
+        yield f"{title} is {_overall(experiment, pattern, pattern.overall)}."
+    elif pattern.given:
         is_short = len(pattern.cases) <= MOST_LISTED
         yield f"{title} is {_each_case(experiment, pattern.given) if is_short else _counted(experiment, pattern)}."
     yield _trend(experiment, pattern)
@@ -178,6 +190,14 @@ def _pattern(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
         yield f"{joined(f'{title} has no verdict', where)}: {_why_withheld(experiment, withheld)}."
     if pattern.gpus:
         yield _gpus(experiment, pattern.gpus)
+
+
+def _overall(experiment: Experiment, pattern: Pattern, overall: Estimate) -> str:
+    size, low, high = (wording.change((ratio - 1) * 100) for ratio in (overall.value, *overall.ends))
+    where = phrases.places(experiment, (case.cell for case in pattern.cases))
+    if pattern.moved:
+        return f"{size} overall ({low} to {high}), {where}, and is not shown to differ among them"
+    return f"{_DIRECTIONS[pattern.direction]} overall ({low} to {high}), {where}"
 
 
 def _each_case(experiment: Experiment, cases: list[Change]) -> str:

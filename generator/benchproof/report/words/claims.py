@@ -1,5 +1,7 @@
 """A claim, its evidence and the gate's outcome, in words."""
 
+import math
+
 from benchproof.analysis.claims.gate import Gate
 from benchproof.analysis.claims.results import ClaimResult, Judgement, Lack, Level
 from benchproof.analysis.compare.comparisons import Comparison
@@ -9,7 +11,7 @@ from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.select.past_claims import PastClaim
-from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, MOST_ROUNDS
+from benchproof.analysis.stats.intervals import CONFIDENCE, MOST_ROUNDS, one_sided
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report.words import phrases, verdicts
@@ -45,8 +47,7 @@ _GATES = {
     "few-cases": ("too few cases", "{some} missed the threshold, in too few cases to be sure. See the evidence."),
     "few-rounds": (
         "too few rounds",
-        "{some} missed the threshold, in too few rounds or cases to be sure. "
-        f"Measure more, and at least {FEWEST_ROUNDS} rounds.",
+        "{some} missed the threshold, in too few rounds or cases to be sure. Measure more.",
     ),
     "uncertain": ("not certain enough", "The certainty of {some} is below {certainty}."),
     "noisy": ("too noisy to say", "{some} could be neither confirmed nor refuted."),
@@ -136,7 +137,7 @@ def gate_outcome(gate: Gate, is_extendable: bool = False) -> Said:
     word, reason = _GATES[gate.outcome]
     some = f"{len(gate.results)} of {wording.count(gate.total, 'claim')}"
     sentences = [reason.format(some=some, certainty=gate.certainty)]
-    if gate.outcome in ("noisy", "not-shown"):
+    if gate.outcome in ("noisy", "not-shown", "few-rounds"):
         word = f"passed, but {word}" if gate.exit_code == 0 else word
         needed, to_add = [r.rounds_needed for r in gate.results], [r.rounds_to_add for r in gate.results]
         if all(needed):
@@ -185,17 +186,15 @@ def _change(case: Judgement, comparison: Comparison) -> str:
         return (
             f"{change}, but {verdicts.STATED}" if comparison.is_stated else f"{change}, but with {verdicts.FEW_ROUNDS}"
         )
-    level, interval = (
-        wording.level(comparison.log_ratio.confidence),
-        wording.interval(*comparison.log_ratio.percent()[1:]),
-    )
+    ratio = comparison.log_ratio.one_sided()
+    level, interval = wording.level(ratio.confidence), wording.interval(*ratio.percent()[1:])
     text = f"{change} ({level} interval {interval})"
     if case.latest:
         now = wording.percent(case.latest.sign * case.latest.gain_pct)
         return f"{text} after {len(comparison.pair.candidate.rounds)} rounds, and {now} with those added since"
     if case.cause and case.is_between_runs:
         return f"{text} against the mean of the earlier runs, by the noise between them"
-    if case.cause != "noisy" or case.caveat:
+    if case.cause not in ("noisy", "doubtful") or case.caveat:
         return text
     if case.rounds_needed:
         return f"{text}; {case.rounds_needed} rounds would settle it 4 times in 5"
@@ -203,12 +202,16 @@ def _change(case: Judgement, comparison: Comparison) -> str:
 
 
 def _level(claim: Claim, case: Judgement, level: Level) -> str:
-    text = wording.quantity(level.value, claim.metric, level.resolution)
-    if level.rounds > 1:
-        text += f" in the worst of {level.rounds} rounds"
-    if level.is_stated:
+    estimate, rounds = level.estimate, level.source.by_round(claim.metric) if level.source else []
+    text = wording.quantity(estimate.value, claim.metric, level.resolution)
+    if estimate.is_stated:
         return f"{text}, {'within' if case.is_met else 'outside'} the bound, but stated and not measured"
-    return f"{text}, near the limit" if case.is_met and is_near(claim, level.value) else text
+    if estimate.basis == "worst-round":
+        return f"{text} in the worst of {len(rounds)} rounds" if len(rounds) > 1 else text
+    if level.source and estimate.has_interval and math.isfinite(estimate.ends[1]):
+        ends = " to ".join(wording.number(end, claim.metric, level.resolution) for end in estimate.ends)
+        return f"{text} ({wording.level(one_sided(level.source.confidence or CONFIDENCE))} interval {ends})"
+    return f"{text}, near the limit" if case.is_met and is_near(claim, estimate.value) else text
 
 
 def is_near(claim: Claim, value: float) -> bool:

@@ -45,7 +45,13 @@ def usable_load(experiment: Experiment, conclusion: UsableLoad) -> Said:
         text += f" on {phrases.workloads(experiment, best)} only"
     if wait := _waits(best):
         text += f", with {wait} to the first token"
-    return Said(subject, joined(f"{text}.", _SLOW_ROUNDS.get(conclusion.slow_rounds or "")))
+    return Said(subject, joined(f"{text}.", _untried(conclusion), _SLOW_ROUNDS.get(conclusion.slow_rounds or "")))
+
+
+def _untried(conclusion: UsableLoad) -> str | None:
+    if conclusion.distant_users:
+        return f"The next load that was tried is {conclusion.distant_users:,} users, and the limit lies between."
+    return "No heavier load was tried, so the limit may be higher." if conclusion.sweep_ended else None
 
 
 def usable_load_opening(experiment: Experiment, conclusion: UsableLoad) -> Said:
@@ -54,11 +60,11 @@ def usable_load_opening(experiment: Experiment, conclusion: UsableLoad) -> Said:
     if best:
         is_one = has_variants and len({cell.cell.variant for cell in best}) == 1
         who = phrases.variant(experiment, best[0]) if is_one else "The server"
-        lead = f"{who} serves {_users(best)} at a usable speed"
+        lead = f"{who} serves {'at least ' if _untried(conclusion) else ''}{_users(best)} at a usable speed"
         if len(best) < len(conclusion.sweeps):
             lead += f" on {phrases.workloads(experiment, best)}"
         if wait := _waits(best):
-            bar += f" after a wait of {wait} for the first token"
+            bar += f", counting a wait of {wait} for the first token"
         sentences = [f"{bar}, and {_rates(best)} tokens/s in all."]
     else:
         lead, sentences = (

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
 from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.ranking import Ranking
+from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report.words import changes, phrases, standings, verdicts
@@ -56,12 +57,19 @@ def choice_opening(analysis: Analysis, conclusion: Choice) -> Said:
         sentences.append(f"It is not clearly ahead of {phrases.variants(analysis, conclusion.ties)}.")
     qualifying = sum(entrant.qualifies for entrant in ranking.by_variant)
     sentences.append(f"Of {len(ranking.by_variant)} settings, {qualifying} had {bar}.")
+    if conclusion.unproven_slo:
+        sentences.append(f"{wording.capitalised(unproven_slo(conclusion.unproven_slo))}.")
     if conclusion.shortfalls:
         places = phrases.places(analysis, (cell.cell for cell in conclusion.shortfalls))
         sentences.append(f"But it falls short of that {places}.")
     verb = "is among the best settings" if conclusion.ties else "is the best setting"
     lead = f"{phrases.variant(analysis, best)} {verb} within the SLO {phrases.place(analysis, best.cell)}"
     return Said(lead, joined(*sentences))
+
+
+def unproven_slo(share: Estimate) -> str:
+    measured, least = wording.share(share.value), wording.share(share.ends[0])
+    return f"{measured} of its requests met the SLO, which shows only that at least {least} would"
 
 
 def load_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
@@ -129,7 +137,7 @@ def _bar(analysis: Analysis, ranking: Ranking) -> str:
         bar += f" ({wording.setting(setups[0].slo)})"
     tolerance_pct = max(analysis.spec.tolerance_pct, *(setup.tolerance_pct for setup in setups))
     tolerated = f"at most {tolerance_pct:g}%" if tolerance_pct else "no"
-    bar += f" in every round, with {tolerated} failed, short or long replies"
+    bar += f", with {tolerated} failed, short or long replies"
     if any(entrant.failed_claim for entrant in ranking.entrants):
         bar += " and no failed claim on quality"
     return bar

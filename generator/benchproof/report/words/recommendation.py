@@ -11,7 +11,6 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.metrics import METRICS
 from benchproof.report.words import changes, claims, phrases, rankings, standings
 from benchproof.report.words.sentences import Said, joined
-from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 
@@ -70,12 +69,14 @@ def _ties(analysis: Analysis, ranking: Ranking) -> Iterator[str]:
 
 def _for_the_rate(cell: CellResult, rate: float, sizing: Sizing | None) -> Iterator[str]:
     if sizing is None:
-        yield f"Its workload tells no rate of requests, so it can't be sized for {rate:g} req/s."
+        yield f"Its rounds tell no rate that it can sustain, so it can't be sized for {rate:g} req/s."
         return
     condition = " within the SLO" if cell.setup.slo else ", with no SLO set,"
     fleet = f"at most {_fleet(sizing)}" if cell.unbracketed else _fleet(sizing)
     each = phrases.amount(sizing.req_s_each)
     yield f"{rate:g} req/s{condition} takes {fleet}, if capacity scales linearly from {each} req/s for each."
+    if sizing.is_from_queue:
+        yield "That is what its recorded times would give under random arrivals."
     if sizing.usd_per_hour is None and cell.setup.price:
         yield "There is no cost, as its price is for each GPU, and it has none."
     elif sizing.usd_per_hour is None:
@@ -96,13 +97,10 @@ def _drawbacks(analysis: Analysis, advice: Recommendation) -> Iterator[str]:
         yield "its run did not finish"
     if advice.unserved:
         yield f"it misses the SLO, or has failures, at every load on {phrases.workloads(analysis, advice.unserved)}"
-    if advice.too_few_requests:
-        yield f"its {advice.too_few_requests:.0f} requests are too few to show that {ATTAINMENT:.0%} meet the SLO"
+    if advice.unproven_slo:
+        yield rankings.unproven_slo(advice.unproven_slo)
     if advice.open_claims:
         statements = (claims.statement(analysis.spec, result.claim) for result in advice.open_claims)
         yield f"it is not shown that {wording.listing(statements, 2)}"
     if advice.checks:
         yield from changes.weaker_checks(analysis, advice.checks)
-    for rival in advice.near_misses[:1]:
-        label, figure = phrases.label(analysis, rival.cell.cell), phrases.figure(rival.cell, advice.metric)
-        yield f"{label} gave {figure}, and missed the SLO in a round though not overall"

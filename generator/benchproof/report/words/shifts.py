@@ -58,6 +58,8 @@ def _what_shifted(experiment: Experiment, conclusion: Shifted) -> str:
     lasts = first.after[-1] is first.track.searched(first.metric)[-1]
     runs = f"in the {len(first.after)} runs since" if lasts else f"for {len(first.after)} runs"
     sentences = [f"{levels} {_where(experiment, first)}, {runs}."]
+    if first.is_against_pinned:
+        sentences.append("That allows for how the baseline, which never changed, fared in each run.")
     if len(first.window) > 1:
         sentences.append(f"It may have begun in any run from {first.window[0].run.id} to {first.window[-1].run.id}.")
     if first.changed_in:

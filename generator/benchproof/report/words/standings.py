@@ -12,7 +12,6 @@ from benchproof.analysis.stopping import Reason
 from benchproof.metrics import METRICS
 from benchproof.report.words import claims, phrases, verdicts
 from benchproof.report.words.sentences import joined
-from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 OUTCOMES: dict[Outcome, str] = {
@@ -20,6 +19,7 @@ OUTCOMES: dict[Outcome, str] = {
     "tied": "tied",
     "beaten": "beaten",
     "slo": "misses the SLO",
+    "open": "may miss the SLO",
     "flawed": "not ranked",
     "quality": "fails a check",
 }
@@ -27,6 +27,7 @@ _FATES: dict[Outcome, str] = {
     "tied": "can't be told from it",
     "beaten": "fell behind",
     "slo": "missed the SLO",
+    "open": "may miss the SLO",
     "quality": "failed a quality claim",
     "flawed": "had failed requests, or no figure",
 }
@@ -91,9 +92,10 @@ def _why_excluded(experiment: Experiment, entrant: Entrant, metric: str) -> str:
         case "below-search":
             return "missed the SLO at the search's lowest load"
         case "slo":
-            text = f"had {wording.share(cell.worst_attainment or 0)} of a round's requests within the SLO"
-            pooled = cell.values["slo_attainment"].value
-            return f"{text}, though {wording.share(pooled)} of all" if pooled >= ATTAINMENT else text
+            return f"had {wording.share(cell.values['slo_attainment'].value)} of its requests within the SLO"
+        case "slo-open":
+            share = wording.share(cell.values["slo_attainment"].value)
+            return f"had {share} of its requests within the SLO, which may be chance"
         case "slo-unknown":
             return "has no record of how many requests met the SLO"
         case "overload":

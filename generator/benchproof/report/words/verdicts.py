@@ -18,6 +18,8 @@ def reason(change: Change) -> str | None:
         return why_invalid(change.invalidated_by)
     if change.verdict == "indicative":
         return STATED if change.is_stated else FEW_ROUNDS
+    if [issue.code for issue in change.widened_for] == ["few-runs"]:
+        return "the noise between runs is unknown"
     if change.widened_for:
         return f"the interval is widened for {wording.listing(issue.code for issue in change.widened_for)}"
     return None

@@ -79,8 +79,5 @@ def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) ->
         notes.append(METRICS[metric].title)
     elif METRICS[metric].over_all_gpus:
         notes.append("per GPU")
-    # A bound is judged on the worst round, so the figure beside it must say what it is.
-    if kind == "claim" and not others and len(set(cited.cell.by_round(metric))) > 1:
-        notes.append("over all rounds")
     notes.append(phrases.place(report, cited.cell.cell))
     return md.join(" ", (md.join(" against ", links), md.small(", ".join(notes))))

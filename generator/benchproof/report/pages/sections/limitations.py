@@ -28,6 +28,7 @@ class Brief:
 @dataclass(frozen=True)
 class LimitationView:
     marker: str
+    severity: str
     rule: Rule
     texts: list[str]
     tables: Md
@@ -40,6 +41,7 @@ class LimitationView:
 class LimitationsSection:
     briefs: list[Brief]
     entries: list[LimitationView]
+    footnotes: list[LimitationView]
     passed: list[Rule]
     unchecked: dict[str, list[Rule]]  # by the reason
     unchecked_count: int
@@ -54,7 +56,8 @@ def limitations_section(folder: ReportFolder) -> LimitationsSection:
             unchecked.setdefault(lack, []).append(rule)
     return LimitationsSection(
         briefs=_briefs(report),
-        entries=[_entry(folder, found) for found in report.limitations],
+        entries=[_entry(folder, found) for found in report.limitations if not found.rule.is_footnote],
+        footnotes=[_entry(folder, found) for found in report.limitations if found.rule.is_footnote],
         passed=[rule for rule, lack in silent.items() if not lack],
         unchecked=unchecked,
         unchecked_count=sum(map(len, unchecked.values())),
@@ -73,7 +76,7 @@ def _briefs(report: Report) -> list[Brief]:
         named = doubts.get(limitation.rule.code, [])
         return not any(doubt.could_overturn for doubt in named), not named
 
-    chosen = (each for each in report.limitations if each.rule.code in doubts or each.rule.severity == "grave")
+    chosen = (each for each in report.limitations if each.rule.code in doubts or each.severity == "grave")
     sizes = {
         each.rule: (each, _effect(report, each, doubts.get(each.rule.code, []))) for each in sorted(chosen, key=weight)
     }
@@ -107,6 +110,7 @@ def _entry(folder: ReportFolder, limitation: Limitation) -> LimitationView:
     sweeps = dict.fromkeys((cell.group, cell.workload) for cell in limitation.cells)
     return LimitationView(
         marker=marker_name(limitation.rule),
+        severity=limitation.severity,
         rule=limitation.rule,
         texts=[*(_titled(report, issue) for issue in issues[:MOST_LISTED]), *more],
         tables=md.long_list(

@@ -47,7 +47,7 @@ def overview(report: Report) -> Overview:
         facts=[_hardware(report), _dates(report), _strength(report)] if report.cells or report.checks else [],
         findings=report.findings,
         terms=terms(report),
-        limitation_count=len(report.limitations) + len(report.prose.limitations),
+        limitation_count=sum(not each.rule.is_footnote for each in report.limitations) + len(report.prose.limitations),
         opening=report.opening,
         support=report.headline.support if report.headline else None,
         subject=_subject(report),
@@ -106,7 +106,7 @@ def _dates(report: Report) -> str:
 
 def _strength(report: Report) -> str:
     cells = report.cells
-    grave = sum(found.rule.severity == "grave" for found in report.limitations)
+    grave = sum(found.severity == "grave" for found in report.limitations)
     flaws = wording.count(grave, "grave limitation") if grave else "no grave limitation"
     if not cells:
         return f"Quality checks alone, {flaws}"

@@ -41,6 +41,7 @@ class WorkloadView:
     details: list[Md]
     downloads: Md
     limitations: Md
+    footnotes: Md
     by_part: Md
     by_turn: Md
 
@@ -103,6 +104,7 @@ def workload_view(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
         details=[tables.details(cells, metrics) for metrics in _detail_columns(folder, cells)],
         downloads=_downloads(folder, cells, slug),
         limitations=tables.markers.named(cells),
+        footnotes=tables.markers.named(cells, footnotes=True),
         by_part=tables.by_part(cells),
         by_turn=tables.by_turn(cells),
     )

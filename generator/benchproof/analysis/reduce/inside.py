@@ -201,9 +201,9 @@ def cold_start(line: Timeline, streams: int, stalled: Chosen) -> ColdStart | Non
             continue
         # They must stand clear of the others' own scatter, and have lost enough time to matter.
         # A few warm requests can agree by chance, so the steps from each request to the next also tell that scatter.
-        scatter = max(np.std(warm), np.median(np.abs(np.diff(logs))))
+        least = max(4 * np.std(warm), 5.5 * np.median(np.abs(np.diff(logs))))
         is_lasting = cold - np.median(warm[:rest]) > np.log(COLD_RATIO)
-        clear = is_lasting and cold - usual > 5 * scatter / min(count, 4) ** 0.5
+        clear = is_lasting and cold - usual > least / min(count, 4) ** 0.5
         lost_us = np.sum((line.last - line.start)[usable[:count]]) * (1 - np.exp(usual - cold))
         if clear and lost_us > 50_000:
             count += int(np.logical_and.accumulate(warm[:-1] > (cold + usual) / 2).sum())

@@ -183,9 +183,8 @@ def test_a_search_has_a_cost_and_sizes_a_fleet(workspace):
     workspace.cli("run", "r")
     report = workspace.export()
     [cell], [passed] = report["cells"], [probe for probe in report["probes"] if probe["concurrency"] == 2]
-    assert (cell["capacity_streams"], cell["usd_per_mtok"]) == (2, pytest.approx(1000 / passed["output_tok_s"]))
-    assert [report["recommendation"][key] for key in ("replicas", "gpus", "usd_per_hour")] == [
-        3,
-        6,
-        pytest.approx(10.8),
-    ]
+    assert (cell["capacity_streams"], cell["usd_per_mtok"]) == (2, pytest.approx(1000 / passed["steady_tok_s"]))
+    replicas, gpus, usd_per_hour = (report["recommendation"][key] for key in ("replicas", "gpus", "usd_per_hour"))
+    assert (gpus, usd_per_hour) == (2 * replicas, pytest.approx(3.6 * replicas))
+    # At 12 / 8 random arrivals a second, one in seven finds both slots taken. At 12 / 40, under one in a hundred does.
+    assert 8 < replicas <= 40

@@ -39,7 +39,8 @@ def test_every_kind_of_load_merges_into_the_round_that_one_process_gives(workspa
         "open": common | {"rate": 100, "requests": 9},
         "held": common | {"concurrency": 3, "duration_s": 0.2, "output_tokens": 20},
     }
-    workspace.spec(engine={"driver": "openai", "url": server.url, "model": "m"}, workloads=workloads, rounds=1)
+    engine = {"driver": "openai", "url": server.url, "model": "m", "prefix_caching": False}  # so no run gets a salt
+    workspace.spec(engine=engine, workloads=workloads, rounds=1)
     workspace.cli("run", "r")
     alone = workspace.rounds()
     monkeypatch.setenv("PYTHONPATH", str(workspace.write("skew/sitecustomize.py", SKEW).parent))

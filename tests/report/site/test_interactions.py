@@ -16,7 +16,8 @@ pytestmark = pytest.mark.site
 def stored(lab):
     """b is four times as fast as a for one user, and twice for four."""
     workloads = {"first": WORKLOAD | {"concurrency": [1, 4]}, "second": WORKLOAD | {"concurrency": [1, 4]}}
-    lab.spec(workloads=workloads).run(b={"speed": lambda cell: 4 if cell.concurrency == 1 else 2})
+    claims = [{"variant": "b", "metric": "ttft_p99_ms", "at_most": 500}]  # which earns a limitation on both workloads
+    lab.spec(workloads=workloads, claims=claims).run(b={"speed": lambda cell: 4 if cell.concurrency == 1 else 2})
     return lab
 
 
@@ -78,7 +79,9 @@ def test_the_speed_control_shows_only_what_was_spanned(address, page):
     page.get_by_role("slider").press("End")
     figure = chart(page, "Trade-off")
     expect(figure.locator("output")).to_have_text("160")
-    expect(figure.locator("tbody tr")).to_contain_text(["not measured here", "≈ 100"])
+    expect(figure.locator("tbody tr")).to_contain_text(
+        ["not measured here", "100 to 200as measured at 1 user and 4 users"]
+    )
 
 
 def test_a_chart_saves_as_svg_and_png(address, page):

@@ -520,6 +520,13 @@ def test_entries_are_one_a_code_gravest_first_with_the_authors_last(lab):
     assert found[1]["reply"] == "Time ran out."
 
 
+def test_a_claim_is_not_out_of_reach_at_a_load_that_the_spec_no_longer_has(lab):
+    claims = [{"metric": "ttft_p99_ms", "at_most": 500}]
+    lab.spec(claims=claims).run()
+    lab.spec({"concurrency": [1, 2], "requests": [200, 200]}, claims=claims)
+    assert "claim-out-of-reach" not in lab.limitations()
+
+
 def test_a_reply_to_no_code_is_refused(lab):
     lab.spec(replies={"few-round": "."}).run()
     assert "few-rounds" in lab.workspace.cli("export", "r", expect=2).stderr

@@ -40,8 +40,8 @@ def too_few(claim: Claim, cell: CellResult) -> Issue | None:
 def out_of_reach(spec: Spec, claim: Claim, cell: Cell) -> Issue | None:
     """The spec's design can't bear the claim out at this cell, whatever the results are."""
     workload, rounds = spec.workloads.get(cell.workload), max(spec.rounds, spec.max_rounds or 0)
-    if workload is None:
-        return None
+    if workload is None or (not workload.search and (cell.rate or cell.concurrency) not in workload.loads):
+        return None  # it was measured under another spec
     needed, each = requests_needed(claim), workload.requests_given(cell)
     if each is None and workload.load_kind == "closed" and not workload.search:
         each = workload.requests_at(cell)

@@ -184,6 +184,13 @@ def few_samples(experiment: Experiment) -> Iterator[Issue]:
         yield Issue(text, tuple(by_cell), tuple(name for name in METRICS if name in metrics[percentile]))
 
 
+def _follows_the_spec(experiment: Experiment, cell: CellResult) -> bool:
+    """False if `--set` or `--extend` may have given it other rounds than the spec does."""
+    manifest = cell.results[-1].run.manifest
+    is_changed = bool(manifest.extends) or len(manifest.overrides) > len(experiment.file.overrides)
+    return cell.setup.is_measured and not is_changed
+
+
 @rule(
     "claim-out-of-reach",
     "caution",
@@ -195,7 +202,7 @@ def few_samples(experiment: Experiment) -> Iterator[Issue]:
 def claim_out_of_reach(experiment: Experiment) -> list[Issue]:
     """A claim needs more rounds or requests than the spec allows, or is on the throughput of an open loop. A run spends
     no further rounds on it."""
-    spec, cells = experiment.spec, (cell for cell in experiment.cells if cell.setup.is_measured)
+    spec, cells = experiment.spec, (cell for cell in experiment.cells if _follows_the_spec(experiment, cell))
     measured = [cell.cell for cell in cells if not any(result.reduced.overload for result in cell.rounds)]
     return gather(
         (f"A claim on {wording.title(claim.metric)} in {cell.workload} can't hold, as {issue.text}.", cell)

@@ -1,6 +1,7 @@
 """`executor: ray`, on a real cluster of two nodes with one CPU each."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,7 @@ def test_two_nodes_give_the_round_that_one_process_gives(workspace, serve, clust
     write_spec(workspace, server, concurrency=4, requests=12)
     workspace.cli("run", "r")
     (alone,) = workspace.rounds()
+    shutil.rmtree(workspace.project.runs)  # or the second run would salt its prompts
     write_spec(workspace, server, ON_RAY, concurrency=4, requests=12)
     run(workspace, environment, expect=0)
     (shared,) = workspace.rounds()

@@ -229,7 +229,7 @@ def test_files_from_several_homes_are_named_without_their_owners(workspace, tmp_
     [
         ("/home/erika/m", "~/m"),
         ("--model=/mnt/nfs/home/erika/m -v /Users/max:/data", "--model=~/m -v ~:/data"),
-        ("file:///root/.cache/m", "file://~/.cache/m"),
+        ("file:///root/weights/m", "file://~/weights/m"),
         ("C:\\Users\\Erika Muster\\m", "~\\m"),
         ("org/users/m at http://host/home/page and /rooted/m", "org/users/m at http://host/home/page and /rooted/m"),
     ],

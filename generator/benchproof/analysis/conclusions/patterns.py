@@ -85,13 +85,14 @@ def _pattern(judge: Judge, cases: list[Change], among: int) -> Pattern:
     if joined := judge.together(cases, among):
         direction, overall = joined
         return _described(judge, [structs.replace(case, direction=direction) for case in cases], overall)
-    # Each case that is shown to have changed hands its share of the risk to the rest (Holm).
-    picked, sharing = cases, len(cases) + 1
-    left = len(cases)
-    while 0 < left < sharing:
-        sharing, picked = left, [judge.picked(case, among * left) for case in cases]
-        left = sum(not case.has_moved for case in picked)
-    return _described(judge, picked, None)
+    return _described(judge, _picked_in_steps(judge, cases, among, sharing=len(cases)), None)
+
+
+def _picked_in_steps(judge: Judge, cases: list[Change], among: int, sharing: int) -> list[Change]:
+    """Each case that is shown to have changed hands its share of the risk to the rest (Holm)."""
+    picked = [judge.picked(case, among * sharing) for case in cases]
+    unmoved = sum(not case.has_moved for case in picked)
+    return _picked_in_steps(judge, cases, among, unmoved) if 0 < unmoved < sharing else picked
 
 
 def _described(judge: Judge, cases: list[Change], overall: Estimate | None) -> Pattern:

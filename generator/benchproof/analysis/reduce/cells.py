@@ -97,11 +97,15 @@ class CellResult:
         if len(self.rounds) < 2:
             return self.medians
         return {
-            metric: structs.replace(value, value=self._pooled_tail(metric) or average(metric, rounds))
+            metric: structs.replace(value, value=self._pooled_tails.get(metric) or average(metric, rounds))
             if METRICS[metric].comparable and (rounds := self.by_round(metric))
             else value
             for metric, value in self.medians.items()
         }
+
+    @cached_property
+    def _pooled_tails(self) -> dict[str, float]:
+        return {metric: tail for metric in self.medians if (tail := self._pooled_tail(metric))}
 
     def _pooled_tail(self, metric: str) -> float | None:
         """A tail percentile over all the requests, if they support it and a round's own don't. A short round seldom has
@@ -111,16 +115,15 @@ class CellResult:
         if percentile is None or percentile <= 50 or not completed or completed.value < SAMPLES_NEEDED[percentile]:
             return None
         ranked = [result.reduced.ranked[family] for result in self.rounds if family in result.reduced.ranked]
-        if len(ranked) < len(self.rounds) or min(each.ranks[-1] for each in ranked) >= SAMPLES_NEEDED[percentile]:
+        if not ranked or len(ranked) < len(self.rounds):
+            return None
+        if min(each.ranks[-1] for each in ranked) >= SAMPLES_NEEDED[percentile]:
             return None
         return pooled_percentile(ranked, percentile)
 
     def estimate(self, metric: str, confidence: float | None = None) -> Estimate:
-        value, rounds, confidence = (
-            self.values[metric],
-            self.by_round(metric),
-            confidence or self.confidence or CONFIDENCE,
-        )
+        value, rounds = self.values[metric], self.by_round(metric)
+        confidence = confidence or self.confidence or CONFIDENCE
         if not rounds or value.evidence == "stated":
             return Estimate(value.value, "reported", is_stated=value.evidence == "stated")
         if metric in REQUEST_COUNTS:
@@ -130,7 +133,7 @@ class CellResult:
             return Estimate(
                 value.value, "pooled", *share_interval(rounds, counts, confidence) if all(counts) else (None, None)
             )
-        if len(rounds) > 1 and self._pooled_tail(metric):
+        if len(rounds) > 1 and metric in self._pooled_tails:
             return Estimate(value.value, "pooled")
         if not has_geometric_mean(metric, rounds):
             return Estimate(value.value, "median")

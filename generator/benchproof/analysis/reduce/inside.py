@@ -9,6 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from benchproof.metrics.latency import streamed_tokens, tpot_us
+from benchproof.metrics.reply_time import unqueued_reply_us
 from benchproof.record.types import Request
 
 Times = NDArray[np.float64]  # microseconds
@@ -67,21 +68,19 @@ class Timeline:
 
     @property
     def reply_us(self) -> float:
-        """How long a typical reply takes when it doesn't have to wait."""
-        return float(np.median(self.last - self.first) + np.percentile(self.ttft, 10))
+        return unqueued_reply_us(self.last - self.first, self.ttft)
 
     def tpot_by_time(self, share: float) -> float | None:
         """In ms: the TPOT that this share of the time in which replies came was no slower than."""
-        order = np.argsort(self.tpot)[: np.count_nonzero(~np.isnan(self.tpot))]
-        time = np.cumsum((self.last - self.first)[order])
-        return float(self.tpot[order][np.searchsorted(time, share * time[-1])]) / 1e3 if len(order) else None
+        known = ~np.isnan(self.tpot)
+        return (
+            _at_share_of_time(self.tpot[known], (self.last - self.first)[known], share) / 1e3 if known.any() else None
+        )
 
     def speed_by_time(self, share: float) -> float:
         """In tokens a second, with the wait for the first: the speed that this share of the users' time was below."""
         times = np.maximum(self.last - self.start, 1)
-        order = np.argsort(speeds := self.tokens / times * 1e6)
-        spent = np.cumsum(times[order])
-        return float(speeds[order][np.searchsorted(spent, share * spent[-1])])
+        return _at_share_of_time(self.tokens / times * 1e6, times, share)
 
     def held_up_by(self, stalls: Sequence[Stall]) -> Chosen:
         """Those that were open during one, and those that then queued behind them."""
@@ -101,6 +100,13 @@ class Timeline:
         taken = self.last - self.start
         usual = np.median(self.ttft[~slowed]) + _median(self.tpot[~slowed]) * np.maximum(self.tokens - 1, 0)
         return _replay(taken, streams) / max(1, _replay(np.where(slowed, np.minimum(usual, taken), taken), streams))
+
+
+def _at_share_of_time(values: Times, times: Times, share: float) -> float:
+    """A quantile in which each request counts for as long as it took."""
+    order = np.argsort(values)
+    spent = np.cumsum(times[order])
+    return float(values[order][np.searchsorted(spent, share * spent[-1])])
 
 
 def all_stalls(line: Timeline, requests: Sequence[Request]) -> list[Stall]:

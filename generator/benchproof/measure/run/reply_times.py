@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-import numpy as np
-
 from benchproof.measure.loads.apply import Sent
 from benchproof.measure.prompts.script import Script
+from benchproof.metrics.reply_time import unqueued_reply_us
 from benchproof.record.types import Cell, Request
 from benchproof.spec.slo import searched_cell
 
@@ -58,9 +57,8 @@ def _warm_up_reply_s(script: Script, warmed: Sequence[Sent]) -> float | None:
 
 
 def _reply_s(decodes_us: Sequence[float], requests: Sequence[Request]) -> float:
-    """A typical reply that did not have to wait, as the rule `short-window` defines it."""
-    first_token_us = np.percentile([request.ttft_us for request in requests if request.ttft_us is not None], 10)
-    return float(median(decodes_us) + first_token_us) / 1e6
+    ttfts_us = [request.ttft_us for request in requests if request.ttft_us is not None]
+    return unqueued_reply_us(decodes_us, ttfts_us) / 1e6
 
 
 def _is_timed(request: Request) -> bool:

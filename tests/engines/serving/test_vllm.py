@@ -83,7 +83,7 @@ def test_special_tokens_past_the_end_of_a_reply_are_timed(workspace, server):
 def test_its_own_word_is_recorded_without_the_text_none(workspace, server):
     measure(workspace, server, FORCED | {"requests": 1})
     [launch] = workspace.runs()[0].manifest.launches
-    assert (launch.engine_version, launch.engine_settings["prefix_caching"], launch.notes) == ("0.35.0", True, [])
+    assert (launch.engine_version, launch.engine_settings["prefix_caching"], launch.notes) == ("0.36.0", True, [])
     assert "None" not in launch.engine_settings.values()
     logged = int(re.search(r"KV cache size: ([\d,]+)", server.processes[0].log())[1].replace(",", ""))
     assert [f["value"] for f in workspace.export()["figures"] if f["metric"] == "kv_cache_tokens"] == [logged]

@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 NEEDED_GB = 30
 UV = Path(sysconfig.get_path("scripts"), "uv")
 STEPS = {
-    "vllm": [["vllm==0.35.0", "PLUGIN"]],
+    "vllm": [["vllm==0.36.0", "PLUGIN"]],
     "sglang": [
         ["--no-deps", "sglang==1.0.1", "mooncake-transfer-engine-non-cuda==0.3.13.post1"],
         ["--requirement", HERE / "sglang-requirements.txt"],

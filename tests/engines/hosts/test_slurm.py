@@ -84,6 +84,24 @@ def test_replicas_run_once_each_on_the_other_nodes_with_their_gpus_and_power(wor
     assert not any(is_running(start["pid"]) for start in stand_in.starts(workspace))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--ntasks-per-node=4 --gpus-per-task=1 --cpus-per-task=1",
+        "--gpus=8 --exclusive",
+        "--gpus=test:8 --cpus-per-gpu=1",
+    ],
+)
+def test_an_engine_gets_all_of_its_nodes_cores_and_gpus_however_the_job_asked(workspace, vllm, gpus, options):
+    gpus(nvidia=4)
+    wrap = ["sh", "-c", 'scontrol show step "$SLURM_JOB_ID.$SLURM_STEP_ID" > step; exec "$@"', "sh"]
+    workspace.spec(engine=vllm | {"hosts": [1], "tensor_parallel": 4, "wrap": wrap}, **SMALL)
+    assert "exit 0" in in_a_job(workspace, "--nodelist=n1,n2", "--nodes=2", *options.split())
+    [start] = stand_in.starts(workspace)
+    assert start["env"]["SLURM_STEP_GPUS"] == start["env"]["CUDA_VISIBLE_DEVICES"] == "0,1,2,3"
+    assert " CPUs=4 " in (workspace.root / "step").read_text()
+
+
 def test_an_engine_on_a_node_asks_for_the_key_or_is_not_left_running(workspace, vllm, monkeypatch):
     monkeypatch.setenv("MINE", "planted-1")
     variants = {"closed": {}, "open": {"wrap": "env -u VLLM_API_KEY"}}

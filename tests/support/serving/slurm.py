@@ -1,4 +1,4 @@
-"""A real Slurm of three nodes on loopback. Each node has its own address and host name, and no cgroups."""
+"""A real Slurm of three nodes on loopback. Each has its own address and host name, made-up GPUs and no cgroups."""
 
 import os
 import secrets
@@ -32,6 +32,7 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0
 ReturnToService=2
 KillWait=5
+GresTypes=gpu
 {nodes}
 PartitionName=all Nodes=ALL Default=YES State=UP
 """
@@ -45,11 +46,16 @@ def ask(*words):
 def cluster(folder):
     """Sets SLURM_CONF for as long as it lasts."""
     nodes = (
-        f"NodeName={name} NodeHostname={name} NodeAddr={address} Port={7000 + index} CPUs=4 State=UNKNOWN"
+        f"NodeName={name} NodeHostname={name} NodeAddr={address} Port={7000 + index} CPUs=4 Gres=gpu:test:4"
         for index, (name, address) in enumerate(NODES.items())
     )
     host = socket.gethostname().partition(".")[0]
     (folder / "slurm.conf").write_text(SETTINGS.format(host=host, folder=folder, nodes="\n".join(nodes)))
+    for index in range(4):
+        (folder / f"gpu{index}").symlink_to(os.devnull)
+    (folder / "gres.conf").write_text(f"Name=gpu Type=test File={folder}/gpu[0-3] Flags=nvidia_gpu_env\n")
+    if int(ask("slurmd", "-V").split()[-1].partition(".")[0]) >= 24:
+        (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
     (folder / "munge.key").write_bytes(secrets.token_bytes(128))
     (folder / "munge.key").chmod(0o600)
     files = (f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "log", "seed"))

@@ -16,8 +16,13 @@ from benchproof.cli.verify import verify_runs
     default=None,
     help="Make it the latest, or don't. Default: it is, unless its number or its commit is older than the latest's.",
 )
+@click.option(
+    "--private",
+    is_flag=True,
+    help="Readers can't open the repository: copy every raw file into the site. With --push, GitHub is asked.",
+)
 @trust_option
-def publish(version: str, push: bool, force: bool, as_latest: bool | None, trust_config: bool) -> None:
+def publish(version: str, push: bool, force: bool, as_latest: bool | None, private: bool, trust_config: bool) -> None:
     """Verify, build, and add a version to the gh-pages branch."""
     from benchproof.project import Project
     from benchproof.report.cores import using_all_cores
@@ -26,7 +31,9 @@ def publish(version: str, push: bool, force: bool, as_latest: bool | None, trust
     project = Project.here()
     verify_runs(project)
     with using_all_cores():
-        ready = prepare(project, version, fetch=push, force=force, as_latest=as_latest, trust_config=trust_config)
+        ready = prepare(
+            project, version, fetch=push, force=force, as_latest=as_latest, private=private, trust_config=trust_config
+        )
     click.echo("\n".join(ready.contents))
     for difference in ready.published.differences:
         click.echo(f"Since {ready.published.previous}: {difference}. The home page says so.")

@@ -46,7 +46,13 @@ def verify_runs(project: "Project", report: str | None = None) -> None:
     if not names:
         raise InputError("This folder has no specs and no runs. Change to a project's folder.")
     faults = []
-    lost = Repository(project.root).lost_runs()
+    repository = Repository(project.root)
+    lost = repository.lost_runs()
+    if repository.is_shallow():
+        click.echo(
+            "This clone is shallow, so a run that an earlier commit deleted may go unseen. "
+            "Run `git fetch --unshallow`, or in a workflow, check out with `fetch-depth: 0`."
+        )
     names += [] if report else sorted(lost.keys() - set(names))
     for name in names:
         found = audit(

@@ -107,7 +107,7 @@ def test_githubs_limits_are_checked_first(lab, repository, monkeypatch, limit, s
 def test_large_raw_files_are_linked_at_the_commit_and_not_copied(lab, repository, monkeypatch):
     monkeypatch.setattr(links, "LARGE_FILE_BYTES", 10)
     repository.git("remote", "set-url", "origin", "git@github.com:owner/reports.git")
-    lab.workspace.cli("publish", "v1")
+    assert "If that is private, readers get 404" in lab.workspace.cli("publish", "v1").stdout
     page = repository.git("show", "gh-pages:v1/reports/r/rounds-w/index.html")
     assert f"https://github.com/owner/reports/raw/{repository.git('rev-parse', 'HEAD')}/runs/r/" in page
     assert ".jsonl.gz" not in repository.git("ls-tree", "-r", "--name-only", "gh-pages")

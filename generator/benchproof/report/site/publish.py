@@ -14,6 +14,7 @@ from benchproof.report.site.build import build_site, configured_address
 from benchproof.report.site.git.pages_branch import ALIAS, BRANCH, PagesBranch, latest_data
 from benchproof.report.site.git.repository import REMOTE, Repository
 from benchproof.report.site.git.versions import why_older
+from benchproof.report.site.git.visibility import is_private
 from benchproof.report.site.public_text import public_text_lines
 from benchproof.report.site.render import render
 from benchproof.report.site.stamp import PublishedVersion, run_differences
@@ -28,14 +29,21 @@ MAX_SITE_MB = 1000
 class Publication:
     published: PublishedVersion
     why_not_latest: str | None  # a clause, or None if it is the latest
-    contents: list[str]  # sentences on the kinds of text that it holds
+    contents: list[str]  # sentences on the kinds of text that it holds, and on where its links lead
     site_mb: float
     branch: PagesBranch
     commit: str  # where the branch is to be moved
 
 
 def prepare(
-    project: Project, version: str, *, fetch: bool, force: bool, as_latest: bool | None, trust_config: bool
+    project: Project,
+    version: str,
+    *,
+    fetch: bool,
+    force: bool,
+    as_latest: bool | None,
+    private: bool,
+    trust_config: bool,
 ) -> Publication:
     """`as_latest` overrules the choice of the latest version. Preparing a version again at its commit is no error."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.+-]{0,63}", version, re.ASCII) or version in (
@@ -66,6 +74,8 @@ def prepare(
         raise exists
     why_not_latest = _why_not_latest(repository, branch, version, commit, as_latest)
     is_latest = why_not_latest is None
+    full_name = repository.github_name()
+    is_hidden = private or (is_private(full_name, may_ask=fetch) if full_name else False)
     if existing and not force:
         published = existing
     else:
@@ -74,6 +84,8 @@ def prepare(
         previous = existing.previous if existing else branch.latest if is_latest else next(older, None)
         address = configured_address(project, trust_config) or repository.pages_address()
         published = structs.replace(_published(project, branch, version, commit, previous), site_url=address)
+        if is_hidden:
+            published = structs.replace(published, commit_url=None, files_url=None)
     rendering = render(project, published)
     with tempfile.TemporaryDirectory() as scratch:
         build_site(project, rendering, site := Path(scratch), trust_config)
@@ -81,9 +93,15 @@ def prepare(
         pages_commit = branch.commit_with(published, site, is_latest)
     if existing and not force and branch.differs_in(pages_commit, version):
         raise exists
-    return Publication(
-        published, why_not_latest, [*public_text_lines(rendering.reports)], site_mb, branch, pages_commit
-    )
+    contents = [*public_text_lines(rendering.reports)]
+    if full_name and is_hidden and not published.files_url:
+        contents.append(f"{full_name} is private, so the site has its own copy of each raw file, and no link there.")
+    elif published.files_url and is_hidden is not False:
+        contents.append(
+            f"Large raw files are linked in {full_name}. If that is private, readers get 404: "
+            "publish again with --private and --force."
+        )
+    return Publication(published, why_not_latest, contents, site_mb, branch, pages_commit)
 
 
 def _why_not_latest(

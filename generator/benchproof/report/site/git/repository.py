@@ -65,23 +65,28 @@ class Repository:
             lost.setdefault(report, []).append(run)
         return lost
 
+    def is_shallow(self) -> bool:
+        return bool(shutil.which("git")) and self.ask("rev-parse", "--is-shallow-repository") == "true"
+
     def web_addresses(self, commit: str) -> tuple[str | None, str | None]:
         """Where GitHub shows the commit, and where it serves the project's files at it."""
-        if not (match := self._on_github()):
+        if not (full_name := self.github_name()):
             return None, None
-        home, folder = f"https://github.com/{match[1]}", quote(self.ask("rev-parse", "--show-prefix") or "")
+        home, folder = f"https://github.com/{full_name}", quote(self.ask("rev-parse", "--show-prefix") or "")
         return f"{home}/commit/{commit}", f"{home}/raw/{commit}/{folder}"
 
     def pages_address(self) -> str | None:
         """Where GitHub Pages serves it. A custom domain is reached from there."""
-        if not (match := self._on_github()):
+        if not (full_name := self.github_name()):
             return None
-        owner, name = match[1].split("/")
+        owner, name = full_name.split("/")
         host = f"{owner.lower()}.github.io"
         return f"https://{host}/" if name.lower() == host else f"https://{host}/{name}/"
 
-    def _on_github(self) -> re.Match[str] | None:
-        return _GITHUB.fullmatch(self.ask("config", f"remote.{REMOTE}.url") or "")
+    def github_name(self) -> str | None:
+        """OWNER/REPOSITORY, if the remote is on GitHub."""
+        match = _GITHUB.fullmatch(self.ask("config", f"remote.{REMOTE}.url") or "")
+        return match[1] if match else None
 
     def sizes(self, branch: str) -> dict[str, int]:
         entries = (self.ask("ls-tree", "-r", "-l", "-z", "--full-tree", branch) or "").split("\0")

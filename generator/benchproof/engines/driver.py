@@ -154,6 +154,10 @@ class Driver:
         """Whether the name can only be that of local weights."""
         return weights.is_path(model)
 
+    def prefers_consolidated(self, model: str) -> bool:
+        """Whether it loads Mistral's `consolidated*.safetensors` from a repository that has the usual shards too."""
+        return False
+
     def files(self) -> dict[str, str]:
         """The text of each file that `command` names, by its path in the project."""
         return {}

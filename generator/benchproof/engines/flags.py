@@ -20,13 +20,20 @@ def flag_names(words: Iterable[str]) -> list[str]:
     return [word.partition("=")[0].replace("_", "-") if word.startswith("-") else "" for word in words]
 
 
+def flag_values(words: Sequence[str], flag: str) -> dict[int, str]:
+    """What follows each appearance of the flag, after `=` or as the next word, by the flag's position."""
+    values = {}
+    for index, name in enumerate(flag_names(words)):
+        if name == flag and "=" in words[index]:
+            values[index] = words[index].partition("=")[2]
+        elif name == flag and index + 1 < len(words):
+            values[index] = words[index + 1]
+    return values
+
+
 def flag_value(words: Sequence[str], flag: str) -> str | None:
-    """What follows the flag's last appearance, after `=` or as the next word."""
-    found = [index for index, name in enumerate(flag_names(words)) if name == flag]
-    if not found:
-        return None
-    _, equals, value = words[found[-1]].partition("=")
-    return value if equals else next(iter(words[found[-1] + 1 :]), None)
+    """What follows the flag's last appearance."""
+    return next(reversed(flag_values(words, flag).values()), None)
 
 
 def unless_given(values: Mapping[str, object], args: Iterable[str]) -> dict[str, object]:

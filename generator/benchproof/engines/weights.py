@@ -34,6 +34,13 @@ def hub_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("HF_HOME") or Path(env.get("XDG_CACHE_HOME") or "~/.cache") / "huggingface").expanduser()
 
 
+def hub_errors() -> tuple[type[Exception], ...]:
+    """What a call to the Hub can raise. Its network errors are httpx's in huggingface-hub 1, and httpx2's in 2."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    return (OSError, ValueError, RuntimeError, *HfHubHTTPError.__bases__)
+
+
 def cached_snapshot(model: str, revision: str | None, env: Mapping[str, str]) -> Path | None:
     """The folder of the commit that an engine on this machine loads for that name."""
     from huggingface_hub import try_to_load_from_cache

@@ -7,6 +7,8 @@ import shlex
 import subprocess
 import sys
 from collections import Counter
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -108,6 +110,21 @@ def test_an_image_is_pulled_pinned_and_removed(workspace, vllm, gpus, runtime):
     assert remove == ["rm", "--force", run[run.index("--name") + 1]]
     assert workspace.runs()[0].manifest.launches[0].image_digest == DIGEST
     wait_until(lambda: not is_running(stand_in.starts(workspace)[0]["pid"]))
+
+
+def test_every_launch_of_an_image_finds_the_last_ones_compile_cache(workspace, vllm, gpus, runtime):
+    gpus(nvidia=1)
+    keys = {"image": "example/vllm", "env": {"CUDA_CACHE_PATH": "/mine"}}
+    workspace.spec(engine=vllm | keys, **SMALL | {"rounds": 2})
+    workspace.cli("run", "r")
+    first, second = (set(pairwise(call)) for call in runtime() if call[0] == "run")
+    assert ("--security-opt", "label=disable") in first
+    mounts = [value.split(":") for flag, value in first & second if flag == "--volume"]
+    env = stand_in.starts(workspace)[1]["env"]
+    for name in ("VLLM_CACHE_ROOT", "SGLANG_CACHE_DIR", "TRITON_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE"):
+        [(outside, _)] = (mount for mount in mounts if env[name].startswith(f"{mount[1]}/"))
+        assert Path(outside).is_dir()
+    assert env["CUDA_CACHE_PATH"] == "/mine"
 
 
 @pytest.mark.parametrize("driver", ["vllm", "sglang"])

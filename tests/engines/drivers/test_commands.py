@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from benchproof import api
+from benchproof.engines import Engine
+from benchproof.engines.drivers.trtllm import TrtllmDriver
 from benchproof.engines.flags import flag_value
 from tests.support.outside import sample_text
 
@@ -15,6 +17,7 @@ SPECS = Path(__file__).parents[3] / "specs"
 WORKLOADS = {"w": {"input_tokens": 4}}
 PORTABLE = {"max_model_len": 4096, "max_num_seqs": 8, "max_num_batched_tokens": 512, "prefix_caching": False}
 ON_GPUS = PORTABLE | {"model": "a/b", "revision": "v1", "dtype": "bfloat16", "tensor_parallel": 2}
+SET_DRAFTS = ["--set", "stream_interval=4", "--set", "speculative_config.max_draft_len=5"]
 
 
 def commands(workspace, *args):
@@ -36,7 +39,7 @@ def command(workspace, checks=(), **engine):
 
 
 def unknown_flags(words, listing):
-    """vLLM 0.35 still takes `--no-enable-x`, which older ones need, but lists it as `--disable-x`."""
+    """vLLM still takes `--no-enable-x`, which older ones need, but lists it as `--disable-x`."""
     known = set(sample_text(f"flags/{listing}.txt").split())
     return {word for word in words if word.startswith("--") and word.replace("--no-enable", "--disable") not in known}
 
@@ -139,6 +142,35 @@ def test_trtllm_takes_a_long_prompt_once_prefill_is_chunked(workspace):
     assert "--max_num_tokens 3" in command(workspace, **keys, options={"enable_chunked_prefill": True})
 
 
+def test_trtllms_set_may_change_what_no_key_records(workspace):
+    args = ["--set", "kv_cache_config.dtype=fp8", "--set", "enable_chunked_prefill=true"]
+    keys = {"driver": "trtllm", "model": "a/b", "prefix_caching": False, "max_num_batched_tokens": 3}
+    assert command(workspace, **keys, args=args).endswith(" ".join(args))
+
+
+def test_trtllms_tools_check_needs_a_parser(workspace):
+    keys = {"driver": "trtllm", "model": "a/b"}
+    assert command(workspace, checks=["tools"], **keys, args=["--tool_parser", "auto"]).endswith("--tool_parser auto")
+    workspace.spec(engine=keys, checks={"tools": None})
+    assert "such as `--tool_parser qwen3`" in workspace.cli("plan", "r", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({}, ["btl", "oob"]),
+        ({"wrap": "mpirun -n 1"}, ["btl", "oob"]),
+        ({"env": {"OMPI_MCA_btl_tcp_if_exclude": "docker0"}}, ["oob"]),
+        ({"wrap": "mpirun --hostfile hosts trtllm-llmapi-launch"}, []),
+        ({"wrap": "srun --nodes=2 trtllm-llmapi-launch"}, []),
+    ],
+    ids=str,
+)
+def test_trtllms_open_mpi_stays_on_loopback_unless_the_user_has_chosen(keys, expected):
+    environment = TrtllmDriver(Engine(**keys)).environment(8000)
+    assert environment == {f"OMPI_MCA_{part}_tcp_if_include": "lo" for part in expected}
+
+
 def test_the_mi350p_sweep_is_timed_from_its_imported_speeds(workspace, reference_specs):
     shutil.copytree(SPECS.parent / "runs/mi350p-sweep", workspace.root / "runs/mi350p-sweep")
     plan = api.plan("mi350p-sweep", overrides={"engine.tokenizer": "words"})
@@ -192,6 +224,13 @@ def test_vllm_knows_every_flag_of_the_reference_specs(workspace, reference_specs
         ("vllm", {"prefix_caching": False, "args": ["--enable-prefix-caching"]}, "benchproof sets this flag"),
         ("vllm", {"args": ["--port", 8000]}, "benchproof sets this flag"),
         ("vllm", {"args": ["--data-parallel-size", 2]}, "Give `gpus`"),
+        ("vllm", {"args": ["-pcp", 2]}, "Give `gpus`"),
+        ("trtllm", {"args": ["--cp_size", 2]}, "Give `gpus`"),
+        ("trtllm", {"args": ["--set", "pipeline_parallel_size=2"]}, "Give `gpus`"),
+        ("trtllm", {"max_num_seqs": 2, "args": ["--set", "max_batch_size=4"]}, "args[0]: `--set max_batch_size` would"),
+        ("trtllm", {"prefix_caching": False, "args": ["--set=kv_cache_config={dtype: fp8}"]}, "would overrule"),
+        ("trtllm", {"speculative": {"method": "mtp", "tokens": 1}, "args": SET_DRAFTS}, "args[2]: `--set spec"),
+        ("trtllm", {"args": ["--set", "max_num_tokens=3"]}, "refuses one over 3"),
         ("vllm", {"tensor_parallel": 2, "replicas": 2, "gpus": 2}, "at least 4"),
         ("vllm", {"tensor_parallel": 2, "devices": [0]}, "takes 2 GPUs, and this names 1"),
         ("vllm", {"max_model_len": 100}, "takes up to 132 tokens"),

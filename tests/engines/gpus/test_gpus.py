@@ -11,6 +11,7 @@ from benchproof.engines.deploy.launched import Launched
 from benchproof.engines.drivers.vllm import VllmDriver
 from benchproof.engines.gpus import pool as pools
 from benchproof.engines.gpus.pool import Pool
+from benchproof.engines.gpus.vendor import meter_indexes
 from benchproof.engines.hosts.machines import Machines
 from benchproof.errors import EngineError, InputError
 from benchproof.record.types import Gpu
@@ -33,6 +34,7 @@ def shares(env, /, **keys):
         ("nvidia", {"CUDA_VISIBLE_DEVICES": "GPU-6,GPU-1abc,2,3"}, [("GPU-6,GPU-1abc", [6, 1]), ("2,3", [2, 3])]),
         ("amd", {"HIP_VISIBLE_DEVICES": "4,5,6,7"}, [("4,5", [4, 5]), ("6,7", [6, 7])]),
         ("amd", {"ROCR_VISIBLE_DEVICES": "4,5,6,7"}, [("0,1", [4, 5]), ("2,3", [6, 7])]),
+        ("amd", {"ROCR_VISIBLE_DEVICES": "GPU-00c0ffee00000005,1,2,amd-7"}, [("0,1", [5, 1]), ("2,3", [2, 7])]),
     ],
 )
 def test_replicas_get_disjoint_gpus_among_those_of_the_job(gpus, machine, env, expected):
@@ -61,6 +63,43 @@ def test_amd_gpus_are_listed_in_hips_order_with_their_limit_in_watts(gpus):
     assert pool.devices[0].gpu == Gpu(name="AMD Test", uuid="amd-0", driver_version="6.14", power_limit_w=600)
     assert pool.environment(pool.devices[1:]) == {"HIP_VISIBLE_DEVICES": "1", "CUDA_VISIBLE_DEVICES": "1"}
     assert pool.meter.watts(1) == 200
+
+
+@pytest.mark.parametrize("name", ["GPU-00c0ffee00000001", "amd-1"])
+def test_an_amd_gpu_is_picked_by_rocrs_uuid_or_by_amdsmis(gpus, name):
+    gpus(amd=2)
+    assert shares({}, devices=[name]) == [("1", [1])]
+
+
+@pytest.mark.parametrize(
+    ("visible", "expected"),
+    [(None, ["GPU-1abc", "MIG-0-0", "MIG-0-1"]), ("MIG-0-1", ["MIG-0-1"]), ("0,1", ["MIG-0-0", "GPU-1abc"])],
+)
+def test_a_gpu_in_mig_mode_is_known_by_its_slices(gpus, monkeypatch, visible, expected):
+    gpus(nvidia=2)
+    monkeypatch.setenv("TEST_MIG", "0")
+    pool = Pool.find({"CUDA_VISIBLE_DEVICES": visible} if visible else {})
+    assert [device.gpu.uuid for device in pool.devices] == expected
+    assert ["MIG" in device.gpu.name for device in pool.devices] == ["MIG" in uuid for uuid in expected]
+
+
+@pytest.mark.parametrize(
+    ("machine", "visible", "expected"),
+    [
+        ({}, "1,2", (1, 2)),
+        ({"TEST_AMD_MODEL": "AMD Instinct MI250X/MI250"}, "0,1,2,3", (0, 2)),
+        ({"TEST_AMD_MODEL": "AMD Instinct MI250X/MI250"}, "3,2", (2,)),
+        ({"TEST_AMD_MODEL": "AMD Instinct MI250X/MI250"}, "0", ()),
+        ({"TEST_AMD_MODEL": "AMD Instinct MI250X/MI250"}, "1", ()),
+        ({"TEST_AMD_MODEL": "AMD Instinct MI250X/MI250"}, "1,2", ()),
+        ({"TEST_AMD_PARTITION": "CPX"}, "0", ()),
+    ],
+)
+def test_only_a_meter_that_covers_nothing_but_the_variants_gpus_is_read(gpus, monkeypatch, machine, visible, expected):
+    gpus(amd=4)
+    for name, value in machine.items():
+        monkeypatch.setenv(name, value)
+    assert meter_indexes(Pool.find({"HIP_VISIBLE_DEVICES": visible}).devices) == expected
 
 
 def test_a_launch_waits_until_the_last_ones_memory_is_free(gpus, workspace, monkeypatch):

@@ -1,6 +1,7 @@
 """Counters and power, around real rounds. The engines and the GPUs' libraries are stand-ins."""
 
 import json
+import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -119,6 +120,44 @@ def test_a_remote_servers_power_comes_from_an_exporter(workspace, serve):
 def test_an_exporter_with_other_gpus_than_the_variants_is_not_believed():
     with pytest.raises(ValueError, match=r"4 series .* has 2 GPUs"):
         exported_watts(EXPORTED, PowerExporter(url="x"), 2)
+
+
+def test_dcgm_exporters_gauge_is_read_once_under_either_name():
+    renamed = EXPORTED.replace("POWER_USAGE", "BOARD_POWER_WATTS")
+    assert [exported_watts(page, PowerExporter(url="x"), 4) for page in (renamed, renamed + EXPORTED)] == [1000, 1000]
+
+
+def test_an_exporters_figure_for_a_whole_card_is_not_charged_to_a_part_of_it():
+    slices = "".join(f'DCGM_FI_DEV_BOARD_POWER_WATTS{{gpu="0",GPU_I_ID="{n}"}} 250\n' for n in (1, 2))
+    with pytest.raises(ValueError, match="MIG slice"):
+        exported_watts(slices, PowerExporter(url="x"), 2)
+    dies = "".join(f'gpu_power_usage{{gpu_id="{n}",card_series="MI250X"}} {w}\n' for n, w in enumerate((500, 0)))
+    assert exported_watts(dies, PowerExporter(url="x"), 2) == 500
+    with pytest.raises(ValueError, match="must have both"):
+        exported_watts(dies, PowerExporter(url="x", labels={"gpu_id": "0"}), 1)
+
+
+@pytest.mark.slow
+def test_an_mi250s_power_is_that_of_its_whole_cards_or_none(workspace, vllm, gpus, monkeypatch):
+    gpus(amd=4)
+    monkeypatch.setenv("TEST_AMD_MODEL", "AMD Instinct MI250X")
+    row, _ = measure(workspace, vllm | {"tensor_parallel": 2}, tokens=80)
+    assert row["power_w"] == pytest.approx(100 + 200, rel=0.1)
+    shutil.rmtree(workspace.root / "runs")
+    row, notes = measure(workspace, vllm, tokens=80)
+    assert (row.get("power_w"), "one die of an MI250" in notes) == (None, True)
+
+
+@pytest.mark.slow
+def test_a_mig_slice_is_recorded_as_one_and_is_not_charged_its_gpus_power(workspace, vllm, gpus, monkeypatch):
+    gpus(nvidia=1)
+    monkeypatch.setenv("TEST_MIG", "0")
+    row, notes = measure(workspace, vllm | {"replicas": 2}, tokens=80)
+    assert (row.get("power_w"), "MIG slice" in notes) == (None, True)
+    assert {start["env"]["CUDA_VISIBLE_DEVICES"] for start in stand_in.starts(workspace)} == {"MIG-0-0", "MIG-0-1"}
+    [launch] = workspace.runs()[0].manifest.launches
+    assert {gpu.name for gpu in launch.gpus} == {"NVIDIA Test MIG 3g.40gb"}
+    assert "MIG slices" in launch.notes[0]
 
 
 def power(window, **series):

@@ -10,7 +10,14 @@ class AmdSmiException(Exception):
     pass
 
 
+def _model():
+    return os.environ.get("TEST_AMD_MODEL", "AMD Test")
+
+
 def _watts(hip_id):
+    """An MI250's even die gives the power of both."""
+    if "MI250" in _model():
+        return 0 if hip_id % 2 else 100 * (hip_id + 1) + 100 * (hip_id + 2)
     return 100 * (hip_id + 1)
 
 
@@ -23,8 +30,9 @@ def _energy(hip_id):
 _CALLS = {
     "amdsmi_init": lambda: time.sleep(float(os.environ.get("TEST_AMD_OPENS_S", 0))),
     "amdsmi_get_processor_handles": lambda: list(range(int(os.environ.get("TEST_AMD_GPUS", 0))))[::-1],
-    "amdsmi_get_gpu_enumeration_info": lambda hip_id: {"hip_id": hip_id},
-    "amdsmi_get_gpu_asic_info": lambda hip_id: {"market_name": "AMD Test"},
+    "amdsmi_get_gpu_enumeration_info": lambda hip_id: {"hip_id": hip_id, "hip_uuid": f"GPU-00C0FFEE0000000{hip_id}"},
+    "amdsmi_get_gpu_asic_info": lambda hip_id: {"market_name": _model()},
+    "amdsmi_get_gpu_compute_partition": lambda hip_id: os.environ.get("TEST_AMD_PARTITION", "SPX"),
     "amdsmi_get_gpu_device_uuid": lambda hip_id: f"amd-{hip_id}",
     "amdsmi_get_gpu_driver_info": lambda hip_id: {"driver_version": "6.14"},
     "amdsmi_get_power_cap_info": lambda hip_id: {"power_cap": 600_000_000},

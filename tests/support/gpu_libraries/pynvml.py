@@ -20,13 +20,23 @@ def _memory(index):
     return SimpleNamespace(used=int(held.read_text() or 0) * 2**20 if held.exists() else 0, total=80_000 * 2**20)
 
 
+def _slice(index, place):
+    """The GPU that TEST_MIG names has two slices, and room for more. A slice's handle is its name."""
+    if place >= 2:
+        raise NVMLError("Not Found")
+    return f"MIG-{index}-{place}"
+
+
 _CALLS = {
+    "nvmlDeviceGetMigMode": lambda index: [int(os.environ.get("TEST_MIG") == str(index)), 0],
+    "nvmlDeviceGetMaxMigDeviceCount": lambda index: 7,
+    "nvmlDeviceGetMigDeviceHandleByIndex": _slice,
     "nvmlInit": lambda: None,
     "nvmlDeviceGetCount": lambda: int(os.environ.get("TEST_NVIDIA_GPUS", 0)),
     "nvmlSystemGetDriverVersion": lambda: "580.65",
     "nvmlDeviceGetHandleByIndex": lambda index: index,
-    "nvmlDeviceGetName": lambda index: "NVIDIA Test",
-    "nvmlDeviceGetUUID": lambda index: f"GPU-{index}abc",
+    "nvmlDeviceGetName": lambda handle: "NVIDIA Test MIG 3g.40gb" if isinstance(handle, str) else "NVIDIA Test",
+    "nvmlDeviceGetUUID": lambda handle: handle if isinstance(handle, str) else f"GPU-{handle}abc",
     "nvmlDeviceGetEnforcedPowerLimit": lambda index: 700_000,
     "nvmlDeviceGetMemoryInfo": _memory,
     "nvmlDeviceGetPowerUsage": lambda index: _supported("power") or 100_000 * (index + 1),

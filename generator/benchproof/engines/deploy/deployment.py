@@ -151,6 +151,8 @@ class Deployment(ABC):
         """For the record of a launch."""
         if self.is_unprotected:
             yield "The server answers without the API key, so `api_key_env` does not protect it."
+        if any(device.slice_of is not None for device in self.devices):
+            yield "It ran on MIG slices. Each counts as a GPU in the figures per GPU, and in `usd_per_gpu_hour`."
 
     def headers(self) -> dict[str, str]:
         """For every request. Raises InputError if the API key or the login is not there."""

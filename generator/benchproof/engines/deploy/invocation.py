@@ -27,6 +27,7 @@ class Invocation:
     cleanup: list[str] = field(default_factory=list)  # ends what is not in the command's process group
     folders: list[Path] = field(default_factory=list)  # to be made first
     secrets: dict[str, str] = field(default_factory=dict)  # further variables, each with the one that it is copied from
+    compile_cache: Path | None = None  # a container's, to be made first too
 
     def __str__(self) -> str:
         env = (f"{name}={shlex.quote(value)}" for name, value in self.env.items())
@@ -38,8 +39,8 @@ class Invocation:
         return {name: os.environ[source].strip() for name, source in self.secrets.items()} | self.env
 
 
-def invoke(driver: Driver, root: Path, seat: Seat, port: int, image: str | None) -> Invocation:
-    """`driver` is that of the seat's own process. `image` may be a digest."""
+def invoke(driver: Driver, root: Path, seat: Seat, port: int, digest: str | None) -> Invocation:
+    """`driver` is that of the seat's own process. `digest` is that of its image, once that is known."""
     engine, pool, name = driver.engine, seat.machine.pool, f"benchproof-{port}"
     own_args = engine.node_args[seat.rank] if engine.node_args and driver.uses_hardware else []
     command = [at_home(word) for word in (*driver.command(port), *engine.args, *own_args)]
@@ -51,11 +52,11 @@ def invoke(driver: Driver, root: Path, seat: Seat, port: int, image: str | None)
     if seat.machine.node or (slurm.is_srun(wrap) and not slurm.places_tasks(wrap)):
         wrap, cleanup = slurm.one_task(seat.machine.node or slurm.own_node(), name, wrap), slurm.cancel(name)
     if secrets and driver.api_key_flag:
-        program = None if wrap or image else find_program(command[0], env)
+        program = None if wrap or engine.image else find_program(command[0], env)
         command = with_key_flag([program or command[0], *command[1:]], driver.api_key_flag)
-    if image:
+    if engine.image:
         inner = _contained(
-            driver, root, Invocation(command, env, secrets=secrets), pool.vendor, seat.devices or [], image, name
+            driver, root, Invocation(command, env, secrets=secrets), pool.vendor, seat.devices or [], digest, name
         )
         return replace(inner, command=[*wrap, *inner.command])
     gpus = {} if seat.devices is None else pool.environment(seat.devices)
@@ -66,25 +67,27 @@ def invoke(driver: Driver, root: Path, seat: Seat, port: int, image: str | None)
 
 
 def _contained(
-    driver: Driver, root: Path, bare: Invocation, vendor: str, devices: list[Device], image: str, name: str
+    driver: Driver, root: Path, bare: Invocation, vendor: str, devices: list[Device], digest: str | None, name: str
 ) -> Invocation:
     command, env = [*driver.image_prefix, *bare.command], bare.env
     engine, runtime = driver.engine, container.runtime_of(driver.engine)
     outside = dict(os.environ) | env
     home, cache = root / hub_home(outside), root / hub_cache(outside)
     env = {key: value for key, value in env.items() if not (devices and key in VISIBLE)}
-    env |= {"HF_HOME": str(home), "HF_HUB_CACHE": str(cache)}
+    env = container.CACHE_VARIABLES | env | {"HF_HOME": str(home), "HF_HUB_CACHE": str(cache)}
+    compiled = container.compile_cache(digest)
     writable = [home] if cache.is_relative_to(home) else [home, cache]
     passed = dict.fromkeys((*env, *bare.secrets, *(key for key in _PASSED_IN if key in outside)))
     entrypoint = [] if driver.keeps_entrypoint else ["--entrypoint", command.pop(0)]
     words = [
-        *container.run_flags(name, root, _weights_outside(engine, root), writable, passed),
+        *container.run_flags(name, root, _weights_outside(engine, root), writable, compiled, passed),
         *container.gpu_flags(runtime, vendor, devices),
         *entrypoint,
         *engine.container_args,
-        image,
+        digest or str(engine.image),
     ]
-    return Invocation([runtime, *words, *command], env, [runtime, "rm", "--force", name], writable, bare.secrets)
+    cleanup = [runtime, "rm", "--force", name]
+    return Invocation([runtime, *words, *command], env, cleanup, writable, bare.secrets, compiled)
 
 
 def _weights_outside(engine: Engine, root: Path) -> list[Path]:

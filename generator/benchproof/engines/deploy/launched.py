@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchproof.engines.deploy.api_key import serves_without_key
-from benchproof.engines.deploy.container import pin_image
+from benchproof.engines.deploy.container import make_compile_cache, pin_image
 from benchproof.engines.deploy.deployment import NO_SUCH_ROUTE, Deployment, Process, Say, not_ready, status_at
 from benchproof.engines.deploy.invocation import Invocation, invoke
 from benchproof.engines.deploy.launch_keys import launch_problems
@@ -103,7 +103,7 @@ class Launched(Deployment):
                     yield f"No GPU was found for {{variant}}, so none is recorded: {pool.trouble}."
 
     def downloads(self) -> list[Download]:
-        return wanted_downloads(self.engine, self.root) if self.driver.loads_from_hub else []
+        return wanted_downloads(self.driver, self.root) if self.driver.loads_from_hub else []
 
     def start(self) -> list[Endpoint]:
         self.endpoints, self.processes, self._running, self.startup_s = [], [], [], None
@@ -258,7 +258,7 @@ class Launched(Deployment):
             leader = leader if seat.rank else Place(role=role, leader=address, leader_port=meeting_port)
             place = replace(leader, host=address, rank=seat.rank, side_port=side_port)
             driver = self.driver.at(place, seat.fleet.engine if self.driver.uses_hardware else self.engine)
-            invocation = invoke(driver, self.root, seat, port, self.image_digest or self.engine.image)
+            invocation = invoke(driver, self.root, seat, port, self.image_digest)
             endpoint = Endpoint(address, port, headers=headers)
             process = Process(name=seat.name, role="follower", host=seat.machine.host, devices=seat.devices or [])
             if seat.rank:
@@ -279,6 +279,8 @@ class Launched(Deployment):
     def _spawn(self, member: _Member) -> None:
         for folder in member.invocation.folders:
             folder.mkdir(parents=True, exist_ok=True)
+        if member.invocation.compile_cache:
+            make_compile_cache(member.invocation.compile_cache)
         # It is listed before it runs, so that the record has the command that could not be started.
         self.processes.append(replace(member.process, command=member.invocation.command, env=member.invocation.env))
         self._running.append(running := EngineProcess(member.invocation, self.root))

@@ -15,6 +15,8 @@ from benchproof.spec.fields import Problem
 _METHODS = {"MTP": "NEXTN", "DRAFT": "STANDALONE"}
 # These draft a tree, whose depth and width must be given with its size.
 _TREES = frozenset({"EAGLE", "EAGLE3", "NEXTN", "STANDALONE", "FROZEN_KV_MTP"})
+# It loads these families from Mistral's own form of the weights, and any other model from the usual shards.
+_MISTRAL_NATIVE = ("mistral-large-3", "mistral-small-4", "leanstral")
 # The server's names for settings, with the spec's. Nothing else is kept, since its answer may hold the API key.
 _REPORTED = {
     "tp_size": "tensor_parallel",
@@ -125,6 +127,11 @@ class SglangDriver(Driver):
             yield Problem(("prefix_caching",), "`--disable-radix-cache` in `args` undoes it. Keep one.", at_key=True)
         if engine.speculative and engine.speculative.options:
             yield Problem(("speculative", "options"), "SGLang takes these in `args`.", at_key=True)
+
+    def prefers_consolidated(self, model: str) -> bool:
+        load_format = flag_value(self.engine.args, "--load-format") or "auto"
+        is_native = any(family in model.lower() for family in _MISTRAL_NATIVE)
+        return load_format == "mistral" or (load_format == "auto" and is_native)
 
     def describe(self, endpoint: Endpoint, log: str) -> EngineReport:
         info = endpoint.read("/server_info").json()

@@ -64,7 +64,7 @@ class VllmDriver(Driver):
             "--port": port,
             **self.key_values(),
             "--enable-prefix-caching": engine.prefix_caching,
-            # 0.35's help lists `--disable-prefix-caching`, which 0.32 doesn't know. Both take this spelling.
+            # From 0.35 its help lists `--disable-prefix-caching`, which 0.32 doesn't know. All take this spelling.
             "--no-enable-prefix-caching": engine.prefix_caching is False,
             "--speculative-config": json.dumps(self._speculation()) if engine.speculative else None,
         }
@@ -104,6 +104,9 @@ class VllmDriver(Driver):
             if not has_file and not any(name.startswith("--kv-transfer-config") for name in flag_names(engine.args)):
                 message = "vLLM needs `--kv-transfer-config` in its `args`, with the connector that your cluster has."
                 yield Problem((stage,), message, at_key=True)
+
+    def prefers_consolidated(self, model: str) -> bool:
+        return flag_value(self.engine.args, "--load-format") in (None, "auto", "mistral")
 
     def describe(self, endpoint: Endpoint, log: str) -> EngineReport:
         version = endpoint.read("/version").json()["version"]

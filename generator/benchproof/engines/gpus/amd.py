@@ -3,8 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
-from benchproof.engines.gpus.vendor import GpuError
+from benchproof.engines.gpus.vendor import Device, GpuError
 from benchproof.record.types import Gpu
+
+_TWO_DIE_CARDS = ("0x7408", "0x740c")  # the PCI ids of the MI250X and the MI250, whose names some drivers don't give
 
 
 class AmdSmi:
@@ -20,8 +22,13 @@ class AmdSmi:
         with suppress(GpuError):
             self._handles = sorted(self._handles, key=self._hip_id)
 
-    def gpus(self) -> list[Gpu]:
-        return [self._gpu(handle) for handle in self._handles]
+    def devices(self) -> list[Device]:
+        devices = []
+        for index, handle in enumerate(self._handles):
+            gpu = self._gpu(handle)
+            uuids = tuple(uuid.lower() for uuid in (gpu.uuid, self._rocr_uuid(handle)) if uuid)
+            devices.append(Device(str(index), index, gpu, uuids=uuids, metered_with=self._metered_with(index)))
+        return devices
 
     def memory_mib(self, index: int) -> tuple[float, float]:
         usage = self._call("amdsmi_get_gpu_vram_usage", self._handles[index])
@@ -45,6 +52,33 @@ class AmdSmi:
             version = self._call("amdsmi_get_gpu_driver_info", handle)["driver_version"]
         name = self._call("amdsmi_get_gpu_asic_info", handle)["market_name"]
         return Gpu(name=name, uuid=uuid, driver_version=None if version == "N/A" else version, power_limit_w=limit_w)
+
+    def _rocr_uuid(self, handle: object) -> str | None:
+        """What `rocminfo` prints and ROCR_VISIBLE_DEVICES takes. An older amdsmi writes its digits in other ways."""
+        with suppress(GpuError, KeyError, ValueError):
+            digits = self._call("amdsmi_get_gpu_enumeration_info", handle)["hip_uuid"].removeprefix("GPU-")
+            return f"GPU-{int(digits, 16):016x}"
+        return None
+
+    def _metered_with(self, index: int) -> tuple[int, ...]:
+        """The first die of an MI250 reports the power of both, and the second none. A partition has no meter."""
+        with suppress(GpuError):
+            if self._call("amdsmi_get_gpu_compute_partition", self._handles[index]) in ("DPX", "TPX", "QPX", "CPX"):
+                return ()
+        chip = self._call("amdsmi_get_gpu_asic_info", self._handles[index])
+        if "MI250" not in chip["market_name"] and chip.get("device_id") not in _TWO_DIE_CARDS:
+            return (index,)
+        # A job may be shown only some dies, so a die's place in the list doesn't tell which of the two it is.
+        first = index if self._reports_power(index) else index - 1
+        is_pair = 0 <= first < len(self._handles) - 1
+        return (
+            (first, first + 1) if is_pair and self._reports_power(first) and not self._reports_power(first + 1) else ()
+        )
+
+    def _reports_power(self, index: int) -> bool:
+        with suppress(GpuError):
+            return self.watts(index) > 0
+        return False
 
     def _hip_id(self, handle: object) -> float:
         return _number(self._call("amdsmi_get_gpu_enumeration_info", handle), "hip_id")

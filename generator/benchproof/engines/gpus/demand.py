@@ -1,9 +1,10 @@
 """How many GPUs a variant takes, and which of a machine's it may have."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchproof.engines.flags import flag_names
+from benchproof.engines.flags import flag_names, flag_values
 from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
 from benchproof.errors import InputError
@@ -13,9 +14,8 @@ from benchproof.spec.fields import Problem
 MAX_GPUS = 4096
 
 # With one of these in `args`, a server may take more GPUs than `tensor_parallel`.
-_PARALLEL_FLAGS = frozenset(
-    {"-tp", "-dp", "-pp", "--tp", "--dp", "--pp", "--tp-size", "--dp-size", "--pp-size"}
-    | {f"--{kind}-parallel-size" for kind in ("tensor", "data", "pipeline", "prefill-context")}
+_PARALLEL_FLAG = re.compile(
+    r"-(tp|dp|pp|pcp)|--(tp|dp|pp|cp)(-size)?|--(tensor|data|pipeline|context|prefill-context)-parallel(-size)?"
 )
 
 
@@ -79,8 +79,9 @@ class Demand:
 
     @property
     def _parallel_flags(self) -> list[str]:
-        options = [f"--{name}" for name in self.engine.options]
-        return [name for name in flag_names([*self.engine.args, *options]) if name in _PARALLEL_FLAGS]
+        args = self.engine.args
+        config_keys = [f"--{name}" for name in (*self.engine.options, *flag_values(args, "--set").values())]
+        return list(filter(_PARALLEL_FLAG.fullmatch, flag_names([*args, *config_keys])))
 
 
 def choose(pool: Pool, names: list[str]) -> list[Device]:
@@ -88,7 +89,7 @@ def choose(pool: Pool, names: list[str]) -> list[Device]:
         return [Device(name) for name in names]
     chosen: list[Device] = []
     for name in names:
-        matches = [device for device in pool.devices if name in (device.id, device.gpu and device.gpu.uuid)]
+        matches = [device for device in pool.devices if name == device.id or name.lower() in device.uuids]
         if not matches or matches[0] in chosen:
             given = ", ".join(device.id for device in pool.devices) or "none"
             raise InputError(f"GPU {name} is named twice, or is not among this job's ({given}).")

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 
 from benchproof.engines.gpus.amd import AmdSmi
 from benchproof.engines.gpus.nvidia import Nvml
-from benchproof.engines.gpus.vendor import Device, GpuError, Meter, listed, pick
+from benchproof.engines.gpus.vendor import Device, GpuError, Library, Meter, listed, pick
 from benchproof.errors import EngineError
-from benchproof.record.types import Gpu
 
-METERS: dict[str, Callable[[], Meter]] = {"nvidia": Nvml, "amd": AmdSmi}
+METERS: dict[str, Callable[[], Library]] = {"nvidia": Nvml, "amd": AmdSmi}
 VISIBLE = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 RELEASE_S = 180  # a driver can take a minute to take back a large model's memory
@@ -34,8 +33,8 @@ class Pool:
         for vendor, make in METERS.items():
             try:
                 meter = make()
-                if gpus := meter.gpus():
-                    return cls(vendor, _given(vendor, gpus, env), meter).noting_memory()
+                if machine := meter.devices():
+                    return cls(vendor, _given(vendor, machine, env), meter).noting_memory()
             except GpuError as error:
                 troubles.append(str(error))
         vendor = "amd" if env.keys() & {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"} else "nvidia"
@@ -78,13 +77,14 @@ class Pool:
         return None
 
 
-def _given(vendor: str, gpus: list[Gpu], env: Mapping[str, str]) -> list[Device]:
-    every = [str(index) for index in range(len(gpus))]
+def _given(vendor: str, machine: list[Device], env: Mapping[str, str]) -> list[Device]:
     outer = listed(env, "ROCR_VISIBLE_DEVICES") if vendor == "amd" else None
     inner = listed(env, *VISIBLE) if vendor == "amd" else listed(env, "CUDA_VISIBLE_DEVICES")
     if outer is None:
-        found = pick(gpus, every if inner is None else inner)
-        return [device for device in found if device.gpu or not (gpus and device.id.isdecimal())]
+        found = machine if inner is None else pick(machine, inner)
+        return [device for device in found if device.gpu or not (machine and device.id.isdecimal())]
     # ROCr hides GPUs first, and HIP counts what is left from 0. Slurm may set both to the same list.
-    left = [replace(device, id=str(position), outer_id=device.id) for position, device in enumerate(pick(gpus, outer))]
-    return left if inner is None or inner == outer else [device for device in left if device.id in inner]
+    left = [replace(one, id=str(position), outer_id=one.id) for position, one in enumerate(pick(machine, outer))]
+    if inner is None or inner == outer:
+        return left
+    return [device for device in left if any(name == device.id or name.lower() in device.uuids for name in inner)]

@@ -13,7 +13,7 @@ from benchproof.engines.gpus.vendor import Device, GpuError
 from benchproof.engines.hosts.facts import free_ports, this_host
 from benchproof.engines.hosts.pipe import Pipe, answer
 from benchproof.errors import EngineError
-from benchproof.record.types import Gpu, Host
+from benchproof.record.types import Host
 
 T = TypeVar("T")
 
@@ -44,9 +44,6 @@ class Agent:
 
     def free_ports(self, address: str, count: int) -> list[int]:
         return self._ask(list[int], "free_ports", address, count)
-
-    def gpus(self) -> list[Gpu]:
-        return self._ask(list[Gpu], "gpus")
 
     def memory_mib(self, index: int) -> tuple[float, float]:
         return self._ask(tuple[float, float], "memory_mib", index)

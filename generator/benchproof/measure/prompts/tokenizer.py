@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from benchproof.engines.driver import Driver
+from benchproof.engines.weights import hub_errors
 from benchproof.errors import InputError
 from benchproof.record.hashes import sha256_file
 from benchproof.record.types import Source
@@ -113,12 +114,11 @@ def _opened(path: Path, name: str, changed_ns: int) -> Tokenizer:
 
 @cache
 def _fetched(name: str, revision: str | None) -> Path:
-    from httpx2 import HTTPError
     from huggingface_hub import hf_hub_download
 
     try:
         return Path(hf_hub_download(name, "tokenizer.json", revision=revision))
-    except (OSError, ValueError, HTTPError) as error:
+    except hub_errors() as error:
         raise InputError(
             f"The tokenizer of '{name}' could not be fetched ({type(error).__name__}). "
             "Set `tokenizer` to a repository that you can read, or to a tokenizer.json."

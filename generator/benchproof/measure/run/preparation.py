@@ -219,10 +219,12 @@ class Preparation:
         for download, name in owners.items():
             with faults.of(name):
                 try:
-                    missing[download] = download.missing()
+                    sizes = download.missing()
                 except OSError as error:
                     say(f"The Hub did not list {download.model}, so its weights are left to the engine: {error}")
                     continue
+                shared = {file for other in missing if other.snapshot == download.snapshot for file in missing[other]}
+                missing[download] = {file: size for file, size in sizes.items() if file not in shared}
                 needed = sum(sum(own.values()) for other, own in missing.items() if other.folder == download.folder)
                 _check_space(download.folder, needed, "the weights to be downloaded")
         faults.raise_any()

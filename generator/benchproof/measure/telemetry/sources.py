@@ -15,8 +15,13 @@ Read = Callable[[], dict[str, float]]
 
 ENGINE_EVERY_S = EXPORTER_EVERY_S = 0.5
 METER_EVERY_S = 0.1
-# NVIDIA's dcgm-exporter, AMD's device-metrics-exporter with and without its prefix, and nvidia_gpu_exporter.
-POWER_GAUGES = ("DCGM_FI_DEV_POWER_USAGE", "gpu_power_usage", "amd_gpu_power_usage", "nvidia_smi_power_draw_watts")
+POWER_GAUGES = (
+    "DCGM_FI_DEV_BOARD_POWER_WATTS",  # NVIDIA's dcgm-exporter, from 4.9
+    "DCGM_FI_DEV_POWER_USAGE",  # and before
+    "gpu_power_usage",  # AMD's device-metrics-exporter
+    "amd_gpu_power_usage",  # and with its prefix
+    "nvidia_smi_power_draw_watts",  # nvidia_gpu_exporter
+)
 
 
 def sources(task: SamplingTask) -> dict[str, tuple[Read, float]]:
@@ -37,10 +42,16 @@ def exported_watts(page: str, exporter: PowerExporter, gpus: int | None) -> floa
     if (name := next((name for name in names if name in found), None)) is None:
         raise ValueError(f"the exporter has no {' or '.join(names)}")
     wanted = {label: [values] if isinstance(values, str) else values for label, values in exporter.labels.items()}
-    watts = [value for labels, value in found[name] if all(labels.get(k) in values for k, values in wanted.items())]
+    series = [one for one in found[name] if all(one[0].get(label) in values for label, values in wanted.items())]
+    watts = [value for _, value in series]
     if not watts or (gpus and len(watts) != gpus):
         expected = f", and the variant has {gpus} GPUs" if gpus else ""
         raise ValueError(f"{len(watts)} series of {name} match{expected}; choose them with `labels`")
+    if any(labels.get("GPU_I_ID") for labels, _ in series):
+        raise ValueError("the exporter gives each MIG slice the power of its whole GPU")
+    dies = [value for labels, value in series if any("MI250" in text for text in labels.values())]
+    if 2 * dies.count(0) != len(dies):
+        raise ValueError("an MI250's first die reports the power of both, so the variant must have both")
     return sum(watts)
 
 

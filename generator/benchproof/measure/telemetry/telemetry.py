@@ -10,6 +10,7 @@ from datetime import datetime
 from msgspec import structs
 
 from benchproof.engines.deploy.deployment import Deployment
+from benchproof.engines.gpus.vendor import meter_indexes
 from benchproof.measure.telemetry.counters import Counted, engine_figures, queue_figures
 from benchproof.measure.telemetry.power import power_figures
 from benchproof.measure.telemetry.readings import Metered, Readings, SamplingTask, Window
@@ -18,6 +19,7 @@ from benchproof.record.types import Figure, Round
 
 MOST_SAMPLES = 1000  # of each gauge in a round; of more, every nth is kept
 _METERS = {"nvidia": "NVML", "amd": "amdsmi"}
+_NO_OWN_METER = "a GPU has no meter of its own, as a MIG slice, a partition or one die of an MI250 has none"
 
 
 class Telemetry:
@@ -60,7 +62,7 @@ class Telemetry:
             yield from queue_figures(counters, readings, window, whole_round=round_.window_us is None)
         if engine.power_exporter or deployment.devices:
             pools = [pool for pool, _ in deployment.shares]
-            trouble = next(filter(None, (pool.trouble for pool in pools)), "a GPU has no meter of its own")
+            trouble = next(filter(None, (pool.trouble for pool in pools)), _NO_OWN_METER)
             source = "a Prometheus exporter" if engine.power_exporter else _METERS[pools[0].vendor]
             yield from power_figures(self._readings.get("power", Readings(error=trouble)), window, source)
 
@@ -97,17 +99,14 @@ class Telemetry:
 
 def _task(deployment: Deployment) -> SamplingTask:
     counters = deployment.driver.counters
-    meters = [
-        Metered(pool.vendor, tuple(device.index for device in devices if device.index is not None), tuple(pool.reach))
-        for pool, devices in deployment.shares
-    ]
+    meters = [Metered(pool.vendor, meter_indexes(devices), tuple(pool.reach)) for pool, devices in deployment.shares]
     return SamplingTask(
         servers=[(endpoint, counters.names_for(one.role)) for one, endpoint in deployment.servers]
         if counters and counters.names
         else [],
         path=counters.path if counters else "",
         # The power of some of the GPUs would pass for that of all.
-        meters=meters if all(device.index is not None for device in deployment.devices) else [],
+        meters=meters if all(meter.indexes for meter in meters) else [],
         exporter=deployment.engine.power_exporter,
         gpus=deployment.gpu_count,
     )

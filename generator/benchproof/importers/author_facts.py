@@ -19,6 +19,7 @@ from benchproof.importers.facts import (
     checked_key,
     identity,
     is_bookkeeping,
+    split_in_name,
     typed,
 )
 from benchproof.importers.importer import Row
@@ -86,6 +87,8 @@ class AuthorFacts:
 def _cite(key: str, row: Row, given: Facts) -> str:
     """Raises LookupError."""
     known: Facts = {f.metric: f.value for f in row.figures if f.metric in ("requests", "completed")}
+    if split := split_in_name(row.file):
+        known["tensor_parallel"] = split
     known |= {name.removeprefix(WORKLOAD).removeprefix(REPORTED): v for name, v in (row.facts | given).items()}
     if (name := canonical(key).removeprefix(WORKLOAD)) not in known:
         raise LookupError(f"the file has no '{key}'. {suggest(key, known)}")

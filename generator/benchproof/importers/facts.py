@@ -66,6 +66,11 @@ _BOOKKEEPING = re.compile(
     r"date|time|timestamp|seed|file_?(name|path)?|path|notes?|remarks?|comments?|benchmark_name|id|index|uuid|unnamed:_\d+"
     r"|(run|job|trial|rep|repeat|repetition|iteration)(_(id|number|index))?"
 )
+# A tool may list these among a request's fields. They say who serves it, and not what is asked.
+_ADDRESS = re.compile(
+    r"\.((?:api_|base_|endpoint_)?url|api_(?:base|key)|endpoint|host|port|(?:custom_llm_)?provider(?:\..*)?)$"
+)
+_SPLIT = re.compile(r"(?<![a-z])tp[-_=]?([1-9]\d{0,2})(?!\d)", re.IGNORECASE)
 _UNPRINTED = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 _LONGEST_NAME = 200
 _MOST = 100_000_000
@@ -81,6 +86,8 @@ def plain_key(key: str) -> str:
 def canonical(key: str) -> str:
     name = plain_key(key).removeprefix("engine.")
     name = _ALIASES.get(name, name)
+    if name.startswith(WORKLOAD) and (address := _ADDRESS.search(name)):
+        return address[1]
     return WORKLOAD + name if name in _WORKLOAD_KEYS else name
 
 
@@ -103,6 +110,12 @@ def checked_key(key: str) -> str:
     if near := get_close_matches(name, (*KNOWN, *_ALIASES), n=1, cutoff=0.8):
         raise ValueError(f"did you mean '{near[0]}'? For a setting of this very name, write engine.{name}.")
     return name
+
+
+def split_in_name(name: str) -> int | None:
+    """The tensor parallelism that a file's name gives, as `tp4` does."""
+    sizes = {int(size) for size in _SPLIT.findall(name)}
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 def identity(value: Any) -> str:

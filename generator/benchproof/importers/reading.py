@@ -18,7 +18,15 @@ from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.tabular import TITLE_KEY
 from benchproof.importers.privacy import Privacy
 from benchproof.importers.registry import detect, installed_importers
-from benchproof.importers.side_files import SIDE_SUFFIXES, is_beside_results, saved_twice
+from benchproof.importers.side_files import (
+    SIDE_SUFFIXES,
+    SideFile,
+    are_readings,
+    keys_of,
+    resembled,
+    saved_twice,
+    side_file,
+)
 from benchproof.metrics import REQUEST_COUNTS
 from benchproof.record.hashes import sha256
 from benchproof.record.homes import without_homes
@@ -64,6 +72,7 @@ class ReadFile:
     results: list[str]  # a digest of each row as the file gave it
     extract: Extract | None  # None if the file is kept whole, or withheld
     withheld: str | None
+    keys: frozenset[str] = frozenset()  # its columns, or its first object's keys
 
     @property
     def name(self) -> str:
@@ -77,12 +86,13 @@ class FilesRead:
     copies: dict[str, str] = field(default_factory=dict)  # a file's name -> that of its twin
     duplicates: dict[str, int] = field(default_factory=dict)  # a file's name -> its rounds that another file has too
     passed_over: list[str] = field(default_factory=list)
+    unmapped: list[str] = field(default_factory=list)  # those of them that may hold results, in no known format
 
 
 def read_files(files: list[FoundFile], reader: Reader) -> FilesRead:
     reading = FilesRead()
     seen: dict[str, str] = {}
-    unknown: dict[str, str] = {}
+    sides: dict[SideFile, str] = {}  # each with why it could not be read
     for found in files:
         if found.in_folder and not _may_hold_results(found.name, reader.author):
             reading.passed_over.append(found.name)
@@ -90,8 +100,13 @@ def read_files(files: list[FoundFile], reader: Reader) -> FilesRead:
         try:
             file = _read(found, reader)
         except InputError as error:
-            is_beside = is_beside_results(found, reader.author, reader.mapper)
-            (unknown if is_beside else reading.bad)[found.name] = str(error)
+            if side := side_file(found, reader.author, reader.mapper):
+                sides[side] = str(error)
+            else:
+                reading.bad[found.name] = str(error)
+            continue
+        if found.in_folder and file.format != MAPPED and are_readings(file.rows):
+            sides[SideFile(file.name)] = f"{file.name}: it has readings of power, and no result."
             continue
         describes = str(found.path.parent) if file.rows[0].companion else None
         if (twin := seen.setdefault(identity([file.sha256, file.from_path, describes]), file.name)) != file.name:
@@ -100,11 +115,25 @@ def read_files(files: list[FoundFile], reader: Reader) -> FilesRead:
             reading.files.append(file)
     reading.copies |= saved_twice({file.name: file.rows for file in reading.files})
     reading.files = [file for file in reading.files if file.name not in reading.copies]
-    if reading.files or reading.bad:
-        reading.passed_over += unknown
-    else:  # there is nothing for them to stand beside
-        reading.bad = unknown
+    _settle(sides, reading)
     return reading
+
+
+def _settle(sides: dict[SideFile, str], reading: FilesRead) -> None:
+    """Each is passed over, unless it is like a result or there is nothing for it to stand beside."""
+    if not reading.files:
+        reading.bad |= {side.name: why for side, why in sides.items() if side.may_hold_results or not reading.bad}
+        return
+    twins = resembled(sides, {file.name: file.keys for file in reading.files})
+    for side, why in sides.items():
+        if side.name in twins:
+            first, newline, rest = why.partition("\n")
+            like = f"It is like {twins[side.name]}, so it may be a result that is damaged, or whose run failed."
+            reading.bad[side.name] = f"{first} {like}{newline}{rest}"
+        else:
+            reading.passed_over.append(side.name)
+            if side.may_hold_results:
+                reading.unmapped.append(side.name)
 
 
 def _may_hold_results(name: str, author: AuthorFacts) -> bool:
@@ -134,7 +163,9 @@ def _read(found: FoundFile, reader: Reader) -> ReadFile:
         kept = keepable(file, format_, rows, reader.mapper, reader.privacy)
     extract, withheld = (kept, None) if isinstance(kept, Extract) else (None, kept)
     results = result_digests(rows, bool(secrets))
-    return ReadFile(found, sha256(file.data), format_, secrets, from_path, rows, results, extract, withheld)
+    return ReadFile(
+        found, sha256(file.data), format_, secrets, from_path, rows, results, extract, withheld, keys_of(file)
+    )
 
 
 def read_rows(file: SourceFile, mapper: Importer | None) -> tuple[str, list[Row]]:

@@ -1,30 +1,104 @@
-"""Workbooks, Markdown and YAML may hold results, but as often they only stand beside them, as notes or copies."""
+"""Tells a folder's results from what stands beside them: logs, power readings, configuration, notes and copies.
 
+A file that no importer knows is passed over, unless it may be a result that was damaged, or whose run failed.
+"""
+
+import re
 from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts
-from benchproof.importers.facts import identity
+from benchproof.importers.facts import POINT, identity
 from benchproof.importers.files import FoundFile, suffix_of
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.mapper import MapImporter
+from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.registry import detect
 
 SIDE_SUFFIXES = (".xlsx", ".md", ".yaml", ".yml")
 _OF_TABLES = (".csv", ".tsv", ".xlsx", ".md")
+_OF_JSON = (".json", ".jsonl", ".ndjson")
+_FIGURE = re.compile(r"ttft|tpot|throughput|latency|first.token|tok(en)?s?(_per_s|[_/]s\b)|avg_ts", re.IGNORECASE)
+_LINE_OF_A_BLOCK = re.compile(r"^(Successful requests|(Mean|Median|P\d+) (TTFT|TPOT|ITL) \(ms\)): ", re.MULTILINE)
 
 
-def is_beside_results(found: FoundFile, author: AuthorFacts, mapper: Importer | None) -> bool:
-    """Whether a file that could not be read is a folder's README or configuration, which stops no import."""
-    suffix = suffix_of(found.name)
-    is_asked_for = not found.in_folder or (author.pattern and suffix_of(author.pattern.text) == suffix)
-    if is_asked_for or suffix not in SIDE_SUFFIXES:
-        return False
+@dataclass(frozen=True)
+class SideFile:
+    """A file in no known format, which shows no damage by itself."""
+
+    name: str
+    keys: frozenset[str] = frozenset()
+
+    @property
+    def may_hold_results(self) -> bool:
+        return any(map(_FIGURE.search, self.keys))
+
+
+def side_file(found: FoundFile, author: AuthorFacts, mapper: Importer | None) -> SideFile | None:
+    """For a file that could not be read. None if the user asked for it, or if it is a result with a fault."""
+    suffix, pattern = suffix_of(found.name), author.pattern
+    is_asked_for = pattern and suffix_of(pattern.text) == suffix and pattern.match(found.path.as_posix()) is not None
+    if is_asked_for or not found.in_folder:
+        return None
     try:
         file = found.open()
-        return detect(file) is None and not (isinstance(mapper, MapImporter) and mapper.finds_results(file))
     except InputError:
-        return suffix != ".xlsx"  # a template is no valid YAML, but a workbook has no such excuse
+        return None
+    try:
+        if detect(file) or (isinstance(mapper, MapImporter) and mapper.finds_results(file)):
+            return None
+        if (suffix in _OF_JSON and not file.json) or (suffix in (".csv", ".tsv") and not file.text.strip()):
+            return None
+        if suffix not in SIDE_SUFFIXES and _LINE_OF_A_BLOCK.search(file.text):
+            return None
+        return SideFile(found.name, keys_of(file))
+    except InputError:
+        return None if _is_broken_result(file, suffix) else SideFile(found.name)
+
+
+def keys_of(file: SourceFile) -> frozenset[str]:
+    return frozenset(file.keys) if file.json or file.table else frozenset()
+
+
+def _is_broken_result(file: SourceFile, suffix: str) -> bool:
+    """For a file that can't be parsed. Prose and templates often can't, and nor can a log that begins with JSON."""
+    if suffix in (*_OF_JSON, ".xlsx") or file.name.lower().endswith(".gz"):
+        return True
+    text = file.data.replace(b"\0", b"").decode(errors="replace")
+    if suffix == ".md" or (file.is_yaml and "{{" in text):
+        return False
+    return bool(_FIGURE.search(text))
+
+
+def resembled(sides: Iterable[SideFile], results: dict[str, Collection[str]]) -> dict[str, str]:
+    """The files that are like a result, each with that result: of its type, and with its name but for the numbers, or
+    with most of its keys. `results` has the keys of each file that was read."""
+    by_name = {_without_numbers(name): name for name in results}
+    by_keys = {(suffix_of(name), frozenset(keys)): name for name, keys in results.items()}
+    found = {}
+    for side in sides:
+        alike = (
+            name
+            for (suffix, keys), name in by_keys.items()
+            if suffix == suffix_of(side.name) and side.may_hold_results and len(keys & side.keys) > len(keys) / 2
+        )
+        if twin := by_name.get(_without_numbers(side.name)) or next(alike, None):
+            found[side.name] = twin
+    return found
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+", "0", PurePosixPath(name).name.lower())
+
+
+def are_readings(rows: list[Row]) -> bool:
+    """Whether a table is a log of power: it has no other figure, and names no variant and no load."""
+    metrics = {figure.metric for row in rows for figure in row.figures}
+    is_placed = any(key in row.facts for row in rows for key in ("variant", *POINT))
+    return not is_placed and bool(metrics) and metrics <= {"power_w", "energy_j"}
 
 
 def saved_twice(rows_by_file: dict[str, list[Row]]) -> dict[str, str]:

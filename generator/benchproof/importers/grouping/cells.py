@@ -8,11 +8,13 @@ from msgspec import structs
 from benchproof.importers.facts import NAMES, POINT, WORKLOAD, Facts, engine_facts, identity, workload_facts
 from benchproof.importers.grouping.duplicates import digest_of
 from benchproof.importers.grouping.from_names import NameReader
+from benchproof.importers.grouping.gpu_counts import offer_of_gpus, with_implied_gpus
 from benchproof.importers.grouping.lengths import Lengths, counted_lengths
 from benchproof.importers.grouping.names import brief, name_all
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.grouping.prompts import apart_by_prompts
 from benchproof.importers.grouping.sweeps import swept
+from benchproof.importers.grouping.unjoined import unjoined_workloads
 from benchproof.importers.importer import Row
 from benchproof.record.types import Cell
 
@@ -50,7 +52,10 @@ def place(rows: list[Row], earlier: list[Placement], files: Sequence[str], mappe
     names = name_all([p.as_variant for p in found], [(p.as_variant, p.cell.variant) for p in earlier], lambda _: "")
     found = [p.at(variant=name) for p, name in zip(found, names, strict=True)]
     found = apart_by_prompts(found, earlier, [row.prompts is None for row in rows])
-    return Grouped(_numbered(rows, found, earlier), reader.notes, reader.hints)
+    found, on_gpus = with_implied_gpus(found, earlier, [row.file for row in rows])
+    notes = [*reader.notes, *filter(None, [on_gpus])]
+    hints = [*filter(None, [offer_of_gpus(found, [row.file for row in rows])]), *reader.hints]
+    return Grouped(_numbered(rows, found, earlier), notes, [*hints, *unjoined_workloads([*earlier, *found])])
 
 
 def _untagged(one: Placement, keys: set[str]) -> Placement:

@@ -1,4 +1,4 @@
-"""Reads a file's name, or a tag: which of its parts are a repeat, a date, the load or a length, and which are left.
+"""Reads a file's name, or a tag: which parts are a repeat, a date, a runner, the load or a length, and which are left.
 
 A part is taken for the load or a length only if the file's results bear that out. A number with no word to explain it
 is judged with the same number of all the other names.
@@ -7,15 +7,15 @@ is judged with the same number of all the other names.
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
-from benchproof.importers.facts import canonical, is_known
+from benchproof.importers.facts import canonical, identity, is_known
 from benchproof.importers.grouping.lengths import Length
 from benchproof.importers.grouping.placement import Placement
 
-Kind = Literal[
-    "word", "number", "filler", "when", "round", "concurrency", "rate", "requests", "input_tokens", "output_tokens"
-]
+Quantity = Literal["concurrency", "rate", "requests", "input_tokens", "output_tokens", "depth"]
+Kind = Literal["word", "number", "filler", "when", "round", "aside", Quantity]
+Place = tuple[str, int]  # a name, and the index of one of its parts
 
 _SIZE = r"(?:[-_]?(?:len|length|tokens))?"
 _KEYS: dict[Kind, str] = {
@@ -24,6 +24,7 @@ _KEYS: dict[Kind, str] = {
     "requests": r"(?:num[-_]?)?(?:prompts|requests|reqs?)|np|n",
     "input_tokens": rf"(?:random[-_])?(?:input|in){_SIZE}|isl|il|i",
     "output_tokens": rf"(?:random[-_])?(?:output|out){_SIZE}|osl|ol|o",
+    "depth": r"depth|d",
     "round": r"run(?:[-_]?number)?|round|repeat|repetition|rep|trial|try|attempt|iteration|iter|seed|job",
 }
 _VALUE = r"\d{1,9}(?:\.\d{1,9})?k?|inf"
@@ -37,16 +38,21 @@ _WHEN = (
     r"time_\d+s",  # how long it took, as genai-bench names them
     rf"{_MONTH}[-_ ]?\d\d?|\d\d?{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)day",
     r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<=slurm-)\d+",  # ids, which are as new each time as a date
+    r"runner[-_]?\d+",
 )
-_FORMS: list[tuple[Kind, re.Pattern[str]]] = [
-    (kind, re.compile(rf"(?:{form})(?![^\W_]|\.\d)", re.IGNORECASE))
-    for kind, form in (
-        *(("when", form) for form in _WHEN),
-        *((kind, rf"(?:{keys})[-_= ]?({_VALUE})") for kind, keys in _KEYS.items()),
-        *((kind, rf"({_VALUE})(?:{keys})") for kind, keys in _KEYS.items()),
-        ("round", r"(?<=\()(\d+)(?=\))"),
-        ("number", r"r?(\d{1,9}(?:\.\d+)?|inf)"),
-    )
+_RELEASE = r"(?:[-_.]?(?:post|dev|rc)\d+)"
+# 0.4.6.post5, v1_2_0 and 0-10-1. One with nothing but dots is a single word anyway.
+_VERSIONS = (rf"v?\d+(?:\.\d+)+{_RELEASE}+", rf"(?:v\d\d?|0)(?:_\d\d?_|-\d\d?-)\d\d?{_RELEASE}*")
+_SPELLINGS: list[tuple[Kind, Sequence[str]]] = [
+    ("when", _WHEN),
+    ("word", _VERSIONS),
+    *((kind, [rf"(?:{keys})[-_= ]?({_VALUE})"]) for kind, keys in _KEYS.items()),
+    *((kind, [rf"({_VALUE})(?:{keys})"]) for kind, keys in _KEYS.items()),
+    ("round", [r"(?<=\()(\d+)(?=\))"]),
+    ("number", [r"r?(\d{1,9}(?:\.\d+)?|inf)"]),
+]
+_FORMS = [
+    (kind, re.compile(rf"(?:{form})(?![^\W_]|\.\d)", re.IGNORECASE)) for kind, forms in _SPELLINGS for form in forms
 ]
 _BOTH_LENGTHS = re.compile(r"(\d+k)(\d+k)(?![^\W_])", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_](?:[^\W_]|\+|\.(?=\d))*")
@@ -60,6 +66,11 @@ _FILLER = re.compile(
 # A number after one of these is its value, however the numbers of the other names run.
 _SETTING = re.compile(r"[tpde]p|bs|batch|size|gpus?|nodes?|threads|slots|k|mtp|v|rank|seqs|workers", re.IGNORECASE)
 _COUNTED = re.compile(r"gpus?|nodes?|replicas?|threads?|slots?|workers?|bits?|ways?", re.IGNORECASE)
+# A number that goes with one of these counts GPUs or bits, or is a version, even where it happens to equal the load.
+_NEVER_THE_LOAD = re.compile(r"[tde]p|gpus?|nodes?|replicas?|v|fp|bf|int|q|bits?")
+_MACHINE = re.compile(r"node|host|worker|machine|agent|pod")
+_NUMBERED = re.compile(r"([a-z]*)(\d{1,9}k?)([a-z]*)", re.IGNORECASE)
+_FEWEST_RUNNERS_POINTS = 3
 _A_SETTING = "="
 # These name a set-up, and take no value.
 OF_A_SETUP = re.compile(r".*\d.*|vllm|sglang|trt\w*|tensorrt\w*|tgi|ollama|llamacpp|base(line)?|old|new|before|after")
@@ -94,6 +105,11 @@ class ReadName:
         """The numbers that no word calls a repeat."""
         return [part.text for part in self.parts if part.kind == "round" and part.text.isdecimal()]
 
+    @property
+    def set_aside(self) -> list[str]:
+        """The numbers that no word explains, and that only the other names show to make no variant."""
+        return [re.split(r"[-_/ ]", self.text[: part.end])[-1] for part in self.parts if part.kind == "aside"]
+
     def value(self, kind: Kind) -> float | None:
         values = {part.value for part in self.parts if part.kind == kind}
         return values.pop() if len(values) == 1 else None
@@ -123,9 +139,90 @@ def read_names(results: Mapping[str, Sequence[Placement]], are_files: bool) -> d
         places = [place for own in by_owner.values() for place in own]
         # After one plain word alone, as in eagle_1 and eagle_2, a number is as likely to be that word's value.
         free = len(by_owner) > 1 or all(owner in ("", "r") or OF_A_SETUP.fullmatch(owner) for owner in by_owner)
-        for name, index in places if free and _counts_up({parts[n][i].value for n, i in places}) else ():
-            parts[name][index] = replace(parts[name][index], kind="round")
+        are_whole = not any("." in parts[name][index].text for name, index in places)  # 1.0 and 2.0 are versions
+        if free and are_whole and _counts_up({parts[name][index].value for name, index in places}):
+            for name, index in places:
+                parts[name][index] = replace(parts[name][index], kind="round")
+    parts = _set_aside(parts, _repeating_the_file(parts, results))
+    parts = _set_aside(parts, _numbering_runners(parts, results))
     return {name: ReadName(name, own) for name, own in parts.items()}
+
+
+def _numbered_words(parts: Mapping[str, list[NamePart]]) -> dict[str, dict[Place, str]]:
+    """The numbers that are still words, by the letters that they go with: `bs` for both `bs8` and `bs_8`."""
+    found: dict[str, dict[Place, str]] = {}
+    for name, own in parts.items():
+        for index, part in enumerate(own):
+            if part.kind == "word" and (match := _NUMBERED.fullmatch(part.text)):
+                after = own[index + 1].text if own[index + 1 :] else ""
+                beside = after if _COUNTED.fullmatch(after) else own[index - 1].text if index else ""
+                letters = match[1] + match[3] or (beside if beside.isalpha() else "")
+                found.setdefault(letters.casefold(), {})[name, index] = match[2]
+    return found
+
+
+def _repeating_the_file(parts: Mapping[str, list[NamePart]], results: Mapping[str, Sequence[Placement]]) -> set[Place]:
+    """Numbers that vary, and are in every name that file's own load, depth or length. Results that differ in one are
+    at different points, so leaving it out pools no two set-ups."""
+    found: set[Place] = set()
+    for letters, numbers in _numbered_words(parts).items():
+        if len(set(numbers.values())) > 1 and not _NEVER_THE_LOAD.fullmatch(letters):
+            cases = [(text, one) for (name, _), text in numbers.items() for one in results[name]]
+            if any(all(_spells(kind, text, one) for text, one in cases) for kind in get_args(Quantity)):
+                found |= numbers.keys()
+    return found
+
+
+def _spells(kind: Kind, number: str, one: Placement) -> bool:
+    """`32k` may be 32,768 or 32,000."""
+    return any(_is(kind, _value(text), one) for text in (number, number.lower().replace("k", "000")))
+
+
+def _numbering_runners(parts: Mapping[str, list[NamePart]], results: Mapping[str, Sequence[Placement]]) -> set[Place]:
+    """Small numbers that end a name or follow a word such as `node`, where a sweep's points are shared out among
+    them: no two of them ever meet at a point, as the values of a setting would."""
+    numbers: dict[Place, str] = {}
+    for letters, own in _numbered_words(parts).items():
+        is_setting = any(form.fullmatch(letters) for form in (_SETTING, _COUNTED, _NEVER_THE_LOAD))
+        for (name, index), text in own.items():
+            part = parts[name][index]
+            is_last = part.text == text and all(later.kind in ("when", "filler") for later in parts[name][index + 1 :])
+            is_machine = _MACHINE.fullmatch(letters) and name[: part.end].casefold().rstrip("0123456789-_").endswith(
+                letters
+            )
+            if len(text) <= 2 and text.isdecimal() and (is_machine or (is_last and not is_setting)):
+                numbers[name, index] = text
+    sweeps: dict[str, dict[str, set[str]]] = {}
+    for (name, index), text in numbers.items():
+        words = [part.text for part in parts[name] if part.kind == "word" and part is not parts[name][index]]
+        named = [part.value for part in parts[name] if part.kind in get_args(Quantity)]
+        for one in results[name]:
+            point = identity([one.cell.concurrency, one.cell.rate, one.cell.depth, named])
+            sweeps.setdefault(identity(words), {}).setdefault(point, set()).add(text)
+    if any(len(met) > 1 for points in sweeps.values() for met in points.values()):
+        return set()
+    shared_out = (
+        len(points) >= _FEWEST_RUNNERS_POINTS and len(set[str]().union(*points.values())) > 1
+        for points in sweeps.values()
+    )
+    return set(numbers) if any(shared_out) else set()
+
+
+def _set_aside(parts: Mapping[str, list[NamePart]], places: set[Place]) -> dict[str, list[NamePart]]:
+    """The letters stay words, since `vllm8` and `sglang8` are still two set-ups."""
+
+    def split(part: NamePart) -> Iterator[NamePart]:
+        match = _NUMBERED.fullmatch(part.text)
+        assert match
+        for group in filter(match.group, (1, 2, 3)):
+            yield NamePart("aside" if group == 2 else "word", match[group], part.start + match.start(group))
+
+    return {
+        name: [
+            piece for index, part in enumerate(own) for piece in (split(part) if (name, index) in places else [part])
+        ]
+        for name, own in parts.items()
+    }
 
 
 def _parts(text: str, results: Sequence[Placement]) -> Iterator[NamePart]:
@@ -161,6 +258,8 @@ def _may_be(part: NamePart, results: Sequence[Placement]) -> bool:
     """Whether some result states that value, or leaves room for it."""
     if part.value is None or part.kind in ("round", "number"):
         return True
+    if part.kind == "depth":
+        return any(_is("depth", part.value, result) for result in results)
     if part.kind != "rate" and not (isinstance(part.value, int) and part.value > 0):
         return False
     return any(_is(part.kind, part.value, result) or _leaves_room(part.kind, part.value, result) for result in results)
@@ -169,6 +268,8 @@ def _may_be(part: NamePart, results: Sequence[Placement]) -> bool:
 def _is(kind: Kind, value: float | None, one: Placement) -> bool:
     if kind in ("concurrency", "rate"):
         return value == (getattr(one.cell, kind) or float("inf"))
+    if kind == "depth":
+        return value == one.cell.depth
     if kind == "requests":
         return value in (one.prompts, one.asked.get(kind))
     stated = (one.asked.get(kind), one.asked.get(f"most_{kind}"), one.cell.length if kind == "input_tokens" else None)
@@ -211,7 +312,7 @@ def _owner(name: str, parts: list[NamePart], index: int) -> str:
 
 
 def _equal_in_all(numbers: list[tuple[float | None, Sequence[Placement]]]) -> Kind | None:
-    kinds = (kind for kind in _KEYS if kind != "round")
+    kinds = get_args(Quantity)
     return next((k for k in kinds if all(any(_is(k, value, one) for one in own) for value, own in numbers)), None)
 
 

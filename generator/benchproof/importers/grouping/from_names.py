@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from msgspec import structs
 
-from benchproof.importers.facts import identity
+from benchproof.importers.facts import Facts, identity, split_in_name
 from benchproof.importers.grouping.file_names import OF_A_SETUP, Kind, NamePart, ReadName, read_names
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.pattern import Pattern
@@ -94,8 +94,8 @@ class NameReader:
         tags = [naming.tag.spelt(left(naming.tag)) for naming in self.namings]
         words = [left(naming.file) for naming in self.namings]
         setups = [
-            identity([p.cell.group, p.given_variant, p.setup, tag.casefold()])
-            for p, tag in zip(placements, tags, strict=True)
+            identity([p.cell.group, p.given_variant, _own_word(p, naming), tag.casefold()])
+            for p, naming, tag in zip(placements, self.namings, tags, strict=True)
         ]
         kinds: dict[str, set[str]] = {}
         for setup, own in zip(setups, words, strict=True):
@@ -145,8 +145,19 @@ class NameReader:
             self.notes.append(
                 f"Numbers that count up in the files' names were taken for repeats: {wording.listing(numbers)}."
             )
+        if parts := [part for naming in self._new for name in (naming.file, naming.tag) for part in name.set_aside]:
+            self.notes.append(
+                "These parts of names repeat the load, a depth or a length, or number a runner, and make no variant: "
+                f"{wording.listing(parts, 6)}."
+            )
         if of_workloads:
             self.hints.append(f"Taken for names of workloads, not set-ups: {wording.listing(sorted(of_workloads), 8)}.")
+
+
+def _own_word(one: Placement, naming: Naming) -> Facts:
+    """Its settings, less a count of GPUs that only repeats its name."""
+    is_repeated = "tensor_parallel" not in one.setup and one.setup.get("gpus") == split_in_name(naming.file.text)
+    return {key: value for key, value in one.setup.items() if key != "gpus" or not is_repeated}
 
 
 def _key(words: Sequence[NamePart]) -> str:

@@ -13,6 +13,7 @@ from benchproof.record.secrets import MASK
 _TELLING = ("label", "tag", "hardware", "gpu", "driver", "version", "model", "dataset", "precision", "tensor_parallel")
 _SHORT = {"tensor_parallel": "tp"}
 _BLAND = ("on", "off", "yes", "no", "auto", "default", "none")  # these say nothing without their key
+_SERVER = re.compile(r"https?://(?:[^/@]*@)?([^/?#@]+)(?:(?:/[^/]+)*/v\d\w*(?:/.*)?|/)?")
 _LONGEST_PART = 48
 _LONGEST_LABEL = 120
 
@@ -101,8 +102,10 @@ def _part(key: str, value: Any) -> str:
 
 
 def brief(value: Any) -> str:
-    """A value as part of a name: of a path or a repository, its last part."""
+    """A value as part of a name: of a path or a repository, its last part, and of an address, its host."""
     last = str(value).rstrip("/").rpartition("/")[2].removesuffix(".gguf")
+    if address := _SERVER.fullmatch(str(value)):
+        last = address[1]
     return re.sub(r"[^\w.+]+", "-", last).strip("-")[:_LONGEST_PART].strip("-")
 
 

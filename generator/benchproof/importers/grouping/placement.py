@@ -24,6 +24,7 @@ class Placement(Record, frozen=True, kw_only=True):
     base_workload: str = ""  # its workload's name, before an odd number of prompts added to it
     tag: str | None = None  # what the tool was told to call it
     named: str | None = None  # what its tag, or its file's name, adds to its variant's name
+    implied_gpus: int | None = None  # by its variant's name, where no count is stated
 
     @property
     def as_variant(self) -> Nameable:

@@ -116,7 +116,7 @@ def _launch(row: Row, placement: Placement, telling: set[str]) -> Launch:
         settings=_nested(shown),
         declared=declared,
         simulated=simulated,
-        gpu_count=setup.get("gpus"),
+        gpu_count=setup.get("gpus", placement.implied_gpus),
         engine_version=setup.get("version"),
         engine_settings={key.removeprefix(REPORTED): v for key, v in setup.items() if key.startswith(REPORTED)},
         model_revision=setup.get("revision"),

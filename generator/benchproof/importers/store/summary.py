@@ -18,6 +18,7 @@ from benchproof.text import wording
 from benchproof.text.terminal import printable
 
 _MOST_KEYS = 8
+_MOST_FILES = 20
 
 
 def grouping_lines(draft: Draft) -> Iterator[str]:
@@ -112,7 +113,10 @@ def _file_notes(draft: Draft) -> Iterator[str]:
         results = wording.count(sum(duplicates.values()), "result")
         yield f"Counted once, for being in another file too: {results} of {wording.listing(duplicates, 3)}."
     if draft.reading.passed_over:
-        yield f"Passed over for their suffixes or content: {wording.listing(draft.reading.passed_over, 3)}."
+        yield f"Passed over for their suffixes or content: {wording.listing(draft.reading.passed_over, _MOST_FILES)}."
+    if unmapped := draft.reading.unmapped:
+        names = wording.listing(unmapped, _MOST_FILES)
+        yield f"There may be results in {names}. Import such a file alone to get a map for it."
 
 
 def outcome_lines(destination: Destination, draft: Draft, run: str | None, new_spec: str | None) -> Iterator[str]:

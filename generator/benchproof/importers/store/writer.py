@@ -1,7 +1,7 @@
 """Writes a drafted import as a run. Readers see all of it or none of it."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from benchproof.importers.files import SUFFIXES, suffix_of
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.parsing.archives import GZIP
+from benchproof.importers.reading import FilesRead
 from benchproof.importers.store.carried import CarriedFile
 from benchproof.importers.store.draft import Draft, NewFile
 from benchproof.importers.store.index import EarlierFile, FileEntry
@@ -38,7 +39,7 @@ def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
         copier = _Copier(writer, draft)
         entries = _with_rounds(writer, [*map(copier.carry, draft.carried), *map(copier.add, draft.files)])
         writer.add_file(layout.IMPORT_INDEX, compress([msgspec.json.encode([*map(draft.masker.record, entries)])]))
-        writer.update(**_manifest_fields(entries, draft.reading.bad))
+        writer.update(**_manifest_fields(entries, draft.reading))
         writer.close()
         hidden.rename(final)
     finally:
@@ -100,15 +101,19 @@ def _whole(file: NewFile) -> Extract:
     return Extract(data)
 
 
-def _manifest_fields(entries: list[FileEntry], skipped: Iterable[str]) -> dict[str, Any]:
+def _manifest_fields(entries: list[FileEntry], reading: FilesRead) -> dict[str, Any]:
     of_run = [facts for entry in entries for facts in entry.of_run]
     interleaved = {facts.get("interleaved") for facts in of_run}
     credits = dict.fromkeys(facts["credit"] for facts in of_run if "credit" in facts)
     days = {facts["measured_on"] for facts in of_run if "measured_on" in facts}
     placements = [placement for entry in entries for placement in entry.placements]
     notes = [*(note for entry in entries for note in entry.notes), *_changing_workloads(placements)]
-    if names := list(skipped):
-        notes.append(f"The import skipped files that it could not read: {', '.join(names)}.")
+    if reading.bad:
+        notes.append(f"The import skipped files that it could not read: {', '.join(reading.bad)}.")
+    if reading.unmapped:
+        notes.append(
+            f"The import passed over files that may hold results in another format: {', '.join(reading.unmapped)}."
+        )
     sources = [*(entry.source for entry in entries), *(cited for entry in entries for cited in entry.cited)]
     return {
         "launches": list({launch.id: launch for entry in entries for launch in entry.launches}.values()),

@@ -1,7 +1,7 @@
 """Decides which cells compete with each other, and in which metric. Each cell is in one contest at most.
 
 A goal or an SLO asks what can be served, so there every variant enters at each of its loads and its best counts.
-Without either, the variants are ranked at each load apart.
+Without either, the variants are ranked at each load apart. But for a goal, each model has contests of its own.
 """
 
 from collections import Counter
@@ -26,7 +26,7 @@ def hold_contests(judge: Judge, claims: list[ClaimResult]) -> Contests:
     others = (cell for cell in experiment.cells if not (for_goal and cell.cell in for_goal.of))
     within_slo: list[Ranking] = []
     loads: list[list[CellResult]] = []
-    for cells in _grouped(others, lambda cell: cell.work):
+    for cells in (rivals for work in _grouped(others, lambda cell: cell.work) for rivals in experiment.by_model(work)):
         if any("slo_attainment" in cell.values for cell in cells) and _is_contest(experiment, cells):
             metric = next(_metrics(experiment, cells), "output_tok_s")
             within_slo.append(rank(judge, cells, metric, claims, must_serve=True))
@@ -40,8 +40,12 @@ def hold_contests(judge: Judge, claims: list[ClaimResult]) -> Contests:
 
 
 def has_a_choice(experiment: Experiment, cells: Iterable[CellResult]) -> bool:
-    """True if there are more variants than a baseline and one other, of which a change says all."""
-    return len({cell.cell.variant for cell in cells}) > (2 if experiment.spec.baseline else 1)
+    """True if there are more variants than a baseline and one other, of which a change says all.
+
+    Where each model is ranked apart, two are enough.
+    """
+    variants = {cell.cell.variant for cell in cells}
+    return len(variants if experiment.models_apart else variants - {experiment.spec.baseline}) > 1
 
 
 def is_comparable(judge: Judge, ranking: Ranking) -> bool:

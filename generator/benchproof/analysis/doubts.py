@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from benchproof.analysis.assessment import Doubt
 from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.issues import Issue, corrected_rounds, log_ratio, log_shift
 from benchproof.analysis.reduce.cells import CellResult
@@ -107,6 +108,8 @@ def _on_ratio(comparison: Comparison, touched: list[tuple[CellResult, Issue]]) -
     (candidate, baseline), metric, sign = comparison.pair.sides, comparison.metric, comparison.sign
     issues = [issue for _, issue in touched]
     doubt = Doubt(_gravest(issues))
+    if doubt.issue.code == "failed-requests" and failed_alike(candidate, baseline):
+        return doubt  # the ratio is of the prompts that both answered, and favours neither
     correction = next((issue.corrected_values for issue in issues if issue.corrected_values), None)
     shifts = {
         side: log_shift(side, metric, correction, of_medians=comparison.log_ratio is None) if correction else None

@@ -1,6 +1,7 @@
 """What was measured, before anything is judged: the results that count, and their comparisons. Rules read this."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,6 +21,8 @@ from benchproof.metrics import METRICS, OF_REASONING
 from benchproof.spec.file import SpecFile
 from benchproof.spec.model import Spec
 
+# Quantised weights are of the same model.
+_NUMBER_FORMAT = re.compile(r"[-_.]((nv|mx)?fp\d|bf16|f16|int\d|awq|gptq|gguf|i?q\d|w\da\d).*", re.IGNORECASE)
 # Each row gives a workload one usual metric: the first in it that the workload has.
 _USUAL = (
     ("goodput_req_s",),
@@ -78,6 +81,28 @@ class Experiment:
         for cell in self.cells:
             sweeps.setdefault(cell.sweep, []).append(cell)
         return sweeps
+
+    @cached_property
+    def models_apart(self) -> dict[str, str]:
+        """Each variant's model, less its folder and number format, where each model's variants are ranked apart.
+
+        That is so if some share a model, others have another, and the spec does not mean it to vary.
+        """
+        paths = {cell.cell.variant: str(cell.settings.get("model") or "") for cell in self.cells}
+        names = {
+            variant: _NUMBER_FORMAT.sub("", path.rstrip("/").rpartition("/")[2]) for variant, path in paths.items()
+        }
+        spellings = {name.casefold(): name for name in names.values()}
+        models = {variant: spellings[name.casefold()] for variant, name in names.items()}
+        is_mixed = all(models.values()) and 1 < len(set(models.values())) < len(models)
+        return models if is_mixed and "model" not in self.spec.varies else {}
+
+    def by_model(self, cells: Iterable[CellResult]) -> list[list[CellResult]]:
+        """The cells in the sets that may be ranked together."""
+        sets: dict[str | None, list[CellResult]] = {}
+        for cell in cells:
+            sets.setdefault(self.models_apart.get(cell.cell.variant), []).append(cell)
+        return list(sets.values())
 
     @cached_property
     def usual_metrics(self) -> dict[Sweep, list[str]]:

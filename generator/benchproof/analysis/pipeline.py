@@ -9,6 +9,7 @@ from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.compare.comparisons import AgainstBaseline
 from benchproof.analysis.conclusions.change import cases_of, changes, telling_changes
 from benchproof.analysis.conclusions.conclusion import Conclusion, claimed
+from benchproof.analysis.conclusions.contexts import crossovers, with_context_curves
 from benchproof.analysis.conclusions.headline import Headline, find_headline
 from benchproof.analysis.conclusions.mixes import PartChanges, mix_conclusions, part_changes
 from benchproof.analysis.conclusions.quality import quality_conclusions
@@ -61,9 +62,10 @@ def analyse(experiment: Experiment) -> Analysis:
         *filter(None, [advice]),
         *shift_conclusions(judge, shifts, [change for of_variant in cases.values() for change in of_variant]),
         *choices(judge, contests),
+        *crossovers(judge),
         *at_each_load(judge, claims, contests),
         *changes(judge, claims, telling),
-        *trade_offs(judge, contests),
+        *with_context_curves(judge, trade_offs(judge, contests)),
         *mix_conclusions(judge, parts),
         *reply_conclusions(judge),
         *quality_conclusions(judge),

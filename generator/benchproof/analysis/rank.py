@@ -13,6 +13,7 @@ from benchproof.analysis.assess import Judge
 from benchproof.analysis.assessment import Doubt, Region
 from benchproof.analysis.claims.results import ClaimResult, Judgement
 from benchproof.analysis.compare.comparisons import compare
+from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.ranking import Entrant, Exclusion, Ranking
 from benchproof.analysis.reduce.cells import CellResult
@@ -39,6 +40,8 @@ def rank(
     """With `must_serve`, this is a choice of what to serve, so a cell must carry its load. A variant that fails one of
     the `claims` on quality is out. `among` rankings share the risk of a false winner."""
     excluded = {cell: entrant for cell in cells if (entrant := _excluded(judge, cell, metric, claims, must_serve))}
+    if not must_serve and len(cells) > 1 and failed_alike(*cells):
+        excluded = {c: e for c, e in excluded.items() if e.exclusion != "bad-requests" or not _has_figure(c, metric)}
     if must_serve:
         excluded |= _ahead_by_missing_the_slo([cell for cell in cells if cell not in excluded], metric)
     qualifying = order(judge, [cell for cell in cells if cell not in excluded], metric, among)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.compare.setups import workload_differences
 from benchproof.analysis.issues import Issue
@@ -18,7 +19,8 @@ def pair_obstacle(spec: Spec, pair: Pair) -> Issue | None:
     if any(side.setup.unrepresentative for side in pair.sides):
         return _DISOWNED
     names = {side: spec.variant_title(side.cell.variant) for side in pair.sides}
-    return bad_requests(spec, names) or _unlike_work(spec, pair)
+    spoilt = None if failed_alike(*pair.sides) else bad_requests(spec, names)
+    return spoilt or _unlike_work(spec, pair)
 
 
 def mix_obstacle(spec: Spec, mixed: CellResult, part: str, alone: CellResult) -> Issue | None:

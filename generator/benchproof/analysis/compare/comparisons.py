@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Generic, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from benchproof.analysis.compare.comparability import metric_obstacle, mix_obstacle, pair_obstacle
+from benchproof.analysis.compare.comparability import has_only_failures, metric_obstacle, mix_obstacle, pair_obstacle
+from benchproof.analysis.compare.failures import change_range_pct
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult, Sweep
@@ -37,6 +38,7 @@ class Comparison(Struct, frozen=True, eq=False):
     log_ratio: intervals.LogRatio | None = None  # None if it has no interval
     is_stated: bool = False  # a figure in it is somebody's word
     invalidated_by: Issue | None = None  # why it has no change
+    range_pct: tuple[float, float] | None = None  # if that is only failed requests: the change however they are counted
 
     @property
     def cell(self) -> Cell:
@@ -135,13 +137,13 @@ def against_baseline(spec: Spec, all_pairs: list[Pair]) -> AgainstBaseline[Compa
         noise = (
             noises(pair.candidate.sweep, cell.variant, metric, rounds)[cell] if len(rounds) >= FEWEST_ROUNDS else None
         )
-        return _compare(pair, metric, obstacle(cell), noise)
+        return _with_range(spec, _compare(pair, metric, obstacle(cell), noise))
 
     return AgainstBaseline([*pairs], metrics, make)
 
 
 def compare(spec: Spec, pair: Pair, metric: str) -> Comparison:
-    return _compare(pair, metric, pair_obstacle(spec, pair))
+    return _with_range(spec, _compare(pair, metric, pair_obstacle(spec, pair)))
 
 
 def compare_part(spec: Spec, whole: Pair, part: str, metric: str) -> Comparison | None:
@@ -156,6 +158,14 @@ def compare_part(spec: Spec, whole: Pair, part: str, metric: str) -> Comparison 
 def compare_with_alone(spec: Spec, mixed: CellResult, part: str, alone: CellResult, metric: str) -> Comparison:
     """A workload within a mix against itself, on one variant. Their prompts are of one kind, and not the same."""
     return _compare(Pair(mixed.parts[part], alone), metric, mix_obstacle(spec, mixed, part, alone))
+
+
+def _with_range(spec: Spec, comparison: Comparison) -> Comparison:
+    pair, metric, obstacle = comparison.pair, comparison.metric, comparison.invalidated_by
+    if not obstacle or obstacle.code != "failed-requests" or not has_only_failures(spec, pair):
+        return comparison
+    range_pct = None if metric_obstacle(pair, metric) else change_range_pct(pair, metric)
+    return structs.replace(comparison, range_pct=range_pct)
 
 
 def _compare(pair: Pair, metric: str, obstacle: Issue | None, noise: Noise | None = None) -> Comparison:

@@ -9,8 +9,9 @@ from benchproof.analysis.assess import Judge
 from benchproof.analysis.assessment import Change, Direction
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Conclusion, citing
-from benchproof.analysis.conclusions.drawbacks import Drawbacks, find_drawbacks, notable_changes
+from benchproof.analysis.conclusions.drawbacks import Drawbacks, event_growth, find_drawbacks, notable_changes
 from benchproof.analysis.conclusions.patterns import Pattern, as_picked, find_patterns
+from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 
 MOST_VARIANTS = 6
@@ -40,6 +41,7 @@ class MainChange(Changed):
     passed_over: list[Pattern]  # in the main speed, if that can't tell the variants apart
     missing: list[Cell]
     drawbacks: Drawbacks
+    pace: Change | None  # its gain in the time per token, where its events hold more tokens than the baseline's
     contrary: Counter[tuple[str | None, Direction]]  # cases in other groups that go another way
     other_variants: list[str]
     omitted: int  # variants that stand after this one, and have no conclusion
@@ -85,6 +87,7 @@ def changes(judge: Judge, claims: Sequence[ClaimResult], told: dict[Subject, lis
             passed_over=[] if cases[0].metric == main[0].metric else find_patterns(judge, main, len(told)),
             missing=missing,
             drawbacks=find_drawbacks(judge, claims, [case.pair for case in cases], others),
+            pace=next(filter(_is_pace_of_larger_events, others), None),
             contrary=_contrary(telling, group, variant),
             other_variants=list({name: None for _, name in telling if name != variant}),
             omitted=omitted if index == half - 1 else 0,
@@ -92,6 +95,10 @@ def changes(judge: Judge, claims: Sequence[ClaimResult], told: dict[Subject, lis
         if others:
             patterns = as_picked(judge, others)
             yield OtherChanges(support=judge.stated_changes(others), cited=citing(others), patterns=patterns)
+
+
+def _is_pace_of_larger_events(change: Change) -> bool:
+    return METRICS[change.metric].family == "tpot" and change.direction == "better" and event_growth(change.pair) > 0
 
 
 def _cells_by_subject(judge: Judge) -> dict[Subject, list[Cell]]:

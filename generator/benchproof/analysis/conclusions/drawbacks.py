@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from benchproof.analysis.assess import NOTABLE_PCT, Judge
 from benchproof.analysis.assessment import Change, CheckChange
 from benchproof.analysis.claims.results import ClaimResult
+from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.issues import log_ratio
 from benchproof.analysis.reduce.cells import CellResult
@@ -17,6 +18,7 @@ from benchproof.spec.slo import ATTAINMENT
 # These only say again what throughput or a latency says.
 _ECHOES = in_families("user-speed", "prefill-speed", "total", "steady", "request-rate")
 _ECHOES |= {"output_tok_s_per_gpu", "joules_per_token"}
+_NOTABLE = math.log1p(NOTABLE_PCT / 100)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class WeakerChecks:
 class Drawbacks:
     gpus: tuple[int, int] | None  # its own and its rival's, if they differ
     failing: list[CellResult]  # its cells with failed requests
+    failed_alike: bool  # the same prompts failed on its rival, so that the rest were compared
     least_attainment: float | None  # if that misses the SLO
     checks: WeakerChecks
     is_kl_over_limit: bool
@@ -46,9 +49,11 @@ def find_drawbacks(
     )
     shares = (share for pair in pairs if (share := pair.candidate.get("slo_attainment")) is not None)
     failed = (result.claim for result in claims if result.status == "fails")
+    failing = [cell for cell in cells if cell.failures]
     return Drawbacks(
         gpus=(ours, theirs) if ours and theirs and ours != theirs else None,
-        failing=[cell for cell in cells if cell.failures],
+        failing=failing,
+        failed_alike=bool(failing) and set(failing) <= {pair.candidate for pair in pairs if failed_alike(*pair.sides)},
         least_attainment=min((share for share in shares if share < ATTAINMENT), default=None),
         checks=weaker_checks(judge, first.variant),
         is_kl_over_limit=any(claim.metric == "kl" and claim.variant == first.variant for claim in failed),
@@ -83,6 +88,8 @@ def notable_changes(judge: Judge, pairs: Sequence[Pair], told: Collection[str], 
             if ours and theirs.value and metric.comparable and name not in told and name not in _ECHOES:
                 looked_at[name not in usual] += 1
                 gain = metric.sign * log_ratio(ours, theirs.value)
+                if metric.family == "itl" and _is_from_larger_events(pair, gain):
+                    continue
                 if abs(gain) > band / 2 and (name in usual or gain < 0):
                     candidates.append((name not in usual, -abs(gain), gain > 0, pair, metric))
     largest: dict[tuple[str, bool], Change] = {}
@@ -94,6 +101,22 @@ def notable_changes(judge: Judge, pairs: Sequence[Pair], told: Collection[str], 
             if change.has_moved and (change.verdict != "indicative" or abs(change.gain_pct) > NOTABLE_PCT):
                 largest[kind] = change
     return list(largest.values())
+
+
+def event_growth(pair: Pair) -> float:
+    """The log of how many times as many tokens the candidate's events hold, as with speculation. 0 if about as many."""
+    for statistic in ("mean", "p50"):
+        figures = [(side.get(f"itl_{statistic}_ms"), side.get(f"tpot_{statistic}_ms")) for side in pair.sides]
+        if len(sizes := [max(1, pause / pace) for pause, pace in figures if pause and pace]) == len(figures):
+            growth = log_ratio(sizes[0], sizes[1])
+            return growth if abs(growth) > _NOTABLE else 0
+    return 0
+
+
+def _is_from_larger_events(pair: Pair, gain: float) -> bool:
+    """True if the pauses between events have changed by no more than the tokens in each event explain."""
+    growth = event_growth(pair)
+    return gain * growth < 0 and abs(gain) < abs(growth) + _NOTABLE
 
 
 def _has_enough_requests(pair: Pair, metric: Metric) -> bool:

@@ -8,6 +8,7 @@ from benchproof.analysis.assess import Judge, support
 from benchproof.analysis.assessment import CERTAINTIES, Change, Support
 from benchproof.analysis.conclusions.change import MainChange, Subject
 from benchproof.analysis.conclusions.conclusion import Claimed, Conclusion
+from benchproof.analysis.conclusions.contexts import Crossover
 from benchproof.analysis.conclusions.mixes import Crowding
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
@@ -20,6 +21,7 @@ from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 
 MOST_BARS = 6
+MOST_SWEEPS_FOR_A_SHAPE = 2  # such as prefill and decode; among more, one workload's shape is not the report's
 View = Literal["bars", "forest", "frontier", "matrix", "sweep", "unlike", "race", "history", "mix", "quality"]
 
 
@@ -59,15 +61,34 @@ def find_headline(judge: Judge, conclusions: list[Conclusion], telling: dict[Sub
 def _foremost(judge: Judge, conclusions: list[Conclusion]) -> Conclusion | None:
     """The first by priority. The author's claims open a report only if the data say nothing of themselves."""
     is_watch = judge.spec.following_variants or len(judge.experiment.variants) == 1
-    kinds = (Disowned, Recommendation, Shifted, Choice, LoadWinners, MainChange, Unranked, Crowding, UsableLoad)
+    kinds = (
+        Disowned,
+        Recommendation,
+        Shifted,
+        Choice,
+        Crossover,
+        LoadWinners,
+        MainChange,
+        Unranked,
+        Crowding,
+        UsableLoad,
+    )
     for kind in kinds:
         candidates: list[Conclusion] = [conclusion for conclusion in conclusions if isinstance(conclusion, kind)]
+        if kind is Crossover and len(judge.experiment.sweeps) > MOST_SWEEPS_FOR_A_SHAPE:
+            continue
         if not candidates or (kind is Shifted and not is_watch):
             continue
+        if kind is LoadWinners and judge.experiment.models_apart:
+            candidates.sort(key=lambda c: -_entrants(c))
         if kind in (LoadWinners, MainChange):
             return max(candidates, key=lambda conclusion: CERTAINTIES.index(conclusion.support.certainty))
         return min(candidates, key=lambda c: c.worst.gain_pct if isinstance(c, Crowding) else 0)
     return min(conclusions, key=lambda conclusion: isinstance(conclusion, Claimed), default=None)
+
+
+def _entrants(conclusion: Conclusion) -> int:
+    return sum(len(ranking.cells) for ranking in conclusion.rankings) if isinstance(conclusion, LoadWinners) else 0
 
 
 def _picture(judge: Judge, conclusion: Conclusion, telling: dict[Subject, list[Change]]) -> Picture:

@@ -9,7 +9,6 @@ from msgspec import structs
 
 from benchproof.analysis.assess import NOTABLE_PCT, Judge
 from benchproof.analysis.assessment import Change, Direction
-from benchproof.analysis.compare.comparability import has_only_failures
 from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.analysis.stats.intervals import geometric_mean
 from benchproof.metrics import METRICS
@@ -19,7 +18,6 @@ from benchproof.record.types import Cell
 Spread = Literal["uniform", "under-load", "some-cases", "crossover"]
 
 PAYS_PCT = -10  # more GPUs pay where throughput for each falls by no more than this
-_MOST_LOST = 0.1  # with a larger share of failed requests, not even a change's direction is known
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ def _described(judge: Judge, cases: list[Change], overall: Estimate | None) -> P
         overall=overall,
         trend=trend,
         trend_workloads=workloads,
-        despite_failures={case: way for case in cases if (way := _way_despite_failures(judge, case))},
+        despite_failures={case: way for case in cases if (way := _way_despite_failures(case))},
         gpus=_gpu_scaling(judge, cases),
     )
 
@@ -155,17 +153,10 @@ def _trend(sweep: list[Change]) -> Trend | None:
     return None
 
 
-def _way_despite_failures(judge: Judge, case: Change) -> int:
-    """For a change that is withheld for a few failed requests alone: its way, if crediting them can't turn it."""
-    if case.change_pct is not None or not has_only_failures(judge.spec, case.pair):
-        return 0
-    ours, theirs = (side.get(case.metric) for side in case.pair.sides)
-    lost, baseline_lost = (side.bad_share_pct() / 100 for side in case.pair.sides)
-    if not ours or not theirs or max(lost, baseline_lost) > _MOST_LOST:
-        return 0
-    if ours > theirs / (1 - baseline_lost):
-        return case.sign
-    return -case.sign if ours / (1 - lost) < theirs else 0
+def _way_despite_failures(case: Change) -> int:
+    """For a change that is withheld for failed requests alone: its way, if no way of counting them turns it."""
+    least, most = case.range_pct or (0, 0)
+    return case.sign if least > 0 else -case.sign if most < 0 else 0
 
 
 def _gpu_scaling(judge: Judge, cases: list[Change]) -> GpuScaling | None:

@@ -12,7 +12,7 @@ from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.conclusions.conclusion import Cited, Conclusion, Kind, citing
 from benchproof.analysis.conclusions.drawbacks import Drawbacks, find_drawbacks, notable_changes
 from benchproof.analysis.contests import has_a_choice, is_comparable
-from benchproof.analysis.rank import WITHIN_SLO, serves
+from benchproof.analysis.rank import WITHIN_SLO, order, serves
 from benchproof.analysis.ranking import Contests, Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.estimate import Estimate
@@ -54,6 +54,7 @@ class LoadWinners(Ranked):
     rankings: list[Ranking]
     margins: dict[Ranking, Change]  # each one's best against the baseline, or else against the runner-up
     wins: dict[str, list[Ranking]]  # the outright ones, by variant
+    in_all: Sequence[Ranking] = ()  # where the metric is for each GPU: the same cells by their totals
     # These are for a variant that alone has outright wins.
     drawbacks: Drawbacks | None = None
     elsewhere: Sequence[Ranking] = ()  # all the report's other rankings at single loads
@@ -111,13 +112,15 @@ def _unproven_slo(judge: Judge, cell: CellResult) -> Estimate | None:
 
 def at_each_load(judge: Judge, claims: Sequence[ClaimResult], contests: Contests) -> Iterator[Ranked]:
     """From the rankings at single loads that say more than a change does."""
-    groups: dict[tuple[str | None, str], list[Ranking]] = {}
+    groups: dict[tuple[str | None, str | None, str], list[Ranking]] = {}
     for ranking in contests.by_load:
         cells = (entrant.cell for entrant in ranking.entrants)
         if has_a_choice(judge.experiment, cells) and is_comparable(judge, ranking):
-            groups.setdefault((ranking.cells[0].cell.group, ranking.metric), []).append(ranking)
-    every = [ranking for rankings in groups.values() for ranking in rankings]
-    for rankings in groups.values():
+            first = ranking.cells[0].cell
+            model = judge.experiment.models_apart.get(first.variant)
+            groups.setdefault((model, first.group, ranking.metric), []).append(ranking)
+    for (model, *_), rankings in groups.items():
+        every = [ranking for key, others in groups.items() if key[0] == model for ranking in others]
         winners = _load_winners(judge, rankings)
         yield _with_sole_winner(judge, claims, winners, every) if len(winners.wins) == 1 else winners
         if last := _last_place(judge, winners):
@@ -169,6 +172,8 @@ def _load_winners(judge: Judge, rankings: list[Ranking]) -> LoadWinners:
         if not ranking.ties:
             wins.setdefault(best.cell.variant, []).append(ranking)
     leaders = (list(wins) if len(wins) == 1 else []) if wins else _never_behind(rankings)
+    total = METRICS[metric].over_all_gpus or ""
+    has_totals = all(cell.get(total) for ranking in rankings for cell in ranking.cells)
     return LoadWinners(
         support=judge.stated_changes(deciding),
         cited=[Cited(ranking.cells[0], metric, ranking.cells[1]) for ranking in rankings],
@@ -178,6 +183,7 @@ def _load_winners(judge: Judge, rankings: list[Ranking]) -> LoadWinners:
         rankings=rankings,
         margins=margins,
         wins=wins,
+        in_all=[order(judge, ranking.cells, total, len(rankings)) for ranking in rankings] if has_totals else (),
     )
 
 

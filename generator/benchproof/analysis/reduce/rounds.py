@@ -30,6 +30,7 @@ from benchproof.analysis.reduce.requests import goodput, latency_samples, percen
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS, in_families
 from benchproof.metrics.latency import is_buffered, outcounts_its_text, streamed_tokens
+from benchproof.record.hashes import sha256
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
 
 K = TypeVar("K", str, int)
@@ -46,6 +47,7 @@ class Reduced(Struct, frozen=True, kw_only=True):
     evidence: Evidence
     values: Values
     failures: dict[str, int] = {}
+    failed_prompts: str | None = None  # equal for two rounds in which the same prompts failed; None if that is unknown
     first_error: str | None = None
     failed_ms: float = 0  # how long the failed requests took, in all
     estimated: int = 0  # valid requests whose tokens were counted by a tokenizer
@@ -139,6 +141,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         evidence="requests" if round_.requests else weakest(value.evidence for value in reported.values()),
         values=values,
         failures=_failures(round_, values),
+        failed_prompts=_failed_prompts(round_.requests),
         first_error=next((request.error for request in round_.requests if request.error), None),
         failed_ms=sum((r.end_us or 0) - (r.start_us or 0) for r in round_.requests if r.failure and r.end_us) / 1e3,
         estimated=sum(request.tokens_from == "tokenizer" for request in valid),
@@ -239,6 +242,19 @@ def _failures(round_: Round, values: Values) -> dict[str, int]:
     kinds = {f.label: int(f.value) for f in round_.figures if f.metric == "failed" and f.label and f.value}
     rest = int(values["failed"].value) - sum(kinds.values()) if "failed" in values else 0
     return kinds | ({"unknown": rest} if rest > 0 else {})
+
+
+def _failed_prompts(requests: list[Request]) -> str | None:
+    """An import has no hashes of its prompts, so there it takes the same places among prompts of the same lengths.
+
+    A request that timed out or was cut off has held up the others, and so can't be left out.
+    """
+    failed = [request for request in requests if request.failure]
+    if not failed or any(request.failure in ("timeout", "truncated") for request in failed):
+        return None
+    if all(request.prompt_sha256 for request in failed):
+        return sha256(repr((len(requests), sorted(str(request.prompt_sha256) for request in failed))).encode())
+    return sha256(repr(["failed" if request.failure else request.prompt_tokens for request in requests]).encode())
 
 
 def _nominal_length(round_: Round, workload: Settings) -> object:

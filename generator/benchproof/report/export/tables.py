@@ -212,6 +212,8 @@ def comparison_rows(comparisons: Iterable[Change]) -> list[ExportRow]:
             "variant_mean": c.means and c.means[0],
             "baseline_mean": c.means and c.means[1],
             "simulated": c.pair.candidate.simulated or c.pair.baseline.simulated,
+            "least_pct": c.range_pct and c.range_pct[0],
+            "most_pct": c.range_pct and c.range_pct[1],
         }
         for c in comparisons
     ]

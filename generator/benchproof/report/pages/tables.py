@@ -240,15 +240,16 @@ class Tables:
 
     def _withheld(self, comparison: Change) -> Md:
         """It leads to the limitation that caused it, or else to the rounds."""
+        span = f"({wording.change_range(*comparison.range_pct)}, by how failures count)" if comparison.range_pct else ""
         if not self._links:
-            return Md("withheld")
+            return md.join(" ", ("withheld", span))
         code = comparison.invalidated_by.code if comparison.invalidated_by else None
         target = (
             f"index.md#{code}"
             if self.markers.touches(comparison.pair.sides, code)
             else self._links.rounds(comparison.cell)
         )
-        return md.link("withheld", target, verdicts.reason(comparison) or "")
+        return md.join(" ", (md.link("withheld", target, verdicts.reason(comparison) or ""), span))
 
     def _cell_link(self, cell: Cell, label: object) -> Md:
         return self._links.cell(cell, label) if self._links else md.text(label)

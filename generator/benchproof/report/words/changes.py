@@ -6,6 +6,7 @@ from typing import Literal
 
 from benchproof.analysis.assessment import Change
 from benchproof.analysis.compare.comparability import BAD_REQUESTS, count_bad_requests
+from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.conclusions.change import Changed, MainChange, OtherChanges
 from benchproof.analysis.conclusions.drawbacks import Drawbacks, WeakerChecks
 from benchproof.analysis.conclusions.patterns import GpuScaling, Pattern
@@ -60,12 +61,14 @@ def main_change_opening(experiment: Experiment, conclusion: MainChange) -> Said:
                 sentences.append(f"{words} {phrases.places(experiment, cells)}.")
     elif pattern.direction == "withheld":
         lead, sentences = f"{name} can't be compared with {baseline}", [f"{_why_withheld(experiment, cases)}."]
+        sentences.append(_range(pattern))
     elif all(case.is_near_the_band for case in cases):
         lead = f"{name} differs from {baseline}, but perhaps by no more than the noise band"
         sentences = [amounts(experiment, cases, with_name=False)]
     else:
         lead = f"{name} {'is level with' if pattern.direction == 'level' else 'is not shown to differ from'} {baseline}"
         sentences = [wording.lowered(patterns(experiment, conclusion.patterns))]
+    sentences.append(_pace(conclusion.pace))
     for (group, direction), count in conclusion.contrary.items():
         where = experiment.spec.group_title(group) if group else "the main results"
         sentences.append(f"In {where} it is {direction} in {wording.count(count, 'case')}.")
@@ -78,6 +81,10 @@ def main_change_opening(experiment: Experiment, conclusion: MainChange) -> Said:
     return Said(lead, joined(*sentences))
 
 
+def _pace(gain: Change | None) -> str:
+    return f"{wording.capitalised(phrases.plain(gain.metric))} falls {from_to(gain)}." if gain else ""
+
+
 def against_baseline(experiment: Experiment, conclusion: Changed) -> str:
     return " against ".join(phrases.variant(experiment, side) for side in conclusion.cases[0].pair.sides)
 
@@ -87,9 +94,11 @@ def patterns(experiment: Experiment, found: Sequence[Pattern]) -> str:
 
 
 def drawbacks(experiment: Experiment, found: Drawbacks, joint: str = "But") -> str:
-    clauses = []
-    if found.failing:
-        failed, sent = failed_of_sent(found.failing)
+    clauses, alike = [], None
+    failed, sent = failed_of_sent(found.failing)
+    if found.failed_alike:
+        alike = f"That is on the prompts that both answered: the same {failed:,} of {sent:,.0f} failed on each."
+    elif found.failing:
         places = phrases.places(experiment, (cell.cell for cell in found.failing))
         clauses.append(f"{failed:,} of its {sent:,.0f} requests failed {places}")
     if found.least_attainment is not None:
@@ -101,7 +110,7 @@ def drawbacks(experiment: Experiment, found: Drawbacks, joint: str = "But") -> s
         goes = "goes" if loss.log_ratio else "seems to go"
         clauses.append(f"{phrases.plain(loss.metric)} {goes} {from_to(loss)} {phrases.place(experiment, loss.cell)}")
     gpus = f"It uses {wording.count(found.gpus[0], 'GPU')} against {found.gpus[1]}." if found.gpus else None
-    return joined(gpus, f"{joint} {wording.listing(clauses, 6)}." if clauses else None)
+    return joined(alike, gpus, f"{joint} {wording.listing(clauses, 6)}." if clauses else None)
 
 
 def weaker_checks(experiment: Experiment, checks: WeakerChecks) -> Iterator[str]:
@@ -188,8 +197,20 @@ def _pattern(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
     if withheld := [case for case in pattern.cases if case.change_pct is None and case not in pattern.despite_failures]:
         where = None if withheld == pattern.cases else phrases.places(experiment, (case.cell for case in withheld))
         yield f"{joined(f'{title} has no verdict', where)}: {_why_withheld(experiment, withheld)}."
+    yield _range(pattern)
+    if any(failed_alike(*case.pair.sides) for case in pattern.given):
+        yield "The same prompts failed on both sides, and are left out."
     if pattern.gpus:
         yield _gpus(experiment, pattern.gpus)
+
+
+def _range(pattern: Pattern) -> str:
+    ranges = {case.cell: case.range_pct for case in pattern.cases if case.range_pct}
+    if not ranges:
+        return ""
+    span = wording.change_range(min(low for low, _ in ranges.values()), max(high for _, high in ranges.values()))
+    where = f" in {wording.count(len(ranges), 'case')}" if len(pattern.cases) > 1 else ""
+    return f"However the failed requests are counted, the change in {phrases.plain(pattern.metric)}{where} is {span}."
 
 
 def _overall(experiment: Experiment, pattern: Pattern, overall: Estimate) -> str:

@@ -117,6 +117,12 @@ def in_group(experiment: Experiment, group: str | None) -> str:
     return f" ({experiment.spec.group_title(group)})" if group else ""
 
 
+def of_model(experiment: Experiment, cell: CellResult) -> str:
+    """` for Qwen3-8B`, where each model is ranked apart."""
+    model = experiment.models_apart.get(cell.cell.variant)
+    return f" for {model}" if model else ""
+
+
 def figure(cell: CellResult, metric: str) -> str:
     return quantity(cell.get(metric) or 0, metric)
 

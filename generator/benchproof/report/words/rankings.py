@@ -1,5 +1,7 @@
 """Who wins, in words."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
@@ -13,6 +15,7 @@ from benchproof.report.words.sentences import Said, joined
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
+_MOST_WORDS = 32  # in an opening's list of leaders
 _LEFT_OUT = {
     "bad-requests": "Where its requests failed or had the wrong length",
     "no-figure": "Where it has no such figure",
@@ -27,6 +30,7 @@ def choice(analysis: Analysis, conclusion: Choice) -> Said:
         subject += " within the SLO"
     if len(analysis.contests.across_loads) > 1:
         subject += f" on {phrases.workloads(analysis, [first])}{phrases.in_group(analysis, first.cell.group)}"
+    subject += phrases.of_model(analysis, first)
     if conclusion.best is None:
         return Said(subject, none_qualifies(analysis, conclusion))
     rest = f"Of the other {wording.count(len(others), 'setting')}" if len(others) > 1 else "Of the rest"
@@ -63,7 +67,8 @@ def choice_opening(analysis: Analysis, conclusion: Choice) -> Said:
         places = phrases.places(analysis, (cell.cell for cell in conclusion.shortfalls))
         sentences.append(f"But it falls short of that {places}.")
     verb = "is among the best settings" if conclusion.ties else "is the best setting"
-    lead = f"{phrases.variant(analysis, best)} {verb} within the SLO {phrases.place(analysis, best.cell)}"
+    lead = f"{phrases.variant(analysis, best)} {verb}"
+    lead += f"{phrases.of_model(analysis, best)} within the SLO {phrases.place(analysis, best.cell)}"
     return Said(lead, joined(*sentences))
 
 
@@ -73,26 +78,56 @@ def unproven_slo(share: Estimate) -> str:
 
 
 def load_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
+    text = joined(f"{_leaders(analysis, conclusion.rankings)}.", _left_out(analysis, conclusion.rankings))
+    return Said(f"Best in {_metric_in_group(analysis, conclusion.rankings[0])}", text)
+
+
+def _leaders(analysis: Analysis, rankings: Sequence[Ranking], most_words: float = math.inf) -> str:
+    """Who leads where. If that takes too many words, how often each leads."""
     by_leaders: dict[tuple[str, ...], list[Cell]] = {}
-    for ranking in conclusion.rankings:
+    for ranking in rankings:
         names = {cell.cell.variant for cell in ranking.cells[: 1 + len(ranking.ties)]}
         by_leaders.setdefault(tuple(filter(names.__contains__, analysis.variants)), []).append(ranking.cells[0].cell)
     clauses = []
     for leaders, cells in by_leaders.items():
         verb = "leads" if len(leaders) == 1 else "can't be told apart at the top"
         clauses.append(f"{phrases.variants(analysis, leaders)} {verb} {phrases.places(analysis, cells)}")
-    text = joined(f"{'; '.join(clauses)}.", _left_out(analysis, conclusion.rankings))
-    return Said(f"Best in {_metric_in_group(analysis, conclusion.rankings[0])}", text)
+    wins = Counter({leaders[0]: len(cells) for leaders, cells in by_leaders.items() if len(leaders) == 1})
+    if len((text := "; ".join(clauses)).split()) <= most_words or not wins:
+        return text
+    (first, most), *others = ((analysis.spec.variant_title(name), count) for name, count in wins.most_common())
+    counts = [f"{first} leads in {most} of {len(rankings)} cases", *(f"{name} in {count}" for name, count in others)]
+    tied = len(rankings) - wins.total()
+    return wording.listing(counts) + (f", with a tie in {tied}" if tied else "")
+
+
+def _in_all_and_per_gpu(analysis: Analysis, conclusion: LoadWinners) -> str:
+    """With the lead for each GPU at the heaviest load that has a winner."""
+    in_all, each = (_leaders(analysis, own, _MOST_WORDS / 2) for own in (conclusion.in_all, conclusion.rankings))
+    won = [conclusion.margins[ranking] for rankings in conclusion.wins.values() for ranking in rankings]
+    lead = max(won, key=lambda margin: margin.pair.candidate.load)
+    winner, rival = (phrases.variant(analysis, side) for side in lead.pair.sides)
+    size = wording.change(lead.gain_pct).lstrip("+")
+    amount = f"{size} as much as" if lead.gain_pct >= 99.5 else f"{size} more than"
+    where = phrases.place(analysis, lead.cell)
+    last = "," if each.endswith(f"{winner} leads {where}") else f". {winner} leads {where},"
+    return f"in all, {in_all}. Per GPU, {each}{last} with {amount} {rival}."
 
 
 def load_winners_opening(analysis: Analysis, conclusion: LoadWinners) -> Said:
+    model = phrases.of_model(analysis, conclusion.rankings[0].cells[0])
+    others = "Other models are ranked apart." if model else None
     if not (conclusion.best and conclusion.drawbacks):
-        sentences = [load_winners(analysis, conclusion).text]
+        lead = ("No variant wins everywhere" if conclusion.wins else "There is no clear winner") + model
+        left_out = joined(_left_out(analysis, conclusion.rankings), others)
+        if conclusion.wins and conclusion.in_all:
+            return Said(lead, joined(_in_all_and_per_gpu(analysis, conclusion), left_out))
+        sentences = [f"{_leaders(analysis, conclusion.rankings, _MOST_WORDS)}.", left_out]
         for last in analysis.headline.also if analysis.headline else ():
             assert isinstance(last, LastPlace)
             name = phrases.variant(analysis, last.steps[0].pair.candidate)
             sentences.append(f"{name} is last, with {changes.amounts(analysis, last.steps)}")
-        return Said("No variant wins everywhere" if conclusion.wins else "There is no clear winner", joined(*sentences))
+        return Said(lead, joined(*sentences))
     margins = [conclusion.margins[ranking] for ranking in conclusion.wins[conclusion.best]]
     places = phrases.places(analysis, (margin.cell for margin in margins))
     text = joined(
@@ -100,10 +135,10 @@ def load_winners_opening(analysis: Analysis, conclusion: LoadWinners) -> Said:
         _elsewhere(analysis, conclusion),
         changes.drawbacks(analysis, conclusion.drawbacks),
         _left_out(analysis, conclusion.rankings, but=conclusion.best),
+        others,
     )
-    return Said(
-        f"{analysis.spec.variant_title(conclusion.best)} {changes.verb(conclusion.metric, 'best')} {places}", text
-    )
+    name = analysis.spec.variant_title(conclusion.best)
+    return Said(f"{name} {changes.verb(conclusion.metric, 'best')}{model} {places}", text)
 
 
 def last_place(analysis: Analysis, conclusion: LastPlace) -> Said:
@@ -144,7 +179,10 @@ def _bar(analysis: Analysis, ranking: Ranking) -> str:
 
 
 def _metric_in_group(analysis: Analysis, ranking: Ranking) -> str:
-    return wording.title(ranking.metric) + phrases.in_group(analysis, ranking.cells[0].cell.group)
+    best = ranking.cells[0]
+    return (
+        wording.title(ranking.metric) + phrases.of_model(analysis, best) + phrases.in_group(analysis, best.cell.group)
+    )
 
 
 def _left_out(analysis: Analysis, rankings: Sequence[Ranking], but: str | None = None) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from benchproof.analysis.conclusions.change import MainChange, OtherChanges
 from benchproof.analysis.conclusions.conclusion import Claimed, Conclusion
+from benchproof.analysis.conclusions.contexts import ContextCurve, Crossover
 from benchproof.analysis.conclusions.mixes import Crowding, PartChange, PartSpeed
 from benchproof.analysis.conclusions.quality import Accuracy, Fidelity, PassCounts
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
@@ -16,7 +17,7 @@ from benchproof.analysis.conclusions.shifts import Shifted, Steady
 from benchproof.analysis.conclusions.trade_off import Disowned, OneUser, Peak, UsableLoad
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.pipeline import Analysis
-from benchproof.report.words import changes, claims, figures, mixes, quality, rankings, recommendation, shifts
+from benchproof.report.words import changes, claims, contexts, figures, mixes, quality, rankings, recommendation, shifts
 from benchproof.report.words.citations import Prose, cite_all
 from benchproof.report.words.sentences import Record, Said, joined
 from benchproof.text import wording
@@ -28,6 +29,8 @@ _FINDINGS: dict[type[Conclusion], Wording] = {
     Recommendation: recommendation.recommendation,
     Choice: rankings.choice,
     LoadWinners: rankings.load_winners,
+    Crossover: contexts.crossover,
+    ContextCurve: contexts.context_curve,
     LastPlace: rankings.last_place,
     Unranked: rankings.unranked,
     MainChange: changes.main_change,
@@ -50,6 +53,7 @@ _FINDINGS: dict[type[Conclusion], Wording] = {
 # A page that opens with any other type opens with its finding.
 _OPENINGS: dict[type[Conclusion], Wording] = {
     Choice: rankings.choice_opening,
+    Crossover: contexts.crossover,
     LoadWinners: rankings.load_winners_opening,
     MainChange: changes.main_change_opening,
     Crowding: mixes.crowding_opening,

@@ -95,9 +95,9 @@ def test_short_spellings_give_keys(convert, line, keys):
 
 
 def test_flags_that_would_hide_the_server_are_named(convert):
-    result = convert("vllm serve org/m --host 0.0.0.0 --port 1 --ssl-certfile c.pem --nnodes 2 --config c.yml")
-    assert result.engine["args"] == ["--nnodes", "2", "--config", "c.yml"]
-    for part in ("--host, --port: ", "--ssl-certfile: ", "one node of several", "`--config` was not read"):
+    result = convert("vllm serve org/m --host 0.0.0.0 --port 1 --ssl-certfile c.pem --config c.yml")
+    assert result.engine["args"] == ["--config", "c.yml"]
+    for part in ("--host, --port: ", "--ssl-certfile: ", "`--config` was not read"):
         assert part in result.told
 
 

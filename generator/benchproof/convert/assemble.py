@@ -1,5 +1,6 @@
 """Joins converted servers and benchmarks into one spec: servers become variants, and benchmarks workloads."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ from benchproof.convert.remarks import Remarks
 from benchproof.convert.servers.server import ConvertedServer
 from benchproof.engines.flags import flag_value
 from benchproof.engines.weights import is_path
+from benchproof.errors import InputError
 from benchproof.spec.engine import Engine
 from benchproof.spec.parsing.variants import Data
 from benchproof.spec.workload import Workload
 
 _LOADS = ("concurrency", "rate")
+_STAGE = re.compile(r"--disaggregation.mode[ =](prefill|decode)|kv_(producer|consumer)")
 
 
 @dataclass
@@ -30,24 +33,35 @@ class _Use:
 def assemble(steps: list[ConvertedServer | Benchmark], remarks: Remarks) -> Data:
     servers = [step for step in steps if isinstance(step, ConvertedServer)]
     benchmarks = [step for step in steps if isinstance(step, Benchmark)]
+    _refuse_stages(servers)
     engines: list[Data] = []
     uses: list[_Use] = []
     idle = list(servers)
-    # Both tools name a chat's limit so. A server that benchproof launches takes either name.
+    # The tools name a chat's limit so. A server that benchproof launches takes either name.
     chats = any(bench.workload["api"] == "chat" for bench in benchmarks)
     limit = {"max_tokens_field": "max_completion_tokens"} if chats else {}
     for position, bench in enumerate(steps):
         if isinstance(bench, Benchmark):
             server = _server_of(bench, [step for step in steps[:position] if step in servers] or servers)
             idle = [one for one in idle if one != server]
-            engine = _launched(server, bench, remarks) if server else _attached(bench, remarks) | limit
-            _add(uses, bench.name, bench.workload, _index(engines, engine))
+            engine = _launched(server, bench, remarks) if server else limit | _attached(bench, remarks)
+            _add(uses, bench.name, bench.workload, _index(engines, engine), bench.repeats)
     for server in idle:
         _add(uses, "short", server.usual_workload(), _index(engines, server.keys))
         remarks.mind("No benchmark was given for the server, so the workload is a short one. Replace it with yours.")
     spec: Data = {"version": 1, "title": _title(engines)} | _procedure(benchmarks, uses, remarks)
     names = _unique([str(engine["driver"]) for engine in engines])
     return spec | _variants(engines, names) | {"workloads": _workloads(_sweeps(uses), names)}
+
+
+def _refuse_stages(servers: list[ConvertedServer]) -> None:
+    """A prefill worker and a decode worker are no rivals."""
+    stages = {match[0] for server in servers if (match := _STAGE.search(" ".join(server.keys.get("args", []))))}
+    if len(stages) > 1:
+        raise InputError(
+            "These are the prefill and decode workers of one server. Convert one of them without the flags that say "
+            "so, and add `prefill` and `decode` to its spec."
+        )
 
 
 def _server_of(bench: Benchmark, earlier: Collection[object]) -> ConvertedServer | None:
@@ -119,11 +133,11 @@ def _in_order(keys: Data, order: tuple[str, ...]) -> Data:
     return {key: keys[key] for key in sorted(keys, key=order.index) if keys[key] is not None}
 
 
-def _add(uses: list[_Use], name: str, workload: Data, variant: int) -> None:
+def _add(uses: list[_Use], name: str, workload: Data, variant: int, times: int = 1) -> None:
     keys = _in_order(workload | {"ignore_eos": workload.get("ignore_eos") or None}, Workload.__struct_fields__)
     if not (same := next((use for use in uses if use.keys == keys), None)):
         uses.append(same := _Use(name, keys, Counter()))
-    same.variants[variant] += 1
+    same.variants[variant] += times
 
 
 def _procedure(benchmarks: list[Benchmark], uses: list[_Use], remarks: Remarks) -> Data:

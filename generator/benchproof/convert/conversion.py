@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from benchproof.convert.assemble import assemble
+from benchproof.convert.benchmarks.aiperf import convert_aiperf
 from benchproof.convert.benchmarks.benchmark import KEY_VARIABLE, Benchmark
 from benchproof.convert.benchmarks.sglang import convert_sglang_bench
 from benchproof.convert.benchmarks.vllm import convert_vllm_bench
@@ -17,7 +18,7 @@ from benchproof.convert.commands.programs import PastedTool, Tool, tool_calls
 from benchproof.convert.commands.script import known
 from benchproof.convert.credentials import has_secret
 from benchproof.convert.remarks import Remarks
-from benchproof.convert.servers.server import ConvertedServer, convert_server
+from benchproof.convert.servers.server import ConvertedServer, convert_server, without_followers
 from benchproof.engines.validate import engine_problems
 from benchproof.errors import InputError
 from benchproof.spec.fields import Problem
@@ -29,7 +30,12 @@ from benchproof.spec.schema import spec_schema
 from benchproof.spec.workload_rules import workload_problems
 from benchproof.text import wording
 
-_BENCHMARKS = {Tool.VLLM_BENCH: convert_vllm_bench, Tool.SGLANG_BENCH: convert_sglang_bench}
+_BENCHMARKS = {
+    Tool.VLLM_BENCH: convert_vllm_bench,
+    Tool.SGLANG_BENCH: convert_sglang_bench,
+    Tool.VLLM_SCRIPT: convert_vllm_bench,
+    Tool.AIPERF: convert_aiperf,
+}
 _WIDTH = 120
 _PLAIN_TEXT = re.compile(r"(--?)?[A-Za-z_/~][ -~]*|\.\.?/[ -~]*")
 
@@ -44,7 +50,7 @@ def convert(script: str) -> Conversion:
     remarks = Remarks()
     calls = list(tool_calls(script, remarks))
     of_servers = {name for call in calls if call.tool not in _BENCHMARKS for name in call.env} - {KEY_VARIABLE}
-    steps = [_step(call, of_servers, remarks) for call in calls]
+    steps = without_followers([_step(call, of_servers, remarks) for call in calls], remarks)
     if not steps:
         tools = wording.listing([f"`{tool.value}`" for tool in Tool], len(Tool))
         raise InputError(f"No server or benchmark was found. benchproof converts {tools}.")

@@ -1,4 +1,4 @@
-"""What vLLM's and SGLang's benchmarks have in common, since one grew out of the other."""
+"""What the benchmarks have in common. vLLM's and SGLang's share many flags too, since one grew out of the other."""
 
 import math
 import re
@@ -22,13 +22,13 @@ _FIELD_KEYS = {
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "output_tokens"),
 }
 _FIELDS_OF_BENCHPROOF = ("model", "prompt", "messages", "input", "stream")
-_ONLY_RESULTS = "it changes only the tool's output. benchproof stores every request: see `benchproof export`."
+ONLY_RESULTS = "it changes only the tool's output. benchproof stores every request: see `benchproof export`."
 SHARED_REASONS = {
     r"--profile.*": "benchproof starts no profiler.",
     r"--lora-.*": "benchproof names one model in all requests. To measure an adapter, make it the engine's `model`.",
     r"--ready-check-timeout-sec": "benchproof waits only for a server that it starts.",
-    r"--(save-.*|append-result|result-.*|output-(file|details)|metadata|label|tag|plot-.*|timeline-.*)": _ONLY_RESULTS,
-    r"--(disable-tqdm|.*percentile.*|print-requests|cache-report|steady-state-.*)": _ONLY_RESULTS,
+    r"--(save-.*|append-result|result-.*|output-(file|details)|metadata|label|tag|plot-.*|timeline-.*)": ONLY_RESULTS,
+    r"--(disable-tqdm|.*percentile.*|print-requests|cache-report|steady-state-.*)": ONLY_RESULTS,
 }
 
 
@@ -40,6 +40,7 @@ class Benchmark:
     remarks: Remarks
     name: str = ""  # for its workload
     seed: int = 0
+    repeats: int = 1
     engine: Data = field(default_factory=dict)  # how its server is reached
     workload: Data = field(default_factory=dict)
 
@@ -50,6 +51,9 @@ class Benchmark:
             host = options.text("--host").strip("[]")
             host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
             root = f"http://{f'[{host}]' if ':' in host else host}:{options.integer('--port') or default_port}"
+        self.aim_at(root, path)
+
+    def aim_at(self, root: str, path: str) -> None:
         try:
             url = urlsplit(root.rstrip("/") + path)
             url.port  # noqa: B018  (it raises for a port that is no number)
@@ -66,23 +70,29 @@ class Benchmark:
         served = self.options.text("--served-model-name") or model
         self.engine |= {"model": served, "tokenizer": tokenizer or (model if model != served else None)}
 
-    def add_headers(self, call: PastedTool) -> None:
+    def add_environment(self, call: PastedTool) -> None:
         for name in call.env:
             if name == KEY_VARIABLE:
                 self.engine["api_key_env"] = name
             else:
                 self.remarks.leave_out(name, "it was set for the benchmark's own process. Export it if it is needed.")
+
+    def add_headers(self, call: PastedTool) -> None:
+        self.add_environment(call)
         for header in self.options.words("--header"):
             name, equals, value = (part.strip() for part in header.partition("="))
             if not equals or not re.fullmatch(r"[\w-]+", name):
                 raise InputError("`--header`: expected NAME=VALUE, in quotes if it has a space.")
-            if name.lower() == "authorization" and value.lower().startswith("bearer "):
-                self.engine["api_key_env"] = variable_named(value[len("bearer ") :].strip()) or KEY_VARIABLE
-            elif names_a_secret(name) or has_secret({name: value}, "headers") or variable_named(value):
-                how = f"Give it with `--set engine.headers.{quotable(name)}=VALUE`, which a run stores masked."
-                self.remarks.leave_out(f"--header {name}", f"it may be a secret. {how}")
-            else:
-                self.engine.setdefault("headers", {})[name] = value
+            self.add_header(name, value)
+
+    def add_header(self, name: str, value: str) -> None:
+        if name.lower() == "authorization" and value.lower().startswith("bearer "):
+            self.engine["api_key_env"] = variable_named(value[len("bearer ") :].strip()) or KEY_VARIABLE
+        elif names_a_secret(name) or has_secret({name: value}, "headers") or variable_named(value):
+            how = f"Give it with `--set engine.headers.{quotable(name)}=VALUE`, which a run stores masked."
+            self.remarks.leave_out(f"--header {name}", f"it may be a secret. {how}")
+        else:
+            self.engine.setdefault("headers", {})[name] = value
 
     def add_load(self, requests: int, burstiness: float = 1) -> None:
         """At the default rate, which is infinite, every request that may be open is sent at once."""
@@ -132,13 +142,13 @@ class Benchmark:
         self.workload |= {"dataset": self.options.text("--dataset-path"), "output_tokens": output_tokens or "dataset"}
         self.remarks.mind("The dataset's path starts at the project's folder. Other entries will be drawn from it.")
 
-    def stand_in(self, why: str, output_tokens: int | None = None) -> None:
+    def stand_in(self, why: str, output_tokens: int | None = None, flag: str = "--dataset-name") -> None:
         """For prompts that benchproof can't send. The page will say so too."""
         original, self.name = self.name, "stand-in"
         description = f"The built-in prompts, in place of the original's `{original}`."
         self.workload |= {"description": description, "dataset": "builtin:chat", "output_tokens": output_tokens}
         reason = f"{why} `builtin:chat` STANDS IN, so lengths differ. Set `dataset` to a file of the real prompts."
-        self.remarks.leave_out(f"--dataset-name {original}", reason)
+        self.remarks.leave_out(f"{flag} {original}", reason)
 
 
 def _plain(value: object) -> object:

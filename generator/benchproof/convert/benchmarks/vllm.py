@@ -1,12 +1,17 @@
-"""Turns `vllm bench serve` into a workload. Defaults and formulas are those of vLLM 0.35."""
+"""Turns `vllm bench serve` into a workload. Defaults and formulas are those of vLLM 0.35.
+
+It grew out of the script `benchmark_serving.py`, which has most of its flags, and some other defaults.
+"""
 
 import ast
 import math
+import re
 from collections.abc import Callable
 
 from benchproof.convert.benchmarks.benchmark import SHARED_REASONS, Benchmark
 from benchproof.convert.commands.arguments import GivenFlags, json_object
-from benchproof.convert.commands.programs import PastedTool
+from benchproof.convert.commands.programs import PastedTool, Tool
+from benchproof.convert.commands.script import Words
 from benchproof.convert.remarks import Remarks
 from benchproof.engines.endpoint import ROUTES, api_named_by
 from benchproof.errors import InputError
@@ -60,6 +65,8 @@ _BACKENDS = {
     "openai-embeddings": "embeddings",
     "vllm-rerank": "rerank",
 }
+_OF_THE_SCRIPT = {"--dataset-name": "sharegpt", "--num-warmups": 1, "--dataset": None}
+_BACKENDS_OF_THE_SCRIPT = _BACKENDS | dict.fromkeys(("sglang", "lmdeploy", "scalellm"), "completions")
 _POOLING = ("embeddings", "rerank")
 _REASONS = SHARED_REASONS | {
     "--trust-remote-code|--tokenizer-mode|--skip-tokenizer-init": "benchproof reads only a model's tokenizer.json.",
@@ -72,12 +79,14 @@ _CHARACTERS_IN_A_TOKEN = 4
 
 
 def convert_vllm_bench(call: PastedTool, remarks: Remarks) -> Benchmark:
-    options = GivenFlags(call.arguments, DEFAULTS)
-    backend, dataset = options.choice("--backend", _BACKENDS), options.choice("--dataset-name", _PROMPTS)
+    is_script = call.tool is Tool.VLLM_SCRIPT
+    options = _flags_of_the_script(call.arguments, remarks) if is_script else GivenFlags(call.arguments, DEFAULTS)
+    backends = _BACKENDS_OF_THE_SCRIPT if is_script else _BACKENDS
+    backend, dataset = options.choice("--backend", backends), options.choice("--dataset-name", _PROMPTS)
     bench = Benchmark(options=options, remarks=remarks, name=dataset, seed=options.integer("--seed", 0))
     bench.engine["driver"] = "vllm" if backend.startswith("vllm") else "openai"
-    bench.workload["api"] = api = _BACKENDS[backend]
-    bench.aim(8000, _path(options, backend))
+    bench.workload["api"] = api = backends[backend]
+    bench.aim(8000, _path(options, backend, api))
     bench.name_model()
     bench.add_headers(call)
     if (api == "rerank") != (dataset == "random-rerank"):
@@ -87,7 +96,8 @@ def convert_vllm_bench(call: PastedTool, remarks: Remarks) -> Benchmark:
         bench.workload.pop("output_tokens", None)
         bench.add_fields({"truncate_prompt_tokens": -1} | (options.json("--extra-body") if api != "rerank" else {}))
     else:
-        _add_sampling(bench, forced=dataset in ("random", "random-mm", "timed_trace"))
+        bench.add_fields({"temperature": 0} if is_script else {})
+        _add_sampling(bench, forced=not is_script and dataset in ("random", "random-mm", "timed_trace"))
     _add_load(bench, requests)
     bench.add_slo()
     bench.workload["warmup"] = options.integer("--num-warmups", 0)
@@ -95,9 +105,23 @@ def convert_vllm_bench(call: PastedTool, remarks: Remarks) -> Benchmark:
     return bench
 
 
-def _path(options: GivenFlags, backend: str) -> str:
+def _flags_of_the_script(words: Words, remarks: Remarks) -> GivenFlags:
+    """Its last versions read the range ratio as `vllm bench serve` does. In earlier ones, 1 meant fixed lengths."""
+    defaults = DEFAULTS | _OF_THE_SCRIPT
+    given = GivenFlags(words, defaults)
+    ratio = given.number("--random-range-ratio", 0) if given.has("--random-range-ratio") else 0
+    if 0 < ratio < 1:
+        remarks.mind(
+            f"`--random-range-ratio` gave lengths from {1 - ratio:g} to {1 + ratio:g} times the stated one, as in the "
+            f"script's last versions. Earlier ones, and forks such as InferenceX's, draw from {ratio:g} to 1 times "
+            "it. If yours does, change `min` and `max`."
+        )
+    words = [re.sub(r"^--dataset(?==|$)", "--dataset-path", word) for word in words]
+    return GivenFlags([*words, "--random-range-ratio=0"] if ratio == 1 else words, defaults)
+
+
+def _path(options: GivenFlags, backend: str, api: str) -> str:
     """What the address needs after the server's root."""
-    api = _BACKENDS[backend]
     if not options.has("--endpoint"):
         return ""
     path: str = options.text("--endpoint")

@@ -6,7 +6,7 @@ argparse can't do this: it needs every flag of the tool, and those change with e
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -53,6 +53,10 @@ def _written_out(name: str, spellings: Mapping[str, str]) -> str | None:
     return fitting[0] if fitting else None
 
 
+def last_value(given: Sequence[Argument], flag: str) -> str | None:
+    return next((one.values[0] for one in reversed(given) if one.flag == flag and one.values), None)
+
+
 def json_object(text: str) -> dict[str, Any]:
     """Raises ValueError for anything else."""
 
@@ -71,14 +75,25 @@ def json_object(text: str) -> dict[str, Any]:
 
 
 class GivenFlags:
-    """A benchmark's flags. `defaults` has every flag that may be asked for, with the tool's own default."""
+    """A benchmark's flags. `defaults` has every flag that may be asked for, with the tool's own default.
 
-    def __init__(self, words: Words, defaults: Mapping[str, Any]) -> None:
-        arguments = read_arguments(words, {flag: flag for flag in defaults})
+    A tool with `aliases` takes no abbreviations. The values of a `repeatable` flag add up.
+    """
+
+    def __init__(
+        self,
+        words: Words,
+        defaults: Mapping[str, Any],
+        aliases: Mapping[str, str] | None = None,
+        repeatable: Collection[str] = (),
+    ) -> None:
+        arguments = read_arguments(words, aliases or {flag: flag for flag in defaults}, abbreviates=not aliases)
         if arguments and not arguments[0].flag:
             raise InputError("The benchmark takes only flags, but another word follows its name. Is a `--` missing?")
         self._defaults = defaults
         self._given = {argument.flag: argument.values for argument in arguments}  # the last one counts
+        for flag in filter(self.has, repeatable):
+            self._given[flag] = [value for one in arguments if one.flag == flag for value in one.values]
         self._unread = dict(self._given)
 
     def has(self, flag: str) -> bool:

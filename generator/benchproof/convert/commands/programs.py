@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from benchproof.convert.commands.docker import DockerRun, read_docker_run
 from benchproof.convert.commands.script import ASSIGNMENT, Words, known, read_script
 from benchproof.convert.remarks import Remarks
+from benchproof.engines.flags import flag_value
 from benchproof.errors import InputError
 
 
@@ -18,6 +19,9 @@ class Tool(Enum):
     SGLANG = "sglang serve"
     SGLANG_BENCH = "python -m sglang.bench_serving"
     LLAMA_CPP = "llama-server"
+    TRTLLM = "trtllm-serve"
+    VLLM_SCRIPT = "benchmark_serving.py"
+    AIPERF = "aiperf profile"
 
 
 _PROGRAMS = {
@@ -25,11 +29,19 @@ _PROGRAMS = {
     ("vllm", "bench", "serve"): Tool.VLLM_BENCH,
     ("sglang", "serve"): Tool.SGLANG,
     ("llama-server",): Tool.LLAMA_CPP,
+    ("trtllm-serve", "serve"): Tool.TRTLLM,
+    ("trtllm-serve",): Tool.TRTLLM,
+    ("aiperf", "profile"): Tool.AIPERF,
+    ("benchmark_serving.py",): Tool.VLLM_SCRIPT,
+    ("bench_serving.py",): Tool.SGLANG_BENCH,
 }
 _MODULES = {
     ("vllm.entrypoints.openai.api_server",): Tool.VLLM,
     ("vllm.entrypoints.cli.main", "serve"): Tool.VLLM,
     ("vllm.entrypoints.cli.main", "bench", "serve"): Tool.VLLM_BENCH,
+    ("benchmark_serving",): Tool.VLLM_SCRIPT,
+    ("benchmarks.benchmark_serving",): Tool.VLLM_SCRIPT,
+    ("aiperf", "profile"): Tool.AIPERF,
     ("sglang.launch_server",): Tool.SGLANG,
     ("sglang.cli.main", "serve"): Tool.SGLANG,
     ("sglang.bench_serving",): Tool.SGLANG_BENCH,
@@ -38,6 +50,7 @@ _MODULES = {
 }
 # These images start a server by themselves.
 _ENTRYPOINTS = {r"vllm-(openai|cpu)|(^|/)vllm/vllm": ["vllm", "serve"], r"llama\.cpp:server": ["llama-server"]}
+ATTACH = "Or start it with `up` and `down`, and give its `url`: convert the benchmark alone for that."
 _PYTHON = re.compile(r"python[\d.]*")
 _SHELLS = ("sh", "bash", "zsh")
 _OF_NO_EFFECT = frozenset({"env", "exec", "nohup", "setsid", "time"})
@@ -45,6 +58,7 @@ _OF_NO_EFFECT = frozenset({"env", "exec", "nohup", "setsid", "time"})
 _WRAPS = frozenset(
     {"uv", "poetry", "pipenv", "pdm", "pixi", "conda", "mamba", "micromamba", "env"}
     | {"numactl", "taskset", "nice", "chrt", "stdbuf", "srun", "apptainer", "singularity", "nsys"}
+    | {"mpirun", "mpiexec", "trtllm-llmapi-launch"}
 )
 _DROPPED = frozenset({"uvx", "pipx", "sudo", "timeout", "ssh", "kubectl", "oc", "docker", "podman"})
 
@@ -80,6 +94,7 @@ def _calls(words: Words, env: dict[str, str], remarks: Remarks) -> list[PastedTo
         return [call]
     if name in ("docker", "podman") and "run" in words[1:3] and words[1] != "compose":
         return _contained(*read_docker_run(name, words[words.index("run") + 1 :], env), remarks)
+    _refuse_clusters(name, words)
     if name in _SHELLS and len(words) > 2 and re.fullmatch(r"-[a-z]*c", words[1]):
         return list(tool_calls(known(words[2]), remarks))
     for start in range(1, len(words)) if name in _WRAPS | _DROPPED else ():
@@ -94,11 +109,32 @@ def _calls(words: Words, env: dict[str, str], remarks: Remarks) -> list[PastedTo
     return []
 
 
+def _refuse_clusters(name: str, words: Words) -> None:
+    """These spread one server over nodes that its own command does not count. Left out, it would get only one."""
+    joins_ray = "symmetric-run" in words or ("start" in words and "--head" not in words)
+    is_ray_worker = "--worker" in words and any(word.endswith("run_cluster.sh") for word in words)
+    is_torchrun = name == "torchrun" or "torch.distributed.run" in words
+    if is_ray_worker or (joins_ray and any(PurePosixPath(word).name == "ray" for word in words)):
+        launcher = "Ray"
+    elif is_torchrun and (flag_value(words, "--nnodes") or "1") not in ("1", "1:1"):
+        launcher = "torchrun"
+    else:
+        return
+    raise InputError(
+        f"{launcher} starts one server on several nodes here, and a spec can't start {launcher}. Give the server's "
+        f"command alone, with `--nnodes N` and without {launcher}, to get `nodes`. {ATTACH}"
+    )
+
+
 def _direct(words: Words) -> PastedTool | None:
     program, rest, table = PurePosixPath(words[0]), words[1:], _PROGRAMS
     named = [program.name, *rest]
-    if _PYTHON.fullmatch(program.name) and "-m" in rest:
-        named, table = rest[rest.index("-m") + 1 :], _MODULES
+    if _PYTHON.fullmatch(program.name):
+        first = next((index for index, word in enumerate(rest) if word == "-m" or word.endswith(".py")), None)
+        if first is not None and rest[first] == "-m":
+            named, table = rest[first + 1 :], _MODULES
+        elif first is not None:
+            named = [PurePosixPath(rest[first]).name, *rest[first + 1 :]]
     for start, tool in table.items():
         if tuple(named[: len(start)]) == start:
             # A module's package has put its own program beside that Python.

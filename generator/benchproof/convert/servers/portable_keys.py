@@ -15,6 +15,7 @@ import msgspec
 from benchproof.convert.commands.arguments import Argument, json_object, read_arguments
 from benchproof.engines.deploy.launch_keys import launch_problems
 from benchproof.engines.driver import Driver
+from benchproof.engines.flags import flag_names
 from benchproof.engines.registry import make_driver
 from benchproof.engines.weights import is_path
 from benchproof.spec.engine import Engine
@@ -40,7 +41,7 @@ def driver_spellings(name: str) -> dict[str, str]:
     driver = _driver(base)
     samples: list[Data] = [*_SWITCHES, {"speculative": {"method": "draft", "model": "./draft", "tokens": 1}}]
     written = (argument.flag for keys in samples for argument in _written(_driver(base | keys), {}))
-    return {flag: flag for flag in (*written, *driver.key_flags.values())} | driver.aliases
+    return {flag: flag for flag in (*written, *flag_names(driver.key_flags.values()))} | driver.aliases
 
 
 def portable_keys(
@@ -49,7 +50,8 @@ def portable_keys(
     """The keys, and the flags that have none. `base` has the driver and the model."""
     finder = _Finder(base, given, spellings)
     for key, flag in _driver(base).key_flags.items():
-        finder.take({key: value if key in _OF_TEXT else count(value)} for value in finder.values(re.escape(flag)))
+        values = finder.values(re.escape(*flag_names([flag])))
+        finder.take({key: value if key in _OF_TEXT else count(value)} for value in values)
     slots = finder.keys.get("max_num_seqs", 1)
     # llama.cpp's slots divide the context, unless they share it.
     if slots == 1 or not any(one.flag in ("-kvu", "--kv-unified") for one in given):

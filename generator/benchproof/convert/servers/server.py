@@ -6,19 +6,24 @@ Flags that have no key stay in `args`, so the engine is started with what it was
 import math
 import re
 from dataclasses import dataclass, field
+from typing import TypeVar
 
-from benchproof.convert.commands.arguments import Argument, read_arguments
+from benchproof.convert.commands.arguments import Argument, last_value, read_arguments
 from benchproof.convert.commands.docker import container_keys
-from benchproof.convert.commands.programs import PastedTool, Tool
+from benchproof.convert.commands.programs import ATTACH, PastedTool, Tool
 from benchproof.convert.commands.script import Words, known, unknown_in
 from benchproof.convert.credentials import has_secret, names_a_secret
 from benchproof.convert.remarks import Remarks
+from benchproof.convert.servers.nodes import HOST_VARIABLES, take_node
 from benchproof.convert.servers.portable_keys import count, driver_spellings, portable_keys
 from benchproof.engines.gpus.pool import VISIBLE
+from benchproof.engines.hosts import slurm
 from benchproof.engines.weights import is_path
 from benchproof.errors import InputError
 from benchproof.record.variables import is_public_variable
 from benchproof.spec.parsing.variants import Data
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +40,7 @@ class _Dialect:
     abbreviates: bool = True
 
 
+_TRTLLM_CONFIG = "--extra-llm-api-options"
 DIALECTS = {
     Tool.VLLM: _Dialect(
         driver="vllm",
@@ -47,6 +53,14 @@ DIALECTS = {
             "-pp": "--pipeline-parallel-size",
             "-pcp": "--prefill-context-parallel-size",
             "-n": "--nnodes",
+            "-r": "--node-rank",
+            "-dpl": "--data-parallel-size-local",
+            "-dpr": "--data-parallel-start-rank",
+            "-dpa": "--data-parallel-address",
+            "-dpb": "--data-parallel-backend",
+            "-dpn": "--data-parallel-rank",
+            "-dpe": "--data-parallel-external-lb",
+            "-dph": "--data-parallel-hybrid-lb",
         },
         gpu_factors=("--data-parallel-size", "--pipeline-parallel-size", "--prefill-context-parallel-size"),
     ),
@@ -72,14 +86,27 @@ DIALECTS = {
         spellings={"-hfr": "--hf-repo", **dict.fromkeys(("-hfd", "-hfrd", "--hf-repo-draft"), "--spec-draft-hf")},
         abbreviates=False,
     ),
+    Tool.TRTLLM: _Dialect(
+        driver="trtllm",
+        port="8000",
+        model_flags=(),
+        key_variable="",  # it can't ask for a key
+        spellings={
+            "--pipeline-parallel-size": "--pp-size",
+            "--context-parallel-size": "--cp-size",
+            "--config": _TRTLLM_CONFIG,
+        },
+        gpu_factors=("--pp-size", "--cp-size"),
+        abbreviates=False,
+    ),
 }
 _SECRET = "a spec should hold no secret."
 _SET = re.compile(r"(?:^|[=,])([A-Z_][A-Z0-9_]*)=([^,]*)")  # a variable in `env A=1`, or in `srun --export=ALL,A=1`
 _ADDRESS = ("--host", "--port", "--uds")
-_ALSO_READ = (*_ADDRESS, "--api-key", "--admin-api-key", "--hf-token", "--served-model-name", "--nnodes")
+_ALSO_READ = (*_ADDRESS, "--api-key", "--admin-api-key", "--hf-token", "--served-model-name", "--nnodes", "--node-rank")
 _TRANSPORT = re.compile(r"--ssl-.*|--(enable|disable)-ssl-refresh|--api-prefix|--grpc(-mode)?")
 # vLLM's model may stand anywhere. Without its parser, only these are sure to leave the next word alone.
-_SWITCH = re.compile(r"--(no|enable|disable|enforce|trust)-.*")
+_SWITCH = re.compile(r"--((no|enable|disable|enforce|trust)-.*|headless)")
 _LISTS = ("--served-model-name", "--api-key", "--lora-modules")
 _POOLING = re.compile(r"(?<!\S)--(embeddings?|is-embedding|(runner|task|convert)[ =](pooling|embed\w*))(?!\S)")
 _RANKING = re.compile(r"(?<!\S)--(rerank(ing)?|task[ =]score)(?!\S)")
@@ -89,6 +116,7 @@ _RANKING = re.compile(r"(?<!\S)--(rerank(ing)?|task[ =]score)(?!\S)")
 class ConvertedServer:
     keys: Data
     port: str  # where the original listened
+    is_follower: bool = False  # a further node of another command's server
 
     def usual_workload(self) -> Data:
         """A short one that needs no tokenizer."""
@@ -104,38 +132,86 @@ def convert_server(call: PastedTool, remarks: Remarks) -> ConvertedServer:
     spellings = {flag: flag for flag in own} | driver_spellings(dialect.driver) | dialect.spellings
     given = read_arguments(call.arguments, spellings, dialect.abbreviates)
     model, given = _take_model(call, dialect, given)
-    port = _last(given, "--port") or dialect.port
+    port = last_value(given, "--port") or dialect.port
     keys: Data = {"driver": dialect.driver, "model": call.container.outside(model) if call.container else model}
     variables = [*call.env, *(call.container.values("--env") if call.container else ())]
     is_read = dialect.key_variable in variables and call.tool is not Tool.SGLANG  # SGLang reads no variable
     has_key = is_read or any(one.flag.startswith("--api-key") for one in given)
-    given = [one for one in given if _is_kept(one, dialect, remarks)]
+    node, given = take_node([one for one in given if _is_kept(one, dialect, remarks)], remarks)
     portable, rest = portable_keys(keys, given, spellings, local_drafts=not call.container)
     args = [known(word) for argument in rest for word in argument.words]
-    keys |= portable | _gpus(portable, rest, dialect, remarks) | {"executable": call.executable}
+    keys |= portable | _gpus(portable, rest, dialect) | {"executable": call.executable}
     keys |= {"wrap": _wrap(call.wrap, remarks), "args": args}
     if call.container:
         keys |= container_keys(call.container, model, args, remarks)
         port = call.container.published(port)
     _add_environment(keys, call, remarks)
+    if node.count > 1:
+        _spread(keys, node.count, remarks)
     if has_key:
         keys["api_key_env"] = dialect.key_variable
         remarks.mind(f"Export the API key as {dialect.key_variable}. benchproof sends it, and gives it to the server.")
-    if _last(rest, "--config"):
+    if last_value(rest, "--config"):
         remarks.mind("The file of `--config` was not read. If it sets a flag that has a key, move that to the spec.")
-    return ConvertedServer({key: value for key, value in keys.items() if value not in (None, [], {})}, port)
+    return ConvertedServer(
+        {key: value for key, value in keys.items() if value not in (None, [], {})}, port, node.is_follower
+    )
+
+
+def _spread(keys: Data, nodes: int, remarks: Remarks) -> None:
+    keys["nodes"] = nodes
+    for name in HOST_VARIABLES:
+        if keys.get("env", {}).pop(name, None):
+            remarks.leave_out(name, "each of the `nodes` has an address of its own.")
+    if slurm.places_tasks(keys["wrap"]):
+        remarks.leave_out(
+            keys.pop("wrap")[0], "benchproof places the `nodes` itself. Give any other options as `wrap`."
+        )
+
+
+def without_followers(steps: list[T], remarks: Remarks) -> list[T]:
+    """A further node belongs to the nearest command that leads a like server. With none, it stands for its server."""
+    kept = list(steps)
+    for step in steps:
+        if isinstance(step, ConvertedServer) and step.is_follower:
+            servers = [one for one in kept if isinstance(one, ConvertedServer) and one is not step]
+            leaders = [one for one in servers if _layout(one) == _layout(step)]
+            if servers and not leaders:
+                raise InputError("The nodes of one server differ in their share of its GPUs, and a spec's can't.")
+            if leaders:
+                kept = [one for one in kept if one is not step]
+            if leaders and not any(_sets_no_more(step, leader) for leader in leaders):
+                remarks.mind("Every node gets the first's settings, though another's differ. See `node_args`.")
+    return kept
+
+
+def _layout(server: ConvertedServer) -> list[object]:
+    return [server.keys.get(key) for key in ("driver", "nodes", "tensor_parallel", "gpus")]
+
+
+def _sets_no_more(follower: ConvertedServer, leader: ConvertedServer) -> bool:
+    """Only a leader needs the flags of the API."""
+    keys = (key for key in follower.keys if key != "args")
+    has_its_args = set(follower.keys.get("args", ())) <= set(leader.keys.get("args", ()))
+    return has_its_args and all(follower.keys[key] == leader.keys.get(key) for key in keys)
 
 
 def _take_model(call: PastedTool, dialect: _Dialect, given: list[Argument]) -> tuple[str, list[Argument]]:
-    flag = next((flag for flag in dialect.model_flags if _last(given, flag)), None)
-    model, rest = _last(given, flag) if flag else None, [one for one in given if one.flag != flag]
+    if call.tool is Tool.TRTLLM and "".join(call.arguments[:1]).startswith(("disaggregated", "mm_embedding_serve")):
+        raise InputError(f"Only the `serve` command of `trtllm-serve` can be converted. {ATTACH}")
+    flag = next((flag for flag in dialect.model_flags if last_value(given, flag)), None)
+    model, rest = last_value(given, flag) if flag else None, [one for one in given if one.flag != flag]
     if not model and call.tool is not Tool.LLAMA_CPP:
-        model, rest = _positional_model(given, anywhere=call.tool is Tool.VLLM)
+        model, rest = _positional_model(given, anywhere=call.tool in (Tool.VLLM, Tool.TRTLLM))
     if stray := [one for one in rest if not one.flag] + [one for one in given if one.flag == flag and one.values[1:]]:
         known(stray[0].values[-1])
         raise InputError(f"`{call.tool.value}` has a word that is neither its model nor a flag's. Is a `--` missing?")
     if not model:
-        how = "right after `serve`" if call.tool is Tool.VLLM else f"with {' or '.join(dialect.model_flags)}"
+        how = (
+            "right after `serve`"
+            if call.tool in (Tool.VLLM, Tool.TRTLLM)
+            else f"with {' or '.join(dialect.model_flags)}"
+        )
         raise InputError(f"No model was found in `{call.tool.value}`. Name it {how}.")
     # llama.cpp's driver takes any other name for a repository.
     is_file = call.tool is Tool.LLAMA_CPP and flag == "--model"
@@ -161,6 +237,8 @@ def _is_kept(argument: Argument, dialect: _Dialect, remarks: Remarks) -> bool:
         remarks.leave_out(flag, "benchproof starts the server on 127.0.0.1, at a free port.")
     elif _TRANSPORT.fullmatch(flag):
         remarks.leave_out(flag, "benchproof calls a server that it starts over plain HTTP, at the usual paths.")
+    elif flag == _TRTLLM_CONFIG:
+        remarks.leave_out(argument.words[0].partition("=")[0], "ITS FILE WAS NOT READ. Put its keys under `options`.")
     elif flag.startswith("--api-key"):
         remarks.leave_out(flag, _SECRET)
     elif has_secret(argument.words) or (argument.values and names_a_secret(flag)):
@@ -171,17 +249,11 @@ def _is_kept(argument: Argument, dialect: _Dialect, remarks: Remarks) -> bool:
     return False
 
 
-def _last(given: list[Argument], flag: str) -> str | None:
-    return next((one.values[0] for one in reversed(given) if one.flag == flag and one.values), None)
-
-
-def _gpus(portable: Data, rest: list[Argument], dialect: _Dialect, remarks: Remarks) -> Data:
+def _gpus(portable: Data, rest: list[Argument], dialect: _Dialect) -> Data:
     """The driver counts only those of `tensor_parallel`."""
-    if (count(_last(rest, "--nnodes") or "") or 1) > 1:
-        remarks.mind("This is one node of several, and the spec starts only that one. To start them all, see `nodes`.")
-    if _last(rest, "--device") == "cpu":
+    if last_value(rest, "--device") == "cpu":
         return {"gpus": 0}
-    factors = {flag: count(value) or 1 for flag in dialect.gpu_factors if (value := _last(rest, flag))}
+    factors = {flag: count(value) or 1 for flag in dialect.gpu_factors if (value := last_value(rest, flag))}
     if not factors:
         return {}
     if any(one.flag == "--enable-dp-attention" for one in rest):

@@ -31,6 +31,13 @@ _MPI_HOST_FLAGS = frozenset({"-H", "-host", "--host", "-hostfile", "--hostfile",
 
 class TrtllmDriver(Driver):
     applies = applied_by("portable") | {"executable", "options"}
+    key_flags = {
+        "revision": "--revision",
+        "tensor_parallel": "--tp_size",
+        "max_model_len": "--max_seq_len",
+        "max_num_seqs": "--max_batch_size",
+        "max_num_batched_tokens": "--max_num_tokens",
+    }
     aliases = {"--tensor-parallel-size": "--tp-size", "--hf-revision": "--revision"}
     counters = Counters(
         path="/prometheus/metrics",
@@ -79,11 +86,7 @@ class TrtllmDriver(Driver):
         settings = {
             "--host": self.place.host,
             "--port": port,
-            "--revision": engine.revision,
-            "--tp_size": engine.tensor_parallel,
-            "--max_seq_len": engine.max_model_len,
-            "--max_batch_size": engine.max_num_seqs,
-            "--max_num_tokens": engine.max_num_batched_tokens,
+            **self.key_values(),
             "--extra_llm_api_options": config,
         }
         return [engine.executable or "trtllm-serve", str(engine.model), *flags(settings)]

@@ -62,6 +62,7 @@ def test_aiperf_gives_a_workload_with_its_defaults(convert):
         ("--public-dataset sharegpt", {"dataset": "builtin:chat", "input_tokens": None}),
     ],
 )
+@pytest.mark.slow
 def test_aiperfs_flags_become_keys(convert, flags, keys):
     assert some(convert(f"{AIPERF} {flags}").workload, *keys) == tuple(keys.values())
 

@@ -26,6 +26,7 @@ def test_where_the_same_prompts_failed_the_rest_are_compared(lab):
     ],
     ids=["other-prompts", "other-rounds", "timeouts", "all"],
 )
+@pytest.mark.slow
 def test_other_failures_withhold_the_change(lab, ours, theirs):
     lab.run(a=theirs, b=ours)
     assert lab.comparison()["verdict"] == "withheld"

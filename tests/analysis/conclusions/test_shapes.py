@@ -54,6 +54,7 @@ def test_a_lead_that_turns_with_the_depth_opens_as_that(workspace, names, loads)
     )
 
 
+@pytest.mark.slow
 def test_where_the_loads_disagree_the_leads_are_counted(workspace):
     swapped = {"int4": "fp4", "fp4": "int4", "fp4b": "fp4b"}
     rows = curves(CURVES, {1: 1, 8: 5}) + [(swapped[name], *rest) for name, *rest in curves(CURVES, {32: 11})]

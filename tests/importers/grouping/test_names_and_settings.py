@@ -33,6 +33,7 @@ def at_depth(depth):
     ],
     ids=lambda value: ",".join(map(str, value)),
 )
+@pytest.mark.slow
 def test_a_number_that_repeats_the_file_or_numbers_a_runner_makes_no_variant(workspace, files, rounds):
     export, _ = folder(workspace, files)
     assert sorted(rounds_by_variant(export).values()) == rounds
@@ -47,6 +48,7 @@ def test_a_number_that_repeats_the_file_or_numbers_a_runner_makes_no_variant(wor
         ("trt-1.0", "trt-2.0"),
     ],
 )
+@pytest.mark.slow
 def test_a_version_stays_whole(workspace, names):
     export, _ = folder(workspace, [f"{name}.json" for name in names])
     variants = sorted(rounds_by_variant(export))
@@ -88,6 +90,7 @@ def test_names_that_differ_only_in_tp_count_the_gpus_and_the_page_says_so(worksp
 
 
 @pytest.mark.parametrize("names", [("vllm_tp2", "sglang_tp4"), ("dp2_tp2", "dp2_tp4")])
+@pytest.mark.slow
 def test_otherwise_the_count_is_only_offered(workspace, names):
     files = {f"{name}.json": vllm(400 * number) for number, name in enumerate(names, 1)}
     export, printed = folder(workspace, files)

@@ -18,7 +18,7 @@ from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.ranking import Entrant, Exclusion, Ranking
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
-from benchproof.analysis.stats.gaps import Scores, gap, pooled_noise, risk_for_each_rival
+from benchproof.analysis.stats.gaps import Scores, gap, noise_of_each, risk_for_each_rival
 from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS, LogRatio
 from benchproof.analysis.stats.noise import Noise
 from benchproof.metrics import METRICS
@@ -61,6 +61,16 @@ def serves(judge: Judge, cell: CellResult) -> bool:
     return not cell.is_spoilt(judge.spec.tolerance_pct) and not _misses_slo(judge, cell)
 
 
+def is_below_the_slo(judge: Judge, cell: CellResult) -> bool:
+    """True if too few of its requests met the SLO, by more than chance."""
+    if "slo_attainment" not in cell.values:
+        return False
+    share, _ = judge.bound(cell, "slo_attainment", WITHIN_SLO)
+    rounds = cell.by_round("slo_attainment")
+    is_below_in_each = len(rounds) >= FEWEST_ROUNDS and max(rounds) < ATTAINMENT
+    return share.ends[1] < ATTAINMENT or share.value < _FAR_BELOW or is_below_in_each
+
+
 def quality_cases(claims: Sequence[ClaimResult], variant: str) -> Iterator[tuple[ClaimResult, Judgement]]:
     for result in claims:
         if METRICS[result.claim.metric].kind == "quality":
@@ -94,13 +104,9 @@ def _ahead_by_missing_the_slo(cells: list[CellResult], metric: str) -> dict[Cell
 def _misses_slo(judge: Judge, cell: CellResult) -> Exclusion | None:
     if any(result.header.status == "below-min" for result in cell.unbracketed):
         return "below-search"
-    if "slo_attainment" in cell.values:
-        share, _ = judge.bound(cell, "slo_attainment", WITHIN_SLO)
-        if share.ends[1] < ATTAINMENT or share.value < _FAR_BELOW:
-            return "slo"
-        if len(rounds := cell.by_round("slo_attainment")) >= FEWEST_ROUNDS and max(rounds) < ATTAINMENT:
-            return "slo"
-    elif cell.setup.slo and not cell.setup.is_search:
+    if is_below_the_slo(judge, cell):
+        return "slo"
+    if cell.setup.slo and not cell.setup.is_search and "slo_attainment" not in cell.values:
         return "slo-unknown"
     return "overload" if cell.cell in judge.doubts.cells_with("overload") else None
 
@@ -117,10 +123,12 @@ class _Contenders:
         self._scores = {cell: self._scored(cell) for cell in cells}
         self._paired = bool(set.intersection(*map(set, self._scores.values())))
         # One variant's loads share its launches, so they are not independent, and each load has noise of its own.
-        loads: dict[Cell, list[Scores]] = {}
-        for cell, scores in self._scores.items():
-            loads.setdefault(cell.cell.of(""), []).append(scores)
-        self._noises = {load: pooled_noise(entrants, self._paired) for load, entrants in loads.items()}
+        loads: dict[Cell, list[CellResult]] = {}
+        for cell in cells:
+            loads.setdefault(cell.cell.of(""), []).append(cell)
+        self._noises: dict[CellResult, Noise] = {}
+        for alike in loads.values():
+            self._noises |= zip(alike, noise_of_each([self._scores[cell] for cell in alike], self._paired), strict=True)
         risk = min(1 - (cell.confidence or CONFIDENCE) for cell in cells) / among
         rivals = max(1, len({cell.cell.variant for cell in cells}) - 1)
         self._confidence = 1 - 2 * risk_for_each_rival(rivals, risk)
@@ -187,12 +195,9 @@ class _Contenders:
         return None
 
     def _gap(self, cell: CellResult, rival: CellResult) -> LogRatio:
-        noises = (self._noise(cell), self._noise(rival))
+        noises = (self._noises[cell], self._noises[rival])
         difference = gap(self._scores[cell], self._scores[rival], noises, self._paired)
         return difference._replace(confidence=self._confidence, above=cell.log_step)
-
-    def _noise(self, cell: CellResult) -> Noise:
-        return self._noises[cell.cell.of("")]
 
     def _scored(self, cell: CellResult) -> Scores:
         values = {_turn(result): value for result in cell.rounds if (value := result.get(self._metric))}

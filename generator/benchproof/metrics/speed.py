@@ -78,8 +78,8 @@ METRICS = (
     _speed(
         "steady_tok_s",
         "Steady throughput",
-        "Closed loop: output tokens a second while every stream was busy, from the end of the first request until the "
-        "first stream had none left. It needs two requests for each stream.",
+        "Output tokens a second without the ramp and the drain: from the end of the first request until the first "
+        "stream had none left, or in an open loop until the last arrival. It needs two requests for each stream.",
         family="steady",
         moved_by=("token-counts",),
     ),
@@ -175,7 +175,8 @@ METRICS = (
     _speed(
         "capacity_req_s",
         "Capacity",
-        "The highest rate at which a search's probe met the SLOs.",
+        "The highest rate at which a search's probe met the SLOs. Over several rounds, their mean is lowered to the "
+        "rate that all their probes bear out together.",
         "req/s",
         family="capacity",
         moved_by=_OF_AN_SLO,

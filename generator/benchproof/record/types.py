@@ -203,7 +203,7 @@ class Round(Record, frozen=True, kw_only=True):
     # the source's own word on the round; if measured, one of LOSSES
     status: Annotated[str | None, Holds.LABEL] = None
     prompts: int | None = None  # of an import: how many the tool was told to send
-    unsent: int = 0  # of a probe: the requests that were left out once it could no longer pass
+    unsent: int = 0  # of a probe: the requests that were left out once its outcome was clear
     window_us: tuple[int, int] | None = None  # sustained decode: where tokens are counted
     prompts_repeated: int | None = None  # prompts that this launch had already been sent
     shared_prompt_share: float | None = None  # the share of prompt text that could hit a prefix cache

@@ -1,5 +1,6 @@
 """The spec's keys for latency objectives, and for the search for the highest load that meets them."""
 
+import math
 from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Annotated, Literal
@@ -13,6 +14,8 @@ from benchproof.spec.fields import Positive, Problem, Section, doc
 ATTAINMENT = 0.99
 CAPACITY_OF = {"rate": "capacity_req_s", "concurrency": "capacity_streams"}  # the metric that a search gives
 SEARCHED = tuple(CAPACITY_OF.values())
+# Misses come in bursts. A probe that can afford fewer than this mostly meets no burst, and passes over the capacity.
+_AFFORDED_MISSES = 5
 
 Rate = Annotated[float, Meta(ge=0.001, le=1_000_000)]
 
@@ -57,6 +60,10 @@ class Search(Section, frozen=True, kw_only=True):
             return next((load for load in untried if load >= 2 * best), untried[-1])
         return untried[len(untried) // 2]
 
+    def is_scouting(self, passed: Mapping[float, bool], load: float) -> bool:
+        """True while it doubles the load in search of one that fails, so that a higher probe is still to come."""
+        return all(passed.values()) and load < self.max
+
     def bracket(self, passed: Mapping[float, bool]) -> tuple[float | None, float | None]:
         """The highest load that passed, and the lowest that failed."""
         best = max((load for load, ok in passed.items() if ok), default=None)
@@ -64,6 +71,11 @@ class Search(Section, frozen=True, kw_only=True):
 
     def passes(self, attainment: float) -> bool:
         return round(100 * attainment, 9) >= self.attainment_pct
+
+    @property
+    def least_requests(self) -> int:
+        """Those that a probe of a rate gets by default. Where no miss is allowed, as many as for 99%."""
+        return math.ceil(round(100 * _AFFORDED_MISSES / (100 - self.attainment_pct or 1), 6))
 
     def allowed_misses(self, requests: int) -> int:
         """The most requests that can miss the SLO in a probe of so many that passes."""

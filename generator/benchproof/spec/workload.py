@@ -138,7 +138,7 @@ class Workload(Section, frozen=True, kw_only=True):
         doc(
             "Requests in a round, or a list with a number for each concurrency or rate. Default: four for each "
             f"stream, or arrivals for {REPLY_TIMES} times as long as a reply and at least {OPEN_LOOP_S} seconds; and "
-            "at least 16. Or the whole trace.",
+            "at least 16. A search's probes of a rate may take more. Or the whole trace.",
             Role.PROCEDURE,
         ),
     ] = None
@@ -280,10 +280,20 @@ class Workload(Section, frozen=True, kw_only=True):
         usual = math.ceil(open_loop_s(reply_s) * cell.rate) if cell.rate else 4 * (cell.concurrency or 1)
         return self.requests_given(cell) or max(16, usual)
 
+    def requests_in_full(self, cell: Cell, reply_s: float | None) -> int:
+        """Of an open loop whose length the spec leaves open. A probe must also tell how rare its misses are."""
+        steady = self.requests_at(cell, reply_s)
+        if not self.search or not cell.rate:
+            return steady
+        return max(steady, min(self.search.least_requests, math.ceil(LONGEST_OPEN_LOOP_S * cell.rate)))
+
     def summary(self, cell: Cell) -> str:
         """What a round of the cell is, for the plan."""
         if search := self.search:
-            return f"a search over {search.over} from {search.min:g} to {search.max:g} in each round"
+            text = f"a search over {search.over} from {search.min:g} to {search.max:g} in each round"
+            if self.is_sized_by_replies:
+                text += f", with probes of {search.least_requests:,} requests or more near the capacity"
+            return text
         if self.load_kind == "sustained":
             return f"{self.duration_s:g} s of sustained decode a round"
         if self.trace and not self.requests_given(cell):

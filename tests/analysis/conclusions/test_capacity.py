@@ -4,6 +4,7 @@ import msgspec
 import pytest
 from msgspec import structs
 
+from benchproof.analysis.reduce.capacity import Capacity, Probe, pooled_rate
 from benchproof.record.types import Launch, Round
 from benchproof.record.writer import RunWriter
 from benchproof.spec.load import load_spec
@@ -76,3 +77,25 @@ def test_a_flaw_in_the_probes_leaves_a_gain_unshown(lab, flaws, code):
 def test_probes_of_a_few_requests_show_no_capacity(lab):
     searched(lab, [{"metric": "capacity_req_s", "at_least": 20}], count=4, a=50, b=50)
     assert lab.export()["claims"][0]["status"] == "not-shown"
+
+
+def search_with(misses):
+    """Of probes of 500 requests, which can afford five misses. `misses` has their number at each rate."""
+    probes = [Probe(rate, 1 - count / 500, count <= 5, "", None, None, 500) for rate, count in misses.items()]
+    best = max(probe.load for probe in probes if probe.passed)
+    return Capacity(None, 1, "capacity_req_s", probes, best, None, finished=True, attainment=0.99)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "rate"),
+    [
+        # The probes near the rounds' mean of 110 miss 6 of 2,000, so it stands.
+        ([{100: 0, 105: 6}, {121: 0, 140: 50}, {110: 0, 130: 50}], 110),
+        # With those at 120 they miss 1.5%. Without them, below 120 / 1.11, they miss 0.4%.
+        ([{100: 0, 105: 6}, {121: 0, 140: 50}, {110: 0, 120: 31}], 107.8),
+        # A sharp limit says nothing against the rate that every round passed.
+        ([{100: 0, 105: 200}, {105: 0, 110: 200}], 100),
+    ],
+)
+def test_the_rounds_mean_is_lowered_to_what_their_probes_bear_out(rounds, rate):
+    assert pooled_rate([search_with(misses) for misses in rounds]) == pytest.approx(rate, abs=0.1)

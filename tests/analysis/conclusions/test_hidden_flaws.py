@@ -3,7 +3,7 @@
 import pytest
 from msgspec import structs
 
-from benchproof.record.types import Check
+from benchproof.record.types import Check, Request
 from tests.support.lab import DESIGN, WORKLOAD, summary
 from tests.support.traffic import served, traffic
 
@@ -102,3 +102,26 @@ def test_energy_at_one_offered_rate_is_compared(lab):
     a, b = (served(40, rate=5) | {"round": {"figures": summary(power_w=watts)}} for watts in (600, 300))
     claim = {"metric": "joules_per_token", "better_by_pct": 30}
     assert status(lab, {"concurrency": None, "rate": [5]}, claim, a=a, b=b) == "holds"
+
+
+def test_a_replica_that_is_frozen_for_a_whole_round(lab):
+    frozen = [Request(start_us=s * 10**6, end_us=(s + 3) * 10**6, failure="timeout", replica=1) for s in (0, 3)]
+    lab.run(b={"requests": lambda _: [*frozen, *traffic(80, streams=3)]})
+    assert "for 6.0 s on replica 1 in round 1, 0.0 s after its start" in str(lab.limitations()["stall"])
+
+
+def test_an_open_loops_cost_leaves_out_its_drain(lab):
+    """Ten requests of 20 tokens a second are 720,000 tokens an hour. Replies take 4 s of the round's 24."""
+    arrivals = [structs.replace(traffic(1, rate=1, tpot=208)[0], start_us=n * 10**5) for n in range(200)]
+    requests = [structs.replace(one, end_us=one.start_us + one.e2e_us) for one in arrivals]
+    priced = {"requests": lambda _: requests, "launch": {"settings": {"usd_per_hour": 0.72}}}
+    lab.spec({"concurrency": None, "rate": [10]}).run(a=priced, b=priced)
+    assert [cell["usd_per_mtok"] for cell in lab.export()["cells"]] == pytest.approx([1, 1], rel=0.01)
+
+
+@pytest.mark.parametrize(("slots", "misses"), [(2, True), (100, False)])
+def test_goodput_says_when_the_slo_is_missed(lab, slots, misses):
+    workload = {"concurrency": None, "rate": [7], "slo": {"ttft_ms": 60}}
+    lab.spec(workload, variants={"a": {}}, baseline=None, varies=None).run(a=served(100, rate=7, slots=slots))
+    [finding] = lab.findings()
+    assert ("That misses the SLO" in finding, "the rate that was offered" in finding) == (misses, not misses)

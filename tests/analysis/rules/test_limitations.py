@@ -271,6 +271,13 @@ def _(lab, bad):
     search(lab, two_streams_pass=not bad)
 
 
+@case("small-probes", "the probes that passed had 28 requests, and it takes 29 to show that 90% meet the SLO")
+def _(lab, bad):
+    workload = {"slo": {"ttft_ms": 150}, "search": {"over": "rate", "min": 1, "max": 2, "attainment_pct": 90}}
+    probes = served(28 if bad else 29, rate=1, tokens=2)
+    lab.spec({"concurrency": None, "rate": [1, 2]}).run(a=probes, b=probes, manifest={"workloads": {"w": workload}})
+
+
 @case("own-replies", "each variant's own replies go into its later prompts")
 def _(lab, bad):
     lab.run(manifest={"workloads": {"w": WORKLOAD | ({"turns": 3} if bad else {})}})

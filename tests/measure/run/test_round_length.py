@@ -158,3 +158,26 @@ def test_a_probe_that_can_still_pass_is_sent_whole(workspace, serve):
         (100, 20, 0),
         (101, 20, 0),
     ]
+
+
+@pytest.mark.parametrize(
+    ("percent", "rate", "requests"), [(99, 4, 500), (99.9, 10, 5000), (100, 4, 500), (99, 40, 1200), (99, 0.1, 120)]
+)
+def test_a_probe_can_afford_five_misses_unless_that_takes_over_20_minutes(percent, rate, requests):
+    workload = Workload(search=Search(over="rate", max=50, attainment_pct=percent))
+    assert workload.requests_in_full(at(rate), reply_s=0.1) == requests
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("refused", "is_short"), [(None, True), (3, False)])
+def test_a_probe_on_the_way_up_is_short_unless_it_has_a_miss(workspace, serve, short_steps, refused, is_short):
+    """90% takes 50 requests. The highest load has no probe after it, so it is sent in full."""
+    numbers = count()
+    server = serve(answering(lambda _: plain(500) if next(numbers) == refused else healthy()))
+    search = {"over": "rate", "min": 90, "max": 91, "attainment_pct": 90}
+    write_spec(workspace, server, search=search, slo={"e2e_ms": 60_000})
+    assert "with probes of 50 requests or more near the capacity" in " ".join(workspace.cli("plan", "r").stdout.split())
+    workspace.cli("run", "r")
+    rounds = workspace.rounds()
+    assert [len(one.requests) + one.unsent for one in rounds] == [50, 50]
+    assert (len(rounds[0].requests) < 50, len(rounds[1].requests)) == (is_short, 50)

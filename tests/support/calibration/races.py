@@ -37,4 +37,24 @@ def race_over_a_range(seed):
     yield Target("The same: the truly fastest is the best, or tied with it", least=0.95), fastest.standing != "behind"
 
 
-EXPERIMENTS = [Trials(race_of_equals, 15, 150), Trials(race_over_a_range, 30, 300)]
+def ranking_beside_a_noisy_setting(seed):
+    """Of four settings with 1% noise, `b` is 8% behind `a`, and `c` equals `a`. `d` has 30% noise."""
+    levels = {"a": 0, "b": -0.08, "c": 0, "d": -0.3}
+    quiet, noisy = (NoisyServer([31, seed, n], lambda c: levels[c.variant], n / 100) for n in (1, 30))
+    report = _four_settings().anew(lambda cell, *rest: (noisy if cell.variant == "d" else quiet)(cell, *rest))
+    standings = {entrant.variant: entrant.standing for entrant in report.contests.for_goal.entrants}
+    title = "Beside a setting with 30% noise, one with 1% that is 8% behind is found to be"
+    yield Target(title, least=0.9), standings["b"] == "behind"
+    yield Target("The same: one that equals the best is beaten", most=0.07), standings["c"] == "behind"
+
+
+@cache
+def _four_settings():
+    return Experiment("abcd", goal={"metric": METRIC})
+
+
+EXPERIMENTS = [
+    Trials(race_of_equals, 15, 150),
+    Trials(race_over_a_range, 30, 300),
+    Trials(ranking_beside_a_noisy_setting, 30, 300),
+]

@@ -25,11 +25,7 @@ class Sizing:
 
 
 def size_for(judge: Judge, cell: CellResult, rate: float) -> Sizing | None:
-    """None if the cell tells no rate of requests that it can sustain.
-
-    It goes by the slower half of the rounds. Misses come in rare bursts, which a typical probe is too short to meet, so
-    a fleet that was sized by all the rounds would miss its SLO.
-    """
+    """None if the cell tells no rate of requests that it can sustain."""
     if cell.cell in judge.doubts.cells_with("short-window"):
         return None
     served = [_served(result, cell.setup.replicas) for result in cell.at_capacity]
@@ -39,7 +35,9 @@ def size_for(judge: Judge, cell: CellResult, rate: float) -> Sizing | None:
     gpus, price, measured = setup.gpus, setup.usd_per_hour, setup.replicas
     # Replicas that share a GPU, or a price, come only together.
     together = measured if (setup.price and setup.price.per == "hour") or (gpus or 0) % measured else 1
-    each = fmean(sorted(filter(None, served))[: max(1, len(served) // 2)]) / measured
+    # A fleet must hold on a slow day too. A capacity has been lowered for that already.
+    slower_half = sorted(filter(None, served))[: max(1, len(served) // 2)]
+    each = (cell.get("capacity_req_s") or fmean(slower_half)) / measured
     replicas = together * math.ceil(round(rate / (each * together), 9))
     return Sizing(
         replicas,

@@ -8,7 +8,7 @@ from typing import Literal
 from benchproof.analysis.assess import Judge, support
 from benchproof.analysis.compare.at_speed import MOST_APART
 from benchproof.analysis.conclusions.conclusion import Cited, Conclusion
-from benchproof.analysis.rank import order, rank, serves
+from benchproof.analysis.rank import is_below_the_slo, order, rank, serves
 from benchproof.analysis.ranking import Contests
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
@@ -48,6 +48,7 @@ class Peak(Figures):
     has_rivals: bool  # there was more than one cell to choose from
     close: list[str]  # variants that are not shown to be behind it at its load
     limit: Literal["overload", "rate-bound"] | None
+    misses_slo: bool
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -184,6 +185,7 @@ def _peak(judge: Judge, cells: list[CellResult], metric: str, is_of_curve: bool)
         has_rivals=len(cells) > 1,
         close=_close(judge, [best], metric),
         limit=next((code for code in limits if best.cell in judge.doubts.cells_with(code)), None),
+        misses_slo=is_below_the_slo(judge, best),
     )
 
 

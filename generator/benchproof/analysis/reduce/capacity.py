@@ -1,14 +1,19 @@
 """The result of each capacity search, recomputed from its probes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from benchproof.analysis.reduce.rounds import Reduced
 from benchproof.analysis.reduce.values import Value
+from benchproof.analysis.stats.intervals import geometric_mean
 from benchproof.record.types import Cell, Round, Settings
 from benchproof.spec.slo import CAPACITY_OF, Search, searched_cell
+
+_NEAR = 1.11  # the probes within this factor of a rate speak for it: two steps of the default ladder
+_HEADROOM = 0.7  # of the misses that are allowed. The rest is for the bursts that no probe happened to meet
+_STEP_DOWN = 1.01
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Probe:
     file: str
     header: Round
     cost: Value | None
+    requests: float
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Capacity:
     highest_passed: float | None  # None: even the search's `min` failed
     lowest_failed: float | None  # None: even its `max` passed, so the result is only a floor
     finished: bool
+    attainment: float  # the share of a probe's requests that must meet the SLO
 
     @property
     def file(self) -> str:
@@ -71,12 +78,37 @@ def capacities(workloads: dict[str, Settings], rounds: Iterable[tuple[str, Reduc
         header = reduced.header
         cell, load = searched_cell(header.cell)
         if load and (search := searches.get(cell.workload)):
-            attainment = reduced.values["slo_attainment"].value if "slo_attainment" in reduced.values else None
-            probe = Probe(
-                load, attainment, search.passes(attainment or 0), file, header, reduced.values.get("usd_per_mtok")
-            )
+            values = reduced.values
+            attainment = values["slo_attainment"].value if "slo_attainment" in values else None
+            requests = values["requests"].value if "requests" in values else 0
+            passed = search.passes(attainment or 0)
+            probe = Probe(load, attainment, passed, file, header, values.get("usd_per_mtok"), requests)
             found.setdefault((cell, header.number), []).append(probe)
     for (cell, number), probes in found.items():
-        search, passed = searches[cell.workload], {probe.load: probe.passed for probe in probes}
-        finished = search.next_load(passed) is None
-        yield Capacity(cell, number, CAPACITY_OF[search.over], probes, *search.bracket(passed), finished)
+        search, outcomes = searches[cell.workload], {probe.load: probe.passed for probe in probes}
+        finished, share = search.next_load(outcomes) is None, search.attainment_pct / 100
+        yield Capacity(cell, number, CAPACITY_OF[search.over], probes, *search.bracket(outcomes), finished, share)
+
+
+def pooled_rate(searches: Sequence[Capacity]) -> float | None:
+    """The rate that the probes of all these rounds bear out together. None if no round found one.
+
+    Random arrivals miss the SLO in rare bursts, so most probes see fewer misses than a long run would, and the mean
+    of the rounds' results is too high. It is lowered until the probes near it have few enough misses among them, but
+    not below the lowest round's result.
+    """
+    results = [search.highest_passed for search in searches if search.finished and search.highest_passed]
+    if not results:
+        return None
+    probes = [probe for search in searches for probe in search.probes]
+    allowed = _HEADROOM * (1 - searches[-1].attainment)
+    rate = geometric_mean(results)
+    while rate > min(results) and _missed_share(probes, rate) > allowed:
+        rate /= _STEP_DOWN
+    return max(rate, min(results))
+
+
+def _missed_share(probes: Sequence[Probe], rate: float) -> float:
+    near = [probe for probe in probes if rate / _NEAR <= probe.load <= rate * _NEAR]
+    missed = sum(probe.requests * (1 - (probe.attainment or 0)) for probe in near)
+    return missed / max(1, sum(probe.requests for probe in near))

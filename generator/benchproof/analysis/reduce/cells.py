@@ -10,6 +10,7 @@ from statistics import fmean, median
 
 from msgspec import structs
 
+from benchproof.analysis.reduce.capacity import pooled_rate
 from benchproof.analysis.reduce.estimate import Estimate, average, geometric_interval, has_geometric_mean
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, pooled_percentile
 from benchproof.analysis.reduce.rounds import K, Reduced
@@ -97,11 +98,21 @@ class CellResult:
         if len(self.rounds) < 2:
             return self.medians
         return {
-            metric: structs.replace(value, value=self._pooled_tails.get(metric) or average(metric, rounds))
+            metric: structs.replace(value, value=self._pooled_tails.get(metric) or self._average(metric, rounds))
             if METRICS[metric].comparable and (rounds := self.by_round(metric))
             else value
             for metric, value in self.medians.items()
         }
+
+    def _average(self, metric: str, rounds: list[float]) -> float:
+        return average(metric, rounds) * self._borne_out ** METRICS[metric].sign
+
+    @cached_property
+    def _borne_out(self) -> float:
+        """Of a search over rates: the share of its rounds' mean that their probes bear out. Its cost moves with it."""
+        rounds = self.by_round("capacity_req_s")
+        rate = pooled_rate([result.search for result in self.rounds if result.search]) if len(set(rounds)) > 1 else None
+        return rate / average("capacity_req_s", rounds) if rate else 1
 
     @cached_property
     def _pooled_tails(self) -> dict[str, float]:
@@ -142,8 +153,8 @@ class CellResult:
         # A capacity may be a step higher than a search found, and so its cost a step lower.
         (low, high), step = interval, math.exp(self.log_step)
         if METRICS[metric].better == "higher":
-            return Estimate(value.value, "geometric-mean", low, high * step)
-        return Estimate(value.value, "geometric-mean", low / step, high)
+            return Estimate(value.value, "geometric-mean", low * self._borne_out, high * step)
+        return Estimate(value.value, "geometric-mean", low / step, high / self._borne_out)
 
     @cached_property
     def medians(self) -> Values:

@@ -84,15 +84,16 @@ class Timeline:
 
     def held_up_by(self, stalls: Sequence[Stall]) -> Chosen:
         """Those that were open during one, and those that then queued behind them."""
-        spans = [(stall.start_s * 1e6, (stall.start_s + stall.seconds) * 1e6) for stall in stalls]
         held = np.zeros(len(self.requests), dtype=np.bool_)
-        if not spans:
+        if not stalls:
             return held
         waited = self.ttft > 1.5 * np.percentile(self.ttft, 25)
-        for begin, end in spans:
-            held |= (self.start < end) & (self.last > begin + 1)
-            after = int(np.searchsorted(self.start, end))
-            held[after:] |= np.logical_and.accumulate(waited[after:])
+        for stall in stalls:
+            begin, end = stall.start_s * 1e6, (stall.start_s + stall.seconds) * 1e6
+            there = np.array([stall.replica in (None, request.replica) for request in self.requests])
+            held |= there & (self.start < end) & (self.last > begin + 1)
+            later = there & (self.start >= end)
+            held[later] |= np.logical_and.accumulate(waited[later])
         return held
 
     def speed_up(self, slowed: Chosen, streams: int) -> float:
@@ -115,11 +116,23 @@ def all_stalls(line: Timeline, requests: Sequence[Request]) -> list[Stall]:
     of_all = [*found]
     for replica in replicas if len(replicas) > 1 else ():
         its_own = [request for request in requests if request.replica == replica]
-        for stall in _stalls(its_line, its_own) if (its_line := Timeline.of(its_own)) else ():
+        for stall in _stalls(its_line, its_own) if (its_line := Timeline.of(its_own)) else _frozen(line, its_own):
             middle = stall.start_s + stall.seconds / 2
             if not any(other.start_s <= middle <= other.start_s + other.seconds for other in of_all):
                 found.append(Stall(stall.start_s, stall.seconds, replica))
     return sorted(found, key=lambda stall: stall.start_s)
+
+
+def _frozen(others: Timeline, requests: Sequence[Request]) -> list[Stall]:
+    """Of a replica that finished no request: the time after its last text in which its requests timed out."""
+    timed_out = [request for request in requests if request.failure == "timeout"]
+    if not timed_out:
+        return []
+    texts = [(r.start_us or 0) + r.ttft_us + sum(r.gaps_us) for r in requests if r.ttft_us is not None]
+    begin = max([min(request.start_us or 0 for request in timed_out), *texts])
+    silent_us = max(request.end_us or 0 for request in timed_out) - begin
+    is_long = silent_us > max(SHORTEST_STALL_US, 3 * np.median(others.ttft))
+    return [Stall(begin / 1e6, silent_us / 1e6)] if is_long else []
 
 
 def _stalls(line: Timeline, requests: Sequence[Request]) -> list[Stall]:
@@ -246,12 +259,13 @@ def _late_queue(line: Timeline) -> Overload | None:
     return Overload(first / 1e3, waited / 1e3, (waited - first) / max(1, float(line.start[-1] - line.start[0])))
 
 
-def steady_tok_s(line: Timeline, requests: Sequence[Request], streams: int) -> float | None:
-    """From the end of the first request, when the ramp is over, until a stream has nothing left to send."""
-    if len(requests) < 2 * streams or any(r.start_us is None or r.end_us is None for r in requests):
+def steady_tok_s(line: Timeline, requests: Sequence[Request], streams: int | None) -> float | None:
+    """From the end of the first request, when the ramp is over, until a stream has nothing left to send. An open loop
+    has no streams, and its drain begins with its last arrival."""
+    if len(requests) < 2 * (streams or 1) or any(r.start_us is None or r.end_us is None for r in requests):
         return None
     starts, ends = sorted(r.start_us or 0 for r in requests), sorted(r.end_us or 0 for r in requests)
-    opens, closes = max(ends[0], starts[streams - 1]), ends[-streams]
+    opens, closes = (max(ends[0], starts[streams - 1]), ends[-streams]) if streams else (ends[0], starts[-1])
     if closes <= opens or any(request.output_tokens is None for request in line.requests):
         return None
     totals = np.array([request.output_tokens for request in line.requests], dtype=np.float64)

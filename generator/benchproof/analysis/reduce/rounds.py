@@ -126,8 +126,8 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
     if round_.requests:
         duration = reported.get("duration_s")
         metrics = request_metrics(round_, kind, workload, duration.value if duration else None)
-        if busy and kind == "closed":
-            steady = steady_tok_s(busy, round_.requests, round_.cell.concurrency or 1)
+        if busy and kind != "sustained":
+            steady = steady_tok_s(busy, round_.requests, (round_.cell.concurrency or 1) if kind == "closed" else None)
             metrics |= {"steady_tok_s": steady} if steady else {}
         recomputed = {name: Value(value) for name, value in metrics.items()}
     # An engine's counters see more than its replies tell, so they come first and can't be contradicted.

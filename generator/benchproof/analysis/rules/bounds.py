@@ -6,7 +6,7 @@ from benchproof.analysis.compare.comparisons import FEWEST_RUNS
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED
-from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS
+from benchproof.analysis.stats.intervals import FEWEST_ROUNDS, requests_to_show
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell, Figure
 from benchproof.spec.model import Spec
@@ -25,7 +25,7 @@ UNANSWERED_CASES = Issue("the baseline's errors and cut-off replies could overtu
 def requests_needed(claim: Claim) -> int | None:
     """The fewest, over all rounds, with which the claim can hold."""
     if claim.metric == "slo_attainment" and claim.at_least and claim.at_least < 1:
-        return math.ceil(math.log(1 - CONFIDENCE) / math.log(claim.at_least))
+        return requests_to_show(claim.at_least)
     percentile = 50 if claim.metric == "user_tok_s" else METRICS[claim.metric].percentile
     return SAMPLES_NEEDED[percentile] if percentile and (percentile > 50 or not claim.relative) else None
 

@@ -20,7 +20,8 @@ _MOST_STALLS_LISTED = 20
 _KEPT_UP = 0.8  # of the offered rate, where only that tells whether a queue grew
 _WAITING = moved_by("prefill", "decode") - in_families("capacity")
 _THROUGHPUTS = moved_by("duration") - in_families("slo")
-_SET_BY_THE_LOAD = _THROUGHPUTS - in_families("energy")  # energy at one load is a fair comparison
+# Energy at one load is a fair comparison.
+_SET_BY_THE_LOAD = (_THROUGHPUTS | in_families("steady")) - in_families("energy")
 _TIMED = moved_by("prefill", "decode", "duration") | in_families("steady", "sustained")
 _ARRIVALS = in_some_cell(
     "no load has arrivals of its own",
@@ -208,9 +209,9 @@ def _kept_up(cell: CellResult) -> bool:
     needs=(TIMES,),
 )
 def ramp_and_drain(experiment: Experiment) -> Iterator[Issue]:
-    """Output throughput is over 10% away from `steady_tok_s`, which covers only the time in which every stream was
-    busy. Its size is that difference."""
-    for cell in experiment.cells:
+    """A closed loop's output throughput is over 10% away from `steady_tok_s`, which covers only the time in which
+    every stream was busy. Its size is that difference."""
+    for cell in (cell for cell in experiment.cells if cell.load_kind == "closed"):
         whole, steady = cell.get("output_tok_s"), cell.get("steady_tok_s")
         explained = any(result.reduced.stalls or result.reduced.cold_start for result in cell.rounds)
         lost = cell.failures.total() / (cell.get("requests") or 1)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from statistics import median
 
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.rules.rule import COMPARED, RECORDS, gather, in_some_cell, rule
+from benchproof.analysis.stats.intervals import requests_to_show
 from benchproof.metrics import METRICS
 from benchproof.text import wording
 
@@ -75,9 +77,29 @@ def capacity_from_probes(experiment: Experiment) -> Iterator[Issue]:
     if gaps:
         yield Issue(
             f"The next load tried was up to {max(map(max, gaps.values())):.0%} higher, and intervals include that "
-            "step. A load just over the capacity can also pass a probe before its queue has grown.",
+            "step. A probe can miss a rare burst, so a rate is lowered from the rounds' mean to what all their probes "
+            "bear out together.",
             tuple(gaps),
         )
+
+
+@rule(
+    "small-probes",
+    "caution",
+    "The probes had few requests",
+    "Leave `requests` and `duration_s` out, or raise them.",
+    scope="levels",
+    needs=(_SEARCH,),
+)
+def small_probes(experiment: Experiment) -> Iterator[Issue]:
+    """The probes that gave a capacity in requests a second were too small to show the share that must meet the SLO:
+    under 299 requests for 99%. They seldom meet a burst of misses, so the capacity tends to be too high."""
+    for cell in experiment.cells:
+        if (search := cell.results[-1].search) and search.metric == "capacity_req_s" and cell.at_capacity:
+            count = median(probe.get("requests") or 0 for probe in cell.at_capacity)
+            if search.attainment < 1 and count < (needed := requests_to_show(search.attainment)):
+                text = f"{cell.cell}: the probes that passed had {count:,.0f} requests, and it takes {needed:,} to show"
+                yield Issue(f"{text} that {100 * search.attainment:g}% meet the SLO.", (cell.cell,))
 
 
 @rule(

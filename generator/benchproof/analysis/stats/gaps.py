@@ -12,14 +12,42 @@ from statistics import NormalDist, fmean
 import numpy as np
 
 from benchproof.analysis.stats.intervals import LogRatio, variance_of_mean
-from benchproof.analysis.stats.noise import Noise
+from benchproof.analysis.stats.noise import Noise, f_quantile
 from benchproof.distributions import normal_below
 
 Scores = Mapping[Hashable, float]  # a log for each turn, where higher is better. Equal turns were taken together
 _SWEEPS = 30
+_FEWEST_TO_TELL = 3  # entrants, of which one could be the noisy one
+_UNLIKE = 0.005  # the chance that any of equally noisy entrants is taken to be noisier
 
 
-def pooled_noise(entrants: Sequence[Scores], paired: bool) -> Noise:
+def noise_of_each(entrants: Sequence[Scores], paired: bool) -> list[Noise]:
+    """The pooled noise. One that is far noisier than the rest has its own, or it would hide the gaps among them."""
+    whole = _pooled_noise(entrants, paired)
+    if len(entrants) < _FEWEST_TO_TELL or not whole.freedom:
+        return [whole] * len(entrants)
+    noisiest = max(range(len(entrants)), key=lambda index: _scatter(entrants[index], entrants, paired))
+    others = [*entrants[:noisiest], *entrants[noisiest + 1 :]]
+    rest = _pooled_noise(others, paired)
+    own = _noise(whole.variance * whole.freedom - rest.variance * rest.freedom, whole.freedom - rest.freedom)
+    if not own.freedom or not rest.freedom:
+        return [whole] * len(entrants)
+    if own.variance <= rest.variance * f_quantile(own.freedom, rest.freedom, 1 - _UNLIKE / len(entrants)):
+        return [whole] * len(entrants)
+    noises = noise_of_each(others, paired)
+    return [*noises[:noisiest], own, *noises[noisiest:]]
+
+
+def _scatter(scores: Scores, entrants: Sequence[Scores], paired: bool) -> float:
+    """The sum of its squares, around how all the entrants did in each turn if they took turns."""
+    rests = [
+        score - fmean(other[turn] - fmean(other.values()) for other in entrants if turn in other) if paired else score
+        for turn, score in scores.items()
+    ]
+    return float(np.var(rests)) * len(rests)
+
+
+def _pooled_noise(entrants: Sequence[Scores], paired: bool) -> Noise:
     """What is left when each entrant's level is taken out, and with `paired` each turn's too."""
     count = sum(map(len, entrants))
     if not paired:
@@ -61,5 +89,5 @@ def risk_for_each_rival(rivals: int, risk: float) -> float:
     return NormalDist().cdf(-high)
 
 
-def _noise(squares: float, freedom: int) -> Noise:
+def _noise(squares: float, freedom: float) -> Noise:
     return Noise(squares / freedom, freedom) if freedom > 0 else Noise(0, 0)

@@ -111,6 +111,11 @@ def clopper_pearson(passed: float, total: float, confidence: float = CONFIDENCE)
     return low, high
 
 
+def requests_to_show(share: float) -> int:
+    """The fewest that show a share of under 1, if every one of them is within it."""
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log(share))
+
+
 def share_interval(shares: Sequence[float], counts: Sequence[float], confidence: float) -> tuple[float, float]:
     """Of the share over all rounds. Misses come in bursts, so the requests count for as many independent ones as the
     spread between the rounds shows (Korn and Graubard 1998)."""

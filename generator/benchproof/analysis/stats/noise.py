@@ -37,7 +37,7 @@ def shrunken(cells: Sequence[Sequence[float]]) -> list[Noise]:
     # The logs of the variances scatter this much more than sampling alone would make them.
     excess = float(np.log(own).var(ddof=1)) - (1 - correlation**2) * _trigamma(freedom / 2)
     prior = min(_MOST_PRIOR_ROUNDS * freedom, (count - 1) * freedom, 2 * _inverse_trigamma(excess))
-    limit = _f_quantile(freedom, (count - 1) * freedom, 1 - _UNLIKE)
+    limit = f_quantile(freedom, (count - 1) * freedom, 1 - _UNLIKE)
     noises = []
     for variance in own.tolist():
         others = (pooled * count - variance) / (count - 1)
@@ -56,6 +56,6 @@ def _inverse_trigamma(value: float) -> float:
 
 
 @lru_cache
-def _f_quantile(top: float, bottom: float, chance: float) -> float:
+def f_quantile(top: float, bottom: float, chance: float) -> float:
     share = beta_quantile(top / 2, bottom / 2, chance)
     return bottom * share / (top * (1 - share))

@@ -29,9 +29,11 @@ class Load:
     keep_events: bool = True
     rotate: bool = True  # whether equally busy replicas take turns, or the first is preferred
     allowed_misses: int | None = None  # of a probe: its arrivals end once more requests have missed the SLO
+    enough_jobs: int | None = None  # of a probe: its arrivals end after so many, if none has missed the SLO by then
 
     def part(self, indexes: Sequence[int], streams: int, first_replica: int) -> "Load":
-        """Some of its jobs, for one of several workers. Each is allowed all the misses: it can't see the others'."""
+        """Some of its jobs, for one of several workers. None can see the others' misses, so each is allowed them all,
+        and none ends early for having had none."""
         first_replica %= len(self.endpoints)
         return replace(
             self,
@@ -39,6 +41,7 @@ class Load:
             jobs=[self.jobs[index] for index in indexes],
             requests=max(1, self.requests * len(indexes) // len(self.jobs)),
             streams=streams,
+            enough_jobs=None,
             arrivals_s=self.arrivals_s and [self.arrivals_s[index] for index in indexes],
         )
 

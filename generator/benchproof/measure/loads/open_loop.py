@@ -31,7 +31,7 @@ class OpenLoop(LoadKind):
         places, spares = _Places(session, load, misses.add), _spares(load)
         for index, (job, arrival_s) in enumerate(zip(load.jobs, load.arrivals_s, strict=True), 1):
             due_ns = zero_ns + round(arrival_s * 1e9)
-            if misses.are_too_many(due_ns):
+            if misses.are_too_many(due_ns) or (index - 1 == load.enough_jobs and not misses.count):
                 break
             if not session.hung:
                 await until(due_ns)
@@ -108,7 +108,7 @@ class _Misses:
         self._slo = to_builtins(load.workload.slo)
         self._zero_ns = zero_ns
         self._unjudged: deque[Exchange] = deque()
-        self._count = 0
+        self.count = 0
 
     def add(self, exchange: Exchange) -> None:
         if self._allowed is not None:
@@ -119,8 +119,8 @@ class _Misses:
         until_ns = min(next_due_ns - _JUDGING_NS, perf_counter_ns() + _JUDGING_NS)
         while self._unjudged and not self._unjudged[0].raw and perf_counter_ns() < until_ns:
             request = self._unjudged.popleft().record(self._zero_ns, keep_text=False, keep_events=True)
-            self._count += count_within([request], self._slo) == 0
-        return self._allowed is not None and self._count > self._allowed
+            self.count += count_within([request], self._slo) == 0
+        return self._allowed is not None and self.count > self._allowed
 
 
 def _spares(load: Load) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -27,8 +28,16 @@ from benchproof.spec.workload import Workload
 # function that tells the share of the round that is done.
 AroundTiming = Callable[[Step, Callable[[], float]], AbstractContextManager[None]]
 Apply = Callable[[Load, Watch], Applied]
-# Given what came of the warm-up, it returns a longer script if the round needs one.
-Lengthen = Callable[[list[Sent]], Script | None]
+
+
+class Length(NamedTuple):
+    """How long a round is to be, once its warm-up has shown how long a reply takes."""
+
+    longer: Script | None = None  # in place of its usual script
+    enough: int | None = None  # the conversations after which a probe with no miss may end
+
+
+Lengthen = Callable[[list[Sent]], Length]
 
 
 class LoadMaker:
@@ -78,10 +87,11 @@ def measure_round(
         at_once = min(len(warm_up), streams or len(warm_up)) if workload.warmup is None else step.cell.concurrency
         plain = maker.load(LOAD_KINDS["closed"], warm_up, at_once)
         warmed = apply(replace(plain, keep_events=False), lambda _: nullcontext()).sent
-    if longer := lengthen(warmed):
+    longer, enough = lengthen(warmed)
+    if longer:
         load = timed_load(longer)
     if workload.search and kind.name == "open":
-        load = replace(load, allowed_misses=workload.search.allowed_misses(load.requests))
+        load = replace(load, allowed_misses=workload.search.allowed_misses(load.requests), enough_jobs=enough)
     applied = apply(load, partial(timed, step))
     requests = [_request(spec, maker.keys_of(scripted), target, scripted, one) for scripted, one in applied.sent]
     for scripted, _ in () if spec.store_text else (*warmed, *applied.sent):

@@ -174,7 +174,7 @@ class Visits:
             path = APIS[self._prepared.spec.workloads[failed[0].part or round_.cell.workload].api].path
             line += f" ({kinds}; first: {failed[0].error}{target.whereabouts(failed[0], path)})"
         if round_.unsent:
-            line += f" (ended early: too many missed the SLO, so {round_.unsent:,} were not sent)"
+            line += f" (ended early, as its outcome was clear: {round_.unsent:,} were not sent)"
         # A search overloads the server on purpose, and then requests time out.
         overloaded = workload.search and any(r.failure == "timeout" for r in failed)
         if (valid or overloaded) and round_.status != "incomplete":

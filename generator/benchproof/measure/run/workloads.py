@@ -13,9 +13,9 @@ from benchproof.engines.driver import Driver
 from benchproof.errors import EngineError, InputError
 from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.apply import Sent
-from benchproof.measure.prompts.script import Script, Scripts, has_random_words, prompt_hash
+from benchproof.measure.prompts.script import Scripts, has_random_words, prompt_hash
 from benchproof.measure.prompts.tokenizer import NotHere, Tokenizer, tokenizer_for
-from benchproof.measure.run.one_round import AroundTiming, measure_round, repeats
+from benchproof.measure.run.one_round import AroundTiming, Length, measure_round, repeats
 from benchproof.measure.run.reply_times import ReplyTimes
 from benchproof.measure.step import Step
 from benchproof.measure.target import Target
@@ -157,25 +157,29 @@ class Workloads:
 
     def _round(self, step: Step, target: Target, timed: AroundTiming) -> Round:
         """The fingerprint is of what the spec alone decides, so neither a salt nor a variant's speed changes it."""
+        workload = self._spec.workloads[step.cell.workload]
         write = partial(self._scripts.write, step, partial(tokenizer_for, target.driver, self._root))
         script = write(salt=target.salt)
         fingerprint = (write() if target.salt else script).fingerprint()
 
-        def lengthen(warmed: list[Sent]) -> Script | None:
-            size = self._steady_size(step.cell, script, warmed)
-            return write(salt=target.salt, lengthened_to=size) if size > len(script.timed) else None
+        def lengthen(warmed: list[Sent]) -> Length:
+            if not workload.is_sized_by_replies:
+                return Length()
+            self._reply_times.add_warm_up(step.cell, script, warmed)
+            reply_s = self._reply_times.expected_s(step.cell)
+            most = most_conversations(workload, [*self._spec.parts(step.cell.workload).values()])
+            size = min(workload.requests_in_full(step.cell, reply_s), most)
+            return Length(
+                write(salt=target.salt, lengthened_to=size) if size > len(script.timed) else None,
+                workload.requests_at(step.cell, reply_s) if self._is_scouting(step) else None,
+            )
 
         round_ = measure_round(self._spec, step, script, target, timed, self._executor.apply, lengthen)
         return structs.replace(round_, fingerprint=fingerprint)
 
-    def _steady_size(self, cell: Cell, script: Script, warmed: list[Sent]) -> int:
-        """The conversations that a round needs, now that its warm-up has shown how long a reply takes."""
-        workload = self._spec.workloads[cell.workload]
-        if not workload.is_sized_by_replies:
-            return len(script.timed)
-        self._reply_times.add_warm_up(cell, script, warmed)
-        most = most_conversations(workload, [*self._spec.parts(cell.workload).values()])
-        return min(workload.requests_at(cell, self._reply_times.expected_s(cell)), most)
+    def _is_scouting(self, step: Step) -> bool:
+        search, (cell, load) = self._spec.workloads[step.cell.workload].search, searched_cell(step.cell)
+        return search is not None and search.is_scouting(self._probes[Step(cell, step.number)], load)
 
     def _steps(self, cell: Cell) -> list[Step]:
         """Its first round, or that of each probe that its search may send."""

@@ -80,7 +80,8 @@ def usable_load_opening(experiment: Experiment, conclusion: UsableLoad) -> Said:
             phrases.load(experiment, top.cell), f"with {phrases.variant(experiment, top)}" if has_variants else None
         )
         total, each = phrases.figure(top, "output_tok_s"), phrases.figure(top, "user_tok_s")
-        sentences.append(f"The peak of {total}, {where}, leaves each {each}.")
+        after = f" after a wait of {wait}" if (wait := _waits([top])) else ""
+        sentences.append(f"The peak of {total}, {where}, leaves each {each}{after}.")
     if len(best) > 1:
         is_one_workload = len({cell.cell.workload for cell in cells}) == 1
         sentences.append(f"The ranges are over the {'prompt lengths' if is_one_workload else 'workloads'}.")
@@ -101,7 +102,8 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
         text += f", with {wording.listing(costs)}"
     of_curve = f"The peak{phrases.in_group(experiment, best.cell.group)}"
     subject = of_curve if conclusion.is_of_curve else experiment.spec.sweep_title(*best.sweep)
-    return Said(subject, joined(f"{text}.", _LIMITS.get(conclusion.limit or "")))
+    missed = f"That misses the SLO, which asks for {ATTAINMENT:.0%}." if conclusion.misses_slo else None
+    return Said(subject, joined(f"{text}.", missed, _LIMITS.get(conclusion.limit or "")))
 
 
 def disowned(experiment: Experiment, _: Disowned) -> Said:

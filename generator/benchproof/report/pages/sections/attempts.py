@@ -26,7 +26,7 @@ def attempts_table(report: Report, links: Links | None) -> Md:
         Column("Run", [*map(name, attempts)]),
         Column("Use", [*map(role, attempts)]),
         Column(
-            "Its claims, as they stood",
+            "The claims that it had, as judged today",
             [md.prose(_claims(attempt)) if links else _claims(attempt) for attempt in attempts],
         ),
     )

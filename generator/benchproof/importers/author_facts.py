@@ -86,7 +86,7 @@ class AuthorFacts:
 
 def _cite(key: str, row: Row, given: Facts) -> str:
     """Raises LookupError."""
-    known: Facts = {f.metric: f.value for f in row.figures if f.metric in ("requests", "completed")}
+    known: Facts = row.unknown | {f.metric: f.value for f in row.figures if f.metric in ("requests", "completed")}
     if split := split_in_name(row.file):
         known["tensor_parallel"] = split
     known |= {name.removeprefix(WORKLOAD).removeprefix(REPORTED): v for name, v in (row.facts | given).items()}

@@ -64,7 +64,7 @@ _LOOSE_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": Fals
 # These say which repeat it was, or where it was kept, and nothing about what was measured.
 _BOOKKEEPING = re.compile(
     r"date|time|timestamp|seed|file_?(name|path)?|path|notes?|remarks?|comments?|benchmark_name|id|index|uuid|unnamed:_\d+"
-    r"|(run|job|trial|rep|repeat|repetition|iteration)(_(id|number|index))?"
+    r"|(run|job|trial|rep|repeat|repetition|iteration|attempt)(_(id|number|index))?"
 )
 # A tool may list these among a request's fields. They say who serves it, and not what is asked.
 _ADDRESS = re.compile(
@@ -72,6 +72,7 @@ _ADDRESS = re.compile(
 )
 _SPLIT = re.compile(r"(?<![a-z])tp[-_=]?([1-9]\d{0,2})(?!\d)", re.IGNORECASE)
 _UNPRINTED = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
+_COUNTED = re.compile(r"(?<=\d) ?(users?|streams?|clients?|tok(ens?)?|gpus?|req/s|rps|qps)$", re.IGNORECASE)
 _LONGEST_NAME = 200
 _MOST = 100_000_000
 
@@ -167,7 +168,7 @@ def _text(key: str, value: Any) -> str:
 
 
 def _quantity(key: str, value: Any, mark: Mark | None) -> float | None:
-    numeral = read_numeral(value, mark)
+    numeral = read_numeral(_COUNTED.sub("", value) if isinstance(value, str) else value, mark)
     if numeral is None:
         return None
     if key in _POSITIVE:

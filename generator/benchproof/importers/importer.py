@@ -34,6 +34,7 @@ class Row:
     file: str = ""  # benchproof fills this in
     least_prompts: int | None = None  # how many succeeded, if the file can't tell `prompts`
     tag_key: str | None = None  # the fact that only names the result, and is no setting
+    unknown: Facts = field(default_factory=dict)  # values that may be settings or results; `--set` can cite them
 
     @property
     def in_cell(self) -> bool:
@@ -49,6 +50,8 @@ class Row:
 
 class Importer(ABC):
     """Reads one format. A package registers its own under the entry point group `benchproof.importers`."""
+
+    reads_console = False  # whether it reads printed text, which may then stand inside a JSON file too
 
     @abstractmethod
     def recognises(self, file: SourceFile) -> bool:

@@ -7,14 +7,14 @@ from benchproof.errors import InputError
 from benchproof.importers.importer import Importer
 from benchproof.importers.parsing.source import SourceFile
 
-# It takes whatever has a column with a metric's name, so every other format is asked first.
-_LAST = "table"
+# These take whatever has a column with a metric's name, or printed results in some key, so the others are asked first.
+_LAST = {"table": 1, "console-in-json": 2}
 
 
 @cache
 def installed_importers() -> dict[str, Importer]:
     importers = {}
-    for point in sorted(entry_points(group="benchproof.importers"), key=lambda p: (p.name == _LAST, p.name)):
+    for point in sorted(entry_points(group="benchproof.importers"), key=lambda p: (_LAST.get(p.name, 0), p.name)):
         try:
             importers[point.name] = point.load()()
         except ImportError as error:

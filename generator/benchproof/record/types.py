@@ -118,6 +118,10 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     text: Annotated[str | None, Holds.TEXT] = None
 
 
+# The label of a source's other count of the same tokens, which an importer gives only if the two disagree.
+SECOND_COUNT = "second count"
+
+
 class Figure(Record, frozen=True, kw_only=True):
     """A number that benchproof can't recompute from requests.
 

@@ -85,7 +85,8 @@ def test_two_columns_for_one_metric_and_remarks_are_commented_out(workspace):
         ("queue_latency_p50_ms", "e2e_p50_ms", "also says 'queue'"),
         ("ttft_p50", "ttft_p50_ms", "no unit"),
         ("tok/s", "output_tok_s", "one user's speed"),
-        ("aggregate_tps_max", "output_tok_s", "also says 'max'"),
+        ("99th percentile TTFT (ms)", "ttft_p99_ms", None),
+        ("Average Response Time (ms)", "e2e_mean_ms", None),
         ("output_tps_per_user", "user_tok_s", "one user's speed"),
         ("prompt tok/s", "prefill_tok_s", "of prompts"),
         ("qps", "req_s", "offered"),
@@ -95,3 +96,50 @@ def test_a_guess_is_sure_only_if_the_name_says_all(name, metric, doubt):
     guess = guess_metric(name)
     assert guess.key == metric
     assert doubt in guess.doubt if doubt else guess.doubt is None
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("std_ttft_ms", "ttft_stddev_s", "Max TTFT (ms)", "min_latency_ms", "p75_ttft_ms", "aggregate_tps_max"),
+        *("p99.9_ttft_ms", "p99_9_ttft_ms", "ttft_p999_ms", "ttft_p99p9_ms", "TTFT 99.9% (ms)", "Power (Peak) (W)"),
+    ],
+)
+def test_one_statistic_is_never_offered_as_another(name):
+    assert guess_metric(name) is None
+
+
+def test_a_deviation_and_a_far_tail_are_left_unnamed(workspace):
+    metrics = {"mean_ttft": 0.5, "std_ttft": 0.1, "p99_ttft": 0.9, "p99.9_ttft": 1.4}
+    offered = [line for line in starter(workspace, [{"conc": 8, "metrics": metrics}]).splitlines() if "_ms" in line]
+    assert [line.split()[1:4:2] for line in offered] == [
+        ["ttft_mean_ms:", "metrics.mean_ttft,"],
+        ["ttft_p99_ms:", "metrics.p99_ttft,"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "model,replica,gpu_count,max_concurrency,output_throughput\ntiny,1,1,128,1000\ntiny,6,1,128,5000\n",
+        "model,gamma,users,output tps\ntiny,1,8,1000\ntiny,6,8,5000\n",
+        "users,output tps,notes\n8,1000,with the cache turned off\n8,5000,with the cache turned on\n",
+        "run,users,output tps\nbefore,8,1000\nafter,8,5000\n",
+        {"cases": [{"name": name, "runs": [{"users": 8, "output_tps": v}]} for name, v in (("a", 1000), ("b", 5000))]},
+    ],
+)
+def test_rows_that_differ_in_any_column_do_not_pool(workspace, data):
+    cells = through(workspace, starter(workspace, data))["cells"]
+    assert columns(cells, "rounds", "output_tok_s") == [(1, 1000), (1, 5000)]
+
+
+def test_repeats_pool_though_they_differ_in_their_number_and_in_what_was_measured(workspace):
+    text = "run,users,output tps,score,total_tokens\nrun1,8,100,0.812345,900\nrun2,8,110,0.798765,910\n"
+    assert columns(through(workspace, starter(workspace, text))["cells"], "rounds") == [2]
+
+
+def test_locusts_percentiles_are_columns_and_its_total_is_no_row(workspace):
+    text = "Type,Name,Request Count,Requests/s,50%,99%\nPOST,E2E,40,2.0,3000,6000\nPOST,TTFT,40,2.0,200,500\n"
+    assert '# METRIC: "99%"' in starter(workspace, f"{text},Aggregated,80,4.0,1600,5500\n")
+    mapping = 'version: 1\nread: [{facts: {workload: Name}, figures: {e2e_p99_ms: "99%"}}]'
+    assert columns(through(workspace, mapping)["cells"], "workload", "e2e_p99_ms") == [("E2E", 6000), ("TTFT", 500)]

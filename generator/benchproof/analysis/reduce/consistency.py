@@ -7,6 +7,7 @@ from statistics import median
 from benchproof.analysis.reduce.values import FORMULAS, Values
 from benchproof.metrics import REQUEST_COUNTS
 from benchproof.metrics.speed import LATENCIES, PERCENTILES
+from benchproof.record.types import SECOND_COUNT, Figure
 from benchproof.text import wording
 
 # Tools time the same thing at slightly different moments, so full-precision figures get this much slack.
@@ -18,6 +19,14 @@ def contradictions(reported: Values, recomputed: Values, context: Values) -> lis
     """A figure with a definition of its own measures something else, and is not checked."""
     plain = {name: value for name, value in reported.items() if value.definition is None}
     return [*_against_requests(plain, recomputed), *_against_formulas(plain, context), *_out_of_order(plain)]
+
+
+def against_second_counts(figures: list[Figure], reported: Values) -> list[str]:
+    return [
+        _sentence(figure.metric, reported[figure.metric].value, "the source's second count is", figure.value)
+        for figure in figures
+        if figure.label == SECOND_COUNT and figure.value is not None and figure.metric in reported
+    ]
 
 
 def against_rounds(whole: Values, rounds: list[Values]) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Literal, TypeGuard, TypeVar
 import numpy as np
 from msgspec import Struct, structs
 
-from benchproof.analysis.reduce.consistency import contradictions
+from benchproof.analysis.reduce.consistency import against_second_counts, contradictions
 from benchproof.analysis.reduce.inside import (
     Chosen,
     ColdStart,
@@ -148,7 +148,8 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         uncounted=sum(request.output_tokens is None for request in valid) if has_tokens(workload) else 0,
         prompt_lengths=_prompt_lengths(valid, values, _nominal_length(round_, workload)),
         ttft_quantiles_ms=[*percentiles(ttfts, QUANTILES).values()] if len(ttfts) else [],
-        contradictions=contradictions(reported, recomputed, launch_values(launch)),
+        contradictions=against_second_counts(round_.figures, reported)
+        + contradictions(reported, recomputed, launch_values(launch)),
         ranked={family: OrderStatistics.of(own) for family, own in samples.items() if len(own)},
         prompt_sample=sorted({int(r.prompt_sha256[:12], 16) for r in round_.requests if _is_hash(r.prompt_sha256)})[
             :16

@@ -12,6 +12,7 @@ from benchproof.importers.files import suffix_of
 from benchproof.importers.formats.aiperf_config import config_facts
 from benchproof.importers.formats.aiperf_layout import from_table, is_genai_perf, is_metric_table
 from benchproof.importers.formats.aiperf_records import read_records
+from benchproof.importers.formats.summaries import recount
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Figure
 
@@ -100,6 +101,8 @@ def _summary(export: Entry) -> Row:
         # It leaves out a count that is zero.
         figures += [Figure(metric=name, value=0) for name in ("completed", "failed") if row.value(name) is None]
         figures.append(Figure(metric="requests", value=(row.value("completed") or 0) + (row.value("failed") or 0)))
+    by_server = metrics.child("total_usage_completion_tokens").number("avg") or None
+    figures += recount("output_tokens", row.value("output_tokens"), by_server)
     durations = _durations(metrics, row)
     config = export.child("input_config")
     notes = [_WINDOW] if len(durations) > 1 else []

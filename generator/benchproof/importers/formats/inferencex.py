@@ -10,6 +10,7 @@ from benchproof.importers.maps.shipped import ShippedMap
 from benchproof.record.types import Figure
 
 _RESULT = re.compile(r".*(tput|power|joules|energy|hit_rate|_w$|_j$).*")
+_LAYOUT = re.compile(r"num_(prefill|decode)_gpu|precision")
 _LENGTHS_IN_NAME = re.compile(r"(?<![a-z\d])\d+k\d+k(?![a-z\d])")
 _NOTE = "InferenceX gives no request counts, so failures can't be seen. Its lengths run from 80% to 100% of nominal."
 
@@ -33,10 +34,12 @@ class InferencexAgenticImporter(ShippedMap):
 
 
 def result_row(entry: Entry, workload: str | None = None) -> Row:
-    fields = serving.other_fields(entry, "isl", "osl")
-    settings = {key: value for key, value in fields.items() if not _RESULT.fullmatch(key)}
-    facts = settings | {"gpus": _gpus(entry)} | _workload(entry, workload)
-    return Row(facts=entry.facts(facts), figures=_throughputs(entry) + serving.latency_figures(entry), notes=[_NOTE])
+    others = serving.other_fields(
+        entry, "isl", "osl", *filter(_RESULT.fullmatch, entry.fields), is_setting=_LAYOUT.fullmatch
+    )
+    facts = others.settings | {"gpus": _gpus(entry)} | _workload(entry, workload)
+    figures = _throughputs(entry) + serving.latency_figures(entry)
+    return Row(facts=entry.facts(facts), figures=figures, notes=[_NOTE], unknown=others.unknown)
 
 
 def _gpus(entry: Entry) -> float | None:

@@ -13,6 +13,7 @@ _KEYS = {"pp": "pp", "tg": "tg", "b": "pl", "s_pp_t/s": "speed_pp", "s_tg_t/s": 
 
 
 class LlamaBatchedBenchImporter(ShippedMap):
+    reads_console = True
     map_name = "llama_batched_bench.yml"
     marks = frozenset({"pp", "tg", "pl", "speed_pp", "speed_tg"})
     notes = (

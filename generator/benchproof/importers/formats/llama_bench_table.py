@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import Facts
-from benchproof.importers.formats.llama_bench import NO_SERVER, facts_of_test, speed_of
+from benchproof.importers.formats.llama_bench import NO_SERVER, SETTINGS, facts_of_test, speed_of
 from benchproof.importers.formats.printed_tables import (
     PrintedTable,
     noting_other_tables,
     printed_tables,
     without_spread,
 )
+from benchproof.importers.unknown_keys import other_keys
 
 _COLUMNS = {"model", "backend", "test", "t/s"}
 _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: @ d(\d+))?")
@@ -35,10 +36,13 @@ _KEYS = {
     "ts": "tensor_split",
     "ot": "tensor_buft_overrides",
 }
+_OTHER_COLUMNS = ("size", "params", "ncmoe", "noh", "dio", "fitt", "fitc")
 _ONLY_MEANS = "llama-bench's table has only the mean of a test's repeats, which stands as one round."
 
 
 class LlamaBenchTableImporter(Importer):
+    reads_console = True
+
     def recognises(self, file: SourceFile) -> bool:
         return not file.json and "t/s" in file.text and bool(printed_tables(file, _COLUMNS))
 
@@ -66,8 +70,12 @@ def _row(entry: Entry, logged: Facts) -> Row:
     prompt, generated = int(test[1] or 0), int(test[2] or 0)
     metric, definition = speed_of(prompt, generated)
     mean = Entry({"t/s": without_spread(entry.get("t/s"))}, entry.where, entry.mark)
-    settings = {_KEYS.get(key, key): value for key, value in entry.fields.items() if key not in ("test", "t/s")}
+    others = other_keys(
+        entry, lambda key: key not in ("test", "t/s"), {*_KEYS, *SETTINGS, *_OTHER_COLUMNS}.__contains__
+    )
+    settings = {_KEYS.get(key, key): value for key, value in others.settings.items()}
     return Row(
+        unknown=others.unknown,
         facts=entry.facts(facts_of_test(prompt, generated, test[3]) | logged | settings),
         figures=mean.figure(metric, "t/s", definition=definition),
         notes=[NO_SERVER, _ONLY_MEANS],

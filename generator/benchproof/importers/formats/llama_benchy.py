@@ -30,6 +30,8 @@ _POOLED = "Where llama-benchy lost a request, a test's runs can't be told apart,
 
 
 class LlamaBenchyImporter(Importer):
+    reads_console = True
+
     def recognises(self, file: SourceFile) -> bool:
         is_saved = {"benchmarks", "latency_mode"} <= file.keys or _is_csv(file)
         return is_saved or (not file.json and "est_ppt" in file.text and bool(printed_tables(file, _COLUMNS)))

@@ -10,9 +10,11 @@ from benchproof.importers.facts import Facts, is_bookkeeping
 from benchproof.importers.formats.failures import failed_request, failures_by_status
 from benchproof.importers.formats.summaries import TO_THE_END, asked_length, distribution, total
 from benchproof.importers.parsing.entry import microseconds
+from benchproof.importers.unknown_keys import other_keys
 from benchproof.record.types import Figure, Request
 
 _LATENCIES = (("ttft", "results_ttft_s", None), ("e2e", "results_end_to_end_latency_s", TO_THE_END))
+_SAMPLING = "additional_sampling_params_"
 _READ = re.compile(r"results_.*|(mean|stddev)_(in|out)put_tokens|num_concurrent_requests|version|name")
 # The text of a Python dictionary, such as `{429.0: 3}` or `{429.0: np.int64(3)}`.
 _ERROR_COUNT = re.compile(r"(-?\d+)(?:\.0)?\)?: (?:np\.int64\()?(\d+)")
@@ -76,7 +78,10 @@ def _summary(entry: Entry) -> Row:
         figures.append(Figure(metric="duration_s", value=completed / per_minute * 60))
     for family, key, definition in _LATENCIES:
         figures += distribution(entry, family, "s", f"{key}_mean", key + "_quantiles_p{}", definition)
-    return Row(facts=_facts(entry), figures=figures, notes=_NOTES)
+    others = other_keys(
+        entry, lambda key: not (_READ.fullmatch(key) or is_bookkeeping(key)), lambda key: key.startswith(_SAMPLING)
+    )
+    return Row(facts=_facts(entry, others.settings), figures=figures, notes=_NOTES, unknown=others.unknown)
 
 
 def _mean_tpot(entry: Entry) -> list[Figure]:
@@ -88,10 +93,9 @@ def _mean_tpot(entry: Entry) -> list[Figure]:
     return [Figure(metric="tpot_mean_ms", value=(e2e_s - ttft_s) / (most - 1) * 1e3, definition=TO_THE_END)]
 
 
-def _facts(entry: Entry) -> Facts:
+def _facts(entry: Entry, others: dict[str, object]) -> Facts:
     """`--metadata` adds keys beside the tool's own."""
-    others = entry.select(lambda key: not (_READ.fullmatch(key) or is_bookkeeping(key)))
-    facts = {key.replace("additional_sampling_params_", "workload."): value for key, value in others.items()}
+    facts = {key.replace(_SAMPLING, "workload."): value for key, value in others.items()}
     for side in ("input", "output"):
         facts |= asked_length(side, entry.number(f"mean_{side}_tokens"), entry.number(f"stddev_{side}_tokens"))
     return entry.facts(facts | {"concurrency": entry.get("num_concurrent_requests"), "started": entry.get("timestamp")})

@@ -1,16 +1,18 @@
 """What the results of `vllm bench serve` and of the tools that descend from it have in common."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
 from benchproof.errors import InputError
-from benchproof.importers.facts import is_bookkeeping
+from benchproof.importers.facts import is_bookkeeping, plain_key
 from benchproof.importers.formats.failures import failure_of
-from benchproof.importers.formats.summaries import TO_THE_END
+from benchproof.importers.formats.summaries import TO_THE_END, recount
 from benchproof.importers.parsing.entry import Entry, all_microseconds, microseconds, whole
+from benchproof.importers.parsing.noted import unnoted
+from benchproof.importers.unknown_keys import OtherKeys, other_keys
 from benchproof.metrics import METRICS
 from benchproof.record.types import Figure, Request
 
@@ -30,11 +32,13 @@ _TOTALS = {
     "total_tok_s": ("total_token_throughput", "total_throughput"),
     "spec_accept_len": ("spec_decode_acceptance_length", "accept_length"),
 }
+RETOKENIZED = "total_output_tokens_retokenized"
 _ACCEPTED = "spec_decode_acceptance_rate"
 _ARRAYS = ("errors", "ttfts", "itls", "input_lens", "output_lens", "latencies", "start_times")
 _OTHER_RESULTS = re.compile(
-    r"(spec_decode|total)_\w+|input_throughput|max_output_tokens_per_s|max_concurrent_requests|rtfx"
-    r"|generated_texts|queue_times|rps_change_events|benchmark_\w+_time_unix"
+    r"(spec_decode|total)_\w+|probe_(completed|failed|\w+_ms)|diffusion_(committed|steps|denoising|canvas)_\w+"
+    r"|input_(sequence_)?throughput|max_output_tokens_per_s|max_concurrent_requests|rtfx"
+    r"|generated_texts|server_ttfts|(server_)?queue_times|rps_change_events|benchmark_\w+_time_unix"
 )
 
 SGLANG_ENDS = dict.fromkeys(("tpot", "e2e"), TO_THE_END)
@@ -44,7 +48,20 @@ def total_figures(entry: Entry) -> list[Figure]:
     figures = []
     for metric, keys in _TOTALS.items():
         figures += [figure for key in keys for figure in entry.figure(metric, key)][:1]
+    figures += recount("output_tokens", entry.number("total_output_tokens"), entry.number(RETOKENIZED))
     return figures + entry.figure("spec_accept_rate", _ACCEPTED, "%")
+
+
+def recount_notes(entry: Entry) -> list[str]:
+    """Where a server sends no usage, SGLang's client counts the length that it asked for."""
+    counted, in_text, duration = map(entry.number, ("total_output_tokens", RETOKENIZED, "duration"))
+    if not (recount("output_tokens", counted, in_text) and duration) or counted is None or in_text is None:
+        return []
+    return [
+        f"The source's two counts of output tokens disagree: {counted:,.0f}, on which its figures rest, and "
+        f"{in_text:,.0f} in the replies' text (retokenized), which would be {in_text / duration:,.0f} tokens/s. "
+        "Without usage from the server, the first is only the length that was asked for. The second misses hidden text."
+    ]
 
 
 def latency_figures(entry: Entry, definitions: Mapping[str, str] | None = None) -> list[Figure]:
@@ -66,19 +83,26 @@ def latency_figures(entry: Entry, definitions: Mapping[str, str] | None = None) 
 
 def is_result(key: str) -> bool:
     """Whether `total_figures` or `latency_figures` reads it."""
-    return any(key in keys for keys in _TOTALS.values()) or bool(_LATENCY.fullmatch(key)) or key == _ACCEPTED
+    return (
+        any(key in keys for keys in _TOTALS.values())
+        or bool(_LATENCY.fullmatch(key))
+        or key in (_ACCEPTED, RETOKENIZED)
+    )
 
 
-def other_fields(entry: Entry, *read: str) -> dict[str, Any]:
-    """What is neither a result, nor bookkeeping, nor among the keys `read`: the user's own metadata."""
+def other_fields(entry: Entry, *read: str, is_setting: Callable[[str], object] = lambda key: False) -> OtherKeys:
+    """What is neither a result, nor bookkeeping, nor among the keys `read`."""
     results = {key for keys in _TOTALS.values() for key in keys} | {*_ARRAYS, *read}
     patterns = (_LATENCY, _STATISTIC, _OTHER_RESULTS)
-    fields = entry.select(
-        lambda key: key not in results and not is_bookkeeping(key) and not any(form.fullmatch(key) for form in patterns)
-    )
     # Forks of these tools list more of each request, such as its prompt.
     counts = (entry.get("num_prompts"), entry.get("completed"))
-    return {key: value for key, value in fields.items() if not (isinstance(value, list) and len(value) in counts)}
+    lists = ((plain_key(key), value) for key, value in unnoted(entry.data).items() if isinstance(value, list))
+    results |= {key for key, value in lists if len(value) in counts}
+    return other_keys(
+        entry,
+        lambda key: not (key in results or is_bookkeeping(key) or any(form.fullmatch(key) for form in patterns)),
+        is_setting,
+    )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import REPORTED, plain_key
 from benchproof.importers.formats import serving
 from benchproof.importers.parsing.noted import unnoted
+from benchproof.importers.unknown_keys import is_round
 
 # A key of `server_info` -> the spec's.
 _SERVER_KEYS = {
@@ -28,6 +29,7 @@ _SERVER_KEYS = {
 _PASSING = re.compile(
     r"random_seed|host|(.*_)?(ports?|pids?|addr|time|uptime)|status|internal_states|last_gen_throughput"
     r"|max_total_num_tokens|max_req_input_len|avg_spec_accept_length|memory_usage|disable_radix_cache"
+    r"|(.*_)?(uptime|startup|free|used|available|elapsed)_.*"
 )
 _READ = ("backend", "dataset_name", "request_rate", "max_concurrency", "concurrency", "server_info")
 _LENGTHS = ("random_input_len", "random_output_len", "random_range_ratio", "sharegpt_output_len")
@@ -53,16 +55,18 @@ def _row(entry: Entry) -> Row:
         notes.append(f"SGLang gives {total:,.0f} input tokens in all, and {listed:,} by request. Its total is shown.")
         requests = [structs.replace(request, prompt_tokens=None) for request in requests]
     load = {"concurrency": entry.number("max_concurrency") or None, "rate": entry.number("request_rate")}
-    other = serving.other_fields(entry, *_READ, *_LENGTHS) | {"client_backend": entry.get("backend")}
+    others = serving.other_fields(entry, *_READ, *_LENGTHS)
+    stated = others.settings | {"client_backend": entry.get("backend")}
     return Row(
-        facts=entry.facts(other | _server(entry.child("server_info")) | _workload(entry) | load),
+        unknown=others.unknown,
+        facts=entry.facts(stated | _server(entry.child("server_info")) | _workload(entry) | load),
         figures=serving.total_figures(entry) + serving.latency_figures(entry, serving.SGLANG_ENDS),
         requests=requests,
         load_if_unstated=entry.facts({"workload.requests": len(requests) or entry.get("completed")}),
         prompts=len(requests) or None,
         least_prompts=entry.whole("completed"),
         tag_key="tag",
-        notes=notes,
+        notes=notes + serving.recount_notes(entry),
     )
 
 
@@ -94,6 +98,8 @@ def _server(info: Entry) -> dict[str, Any]:
     shares_gpus = bool(info.get("enable_dp_attention"))
     facts["replicas"] = 1 if shares_gpus else info.get("dp_size")
     read = {*_SERVER_KEYS, "speculative_num_draft_tokens", *(() if shares_gpus else ("dp_size",))}
-    nested = {plain_key(key) for key, value in unnoted(info.data).items() if isinstance(value, dict | list)}
-    rest = info.select(lambda key: key not in read and key not in nested and not _PASSING.fullmatch(key))
+    # What is nested, or is no round number, tells of the server's state and was not set.
+    values = unnoted(info.data).items()
+    read |= {plain_key(key) for key, value in values if isinstance(value, dict | list) or not is_round(value)}
+    rest = info.select(lambda key: key not in read and not _PASSING.fullmatch(key))
     return facts | {REPORTED + key: value for key, value in rest.items()}

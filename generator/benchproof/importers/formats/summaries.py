@@ -3,10 +3,11 @@
 from benchproof.importers import Entry
 from benchproof.importers.facts import Facts
 from benchproof.metrics.speed import PERCENTILES
-from benchproof.record.types import Figure
+from benchproof.record.types import SECOND_COUNT, Figure
 
 TO_THE_END = "it runs to the end of the stream, and not to the last text"
 RANKED = "percentiles are not interpolated"
+_TOKENIZERS_DIFFER = 0.1
 
 
 def distribution(
@@ -37,6 +38,13 @@ def measured(
 def total(metric: str, each: float | None, times: float | None) -> list[Figure]:
     """A count of tokens, from a mean and the requests, or from a rate and the duration."""
     return [Figure(metric=metric, value=round(each * times))] if each and times and min(each, times) > 0 else []
+
+
+def recount(metric: str, counted: float | None, again: float | None) -> list[Figure]:
+    """The source's second count of the same tokens, if it differs by more than two tokenizers may."""
+    if counted is None or again is None or abs(counted - again) <= _TOKENIZERS_DIFFER * max(counted, again):
+        return []
+    return [Figure(metric=metric, value=again, label=SECOND_COUNT)]
 
 
 def asked_length(side: str, mean: float | None, spread: float | None) -> Facts:

@@ -70,6 +70,8 @@ _MEAN_LOAD = "trtllm-bench does not state its limit on concurrency. Unless you g
 
 
 class TrtllmBenchImporter(Importer):
+    reads_console = True
+
     def recognises(self, file: SourceFile) -> bool:
         if file.json:
             return {"engine", "world_info", "request_info", "performance"} <= file.keys

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.formats import serving
+from benchproof.importers.maps.guesses import renames
+from benchproof.importers.parsing.column_names import names_result
+from benchproof.importers.unknown_keys import is_round
 
 _APIS = {"openai": "completions", "vllm": "completions", "openai-chat": "chat"}
 _READ = ("backend", "endpoint_type", "model_id", "tokenizer_id", "request_rate", "max_concurrency", "burstiness")
 # Metadata that only repeats the load.
 _LOAD = ("qps", "rps", "conc")
+_RAMP = ("ramp_up_start_rps", "ramp_up_end_rps")
 _OF_WORKLOAD = ("best_of", "use_beam_search", "random_range_ratio", "random_prefix_len", "dataset_path", "goodput")
 
 
 class VllmImporter(Importer):
     def recognises(self, file: SourceFile) -> bool:
-        return {"num_prompts", "completed", "request_throughput"} <= file.keys
+        has_marks = {"num_prompts", "completed", "request_throughput"} <= file.keys
+        return has_marks and not (file.table and renames(file.keys, "max_concurrency", "concurrency"))
 
     def least_results(self, file: SourceFile) -> int:
         return file.count_entries()
@@ -28,8 +33,12 @@ def _row(entry: Entry) -> Row:
     notes = []
     if empty := sum(request.failure == "empty" and not request.error for request in requests):
         notes.append(f"vLLM counts {empty} requests that got no token as completed. Here they are failures.")
+    others = serving.other_fields(
+        entry, *_READ, *_LOAD, is_setting={*_OF_WORKLOAD, *_RAMP, *_swept(entry)}.__contains__
+    )
     return Row(
-        facts=entry.facts(_metadata(entry)) | entry.facts(_stated(entry)),
+        unknown=others.unknown,
+        facts=entry.facts(_metadata(others.settings)) | entry.facts(_stated(entry)),
         figures=serving.total_figures(entry) + serving.latency_figures(entry),
         requests=requests,
         # With no limit on rate or concurrency, every prompt is sent at once.
@@ -55,9 +64,17 @@ def _stated(entry: Entry) -> dict[str, object]:
     }
 
 
-def _metadata(entry: Entry) -> dict[str, object]:
+def _swept(entry: Entry) -> list[str]:
+    """`vllm bench sweep` puts its parameters after the number of the run."""
+    keys = list(entry.fields)
+    later = keys[keys.index("run_number") + 1 :] if entry.has("run_number") else []
+    return (
+        [key for key in later if not names_result(key) and is_round(entry.get(key))] if "completed" not in later else []
+    )
+
+
+def _metadata(fields: dict[str, object]) -> dict[str, object]:
     """`--metadata` and a sweep's parameters add keys beside the results."""
-    fields = serving.other_fields(entry, *_READ, *_LOAD)
     fields = {
         key: value for key, value in fields.items() if (key, value) not in (("best_of", 1), ("use_beam_search", False))
     }

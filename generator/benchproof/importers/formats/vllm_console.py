@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import plain_key
 from benchproof.importers.formats import serving
+from benchproof.importers.formats.labelled_text import KEPT_SECTION, in_section, sections
 from benchproof.text.terminal import without_escapes
 
 _HEADING = re.compile(r"=+\s*Serving Benchmark Result\s*=+", re.IGNORECASE)
@@ -28,6 +30,7 @@ _KEYS = {
         "Benchmark duration (s)": "duration",
         "Total input tokens": "total_input_tokens",
         "Total generated tokens": "total_output_tokens",
+        "Total generated tokens (retokenized)": serving.RETOKENIZED,
         "Request throughput (req/s)": "request_throughput",
         "Request goodput (req/s)": "request_goodput",
         "Output token throughput (tok/s)": "output_throughput",
@@ -40,22 +43,59 @@ _KEYS = {
 }
 _ASKED = ("num_prompts", "max_concurrency", "request_rate")
 _SETTINGS = ("model", "dataset_name", "ignore_eos", "temperature", "dataset_path")
+_SENT = "workload.requests"
+_LEAST_SHARE_RUNNING = 0.25
+_AT_ONCE = (
+    "Results that print no load are read as batches sent at once, so their concurrency is the number of prompts, "
+    "unless the author gave one."
+)
 _OTHER_LABEL = re.compile(r"(peak|total|input_token|draft|accepted)_.*|drafts|.*_\(ms\)")
 
 
 class VllmConsoleImporter(Importer):
+    reads_console = True
+
     def recognises(self, file: SourceFile) -> bool:
         return _is_table(file) or (not file.json and bool(_HEADING.search(file.text)))
 
     def read(self, file: SourceFile) -> Iterator[Row]:
-        if not _is_table(file):
-            yield from _blocks(file)
-            return
-        for entry in file.entries:
-            results = entry.select(_key)
-            settings = serving.other_fields(entry, *results, *filter(_OTHER_LABEL.fullmatch, entry.fields))
-            named = entry.select(lambda key: serving.is_result(key) or key in _ASKED)
-            yield _row(Entry(_by_key(named | results), entry.where, entry.mark), settings)
+        return _as_sweep(list(map(_table_row, file.entries) if _is_table(file) else _blocks(file)))
+
+
+def _table_row(entry: Entry) -> Row:
+    results = entry.select(_key)
+    others = serving.other_fields(entry, *results, *filter(_OTHER_LABEL.fullmatch, entry.fields))
+    named = entry.select(lambda key: serving.is_result(key) or key in _ASKED)
+    row = _row(Entry(_by_key(named | results), entry.where, entry.mark), others.settings)
+    return replace(row, unknown=others.unknown)
+
+
+def _as_sweep(rows: list[Row]) -> Iterator[Row]:
+    """With no limit on rate or concurrency, the tool sends every prompt at once, and prints no load.
+
+    Old releases print none under a limit either. So the number of prompts is taken for the load only in a file that
+    sweeps it, and whose latencies don't show that few ran at a time.
+    """
+    unstated = [row for row in rows if not {"concurrency", "rate"} & row.facts.keys()]
+    counts = {row.load_if_unstated[_SENT] for row in unstated}
+    if len(counts) < 2 or 0 in counts or not all(map(_may_be_one_batch, unstated)):
+        return iter(rows)
+    return (
+        row
+        if {"concurrency", "rate"} & row.facts.keys()
+        else replace(row, load_if_unstated={"concurrency": row.load_if_unstated[_SENT]}, notes=[*row.notes, _AT_ONCE])
+        for row in rows
+    )
+
+
+def _may_be_one_batch(row: Row) -> bool:
+    """A request's mean time, as a share of the duration, is the share of the requests that ran at a time."""
+    ttft, tpot, tokens, count, duration = map(
+        row.value, ("ttft_mean_ms", "tpot_mean_ms", "output_tokens", "completed", "duration_s")
+    )
+    if not (ttft and tpot and tokens and count and duration):
+        return True
+    return (ttft + tpot * (tokens / count - 1)) / 1000 >= _LEAST_SHARE_RUNNING * duration
 
 
 def _is_table(file: SourceFile) -> bool:
@@ -66,8 +106,12 @@ def _blocks(file: SourceFile) -> Iterator[Row]:
     text = without_escapes(file.text)
     headings = list(_HEADING.finditer(text))
     previous_end = 0
-    for heading, limit in zip(headings, [*(later.start() for later in headings[1:]), len(text)], strict=True):
-        where = f"{file.name}:{text.count(chr(10), 0, heading.start()) + 1}"
+    starts = [text.count("\n", 0, heading.start()) + 1 for heading in headings]
+    limits = [*(later.start() for later in headings[1:]), len(text)]
+    for heading, start, limit, section in zip(headings, starts, limits, sections(file, starts), strict=True):
+        where = f"{file.name}:{start}"
+        if section:
+            file.kept.append(KEPT_SECTION + section)
         closing = _END.search(text, heading.end(), limit)
         end = closing.end() if closing else limit
         before, printed = text[previous_end : heading.start()], _labelled(text[heading.end() : end])
@@ -82,7 +126,7 @@ def _blocks(file: SourceFile) -> Iterator[Row]:
         file.kept.extend([*lines[0], heading[0], *lines[1], "=" * 50])
         asked = {key: arguments[key] for key in _ASKED if arguments.get(key)}
         stated = {key: value for key, (_, value) in (offered | printed).items()}
-        yield _row(Entry(asked | stated, where, file.decimal or "point"), _settings(arguments))
+        yield in_section(_row(Entry(asked | stated, where, file.decimal or "point"), _settings(arguments)), section)
         previous_end = end
 
 
@@ -128,6 +172,7 @@ def _row(entry: Entry, settings: dict[str, str]) -> Row:
     return Row(
         facts=entry.facts(settings) | entry.facts(load),
         figures=serving.total_figures(entry) + serving.latency_figures(entry, definitions),
-        load_if_unstated=entry.facts({"workload.requests": sent}),
+        load_if_unstated=entry.facts({_SENT: sent}),
         prompts=entry.whole("num_prompts"),
+        notes=serving.recount_notes(entry),
     )

@@ -16,6 +16,7 @@ from benchproof.importers.grouping.prompts import apart_by_prompts
 from benchproof.importers.grouping.sweeps import swept
 from benchproof.importers.grouping.unjoined import unjoined_workloads
 from benchproof.importers.importer import Row
+from benchproof.importers.unknown_keys import notes_on_unknown_keys
 from benchproof.record.types import Cell
 
 COUNTED = ("mean_input_tokens", "mean_output_tokens")
@@ -53,7 +54,7 @@ def place(rows: list[Row], earlier: list[Placement], files: Sequence[str], mappe
     found = [p.at(variant=name) for p, name in zip(found, names, strict=True)]
     found = apart_by_prompts(found, earlier, [row.prompts is None for row in rows])
     found, on_gpus = with_implied_gpus(found, earlier, [row.file for row in rows])
-    notes = [*reader.notes, *filter(None, [on_gpus])]
+    notes = [*reader.notes, *filter(None, [on_gpus]), *notes_on_unknown_keys(rows, (one.cell for one in found))]
     hints = [*filter(None, [offer_of_gpus(found, [row.file for row in rows])]), *reader.hints]
     return Grouped(_numbered(rows, found, earlier), notes, [*hints, *unjoined_workloads([*earlier, *found])])
 

@@ -16,12 +16,14 @@ from benchproof.importers.maps.requests import from_first_send, read_requests
 from benchproof.importers.parsing.column_names import names_setting
 from benchproof.importers.parsing.entry import whole
 from benchproof.importers.parsing.noted import unnoted
+from benchproof.importers.parsing.quantities import is_quantity, split_unit
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.table import Table
-from benchproof.importers.parsing.units import make_figure
+from benchproof.importers.parsing.units import convert, make_figure
+from benchproof.metrics import METRICS
 from benchproof.record.types import Check, Figure, Source
 from benchproof.text import wording
-from benchproof.text.numerals import describe, is_numeral, read_numeral
+from benchproof.text.numerals import Numeral, describe, is_numeral, read_numeral
 
 T = TypeVar("T")
 
@@ -129,19 +131,32 @@ def _as_requests(rows: list[Row], items: Items, part: Part) -> list[Row]:
 
 
 def _figures(items: Items, metric: str, spec: FigureField) -> list[Figure | None]:
-    numerals = items.column(metric, spec, partial(read_numeral, mark=items.mark))
+    quantities = items.column(metric, spec, partial(_quantity, items, metric, spec))
     samples = items.column("samples", spec.samples, partial(_count, items))
     sources = items.column("source", spec.source, partial(typed, "source"))
     fixed = {key: getattr(spec, key) for key in ("label", "title", "definition", "note")}
     fixed["evidence"] = "stated" if spec.stated else "summary"
     figures: list[Figure | None] = []
-    for place, numeral, count, source in zip(items.places, numerals, samples, sources, strict=True):
+    for place, quantity, count, source in zip(items.places, quantities, samples, sources, strict=True):
         try:
             fields = fixed | {"samples": count, "source": source}
-            figures.append(make_figure(metric, numeral, spec.unit, **fields) if numeral else None)
+            figures.append(make_figure(metric, quantity[0], quantity[1], **fields) if quantity else None)
         except ValueError as error:
             raise InputError(f"{place[-1].where}: {spec.path or metric}: {error}") from None
     return figures
+
+
+def _quantity(items: Items, metric: str, spec: FigureField, value: Any) -> tuple[Numeral, str | None] | None:
+    """A unit in the cell holds over the map's. A figure that is no metric is shown in the map's unit throughout."""
+    if isinstance(value, str) and spec.unit and metric not in METRICS:
+        value = bare if is_numeral(bare := value.removesuffix(spec.unit).strip()) else value
+    number, own = split_unit(value)
+    if (numeral := read_numeral(number, items.mark)) is None:
+        return None
+    if own and spec.unit and metric not in METRICS:
+        resolution = numeral.resolution and convert(numeral.resolution, own, spec.unit)
+        return Numeral(convert(numeral.value, own, spec.unit), resolution), spec.unit
+    return numeral, own or spec.unit
 
 
 def _checks(items: Items, name: str, given: str | CheckField) -> list[Check | None]:
@@ -188,7 +203,7 @@ def _unread_differences(rows: list[Row], items: Items, part: Part) -> list[str]:
     for row, place in zip(rows, items.places, strict=True):
         cell: Facts = {key: value for key, value in row.facts.items() if key not in OF_ROUND}
         for key, value in unnoted(place[-1].value).items() if isinstance(place[-1].value, dict) else ():
-            is_text = isinstance(value, str) and value and not is_numeral(value)
+            is_text = isinstance(value, str) and value and not is_quantity(value)
             may_be_setting = is_text or (value not in (None, "") and names_setting(key))
             is_unread = plain_key(key) not in passed_over and not is_bookkeeping(plain_key(key))
             if may_be_setting and is_unread and first.setdefault((identity(cell), key), value) != value:

@@ -11,6 +11,7 @@ from benchproof.importers.formats.failures import failure_of
 from benchproof.importers.maps.items import Items
 from benchproof.importers.maps.model import Measure, RequestFields
 from benchproof.importers.parsing.entry import microseconds, whole
+from benchproof.importers.parsing.quantities import split_unit
 from benchproof.importers.parsing.units import convert
 from benchproof.record.types import Request
 from benchproof.text.numerals import describe, read_numeral
@@ -42,8 +43,9 @@ def read_requests(items: Items, fields: RequestFields) -> list[Request]:
 
     def time(value: Any, given: str | Measure | None) -> int | None:
         unit = (given.unit if isinstance(given, Measure) else None) or "ms"
+        value, own = split_unit(value)
         found = number(value)
-        return None if found is None else microseconds(convert(found, unit, "us"), 1)
+        return None if found is None else microseconds(convert(found, own or unit, "us"), 1)
 
     def times(key: str) -> list[int | None]:
         return items.column(key, getattr(fields, key), lambda value: time(value, getattr(fields, key)))

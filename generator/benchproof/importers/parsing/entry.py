@@ -11,6 +11,7 @@ import numpy as np
 from benchproof.errors import InputError
 from benchproof.importers.facts import Facts, canonical, plain_key, typed
 from benchproof.importers.parsing.noted import NotedObject, StandIn
+from benchproof.importers.parsing.quantities import split_unit
 from benchproof.importers.parsing.units import make_figure
 from benchproof.record.types import Figure
 from benchproof.text.numerals import Mark, describe, read_numeral
@@ -86,13 +87,13 @@ class Entry:
 
     def figure(self, metric: str, key: str, unit: str | None = None, **fields: Any) -> list[Figure]:
         """No figure, or one. A number that was written as text is taken to be rounded to its last digit."""
-        value = self.get(key)
+        value, own_unit = split_unit(self.get(key))
         with self.reading(key):
             numeral = read_numeral(value, self.mark)
             if numeral is None:
                 return []
             numeral = numeral if isinstance(value, str) else replace(numeral, resolution=None)
-            return [make_figure(metric, numeral, unit, **fields)]
+            return [make_figure(metric, numeral, own_unit or unit, **fields)]
 
     def facts(self, values: Mapping[str, Any]) -> Facts:
         """The values under their proper keys and in their proper types, without the blank ones."""

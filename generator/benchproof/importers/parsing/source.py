@@ -13,6 +13,7 @@ from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.parsing.entry import Entry
 from benchproof.importers.parsing.excerpt import ReadTable
 from benchproof.importers.parsing.noted import NotedKeys, noted
+from benchproof.importers.parsing.quantities import bare_number
 from benchproof.importers.parsing.tables.delimited import read_delimited
 from benchproof.importers.parsing.tables.grid import Grid
 from benchproof.importers.parsing.tables.markdown import read_markdown
@@ -44,6 +45,7 @@ class SourceFile:
     decimal: Mark | None = None  # the user's word on its decimal mark
     # What an importer has read from `text`, in order. What it reads from `json` or `entries` is noted unasked.
     kept: list[str | ReadTable] = field(default_factory=list)
+    is_json: bool = False  # whatever its name says
 
     @classmethod
     def open(cls, path: Path, name: str, decimal: Mark | None = None) -> "SourceFile":
@@ -65,7 +67,11 @@ class SourceFile:
 
     @property
     def is_yaml(self) -> bool:
-        return self._is_named(_YAML)
+        return self._is_named(_YAML) and not self.is_json
+
+    @property
+    def is_markdown(self) -> bool:
+        return self._is_named(_MARKDOWN)
 
     def _is_named(self, suffixes: tuple[str, ...]) -> bool:
         return self.name.lower().removesuffix(".gz").endswith(suffixes)
@@ -114,13 +120,13 @@ class SourceFile:
         if self._workbook:
             return Tabular(self.name, self._workbook.sheets, self._workbook.mark)
         grids = [] if self.json else self._grids()
-        cells = {cell for grid in grids for _, line in grid.lines for cell in line}
+        cells = map(bare_number, {cell for grid in grids for _, line in grid.lines for cell in line})
         semicolons = any(grid.delimiter == ";" for grid in grids)
         return Tabular(self.name, grids, self.decimal or decimal_mark(cells, semicolons))
 
     def _grids(self) -> list[Grid]:
         """A cell of a CSV may hold a Markdown table, as a model's reply does, and prose may look like CSV."""
-        if self._is_named(_MARKDOWN) and (grids := read_markdown(self.text, self.name)):
+        if self.is_markdown and (grids := read_markdown(self.text, self.name)):
             return grids
         comments = re.findall(r"^# (.*)", self._opening, re.MULTILINE)
         grid = read_delimited(self._body, self.name, comments[-1] if comments else "")
@@ -137,7 +143,7 @@ class SourceFile:
     def mark(self) -> Mark | None:
         if self.decimal or not self.json:
             return self.tabular.mark
-        return decimal_mark(text for _, value in self._values for _, text in jsontext.texts(value))
+        return decimal_mark(bare_number(text) for _, value in self._values for _, text in jsontext.texts(value))
 
     @cached_property
     def entries(self) -> list[Entry]:

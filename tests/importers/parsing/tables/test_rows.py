@@ -93,8 +93,7 @@ def test_a_row_that_failed_is_not_taken_for_a_header(workspace, failed):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (f"{HEADER}a,w,1,100\n,,8,700\nb,w,1,150\n,,8,900\n", "a.csv:3: variant is blank, as a merged cell leaves it"),
-        ("card,concurrency,output_tok_s\nH100,1,100\n,8,700\nH200,1,150\n,8,900\n", "a.csv:3: card is blank"),
+        ("draft,concurrency,output_tok_s\neagle,1,100\n,1,70\nngram,8,700\n,8,600\n", "a.csv:3: draft is blank"),
         (f"{HEADER}<<<<<<< HEAD\na,w,1,100\n=======\na,w,1,110\n>>>>>>> b\n", "a.csv:2: a conflict marker"),
     ],
 )

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from benchproof.errors import InputError
+from benchproof.importers.parsing.quantities import is_quantity
 from benchproof.importers.parsing.tables.grid import LINES_TO_JUDGE, Grid, TableLine, filled, find_header, trimmed
-from benchproof.text.numerals import is_numeral
 
 csv.field_size_limit(2**24)  # a cell can hold a whole prompt
 
@@ -43,7 +43,7 @@ def _delimiter(text: str) -> str | None:
             continue
         if header := find_header(lines):
             below = [cells for number, cells in lines if number > header[0] and cells != header[1]]
-            fitting = [cells for cells in below if len(cells) > 1 and any(map(is_numeral, cells))]
+            fitting = [cells for cells in below if len(cells) > 1 and any(map(is_quantity, cells))]
             if 2 * len(fitting) >= len(below) and (fitting or len(lines) == 1):
                 widths[delimiter] = filled(header[1])
     return max(widths, key=widths.__getitem__, default=None)

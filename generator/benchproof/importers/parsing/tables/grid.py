@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from benchproof.text.numerals import is_numeral
+from benchproof.importers.parsing.quantities import is_quantity
 
 TableLine = tuple[int, list[str]]  # its number, and its cells
 
 LINES_TO_JUDGE = 40
+_PERCENTILE = re.compile(r"\d+([.,]\d+)?%")  # as a column's name
 _RULE = re.compile(r":?[-=]{3,}:?|:-+:?|-+:")
 
 
@@ -45,9 +46,19 @@ def find_header(lines: list[TableLine]) -> TableLine | None:
     """The fullest line above the first that is a row of numbers. A title may hold a year, so it takes two."""
     above: list[TableLine] = []
     for number, cells in lines[:LINES_TO_JUDGE]:
-        numbers = sum(map(is_numeral, cells))
+        numbers = sum(is_quantity(cell) and not _PERCENTILE.fullmatch(cell) for cell in cells)
         if numbers > 1 and above:
             break
         if not numbers and filled(cells) > 1:
             above.append((number, cells))
-    return max(above, key=lambda line: filled(line[1]), default=None)
+    return max(above, key=lambda line: filled(line[1]), default=None) or _header_of_numbers(lines)
+
+
+def _header_of_numbers(lines: list[TableLine]) -> TableLine | None:
+    """A column for each load or length, as in `GPU,1,8,64`."""
+    first = next((line for line in lines[:LINES_TO_JUDGE] if filled(line[1]) > 1), (0, []))
+    numbers = [int(cell) for cell in first[1] if re.fullmatch(r"\d{1,9}", cell)]
+    is_sweep = (
+        len(numbers) > 2 and numbers == sorted(set(numbers)) and not any(map(is_quantity, first[1][: -len(numbers)]))
+    )
+    return first if is_sweep and len(numbers) < len(first[1]) else None

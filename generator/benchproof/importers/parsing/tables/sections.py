@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate, zip_longest
 
 from benchproof.importers.facts import plain_key
+from benchproof.importers.parsing.quantities import is_quantity
 from benchproof.importers.parsing.tables.grid import Grid, TableLine, filled, find_header
 from benchproof.importers.parsing.tables.table import UNNAMED, Table
-from benchproof.text.numerals import Mark, is_numeral, is_unmeasured
+from benchproof.text.numerals import Mark, is_unmeasured
 
 
 def find_tables(grid: Grid, mark: Mark | None) -> list[Table]:
@@ -16,13 +18,34 @@ def find_tables(grid: Grid, mark: Mark | None) -> list[Table]:
     if header is None:
         return []
     above = [line for line in grid.lines if line[0] < header[0]]
+    header, above = _with_upper_names(header, above, lines)
     table = Table(grid, grid.title or _title(above), header, mark)
-    table.asides.extend(line for line in above if filled(line[1]) > 1 and any(map(is_numeral, line[1])))
+    table.asides.extend(line for line in above if filled(line[1]) > 1 and any(map(is_quantity, line[1])))
     below = [line for line in grid.lines if line[0] > header[0]]
     tables = [section for header in _by_headers(table, below) for section in _by_captions(header)]
     if len(tables) > 1 and tables[0].title == grid.title and _title(above):
         tables[0] = replace(tables[0], title=_title(above))
     return [*map(_with_all_names, tables)]
+
+
+def _with_upper_names(
+    header: TableLine, above: list[TableLine], lines: list[TableLine]
+) -> tuple[TableLine, list[TableLine]]:
+    """Joins a header of two lines, with each engine's name over its first column. Also gives the rest above."""
+    following = next((line for line in lines if line[0] > header[0]), (0, []))
+    for upper, lower, rest in ((above[-1] if above else (0, []), header, above[:-1]), (header, following, above)):
+        names = [cell for cell in lower[1] if cell]
+        if filled(upper[1]) > 1 and len(set(names)) < len(names) and not any(map(is_quantity, names)):
+            pairs = list(zip_longest(upper[1], lower[1], fillvalue=""))
+            tops: list[str] = [name for name, _ in pairs]
+            groups = accumulate(tops, lambda last, name: name or last)
+            joined = [
+                " ".join(dict.fromkeys(filter(None, (group if names.count(name) > 1 else own, name))))
+                for group, (own, name) in zip(groups, pairs, strict=True)
+            ]
+            if any(not cell for cell, _ in pairs) and len(set(joined)) == len(joined):
+                return (lower[0], joined), rest
+    return header, above
 
 
 def _with_all_names(table: Table) -> Table:
@@ -31,7 +54,7 @@ def _with_all_names(table: Table) -> Table:
     names = list(header)
     for index in (index for index, name in enumerate(header) if not name):
         if cells := [row[index] for _, row in table.body if index < len(row) and row[index]]:
-            names[index] = f"{UNNAMED}{index + 1}" if any(map(is_numeral, cells)) else f"column {index + 1}"
+            names[index] = f"{UNNAMED}{index + 1}" if any(map(is_quantity, cells)) else f"column {index + 1}"
     return replace(table, header=(number, names))
 
 
@@ -64,7 +87,7 @@ def _by_headers(table: Table, lines: list[TableLine]) -> Iterator[Table]:
 
 def _is_caption(cells: list[str], table: Table) -> bool:
     """Text that stands alone at the table's left edge."""
-    return filled(cells) == 1 and not any(table.header[1][: len(cells) - 1]) and not is_numeral(cells[-1])
+    return filled(cells) == 1 and not any(table.header[1][: len(cells) - 1]) and not is_quantity(cells[-1])
 
 
 def _is_header(cells: list[str], table: Table, below: list[str]) -> bool:
@@ -73,14 +96,16 @@ def _is_header(cells: list[str], table: Table, below: list[str]) -> bool:
     The row of a round that failed may have no number either. But it names no column, and the table goes on under it.
     """
     names = [cell for cell in cells if cell]
-    if len(names) < 2 or any(map(is_numeral, reversed(names))):
+    if cells == table.header[1]:
+        return True
+    if len(names) < 2 or any(map(is_quantity, reversed(names))):
         return False
     if len(table.keys & set(map(plain_key, names))) > 1:
         return True
     above = table.body[-1][1] if table.body else []
     is_row = any(cell in above or is_unmeasured(cell) for cell in names) or len(set(names)) < len(names)
-    goes_on = len(below) > len(cells) or [*map(is_numeral, below)] == [*map(is_numeral, above)]
-    return any(map(is_numeral, below)) and not (is_row or goes_on)
+    goes_on = len(below) > len(cells) or [*map(is_quantity, below)] == [*map(is_quantity, above)]
+    return any(map(is_quantity, below)) and not (is_row or goes_on)
 
 
 def _by_captions(table: Table) -> list[Table]:
@@ -98,7 +123,7 @@ def _by_captions(table: Table) -> list[Table]:
         else:
             sections[-1].body.append(line)
     names = [
-        {tuple(cell for cell in cells if not is_numeral(cell)) for _, cells in section.body} for section in sections
+        {tuple(cell for cell in cells if not is_quantity(cell)) for _, cells in section.body} for section in sections
     ]
     if sum(map(len, names)) == len(set[tuple[str, ...]]().union(*names)):
         return [table]

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from benchproof.importers.facts import POINT, canonical, is_bookkeeping, is_known
-from benchproof.text.numerals import Mark, is_numeral, read_numeral
+from benchproof.importers.parsing.quantities import bare_number, is_quantity
+from benchproof.text.numerals import Mark, read_numeral
 
 Cells = dict[str, str]  # by column
 
@@ -14,7 +15,7 @@ _Formula = Callable[[Sequence[float]], float]
 
 # A label's word, and what it may stand for.
 _FORMULAS: dict[str, tuple[_Formula, ...]] = {
-    r"(sub-?)?totals?|sum|overall": (sum, statistics.fmean),
+    r"(sub-?)?totals?|sum|overall|aggregated": (sum, statistics.fmean),
     r"averages?|avg\.?|mean": (statistics.fmean,),
     r"geomean": (statistics.geometric_mean,),
     r"median": (statistics.median,),
@@ -45,7 +46,7 @@ def summary_rows(rows: list[Cells], mark: Mark | None) -> set[int]:
     results = [row for index, row in enumerate(rows) if index not in labels] if labels else []
     if not results:
         return set()
-    numeric = {column for column in rows[0] if any(is_numeral(row[column]) for row in results)}
+    numeric = {column for column in rows[0] if any(is_quantity(row[column]) for row in results)}
     stated = [column for column in rows[0] if any(row[column] for row in results)]
     load = [column for column in stated if canonical(column) in POINT]
     named = [column for column in stated if column not in numeric and is_known(canonical(column))]
@@ -55,7 +56,8 @@ def summary_rows(rows: list[Cells], mark: Mark | None) -> set[int]:
         setup = [column for column in load or named if column != place]
         groups = _groups_above(index, rows, labelled) if len(labels) <= _MOST_CHECKED else ()
         if (
-            (place in numeric and (place in load or _numbers_rounds(place)))
+            word == "Aggregated"  # as Locust ends its table
+            or (place in numeric and (place in load or _numbers_rounds(place)))
             or (setup and not any(rows[index][column] for column in setup))
             or any(_follows(rows[index], word, group, figures, mark) for group in groups)
         ):
@@ -80,9 +82,9 @@ def _follows(row: Cells, label: str, group: list[Cells], columns: set[str], mark
     formulas = next(own for words, own in _FORMULAS.items() if re.fullmatch(words, word, re.IGNORECASE))
     with suppress(ValueError):  # a cell that is no number is refused later, with its place
         pairs = [
-            (own, [found.value for other in group if (found := read_numeral(other[column], mark))])
+            (own, [found.value for other in group if (found := read_numeral(bare_number(other[column]), mark))])
             for column in columns
-            if (own := read_numeral(row[column], mark))
+            if (own := read_numeral(bare_number(row[column]), mark))
         ]
         # A column that never changes, such as a number of GPUs, shows nothing.
         pairs = [(own, values) for own, values in pairs if len(set(values)) > 1]

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from benchproof.errors import InputError
-from benchproof.importers.facts import canonical, is_bookkeeping, is_known, plain_key
+from benchproof.importers.facts import canonical, is_known, plain_key
+from benchproof.importers.parsing.quantities import is_quantity
+from benchproof.importers.parsing.tables.blank_names import FilledRows, filled_down
 from benchproof.importers.parsing.tables.cut_off import refuse_cut_value
 from benchproof.importers.parsing.tables.grid import Grid, TableLine
 from benchproof.importers.parsing.tables.summary_rows import Cells, summary_label, summary_rows, summary_word
 from benchproof.text import wording
-from benchproof.text.numerals import Mark, describe, is_numeral
+from benchproof.text.numerals import Mark
 from benchproof.text.terminal import shortened
 
 UNNAMED = "unnamed: "  # with its number, the name of a column of numbers that has none. It is no setting
@@ -49,10 +51,8 @@ class Table:
         return [line for line in self.grid.lines if line[0] not in self.grid.comments]
 
     def rows(self) -> Iterator[tuple[int, Cells]]:
-        """The rows under the header, less those that sum up the others."""
-        rows = [row for index, row in enumerate(self._all_rows) if index not in self._summaries]
-        self._refuse_merged_cells(rows)
-        return iter(rows)
+        """The rows under the header, less those that sum up the others, and with their names filled down."""
+        return iter(self._filled.rows)
 
     def remarks(self) -> Iterator[tuple[str, str]]:
         """All that `rows` leaves out, and what it might have been expected to: for the page, and for the terminal."""
@@ -72,6 +72,9 @@ class Table:
             numbers = [cells[column] for index, (_, cells) in enumerate(self._all_rows) if index not in self._summaries]
             if not any(numbers == [str(start + step) for step in range(len(numbers))] for start in (0, 1)):
                 yield f"Column {column.removeprefix(UNNAMED)} of {name} has no name, so it tells no rows apart."
+        if columns := self._filled.columns:
+            which = wording.listing(columns) if in_full else wording.count(len(columns), "column")
+            yield f"In {name}, a name that is left blank was taken from the row above, in {which}."
         if self.repeated_headers:
             lines = wording.listing(f"line {number}" for number in self.repeated_headers)
             yield f"{name} repeats its header with no title, on {lines}. All its rows are read as one table."
@@ -137,7 +140,7 @@ class Table:
             return False
         if number == self.grid.open_line:
             return True
-        last = max((index for index, cell in enumerate(cells) if is_numeral(cell)), default=None)
+        last = max((index for index, cell in enumerate(cells) if is_quantity(cell)), default=None)
         if last is None or summary_label(dict(zip(self.header[1], cells, strict=False))):
             return False
         return width < last + 3 or any(cells[last + 1 : last + 3])
@@ -146,27 +149,9 @@ class Table:
     def _summaries(self) -> set[int]:
         return summary_rows([cells for _, cells in self._all_rows], self.mark)
 
-    def _refuse_merged_cells(self, rows: list[tuple[int, Cells]]) -> None:
-        """Saved as text, a merged cell is blank in all rows but its first. Those rows would pool, as of no name."""
-        for column in self.columns:
-            key = canonical(column)
-            is_name = key in ("variant", "workload")
-            is_label = key in ("model", "hardware") or (column == self.columns[0] and key != "group")
-            if not (is_name or is_label) or is_bookkeeping(key):
-                continue
-            blank_under: dict[str, int] = {}
-            above = ""
-            for number, cells in rows:
-                above = cells[column] or above
-                if above and not cells[column] and any(map(is_numeral, cells.values())):
-                    blank_under.setdefault(above, number)
-            # A blank setting may well mean "not set". Blanks under each of several labels hardly do.
-            if len(blank_under) > (not is_name) and (is_name or not all(map(is_numeral, blank_under))):
-                value, number = next(iter(blank_under.items()))
-                raise InputError(
-                    f"{self.name}:{number}: {column} is blank, as a merged cell leaves it. "
-                    f"If {describe(value)} above it holds here too, write it in each row."
-                )
+    @cached_property
+    def _filled(self) -> FilledRows:
+        return filled_down([row for index, row in enumerate(self._all_rows) if index not in self._summaries], self.name)
 
 
 def _numbered(lines: list[tuple[int, str]]) -> str:

@@ -9,12 +9,13 @@ from benchproof.importers.facts import plain_key
 from benchproof.importers.parsing.entry import Entry
 from benchproof.importers.parsing.excerpt import ReadTable
 from benchproof.importers.parsing.noted import NotedObject, Notes
+from benchproof.importers.parsing.quantities import is_quantity
 from benchproof.importers.parsing.tables.grid import Grid
 from benchproof.importers.parsing.tables.sections import find_tables
 from benchproof.importers.parsing.tables.table import Table
 from benchproof.metrics import METRICS
 from benchproof.text import wording
-from benchproof.text.numerals import Mark, is_numeral
+from benchproof.text.numerals import Mark
 
 TITLE_KEY = "table"
 _REPEAT = re.compile(r"(run|round|rep|repeat|trial)[\s_#-]*\d+", re.IGNORECASE)
@@ -132,4 +133,4 @@ def _names_metric(table: Table) -> bool:
 
 
 def _numbers(table: Table) -> int:
-    return sum(is_numeral(cell) for _, cells in table.body[:_ROWS_TO_JUDGE] for cell in cells)
+    return sum(is_quantity(cell) for _, cells in table.body[:_ROWS_TO_JUDGE] for cell in cells)

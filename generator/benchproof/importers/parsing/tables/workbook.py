@@ -16,6 +16,7 @@ from openpyxl.worksheet.cell_range import CellRange
 
 from benchproof.errors import InputError
 from benchproof.importers.parsing.archives import zip_members
+from benchproof.importers.parsing.quantities import bare_number, unit_named
 from benchproof.importers.parsing.tables.grid import Grid, trimmed
 from benchproof.text import wording
 from benchproof.text.numerals import Mark, decimal_mark, readings
@@ -55,8 +56,12 @@ class _SheetCells:
         }
 
 
-class _Percentage(float):
-    """A number whose format shows a hundred times its value."""
+@dataclass(frozen=True)
+class _WithUnit:
+    """A number whose format shows it as a percentage, or puts a unit after it."""
+
+    shown: float
+    unit: str
 
 
 def read_workbook(data: bytes, name: str, decimal: Mark | None) -> Workbook:
@@ -72,7 +77,7 @@ def read_workbook(data: bytes, name: str, decimal: Mark | None) -> Workbook:
         raise InputError(f"{name}: not a whole .xlsx workbook ({error}). Save it again, or as CSV.") from error
     shown = {number: sheet for number, sheet in enumerate(sheets, 1) if not sheet.is_hidden}
     values = (value for sheet in shown.values() for row in sheet.shown().values() for value in row)
-    mark = decimal or decimal_mark(value for value in values if isinstance(value, str))
+    mark = decimal or decimal_mark(bare_number(value) for value in values if isinstance(value, str))
     grids = [_grid(name, number, sheet, mark) for number, sheet in shown.items()]
     hidden = sum(sheet.is_hidden and bool(sheet.rows) for sheet in sheets)
     notes = [f"Left out of {name}, as hidden: {wording.count(hidden, 'sheet')}."] if hidden else []
@@ -175,8 +180,14 @@ def _is_hidden(element: ElementTree.Element, size: str) -> bool:
 
 
 def _value(cell: Any) -> Any:
-    is_percentage = type(cell.value) in (int, float) and "%" in _LITERAL.sub("", cell.number_format or "")
-    return _Percentage(cell.value) if is_percentage else cell.value
+    if type(cell.value) not in (int, float):
+        return cell.value
+    form = (cell.number_format or "").partition(";")[0]
+    if "%" in _LITERAL.sub("", form):
+        return _WithUnit(cell.value * 100.0, "%")
+    unit = re.sub(r'["\\]', "", "".join(_LITERAL.findall(form))).strip()
+    is_scaled = _LITERAL.sub("", form).rstrip().endswith(",")  # it shows thousands
+    return _WithUnit(float(cell.value), f" {unit}") if unit_named(unit) and not is_scaled else cell.value
 
 
 def _grid(name: str, number: int, sheet: _SheetCells, mark: Mark | None) -> Grid:
@@ -199,11 +210,10 @@ def _grid(name: str, number: int, sheet: _SheetCells, mark: Mark | None) -> Grid
 def _text(value: Any, mark: Mark | None) -> str:
     if isinstance(value, datetime):
         return (value.date() if value.time() == time() else value).isoformat()
+    if isinstance(value, _WithUnit):
+        return _text(value.shown, mark) + value.unit
     if not isinstance(value, float):
         return "" if value is None else str(value)
-    is_percentage = isinstance(value, _Percentage)
-    text = f"{value * 100 if is_percentage else value:.15g}"  # a spreadsheet's own precision
+    text = f"{value:.15g}"  # a spreadsheet's own precision
     # Beside text such as 98,5, the number 1.234 must not be taken for a thousand.
-    return (text.replace(".", ",") if mark == "comma" and len(readings(text)) > 1 else text) + (
-        "%" if is_percentage else ""
-    )
+    return text.replace(".", ",") if mark == "comma" and len(readings(text)) > 1 else text

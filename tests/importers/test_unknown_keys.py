@@ -16,7 +16,14 @@ RESULTS = {
         "results_num_requests_started": 8,
         "results_mean_output_throughput_token_per_s": speed,
     },
-    "table": lambda speed: {"variant": "a", "concurrency": 8, "gpus": 1, "model": "m", "driver": "d", "output_tok_s": speed},
+    "table": lambda speed: {
+        "variant": "a",
+        "concurrency": 8,
+        "gpus": 1,
+        "model": "m",
+        "driver": "d",
+        "output_tok_s": speed,
+    },
 }
 
 
@@ -67,7 +74,7 @@ def test_a_summary_that_only_shares_a_tools_names_is_not_taken_for_the_tools(wor
 
 def test_sglangs_two_counts_of_tokens(workspace):
     export = imported(workspace, save(workspace, "a.jsonl", sglang(total_output_tokens_retokenized=1280)))
-    assert "given as 6,400, but the source's second count is 1,280" in limitation(export, "inconsistent-source")
+    assert "given as 6400, but the source's second count is 1280" in limitation(export, "inconsistent-source")
     assert any("would be 160 tokens/s" in note for note in notes(workspace))
 
 

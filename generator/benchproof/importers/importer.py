@@ -35,6 +35,7 @@ class Row:
     least_prompts: int | None = None  # how many succeeded, if the file can't tell `prompts`
     tag_key: str | None = None  # the fact that only names the result, and is no setting
     unknown: Facts = field(default_factory=dict)  # values that may be settings or results; `--set` can cite them
+    names_workload: bool = False  # its workload's name says all, so counted lengths don't split that
 
     @property
     def in_cell(self) -> bool:

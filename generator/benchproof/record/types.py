@@ -140,6 +140,7 @@ class Figure(Record, frozen=True, kw_only=True):
     # tells apart figures of one metric and scope; for `failed`, the kind
     label: Annotated[str | None, Holds.LABEL] = None
     samples: int | None = None
+    is_average: bool = False  # it was taken over rounds figure by figure, so it need not fit the others' formulas
     interval: tuple[float, float] | None = None  # at 95%
     unlisted: float | None = None  # of a measured KL: the probability of the tokens that the variant did not list
     resolution: float | None = None  # one unit of the last digit that the source printed

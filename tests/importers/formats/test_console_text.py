@@ -30,7 +30,7 @@ samples_per_query : {samples}
 target_qps : 12
 ttft_latency (ns): 2000000000
 """
-SERVER = "Completed samples per second    : 10.00\nScheduled samples per second : 12.00\nCompleted tokens per second: 3000.00"
+SERVER = "Completed samples per second : 10.00\nScheduled samples per second : 12.00\nCompleted tokens per second: 3000"
 OLLAMA = """\
 A private reply.
 
@@ -151,5 +151,7 @@ def test_what_stands_around_the_text_tells_its_variant(workspace, value):
 
 
 def test_other_tools_text_is_found_in_yaml_too(workspace):
-    workspace.write("a.yaml", "model: tiny\noutput: |\n" + "".join(f"  {line}\n" for line in OLLAMA.format(200, 40).splitlines()))
+    workspace.write(
+        "a.yaml", "model: tiny\noutput: |\n" + "".join(f"  {line}\n" for line in OLLAMA.format(200, 40).splitlines())
+    )
     assert columns(imported(workspace, "a.yaml")["cells"], "variant", "user_tok_s") == [("tiny", 40)]

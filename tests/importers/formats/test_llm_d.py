@@ -25,7 +25,9 @@ def report(tool="inference-perf", latency=LATENCY):
         "version": "0.2",
         "run": {"user": "somebody"},
         "scenario": {"stack": [engine("prefill", 1, 2), engine("decode", 2, 4)], "load": {"standardized": load}},
-        "results": {"request_performance": {"aggregate": {"requests": REQUESTS, "latency": latency, "throughput": rates}}},
+        "results": {
+            "request_performance": {"aggregate": {"requests": REQUESTS, "latency": latency, "throughput": rates}}
+        },
     }
 
 

@@ -106,11 +106,7 @@ def test_names_left_blank_below_the_first(workspace, suffix):
 def test_a_second_label_is_filled_down_only_under_a_blank_first(workspace):
     text = "card,dtype,concurrency,output_tok_s\nA,fp8,1,10\n,,8,70\nB,,1,15\n,,8,90\n"
     workspace.write("a.csv", text)
-    assert columns(imported(workspace, "a.csv")["cells"], "variant", "output_tok_s") == [
-        ("A", 10),
-        ("A", 70),
-        ("B", 15),
-        ("B", 90),
-    ]
+    cells = sorted(columns(imported(workspace, "a.csv")["cells"], "variant", "output_tok_s"))
+    assert cells == [("A", 10), ("A", 70), ("B", 15), ("B", 90)]
     launches = workspace.runs()[0].manifest.launches
     assert [launch.settings.get("dtype") for launch in launches] == ["fp8", None]

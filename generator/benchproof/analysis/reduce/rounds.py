@@ -132,6 +132,8 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         recomputed = {name: Value(value) for name, value in metrics.items()}
     # An engine's counters see more than its replies tell, so they come first and can't be contradicted.
     recomputed = {k: v for k, v in recomputed.items() if k not in reported or METRICS[k].kind != "engine"}
+    averages = {figure.metric for figure in round_.figures if figure.is_average}
+    exact = {name: value for name, value in reported.items() if name not in averages}
     dropped = _UNTIMED[untimed] if untimed else ()
     values = with_derived({k: v for k, v in (reported | recomputed).items() if k not in dropped}, launch)
     ttfts = np.array([request.ttft_us / 1e3 for request in valid if request.ttft_us is not None])
@@ -149,7 +151,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         prompt_lengths=_prompt_lengths(valid, values, _nominal_length(round_, workload)),
         ttft_quantiles_ms=[*percentiles(ttfts, QUANTILES).values()] if len(ttfts) else [],
         contradictions=against_second_counts(round_.figures, reported)
-        + contradictions(reported, recomputed, launch_values(launch)),
+        + contradictions(exact, recomputed, launch_values(launch)),
         ranked={family: OrderStatistics.of(own) for family, own in samples.items() if len(own)},
         prompt_sample=sorted({int(r.prompt_sha256[:12], 16) for r in round_.requests if _is_hash(r.prompt_sha256)})[
             :16

@@ -1,5 +1,6 @@
 """A tool's console text that a script, a job runner or a notebook has saved inside JSON or YAML."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,8 @@ from benchproof.importers.parsing.noted import unnoted
 from benchproof.importers.registry import installed_importers
 from benchproof.importers.unknown_keys import other_keys
 
-_SHORTEST_RESULT = 40
+# Most text is a prompt or a reply, and to ask each importer about it takes long.
+_MAY_BE_RESULT = re.compile(r"[:|] *\d[\d.]* *([|\n±]|tokens/s|requests/s)")
 _LONGEST_NAME = 60
 _NAME_KEYS = ("name", "label", "tag", "title")
 _OF_A_JOB = ("status", "source", "stream", "cell_type", "output_type", "stdout", "stderr")
@@ -66,7 +68,7 @@ def _logged(file: SourceFile) -> _Text | None:
 
 def _texts(file: SourceFile) -> Iterator[_Text]:
     for steps, text in _strings([value for _, value in file.json], ()):
-        if len(text) >= _SHORTEST_RESULT and (found := _recognised(steps, text, file)):
+        if _MAY_BE_RESULT.search(text) and (found := _recognised(steps, text, file)):
             yield found
 
 

@@ -10,12 +10,13 @@ from msgspec import structs
 from benchproof.errors import InputError, suggest
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import WORKLOAD, canonical, is_bookkeeping, is_known
+from benchproof.importers.importer import Scope
 from benchproof.importers.maps.starter import figure_field
 from benchproof.importers.parsing.column_names import names_other_statistic, names_percentile, near_metric, stated_units
 from benchproof.importers.parsing.quantities import split_unit
 from benchproof.importers.parsing.units import convertible, make_figure
 from benchproof.importers.unknown_keys import other_keys
-from benchproof.metrics import METRICS
+from benchproof.metrics import METRICS, REQUEST_COUNTS
 from benchproof.record.types import Figure
 from benchproof.text.numerals import read_numeral
 
@@ -54,16 +55,26 @@ def table_row(entry: Entry, keys: Container[str]) -> Row:
     figures = [figure for metric in metrics for figure in _figure(entry, metric)] + _failures(entry)
     if entry.get("evidence") == "stated":
         figures = [structs.replace(figure, evidence="stated") for figure in figures]
+    scope: Scope = "round" if entry.number("rounds") in (None, 1) else "cell"
+    is_export = entry.has("evidence", "simulated")
+    if is_export and scope == "cell":
+        figures = as_averages(figures)
     others = other_keys(entry, lambda key: not (key in metrics or key in _PROVENANCE or is_bookkeeping(key)))
     for key in (*others.settings, *others.unknown):
         _refuse_near_miss(entry, key)
     return Row(
-        scope="round" if entry.number("rounds") in (None, 1) else "cell",
+        scope=scope,
         facts=entry.facts(_settings(entry, others.settings)) | entry.facts({"measured_on": entry.get("date")}),
         figures=figures,
         notes=[_AS_LENGTHS] if lengths else [],
         unknown=others.unknown,
+        names_workload=is_export,
     )
+
+
+def as_averages(figures: list[Figure]) -> list[Figure]:
+    """Counts of requests are totals."""
+    return [structs.replace(figure, is_average=figure.metric not in REQUEST_COUNTS) for figure in figures]
 
 
 def _figure(entry: Entry, metric: str) -> list[Figure]:

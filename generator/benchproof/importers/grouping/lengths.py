@@ -45,6 +45,8 @@ class Lengths(Record, frozen=True):
 
 
 def counted_lengths(row: Row) -> Lengths:
+    if row.names_workload:
+        return Lengths()
     prompts = [request.prompt_tokens for request in row.requests if request.prompt_tokens]
     replies = [request.output_tokens for request in row.requests if request.output_tokens and not request.failure]
     return Lengths(_side(row, "input", prompts), _side(row, "output", replies))

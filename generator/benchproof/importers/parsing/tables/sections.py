@@ -37,8 +37,7 @@ def _with_upper_names(
         names = [cell for cell in lower[1] if cell]
         if filled(upper[1]) > 1 and len(set(names)) < len(names) and not any(map(is_quantity, names)):
             pairs = list(zip_longest(upper[1], lower[1], fillvalue=""))
-            tops: list[str] = [name for name, _ in pairs]
-            groups = accumulate(tops, lambda last, name: name or last)
+            groups = accumulate((name for name, _ in pairs), _last_filled)
             joined = [
                 " ".join(dict.fromkeys(filter(None, (group if names.count(name) > 1 else own, name))))
                 for group, (own, name) in zip(groups, pairs, strict=True)
@@ -46,6 +45,10 @@ def _with_upper_names(
             if any(not cell for cell, _ in pairs) and len(set(joined)) == len(joined):
                 return (lower[0], joined), rest
     return header, above
+
+
+def _last_filled(earlier: str, cell: str) -> str:
+    return cell or earlier
 
 
 def _with_all_names(table: Table) -> Table:

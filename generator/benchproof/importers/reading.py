@@ -17,7 +17,7 @@ from benchproof.importers.maps.starter import unknown_format
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.tabular import TITLE_KEY
 from benchproof.importers.privacy import Privacy
-from benchproof.importers.registry import detect, installed_importers
+from benchproof.importers.registry import detect, installed_importers, other_formats
 from benchproof.importers.side_files import (
     SIDE_SUFFIXES,
     SideFile,
@@ -150,6 +150,8 @@ def _read(found: FoundFile, reader: Reader) -> ReadFile:
         format_, rows = read_rows(file, reader.mapper)
         remarks = file.remarks(format_ == MAPPED or any(TITLE_KEY in row.facts for row in rows))
         notes = [*rows[0].notes, *filter(None, [found.origin]), *remarks]
+        if format_ != MAPPED and (others := other_formats(file, format_)):
+            notes.append(f"{file.name} was read as {format_}. Left out of it are results of: {', '.join(others)}.")
         rows[0] = replace(rows[0], notes=notes, details=rows[0].details | remarks)
         for row in rows:
             reader.author.facts_for(row, from_path)  # what is wrong with one file shows while that file can be skipped

@@ -22,5 +22,14 @@ def installed_importers() -> dict[str, Importer]:
     return importers
 
 
+def other_formats(file: SourceFile, format_: str) -> list[str]:
+    """A log or a write-up may hold the results of several tools, and is read as one format."""
+    importers = installed_importers()
+    if not importers[format_].reads_console or file.json:
+        return []
+    others = (name for name, importer in importers.items() if importer.reads_console or name in _LAST)
+    return [name for name in others if name != format_ and importers[name].recognises(file)]
+
+
 def detect(file: SourceFile) -> str | None:
     return next((name for name, importer in installed_importers().items() if importer.recognises(file)), None)

@@ -155,3 +155,14 @@ def test_other_tools_text_is_found_in_yaml_too(workspace):
         "a.yaml", "model: tiny\noutput: |\n" + "".join(f"  {line}\n" for line in OLLAMA.format(200, 40).splitlines())
     )
     assert columns(imported(workspace, "a.yaml")["cells"], "variant", "user_tok_s") == [("tiny", 40)]
+
+
+def test_no_break_spaces_lose_no_block(workspace):
+    workspace.write("a.txt", BLOCK.format("", 4).replace(" ", "\u00a0") + BLOCK.format("", 8))
+    assert columns(imported(workspace, "a.txt")["cells"], "concurrency") == [4, 8]
+
+
+def test_a_second_tools_results_in_one_file_are_named(workspace):
+    workspace.write("a.txt", OLLAMA.format(200, 40) + BLOCK.format("", 8))
+    imported(workspace, "a.txt")
+    assert "a.txt was read as ollama. Left out of it are results of: vllm-console." in notes(workspace)

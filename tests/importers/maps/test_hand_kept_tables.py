@@ -110,3 +110,9 @@ def test_a_second_label_is_filled_down_only_under_a_blank_first(workspace):
     assert cells == [("A", 10), ("A", 70), ("B", 15), ("B", 90)]
     launches = workspace.runs()[0].manifest.launches
     assert [launch.settings.get("dtype") for launch in launches] == ["fp8", None]
+
+
+def test_a_label_that_is_blank_along_with_a_name_is_filled_down_wherever_it_stands(workspace):
+    workspace.write("a.csv", "concurrency,output_tok_s,dtype,model\n1,10,fp8,a\n8,70,,\n1,15,bf16,a\n8,90,,\n")
+    cells = sorted(columns(imported(workspace, "a.csv")["cells"], "variant", "output_tok_s"))
+    assert cells == [("bf16", 15), ("bf16", 90), ("fp8", 10), ("fp8", 70)]

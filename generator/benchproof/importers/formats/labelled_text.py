@@ -10,7 +10,6 @@ from benchproof.importers import Row, SourceFile
 from benchproof.importers.maps.shipped import ShippedMap
 from benchproof.importers.parsing.noted import NotedObject
 from benchproof.text.numerals import decimal_mark
-from benchproof.text.terminal import without_escapes
 
 SECTION = "section"
 KEPT_SECTION = "## Section: "  # in an extract
@@ -34,7 +33,7 @@ class LabelledText(ShippedMap):
         """Raises InputError for one that was cut short."""
 
     def read(self, file: SourceFile) -> Iterator[Row]:
-        lines = [" ".join(line.split()) for line in without_escapes(file.text).split("\n")]
+        lines = [" ".join(line.split()) for line in file.console.split("\n")]
         blocks = {block.line: block.values for block in self.blocks(lines, file.name)}
         text = "\n".join(json.dumps(blocks[line]) if line in blocks else "" for line in range(1, len(lines) + 1))
         numbers = (value.partition(" ")[0] for values in blocks.values() for value in values.values())

@@ -21,7 +21,7 @@ _SAME = {
     "tps w/ loadgen overhead": "completed tokens per second",
     "mean time per output token (ns)": "mean time to output token (ns)",
 }
-_OF_LOAD = {"Server": "target_qps", "Offline": "samples_per_query", "MultiStream": "samples_per_query"}
+_OF_LOAD = {"server": "target_qps", "offline": "samples_per_query", "multistream": "samples_per_query"}
 _INVALID = "LoadGen judged a result INVALID: it missed a latency bound, or ran too briefly."
 
 
@@ -30,7 +30,7 @@ class MlperfImporter(LabelledText):
     opening = "MLPerf Results Summary"
 
     def recognises(self, file: SourceFile) -> bool:
-        return not file.json and self.opening.lower() in file.text.lower() and "scenario" in file.text.lower()
+        return not file.json and self.opening.lower() in file.console.lower() and "scenario" in file.console.lower()
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         for row in super().read(file):
@@ -49,9 +49,9 @@ class MlperfImporter(LabelledText):
                     f"{name}:{block.line}: this summary lacks its scenario or its result. Was it cut short?"
                 )
             # Every scenario prints both, but offline the rate only sizes the test.
-            scenario = block.values["scenario"].replace(" ", "")
+            scenario = block.values["scenario"].replace(" ", "").lower()
             for label in {"target_qps", "samples_per_query"} - {_OF_LOAD.get(scenario)}:
                 block.values.pop(label, None)
-            if scenario == "SingleStream":
+            if scenario == "singlestream":
                 block.values["samples_per_query"] = "1"
             yield block

@@ -17,7 +17,7 @@ class OllamaImporter(LabelledText):
     notes = ("Ollama timed each reply itself, so its speed leaves out the network and the wait for the first token.",)
 
     def recognises(self, file: SourceFile) -> bool:
-        return not file.json and bool(_MARK.search(file.text))
+        return not file.json and bool(_MARK.search(file.console))
 
     def blocks(self, lines: list[str], name: str) -> Iterator[Block]:
         """`eval rate` ends each. Only the command line, if that was pasted too, names the model."""

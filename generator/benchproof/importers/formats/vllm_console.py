@@ -9,12 +9,11 @@ from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import plain_key
 from benchproof.importers.formats import serving
 from benchproof.importers.formats.labelled_text import KEPT_SECTION, in_section, sections
-from benchproof.text.terminal import without_escapes
 
 _HEADING = re.compile(r"=+\s*Serving Benchmark Result\s*=+", re.IGNORECASE)
 _END = re.compile(r"={20,}\s*$", re.MULTILINE)
 # A label and its value end the line. A logger or a comment sign may stand before them.
-_LINE = re.compile(r"([A-Z][\w .()/%-]{2,60}):[ \t\u00a0]+(\S+|not set)[ \t\u00a0]*$", re.MULTILINE)
+_LINE = re.compile(r"([A-Z][\w .()/%-]{2,60}):[ \t]+(\S+|not set)[ \t]*$", re.MULTILINE)
 _LATENCY = re.compile(r"(mean|median|p[\d.]+)_(ttft|tpot|itl|e2el|e2e_latency)_\(ms\)")
 # A label -> the key that the JSON result has for it.
 _KEYS = {
@@ -56,7 +55,7 @@ class VllmConsoleImporter(Importer):
     reads_console = True
 
     def recognises(self, file: SourceFile) -> bool:
-        return _is_table(file) or (not file.json and bool(_HEADING.search(file.text)))
+        return _is_table(file) or (not file.json and bool(_HEADING.search(file.console)))
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         return _as_sweep(list(map(_table_row, file.entries) if _is_table(file) else _blocks(file)))
@@ -103,7 +102,7 @@ def _is_table(file: SourceFile) -> bool:
 
 
 def _blocks(file: SourceFile) -> Iterator[Row]:
-    text = without_escapes(file.text)
+    text = file.console
     headings = list(_HEADING.finditer(text))
     previous_end = 0
     starts = [text.count("\n", 0, heading.start()) + 1 for heading in headings]

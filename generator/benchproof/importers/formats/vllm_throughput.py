@@ -10,7 +10,6 @@ from benchproof.importers.formats.labelled_text import KEPT_SECTION, in_section,
 from benchproof.importers.maps.shipped import ShippedMap
 from benchproof.importers.parsing.entry import Entry
 from benchproof.importers.unknown_keys import other_keys
-from benchproof.text.terminal import without_escapes
 
 # Early releases print only the total, as `tokens/s`.
 _LINE = re.compile(
@@ -29,7 +28,7 @@ class VllmThroughputImporter(ShippedMap):
     notes = (_OFFLINE, "Its JSON counts prompt and output tokens together.")
 
     def recognises(self, file: SourceFile) -> bool:
-        return super().recognises(file) or (not file.json and bool(_LINE.search(file.text)))
+        return super().recognises(file) or (not file.json and bool(_LINE.search(file.console)))
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         if not super().recognises(file):
@@ -42,7 +41,7 @@ class VllmThroughputImporter(ShippedMap):
 
 
 def _printed(file: SourceFile) -> Iterator[Row]:
-    text = without_escapes(file.text)
+    text = file.console
     results = list(_LINE.finditer(text))
     lines = [text.count("\n", 0, result.start()) + 1 for result in results]
     start = 0

@@ -23,6 +23,7 @@ from benchproof.record.secrets import SecretFinder
 from benchproof.spec.engine import SECRET_FORMS
 from benchproof.text import textfile
 from benchproof.text.numerals import Mark, decimal_mark, is_numeral
+from benchproof.text.terminal import without_escapes
 
 if TYPE_CHECKING:
     from benchproof.importers.parsing.tables.workbook import Workbook
@@ -64,6 +65,11 @@ class SourceFile:
         return textfile.decode(
             archives.gunzipped(self.data, self.name, MAX_FILE_MB) if packed else self.data, self.name
         )
+
+    @cached_property
+    def console(self) -> str:
+        """Its text without a terminal's colours, or the no-break spaces of a web page."""
+        return without_escapes(self.text).replace("\u00a0", " ")
 
     @property
     def is_yaml(self) -> bool:

@@ -22,12 +22,17 @@ class FilledRows:
 
 
 def filled_down(rows: list[tuple[int, Cells]], name: str) -> FilledRows:
-    """A blank name is the one above it. So is any other label in the blank cells that a row begins with."""
+    """A blank name is the one above it.
+
+    So is any other label that is blank in just the same rows, or in the blank cells that a row begins with.
+    """
     if not rows:
         return FilledRows([], [])
     columns = [column for column in rows[0][1] if any(cells[column] for _, cells in rows)]
     labels = [column for column in columns if _is_label(column, rows)]
     names = [column for column in labels if canonical(column) in _NAMES]
+    gaps = {column: [not cells[column] for _, cells in rows] for column in labels}
+    names += [column for column in labels if any(gaps[column] == gaps[name] for name in names)]
     leading = next((columns[:index] for index, column in enumerate(columns) if column not in labels), columns)
     if leading and leading[0] not in names and not _heads_groups(leading[0], rows):
         leading = []

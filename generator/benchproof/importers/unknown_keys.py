@@ -23,7 +23,7 @@ from benchproof.text import wording
 from benchproof.text.numerals import is_unmeasured
 
 _MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T_ -]\d\d:?\d\d.*")
-_READING = re.compile(r"\d+[.,]\d+ \S{1,5}")  # such as `12.3 GB`
+_READING = re.compile(r"\d+[.,]\d+ \S{1,5}")
 _UNROUNDED = re.compile(r"-?\d*[.,]0*[1-9]\d{4,}.*|-?\d{3,}[.,]\d*[1-9]\d*")
 # Speeds that differ by more than this factor are hardly repeats.
 _MOST_BETWEEN_REPEATS = 1.25
@@ -67,11 +67,16 @@ def is_round(value: Any) -> bool:
     return not _UNROUNDED.fullmatch(str(value).strip())
 
 
+def is_reading(text: str) -> bool:
+    """Whether it is a fraction of some unit, such as `12.3 GB`."""
+    return bool(_READING.fullmatch(text))
+
+
 def _has_number(value: Any) -> bool:
     if isinstance(value, list):
         return not all(isinstance(item, str) for item in value) or any(map(_has_number, value))
     if isinstance(value, str):
-        has_shape = _MOMENT.fullmatch(value) or _READING.fullmatch(value)
+        has_shape = _MOMENT.fullmatch(value) or is_reading(value)
         return bool(is_quantity(value) or has_shape or (is_unmeasured(value) and value.lower() not in ("none", "")))
     return type(value) in (int, float)
 

@@ -29,6 +29,7 @@ def test_json_gives_the_rounds_and_the_settings(workspace):
     assert settings(after) == settings(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("table", "rounds"), [("cells", 0), ("rounds", 2), ("requests", 2)])
 def test_each_table_of_measurements(workspace, table, rounds):
     _, after = exported(workspace, "b.csv", "--format=csv", f"--table={table}")

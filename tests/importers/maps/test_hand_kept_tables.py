@@ -116,3 +116,21 @@ def test_a_label_that_is_blank_along_with_a_name_is_filled_down_wherever_it_stan
     workspace.write("a.csv", "concurrency,output_tok_s,dtype,model\n1,10,fp8,a\n8,70,,\n1,15,bf16,a\n8,90,,\n")
     cells = sorted(columns(imported(workspace, "a.csv")["cells"], "variant", "output_tok_s"))
     assert cells == [("bf16", 15), ("bf16", 90), ("fp8", 10), ("fp8", 70)]
+
+
+@FORMS
+def test_a_row_for_each_metric(workspace, suffix):
+    rows = (["Concurrency", 8, 8, ""], ["Output throughput", "1200 tok/s", "1.3k tok/s", "+8%"])
+    rows += (["Mean TTFT", "45 ms", "0.05 s", "+11%"], ["Comment", "A private word", "", ""])
+    name = saved(workspace, suffix, ["Metric", "vLLM", "SGLang", "Change"], *rows)
+    cells = through_its_map(workspace, name)["cells"]
+    found = columns(cells, "variant", "concurrency", "rounds", "output_tok_s", "ttft_mean_ms")
+    assert found == [("vLLM", 8, 1, 1200, 45), ("SGLang", 8, 1, 1300, 50)]
+    assert "private" not in workspace.stored_text()
+
+
+def test_a_verdict_or_a_reading_beside_the_figures_is_no_setting(workspace):
+    header = ["Users", "A output tps", "B output tps", "Winner", "Memory"]
+    name = saved(workspace, "md", header, [1, 100, 90, "A", "12.3 GB"], [8, 700, 800, "B", "14.1 GB"])
+    through_its_map(workspace, name)
+    assert [launch.settings for launch in workspace.runs()[0].manifest.launches] == [{}, {}]

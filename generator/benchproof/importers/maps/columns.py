@@ -9,8 +9,8 @@ from typing import Any
 
 from benchproof.importers.facts import plain_key
 from benchproof.importers.maps.guesses import guess_metric, is_of_measures
-from benchproof.importers.maps.items import Items
-from benchproof.importers.parsing.column_names import stated_units, words_of
+from benchproof.importers.maps.items import COLUMN_KEY, Items
+from benchproof.importers.parsing.column_names import is_statistic, names_result, stated_units, words_of
 from benchproof.importers.parsing.quantities import is_quantity, split_unit
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.text.numerals import is_unmeasured
@@ -18,7 +18,9 @@ from benchproof.text.numerals import is_unmeasured
 _MOST_KEYS = 300
 _MOST_ROWS = 2000
 _PIECE = re.compile(r'(?:[^\s_()\[\]",:.]|(?<=\d)\.(?=\d)|\.(?=cpp))+')
-_COMPARISON = re.compile(r"\b(diff|difference|delta|speedup|ratio|gain|change|improvement|vs)\b|[Δδ]", re.IGNORECASE)
+_COMPARISON = re.compile(
+    r"\b(diff|difference|delta|speedup|ratio|gain|change|improvement|vs)\b|[Δδ]|^%$", re.IGNORECASE
+)
 _LLAMA_TEST = re.compile(r"(pp|tg)[ _]?(\d+)", re.IGNORECASE)
 _LOAD_LABEL = re.compile(r"(?:c|conc|concurrency|users)[ =]*(\d+)|(\d+) (?:users?|clients?|streams?)", re.IGNORECASE)
 _REPEAT = re.compile(r"(run|round|rep|repeat|trial)[ #-]*\d+", re.IGNORECASE)
@@ -52,9 +54,24 @@ class Column:
         return next((unit for value in self.numbers if (unit := split_unit(value)[1])), None)
 
 
-def columns_of(file: SourceFile) -> tuple[str, list[Column]]:
-    """The path to the file's rows, and their columns."""
-    tops = [(place[0].value,) for place in Items.of(file).places[:_MOST_ROWS]]
+def set_ups_in_header(file: SourceFile) -> list[str]:
+    """For a table that has a row for each metric, the columns that are set-ups. For any other, nothing."""
+    if (table := file.table) is None or any(map(is_statistic, (w for name in table.columns for w in words_of(name)))):
+        return []
+    keys = [cells[0] for _, cells in table.body[:_MOST_KEYS]]
+    results = [key for key in keys if names_result(key) and not is_quantity(key)]
+    if 2 * len(results) < len(keys) or not any(map(guess_metric, results)) or any(map(guess_metric, table.columns[1:])):
+        return []
+    columns = (
+        (name, [cells[i] for _, cells in table.body if i < len(cells)]) for i, name in enumerate(table.header[1])
+    )
+    return [name for name, cells in columns if any(map(is_quantity, cells)) and not _COMPARISON.search(name)]
+
+
+def columns_of(file: SourceFile, set_ups: list[str]) -> tuple[str, list[Column]]:
+    """The path to the file's rows, and their columns. With `set_ups`, those columns are its rows."""
+    top = Items.of(file).by_column().where({COLUMN_KEY: set_ups}) if set_ups else Items.of(file)
+    tops = [(place[0].value,) for place in top.places[:_MOST_ROWS]]
     each, items = max(_lists(tops, ""), key=lambda found: _weight(found[1]))
     rows = [dict(_leaves(item[-1], "")) for item in items]
     own = dict.fromkeys(path for row in rows for path in row)

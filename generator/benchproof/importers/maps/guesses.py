@@ -20,7 +20,7 @@ from benchproof.metrics import METRICS
 _NEUTRAL = {"result", "results", "metrics", "stats", "summary", "quantiles", "percentiles", "value", "mean", "avg"}
 _NEUTRAL |= {"average"}
 _OF_LATENCY = {"ttft", "tpot", "itl", "e2e", "latency", "request", "median", "med", "p50", "p90", "p95", "p99"}
-_OF_SPEED = {"tps", "throughput", "tok", "token", "tokens", "per", "s", "sec"}
+_OF_SPEED = {"tps", "throughput", "tok", "token", "tokens", "per", "s", "sec", "speed"}
 _OF_OUTPUT = {"output", "out", "agg", "aggregate", "aggregated", "generated"}
 # The first of these whose words are in a speed's name tells what it may be.
 _SPEEDS = (
@@ -29,7 +29,7 @@ _SPEEDS = (
     ({"total"}, "total_tok_s", "if it counts input and output; if it sums the users' output, it is output_tok_s"),
 )
 _OF_MEASURES = {*_NEUTRAL, *_OF_LATENCY, *_OF_SPEED, *_OF_OUTPUT, *(word for words, _, _ in _SPEEDS for word in words)}
-_OF_MEASURES |= {"time", "to", "first", "end", "inter", "gpu", "power", "speed", "rate", "eval", "decode", "generation"}
+_OF_MEASURES |= {"time", "to", "first", "end", "inter", "gpu", "power", "rate", "eval", "decode", "generation"}
 _OF_MEASURES |= {"queue", "load", "wait", "network", "server", "client", "tokenization", "requests", "req"}
 # Names that a well-known tool has given one meaning.
 _OF_TOOLS = {

@@ -1,6 +1,6 @@
 """The items that one part of a map reads, and the value of a field for each of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -12,9 +12,12 @@ from benchproof.importers.parsing.noted import unnoted
 from benchproof.importers.parsing.pattern import Pattern
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.table import Table
+from benchproof.importers.parsing.tables.tabular import TITLE_KEY
 from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
 
 T = TypeVar("T")
+
+COLUMN_KEY = "column"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,24 @@ class Items:
             levels = [level for line, value in file.json for level in _top(file.name, line, value)]
         count = len(levels)
         return cls([(replace(level, position=(i, count)),) for i, level in enumerate(levels)], file.mark, file.name)
+
+    def by_column(self, wanted: Collection[str] | None = None) -> "Items":
+        """Turns the rows of tables, whose first cells are keys. Only the rows with `wanted` plain keys are read."""
+        tables: list[dict[str, Level]] = []
+        seen: set[tuple[str, Any]] = set()
+        for level in (place[-1] for place in self.places):
+            cells = unnoted(level.value)
+            first, *others = (column for column in cells if column != TITLE_KEY)
+            key, title = cells[first], cells.get(TITLE_KEY)
+            if not tables or (key, title) in seen or all(title != other for _, other in seen):
+                tables.append({})
+                seen.clear()
+            seen.add((key, title))
+            for column in others if key and (wanted is None or plain_key(key) in wanted) else ():
+                names = {COLUMN_KEY: column} | ({TITLE_KEY: level.value[TITLE_KEY]} if title else {})
+                item = tables[-1].setdefault(column, Level(names, f"{level.where}: {column}"))
+                item.value[level.value[first]] = level.value[column]
+        return replace(self, places=[(item,) for table in tables for item in table.values()])
 
     def each(self, path: str | None) -> "Items":
         steps = parse_each(path or "")

@@ -50,12 +50,19 @@ class MapImporter(Importer):
         )
 
     def least_results(self, file: SourceFile) -> int:
-        plain = (part for part in self.mapping.read if not (part.each or part.where or part.requests))
+        plain = (part for part in self.mapping.read if not (part.each or part.where or part.requests or part.by_column))
         return sum(file.count_entries(_tables_for(part, file)) for part in plain)
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         for part in self.mapping.read:
             top = Items.of(file, _tables_for(part, file))
+            if part.by_column and not file.table:
+                raise InputError(f"{file.name}: the map's `by_column` needs a table.")
+            if part.by_column:
+                paths = [*_result_paths(part), *part.where, *(as_field(one).path or "" for one in part.facts.values())]
+                top = top.by_column({plain_key(path.strip('"')) for path in paths})
+                if not top.places:
+                    raise InputError(f"{file.name}: its first column has none of the keys that the map reads.")
             items = top.each(part.each)
             if top.places and not items.places:
                 raise InputError(f"{file.name}: the map's `each: {part.each}` leads to nothing.")
@@ -79,6 +86,8 @@ def _result_paths(part: Part) -> list[str]:
 def _tables_for(part: Part, file: SourceFile) -> list[Table]:
     """Those of the file's tables that have a column of the part's results."""
     wanted = {plain_key(path.strip('"')) for path in _result_paths(part)}
+    if part.by_column:
+        return [table for table in file.tabular.tables if any(plain_key(row[0]) in wanted for _, row in table.body)]
     return [table for table in file.tabular.tables if wanted & table.keys]
 
 

@@ -62,6 +62,7 @@ class RequestFields(Section, frozen=True, kw_only=True):
 
 class Part(Section, frozen=True, kw_only=True):
     each: Annotated[Name | None, doc("The path to the items. Default: every row, line or top-level object.")] = None
+    by_column: Annotated[bool, doc("A table's columns are the items, and its first column has their keys.")] = False
     where: Annotated[dict[Name, str | list[str]], doc("Reads only items that have these values at these paths.")] = {}
     scope: Annotated[Scope, doc("What one item describes.")] = "round"
     set: Annotated[dict[Name, str], doc("Facts that the source doesn't state, for this part.")] = {}

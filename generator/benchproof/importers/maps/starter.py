@@ -8,12 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from benchproof.importers.facts import POINT, canonical, checked_key, is_bookkeeping, is_known
-from benchproof.importers.maps.columns import Column, columns_of, facts_of_label, side_by_side
+from benchproof.importers.maps.columns import Column, columns_of, facts_of_label, set_ups_in_header, side_by_side
 from benchproof.importers.maps.guesses import WHOSE_SPEED, Guess, guess_fact, guess_metric
+from benchproof.importers.maps.items import COLUMN_KEY
 from benchproof.importers.parsing.column_names import names_load, names_result, names_setting, stated_units
-from benchproof.importers.parsing.quantities import bare_number, is_quantity
+from benchproof.importers.parsing.quantities import is_quantity, split_unit
 from benchproof.importers.parsing.source import SourceFile
-from benchproof.importers.unknown_keys import is_round
+from benchproof.importers.parsing.units import convert
+from benchproof.importers.unknown_keys import is_reading, is_round
 from benchproof.metrics import METRICS
 from benchproof.text.numerals import Mark, read_numeral
 
@@ -43,7 +45,8 @@ class _Layout:
 def unknown_format(file: SourceFile) -> str:
     if not (file.json or file.table):
         return f"{file.name}: it holds no benchmark result: it is not JSON, YAML or a table, and has no result block."
-    each, columns = columns_of(file)
+    set_ups = set_ups_in_header(file)
+    each, columns = columns_of(file, set_ups)
     if not columns:
         return f"{file.name}: it holds no benchmark result."
     names = [column.path for column in columns if not column.is_outer]
@@ -52,20 +55,30 @@ def unknown_format(file: SourceFile) -> str:
         f"{file.name}: its format is not a known one, so it needs a map. "
         f"Its columns are: {', '.join(names[:_MOST_SHOWN])}{more}.\n"
         "Save this as map.yml, check each guess against the metric's definition, and add `--map map.yml`. "
-        "A doubtful guess is commented out:\n\n" + "\n".join(_map_lines(file, each, columns))
+        "A doubtful guess is commented out:\n\n" + "\n".join(_map_lines(file, each, columns, set_ups))
     )
 
 
-def _map_lines(file: SourceFile, each: str, columns: list[Column]) -> Iterator[str]:
+def _map_lines(file: SourceFile, each: str, columns: list[Column], set_ups: list[str]) -> Iterator[str]:
     title = file.table.title if file.table else ""
     labelled = side_by_side([one for one in columns if one.numbers and not (one.is_outer or _is_fact(one))], title)
     in_groups = {column.path for group in labelled.values() for column in group}
+    # A column such as `Winner` has the labels for its values.
+    in_groups |= {one.path for one in columns if one.values and all(str(value) in labelled for value in one.values)}
     layout = _layout([column for column in columns if column.path not in in_groups], file.mark)
+    if set_ups:
+        layout.facts.pop(COLUMN_KEY, None)
+        layout.facts["variant"] = columns[0]
     label_key = "engine.column" if "variant" in layout.keys else "variant"
     yield from ("version: 1", "read:")
     parts = {label: (facts_of_label(label, label_key), group) for label, group in labelled.items()}
     for fixed, measured in parts.values() or [({}, layout.measured)]:
         yield f"  - each: {_quoted(each)}" if each else "  - scope: round"
+        if set_ups:
+            yield from (
+                "    by_column: true",
+                f"    where: {{{COLUMN_KEY}: {json.dumps(set_ups, ensure_ascii=False)}}}",
+            )
         if fixed:
             yield f"    set: {{{', '.join(f'{key}: {_quoted(value)}' for key, value in fixed.items())}}}"
         yield "    facts:  # rows with equal facts become rounds of one cell"
@@ -88,7 +101,7 @@ def _layout(columns: list[Column], mark: Mark | None) -> _Layout:
         is_numeric = len(column.numbers) == len(column.values) or column.unit or guess_metric(column.path)
         if column.name in _OF_A_FILE or is_bookkeeping(column.name):
             continue
-        if column.numbers and is_numeric and not _is_fact(column):
+        if ((column.numbers and is_numeric) or _has_readings(column)) and not _is_fact(column):
             layout.measured.extend([] if column.is_outer else [column])
         elif not is_known(canonical(column.name)) and any(_PROSE.search(str(value)[:200]) for value in column.values):
             layout.remarks.append(column)
@@ -99,6 +112,10 @@ def _layout(columns: list[Column], mark: Mark | None) -> _Layout:
             _add_fact(layout, column)
             layout.telling.add(column)
     return layout
+
+
+def _has_readings(column: Column) -> bool:
+    return all(is_reading(str(value)) for value in column.values)
 
 
 def _add_fact(layout: _Layout, column: Column) -> None:
@@ -118,7 +135,7 @@ def _add_fact(layout: _Layout, column: Column) -> None:
 
 def _tells_rows_apart(column: Column, facts: list[Column]) -> bool:
     """Whether rows with equal facts differ in it, and it is neither a result nor the number of a repeat."""
-    if _NEVER_SETTINGS.fullmatch(column.name):
+    if _NEVER_SETTINGS.fullmatch(column.name) or _has_readings(column):
         return False
     cells = [str(cell) for cell in column.cells]
     if is_bookkeeping(column.name) or column.name in _OF_A_FILE:
@@ -184,10 +201,10 @@ def _grows_with_load(column: Column, layout: _Layout) -> bool:
     sweeps: dict[tuple[str, ...], list[tuple[float, float]]] = {}
     for index, pair in enumerate(zip(loads.cells, column.cells, strict=True) if loads else ()):
         with suppress(ValueError):
-            load, speed = (read_numeral(cell and bare_number(str(cell)), layout.mark) for cell in pair)
-            if load and speed:
+            (users, _), (number, unit) = map(split_unit, pair)
+            if (load := read_numeral(users, layout.mark)) and (speed := read_numeral(number, layout.mark or "point")):
                 sweeps.setdefault(tuple(str(fact.cells[index]) for fact in others), []).append(
-                    (load.value, speed.value)
+                    (load.value, convert(speed.value, unit, "tok/s"))
                 )
     ends = [(min(points), max(points)) for points in sweeps.values()]
     growing = [last[1] > first[1] * _GROWS_WITH_LOAD for first, last in ends if last[0] > first[0]]

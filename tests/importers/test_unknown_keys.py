@@ -89,3 +89,14 @@ def test_aiperfs_count_against_the_servers(workspace):
     result = AIPERF | AIPERF_CONFIG | {"total_usage_completion_tokens": {"avg": 20}}
     export = imported(workspace, save(workspace, "a.json", result))
     assert "second count is 20" in limitation(export, "inconsistent-source")
+
+
+def test_such_a_summary_beside_the_raw_results_is_passed_over(workspace):
+    for backend in ("rocm", "vulkan"):
+        workspace.write(
+            f"out/{backend}/curve.csv", f"toolbox,starting_depth,n_prompt,n_gen,avg_ts\n{backend},0,0,32,60\n"
+        )
+        tests = (LLAMA | {"backends": backend, "n_depth": depth, "avg_ts": 60 - depth / 1000} for depth in (0, 8000))
+        save(workspace, f"out/{backend}/raw.jsonl", *tests)
+    cells = sorted(columns(imported(workspace, "out")["cells"], "variant", "depth", "offline_decode_tok_s"))
+    assert cells == [("rocm", 0, 60), ("rocm", 8000, 52), ("vulkan", 0, 60), ("vulkan", 8000, 52)]

@@ -29,11 +29,11 @@ def case(reply, rule, passed=True, **values):
 def test_verdicts_come_from_the_replies_and_not_from_the_stored_count(lab):
     check, limitations = stored_check(
         lab,
-        case("#### 18", "number", answer="18"),
-        case("#### 17", "number", answer="18"),
+        case("#### 18", "marked-number", answer="18"),
+        case("#### 17", "marked-number", answer="18"),
         case('{"n": "1"}', "json", schema={"properties": {"n": {"type": "integer"}}}),
         case("It is Oslo.", "contains", passed=False, answer="Oslo"),
-        case(None, "choice", answer="A"),
+        case(None, "marked-choice", answer="A"),
         passed=5,
     )
     assert [one["passed"] for one in check["cases"]] == [True, False, False, True, False]
@@ -45,15 +45,18 @@ def test_verdicts_come_from_the_replies_and_not_from_the_stored_count(lab):
     "odd",
     [
         Case(name="c", passed=True, reason="from an earlier release", reply="x"),
-        case("1", "number", answer="1", added_later=2),
+        case("1", "marked-number", answer="1", added_later=2),
         case("1", "json", schema={"$ref": "elsewhere.json"}),
         case("1", "another program"),
+        case("I cannot solve this. See page 30", "number", answer="30"),  # as an earlier release judged it
     ],
 )
 def test_a_case_that_cannot_be_judged_again_keeps_its_verdict_and_is_named(lab, odd):
     check, limitations = stored_check(lab, odd, passed=1)
     assert (check["passed"], check["recomputed"]) == (1, False)
     assert "answers" in limitations["not-recomputed"]["text"]
+    assert "recount-differs" not in limitations
+    lab.workspace.cli("verify")
 
 
 def test_masking_a_secret_changes_no_verdict(workspace, serve, monkeypatch):

@@ -96,7 +96,7 @@ class Doubts:
         doubts = self.on_checks([side for pair in pairs for side in pair.sides])
         if any(undeclared_in(self._spec, pair) for pair in pairs):
             doubts = [*self.named("undeclared-difference"), *doubts]
-        decisive = self.named("unanswered-cases") if turns_on_unanswered else []
+        decisive = self.named("unanswered-cases", "unmarked-answers") if turns_on_unanswered else []
         return [replace(doubt, decides=True) if doubt in decisive else doubt for doubt in doubts]
 
     def _reaching(self, cell: CellResult, metric: str) -> Iterator[Issue]:

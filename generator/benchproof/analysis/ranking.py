@@ -12,13 +12,14 @@ from benchproof.metrics import METRICS
 from benchproof.record.types import Cell, Dropped
 
 Exclusion = Literal[
-    "quality", "bad-requests", "no-figure", "below-search", "slo", "slo-open", "slo-unknown", "overload"
+    "quality", "bad-requests", "other-work", "no-figure", "below-search", "slo", "slo-open", "slo-unknown", "overload"
 ]
 Outcome = Literal["best", "tied", "open", Dropped]  # as runs and exports spell it
 _OUTCOMES: dict[Exclusion, Outcome] = {
     "slo-open": "open",
     "quality": "quality",
     "bad-requests": "flawed",
+    "other-work": "flawed",
     "no-figure": "flawed",
 }
 

@@ -95,6 +95,7 @@ class Driver:
     api_key_flag: ClassVar[str | None] = None  # for an engine that takes the key only on its command line
     ready_path: ClassVar[str] = "/health"
     can_force_length: ClassVar[bool] = True
+    unforced_apis: ClassVar[frozenset[str]] = frozenset()  # those on which it ignores `ignore_eos` all the same
     running_count_fields: ClassVar[dict[str, Any]] = {}  # request fields that have each event count the tokens so far
     ignored_fields: ClassVar[frozenset[str]] = frozenset()  # request fields that it accepts and doesn't honour
     no_reasoning_fields: ClassVar[dict[str, Any]] = {}  # request fields that ask a model to answer at once

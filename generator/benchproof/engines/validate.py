@@ -39,6 +39,9 @@ def _workload_problems(file: SpecFile, variant: str, driver: Driver) -> Iterator
             if not driver.can_force_length:
                 message = f"the {driver.engine.driver} driver can't force a length. Remove this key."
                 yield Problem(("workloads", part, "ignore_eos"), message, at_key=True)
+            elif (api := file.spec.workloads[part].api) in driver.unforced_apis:
+                message = f"{driver.engine.driver} ignores this on the {api} API. Remove it, or use `api: chat`."
+                yield Problem(("workloads", part, "ignore_eos"), message, at_key=True)
         if limit := driver.longest_prompt:
             tokens = max(workload.longest_prompt(cell) or 0 for cell in cells if cell.workload == name)
             if tokens > limit[0]:

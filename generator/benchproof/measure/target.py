@@ -54,6 +54,10 @@ class Target:
             return "if it needs a key, set `api_key_env` to the name of a variable that holds it"
         if request.status == 400 and "max_completion_tokens" in error and not engine.max_tokens_field:
             return "set `max_tokens_field: max_completion_tokens`"
+        if request.status == 400 and "temperature" in error:
+            return "if the model takes no `temperature`, remove that key from the workload"
+        if request.status in range(300, 400):
+            return "redirects are not followed, as the detour would be timed: give the final address as `url`"
         if request.status in (404, 405) and endpoint.prefix and endpoint.base is endpoint.exact is None:
             return "if `url` is the whole address, set `exact_url: true`"
         if request.failure == "connect" and "CERTIFICATE_VERIFY_FAILED" in error:

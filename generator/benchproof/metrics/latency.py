@@ -17,6 +17,10 @@ class Timed(Protocol):
     @property
     def reasoning_events(self) -> int: ...
     @property
+    def summary_events(self) -> int: ...
+    @property
+    def has_uncounted_reasoning(self) -> bool: ...
+    @property
     def e2e_us(self) -> int | None: ...
     @property
     def events(self) -> int | None: ...
@@ -43,23 +47,32 @@ def streamed_tokens(request: Timed) -> int:
 
 
 def tpot_us(request: Timed) -> float | None:
-    if request.ttft_us is None or request.e2e_us is None or (tokens := streamed_tokens(request)) < 2:
+    """A summary of the reasoning comes at a pace of its own, so after one only the answer is timed."""
+    first_us = request.answer_us if request.summary_events else request.ttft_us
+    if first_us is None or request.e2e_us is None or (tokens := streamed_tokens(request)) < 2:
         return None
-    if request.events is not None and request.events < 2:
+    if request.events is not None and request.events - request.summary_events < 2:
         return None
-    return (request.e2e_us - request.ttft_us) / (tokens - 1)
+    return (request.e2e_us - first_us) / (tokens - 1)
+
+
+def token_gaps_us(request: Timed) -> list[int]:
+    """Between the events that hold tokens."""
+    return request.gaps_us[request.summary_events :] if request.summary_events else request.gaps_us
 
 
 def first_tokens(request: Timed) -> int | None:
     """About how many tokens arrived together with the first. TPOT is too low by their share of the reply."""
     if request.first_tokens is not None or request.events is None or not (tokens := streamed_tokens(request)):
         return request.first_tokens
-    if len(request.gaps_us) != request.events - 1:
+    events, gaps_us = request.events - request.summary_events, token_gaps_us(request)
+    if len(gaps_us) != events - 1:
         return None
-    together = next((index for index, gap in enumerate(request.gaps_us, 1) if gap > TOGETHER_US), request.events)
-    share = sum(request.chars[:together]) / sum(request.chars) if any(request.chars) else together / request.events
+    chars = request.chars[request.summary_events :]
+    together = next((index for index, gap in enumerate(gaps_us, 1) if gap > TOGETHER_US), events)
+    share = sum(chars[:together]) / sum(chars) if any(chars) else together / events
     # Each event holds at least one token.
-    return max(min(together, tokens), min(round(share * tokens), tokens - (request.events - together)))
+    return max(min(together, tokens), min(round(share * tokens), tokens - (events - together)))
 
 
 def is_buffered(request: Timed) -> bool:
@@ -70,7 +83,9 @@ def is_buffered(request: Timed) -> bool:
 def outcounts_its_text(request: Timed) -> bool:
     """The server counted more tokens than the events and the text could hold, and did not say where they went."""
     chars, tokens = request.text_chars or sum(request.chars), streamed_tokens(request)
-    return bool(chars) and tokens > 1.5 * (request.events or 0) and tokens > 1.1 * chars + 2
+    if not chars or tokens <= 1.5 * (request.events or 0):
+        return False
+    return request.has_uncounted_reasoning or tokens > 1.1 * chars + 2
 
 
 def count_within(requests: Sequence[Timed], slo: Mapping[str, float]) -> int | None:
@@ -79,7 +94,8 @@ def count_within(requests: Sequence[Timed], slo: Mapping[str, float]) -> int | N
     for request in requests:
         if request.failure is None:
             # A reply of one token or one event kept nobody waiting between tokens.
-            at_once = 1 in (streamed_tokens(request), request.events)
+            is_all_summary = request.summary_events > 0 and (request.events or 0) - request.summary_events < 2
+            at_once = is_all_summary or 1 in (streamed_tokens(request), request.events)
             found = {
                 "ttft_ms": request.ttft_us,
                 "first_answer_ms": math.inf if is_unanswered(request) else request.answer_us,

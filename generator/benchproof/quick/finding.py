@@ -60,7 +60,7 @@ def find_server(
     driver, version = attach(root, engine).driver, None
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # the run will say so
         version = driver.describe(endpoint, "").version
-    can_force = driver.can_force_length and api not in (*WITHOUT_TOKENS, "messages")
+    can_force = driver.can_force_length and api not in (*WITHOUT_TOKENS, "messages", *driver.unforced_apis)
     server = FoundServer(engine, endpoint.authority, version, api, can_force and _forces_length(root, engine, api))
     unforced = " It can't force a reply's length." if api not in WITHOUT_TOKENS and not server.forces_length else ""
     say(f"{server.address} serves {server.title}, through the {api} API.{unforced}")

@@ -146,6 +146,8 @@ def _verdict_of(case: Case, number: int) -> Case:
         reason = "it passed"
     elif case.cut_off:
         reason = "the reply was cut off at max_tokens"
+    elif case.unmarked:
+        reason = "it did not mark an answer"
     elif case.reply is not None:
         reason = "it failed"
     else:

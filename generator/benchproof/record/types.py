@@ -103,12 +103,19 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None  # among `output_tokens`, where the server tells
     reasoning_events: int = 0  # among `events`: those before the answer, or all of a reply that never reached one
+    summary_events: int = 0  # all of those, if they only summarised the reasoning. They set no pace
+    has_uncounted_reasoning: bool = False  # some reasoning was not streamed, and the server did not say how much
     tool_calls: int = 0
-    unseen_tokens: int = 0  # among `output_tokens`: those known to have come before the first text, in no timed event
+    unseen_tokens: int = 0  # among `output_tokens`: those known to have come early, and in no event of their own
+    disputed_tokens: int | None = None  # a usage that the stream contradicts. `output_tokens` then counts the events
     first_tokens: int | None = None  # those that came with the first text; only where the events were not kept
     text_chars: int | None = None  # likewise
     asked_prompt_tokens: int | None = None
+    prompt_words: int | None = None  # in what the server was given to read, less a conversation's earlier replies
     forced_tokens: int | None = None
+    asked_model: Annotated[str | None, Holds.LABEL] = None  # the name that the reply should give, if there is one
+    model: Annotated[str | None, Holds.LABEL] = None  # the name that it gave
+    repetition: float | None = None  # the share of the end of its text that repeats itself. None if it is too short
     counters: dict[str, float] = {}  # the engine's own numbers for this reply
     replica: int = 0
     retried: bool = False
@@ -242,7 +249,7 @@ class Case(Record, frozen=True, kw_only=True):
     reply: Annotated[str | None, Holds.TEXT] = None  # None: the request got an error, or lm-eval no text
     calls: Annotated[list[dict[str, Any]], Holds.TEXT] = []  # to tools; `reply` ends with them too
     cut_off: bool = False  # the reply reached max_tokens
-    unmarked: bool = False  # the reply did not mark its final answer, which was picked out of its prose
+    unmarked: bool = False  # the reply did not mark its answer, and failed. An earlier release searched its prose
     expected: Annotated[Expected | None, Holds.RECORDS] = None
     fingerprint: str | None = None  # a hash of what was asked and expected, by which two variants' cases are paired
     question: Annotated[str | None, Holds.TEXT] = None  # of a task's case, cut short if it is long
@@ -262,6 +269,11 @@ class Check(Record, frozen=True, kw_only=True):
     note: Annotated[str | None, Holds.TEXT] = None
     cases: Annotated[list[Case], Holds.RECORDS] = []
     suite: str | None = None  # the spec's name for a check that gives several results, such as `lm_eval`
+
+    @property
+    def unmarked(self) -> int:
+        """The replies that marked no answer."""
+        return sum(case.unmarked for case in self.cases)
 
     @property
     def labels(self) -> set[str]:

@@ -10,7 +10,7 @@ from benchproof.record.reader import StoredRun
 from benchproof.record.types import Case, Check, Figure, Findings
 from benchproof.scoring import fidelity
 from benchproof.scoring.recounts import Recount, Subject
-from benchproof.scoring.rules import MALFORMED, RULES, is_unmarked, judge
+from benchproof.scoring.rules import MALFORMED, RETIRED, RULES, is_unmarked, judge
 
 _ROUNDING = 1e-9  # machines differ in the last digits of a logarithm
 
@@ -64,7 +64,7 @@ def _how_counted(stored: Check, again: Check) -> Recount:
     kept = [case for case in again.cases if not (case.expected and case.expected.rule in RULES)]
     changed = sum(then.passed != now.passed for then, now in zip(stored.cases, again.cases, strict=True))
     differs = changed or (stored.passed, stored.total) != (again.passed, again.total)
-    scorer = next((case.expected.rule for case in kept if case.expected), None)
+    scorer = next((case.expected.rule for case in kept if case.expected and case.expected.rule not in RETIRED), None)
     return Recount(len(kept), scorer, f"{stored.passed}/{stored.total}" if differs else None)
 
 

@@ -9,13 +9,23 @@ from jsonschema.exceptions import UnknownType
 from referencing.exceptions import Unresolvable
 
 from benchproof.record.types import Case
-from benchproof.scoring.final_answer import Undecided, bare, final_choice, final_number, final_text, is_marked, shown
+from benchproof.scoring.marked_answer import (
+    Undecided,
+    bare,
+    is_marked,
+    marked_choice,
+    marked_number,
+    marked_text,
+    shown,
+)
 from benchproof.scoring.schemas import parse_json, violation
 from benchproof.text.terminal import shortened
 
 Verdict = tuple[bool, str]  # whether it passes, and why
 # What a rule raises for parameters that are not its own, such as a later release's.
 MALFORMED = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, re.error, Unresolvable, UnknownType)
+# An earlier release's rules, which also searched a reply's prose. Their verdicts stand as they were stored.
+RETIRED = frozenset({"number", "choice", "text"})
 _QUOTED_CHARS = 80
 
 
@@ -32,8 +42,8 @@ def judge(case: Case) -> Verdict | None:
 
 
 def is_unmarked(case: Case) -> bool:
-    """Whether the reply's final answer has to be picked out of its prose."""
-    if case.expected is None or case.expected.rule not in ("number", "choice", "text"):
+    """Whether a whole reply lacks the mark that its rule looks for."""
+    if case.expected is None or case.expected.rule not in _OF_MARKS:
         return case.unmarked
     return bool(case.reply) and not case.cut_off and not is_marked(case.reply or "")
 
@@ -91,20 +101,18 @@ def _contains(case: Case, answer: str) -> Verdict:
 
 
 def _number(case: Case, answer: str, tolerance: str = "0") -> Verdict:
-    given, due = final_number(_whole_reply(case)), Fraction(answer)
+    given, due = marked_number(_whole_reply(case)), Fraction(answer)
     return _answered(abs(given - due) <= Fraction(tolerance), shown(given), shown(due))
 
 
 def _choice(case: Case, answer: str, choices: list[str] | None = None) -> Verdict:
-    given = final_choice(_whole_reply(case), choices or ())
+    given = marked_choice(_whole_reply(case), choices or ())
     return _answered(given == answer, given, answer)
 
 
 def _text(case: Case, answers: list[str]) -> Verdict:
-    forms = final_text(_whole_reply(case))
-    right = next((form for form in forms if bare(form) in map(bare, answers)), None)
-    given = shortened(right or min(forms, key=len), _QUOTED_CHARS)
-    return _answered(right is not None, repr(given), repr(answers[0]))
+    given = marked_text(_whole_reply(case))
+    return _answered(given in map(bare, answers), repr(shortened(given, _QUOTED_CHARS)), repr(answers[0]))
 
 
 def _whole_reply(case: Case) -> str:
@@ -118,13 +126,16 @@ def _answered(right: bool, given: str, due: str) -> Verdict:
     return right, f"it answered {given}" + (f", not {due}" if not right else "")
 
 
+_OF_MARKS: dict[str, Callable[..., Verdict]] = {
+    "marked-number": _number,
+    "marked-choice": _choice,
+    "marked-text": _text,
+}
 # A rule's name and its parameters are stored in runs, so they never change.
 RULES: dict[str, Callable[..., Verdict]] = {
     "json": _json,
     "call": _call,
     "hidden-number": _hidden_number,
     "contains": _contains,
-    "number": _number,
-    "choice": _choice,
-    "text": _text,
+    **_OF_MARKS,
 }

@@ -58,7 +58,9 @@ class AnswerKeys(CaseKeys, frozen=True, kw_only=True):
     file: Annotated[str, doc("Your questions: JSONL with `question`, `prompt` or `messages`, and `answer`.")]
     cases: Annotated[Cases | None, doc("Ask only the first so many. Default: all.")] = None
     kind: Annotated[AnswerKind | None, doc("How answers are compared. Default: as each one looks.")] = None
-    instruction: Annotated[str | None, doc("Words to add after each question, such as how to mark the answer.")] = None
+    instruction: Annotated[
+        str | None, doc("Words to add after each question. Unless they ask for a mark, a request for one follows.")
+    ] = None
     concurrency: Concurrency = 1
     max_tokens: Annotated[Count, doc("The most tokens in a reply. One that is cut off fails.")] = 2048
 
@@ -72,6 +74,7 @@ class LmEvalKeys(Section, frozen=True, kw_only=True):
         Literal["chat", "completions", "logprobs"],
         doc("`logprobs` is `completions` with the variant's tokenizer, for tasks that rank choices by likelihood."),
     ] = "chat"
+    add_bos_token: Annotated[bool, doc("With `logprobs`, add the tokenizer's BOS token, if it has one.")] = True
     max_tokens: Annotated[Count | None, doc("The most tokens in a reply. Default: the task's own, else 256.")] = None
     concurrency: Concurrency = 1
     executable: Annotated[str | None, doc("The `lm_eval` of another environment, in place of the extra.")] = None
@@ -86,7 +89,7 @@ class Checks(Section, frozen=True, kw_only=True):
     fidelity: Annotated[
         FidelityKeys | UnsetType | None, doc("KL divergence and top-1 agreement against a reference.")
     ] = UNSET
-    answers: Annotated[AnswerKeys | UnsetType, doc("Your own questions, scored by the final answer.")] = UNSET
+    answers: Annotated[AnswerKeys | UnsetType, doc("Your own questions, scored by the marked answer.")] = UNSET
     lm_eval: Annotated[LmEvalKeys | UnsetType, doc("Tasks of lm-evaluation-harness. It needs that extra.")] = UNSET
     extra_body: Annotated[
         dict[str, Any], doc("Further fields for every check's requests but fidelity's. A null removes a field.")

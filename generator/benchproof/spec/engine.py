@@ -93,6 +93,10 @@ class Engine(Section, frozen=True, kw_only=True):
         Literal["max_tokens", "max_completion_tokens"] | None,
         doc("What the server's chat API calls a reply's limit. Default: `max_tokens`.", Role.PROCEDURE, by="client"),
     ] = None
+    answers_as: Annotated[
+        str | list[str] | None,
+        doc("Where `model` is a gateway's alias: the names that its replies may give.", Role.DESCRIPTIVE, by="client"),
+    ] = None
     metrics_urls: Annotated[
         Urls | None,
         doc("Where `url` is a gateway: its workers' roots, for telemetry.", Role.PROCEDURE, by="client", secret="url"),

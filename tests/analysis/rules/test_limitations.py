@@ -33,6 +33,26 @@ def _(lab, bad):
     lab.run(**b(launch={"simulated": bad}))
 
 
+@case("truncated-prompts", "only part of 24 of 24 prompts, such as 100 tokens for 400 words")
+def _(lab, bad):
+    lab.run(**b(request={"prompt_words": 400 if bad else 100}))
+
+
+@case("other-model", "3 of 24 replies name “m-mini”")
+def _(lab, bad):
+    lab.run(**b(request={"asked_model": "m", "model": "m"}, first={"model": "m-mini" if bad else "m-2025-01-31"}))
+
+
+@case("degenerate-replies", "24 of 24 replies repeat a few words over and over, against 0 of 24 for a")
+def _(lab, bad):
+    lab.run(a={"request": {"repetition": 0.1}}, b={"request": {"repetition": 0.7 if bad else 0.6}})
+
+
+@case("disputed-usage", "the usage of 3 requests contradicts the stream")
+def _(lab, bad):
+    lab.run(**b(first={"disputed_tokens": 2 if bad else None}))
+
+
 @case("unrepresentative", "By the author's word: Its kernels were replaced.")
 def _(lab, bad):
     key = "unrepresentative" if bad else "hardware"
@@ -458,7 +478,7 @@ def _(lab, bad):
 
 def answered(lab, **keys):
     """A run whose one case is stored as a pass, with a reply that bears that out, unless `keys` say otherwise."""
-    right = {"passed": True, "reply": "18", "expected": Expected(rule="number", values={"answer": "18"})}
+    right = {"passed": True, "reply": "18", "expected": Expected(rule="marked-number", values={"answer": "18"})}
     one = Case(name="c", reason="stored", **right | keys)
     lab.spec(disclose=["questions"])
     lab.run(findings={"checks": [Check(name="answers", variant="b", passed=one.passed + 0, total=1, cases=[one])]})
@@ -471,12 +491,12 @@ def _(lab, bad):
 
 @case("unmarked-answers", "1 of b's 1 replies did not mark their answer")
 def _(lab, bad):
-    answered(lab, reply="That makes 18." if bad else "So the answer is 18.")
+    answered(lab, reply="That makes 18." if bad else "Final answer: 18")
 
 
 @case("recount-differs", "For answers of b the run stored 1/1")
 def _(lab, bad):
-    answered(lab, reply="17" if bad else "It is 18.")
+    answered(lab, reply="17" if bad else "#### 18")
 
 
 @case("not-recomputed", "each verdict is lm-eval's own")

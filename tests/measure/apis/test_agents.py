@@ -29,7 +29,7 @@ def test_calls_go_back_as_calls_each_with_a_result_of_the_set_size(agent):
     task, called, first, second, answer, next_turn = last["messages"]
     function = {"name": "look", "arguments": '{"at": 1}'}
     calls = [{"id": name, "type": "function", "function": function} for name in ("id2", "id3")]
-    assert called == {"role": "assistant", "content": "Looking.", "tool_calls": calls}
+    assert called == {"role": "assistant", "content": "Looking.", "tool_calls": calls, "reasoning_content": "hm"}
     results = [(one["role"], one["tool_call_id"], len(one["content"].split())) for one in (first, second)]
     assert results == [("tool", "id2", 5), ("tool", "id3", 5)]
     assert [one["content"] for one in (task, answer, next_turn)] == ["Find it.", "Done.", "Go on."]

@@ -40,6 +40,23 @@ def test_an_agents_calls_and_results_reach_the_model_and_its_cache(workspace):
     assert "held-back-calls" in workspace.codes()
 
 
+def test_two_quantisations_that_both_loop_on_random_prompts_are_accused_of_nothing(workspace):
+    forced = {"input_tokens": 32, "output_tokens": 32, "ignore_eos": True, "temperature": 0, "requests": 8, "warmup": 0}
+    workspace.spec(
+        engine=ENGINE | {"max_model_len": 512, "max_num_seqs": 1, "args": ["--threads", "1"]},
+        variants={kind: {"model": str(MODELS[kind])} for kind in ("q8_0", "q4_0")},
+        baseline="q8_0",
+        varies=["model"],
+        workloads={api: forced | {"api": api} for api in ("completions", "chat")},
+        rounds=1,
+    )
+    workspace.cli("run", "r")
+    for round_ in (round_ for round_ in workspace.rounds() if round_.cell.workload == "completions"):
+        assert {request.model for request in round_.requests} == {MODELS[round_.cell.variant].name}
+        assert max(request.repetition or 0 for request in round_.requests) > 2 / 3
+    assert not {"truncated-prompts", "other-model", "degenerate-replies", "disputed-usage"} & set(workspace.codes())
+
+
 def test_the_answer_follows_the_reasoning_on_every_api(workspace):
     workspace.write("think.jinja", THINKING_TEMPLATE)
     workspace.write("d.jsonl", '{"prompt": "Explain in detail how bread rises."}')

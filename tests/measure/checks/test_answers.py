@@ -16,7 +16,8 @@ def write(workspace, lines):
 
 
 def prompt(body):
-    return body["messages"][-1]["content"]
+    """Without the request for a mark."""
+    return body["messages"][-1]["content"].partition("\n\nEnd your reply")[0]
 
 
 def doubler(wrong=(), errors=()):
@@ -64,15 +65,15 @@ def ask(workspace, serve):
 
 def test_each_answer_is_compared_as_it_looks(ask):
     cases = [
-        ({"answer": 18}, "It makes $18.00.", True),
+        ({"answer": 18}, "It makes 9 twice.\nFinal answer: $18.00.", True),
         ({"answer": "Twice 617.\n#### 1,234"}, "\\boxed{1234}", True),
         ({"answer": 0.1}, "1/10", True),
         ({"answer": 3.1416, "tolerance": 0.01}, "3.14", True),
         ({"answer": 3.1416}, "3.14", False),
         ({"answer": 18}, "17, 18 or 19", False),
-        ({"answer": "B"}, "The answer is (B).", True),
+        ({"answer": "B"}, "Final answer: (B).", True),
         ({"answer": "Iron", "choices": ["Tin", "Iron"]}, "B", True),
-        ({"answer": ["NYC", "New York"]}, "new york.", True),
+        ({"answer": ["NYC", "New York"]}, "Final answer: new york.", True),
         ({"answer": "3.10", "kind": "text"}, "3.1", False),
         ({"answer": True}, "True", True),
     ]
@@ -81,6 +82,35 @@ def test_each_answer_is_compared_as_it_looks(ask):
     assert [case["passed"] for case in found["cases"]] == [passes for _, _, passes in cases]
     assert (found["passed"], found["total"], found["recomputed"]) == (8, 11, True)
     assert "7\n\nA. Tin\nB. Iron\n\nBe brief." in [prompt(one.body) for one in ask.server.received if one.body]
+
+
+def test_a_mark_is_asked_for_unless_the_instruction_names_one(ask):
+    image = {"role": "user", "content": [{"type": "text", "text": "What?"}]}
+    lines = [{"question": "Sum?", "answer": 30}, {"messages": [image], "answer": "B"}]
+    ask(lines, lambda _: reply({"choices": [{"message": {"content": "30"}}]}))
+    number, choice = (one.body["messages"][-1]["content"] for one in ask.server.received if one.body)
+    assert number == 'Sum?\n\nEnd your reply with a line that says "Final answer:" and then only the number.'
+    assert "only the letter" in choice[1]["text"]
+    ask(lines[:1], chat_model(lambda _: "30"), instruction="Put it in \\boxed{}.")
+    assert ask.server.received[-1].body["messages"][-1]["content"] == "Sum?\n\nPut it in \\boxed{}."
+
+
+def test_unmarked_replies_fail_and_are_counted_apart_even_where_the_questions_are_private(workspace, serve):
+    said = ["I cannot solve this. See page 30", "Final answer: 30", "Final answer: 31"]
+    write(workspace, [{"question": str(index), "answer": 30} for index in range(3)])
+    one_server(workspace, serve(chat_model(lambda body: said[int(prompt(body))])))
+    workspace.cli("run", "r")
+    (check,) = workspace.export()["checks"]
+    assert (check["passed"], check["unmarked"], check["total"]) == (1, 1, 3)
+    assert "unmarked-answers" in workspace.codes()
+    workspace.cli("render")
+    assert "1 unmarked" in (workspace.root / "docs/reports/r/index.md").read_text()
+
+
+@pytest.mark.slow
+def test_nothing_is_better_for_the_baselines_unmarked_replies(compare):
+    (pair,) = compare(20, chat_model(lambda _: "It is twice that."), doubler())["check_comparisons"]
+    assert (pair["gained"], pair["verdict"]) == (20, "inconclusive")
 
 
 def test_a_reply_that_was_cut_off_fails_and_the_page_says_so(ask, workspace):
@@ -255,11 +285,12 @@ def test_a_line_is_sent_whole_or_the_rest_is_named(workspace, serve):
     )
     assert "not sent: context" in workspace.cli("plan", "r").stdout
     workspace.cli("run", "r")
+    request = 'End your reply with a line that says "Final answer:" and then only the letter of your choice.'
     first = next(one.body["messages"] for one in server.received if one.body)
-    assert [message["content"] for message in first] == ["Be brief.", "Which?\n\nA. cat\nB. dog"]
+    assert [message["content"] for message in first] == ["Be brief.", f"Which?\n\nA. cat\nB. dog\n\n{request}"]
     (check,) = workspace.export()["checks"]
     assert "not sent: context" in check["note"]
-    assert [(case["question"], case["passed"]) for case in check["cases"]][1] == ("Largest ocean?", True)
+    assert (check["cases"][1]["question"].startswith("Largest ocean?"), check["cases"][1]["passed"]) == (True, True)
 
 
 def test_a_slip_in_a_key_or_a_label_is_refused_before_anything_is_asked(workspace, serve):

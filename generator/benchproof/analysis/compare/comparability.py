@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.compare.setups import workload_differences
+from benchproof.analysis.compare.work_done import shortfall
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
 from benchproof.spec.model import Spec
@@ -70,6 +71,8 @@ def _unlike_work(spec: Spec, pair: Pair) -> Issue | None:
         return Issue("a search did not bracket the capacity", code="capacity-not-bracketed")
     if pair.prompts_differ:
         return Issue("the prompts differ", code="prompts-differ")
+    if issue := shortfall(spec, pair.candidate, pair.baseline) or shortfall(spec, pair.baseline, pair.candidate):
+        return issue
     if keys := workload_differences(pair.candidate.results[-1], pair.baseline.results[-1]):
         return Issue(f"the workloads differ in {wording.listing(keys)}", code="undeclared-difference")
     return Issue("the workloads are not known to be the same", code="other-reports") if _is_unknown(pair) else None

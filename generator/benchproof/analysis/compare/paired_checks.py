@@ -47,7 +47,7 @@ class CheckPair:
 
     @cached_property
     def credited(self) -> Outcomes:
-        """As if the baseline had passed the cases in which it alone gave no whole reply."""
+        """As if the baseline had passed the cases in which it alone gave no whole reply, or marked no answer."""
         return _outcomes((ours.passed, theirs.passed or _lacks_alone(theirs, ours)) for ours, theirs in self.cases)
 
     @cached_property
@@ -105,7 +105,11 @@ def lacks_a_reply(case: Case) -> bool:
 
 
 def _lacks_alone(case: Case, other: Case) -> bool:
-    return lacks_a_reply(case) and not lacks_a_reply(other)
+    return _is_unscored(case) and not _is_unscored(other)
+
+
+def _is_unscored(case: Case) -> bool:
+    return lacks_a_reply(case) or (case.unmarked and not case.passed)
 
 
 def _keyed(cases: list[Case], by_name: bool) -> Iterator[tuple[tuple[str | None, int], Case]]:

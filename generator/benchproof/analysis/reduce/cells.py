@@ -13,6 +13,7 @@ from msgspec import structs
 from benchproof.analysis.reduce.capacity import pooled_rate
 from benchproof.analysis.reduce.estimate import Estimate, average, geometric_interval, has_geometric_mean
 from benchproof.analysis.reduce.order_statistics import SAMPLES_NEEDED, pooled_percentile
+from benchproof.analysis.reduce.replies import Replies
 from benchproof.analysis.reduce.rounds import K, Reduced
 from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.reduce.setup import Setup
@@ -186,6 +187,10 @@ class CellResult:
     @cached_property
     def failures(self) -> Counter[str]:
         return sum((Counter(result.reduced.failures) for result in self.rounds or self.results), Counter())
+
+    @cached_property
+    def replies(self) -> Replies:
+        return Replies.pooled([result.reduced.replies for result in self.timed])
 
     @cached_property
     def long(self) -> int:

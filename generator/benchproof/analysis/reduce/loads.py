@@ -115,8 +115,8 @@ def _in_window(request: Request, window_us: tuple[int, int]) -> _InWindow | None
     if request.start_us is None or request.ttft_us is None or len(request.chars) != len(request.gaps_us) + 1:
         return None
     times = request.start_us + request.ttft_us + np.cumsum([0, *request.gaps_us], dtype=np.float64)
-    opens, closes = window_us
-    if times[-1] <= opens or times[0] > closes:
+    times, (opens, closes) = times[request.summary_events :], window_us
+    if not len(times) or times[-1] <= opens or times[0] > closes:
         return None
     first, last = max(opens, float(times[0])), min(closes, float(times[-1]))
     gaps = np.diff(times)[(times[1:] > opens) & (times[1:] <= closes)]
@@ -134,7 +134,7 @@ def _running_tokens(request: Request) -> NDArray[np.float64] | None:
         return np.cumsum(request.event_tokens, dtype=np.float64)
     if request.output_tokens is None:
         return None
-    weights = np.array(request.chars, dtype=np.float64)
+    weights = np.array(request.chars[request.summary_events :], dtype=np.float64)
     blank, tokens = weights == 0, streamed_tokens(request)
     # A blank event is one token.
     weights = np.where(blank, 1, weights * ((tokens - blank.sum()) / max(1, weights.sum())))

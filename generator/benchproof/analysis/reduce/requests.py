@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from benchproof.metrics.latency import count_within, is_unanswered, tpot_us
+from benchproof.metrics.latency import count_within, is_unanswered, token_gaps_us, tpot_us
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Request, Settings
 
@@ -66,7 +66,7 @@ def latency_samples(valid: Sequence[Request]) -> dict[str, Samples]:
         "ttft": _known(request.ttft_us for request in valid),
         "first_answer": _known(request.answer_us for request in valid),
         "tpot": _known(map(tpot_us, valid)),
-        "itl": chain.from_iterable(request.gaps_us for request in valid),
+        "itl": chain.from_iterable(map(token_gaps_us, valid)),
         "e2e": _known(request.e2e_us for request in valid),
     }
     return {family: np.fromiter(values, np.float64) / 1e3 for family, values in microseconds.items()}

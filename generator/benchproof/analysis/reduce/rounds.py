@@ -26,6 +26,7 @@ from benchproof.analysis.reduce.inside import (
 )
 from benchproof.analysis.reduce.loads import has_tokens, load_kind, request_metrics
 from benchproof.analysis.reduce.order_statistics import OrderStatistics
+from benchproof.analysis.reduce.replies import Replies
 from benchproof.analysis.reduce.requests import goodput, latency_samples, percentiles, ratio, whole_requests
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS, in_families
@@ -74,6 +75,7 @@ class Reduced(Struct, frozen=True, kw_only=True):
     capped: int = 0  # requests that waited for `max_concurrency`
     calling: int = 0  # valid replies that called a tool
     held_share: float = 0  # of the output tokens: those of such replies that had no event of their own
+    replies: Replies = Replies()
     # The same figures for some of its requests alone, over the whole round's duration.
     parts: dict[str, "Reduced"] = {}  # of a mix
     turns: dict[int, "Reduced"] = {}  # of its conversations
@@ -162,6 +164,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         buffered=buffered,
         capped=sum(bool(request.wait_us) for request in round_.requests),
         held_share=_held_share(valid),
+        replies=Replies.of(valid),
         calling=sum(request.tool_calls > 0 for request in valid),
     )
 

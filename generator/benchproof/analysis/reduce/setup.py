@@ -27,6 +27,8 @@ class Setup:
     has_tokens: bool
     output_tokens: int | None  # the limit, if it is one number
     forces_length: bool
+    has_forced_replies: bool  # its own, or those of any of its parts
+    has_random_prompts: bool  # likewise
     slo: Mapping[str, float]
     is_search: bool
     is_trace: bool
@@ -59,6 +61,8 @@ def read_setup(workload: Settings, parts: Mapping[str, Settings], launch: Launch
         has_tokens=has_tokens(workload),
         output_tokens=_whole_number(workload.get("output_tokens")),
         forces_length=bool(workload.get("ignore_eos")),
+        has_forced_replies=any(keys.get("ignore_eos") for keys in prompts),
+        has_random_prompts=any(not keys.get("dataset") for keys in prompts),
         slo=workload.get("slo") or {},
         is_search="search" in workload,
         is_trace=bool(workload.get("trace")),

@@ -19,7 +19,9 @@ MOST_UNLISTED = 0.01
 UNBRACKETED = Issue("a search did not bracket the capacity", code="capacity-not-bracketed")
 ROUNDS_LACK_FIGURE = Issue("some rounds lack the figure", code="missing-figure")
 UNCOUNTED = Issue("the number of requests is unknown", code="few-samples")
-UNANSWERED_CASES = Issue("the baseline's errors and cut-off replies could overturn that", code="unanswered-cases")
+UNANSWERED_CASES = Issue(
+    "the baseline's errors and cut-off or unmarked replies could overturn that", code="unanswered-cases"
+)
 
 
 def requests_needed(claim: Claim) -> int | None:

@@ -66,26 +66,26 @@ def unanswered_cases(experiment: Experiment) -> Iterator[Issue]:
 
 
 def unmarked(check: Check) -> list[Case]:
-    """The cases whose answer had to be picked out of prose."""
+    """The cases whose reply was whole, and marked no answer."""
     return [case for case in check.cases if case.unmarked]
 
 
 @rule(
     "unmarked-answers",
     "caution",
-    "Answers were picked out of prose",
-    "Ask for a marked answer with `instruction`, and read the cases that failed or flipped.",
+    "Some replies marked no answer",
+    "Read those replies. With `instruction`, ask for a mark that the model is used to, such as `\\boxed{}`.",
     needs=(_CHECKED,),
 )
 def unmarked_answers(experiment: Experiment) -> Iterator[Issue]:
-    """Replies to `checks.answers` did not mark their final answer, so rules on their wording found it. Those can fail
-    a right answer, or pass a wrong one."""
+    """Replies to `checks.answers` did not mark their answer. They count as failed, though they may have been right."""
     for check in (result.check for result in experiment.checks):
         if cases := unmarked(check):
-            yield Issue(
-                f"{len(cases)} of {experiment.spec.variant_title(check.variant)}'s {check.total} replies did not mark "
-                "their answer. Rules on wording found it, and can misjudge it."
-            )
+            title = experiment.spec.variant_title(check.variant)
+            effect = "They count as failed, though they may have been right."
+            if any(case.passed for case in cases):
+                effect = "An earlier release picked it out of their prose, and may have misjudged it."
+            yield Issue(f"{len(cases)} of {title}'s {check.total} replies did not mark their answer. {effect}")
 
 
 @rule(

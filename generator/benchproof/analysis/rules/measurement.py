@@ -239,7 +239,7 @@ def _distortions(result: Result) -> Iterator[tuple[float, str]]:
 def length_drift(experiment: Experiment) -> Iterator[Issue]:
     """The server's mean prompt length is off by over 2 tokens and 1%. Unless the API is `completions`, a chat
     template may add 64 tokens more."""
-    for cell in experiment.cells:
+    for cell in (cell for cell in experiment.cells if not cell.replies.cut):  # `truncated-prompts` says more of those
         template = 0 if cell.setup.api == "completions" else TEMPLATE_TOKENS
         for asked, counted in filter(None, (result.reduced.prompt_lengths for result in cell.results)):
             slack = max(2, asked / 100)

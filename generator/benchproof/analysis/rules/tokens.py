@@ -196,12 +196,12 @@ def _with_the_unanswered(result: Result) -> dict[str, float]:
     needs=(RECORDS, REPLIES),
 )
 def unseen_tokens(experiment: Experiment) -> Iterator[Issue]:
-    """A server's usage has tokens that its stream lacks: hidden reasoning, or more tokens than the text could hold.
-    Throughput counts them on the server's word. TPOT covers only streamed tokens, or is left out."""
+    """A server's usage has tokens that its stream lacks: hidden or summarised reasoning, or more tokens than the text
+    could hold. Throughput counts them on the server's word. TPOT covers only streamed tokens, or is left out."""
     for cell in experiment.cells:
         if count := sum(result.reduced.unseen for result in cell.timed):
             untimed = sum(result.reduced.untimed == "unseen" for result in cell.timed)
-            streamed = "TPOT covers the streamed ones, and TTFT includes the rest."
+            streamed = "TPOT covers the streamed ones, and the wait for the answer includes the rest."
             effect = f"There is no TPOT{_in_some(cell, untimed)}." if untimed else streamed
             text = f"{cell.cell}: the usage of {wording.count(count, 'request')} has tokens that never arrived."
             yield Issue(f"{text} {effect}", (cell.cell,), invalidates=_judged_by_tpot(cell) if untimed else ())
@@ -284,6 +284,23 @@ def estimated_tokens(experiment: Experiment) -> list[Issue]:
         for cell in experiment.cells
         if any(getattr(result.reduced, field) for result in cell.results)
     )
+
+
+@rule(
+    "disputed-usage",
+    "caution",
+    "The server's count of tokens was not believed",
+    "Mend the usage that the server or its gateway reports, or connect to the engine itself.",
+    reach=moved_by("token-counts"),
+    needs=(RECORDS, REPLIES),
+)
+def disputed_usage(experiment: Experiment) -> Iterator[Issue]:
+    """A reply's usage has fewer tokens than it had events with text, or more than the limit at which its events
+    stopped. Each event then counts as one token."""
+    for cell in experiment.cells:
+        if count := cell.replies.disputed:
+            text = f"{cell.cell}: the usage of {wording.count(count, 'request')} contradicts the stream."
+            yield Issue(f"{text} Each event with text counts as one token.", (cell.cell,))
 
 
 @rule(

@@ -45,6 +45,7 @@ class LlamaCppDriver(Driver):
     image_prefix = ("/bin/sh", "-c", 'LD_LIBRARY_PATH="/app${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$@"', "sh")
     api_key_variable = "LLAMA_API_KEY"
     model_owner = "llamacpp"
+    ignored_fields = frozenset({"model"})  # it answers with the one that it loaded, under that one's name
     install_hint = "Install llama.cpp, or set `executable` to its llama-server."
 
     def __init__(self, engine: Engine) -> None:

@@ -66,6 +66,7 @@ class SglangDriver(Driver):
     no_reasoning_fields = THINKING_OFF
     api_key_flag = "--api-key"
     model_owner = "sglang"
+    unforced_apis = frozenset({"responses"})
     install_hint = "Install SGLang, or set `executable` or `image`."
 
     @property

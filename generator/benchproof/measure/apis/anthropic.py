@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from benchproof.measure.apis.api import Api, sampling
-from benchproof.measure.apis.event_reply import EventReply, TokenCount
-from benchproof.measure.client.reply import excerpt
+from benchproof.measure.apis.event_reply import ABORTED, EventReply, TokenCount
+from benchproof.measure.client.reply import Failure, excerpt
 from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import Message, Prompt, as_messages, content_parts, image_url, message_text
 from benchproof.spec.engine import Engine
@@ -18,7 +18,12 @@ from benchproof.spec.workload import Workload
 _SYSTEM = ("system", "developer")
 
 
+class _OutputDetails(msgspec.Struct, gc=False):
+    thinking_tokens: TokenCount = None
+
+
 class _MessageUsage(msgspec.Struct, gc=False):
+    output_tokens_details: _OutputDetails | None = None
     input_tokens: TokenCount = None
     output_tokens: TokenCount = None
     cache_read_input_tokens: TokenCount = None
@@ -26,6 +31,7 @@ class _MessageUsage(msgspec.Struct, gc=False):
 
 
 class _Opening(msgspec.Struct, gc=False):
+    model: Any = None
     usage: _MessageUsage | None = None
 
 
@@ -35,6 +41,8 @@ class _BlockPiece(msgspec.Struct, gc=False):
     name: str | None = None
     text: str | None = None
     thinking: str | None = None
+    signature: str | None = None
+    data: Any = None  # of thinking that was redacted
     partial_json: str | None = None
     stop_reason: str | None = None
 
@@ -53,6 +61,19 @@ class MessagesReply(EventReply):
     ending = "stop_reason"
     _decoder = msgspec.json.Decoder(_MessageEvent, strict=False)
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._thinking: dict[int, list[_BlockPiece]] = {}  # the pieces of each block
+
+    def reasoning_fields(self) -> Fields:
+        return {"thinking_blocks": [*map(_thinking_block, self._thinking.values())]} if self._thinking else {}
+
+    def why_invalid(self, cut: bool, fault: Failure | None) -> Failure | None:
+        """An engine that aborts a reply still closes the message, and gives no reason."""
+        if self.done and self.times_ns and not (self.finish_reason or self.failure):
+            return "truncated", "the message ended with no stop_reason, as one does that was aborted"
+        return super().why_invalid(cut, fault)
+
     def _event(self, time_ns: int, data: bytes) -> None:
         if (event := self._decoded(self._decoder, data)) is None:
             return
@@ -61,18 +82,31 @@ class MessagesReply(EventReply):
             self.failure = ("stream-error", excerpt(data))
         elif event.type == "message_stop":
             self.done = True
-        elif event.type == "message_start":
-            self._count_prompt(event.message.usage if event.message else None)
+        elif event.type == "message_start" and event.message:
+            self.name_model(event.message.model)
+            self._count_prompt(event.message.usage)
         elif event.type == "message_delta":
-            self.finish_reason = piece.stop_reason or self.finish_reason
-            self.output_tokens = event.usage.output_tokens if event.usage else self.output_tokens
-            self._count_prompt(event.usage)
+            self._finish(piece.stop_reason, event.usage)
         elif piece.type == "tool_use" or piece.partial_json:
             self._add_call(time_ns, event.index, piece.id, piece.name, piece.partial_json)
-        elif piece.thinking:
-            self._add_reasoning(time_ns, piece.thinking)
+        elif piece.thinking or piece.type in ("thinking", "redacted_thinking", "signature_delta"):
+            self._thinking.setdefault(event.index, []).append(piece)
+            if piece.thinking:
+                self._add_reasoning(time_ns, piece.thinking)
         elif piece.text or piece.type == "text_delta":
             self._add_text(time_ns, piece.text or "")
+
+    def _finish(self, stop_reason: str | None, usage: _MessageUsage | None) -> None:
+        self.finish_reason = stop_reason or self.finish_reason
+        if stop_reason in ABORTED:
+            self.failure = ("stream-error", f"stop_reason is {stop_reason}")
+        if usage:
+            self.output_tokens = usage.output_tokens
+            self.reasoning_tokens = (usage.output_tokens_details or _OutputDetails()).thinking_tokens
+        self._count_prompt(usage)
+        # A summary is not marked as one. But the engines, which stream all their thinking, don't count it apart.
+        is_hidden = any(not any(piece.thinking for piece in block) for block in self._thinking.values())
+        self.withholds_reasoning = is_hidden or bool(self.reasoning_tokens)
 
     def _count_prompt(self, usage: _MessageUsage | None) -> None:
         """Here `input_tokens` leaves out those that were read from the cache, or written to it."""
@@ -80,6 +114,13 @@ class MessagesReply(EventReply):
             cached = usage.cache_read_input_tokens
             if total := usage.input_tokens + (cached or 0) + (usage.cache_creation_input_tokens or 0):
                 self.prompt_tokens, self.cached_tokens = total, cached
+
+
+def _thinking_block(pieces: list[_BlockPiece]) -> Fields:
+    if pieces[0].type == "redacted_thinking":
+        return {"type": "redacted_thinking", "data": pieces[0].data}
+    thinking = "".join(piece.thinking or "" for piece in pieces)
+    return {"type": "thinking", "thinking": thinking, "signature": "".join(piece.signature or "" for piece in pieces)}
 
 
 class MessagesApi(Api):
@@ -138,7 +179,8 @@ def _content(blocks: list[Fields]) -> list[Fields] | str:
 def _blocks(message: Message) -> list[Fields]:
     if message["role"] == "tool":
         return [{"type": "tool_result", "tool_use_id": message.get("tool_call_id"), "content": message_text(message)}]
-    return [*map(_block, content_parts(message)), *map(_tool_use, message.get("tool_calls") or ())]
+    thinking = message.get("thinking_blocks") or ()
+    return [*thinking, *map(_block, content_parts(message)), *map(_tool_use, message.get("tool_calls") or ())]
 
 
 def _block(part: Fields) -> Fields:

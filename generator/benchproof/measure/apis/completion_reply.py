@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from benchproof.measure.apis.event_reply import EventReply, TokenCount
+from benchproof.measure.apis.event_reply import ABORTED, EventReply, TokenCount
 from benchproof.measure.client.reply import excerpt
 
 
@@ -18,13 +18,35 @@ class _ToolCallPart(msgspec.Struct, gc=False):
     index: Any = None
     id: Any = None
     function: _FunctionPart | None = None
+    extra_content: Any = None  # Gemini's signature of the thoughts that led to the call
+
+
+class ContentPart(msgspec.Struct, gc=False):
+    """Mistral's reasoning models send a list of these as their `content`."""
+
+    text: str | None = None
+    refusal: str | None = None
+    thinking: "str | list[ContentPart] | None" = None
+
+
+Content = str | list[ContentPart] | None
+
+
+def answer_in(content: Content) -> str:
+    return "".join(part.text or part.refusal or "" for part in content) if isinstance(content, list) else content or ""
+
+
+def reasoning_in(content: Content) -> str:
+    return "".join(answer_in(part.thinking) for part in content) if isinstance(content, list) else ""
 
 
 class _Delta(msgspec.Struct, gc=False):
     role: Any = None
-    content: str | None = None
+    content: Content = None
+    refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    reasoning_details: list[dict[str, Any]] | None = None  # OpenRouter's and MiniMax's
     tool_calls: list[_ToolCallPart] | None = None
 
 
@@ -58,6 +80,7 @@ class _CompletionPart(msgspec.Struct, gc=False):
     sglext: Any = None  # SGLang's
     error: Any = None
     object: Any = None
+    model: Any = None
 
 
 _decoder = msgspec.json.Decoder(_CompletionPart, strict=False)
@@ -87,7 +110,9 @@ def _frame_of(chunk: bytes) -> _Frame | None:
             return None
         deltas = (_Delta(content=text), _Delta("assistant", text))
         choices = ([_ChoicePart(text=text)], *([_ChoicePart(delta=delta)] for delta in deltas))
-        if event.choices not in choices or event != _CompletionPart(event.choices, object=event.object):
+        if event.choices not in choices or event != _CompletionPart(
+            event.choices, object=event.object, model=event.model
+        ):
             return None
     return _Frame(before, after, slice(len(before) - 1, 1 - len(after)))
 
@@ -99,6 +124,12 @@ class CompletionReply(EventReply):
         super().__init__()
         self._frame: _Frame | None = None
         self._unframed = 0  # events that were decoded in full
+        self._reasoning: dict[str, list[str]] = {}  # its pieces, under the name that the server gave them
+        self._details: list[dict[str, Any]] = []
+
+    def reasoning_fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
+        return fields | ({"reasoning_details": _joined(self._details)} if self._details else {})
 
     def feed(self, reads: list[int | bytes]) -> None:
         time_ns, frame = self._read_ns, None if self.over else self._frame
@@ -144,6 +175,8 @@ class CompletionReply(EventReply):
         if event.error is not None or event.object == "error":
             self.failure = ("stream-error", excerpt(data))
             return
+        if event.choices or self.model is None:  # a gateway may write the usage itself, under the name asked for
+            self.name_model(event.model)
         usage = event.usage
         if usage is not None and usage.completion_tokens is not None:
             self._count(usage, usage.completion_tokens)
@@ -163,15 +196,15 @@ class CompletionReply(EventReply):
         self.prompt_tokens, self.output_tokens = usage.prompt_tokens or None, completion
         self.cached_tokens = usage.prompt_tokens_details.cached_tokens if usage.prompt_tokens_details else None
         details = usage.completion_tokens_details
-        if reasoning := (details and details.reasoning_tokens) or usage.reasoning_tokens:
-            self.reasoning_tokens = reasoning
-            # Most servers count reasoning within `completion_tokens`. Some count it beside them.
-            if reasoning > completion or usage.total_tokens == (usage.prompt_tokens or 0) + completion + reasoning:
-                self.output_tokens = completion + reasoning
+        self.reasoning_tokens = usage.reasoning_tokens or (details.reasoning_tokens if details else None)
+        reasoning = self.reasoning_tokens or 0
+        # Most servers count reasoning within `completion_tokens`. Some count it beside them.
+        if reasoning > completion or usage.total_tokens == (usage.prompt_tokens or 0) + completion + reasoning:
+            self.output_tokens = completion + reasoning
 
     def _choice(self, time_ns: int, choice: _ChoicePart, so_far: int | None) -> None:
         self.finish_reason = choice.finish_reason or self.finish_reason
-        if choice.finish_reason in ("error", "abort"):
+        if choice.finish_reason in ABORTED:
             self.failure = ("stream-error", f"finish_reason is {choice.finish_reason}")
         delta = choice.delta
         if text := choice.text or (self._delta_text(delta) if delta else ""):
@@ -185,17 +218,51 @@ class CompletionReply(EventReply):
                 self._add_text(time_ns, "")
 
     def _delta_text(self, delta: _Delta) -> str:
-        # Some servers send the same reasoning under both names.
-        if text := delta.reasoning or delta.reasoning_content or "":
+        if text := self._delta_reasoning(delta):
             self.reasoning_end = len(self.text) + len(text.encode())
-        text += delta.content or ""
+        text += answer_in(delta.content) + (delta.refusal or "")
         for call in delta.tool_calls or ():
+            id = call.id if isinstance(call.id, str) else None
+            key = self._call_key(call.index, id)
             if function := call.function:
-                id = call.id if isinstance(call.id, str) else None
                 at = len(self.text) + len(text.encode())
-                text += self._extend_call(self._call_key(call.index, id), id, function.name, function.arguments, at)
+                text += self._extend_call(key, id, function.name, function.arguments, at)
+            if call.extra_content and key in self.calls:
+                self.calls[key].signed["extra_content"] = call.extra_content
         return text
+
+    def _delta_reasoning(self, delta: _Delta) -> str:
+        """Some servers send the same reasoning in several forms."""
+        if delta.reasoning is not None:
+            self._reasoning.setdefault("reasoning", []).append(delta.reasoning)
+        if delta.reasoning_content is not None:
+            self._reasoning.setdefault("reasoning_content", []).append(delta.reasoning_content)
+        detailed = ""
+        for detail in delta.reasoning_details or ():
+            self._details.append(detail)
+            self.withholds_reasoning |= detail.get("type") in ("reasoning.summary", "reasoning.encrypted")
+            if key := _text_key(detail):
+                detailed += detail[key]
+        return delta.reasoning or delta.reasoning_content or detailed or reasoning_in(delta.content)
 
     def _call_key(self, index: Any, id: str | None) -> object:
         """Without an index, a piece with an id starts a call, and one with none goes on with the latest."""
         return index if isinstance(index, int) else id or next(reversed(self.calls), None)
+
+
+def _text_key(detail: dict[str, Any]) -> str | None:
+    return next((key for key in ("text", "summary") if isinstance(detail.get(key), str)), None)
+
+
+def _joined(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The details as an unstreamed reply would have them. A block's text comes in pieces, and its signature last."""
+    blocks: list[dict[str, Any]] = []
+    for piece in pieces:
+        last = blocks[-1] if blocks else {}
+        key = _text_key(last)
+        if key and not last.get("signature") and all(piece.get(name) == last.get(name) for name in ("type", "index")):
+            text = last[key] + (piece[key] if _text_key(piece) == key else "")
+            last |= {name: value for name, value in piece.items() if value} | {key: text}
+        else:
+            blocks.append(dict(piece))
+    return blocks

@@ -10,6 +10,8 @@ from benchproof.measure.client.reply import Failure, Reply, StreamedCall, excerp
 
 T = TypeVar("T")
 
+# The endings of a reply that the server gave up on. The last is DeepSeek's.
+ABORTED = frozenset({"error", "failed", "abort", "aborted", "cancelled", "canceled", "insufficient_system_resource"})
 MAX_REPLY_MB = 64  # of text
 _MOST_BLANKS = 2**20
 # Bounded, so that a wild count is a malformed reply and not an overflow.

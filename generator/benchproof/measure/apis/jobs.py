@@ -62,23 +62,26 @@ class JobMaker:
     def _follow_up(self, talk: _Talk, sent: ScriptedRequest, reply: Reply) -> Job:
         turn, history = talk.script[sent.turn or 1], as_messages(sent.prompt)
         if turn.tool_result and (calls := [call for call in reply.calls.values() if call.name]):
-            added = _called(reply.content, calls, turn.tool_result, len(history))
+            added = _called(reply, calls, turn.tool_result, len(history))
             request = replace(turn, prompt=[*history, *added], fields=sent.fields)
             return self._job(talk, request, self._workload.tool_delay_s)
         user, said = talk.script[talk.asked], reply.text[reply.reasoning_end :].decode()
-        messages = [*history, {"role": "assistant", "content": said}, *as_messages(user.prompt)]
+        # Providers want the reasoning of an agent's turns back, and that of a plain conversation left out.
+        reasoning = reply.reasoning_fields() if history[-1]["role"] == "tool" else {}
+        messages = [*history, {"role": "assistant", "content": said} | reasoning, *as_messages(user.prompt)]
         request = replace(turn, prompt=messages, fields=user.fields)
         return self._job(replace(talk, asked=talk.asked + 1), request, self._workload.think_s)
 
 
-def _called(text: str, calls: list[StreamedCall], result: str, place: int) -> Iterator[Message]:
+def _called(reply: Reply, calls: list[StreamedCall], result: str, place: int) -> Iterator[Message]:
     """The reply with its calls, and a result for each. Some chat templates want ids of just nine letters or digits."""
     ids = [call.id or f"c{place:05}{index:03}" for index, call in enumerate(calls)]
     made = [
         {"id": id, "type": "function", "function": {"name": call.name, "arguments": _as_object(call.arguments)}}
+        | call.signed
         for id, call in zip(ids, calls, strict=True)
     ]
-    yield {"role": "assistant", "content": text or None, "tool_calls": made}
+    yield {"role": "assistant", "content": reply.content or None, "tool_calls": made} | reply.reasoning_fields()
     yield from ({"role": "tool", "tool_call_id": id, "content": result} for id in ids)
 
 

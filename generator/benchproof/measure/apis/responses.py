@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from benchproof.measure.apis.api import GENERATING_KEYS, Api, forcing, sampling
-from benchproof.measure.apis.event_reply import EventReply, TokenCount
+from benchproof.measure.apis.event_reply import ABORTED, EventReply, TokenCount
 from benchproof.measure.client.reply import excerpt
 from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import Message, Prompt, as_messages, content_parts, image_url, message_text
@@ -28,6 +28,7 @@ class _ResponseUsage(msgspec.Struct, gc=False):
 
 class _EndedResponse(msgspec.Struct, gc=False):
     status: str | None = None
+    model: Any = None
     usage: _ResponseUsage | None = None
     error: Any = None
 
@@ -38,6 +39,9 @@ class _OutputItem(msgspec.Struct, gc=False):
     call_id: str | None = None
     name: str | None = None
     arguments: str | None = None
+    summary: Any = None
+    content: Any = None
+    encrypted_content: Any = None
 
 
 class _ResponseEvent(msgspec.Struct, gc=False):
@@ -53,11 +57,20 @@ class ResponsesReply(EventReply):
     ending = "response.completed"
     _decoder = msgspec.json.Decoder(_ResponseEvent, strict=False)
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._reasoning_items: list[Fields] = []
+
+    def reasoning_fields(self) -> Fields:
+        return {"reasoning_items": self._reasoning_items} if self._reasoning_items else {}
+
     def _event(self, time_ns: int, data: bytes) -> None:
         if (event := self._decoded(self._decoder, data)) is None:
             return
         kind, item = event.type.removeprefix("response."), event.item
-        if kind in ("error", "failed") or event.error is not None:
+        if event.response:
+            self.name_model(event.response.model)
+        if kind in ABORTED or event.error is not None:
             error = event.response and event.response.error
             self.failure = ("stream-error", excerpt(msgspec.json.encode(error) if error else data))
         elif kind in ("completed", "incomplete"):
@@ -65,13 +78,27 @@ class ResponsesReply(EventReply):
         elif kind in ("output_text.delta", "refusal.delta"):
             self._add_text(time_ns, event.delta or "")
         elif kind.startswith("reasoning") and kind.endswith(".delta"):
+            self.withholds_reasoning |= kind.startswith("reasoning_summary")
             self._add_reasoning(time_ns, event.delta or "")
         elif kind == "function_call_arguments.delta":
             self._add_call(time_ns, self._known(event.item_id), arguments=event.delta)
-        elif item and item.type == "function_call" and kind == "output_item.added":
+        elif item:
+            self._item(time_ns, kind, item)
+
+    def _item(self, time_ns: int, kind: str, item: _OutputItem) -> None:
+        if item.type == "function_call" and kind == "output_item.added":
             self._add_call(time_ns, item.id or item.call_id, item.call_id, item.name, item.arguments)
-        elif item and item.type == "function_call" and kind == "output_item.done":
+        elif item.type == "function_call" and kind == "output_item.done":
             self._close_call(time_ns, item)
+        elif item.type == "reasoning" and kind == "output_item.done":
+            self._close_reasoning(item)
+
+    def _close_reasoning(self, item: _OutputItem) -> None:
+        """Nothing is stored on the server, so an item can go back only if it holds its reasoning."""
+        self.withholds_reasoning |= not self.reasoning_end
+        held = {"content": item.content, "encrypted_content": item.encrypted_content}
+        if held := {key: value for key, value in held.items() if value}:
+            self._reasoning_items.append({"type": "reasoning", "id": item.id, "summary": item.summary or []} | held)
 
     def _known(self, item_id: str | None) -> object:
         """Some servers name a call differently in its pieces, which then belong to the latest."""
@@ -87,10 +114,12 @@ class ResponsesReply(EventReply):
 
     def _finish(self, outcome: _EndedResponse, kind: str) -> None:
         self.done, self.finish_reason = True, outcome.status or kind
+        if outcome.status in ABORTED:
+            self.failure = ("stream-error", f"status is {outcome.status}")
         if usage := outcome.usage:
             self.prompt_tokens, self.output_tokens = usage.input_tokens or None, usage.output_tokens
             self.cached_tokens = (usage.input_tokens_details or _Counts()).cached_tokens
-            self.reasoning_tokens = (usage.output_tokens_details or _Counts()).reasoning_tokens or None
+            self.reasoning_tokens = (usage.output_tokens_details or _Counts()).reasoning_tokens
 
 
 class ResponsesApi(Api):
@@ -123,6 +152,7 @@ def _flat(value: Any) -> Any:
 
 def _items(message: Message) -> Iterator[Fields]:
     role, text = message["role"], message_text(message)
+    yield from message.get("reasoning_items") or ()
     if role == "tool":
         yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text}
     elif role != "assistant" and isinstance(message.get("content"), list):

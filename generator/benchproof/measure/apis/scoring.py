@@ -1,5 +1,7 @@
 """The APIs that answer with one JSON body and generate nothing: embeddings, and the reranking of documents."""
 
+import math
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -13,8 +15,11 @@ from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import Prompt
 from benchproof.spec.engine import Engine
 
+_NONZERO = re.compile(rb"[1-9]")
+
 
 class _Scored(msgspec.Struct, gc=False):
+    index: int | None = None
     embedding: msgspec.Raw = msgspec.Raw(b"null")  # left unparsed: thousands of floats would hold up the loop
     relevance_score: float | None = None
     score: float | None = None  # SGLang's name
@@ -22,6 +27,17 @@ class _Scored(msgspec.Struct, gc=False):
     @property
     def is_there(self) -> bool:
         return len(self.embedding) > len(b"null") or self.relevance_score is not None or self.score is not None
+
+    @property
+    def is_numbers(self) -> bool:
+        """Servers write NaN as `null` or as text, and some give zeros for a text that they failed on."""
+        if scores := [score for score in (self.relevance_score, self.score) if score is not None]:
+            return all(map(math.isfinite, scores))
+        vector = bytes(self.embedding)
+        if vector.startswith(b'"'):  # base64, in which zeros are A
+            return bool(vector.strip(b'"A='))
+        has_others = b"n" in vector or b'"' in vector
+        return vector.startswith(b"[") and not has_others and _NONZERO.search(vector) is not None
 
 
 class _InputUsage(msgspec.Struct, gc=False):
@@ -33,6 +49,7 @@ class _Scoring(msgspec.Struct, gc=False):
     data: list[_Scored] = []
     results: list[_Scored] = []
     usage: _InputUsage | None = None
+    model: Any = None
     error: Any = None
 
 
@@ -42,9 +59,10 @@ _decode = msgspec.json.Decoder(_Scoring | list[_Scored], strict=False).decode
 class ScoringReply(Reply):
     """It is valid if it has a vector or a score for each text. Its one event is the read that completed it."""
 
-    def __init__(self, expected: int = 1) -> None:
+    def __init__(self, texts: int = 1, top_n: int | None = None) -> None:
         super().__init__()
-        self._expected = expected
+        self._texts = texts
+        self._expected = min(texts, top_n or texts)
         self._body = bytearray()
 
     def feed(self, reads: list[int | bytes]) -> None:
@@ -63,16 +81,30 @@ class ScoringReply(Reply):
             self.failure = ("malformed", f"not a reply of this API: {excerpt(body)}")
             return
         whole = found if isinstance(found, _Scoring) else _Scoring(found)
-        count = sum(one.is_there for one in whole.data or whole.results)
+        results = [one for one in whole.data or whole.results if one.is_there]
+        count = len(results)
         if whole.error is not None:
             self.failure = ("stream-error", excerpt(body))
         elif count != self._expected:
             self.failure = ("malformed" if count else "empty", f"{count} results for {self._expected}: {excerpt(body)}")
+        elif fault := self._why_senseless(results):
+            self.failure = ("malformed", f"{fault}: {excerpt(body)}")
         else:
             self.done = True
+            self.name_model(whole.model)
             self.times_ns.append(time_ns)
             self.chars.append(0)
             self.prompt_tokens = (whole.usage.prompt_tokens or whole.usage.total_tokens) if whole.usage else None
+
+    def _why_senseless(self, results: list[_Scored]) -> str | None:
+        indexes = [result.index for result in results if result.index is not None]
+        if len(set(indexes)) < len(indexes):
+            return "two results have the same index"
+        if not all(0 <= index < self._texts for index in indexes):
+            return "a result has the index of no text"
+        if not all(result.is_numbers for result in results):
+            return "a result is not numbers, or is a vector of zeros"
+        return None
 
     def why_invalid(self, cut: bool, fault: Failure | None) -> Failure | None:
         return self.failure or (None if self.done else fault or ("truncated", "the reply did not end"))
@@ -105,4 +137,4 @@ class RerankApi(EmbeddingsApi):
 
     def reply_to(self, body: Fields) -> Callable[[], Reply]:
         documents, top = len(body["documents"]), body.get("top_n")
-        return partial(ScoringReply, min(documents, top) if isinstance(top, int) and top > 0 else documents)
+        return partial(ScoringReply, documents, top if isinstance(top, int) and top > 0 else None)

@@ -1,4 +1,4 @@
-"""The answers check: the user's own questions, each scored by the final answer of its reply."""
+"""The answers check: the user's own questions, each scored by the answer that its reply marks."""
 
 import math
 import re
@@ -14,13 +14,16 @@ from benchproof.measure.checks.asking import Answer, Asker, Unsupported
 from benchproof.measure.checks.check import ByRule, CaseCheck, Question, case_name
 from benchproof.measure.prompts.dataset import Prompt, as_messages, own_prompt
 from benchproof.measure.prompts.entries import require_text
-from benchproof.scoring.final_answer import plain, whole_number
+from benchproof.measure.prompts.messages import content_parts
+from benchproof.scoring.marked_answer import asks_for_a_mark, plain, whole_number
 from benchproof.spec.checks import AnswerKeys, AnswerKind
 from benchproof.text import wording
 
 _LETTER = re.compile(r"\(?([A-Za-z])[).]?")
 _KEYS = ("question", "prompt", "messages", "system", "answer", "choices", "options", "kind", "tolerance", "name")
 _USUAL_LETTER = re.compile(r"\(?[A-J][).]?")
+_MARK_REQUEST = 'End your reply with a line that says "Final answer:" and then only {}.'
+_WANTED = {"marked-number": "the number", "marked-choice": "the letter of your choice", "marked-text": "the answer"}
 
 
 class Answers(CaseCheck[AnswerKeys]):
@@ -37,7 +40,8 @@ class Answers(CaseCheck[AnswerKeys]):
 
     def summary(self) -> str:
         rules = [question.judge.expected.rule for question in self._questions if isinstance(question.judge, ByRule)]
-        kinds = wording.listing(f"{rules.count(kind)} by {kind}" for kind in get_args(AnswerKind) if kind in rules)
+        counts = {kind: rules.count(f"marked-{kind}") for kind in get_args(AnswerKind)}
+        kinds = wording.listing(f"{count} by {kind}" for kind, count in counts.items() if count)
         return f"{wording.count(len(rules), 'question')} in {self.keys.file}, {kinds}{self._on_unused('. ')}"
 
     def questions(self, asker: Asker) -> list[Question]:
@@ -46,7 +50,7 @@ class Answers(CaseCheck[AnswerKeys]):
     def notes(self, asker: Asker, answers: list[Answer]) -> Iterator[str]:
         if all(answer.cut_off for answer in answers):
             raise Unsupported(f"every reply was cut off at max_tokens, {self.keys.max_tokens}. Raise it.")
-        yield f"{self.origin} A reply passes if its one final answer is right."
+        yield f"{self.origin} A reply passes if the answer that it marks is right."
         if self._unused:
             yield f"{self._on_unused()}."
         if len(self._questions) < len(self._by_prompt):
@@ -82,20 +86,23 @@ def _read_question(fields: dict[str, Any], keys: AnswerKeys) -> Question:
         fields = fields | {"prompt": fields["question"]}
     choices = _choices(fields.get("choices", fields.get("options")))
     lettered = "\n".join(f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))
-    prompt = _followed_by(own_prompt(fields), "\n\n".join(filter(None, (lettered, keys.instruction))))
+    asked, judge = own_prompt(fields), _judge(fields, choices, keys.kind)
+    request = None if asks_for_a_mark(keys.instruction or "") else _MARK_REQUEST.format(_WANTED[judge.expected.rule])
+    prompt = _followed_by(asked, "\n\n".join(filter(None, (lettered, keys.instruction, request))))
     if system := fields.get("system"):
         prompt = [{"role": "system", "content": _as_text(system, "system")}, *as_messages(prompt)]
-    return Question(case_name(fields) or "", prompt, _judge(fields, choices, keys.kind))
+    return Question(case_name(fields) or "", prompt, judge)
 
 
 def _followed_by(prompt: Prompt, words: str) -> Prompt:
-    if not words:
-        return prompt
     if isinstance(prompt, str):
         return f"{prompt}\n\n{words}"
-    if not isinstance(last := prompt[-1].get("content"), str):
-        raise ValueError("the last message's `content` must be text, for the choices or the instruction to follow it")
-    return [*prompt[:-1], prompt[-1] | {"content": f"{last}\n\n{words}"}]
+    last = prompt[-1]
+    if last["role"] != "user":
+        return [*prompt, {"role": "user", "content": words}]
+    if isinstance(content := last.get("content"), str):
+        return [*prompt[:-1], last | {"content": f"{content}\n\n{words}"}]
+    return [*prompt[:-1], last | {"content": [*content_parts(last), {"type": "text", "text": words}]}]
 
 
 def _choices(given: Any) -> list[str]:
@@ -119,15 +126,17 @@ def _judge(fields: dict[str, Any], choices: list[str], default: AnswerKind | Non
     if kind == "text":
         if not all(map(plain, answers)):
             raise ValueError("`answer` has nothing but punctuation")
-        return ByRule.of("text", answers=answers)
+        return ByRule.of("marked-text", answers=answers)
     if len(answers) > 1:
         raise ValueError(f"`answer` must be one {kind}. Only a text can have several spellings")
     if kind == "choice":
         return ByRule.of(
-            "choice", answer=_letter(answers[0], choices, given), **{"choices": choices} if choices else {}
+            "marked-choice", answer=_letter(answers[0], choices, given), **{"choices": choices} if choices else {}
         )
     numbers = {"answer": answers[0], "tolerance": fields.get("tolerance")}
-    return ByRule.of("number", **{key: _number(value, key) for key, value in numbers.items() if value is not None})
+    return ByRule.of(
+        "marked-number", **{key: _number(value, key) for key, value in numbers.items() if value is not None}
+    )
 
 
 def _kind_of(answers: list[str], choices: list[str]) -> AnswerKind:

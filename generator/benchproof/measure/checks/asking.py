@@ -9,7 +9,9 @@ import msgspec
 from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import EngineError
 from benchproof.measure.apis import APIS
-from benchproof.measure.apis.completion_reply import Usage
+from benchproof.measure.apis.completion_reply import Content, Usage, answer_in, reasoning_in
+from benchproof.measure.apis.event_reply import ABORTED
+from benchproof.measure.client.exchange import redirection
 from benchproof.measure.client.reply import excerpt
 from benchproof.measure.prompts.dataset import Prompt, as_messages
 from benchproof.measure.target import Target
@@ -39,10 +41,16 @@ class _WrappedCall(msgspec.Struct):
 
 
 class _ReplyMessage(msgspec.Struct):
-    content: str | None = None
+    content: Content = None
+    refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    reasoning_details: Any = None
     tool_calls: list[_WrappedCall] | None = None
+
+    @property
+    def has_reasoning(self) -> bool:
+        return bool(self.reasoning or self.reasoning_content or self.reasoning_details or reasoning_in(self.content))
 
 
 class _Choice(msgspec.Struct):
@@ -119,12 +127,15 @@ class Asker:
         if not completion.choices:
             raise NoAnswer("the reply has no choices")
         choice, usage = completion.choices[0], completion.usage
+        if choice.finish_reason in ABORTED:
+            raise NoAnswer(f"the server gave up on the reply: its finish_reason is {choice.finish_reason}")
+        details = usage.completion_tokens_details if usage else None
         return Answer(
-            text=choice.message.content or "",
+            text=answer_in(choice.message.content) or choice.message.refusal or "",
             calls=[call.function for call in choice.message.tool_calls or ()],
             cut_off=choice.finish_reason == "length",
             prompt_tokens=(usage.prompt_tokens or None) if usage else None,
-            reasoned=bool(choice.message.reasoning or choice.message.reasoning_content),
+            reasoned=choice.message.has_reasoning or bool(details and details.reasoning_tokens),
         )
 
     def post(self, path: str, body: dict[str, Any], shape: type[T], turn: int = 0) -> T:
@@ -153,7 +164,11 @@ class Asker:
         self._silences = 0
         if response.status_code != 200:
             refusal = f"HTTP {response.status_code} from {path}"
-            raise NoAnswer(self._disclosure.server_words(refusal, excerpt(response.content), _asked(body)))
+            words = redirection(response.status_code, response.headers.get("Location", "").encode()) or response.content
+            refusal = self._disclosure.server_words(refusal, excerpt(words), _asked(body))
+            if response.status_code in (400, 422) and b"temperature" in words and (body or {}).get("temperature") == 0:
+                refusal += " If the model refuses a temperature of 0, set `checks.extra_body: {temperature: null}`."
+            raise NoAnswer(refusal)
         try:
             return msgspec.json.decode(response.content, type=shape, strict=False)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -147,6 +147,8 @@ class LmEval(QualityCheck[LmEvalKeys]):
         elif keys.api == "logprobs":
             engine = driver.engine
             model |= {"tokenizer_backend": "huggingface", "tokenizer": at_home(engine.tokenizer or engine.model or "")}
+            # It sends token ids, to which no server adds the BOS token that it would add to text.
+            model["add_bos_token"] = keys.add_bos_token
             model |= {"revision": engine.revision} if engine.revision and not engine.tokenizer else {}
         generation = {"max_gen_toks": keys.max_tokens} | checks.extra_body
         return {

@@ -29,7 +29,11 @@ class _Response:
         self.parser = httptools.HttpResponseParser(self)
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self.framed = self.framed or name.lower() in (b"content-length", b"transfer-encoding")
+        name = name.lower()
+        if name in (b"content-length", b"transfer-encoding"):
+            self.framed = True
+        elif name == b"location":
+            self.exchange.location = value
 
     def on_headers_complete(self) -> None:
         if (status := self.parser.get_status_code()) >= 200:

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from itertools import pairwise
 from time import perf_counter_ns
 from typing import Any
+from urllib.parse import urlsplit, urlunsplit
 
 import numpy as np
 from msgspec import structs
@@ -44,6 +45,7 @@ class Exchange:
         self.end_delay_ns = 0  # from the arrival of its end until the client saw that
         self.merged = 0  # segments that waited unread until a later one came, and took its time
         self.status: int | None = None
+        self.location = b""  # where a redirect points
         self.retried = False
         self.was_held = False  # the server had its first try for a while, before it closed the connection
         self.cut = False  # the client ended it, once a sustained window had closed
@@ -84,7 +86,8 @@ class Exchange:
         """Why the request is not valid, or None if it is. Call it once all input is parsed."""
         if self.status not in (None, 200):
             kind: FailureKind = "rate-limited" if self.status == HTTPStatus.TOO_MANY_REQUESTS else "http"
-            return kind, f"HTTP {self.status}: {excerpt(self._error_body)}".removesuffix(": ")
+            words = redirection(self.status, self.location) or self._error_body
+            return kind, f"HTTP {self.status}: {excerpt(words)}".removesuffix(": ")
         return self.reply.why_invalid(self.cut, self.fault)
 
     def record(self, zero_ns: int, keep_text: bool, keep_events: bool) -> Request:
@@ -98,12 +101,18 @@ class Exchange:
         # A reply with text has tokens, so a count of 0 is a placeholder.
         tokens = reply.running_tokens[-1] if self.cut else reply.output_tokens
         counted = tokens is not None and bool(tokens or not reply.text)
+        disputed = None
+        if tokens and not self.cut and (events := reply.tokens_against_usage(tokens, self.job.max_tokens)):
+            disputed, tokens = tokens, events
         times_ns, chars, unseen = reply.token_events(tokens)
         times_us = (times_ns - zero_ns) // 1000 - start_us
         running = reply.running_tokens if reply.counts_as_it_goes and len(chars) == len(reply.chars) else ()
         answer = reply.answer_event() if reply.text else None
         answer_ns = None if answer is None else reply.times_ns[answer]
         reasoning = len(times_ns) if answer_ns is None else max(answer or 0, int(np.searchsorted(times_ns, answer_ns)))
+        summary_events = reasoning if reply.is_summarised(tokens, reasoning) else 0
+        if summary_events:
+            running, unseen = (), min(reply.reasoning_tokens or 0, (tokens or 0) - (len(times_ns) - summary_events))
         request = Request(
             start_us=start_us,
             end_us=((self.end_ns or self.start_ns) - zero_ns) // 1000,
@@ -122,12 +131,16 @@ class Exchange:
             event_tokens=[b - a for a, b in pairwise((0, *running))],
             prompt_tokens=reply.prompt_tokens,
             output_tokens=tokens if counted else None,
-            tokens_from="usage" if counted else None,
+            tokens_from="usage" if counted and not disputed else None,
+            disputed_tokens=disputed,
             cached_tokens=reply.cached_tokens,
-            reasoning_tokens=reply.reasoning_tokens,
+            reasoning_tokens=reply.reasoning_tokens or None,
             reasoning_events=reasoning if reply.text else 0,
+            summary_events=summary_events,
+            has_uncounted_reasoning=reply.withholds_reasoning and reply.reasoning_tokens is None,
             tool_calls=len(reply.calls),
-            unseen_tokens=unseen,
+            unseen_tokens=max(0, unseen),
+            model=reply.model,
             counters=reply.counters,
             replica=self.replica,
             retried=self.retried,
@@ -138,3 +151,15 @@ class Exchange:
             return request
         kept = {"first_tokens": first_tokens(request), "text_chars": sum(request.chars) or None}
         return structs.replace(request, gaps_us=[], chars=[], event_tokens=[], **kept)
+
+
+def redirection(status: int | None, location: bytes) -> bytes | None:
+    """Words on where a redirect points, without the login and the query, which may hold a key."""
+    if not location or status not in range(300, 400):
+        return None
+    try:
+        parts = urlsplit(location.decode(errors="replace"))
+    except ValueError:
+        return None
+    address = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
+    return f"it redirects to {address}".encode()

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from benchproof.text.terminal import printable, shortened
 Failure = tuple[FailureKind, str]
 
 _THINK_OPENS, _THINK_CLOSES = b"<think>", b"</think>"
+_LONGEST_MODEL_NAME = 300
+_FEWEST_ANSWER_TOKENS = 8  # for their bytes to show how long this model's tokens are
+_USUAL_TOKEN_BYTES = 4
 
 
 @dataclass(slots=True)
@@ -22,6 +26,7 @@ class StreamedCall:
     id: str = ""
     name: str = ""
     arguments: str = ""
+    signed: dict[str, Any] = field(default_factory=dict)  # further fields, which must go back with it
 
 
 class Reply(ABC):
@@ -33,6 +38,8 @@ class Reply(ABC):
         self.running_tokens = array("q")  # the server's count at each text event, where it gives one
         self.text = bytearray()
         self.reasoning_end = 0  # where in `text` the reasoning ends, as the server marked it
+        self.withholds_reasoning = False  # the stream showed that some was hidden, or was only summarised
+        self.model: str | None = None
         self.calls: dict[object, StreamedCall] = {}  # by the server's index
         self.calls_start: int | None = None  # where in `text` the first of them starts
         self.prompt_tokens: int | None = None
@@ -60,6 +67,43 @@ class Reply(ABC):
     def content(self) -> str:
         """Its text, less reasoning and tool calls."""
         return self.text[self.reasoning_end : self.calls_start].decode()
+
+    def reasoning_fields(self) -> dict[str, Any]:
+        """Its reasoning, as fields of the assistant's message that takes it back to the server."""
+        return {}
+
+    def name_model(self, name: object) -> None:
+        if isinstance(name, str) and name.strip():
+            self.model = name[:_LONGEST_MODEL_NAME]
+
+    def is_summarised(self, tokens: int | None, events: int) -> bool:
+        """Whether the reasoning that was streamed, in so many events, is less than the reasoning that was counted.
+
+        Several tokens may share an event. So unless the stream calls it a summary, its text must be short too: under
+        three fifths of the bytes that as many of the answer's tokens take.
+        """
+        reasoned = self.reasoning_tokens or 0
+        if not self.reasoning_end or events >= 0.9 * reasoned:
+            return False
+        answer_tokens, token_bytes = (tokens or 0) - reasoned, float(_USUAL_TOKEN_BYTES)
+        if answer_tokens >= _FEWEST_ANSWER_TOKENS:
+            token_bytes = (len(self.text) - self.reasoning_end) / answer_tokens
+        return self.withholds_reasoning or self.reasoning_end < 0.6 * token_bytes * reasoned
+
+    def tokens_against_usage(self, tokens: int, max_tokens: int) -> int | None:
+        """The number of its events, if they contradict the `tokens` that its usage gives.
+
+        An event with text holds at least one token, unless something on the way cut the text finer. A parser does so
+        with tool calls. A gateway that does shows it by more events than the limit allows, or by single characters.
+        """
+        events = len(self.times_ns)
+        if self.calls or self.withholds_reasoning or self.reasoning_tokens or events > max_tokens:
+            return None
+        if tokens < events - 1:
+            is_cut_finer = sum(self.chars) < 2 * events and len(self.text) >= 3 * tokens
+            return None if is_cut_finer else events
+        stopped_at_limit = events == max_tokens and self.finish_reason in ("length", "max_tokens", "incomplete")
+        return events if stopped_at_limit and tokens > events + len(self.blanks_ns) + 1 else None
 
     def answer_event(self) -> int | None:
         """Which event began the answer. None if the reply ended in its reasoning.

@@ -5,8 +5,11 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import structs
+
 from benchproof.measure.client.clock import LagMeter, run_quietly, with_delays
 from benchproof.measure.client.exchange import Exchange
+from benchproof.measure.client.repetition import repetition
 from benchproof.measure.client.session import Session
 from benchproof.measure.loads.load import Cue, Load
 from benchproof.record.types import ClientLoad, Request, Worker
@@ -43,7 +46,8 @@ class Driven:
         self.exchanges.reverse()
         while self.exchanges:
             exchange = self.exchanges.pop()
-            yield exchange.job.sent_for, exchange.record(zero_ns, load.keep_text, load.keep_events)
+            request = exchange.record(zero_ns, load.keep_text, load.keep_events)
+            yield exchange.job.sent_for, structs.replace(request, repetition=repetition(exchange.reply.text))
 
 
 def apply(load: Load, watch: Watch) -> Applied:

@@ -14,7 +14,7 @@ from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.apply import Applied, Sent, Watch
 from benchproof.measure.loads.load import Load, LoadKind
 from benchproof.measure.prompts.images import abridged
-from benchproof.measure.prompts.messages import Prompt, as_messages, image_urls, map_images
+from benchproof.measure.prompts.messages import Prompt, as_messages, image_urls, map_images, message_text
 from benchproof.measure.prompts.script import Script, prompt_hash, shared_share
 from benchproof.measure.prompts.writer import Conversation, ScriptedRequest
 from benchproof.measure.step import Step
@@ -152,6 +152,20 @@ def _all_sent(scripted: ScriptedRequest) -> list[object]:
     return [scripted.prompt, *(scripted.fields or {}).values()]
 
 
+def _words(scripted: ScriptedRequest) -> int:
+    """A chat template may leave parts of earlier replies out, so those are not counted."""
+    texts = [message_text(message) for message in as_messages(scripted.prompt) if message["role"] != "assistant"]
+    documents = (scripted.fields or {}).get("documents") or ()
+    return sum(len(text.split()) for text in (*texts, *documents) if isinstance(text, str))
+
+
+def _asked_model(workload: Workload, target: Target, scripted: ScriptedRequest) -> str | None:
+    if "model" in target.driver.ignored_fields:
+        return None
+    name = ({"model": target.driver.served_model} | (scripted.fields or {}) | workload.extra_body)["model"]
+    return name if isinstance(name, str) else None
+
+
 def _request(spec: Spec, workload: Workload, target: Target, scripted: ScriptedRequest, request: Request) -> Request:
     if APIS[workload.api].has_tokens and request.output_tokens is None and request.failure is None:
         tokens = target.count_tokens(request.text or "")
@@ -168,6 +182,8 @@ def _request(spec: Spec, workload: Workload, target: Target, scripted: ScriptedR
         part=scripted.part,
         turn=scripted.turn,
         asked_prompt_tokens=scripted.prompt_tokens,
+        prompt_words=_words(scripted),
+        asked_model=_asked_model(workload, target, scripted) if request.model else None,
         forced_tokens=scripted.max_tokens if workload.ignore_eos and request.finish_reason != "window" else None,
         prompt_sha256=prompt_hash(scripted.prompt),
         prompt=prompt,

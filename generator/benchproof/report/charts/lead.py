@@ -78,6 +78,9 @@ def _bar(report: Report, entrant: Entrant, metric: str) -> Dot:
     if entrant.exclusion == "bad-requests":
         note = f"not ranked: {wording.share(cell.bad_share_pct() / 100)} of requests failed or had the wrong length"
         return _dot(report, cell, metric, None, [note], is_doubtful=False)
+    if entrant.exclusion == "other-work":
+        note = "not ranked: it cut the prompts, or another model answered"
+        return _dot(report, cell, metric, None, [note], is_doubtful=False)
     notes = ["baseline"] if entrant.variant == report.spec.baseline else []
     doubt = "" if entrant.qualifies else standings.OUTCOMES[entrant.outcome]
     if change := report.changes.get((cell.cell, metric)):

@@ -488,6 +488,7 @@ def _claim(report: Report, result: ClaimResult) -> ExportRow:
 def _check(result: CheckResult) -> ExportRow:
     low, high = result.interval or (None, None)
     check = structs.asdict(result.check) | {"cases": msgspec.to_builtins(result.check.cases)}
+    check["unmarked"] = result.check.unmarked
     return check | {"low": low, "high": high} | _recount(result.recount) | _file(result.run, result.file)
 
 

@@ -59,7 +59,8 @@ def failed_checks(experiment: Experiment) -> dict[str, str]:
     for check in _counted(experiment.checks):
         if check.passed != check.total:
             who = experiment.spec.variant_title(check.variant)
-            counts.setdefault(check.name, []).append(f"{check.passed}/{check.total} for {who}")
+            unmarked = f" ({check.unmarked} unmarked)" if check.unmarked else ""
+            counts.setdefault(check.name, []).append(f"{check.passed}/{check.total} for {who}{unmarked}")
     return {name: f"The {name} check passed {wording.listing(counts[name])}." for name in counts}
 
 
@@ -77,7 +78,9 @@ def _change(experiment: Experiment, change: CheckChange) -> str:
     evidence = f"{verdicts.counts(change)}, {size}; {verdicts.flips(change)}"
     text = f"{where}, {ours} {_VERBS[change.verdict]} {theirs}: {evidence}."
     if change.turns_on_unanswered:
-        text += f" But {ours if value < 0 else theirs} often gave no whole reply, which could explain that."
+        name, side = (ours, change.candidate) if value < 0 else (theirs, change.baseline)
+        lack = "no whole reply or no marked answer" if side.check.unmarked else "no whole reply"
+        text += f" But {name} often gave {lack}, which could explain that."
     return text
 
 

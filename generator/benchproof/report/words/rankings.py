@@ -18,6 +18,7 @@ from benchproof.text import wording
 _MOST_WORDS = 32  # in an opening's list of leaders
 _LEFT_OUT = {
     "bad-requests": "Where its requests failed or had the wrong length",
+    "other-work": "Where it cut the prompts, or another model answered",
     "no-figure": "Where it has no such figure",
 }
 

@@ -89,6 +89,8 @@ def _why_excluded(experiment: Experiment, entrant: Entrant, metric: str) -> str:
     match entrant.exclusion:
         case "bad-requests":
             return f"has {count_bad_requests([cell])}"
+        case "other-work":
+            return "cut its prompts, or answered with another model"
         case "below-search":
             return "missed the SLO at the search's lowest load"
         case "slo":

@@ -41,7 +41,7 @@ def with_verdict(change: Change) -> str:
 def check_reason(change: CheckChange) -> str | None:
     """Why it has no verdict, where its interval doesn't show that."""
     if change.verdict == "inconclusive" and change.turns_on_unanswered:
-        return "the baseline's errors and cut-off replies could explain the gain"
+        return "the baseline's errors and cut-off or unmarked replies could explain the gain"
     return change.invalidated_by.text if change.invalidated_by else None
 
 

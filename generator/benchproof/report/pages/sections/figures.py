@@ -146,7 +146,8 @@ def _passed(folder: ReportFolder, result: CheckResult) -> Md:
     check, interval = result.check, result.interval
     count = folder.links.raw(result.run, result.file, f"{check.passed}/{check.total}" if interval else "not supported")
     evidence = _EVIDENCE[check.evidence] if check.evidence != "requests" else ""
-    return md.stacked(count, md.join(", ", (interval and "{:.0%} to {:.0%}".format(*interval), evidence)))
+    unmarked = f"{check.unmarked} unmarked" if check.unmarked else ""
+    return md.stacked(count, md.join(", ", (interval and "{:.0%} to {:.0%}".format(*interval), unmarked, evidence)))
 
 
 def _notes(check: Check) -> list[str]:

@@ -1,0 +1,128 @@
+"""Rules on what the replies say of themselves, which shows whether the work that was asked was done."""
+
+import math
+from collections.abc import Iterator
+
+from benchproof.analysis.compare.work_done import has_too_many_strays, models_of, why_another_model, why_shorter_prompts
+from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.issues import Bearing, Issue
+from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.rules.rule import REPLIES, Need, rule
+from benchproof.text import wording
+from benchproof.text.terminal import shortened
+
+_FEWEST_LOOPS = 4
+_STANDARD_ERRORS = 2.5  # by which two shares of looping replies must differ
+
+
+def _in_every_cell(lack: str, count: str) -> Need:
+    return Need(lack, lambda experiment: all(getattr(cell.replies, count) for cell in experiment.cells))
+
+
+def _rivals(experiment: Experiment) -> dict[CellResult, list[CellResult]]:
+    """Each cell, with those that it is set against."""
+    rivals: dict[CellResult, list[CellResult]] = {cell: [] for cell in experiment.cells}
+    for pair in experiment.pairs:
+        rivals[pair.candidate].append(pair.baseline)
+        rivals[pair.baseline].append(pair.candidate)
+    return rivals
+
+
+@rule(
+    "truncated-prompts",
+    "grave",
+    "The server cut the prompts",
+    "Give the server a context that holds the prompts, and turn off any shortening of them in a gateway.",
+    scope="levels",
+    needs=(REPLIES, _in_every_cell("some servers' counts of the prompts can't be set against their words", "sized")),
+)
+def truncated_prompts(experiment: Experiment) -> Iterator[Issue]:
+    """A server counted a prompt at under four fifths of its words, which no tokenizer does. Or it counted less than the
+    same model's other server, or the same for several prompts that the other found longer and unequal. Changes are
+    withheld, unless both sides cut alike."""
+    for cell, rivals in _rivals(experiment).items():
+        replies = cell.replies
+        fuller = next((rival for rival in rivals if why_shorter_prompts(experiment.spec, cell, rival)), None)
+        if replies.worst_cut:
+            words, tokens = replies.worst_cut
+            text = f"the server counted only part of {replies.cut:,} of {replies.sized:,} prompts, "
+            text += f"such as {tokens:,} tokens for {words:,} words"
+        elif fuller:
+            text = f"the server counted at most {replies.longest_prompts[0]:,} tokens in a prompt, where that of "
+            text += f"{fuller.cell.variant} counted up to {fuller.replies.longest_prompts[0]:,}"
+        else:
+            continue
+        is_tolerated = not fuller and 100 * replies.cut <= experiment.spec.tolerance_pct * replies.sized
+        bearing: Bearing = "confounds" if fuller else "weakens"
+        yield Issue(f"{cell.cell}: {text}.", (cell.cell,), bias=None if is_tolerated else "flatters", bearing=bearing)
+
+
+@rule(
+    "other-model",
+    "grave",
+    "Another model answered",
+    "Turn off the gateway's fallbacks. If the name in the replies is the model that you mean, give it as `answers_as`.",
+    scope="levels",
+    needs=(REPLIES, _in_every_cell("some servers' replies name no model", "namings")),
+)
+def other_model(experiment: Experiment) -> Iterator[Issue]:
+    """Some replies name another model than the rest. Or all name another than the request did, where that is a
+    particular model, or where another variant sent the same name and got another model. A provider, a folder, a date
+    and a file's ending make no difference. Changes are withheld, unless both sides name the same model."""
+    spec = experiment.spec
+    for cell, rivals in _rivals(experiment).items():
+        models = models_of(spec, cell)
+        is_withheld = has_too_many_strays(spec, models) or any(why_another_model(spec, cell, one) for one in rivals)
+        if models.strays:
+            names = wording.listing(map(_quoted, models.strays), most=3)
+            text = f"{models.strays.total():,} of {models.named:,} replies name {names}, unlike the rest"
+        elif renamed := (models.renamed or models.usual) if is_withheld else models.replaced:
+            asked, given = next(iter(renamed.items()))
+            text = f"the requests name {_quoted(asked or '')}, and the replies {_quoted(given)}"
+        else:
+            continue
+        bearing: Bearing = "confounds" if is_withheld else "weakens"
+        yield Issue(f"{cell.cell}: {text}.", (cell.cell,), bias="flatters" if is_withheld else None, bearing=bearing)
+
+
+def _quoted(name: str) -> str:
+    return f"“{shortened(name, 80)}”"
+
+
+@rule(
+    "degenerate-replies",
+    "grave",
+    "Replies fell into loops",
+    "Read some replies, with `store_text: true`. Check the weights, the chat template and the sampling settings.",
+    bearing="confounds",
+    needs=(REPLIES, _in_every_cell("some replies are too short to show a loop, or were not looked at", "judged")),
+)
+def degenerate_replies(experiment: Experiment) -> Iterator[Issue]:
+    """A fifth of a variant's replies repeat a few words over and over, three times as often as another variant's do;
+    or most of them do. Random prompts and forced lengths make sound models loop too. With those it takes two fifths,
+    and eight times as often as another variant. Loops are quicker to draft and to route, and are no use to anyone."""
+    for cell, rivals in _rivals(experiment).items():
+        looping, judged = cell.replies.looping, cell.replies.judged
+        if looping < _FEWEST_LOOPS or cell.simulated:
+            continue
+        text = f"{cell.cell}: {looping:,} of {judged:,} replies repeat a few words over and over"
+        if sound := next((rival for rival in rivals if _loops_far_more(cell, rival)), None):
+            against = f"{sound.replies.looping:,} of {sound.replies.judged:,} for {sound.cell.variant}"
+            yield Issue(f"{text}, against {against}.", (cell.cell,))
+        elif looping > judged / 2 and not _invites_loops(cell):
+            yield Issue(f"{text}.", (cell.cell,), bearing="weakens")
+
+
+def _invites_loops(cell: CellResult) -> bool:
+    return cell.setup.has_random_prompts or cell.setup.has_forced_replies
+
+
+def _loops_far_more(cell: CellResult, rival: CellResult) -> bool:
+    ours, theirs = cell.replies, rival.replies
+    if not theirs.judged:
+        return False
+    share, their_share = ours.looping / ours.judged, theirs.looping / theirs.judged
+    least_share, least_ratio = (0.4, 8) if _invites_loops(cell) else (0.2, 3)
+    pooled = (ours.looping + theirs.looping) / (ours.judged + theirs.judged)
+    error = math.sqrt(pooled * (1 - pooled) * (1 / ours.judged + 1 / theirs.judged))
+    return share >= max(least_share, least_ratio * their_share) and share - their_share > _STANDARD_ERRORS * error

@@ -21,6 +21,7 @@ from benchproof.importers.registry import detect
 SIDE_SUFFIXES = (".xlsx", ".md", ".yaml", ".yml")
 _OF_TABLES = (".csv", ".tsv", ".xlsx", ".md")
 _OF_JSON = (".json", ".jsonl", ".ndjson")
+_OF_LOADGEN = ("mlperf_log_trace.json", "mlperf_log_accuracy.json")  # it leaves these empty or unfinished
 _FIGURE = re.compile(r"ttft|tpot|throughput|latency|first.token|tok(en)?s?(_per_s|[_/]s\b)|avg_ts", re.IGNORECASE)
 _LINE_OF_A_BLOCK = re.compile(r"^(Successful requests|(Mean|Median|P\d+) (TTFT|TPOT|ITL) \(ms\)): ", re.MULTILINE)
 
@@ -43,6 +44,8 @@ def side_file(found: FoundFile, author: AuthorFacts, mapper: Importer | None) ->
     is_asked_for = pattern and suffix_of(pattern.text) == suffix and pattern.match(found.path.as_posix()) is not None
     if is_asked_for or not found.in_folder:
         return None
+    if found.name.endswith(_OF_LOADGEN):
+        return SideFile(found.name)
     try:
         file = found.open()
     except InputError:

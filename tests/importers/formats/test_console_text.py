@@ -52,8 +52,9 @@ def batch(count, seconds, tpot=""):
 
 
 def test_mlperfs_server_scenario_is_an_open_loop(workspace):
-    workspace.write("a.txt", MLPERF.format(scenario="Server", speeds=SERVER, result="VALID", samples=1))
-    [one] = imported(workspace, "a.txt")["rounds"]
+    workspace.write("out/a.txt", MLPERF.format(scenario="Server", speeds=SERVER, result="VALID", samples=1))
+    workspace.write("out/mlperf_log_trace.json", '{"traceEvents":[\n')
+    [one] = imported(workspace, "out")["rounds"]
     assert (one["workload"], one["rate"], one["concurrency"], one["status"]) == ("Server", 12, None, None)
     has(one, output_tok_s=3000, req_s=10, ttft_p50_ms=200, tpot_p50_ms=50, tpot_mean_ms=55, e2e_p99_ms=8000)
 

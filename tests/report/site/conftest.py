@@ -1,4 +1,4 @@
-"""A real browser, and this repository's own site."""
+"""A project in git, a real browser, and this repository's own site."""
 
 import shutil
 import subprocess
@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.support.repository import Repository
+
 ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def repository(lab, monkeypatch):
+    lab.spec(page={"charts": []}).run()
+    repository = Repository(lab.workspace, monkeypatch)
+    repository.commit()
+    return repository
 
 
 @pytest.fixture(scope="session")

@@ -16,14 +16,6 @@ from tests.support.repository import Repository
 from tests.support.workspace import Workspace
 
 
-@pytest.fixture
-def repository(lab, monkeypatch):
-    lab.spec(page={"charts": []}).run()
-    repository = Repository(lab.workspace, monkeypatch)
-    repository.commit()
-    return repository
-
-
 @pytest.mark.slow
 def test_a_new_version_leaves_the_old_one_and_lists_the_runs_lost_since(lab, repository, tmp_path):
     lost = lab.run()

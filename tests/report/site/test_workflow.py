@@ -12,7 +12,6 @@ import yaml
 
 from benchproof.report.pages import links
 from benchproof.report.site.git import visibility
-from tests.support.repository import Repository
 from tests.support.scripted import CLOSE, plain
 
 ROOT = Path(__file__).parents[3]
@@ -31,14 +30,6 @@ const github = {request: async (route, body) => {
 
 def steps(workflow, job):
     return yaml.safe_load(workflow.read_text())["jobs"][job]["steps"]
-
-
-@pytest.fixture
-def repository(lab, monkeypatch):
-    lab.spec(page={"charts": []}).run()
-    repository = Repository(lab.workspace, monkeypatch)
-    repository.commit()
-    return repository
 
 
 @pytest.mark.parametrize("workflow", WORKFLOWS, ids=["ours", "shipped"])

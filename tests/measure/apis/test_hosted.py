@@ -45,8 +45,9 @@ def test_a_reply_that_is_all_summary_does_not_void_the_slo():
 
 
 @each_api
-def test_hidden_reasoning_that_is_not_counted_leaves_no_tpot(api):
-    assert "tpot_p50_ms" not in figures(recorded(api, REPLIES[api](thought=120, is_counted=False)))
+@pytest.mark.parametrize("summary", [0, 10])
+def test_hidden_reasoning_that_is_not_counted_leaves_no_tpot(api, summary):
+    assert "tpot_p50_ms" not in figures(recorded(api, REPLIES[api](thought=120, summary=summary, is_counted=False)))
     assert figures(recorded(api, REPLIES[api](is_counted=False)))["tpot_p50_ms"] == pytest.approx(10)
 
 

@@ -1,5 +1,6 @@
 """Each API, on a real engine. Expected counts are from the model's own tokenizer, or from another API."""
 
+import json
 import subprocess
 from contextlib import contextmanager
 
@@ -38,6 +39,28 @@ def test_an_agents_calls_and_results_reach_the_model_and_its_cache(workspace):
         assert second.prompt_tokens - first.prompt_tokens == pytest.approx(first.output_tokens + 50 + 10, abs=6)
         assert second.cached_tokens >= first.prompt_tokens
     assert "held-back-calls" in workspace.codes()
+
+
+def test_reasoning_that_goes_back_with_a_call_reaches_the_model_on_every_api(workspace):
+    """This model can't reason and then call a tool, so the turns are written as the client would send them."""
+    workspace.write("think.jinja", THINKING_TEMPLATE)
+    thought, call = " word" * 30, {"id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    item = {"type": "reasoning", "id": "rs_1", "summary": [], "content": [{"type": "reasoning_text", "text": thought}]}
+    forms = {
+        "chat": {"reasoning_content": thought},
+        "responses": {"reasoning_items": [item]},
+        "messages": {"thinking_blocks": [{"type": "thinking", "thinking": thought, "signature": ""}]},
+    }
+    workloads = {}
+    for api, reasoning in forms.items():
+        for name, fields in ((api, reasoning), (f"{api}-without", {})):
+            called = {"role": "assistant", "content": None, "tool_calls": [call]} | fields
+            said = [{"role": "user", "content": "Go."}, called, {"role": "tool", "tool_call_id": "c1", "content": "ok"}]
+            workspace.write(f"{name}.jsonl", json.dumps({"messages": said}))
+            workloads[name] = ONE | {"api": api, "dataset": f"{name}.jsonl", "output_tokens": 4}
+    found = measure(workspace, ["--chat-template-file", "think.jinja"], workloads)
+    for api in forms:
+        assert found[api][0].prompt_tokens - found[f"{api}-without"][0].prompt_tokens >= 30
 
 
 def test_two_quantisations_that_both_loop_on_random_prompts_are_accused_of_nothing(workspace):

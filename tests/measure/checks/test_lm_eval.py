@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import trustme
+import yaml
 
 from tests.support.llama_cpp import MODELS, SERVER
 from tests.support.model_server import chat_model, reply
@@ -75,6 +76,15 @@ def test_a_server_that_ignores_echo_is_not_scored_by_likelihood(workspace, serve
     with_program(workspace, serve(lambda one: reply(one_token) if one.body else plain(404)).url, "true", api="logprobs")
     workspace.cli("run", "r")
     assert "no log probabilities of a prompt" in workspace.export()["checks"][0]["unsupported"]
+
+
+@pytest.mark.parametrize(("keys", "is_added"), [({}, True), ({"add_bos_token": False}, False)])
+def test_prompts_that_it_tokenizes_itself_get_their_bos_token(workspace, serve, keys, is_added):
+    echoed = {"choices": [{"logprobs": {"token_logprobs": [None, -1.0, -1.0]}}]}
+    url = serve(lambda one: reply(echoed) if one.body else plain(404)).url
+    with_program(workspace, url, '[ "$1" = validate ] || cp "$3" settings.yml', api="logprobs", **keys)
+    workspace.cli("run", "r", expect=1)
+    assert yaml.safe_load((workspace.root / "settings.yml").read_text())["model_args"]["add_bos_token"] is is_added
 
 
 def test_a_server_that_wants_another_name_for_the_limit_is_not_asked(workspace, serve):

@@ -62,7 +62,7 @@ def read_setup(workload: Settings, parts: Mapping[str, Settings], launch: Launch
         output_tokens=_whole_number(workload.get("output_tokens")),
         forces_length=bool(workload.get("ignore_eos")),
         has_forced_replies=any(keys.get("ignore_eos") for keys in prompts),
-        has_random_prompts=any(not keys.get("dataset") for keys in prompts),
+        has_random_prompts=any(map(_has_random_words, prompts)),
         slo=workload.get("slo") or {},
         is_search="search" in workload,
         is_trace=bool(workload.get("trace")),
@@ -82,6 +82,10 @@ def read_setup(workload: Settings, parts: Mapping[str, Settings], launch: Launch
         prefix_caching=engine.get("prefix_caching"),
         unrepresentative=(disowned if disowned[-1] in ".!?" else f"{disowned}.") if disowned else None,
     )
+
+
+def _has_random_words(workload: Settings) -> bool:
+    return not workload.get("dataset") or bool(workload.get("prefix_tokens") or workload.get("depth"))
 
 
 def _whole_number(value: object) -> int | None:

@@ -9,7 +9,7 @@ from benchproof.analysis.issues import Bearing, Issue
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.rules.rule import REPLIES, Need, rule
 from benchproof.text import wording
-from benchproof.text.terminal import shortened
+from benchproof.text.terminal import printable, shortened
 
 _FEWEST_LOOPS = 4
 _STANDARD_ERRORS = 2.5  # by which two shares of looping replies must differ
@@ -86,7 +86,7 @@ def other_model(experiment: Experiment) -> Iterator[Issue]:
 
 
 def _quoted(name: str) -> str:
-    return f"“{shortened(name, 80)}”"
+    return f"“{shortened(printable(name), 80)}”"
 
 
 @rule(

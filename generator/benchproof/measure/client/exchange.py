@@ -137,7 +137,7 @@ class Exchange:
             reasoning_tokens=reply.reasoning_tokens or None,
             reasoning_events=reasoning if reply.text else 0,
             summary_events=summary_events,
-            has_uncounted_reasoning=reply.withholds_reasoning and reply.reasoning_tokens is None,
+            has_uncounted_reasoning=reply.has_uncounted_reasoning(tokens),
             tool_calls=len(reply.calls),
             unseen_tokens=max(0, unseen),
             model=reply.model,

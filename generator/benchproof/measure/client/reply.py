@@ -90,6 +90,12 @@ class Reply(ABC):
             token_bytes = (len(self.text) - self.reasoning_end) / answer_tokens
         return self.withholds_reasoning or self.reasoning_end < 0.6 * token_bytes * reasoned
 
+    def has_uncounted_reasoning(self, tokens: int | None) -> bool:
+        """Whether some reasoning was not streamed, and the usage does not say how much. A summary that is not marked as
+        one shows where the whole text has under two bytes to a token."""
+        is_too_short = self.reasoning_end > 0 and len(self.text) < 2 * (tokens or 0)
+        return self.reasoning_tokens is None and (self.withholds_reasoning or is_too_short)
+
     def tokens_against_usage(self, tokens: int, max_tokens: int) -> int | None:
         """The number of its events, if they contradict the `tokens` that its usage gives.
 
@@ -97,13 +103,14 @@ class Reply(ABC):
         with tool calls. A gateway that does shows it by more events than the limit allows, or by single characters.
         """
         events = len(self.times_ns)
-        if self.calls or self.withholds_reasoning or self.reasoning_tokens or events > max_tokens:
+        if self.calls or self.withholds_reasoning or events > max_tokens:
             return None
         if tokens < events - 1:
             is_cut_finer = sum(self.chars) < 2 * events and len(self.text) >= 3 * tokens
             return None if is_cut_finer else events
         stopped_at_limit = events == max_tokens and self.finish_reason in ("length", "max_tokens", "incomplete")
-        return events if stopped_at_limit and tokens > events + len(self.blanks_ns) + 1 else None
+        most = events + len(self.blanks_ns) + (self.reasoning_tokens or 0) + 1
+        return events if stopped_at_limit and tokens > most else None
 
     def answer_event(self) -> int | None:
         """Which event began the answer. None if the reply ended in its reasoning.

@@ -48,10 +48,18 @@ def test_json_retrieval_and_tools_with_and_without_a_template_that_shows_them(wo
     assert found["tools", "tools"]["total"] == 1
 
 
-def test_answers_are_read_from_a_real_models_sentences(workspace):
+def test_a_real_models_marked_answers_are_scored_and_its_prose_is_not(workspace):
+    """So small a model marks its answer only after examples."""
+
+    def asked(country):
+        return {"role": "user", "content": f"What is the capital of {country}?"}
+
+    examples = []
+    for country, city in {"France": "Paris", "Japan": "Tokyo"}.items():
+        examples += [asked(country), {"role": "assistant", "content": f"Final answer: {city}"}]
     lines = [
-        {"question": "What is the capital of Italy?", "answer": "Rome"},
-        {"question": "What is the capital of Spain?", "answer": "Lisbon"},
+        {"messages": [*examples, asked("Italy")], "answer": "Rome"},
+        {"messages": [*examples, asked("Spain")], "answer": "Lisbon"},
         {"question": "What is 18 + 12?", "answer": 30},
     ]
     workspace.write("q.jsonl", "\n".join(map(json.dumps, lines)))
@@ -59,5 +67,5 @@ def test_answers_are_read_from_a_real_models_sentences(workspace):
     workspace.spec(engine=engine, checks={"answers": {"file": "q.jsonl", "max_tokens": 32}}, disclose=["questions"])
     workspace.cli("run", "r")
     (check,) = workspace.export()["checks"]
-    assert [case["passed"] for case in check["cases"]] == [True, False, True]
+    assert ([case["passed"] for case in check["cases"]], check["unmarked"]) == ([True, False, False], 1)
     assert check["cases"][1]["reason"] == "it answered 'madrid', not 'Lisbon'"

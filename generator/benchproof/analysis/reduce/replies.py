@@ -12,7 +12,7 @@ LOOPING = 2 / 3  # a reply's `repetition` from which it is a loop. Prose is unde
 # A word is at least one token to any usual tokenizer. A prompt that was counted at under the first of these shares of
 # its words was cut, whatever the tokenizer. Under the second, it was cut if the same model elsewhere counts it in full.
 _SURELY_CUT, _PERHAPS_CUT = 0.8, 0.97
-_SLACK_TOKENS = 4
+_SLACK_TOKENS = 1
 _LONGEST_KEPT = 32
 
 

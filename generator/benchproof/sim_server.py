@@ -39,8 +39,9 @@ class SimServer:
 
     async def route(self, path: str, body: bytes, writer: asyncio.StreamWriter) -> None:
         if path in _STREAMS:
+            arrived = asyncio.get_running_loop().time()
             async with self.slot:
-                await self.stream(_STREAMS[path], json.loads(body), writer)
+                await self.stream(_STREAMS[path], json.loads(body), writer, arrived)
         elif path in ("/v1/embeddings", "/v1/rerank"):
             async with self.slot:
                 await asyncio.sleep(self.ttft_s)
@@ -49,9 +50,10 @@ class SimServer:
             status = b"200 OK" if path in ("/health", "/version") else b"404 Not Found"
             writer.write(_whole(status, {"version": __version__, "settings": self.settings}))
 
-    async def stream(self, dialect: Dialect, request: Json, writer: asyncio.StreamWriter) -> None:
+    async def stream(self, dialect: Dialect, request: Json, writer: asyncio.StreamWriter, arrived: float) -> None:
         loop = asyncio.get_running_loop()
-        first = loop.time() + self.ttft_s
+        began = loop.time()
+        first = began + self.ttft_s
         tokens = next(
             (request[key] for key in ("max_tokens", "max_completion_tokens", "max_output_tokens") if key in request), 16
         )
@@ -66,6 +68,11 @@ class SimServer:
             if writer.is_closing():
                 return
             writer.write(_event(text | _usage(words, index + 1)) if counting else token)
+        ending[-1]["metrics"] = {  # as vLLM gives them
+            "queue_time_ms": 1e3 * (began - arrived),
+            "time_to_first_token_ms": 1e3 * self.ttft_s,
+            "generation_time_ms": 1e3 * max(0, loop.time() - first),
+        }
         writer.write(b"".join(map(_event, ending)) + _chunk(b"data: [DONE]\n\n") + _chunk(b""))
         await writer.drain()
 

@@ -7,6 +7,8 @@ from benchproof.analysis.assessment import Change, CheckChange
 from benchproof.analysis.claims import judge_claim
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.compare.comparisons import AgainstBaseline
+from benchproof.analysis.conclusions.bottlenecks import bottlenecks
+from benchproof.analysis.conclusions.causes import with_causes
 from benchproof.analysis.conclusions.change import cases_of, changes, telling_changes
 from benchproof.analysis.conclusions.conclusion import Conclusion, claimed
 from benchproof.analysis.conclusions.contexts import crossovers, with_context_curves
@@ -64,11 +66,12 @@ def analyse(experiment: Experiment) -> Analysis:
         *choices(judge, contests),
         *crossovers(judge),
         *at_each_load(judge, claims, contests),
-        *changes(judge, claims, telling),
+        *with_causes(judge, claims, [*changes(judge, claims, telling)]),
         *with_context_curves(judge, trade_offs(judge, contests)),
         *mix_conclusions(judge, parts),
         *reply_conclusions(judge),
         *quality_conclusions(judge),
+        *bottlenecks(judge),
     ]
     return Analysis(
         **{field.name: getattr(experiment, field.name) for field in fields(Experiment)},

@@ -75,7 +75,7 @@ def quick(
     legend = "".join(f"{name} is {printable(address['url'])}. " for name, address in named) if len(urls) > 1 else ""
     lines = [
         f"{legend}The spec is specs/{done.report}.yml.",
-        f"`benchproof run {done.report}` measures it again. Change its `seed` first, or the server's cache may answer.",
+        f"`benchproof run {done.report}` measures it again.",
     ]
     if variables:
         lines.append(f"The spec has none of the address's secrets, so export those as {', '.join(variables)}.")

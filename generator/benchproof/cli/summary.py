@@ -28,6 +28,7 @@ def finish_run(done: Measured, next_step: str = "") -> None:
     print_summary(done.results.analysis)
     if next_step:
         click.echo(f"\n{next_step}")
+    print_limits(done.results.analysis)
     if done.stop_reason:
         click.echo(f"\nThe run is not whole: {done.stop_reason}. {advice(done.report)}", err=True)
     if done.failures:
@@ -50,6 +51,15 @@ def print_summary(report: Report) -> None:
     if report.limitations:
         lines += ["", "Limitations", *limitation_lines(report.limitations)]
     console.print("\n".join(lines), soft_wrap=True)
+
+
+def print_limits(report: Report) -> None:
+    for finding, trial in report.limits:
+        click.echo(f"\n{finding} ({finding.conclusion.support.certainty} certainty)")
+        if trial:
+            click.echo(trial.expected)
+        if trial and trial.command:
+            click.echo(f"  {trial.command}")
 
 
 def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> list[str]:

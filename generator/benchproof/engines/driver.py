@@ -52,7 +52,13 @@ class Counters:
     prefix_queries: str | None = None
     preemptions: str | None = None
     waiting: str | None = None  # a gauge
-    waited_s: str | None = None  # in its place: the seconds that requests have spent in the queue
+    running: str | None = None  # a gauge of the requests being served
+    kv_usage: str | None = None  # a gauge of the KV cache's share in use, from 0 to 1
+    # The seconds that all requests have spent in the queue, in prefill and in decode, and how many have ended.
+    waited_s: str | None = None
+    prefill_s: str | None = None
+    decode_s: str | None = None
+    finished: str | None = None
     others: tuple[str, ...] = ()  # further samples, for the driver's `interpret`
     of_prompts: tuple[str, ...] = ()  # those among them that count prompts' tokens
     drafts_in_log: str | None = None  # a pattern for a running total, where only the log has one
@@ -60,8 +66,13 @@ class Counters:
     @property
     def names(self) -> list[str]:
         speculation = (self.drafts, self.drafted_tokens, self.accepted_tokens)
-        queue = (self.preemptions, self.waiting, self.waited_s)
-        return list(filter(None, (*speculation, self.prefix_hits, self.prefix_queries, *queue, *self.others)))
+        prefixes = (self.prefix_hits, self.prefix_queries)
+        times = (self.waited_s, self.prefill_s, self.decode_s, self.finished)
+        return list(filter(None, (*speculation, *prefixes, self.preemptions, *self.gauges, *times, *self.others)))
+
+    @property
+    def gauges(self) -> tuple[str | None, ...]:
+        return self.waiting, self.running, self.kv_usage
 
     def names_for(self, role: str) -> list[str]:
         """A decode worker counts each prompt again, with the cache that it was handed as hits or as misses."""

@@ -23,12 +23,17 @@ def read_samples(text: str, names: Collection[str]) -> dict[str, list[Sample]]:
     return found
 
 
-def read_totals(text: str, names: Collection[str]) -> dict[str, float]:
-    """Each name's samples, summed over their labels. `name{label="value"}` takes only those with that label."""
+def read_totals(text: str, names: Collection[str], shares: Collection[str] = ()) -> dict[str, float]:
+    """Each name's samples, joined over their labels. `name{label="value"}` takes only those with that label."""
     selectors = {name: match.groups() if (match := _SELECTOR.fullmatch(name)) else (name, "", None) for name in names}
     found = read_samples(text, {sample for sample, _, _ in selectors.values()})
     return {
-        name: sum(value for labels, value in found[sample] if labels.get(label) == wanted)
+        name: joined([value for labels, value in found[sample] if labels.get(label) == wanted], name in shares)
         for name, (sample, label, wanted) in selectors.items()
         if sample in found
     }
+
+
+def joined(values: Collection[float], is_share: bool) -> float:
+    """Counts add up. Of shares the largest stands, since the fullest cache is the one that holds requests up."""
+    return max(values, default=0) if is_share else sum(values)

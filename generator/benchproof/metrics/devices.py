@@ -2,7 +2,49 @@
 
 from benchproof.metrics.metric import Metric
 
+
+def _observed(name: str, title: str, unit: str, definition: str) -> Metric:
+    """One that tells what the server did, and is neither better nor worse for being higher. With no unit, a share."""
+    return Metric(name, title, unit, "engine", None, definition, can_be_zero=True, is_fraction=not unit)
+
+
 METRICS = (
+    _observed("server_queue_ms", "Time queued", "ms", "A request's mean wait in the engine's queue, by its own word."),
+    _observed(
+        "server_prefill_ms",
+        "Time in prefill",
+        "ms",
+        "The mean time from a request's leaving the queue to its first token, by the engine's word.",
+    ),
+    _observed(
+        "server_decode_ms",
+        "Time in decode",
+        "ms",
+        "The mean time from a request's first token to its last, by the engine's word.",
+    ),
+    _observed(
+        "outside_engine_ms",
+        "Time outside the engine",
+        "ms",
+        "The mean E2E less those three times: what a gateway, the network and tokenizing took.",
+    ),
+    _observed(
+        "running_batch",
+        "Running batch",
+        "requests",
+        "Requests being served, over all replicas: the mean of two samples a second. For an engine with no such gauge, "
+        "requests a second times their time in prefill and decode.",
+    ),
+    _observed("running_batch_max", "Largest batch", "requests", "The largest of those samples."),
+    _observed("kv_usage", "KV cache in use", "", "The share in use on the fullest replica: the mean of the samples."),
+    _observed("kv_usage_max", "Most KV cache in use", "", "The largest of those samples."),
+    _observed(
+        "throttled_share",
+        "Time throttled",
+        "",
+        "The share of the GPUs' time in which the power cap, heat or the hardware held their clocks down.",
+    ),
+    _observed("power_capped_share", "Time at the power cap", "", "The same, for the power cap alone."),
     Metric("spec_accept_len", "Acceptance length", "tokens", "engine", None, "1 + accepted tokens / drafts."),
     Metric(
         "spec_accept_rate", "Acceptance rate", "", "engine", None, "Accepted / drafted tokens.", True, is_fraction=True

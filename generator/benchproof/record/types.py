@@ -116,6 +116,10 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     asked_model: Annotated[str | None, Holds.LABEL] = None  # the name that the reply should give, if there is one
     model: Annotated[str | None, Holds.LABEL] = None  # the name that it gave
     repetition: float | None = None  # the share of the end of its text that repeats itself. None if it is too short
+    # The engine's own account of this request's time, where its reply has one.
+    server_queue_us: int | None = None
+    server_prefill_us: int | None = None
+    server_decode_us: int | None = None
     counters: dict[str, float] = {}  # the engine's own numbers for this reply
     replica: int = 0
     retried: bool = False

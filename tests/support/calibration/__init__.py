@@ -4,7 +4,7 @@ Each module has experiments of one kind. `make bench-decisions` runs them in ful
 When a false statement is found, add its experiment here, and mend the model until it meets its target.
 """
 
-from tests.support.calibration import bounds, capacity, changes, grades, nights, pages, races
+from tests.support.calibration import bounds, capacity, causes, changes, grades, nights, pages, races
 
 EXPERIMENTS = [
     *grades.EXPERIMENTS,
@@ -13,5 +13,6 @@ EXPERIMENTS = [
     *capacity.EXPERIMENTS,
     *nights.EXPERIMENTS,
     *races.EXPERIMENTS,
+    *causes.EXPERIMENTS,
     *pages.EXPERIMENTS,
 ]

@@ -12,7 +12,9 @@ from benchproof.distributions import t_margin
 from benchproof.metrics import METRICS
 
 # What the value is of the cell's rounds. `reported` is a source's own figure, for which there are no rounds.
-Basis = Literal["geometric-mean", "median", "total", "pooled", "reported", "worst-round", "ratio", "share"]
+Basis = Literal[
+    "geometric-mean", "median", "total", "pooled", "reported", "worst-round", "ratio", "share", "difference"
+]
 
 
 class Estimate(Struct, frozen=True):

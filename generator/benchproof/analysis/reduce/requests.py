@@ -49,6 +49,9 @@ def whole_requests(valid: Sequence[Request], duration_s: float | None) -> Figure
         "total_tok_s": ratio(_total((inputs, outputs)), duration_s),
         "req_s": ratio(len(valid), duration_s),
         "prefill_tok_s": float(np.median(prefill)) if prefill else None,
+        "server_queue_ms": ratio(_total(r.server_queue_us for r in valid), 1e3 * len(valid)),
+        "server_prefill_ms": ratio(_total(r.server_prefill_us for r in valid), 1e3 * len(valid)),
+        "server_decode_ms": ratio(_total(r.server_decode_us for r in valid), 1e3 * len(valid)),
     }
     for family, samples in latency_samples(valid).items():
         values |= distribution(family, samples)

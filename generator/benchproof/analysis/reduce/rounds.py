@@ -30,7 +30,7 @@ from benchproof.analysis.reduce.replies import Replies
 from benchproof.analysis.reduce.requests import goodput, latency_samples, percentiles, ratio, whole_requests
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS, in_families
-from benchproof.metrics.latency import is_buffered, outcounts_its_text, streamed_tokens
+from benchproof.metrics.latency import count_within, is_buffered, outcounts_its_text, streamed_tokens
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
 
@@ -72,6 +72,7 @@ class Reduced(Struct, frozen=True, kw_only=True):
     # The figures that would change without the requests that a stall, or the cold start, held up.
     unstalled: dict[str, float] = {}
     warm: dict[str, float] = {}
+    over_limit: dict[str, int] = {}  # of a probe: the valid requests that missed each limit of the SLO
     capped: int = 0  # requests that waited for `max_concurrency`
     calling: int = 0  # valid replies that called a tool
     held_share: float = 0  # of the output tokens: those of such replies that had no event of their own
@@ -162,6 +163,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         unseen=sum(r.unseen_tokens > 1 or outcounts_its_text(r) for r in valid),
         untimed=untimed,
         buffered=buffered,
+        over_limit=_over_limit(valid, workload.get("slo") or {}) if "search" in workload else {},
         capped=sum(bool(request.wait_us) for request in round_.requests),
         held_share=_held_share(valid),
         replies=Replies.of(valid),
@@ -213,6 +215,11 @@ def _untimed(valid: list[Request], buffered: int) -> Literal["buffered", "unseen
     if sum(map(outcounts_its_text, valid)) > len(valid) / 10:
         return "unseen"
     return "buffered" if buffered > len(valid) / 4 else None
+
+
+def _over_limit(valid: list[Request], slo: Mapping[str, float]) -> dict[str, int]:
+    within = {name: count_within(valid, {name: limit}) for name, limit in slo.items()}
+    return {name: len(valid) - count for name, count in within.items() if count is not None}
 
 
 def _held_share(valid: list[Request]) -> float:

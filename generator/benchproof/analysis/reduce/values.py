@@ -34,6 +34,16 @@ FORMULAS: tuple[tuple[str, tuple[str, ...], Callable[..., float]], ...] = (
     ("output_tok_s", ("output_tok_s_per_gpu", "gpus"), lambda rate, gpus: rate * gpus),
     ("total_tok_s_per_gpu", ("total_tok_s", "gpus"), lambda rate, gpus: rate / gpus),
     ("user_tok_s", ("tpot_p50_ms",), lambda tpot: 1000 / tpot),
+    (
+        "outside_engine_ms",
+        ("e2e_mean_ms", "server_queue_ms", "server_prefill_ms", "server_decode_ms"),
+        lambda whole, *parts: whole - sum(parts),
+    ),
+    (
+        "running_batch",
+        ("req_s", "server_prefill_ms", "server_decode_ms"),
+        lambda rate, prefill, decode: rate * (prefill + decode) / 1000,
+    ),
     ("tok_s_per_kw", ("output_tok_s", "power_w"), lambda rate, watts: rate / watts * 1000),
     ("joules_per_token", ("power_w", "output_tok_s"), lambda watts, rate: watts / rate),
     ("usd_per_mtok", ("usd_per_hour", "steady_tok_s"), lambda price, rate: price / (rate * 3600) * 1e6),

@@ -58,6 +58,7 @@ class LlamaCppDriver(Driver):
             accepted_tokens="draft_n_accepted",
             drafts_in_log=r"#gen drafts = *(\d+)" if one_method else None,
             waiting="llamacpp:requests_deferred",
+            running="llamacpp:requests_processing",
         )
 
     @property

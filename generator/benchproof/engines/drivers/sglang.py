@@ -36,6 +36,10 @@ _COMPUTED = _PREFILLED + '{mode="input"}'
 _DECODED = 'sglang:realtime_tokens_total{mode="decode"}'
 _VERIFIED = "sglang:realtime_spec_verify_calls_total"
 _WAITED, _RETRACTED = "sglang:queue_time_seconds_sum", "sglang:num_retracted_requests_total"
+# This stage covers all of a prompt's chunks, which `chunked_prefill` counts again.
+_PREFILL_S = 'sglang:per_stage_req_latency_seconds_sum{stage="prefill_forward"}'
+_E2E_S, _TTFT_S = "sglang:e2e_request_latency_seconds_sum", "sglang:time_to_first_token_seconds_sum"
+_DECODE_S = "decode_seconds"  # it has no such sample, so `interpret` works it out
 
 
 class SglangDriver(Driver):
@@ -56,8 +60,13 @@ class SglangDriver(Driver):
         prefix_hits=_HITS,
         prefix_queries=_QUERIES,
         preemptions=_RETRACTED,
-        waited_s=_WAITED,  # its gauge of the queue is set only now and then, and goes stale
-        others=(_PREFILLED, _COMPUTED, _DECODED, _VERIFIED),
+        kv_usage="sglang:token_usage",
+        # Its gauges of the queue and of the batch are set only now and then, and go stale. These times give both.
+        waited_s=_WAITED,
+        prefill_s=_PREFILL_S,
+        decode_s=_DECODE_S,
+        finished="sglang:e2e_request_latency_seconds_count",
+        others=(_PREFILLED, _COMPUTED, _DECODED, _VERIFIED, _E2E_S, _TTFT_S),
         of_prompts=(_PREFILLED, _COMPUTED),
     )
     needs_gpu = loads_from_hub = True
@@ -105,6 +114,8 @@ class SglangDriver(Driver):
         counts = {name: value for name, value in counts.items() if name not in late}
         if _WAITED in counts:  # its page was read, and it lists a counter only once that is used
             counts.setdefault(_RETRACTED, 0)
+        if _E2E_S in counts and _TTFT_S in counts:
+            counts[_DECODE_S] = max(0, counts[_E2E_S] - counts[_TTFT_S])
         if _PREFILLED in counts:
             counts |= {_QUERIES: counts[_PREFILLED], _HITS: counts[_PREFILLED] - counts[_COMPUTED]}
         if _DRAFTS not in counts and (drafts := counts.get(_VERIFIED)) and _DECODED in counts:

@@ -40,6 +40,12 @@ class VllmDriver(Driver):
         prefix_queries="vllm:prefix_cache_queries_total",
         preemptions="vllm:num_preemptions_total",
         waiting="vllm:num_requests_waiting",
+        running="vllm:num_requests_running",
+        kv_usage="vllm:kv_cache_usage_perc",
+        waited_s="vllm:request_queue_time_seconds_sum",
+        prefill_s="vllm:request_prefill_time_seconds_sum",
+        decode_s="vllm:request_decode_time_seconds_sum",
+        finished="vllm:request_queue_time_seconds_count",
     )
     needs_gpu = loads_from_hub = True
     running_count_fields = CONTINUOUS_USAGE

@@ -38,6 +38,9 @@ class AmdSmi:
         count = self._call("amdsmi_get_energy_count", self._handles[index])
         return _number(count, "energy_accumulator", "power") * _number(count, "counter_resolution") / 1e6
 
+    def slowdown(self, index: int) -> None:
+        raise GpuError("benchproof does not read why an AMD GPU slows down")
+
     def watts(self, index: int) -> float:
         power = self._call("amdsmi_get_power_info", self._handles[index])
         return _number(power, "socket_power", "current_socket_power", "average_socket_power")

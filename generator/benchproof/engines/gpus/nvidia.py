@@ -4,8 +4,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from benchproof.engines.gpus.vendor import Device, GpuError
+from benchproof.engines.gpus.vendor import Device, GpuError, Slowdown
 from benchproof.record.types import Gpu
+
+# Among NVML's reasons for a clock's event. The others, such as idling, hold no work back.
+_SLOWDOWNS: dict[Slowdown, int] = {"power": 0x4, "heat": 0x20 | 0x40, "hardware": 0x8 | 0x80}
 
 
 class Nvml:
@@ -39,6 +42,10 @@ class Nvml:
 
     def watts(self, index: int) -> float:
         return float(self._ask("nvmlDeviceGetPowerUsage", index)) / 1e3
+
+    def slowdown(self, index: int) -> Slowdown | None:
+        reasons = self._ask("nvmlDeviceGetCurrentClocksEventReasons", index)
+        return next((name for name, bits in _SLOWDOWNS.items() if reasons & bits), None)
 
     def _gpu(self, index: int) -> Gpu:
         limit_w = None

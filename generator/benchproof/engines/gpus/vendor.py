@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Literal, Protocol
 
 from benchproof.record.types import Gpu
+
+Slowdown = Literal["power", "heat", "hardware"]
 
 
 class GpuError(Exception):
@@ -34,6 +36,9 @@ class Meter(Protocol):
         """A running total."""
 
     def watts(self, index: int) -> float: ...
+
+    def slowdown(self, index: int) -> Slowdown | None:
+        """What holds its clocks down at this moment."""
 
 
 class Library(Meter, Protocol):

@@ -4,12 +4,12 @@ import os
 import sys
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct, convert, json
 
 from benchproof.engines.gpus.pool import Pool
-from benchproof.engines.gpus.vendor import Device, GpuError
+from benchproof.engines.gpus.vendor import Device, GpuError, Slowdown
 from benchproof.engines.hosts.facts import free_ports, this_host
 from benchproof.engines.hosts.pipe import Pipe, answer
 from benchproof.errors import EngineError
@@ -53,6 +53,9 @@ class Agent:
 
     def watts(self, index: int) -> float:
         return self._ask(float, "watts", index)
+
+    def slowdown(self, index: int) -> Slowdown | None:
+        return cast(Slowdown | None, self._ask(object, "slowdown", index))
 
     def close(self) -> None:
         self._pipe.close()

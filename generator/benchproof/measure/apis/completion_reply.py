@@ -78,6 +78,7 @@ class _CompletionPart(msgspec.Struct, gc=False):
     usage: Usage | None = None
     timings: Any = None  # llama.cpp's counters
     sglext: Any = None  # SGLang's
+    metrics: Any = None  # vLLM's times, with `--enable-per-request-metrics`
     error: Any = None
     object: Any = None
     model: Any = None
@@ -181,7 +182,14 @@ class CompletionReply(EventReply):
         if usage is not None and usage.completion_tokens is not None:
             self._count(usage, usage.completion_tokens)
         so_far = usage.completion_tokens if usage else None
+        if isinstance(times := event.metrics, dict):  # its time to the first token starts after the queue
+            self.server_ms = (
+                times.get("queue_time_ms"),
+                times.get("time_to_first_token_ms"),
+                times.get("generation_time_ms"),
+            )
         if isinstance(event.timings, dict):
+            self.server_ms = (None, event.timings.get("prompt_ms"), event.timings.get("predicted_ms"))
             self.counters = {
                 k: v for k, v in event.timings.items() if k.endswith(("_n", "_accepted")) and type(v) is int
             }

@@ -141,6 +141,9 @@ class Exchange:
             tool_calls=len(reply.calls),
             unseen_tokens=max(0, unseen),
             model=reply.model,
+            server_queue_us=_microseconds(reply.server_ms[0]),
+            server_prefill_us=_microseconds(reply.server_ms[1]),
+            server_decode_us=_microseconds(reply.server_ms[2]),
             counters=reply.counters,
             replica=self.replica,
             retried=self.retried,
@@ -163,3 +166,8 @@ def redirection(status: int | None, location: bytes) -> bytes | None:
         return None
     address = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
     return f"it redirects to {address}".encode()
+
+
+def _microseconds(ms: object) -> int | None:
+    """None for anything that can't be a time."""
+    return round(ms * 1e3) if isinstance(ms, int | float) and 0 <= ms < 1e12 else None

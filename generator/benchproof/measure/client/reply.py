@@ -49,6 +49,7 @@ class Reply(ABC):
         self.blanks_ns = array("q")  # events with empty text. They may be tokens, or only signs of life
         self.last_blank_ns: int | None = None  # one that also ended the reply
         self.counters: dict[str, float] = {}
+        self.server_ms: tuple[object, object, object] = (None, None, None)  # queue, prefill and decode, as it came
         self.finish_reason: str | None = None
         self.done = False
         self.failure: Failure | None = None

@@ -11,6 +11,7 @@ from benchproof.record.types import Figure, Request
 from benchproof.spec.engine import Engine
 
 SOURCE = "the engine's counters"
+_MISCOUNTED = 0.02  # of a round's requests
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Counted:
             return cls(dict(replies), f"The engine's metrics could not be read: {readings.error}.", cut)
         # Some engines list a counter only once it is above zero.
         before, after = readings.before.values, readings.after.values
-        changes = {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after} - {counters.waiting}}
+        changes = {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after} - {*counters.gauges}}
         if any(change < 0 for change in changes.values()):
             return cls(
                 dict(replies), "The engine's counters fell: it restarted, or several servers share its URL.", cut
@@ -64,10 +65,40 @@ def engine_figures(
 
 
 def queue_figures(counters: Counters, readings: Readings, window: Window, whole_round: bool) -> Iterator[Figure]:
-    if counters.waited_s:
-        yield _mean_queue(counters.waited_s, readings, window, whole_round)
-    elif counters.waiting:
+    if counters.waiting:
         yield from _sampled_queue(counters.waiting, readings, window)
+    elif counters.waited_s:
+        yield _mean_queue(counters.waited_s, readings, window, whole_round)
+
+
+def batch_figures(counters: Counters, readings: Readings, window: Window) -> Iterator[Figure]:
+    for metric, gauge in (("running_batch", counters.running), ("kv_usage", counters.kv_usage)):
+        if gauge and (samples := readings.within(window, gauge)):
+            yield from _mean_and_most(metric, samples)
+
+
+def time_figures(counters: Counters, counts: Counted, requests: list[Request]) -> Iterator[Figure]:
+    """Where the engine says that the round's time went. It must have counted these requests, and no others."""
+    names = {
+        "server_queue_ms": counters.waited_s,
+        "server_prefill_ms": counters.prefill_s,
+        "server_decode_ms": counters.decode_s,
+    }
+    finished, valid = counts.values.get(counters.finished), sum(request.failure is None for request in requests)
+    if not finished or any(request.server_decode_us is not None for request in requests):
+        return
+    if abs(finished - valid) > _MISCOUNTED * valid:
+        note = f"The engine counted {finished:,.0f} requests, and the client {valid:,}, so its times are left out."
+        yield Figure(metric="server_queue_ms", value=None, source=SOURCE, note=note)
+        return
+    for metric, name in names.items():
+        if name in counts.values:
+            yield _figure(metric, 1000 * counts.values[name] / finished, finished)
+
+
+def _mean_and_most(metric: str, samples: list[float]) -> Iterator[Figure]:
+    yield _figure(metric, fmean(samples), len(samples))
+    yield _figure(f"{metric}_max", max(samples), len(samples))
 
 
 def _mean_queue(name: str, readings: Readings, window: Window, whole_round: bool) -> Figure:
@@ -85,13 +116,11 @@ def _mean_queue(name: str, readings: Readings, window: Window, whole_round: bool
 
 
 def _sampled_queue(gauge: str, readings: Readings, window: Window) -> Iterator[Figure]:
-    inside = [reading.values for reading in readings.during if window[0] <= reading.time <= window[1]]
-    if depths := [values[gauge] for values in inside if gauge in values]:
-        yield _figure("queue_depth", fmean(depths), len(depths))
-        yield _figure("queue_depth_max", max(depths), len(depths))
+    if depths := readings.within(window, gauge):
+        yield from _mean_and_most("queue_depth", depths)
         return
     note = "No sample of the queue fell inside the round: it was short, or the engine was too busy to answer."
-    if readings.error or inside:
+    if readings.error or any(window[0] <= reading.time <= window[1] for reading in readings.during):
         note = f"The engine's metrics could not be read: {readings.error or f'they have no {gauge}'}."
     yield Figure(metric="queue_depth", value=None, source=SOURCE, note=note)
 

@@ -1,4 +1,4 @@
-"""A round's energy and mean power, from readings that span it."""
+"""A round's energy, mean power and throttling, from readings that span it."""
 
 from collections.abc import Iterator
 
@@ -28,6 +28,12 @@ def power_figures(taken: Readings, window: Window, source: str) -> Iterator[Figu
     stale = "Every power reading was the same, so the source may refresh too seldom for this round." if steady else None
     yield Figure(metric="power_w", value=joules / seconds, source=source, samples=len(readings), note=stale)
     yield Figure(metric="energy_j", value=joules, source=source, samples=len(readings))
+
+
+def throttling_figures(taken: Readings, window: Window, source: str) -> Iterator[Figure]:
+    for metric in ("throttled_share", "power_capped_share"):
+        if shares := taken.within(window, metric):
+            yield Figure(metric=metric, value=float(np.mean(shares)), source=source, samples=len(shares))
 
 
 def _why_not(readings: list[Reading], window: Window, error: str | None) -> str | None:

@@ -21,6 +21,7 @@ class SamplingTask(Struct, frozen=True, kw_only=True):
 
     servers: list[tuple[Endpoint, list[str]]] = []
     path: str = ""
+    shares: list[str] = []  # those of the names that are shares, and so can't be added up
     meters: list[Metered] = []
     exporter: PowerExporter | None = None
     gpus: int | None = None
@@ -38,3 +39,7 @@ class Readings(Struct, frozen=True, kw_only=True):
     during: list[Reading] = []
     after: Reading | None = None
     error: str | None = None
+
+    def within(self, window: Window, name: str) -> list[float]:
+        """A gauge's samples."""
+        return [one.values[name] for one in self.during if window[0] <= one.time <= window[1] and name in one.values]

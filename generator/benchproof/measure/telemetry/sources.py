@@ -1,13 +1,15 @@
 """Takes one reading of an engine's metrics, or of power. Each can raise OSError, ValueError or GpuError."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
+from statistics import fmean
 
 from benchproof.engines.endpoint import Endpoint
 from benchproof.engines.gpus.pool import METERS
 from benchproof.engines.gpus.vendor import GpuError, Meter
 from benchproof.engines.hosts.agent import Agent
-from benchproof.engines.prometheus import read_samples, read_totals
+from benchproof.engines.prometheus import joined, read_samples, read_totals
 from benchproof.measure.telemetry.readings import Metered, SamplingTask
 from benchproof.spec.engine import PowerExporter
 
@@ -56,8 +58,8 @@ def exported_watts(page: str, exporter: PowerExporter, gpus: int | None) -> floa
 
 
 def _engine(task: SamplingTask) -> dict[str, float]:
-    pages = [read_totals(endpoint.read(task.path).text, names) for endpoint, names in task.servers]
-    return {name: sum(page.get(name, 0) for page in pages) for name in set().union(*pages)}
+    pages = [read_totals(endpoint.read(task.path).text, names, task.shares) for endpoint, names in task.servers]
+    return {name: joined([page.get(name, 0) for page in pages], name in task.shares) for name in set().union(*pages)}
 
 
 def _exporter(exporter: PowerExporter, gpus: int | None) -> dict[str, float]:
@@ -76,6 +78,10 @@ def _meter(task: SamplingTask) -> dict[str, float]:
             errors.append(error)
     if not values:
         raise errors[-1]
+    with suppress(GpuError):
+        slowdowns = [meter.slowdown(index) for meter, index in gpus]
+        values["throttled_share"] = fmean(slowdown is not None for slowdown in slowdowns)
+        values["power_capped_share"] = fmean(slowdown == "power" for slowdown in slowdowns)
     return values
 
 

@@ -11,8 +11,8 @@ from msgspec import structs
 
 from benchproof.engines.deploy.deployment import Deployment
 from benchproof.engines.gpus.vendor import meter_indexes
-from benchproof.measure.telemetry.counters import Counted, engine_figures, queue_figures
-from benchproof.measure.telemetry.power import power_figures
+from benchproof.measure.telemetry.counters import Counted, batch_figures, engine_figures, queue_figures, time_figures
+from benchproof.measure.telemetry.power import power_figures, throttling_figures
 from benchproof.measure.telemetry.readings import Metered, Readings, SamplingTask, Window
 from benchproof.measure.telemetry.sampler import Sampler
 from benchproof.record.types import Figure, Round
@@ -60,11 +60,16 @@ class Telemetry:
             counts = Counted.gather(counters, readings, round_.requests).read_by(deployment.driver)
             yield from engine_figures(engine, counters, counts, self._drafts)
             yield from queue_figures(counters, readings, window, whole_round=round_.window_us is None)
+            yield from batch_figures(counters, readings, window)
+            if round_.window_us is None and not engine.prefill:  # or each request is cut off, or counted twice
+                yield from time_figures(counters, counts, round_.requests)
         if engine.power_exporter or deployment.devices:
             pools = [pool for pool, _ in deployment.shares]
             trouble = next(filter(None, (pool.trouble for pool in pools)), _NO_OWN_METER)
             source = "a Prometheus exporter" if engine.power_exporter else _METERS[pools[0].vendor]
-            yield from power_figures(self._readings.get("power", Readings(error=trouble)), window, source)
+            readings = self._readings.get("power", Readings(error=trouble))
+            yield from power_figures(readings, window, source)
+            yield from throttling_figures(readings, window, source)
 
     def _samples(self, round_: Round) -> dict[str, list[tuple[int, float]]]:
         counters, zero = self._deployment.driver.counters, self._zero(round_)
@@ -105,6 +110,7 @@ def _task(deployment: Deployment) -> SamplingTask:
         if counters and counters.names
         else [],
         path=counters.path if counters else "",
+        shares=[counters.kv_usage] if counters and counters.kv_usage else [],
         # The power of some of the GPUs would pass for that of all.
         meters=meters if all(meter.indexes for meter in meters) else [],
         exporter=deployment.engine.power_exporter,

@@ -23,6 +23,7 @@ from benchproof.report.charts.shapes import (
     Series,
     Shape,
     Spot,
+    Stacks,
     Strips,
     Tip,
 )
@@ -32,6 +33,7 @@ LINE = 1.25 * FONT
 # On a phone the page enlarges the words of a chart that is drawn only once, and they must still fit.
 _WIDEST = CHARACTER * FONT * 1.35
 _NARROW = 450
+_STACK_ALPHA = 0.55  # so that words can be read on it, in either theme
 _PREVIEW = (800, 420)
 
 
@@ -163,6 +165,8 @@ def _plot(shape: Shape, width: float) -> _Plot:
         return _lines(shape, width)
     if isinstance(shape, Dots):
         return _rows(shape, width)
+    if isinstance(shape, Stacks):
+        return _stacks(shape, width)
     return _heat(shape, width) if isinstance(shape, Heat) else _strips(shape, width)
 
 
@@ -342,6 +346,40 @@ def _row_marks(sheet: Sheet, chart: Dots, row: Dot, x: _Scale, top: float, heigh
     sheet.marks([(at, middle)], ink, marker(row.look), 8, row.hollow)
     sheet.marks(rounds, INK, "o", 3)
     return x.end + 6
+
+
+def _stacks(chart: Stacks, width: float) -> _Plot:
+    """A part is named in its bar where there is room, so that its colour is seldom the only sign."""
+    plot, character = _Plot(sheet := Sheet(width, LINE)), CHARACTER * FONT
+    x = 0.0
+    for index, part in enumerate(chart.parts):
+        if any(row.shares[index] for row in chart.rows):
+            needed = 30 + character * 0.9 * len(part)
+            if x + needed > width:
+                x, sheet.height = 0, sheet.height + LINE
+            sheet.box((x, sheet.height - LINE / 2 - 5, 10, 10), colour(index), _STACK_ALPHA)
+            sheet.text((x + 14, sheet.height - LINE / 2), part, scale=0.9)
+            x += needed
+    left = min(0.3 * width, character * max(len(row.label) for row in chart.rows)) + 10
+    longest = width - left - character * 1.1 * max(len(row.text) for row in chart.rows) - 14
+    for row in chart.rows:
+        if row.heading:
+            sheet.height += 6
+            sheet.paragraph(row.heading, 0, width, 0.95, bold=True)
+        label = wrapped(row.label, left - 9)
+        height = max(1, len(label)) * LINE + 10
+        middle, x = sheet.height + height / 2, left
+        _stack(sheet, label, 0, middle, INK, 1)
+        for index, (part, share) in enumerate(zip(chart.parts, row.shares, strict=True)):
+            if (length := share * longest) >= 0.5:
+                sheet.box((x, middle - 9, max(0.5, length - 1), 18), colour(index), _STACK_ALPHA)
+            if length > character * 0.85 * len(part) + 8:
+                sheet.text((x + length / 2, middle), part, "center", scale=0.85)
+            x += length
+        sheet.text((x + 6, middle), row.text, bold=True)
+        plot.spots.append(((0, sheet.height, width, height), row.tip, None))
+        sheet.height += height
+    return plot
 
 
 def _heat(chart: Heat, width: float) -> _Plot:

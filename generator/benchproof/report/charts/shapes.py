@@ -105,7 +105,22 @@ class Strips(Struct, frozen=True, tag=True):
     tips: list[Tip]  # for equal stretches
 
 
-Shape = Lines | Dots | Heat | Strips
+class Stack(Struct, frozen=True, kw_only=True):
+    heading: str  # stands above the row
+    label: str
+    shares: list[float]  # of the longest bar, for each part
+    text: str  # their sum in words
+    tip: Tip
+
+
+class Stacks(Struct, frozen=True, tag=True):
+    """Bars that are each made of the same parts."""
+
+    parts: list[str]
+    rows: list[Stack]
+
+
+Shape = Lines | Dots | Heat | Strips | Stacks
 
 
 class SpeedStop(Struct, frozen=True):

@@ -76,6 +76,7 @@ def gate_markdown(report: Report, gate: Gate) -> str:
         run=report.selection.judged,
         gate=claims.gate_outcome(gate, can_be_extended(report.selection)),
         table=table,
+        causes=[finding for finding in report.findings if finding.conclusion.kind == "cause"],
         limitations=serious,
         attempts=attempts_table(report, None),
     )

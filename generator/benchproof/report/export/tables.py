@@ -13,6 +13,8 @@ from msgspec import json, structs
 
 from benchproof.analysis.assessment import Change, CheckChange, Doubt, Support
 from benchproof.analysis.claims.results import ClaimResult
+from benchproof.analysis.conclusions.bottlenecks import Bottleneck
+from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import Changed
 from benchproof.analysis.conclusions.conclusion import Conclusion
 from benchproof.analysis.conclusions.ranking import Ranked
@@ -70,6 +72,8 @@ _FACT_FIELDS = (
     "change_pct",
     "usable_users",
     "sweep_ended",
+    "cause",
+    "bound_by",
 )
 _ESTIMATE_FIELDS = ("value", "basis", "low", "high")
 _ROW_BREAK = b",\n  "
@@ -354,6 +358,11 @@ def _facts(conclusion: Conclusion) -> ExportRow:
         case Changed(patterns=[pattern, *_]):
             where = {"variant": conclusion.variant, "metric": pattern.metric}
             return where | {"direction": pattern.direction, "pattern": pattern.spread, "change_pct": pattern.change_pct}
+        case Cause(change=change):
+            where = {"variant": change.cell.variant, "metric": change.metric}
+            return where | {"change_pct": change.change_pct, "cause": conclusion.cause}
+        case Bottleneck():
+            return {"variant": conclusion.variant, "metric": conclusion.metric, "bound_by": conclusion.bound_by}
         case UsableLoad():
             return {"usable_users": conclusion.usable_users, "sweep_ended": conclusion.sweep_ended}
     return {}

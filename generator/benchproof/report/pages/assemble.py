@@ -17,6 +17,7 @@ from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.sections import (
     attempts,
     decisions,
+    diagnosis,
     figures,
     findings,
     history,
@@ -74,6 +75,7 @@ def report_files(
             lead=lead,
             reasons=findings.doubts_text(report, report.headline.support.doubts if report.headline else []),
             findings=findings.findings_table(folder),
+            diagnosis=diagnosis.diagnosis_section(folder),
             sections=[templates.render("decisions", decisions=decisions.decisions_section(folder)), *sections.values()],
             limitations=limitations.limitations_section(folder),
             own_limitations=report.prose.limitations[: len(report.spec.limitations)],

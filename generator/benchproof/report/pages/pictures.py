@@ -15,7 +15,7 @@ from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.cache import Cached
 from benchproof.report.charts.palette import VARIABLES, colour, dash, glyph
-from benchproof.report.charts.shapes import Chart, Dots, Drawing, Framing, Heat, Lines, Shape, SpeedTable, Spot
+from benchproof.report.charts.shapes import Chart, Dots, Drawing, Framing, Heat, Lines, Shape, SpeedTable, Spot, Stacks
 from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.links import Links
 from benchproof.report.site.stamp import PublishedVersion
@@ -69,7 +69,7 @@ class Pictures:
         A `panel` stands beside another.
         """
         frame = self._frame(": ".join(filter(None, (chart.title, about))), chart.caption, certainty)
-        in_words = isinstance(chart.shape, Dots | Heat)
+        in_words = isinstance(chart.shape, Dots | Heat | Stacks)
         widths = (
             {"bp-panel": PANEL} if panel else {"bp-wide": WIDE, "bp-narrow": NARROW} if in_words else {"bp-lines": PLOT}
         )

@@ -49,7 +49,7 @@ class Templates:
             lstrip_blocks=True,
         )
         self._jinja.filters |= {"block": md.Md, "indented": md.indent, "paragraphs": md.paragraphs}
-        self._jinja.filters |= {"certainty_words": certainty_words, "effect": effect}
+        self._jinja.filters |= {"certainty_words": certainty_words, "effect": effect, "code": md.code}
         self.overrides: dict[str, str] = {}
         self._own: dict[str, tuple[str, str]] = {}
         for path in sorted((project.specs / "templates").glob(f"[!.]*{SUFFIX}")) if project else ():

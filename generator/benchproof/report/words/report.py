@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from benchproof.analysis.conclusions.bottlenecks import Bottleneck
+from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import MainChange, OtherChanges
 from benchproof.analysis.conclusions.conclusion import Claimed, Conclusion
 from benchproof.analysis.conclusions.contexts import ContextCurve, Crossover
@@ -17,8 +19,21 @@ from benchproof.analysis.conclusions.shifts import Shifted, Steady
 from benchproof.analysis.conclusions.trade_off import Disowned, OneUser, Peak, UsableLoad
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.pipeline import Analysis
-from benchproof.report.words import changes, claims, contexts, figures, mixes, quality, rankings, recommendation, shifts
+from benchproof.report.words import (
+    bottlenecks,
+    causes,
+    changes,
+    claims,
+    contexts,
+    figures,
+    mixes,
+    quality,
+    rankings,
+    recommendation,
+    shifts,
+)
 from benchproof.report.words.citations import Prose, cite_all
+from benchproof.report.words.experiments import Trial, trial_of
 from benchproof.report.words.sentences import Record, Said, joined
 from benchproof.text import wording
 
@@ -35,6 +50,8 @@ _FINDINGS: dict[type[Conclusion], Wording] = {
     Unranked: rankings.unranked,
     MainChange: changes.main_change,
     OtherChanges: changes.other_changes,
+    Cause: causes.cause,
+    Bottleneck: bottlenecks.bottleneck,
     Crowding: mixes.crowding,
     PartChange: mixes.part_change,
     PartSpeed: mixes.part_speed,
@@ -83,8 +100,13 @@ class Report(Analysis):
 
     @property
     def answer(self) -> list[Finding]:
-        """What the data say of themselves, apart from the author's claims."""
-        return [finding for finding in self.findings if finding.conclusion.kind != "claim"]
+        """What the data say of themselves, apart from the author's claims and from what limits each set-up."""
+        return [finding for finding in self.findings if finding.conclusion.kind not in ("claim", "bottleneck")]
+
+    @property
+    def limits(self) -> list[tuple[Finding, Trial | None]]:
+        """Each bottleneck, with the experiment that would test it."""
+        return [(f, trial_of(self, f.conclusion)) for f in self.findings if isinstance(f.conclusion, Bottleneck)]
 
     @cached_property
     def opening(self) -> Finding | None:

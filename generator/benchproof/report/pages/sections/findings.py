@@ -18,7 +18,7 @@ MOST_RECORDS = 4
 def findings_table(folder: ReportFolder) -> Md:
     """What the data say comes before the author's claims."""
     report = folder.report
-    findings = sorted(report.findings, key=lambda finding: finding.conclusion.kind == "claim")
+    findings = [*report.answer, *(finding for finding in report.findings if finding.conclusion.kind == "claim")]
     supports = [finding.conclusion.support for finding in findings]
     authors = md.link("The author states some limitations.", "index.md#author-limitations")
     clean = md.join(" ", ("No rule found a weakness.", authors if report.prose.limitations else ""))

@@ -34,6 +34,7 @@ nav:
       - Other tools' files: tools.md
       - Maps: maps.md
       - The method: method.md
+      - The hardware's ceiling: ceiling.md
       - Conclusions and certainty: conclusions.md
       - Claims and the CI gate: claims.md
       - Stopping early and tuning: deciding.md

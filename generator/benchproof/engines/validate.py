@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from benchproof.engines.ceiling.roofline import given_config
 from benchproof.engines.deploy.deployment import url_problems
 from benchproof.engines.driver import Driver
 from benchproof.engines.endpoint import api_named_by
 from benchproof.engines.registry import installed_drivers, make_deployment, make_driver
-from benchproof.errors import suggest
+from benchproof.errors import InputError, suggest
 from benchproof.spec.engine import Engine
 from benchproof.spec.fields import Problem
 from benchproof.spec.file import SpecFile, engine_path
@@ -97,6 +98,11 @@ def _problems(engine: Engine, root: Path, checks: Collection[str]) -> Iterator[P
     for name, value in engine.headers.items():
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not (value.isascii() and value.isprintable()):
             yield Problem(("headers", name), "a header's name and value must be plain ASCII on one line.")
+    if engine.model_config:
+        try:
+            given_config(engine.model_config, root)
+        except InputError as error:
+            yield Problem(("model_config",), str(error))
     if engine.power_exporter:
         yield from url_problems(("power_exporter", "url"), engine.power_exporter.url)
     yield from make_deployment(engine, root, checks).problems()

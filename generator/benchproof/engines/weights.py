@@ -56,14 +56,15 @@ def weights_hash(path: Path) -> str:
     """`sha256:` and a file's hash; for several files, the hash of their SHA256SUMS list."""
     if path.is_dir() and path.parent.name == "snapshots" and re.fullmatch("[0-9a-f]{40}", path.name):
         return path.name
-    files = _files(path)
+    files = weight_files(path)
     whole = sum(file.stat().st_size for file in files) <= MAX_HASHED_GB * 10**9
     sums = {file.name: _file_hash(file, file.stat().st_size, file.stat().st_mtime_ns, whole) for file in files}
     digest = sums[path.name] if files == [path] else sha256(format_sums(sums))
     return f"{'sha256' if whole else 'sampled'}:{digest}"
 
 
-def _files(path: Path) -> list[Path]:
+def weight_files(path: Path) -> list[Path]:
+    """Those of a folder, or all the shards of a GGUF file."""
     if path.is_dir():
         return [file for file in path.iterdir() if file.suffix in _SUFFIXES and file.is_file()]
     if shard := re.fullmatch(r"(.*)-\d{5}(-of-\d{5}\.gguf)", path.name):

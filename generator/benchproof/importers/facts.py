@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
 from difflib import get_close_matches
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 
 from benchproof.metrics import METRICS
-from benchproof.spec.engine import Engine
+from benchproof.spec.engine import CEILING_KEYS, Engine
 from benchproof.spec.workload import Workload
 from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
 from benchproof.text.terminal import without_escapes
@@ -148,6 +149,11 @@ def printed(text: str) -> str:
 
 def engine_facts(facts: Facts) -> Facts:
     return {key: value for key, value in facts.items() if key not in _NOT_SETTINGS and not key.startswith(WORKLOAD)}
+
+
+def ceiling_facts(facts: Facts, declared: Collection[str]) -> Facts:
+    """What the author gives for the ceiling. It describes, and so tells no set-ups apart."""
+    return {key: value for key, value in facts.items() if key in declared and key.partition(".")[0] in CEILING_KEYS}
 
 
 def workload_facts(facts: Facts) -> Facts:

@@ -1,9 +1,9 @@
 """The metric registry. Tables, charts, importers, claims and the manual all read it."""
 
-from benchproof.metrics import devices, quality, speed
+from benchproof.metrics import ceiling, devices, quality, speed
 from benchproof.metrics.metric import Family, Metric, Mover
 
-METRICS: dict[str, Metric] = {m.name: m for m in (*speed.METRICS, *devices.METRICS, *quality.METRICS)}
+METRICS: dict[str, Metric] = {m.name: m for m in (*speed.METRICS, *devices.METRICS, *ceiling.METRICS, *quality.METRICS)}
 
 # A cell has the sums of these over its rounds, and averages the rest.
 REQUEST_COUNTS = ("requests", "completed", "failed", "short", "unanswered")

@@ -308,6 +308,45 @@ class Placed(Record, frozen=True, kw_only=True):
     env: Annotated[Settings, Holds.SETTINGS] = {}  # what it got beside benchproof's own
 
 
+class ModelShape(Record, frozen=True, kw_only=True):
+    """What a model's work follows from. Parameters are those of matrices, over all layers."""
+
+    architecture: str
+    layers: int
+    dense_parameters: int  # those that every token uses: attention, dense layers and shared experts
+    head_parameters: int
+    expert_parameters: int = 0  # of one routed expert
+    experts: int = 0
+    experts_per_token: int = 0
+    kv_heads: int
+    kv_elements: int  # for a token, in one layer
+    pair_flops: int  # for a query and a key, in one layer
+    windowed_layers: int = 0
+    window: int = 0
+
+    @property
+    def active_parameters(self) -> int:
+        """Those that one token uses, without the output head."""
+        return self.dense_parameters + self.experts_per_token * self.expert_parameters
+
+
+class Roofline(Record, frozen=True, kw_only=True):
+    """What a launch's ceiling rests on, or why it has none."""
+
+    why_none: str | None = None
+    why_no_mbu: str | None = None
+    shape: ModelShape | None = None
+    weight_bytes: float = 0  # that every step reads, with the output head and without the routed experts
+    expert_bytes: float = 0  # of one routed expert, over all layers
+    kv_element_bytes: float = 0  # with the copies that tensor parallelism makes
+    speculates: bool = False
+    replicas: int = 1
+    devices: int = 1  # over all replicas
+    bandwidth_gb_s: float | None = None  # this and the next are of one device
+    tflops: float | None = None
+    peak_source: str | None = None
+
+
 class Launch(Record, frozen=True, kw_only=True):
     """One start of a variant's engine, one attachment to it, or a set-up as an imported source gives it."""
 
@@ -324,6 +363,7 @@ class Launch(Record, frozen=True, kw_only=True):
     host: Annotated[Host | None, Holds.RECORDS] = None  # where the engine ran; None behind a `url`, or if imported
     gpus: list[Gpu] = []
     gpu_count: int | None = None
+    roofline: Roofline | None = None
     commands: Annotated[list[list[str]], Holds.COMMANDS] = []
     processes: Annotated[list[Placed], Holds.RECORDS] = []  # one for each command; older runs have none
     # the SHA-256 of each input that its keys name, by path; of a private one, a tag under a tag

@@ -32,6 +32,13 @@ class PowerExporter(Section, frozen=True, kw_only=True):
     labels: Annotated[dict[str, str | list[str]], doc("Picks the variant's GPUs, such as `gpu: [0, 1]`.")] = {}
 
 
+class GpuPeak(Section, frozen=True, kw_only=True):
+    bandwidth_gb_s: Annotated[Positive | None, doc("The peak bandwidth of its memory, in GB/s.")] = None
+    tflops: Annotated[Positive | None, doc("Its peak dense TFLOPS, in the precision that the model computes in.")] = (
+        None
+    )
+
+
 class Router(Section, frozen=True, kw_only=True):
     command: Annotated[
         str | list[str], doc("`sglang-router`, or any command with `{port}` and `{urls}` in it.", secret="words")
@@ -175,6 +182,22 @@ class Engine(Section, frozen=True, kw_only=True):
     ] = None
     version: Annotated[str | None, doc("The engine's version, where it doesn't report one.", by="author")] = None
     hardware: Annotated[str | None, doc("The hardware, where benchproof can't see it.", by="author")] = None
+    model_config: Annotated[
+        Name | None,
+        doc(
+            "The model's config.json, or its GGUF file, for `mbu` and `mfu`. Default: that of a launched model.",
+            Role.DESCRIPTIVE,
+            by="author",
+        ),
+    ] = None
+    gpu_peak: Annotated[
+        GpuPeak | None,
+        doc(
+            "The peaks of one GPU, or of a whole CPU server, for `mbu` and `mfu`. Default: from a table of GPUs.",
+            Role.DESCRIPTIVE,
+            by="author",
+        ),
+    ] = None
     unrepresentative: Annotated[
         Name | None,
         doc("Why its speeds rank nothing. The page opens with this, and gives no ratio.", Role.PROCEDURE, by="author"),
@@ -288,5 +311,6 @@ def applied_by(*appliers: Applier) -> frozenset[str]:
     return frozenset(key for key, own in traits(Engine).items() if own.by in appliers)
 
 
+CEILING_KEYS = ("model_config", "gpu_peak")
 MERGED_KEYS = tuple(key for key, own in traits(Engine).items() if own.merged)
 SECRET_FORMS = {key: own.secret for key, own in traits(Engine).items() if own.secret}

@@ -15,6 +15,7 @@ ChartName = Literal[
     "distribution",
     "changes",
     "power",
+    "ceiling",
     "matrix",
     "quality",
     "history",

@@ -12,6 +12,7 @@ import benchproof
 from benchproof.analysis.rules import RULES
 from benchproof.record.types import Case, Cell, Check, ClientLoad, Expected, Figure, Source, Stopping
 from tests.support.lab import DESIGN, WORKLOAD, Lab, summary
+from tests.support.models import LLAMA_8B, roofline
 from tests.support.traffic import served, traffic
 
 CLAIM = {"variant": "b", "metric": "output_tok_s", "no_worse_than_pct": 5}
@@ -31,6 +32,21 @@ def b(**changes):
 @case("simulated", "The timings of b are simulated")
 def _(lab, bad):
     lab.run(**b(launch={"simulated": bad}))
+
+
+@case("above-ceiling", "b / w / concurrency 4: its decoding would need 1.2 times the hardware's peak memory bandwidth")
+def _(lab, bad):
+    lab.run(**b(launch={"roofline": roofline(LLAMA_8B, bandwidth_gb_s=500 if bad else 560, tflops=989)}))
+
+
+@case("ceiling-basis", "Good decoding reaches an MBU of 55 to 60%")
+def _(lab, bad):
+    lab.run(**b(launch={"roofline": roofline(LLAMA_8B) if bad else None}))
+
+
+@case("no-ceiling", "b has no ceiling, as the architecture jamba is not among those that are understood")
+def _(lab, bad):
+    lab.run(**b(launch={"roofline": roofline(LLAMA_8B | {"model_type": "jamba" if bad else "llama"})}))
 
 
 @case("truncated-prompts", "only part of 24 of 24 prompts, such as 100 tokens for 400 words")

@@ -12,6 +12,7 @@ from typing import Literal, TypeGuard, TypeVar
 import numpy as np
 from msgspec import Struct, structs
 
+from benchproof.analysis.reduce.ceiling import Utilisation, as_values, utilisation
 from benchproof.analysis.reduce.consistency import against_second_counts, contradictions
 from benchproof.analysis.reduce.inside import (
     Chosen,
@@ -77,6 +78,7 @@ class Reduced(Struct, frozen=True, kw_only=True):
     calling: int = 0  # valid replies that called a tool
     held_share: float = 0  # of the output tokens: those of such replies that had no event of their own
     replies: Replies = Replies()
+    utilisation: Utilisation | None = None
     # The same figures for some of its requests alone, over the whole round's duration.
     parts: dict[str, "Reduced"] = {}  # of a mix
     turns: dict[int, "Reduced"] = {}  # of its conversations
@@ -90,6 +92,10 @@ def reduce_round(
     paced = not any(map(pause_s, (workload, *parts.values())))
     reduced = _reduce(round_, launch, workload, line if paced else None)
     reduced = structs.replace(reduced, timed=line is not None)
+    if has_tokens(workload) and (found := utilisation(round_, line, reduced.values, launch, workload)):
+        if reduced.untimed:
+            found = structs.replace(found, mbu=None, evenly_routed_mbu=None)
+        reduced = structs.replace(reduced, utilisation=found, values=reduced.values | as_values(found, reduced.values))
     if (duration := reduced.values.get("duration_s")) and any(r.part or r.turn for r in round_.requests):
         whole = structs.replace(reduced.header, figures=[Figure(metric="duration_s", value=duration.value)])
         yardstick = {"slo": workload.get("slo")}

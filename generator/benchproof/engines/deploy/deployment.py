@@ -14,6 +14,7 @@ from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
 from benchproof.engines.hosts.machines import Machines
 from benchproof.engines.url_secrets import secret_in
+from benchproof.engines.weights import local_weights
 from benchproof.errors import InputError
 from benchproof.record.types import Host
 from benchproof.spec.engine import basic_credentials
@@ -139,6 +140,10 @@ class Deployment(ABC):
     def model_revision(self, loaded: str | None = None) -> str | None:
         """`loaded` is the file that the engine says it has read. Another machine's weights can't be seen from here."""
         return None
+
+    def weights(self, loaded: str | None) -> Path | None:
+        """The file or folder of the model that it serves, if that is on this machine. `loaded` is as above."""
+        return local_weights(loaded, self.root) if self.on_loopback and loaded and loaded.startswith("/") else None
 
     def draft_revision(self) -> str | None:
         return None

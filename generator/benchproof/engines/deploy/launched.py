@@ -179,6 +179,15 @@ class Launched(Deployment):
     def model_revision(self, loaded: str | None = None) -> str | None:
         return self._revision(self.engine.model, self.engine.revision) or self._revision(loaded, None)
 
+    def weights(self, loaded: str | None) -> Path | None:
+        model = self.engine.model
+        if not model or not self.driver.uses_hardware:
+            return None
+        if path := local_weights(model, self.root) or local_weights(loaded, self.root):
+            return path
+        env = dict(os.environ) | self.engine.env
+        return cached_snapshot(model, self.engine.revision, env) if self.driver.loads_from_hub else None
+
     def draft_revision(self) -> str | None:
         return self._revision(self.engine.draft_model, self.engine.draft_revision)
 

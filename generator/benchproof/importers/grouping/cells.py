@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from benchproof.importers.facts import NAMES, POINT, WORKLOAD, Facts, engine_facts, identity, workload_facts
+from benchproof.importers.facts import (
+    NAMES,
+    POINT,
+    WORKLOAD,
+    Facts,
+    ceiling_facts,
+    engine_facts,
+    identity,
+    workload_facts,
+)
 from benchproof.importers.grouping.duplicates import digest_of
 from benchproof.importers.grouping.from_names import NameReader
 from benchproof.importers.grouping.gpu_counts import offer_of_gpus, with_implied_gpus
@@ -73,11 +82,12 @@ def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
     given = ((key, row.facts[key]) for key in NAMES if key in row.facts)
     facts: Facts = row.facts | {key: spellings.setdefault((key, name.casefold()), name) for key, name in given}
     tag = facts.pop(row.tag_key, None) if row.tag_key and row.tag_key not in row.declared else None
+    described = ceiling_facts(facts, row.declared)
     return Placement(
         cell=Cell(group=facts.get("group"), variant="", workload="", **{key: facts.get(key) for key in POINT}),
         given_variant=facts.get("variant"),
         given_workload=facts.get("workload"),
-        setup=engine_facts(facts),
+        setup={key: value for key, value in engine_facts(facts).items() if key not in described},
         asked={key: value for key, value in workload_facts(facts).items() if key not in COUNTED},
         lengths=counted_lengths(row),
         prompts=row.prompts or row.least_prompts,

@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchproof.errors import InputError
+from benchproof.importers.facts import Facts
 from benchproof.importers.privacy import Privacy
 from benchproof.importers.store.draft import Draft, Options, draft_import
 from benchproof.importers.store.index import earlier_files
 from benchproof.importers.store.minimal_spec import is_unedited, minimal_spec
+from benchproof.importers.store.rooflines import Rooflines
 from benchproof.importers.store.writer import store_import
 from benchproof.project import SPEC_SUFFIXES, Project
 from benchproof.record.disclosure import Disclosure
 from benchproof.record.masking import Masker
 from benchproof.record.reader import run_folders
+from benchproof.spec.engine import CEILING_KEYS
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
 from benchproof.spec.model import Masking
@@ -58,7 +61,15 @@ class Destination:
         shown = Disclosure.of((), options.show).shown_names | masker.disclosure.shown_names
         masker.disclosure = replace(masker.disclosure, shown_names=shown)
         privacy = Privacy(masker.disclosure)
-        return draft_import(self.project, options, earlier_files(self.folder, excluded, privacy), masker, privacy)
+        earlier = earlier_files(self.folder, excluded, privacy)
+        return draft_import(self.project, options, earlier, masker, privacy, Rooflines(root, self._ceiling_keys()))
+
+    def _ceiling_keys(self) -> dict[str | None, Facts]:
+        if self.file is None:
+            return {}
+        engines: dict[str | None, Facts] = {None: self.file.document.data.get("engine") or {}}
+        engines |= {name: variant.engine.settings() for name, variant in self.file.spec.variants.items()}
+        return {name: {key: keys[key] for key in CEILING_KEYS if key in keys} for name, keys in engines.items()}
 
     def new_spec(self, draft: Draft, options: Options) -> str | None:
         """The spec to write, unless the report has one that is up to date or is the user's own."""

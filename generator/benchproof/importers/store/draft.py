@@ -34,6 +34,7 @@ from benchproof.importers.reading import (
 from benchproof.importers.store.changed_files import Changed, earlier_imports
 from benchproof.importers.store.index import EarlierFile, FileEntry
 from benchproof.importers.store.records import FileRecords
+from benchproof.importers.store.rooflines import Rooflines
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.record.masking import Masker
@@ -95,7 +96,12 @@ class Draft:
 
 
 def draft_import(
-    project: Project, options: Options, earlier: list[EarlierFile], masker: Masker, privacy: Privacy
+    project: Project,
+    options: Options,
+    earlier: list[EarlierFile],
+    masker: Masker,
+    privacy: Privacy,
+    rooflines: Rooflines,
 ) -> Draft:
     """`masker` knows the secrets of the report's spec."""
     stored = {identity([placement.setup, placement.asked]) for one in earlier for placement in one.entry.placements}
@@ -127,7 +133,7 @@ def draft_import(
     kept_map = _kept_map(map_file, privacy) if map_file else None
     cited = [_map_source(map_file, kept_map, masker)] if map_file and kept_map else []
     grouped = _grouped(rows, others, options, masker)
-    files = list(_new_files(reading.files, rows, grouped, others, carried, cited, privacy.disclosure.kinds))
+    files = list(_new_files(reading.files, rows, grouped, others, carried, cited, privacy.disclosure.kinds, rooflines))
     unchanged: set[str] = set()
     same = all(f.read.name in matches and matches[f.read.name].entry.outcome == f.entry.outcome for f in files)
     if same and (others or _shape(f.entry for f in files) == _shape(matches[f.read.name].entry for f in files)):
@@ -212,6 +218,7 @@ def _new_files(
     carried: list[EarlierFile],
     maps: list[Source],
     disclosed: frozenset[TextKind],
+    rooflines: Rooflines,
 ) -> Iterator[NewFile]:
     before = [placement for other in others for placement in other.entry.placements]
     placements = grouped.placements
@@ -226,7 +233,7 @@ def _new_files(
         name = f"{file.name} ({file.sha256[:12]})" if file.name in taken else file.name
         source = Source(name=name, kind="import", sha256=file.sha256, withheld=file.withheld, format=file.format)
         own = [placement for _, placement in by_file[file.name] if placement]
-        records = FileRecords(own if any(one.named for one in own) else [*before, *placements], telling)
+        records = FileRecords(own if any(one.named for one in own) else [*before, *placements], telling, rooflines)
         for row, placement in by_file[file.name]:
             records.add(replace(row, file=name), placement)
         entry = _entry(file, source, by_file[file.name], records, (maps if file.format == MAPPED else []), disclosed)
@@ -243,7 +250,10 @@ def _entry(
     maps: list[Source],
     disclosed: frozenset[TextKind],
 ) -> FileEntry:
-    made = [[r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows]
+    made: list[list[object]] = [
+        [r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows
+    ]
+    made += [[launch.roofline] for launch in records.launches.values() if launch.roofline]
     of_run = [{key: row.facts[key] for key in OF_RUN if key in row.facts} | _date(row) for row, _ in rows]
     digested = identity([source.sha256, source.withheld, sorted(disclosed), [one.sha256 for one in maps], made])
     return FileEntry(

@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import structs
 
 from benchproof.errors import InputError
-from benchproof.importers.facts import REPORTED, Facts, engine_facts, identity
+from benchproof.importers.facts import REPORTED, Facts, ceiling_facts, engine_facts, identity
 from benchproof.importers.grouping.placement import Placement
 from benchproof.importers.importer import Row
+from benchproof.importers.store.rooflines import Rooflines
 from benchproof.metrics import METRICS
 from benchproof.record.hashes import sha256
 from benchproof.record.layout import slug
@@ -22,6 +23,7 @@ _NESTED = ("speculative", "env", "options", "headers")
 class FileRecords:
     everywhere: list[Placement]  # of the whole report, for a row that names no variant
     telling: set[str]  # the keys in which the report's set-ups differ
+    rooflines: Rooflines
     rounds: list[Round] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
@@ -36,6 +38,9 @@ class FileRecords:
             return
         cell, source = placement.cell, self._source(row, placement)
         launch = _launch(row, placement, self.telling)
+        if roofline := self.rooflines.of(launch, ceiling_facts(row.facts, row.declared)):
+            mark = sha256(identity(roofline).encode())[:4]
+            launch = structs.replace(launch, id=f"{launch.id}-{mark}", roofline=roofline)
         self.launches.setdefault(launch.id, launch)
         if row.scope == "round":
             stated: dict[str, Any] = {key: row.facts.get(key) for key in ("started", "status", "fingerprint")}

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from msgspec import structs
 
+from benchproof.engines.ceiling.roofline import find_roofline, given_config
 from benchproof.engines.deploy.deployment import Deployment, Process
 from benchproof.engines.driver import EngineReport
 from benchproof.engines.endpoint import Endpoint
-from benchproof.errors import EngineError
+from benchproof.errors import EngineError, InputError
 from benchproof.measure.inputs import LaunchFiles
 from benchproof.measure.telemetry.telemetry import Telemetry
 from benchproof.record.disclosure import log_kind
 from benchproof.record.layout import slug
-from benchproof.record.types import Figure, Findings, Launch, Placed
+from benchproof.record.types import Figure, Findings, Launch, Placed, Roofline
 from benchproof.record.writer import RunWriter, now
 
 
@@ -119,7 +120,17 @@ def _described(launch: Launch, deployment: Deployment) -> tuple[Launch, Figure |
         draft_revision=deployment.draft_revision(),
     )
     notes += [*_disagreements(launch), *deployment.notes()]
-    return structs.replace(launch, notes=notes), _capacity(launch, deployment, reports)
+    launch = structs.replace(launch, notes=notes, roofline=_roofline(launch, deployment))
+    return launch, _capacity(launch, deployment, reports)
+
+
+def _roofline(launch: Launch, deployment: Deployment) -> Roofline | None:
+    engine, loaded = deployment.engine, launch.engine_settings.get("model_path")
+    try:
+        config = given_config(engine.model_config, deployment.root) if engine.model_config else None
+    except InputError:  # it was read before the run began, and a description is no reason to stop
+        return Roofline(why_none="`model_config` could no longer be read")
+    return find_roofline(launch, config, engine.gpu_peak, deployment.weights(str(loaded) if loaded else None))
 
 
 def _other_model(launch: Launch, earlier: list[Launch]) -> str | None:

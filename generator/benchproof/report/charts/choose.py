@@ -11,6 +11,7 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.rounds import QUANTILES
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import PERCENTILES
+from benchproof.report.charts.ceiling import ceiling, throughput_ceilings
 from benchproof.report.charts.heat import matrix
 from benchproof.report.charts.search import probes
 from benchproof.report.charts.series import AXES, Line, Plotted, metric_label, tip
@@ -217,6 +218,8 @@ def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = No
         if tail
         else ("Small dots are single rounds. " if several else "")
     )
+    if ceilings := throughput_ceilings(cells, metric):
+        caption += "Dotted lines are the hardware's ceiling; reaching half of it is good. "
     caption += f"{str(METRICS[metric].better).capitalize()} is better.{plotted.note}"
 
     title = wording.capitalised(phrases.plain(metric))
@@ -238,6 +241,7 @@ def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = No
                 value=c.values[metric].value,
                 interval=whisker(c),
                 rounds=rounds(c),
+                ceiling=ceilings.get(c),
             )
             for c in cells
         ]
@@ -252,6 +256,7 @@ def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = No
             tips=[plotted.tip(cell, metric, *filter(None, [tail])) for cell in line.cells],
             rounds=[(plotted.x(cell), value) for cell in line.cells for value in rounds(cell)],
             whiskers=[(plotted.x(cell), *ends) for cell in line.cells if (ends := whisker(cell))],
+            ceiling=[(plotted.x(cell), ceilings[cell]) for cell in line.cells if cell in ceilings],
         )
         for line in lines
     ]
@@ -290,5 +295,6 @@ _CHOOSERS: tuple[Callable[[Plotted], Iterator[Chart]], ...] = (
     latency,
     turns,
     distribution,
+    ceiling,
 )
 CHARTS = {chart.__name__: chart for chart in _CHOOSERS}

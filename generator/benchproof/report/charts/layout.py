@@ -173,7 +173,7 @@ def _plot(shape: Shape, width: float) -> _Plot:
 def _lines(chart: Lines, width: float) -> _Plot:
     plot = _Plot(sheet := Sheet(width, 260))
     top, bottom = 30, sheet.height - 44
-    points = [point for series in chart.series for point in (*series.points, *series.rounds)]
+    points = [point for series in chart.series for point in (*series.points, *series.rounds, *series.ceiling)]
     ys = [*(y for _, y in points), *(end for series in chart.series for *_, end in series.whiskers)]
     ys += [] if chart.level is None else [chart.level]
     y = _Scale.around(
@@ -182,6 +182,8 @@ def _lines(chart: Lines, width: float) -> _Plot:
     left = 8 + _WIDEST * max((len(label) for _, label in y.ticks(5)), default=1)
     x = _Scale.around([x for x, _ in points], left, width - 14, chart.x.log, zero=not chart.x.ticks)
     sheet.text((0, 10), _axis_label(chart.y), colour=MUTED)
+    if chart.normal:
+        sheet.box((left, y(chart.normal[1]), x.end - left, y(chart.normal[0]) - y(chart.normal[1])), MUTED, 0.2)
     for value, label in y.ticks(5):
         sheet.line([(left, y(value)), (x.end, y(value))], GRID)
         sheet.text((left - 6, y(value)), label, "right", MUTED)
@@ -227,6 +229,9 @@ def _series(plot: _Plot, series: Series, index: int, x: _Scale, y: _Scale) -> No
     for a, start, end in series.whiskers:
         sheet.line([(x(a), y(start)), (x(a), y(end))], ink, 0.8, series=index)
     sheet.marks([(x(a), y(end)) for a, _, end in series.whiskers], ink, "_", 6, series=index)
+    if ceiling := [(x(a), y(b)) for a, b in series.ceiling]:
+        sheet.line(ceiling, ink, 1.2, "dotted", index)
+        sheet.marks(ceiling, ink, "_", 10, series=index)
     sheet.line(points, ink, 1.6, dash(series.dash), index)
     sheet.marks(points[:: 1 if series.marked else 5], ink, marker(series.look), 6, True, index)
     sheet.marks([(x(a), y(b)) for a, b in series.rounds], ink, "o", 2.6, series=index)
@@ -279,7 +284,10 @@ def _rows(chart: Dots, width: float) -> _Plot:
     x = _row_scale(chart, valued, left + 4, max(left + 40, width - words - notes - 6))
     if chart.bars and valued:  # a short bar has room for a long note
         room = (
-            (width - words - character * 0.9 * len(row.note) - 10 - x.start, max((row.value or 0, *row.rounds)))
+            (
+                width - words - character * 0.9 * len(row.note) - 10 - x.start,
+                max((row.value or 0, row.ceiling or 0, *row.rounds)),
+            )
             for row in valued
         )
         reach = min((points * x.high / value for points, value in room if value > 0), default=40)
@@ -320,6 +328,7 @@ def _rows(chart: Dots, width: float) -> _Plot:
 def _row_scale(chart: Dots, rows: list[Dot], start: float, end: float) -> _Scale:
     values = [row.value or 0 for row in rows] + ([0] if chart.band is None else [-chart.band, chart.band])
     ends = [value for row in rows for value in (*(row.interval or ()), *row.rounds)]
+    ends += [row.ceiling for row in rows if row.ceiling]
     if chart.band is not None:  # one vast interval must not flatten the others
         ends = [min(end, 3 * max(*map(abs, values), 20)) for end in ends]
     return _Scale.around([*values, *ends], start, end)
@@ -334,10 +343,14 @@ def _row_marks(sheet: Sheet, chart: Dots, row: Dot, x: _Scale, top: float, heigh
     """Returns where its words start."""
     ink, middle, at = colour(row.look), top + height / 2, x(row.value or 0)
     rounds = [(x(value), middle) for value in row.rounds]
+    if chart.normal:
+        sheet.box((x(chart.normal[0]), top, x(chart.normal[1]) - x(chart.normal[0]), height), MUTED, 0.2)
+    if row.ceiling:
+        sheet.line([(x(row.ceiling), top), (x(row.ceiling), top + height)], INK, 1.2, "dotted")
     if chart.bars:
         sheet.box((x(0), middle - 8, max(1, at - x(0)), 16), ink, 0.35 if row.hollow else None)
         sheet.marks(rounds, INK, "o", 3)
-        return max((at, *(place for place, _ in rounds))) + 6
+        return max((at, x(row.ceiling or 0), *(place for place, _ in rounds))) + 6
     if chart.band is not None:
         sheet.box((x(-chart.band), top, x(chart.band) - x(-chart.band), height), GRID)
         sheet.line([(x(0), top), (x(0), top + height)], MUTED, 0.8)

@@ -33,6 +33,7 @@ class Series(Struct, frozen=True, kw_only=True):
     whiskers: list[tuple[float, float, float]] = []  # x, from, to
     tags: list[str] = []  # a short label for each point
     marked: bool = True
+    ceiling: list[Point] = []  # what the hardware allows
 
 
 class Lines(Struct, frozen=True, tag=True):
@@ -43,6 +44,7 @@ class Lines(Struct, frozen=True, tag=True):
     upright: float | None = None  # one of x
     callouts: list[tuple[Point, str]] = []
     stops: list[float] = []  # values of x that the page may point at
+    normal: tuple[float, float] | None = None  # a range of y, drawn in grey
 
     @property
     def legend(self) -> list[Series]:
@@ -61,6 +63,7 @@ class Dot(Struct, frozen=True, kw_only=True):
     hollow: bool = False  # a mark has no interval; a bar is not to be trusted
     heading: str = ""  # stands above the row
     tip: Tip | None = None
+    ceiling: float | None = None  # what the hardware allows
 
 
 class Dots(Struct, frozen=True, tag=True):
@@ -71,6 +74,7 @@ class Dots(Struct, frozen=True, tag=True):
     band: float | None = None
     bars: bool = False
     unit: str = "%"  # of changes
+    normal: tuple[float, float] | None = None  # a range of values, drawn in grey
 
 
 class Tile(Struct, frozen=True):

@@ -138,7 +138,7 @@ def _digits(metric: str) -> int:
 
 def quantity(value: float, metric: str) -> str:
     unit = METRICS[metric].unit
-    if metric == "slo_attainment":
+    if metric in ("slo_attainment", "mbu", "mfu"):
         return wording.share(value)
     return (
         wording.duration(value)

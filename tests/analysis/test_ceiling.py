@@ -109,6 +109,12 @@ def test_first_tokens_that_come_too_soon_are_above_the_ceiling(lab):
     assert "its first tokens would need 6.7 times" in lab.limitations()["above-ceiling"]["text"]
 
 
+def test_the_keys_make_no_difference_between_variants(lab):
+    described = {"model_config": "config.json", "gpu_peak": {"tflops": 989}}
+    lab.spec(variants={"a": {}, "b": described}, varies=None).run()
+    assert "undeclared-difference" not in lab.limitations()
+
+
 def test_the_page_has_the_shares_and_draws_the_ceiling_where_it_fits(lab):
     lab.spec({"concurrency": [2, 4]})
     lab.run(a={"launch": {"roofline": roofline(LLAMA_8B, bandwidth_gb_s=1000)}}, b={"launch": {"roofline": ON_H100}})

@@ -191,7 +191,7 @@ class TestImports:
         "peak", ["gpu_peak.bandwidth_gb_s=3350", "gpu_peak={bandwidth_gb_s: 3350, tflops: 989}", "hardware=H100 SXM"]
     )
     def test_it_is_given_both(self, workspace, peak):
-        self.add(workspace, "run1", "model_config=config.json", peak)
+        self.add(workspace, "run1", "model_config=config.json", "gpus=1", peak)
         (workspace.root / "config.json").unlink()
         assert workspace.export()["cells"][0]["mbu"] == pytest.approx(0.5, abs=0.001)
 
@@ -200,6 +200,11 @@ class TestImports:
         workspace.spec(engine={"model_config": "config.json", "gpu_peak": {"bandwidth_gb_s": 3350}})
         self.add(workspace, "run1")
         assert workspace.export()["cells"][0]["mbu"] == pytest.approx(0.5, abs=0.001)
+
+    def test_gpus_that_are_named_must_be_counted(self, workspace):
+        self.add(workspace, "run1", "model_config=config.json", "hardware=H200")
+        assert workspace.export()["cells"][0]["mbu"] is None
+        assert "no-ceiling" in workspace.codes()
 
     def test_they_make_no_new_variant(self, workspace):
         self.add(workspace, "run1")

@@ -101,7 +101,7 @@ def _roofline(launch: Launch, model: _Model, peak: GpuPeak) -> Roofline:
     replicas = options.count("replicas")
     roofline = Roofline(
         shape=shape,
-        devices=_devices(launch, options, split * replicas),
+        devices=_devices(launch, options, split, replicas, peak),
         replicas=replicas,
         speculates=options.speculates,
     )
@@ -120,15 +120,15 @@ def _roofline(launch: Launch, model: _Model, peak: GpuPeak) -> Roofline:
     return _with_peaks(roofline, launch, peak, bits)
 
 
-def _devices(launch: Launch, options: EngineOptions, implied: int) -> int:
+def _devices(launch: Launch, options: EngineOptions, split: int, replicas: int, peak: GpuPeak) -> int:
     """A server on a CPU is one device, however many replicas share it."""
-    if launch.gpu_count:
-        return launch.gpu_count
-    if launch.gpu_count == 0 or (launch.mode == "launched" and not launch.simulated):
-        return 1
-    if options.has_other_splits:
+    if launch.gpu_count is not None:
+        return max(1, launch.gpu_count)
+    is_only_named = launch.settings.get("hardware") and peak == GpuPeak() and split == 1
+    if options.has_other_splits or is_only_named:
         raise NotUnderstood("the GPUs can't be counted, and `gpus` is not given")
-    return implied
+    is_on_this_cpu = launch.mode == "launched" and not launch.simulated and split == 1
+    return 1 if is_on_this_cpu else split * replicas
 
 
 def _weight_bytes(model: _Model, shape: ModelShape, options: EngineOptions) -> tuple[float, float]:

@@ -218,7 +218,8 @@ def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = No
         if tail
         else ("Small dots are single rounds. " if several else "")
     )
-    if ceilings := throughput_ceilings(cells, metric):
+    ceilings = throughput_ceilings(cells, metric) if name == "throughput" else {}
+    if ceilings:
         caption += "Dotted lines are the hardware's ceiling; reaching half of it is good. "
     caption += f"{str(METRICS[metric].better).capitalize()} is better.{plotted.note}"
 

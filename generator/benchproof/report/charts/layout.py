@@ -350,7 +350,10 @@ def _row_marks(sheet: Sheet, chart: Dots, row: Dot, x: _Scale, top: float, heigh
     if chart.bars:
         sheet.box((x(0), middle - 8, max(1, at - x(0)), 16), ink, 0.35 if row.hollow else None)
         sheet.marks(rounds, INK, "o", 3)
-        return max((at, x(row.ceiling or 0), *(place for place, _ in rounds))) + 6
+        end = max((at, *(place for place, _ in rounds))) + 6
+        if row.ceiling and end - 12 < x(row.ceiling) < end + _WIDEST * len(row.text):  # its words would cross the line
+            return max(end, x(row.ceiling) + 6)
+        return end
     if chart.band is not None:
         sheet.box((x(-chart.band), top, x(chart.band) - x(-chart.band), height), GRID)
         sheet.line([(x(0), top), (x(0), top + height)], MUTED, 0.8)

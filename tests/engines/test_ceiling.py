@@ -103,6 +103,13 @@ def test_files_in_32_bits_are_loaded_in_16_or_fewer():
     assert "as it loads" in roofline(LLAMA_8B, tensors=tensors, settings={"args": ["--quantization=fp8"]}).why_no_mbu
 
 
+@pytest.mark.parametrize(
+    ("settings", "has_mbu"), [({"args": ["--config", "a.yaml"]}, False), ({"config": {"a": 1}}, True)]
+)
+def test_a_file_of_flags_may_quantise_the_weights(settings, has_mbu):
+    assert (roofline(LLAMA_8B, settings=settings).why_no_mbu is None) == has_mbu
+
+
 def test_routed_experts_are_counted_apart_and_a_tied_embedding_is_the_head():
     tensors = {"model.embed_tokens.weight": 7}
     for layer in range(48):

@@ -60,7 +60,8 @@ class EngineOptions:
     @property
     def quantises(self) -> bool:
         """Whether the engine may quantise weights as it loads them. A file of further flags could tell it to."""
-        return bool(self.values(_QUANTISES) or self.values("config") or "bitsandbytes" in self.values("load_format"))
+        has_file = any(name.endswith((".yml", ".yaml")) for name in self.values("config"))
+        return bool(self.values(_QUANTISES) or has_file or "bitsandbytes" in self.values("load_format"))
 
     @property
     def names_low_precision(self) -> bool:

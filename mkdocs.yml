@@ -36,6 +36,7 @@ nav:
       - The method: method.md
       - The hardware's ceiling: ceiling.md
       - Conclusions and certainty: conclusions.md
+      - Finding out why: diagnosis.md
       - Claims and the CI gate: claims.md
       - Stopping early and tuning: deciding.md
       - Calibration: calibration.md

@@ -42,6 +42,12 @@ class TestTwoReplicasBehindARouter:
         # Six pairs run one after another, while 4, 4, 4, 4, 2 and 0 requests wait.
         assert row["queue_depth"] == pytest.approx(3, abs=0.6)
         assert (row["queue_depth_max"], row["preemptions"]) == (None, 0)
+        print(
+            "AGREE sglang",
+            {k: v for k, v in row.items() if k.startswith(("server", "outside", "e2e_m", "ttft_m", "kv_", "runn"))},
+        )
+        assert row["running_batch"] == pytest.approx(2, abs=0.2)
+        assert abs(row["outside_engine_ms"]) < 0.03 * row["e2e_mean_ms"]
 
     def test_cache_hits_agree_with_those_in_its_replies(self, workspace, server):
         got = measure(workspace, server, FORCED | {"prefix_tokens": 96, "requests": 4})

@@ -45,7 +45,10 @@ def test_latencies_tokens_and_the_queue_agree_with_its_histograms(workspace, ser
     assert row["queue_depth"] == pytest.approx(
         theirs["vllm:request_queue_time_seconds_sum"] / row["duration_s"], abs=0.6
     )
-    assert (row["queue_depth_max"], row["preemptions"]) == (2, 0)
+    assert (row["queue_depth_max"], row["running_batch_max"], row["preemptions"]) == (2, 2, 0)
+    assert 0 < row["kv_usage"] <= row["kv_usage_max"] < 0.5
+    assert 0 < row["outside_engine_ms"] < 0.03 * row["e2e_mean_ms"]
+    print("AGREE vllm", row["outside_engine_ms"], row["e2e_mean_ms"])
 
 
 def test_cache_hits_agree_with_those_in_its_replies(workspace, server):

@@ -7,12 +7,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from benchproof.engines.drivers.vllm import VllmDriver
+from benchproof.engines.prometheus import read_totals
+from benchproof.measure.telemetry.counters import Counted, time_figures
 from benchproof.measure.telemetry.power import power_figures
 from benchproof.measure.telemetry.readings import Reading, Readings
 from benchproof.measure.telemetry.sources import exported_watts
+from benchproof.record.types import Request
 from benchproof.spec.engine import PowerExporter
 from tests.support import stand_in
-from tests.support.scripted import DONE, delta, healthy, plain, stream, usage
+from tests.support.scripted import DONE, delta, event, healthy, plain, stream, usage
 
 SPECULATIVE = {"speculative": {"method": "ngram", "tokens": 3}}
 EXPORTED = "".join(f'DCGM_FI_DEV_POWER_USAGE{{gpu="{n}"}} {100 * (n + 1)}\n' for n in range(4))
@@ -46,6 +50,7 @@ def test_vllms_counters_and_nvidias_energy_cover_the_round_and_every_replica(wor
     assert row["tok_s_per_kw"] == pytest.approx(1000 / row["joules_per_token"])
     assert row["usd_per_mtok"] == pytest.approx(2 * 0.001 * row["duration_s"] / 160 * 1e6)
     assert "gpu-power-only" in workspace.codes()
+    assert (row["throttled_share"], row["power_capped_share"]) == (1, 0.5)
 
 
 def power_of_gpus_1_and_3(workspace, serve):
@@ -182,3 +187,29 @@ def test_an_energy_counter_is_preferred_unless_it_was_reset():
 @pytest.mark.parametrize("window", [(0.5, 0.6), (0.5, 9)], ids=["too short", "not spanned"])
 def test_power_is_null_where_it_would_be_a_guess(window):
     assert power(window, watts=[50, 50, 50]) == [None]
+
+
+@pytest.mark.parametrize(("counted", "times"), [(4, [500, 250, 2000]), (5, [None])])
+def test_an_engines_times_count_only_if_it_served_these_requests_alone(counted, times):
+    names = VllmDriver.counters
+    counts = Counted({names.waited_s: 2, names.prefill_s: 1, names.decode_s: 8, names.finished: counted})
+    assert [figure.value for figure in time_figures(names, counts, [Request()] * 4)] == times
+
+
+def test_the_fullest_cache_stands_for_several_engines_and_their_batches_add_up():
+    page = 'used{engine="0"} 0.9\nused{engine="1"} 0.2\nbatch{engine="0"} 3\nbatch{engine="1"} 1\n'
+    assert read_totals(page, ["used", "batch"], shares=["used"]) == {"used": 0.9, "batch": 4}
+
+
+@pytest.mark.parametrize(
+    ("own", "times"),
+    [
+        ({"metrics": {"queue_time_ms": 1, "time_to_first_token_ms": 2.5, "generation_time_ms": 4}}, [1, 2.5, 4]),
+        ({"timings": {"prompt_ms": 2.5, "predicted_ms": 4}}, [None, 2.5, 4]),
+        ({"metrics": {"queue_time_ms": -1, "time_to_first_token_ms": "2", "generation_time_ms": 1e30}}, [None] * 3),
+    ],
+)
+def test_a_reply_gives_its_own_times(workspace, serve, own, times):
+    server = serve(stream(delta(content="a"), delta("stop"), usage(1), event(choices=[], **own), DONE))
+    row, _ = measure(workspace, {"driver": "openai", "url": server.url, "model": "m"})
+    assert [row[f"server_{part}_ms"] for part in ("queue", "prefill", "decode")] == times

@@ -38,6 +38,8 @@ _CALLS = {
     "nvmlDeviceGetName": lambda handle: "NVIDIA Test MIG 3g.40gb" if isinstance(handle, str) else "NVIDIA Test",
     "nvmlDeviceGetUUID": lambda handle: handle if isinstance(handle, str) else f"GPU-{handle}abc",
     "nvmlDeviceGetEnforcedPowerLimit": lambda index: 700_000,
+    # GPU 0 is at its power cap, 1 is too hot, and the others only have their clocks set by hand.
+    "nvmlDeviceGetCurrentClocksEventReasons": lambda index: {0: 0x4, 1: 0x20}.get(index, 0x2),
     "nvmlDeviceGetMemoryInfo": _memory,
     "nvmlDeviceGetPowerUsage": lambda index: _supported("power") or 100_000 * (index + 1),
     "nvmlDeviceGetTotalEnergyConsumption": lambda n: _supported("energy") or int(time.monotonic() * 100_000 * (n + 1)),

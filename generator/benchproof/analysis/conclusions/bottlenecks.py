@@ -67,8 +67,9 @@ def _of_sweep(judge: Judge, cells: list[CellResult]) -> Bottleneck | None:
     speeds = [_speed(cell, metric) for cell in sweep]
     index = next(index for index, speed in enumerate(speeds) if speed >= _NEAR_THE_PEAK * max(speeds))
     last = min(index + 1, len(sweep) - 1)
-    is_scaling = index == last and _power(speeds[-2], speeds[-1], sweep[-2].load, sweep[-1].load) >= _STILL_SCALING
     server = _Server(sweep[0], sweep[last - 1], sweep[last], metric)
+    growth = _power(speeds[-2], speeds[-1], sweep[-2].load, sweep[-1].load)
+    is_scaling = index == last and growth >= _STILL_SCALING and not server.is_preempting
     bound_by = "unknown" if is_scaling else _bound(judge, server, server.is_queueing)
     knee = None if is_scaling else sweep[index]
     return _bottleneck(judge, sweep, knee, server, bound_by, None)

@@ -32,6 +32,8 @@ def _where(experiment: Experiment, conclusion: Bottleneck) -> str:
         return f"Nothing yet: its throughput still grew with the load, up to {figure} {_load(experiment, conclusion)}."
     if conclusion.knee is conclusion.past:
         return f"Its throughput grows more slowly than the load, and is {figure} {_load(experiment, conclusion)}."
+    if conclusion.knee is conclusion.sweep[0]:
+        return f"More load adds little to its {figure} {phrases.load(experiment, cell.cell)}."
     return f"Its throughput levels off {phrases.load(experiment, cell.cell)}, at {figure}."
 
 
@@ -55,7 +57,7 @@ def _signs(conclusion: Bottleneck) -> str:
         case "slots" if conclusion.is_from_client:
             return "the first token comes later and the rest at the same pace, so requests seem to wait for a slot"
         case "slots":
-            slots = "a slot" if conclusion.slots is None else f"its {wording.count(conclusion.slots, 'slot')}"
+            slots = {None: "a slot", 1: "its only slot"}.get(conclusion.slots) or f"its {conclusion.slots:,} slots"
             queue_ms = past.get("server_queue_ms")
             return f"requests wait {f'{wording.duration(queue_ms)} on average ' if queue_ms else ''}for {slots}"
         case "kv-cache":

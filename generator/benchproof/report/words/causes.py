@@ -9,6 +9,7 @@ from benchproof.report.words.sentences import Said, joined
 from benchproof.text import wording
 
 MOST_COUNTERS = 2
+_WORTH_TELLING = 0.005  # a smaller margin is lost in the rounding of its figure
 # For a variant that is slower, and for one that is faster.
 _CAUSES: dict[CauseName, tuple[str, str]] = {
     "queue": ("A longer queue", "A shorter queue"),
@@ -61,7 +62,9 @@ def _timed(experiment: Experiment, conclusion: Cause, split: TimeSplit) -> str:
     part, place = split.time_of(conclusion.leading), _PLACES[conclusion.leading]
     if conclusion.leading == "outside-engine" and split.lacks_queue:
         place += " or in its queue, which it does not time"
-    size = _time(part.value) if part.margin is None else f"{_time(part.value)} ± {_time(part.margin, 1)}"
+    size = _time(part.value)
+    if part.margin and part.margin > _WORTH_TELLING * abs(part.value):
+        size += f" ± {_time(part.margin, 2)}"
     if abs(part.value) > 1.2 * abs(split.total.value):
         return f"{text}. The time {place} {moved} by {size}, and other parts made up for some of it."
     if abs(part.value) > abs(split.total.value):
@@ -70,7 +73,7 @@ def _timed(experiment: Experiment, conclusion: Cause, split: TimeSplit) -> str:
 
 
 def _time(ms: float, digits: int = 3) -> str:
-    return wording.duration(abs(ms), max(2, digits))
+    return wording.duration(abs(ms), digits)
 
 
 def _counted(conclusion: Cause) -> str | None:

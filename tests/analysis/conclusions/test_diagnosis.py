@@ -1,7 +1,7 @@
 """The cause of a change, and what limits a set-up. The calibration suite counts how often they are right."""
 
 import shlex
-from dataclasses import replace
+from functools import partial
 
 import pytest
 from msgspec import structs
@@ -28,6 +28,14 @@ def later(ms, **keys):
     return timed(**keys) | {"request": {"ttft_us": (100 + ms) * 1000, "e2e_us": (200 + ms) * 1000}}
 
 
+@pytest.fixture
+def lab(lab):
+    """Its variants have the same slots."""
+    lab.spec = partial(lab.spec, variants={"a": {}, "b": {}}, varies=None)
+    lab.spec()
+    return lab
+
+
 def found(lab, kind):
     return [conclusion for conclusion in lab.export()["conclusions"] if conclusion["kind"] == kind]
 
@@ -37,7 +45,7 @@ def test_misses_that_lengthen_a_queue_are_misses_in_the_export_and_the_gate(lab)
     lab.run(a=timed(prefix_hit_rate=0.85), b=later(400, queue=250, prefill=245, prefix_hit_rate=0))
     [cause] = found(lab, "cause")
     assert (cause["variant"], cause["metric"], cause["cause"]) == ("b", "ttft_p50_ms", "cache-misses")
-    sentence = "rose by 400 ms, of which 250 ms is in the queue. Prefix hits fell from 85% to 0%."
+    sentence = "rose by 400 ms: 250 ms in the queue and 150 ms in prefill. Prefix hits fell from 85% to 0%."
     assert sentence in cause["text"]
     assert sentence in lab.workspace.cli("gate", "r", expect=1).stdout
 
@@ -51,8 +59,8 @@ def test_misses_that_lengthen_a_queue_are_misses_in_the_export_and_the_gate(lab)
         # A few more misses can't make a prefill five times as slow.
         (timed(prefix_hit_rate=0.5), later(400, prefill=495, prefix_hit_rate=0.35), "prefill"),
         (timed(preemptions=0), later(100, queue=100, preemptions=4), "preemption"),
-        # Each part has a third.
-        (timed(), later(90, queue=30, prefill=125), "unknown"),
+        # The queue is behind the prefill, so that has two thirds.
+        (timed(), later(90, queue=30, prefill=125), "prefill"),
         # The engine tells of more time than the client saw.
         (timed(), later(100, queue=300), "unknown"),
         # An engine that does not time its queue may still count it.
@@ -70,6 +78,14 @@ def test_the_cause_is_the_part_that_moved_or_its_root(lab, before, after, cause)
     assert [conclusion["cause"] for conclusion in found(lab, "cause")] == [cause]
 
 
+def test_three_faults_with_a_third_each_leave_the_cause_unknown(lab):
+    lab.spec(variants={"a": {"max_num_seqs": 4}, "b": {"max_num_seqs": 2}}, varies=["max_num_seqs"])
+    lab.run(a=timed(), b=later(90, queue=30, prefill=125))
+    [cause] = found(lab, "cause")
+    assert (cause["cause"], cause["certainty"]) == ("unknown", "low")
+    assert [round(part["after_ms"] - part["before_ms"]) for part in cause["time_split"]] == [30, 30, 30]
+
+
 def test_an_engine_that_tells_nothing_gets_no_cause_and_nor_does_an_equal_one(lab):
     lab.run(b={"speed": 0.5})
     assert found(lab, "cause") == []
@@ -77,11 +93,19 @@ def test_an_engine_that_tells_nothing_gets_no_cause_and_nor_does_an_equal_one(la
     assert found(lab, "cause") == []
 
 
-def test_two_faults_that_are_apart_are_both_named():
-    sound = Batching()
-    engines = {"a": sound, "b": replace(sound, gateway_ms=150, step_ms=25)}
-    report = Experiment("ab", WORKLOAD | {"concurrency": [1]}, baseline="a").anew(batching_server(engines, 0))
-    assert [c.cause for c in report.conclusions if c.kind == "cause"] == ["decode", "outside-engine"]
+@pytest.mark.parametrize(
+    ("users", "faults", "causes"),
+    [
+        (1, {"gateway_ms": 150, "step_ms": 25}, ["decode", "outside-engine"]),
+        (8, {"slots": 2, "step_ms": 25}, ["queue", "decode"]),
+        # A few preemptions can't make every step five times as slow.
+        (4, {"kv_tokens": 870, "step_ms": 50}, ["decode"]),
+    ],
+)
+def test_of_two_faults_each_is_named_that_matters(users, faults, causes):
+    engines = {"a": Batching(), "b": Batching(**faults)}
+    report = Experiment("ab", WORKLOAD | {"concurrency": [users]}, baseline="a").anew(batching_server(engines, 0))
+    assert [c.cause for c in report.conclusions if c.kind == "cause"] == causes
 
 
 def flat(**past):
@@ -111,6 +135,23 @@ def test_a_client_with_a_full_core_is_the_limit(lab):
     lab.spec({"concurrency": [1, 4]}, variants={"a": {}}, baseline=None, varies=None)
     lab.run(a={"speed": lambda cell: 1 / cell.concurrency, "round": {"client": late}})
     assert [conclusion["bound_by"] for conclusion in found(lab, "bottleneck")] == ["client"]
+
+
+def test_a_prefill_that_is_mostly_a_steps_fixed_cost_is_no_limit():
+    engine = Batching(sequence_ms=1, prefill_ms_a_token=0.02, tokens=8)
+    [(finding, _)] = Experiment("a", WORKLOAD | {"concurrency": [1, 32]}).anew(batching_server({"a": engine}, 0)).limits
+    assert finding.conclusion.bound_by == "unknown"
+
+
+def test_the_experiment_on_prefill_halves_all_of_the_prompt():
+    design = Experiment("a", WORKLOAD | {"concurrency": [1, 16], "prefix_tokens": 400})
+    [(_, trial)] = design.anew(batching_server({"a": Batching(hit_rate=0, prefill_ms_a_token=1)}, 0)).limits
+    assert trial.command.split()[3:] == [
+        "--set",
+        "workloads.w.input_tokens=100",
+        "--set",
+        "workloads.w.prefix_tokens=200",
+    ]
 
 
 def test_slots_that_are_full_are_no_limit_if_a_batch_gains_nothing():

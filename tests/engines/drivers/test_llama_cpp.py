@@ -66,7 +66,6 @@ def test_two_slots_decode_together_and_one_makes_a_queue(workspace):
     assert [row["queue_depth_max"] for row, _, _ in (one, two)] == [1, 0]
     assert [row["running_batch_max"] for row, _, _ in (one, two)] == [1, 2]
     # It does not time its queue, so its parts add up only where nothing waits.
-    print("AGREE llama", two[0]["server_prefill_ms"], two[0]["server_decode_ms"], two[0]["e2e_mean_ms"])
     assert two[0]["server_prefill_ms"] + two[0]["server_decode_ms"] == pytest.approx(two[0]["e2e_mean_ms"], rel=0.03)
     assert {(r.prompt_tokens, r.output_tokens) for r in (*one[1].requests, *two[1].requests)} == {(16, 64)}
     launch = two[2]

@@ -42,12 +42,13 @@ class TestTwoReplicasBehindARouter:
         # Six pairs run one after another, while 4, 4, 4, 4, 2 and 0 requests wait.
         assert row["queue_depth"] == pytest.approx(3, abs=0.6)
         assert (row["queue_depth_max"], row["preemptions"]) == (None, 0)
-        print(
-            "AGREE sglang",
-            {k: v for k, v in row.items() if k.startswith(("server", "outside", "e2e_m", "ttft_m", "kv_", "runn"))},
-        )
         assert row["running_batch"] == pytest.approx(2, abs=0.2)
+        assert 0 < row["kv_usage_max"] < 0.5
+
+    def test_its_queue_prefill_and_decode_add_up_to_what_the_client_saw(self, workspace, server):
+        row = measure(workspace, server, FORCED | {"output_tokens": 64, "concurrency": 3, "requests": 3}).row
         assert abs(row["outside_engine_ms"]) < 0.03 * row["e2e_mean_ms"]
+        assert row["server_queue_ms"] > 0.15 * row["e2e_mean_ms"]  # the third request waits for a whole reply
 
     def test_cache_hits_agree_with_those_in_its_replies(self, workspace, server):
         got = measure(workspace, server, FORCED | {"prefix_tokens": 96, "requests": 4})

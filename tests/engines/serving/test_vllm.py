@@ -47,8 +47,12 @@ def test_latencies_tokens_and_the_queue_agree_with_its_histograms(workspace, ser
     )
     assert (row["queue_depth_max"], row["running_batch_max"], row["preemptions"]) == (2, 2, 0)
     assert 0 < row["kv_usage"] <= row["kv_usage_max"] < 0.5
+
+
+def test_its_queue_prefill_and_decode_add_up_to_what_the_client_saw(workspace, server):
+    row = measure(workspace, server, FORCED | {"output_tokens": 64, "concurrency": 3, "requests": 3}).row
     assert 0 < row["outside_engine_ms"] < 0.03 * row["e2e_mean_ms"]
-    print("AGREE vllm", row["outside_engine_ms"], row["e2e_mean_ms"])
+    assert row["server_queue_ms"] > 0.15 * row["e2e_mean_ms"]  # the third request waits for a whole reply
 
 
 def test_cache_hits_agree_with_those_in_its_replies(workspace, server):

@@ -35,6 +35,7 @@ class Bottleneck(Conclusion):
     bound_by: Bound
     slots: int | None  # over all replicas, by the spec's word or the engine's
     prefill_share: float | None  # of the server's time
+    outside_ms: float | None  # the time that load adds outside the engine, if that is much of a request's
     is_from_client: bool  # the engine told nothing of its queue, so it is inferred from the client's times
     ended_by: str | None  # of a search: the SLO's limit that most requests missed, or `failures`
 
@@ -116,6 +117,7 @@ def _bottleneck(
         bound_by=bound_by,
         slots=server.slots,
         prefill_share=server.prefill_share,
+        outside_ms=server.outside_ms,
         is_from_client=is_from_client,
         ended_by=ended_by,
     )
@@ -134,7 +136,7 @@ def _bound(judge: Judge, server: "_Server", is_queueing: bool, search: CellResul
         return "slots"
     if (past.get("power_capped_share") or 0) >= _MOSTLY:
         return "power"
-    if is_prefilling:
+    if is_prefilling and not server.outside_ms:
         return "prefill"
     return "bandwidth" if (past.get("mbu") or 0) >= _MOSTLY else "unknown"
 
@@ -170,6 +172,11 @@ class _Server:
     def has_had_a_queue(self) -> bool:
         added_ms = (self.past.get("server_queue_ms") or 0) - (self.lightest.get("server_queue_ms") or 0)
         return bool(self.past.get("queue_depth_max")) or added_ms > _QUEUED * (self.past.get("ttft_mean_ms") or 0)
+
+    @property
+    def outside_ms(self) -> float | None:
+        added_ms = (self.past.get("outside_engine_ms") or 0) - (self.lightest.get("outside_engine_ms") or 0)
+        return added_ms if added_ms > _MOSTLY / 2 * (self.past.get("e2e_mean_ms") or 0) else None
 
     @property
     def slots(self) -> int | None:
@@ -208,8 +215,10 @@ class _Server:
 
     @property
     def prefill_share(self) -> float | None:
-        """By what a prefill takes with nothing beside it. Under load its time includes other requests' steps."""
-        alone_ms, rate = self.lightest.get("server_prefill_ms"), self.past.get("req_s")
+        """By what a prefill takes with nothing beside it, less a step's fixed cost, which a batch shares. Under load,
+        its time includes other requests' work."""
+        step_ms, rate = self.lightest.get("tpot_p50_ms") or 0, self.past.get("req_s")
+        alone_ms = max(0, (self.lightest.get("server_prefill_ms") or 0) - step_ms)
         is_alone = (self.lightest.get("running_batch") or 0) <= _SAME_PACE * self.past.setup.replicas
         return rate * alone_ms / 1000 / self.past.setup.replicas if alone_ms and rate and is_alone else None
 

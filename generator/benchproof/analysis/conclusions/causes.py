@@ -1,64 +1,32 @@
 """Why a variant differs from the baseline.
 
-The change in a request's time is split into queue, prefill, decode and what lies outside the engine. The part that
-moved most is then followed to its root: a counter that explains it, or a slower step that lengthened the queue.
+The change in a request's time is split into queue, prefill, decode and what lies outside the engine. Each part that
+moved is followed to its root, and the root with at least half of the change is its cause.
 """
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from benchproof.analysis.assess import Judge, assess, support
 from benchproof.analysis.assessment import Change, Region
 from benchproof.analysis.claims.results import ClaimResult
 from benchproof.analysis.compare.comparisons import Comparison
-from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.conclusions.change import Changed
-from benchproof.analysis.conclusions.conclusion import Conclusion, citing
-from benchproof.analysis.conclusions.time_split import (
-    Part,
-    Reading,
-    TimeSplit,
-    decode_per_token,
-    moved,
-    split_time,
-    whole_for,
-)
+from benchproof.analysis.conclusions.conclusion import Cited, Conclusion
+from benchproof.analysis.conclusions.roots import Root, Signs
+from benchproof.analysis.conclusions.time_split import Part, TimeSplit, split_time, whole_for
 from benchproof.analysis.issues import log_ratio
 from benchproof.analysis.reduce.estimate import Estimate
-from benchproof.analysis.reduce.runs import Result
 from benchproof.analysis.stats.differences import Difference
 from benchproof.metrics import METRICS
 
-Root = Literal["cache-misses", "preemption", "speculation", "throttling"]
 CauseName = Literal[Part, Root, "unknown"]
 
-_LEADING_SHARE = 0.5  # of the change, which a part must have to be its cause
+_LEADING_SHARE = 0.5  # of the change, which a root must have to be its cause
+_TELLING_SHARE = 0.2  # and a part, to be told of
 _OVERCOUNT = 0.03  # of a request's time. An engine that accounts for more than the client saw can't be believed
-_SLOWER_STEP = 0.05  # prefill or decode must move by this share to have moved anything else
-_FAR_MORE = 1.5
-_LEAST_HIT_GAP = 0.01  # a miss rate is taken to be at least this, or a ratio of two could be infinite
 _FULL = 0.9  # of the KV cache
-
-
-@dataclass(frozen=True)
-class Counter:
-    """An engine's counter, and the least change in it that is worth a reader's attention."""
-
-    metric: str
-    least: float
-    root: Root | None = None
-
-
-_COUNTERS = (
-    Counter("preemptions", 0.05, "preemption"),  # for each request
-    Counter("prefix_hit_rate", 0.1, "cache-misses"),
-    Counter("spec_accept_len", 0.05, "speculation"),
-    Counter("throttled_share", 0.1, "throttling"),
-    Counter("queue_depth", 0.5),
-    Counter("running_batch", 0.5),
-)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,10 +35,11 @@ class Cause(Conclusion):
     change: Change
     cause: CauseName
     split: TimeSplit | None  # None if the engine did not time its parts
-    leading: Part | None  # the part that has most of the change
+    parts: list[Part]  # those that clearly moved with the change, the largest first
     is_overcounted: bool  # the engine's parts come to more than the client saw
-    counters: dict[str, Difference]  # those that moved, by metric. The one behind the cause comes first
-    is_cache_full: bool  # on the side with the longer queue
+    counters: dict[str, Difference]  # those that moved, by metric
+    is_cache_full: bool  # on the slower side
+    is_second: bool = False  # the variant has a larger one
 
     @property
     def is_loss(self) -> bool:
@@ -107,7 +76,7 @@ def _causes(judge: Judge, claimed: list[Change], moved_cases: list[Change]) -> l
     alike = [one for one in found if (one.cause, one.is_loss) == (found[0].cause, found[0].is_loss)]
     # A latency says more than the throughput that follows from it.
     first = min(alike, key=lambda one: (one.change not in claimed, METRICS[one.change.metric].kind != "latency"))
-    return [first, *[other for other in found if _are_apart(first, other)][:1]]
+    return [first, *[replace(other, is_second=True) for other in found if _are_apart(first, other)][:1]]
 
 
 def _log_size(change: Change) -> float:
@@ -123,49 +92,36 @@ def _share_of_a_request(cause: Cause) -> float:
 
 
 def _are_apart(first: Cause, other: Cause) -> bool:
+    """A queue of its own, or a gateway, slows no step. Each counter tells of a fault of its own."""
     names = {first.cause, other.cause}
     if len(names) < 2 or "unknown" in names:
         return False
-    return names <= {*get_args(Root), "outside-engine"} or (
-        "outside-engine" in names and first.is_loss == other.is_loss
-    )
+    is_beside_the_steps = not names.isdisjoint(("queue", "outside-engine"))
+    return names <= set(get_args(Root)) or (is_beside_the_steps and first.is_loss == other.is_loss)
 
 
 def _explain(judge: Judge, change: Change) -> Cause | None:
     """None if the engine has told nothing that bears on it."""
     pair, way = change.pair, 1 if change.gain_pct < 0 else -1  # the way in which the time should have moved
-    split, counters = split_time(pair, whole_for(change.metric)), _moved_counters(pair)
-    if split is None and not counters:
+    split, signs = split_time(pair, whole_for(change.metric)), Signs(pair, way)
+    if split is None and not signs.counters:
         return None
     is_overcounted = split is not None and _is_overcounted(split)
-    leading = _leading_part(split, way, counters) if split and not is_overcounted else None
-    cause = _root(pair, leading, way, counters) if leading else "unknown"
-    behind = [counter.metric for counter in _COUNTERS if counter.root == cause]
+    parts = _moved_parts(split, way) if split and not is_overcounted else []
+    cause, sizes = _leading_root(split, parts, signs) if split else ("unknown", [])
+    evidence = (assess(_as_estimate(size, way), Region(low=0)) for size in sizes)
     slower = pair.candidate if way > 0 else pair.baseline
-    evidence = [assess(_size(split.time_of(leading), way), Region(low=0))] if split and leading else []
     return Cause(
         support=support([judge.stated_changes([change]), *evidence], is_open=cause == "unknown"),
-        cited=citing([change]),
+        cited=[Cited(pair.candidate, split.whole if split else change.metric, pair.baseline)],
         change=change,
         cause=cause,
         split=split,
-        leading=leading,
+        parts=parts,
         is_overcounted=is_overcounted,
-        counters={metric: counters[metric] for metric in (*behind, *counters)},
+        counters=signs.counters,
         is_cache_full=(slower.get("kv_usage_max") or 0) >= _FULL,
     )
-
-
-def _size(part: Difference, way: int) -> Estimate:
-    value = way * part.value
-    if part.margin is None:
-        return Estimate(value, "difference")
-    return Estimate(value, "difference", value - part.margin, value + part.margin)
-
-
-def _is_shown(part: Difference | None, way: int, least: float = 0) -> bool:
-    """Whether it moved that way, by at least so much, and by more than its noise."""
-    return part is not None and way * part.value > max(least, part.margin or 0)
 
 
 def _is_overcounted(split: TimeSplit) -> bool:
@@ -173,82 +129,26 @@ def _is_overcounted(split: TimeSplit) -> bool:
     return rest.before < -_OVERCOUNT * total.before or rest.after < -_OVERCOUNT * total.after
 
 
-def _leading_part(split: TimeSplit, way: int, counters: dict[str, Difference]) -> Part | None:
-    part = max(split.parts, key=lambda name: way * split.parts[name].value)
-    if way * split.total.value <= 0 or not _is_shown(split.parts[part], way, _LEADING_SHARE * way * split.total.value):
-        return None
-    if part == "outside-engine" and split.lacks_queue and _is_shown(counters.get("queue_depth"), way):
-        return "queue"
-    return part
+def _moved_parts(split: TimeSplit, way: int) -> list[Part]:
+    least = _TELLING_SHARE * way * split.total.value
+    shown = [part for part, time in split.parts.items() if least > 0 and time.exceeds(least, way)]
+    return sorted(shown, key=lambda part: -way * split.parts[part].value)
 
 
-def _root(pair: Pair, leading: Part, way: int, counters: dict[str, Difference]) -> CauseName:
-    if leading == "outside-engine":
-        return leading
-    steps: dict[Part, Reading] = {"prefill": lambda result: result.get("server_prefill_ms"), "decode": decode_per_token}
-    growth = {part: _growth(moved(pair, read), way) for part, read in steps.items()}
-    if _is_shown(counters.get("preemptions"), way):
-        return "preemption"
-    if growth["prefill"] and _misses_explain(counters.get("prefix_hit_rate"), growth["prefill"], way):
-        return "cache-misses"
-    if growth["decode"] and _speculation_explains(counters.get("spec_accept_len"), way):
-        return "speculation"
-    if any(growth.values()) and _is_shown(counters.get("throttled_share"), way):
-        return "throttling"
-    # Other requests' prefills interrupt a decode, so a far slower prefill slows that too.
-    slower_step: Part = "prefill" if growth["prefill"] > _FAR_MORE * growth["decode"] else "decode"
-    if leading == "queue":  # a request that holds its place for longer keeps the next one waiting
-        return slower_step if any(growth.values()) and not _has_fewer_places(pair, way) else leading
-    return slower_step if leading == "decode" and pair.candidate.cell.concurrency != 1 else leading
+def _leading_root(split: TimeSplit, parts: list[Part], signs: Signs) -> tuple[CauseName, list[Difference]]:
+    """With how each of its parts moved."""
+    by_root: dict[CauseName, list[Difference]] = {}
+    for part in parts:
+        is_untimed_queue = part == "outside-engine" and split.lacks_queue and signs.has_longer_queue
+        root = signs.root_of("queue" if is_untimed_queue else part, split.parts[part])
+        by_root.setdefault(root, []).append(split.parts[part])
+    shares = {root: sum(time.value for time in times) / split.total.value for root, times in by_root.items()}
+    leading = max(shares, key=shares.__getitem__, default=None)
+    return (leading, by_root[leading]) if leading and shares[leading] >= _LEADING_SHARE else ("unknown", [])
 
 
-def _growth(step: Difference | None, way: int) -> float:
-    """The log of the factor by which a step of the engine's moved that way. 0 unless it clearly did."""
-    if step is None or not _is_shown(step, way, _SLOWER_STEP * min(step.before, step.after)):
-        return 0
-    return abs(log_ratio(step.after, step.before))
-
-
-def _misses_explain(hits: Difference | None, prefill_growth: float, way: int) -> bool:
-    """Prefill takes about as much longer as more of the prompt is missed. Far more than that has another cause."""
-    if hits is None:
-        return False
-    before, after = (max(_LEAST_HIT_GAP, 1 - share) for share in (hits.before, hits.after))
-    return way * math.log(after / before) > prefill_growth / 2
-
-
-def _speculation_explains(accepted: Difference | None, way: int) -> bool:
-    """Fewer accepted tokens slow a decode. To speculate at all can do either, as drafts have a cost."""
-    return accepted is not None and (way * accepted.value < 0 or 1 in (accepted.before, accepted.after))
-
-
-def _has_fewer_places(pair: Pair, way: int) -> bool:
-    """Whether the side with the longer queue served fewer requests at once."""
-    batch = moved(pair, lambda result: result.get("running_batch"))
-    return batch is not None and _is_shown(batch, -way, 2 * _SLOWER_STEP * max(batch.before, batch.after))
-
-
-def _moved_counters(pair: Pair) -> dict[str, Difference]:
-    found = {}
-    for counter in _COUNTERS:
-        if change := moved(pair, _reading(counter.metric)):
-            requests = pair.candidate.fewest_in_a_round("requests") or 1
-            least = counter.least * requests if counter.metric == "preemptions" else counter.least
-            if _is_shown(change, 1, least) or _is_shown(change, -1, least):
-                found[counter.metric] = change
-    return found
-
-
-def _reading(metric: str) -> Reading:
-    """An engine that doesn't cache, or doesn't speculate, has no such counter. Its value is known all the same."""
-
-    def read(result: Result) -> float | None:
-        if (value := result.get(metric)) is not None:
-            return value
-        reported = result.launch.engine_settings if result.launch else {}
-        if metric == "prefix_hit_rate" and False in (result.setup.prefix_caching, reported.get("prefix_caching")):
-            return 0
-        is_plain = metric == "spec_accept_len" and result.get("spec_accept_rate") is None
-        return 1 if is_plain and result.get("server_decode_ms") and not result.settings.get("speculative") else None
-
-    return read
+def _as_estimate(part: Difference, way: int) -> Estimate:
+    value = way * part.value
+    if part.margin is None:
+        return Estimate(value, "difference")
+    return Estimate(value, "difference", value - part.margin, value + part.margin)

@@ -32,9 +32,6 @@ class TimeSplit:
     parts: dict[Part, Difference]  # they add up to the total, since the time outside the engine is what is left
     lacks_queue: bool  # the engine does not time its queue, which is then in what is left
 
-    def time_of(self, part: Part) -> Difference:
-        return self.parts.get(part) or self.parts["outside-engine"]
-
 
 def whole_for(metric: str) -> Whole:
     """The time that explains a metric. With a given number of users, throughput follows from a reply's time."""

@@ -18,6 +18,14 @@ class Difference(NamedTuple):
     def value(self) -> float:
         return self.after - self.before
 
+    @property
+    def log_size(self) -> float:
+        return abs(math.log(self.after / self.before)) if min(self.after, self.before) > 0 else math.inf
+
+    def exceeds(self, least: float, way: int) -> bool:
+        """Whether it moved up, or with a `way` of -1 down, by at least so much and by more than its noise."""
+        return way * self.value > max(least, self.margin or 0)
+
 
 def difference(after: Sequence[float], before: Sequence[float], is_paired: bool, confidence: float) -> Difference:
     """Student's t on each round's difference. Unpaired, it takes the smaller side's degrees of freedom."""

@@ -1,7 +1,8 @@
 """The stacked bars of where a request's time went, for each change that has a cause."""
 
 from benchproof.analysis.conclusions.causes import Cause
-from benchproof.analysis.conclusions.time_split import PARTS, Part, TimeSplit
+from benchproof.analysis.conclusions.time_split import PARTS, Part
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.report.charts.shapes import Chart, Stack, Stacks, Tip
 from benchproof.report.words import phrases
 from benchproof.report.words.report import Report
@@ -24,25 +25,30 @@ def time_split_chart(report: Report) -> Chart | None:
     names = dict(_NAMES)
     if any(times.lacks_queue for _, times in split):
         names["outside-engine"] = "Outside, or an untimed queue"
-    rows = [row for cause, times in split for row in _rows(report, cause, times, names)]
-    caption = "Means, by the engine's own clock." + (" Each pair has its own scale." if len(split) > 1 else "")
+    # Changes in one time at one load stand under one heading, with their baseline once.
+    groups: dict[tuple[str, CellResult], dict[CellResult, dict[Part, float]]] = {}
+    for cause, times in split:
+        candidate, baseline = cause.change.pair.sides
+        bars = groups.setdefault((times.whole, baseline), {})
+        bars.setdefault(baseline, {part: time.before for part, time in times.parts.items()})
+        bars[candidate] = {part: time.after for part, time in times.parts.items()}
+    rows = [row for (whole, _), bars in groups.items() for row in _rows(report, whole, bars, names)]
+    caption = "The mean over all requests." + (" Each heading has its own scale." if len(groups) > 1 else "")
     return Chart("time-split", "Where the time went", caption, Stacks([names[part] for part in PARTS], rows))
 
 
-def _rows(report: Report, cause: Cause, split: TimeSplit, names: dict[Part, str]) -> list[Stack]:
-    """The baseline's, and then the variant's."""
-    change, rows = cause.change, []
-    heading = f"{wording.capitalised(phrases.plain(split.whole))} {phrases.place(report, change.cell)}"
-    for end, side in enumerate((change.pair.baseline, change.pair.candidate)):
-        times = {part: max(0, (time.before, time.after)[end]) for part, time in split.parts.items()}
-        name, total = phrases.variant(report, side), (split.total.before, split.total.after)[end]
-        lines = [f"{names[part]}: {wording.duration(ms, 3)}" for part, ms in times.items()]
+def _rows(report: Report, whole: str, bars: dict[CellResult, dict[Part, float]], names: dict[Part, str]) -> list[Stack]:
+    first, longest, rows = next(iter(bars)), max(sum(times.values()) for times in bars.values()), []
+    heading = f"{wording.capitalised(phrases.plain(whole))} {phrases.place(report, first.cell)}"
+    for side, times in bars.items():
+        name = phrases.variant(report, side)
+        lines = [f"{names[part]}: {wording.duration(max(0, ms), 3)}" for part, ms in times.items()]
         rows.append(
             Stack(
-                heading="" if end else heading + phrases.in_group(report, change.cell.group),
+                heading=heading + phrases.in_group(report, side.cell.group) if side is first else "",
                 label=name,
-                shares=[times.get(part, 0) / max(split.total.before, split.total.after) for part in PARTS],
-                text=wording.duration(total, 3),
+                shares=[max(0, times.get(part, 0)) / longest for part in PARTS],
+                text=wording.duration(sum(times.values()), 3),
                 tip=Tip([name, *lines], side.cell),
             )
         )

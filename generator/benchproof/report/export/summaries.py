@@ -3,6 +3,7 @@
 import re
 
 from benchproof.analysis.claims.gate import Gate, can_be_extended
+from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.quality import telling_check_changes
 from benchproof.report import markdown as md
 from benchproof.report.export.tables import export_data
@@ -13,7 +14,7 @@ from benchproof.report.pages.sections.overview import overview
 from benchproof.report.pages.tables import Tables
 from benchproof.report.pages.templating import Templates
 from benchproof.report.words import claims, recommendation
-from benchproof.report.words.report import Report
+from benchproof.report.words.report import Finding, Report
 from benchproof.text import wording
 
 _RESULTS = {
@@ -76,12 +77,20 @@ def gate_markdown(report: Report, gate: Gate) -> str:
         run=report.selection.judged,
         gate=claims.gate_outcome(gate, can_be_extended(report.selection)),
         table=table,
-        causes=[finding for finding in report.findings if finding.conclusion.kind == "cause"],
+        causes=_causes(report),
         limitations=serious,
         attempts=attempts_table(report, None),
     )
     # It is read in logs too. On GitHub, quotes and braces have no meaning.
     return re.sub("&#(34|123|125);", lambda match: chr(int(match[1])), text)
+
+
+def _causes(report: Report) -> list[Finding]:
+    """Of the variants that a claim is about."""
+    claimed = {case.cell.variant for result in report.claims for case in result.judgements if case.cell}
+    return [
+        f for f in report.findings if isinstance(f.conclusion, Cause) and f.conclusion.change.cell.variant in claimed
+    ]
 
 
 def _plain(rows: list[dict[str, object]], *keys: str) -> md.Md:

@@ -73,6 +73,7 @@ _FACT_FIELDS = (
     "usable_users",
     "sweep_ended",
     "cause",
+    "time_split",
     "bound_by",
 )
 _ESTIMATE_FIELDS = ("value", "basis", "low", "high")
@@ -360,12 +361,22 @@ def _facts(conclusion: Conclusion) -> ExportRow:
             return where | {"direction": pattern.direction, "pattern": pattern.spread, "change_pct": pattern.change_pct}
         case Cause(change=change):
             where = {"variant": change.cell.variant, "metric": change.metric}
-            return where | {"change_pct": change.change_pct, "cause": conclusion.cause}
+            how = {"direction": "worse" if conclusion.is_loss else "better", "change_pct": change.change_pct}
+            return where | how | {"cause": conclusion.cause, "time_split": _time_split(conclusion)}
         case Bottleneck():
             return {"variant": conclusion.variant, "metric": conclusion.metric, "bound_by": conclusion.bound_by}
         case UsableLoad():
             return {"usable_users": conclusion.usable_users, "sweep_ended": conclusion.sweep_ended}
     return {}
+
+
+def _time_split(cause: Cause) -> list[ExportRow]:
+    if (split := cause.split) is None:
+        return []
+    return [
+        {"of": split.whole, "part": part, "before_ms": time.before, "after_ms": time.after, "margin_ms": time.margin}
+        for part, time in split.parts.items()
+    ]
 
 
 def _doubt(report: Report, doubt: Doubt) -> ExportRow:

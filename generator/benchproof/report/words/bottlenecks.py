@@ -7,11 +7,11 @@ from benchproof.report.words.sentences import Said, joined
 from benchproof.text import wording
 
 _LIMITS = {
-    "ttft_ms": "the SLO's limit on the time to the first token",
-    "first_answer_ms": "the SLO's limit on the time to the first answer",
-    "tpot_ms": "the SLO's limit on the time per token",
-    "e2e_ms": "the SLO's limit on the time for a reply",
-    "failures": "failed requests",
+    "ttft_ms": "the first token came too late for the SLO",
+    "first_answer_ms": "the first answer came too late for the SLO",
+    "tpot_ms": "the time per token was too long for the SLO",
+    "e2e_ms": "a reply took too long for the SLO",
+    "failures": "too many requests failed",
 }
 
 
@@ -27,7 +27,7 @@ def _where(experiment: Experiment, conclusion: Bottleneck) -> str:
     cell = conclusion.knee or conclusion.sweep[-1]
     figure = phrases.figure(cell, conclusion.metric)
     if conclusion.ended_by:
-        return f"Its search ended at {figure}, on {_LIMITS[conclusion.ended_by]}."
+        return f"Above {figure}, {_LIMITS[conclusion.ended_by]}."
     if conclusion.knee is None:
         return f"Nothing yet: its throughput still grew with the load, up to {figure} {_load(experiment, conclusion)}."
     if conclusion.knee is conclusion.past:
@@ -42,12 +42,10 @@ def _load(experiment: Experiment, conclusion: Bottleneck) -> str:
 
 
 def _what(experiment: Experiment, conclusion: Bottleneck) -> str | None:
-    if conclusion.bound_by == "unknown":
+    if conclusion.bound_by == "unknown" and not conclusion.outside_ms:
         return "Nothing that was measured tells why." if conclusion.knee or conclusion.ended_by else None
-    if conclusion.ended_by:
-        there = "Just above that"
-    else:
-        there = "There" if conclusion.knee is conclusion.past else wording.capitalised(_load(experiment, conclusion))
+    is_there = conclusion.ended_by or conclusion.knee is conclusion.past
+    there = "There" if is_there else wording.capitalised(_load(experiment, conclusion))
     return f"{there}, {_signs(conclusion)}."
 
 
@@ -59,7 +57,9 @@ def _signs(conclusion: Bottleneck) -> str:
         case "slots":
             slots = {None: "a slot", 1: "its only slot"}.get(conclusion.slots) or f"its {conclusion.slots:,} slots"
             queue_ms = past.get("server_queue_ms")
-            return f"requests wait {f'{wording.duration(queue_ms)} on average ' if queue_ms else ''}for {slots}"
+            text = f"requests wait {f'{wording.duration(queue_ms)} on average ' if queue_ms else ''}for {slots}"
+            most = None if conclusion.slots else past.get("running_batch_max")
+            return f"{text}, as it serves no more than {most:,.0f} at once" if most else text
         case "kv-cache":
             signs = []
             if used := past.get("kv_usage_max"):
@@ -73,6 +73,9 @@ def _signs(conclusion: Bottleneck) -> str:
         case "bandwidth":
             used_share = wording.share(past.get("mbu") or 0)
             return f"it uses {used_share} of the memory's bandwidth, which is about as much as engines reach"
+        case "unknown":
+            waited = wording.duration(conclusion.outside_ms)
+            return f"a request spends {waited} longer outside the engine, so the limit may be a gateway's"
         case "power":
             return f"the GPUs are at their power cap {wording.share(past.get('power_capped_share') or 0)} of the time"
     return "the client's core is full, so the server's own limit is not known"

@@ -1,23 +1,20 @@
 """The one experiment that would test a bottleneck: what to expect of it, and the command to paste."""
 
 import shlex
+from collections.abc import Callable
 from typing import NamedTuple
 
 from benchproof.analysis.conclusions.bottlenecks import Bottleneck
 from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.spec.workload import Workload
 
-_IF_THE_CACHE_IS_READ = "should fall if reading the KV cache takes the bandwidth, and stay if reading the weights does"
-_WITH_SHORTER_PROMPTS = {
-    "kv-cache": "With prompts of half the length, more requests should fit, and fewer should wait.",
-    "prefill": "With prompts of half the length, throughput should rise by a third or more.",
-    "bandwidth": f"With prompts of half the length, the time per token {_IF_THE_CACHE_IS_READ}.",
+_WITH_SHORTER_REQUESTS = {
+    "kv-cache": "fewer requests should wait or be preempted. If so, give the KV cache more memory",
+    "prefill": "{gain} should rise",
+    "bandwidth": "the time per token should fall if the KV cache takes the bandwidth, and stay if the weights do",
 }
-_WITH_OTHER_REPLIES = {
-    "kv-cache": (0.5, "With replies of half the length, more requests should fit, and fewer should wait."),
-    "prefill": (2.0, "With replies of twice the length, tokens a second should rise by a third or more."),
-    "bandwidth": (0.5, f"With replies of half the length, the time per token {_IF_THE_CACHE_IS_READ}."),
-}
+_SLOT_FLAGS = {"vllm": "--max-num-seqs", "sglang": "--max-running-requests", "llama.cpp": "--parallel"}
 
 
 class Trial(NamedTuple):
@@ -31,47 +28,69 @@ def trial_of(experiment: Experiment, conclusion: Bottleneck) -> Trial | None:
     workload = spec.workloads.get(cell.cell.workload)
     if not cell.setup.is_measured or workload is None or conclusion.variant not in spec.measured_variants:
         return None
+    gain = "the capacity" if conclusion.ended_by else "throughput"
 
-    def setting(key: str, value: object) -> str:
-        return _command(experiment, f"workloads.{cell.cell.workload}.{key}={value}")
+    def setting(**keys: object) -> str:
+        return _command(experiment, *(f"workloads.{cell.cell.workload}.{key}={value}" for key, value in keys.items()))
 
     if bound_by == "slots":
-        return _of_slots(experiment, conclusion)
+        return _of_slots(experiment, conclusion, gain)
     if bound_by == "power":
-        return Trial("With a higher power cap on the GPUs, throughput should rise.")
+        return Trial(f"With a higher power cap on the GPUs, {gain} should rise.")
     if bound_by == "client":
         workers = 2 * (workload.workers or spec.workers)
-        return Trial("With twice the client's processes, throughput should rise.", setting("workers", workers))
+        return Trial(f"With twice the client's processes, {gain} should rise.", setting(workers=workers))
+    if bound_by == "unknown" and conclusion.outside_ms:
+        return Trial(f"At the engine's own address, {gain} should be higher.")
     if bound_by == "unknown":
-        if conclusion.knee or conclusion.ended_by or not _takes_any_load(workload):
-            return None
-        loads = ", ".join(f"{cell.load * factor:.10g}" for factor in (1, 2, 4))
-        return Trial(
-            "Heavier loads should find it.", setting("rate" if cell.cell.rate else "concurrency", f"[{loads}]")
-        )
-    if isinstance(tokens := cell.cell.length or workload.input_tokens, int):
-        return Trial(_WITH_SHORTER_PROMPTS[bound_by], setting("input_tokens", max(1, tokens // 2)))
-    if isinstance(reply := workload.reply_tokens, int) and reply and not workload.mix and not workload.trace:
-        factor, expected = _WITH_OTHER_REPLIES[bound_by]
-        return Trial(expected, setting("output_tokens", max(1, round(reply * factor))))
-    return None
+        return None if conclusion.knee or conclusion.ended_by else _of_heavier_loads(cell, workload, setting)
+    return _of_other_lengths(conclusion, workload, gain, setting)
 
 
-def _of_slots(experiment: Experiment, conclusion: Bottleneck) -> Trial:
-    cell, name = conclusion.past, conclusion.variant
-    path = experiment.file.engine_path(name, ("max_num_seqs",))
+def _of_other_lengths(conclusion: Bottleneck, workload: Workload, gain: str, setting: Callable[..., str]) -> Trial:
+    cell, bound_by = conclusion.past, conclusion.bound_by
+    expected = _WITH_SHORTER_REQUESTS[bound_by].format(gain=gain)
+    if halved := _halved_prompts(cell, workload):
+        return Trial(f"With prompts of half the length, {expected}.", setting(**halved))
+    if not isinstance(reply := workload.reply_tokens, int) or not reply or workload.mix or workload.trace:
+        return Trial(f"With shorter prompts, {expected}.")
+    if bound_by == "prefill":
+        return Trial("With replies of twice the length, tokens a second should rise.", setting(output_tokens=2 * reply))
+    return Trial(f"With replies of half the length, {expected}.", setting(output_tokens=max(1, reply // 2)))
+
+
+def _halved_prompts(cell: CellResult, workload: Workload) -> dict[str, int]:
+    """Empty if the spec does not give their length."""
+    lengths = {
+        "input_tokens": cell.cell.length or workload.input_tokens,
+        "prefix_tokens": workload.prefix_tokens,
+        "depth": cell.cell.depth or workload.depth,
+    }
+    halved = {key: max(1, tokens // 2) for key, tokens in lengths.items() if isinstance(tokens, int) and tokens}
+    return halved if "input_tokens" in halved else {}
+
+
+def _of_heavier_loads(cell: CellResult, workload: Workload, setting: Callable[..., str]) -> Trial:
+    """A given number of requests would be too few for more streams, so it goes back to the default."""
+    loads = f"[{', '.join(f'{cell.load * factor:.10g}' for factor in (1, 2, 4))}]"
+    keys = {"rate" if cell.cell.rate else "concurrency": loads} | ({"requests": "null"} if workload.requests else {})
+    return Trial("Heavier loads should find its limit.", setting(**keys))
+
+
+def _of_slots(experiment: Experiment, conclusion: Bottleneck, gain: str) -> Trial:
+    cell = conclusion.past
+    path = experiment.file.engine_path(conclusion.variant, ("max_num_seqs",))
+    doubled = 2 * round(conclusion.slots or cell.get("running_batch_max") or 0) // cell.setup.replicas
     is_launched = cell.launch is not None and cell.launch.mode == "launched"
-    if not is_launched or not conclusion.slots or "matrix" in path[2:] or cell.setup.is_disaggregated:
-        return Trial("Start the server with twice the slots, and throughput should rise.")
-    keys = path if path[-1] == "max_num_seqs" else (*path, "max_num_seqs")
-    setting = f"{'.'.join(map(str, keys))}={2 * conclusion.slots // cell.setup.replicas}"
-    return Trial("With twice the slots, throughput should rise.", _command(experiment, setting))
+    if is_launched and doubled and "matrix" not in path[2:] and not cell.setup.is_disaggregated:
+        keys = path if path[-1] == "max_num_seqs" else (*path, "max_num_seqs")
+        command = _command(experiment, f"{'.'.join(map(str, keys))}={doubled}")
+        return Trial(f"With twice the slots, {gain} should rise.", command)
+    flag = _SLOT_FLAGS.get(str(cell.settings.get("driver")))
+    how = f" ({flag} {doubled})" if flag and doubled else ""
+    return Trial(f"Start the server with twice the slots{how}, and {gain} should rise.")
 
 
-def _takes_any_load(workload: Workload) -> bool:
-    """A given number of requests would be too few for more streams."""
-    return workload.requests is None
-
-
-def _command(experiment: Experiment, setting: str) -> str:
-    return shlex.join(["benchproof", "run", experiment.file.report, "--set", setting])
+def _command(experiment: Experiment, *settings: str) -> str:
+    options = (word for setting in settings for word in ("--set", setting))
+    return shlex.join(["benchproof", "run", experiment.file.report, *options])

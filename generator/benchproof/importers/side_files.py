@@ -21,8 +21,10 @@ from benchproof.importers.registry import detect
 SIDE_SUFFIXES = (".xlsx", ".md", ".yaml", ".yml")
 _OF_TABLES = (".csv", ".tsv", ".xlsx", ".md")
 _OF_JSON = (".json", ".jsonl", ".ndjson")
-_OF_LOADGEN = ("mlperf_log_trace.json", "mlperf_log_accuracy.json")  # it leaves these empty or unfinished
+# It leaves the first two empty or unfinished, and a run for accuracy times nothing.
+_OF_LOADGEN = ("mlperf_log_trace.json", "mlperf_log_accuracy.json", "accuracy/mlperf_log_summary.txt")
 _FIGURE = re.compile(r"ttft|tpot|throughput|latency|first.token|tok(en)?s?(_per_s|[_/]s\b)|avg_ts", re.IGNORECASE)
+_KEY_OF_A_FIGURE = re.compile(rf'"\w*({_FIGURE.pattern})\w*"\s*:', re.IGNORECASE)
 _LINE_OF_A_BLOCK = re.compile(r"^(Successful requests|(Mean|Median|P\d+) (TTFT|TPOT|ITL) \(ms\)): ", re.MULTILINE)
 
 
@@ -32,6 +34,8 @@ class SideFile:
 
     name: str
     keys: frozenset[str] = frozenset()
+    is_blank: bool = False  # it is of a type that holds data, and has none
+    is_expected: bool = False  # its tool is known to leave it without a result
 
     @property
     def may_hold_results(self) -> bool:
@@ -45,7 +49,7 @@ def side_file(found: FoundFile, author: AuthorFacts, mapper: Importer | None) ->
     if is_asked_for or not found.in_folder:
         return None
     if found.name.endswith(_OF_LOADGEN):
-        return SideFile(found.name)
+        return SideFile(found.name, is_expected=True)
     try:
         file = found.open()
     except InputError:
@@ -53,7 +57,9 @@ def side_file(found: FoundFile, author: AuthorFacts, mapper: Importer | None) ->
     try:
         if detect(file) or (isinstance(mapper, MapImporter) and mapper.finds_results(file)):
             return None
-        if (suffix in _OF_JSON and not file.json) or (suffix in (".csv", ".tsv") and not file.text.strip()):
+        if not file.text.strip():
+            return SideFile(found.name, is_blank=suffix in (*_OF_JSON, ".csv", ".tsv"))
+        if suffix in _OF_JSON and not file.json:
             return None
         if suffix not in SIDE_SUFFIXES and _LINE_OF_A_BLOCK.search(file.text):
             return None
@@ -73,20 +79,22 @@ def _is_broken_result(file: SourceFile, suffix: str) -> bool:
     text = file.data.replace(b"\0", b"").decode(errors="replace")
     if suffix == ".md" or (file.is_yaml and "{{" in text):
         return False
-    return bool(_FIGURE.search(text))
+    is_log = suffix in (".log", ".out", ".txt")  # a server's log speaks of throughput too
+    return bool((_KEY_OF_A_FIGURE if is_log else _FIGURE).search(text))
 
 
 def resembled(sides: Iterable[SideFile], results: dict[str, Collection[str]]) -> dict[str, str]:
     """The files that are like a result, each with that result: of its type, and with its name but for the numbers, or
-    with most of its keys. `results` has the keys of each file that was read."""
+    with most of its keys, or empty. `results` has the keys of each file that was read."""
     by_name = {_without_numbers(name): name for name in results}
     by_keys = {(suffix_of(name), frozenset(keys)): name for name, keys in results.items()}
     found = {}
-    for side in sides:
+    for side in (side for side in sides if not side.is_expected):
         alike = (
             name
             for (suffix, keys), name in by_keys.items()
-            if suffix == suffix_of(side.name) and side.may_hold_results and len(keys & side.keys) > len(keys) / 2
+            if suffix == suffix_of(side.name)
+            and (side.is_blank or (side.may_hold_results and len(keys & side.keys) > len(keys) / 2))
         )
         if twin := by_name.get(_without_numbers(side.name)) or next(alike, None):
             found[side.name] = twin

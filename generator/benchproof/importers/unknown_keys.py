@@ -13,17 +13,19 @@ from typing import Any
 from benchproof.errors import InputError
 from benchproof.importers.facts import WORKLOAD, Facts, canonical, identity, is_known, plain_key
 from benchproof.importers.importer import Row
-from benchproof.importers.parsing.column_names import names_setting
+from benchproof.importers.parsing.column_names import names_result, names_setting
 from benchproof.importers.parsing.entry import Entry
 from benchproof.importers.parsing.noted import unnoted
 from benchproof.importers.parsing.quantities import is_quantity
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.text import wording
-from benchproof.text.numerals import is_unmeasured
+from benchproof.text.numerals import is_numeral, is_unmeasured
 
-_MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T_ -]\d\d:?\d\d.*")
+_MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T_ -]\d\d:?\d\d.*|.{0,20}?(?<![\d.:])\d\d?:\d\d:\d\d\b.{0,16}")
 _READING = re.compile(r"\d+[.,]\d+ \S{1,5}")
+# These say which process made a result, or where its files went. They are new each time.
+_OF_ONE_RUN = re.compile(r"(\w+_)?(pid|job|job_?id|run_id|uuid)|(log|results?|out|output|save)_(file(_?name)?|path|dir)")
 _UNROUNDED = re.compile(r"-?\d*[.,]0*[1-9]\d{4,}.*|-?\d{3,}[.,]\d*[1-9]\d*")
 # Speeds that differ by more than this factor are hardly repeats.
 _MOST_BETWEEN_REPEATS = 1.25
@@ -47,6 +49,8 @@ def other_keys(
         value = values[key]
         if is_known(canonical(key)) or key.startswith(("engine.", WORKLOAD)) or is_setting(key):
             found.settings[key] = entry.fields[key]
+        elif _OF_ONE_RUN.fullmatch(key):
+            continue
         elif isinstance(value, dict):
             inner = other_keys(entry.child(key), lambda _: True, lambda _: key.endswith(("config", "params", "args")))  # noqa: B023
             found.settings.update({key: inner.settings} if inner.settings else {})
@@ -55,11 +59,16 @@ def other_keys(
             found.settings[key] = entry.fields[key]
         elif isinstance(value, list) or _MOMENT.fullmatch(str(value)):
             continue
-        elif is_round(value) and (names_setting(key) or (text_was_typed and isinstance(value, str))):
+        elif is_round(value) and (names_setting(key) or (text_was_typed and _may_be_typed(key, value))):
             found.settings[key] = entry.fields[key]
         else:
             found.unknown[key] = entry.fields[key]
     return found
+
+
+def _may_be_typed(key: str, value: Any) -> bool:
+    """A wrapper also stores as text what it measures, but then with a unit, or under a result's name."""
+    return isinstance(value, str) and is_numeral(value) and "%" not in value and not names_result(key)
 
 
 def is_round(value: Any) -> bool:

@@ -41,6 +41,7 @@ _MODULES = {
     ("vllm.entrypoints.cli.main", "bench", "serve"): Tool.VLLM_BENCH,
     ("benchmark_serving",): Tool.VLLM_SCRIPT,
     ("benchmarks.benchmark_serving",): Tool.VLLM_SCRIPT,
+    ("tensorrt_llm.serve.scripts.benchmark_serving",): Tool.VLLM_SCRIPT,
     ("aiperf", "profile"): Tool.AIPERF,
     ("sglang.launch_server",): Tool.SGLANG,
     ("sglang.cli.main", "serve"): Tool.SGLANG,
@@ -97,6 +98,8 @@ def _calls(words: Words, env: dict[str, str], remarks: Remarks) -> list[PastedTo
     _refuse_clusters(name, words)
     if name in _SHELLS and len(words) > 2 and re.fullmatch(r"-[a-z]*c", words[1]):
         return list(tool_calls(known(words[2]), remarks))
+    if name == "ssh" and len(words) > 2 and len(words[-1].split()) > 1 and not _has_command(words):
+        words = [*words[:-1], "sh", "-c", words[-1]]  # as the other machine runs it
     for start in range(1, len(words)) if name in _WRAPS | _DROPPED else ():
         if _starts_a_command(words[start:]) and (calls := _in_command(words[start:], remarks)):
             if name in _WRAPS:
@@ -164,6 +167,10 @@ def _is_full_llama(container: DockerRun, command: Words) -> bool:
 def _starts_a_command(words: Words) -> bool:
     name = PurePosixPath(words[0]).name
     return bool(_direct(words)) or name in _SHELLS or (name in ("docker", "podman") and "run" in words[1:3])
+
+
+def _has_command(words: Words) -> bool:
+    return any(_starts_a_command(words[start:]) for start in range(1, len(words)))
 
 
 def _has_no_effect(words: Words) -> bool:

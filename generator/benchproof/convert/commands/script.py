@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from benchproof.convert.credentials import quotable
@@ -22,6 +23,11 @@ MAX_VALUE_CHARACTERS = 20_000
 # An expansion whose value is not known stands between two of these, which no word of a command line can hold.
 _UNKNOWN = "\0"
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-(.*))?\}", re.DOTALL)
+_ELEMENTS = re.compile(r'"?\$\{(\w+)\[[@*]\]\}"?')
+_SEQUENCE = re.compile(r"\$\(seq(?: (\d{1,9}))?(?: ([1-9]\d{0,8}))? (\d{1,9})\)")
+_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})(?:\.\.([1-9]\d{0,8}))?\}")
+_LIST = re.compile(r"\{([\w.]+(?:,[\w.]+)+)\}")
+_ARRAY = re.compile(r"([A-Za-z_]\w*)(\+?)=\(")  # the first word of a command that fills one
 _LOOPS = ("for", "while", "until")
 _BEFORE_A_COMMAND = frozenset({"$", "do", "if", "then", "elif", "else", "while", "until", "{", "!"})
 _ENDS = frozenset({"done", "fi", "}"})
@@ -100,7 +106,9 @@ def _simple_commands(tokens: Words) -> list[Words]:
     rest = iter(tokens)
     for token in rest:
         if not OPERATOR.fullmatch(token):
-            commands[-1].append(token)
+            commands[-1].append(token if commands[-1] or token == "!" else token.removeprefix("!"))  # as in a notebook
+        elif token == "(" and commands[-1] and _ARRAY.fullmatch(opening := commands[-1][-1] + token):
+            commands[-1] = [opening, *(word for word in takewhile(lambda word: word != ")", rest) if word != "\n")]
         elif token == "<<":
             raise InputError("A here-document can't be read. Give the command that is inside it.")
         elif token.endswith((">", "<")):
@@ -113,6 +121,7 @@ def _simple_commands(tokens: Words) -> list[Words]:
 class _Shell:
     def __init__(self) -> None:
         self._variables = {"HOME": str(Path.home()), "PWD": "."}
+        self._arrays: dict[str, Words] = {}
         self._exported: dict[str, None] = {}
         self._steps = 0
 
@@ -126,15 +135,22 @@ class _Shell:
                 end = _loop_end(commands, position)
                 yield from self._loop(raw, commands[position : end + 1])
                 position = end + 1
+            elif raw and (array := _ARRAY.fullmatch(raw[0])):
+                self._fill(array[1], [*(self._arrays.get(array[1], []) if array[2] else []), *self._words(raw[1:])])
             elif raw and raw[0] not in _ENDS:
                 yield from self._command(raw)
 
     def _loop(self, head: Words, body: list[Words]) -> Iterator[Words]:
         if head[2:3] != ["in"]:
             raise InputError("Only a loop of the form `for NAME in VALUES` can be read.")
-        for value in self._words(head[3:]):
+        for value in self._words([value for word in head[3:] for value in _counted_out(word)]):
             self._variables[head[1]] = known(value)
             yield from self.run(body)
+
+    def _fill(self, name: str, words: Words) -> None:
+        if sum(len(word) + 1 for word in words) > MAX_VALUE_CHARACTERS:
+            raise InputError(f"`{quotable(name)}` is over the limit of {MAX_VALUE_CHARACTERS:,} characters.")
+        self._arrays[name] = words
 
     def _command(self, raw: Words) -> Iterator[Words]:
         exports = raw[0] == "export"
@@ -150,9 +166,13 @@ class _Shell:
             self._exported |= {name: None} if exports and name in self._variables else {}
 
     def _words(self, raw: Words) -> Words:
-        """A variable that stands alone, unquoted, may hold several words."""
+        """An array, or a variable that stands alone and unquoted, may hold several words."""
         words = []
         for word in raw:
+            if (array := _ELEMENTS.fullmatch(word)) and array[1] in self._arrays:
+                elements = self._arrays[array[1]]
+                words += elements if word.startswith('"') else " ".join(elements).split()
+                continue
             text = unquoted(word, self._expand)
             words += text.split() if _VARIABLE.fullmatch(word) and not unknown_in(text) else [text]
         return words
@@ -174,6 +194,19 @@ class _Shell:
         if isinstance(node, ast.BinOp):
             return _ARITHMETIC[type(node.op)](self._number(node.left), self._number(node.right))
         return int(self._variables[node.id] if isinstance(node, ast.Name) else ast.unparse(node))
+
+
+def _counted_out(word: str) -> Words:
+    """The values of `{1,8}`, `{1..3}` or `$(seq 1 3)`. More than the limit of commands would never be run."""
+    if listed := _LIST.fullmatch(word):
+        return listed[1].split(",")
+    if sequence := _SEQUENCE.fullmatch(word):
+        first, step, last = sequence.groups("1")
+    elif (span := _RANGE.fullmatch(word)) and int(span[1]) <= int(span[2]):
+        first, last, step = span.groups("1")
+    else:
+        return [word]
+    return list(map(str, range(int(first), int(last) + 1, int(step))[: MAX_COMMANDS + 1]))
 
 
 def _without_keywords(command: Words) -> Words:

@@ -16,6 +16,7 @@ _LOCAL = "--data-parallel-size-local"
 PLACING_FLAGS = (
     *("--nnodes", "--headless", *_RANKS, _LOCAL),
     *("--master-addr", "--master-port", "--data-parallel-address", "--dist-init-addr", "--nccl-init-addr"),
+    *("--dist-init", "--nccl-init"),  # as SGLang's own examples shorten them
 )
 BALANCING_FLAGS = ("--data-parallel-rank", "--data-parallel-external-lb", "--data-parallel-hybrid-lb")
 HOST_VARIABLES = ("VLLM_HOST_IP", "SGLANG_HOST_IP")

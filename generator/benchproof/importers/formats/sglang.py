@@ -9,8 +9,9 @@ from msgspec import structs
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import REPORTED, plain_key
 from benchproof.importers.formats import serving
+from benchproof.importers.parsing.column_names import names_setting
 from benchproof.importers.parsing.noted import unnoted
-from benchproof.importers.unknown_keys import is_round
+from benchproof.importers.unknown_keys import OtherKeys, is_round
 
 # A key of `server_info` -> the spec's.
 _SERVER_KEYS = {
@@ -57,9 +58,10 @@ def _row(entry: Entry) -> Row:
     load = {"concurrency": entry.number("max_concurrency") or None, "rate": entry.number("request_rate")}
     others = serving.other_fields(entry, *_READ, *_LENGTHS)
     stated = others.settings | {"client_backend": entry.get("backend")}
+    server = _server(entry.child("server_info"))
     return Row(
-        unknown=others.unknown,
-        facts=entry.facts(stated | _server(entry.child("server_info")) | _workload(entry) | load),
+        unknown=others.unknown | server.unknown,
+        facts=entry.facts(stated | server.settings | _workload(entry) | load),
         figures=serving.total_figures(entry) + serving.latency_figures(entry, serving.SGLANG_ENDS),
         requests=requests,
         load_if_unstated=entry.facts({"workload.requests": len(requests) or entry.get("completed")}),
@@ -85,9 +87,9 @@ def _workload(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _server(info: Entry) -> dict[str, Any]:
+def _server(info: Entry) -> OtherKeys:
     if not info.data:
-        return {}
+        return OtherKeys()
     facts = {"driver": "sglang"} | {ours: info.get(theirs) for theirs, ours in _SERVER_KEYS.items()}
     if isinstance(disabled := info.get("disable_radix_cache"), bool):
         facts["prefix_caching"] = str(not disabled)
@@ -102,4 +104,14 @@ def _server(info: Entry) -> dict[str, Any]:
     values = unnoted(info.data).items()
     read |= {plain_key(key) for key, value in values if isinstance(value, dict | list) or not is_round(value)}
     rest = info.select(lambda key: key not in read and not _PASSING.fullmatch(key))
-    return facts | {REPORTED + key: value for key, value in rest.items()}
+    numbers = {key: value for key, value in rest.items() if type(value) in (int, float)}
+    unknown = {key: value for key, value in numbers.items() if not _is_argument(info, key)}
+    return OtherKeys(facts | {REPORTED + key: value for key, value in rest.items() if key not in unknown}, unknown)
+
+
+def _is_argument(info: Entry, key: str) -> bool:
+    """The server lists its arguments, and then its `status` and what it found out for itself."""
+    if names_setting(key) or key.startswith("speculative_"):
+        return True
+    keys = list(info.fields)
+    return info.get("status") is not None and keys.index(key) < keys.index("status")

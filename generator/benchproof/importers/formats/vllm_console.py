@@ -58,7 +58,20 @@ class VllmConsoleImporter(Importer):
         return _is_table(file) or (not file.json and bool(_HEADING.search(file.console)))
 
     def read(self, file: SourceFile) -> Iterator[Row]:
-        return _as_sweep(list(map(_table_row, file.entries) if _is_table(file) else _blocks(file)))
+        return map(_table_row, file.entries) if _is_table(file) else _blocks(file)
+
+    def combine(self, rows: list[Row]) -> list[Row]:
+        """With no limit on rate or concurrency, the tool sends every prompt at once, and prints no load.
+
+        Old releases print none under a limit either. So the number of prompts is taken for the load only where a file,
+        or a series of files named for it, sweeps it, and the latencies don't show that few ran at a time.
+        """
+        series: dict[str, list[Row]] = {}
+        for row in (row for row in rows if not {"concurrency", "rate"} & row.facts.keys()):
+            series.setdefault(row.file, []).append(row)
+            series.setdefault(_name_less_count(row), []).append(row)
+        batches = {id(row) for own in series.values() if _is_sweep(own) for row in own}
+        return [_as_batch(row) if id(row) in batches else row for row in rows]
 
 
 def _table_row(entry: Entry) -> Row:
@@ -69,22 +82,18 @@ def _table_row(entry: Entry) -> Row:
     return replace(row, unknown=others.unknown)
 
 
-def _as_sweep(rows: list[Row]) -> Iterator[Row]:
-    """With no limit on rate or concurrency, the tool sends every prompt at once, and prints no load.
+def _name_less_count(row: Row) -> str:
+    """Without its number of prompts, and without a date."""
+    return re.sub(rf"(?<!\d)(0*{row.load_if_unstated[_SENT]}|\d{{6,}})(?!\d)", "*", row.file)
 
-    Old releases print none under a limit either. So the number of prompts is taken for the load only in a file that
-    sweeps it, and whose latencies don't show that few ran at a time.
-    """
-    unstated = [row for row in rows if not {"concurrency", "rate"} & row.facts.keys()]
-    counts = {row.load_if_unstated[_SENT] for row in unstated}
-    if len(counts) < 2 or 0 in counts or not all(map(_may_be_one_batch, unstated)):
-        return iter(rows)
-    return (
-        row
-        if {"concurrency", "rate"} & row.facts.keys()
-        else replace(row, load_if_unstated={"concurrency": row.load_if_unstated[_SENT]}, notes=[*row.notes, _AT_ONCE])
-        for row in rows
-    )
+
+def _is_sweep(rows: list[Row]) -> bool:
+    counts = {row.load_if_unstated[_SENT] for row in rows}
+    return len(counts) > 1 and 0 not in counts and all(map(_may_be_one_batch, rows))
+
+
+def _as_batch(row: Row) -> Row:
+    return replace(row, load_if_unstated={"concurrency": row.load_if_unstated[_SENT]}, notes=[*row.notes, _AT_ONCE])
 
 
 def _may_be_one_batch(row: Row) -> bool:

@@ -48,6 +48,11 @@ class Column:
     def numbers(self) -> list[Any]:
         return [value for value in self.values if _is_number(value)]
 
+    @property
+    def is_comparison(self) -> bool:
+        """Whether it is worked out from other figures, as a speed-up is."""
+        return bool(_COMPARISON.search(self.path.replace("_", " ")))
+
     @cached_property
     def unit(self) -> str | None:
         """The first that a cell has."""
@@ -90,7 +95,7 @@ def side_by_side(columns: list[Column], title: str) -> dict[str, list[Column]]:
     Where the columns have only the labels, the table's title may name the measure.
     """
     groups: dict[str, list[Column]] = {}
-    for column in (column for column in columns if not _COMPARISON.search(column.path.replace("_", " "))):
+    for column in (column for column in columns if not column.is_comparison):
         label, measure = _label_and_measure(column.path)
         if _LLAMA_TEST.fullmatch(label):
             measure = "offline_decode_tok_s" if label.lower().startswith("tg") else "offline_prefill_tok_s"

@@ -23,6 +23,8 @@ _MOST_SHOWN = 60
 _OF_A_FILE = ("source", "status", "error")  # names that a stranger's table often uses for something else
 _NEVER_SETTINGS = re.compile(r"status|error|date|time|timestamp|(\w+_)?(id|uuid)")
 _PROSE = re.compile(r"(?<!\S)([a-z-]{2,};? ){2}[a-z]{2,}")  # three words in a row, with no name or number among them
+_NUMBER_FIRST = re.compile(r"\W{0,3}\d")
+_BOTH_LENGTHS = re.compile(r"(isl|in|input)_(osl|out|output)(_(tokens|len|lengths?))?")
 _GROWS_WITH_LOAD = 1.5
 _UNSAID = "the source does not say whether it counts the prompts' tokens too"
 
@@ -101,7 +103,7 @@ def _layout(columns: list[Column], mark: Mark | None) -> _Layout:
         is_numeric = len(column.numbers) == len(column.values) or column.unit or guess_metric(column.path)
         if column.name in _OF_A_FILE or is_bookkeeping(column.name):
             continue
-        if ((column.numbers and is_numeric) or _has_readings(column)) and not _is_fact(column):
+        if ((column.numbers and is_numeric) or _has_results_as_text(column)) and not _is_fact(column):
             layout.measured.extend([] if column.is_outer else [column])
         elif not is_known(canonical(column.name)) and any(_PROSE.search(str(value)[:200]) for value in column.values):
             layout.remarks.append(column)
@@ -114,8 +116,12 @@ def _layout(columns: list[Column], mark: Mark | None) -> _Layout:
     return layout
 
 
-def _has_readings(column: Column) -> bool:
-    return all(is_reading(str(value)) for value in column.values)
+def _has_results_as_text(column: Column) -> bool:
+    """Such as `12.3 GB`, a speed-up of `1.2x`, or `40 / 90` for two percentiles."""
+    texts = list(map(str, column.values))
+    if column.is_comparison or names_result(column.path):
+        return any(map(_NUMBER_FIRST.match, texts))
+    return all(map(is_reading, texts))
 
 
 def _add_fact(layout: _Layout, column: Column) -> None:
@@ -135,7 +141,7 @@ def _add_fact(layout: _Layout, column: Column) -> None:
 
 def _tells_rows_apart(column: Column, facts: list[Column]) -> bool:
     """Whether rows with equal facts differ in it, and it is neither a result nor the number of a repeat."""
-    if _NEVER_SETTINGS.fullmatch(column.name) or _has_readings(column):
+    if _NEVER_SETTINGS.fullmatch(column.name) or _has_results_as_text(column):
         return False
     cells = [str(cell) for cell in column.cells]
     if is_bookkeeping(column.name) or column.name in _OF_A_FILE:
@@ -151,13 +157,17 @@ def _tells_rows_apart(column: Column, facts: list[Column]) -> bool:
 def _fact_lines(layout: _Layout, fixed: set[str]) -> Iterator[str]:
     taken = layout.keys | fixed
     for key, column in layout.facts.items():
+        if _BOTH_LENGTHS.fullmatch(column.name) and all(re.fullmatch(r"\d+ ?/ ?\d+", str(v)) for v in column.values):
+            field = figure_field(column.path, pattern="{input_tokens}/{output_tokens}")
+            yield from (f"input_tokens: {field}", f"output_tokens: {field}")
+            continue
         line = f"{key}: {figure_field(column.path, missing=_placeholders(column) if canonical(key) in POINT else [])}"
         yield (
             f"{line}  # only this tells some rows apart: remove it if it is no setting"
             if column in layout.telling
             else line
         )
-        guess = guess_fact(column.path) if not is_known(canonical(key)) and column.numbers else None
+        guess = guess_fact(column.path) if column.numbers and (key == "batch_size" or not is_known(canonical(key))) else None
         if guess and canonical(guess.key) not in taken:
             taken.add(canonical(guess.key))
             yield f"# {guess.key}: {_quoted(column.path)}  # in place of the line above, {guess.doubt}"

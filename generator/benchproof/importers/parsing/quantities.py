@@ -11,6 +11,7 @@ from benchproof.text.numerals import is_numeral
 _UNIT = r"[^\W\d][^\d±+]{0,24}?"
 _WITH_UNIT = re.compile(rf"(?P<number>[-+.,]?\d[\d\s.,'±/+-]*?)\s*(?P<unit>{_UNIT})(\s*(±|\+/-)\s*[\d.,]+\s*\D*)?")
 _MINUTES_AND_SECONDS = re.compile(r"(?:(\d{1,4})h ?)?(\d{1,4})m(?:in)? ?(\d{1,2}(?:\.\d{1,9})?)s")
+_BESIDE_A_CHANGE = re.compile(r"(.*\d.*?)[\s*]*\((?:[-+\u2212] ?[\d.,]+ ?%|[\d.,]+ ?[x\u00d7])\)")  # 2,100 (+17%)
 _LONGEST = 60
 
 
@@ -18,6 +19,8 @@ def split_unit(value: Any) -> tuple[Any, str | None]:
     """The number's text and its unit. A value with no unit that benchproof knows comes back as it is."""
     if not isinstance(value, str) or len(value) > _LONGEST or is_numeral(value):
         return value, None
+    if (match := _BESIDE_A_CHANGE.fullmatch(value.strip())) and is_quantity(match[1]):
+        return split_unit(match[1])
     if match := _MINUTES_AND_SECONDS.fullmatch(value.strip()):
         seconds = int(match[1] or 0) * 3600 + int(match[2]) * 60 + Decimal(match[3])
         return f"{seconds}e0", "s"  # the exponent shows that its point is a decimal one
@@ -29,7 +32,7 @@ def split_unit(value: Any) -> tuple[Any, str | None]:
 
 def is_quantity(text: str) -> bool:
     """Whether it is a number, with or without a unit."""
-    return is_numeral(text) or split_unit(text)[1] is not None
+    return is_numeral(text) or split_unit(text)[0] != text
 
 
 def bare_number(text: str) -> str:

@@ -97,6 +97,10 @@ class Experiment:
         is_mixed = all(models.values()) and 1 < len(set(models.values())) < len(models)
         return models if is_mixed and "model" not in self.spec.varies else {}
 
+    def are_rivals(self, variant: str, other: str) -> bool:
+        """False if their models are ranked apart."""
+        return self.models_apart.get(variant) == self.models_apart.get(other)
+
     def by_model(self, cells: Iterable[CellResult]) -> list[list[CellResult]]:
         """The cells in the sets that may be ranked together."""
         sets: dict[str | None, list[CellResult]] = {}

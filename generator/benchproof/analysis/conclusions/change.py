@@ -104,7 +104,7 @@ def _is_pace_of_larger_events(change: Change) -> bool:
 def _cells_by_subject(judge: Judge) -> dict[Subject, list[Cell]]:
     cells: dict[Subject, list[Cell]] = {}
     for cell in judge.changes.cells:
-        if judge.changes.metrics(cell):
+        if judge.changes.metrics(cell) and judge.experiment.are_rivals(cell.variant, judge.spec.baseline or ""):
             cells.setdefault((cell.group, cell.variant), []).append(cell)
     return cells
 

@@ -69,17 +69,19 @@ def trade_offs(judge: Judge, contests: Contests) -> Iterator[Figures]:
     # The best of several reports' results would be a ranking of unlike work.
     sweeps = {s: cells for s, cells in experiment.sweeps.items() if len({c.results[-1].run.lender for c in cells}) == 1}
     told = {ranking.entrants[0].cell.sweep for ranking in contests.across_loads}
-    curves: dict[str | None, list[list[CellResult]]] = {}
+    curves: dict[tuple[str | None, str | None], list[list[CellResult]]] = {}
     for sweep, cells in sweeps.items():
         timed = [cell for cell in cells if cell.headline == _THROUGHPUT and _USER_SPEED in cell.values]
         if len({cell.cell.concurrency for cell in timed}) >= FEWEST_LOADS:
             told.add(sweep)
             for work in dict.fromkeys(cell.work for cell in timed):
-                curves.setdefault(work.group, []).append([cell for cell in timed if cell.work == work])
+                for own in experiment.by_model(cell for cell in timed if cell.work == work):
+                    curves.setdefault((work.group, experiment.models_apart.get(own[0].cell.variant)), []).append(own)
     for usable in (_usable_load(judge, curve) for curve in curves.values()):
         yield from filter(None, (usable.one_user, usable, usable.peak))
     told |= {(cell.group, cell.workload) for cell in judge.changes.cells if judge.changes.metrics(cell)}
-    for cells in [cells for sweep, cells in sweeps.items() if sweep not in told][:MOST_PEAKS]:
+    untold = (cells for sweep, cells in sweeps.items() if sweep not in told)
+    for cells in [own for cells in untold for own in experiment.by_model(cells)][:MOST_PEAKS]:
         if metric := _main_metric(cells):
             yield _peak(judge, cells, metric, is_of_curve=False)
 
@@ -163,7 +165,8 @@ def _close(judge: Judge, cells: list[CellResult], metric: str) -> list[str]:
     """The variants that are not shown to be behind these cells, at their loads."""
     experiment, close = judge.experiment, []
     for cell in cells:
-        rivals = filter(None, (experiment.selection.cells.get(cell.cell.of(name)) for name in experiment.variants))
+        names = (name for name in experiment.variants if experiment.are_rivals(name, cell.cell.variant))
+        rivals = filter(None, (experiment.selection.cells.get(cell.cell.of(name)) for name in names))
         ranking = order(judge, [rival for rival in rivals if serves(judge, rival) or rival is cell], metric)
         close += [e.variant for e in ranking.entrants if e.standing != "behind" and e.cell is not cell]
     return close

@@ -22,6 +22,12 @@ _SAME = {
     "mean time per output token (ns)": "mean time to output token (ns)",
 }
 _OF_LOAD = {"server": "target_qps", "offline": "samples_per_query", "multistream": "samples_per_query"}
+# A submission keeps each result under its system and its benchmark, which the summary itself does not name.
+_SUBMITTED = re.compile(
+    r"(?:.*/)?(?P<hardware>[^/]+)/(?P<model>[^/]+)/(?:offline|server|interactive|singlestream|multistream)/"
+    r"(?:test\d+/)?performance/run_\d+/[^/]+",
+    re.IGNORECASE,
+)
 _INVALID = "LoadGen judged a result INVALID: it missed a latency bound, or ran too briefly."
 
 
@@ -35,6 +41,13 @@ class MlperfImporter(LabelledText):
     def read(self, file: SourceFile) -> Iterator[Row]:
         for row in super().read(file):
             yield replace(row, notes=[*row.notes, _INVALID]) if "status" in row.facts else row
+
+    def combine(self, rows: list[Row]) -> list[Row]:
+        paths = (_SUBMITTED.fullmatch(row.file) for row in rows)
+        return [
+            replace(row, facts=path.groupdict() | row.facts) if path else row
+            for row, path in zip(rows, paths, strict=True)
+        ]
 
     def blocks(self, lines: list[str], name: str) -> Iterator[Block]:
         blocks: list[Block] = []

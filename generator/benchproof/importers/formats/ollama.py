@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from benchproof.errors import InputError
 from benchproof.importers import Row, SourceFile
-from benchproof.importers.formats.labelled_text import SECTION, Block, LabelledText, labelled
+from benchproof.importers.facts import identity
+from benchproof.importers.formats.labelled_text import Block, LabelledText, labelled
 
 _LABELS = re.compile(r"total duration|(?:prompt )?eval (?:count|rate)|ollama model")
 _MARK = re.compile(r"(?<!prompt )eval rate:\s+[\d.,]+\s+tokens/s", re.IGNORECASE)
@@ -28,7 +29,8 @@ class OllamaImporter(LabelledText):
 
     def read(self, file: SourceFile) -> Iterator[Row]:
         rows = list(map(_with_workload, super().read(file)))
-        _refuse_mixed_models(rows, file.name)
+        if not re.search("ollama (run|model)", file.console):
+            _refuse_mixed_models(rows, file.name)
         return iter(rows)
 
     def blocks(self, lines: list[str], name: str) -> Iterator[Block]:
@@ -58,10 +60,13 @@ def _with_workload(row: Row) -> Row:
 
 def _refuse_mixed_models(rows: list[Row], name: str) -> None:
     """One model on one machine writes its replies at much the same speed."""
-    unnamed = (row for row in rows if not {"model", SECTION, _PROMPT} & row.facts.keys())
-    speeds = [speed for row in unnamed if (speed := row.value("user_tok_s"))]
-    if speeds and max(speeds) > _MOST_BETWEEN_REPLIES * min(speeds):
-        raise InputError(
-            f"{name}: its replies run from {min(speeds):g} to {max(speeds):g} tokens/s, and nothing says whether they "
-            "are of one model. Put the line `ollama run MODEL` above each model's replies."
-        )
+    alike: dict[str, list[float]] = {}
+    for row in rows:
+        if speed := row.value("user_tok_s"):
+            alike.setdefault(identity(row.facts), []).append(speed)
+    for speeds in alike.values():
+        if max(speeds) > _MOST_BETWEEN_REPLIES * min(speeds):
+            raise InputError(
+                f"{name}: its replies run from {min(speeds):g} to {max(speeds):g} tokens/s, and nothing says whether "
+                "they are of one model. Put the line `ollama run MODEL` above each model's replies."
+            )

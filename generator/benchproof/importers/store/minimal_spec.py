@@ -23,7 +23,10 @@ def minimal_spec(
     hints = ["question: What does this report set out to answer?"]
     if len(variants) > 1:
         keys["baseline"] = variants[0]
-        if varies := differing if len(differing) == 1 else [key for key in differing if key in chosen_keys]:
+        models = {placement.setup.get("model") for placement in placements}
+        # Where several variants share a model, their names tell what is meant to differ.
+        is_single = len(differing) == 1 and (differing != ["model"] or len(models) == len(variants))
+        if varies := differing if is_single else [key for key in differing if key in chosen_keys]:
             keys["varies"] = varies
         if others := [key for key in differing if key not in varies]:
             hints.append(f"List under `varies` those of these that are meant to differ: {', '.join(map(repr, others))}")

@@ -7,6 +7,7 @@ from benchproof.analysis.conclusions.trade_off import USABLE_TOK_S, Disowned, On
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.metrics import METRICS
+from benchproof.record.types import SECOND_COUNT
 from benchproof.report.words import phrases
 from benchproof.report.words.sentences import Said, joined
 from benchproof.spec.slo import ATTAINMENT
@@ -31,12 +32,12 @@ _SLOW_ROUNDS = {
 def one_user(experiment: Experiment, conclusion: OneUser) -> Said:
     cells = conclusion.results
     speeds = phrases.amounts((cell.values["user_tok_s"].value for cell in cells), 2)
-    return Said(f"One user{phrases.in_group(experiment, cells[0].cell.group)}", f"{speeds} tokens/s.")
+    return Said(f"One user{_among(experiment, cells[0])}", f"{speeds} tokens/s.")
 
 
 def usable_load(experiment: Experiment, conclusion: UsableLoad) -> Said:
     best, bar = conclusion.best, _usable_bar(conclusion)
-    subject = f"At a usable speed{phrases.in_group(experiment, conclusion.sweeps[0][0].cell.group)}"
+    subject = f"At a usable speed{_among(experiment, conclusion.sweeps[0][0])}"
     if not best:
         return Said(subject, f"No load that was tried gave {bar}, with whole replies.")
     text = f"With {bar}, the most is {_users(best)}, at {_rates(best)} tokens/s in all"
@@ -100,7 +101,7 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
         costs.append(wording.count(best.failures.total(), "failed request"))
     if costs:
         text += f", with {wording.listing(costs)}"
-    of_curve = f"The peak{phrases.in_group(experiment, best.cell.group)}"
+    of_curve = f"The peak{_among(experiment, best)}"
     subject = of_curve if conclusion.is_of_curve else experiment.spec.sweep_title(*best.sweep)
     missed = f"That misses the SLO, which asks for {ATTAINMENT:.0%}." if conclusion.misses_slo else None
     return Said(subject, joined(f"{text}.", missed, _LIMITS.get(conclusion.limit or "")))
@@ -131,6 +132,26 @@ def without_answers(experiment: Experiment) -> str:
     if count == valid:
         return f"No reply{where} reached an answer."
     return f"Of {valid:,} replies{where}, {count:,} never reached an answer."
+
+
+def second_count(experiment: Experiment) -> str:
+    """For the opening sentence, whose speeds rest on the first count."""
+    shares = [
+        figure.value / tokens
+        for cell in experiment.cells
+        for result in cell.results
+        for figure in result.header.figures
+        if figure.label == SECOND_COUNT and figure.value is not None and (tokens := result.get(figure.metric))
+    ]
+    if not shares:
+        return ""
+    ends = " to ".join(dict.fromkeys(f"{end(shares):.0%}" for end in (min, max)))
+    where = "The" if len(experiment.cells) == 1 else "In some results, the"
+    return f"{where} source's two counts of tokens disagree: by the second, throughput is {ends} of what is shown."
+
+
+def _among(experiment: Experiment, cell: CellResult) -> str:
+    return phrases.of_model(experiment, cell) + phrases.in_group(experiment, cell.cell.group)
 
 
 def _usable_bar(conclusion: UsableLoad) -> str:

@@ -121,7 +121,7 @@ class Report(Analysis):
         else:
             subject, text, _ = _FINDINGS[type(conclusion)](self, conclusion)
             text = wording.lowered(text)
-        return Finding(conclusion, subject, joined(text, figures.without_answers(self)))
+        return Finding(conclusion, subject, joined(text, figures.without_answers(self), figures.second_count(self)))
 
     def text_of(self, issue: Issue) -> str:
         """An author's limitation has its references filled in."""

@@ -264,3 +264,31 @@ def test_any_line_gives_a_spec_or_a_message(start, words):
         assert "\0" not in str(error)
     else:
         assert parse_spec(text).workloads
+
+
+@pytest.mark.parametrize("values", ['"${LOADS[@]}"', "{2,4,6}", "{2..6..2}", "$(seq 2 2 6)"])
+def test_arrays_and_ranges(convert, values):
+    script = f"""
+        LOADS=(2 4); LOADS+=(6)
+        ARGS=(
+          --model org/tiny  # a remark
+          --num-prompts 12
+        )
+        for c in {values}; do vllm bench serve "${{ARGS[@]}}" --max-concurrency $c; done
+    """
+    workload = convert(script).workload
+    assert (workload["concurrency"], workload["requests"]) == ([2, 4, 6], 12)
+
+
+@pytest.mark.parametrize(
+    "start", ["!python benchmark_serving.py", "python -m tensorrt_llm.serve.scripts.benchmark_serving"]
+)
+def test_other_ways_to_start_the_old_script(convert, start):
+    assert convert(f"{start} --model org/tiny --dataset-name random --num-prompts 8").workload["requests"] == 8
+
+
+def test_nodes_that_are_started_over_ssh(workspace):
+    command = "sglang serve --model-path org/tiny --tp 2 --nnodes 2 --nccl-init 127.0.0.1:5000 --node-rank"
+    spec = workspace.cli("convert", "--", f'ssh a "{command} 0" & ssh b "{command} 1"').stdout
+    assert "nodes: 2" in spec
+    assert "5000" not in spec

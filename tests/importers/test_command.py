@@ -171,13 +171,13 @@ def test_a_spec_that_no_longer_fits_is_reported_and_the_run_is_kept(workspace):
 def test_every_bad_file_is_named_and_nothing_is_imported_unless_they_are_skipped(workspace):
     save(workspace, "out/good.json", vllm())
     workspace.write("out/cut.json", '{"num_prompts": 4, ')
-    workspace.write("out/empty.csv", "")
+    workspace.write("out/empty.json", "")
     workspace.write("out/plot.png", b"\x89PNG")
     message = refusal(workspace, "out")
-    assert "out/cut.json:1:20: not valid JSON" in message and "out/empty.csv: it is empty" in message
+    assert "out/cut.json:1:20: not valid JSON" in message and "out/empty.json: it is empty" in message
     assert "--skip-bad" in message and "plot.png" not in message
     assert len(imported(workspace, "out", "--skip-bad")["rounds"]) == 1
-    assert "out/cut.json, out/empty.csv" in workspace.runs()[0].manifest.notes[-1]
+    assert "out/cut.json, out/empty.json" in workspace.runs()[0].manifest.notes[-1]
 
 
 @pytest.mark.parametrize("report", ["../out", "a/b", ".hidden", ""])

@@ -22,7 +22,9 @@ P99 TTFT (ms):                           80.25
 BESIDE = {
     "server.log": "INFO started\nINFO Avg generation throughput: 12.5 tokens/s\n",
     "router.log": '{"level": "info", "msg": "up"}\nshutting down\n',
+    "worker.log": '{"level": "info"}\nAvg generation throughput: 12.5 tokens/s\n',
     "slurm-41.out": "",
+    "dmon.csv": "",
     "env.txt": "torch==2.9\n",
     "gpu_metrics.csv": "timestamp, index, power.draw [W]\n2026/01/05 10:00:00.000, 0, 300.0 W\n",
     "power.csv": "timestamp,power_w\n1,300.5\n2,310.5\n",
@@ -83,3 +85,14 @@ def test_a_result_that_a_log_prints_again_counts_once(workspace, ttft, rounds):
     save(workspace, "out/result.json", vllm())
     workspace.write("out/client.log", BLOCK.format(ttft=ttft))
     assert len(imported(workspace, "out")["rounds"]) == rounds
+
+
+def test_batches_that_were_saved_one_to_a_file_are_a_sweep(workspace):
+    for count in (1, 4):
+        block = BLOCK.format(ttft=50).replace("Maximum request concurrency:             8\n", "")
+        block = block.replace(" 16\n", f" {count}\n").replace("16384", f"{count}00").replace("2048", f"{count}0")
+        workspace.write(f"out/batch_{count}.txt", block)
+    assert columns(imported(workspace, "out")["cells"], "workload", "concurrency") == [
+        ("100in-10out", 1),
+        ("100in-10out", 4),
+    ]

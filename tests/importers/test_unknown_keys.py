@@ -75,6 +75,7 @@ def test_a_summary_that_only_shares_a_tools_names_is_not_taken_for_the_tools(wor
 def test_sglangs_two_counts_of_tokens(workspace):
     export = imported(workspace, save(workspace, "a.jsonl", sglang(total_output_tokens_retokenized=1280)))
     assert "given as 6400, but the source's second count is 1280" in limitation(export, "inconsistent-source")
+    assert "disagree: by the second, throughput is 20% of what is shown" in export["headline"]["text"]
     assert any("would be 160 tokens/s" in note for note in notes(workspace))
 
 
@@ -100,3 +101,27 @@ def test_such_a_summary_beside_the_raw_results_is_passed_over(workspace):
         save(workspace, f"out/{backend}/raw.jsonl", *tests)
     cells = sorted(columns(imported(workspace, "out")["cells"], "variant", "depth", "offline_decode_tok_s"))
     assert cells == [("rocm", 0, 60), ("rocm", 8000, 52), ("vulkan", 0, 60), ("vulkan", 8000, 52)]
+
+
+def test_what_a_wrapper_stores_as_text_makes_no_variant(workspace):
+    def stamps(n):
+        times = {"elapsed": f"{n}m12s", "ended": f"Mon Jan 5 10:1{n}:00 2026", "gpu_util": f"8{n}%"}
+        return times | {"slurm_job": f"88{n}", "pid": f"{n}", "log_file": f"run{n}.log", "ttft_avg": f"{n}"}
+
+    export = imported(workspace, save(workspace, "a.jsonl", *(vllm(500 + n, **stamps(n)) for n in (1, 2, 3))))
+    assert columns(export["cells"], "rounds") == [3]
+
+
+@pytest.mark.parametrize(
+    ("info", "rounds"),
+    [
+        (lambda n: {"kv_pages": 9000 + n}, [2]),
+        (lambda n: {"status": "ready", "kv_pages": 9000 + n}, [2]),
+        (lambda n: {"stream_interval": n, "status": "ready"}, [1, 1]),
+        (lambda n: {"page_size": n}, [1, 1]),
+    ],
+    ids=["unknown", "state", "argument", "named like a setting"],
+)
+def test_a_number_in_sglangs_server_info(workspace, info, rounds):
+    results = (sglang(throughput=800 + n, server_info={"model_path": "m"} | info(n)) for n in (1, 2))
+    assert columns(imported(workspace, save(workspace, "a.jsonl", *results))["cells"], "rounds") == rounds

@@ -25,13 +25,19 @@ def read_samples(text: str, names: Collection[str]) -> dict[str, list[Sample]]:
 
 def read_totals(text: str, names: Collection[str], shares: Collection[str] = ()) -> dict[str, float]:
     """Each name's samples, joined over their labels. `name{label="value"}` takes only those with that label."""
-    selectors = {name: match.groups() if (match := _SELECTOR.fullmatch(name)) else (name, "", None) for name in names}
+    selectors = {name: selector(name) for name in names}
     found = read_samples(text, {sample for sample, _, _ in selectors.values()})
     return {
         name: joined([value for labels, value in found[sample] if labels.get(label) == wanted], name in shares)
         for name, (sample, label, wanted) in selectors.items()
         if sample in found
     }
+
+
+def selector(name: str) -> tuple[str, str, str | None]:
+    """A sample's name, and the label and its value that pick among its series, if any do."""
+    match = _SELECTOR.fullmatch(name)
+    return (match[1], match[2], match[3]) if match else (name, "", None)
 
 
 def joined(values: Collection[float], is_share: bool) -> float:

@@ -115,8 +115,21 @@ def read_files(files: list[FoundFile], reader: Reader) -> FilesRead:
             reading.files.append(file)
     reading.copies |= saved_twice({file.name: file.rows for file in reading.files})
     reading.files = [file for file in reading.files if file.name not in reading.copies]
+    for file in _strays(reading.files):
+        reading.files.remove(file)
+        sides[SideFile(file.name)] = f"{file.name}: it holds no result."
     _settle(sides, reading)
     return reading
+
+
+def _strays(files: list[ReadFile]) -> list[ReadFile]:
+    """A tool's working files in a folder of another's results. AIPerf's `inputs.json` is just like GenAI-Perf's."""
+    used = {file.format for file in files if not all(map(_adds_nothing, file.rows))}
+    return [file for file in files if used and file.format not in used and file.found.in_folder]
+
+
+def _adds_nothing(row: Row) -> bool:
+    return row.companion and not (row.facts or row.figures)
 
 
 def _settle(sides: dict[SideFile, str], reading: FilesRead) -> None:
@@ -196,7 +209,7 @@ def keepable(
         own_format, own_rows = read_rows(extract, MapImporter(without_homes(mapper.mapping)) if mapper else None)
         return own_rows if own_format == format_ else []
 
-    if all(row.companion and not (row.facts or row.figures) for row in rows):
+    if all(map(_adds_nothing, rows)):
         return NOTHING_READ
     return extract_of(file, rows, read_again, privacy) or NO_EXTRACT
 

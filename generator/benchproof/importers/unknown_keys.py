@@ -25,7 +25,9 @@ from benchproof.text.numerals import is_numeral, is_unmeasured
 _MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T_ -]\d\d:?\d\d.*|.{0,20}?(?<![\d.:])\d\d?:\d\d:\d\d\b.{0,16}")
 _READING = re.compile(r"\d+[.,]\d+ \S{1,5}")
 # These say which process made a result, or where its files went. They are new each time.
-_OF_ONE_RUN = re.compile(r"(\w+_)?(pid|job|job_?id|run_id|uuid)|(log|results?|out|output|save)_(file(_?name)?|path|dir)")
+_OF_ONE_RUN = re.compile(
+    r"(\w+_)?(pid|job|job_?id|run_id|uuid)|(log|results?|out|output|save)_(file(_?name)?|path|dir)"
+)
 _UNROUNDED = re.compile(r"-?\d*[.,]0*[1-9]\d{4,}.*|-?\d{3,}[.,]\d*[1-9]\d*")
 # Speeds that differ by more than this factor are hardly repeats.
 _MOST_BETWEEN_REPEATS = 1.25

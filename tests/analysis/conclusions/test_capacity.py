@@ -99,3 +99,13 @@ def search_with(misses):
 )
 def test_the_rounds_mean_is_lowered_to_what_their_probes_bear_out(rounds, rate):
     assert pooled_rate([search_with(misses) for misses in rounds]) == pytest.approx(rate, abs=0.1)
+
+
+def test_the_table_of_probes_imports_as_a_sweep(lab):
+    searched(lab, a=52, b=30)
+    workspace, keys = lab.workspace, ("variant", "rate", "round", "ttft_p50_ms")
+    workspace.write("probes.csv", workspace.cli("export", "r", "--format=csv", "--table=probes").stdout)
+    workspace.cli("import", "probes.csv", "--report", "again")
+    before, after = workspace.export()["probes"], workspace.export("again")["rounds"]
+    assert before
+    assert sorted([row[key] for key in keys] for row in after) == sorted([row[key] for key in keys] for row in before)

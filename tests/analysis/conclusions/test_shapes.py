@@ -93,3 +93,17 @@ def test_each_model_is_ranked_apart_unless_it_is_meant_to_vary(workspace, varies
     export = table(workspace, rows, "variant,model,concurrency,output_tok_s")
     assert sorted({one["best"] for one in export["conclusions"] if one["kind"] == "ranking"}) == best
     assert ("for large" in export["headline"]["text"]) == (not varies)
+
+
+def test_no_change_or_usable_load_crosses_models(workspace):
+    workspace.spec(baseline="large-a")
+    speeds = {("large", "a"): 20, ("large", "b"): 30, ("small", "a"): 90, ("small", "b"): 70}
+    rows = [
+        (f"{model}-{engine}", model, users, speed * users, speed)
+        for (model, engine), speed in speeds.items()
+        for users in (1, 2, 4)
+    ]
+    conclusions = table(workspace, rows, "variant,model,concurrency,output_tok_s,user_tok_s")["conclusions"]
+    assert {one["variant"] for one in conclusions if one["kind"] == "change"} == {"large-b"}
+    usable = [one["text"] for one in conclusions if one.get("usable_users")]
+    assert ["120 tokens/s in all (large-b)" in usable[0], "360 tokens/s in all (small-a)" in usable[1]] == [True, True]

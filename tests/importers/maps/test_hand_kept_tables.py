@@ -134,3 +134,15 @@ def test_a_verdict_or_a_reading_beside_the_figures_is_no_setting(workspace):
     name = saved(workspace, "md", header, [1, 100, 90, "A", "12.3 GB"], [8, 700, 800, "B", "14.1 GB"])
     through_its_map(workspace, name)
     assert [launch.settings for launch in workspace.runs()[0].manifest.launches] == [{}, {}]
+
+
+def test_results_written_as_text_are_no_settings(workspace):
+    header = ["Engine", "Users", "Output tok/s", "TTFT p50/p99 (ms)", "Speedup"]
+    rows = [["a", 1, "90", "40 / 90", "1.0x"], ["a", 8, "600 (+17%)", "50 / 120", "1.17x"]]
+    cells = through_its_map(workspace, saved(workspace, "md", header, *rows))["cells"]
+    assert columns(cells, "variant", "concurrency", "output_tok_s") == [("a", 1, 90), ("a", 8, 600)]
+
+
+def test_both_lengths_in_one_column(workspace):
+    name = saved(workspace, "csv", ["ISL/OSL", "Output tok/s"], ["128/2048", 900], ["2048 / 128", 100])
+    assert columns(through_its_map(workspace, name)["cells"], "workload") == ["128in-2048out", "2048in-128out"]

@@ -80,8 +80,8 @@ def trade_offs(judge: Judge, contests: Contests) -> Iterator[Figures]:
     for usable in (_usable_load(judge, curve) for curve in curves.values()):
         yield from filter(None, (usable.one_user, usable, usable.peak))
     told |= {(cell.group, cell.workload) for cell in judge.changes.cells if judge.changes.metrics(cell)}
-    untold = (cells for sweep, cells in sweeps.items() if sweep not in told)
-    for cells in [own for cells in untold for own in experiment.by_model(cells)][:MOST_PEAKS]:
+    untold = [own for sweep, cells in sweeps.items() if sweep not in told for own in experiment.by_model(cells)]
+    for cells in untold[:MOST_PEAKS]:
         if metric := _main_metric(cells):
             yield _peak(judge, cells, metric, is_of_curve=False)
 

@@ -1,17 +1,21 @@
-"""AIPerf's exports: the summary as JSON or CSV, and the per-request records."""
+"""AIPerf's exports: the summary as JSON or CSV, the per-request records, and the engine's metrics."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from msgspec import structs
 
+from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.files import suffix_of
-from benchproof.importers.formats.aiperf_config import config_facts
+from benchproof.importers.formats.aiperf_config import config_facts, is_excluded
 from benchproof.importers.formats.aiperf_layout import from_table, is_genai_perf, is_metric_table
 from benchproof.importers.formats.aiperf_records import read_records
+from benchproof.importers.formats.aiperf_server import read_server_metrics, with_server_metrics
+from benchproof.importers.formats.companions import companion
 from benchproof.importers.formats.summaries import recount
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Figure
@@ -50,24 +54,64 @@ class AiperfImporter(Importer):
     def read(self, file: SourceFile) -> Iterator[Row]:
         if file.table:
             yield _summary(from_table(file))
+        elif {"metrics", "summary"} <= file.keys and file.entries[0].has("aiperf_version"):
+            yield read_server_metrics(file.entries[0])
         elif "metrics" in file.keys and "input_config" not in file.keys:
             yield read_records(file.entries)
         else:
-            yield from map(_summary, file.entries)
+            yield from (_summary(entry, _phase_of(file.name)) for entry in file.entries)
 
     def combine(self, rows: list[Row]) -> list[Row]:
-        """Gives each summary the records that were exported beside it. A CSV beside its JSON only repeats it."""
+        """Gives each summary what was exported beside it. A CSV beside its JSON only repeats it."""
         in_json = {_stem(row) for row in rows if not row.requests and suffix_of(row.file) == ".json"}
         rows = [row for row in rows if suffix_of(row.file) != ".csv" or _stem(row) not in in_json]
-        records = [row for row in rows if row.requests]
-        summaries = [row for row in rows if not row.requests]
-        for own in records:
-            beside = [row for row in summaries if _folder(row) == _folder(own)]
-            alone = sum(_folder(row) == _folder(own) for row in records) == 1 and len(set(map(_stem, beside))) == 1
-            matches = [row for row in beside if _stem(row) == _stem(own) or (alone and _counts_agree(row, own))]
-            if summary := max(matches, key=lambda row: len(row.facts), default=None):
-                rows = [_joined(row, own) if row is summary else row for row in rows if row is not own]
-        return rows
+        results = _with_records([row for row in rows if not row.companion])
+        if not results:
+            raise InputError(f"{rows[0].file}: it only goes with a result. Import it with the summary of its run.")
+        for server in (row for row in rows if row.companion and row.figures):
+            own = _result_of(server, results)
+            results = [with_server_metrics(row, server) if row is own else row for row in results]
+        return _each_phase_once(results)
+
+
+def _with_records(rows: list[Row]) -> list[Row]:
+    records = [row for row in rows if row.requests]
+    summaries = [row for row in rows if not row.requests]
+    for own in records:
+        beside = [row for row in summaries if _folder(row) == _folder(own)]
+        alone = sum(_folder(row) == _folder(own) for row in records) == 1 and len(set(map(_stem, beside))) == 1
+        matches = [row for row in beside if _stem(row) == _stem(own) or (alone and _counts_agree(row, own))]
+        if summary := max(matches, key=lambda row: len(row.facts), default=None):
+            rows = [_joined(row, own) if row is summary else row for row in rows if row is not own]
+    return rows
+
+
+def _result_of(server: Row, results: list[Row]) -> Row:
+    """With a prefix, the files of a run begin alike. Without one, a folder has one run."""
+    beside = [row for row in results if _folder(row) == _folder(server)]
+    matches = [row for row in beside if _stem(server) == f"{_stem(row)}_server_metrics"] or beside
+    if len(matches) != 1:
+        raise InputError(f"{server.file}: it goes with one result in its folder, which has {len(matches)}.")
+    return matches[0]
+
+
+def _each_phase_once(rows: list[Row]) -> list[Row]:
+    """A run exports each phase again, under `phases/`. Its own summary repeats a single one, and pools several."""
+    phases = Counter(_folder(row).parent.parent for row in rows if _phase_of(row.file))
+    runs = {_folder(row) for row in rows if not _phase_of(row.file)}
+
+    def is_kept(row: Row) -> bool:
+        if not _phase_of(row.file):
+            return phases[_folder(row)] < 2
+        run = _folder(row).parent.parent
+        return phases[run] > 1 or run not in runs
+
+    return list(filter(is_kept, rows))
+
+
+def _phase_of(name: str) -> str | None:
+    folder = PurePosixPath(name).parent
+    return folder.name if folder.parent.name == "phases" else None
 
 
 def _folder(row: Row) -> PurePosixPath:
@@ -91,7 +135,9 @@ def _joined(summary: Row, records: Row) -> Row:
     return replace(summary, facts=records.facts | summary.facts, requests=records.requests)
 
 
-def _summary(export: Entry) -> Row:
+def _summary(export: Entry, phase: str | None = None) -> Row:
+    if phase and is_excluded(export.child("input_config"), phase):
+        return companion()
     metrics = export.child("records") if export.has("records") else export
     figures = []
     for metric, names in _TOTALS.items():
@@ -108,7 +154,7 @@ def _summary(export: Entry) -> Row:
     notes = [_WINDOW] if len(durations) > 1 else []
     if config.data and not config.child("endpoint").get("use_server_token_count"):
         notes += [_BY_CLIENT]
-    facts = config_facts(config) | {"started": export.get("start_time")}
+    facts = config_facts(config, phase) | {"started": export.get("start_time")}
     status = {"status": "cancelled" if export.get("was_cancelled") else None}
     return Row(facts=export.facts(facts | status), figures=[*figures, *durations, *_latencies(metrics)], notes=notes)
 

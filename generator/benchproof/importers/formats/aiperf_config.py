@@ -7,7 +7,8 @@ from benchproof.importers import Entry
 from benchproof.importers.formats.summaries import asked_length
 
 
-def config_facts(config: Entry) -> dict[str, Any]:
+def config_facts(config: Entry, phase: str | None) -> dict[str, Any]:
+    """`phase` names the one that the export is of, if it is not of the whole run."""
     endpoint = config.child("endpoint")
     models = [item.get("name") for item in config.child("models").children("items")] or endpoint.items("model_names")
     extra = _pairs(endpoint.get("extra") or config.child("input").get("extra"))
@@ -17,7 +18,12 @@ def config_facts(config: Entry) -> dict[str, Any]:
         "api": endpoint.get("type"),
         "workload.streaming": False if endpoint.data and not endpoint.get("streaming") else None,
     }
-    return facts | {f"workload.{key}": value for key, value in extra.items()} | _prompts(config) | _load(config)
+    return facts | {f"workload.{key}": value for key, value in extra.items()} | _prompts(config) | _load(config, phase)
+
+
+def is_excluded(config: Entry, phase: str) -> bool:
+    """Whether that phase is a warm-up."""
+    return any(one.get("name") == phase and one.get("exclude_from_results") for one in config.children("phases"))
 
 
 def _pairs(value: Any) -> dict[str, Any]:
@@ -38,8 +44,9 @@ def _prompts(config: Entry) -> dict[str, Any]:
     return facts
 
 
-def _load(config: Entry) -> dict[str, Any]:
+def _load(config: Entry, name: str | None) -> dict[str, Any]:
     phases = [phase for phase in config.children("phases") if not phase.get("exclude_from_results")]
+    phases = [phase for phase in phases if name and phase.get("name") == name] or phases
     load = phases[-1] if phases else config.child("loadgen")
     rate = load.get("rate") or load.get("request_rate")
     arrivals = load.get("type") or load.get("arrival_pattern") or load.get("request_rate_mode")

@@ -55,7 +55,9 @@ class OllamaImporter(LabelledText):
 def _with_workload(row: Row) -> Row:
     if row.facts.get(_PROMPT, 0) > _LONGEST_SHORT_PROMPT:
         return row
-    return replace(row, facts={key: value for key, value in row.facts.items() if key != _PROMPT} | {"workload": "short"})
+    return replace(
+        row, facts={key: value for key, value in row.facts.items() if key != _PROMPT} | {"workload": "short"}
+    )
 
 
 def _refuse_mixed_models(rows: list[Row], name: str) -> None:

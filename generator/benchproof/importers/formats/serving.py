@@ -34,11 +34,11 @@ _TOTALS = {
 }
 RETOKENIZED = "total_output_tokens_retokenized"
 _ACCEPTED = "spec_decode_acceptance_rate"
-_ARRAYS = ("errors", "ttfts", "itls", "input_lens", "output_lens", "latencies", "start_times")
+_ARRAYS = ("errors", "ttfts", "itls", "input_lens", "output_lens", "latencies", "start_times", "server_queue_times")
 _OTHER_RESULTS = re.compile(
     r"(spec_decode|total)_\w+|probe_(completed|failed|\w+_ms)|diffusion_(committed|steps|denoising|canvas)_\w+"
     r"|input_(sequence_)?throughput|max_output_tokens_per_s|max_concurrent_requests|rtfx"
-    r"|generated_texts|server_ttfts|(server_)?queue_times|rps_change_events|benchmark_\w+_time_unix"
+    r"|generated_texts|server_ttfts|queue_times|rps_change_events|benchmark_\w+_time_unix"
 )
 
 SGLANG_ENDS = dict.fromkeys(("tpot", "e2e"), TO_THE_END)
@@ -116,6 +116,7 @@ class _Detailed:
     output_len: Any
     latency: Any
     start: Any
+    queued: Any
 
 
 def read_requests(entry: Entry) -> list[Request]:
@@ -159,4 +160,5 @@ def _request(sent: _Detailed, start_us: int | None) -> Request:
         gaps_us=gaps_us,
         prompt_tokens=prompt_tokens,
         output_tokens=output_tokens,
+        server_queue_us=microseconds(sent.queued, 1e6),
     )

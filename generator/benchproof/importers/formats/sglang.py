@@ -30,7 +30,6 @@ _SERVER_KEYS = {
 _PASSING = re.compile(
     r"random_seed|host|(.*_)?(ports?|pids?|addr|time|uptime)|status|internal_states|last_gen_throughput"
     r"|max_total_num_tokens|max_req_input_len|avg_spec_accept_length|memory_usage|disable_radix_cache"
-    r"|(.*_)?(uptime|startup|free|used|available|elapsed)_.*"
 )
 _READ = ("backend", "dataset_name", "request_rate", "max_concurrency", "concurrency", "server_info")
 _LENGTHS = ("random_input_len", "random_output_len", "random_range_ratio", "sharegpt_output_len")

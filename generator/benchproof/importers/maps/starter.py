@@ -167,7 +167,11 @@ def _fact_lines(layout: _Layout, fixed: set[str]) -> Iterator[str]:
             if column in layout.telling
             else line
         )
-        guess = guess_fact(column.path) if column.numbers and (key == "batch_size" or not is_known(canonical(key))) else None
+        guess = (
+            guess_fact(column.path)
+            if column.numbers and (key == "batch_size" or not is_known(canonical(key)))
+            else None
+        )
         if guess and canonical(guess.key) not in taken:
             taken.add(canonical(guess.key))
             yield f"# {guess.key}: {_quoted(column.path)}  # in place of the line above, {guess.doubt}"

@@ -1,7 +1,8 @@
-"""A whole MLPerf submission, and several of Ollama's outputs in one file."""
+"""A whole MLPerf submission, and several outputs of a tool in one file."""
 
 import pytest
 
+from tests.importers.formats.test_formats import BLOCK
 from tests.importers.results import columns, imported, refusal
 
 
@@ -30,3 +31,18 @@ def test_ollamas_models_meet_though_their_templates_differ(workspace, title):
 def test_replies_that_may_be_of_several_models_are_not_averaged(workspace):
     workspace.write("a.txt", f"first\n{reply(40)}second\n{reply(11)}")
     assert "ollama run MODEL" in refusal(workspace, "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("titles", "rounds"),
+    [
+        (["=== fp8 ===  ", "=== bf16 ==="], [1, 1]),
+        (["### slots=4", "### slots=16"], [1, 1]),
+        (["=== Run 1 ===", "=== Run 2 ==="], [2]),
+        (["=== Mon 10:00:01 ===", "=== Mon 10:02:01 ==="], [2]),
+        (["", "=== Done ==="], [2]),
+    ],
+)
+def test_a_scripts_titles_tell_a_logs_results_apart(workspace, titles, rounds):
+    workspace.write("a.log", "".join(f"{title}\nStarting\n{BLOCK.format('', 4)}" for title in titles))
+    assert columns(imported(workspace, "a.log")["cells"], "rounds") == rounds

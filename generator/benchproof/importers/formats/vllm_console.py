@@ -12,6 +12,10 @@ from benchproof.importers.formats.labelled_text import KEPT_SECTION, in_section,
 
 _HEADING = re.compile(r"=+\s*Serving Benchmark Result\s*=+", re.IGNORECASE)
 _END = re.compile(r"={20,}\s*$", re.MULTILINE)
+# One with a time of day in it is new each time, and names no set-up.
+_TITLE = re.compile(
+    r"^(?:={3,}|#{2,}) *(?!.*\d:\d\d)(\w[^=#\n]{0,60}(?:=[^=#\s][^=#\n]{0,30}){0,4}?)(?<! )[ =#]*$", re.MULTILINE
+)
 # A label and its value end the line. A logger or a comment sign may stand before them.
 _LINE = re.compile(r"([A-Z][\w .()/%-]{2,60}):[ \t]+(\S+|not set)[ \t]*$", re.MULTILINE)
 _LATENCY = re.compile(r"(mean|median|p[\d.]+)_(ttft|tpot|itl|e2el|e2e_latency)_\(ms\)")
@@ -116,7 +120,9 @@ def _blocks(file: SourceFile) -> Iterator[Row]:
     previous_end = 0
     starts = [text.count("\n", 0, heading.start()) + 1 for heading in headings]
     limits = [*(later.start() for later in headings[1:]), len(text)]
-    for heading, start, limit, section in zip(headings, starts, limits, sections(file, starts), strict=True):
+    titles = sections(file, starts)
+    titles = titles if any(titles) else _echoed_titles(text, headings)
+    for heading, start, limit, section in zip(headings, starts, limits, titles, strict=True):
         where = f"{file.name}:{start}"
         if section:
             file.kept.append(KEPT_SECTION + section)
@@ -136,6 +142,14 @@ def _blocks(file: SourceFile) -> Iterator[Row]:
         stated = {key: value for key, (_, value) in (offered | printed).items()}
         yield in_section(_row(Entry(asked | stated, where, file.decimal or "point"), _settings(arguments)), section)
         previous_end = end
+
+
+def _echoed_titles(text: str, headings: list[re.Match[str]]) -> list[str | None]:
+    """What a script printed last before each result, as in `=== fp8 ===`, if all have that and it tells some apart."""
+    starts = [0, *(heading.end() for heading in headings)]
+    found = [_TITLE.findall(text, start, heading.start()) for start, heading in zip(starts, headings, strict=False)]
+    titles: list[str | None] = [own[-1] for own in found if own]
+    return titles if len(titles) == len(headings) and len(set(titles)) > 1 else [None] * len(headings)
 
 
 def _labelled(text: str) -> dict[str, tuple[str, str]]:

@@ -11,6 +11,7 @@ import yaml
 from openpyxl.comments import Comment
 
 from tests.importers import results
+from tests.importers.formats import test_aiperf_server as aiperf_server_files
 from tests.importers.formats import test_evalscope as evalscope_files
 from tests.importers.formats import test_formats as other_files
 from tests.importers.formats import test_genai_bench as genai_bench_files
@@ -19,6 +20,7 @@ from tests.importers.formats import test_inference_perf as inference_perf_files
 from tests.importers.formats import test_inferencex as inferencex_files
 from tests.importers.formats import test_llama_benchy as llama_benchy_files
 from tests.importers.formats import test_llama_tables as llama_files
+from tests.importers.formats import test_llm_d as llm_d_files
 from tests.importers.formats import test_llm_inference_bench as llm_inference_bench_files
 from tests.importers.formats import test_llmperf as llmperf_files
 from tests.importers.formats import test_lm_eval as lm_eval_files
@@ -111,6 +113,38 @@ def aiperf(word):
         "profile_export_aiperf.csv": f"{other_files.AIPERF_CSV}\nEndpoint,GPU,Metric,avg\n{word()},{word()},Power,9\n",
         "profile_export.jsonl": lines(*strewn(records, word)),
     }
+
+
+@kind
+def aiperf_server(word):
+    server = aiperf_server_files.of_vllm()
+    server["metrics"]["vllm:num_preemptions"]["series"][0] |= {"endpoint_url": word(), "labels": {"pod": word()}}
+    return {
+        "profile_export_aiperf.json": lines(aiperf_server_files.summary()),
+        "server.json": lines(strewn(server, word)),
+    }
+
+
+@kind
+def printed_by_other_tools(word):
+    block = other_files.BLOCK.format("", 4)
+    return {
+        "a.txt": logged(f"ollama run a:8b '{word()}'\n### {word()}\n{word()}\neval rate: 40.00 tokens/s\n", word),
+        "b.txt": logged("MLPerf Results Summary\nScenario : Offline\nTokens per second: 90\nResult is : VALID\n", word),
+        "c.txt": logged("Throughput: 2.00 requests/s, 4000.00 total tokens/s, 2000.00 output tokens/s\n", word),
+        "d.json": lines({"stdout": logged(block, word)}),
+    }
+
+
+@kind
+def llm_d(word):
+    return {"a.yaml": yaml.safe_dump(llm_d_files.report() | {"run": {"user": word(), "description": word()}})}
+
+
+@kind
+def own_export(word):
+    rounds = [{"variant": "a", "concurrency": 1, "output_tok_s": 90.5}]
+    return {"a.json": lines({"report": word(), "cells": [], "rounds": rounds, "limitations": [{"text": word()}]})}
 
 
 @kind

@@ -43,6 +43,20 @@ NUMBERS = {
     "Maybe 17 or 19.</think>18": 18,
     "<answer>18</answer>": 18,
     '{"steps": 3, "answer": 18, "confidence": 0.9}': 18,
+    "Final Answer: The final answer is $18$. I hope it is correct.": 18,
+    **{f"Final answer: {words}": 18 for words in ("[18]", "18<|im_end|>", "18 ✅", "9 + 9 = 18", "18 square meters")},
+    "Final answer:\n```\n18\n```": 18,
+    "Final answer:\n$$\n18\n$$": 18,
+    "- Answer: 18": 18,
+    "<final_answer>18</final_answer>": 18,
+    "<|begin_of_box|>18<|end_of_box|>": 18,
+    "<|channel|>analysis<|message|>Or 17?<|channel|>final<|message|>Final answer: 18<|return|>": 18,
+    "Final answer: 3 dozen": 36,
+    "Final answer: 2 millions": 2_000_000,
+    "Final answer: The sum of 9 and 9 is $\\boxed{18}$ eggs.": 18,
+    "- \\boxed{18}": 18,
+    "Final answer: 18\n\nQuestion: What is 15 + 15?\nAnswer: 30": 18,
+    "Question: What is 9 + 9?\nAnswer: 18": 18,
 }
 UNMARKED = [
     "I cannot solve this. See page 30",
@@ -51,13 +65,18 @@ UNMARKED = [
     "30\n\nThat is my guess.",
     "#### Step 1\nAdd them.\n\n#### Step 2\nThat gives 30.",
     "I have no answer: 30 pages were missing.",
-    "<think>Final answer: 30",
+    *(f"{tag}Final answer: 30" for tag in ("<think>", "◁think▷", "<seed:think>", "<|channel|>analysis<|message|>")),
     "<think>Final answer: 30</think>",
 ]
 NO_NUMBER = [
     *(f"Final answer: {words}" for words in ("18 or 19", "18, 19", "17-18", "not 18", "see page 30", "30 is wrong")),
     *(f"Final answer: {words}" for words in ("more than 30", "30k", "±30", "30 hours 15 minutes", "5 x 10^3", "18²")),
     "Final answer: 30. Wait, no, it's 40.",
+    *(f"Final answer: {words}" for words in ("30π", "30 pi", "30 squared", "30 thousandths", "30\nor 31", "\n30\n31")),
+    *(f"Final answer: {words}" for words in ("2\\boxed{30}", "-\\boxed{30}", "\\boxed{30} + 5")),
+    "Final answer: 31, though some get \\boxed{30}",
+    "It is not \\boxed{30}. I give up.",
+    "It could be \\boxed{29}, or it could be \\boxed{30}",
     "16,17,18",
     "\\boxed{17} or \\boxed{18}",
     "\\boxed{18\\sqrt{2}}",
@@ -96,6 +115,8 @@ def test_choices():
         "Final answer: Option B.",
         "\\boxed{\\text{B}}",
         "Final answer: B) Paris",
+        "Final answer: [B]",
+        "Final answer: Choice B",
     ]
     wrong = ["I pick B.", *(f"Final answer: {words}" for words in ("B or C", "(B), (C)", "not B", "B. Oslo C. Rome"))]
     assert [read(marked_choice, reply) for reply in right + wrong] == ["B"] * len(right) + [None] * len(wrong)
@@ -103,7 +124,16 @@ def test_choices():
 
 def test_a_choices_own_words_stand_for_its_letter():
     choices = ["Vitamin C", "Iron", "E. coli"]
-    answers = {"iron": "B", "Vitamin C.": "A", "B. Iron": "B", "E. coli": "C", "D": None, "B. Vitamin C": None}
+    answers = {
+        "iron": "B",
+        "Vitamin C.": "A",
+        "B. Iron": "B",
+        "E. coli": "C",
+        "B (Iron)": "B",
+        "B (or C)": None,
+        "D": None,
+        "B. Vitamin C": None,
+    }
     assert {words: read(marked_choice, f"Final answer: {words}", choices) for words in answers} == answers
 
 

@@ -62,6 +62,15 @@ class Experiment:
         return self.selection.judged is not None and self.selection.judged.rehearsed
 
     @cached_property
+    def rivals(self) -> dict[CellResult, list[CellResult]]:
+        """Each cell, with those that it is set against."""
+        rivals: dict[CellResult, list[CellResult]] = {cell: [] for cell in self.cells}
+        for pair in self.pairs:
+            rivals[pair.candidate].append(pair.baseline)
+            rivals[pair.baseline].append(pair.candidate)
+        return rivals
+
+    @cached_property
     def simulated(self) -> bool:
         return any(cell.simulated for cell in self.cells)
 

@@ -15,7 +15,7 @@ from benchproof.analysis.claims.results import ClaimResult, Judgement
 from benchproof.analysis.compare.comparisons import compare
 from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.compare.pairs import Pair
-from benchproof.analysis.compare.work_done import shortfall
+from benchproof.analysis.compare.work_done import loops_far_more, shortfall
 from benchproof.analysis.ranking import Entrant, Exclusion, Ranking
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result
@@ -43,7 +43,7 @@ def rank(
     excluded = {cell: entrant for cell in cells if (entrant := _excluded(judge, cell, metric, claims, must_serve))}
     if not must_serve and len(cells) > 1 and failed_alike(*cells):
         excluded = {c: e for c, e in excluded.items() if e.exclusion != "bad-requests" or not _has_figure(c, metric)}
-    excluded = _doing_other_work(judge, cells, metric) | excluded
+    excluded = _looping(cells, metric) | _doing_other_work(judge, cells, metric) | excluded
     if must_serve:
         excluded |= _ahead_by_missing_the_slo([cell for cell in cells if cell not in excluded], metric)
     qualifying = order(judge, [cell for cell in cells if cell not in excluded], metric, among)
@@ -101,6 +101,16 @@ def _doing_other_work(judge: Judge, cells: Sequence[CellResult], metric: str) ->
         cell: Entrant(cell, cell.get(metric), "excluded", "other-work")
         for cell in cells
         if cell.cell in suspects and any(shortfall(judge.spec, cell, rival) for rival in cells)
+    }
+
+
+def _looping(cells: Sequence[CellResult], metric: str) -> dict[CellResult, Entrant]:
+    """The cells whose replies fell into loops, where those of another variant did not."""
+    return {
+        cell: Entrant(cell, cell.get(metric), "excluded", "loops")
+        for cell in cells
+        if cell.replies.looping
+        and any(loops_far_more(cell, rival) for rival in cells if rival.cell.variant != cell.cell.variant)
     }
 
 

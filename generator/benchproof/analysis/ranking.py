@@ -12,7 +12,16 @@ from benchproof.metrics import METRICS
 from benchproof.record.types import Cell, Dropped
 
 Exclusion = Literal[
-    "quality", "bad-requests", "other-work", "no-figure", "below-search", "slo", "slo-open", "slo-unknown", "overload"
+    "quality",
+    "bad-requests",
+    "other-work",
+    "loops",
+    "no-figure",
+    "below-search",
+    "slo",
+    "slo-open",
+    "slo-unknown",
+    "overload",
 ]
 Outcome = Literal["best", "tied", "open", Dropped]  # as runs and exports spell it
 _OUTCOMES: dict[Exclusion, Outcome] = {
@@ -20,6 +29,7 @@ _OUTCOMES: dict[Exclusion, Outcome] = {
     "quality": "quality",
     "bad-requests": "flawed",
     "other-work": "flawed",
+    "loops": "flawed",
     "no-figure": "flawed",
 }
 

@@ -95,6 +95,9 @@ class Driver:
     aliases: ClassVar[dict[str, str]] = {}
     """Other spellings of the flags in `command`, so that `args` can't undo a recorded setting unnoticed."""
 
+    takes_abbreviations: ClassVar[bool] = False
+    """Whether the start of a long flag stands for the whole of it, as it does to Python's argparse."""
+
     counters: Counters | None = None
     uses_hardware: ClassVar[bool] = True  # False leaves GPUs, weights, `image` and `wrap` alone
     needs_gpu: bool = False  # whether it takes a GPU even where the spec speaks of none

@@ -107,7 +107,7 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     has_uncounted_reasoning: bool = False  # some reasoning was not streamed, and the server did not say how much
     tool_calls: int = 0
     unseen_tokens: int = 0  # among `output_tokens`: those known to have come early, and in no event of their own
-    disputed_tokens: int | None = None  # a usage that the stream contradicts. `output_tokens` then counts the events
+    disputed_tokens: int | None = None  # a usage that the stream contradicts. `output_tokens` is then the stream's
     first_tokens: int | None = None  # those that came with the first text; only where the events were not kept
     text_chars: int | None = None  # likewise
     asked_prompt_tokens: int | None = None

@@ -470,7 +470,7 @@ def _(lab, bad):
 
 @case("unseen-tokens", "the usage of 24 requests has tokens that never arrived. There is no TPOT.")
 def _(lab, bad):
-    lab.run(**b(request={"output_tokens": 50 if bad else 10}))
+    lab.run(**b(request={"output_tokens": 50} if bad else {"output_tokens": 10, "chars": [8] * 5}))
 
 
 @case("buffered-stream", "in 3 rounds, events arrived in batches")

@@ -61,8 +61,8 @@ def test_the_opening_names_the_fault_and_no_claim_is_certain(measure, workspace,
     claims = [{"variant": "b", "metric": "output_tok_s", "better_by_pct": 20}]
     found = measure("ttft=20 tpot=4", f"ttft=5 tpot=1 {fault}", rounds=3, claims=claims)
     [claim], headline = found["claims"], found["headline"]
-    assert claim["status"] == "not-shown" or claim["certainty"] == "very-low"
-    assert words in f"{headline['text']} {headline['reasons']}"
+    assert claim["status"] == "not-shown"
+    assert words in headline["text"]
     workspace.cli("render")
 
 
@@ -102,6 +102,12 @@ CUT, LOOPS = ({"truncated-prompts"}, False), ({"degenerate-replies"}, True)
         (naming("fast", "qwen3-8b"), naming("default", "llama-3-70b"), SOUND),
         (naming("m", "m"), naming("m", "/models/q8.gguf"), SOUND),
         (naming("m", "left", "right", are_replicas=True), naming("m", "left", "right", are_replicas=True), SOUND),
+        (naming("chat-v1", "qwen3-8b"), naming("team2-default", "gpt-4o-2024-08-06"), SOUND),
+        (naming("qwen3-8b", "qwen3-8b"), naming("llama3-prod-2", "Meta-Llama-3-70B-Instruct"), SOUND),
+        (naming("qwen3-8b", "qwen3-8b"), naming("qwen3-8b", "Qwen3-8B-Q4_K_M.gguf"), SOUND),
+        (naming("qwen3-8b", "qwen3-8b"), naming("qwen3-8b", "Qwen3-8B-AWQ"), NAMED),
+        (naming("chat-v1", "gpt-4o"), naming("chat-v1", "claude-haiku-4-5"), NAMED),
+        (naming("qwen3-8b", "qwen3-8b"), naming("gpt-5", "llama-3-8b"), NAMED),
         (naming("gpt-4o", "gpt-4o"), naming("gpt-4o", "gpt-4o-mini"), NAMED),
         (naming("big", "small"), naming("big", "big"), NAMED),
         (naming("big-1", "big-1"), naming("big-2", "standby"), NAMED),
@@ -116,8 +122,14 @@ def test_the_names_in_the_replies(lab, a, b, expected):
     assert outcome(lab.export()) == expected
 
 
+def test_the_side_with_the_model_that_was_asked_is_not_accused(lab):
+    lab.spec(rounds=1).run(a=naming("llama-70b", "llama-70b"), b=naming("llama-70b", "llama-8b"))
+    [found] = [one for one in lab.export()["limitations"] if one["code"] == "other-model"]
+    assert [cell["variant"] for cell in found["cells"]] == ["b"]
+
+
 def test_an_alias_can_be_declared_after_the_run(lab):
-    lab.run(a=naming("big-1", "big-1"), b=naming("prod-2", "llama-70b"))
+    lab.run(a=naming("big-1", "big-1"), b=naming("gpt-4", "llama-70b"))
     assert outcome(lab.export()) == NAMED
     lab.spec(variants=DESIGN["variants"] | {"b": {"max_num_seqs": 64, "answers_as": "llama-70b"}})
     assert (outcome(lab.export()), "spec-changed" in lab.limitations()) == (SOUND, False)
@@ -131,6 +143,9 @@ def test_an_alias_can_be_declared_after_the_run(lab):
         (counting(1400), counting(1005), {}, SOUND),  # a gateway's system prompt
         (counting(1000), counting(200, cached_tokens=800), {}, SOUND),
         (counting(2100, 2200, 2300), counting(2048), TWO_MODELS, SOUND),  # trimmed to one tokenizer's length
+        (counting(1400, 1900), counting(1100, 1600), {}, SOUND),
+        (counting(1400, 1900), counting(1120, 1520), TWO_MODELS, SOUND),
+        (counting(1400, 1900), counting(1120, 1520), {}, CUT),  # a fifth of each is dropped
         (counting(1000), counting(900), {}, CUT),
         (counting(1000), counting(1000, 1000, 1000, 500), TWO_MODELS, CUT),
         (counting(250), counting(500), TWO_MODELS, CUT),
@@ -170,6 +185,32 @@ def test_a_variant_that_did_other_work_wins_no_ranking_and_meets_no_bound(lab, f
     found = lab.export()
     assert found["claims"][0]["status"] == "not-shown"
     assert found["headline"]["text"].startswith(("Use b", "Ship b")), found["headline"]["text"]
+
+
+def test_a_variant_that_loops_is_not_recommended_and_the_opening_says_why(lab):
+    variants = {name: {"max_num_seqs": slots} for name, slots in zip("abc", (8, 16, 32), strict=True)}
+    claims = [
+        {"variant": "c", "metric": "ttft_p50_ms", **threshold} for threshold in ({"at_most": 500}, {"better_by_pct": 5})
+    ]
+    lab.spec(variants=variants, claims=claims, goal={"metric": "output_tok_s"})
+    sound, stuck = ({"request": {"repetition": share}} for share in (0.1, 0.95))
+    lab.run(a=sound, b={"speed": 2} | sound, c={"speed": 4} | stuck)
+    found = lab.export()
+    assert [claim["status"] for claim in found["claims"]] == ["not-shown"] * 2
+    opening = found["headline"]["text"]
+    assert opening.startswith(("Use b", "Ship b")), opening
+    assert "Of the replies of c, 100% repeat a few words" in opening
+
+
+@pytest.mark.parametrize(("chars", "is_padded"), [(5, True), (15, False)], ids=["hidden or miscounted", "speculation"])
+def test_three_tokens_for_each_event_need_the_text_of_three(lab, chars, is_padded):
+    plain = {"tokens_from": "usage", "events": 5, "output_tokens": 5, "forced_tokens": None, "chars": [5] * 5}
+    lab.spec(OWN_PROMPTS, rounds=1).run(
+        a=replies(plain), b=replies(plain | {"output_tokens": 15, "chars": [chars] * 5})
+    )
+    assert ("unseen-tokens" in lab.limitations()) == is_padded
+    changes = {row["metric"]: row["change_pct"] for row in lab.export()["comparisons"]}
+    assert (changes["output_tok_s"] is None) == is_padded
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Hidden reasoning, aborts, refusals and redirects, as hosted APIs and gateways send them."""
 
 import json
+import random
 
 import pytest
 
@@ -116,6 +117,8 @@ def test_the_model_is_the_one_that_wrote_the_text():
     text, counts = [{"delta": {"content": WORD}}], {"completion_tokens": 3}
     parts = [event(model="", choices=[]), *[event(model="served", choices=text)] * 3]
     assert recorded("chat", [*parts, event(model="asked", choices=[], usage=counts), DONE]).model == "served"
+    ending = event(model="asked", choices=[{"delta": {}, "finish_reason": "stop"}])
+    assert recorded("chat", [*parts, ending, DONE]).model == "served"
     assert {recorded(api, REPLIES[api](answer=1)).model for api in ("responses", "messages")} == {"served"}
 
 
@@ -125,6 +128,44 @@ def test_repetition_tells_a_loop_from_prose_in_any_script():
     assert min(repetition(text.encode()) for text in loops) > 0.85
     assert (repetition(prose.encode()), repetition(b"Yes. Yes.")) == (0, None)
     assert repetition(b"abcdefghijklmnopqrst" * 2) == 5 / 25
+    varied = " ".join(f"word{number * 7919}" for number in range(80))
+    assert repetition((varied + " and so on" * 25).encode()) > 0.85
+    assert repetition(" ".join(random.Random(0).choices(["river", "stone", "market"], k=32)).encode()) > 0.85
+    assert repetition(varied.encode()) == 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "kind"),
+    [
+        *(({"finish_reason": reason}, "stream-error") for reason in ("ABORT", "timeout", "server_error")),
+        ({"finish_reason": "stop", "native_finish_reason": "abort"}, "stream-error"),
+        ({"finish_reason": "stop", "error": {"message": "upstream went away"}}, "stream-error"),
+        ({"finish_reason": "stop", "native_finish_reason": "end_turn", "error": None}, None),
+    ],
+)
+def test_a_gateways_ways_to_say_that_it_gave_up(ending, kind):
+    parts = [event(choices=[{"delta": {"content": WORD}}]), event(choices=[ending]), DONE]
+    assert recorded("chat", parts).failure == kind
+
+
+@pytest.mark.parametrize("field", ["thinking", "reasoning_text"])
+def test_reasoning_under_another_name_is_timed(field):
+    deltas = [{field: WORD}] * 10 + [{"content": WORD}] * 10
+    parts = [part for one in deltas for part in (TOKEN_S, event(choices=[{"delta": one}]))]
+    found = figures(recorded("chat", [*parts, event(usage={"completion_tokens": 20}), DONE]))
+    assert (found["tpot_p50_ms"], found["ttft_p50_ms"], found["reasoning_share"]) == pytest.approx((10, 10, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("events", "counted", "believed"),
+    [(8, 32, 32), (8, 8, 32), (8, 1, 32), (8, 432, 32), (16, 64, 64)],
+    ids=["sound", "counts events", "counts one", "adds the prompt", "truly runs past the limit"],
+)
+def test_usage_where_each_event_has_four_words(events, counted, believed):
+    decoded = APIS["chat"].reply()
+    parts = [event(choices=[{"delta": {"content": WORD * 4}}])] * events
+    decoded.feed([1, *parts, event(choices=[{"finish_reason": "length"}])])
+    assert (decoded.tokens_against_usage(counted, 32) or counted) == believed
 
 
 def conversation(workspace, serve, api, first, later):
@@ -236,6 +277,10 @@ def test_sglang_cannot_force_a_length_on_the_responses_api(workspace, api, code)
         ([(0, [0.5, 1]), (1, [0.5, "NaN"])], "malformed"),
         ([(0, [0.5, 1]), (1, [0.0, -0.0])], "malformed"),
         ([(0, "AACAPw=="), (1, "AAAAAA==")], "malformed"),
+        ([(0, "AACAPw=="), (1, "AADAfw==")], "malformed"),  # NaN
+        ([(0, "error: busy"), (1, "error: busy")], "malformed"),
+        ([(0, [0.5, 1]), (1, [0.5])], "malformed"),
+        ([(0, [[0.5, 1]]), (1, [[0.5, 1], [1, 2]])], None),  # a vector for each token
     ],
 )
 def test_embeddings_must_be_numbers_and_one_for_each_text(rows, kind):

@@ -8,6 +8,7 @@ from benchproof.analysis.assessment import Region
 from benchproof.analysis.claims.results import Judgement, Level, lacking, without_previous
 from benchproof.analysis.compare.comparability import bad_requests
 from benchproof.analysis.compare.comparisons import Comparison, compare, compare_part
+from benchproof.analysis.compare.work_done import looping
 from benchproof.analysis.coverage import covers, is_about_cells
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult
@@ -75,12 +76,20 @@ def _relative(judge: Judge, claim: Claim, result: CellResult, among: int) -> Jud
         case = replace(case, cause=case.open_cause, rounds_needed=FEWEST_ROUNDS)
     elif assessment.outcome == "open" and not assessment.deciding:
         case = _settled_before(judge, claim, case, comparison, among) or _too_noisy(claim, case, comparison)
+    return _with_caveat_on_change(judge, claim, result, comparison, case).weighed(assessment)
+
+
+def _with_caveat_on_change(
+    judge: Judge, claim: Claim, whole: CellResult, comparison: Comparison, case: Judgement
+) -> Judgement:
+    if case.is_met and (loops := looping(judge.spec, whole, judge.experiment.rivals.get(whole, []))):
+        return case.doubted(loops, "withheld")
     too_few = [bounds.too_few(claim, side) for side in comparison.pair.sides]
     if claim.better_by_pct is not None:
         too_few.append(judge.doubts.on_noise_between_runs(comparison))
     if case.status == "holds" and (issue := next(filter(None, too_few), None)):
-        case = case.doubted(issue, "noisy")
-    return case.weighed(assessment)
+        return case.doubted(issue, "noisy")
+    return case
 
 
 def _settled_before(
@@ -134,6 +143,8 @@ def _with_caveat(judge: Judge, claim: Claim, whole: CellResult, cell: CellResult
         return case.doubted(bounds.UNBRACKETED, "withheld")
     if holds and not is_count and (spoilt := bad_requests(judge.spec, {whole: whole.cell.variant})):
         return case.doubted(spoilt, "withheld")
+    if holds and not is_count and (loops := looping(judge.spec, whole, judge.experiment.rivals.get(whole, []))):
+        return case.doubted(loops, "withheld")
     if holds and 0 < len(cell.by_round(claim.metric)) < len(cell.rounds):
         return case.doubted(bounds.ROUNDS_LACK_FIGURE, "missing")
     if issue := bounds.step_doubt(claim, cell):

@@ -12,6 +12,14 @@ _SIZE = re.compile(r"(?<![\d.a-z])\d+(?:\.\d+)?[bm](?![a-z])", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
 # With one of these added, a name is that of a lesser model of the same family.
 _LESSER = frozenset("mini nano micro tiny small lite light flash fast instant air turbo distill".split())  # noqa: SIM905
+_FAMILY = re.compile(
+    r"llama|qwen|qwq|gpt|claude|gemini|gemma|stral|mixtral|deepseek|grok|kimi|minimax|nemotron|granite|falcon|olmo|smollm"
+    r"|(?<![a-z])(?:phi|glm|yi|nova|bge|gte|command-[ar]|o\d|e5)(?![a-z])|text-embedding",
+    re.IGNORECASE,
+)
+_QUANTIZED = re.compile(r"(?<![a-z])(?:awq|gptq|(?:int|fp|nf|nvfp|mxfp)[48]|[248]-?bit|w[48]a\d+|i?q[2-8])(?![a-z])")
+# What a deployment adds to its model's name, as in `llama3-prod-2`.
+_STAGE = re.compile(r"[-_](?:prod|production|staging|dev|test|canary|deployment|replica)(?![a-z]).*")
 
 
 @lru_cache(maxsize=1024)
@@ -20,7 +28,7 @@ def identity(name: str) -> tuple[str, ...]:
     path = name.strip().casefold().replace("\\", "/")
     snapshot = _SNAPSHOT.search(path)
     last = snapshot[1].rpartition("--")[2] if snapshot else path.rstrip("/").rpartition("/")[2]
-    return tuple(_WORD.findall(_STAMP.sub("", last.partition("@")[0][-200:])))
+    return tuple(_WORD.findall(_STAMP.sub("", _STAGE.sub("", last.partition("@")[0][-200:]))))
 
 
 @lru_cache(maxsize=1024)
@@ -31,16 +39,33 @@ def could_be_alike(one: str, other: str) -> bool:
     return all(word in remaining for word in shorter) and _LESSER.isdisjoint(set(longer) - set(shorter))
 
 
+def size_of(name: str) -> str | None:
+    """The number of parameters that it states, as `8b` or `135m`."""
+    found = _SIZE.search(name.rpartition("/")[2])
+    return found[0].casefold() if found else None
+
+
 def sizes_differ(one: str, other: str) -> bool:
-    """True if both state their number of parameters, as `8b` or `135M`, and it is not the same."""
-    ours, theirs = (_SIZE.search(name.rpartition("/")[2]) for name in (one, other))
-    return bool(ours and theirs and ours[0].casefold() != theirs[0].casefold())
+    ours, theirs = size_of(one), size_of(other)
+    return bool(ours and theirs and ours != theirs)
 
 
-def is_label(name: str) -> bool:
-    """True for a name such as `default` or `prod-chat`, which stands for whatever the server has. A model's own name
-    has a version or a size in it."""
-    return not any(character.isdigit() for character in name)
+def is_alias(asked: str, given: str) -> bool:
+    """Whether the name that was asked stands for whatever the server has.
+
+    A model's own name has a version or a size in it, so `default` is an alias. One with a digit, such as `chat-v2`,
+    is an alias only if it is no known model's name, and the server answers with one that is.
+    """
+    has_digit = any(character.isdigit() for character in asked)
+    return not has_digit or (_names_a_model(given) and not _names_a_model(asked))
+
+
+def _names_a_model(name: str) -> bool:
+    return bool(size_of(name) or _FAMILY.search(name))
+
+
+def is_quantized(name: str) -> bool:
+    return _QUANTIZED.search(name.rpartition("/")[2].casefold()) is not None
 
 
 def is_weights_file(name: str) -> bool:

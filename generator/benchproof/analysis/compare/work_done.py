@@ -1,9 +1,19 @@
-"""Whether a cell's server did the work that was asked: with the model that was named, and on the whole prompt."""
+"""Whether a cell's server did the work that was asked: with the model that was named, on the whole prompt, without
+looping, and for as many tokens as it counted."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
-from benchproof.analysis.compare.model_names import could_be_alike, identity, is_label, is_weights_file, sizes_differ
+from benchproof.analysis.compare.model_names import (
+    could_be_alike,
+    identity,
+    is_alias,
+    is_quantized,
+    is_weights_file,
+    size_of,
+    sizes_differ,
+)
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.replies import Naming
@@ -12,6 +22,11 @@ from benchproof.text import wording
 
 _FEWEST_AT_A_CEILING = 3
 _TEMPLATE_TOKENS = 64  # by which two chat templates may differ
+_KEPT = 0.9  # of the prompt. One model's servers count more alike than this
+_FEWEST_LOOPS = 4
+_STANDARD_ERRORS = 2.5  # by which two shares of looping replies must differ
+_PADDED = 1.4  # times the tokens that its events and its text bear out
+_SAME_LENGTH = 1.25  # two tokenizers' tokens can differ by so much
 
 
 @dataclass
@@ -26,7 +41,7 @@ class Models:
     @property
     def replaced(self) -> dict[str, str]:
         """Those that were renamed though the request named a particular model."""
-        return {asked: given for asked, given in self.renamed.items() if not is_label(asked)}
+        return {asked: given for asked, given in self.renamed.items() if not is_alias(asked, given)}
 
 
 def models_of(spec: Spec, cell: CellResult) -> Models:
@@ -79,9 +94,16 @@ def why_another_model(spec: Spec, cell: CellResult, other: CellResult) -> str | 
     for asked, given in ours.usual.items():
         both_name_it = any(name and could_be_alike(given, name) for name in theirs.values())
         is_renamed = asked in ours.replaced or (asked in ours.renamed and asked in theirs)
-        if (is_renamed and not both_name_it) or (asked and sizes_differ(given, theirs.get(asked, given))):
+        if (is_renamed and not both_name_it) or (asked and _is_a_substitute(asked, given, theirs.get(asked, given))):
             return f"the replies of {title} name another model"
     return None
+
+
+def _is_a_substitute(asked: str, given: str, rivals: str) -> bool:
+    """True if it is of another size than the rival got for the same name, or is quantized, and that was not asked."""
+    if sizes_differ(given, rivals):
+        return size_of(given) != size_of(asked)
+    return is_quantized(given) and not (is_quantized(asked) or is_quantized(rivals) or is_weights_file(given))
 
 
 def why_shorter_prompts(spec: Spec, cell: CellResult, other: CellResult) -> str | None:
@@ -96,7 +118,7 @@ def why_shorter_prompts(spec: Spec, cell: CellResult, other: CellResult) -> str 
         is_cut = 100 * ours.perhaps_cut > spec.tolerance_pct * ours.sized
     else:
         is_cut = 100 * ours.cut > spec.tolerance_pct * ours.sized
-    if is_cut or _meets_a_ceiling(cell, other, is_same_model):
+    if is_cut or _meets_a_ceiling(cell, other, is_same_model) or (is_same_model and _keeps_a_share(cell, other)):
         return f"{spec.variant_title(cell.cell.variant)} counted only part of the prompts"
     return None
 
@@ -115,3 +137,57 @@ def _meets_a_ceiling(cell: CellResult, other: CellResult, is_same_model: bool) -
         return False
     spread = 1.01 if is_same_model else 1.25
     return theirs[0] > spread * theirs[at_ceiling - 1] and theirs[0] > spread * ours[0] + _TEMPLATE_TOKENS
+
+
+def _keeps_a_share(cell: CellResult, other: CellResult) -> bool:
+    """True if it counts the less of a prompt, the longer that is. A template adds the same to each."""
+    ours, theirs = cell.replies, other.replies
+    if ours.sized != theirs.sized or ours.prompt_words != theirs.prompt_words:
+        return False
+    if {naming.given for naming, _ in ours.namings} != {naming.given for naming, _ in theirs.namings}:
+        return False
+    our_range, their_range = (side.longest_prompts[0] - side.shortest_prompt for side in (ours, theirs))
+    is_shorter = ours.longest_prompts[0] < _KEPT * theirs.longest_prompts[0]
+    return is_shorter and their_range > _TEMPLATE_TOKENS and our_range < _KEPT * their_range
+
+
+def looping(spec: Spec, cell: CellResult, rivals: list[CellResult]) -> Issue | None:
+    """The issue, if its replies fell into loops and those of a rival did not."""
+    if not any(loops_far_more(cell, rival) for rival in rivals):
+        return None
+    return Issue(f"the replies of {spec.variant_title(cell.cell.variant)} fell into loops", code="degenerate-replies")
+
+
+def loops_far_more(cell: CellResult, rival: CellResult) -> bool:
+    ours, theirs = cell.replies, rival.replies
+    if not _has_loops(cell) or not theirs.judged:
+        return False
+    share, their_share = ours.looping / ours.judged, theirs.looping / theirs.judged
+    least_share, least_ratio = (0.4, 8) if _invites_loops(cell) else (0.2, 3)
+    pooled = (ours.looping + theirs.looping) / (ours.judged + theirs.judged)
+    error = math.sqrt(pooled * (1 - pooled) * (1 / ours.judged + 1 / theirs.judged))
+    return share >= max(least_share, least_ratio * their_share) and share - their_share > _STANDARD_ERRORS * error
+
+
+def loops_mostly(cell: CellResult) -> bool:
+    return _has_loops(cell) and cell.replies.looping > cell.replies.judged / 2 and not _invites_loops(cell)
+
+
+def _has_loops(cell: CellResult) -> bool:
+    return cell.replies.looping >= _FEWEST_LOOPS and not cell.simulated
+
+
+def _invites_loops(cell: CellResult) -> bool:
+    return cell.setup.has_random_prompts or cell.setup.has_forced_replies
+
+
+def counts_more_than_it_streams(cell: CellResult, rival: CellResult) -> bool:
+    """True if it claims several tokens for each event, though its events are only as long as the rival's tokens.
+
+    An engine that speculates has several tokens in an event too, and as much more text.
+    """
+    ours, theirs = cell.replies.streamed, rival.replies.streamed
+    if not (ours.events and theirs.tokens) or ours.tokens < _PADDED * ours.events:
+        return False
+    token_chars = theirs.chars / theirs.tokens
+    return ours.chars / ours.events < _SAME_LENGTH * token_chars and _PADDED * ours.chars / ours.tokens < token_chars

@@ -1,31 +1,24 @@
 """Rules on what the replies say of themselves, which shows whether the work that was asked was done."""
 
-import math
 from collections.abc import Iterator
 
-from benchproof.analysis.compare.work_done import has_too_many_strays, models_of, why_another_model, why_shorter_prompts
+from benchproof.analysis.compare.work_done import (
+    has_too_many_strays,
+    loops_far_more,
+    loops_mostly,
+    models_of,
+    why_another_model,
+    why_shorter_prompts,
+)
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Bearing, Issue
-from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.rules.rule import REPLIES, Need, rule
 from benchproof.text import wording
 from benchproof.text.terminal import printable, shortened
 
-_FEWEST_LOOPS = 4
-_STANDARD_ERRORS = 2.5  # by which two shares of looping replies must differ
-
 
 def _in_every_cell(lack: str, count: str) -> Need:
     return Need(lack, lambda experiment: all(getattr(cell.replies, count) for cell in experiment.cells))
-
-
-def _rivals(experiment: Experiment) -> dict[CellResult, list[CellResult]]:
-    """Each cell, with those that it is set against."""
-    rivals: dict[CellResult, list[CellResult]] = {cell: [] for cell in experiment.cells}
-    for pair in experiment.pairs:
-        rivals[pair.candidate].append(pair.baseline)
-        rivals[pair.baseline].append(pair.candidate)
-    return rivals
 
 
 @rule(
@@ -40,7 +33,7 @@ def truncated_prompts(experiment: Experiment) -> Iterator[Issue]:
     """A server counted a prompt at under four fifths of its words, which no tokenizer does. Or it counted less than the
     same model's other server, or the same for several prompts that the other found longer and unequal. Changes are
     withheld, unless both sides cut alike."""
-    for cell, rivals in _rivals(experiment).items():
+    for cell, rivals in experiment.rivals.items():
         replies = cell.replies
         fuller = next((rival for rival in rivals if why_shorter_prompts(experiment.spec, cell, rival)), None)
         if replies.worst_cut:
@@ -70,7 +63,7 @@ def other_model(experiment: Experiment) -> Iterator[Issue]:
     particular model, or where another variant sent the same name and got another model. A provider, a folder, a date
     and a file's ending make no difference. Changes are withheld, unless both sides name the same model."""
     spec = experiment.spec
-    for cell, rivals in _rivals(experiment).items():
+    for cell, rivals in experiment.rivals.items():
         models = models_of(spec, cell)
         is_withheld = has_too_many_strays(spec, models) or any(why_another_model(spec, cell, one) for one in rivals)
         if models.strays:
@@ -100,29 +93,13 @@ def _quoted(name: str) -> str:
 def degenerate_replies(experiment: Experiment) -> Iterator[Issue]:
     """A fifth of a variant's replies repeat a few words over and over, three times as often as another variant's do;
     or most of them do. Random prompts and forced lengths make sound models loop too. With those it takes two fifths,
-    and eight times as often as another variant. Loops are quicker to draft and to route, and are no use to anyone."""
-    for cell, rivals in _rivals(experiment).items():
+    and eight times as often as another variant. Loops are quicker to draft and to route, and are no use to anyone,
+    so against a variant that does not loop it wins no ranking, and bears out no claim."""
+    for cell, rivals in experiment.rivals.items():
         looping, judged = cell.replies.looping, cell.replies.judged
-        if looping < _FEWEST_LOOPS or cell.simulated:
-            continue
         text = f"{cell.cell}: {looping:,} of {judged:,} replies repeat a few words over and over"
-        if sound := next((rival for rival in rivals if _loops_far_more(cell, rival)), None):
+        if sound := next((rival for rival in rivals if loops_far_more(cell, rival)), None):
             against = f"{sound.replies.looping:,} of {sound.replies.judged:,} for {sound.cell.variant}"
             yield Issue(f"{text}, against {against}.", (cell.cell,))
-        elif looping > judged / 2 and not _invites_loops(cell):
+        elif loops_mostly(cell):
             yield Issue(f"{text}.", (cell.cell,), bearing="weakens")
-
-
-def _invites_loops(cell: CellResult) -> bool:
-    return cell.setup.has_random_prompts or cell.setup.has_forced_replies
-
-
-def _loops_far_more(cell: CellResult, rival: CellResult) -> bool:
-    ours, theirs = cell.replies, rival.replies
-    if not theirs.judged:
-        return False
-    share, their_share = ours.looping / ours.judged, theirs.looping / theirs.judged
-    least_share, least_ratio = (0.4, 8) if _invites_loops(cell) else (0.2, 3)
-    pooled = (ours.looping + theirs.looping) / (ours.judged + theirs.judged)
-    error = math.sqrt(pooled * (1 - pooled) * (1 / ours.judged + 1 / theirs.judged))
-    return share >= max(least_share, least_ratio * their_share) and share - their_share > _STANDARD_ERRORS * error

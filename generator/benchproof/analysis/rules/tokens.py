@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 
+from benchproof.analysis.compare.work_done import counts_more_than_it_streams
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Bearing, Issue
 from benchproof.analysis.reduce.cells import CellResult
@@ -24,6 +25,7 @@ from benchproof.text import wording
 
 _PER_REPLY = in_families("e2e", "request-rate") | WITHIN_SLO
 _PACES = in_families("tpot", "itl", "user-speed")
+_ON_THE_COUNT = moved_by("token-counts") | _PACES | _PER_REPLY
 _TO_THE_ANSWER = in_families("first_answer")
 _TIMED_BY_EVENTS = moved_by("prefill", "decode") - in_families("e2e")
 _FEWEST_BUFFERED = 10  # a late read makes a request look buffered now and then
@@ -197,14 +199,21 @@ def _with_the_unanswered(result: Result) -> dict[str, float]:
 )
 def unseen_tokens(experiment: Experiment) -> Iterator[Issue]:
     """A server's usage has tokens that its stream lacks: hidden or summarised reasoning, or more tokens than the text
-    could hold. Throughput counts them on the server's word. TPOT covers only streamed tokens, or is left out."""
-    for cell in experiment.cells:
+    could hold. Throughput counts them on the server's word. TPOT covers only streamed tokens, or is left out.
+    Where it shows only against another variant's text, the count may be wrong, and changes that rest on it are
+    withheld."""
+    for cell, rivals in experiment.rivals.items():
         if count := sum(result.reduced.unseen for result in cell.timed):
             untimed = sum(result.reduced.untimed == "unseen" for result in cell.timed)
             streamed = "TPOT covers the streamed ones, and the wait for the answer includes the rest."
             effect = f"There is no TPOT{_in_some(cell, untimed)}." if untimed else streamed
             text = f"{cell.cell}: the usage of {wording.count(count, 'request')} has tokens that never arrived."
             yield Issue(f"{text} {effect}", (cell.cell,), invalidates=_judged_by_tpot(cell) if untimed else ())
+        if rival := next((one for one in rivals if counts_more_than_it_streams(cell, one)), None):
+            tokens, events, _ = cell.replies.streamed
+            text = f"{cell.cell}: its usage has {tokens / events:.1f} tokens for each event, and an event has the text "
+            text += f"of one token of {rival.cell.variant}. Either reasoning is hidden, or the count is too high."
+            yield Issue(text, (cell.cell,), _ON_THE_COUNT, bias="flatters", invalidates=_ON_THE_COUNT)
 
 
 @rule(
@@ -295,12 +304,12 @@ def estimated_tokens(experiment: Experiment) -> list[Issue]:
     needs=(RECORDS, REPLIES),
 )
 def disputed_usage(experiment: Experiment) -> Iterator[Issue]:
-    """A reply's usage has fewer tokens than it had events with text, or more than the limit at which its events
-    stopped. Each event then counts as one token."""
+    """A reply's usage has fewer tokens than it had events with text or words, or more than the limit at which it
+    stopped. Its events or words are then counted, or else the limit."""
     for cell in experiment.cells:
         if count := cell.replies.disputed:
             text = f"{cell.cell}: the usage of {wording.count(count, 'request')} contradicts the stream."
-            yield Issue(f"{text} Each event with text counts as one token.", (cell.cell,))
+            yield Issue(f"{text} The tokens are counted from the stream instead.", (cell.cell,))
 
 
 @rule(

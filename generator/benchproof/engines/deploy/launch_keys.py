@@ -98,9 +98,17 @@ def _repeated_flags(driver: Driver) -> Iterator[Problem]:
         lists: dict[KeyPath, list[str]] = {("args",): engine.args, (fleet.role, "args"): own.args[len(engine.args) :]}
         lists |= {("node_args", rank): words for rank, words in enumerate(engine.node_args)}
         for path, words in lists.items():
-            found |= {(*path, at): None for at, name in enumerate(flag_names(words)) if _subject(driver, name) in given}
+            found |= {(*path, at): None for at, name in enumerate(flag_names(words)) if _is_among(driver, name, given)}
     for place in found:
         yield Problem(place, "benchproof sets this flag, by itself or from another key. Remove it here.")
+
+
+def _is_among(driver: Driver, flag: str, subjects: set[str]) -> bool:
+    subject = _subject(driver, flag)
+    if not driver.takes_abbreviations or not flag.startswith("--") or subject == "--":
+        return subject in subjects
+    spellings = subjects | {alias for alias in driver.aliases if _subject(driver, alias) in subjects}
+    return any(spelling.startswith(subject) for spelling in spellings)
 
 
 def _subject(driver: Driver, flag: str) -> str:

@@ -53,6 +53,7 @@ class SglangDriver(Driver):
         "max_num_batched_tokens": "--chunked-prefill-size",
     }
     aliases = {"--tp": "--tp-size", "--tensor-parallel-size": "--tp-size", "--model": "--model-path"}
+    takes_abbreviations = True
     counters = Counters(
         drafts=_DRAFTS,
         drafted_tokens=_DRAFTED,

@@ -32,6 +32,7 @@ class VllmDriver(Driver):
         "max_num_batched_tokens": "--max-num-batched-tokens",
     }
     aliases = {"-tp": "--tensor-parallel-size", "-sc": "--speculative-config"}
+    takes_abbreviations = True
     counters = Counters(
         drafts="vllm:spec_decode_num_drafts_total",
         drafted_tokens="vllm:spec_decode_num_draft_tokens_total",

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from benchproof.measure.apis.api import Api, sampling
-from benchproof.measure.apis.event_reply import ABORTED, EventReply, TokenCount
+from benchproof.measure.apis.event_reply import EventReply, TokenCount, is_aborted
 from benchproof.measure.client.reply import Failure, excerpt
 from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import Message, Prompt, as_messages, content_parts, image_url, message_text
@@ -98,7 +98,7 @@ class MessagesReply(EventReply):
 
     def _finish(self, stop_reason: str | None, usage: _MessageUsage | None) -> None:
         self.finish_reason = stop_reason or self.finish_reason
-        if stop_reason in ABORTED:
+        if is_aborted(stop_reason):
             self.failure = ("stream-error", f"stop_reason is {stop_reason}")
         if usage:
             self.output_tokens = usage.output_tokens

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from benchproof.measure.apis.event_reply import ABORTED, EventReply, TokenCount
+from benchproof.measure.apis.event_reply import EventReply, TokenCount, is_aborted
 from benchproof.measure.client.reply import excerpt
 
 
@@ -46,6 +46,8 @@ class _Delta(msgspec.Struct, gc=False):
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    reasoning_text: Any = None
+    thinking: Any = None
     reasoning_details: list[dict[str, Any]] | None = None  # OpenRouter's and MiniMax's
     tool_calls: list[_ToolCallPart] | None = None
 
@@ -54,6 +56,8 @@ class _ChoicePart(msgspec.Struct, gc=False):
     text: str | None = None
     delta: _Delta | None = None
     finish_reason: str | None = None
+    native_finish_reason: Any = None  # the provider's own, where a gateway has put it into OpenAI's words
+    error: Any = None
 
 
 class _PromptDetails(msgspec.Struct, gc=False):
@@ -173,11 +177,9 @@ class CompletionReply(EventReply):
     def _event(self, time_ns: int, data: bytes) -> None:
         if (event := self._decoded(_decoder, data)) is None:
             return
-        if event.error is not None or event.object == "error":
+        if event.error is not None or event.object == "error" or (event.choices and event.choices[0].error):
             self.failure = ("stream-error", excerpt(data))
             return
-        if event.choices or self.model is None:  # a gateway may write the usage itself, under the name asked for
-            self.name_model(event.model)
         usage = event.usage
         if usage is not None and usage.completion_tokens is not None:
             self._count(usage, usage.completion_tokens)
@@ -197,8 +199,12 @@ class CompletionReply(EventReply):
                 so_far = int(predicted)  # llama.cpp's running count
         if isinstance(event.sglext, dict) and isinstance(details := event.sglext.get("spec_tokens_details"), dict):
             self.counters = {k: v for k, v in details.items() if type(v) is int}
+        had_bytes = len(self.text)
         if event.choices:
             self._choice(time_ns, event.choices[0], so_far)
+        # A gateway may write the first event, the last and the usage itself, under the name that was asked for.
+        if len(self.text) > had_bytes or self.model is None:
+            self.name_model(event.model)
 
     def _count(self, usage: Usage, completion: int) -> None:
         self.prompt_tokens, self.output_tokens = usage.prompt_tokens or None, completion
@@ -212,8 +218,9 @@ class CompletionReply(EventReply):
 
     def _choice(self, time_ns: int, choice: _ChoicePart, so_far: int | None) -> None:
         self.finish_reason = choice.finish_reason or self.finish_reason
-        if choice.finish_reason in ABORTED:
-            self.failure = ("stream-error", f"finish_reason is {choice.finish_reason}")
+        for ending in (choice.native_finish_reason, choice.finish_reason):
+            if ending and is_aborted(ending):
+                self.failure = ("stream-error", f"finish_reason is {excerpt(ending.encode())}")
         delta = choice.delta
         if text := choice.text or (self._delta_text(delta) if delta else ""):
             self._add_text(time_ns, text)
@@ -251,7 +258,9 @@ class CompletionReply(EventReply):
             self.withholds_reasoning |= detail.get("type") in ("reasoning.summary", "reasoning.encrypted")
             if key := _text_key(detail):
                 detailed += detail[key]
-        return delta.reasoning or delta.reasoning_content or detailed or reasoning_in(delta.content)
+        other = delta.reasoning_text or delta.thinking
+        usual = delta.reasoning or delta.reasoning_content or detailed or reasoning_in(delta.content)
+        return usual or (other if isinstance(other, str) else "")
 
     def _call_key(self, index: Any, id: str | None) -> object:
         """Without an index, a piece with an id starts a call, and one with none goes on with the latest."""

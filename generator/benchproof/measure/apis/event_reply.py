@@ -1,5 +1,6 @@
 """What the streamed APIs' replies share: server-sent events, whose text is an answer, reasoning or a tool call."""
 
+import re
 from abc import abstractmethod
 from typing import Annotated, ClassVar, TypeVar
 
@@ -11,11 +12,15 @@ from benchproof.measure.client.reply import Failure, Reply, StreamedCall, excerp
 T = TypeVar("T")
 
 # The endings of a reply that the server gave up on. The last is DeepSeek's.
-ABORTED = frozenset({"error", "failed", "abort", "aborted", "cancelled", "canceled", "insufficient_system_resource"})
+_ABORTED = re.compile(r"error|fail|abort|cancel|interrupt|timed?[-_ ]?out|overload|insufficient_system", re.IGNORECASE)
 MAX_REPLY_MB = 64  # of text
 _MOST_BLANKS = 2**20
 # Bounded, so that a wild count is a malformed reply and not an overflow.
 TokenCount = Annotated[int, msgspec.Meta(ge=0, le=2**31)] | None
+
+
+def is_aborted(ending: object) -> bool:
+    return isinstance(ending, str) and _ABORTED.search(ending) is not None
 
 
 class EventReply(Reply):

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from benchproof.measure.apis.api import GENERATING_KEYS, Api, forcing, sampling
-from benchproof.measure.apis.event_reply import ABORTED, EventReply, TokenCount
+from benchproof.measure.apis.event_reply import EventReply, TokenCount, is_aborted
 from benchproof.measure.client.reply import excerpt
 from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import Message, Prompt, as_messages, content_parts, image_url, message_text
@@ -70,7 +70,7 @@ class ResponsesReply(EventReply):
         kind, item = event.type.removeprefix("response."), event.item
         if event.response:
             self.name_model(event.response.model)
-        if kind in ABORTED or event.error is not None:
+        if kind in ("error", "failed", "cancelled") or event.error is not None:
             error = event.response and event.response.error
             self.failure = ("stream-error", excerpt(msgspec.json.encode(error) if error else data))
         elif kind in ("completed", "incomplete"):
@@ -114,7 +114,7 @@ class ResponsesReply(EventReply):
 
     def _finish(self, outcome: _EndedResponse, kind: str) -> None:
         self.done, self.finish_reason = True, outcome.status or kind
-        if outcome.status in ABORTED:
+        if is_aborted(outcome.status):
             self.failure = ("stream-error", f"status is {outcome.status}")
         if usage := outcome.usage:
             self.prompt_tokens, self.output_tokens = usage.input_tokens or None, usage.output_tokens

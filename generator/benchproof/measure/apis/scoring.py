@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from benchproof.measure.apis.api import Api
 from benchproof.measure.apis.event_reply import MAX_REPLY_MB, TokenCount
@@ -34,10 +35,28 @@ class _Scored(msgspec.Struct, gc=False):
         if scores := [score for score in (self.relevance_score, self.score) if score is not None]:
             return all(map(math.isfinite, scores))
         vector = bytes(self.embedding)
-        if vector.startswith(b'"'):  # base64, in which zeros are A
-            return bool(vector.strip(b'"A='))
+        if vector.startswith(b'"'):
+            return _holds_numbers(vector)
         has_others = b"n" in vector or b'"' in vector
         return vector.startswith(b"[") and not has_others and _NONZERO.search(vector) is not None
+
+    @property
+    def width(self) -> int | None:
+        """Equal for vectors of one length. None for a vector for each token, whose number goes with the text."""
+        vector = bytes(self.embedding)
+        if vector.startswith(b'"'):
+            return len(vector) - vector.count(b"\\")
+        return vector.count(b",") if vector.count(b"[") == 1 else None
+
+
+def _holds_numbers(quoted: bytes) -> bool:
+    """Whether it is base64, and of more than zeros or NaNs. They may not be floats, so one NaN proves nothing."""
+    try:
+        data = msgspec.json.decode(quoted, type=bytes)
+    except msgspec.DecodeError:
+        return False
+    floats = np.frombuffer(data, "<f4", len(data) // 4)
+    return bool(data.strip(b"\0")) and bool(not len(floats) or np.isfinite(floats).any())
 
 
 class _InputUsage(msgspec.Struct, gc=False):
@@ -104,6 +123,8 @@ class ScoringReply(Reply):
             return "a result has the index of no text"
         if not all(result.is_numbers for result in results):
             return "a result is not numbers, or is a vector of zeros"
+        if len({result.width for result in results} - {None}) > 1:
+            return "the vectors are not of one length"
         return None
 
     def why_invalid(self, cut: bool, fault: Failure | None) -> Failure | None:

@@ -10,7 +10,7 @@ from benchproof.engines.endpoint import Endpoint
 from benchproof.errors import EngineError
 from benchproof.measure.apis import APIS
 from benchproof.measure.apis.completion_reply import Content, Usage, answer_in, reasoning_in
-from benchproof.measure.apis.event_reply import ABORTED
+from benchproof.measure.apis.event_reply import is_aborted
 from benchproof.measure.client.exchange import redirection
 from benchproof.measure.client.reply import excerpt
 from benchproof.measure.prompts.dataset import Prompt, as_messages
@@ -127,7 +127,7 @@ class Asker:
         if not completion.choices:
             raise NoAnswer("the reply has no choices")
         choice, usage = completion.choices[0], completion.usage
-        if choice.finish_reason in ABORTED:
+        if is_aborted(choice.finish_reason):
             raise NoAnswer(f"the server gave up on the reply: its finish_reason is {choice.finish_reason}")
         details = usage.completion_tokens_details if usage else None
         return Answer(

@@ -102,8 +102,8 @@ class Exchange:
         tokens = reply.running_tokens[-1] if self.cut else reply.output_tokens
         counted = tokens is not None and bool(tokens or not reply.text)
         disputed = None
-        if tokens and not self.cut and (events := reply.tokens_against_usage(tokens, self.job.max_tokens)):
-            disputed, tokens = tokens, events
+        if tokens and not self.cut and (shown := reply.tokens_against_usage(tokens, self.job.max_tokens)):
+            disputed, tokens = tokens, shown
         times_ns, chars, unseen = reply.token_events(tokens)
         times_us = (times_ns - zero_ns) // 1000 - start_us
         running = reply.running_tokens if reply.counts_as_it_goes and len(chars) == len(reply.chars) else ()

@@ -98,20 +98,25 @@ class Reply(ABC):
         return self.reasoning_tokens is None and (self.withholds_reasoning or is_too_short)
 
     def tokens_against_usage(self, tokens: int, max_tokens: int) -> int | None:
-        """The number of its events, if they contradict the `tokens` that its usage gives.
+        """The tokens that its stream shows, if that contradicts the `tokens` that its usage gives.
 
-        An event with text holds at least one token, unless something on the way cut the text finer. A parser does so
-        with tool calls. A gateway that does shows it by more events than the limit allows, or by single characters.
+        A word is at least one token. So is an event with text, unless something on the way cut the text finer. A parser
+        does so with tool calls. A gateway that does shows it by more events than the limit allows, or by single
+        characters.
         """
         events = len(self.times_ns)
         if self.calls or self.withholds_reasoning or events > max_tokens:
             return None
+        if len(self.text) > 2 * _USUAL_TOKEN_BYTES * tokens and tokens + 1 < 0.8 * (words := len(self.text.split())):
+            return min(max(events, words), max_tokens)
         if tokens < events - 1:
             is_cut_finer = sum(self.chars) < 2 * events and len(self.text) >= 3 * tokens
             return None if is_cut_finer else events
-        stopped_at_limit = events == max_tokens and self.finish_reason in ("length", "max_tokens", "incomplete")
-        most = events + len(self.blanks_ns) + (self.reasoning_tokens or 0) + 1
-        return events if stopped_at_limit and tokens > most else None
+        stopped_at_limit = self.finish_reason in ("length", "max_tokens", "incomplete")
+        most = max_tokens + len(self.blanks_ns) + (self.reasoning_tokens or 0) + 1
+        # Where events hold several tokens, only too little text shows that it did not run past the limit.
+        kept_to_limit = events == max_tokens or len(self.text) < 2 * tokens
+        return max_tokens if stopped_at_limit and kept_to_limit and tokens > most else None
 
     def answer_event(self) -> int | None:
         """Which event began the answer. None if the reply ended in its reasoning.

@@ -81,6 +81,8 @@ def _bar(report: Report, entrant: Entrant, metric: str) -> Dot:
     if entrant.exclusion == "other-work":
         note = "not ranked: it cut the prompts, or another model answered"
         return _dot(report, cell, metric, None, [note], is_doubtful=False)
+    if entrant.exclusion == "loops":
+        return _dot(report, cell, metric, None, ["not ranked: its replies fell into loops"], is_doubtful=False)
     notes = ["baseline"] if entrant.variant == report.spec.baseline else []
     doubt = "" if entrant.qualifies else standings.OUTCOMES[entrant.outcome]
     if change := report.changes.get((cell.cell, metric)):

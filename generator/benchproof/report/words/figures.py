@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from benchproof.analysis.compare.work_done import loops_far_more
 from benchproof.analysis.conclusions.replies import Reasoning, TurnGrowth
 from benchproof.analysis.conclusions.trade_off import USABLE_TOK_S, Disowned, OneUser, Peak, UsableLoad
 from benchproof.analysis.experiment import Experiment
@@ -120,6 +121,17 @@ def reasoning(experiment: Experiment, conclusion: Reasoning) -> Said:
 def turn_growth(experiment: Experiment, conclusion: TurnGrowth) -> Said:
     text = _at_their_load(experiment, {cell: _grown(cell, *turns) for cell, turns in conclusion.turns.items()})
     return Said(f"By turn in {experiment.spec.sweep_title(*conclusion.results[0].sweep)}", text)
+
+
+def with_loops(experiment: Experiment) -> str:
+    """For the opening sentence, whose speeds may be those of a model that is stuck."""
+    rivals = experiment.rivals
+    names = [cell.cell.variant for cell in rivals if any(loops_far_more(cell, rival) for rival in rivals[cell])]
+    if not names:
+        return ""
+    replies = [cell.replies for cell in rivals if cell.cell.variant in names]
+    share = wording.share(sum(own.looping for own in replies) / sum(own.judged for own in replies))
+    return f"Of the replies of {phrases.variants(experiment, names)}, {share} repeat a few words over and over."
 
 
 def without_answers(experiment: Experiment) -> str:

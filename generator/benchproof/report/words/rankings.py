@@ -19,6 +19,7 @@ _MOST_WORDS = 32  # in an opening's list of leaders
 _LEFT_OUT = {
     "bad-requests": "Where its requests failed or had the wrong length",
     "other-work": "Where it cut the prompts, or another model answered",
+    "loops": "Where its replies fell into loops",
     "no-figure": "Where it has no such figure",
 }
 
@@ -191,7 +192,11 @@ def _left_out(analysis: Analysis, rankings: Sequence[Ranking], but: str | None =
     names = {
         why: [entrant.variant for entrant in excluded if entrant.exclusion == code] for code, why in _LEFT_OUT.items()
     }
-    return joined(*(f"{why}, {phrases.variants(analysis, names[why])} is not ranked." for why in names if names[why]))
+    return joined(*(f"{why}, {_not_ranked(analysis, names[why])}." for why in names if names[why]))
+
+
+def _not_ranked(analysis: Analysis, names: Sequence[str]) -> str:
+    return f"{phrases.variants(analysis, names)} {'is' if len(set(names)) == 1 else 'are'} not ranked"
 
 
 def _elsewhere(analysis: Analysis, conclusion: LoadWinners) -> str:

@@ -121,7 +121,8 @@ class Report(Analysis):
         else:
             subject, text, _ = _FINDINGS[type(conclusion)](self, conclusion)
             text = wording.lowered(text)
-        return Finding(conclusion, subject, joined(text, figures.without_answers(self), figures.second_count(self)))
+        caveats = (figures.with_loops(self), figures.without_answers(self), figures.second_count(self))
+        return Finding(conclusion, subject, joined(text, *caveats))
 
     def text_of(self, issue: Issue) -> str:
         """An author's limitation has its references filled in."""

@@ -91,6 +91,8 @@ def _why_excluded(experiment: Experiment, entrant: Entrant, metric: str) -> str:
             return f"has {count_bad_requests([cell])}"
         case "other-work":
             return "cut its prompts, or answered with another model"
+        case "loops":
+            return "gave replies that repeat a few words over and over"
         case "below-search":
             return "missed the SLO at the search's lowest load"
         case "slo":

@@ -72,7 +72,10 @@ def test_a_real_llama_server_describes_itself(serve):
     report = driver.describe(Endpoint.parse(server.url, {}), "")
     assert (report.version, report.settings["max_model_len"], report.kv_cache_tokens) == ("b1-3c585b3", 1024, 4096)
     metrics = sample_text("captures/llama-server/metrics.txt")
-    assert read_totals(metrics, driver.counters.names) == {"llamacpp:requests_deferred": 0}
+    assert read_totals(metrics, driver.counters.names) == {
+        "llamacpp:requests_deferred": 0,
+        "llamacpp:requests_processing": 0,
+    }
 
 
 def test_a_failed_start_shows_the_error_and_not_a_warning_that_quotes_one():

@@ -4,7 +4,7 @@ version: 1
 title: Four faults in vLLM, and the cause that is found for each
 question: Four builds answer more slowly than the sound one. Why?
 about: >-
-  Four builds each have one planted fault, and `equal` has none. The analysis never reads their names: it has the engine's times
+  Four builds each have one planted fault, and the one called equal has none. The analysis never reads their names: it has the engine's times
   and counters. The server, its scheduler and its counters are those of the real vLLM 0.36, with
   SmolLM2-135M-Instruct in float32 on one thread.
 engine:
@@ -13,6 +13,7 @@ engine:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   dtype: float32
   gpus: 0
+  gpu_peak: {bandwidth_gb_s: 13.1, tflops: 0.129}
   max_model_len: 256
   max_num_seqs: 4
   prefix_caching: true
@@ -47,4 +48,7 @@ limitations:
   - >-
     vLLM's compiled kernels were replaced by plain PyTorch functions, so that its GPU build would run on a CPU. The
     speeds say nothing of vLLM on any hardware.
+  - >-
+    The peaks are not a maker's. They are the best of six tries on one core of this machine with PyTorch: of a 1 GiB
+    matrix times a vector, and of a product of two matrices, in float32.
   - The load client shared the machine's two cores with the engine.

@@ -41,6 +41,19 @@ workloads:
     temperature: 0
     concurrency: [1, 4]
     requests: [3, 12]
+  unshared:
+    title: unshared prompts
+    description: >-
+      100 tokens in and 36 out, with nothing shared, so that each request needs more of the KV cache. It was added once
+      the shared prefix had shown too small a loss for small-kv.
+    variants: [sound, small-kv]
+    api: completions
+    input_tokens: 100
+    output_tokens: 36
+    ignore_eos: true
+    temperature: 0
+    concurrency: 4
+    requests: 8
 rounds: 3
 page:
   metrics: [output_tok_s, ttft_mean_ms, server_queue_ms, server_prefill_ms, server_decode_ms, outside_engine_ms]

@@ -66,6 +66,8 @@ def _timed(experiment: Experiment, conclusion: Cause, split: TimeSplit) -> str:
     if not conclusion.parts:
         return f"{text}, but no part of it clearly did."
     parts = wording.listing(_part(split, part) for part in conclusion.parts)
+    if parts.startswith(f"{_time(total.value)} ") and len(conclusion.parts) == 1:
+        return f"{text}, all of it {parts.removeprefix(f'{_time(total.value)} ')}."
     rest = total.value - sum(split.parts[part].value for part in conclusion.parts)
     if rest / total.value < -_HARDLY:
         return f"{text}: {parts}, less {_time(rest)} elsewhere."

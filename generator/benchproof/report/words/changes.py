@@ -20,6 +20,7 @@ from benchproof.text import wording
 
 MOST_LISTED = 4
 _DIRECTIONS = {"better": "better", "worse": "worse", "level": "level", "unclear": "unsettled"}
+_AMONG_MANY = ", which could be chance among this many comparisons"
 _UNMOVED = {"level": "It is level", "unclear": "No difference is proven", "withheld": "There is no ratio"}
 
 
@@ -218,7 +219,9 @@ def _overall(experiment: Experiment, pattern: Pattern, overall: Estimate) -> str
     where = phrases.places(experiment, (case.cell for case in pattern.cases))
     if pattern.moved:
         return f"{size} overall ({low} to {high}), {where}, and is not shown to differ among them"
-    return f"{_DIRECTIONS[pattern.direction]} overall ({low} to {high}), {where}"
+    is_to_one_side = pattern.direction == "unclear" and not overall.ends[0] <= 1 <= overall.ends[1]
+    why = ", which could still be noise" if is_to_one_side else ""
+    return f"{_DIRECTIONS[pattern.direction]} overall ({low} to {high}{why}), {where}"
 
 
 def _each_case(experiment: Experiment, cases: list[Change]) -> str:
@@ -237,6 +240,8 @@ def _case(experiment: Experiment, case: Change) -> str:
         return joined(size, where, "(near the noise band)")
     if case.direction == "unclear" and case.low_pct is not None and case.high_pct is not None:
         size = f"{wording.change(case.low_pct)} to {wording.change(case.high_pct)}"
+        if case.verdict in ("better", "worse"):
+            size += _AMONG_MANY
     elif case.direction == "unclear":
         size = "a weakness could explain the change"
     return joined(_DIRECTIONS[case.direction], where, f"({size})")

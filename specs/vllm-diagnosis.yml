@@ -6,7 +6,7 @@ question: Four builds answer more slowly than the sound one. Why?
 about: >-
   Four builds each have one planted fault, and the one called equal has none. The analysis never reads their names: it has the engine's times
   and counters. The server, its scheduler and its counters are those of the real vLLM 0.36, with
-  SmolLM2-135M-Instruct in float32 on one thread.
+  SmolLM2-135M-Instruct in float32 on one thread. The claim was added after the runs.
 engine:
   driver: vllm
   executable: .cache/serving/vllm/bin/vllm
@@ -55,6 +55,8 @@ workloads:
     concurrency: 4
     requests: 8
 rounds: 3
+claims:
+  - {metric: ttft_mean_ms, no_worse_than_pct: 50}
 page:
   metrics: [output_tok_s, ttft_mean_ms, server_queue_ms, server_prefill_ms, server_decode_ms, outside_engine_ms]
 limitations:

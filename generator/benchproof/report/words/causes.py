@@ -30,7 +30,7 @@ _PLACES: dict[Part, str] = {
     "outside-engine": "outside the engine",
 }
 _COUNTERS = {
-    "preemptions": "A round had {after} preemptions, against {before}.",
+    "preemptions": "Preemptions in a round were {after}, against {before}.",
     "prefix_hit_rate": "Prefix hits {moved} from {before} to {after}.",
     "spec_accept_len": "A step gave {after} tokens, against {before}.",
     "throttled_share": "The GPUs were throttled {after} of the time, against {before}.",

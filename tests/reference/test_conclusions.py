@@ -49,3 +49,16 @@ def test_a_reference_report_opens_with_its_answer(report, certainty, phrases, mo
     monkeypatch.chdir(ROOT)
     headline = Workspace(ROOT).export(report)["headline"]
     assert ([phrase for phrase in phrases if phrase not in headline["text"]], headline["certainty"]) == ([], certainty)
+
+
+def test_each_fault_that_was_planted_in_vllm_is_named(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    found = Workspace(ROOT).export("vllm-diagnosis")["conclusions"]
+    assert {one["variant"]: one["cause"] for one in found if one["kind"] == "cause"} == {
+        "one-slot": "queue",
+        "no-cache": "cache-misses",
+        "small-kv": "preemption",
+        "slow-proxy": "outside-engine",
+    }
+    limits = {one["variant"]: one["bound_by"] for one in found if one["bound_by"] not in (None, "unknown")}
+    assert limits == {"one-slot": "slots", "small-kv": "kv-cache"}

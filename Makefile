@@ -91,7 +91,7 @@ test-lowest: .cache/lowest/done
 .cache/lowest/done: pyproject.toml
 	$(PYTHON) -m venv --clear .cache/lowest
 	.cache/lowest/bin/pip install --quiet --editable . $$($(PYTHON) tests/support/lowest.py) \
-		beautifulsoup4 hypothesis playwright pytest pytest-xdist scipy trustme
+		beautifulsoup4 gguf hypothesis playwright pytest pytest-xdist scipy trustme
 	@touch $@
 
 .cache/axe/node_modules/axe-core:

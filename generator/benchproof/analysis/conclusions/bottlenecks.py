@@ -210,8 +210,8 @@ class _Server:
         first, last = self.lightest.get("running_batch"), self.past.get("running_batch")
         if not first or not last or last < _SAME_PACE * first:
             return True
-        speeds = (_speed(cell, self.metric) for cell in (self.lightest, self.past))
-        return _power(next(speeds), next(speeds), first, last) >= _BATCHING_PAYS
+        before, after = _speed(self.lightest, self.metric), _speed(self.past, self.metric)
+        return _power(before, after, first, last) >= _BATCHING_PAYS
 
     @property
     def prefill_share(self) -> float | None:

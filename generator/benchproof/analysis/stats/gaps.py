@@ -26,7 +26,8 @@ def noise_of_each(entrants: Sequence[Scores], paired: bool) -> list[Noise]:
     whole = _pooled_noise(entrants, paired)
     if len(entrants) < _FEWEST_TO_TELL or not whole.freedom:
         return [whole] * len(entrants)
-    noisiest = max(range(len(entrants)), key=lambda index: _scatter(entrants[index], entrants, paired))
+    scatters = _scatters(entrants, paired)
+    noisiest = scatters.index(max(scatters))
     others = [*entrants[:noisiest], *entrants[noisiest + 1 :]]
     rest = _pooled_noise(others, paired)
     own = _noise(whole.variance * whole.freedom - rest.variance * rest.freedom, whole.freedom - rest.freedom)
@@ -38,13 +39,16 @@ def noise_of_each(entrants: Sequence[Scores], paired: bool) -> list[Noise]:
     return [*noises[:noisiest], own, *noises[noisiest:]]
 
 
-def _scatter(scores: Scores, entrants: Sequence[Scores], paired: bool) -> float:
-    """The sum of its squares, around how all the entrants did in each turn if they took turns."""
-    rests = [
-        score - fmean(other[turn] - fmean(other.values()) for other in entrants if turn in other) if paired else score
-        for turn, score in scores.items()
-    ]
-    return float(np.var(rests)) * len(rests)
+def _scatters(entrants: Sequence[Scores], paired: bool) -> list[float]:
+    """The sum of each one's squares, around how all the entrants did in each turn if they took turns."""
+    by_turn: dict[Hashable, list[float]] = {}
+    for scores in entrants if paired else ():
+        level = fmean(scores.values())
+        for turn, score in scores.items():
+            by_turn.setdefault(turn, []).append(score - level)
+    shared = {turn: fmean(steps) for turn, steps in by_turn.items()}
+    rests = ([score - shared.get(turn, 0) for turn, score in scores.items()] for scores in entrants)
+    return [float(np.var(own)) * len(own) for own in rests]
 
 
 def _pooled_noise(entrants: Sequence[Scores], paired: bool) -> Noise:

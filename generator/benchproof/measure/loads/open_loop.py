@@ -18,9 +18,8 @@ _TIMER_ERROR_NS = 2_000_000  # the loop's timers count whole milliseconds, and c
 # Spare connections cover the arrivals of this long. They are few, as an idle one can hold a server's thread.
 _SPARE_S = 0.02
 _MAX_SPARES = 256
-_JUDGING_NS = (
-    1_000_000  # the longest that a probe judges replies in a row, and the time that it leaves before an arrival
-)
+# The longest that a probe judges replies in a row, and the time that it leaves before an arrival.
+_JUDGING_NS = 1_000_000
 
 
 class OpenLoop(LoadKind):

@@ -104,7 +104,7 @@ def _mean_and_most(metric: str, samples: list[float]) -> Iterator[Figure]:
 def _mean_queue(name: str, readings: Readings, window: Window, whole_round: bool) -> Figure:
     """By Little's law: the seconds spent waiting, over the seconds that passed. Its peak can't be told."""
     first, last, seconds = readings.before, readings.after, window[1] - window[0]
-    if not whole_round and (inside := [one for one in readings.during if window[0] <= one.time <= window[1]]):
+    if not whole_round and (inside := readings.inside(window)):
         first, last, seconds = inside[0], inside[-1], inside[-1].time - inside[0].time
     waited = last.values[name] - first.values.get(name, 0) if first and last and name in last.values else -1
     if waited >= 0 and seconds > 0 and (whole_round or inside):
@@ -120,7 +120,7 @@ def _sampled_queue(gauge: str, readings: Readings, window: Window) -> Iterator[F
         yield from _mean_and_most("queue_depth", depths)
         return
     note = "No sample of the queue fell inside the round: it was short, or the engine was too busy to answer."
-    if readings.error or any(window[0] <= reading.time <= window[1] for reading in readings.during):
+    if readings.error or readings.inside(window):
         note = f"The engine's metrics could not be read: {readings.error or f'they have no {gauge}'}."
     yield Figure(metric="queue_depth", value=None, source=SOURCE, note=note)
 

@@ -40,6 +40,9 @@ class Readings(Struct, frozen=True, kw_only=True):
     after: Reading | None = None
     error: str | None = None
 
+    def inside(self, window: Window) -> list[Reading]:
+        return [reading for reading in self.during if window[0] <= reading.time <= window[1]]
+
     def within(self, window: Window, name: str) -> list[float]:
         """A gauge's samples."""
-        return [one.values[name] for one in self.during if window[0] <= one.time <= window[1] and name in one.values]
+        return [one.values[name] for one in self.inside(window) if name in one.values]

@@ -43,3 +43,8 @@ def selector(name: str) -> tuple[str, str, str | None]:
 def joined(values: Collection[float], is_share: bool) -> float:
     """Counts add up. Of shares the largest stands, since the fullest cache is the one that holds requests up."""
     return max(values, default=0) if is_share else sum(values)
+
+
+def is_miscounted(by_engine: float, by_client: float) -> bool:
+    """Whether the two counts of a round's requests are over 2% apart, so that the counters tell of other requests."""
+    return abs(by_engine - by_client) > 0.02 * by_client

@@ -52,12 +52,17 @@ def above_ceiling(experiment: Experiment) -> Iterator[Issue]:
             yield Issue(text, (cell.cell,))
 
 
+def _step_bytes(roofline: Roofline) -> float:
+    """The weights that a step reads for one token."""
+    assert roofline.shape is not None
+    return roofline.weight_bytes + roofline.shape.experts_per_token * roofline.expert_bytes
+
+
 def _excesses(result: Result) -> Iterator[tuple[float, str, str]]:
     found, roofline = result.reduced.utilisation, result.launch and result.launch.roofline
     if not found or not roofline or not roofline.shape:
         return
-    step_bytes = roofline.weight_bytes + roofline.shape.experts_per_token * roofline.expert_bytes
-    fits_cache = step_bytes <= CACHE_BYTES * max(1, roofline.devices / roofline.replicas)
+    fits_cache = _step_bytes(roofline) <= CACHE_BYTES * max(1, roofline.devices / roofline.replicas)
     if found.mbu and found.mbu > (CACHE_SPEED_UP if fits_cache else SLACK):
         yield found.mbu, "its decoding", "memory bandwidth"
     for share, work in ((found.prefill_mfu, "its first tokens"), (found.mfu, "its tokens")):
@@ -101,7 +106,7 @@ def _basis(experiment: Experiment, cell: CellResult, roofline: Roofline) -> str:
     assert roofline.shape is not None
     shape = roofline.shape
     parameters = wording.rounded((shape.active_parameters + shape.head_parameters) / 1e9)
-    step_gb = (roofline.weight_bytes + shape.experts_per_token * roofline.expert_bytes) / 1e9
+    step_gb = _step_bytes(roofline) / 1e9
     size = f", in {wording.rounded(step_gb, 4)} GB" if step_gb else ""
     units = ((roofline.bandwidth_gb_s, "GB/s"), (roofline.tflops, "TFLOPS"))
     peaks = " and ".join(f"{peak:,g} {unit}" for peak, unit in units if peak)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from benchproof.engines.driver import Counters
 from benchproof.engines.drivers.sglang import SglangDriver
 from benchproof.engines.drivers.vllm import VllmDriver
-from benchproof.engines.prometheus import joined, selector
+from benchproof.engines.prometheus import is_miscounted, joined, selector
 from benchproof.importers import Entry, Row
 from benchproof.importers.formats.companions import companion
 from benchproof.importers.parsing.units import make_figure
@@ -19,7 +19,6 @@ from benchproof.text.numerals import Numeral
 
 _DRIVERS = {"vllm": VllmDriver, "sglang": SglangDriver}
 _TIMES = ("server_queue_ms", "server_prefill_ms", "server_decode_ms")
-_MISCOUNTED = 0.02  # of a round's requests
 
 
 def read_server_metrics(export: Entry) -> Row:
@@ -51,7 +50,7 @@ def with_server_metrics(result: Row, server: Row) -> Row:
     """The engine's times are kept only if it counted these requests, and no others."""
     completed = result.value("completed") or sum(request.failure is None for request in result.requests)
     finished = next((figure.samples for figure in server.figures if figure.samples), completed)
-    if abs(finished - completed) <= _MISCOUNTED * completed:
+    if not is_miscounted(finished, completed):
         return replace(result, figures=result.figures + server.figures)
     note = (
         f"In {server.file} the engine counted {finished:,.0f} requests, and AIPerf {completed:,.0f}, "

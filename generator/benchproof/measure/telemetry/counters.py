@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from benchproof.engines.driver import Counters, Driver
+from benchproof.engines.prometheus import is_miscounted
 from benchproof.measure.telemetry.readings import Readings, Window
 from benchproof.record.types import Figure, Request
 from benchproof.spec.engine import Engine
 
 SOURCE = "the engine's counters"
-_MISCOUNTED = 0.02  # of a round's requests
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def time_figures(counters: Counters, counts: Counted, requests: list[Request]) -
     finished, valid = counts.values.get(counters.finished), sum(request.failure is None for request in requests)
     if not finished or any(request.server_decode_us is not None for request in requests):
         return
-    if abs(finished - valid) > _MISCOUNTED * valid:
+    if is_miscounted(finished, valid):
         note = f"The engine counted {finished:,.0f} requests, and the client {valid:,}, so its times are left out."
         yield Figure(metric="server_queue_ms", value=None, source=SOURCE, note=note)
         return

@@ -49,6 +49,13 @@ class Spec(Section, frozen=True, kw_only=True):
     version: Annotated[Literal[1], doc("The version of the spec format.")]
     title: Annotated[Name, doc("The report's title.", Role.DESCRIPTIVE)]
     question: Annotated[str | None, doc("What the report sets out to answer.", Role.DESCRIPTIVE)] = None
+    answer: Annotated[
+        str | None,
+        doc(
+            "The author's own answer, which opens the page and can cite figures. It stands below any failed claim.",
+            Role.DESCRIPTIVE,
+        ),
+    ] = None
     about: Annotated[str | None, doc("The author's own paragraphs, which can cite figures.", Role.DESCRIPTIVE)] = None
     variants: Annotated[dict[Name, Variant], doc("The set-ups to compare, by name.")] = {}
     baseline: Annotated[Name | None, doc("The variant that the others are compared with.", Role.JUDGEMENT)] = None

@@ -1,13 +1,14 @@
 """Decides where each load is applied from: this process, or several workers."""
 
 import math
+from contextlib import nullcontext
 
 from benchproof.engines.deploy.deployment import Deployment
 from benchproof.engines.hosts.facts import this_host
 from benchproof.errors import InputError
 from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
 from benchproof.measure.loads import LOAD_KINDS
-from benchproof.measure.loads.apply import Applied, Watch, apply
+from benchproof.measure.loads.apply import Applied, Sent, Watch, apply
 from benchproof.measure.loads.load import Load
 from benchproof.measure.workers.coordinator import Coordinator
 from benchproof.record.types import Cell
@@ -38,6 +39,12 @@ class Executor:
                 )
             self._check_room(cell, min(hello.max_connections for hello in hellos))
 
+    def warm_up(self, cell: Cell, load: Load) -> list[Sent]:
+        return self.apply(load, lambda _: nullcontext()).sent
+
+    def measure(self, cell: Cell, load: Load, watch: Watch) -> Applied:
+        return self.apply(load, watch)
+
     def apply(self, load: Load, watch: Watch) -> Applied:
         if self._needs_workers(load.workload):
             return self._started().apply(self._count(load.workload), load, watch)
@@ -59,7 +66,8 @@ class Executor:
             )
 
     def _count(self, workload: Workload) -> int:
-        return workload.workers or self._spec.workers
+        workers = workload.workers or self._spec.workers
+        return workers if isinstance(workers, int) else 1
 
     def _needs_workers(self, workload: Workload) -> bool:
         return self._count(workload) > 1 or self._spec.executor == "ray"

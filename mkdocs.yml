@@ -17,44 +17,48 @@ theme:
 
 nav:
   - Reports: index.md
-  - Manual:
-      - A quick look: quick.md
-      - A first report: first-report.md
-      - Comparing engine versions: versions.md
-      - Writing a spec: specs.md
-      - Converting a command line: converting.md
-      - Workloads: workloads.md
-      - Reasoning, agents and other APIs: traffic.md
-      - Quality checks: checks.md
-      - Task accuracy: accuracy.md
-      - Engines: engines.md
-      - Routers, clusters and Kubernetes: clusters.md
-      - Running: running.md
-      - Importing results: importing.md
-      - Other tools' files: tools.md
-      - Maps: maps.md
-      - The method: method.md
-      - The hardware's ceiling: ceiling.md
-      - Conclusions and certainty: conclusions.md
-      - Finding out why: diagnosis.md
-      - Claims and the CI gate: claims.md
-      - Stopping early and tuning: deciding.md
-      - Calibration: calibration.md
-      - The site: site.md
-      - What becomes public: privacy.md
-      - Publishing and verifying: publishing.md
-      - The load client: client.md
-      - From Python: python.md
+  - Start:
+      - start/quick.md
+      - start/first-spec.md
+  - Guides:
+      - guides/compare-set-ups.md
+      - guides/watch-every-night.md
+      - guides/check-quality.md
+      - guides/run-on-a-cluster.md
+      - guides/import-results.md
+      - guides/find-out-why.md
+      - guides/tune-for-a-goal.md
+      - guides/publish.md
+  - Concepts:
+      - concepts/measuring.md
+      - concepts/changes.md
+      - concepts/privacy.md
   - Reference:
-      - Commands: reference/commands.md
-      - Spec keys: reference/spec.md
-      - Metrics: reference/metrics.md
-      - Limitation codes: reference/limitations.md
-      - Runs and exports: formats.md
-      - Size limits: limits.md
-      - Writing a driver: drivers.md
-      - Writing a check: own-checks.md
-      - Architecture: architecture.md
+      - reference/convert.md
+      - reference/workloads.md
+      - reference/requests.md
+      - reference/checks.md
+      - reference/engines.md
+      - reference/running.md
+      - reference/importers.md
+      - reference/maps.md
+      - reference/diagnosis.md
+      - reference/claims.md
+      - reference/site.md
+      - reference/python.md
+      - reference/formats.md
+      - reference/limits.md
+      - reference/commands.md
+      - reference/spec.md
+      - reference/metrics.md
+      - reference/limitations.md
+  - Validation:
+      - validation/calibration.md
+      - validation/client.md
+  - Extending:
+      - extending/drivers.md
+      - extending/checks.md
+      - extending/architecture.md
 
 extra_css: [reports/benchproof.css]
 extra_javascript: [reports/benchproof.js]

@@ -60,7 +60,10 @@ def commands() -> Iterator[str]:
 def spec_keys() -> Iterator[str]:
     schema = json.loads(schema_text())
     yield "# Spec keys"
-    yield "`benchproof schema` prints these as a JSON Schema. [Writing a spec](../specs.md) explains how they combine."
+    yield (
+        "`benchproof schema` prints these keys as a JSON Schema. "
+        "[Compare set-ups](../guides/compare-set-ups.md) shows how they combine."
+    )
     yield (
         "*Decides* is a key's role, where that is not simply what is measured. Results that differ in a key of "
         "*procedure* can still be compared, and `--resume` allows a change only to keys of *judgement* and *nothing*."
@@ -110,7 +113,7 @@ def limitations() -> Iterator[str]:
     yield "# Limitation codes"
     yield (
         "Each rule runs on every report, measured or imported. `benchproof plan` runs those marked *plan*, which need "
-        "no results. An author can [reply](../claims.md#the-authors-words) to an entry, and can't remove it."
+        "no results. An author can [reply](claims.md#the-authors-words) to an entry, and can't remove it."
     )
     for severity in SEVERITIES:
         yield f"## {severity.capitalize()}"

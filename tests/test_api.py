@@ -20,7 +20,7 @@ def test_the_manuals_notebook_runs_inside_an_event_loop(workspace):
     names = {}
 
     async def kernel():
-        exec(example("python.md", "python"), names)
+        exec(example("reference/python.md", "python"), names)
         await asyncio.sleep(0)  # the kernel's own loop still turns
 
     asyncio.run(kernel())

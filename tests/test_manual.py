@@ -12,11 +12,11 @@ from tests.support.scripted import healthy
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
     f"{page.stem}-{index}": text
-    for page in sorted(ROOT.glob("docs/*.md"))
-    if page.stem not in ("drivers", "own-checks")  # these need their packages, and are tested as plug-ins
+    for page in sorted(ROOT.glob("docs/*/*.md"))
+    if page.parent.name != "extending"  # these need their packages, and are tested as plug-ins
     for index, text in enumerate(re.findall(r"```yaml\n(version: 1\ntitle:.*?)```", page.read_text(), re.DOTALL))
 }
-QUESTIONS = re.findall(r"```json\n(.*?)```", (ROOT / "docs/accuracy.md").read_text(), re.DOTALL)[0]
+QUESTIONS = re.findall(r"```json\n(.*?)```", (ROOT / "docs/guides/check-quality.md").read_text(), re.DOTALL)[0]
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -28,7 +28,7 @@ def test_an_example_spec_can_be_planned(workspace, name):
 
 def test_the_first_report_earns_the_limitations_that_the_manual_explains(workspace, serve):
     server = serve(lambda request: healthy())
-    workspace.write("specs/r.yml", EXAMPLES["first-report-0"].replace("http://127.0.0.1:8000", server.url))
+    workspace.write("specs/r.yml", EXAMPLES["first-spec-0"].replace("http://127.0.0.1:8000", server.url))
     workspace.cli("run", "r")
     assert [cell["completed"] for cell in workspace.export()["cells"]] == [48, 48]
     assert "shared-launch" in workspace.codes()
@@ -50,6 +50,8 @@ def test_generated_files_are_current():
 
 def test_every_page_is_in_the_navigation_and_the_readme():
     pages = {path.relative_to(ROOT / "docs").as_posix() for path in ROOT.glob("docs/**/*.md")}
-    pages = {page for page in pages if page != "index.md" and not page.startswith("reports/")}
+    pages = {
+        page for page in pages if page not in ("index.md", "specs.md", "claims.md") and not page.startswith("reports/")
+    }
     for listing in ("mkdocs.yml", "README.md"):
         assert [page for page in pages if page not in (ROOT / listing).read_text()] == [], listing

@@ -22,26 +22,26 @@ def blocks(page, language=r"\w+"):
     [(0, "output_tok_s", [218.3]), (1, "sustained_tok_s", [77.9, 166.9, 377.9]), (2, "output_tok_s", [220 / 4.1])],
 )
 def test_each_map_reads_the_data_above_it(workspace, index, metric, values):
-    data, mapping = blocks("maps.md")[2 * index : 2 * index + 2]
+    data, mapping = blocks("reference/maps.md")[2 * index : 2 * index + 2]
     workspace.write("data.txt", data)
     workspace.write("map.yml", mapping)
     assert columns(imported(workspace, "data.txt", "--map", "map.yml")["cells"], metric) == approx(values)
 
 
 def test_every_key_of_a_map_is_explained():
-    schema, page = map_schema(), (DOCS / "maps.md").read_text()
+    schema, page = map_schema(), (DOCS / "reference/maps.md").read_text()
     keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}
     assert [key for key in keys if f"`{key}`" not in page] == []
 
 
 def test_the_table_needs_no_map(workspace):
-    workspace.write("a.csv", *blocks("importing.md", "text"))
+    workspace.write("a.csv", *blocks("guides/import-results.md", "text"))
     assert columns(imported(workspace, "a.csv")["cells"], "rounds", "completed") == [(2, 63)]
 
 
 def test_the_importer_reads_its_format():
     names = {}
-    exec(*blocks("importing.md", "python"), names)
+    exec(*blocks("guides/import-results.md", "python"), names)
     importer: Importer = names["MyImporter"]()
     file = SourceFile("a.json", b'{"my_tool_version": 1, "users": 4, "first_token": 0.25}')
     [row] = importer.read(file)

@@ -9,14 +9,14 @@ from tests.support import packages, stand_in
 
 pytestmark = pytest.mark.slow
 
-example = partial(packages.example, "drivers.md")
+example = partial(packages.example, "extending/drivers.md")
 
 
 def install(workspace):
     stand_in.install(workspace, version="7.1")
     (workspace.root / "bin/vllm").rename(workspace.root / "bin/acme-serve")
     path = os.pathsep.join((str(workspace.root / "bin"), os.environ["PATH"]))
-    return packages.install(workspace, "drivers.md") | {"PATH": path}
+    return packages.install(workspace, "extending/drivers.md") | {"PATH": path}
 
 
 def test_the_manuals_driver_is_found_and_runs(workspace):

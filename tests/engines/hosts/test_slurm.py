@@ -23,7 +23,7 @@ pytestmark = [
 
 WORKLOAD = {"input_tokens": 4, "output_tokens": 80, "concurrency": 2, "requests": 2, "warmup": 0}
 SMALL = {"workloads": {"w": WORKLOAD}, "rounds": 1}
-MANUAL = Path(__file__).parents[3] / "docs/clusters.md"
+MANUAL = Path(__file__).parents[3] / "docs/guides/run-on-a-cluster.md"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -155,9 +155,7 @@ def test_an_engine_ends_with_the_job_or_with_benchproof(workspace, vllm, how):
 
 
 def test_the_manuals_script_stops_in_time_and_the_next_job_goes_on(workspace, vllm):
-    workspace.write(
-        "job.sh", re.search(r"```bash\n(#!/bin/bash\n#SBATCH.*?)```", MANUAL.read_text(), re.DOTALL)[1].encode()
-    )
+    workspace.write("job.sh", re.search(r"\n(#!/bin/bash\n#SBATCH.*?)```", MANUAL.read_text(), re.DOTALL)[1].encode())
     workspace.spec("layouts", engine=vllm | {"hosts": "slurm"}, workloads={"w": WORKLOAD}, rounds=200)
     # These nodes have no GPU, and the margin leaves a job of one minute five seconds.
     script = (workspace.root / "job.sh").read_text()

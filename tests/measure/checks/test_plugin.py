@@ -10,7 +10,7 @@ from tests.support.scripted import plain
 
 pytestmark = pytest.mark.slow
 
-PAGE = "own-checks.md"
+PAGE = "extending/checks.md"
 
 
 def adding(request):

@@ -30,7 +30,7 @@ REPLY_TIMES = 25  # an open loop's arrivals last at least so many times as long 
 LONGEST_OPEN_LOOP_S = 40 * OPEN_LOOP_S
 
 _SWEEP = Meta(min_length=1, extra_json_schema={"uniqueItems": True})
-Workers = Annotated[int, Meta(ge=1, le=1024)]
+Workers = Annotated[int, Meta(ge=1, le=1024)] | Literal["auto"]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 ApiName = Literal["chat", "completions", "responses", "messages", "embeddings", "rerank"]

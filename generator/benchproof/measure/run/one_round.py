@@ -1,7 +1,7 @@
 """Measures one round of one cell: warms up, applies the load, and records what happened."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from msgspec import structs
 from benchproof.measure.apis import APIS
 from benchproof.measure.apis.jobs import JobMaker
 from benchproof.measure.loads import LOAD_KINDS
-from benchproof.measure.loads.apply import Applied, Sent, Watch
+from benchproof.measure.loads.apply import Sent
 from benchproof.measure.loads.load import Load, LoadKind
 from benchproof.measure.prompts.images import abridged
 from benchproof.measure.prompts.messages import Prompt, as_messages, image_urls, map_images, message_text
@@ -19,6 +19,7 @@ from benchproof.measure.prompts.script import Script, prompt_hash, shared_share
 from benchproof.measure.prompts.writer import Conversation, ScriptedRequest
 from benchproof.measure.step import Step
 from benchproof.measure.target import Target
+from benchproof.measure.workers.executor import Executor
 from benchproof.record.disclosure import WARM_UP_FAILURE, Disclosure
 from benchproof.record.types import Request, Round
 from benchproof.spec.model import Spec
@@ -27,7 +28,6 @@ from benchproof.spec.workload import Workload
 # Entered just before a round's first timed request, and left just after its last. It is given the step, and a
 # function that tells the share of the round that is done.
 AroundTiming = Callable[[Step, Callable[[], float]], AbstractContextManager[None]]
-Apply = Callable[[Load, Watch], Applied]
 
 
 class Length(NamedTuple):
@@ -66,7 +66,7 @@ class LoadMaker:
 
 
 def measure_round(
-    spec: Spec, step: Step, script: Script, target: Target, timed: AroundTiming, apply: Apply, lengthen: Lengthen
+    spec: Spec, step: Step, script: Script, target: Target, timed: AroundTiming, executor: Executor, lengthen: Lengthen
 ) -> Round:
     """The round's `status` is `incomplete` if it lost a worker, and `hung` if the client gave up on the server."""
     workload, parts = spec.workloads[step.cell.workload], spec.parts(step.cell.workload)
@@ -86,13 +86,13 @@ def measure_round(
     if warm_up := [_shortened(conversation, kind.warm_up_tokens) for conversation in script.warmup]:
         at_once = min(len(warm_up), streams or len(warm_up)) if workload.warmup is None else step.cell.concurrency
         plain = maker.load(LOAD_KINDS["closed"], warm_up, at_once)
-        warmed = apply(replace(plain, keep_events=False), lambda _: nullcontext()).sent
+        warmed = executor.warm_up(step.cell, replace(plain, keep_events=False))
     longer, enough = lengthen(warmed)
     if longer:
         load = timed_load(longer)
     if workload.search and kind.name == "open":
         load = replace(load, allowed_misses=workload.search.allowed_misses(load.requests), enough_jobs=enough)
-    applied = apply(load, partial(timed, step))
+    applied = executor.measure(step.cell, load, partial(timed, step))
     requests = [_request(spec, maker.keys_of(scripted), target, scripted, one) for scripted, one in applied.sent]
     for scripted, _ in () if spec.store_text else (*warmed, *applied.sent):
         if maker.keys_of(scripted).dataset:

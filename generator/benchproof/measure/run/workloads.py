@@ -40,7 +40,7 @@ class Workloads:
         self.sources, self.notes = self._scripts.sources, self._scripts.notes
         self.image_marks = self._scripts.image_marks
         self.settings = {name: self._scripts.settings(name) for name in spec.workloads}
-        self._executor = Executor(spec)
+        self.executor = Executor(spec)
         self._longest: dict[object, int] = {}
         self._reply_times = ReplyTimes()
         self._measured: set[Step] = set()
@@ -66,14 +66,14 @@ class Workloads:
 
     def check_connections(self, cell: Cell) -> None:
         steps = self._steps(cell)
-        self._executor.check(steps[-1].cell, max(map(self._scripts.size, steps)))
+        self.executor.check(steps[-1].cell, max(map(self._scripts.size, steps)))
 
     def start_workers(self, cell: Cell, deployment: Deployment) -> None:
-        self._executor.prepare(self._steps(cell)[-1].cell, deployment)
+        self.executor.prepare(self._steps(cell)[-1].cell, deployment)
 
     def close(self) -> None:
         """Ends any workers."""
-        self._executor.close()
+        self.executor.close()
 
     def seconds(self, step: Step) -> float | None:
         """The least that a step takes, where a clock decides it."""
@@ -174,7 +174,7 @@ class Workloads:
                 workload.requests_at(step.cell, reply_s) if self._is_scouting(step) else None,
             )
 
-        round_ = measure_round(self._spec, step, script, target, timed, self._executor.apply, lengthen)
+        round_ = measure_round(self._spec, step, script, target, timed, self.executor, lengthen)
         return structs.replace(round_, fingerprint=fingerprint)
 
     def _is_scouting(self, step: Step) -> bool:

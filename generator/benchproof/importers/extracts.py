@@ -20,13 +20,13 @@ from benchproof.importers.facts import identity, printed
 from benchproof.importers.formats.failures import failure_of, is_wordless, stand_in_for
 from benchproof.importers.importer import Row
 from benchproof.importers.maps.load import parse_map
-from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.parsing.excerpt import written
 from benchproof.importers.parsing.noted import ONLY_NAMED, NotedList, NotedObject, StandIn
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.privacy import Privacy
 from benchproof.record.homes import with_leaves, without_homes
 from benchproof.record.writer import compress
+from benchproof.text.archives import GZIP
 from benchproof.text.numerals import Mark, readings
 
 

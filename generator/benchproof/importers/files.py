@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchproof.errors import InputError
-from benchproof.importers.parsing import archives, source
+from benchproof.importers.parsing import source
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.project import Project
 from benchproof.record.hashes import sha256
 from benchproof.record.homes import HOME
-from benchproof.text import textfile
+from benchproof.text import archives, textfile
 from benchproof.text.numerals import Mark
 
 MAX_FILES = 20_000

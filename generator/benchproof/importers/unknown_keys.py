@@ -13,14 +13,14 @@ from typing import Any
 from benchproof.errors import InputError
 from benchproof.importers.facts import WORKLOAD, Facts, canonical, identity, is_known, plain_key
 from benchproof.importers.importer import Row
-from benchproof.importers.parsing.column_names import names_result, names_setting
 from benchproof.importers.parsing.entry import Entry
 from benchproof.importers.parsing.noted import unnoted
-from benchproof.importers.parsing.quantities import is_quantity
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.text import wording
+from benchproof.text.column_names import names_result, names_setting
 from benchproof.text.numerals import is_numeral, is_unmeasured
+from benchproof.text.quantities import is_quantity
 
 _MOMENT = re.compile(r"\d{4}-?\d\d-?\d\d[T_ -]\d\d:?\d\d.*|.{0,20}?(?<![\d.:])\d\d?:\d\d:\d\d\b.{0,16}")
 _READING = re.compile(r"\d+[.,]\d+ \S{1,5}")

@@ -1,6 +1,6 @@
 import pytest
 
-from benchproof.importers.parsing.column_names import near_metric, stated_units
+from benchproof.text.column_names import near_metric, stated_units
 from tests.importers.results import columns, imported, refusal
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import Facts, canonical, is_bookkeeping, is_known, plain_key
-from benchproof.importers.parsing.column_names import names_load
 from benchproof.importers.parsing.excerpt import written
 from benchproof.importers.parsing.noted import unnoted
 from benchproof.importers.registry import installed_importers
 from benchproof.importers.unknown_keys import other_keys
+from benchproof.text.column_names import names_load
 
 # Most text is a prompt or a reply, and to ask each importer about it takes long.
 _MAY_BE_RESULT = re.compile(r"[:|] *\d[\d.]* *([|\n±]|tokens/s|requests/s)")

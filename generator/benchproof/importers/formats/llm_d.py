@@ -7,8 +7,8 @@ from benchproof.errors import InputError
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import REPORTED, Facts
 from benchproof.importers.formats.summaries import asked_length, distribution, measured, total
-from benchproof.importers.parsing.quantities import unit_named
 from benchproof.record.types import Figure
+from benchproof.text.quantities import unit_named
 
 _LATENCIES = {
     "ttft": "time_to_first_token",

@@ -9,9 +9,9 @@ from msgspec import structs
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import REPORTED, plain_key
 from benchproof.importers.formats import serving
-from benchproof.importers.parsing.column_names import names_setting
 from benchproof.importers.parsing.noted import unnoted
 from benchproof.importers.unknown_keys import OtherKeys, is_round
+from benchproof.text.column_names import names_setting
 
 # A key of `server_info` -> the spec's.
 _SERVER_KEYS = {

@@ -12,13 +12,13 @@ from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.facts import WORKLOAD, canonical, is_bookkeeping, is_known
 from benchproof.importers.importer import Scope
 from benchproof.importers.maps.starter import figure_field
-from benchproof.importers.parsing.column_names import names_other_statistic, names_percentile, near_metric, stated_units
-from benchproof.importers.parsing.quantities import split_unit
 from benchproof.importers.parsing.units import convertible, make_figure
 from benchproof.importers.unknown_keys import other_keys
 from benchproof.metrics import METRICS, REQUEST_COUNTS
 from benchproof.record.types import Figure
+from benchproof.text.column_names import names_other_statistic, names_percentile, near_metric, stated_units
 from benchproof.text.numerals import read_numeral
+from benchproof.text.quantities import split_unit
 
 # What `benchproof export` adds about where a row came from.
 _PROVENANCE = frozenset(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from benchproof.importers import Entry, Importer, Row, SourceFile
 from benchproof.importers.formats import serving
 from benchproof.importers.maps.guesses import renames
-from benchproof.importers.parsing.column_names import names_result
 from benchproof.importers.unknown_keys import is_round
+from benchproof.text.column_names import names_result
 
 _APIS = {"openai": "completions", "vllm": "completions", "openai-chat": "chat"}
 _READ = ("backend", "endpoint_type", "model_id", "tokenizer_id", "request_rate", "max_concurrency", "burstiness")

@@ -10,10 +10,10 @@ from typing import Any
 from benchproof.importers.facts import plain_key
 from benchproof.importers.maps.guesses import guess_metric, is_of_measures
 from benchproof.importers.maps.items import COLUMN_KEY, Items
-from benchproof.importers.parsing.column_names import is_statistic, names_result, stated_units, words_of
-from benchproof.importers.parsing.quantities import is_quantity, split_unit
 from benchproof.importers.parsing.source import SourceFile
+from benchproof.text.column_names import is_statistic, names_result, stated_units, words_of
 from benchproof.text.numerals import is_unmeasured
+from benchproof.text.quantities import is_quantity, split_unit
 
 _MOST_KEYS = 300
 _MOST_ROWS = 2000

@@ -5,7 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from benchproof.importers.facts import canonical, plain_key
-from benchproof.importers.parsing.column_names import (
+from benchproof.importers.parsing.units import convertible
+from benchproof.metrics import METRICS
+from benchproof.text.column_names import (
     is_statistic,
     latency_metric,
     names_load,
@@ -13,8 +15,6 @@ from benchproof.importers.parsing.column_names import (
     stated_units,
     words_of,
 )
-from benchproof.importers.parsing.units import convertible
-from benchproof.metrics import METRICS
 
 # Words that leave a name's meaning as it is.
 _NEUTRAL = {"result", "results", "metrics", "stats", "summary", "quantiles", "percentiles", "value", "mean", "avg"}

@@ -13,13 +13,13 @@ from benchproof.importers.maps.model import MAP_VERSION, Field, Map, Measure, Pa
 from benchproof.importers.maps.paths import parse_each, parse_path
 from benchproof.importers.maps.starter import figure_field
 from benchproof.importers.parsing import units
-from benchproof.importers.parsing.column_names import stated_units
 from benchproof.importers.parsing.pattern import Pattern
 from benchproof.metrics import METRICS
 from benchproof.spec.fields import KeyPath, Problem, Section
 from benchproof.spec.parsing.document import Document, Schema
 from benchproof.spec.parsing.schema_errors import schema_problems
 from benchproof.text import textfile
+from benchproof.text.column_names import stated_units
 
 MAX_MAP_MB = 1
 

@@ -13,17 +13,17 @@ from benchproof.importers.maps.items import Items
 from benchproof.importers.maps.model import CheckField, Citation, FigureField, Map, Part, as_field, as_figures
 from benchproof.importers.maps.paths import ABSENT, find, parse_path
 from benchproof.importers.maps.requests import from_first_send, read_requests
-from benchproof.importers.parsing.column_names import names_setting
 from benchproof.importers.parsing.entry import whole
 from benchproof.importers.parsing.noted import unnoted
-from benchproof.importers.parsing.quantities import is_quantity, split_unit
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.tables.table import Table
 from benchproof.importers.parsing.units import convert, make_figure
 from benchproof.metrics import METRICS
 from benchproof.record.types import Check, Figure, Source
 from benchproof.text import wording
+from benchproof.text.column_names import names_setting
 from benchproof.text.numerals import Numeral, describe, is_numeral, read_numeral
+from benchproof.text.quantities import is_quantity, split_unit
 
 T = TypeVar("T")
 

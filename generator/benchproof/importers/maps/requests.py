@@ -11,10 +11,10 @@ from benchproof.importers.formats.failures import failure_of
 from benchproof.importers.maps.items import Items
 from benchproof.importers.maps.model import Measure, RequestFields
 from benchproof.importers.parsing.entry import microseconds, whole
-from benchproof.importers.parsing.quantities import split_unit
 from benchproof.importers.parsing.units import convert
 from benchproof.record.types import Request
 from benchproof.text.numerals import describe, read_numeral
+from benchproof.text.quantities import split_unit
 
 _NO_ERROR = frozenset({"false", "0", "none", "null", "no"})
 

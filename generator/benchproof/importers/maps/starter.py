@@ -11,13 +11,13 @@ from benchproof.importers.facts import POINT, canonical, checked_key, is_bookkee
 from benchproof.importers.maps.columns import Column, columns_of, facts_of_label, set_ups_in_header, side_by_side
 from benchproof.importers.maps.guesses import WHOSE_SPEED, Guess, guess_fact, guess_metric
 from benchproof.importers.maps.items import COLUMN_KEY
-from benchproof.importers.parsing.column_names import names_load, names_result, names_setting, stated_units
-from benchproof.importers.parsing.quantities import is_quantity, split_unit
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.units import convert
 from benchproof.importers.unknown_keys import is_reading, is_round
 from benchproof.metrics import METRICS
+from benchproof.text.column_names import names_load, names_result, names_setting, stated_units
 from benchproof.text.numerals import Mark, read_numeral
+from benchproof.text.quantities import is_quantity, split_unit
 
 _MOST_SHOWN = 60
 _OF_A_FILE = ("source", "status", "error")  # names that a stranger's table often uses for something else

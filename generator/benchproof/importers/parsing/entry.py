@@ -11,10 +11,10 @@ import numpy as np
 from benchproof.errors import InputError
 from benchproof.importers.facts import Facts, canonical, plain_key, typed
 from benchproof.importers.parsing.noted import NotedObject, StandIn
-from benchproof.importers.parsing.quantities import split_unit
 from benchproof.importers.parsing.units import make_figure
 from benchproof.record.types import Figure
 from benchproof.text.numerals import Mark, describe, read_numeral
+from benchproof.text.quantities import split_unit
 
 
 class _Fields(Mapping[str, Any]):

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchproof.errors import InputError
-from benchproof.importers.parsing import archives, jsontext, yamltext
-from benchproof.importers.parsing.archives import GZIP
+from benchproof.importers.parsing import jsontext, yamltext
 from benchproof.importers.parsing.entry import Entry
 from benchproof.importers.parsing.excerpt import ReadTable
 from benchproof.importers.parsing.noted import NotedKeys, noted
-from benchproof.importers.parsing.quantities import bare_number
-from benchproof.importers.parsing.tables.delimited import read_delimited
-from benchproof.importers.parsing.tables.grid import Grid
 from benchproof.importers.parsing.tables.markdown import read_markdown
 from benchproof.importers.parsing.tables.table import Table
 from benchproof.importers.parsing.tables.tabular import Tabular
 from benchproof.record.secrets import SecretFinder
 from benchproof.spec.engine import SECRET_FORMS
-from benchproof.text import textfile
+from benchproof.text import archives, textfile
+from benchproof.text.archives import GZIP
 from benchproof.text.numerals import Mark, decimal_mark, is_numeral
+from benchproof.text.quantities import bare_number
+from benchproof.text.tables.delimited import read_delimited
+from benchproof.text.tables.grid import Grid
 from benchproof.text.terminal import without_escapes
 
 if TYPE_CHECKING:

@@ -14,7 +14,6 @@ from benchproof.importers.facts import Facts
 from benchproof.importers.files import SUFFIXES, suffix_of
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.grouping.placement import Placement
-from benchproof.importers.parsing.archives import GZIP
 from benchproof.importers.reading import FilesRead
 from benchproof.importers.store.carried import CarriedFile
 from benchproof.importers.store.draft import Draft, NewFile
@@ -24,6 +23,7 @@ from benchproof.record.hashes import sha256
 from benchproof.record.layout import slug
 from benchproof.record.types import Findings, Round, Settings, Source
 from benchproof.record.writer import RunWriter, compress
+from benchproof.text.archives import GZIP
 
 _UNFINISHED = ".import"  # readers skip hidden folders
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from benchproof.errors import InputError
 from benchproof.importers.facts import POINT, canonical, is_bookkeeping, is_known
-from benchproof.importers.parsing.column_names import names_load, names_setting
-from benchproof.importers.parsing.quantities import is_quantity
 from benchproof.importers.parsing.tables.summary_rows import Cells
+from benchproof.text.column_names import names_load, names_setting
 from benchproof.text.numerals import describe
+from benchproof.text.quantities import is_quantity
 
 # Every result has these, so a blank can't mean that one is not set.
 _NAMES = ("variant", "workload", "model", "hardware", "driver", "gpu", "device")

@@ -8,7 +8,7 @@ from itertools import groupby
 from markdown_it import MarkdownIt
 
 from benchproof.errors import InputError
-from benchproof.importers.parsing.tables.grid import Grid, TableLine, trimmed
+from benchproof.text.tables.grid import Grid, TableLine, trimmed
 from benchproof.text.terminal import without_escapes
 
 _BLOCKS = MarkdownIt("zero").enable("table").disable("inline")

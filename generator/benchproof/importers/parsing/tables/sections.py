@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import accumulate, zip_longest
 
 from benchproof.importers.facts import plain_key
-from benchproof.importers.parsing.quantities import is_quantity
-from benchproof.importers.parsing.tables.grid import Grid, TableLine, filled, find_header
 from benchproof.importers.parsing.tables.table import UNNAMED, Table
 from benchproof.text.numerals import Mark, is_unmeasured
+from benchproof.text.quantities import is_quantity
+from benchproof.text.tables.grid import Grid, TableLine, filled, find_header
 
 
 def find_tables(grid: Grid, mark: Mark | None) -> list[Table]:

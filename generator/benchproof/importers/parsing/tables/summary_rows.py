@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from benchproof.importers.facts import POINT, canonical, is_bookkeeping, is_known
-from benchproof.importers.parsing.quantities import bare_number, is_quantity
 from benchproof.text.numerals import Mark, read_numeral
+from benchproof.text.quantities import bare_number, is_quantity
 
 Cells = dict[str, str]  # by column
 

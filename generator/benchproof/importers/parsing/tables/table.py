@@ -8,13 +8,13 @@ from functools import cached_property
 
 from benchproof.errors import InputError
 from benchproof.importers.facts import canonical, is_known, plain_key
-from benchproof.importers.parsing.quantities import is_quantity
 from benchproof.importers.parsing.tables.blank_names import FilledRows, filled_down
-from benchproof.importers.parsing.tables.cut_off import refuse_cut_value
-from benchproof.importers.parsing.tables.grid import Grid, TableLine
 from benchproof.importers.parsing.tables.summary_rows import Cells, summary_label, summary_rows, summary_word
 from benchproof.text import wording
 from benchproof.text.numerals import Mark
+from benchproof.text.quantities import is_quantity
+from benchproof.text.tables.cut_off import refuse_cut_value
+from benchproof.text.tables.grid import Grid, TableLine
 from benchproof.text.terminal import shortened
 
 UNNAMED = "unnamed: "  # with its number, the name of a column of numbers that has none. It is no setting

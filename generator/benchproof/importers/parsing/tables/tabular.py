@@ -9,13 +9,13 @@ from benchproof.importers.facts import plain_key
 from benchproof.importers.parsing.entry import Entry
 from benchproof.importers.parsing.excerpt import ReadTable
 from benchproof.importers.parsing.noted import NotedObject, Notes
-from benchproof.importers.parsing.quantities import is_quantity
-from benchproof.importers.parsing.tables.grid import Grid
 from benchproof.importers.parsing.tables.sections import find_tables
 from benchproof.importers.parsing.tables.table import Table
 from benchproof.metrics import METRICS
 from benchproof.text import wording
 from benchproof.text.numerals import Mark
+from benchproof.text.quantities import is_quantity
+from benchproof.text.tables.grid import Grid
 
 TITLE_KEY = "table"
 _REPEAT = re.compile(r"(run|round|rep|repeat|trial)[\s_#-]*\d+", re.IGNORECASE)

@@ -15,11 +15,11 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
 from benchproof.errors import InputError
-from benchproof.importers.parsing.archives import zip_members
-from benchproof.importers.parsing.quantities import bare_number, unit_named
-from benchproof.importers.parsing.tables.grid import Grid, trimmed
 from benchproof.text import wording
+from benchproof.text.archives import zip_members
 from benchproof.text.numerals import Mark, decimal_mark, readings
+from benchproof.text.quantities import bare_number, unit_named
+from benchproof.text.tables.grid import Grid, trimmed
 
 MAX_WORKBOOK_MB = 64  # unpacked
 MAX_CELLS = 5_000_000  # the blank ones before and between the others count

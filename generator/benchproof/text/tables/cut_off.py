@@ -1,8 +1,8 @@
 """Tells a file that was cut inside its very last value from one that was only saved with no last line break."""
 
 from benchproof.errors import InputError
-from benchproof.importers.parsing.tables.grid import TableLine
 from benchproof.text.numerals import Mark, describe, is_numeral, read_numeral
+from benchproof.text.tables.grid import TableLine
 
 _ROWS_TO_JUDGE = 200
 _ROWS_FOR_A_HABIT = 3

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from benchproof.errors import InputError
-from benchproof.importers.parsing.quantities import is_quantity
-from benchproof.importers.parsing.tables.grid import LINES_TO_JUDGE, Grid, TableLine, filled, find_header, trimmed
+from benchproof.text.quantities import is_quantity
+from benchproof.text.tables.grid import LINES_TO_JUDGE, Grid, TableLine, filled, find_header, trimmed
 
 csv.field_size_limit(2**24)  # a cell can hold a whole prompt
 
@@ -16,7 +16,7 @@ _DELIMITERS = ("\t", ";", ",", "|")
 
 
 def read_delimited(text: str, name: str, title: str) -> Grid | None:
-    if (delimiter := _delimiter(text)) is None:
+    if (delimiter := find_delimiter(text)) is None:
         return None
     widths: dict[int, int] = {}
     try:
@@ -32,7 +32,7 @@ def read_delimited(text: str, name: str, title: str) -> Grid | None:
     return Grid(name, lines, title, delimiter, comments, widths=widths, open_line=open_line)
 
 
-def _delimiter(text: str) -> str | None:
+def find_delimiter(text: str) -> str | None:
     """The one that gives the widest header, with rows to match."""
     widths = {}
     for delimiter in _DELIMITERS:

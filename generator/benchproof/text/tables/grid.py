@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from benchproof.importers.parsing.quantities import is_quantity
+from benchproof.text.quantities import is_quantity
 
 TableLine = tuple[int, list[str]]  # its number, and its cells
 

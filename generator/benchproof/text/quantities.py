@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from benchproof.importers.parsing.column_names import stated_units, words_of
+from benchproof.text.column_names import stated_units, words_of
 from benchproof.text.numerals import is_numeral
 
 _UNIT = r"[^\W\d][^\d±+]{0,24}?"

@@ -23,7 +23,7 @@ from benchproof.text.quantities import split_unit
 # What `benchproof export` adds about where a row came from.
 _PROVENANCE = frozenset(
     {"evidence", "failures", "launch", "rounds", "sha256", "source", "passed", "called_tools"}
-    | {"clock", "client_lag_p99_ms", "client_delay_p99_ms"}
+    | {"clock", "client_lag_p99_ms", "client_delay_p99_ms", "client_workers"}
 )
 _TOKENS = ("input_tokens", "output_tokens")
 _AS_LENGTHS = "With no `duration_s` beside them, `input_tokens` and `output_tokens` are read as one request's lengths."

@@ -71,7 +71,7 @@ bench: .venv/base.done
 bench-render: .venv/dev.done
 	$(BIN)/python -m tests.benchmarks.renderer $(if $(AGAINST),--against $(AGAINST))
 
-# Prints the table in docs/calibration.md.
+# Prints the table in docs/validation/calibration.md.
 bench-decisions: .venv/dev.done
 	$(BIN)/python -m tests.benchmarks.decisions
 

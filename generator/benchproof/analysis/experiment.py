@@ -12,7 +12,7 @@ from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.select.attempts import Attempt, PastJudge, judge_runs, list_attempts, setbacks
-from benchproof.analysis.select.borrowing import Lenders, loans
+from benchproof.analysis.select.borrowing import Lenders, Retraction, loans
 from benchproof.analysis.select.findings import select_findings
 from benchproof.analysis.select.history import Track, find_tracks
 from benchproof.analysis.select.selection import Selection, select
@@ -60,6 +60,12 @@ class Experiment:
     def planned(self) -> bool:
         """Whether it is a design with no results yet."""
         return self.selection.judged is not None and self.selection.judged.rehearsed
+
+    @cached_property
+    def retractions(self) -> list[Retraction]:
+        """The report's own, and then those of the reports that it takes results from. With any, it is not sound."""
+        own = [Retraction(self.file.report, self.spec.title, self.file.retraction)] if self.file.retraction else []
+        return list(dict.fromkeys((*own, *(lent for loan in self.selection.loans for lent in loan.lender.retractions))))
 
     @cached_property
     def rivals(self) -> dict[CellResult, list[CellResult]]:

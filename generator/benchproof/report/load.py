@@ -131,6 +131,7 @@ def _as_lender(report: Report) -> Lender:
         issues=[*found, *stated],
         claims=[as_past(report, result) for result in report.claims],
         authors_texts=[*(f"From “{report.spec.title}”: {text}" for text in texts[:own_count]), *texts[own_count:]],
+        retractions=report.retractions,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from benchproof.errors import InputError
 from benchproof.record.hashes import sha256
+from benchproof.record.notices import Notice
 from benchproof.spec.fields import KeyPath
 from benchproof.spec.model import Spec
 from benchproof.spec.parsing.document import Document
@@ -19,6 +20,12 @@ class SpecFile:
     document: Document
     spec: Spec  # with the overrides, which `text` doesn't have
     overrides: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()  # oldest first
+
+    @property
+    def retraction(self) -> Notice | None:
+        """None unless the report stands retracted."""
+        return self.notices[-1] if self.notices and self.notices[-1].kind == "retraction" else None
 
     @property
     def sha256(self) -> str:

@@ -9,6 +9,7 @@ import msgspec
 
 from benchproof.errors import InputError
 from benchproof.project import Project
+from benchproof.record.notices import Notice, read_notices
 from benchproof.spec.checks import Checks
 from benchproof.spec.fields import Problem, traits
 from benchproof.spec.file import SpecFile
@@ -50,7 +51,14 @@ def load_spec(
     if added and (keys := added(mapping(mapping(document.data).get("checks")))):
         document = Document(text, name, with_checks(keys), overrides)
     spec = _build(document, review, any_check=added is None)
-    return SpecFile(path.stem, text, data, document, spec, tuple(overrides))
+    return SpecFile(path.stem, text, data, document, spec, tuple(overrides), tuple(_notices(project, path.stem)))
+
+
+def _notices(project: Project, report: str) -> Iterator[Notice]:
+    """A successor that has since been deleted is left out, so that no page links to it."""
+    for notice in read_notices(project.runs / report):
+        is_gone = notice.superseded_by and notice.superseded_by not in project.reports()
+        yield msgspec.structs.replace(notice, superseded_by=None) if is_gone else notice
 
 
 def parse_spec(text: str, name: str = "spec.yml", overrides: Sequence[str] = (), schema: Schema | None = None) -> Spec:

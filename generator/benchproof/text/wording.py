@@ -65,6 +65,11 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def sentence(text: str) -> str:
+    """A user's words, with a full stop if they lack one."""
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
 def count(amount: float, noun: str) -> str:
     return f"{number(amount)} {noun}" + ("" if amount == 1 else "es" if noun.endswith("ch") else "s")
 

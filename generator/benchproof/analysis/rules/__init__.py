@@ -18,6 +18,7 @@ __all__ = ["RULES", "Limitation", "authors_issues", "find_limitations", "rules_i
 
 # Within a severity, rules stand in the order of these modules, then of any others, and then of their definitions.
 _FIRST = (
+    "corrections",
     "measurement",
     "replies",
     "caches",

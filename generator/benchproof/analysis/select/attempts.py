@@ -65,7 +65,7 @@ def judge_runs(file: SpecFile, runs: list[Run], judge: PastJudge) -> Past:
             continue
         needed = _needed_by(run, spec, runs[: index + 1], unpassed)
         seen = [earlier for earlier in runs[:index] if earlier.id in needed or not run.measured]
-        then = replace(file, spec=structs.replace(spec, runs=RunChoice(), replies={}, limitations=[]))
+        then = replace(file, spec=structs.replace(spec, runs=RunChoice(), replies={}, limitations=[]), notices=())
         try:
             past[run] = judge(then, [*seen, run], run.id if run.measured else None)
         except InputError:  # a run that it was bound to is gone, or its baseline was yet to be imported

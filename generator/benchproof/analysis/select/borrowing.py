@@ -1,6 +1,6 @@
 """Takes the results of a variant that comes `from` another report, as that report shows them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -9,9 +9,17 @@ from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.select.past_claims import PastClaim
 from benchproof.errors import InputError, suggest
+from benchproof.record.notices import Notice
 from benchproof.record.types import Cell
 from benchproof.spec.model import Spec
 from benchproof.spec.page import Origin
+
+
+@dataclass(frozen=True)
+class Retraction:
+    report: str
+    title: str
+    notice: Notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +32,7 @@ class Lender:
     issues: list[Issue]  # those that its rules found, and those that authors stated
     claims: list[PastClaim]
     authors_texts: list[str]  # its author's limitations and those lent to it, each with the report that it is from
+    retractions: Sequence[Retraction] = ()  # its own, and those of the reports that lend to it
 
 
 Lenders = Mapping[str, Lender]  # by name

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from benchproof.errors import BenchproofError, InputError
 from benchproof.project import Project
+from benchproof.record.notices import notice_digests
 from benchproof.record.reader import open_runs
 from benchproof.report.site.build import build_site, configured_address
 from benchproof.report.site.git.pages_branch import ALIAS, BRANCH, PagesBranch, latest_data
@@ -122,6 +123,8 @@ def _published(
     project: Project, branch: PagesBranch, version: str, commit: str, previous: str | None
 ) -> PublishedVersion:
     runs = {f"{name}/{run.id}": run.digest for name in project.reports() for run in open_runs(project.runs / name)}
+    for name in project.reports():
+        runs |= notice_digests(project.runs / name)
     differences = run_differences(before, runs) if (before := branch.stamp(previous)) else []
     if replaced := branch.stamp(version):
         # What the replaced build had is lost too, and so is what that build already admitted to.

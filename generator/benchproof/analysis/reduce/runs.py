@@ -10,6 +10,7 @@ from benchproof.analysis.reduce.capacity import Capacity, capacities
 from benchproof.analysis.reduce.rounds import Reduced, is_plain, reduce_round
 from benchproof.analysis.reduce.setup import Setup, read_setup
 from benchproof.metrics import METRICS
+from benchproof.record.original import Original
 from benchproof.record.types import Begun, Cell, Figure, Findings, Launch, Manifest, Round, Settings
 from benchproof.scoring.recounts import Recount, Subject
 from benchproof.spec.model import Spec
@@ -32,6 +33,7 @@ class Run:
     withheld: frozenset[str] = frozenset()  # the files with text that the spec doesn't disclose, which no site gets
     disclosure_sha256: str = ""  # of what its report discloses today. With the digest, this fixes all that is shown
     rehearsed: bool = False  # a design with no results, which no spec can name
+    original: Original | None = None  # the report that it set out to replicate
     lender: str | None = None  # the other report that it belongs to
 
     def folder(self, report: str) -> str:

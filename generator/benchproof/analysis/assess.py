@@ -34,7 +34,7 @@ from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.estimate import Estimate, average
 from benchproof.analysis.reduce.levels import level
-from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS, LogRatio, one_sided
+from benchproof.analysis.stats.intervals import CONFIDENCE, FEWEST_ROUNDS, LogRatio, geometric_mean, one_sided
 from benchproof.analysis.stats.patterns import chance_if_alike, overall
 from benchproof.metrics import METRICS, REQUEST_COUNTS
 
@@ -75,6 +75,15 @@ def support(parts: Iterable[Assessment | Support], doubts: Iterable[Doubt] = (),
 def surest(parts: Sequence[Support]) -> Support:
     """For a conclusion that any one of its parts is enough to show."""
     return replace(support(parts), certainty=max((part.certainty for part in parts), key=CERTAINTIES.index))
+
+
+def mean_change(changes: Sequence[Change]) -> Estimate | None:
+    """The geometric mean of their ratios. None if one has no ratio, and without an interval if one has none."""
+    if ratio := _mean_ratio(changes):
+        return as_estimate(ratio)
+    ratios = [estimate.value for change in changes if (estimate := change.estimate)]
+    is_stated = any(change.is_stated for change in changes)
+    return Estimate(geometric_mean(ratios), "ratio", is_stated=is_stated) if len(ratios) == len(changes) else None
 
 
 def judge_checks(pair: CheckPair) -> CheckChange:
@@ -138,7 +147,7 @@ class Judge:
         ratios = [change.log_ratio for change in changes if change.log_ratio and not change.widened_for]
         if len(ratios) < max(2, len(changes)):
             return None
-        rounds = [c.pair.log_ratios(c.metric) if c.method == "paired" else {} for c in changes]
+        rounds = _by_round(changes)
         spread = max(ratio.mean - ratio.below for ratio in ratios) - min(ratio.mean + ratio.above for ratio in ratios)
         whole = overall(ratios, rounds)
         if (
@@ -160,6 +169,19 @@ class Judge:
         if ratio := comparison.log_ratio:
             estimate = _for_a_claim(region, as_estimate(ratio.one_sided()), as_estimate(ratio.one_sided(among)))
         return assess(estimate, region, self.doubts.on_ratio(comparison))
+
+    def on_average(self, changes: Sequence[Change], region: Region, among: int) -> Assessment:
+        """Is the mean of these ratios in a region that was fixed in advance? The risks are as in `gain`. It is open
+        without an interval, and if an issue of any one change could carry the mean across."""
+        estimate, ratio = mean_change(changes), _mean_ratio(changes)
+        if ratio:
+            estimate = as_estimate(ratio.one_sided())
+            if assess(estimate, region).outcome == "no":
+                estimate = as_estimate(ratio.one_sided(among))
+        found = [assess(estimate, region, self.doubts.on_ratio(change)) for change in changes]
+        outcomes = {assessment.outcome for assessment in found}
+        doubts = [doubt for assessment in found for doubt in assessment.doubts]
+        return Assessment(outcomes.pop() if ratio and len(outcomes) == 1 else "open", _grade(estimate, doubts), doubts)
 
     def stated_changes(self, changes: Sequence[Change], doubts: Iterable[Doubt] = ()) -> Support:
         """For a conclusion that gives these changes, with their sizes."""
@@ -221,6 +243,15 @@ class Judge:
             for doubt in assessment.doubts
         ]
         return Assessment(assessment.outcome, _grade(estimate, doubts), doubts)
+
+
+def _mean_ratio(changes: Sequence[Change]) -> LogRatio | None:
+    ratios = [change.log_ratio for change in changes if change.log_ratio]
+    return overall(ratios, _by_round(changes)) if len(ratios) == len(changes) else None
+
+
+def _by_round(changes: Sequence[Change]) -> list[dict[int, float]]:
+    return [change.pair.log_ratios(change.metric) if change.method == "paired" else {} for change in changes]
 
 
 def _shared(ratio: LogRatio, among: int) -> LogRatio:

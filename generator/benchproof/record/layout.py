@@ -11,6 +11,7 @@ SUMS = "SHA256SUMS"
 ROUNDS = "rounds"
 FINDINGS = "findings"
 LOGS = "logs"
+ORIGINAL = "original.json"  # in a replication: what it keeps of the report that it replicates
 IMPORT_INDEX = "import.json.gz"
 
 # These change while a run is open, so they are sealed last.

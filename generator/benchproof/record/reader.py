@@ -17,6 +17,7 @@ from benchproof.errors import InputError, IntegrityError
 from benchproof.project import is_litter
 from benchproof.record import layout
 from benchproof.record.hashes import parse_sums, sha256
+from benchproof.record.original import Original
 from benchproof.record.secrets import MASK
 from benchproof.record.types import FORMAT_VERSION, Begun, Findings, Manifest, Request, Round
 from benchproof.record.upgrade import upgraded
@@ -73,6 +74,11 @@ class StoredRun:
     def findings(self) -> Iterator[tuple[str, Findings]]:
         for name in self.files(layout.FINDINGS):
             yield name, _decode(self.read(name), Findings, describe(self.folder, name))
+
+    def original(self) -> Original | None:
+        if layout.ORIGINAL not in self.sums:
+            return None
+        return _decode(self.read(layout.ORIGINAL), Original, describe(self.folder, layout.ORIGINAL))
 
     def journal(self) -> list[Begun]:
         if layout.JOURNAL not in self.sums and not (self.folder / layout.JOURNAL).exists():

@@ -1,0 +1,1 @@
+"""Replicates a report of another project."""

@@ -1,6 +1,8 @@
 """What a page, an export or the gate says of a retraction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
 from benchproof.analysis.experiment import Experiment
@@ -35,6 +37,12 @@ def retractions_in_words(experiment: Experiment) -> list[Retracted]:
         heading = f"{subject} was retracted on {notice.day}"
         found.append(Retracted(heading, wording.sentence(notice.reason), is_own, notice.superseded_by))
     return found
+
+
+def marked_if_retracted(experiment: Experiment, rows: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """A table has no heading to say it in, so each row gains the column `retracted`."""
+    found = retractions_in_words(experiment)
+    return (row | {"retracted": str(found[0])} for row in rows) if found else rows
 
 
 def refuse_retracted(experiment: Experiment) -> None:

@@ -73,6 +73,7 @@ def _inputs(folder: ReportFolder, sweep: Sweep, timelines: Timelines) -> object:
     return {
         "spec": (report.file.report, report.file.text, report.file.overrides),
         "report": (report.variants, report.simulated, credit_lines(report), folder.published),
+        "retractions": report.retractions,
         "places": (
             links.split,
             len(report.sweeps) > 1,

@@ -12,11 +12,11 @@ MAX_SCRIPT_MB = 1
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def convert(command: tuple[str, ...]) -> None:
-    """Print the spec for a vLLM, SGLang or llama-server command, or for a vLLM or SGLang benchmark.
+    """Turn a server's or a benchmark's command line into a spec.
 
-    Put `--` before COMMAND. Quote it to give several commands, or give `-` to read a script from standard input.
-    Nothing is run, and no project is needed. What is not carried over is named on standard error, and in comments.
-    """
+    It reads the commands of vLLM, SGLang, llama.cpp, TensorRT-LLM and AIPerf. Put `--` before COMMAND. Quote it to give
+    several commands, or give `-` to read a script from standard input. Nothing is run, and no project is needed. Flags
+    that can't be converted are listed on standard error, and in the spec's comments."""
     from benchproof.convert import conversion
     from benchproof.convert.commands.script import as_script
 

@@ -10,7 +10,8 @@ only_option = click.option(
     "--only",
     multiple=True,
     metavar="NAME",
-    help="Only this variant or workload, or `checks`. Repeat it, or part names with commas.",
+    help="Measure only this variant or workload, or `checks` for the quality checks. Repeat it, or separate "
+    "names with commas.",
 )
 set_option = click.option(
     "--set",

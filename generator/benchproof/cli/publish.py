@@ -14,12 +14,14 @@ from benchproof.cli.verify import verify_runs
     "--latest/--no-latest",
     "as_latest",
     default=None,
-    help="Make it the latest, or don't. Default: it is, unless its number or its commit is older than the latest's.",
+    help="Whether the site opens at this version. Default: yes, unless its number or its commit is older than "
+    "the latest version's.",
 )
 @click.option(
     "--private",
     is_flag=True,
-    help="Readers can't open the repository: copy every raw file into the site. With --push, GitHub is asked.",
+    help="Copy every raw file into the site, because readers can't open the repository. With --push, "
+    "benchproof finds this out from GitHub.",
 )
 @trust_option
 def publish(version: str, push: bool, force: bool, as_latest: bool | None, private: bool, trust_config: bool) -> None:

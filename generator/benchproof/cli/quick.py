@@ -17,29 +17,66 @@ _APIS = click.Choice(["chat", "completions", "responses", "messages", "embedding
 @click.command()
 @click.argument("urls", nargs=-1, required=True, metavar="URL...")
 @click.option(
-    "--model", "models", multiple=True, metavar="NAME", help="If a server has several. Repeat it for each URL."
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="The model to request, if a server has several. Repeat it to give one for each URL.",
 )
-@click.option("--api", type=_APIS, help="Default: the first that answers, from chat on.")
+@click.option("--api", type=_APIS, help="The API to call. Default: the first one that answers.")
 @click.option(
-    "--concurrency", "-c", type=Numbers(int), metavar="N,...", help="Streams at once. Default: 1 to 64, as fits."
+    "--concurrency",
+    "-c",
+    type=Numbers(int),
+    metavar="N,...",
+    help="Concurrent requests. Default: a sweep from 1 to 64, or as far as the time allows.",
 )
-@click.option("--rate", type=Numbers(float), metavar="R,...", help="Requests a second, in an open loop.")
+@click.option(
+    "--rate",
+    type=Numbers(float),
+    metavar="R,...",
+    help="Send requests at this many a second, however the server keeps up (an open loop).",
+)
 @click.option("--max-concurrency", type=_COUNT, metavar="N", help="With --rate: the most requests open at once.")
-@click.option("--requests", "-n", type=_COUNT, metavar="N", help="Requests in a round. Default: as many as fit.")
-@click.option("--input-tokens", type=Numbers(int), metavar="N,...", help="Random prompts of this length.")
-@click.option("--prefix-tokens", type=_COUNT, metavar="N", help="A prefix that all prompts share.")
-@click.option("--dataset", metavar="FILE", help="Your own prompts. Default: short chat prompts.")
-@click.option("--output-tokens", type=_COUNT, metavar="N", help="A reply's length. Default: 16 to 128, as fits.")
-@click.option("--ignore-eos/--no-ignore-eos", default=None, help="Force that length. Default: where the server can.")
+@click.option(
+    "--requests", "-n", type=_COUNT, metavar="N", help="Requests in a round. Default: as many as the time allows."
+)
+@click.option("--input-tokens", type=Numbers(int), metavar="N,...", help="Send random prompts of this many tokens.")
+@click.option(
+    "--prefix-tokens", type=_COUNT, metavar="N", help="Start every prompt with the same prefix of this many tokens."
+)
+@click.option("--dataset", metavar="FILE", help="A JSON Lines file of your own prompts. Default: short chat prompts.")
+@click.option(
+    "--output-tokens",
+    type=_COUNT,
+    metavar="N",
+    help="The most tokens in a reply. Default: 16 to 128, as the time allows.",
+)
+@click.option(
+    "--ignore-eos/--no-ignore-eos",
+    default=None,
+    help="Force every reply to its full length. Default: on, if the server supports it.",
+)
 @click.option(
     "--batch-size", type=_COUNT, metavar="N", help="Texts in a request for embeddings, or documents to rerank."
 )
-@click.option("--slo-ttft-ms", type=_MS, metavar="MS", help="The longest time to the first token, for goodput.")
-@click.option("--slo-tpot-ms", type=_MS, metavar="MS", help="The longest time per token.")
-@click.option("--slo-e2e-ms", type=_MS, metavar="MS", help="The longest time for a reply.")
-@click.option("--rounds", type=_COUNT, default=3, metavar="N", help="Default: 3, the fewest that give an interval.")
+@click.option("--slo-ttft-ms", type=_MS, metavar="MS", help="The SLO's limit on the time to the first token.")
+@click.option("--slo-tpot-ms", type=_MS, metavar="MS", help="The SLO's limit on the time per output token.")
+@click.option("--slo-e2e-ms", type=_MS, metavar="MS", help="The SLO's limit on the time for a whole reply.")
 @click.option(
-    "--time", "seconds", type=Duration(), default="60s", metavar="T", help="The time to aim for. Default: 60s."
+    "--rounds",
+    type=_COUNT,
+    default=3,
+    metavar="N",
+    help="How many times each load is measured. Default: 3, the fewest that give an interval.",
+)
+@click.option(
+    "--time",
+    "seconds",
+    type=Duration(),
+    default="60s",
+    metavar="T",
+    help="Roughly how long to measure, such as 90s or 5m. Default: 60s.",
 )
 @click.option("--api-key-env", metavar="NAME", help="The environment variable that holds the API key.")
 @click.option("--ca-file", metavar="FILE", help="A PEM file of further certificate authorities to trust.")

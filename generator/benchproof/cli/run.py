@@ -8,14 +8,14 @@ from benchproof.cli.options import Duration, only_option, set_option
 @click.command()
 @click.argument("report")
 @click.option("--resume", is_flag=True, help="Finish the last run, without repeating its finished rounds.")
-@click.option("--extend", type=int, metavar="N", help="Add N rounds to the last run, as a new one that pools with it.")
+@click.option("--extend", type=int, metavar="N", help="Measure N more rounds, and pool them with the last run.")
 @only_option
 @set_option
 @click.option(
     "--time-limit",
     type=Duration(),
     metavar="T",
-    help="Begin no round that won't be whole for every variant within T, such as 3h30m.",
+    help="Stop within T, such as 3h30m. A round starts only if every variant is likely to finish it in time.",
 )
 def run(
     report: str,
@@ -25,7 +25,7 @@ def run(
     overrides: tuple[str, ...],
     time_limit: float | None,
 ) -> None:
-    """Measure a spec into a new run."""
+    """Measure what a spec describes, and store the results as a new run."""
     from benchproof import api
     from benchproof.cli.summary import finish_run
 

@@ -30,7 +30,7 @@ def finish_run(done: Measured, next_step: str = "") -> None:
         click.echo(f"\n{next_step}")
     print_limits(done.results.analysis)
     if done.stop_reason:
-        click.echo(f"\nThe run is not whole: {done.stop_reason}. {advice(done.report)}", err=True)
+        click.echo(f"\nThe run is incomplete: {done.stop_reason}. {advice(done.report)}", err=True)
     if done.failures:
         click.echo(f"\nThe run had failures. The first: {done.failures[0]}", err=True)
         sys.exit(1)

@@ -5,11 +5,10 @@ import click
 
 @click.command("tag-key")
 def tag_key() -> None:
-    """Print this machine's key for the tags of hidden values.
+    """Print the key with which this machine hashes private values.
 
-    Another machine, such as a CI runner, can compare its hidden values with this one's if it has the key in
-    BENCHPROOF_TAG_KEY. Keep it secret: with it, a guess at a hidden value can be tested.
-    """
+    Set BENCHPROOF_TAG_KEY to it on other machines, such as a CI runner, so that their runs can be compared with this
+    machine's. Keep it secret: anyone who has it can test guesses at a private value."""
     from benchproof.record.tags import Tagger
 
     click.echo(Tagger().key.hex())

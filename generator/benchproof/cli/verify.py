@@ -19,11 +19,11 @@ _FILES_SHOWN = 40
 @click.option(
     "--site",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Also build the site again, and compare it with this copy.",
+    help="Also rebuild the site, and compare it byte for byte with the site in this folder.",
 )
 @trust_option
 def verify(report: str | None, site: Path | None, trust_config: bool) -> None:
-    """Rehash every run, and name what has changed."""
+    """Check every run against its hashes, and name any file that has changed."""
     from benchproof.project import Project
 
     project = Project.here()
@@ -64,7 +64,7 @@ def verify_runs(project: "Project", report: str | None = None) -> None:
             f"runs/{name}/{run}: git's history has this run, and the tree lacks it." for run in lost.get(name, ())
         ]
         files = sum(len(run.sums) for run in found.runs)
-        outcome = count(len(found.faults), "fault") if found.faults else "all as sealed"
+        outcome = count(len(found.faults), "fault") if found.faults else "all match their hashes"
         click.echo("\n".join((*notes, f"{name}: {count(len(found.runs), 'run')}, {count(files, 'file')}, {outcome}")))
     if faults:
         raise IntegrityError("\n".join(faults))

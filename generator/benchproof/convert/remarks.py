@@ -19,5 +19,5 @@ class Remarks:
 
     def sections(self) -> dict[str, list[str]]:
         left_out = [f"{', '.join(names)}: {reason}" for reason, names in self.left_out.items()]
-        sections = {"Not carried over:": left_out, "Mind:": list(self.differences)}
+        sections = {"Not carried over:": left_out, "Notes:": list(self.differences)}
         return {heading: items for heading, items in sections.items() if items}

@@ -9,34 +9,35 @@ def _observed(name: str, title: str, unit: str, definition: str) -> Metric:
 
 
 METRICS = (
-    _observed("server_queue_ms", "Time queued", "ms", "A request's mean wait in the engine's queue, by its own word."),
+    _observed("server_queue_ms", "Time queued", "ms", "A request's mean wait in the queue, as the engine reports it."),
     _observed(
         "server_prefill_ms",
         "Time in prefill",
         "ms",
-        "The mean time from a request's leaving the queue to its first token, by the engine's word.",
+        "The mean time from leaving the queue to the first token, as the engine reports it.",
     ),
     _observed(
         "server_decode_ms",
         "Time in decode",
         "ms",
-        "The mean time from a request's first token to its last, by the engine's word.",
+        "The mean time from the first token to the last, as the engine reports it.",
     ),
     _observed(
         "outside_engine_ms",
         "Time outside the engine",
         "ms",
-        "The mean E2E less those three times: what a gateway, the network and tokenizing took.",
+        "The mean E2E minus the engine's queue, prefill and decode times. It covers any gateway, the network "
+        "and tokenizing.",
     ),
     _observed(
         "running_batch",
         "Running batch",
         "requests",
-        "Requests being served, over all replicas: the mean of two samples a second. For an engine with no such gauge, "
-        "requests a second times their time in prefill and decode.",
+        "The mean number of requests being served, over all replicas, sampled twice a second. If the engine "
+        "has no such gauge, it is requests a second times their time in prefill and decode.",
     ),
     _observed("running_batch_max", "Largest batch", "requests", "The largest of those samples."),
-    _observed("kv_usage", "KV cache in use", "", "The share in use on the fullest replica: the mean of the samples."),
+    _observed("kv_usage", "KV cache in use", "", "The mean share of the KV cache in use on the fullest replica."),
     _observed("kv_usage_max", "Most KV cache in use", "", "The largest of those samples."),
     _observed(
         "throttled_share",
@@ -44,13 +45,25 @@ METRICS = (
         "",
         "The share of the GPUs' time in which the power cap, heat or the hardware held their clocks down.",
     ),
-    _observed("power_capped_share", "Time at the power cap", "", "The same, for the power cap alone."),
+    _observed(
+        "power_capped_share",
+        "Time at the power cap",
+        "",
+        "The share of the GPUs' time in which the power cap held their clocks down.",
+    ),
     Metric("spec_accept_len", "Acceptance length", "tokens", "engine", None, "1 + accepted tokens / drafts."),
     Metric(
         "spec_accept_rate", "Acceptance rate", "", "engine", None, "Accepted / drafted tokens.", True, is_fraction=True
     ),
     Metric(
-        "prefix_hit_rate", "Prefix hit rate", "", "engine", None, "Hit / queried prompt tokens.", True, is_fraction=True
+        "prefix_hit_rate",
+        "Prefix hit rate",
+        "",
+        "engine",
+        None,
+        "Prompt tokens found in the prefix cache / prompt tokens looked up.",
+        True,
+        is_fraction=True,
     ),
     Metric(
         "queue_depth",
@@ -91,8 +104,8 @@ METRICS = (
         "USD",
         "power",
         "lower",
-        "The variant's hourly price / its output tokens in an hour, in millions. It goes by steady throughput "
-        "where there is one. For a search, at its capacity.",
+        "The cost of a million output tokens, at the variant's hourly price. It uses the steady throughput if "
+        "there is one, and for a search the throughput at the capacity.",
         family="cost",
         moved_by=("duration", "token-counts"),
     ),
@@ -102,6 +115,6 @@ METRICS = (
         "tokens",
         "capacity",
         "higher",
-        "The KV cache that the engine allocated at start-up, by its own word, over all replicas.",
+        "The size of the KV cache, over all replicas, as the engine reports it at start-up.",
     ),
 )

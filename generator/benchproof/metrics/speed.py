@@ -9,10 +9,14 @@ PERCENTILES = (50, 90, 95, 99)
 LATENCIES: dict[Family, str] = {
     "ttft": "Time to first token: from the request written on an open connection (in open loop, from its "
     "scheduled arrival) to the first event with content, reasoning or tool-call text.",
-    "first_answer": "Time to the first answer token: as TTFT, to the first text or tool call after any reasoning. "
-    "A reply that never reached an answer has none.",
-    "tpot": "Time per output token: (last text event - first) / (streamed tokens - 1), per request. "
-    "A request with one token or one event has none, and nor has a buffered stream.",
+    "first_answer": (
+        "Time to the first answer token: like TTFT, but to the first text or tool call after any reasoning. A "
+        "reply that never reached an answer has none."
+    ),
+    "tpot": (
+        "Time per output token: a request's time from its first text event to its last / (streamed tokens - "
+        "1). It is not defined for a reply of one token or one event, or for a buffered stream."
+    ),
     "itl": "Inter-token latency: the gaps between text events, pooled over requests. An event may hold several tokens.",
     "e2e": "End-to-end latency: from the start of TTFT to the last text event.",
 }
@@ -47,8 +51,12 @@ def _latency(family: Family, percentile: int | None) -> Metric:
 
 
 METRICS = (
-    _count("requests", "Requests", "Requests sent, failed ones included and warm-up left out."),
-    _count("completed", "Valid requests", "Requests that got HTTP 200, some text, no error and an ending."),
+    _count("requests", "Requests", "Requests sent, including those that failed. Warm-up requests are not counted."),
+    _count(
+        "completed",
+        "Valid requests",
+        "Valid requests: those that got HTTP 200, some text, no error and a proper ending.",
+    ),
     _count("failed", "Failed requests", "Requests that were not valid."),
     _count("short", "Short requests", "Valid requests that ended below a forced length."),
     _count(
@@ -63,8 +71,8 @@ METRICS = (
     _count(
         "reasoning_share",
         "Reasoning",
-        "Reasoning tokens / output tokens. Where the server doesn't count them, a reply's tokens are shared out by "
-        "its events before and after the answer's start.",
+        "Reasoning tokens / output tokens. If the server doesn't count reasoning tokens, they are estimated "
+        "from the number of events before and after the answer's start.",
         family="reasoning",
         is_fraction=True,
     ),
@@ -78,8 +86,9 @@ METRICS = (
     _speed(
         "steady_tok_s",
         "Steady throughput",
-        "Output tokens a second without the ramp and the drain: from the end of the first request until the first "
-        "stream had none left, or in an open loop until the last arrival. It needs two requests for each stream.",
+        "Output tokens a second while the load was full. The window opens when the first request ends. It "
+        "closes when the first stream runs out of requests, or at an open loop's last arrival. It needs two "
+        "requests for each stream.",
         family="steady",
         moved_by=("token-counts",),
     ),
@@ -102,8 +111,8 @@ METRICS = (
     _count(
         "decoding_share",
         "Streams decoding",
-        "The share of a sustained window, over all streams, that lies between a reply's first and last token. "
-        "Below 1, streams were queued, had failed, or were starting a new request.",
+        "The share of a sustained window in which streams were receiving tokens. Below 1, some streams were "
+        "queued, had failed, or were starting a new request.",
         is_fraction=True,
     ),
     _speed(
@@ -134,21 +143,19 @@ METRICS = (
     _speed(
         "req_s", "Request rate", "Valid requests / duration.", "req/s", family="request-rate", moved_by=("duration",)
     ),
-    _count(
-        "sent_req_s", "Sent rate", "Open loop: arrivals after the first / the time from its write to the last.", "req/s"
-    ),
+    _count("sent_req_s", "Sent rate", "The rate at which an open loop really sent its requests.", "req/s"),
     _count(
         "send_delay_p99_ms",
         "Send delay p99",
-        "Open loop: from a scheduled arrival to its write, connecting included and any wait for the cap left out. "
-        "It is part of TTFT.",
+        "How late an open loop sent its requests, including the time to connect but not any wait for "
+        "`max_concurrency`. It is part of TTFT.",
         "ms",
     ),
     *(
         _count(
             f"cap_wait_{stat}_ms",
             f"Cap wait {stat}",
-            "With `max_concurrency`: from a scheduled arrival until a place was free. It is part of TTFT and E2E.",
+            "How long an arrival waited because `max_concurrency` requests were open. It is part of TTFT and E2E.",
             "ms",
         )
         for stat in ("mean", "p99")
@@ -175,8 +182,8 @@ METRICS = (
     _speed(
         "capacity_req_s",
         "Capacity",
-        "The highest rate at which a search's probe met the SLOs. Over several rounds, their mean is lowered to the "
-        "rate that all their probes bear out together.",
+        "The highest rate at which a search's probe met the SLOs. With several rounds it is their mean, "
+        "lowered until the probes of all rounds together support it.",
         "req/s",
         family="capacity",
         moved_by=_OF_AN_SLO,

@@ -37,13 +37,11 @@ class ToolKeys(CaseKeys, frozen=True, kw_only=True):
 
 
 class RetrievalKeys(CaseKeys, frozen=True, kw_only=True):
-    file: Annotated[
-        str | None, doc("Your own cases, in place of hidden secrets: JSONL with `prompt` or `messages`, and `answer`.")
-    ] = None
+    file: Annotated[str | None, doc("Your own cases: JSONL with `prompt` or `messages`, and `answer`.")] = None
     lengths: Annotated[
         Counts | None, doc("Prompt lengths in tokens. Default: a quarter, half and 98% of what the context allows.")
     ] = None
-    depths_pct: Annotated[Depths, doc("How far into the text the secret stands.")] = (10, 50, 90)
+    depths_pct: Annotated[Depths, doc("How far into the text the number is hidden.")] = (10, 50, 90)
     max_tokens: Annotated[Count, doc("The most tokens in a reply.")] = 64
 
 
@@ -56,10 +54,16 @@ class FidelityKeys(Section, frozen=True, kw_only=True):
 
 class AnswerKeys(CaseKeys, frozen=True, kw_only=True):
     file: Annotated[str, doc("Your questions: JSONL with `question`, `prompt` or `messages`, and `answer`.")]
-    cases: Annotated[Cases | None, doc("Ask only the first so many. Default: all.")] = None
-    kind: Annotated[AnswerKind | None, doc("How answers are compared. Default: as each one looks.")] = None
+    cases: Annotated[Cases | None, doc("Ask only this many questions, from the top of the file. Default: all.")] = None
+    kind: Annotated[
+        AnswerKind | None, doc("How answers are compared. Default: judged from each question's right answer.")
+    ] = None
     instruction: Annotated[
-        str | None, doc("Words to add after each question. Unless they ask for a mark, a request for one follows.")
+        str | None,
+        doc(
+            "Text to add after each question. A request for a final answer follows it, unless the text already "
+            "asks for a marked answer."
+        ),
     ] = None
     concurrency: Concurrency = 1
     max_tokens: Annotated[Count, doc("The most tokens in a reply. One that is cut off fails.")] = 2048
@@ -68,7 +72,7 @@ class AnswerKeys(CaseKeys, frozen=True, kw_only=True):
 class LmEvalKeys(Section, frozen=True, kw_only=True):
     tasks: Annotated[Annotated[list[Name], Meta(min_length=1)], doc("lm-eval's tasks or groups, by name.")]
     include_path: Annotated[str | None, doc("A folder of the project with your own task files.")] = None
-    limit: Annotated[Cases | None, doc("Ask only the first so many of each task's cases.")] = None
+    limit: Annotated[Cases | None, doc("Ask only this many of each task's cases.")] = None
     num_fewshot: Annotated[Whole | None, doc("Examples before each question. Default: the task's own.")] = None
     api: Annotated[
         Literal["chat", "completions", "logprobs"],
@@ -85,7 +89,9 @@ class Checks(Section, frozen=True, kw_only=True):
 
     json: Annotated[JsonKeys | UnsetType | None, doc("Replies parse as JSON and satisfy their schema.")] = UNSET
     tools: Annotated[ToolKeys | UnsetType | None, doc("The right tool is called, with the right arguments.")] = UNSET
-    retrieval: Annotated[RetrievalKeys | UnsetType | None, doc("A secret is found in a long text.")] = UNSET
+    retrieval: Annotated[
+        RetrievalKeys | UnsetType | None, doc("The model finds a number that is hidden in a long text.")
+    ] = UNSET
     fidelity: Annotated[
         FidelityKeys | UnsetType | None, doc("KL divergence and top-1 agreement against a reference.")
     ] = UNSET

@@ -73,8 +73,9 @@ class Engine(Section, frozen=True, kw_only=True):
     tokenizer: Annotated[
         str | None,
         doc(
-            "A repository, a tokenizer.json, `common-words` (one token each to most models) or `words` (for `sim`). "
-            "Default: the model's.",
+            "The tokenizer that counts prompt lengths: a repository or a tokenizer.json. `common-words` needs no "
+            "download, and uses words that are one token in most models. `words` is for `sim`. Default: the "
+            "model's.",
             Role.PROCEDURE,
             by="client",
         ),
@@ -82,8 +83,8 @@ class Engine(Section, frozen=True, kw_only=True):
     url: Annotated[
         str | Urls | None,
         doc(
-            "A running server's root, or the full address of an endpoint. The servers of a list share the load. "
-            "`${NAME}` in its query is that environment variable.",
+            "The address of a running server, or of one of its endpoints. Several addresses share the load. "
+            "`${NAME}` in the query is replaced by that environment variable.",
             Role.PROCEDURE,
             by="client",
             secret="url",
@@ -102,11 +103,16 @@ class Engine(Section, frozen=True, kw_only=True):
     ] = None
     answers_as: Annotated[
         str | list[str] | None,
-        doc("Where `model` is a gateway's alias: the names that its replies may give.", Role.DESCRIPTIVE, by="client"),
+        doc("The model names that replies may carry, if `model` is a gateway's alias.", Role.DESCRIPTIVE, by="client"),
     ] = None
     metrics_urls: Annotated[
         Urls | None,
-        doc("Where `url` is a gateway: its workers' roots, for telemetry.", Role.PROCEDURE, by="client", secret="url"),
+        doc(
+            "The addresses of the workers behind a gateway at `url`, from which telemetry is read.",
+            Role.PROCEDURE,
+            by="client",
+            secret="url",
+        ),
     ] = None
     up: Annotated[
         str | list[str] | None,
@@ -154,13 +160,16 @@ class Engine(Section, frozen=True, kw_only=True):
     hosts: Annotated[
         Literal["slurm"] | Hosts | None,
         doc(
-            "`slurm` for the allocation's other nodes, or a list of nodes by name or from 0.",
+            "Where the engine runs: `slurm` for the allocation's other nodes, or a list of nodes, by name or by "
+            "index from 0.",
             Role.PROCEDURE,
             by="place",
         ),
     ] = None
     nodes: Annotated[Count | None, doc("Hosts that one replica is split over.")] = None
-    node_args: Annotated[list[list[str]], doc("Further arguments on each of those hosts, in order.", by="place")] = []
+    node_args: Annotated[
+        list[list[str]], doc("Further arguments for each node of a replica, as one list for each rank.", by="place")
+    ] = []
     router: Annotated[
         str | list[str] | Router | None,
         doc("A gateway in front of the replicas: `sglang-router`, or a command.", by="place", secret="words"),
@@ -193,14 +202,20 @@ class Engine(Section, frozen=True, kw_only=True):
     gpu_peak: Annotated[
         GpuPeak | None,
         doc(
-            "The peaks of one GPU, or of a whole CPU server, for `mbu` and `mfu`. Default: from a table of GPUs.",
+            "The peak bandwidth and TFLOPS of one GPU, or of a whole CPU server, for `mbu` and `mfu`. Default: "
+            "from a table of known GPUs.",
             Role.DESCRIPTIVE,
             by="author",
         ),
     ] = None
     unrepresentative: Annotated[
         Name | None,
-        doc("Why its speeds rank nothing. The page opens with this, and gives no ratio.", Role.PROCEDURE, by="author"),
+        doc(
+            "The reason why this set-up's speeds don't reflect real use. The page opens with it, and compares no "
+            "speeds.",
+            Role.PROCEDURE,
+            by="author",
+        ),
     ] = None
     gpus: Annotated[
         Whole | None,
@@ -243,15 +258,15 @@ class Engine(Section, frozen=True, kw_only=True):
     max_num_batched_tokens: Annotated[
         Count | None, doc("The most tokens in one step.", by="portable", alters_replies=False)
     ] = None
-    prefix_caching: Annotated[bool | None, doc("Whether prompts' prefixes are cached.", by="portable")] = None
+    prefix_caching: Annotated[bool | None, doc("Whether the engine caches prompt prefixes.", by="portable")] = None
     speculative: Annotated[Speculative | None, doc("Speculative decoding.", by="portable")] = None
     continuous_batching: Annotated[bool | None, doc("`transformers` and `llama.cpp`: batch requests.")] = None
     ttft_ms: Annotated[
-        NonNegative | None, doc("`sim` driver: the time to the first token (50).", alters_replies=False)
+        NonNegative | None, doc("`sim` driver: the time to the first token. Default: 50.", alters_replies=False)
     ] = None
-    tpot_ms: Annotated[NonNegative | None, doc("`sim` driver: the time between tokens (10).", alters_replies=False)] = (
-        None
-    )
+    tpot_ms: Annotated[
+        NonNegative | None, doc("`sim` driver: the time between tokens. Default: 10.", alters_replies=False)
+    ] = None
     options: Annotated[
         dict[str, Any], doc("`trtllm`: further keys of its config. Also for other packages' drivers.", merged=True)
     ] = {}

@@ -30,16 +30,20 @@ class Claim(Section, frozen=True, kw_only=True):
     variant: Annotated[Name | None, doc("Only this variant.")] = None
     group: Annotated[Name | None, doc("Only this group.")] = None
     workload: Annotated[Name | None, doc("Only this workload.")] = None
-    part: Annotated[Name | None, doc("Only the requests that this workload gives to a mix.")] = None
+    part: Annotated[Name | None, doc("In a mix, only the requests of this part.")] = None
     concurrency: Annotated[Count | None, doc("Only this concurrency.")] = None
     rate: Annotated[Positive | None, doc("Only this request rate.")] = None
     length: Annotated[Count | None, doc("Only this swept prompt length.")] = None
     depth: Annotated[Whole | None, doc("Only this swept context depth.")] = None
     label: Annotated[Name | None, doc("Only the figure with this label, or the check with this name.")] = None
-    better_by_pct: Annotated[NonNegative | None, doc("It beats the baseline by at least this much.")] = None
-    no_worse_than_pct: Annotated[NonNegative | None, doc("It trails the baseline by at most this much.")] = None
-    at_most: Annotated[float | None, doc("No round is above this value.")] = None
-    at_least: Annotated[float | None, doc("No round is below this value.")] = None
+    better_by_pct: Annotated[
+        NonNegative | None, doc("The variant is better than the baseline by at least this percentage.")
+    ] = None
+    no_worse_than_pct: Annotated[
+        NonNegative | None, doc("The variant is worse than the baseline by at most this percentage.")
+    ] = None
+    at_most: Annotated[float | None, doc("The metric is at most this value.")] = None
+    at_least: Annotated[float | None, doc("The metric is at least this value.")] = None
 
     @property
     def least_gain_pct(self) -> float:
@@ -61,12 +65,16 @@ class Claim(Section, frozen=True, kw_only=True):
 
 
 class Goal(Section, frozen=True, kw_only=True):
-    metric: Annotated[Name, doc("The metric in which the setting to ship is best, among those within the SLO.")]
-    rate: Annotated[Positive | None, doc("Requests a second to be served. It gives the replicas, GPUs and cost.")] = (
-        None
-    )
+    metric: Annotated[Name, doc("The metric to optimise, among the settings that meet the SLO.")]
+    rate: Annotated[
+        Positive | None,
+        doc(
+            "The requests a second that you need to serve. The report then gives the replicas, GPUs and cost for "
+            "that rate."
+        ),
+    ] = None
     workload: Annotated[
-        Name | None, doc("The workload that decides. Default: the first with an SLO that can have the metric.")
+        Name | None, doc("The workload to choose by. Default: the first that has an SLO and can give the metric.")
     ] = None
 
 

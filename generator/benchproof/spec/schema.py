@@ -52,7 +52,10 @@ def _variant(engine_keys: Schema) -> Schema:
     """A variant as it is written: engine keys side by side with its own."""
     axes = {key: {"type": "array", "minItems": 1, "items": _bare(value)} for key, value in engine_keys.items()}
     own = {
-        "title": {"description": "Its name on the page. In a matrix, it goes before the values.", "type": "string"},
+        "title": {
+            "description": "The variant's name on the page. In a matrix, the values follow it.",
+            "type": "string",
+        },
         "description": {"description": "What sets the variant apart.", "type": "string"},
         "matrix": {
             "description": "Engine keys, each with a list of values. Every combination becomes a variant.",
@@ -64,11 +67,11 @@ def _variant(engine_keys: Schema) -> Schema:
             "type": "string",
         },
         "run_count": {
-            "description": "With `run: previous`: how many such runs to take (1).",
+            "description": "With `run: previous`: how many earlier runs to take. Default: 1.",
             "type": "integer",
             "minimum": 1,
         },
-        "run_variant": {"description": "Its name in that run, if it had another.", "type": "string"},
+        "run_variant": {"description": "The variant's name in that run, if it had a different one.", "type": "string"},
         "from": {"description": "Take the variant's results from another report.", "$ref": "#/$defs/Origin"},
     }
     return {"title": "Variant", **_closed(own | engine_keys)}

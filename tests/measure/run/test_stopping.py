@@ -102,7 +102,7 @@ def test_extensions_pool_with_the_run_stay_paired_and_each_count_as_a_look(works
 def test_an_extension_can_be_narrowed_cut_short_and_resumed(workspace, attached):
     workspace.cli("run", "r")
     assert api.run("r", extend=2, only="b", time_limit_s=0.001, quiet=True).stop_reason
-    assert "is not whole" in workspace.cli("run", "r", "--extend", 1, expect=2).stderr
+    assert "is incomplete" in workspace.cli("run", "r", "--extend", 1, expect=2).stderr
     workspace.cli("run", "r", "--resume")
     assert order(workspace) == "b3 b4"
     workspace.cli("run", "r", "--extend", 1)

@@ -99,7 +99,7 @@ def test_what_a_mac_adds_to_a_copy_is_passed_over(measured):
     places = (f"runs/r/{run}/._manifest.json", f"runs/r/{run}/rounds/._0001", "runs/r/__MACOSX/._x", "specs/._r.yml")
     for place in (*places, "runs/__MACOSX/r/._x", "specs/templates/._about.md.j2"):
         workspace.write(place, b"\0\5\26\7\xff")
-    assert "all as sealed" in workspace.cli("verify").stdout
+    assert "all match their hashes" in workspace.cli("verify").stdout
     workspace.cli("render")
 
 

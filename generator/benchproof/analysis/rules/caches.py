@@ -26,8 +26,8 @@ _SCATTER = 1.25  # TTFT can differ by this much between two runs with no cache
     needs=(in_every_round("the engine gave no hit rate", lambda result: result.get("prefix_hit_rate") is not None),),
 )
 def cache_hits(experiment: Experiment) -> Iterator[Issue]:
-    """The prefix hit rate is over 0.001 with caching off, or is 0.1 above what the prompts and a chat template
-    could share. Its size is the figure had those tokens been computed."""
+    """The prefix cache answered more than it should have: over 0.1% of the prompt tokens with caching off, or 10 points
+    more than the prompts and the chat template share. The effect is sized as if the cached tokens had been computed."""
     for cell in experiment.cells:
         results = cell.timed or cell.results
         if hit := max(filter(_unexpected_hits, results), key=_unexpected_hits, default=None):
@@ -83,8 +83,9 @@ def _unsized(cell: CellResult, times: float) -> Collection[str]:
     needs=(MEASURED,),
 )
 def prompts_reused(experiment: Experiment) -> Iterator[Issue]:
-    """Prefix caching is not known to be off, and prompts repeat within one launch, or went before to the same attached
-    server. Then its size is the figure with the TTFT that they had the first time."""
+    """The server saw some prompts twice, and prefix caching is not known to be off. The prompts repeated within one
+    launch, or an earlier run sent them to the same attached server. In the second case, the effect is sized with the
+    TTFT that they had the first time."""
     first = _first_sendings(experiment)
     for cell in experiment.cells:
         cacheable = [result for result in cell.timed if not _is_off(result)]

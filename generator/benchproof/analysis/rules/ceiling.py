@@ -40,8 +40,8 @@ _HAS_CEILING: Need = in_some_cell(
     needs=(_HAS_CEILING,),
 )
 def above_ceiling(experiment: Experiment) -> Iterator[Issue]:
-    """A round's decoding needs over 1.1 times the memory's peak bandwidth, or its prefill or its whole work over 1.1
-    times the peak FLOPS. Weights that fit in a device's cache, 256 MiB, are allowed 5 times the bandwidth."""
+    """A round would have needed over 1.1 times the hardware's peak memory bandwidth or peak FLOPS. Weights under 256
+    MiB can stay in a processor's cache, so they are allowed 5 times the bandwidth."""
     for cell in experiment.cells:
         if excesses := [excess for result in _results(cell) for excess in _excesses(result)]:
             share, work, peak = max(excesses)
@@ -125,7 +125,8 @@ def _basis(experiment: Experiment, cell: CellResult, roofline: Roofline) -> str:
     is_footnote=True,
 )
 def no_ceiling(experiment: Experiment) -> Iterator[Issue]:
-    """A variant was started on GPUs, or has `model_config` or `gpu_peak`, but no true bound can be given for it."""
+    """A variant ran on GPUs, or has `model_config` or `gpu_peak`, but its ceiling can't be calculated. The entry says
+    why."""
     lacks = ((cell, lack) for cell in experiment.cells if cell.setup.has_tokens for lack in _lacks(cell))
     yield from gather((f"{experiment.spec.variant_title(c.cell.variant)} has {lack}.", c.cell) for c, lack in lacks)
 

@@ -48,7 +48,7 @@ def smoke_check(experiment: Experiment) -> Iterator[Issue]:
     "unanswered-cases",
     "caution",
     "Some cases got no whole reply",
-    "Raise the check's `max_tokens`, or mend the errors that its record shows.",
+    "Raise the check's `max_tokens`, or fix the errors that its record shows.",
     needs=(_CHECKED, _KNOWN_ENDINGS),
 )
 def unanswered_cases(experiment: Experiment) -> Iterator[Issue]:

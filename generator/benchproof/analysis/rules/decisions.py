@@ -19,7 +19,8 @@ from benchproof.text import wording
     is_footnote=True,
 )
 def stopped_early(experiment: Experiment) -> Iterator[Issue]:
-    """A run has `max_rounds`, or was extended. The entry gives its looks, and the level of its intervals."""
+    """A run has `max_rounds`, or was extended, so its results decided how many rounds it got. The entry says when the
+    results were examined, and how much wider the intervals are to allow for that."""
     for run in experiment.selection.used:
         if (stopping := run.manifest.stopping) is None:
             continue

@@ -39,8 +39,8 @@ from benchproof.text import wording
     ),
 )
 def undeclared_difference(experiment: Experiment) -> list[Issue]:
-    """Settings, weights or versions differ between variants outside `varies`, or between one variant's own
-    results."""
+    """The variants differ in a setting, in their weights or in a version that `varies` does not list. It also fires if
+    one variant's own results differ in these."""
     return [*gather((*_between_variants(experiment), *_within_variants(experiment))), *_between_checks(experiment)]
 
 
@@ -120,8 +120,8 @@ def _spell(found: dict[str, tuple[Any, Any]]) -> str:
     needs=(COMPARED,),
 )
 def masked_settings(experiment: Experiment) -> Iterator[Issue]:
-    """Two results have a hidden setting that is not meant to vary, and it can't be told whether it is the same in both:
-    they were hidden under different keys, or by an earlier release."""
+    """Two results each have a hidden setting that should be the same, and benchproof can't check that it is. The values
+    were hidden under different keys, or by an older benchproof."""
     compared = []
     for pair in experiment.pairs:
         if keys := untold(pair.candidate.results[-1], pair.baseline.results[-1], experiment.spec.varies):
@@ -137,7 +137,7 @@ def masked_settings(experiment: Experiment) -> Iterator[Issue]:
     bearing="confounds",
 )
 def masked_names(experiment: Experiment) -> list[Issue]:
-    """An earlier release masked the name of a variant, a workload or a group before it grouped an import."""
+    """An older benchproof hid the name of a variant, a workload or a group as a secret before it grouped an import."""
     text = "The name in {} was masked as a secret, so its rounds may be those of several set-ups, pooled."
     cells = (cell.cell for cell in experiment.cells if not cell.results[-1].run.measured)
     return gather((text.format(cell), cell) for cell in cells if MASK in TAGGED.sub("", cell.key))
@@ -156,7 +156,7 @@ def masked_names(experiment: Experiment) -> list[Issue]:
     ),
 )
 def prompts_differ(experiment: Experiment) -> list[Issue]:
-    """The fingerprints of two variants' prompts differ in the same round."""
+    """Two variants were sent different prompts in the same round, as the prompts' hashes show."""
     return gather(
         (
             f"The prompts of {_names(experiment, pair)} have different fingerprints, so their changes are withheld.",
@@ -177,7 +177,7 @@ def prompts_differ(experiment: Experiment) -> list[Issue]:
     needs=(COMPARED,),
 )
 def not_paired(experiment: Experiment) -> list[Issue]:
-    """Compared variants are not known to have been interleaved on one host."""
+    """The compared variants did not take turns on one host, or the records don't say that they did."""
     reasons: dict[str, list[Pair]] = {}
     for pair in experiment.pairs:
         if reason := _why_not_paired(pair):
@@ -216,7 +216,7 @@ def _why_not_paired(pair: Pair) -> str | None:
     scope="comparisons",
 )
 def other_reports(experiment: Experiment) -> Iterator[Issue]:
-    """A variant comes `from` another report. The entry gives what it was asked to do there."""
+    """A variant's results come `from` another report. The entry describes the workload that it had there."""
     for loan in experiment.selection.loans:
         asked = {there.workload: loan.lender.cells[there].workload for there in loan.cells}
         works = (f"{name} ({_lengths(settings)})" for name, settings in asked.items())
@@ -288,8 +288,7 @@ def unequal_gpus(experiment: Experiment) -> list[Issue]:
     bearing="describes",
 )
 def missing_cells(experiment: Experiment) -> Iterator[Issue]:
-    """A variant lacks a cell that another variant of its group has, or that a measured spec declares. A sweep that
-    `mixed-curve` names is left to that rule."""
+    """A variant has no result for a cell that the spec declares, or that another variant in its group has."""
     present = experiment.selection.cells
     spec, measured = experiment.spec, any(run.measured for run in experiment.selection.runs("shown"))
     planned = dict.fromkeys(cell for name in spec.variants if measured for cell in spec.cells(name))
@@ -311,7 +310,7 @@ def missing_cells(experiment: Experiment) -> Iterator[Issue]:
     at_plan=True,
 )
 def mixed_curve(experiment: Experiment) -> Iterator[Issue]:
-    """A workload's loads are split between variants that share none."""
+    """Different variants cover different loads of one workload, with no load in common."""
     for (_, workload), cells in experiment.sweeps.items():
         points: dict[str, dict[str, None]] = {}
         for cell in cells:

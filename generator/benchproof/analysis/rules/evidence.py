@@ -28,7 +28,8 @@ def _shown(what: str, metric: str) -> Need:
     ),
 )
 def inconsistent_source(experiment: Experiment) -> Iterator[Issue]:
-    """An imported figure contradicts the file's requests or its other figures, beyond their printed rounding."""
+    """An imported figure disagrees with the file's own requests or with its other figures, by more than rounding
+    explains."""
     for cell in experiment.cells:
         for result in cell.results:
             if found := result.reduced.contradictions:
@@ -87,7 +88,7 @@ def summary_only(experiment: Experiment) -> Iterator[Issue]:
 
 @rule("not-measured", "caution", "Some figures were not measured", "Measure them.", bearing="confounds")
 def not_measured(experiment: Experiment) -> Iterator[Issue]:
-    """A figure is `stated`: a projection, an emulation, or somebody's word."""
+    """A figure is marked `stated`: it is a projection, an emulation or an unverified statement."""
     for found in experiment.figures:
         if (figure := found.figure).evidence == "stated":
             value = f"{wording.number(figure.value, figure.metric, figure.resolution)} {found.unit}".strip()
@@ -127,7 +128,8 @@ def source_not_included(experiment: Experiment) -> Iterator[Issue]:
     ),
 )
 def launches_unknown(experiment: Experiment) -> Iterator[Issue]:
-    """A change has an interval that rests on imported rounds."""
+    """A change's interval comes from imported rounds, and the files don't say whether the server was restarted between
+    them."""
     imported = (
         pair for pair in experiment.pairs if any(not r.run.measured for side in pair.sides for r in side.rounds)
     )
@@ -181,7 +183,8 @@ def gpu_power_only(experiment: Experiment) -> Iterator[Issue]:
     needs=(_shown("cost", "usd_per_mtok"),),
 )
 def stated_prices(experiment: Experiment) -> Iterator[Issue]:
-    """A cost is shown. The entry gives each variant's price, which `varies` need not declare."""
+    """A cost is shown. The entry gives the price that the author set for each variant. Prices may differ without being
+    listed in `varies`."""
     for per, what in (("gpu-hour", "a GPU-hour"), ("hour", "an hour of the whole set-up")):
         costed = {cell: cell.setup.price for cell in experiment.cells if "usd_per_mtok" in cell.values}
         if prices := {cell.cell: price.usd for cell, price in costed.items() if price and price.per == per}:
@@ -200,7 +203,8 @@ def stated_prices(experiment: Experiment) -> Iterator[Issue]:
     needs=(in_some_cell("no price is given", lambda cell: cell.setup.price),),
 )
 def no_cost(experiment: Experiment) -> list[Issue]:
-    """A variant has a price for each GPU and no GPU, or a price and a result with no throughput."""
+    """A variant has a price that can't be turned into a cost, because it has no GPUs to multiply the price by or no
+    throughput."""
     found = []
     for cell in (cell for cell in experiment.cells if cell.setup.price and "usd_per_mtok" not in cell.values):
         name = experiment.spec.variant_title(cell.cell.variant)

@@ -39,8 +39,8 @@ _ARRIVALS = in_some_cell(
     needs=(TIMES,),
 )
 def stall(experiment: Experiment) -> Iterator[Issue]:
-    """Requests were open on the server or on one replica, and none got any text, for over 0.3 s and three times as
-    long as the round's other requests ever waited. Its size is the figure without the requests that were held up."""
+    """Every open request on the server, or on one replica, was silent for over 0.3 s, and for three times the longest
+    wait of the round's other requests. The effect is sized by leaving out the requests that were held up."""
     for cell in experiment.cells:
         if found := [(stall, result) for result in cell.timed for stall in result.reduced.stalls]:
             longest = sorted(found, key=lambda entry: -entry[0].seconds)[:_MOST_STALLS_LISTED]
@@ -71,8 +71,8 @@ def _when(stall: Stall, result: Result) -> str:
     needs=(TIMES,),
 )
 def cold_start(experiment: Experiment) -> Iterator[Issue]:
-    """A round's first requests took over 1.5 times as long as its later ones, beyond their scatter. Its size is the
-    figure without them."""
+    """A round's first requests took over 1.5 times as long as its later ones, and scatter does not explain it. The
+    effect is sized by leaving them out."""
     for cell in experiment.cells:
         if found := [(cold, result) for result in cell.timed if (cold := result.reduced.cold_start)]:
             cold, result = max(found, key=lambda entry: entry[0].requests * entry[0].ratio)
@@ -107,9 +107,9 @@ def _harm(cell: CellResult, found: Sequence[tuple[object, Result]]) -> Bias | No
     ),
 )
 def overload(experiment: Experiment) -> Iterator[Issue]:
-    """In an open loop, latency rose all through a round, by over half and by over 0.02 s each second; or its
-    last tenth all waited over ten times as long as its first quarter, and a second more. Its latencies
-    then depend on how long the round lasted."""
+    """In an open loop, latency kept rising, so the result depends on how long the round lasted. Either latency rose by
+    over 50% and by over 0.02 s each second, or the last tenth of the requests all waited ten times as long as the first
+    quarter and a second more."""
     for cell in experiment.cells:
         if found := [(queue, result) for result in cell.rounds if (queue := result.reduced.overload)]:
             queue, result = max(found, key=lambda entry: entry[0].growth)
@@ -144,8 +144,8 @@ def _sustainable(result: Result) -> dict[str, float]:
     needs=(_ARRIVALS, TIMES),
 )
 def short_window(experiment: Experiment) -> Iterator[Issue]:
-    """An open loop, or the probe that gave a capacity, lasted under 10 times as long as a reply. A queue has then had
-    no time to form, so it supports no capacity, no bound on a latency and no fleet's size."""
+    """An open loop, or the probe that gave a capacity, lasted under 10 times as long as a reply. That is too short for
+    a queue to form, so the round can't establish a capacity, a bound on latency or the size of a fleet."""
     for cell in experiment.cells:
         if (reply_times := _reply_times(cell)) is not None and reply_times < FEWEST_REPLY_TIMES:
             text = f"{cell.cell}: arrivals lasted {reply_times:.1f} times as long as a reply, from an empty server."
@@ -169,8 +169,8 @@ def _reply_times(cell: CellResult) -> float | None:
     needs=(_ARRIVALS,),
 )
 def rate_bound(experiment: Experiment) -> Iterator[Issue]:
-    """An open loop's server kept up with its arrivals, or users spent most of their time in pauses, so a faster
-    one would have had about the same throughput."""
+    """The load set the throughput, and a faster server would have shown about the same. Either the server kept up with
+    an open loop's arrivals, or users spent most of their time between requests."""
     for (_, workload), cells in experiment.sweeps.items():
         bound = [cell for cell in cells if _kept_up(cell)]
         short = [cell for cell in bound if (times := _reply_times(cell)) is not None and times < FEWEST_REPLY_TIMES]
@@ -209,8 +209,8 @@ def _kept_up(cell: CellResult) -> bool:
     needs=(TIMES,),
 )
 def ramp_and_drain(experiment: Experiment) -> Iterator[Issue]:
-    """A closed loop's output throughput is over 10% away from `steady_tok_s`, which covers only the time in which
-    every stream was busy. Its size is that difference."""
+    """A closed loop's throughput is over 10% away from `steady_tok_s`, which covers only the time in which every stream
+    was busy."""
     for cell in (cell for cell in experiment.cells if cell.load_kind == "closed"):
         whole, steady = cell.get("output_tok_s"), cell.get("steady_tok_s")
         explained = any(result.reduced.stalls or result.reduced.cold_start for result in cell.rounds)
@@ -233,8 +233,9 @@ def ramp_and_drain(experiment: Experiment) -> Iterator[Issue]:
     needs=(TIMES,),
 )
 def uneven_speeds(experiment: Experiment) -> Iterator[Issue]:
-    """In a closed loop, a quarter of the users' time went to replies with over 1.5 times the median TPOT. Quick
-    streams finish more requests, so the median hides them. Its size is the speed of that quarter's fastest."""
+    """In a closed loop, users spent a quarter of their time on replies with over 1.5 times the median TPOT. Fast
+    streams finish more requests, so the median hides the slow ones. The effect is sized with the speed that users got
+    for three quarters of their time."""
     for cell in experiment.cells:
         slow = [tpot for result in cell.rounds if (tpot := _for_slow_users(result).get("tpot_p50_ms"))]
         if 2 * len(slow) > len(cell.rounds):

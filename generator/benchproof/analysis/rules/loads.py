@@ -92,8 +92,8 @@ def capacity_from_probes(experiment: Experiment) -> Iterator[Issue]:
     needs=(_SEARCH,),
 )
 def small_probes(experiment: Experiment) -> Iterator[Issue]:
-    """The probes that gave a capacity in requests a second were too small to show the share that must meet the SLO:
-    under 299 requests for 99%. They seldom meet a burst of misses, so the capacity tends to be too high."""
+    """The probes that gave a capacity had too few requests to establish the required share within the SLO: 99% needs
+    299. Small probes seldom run into a burst of misses, so the capacity tends to be too high."""
     for cell in experiment.cells:
         if (search := cell.results[-1].search) and search.metric == "capacity_req_s" and cell.at_capacity:
             count = median(probe.get("requests") or 0 for probe in cell.at_capacity)
@@ -146,8 +146,8 @@ def no_tool_calls(experiment: Experiment) -> list[Issue]:
     needs=(COMPARED, in_some_cell("there are no conversations", lambda cell: cell.setup.conversations)),
 )
 def tool_calls_differ(experiment: Experiment) -> Iterator[Issue]:
-    """In conversations, the shares of two variants' replies that called a tool are over 0.2 apart. Their later
-    prompts and pauses then differ, and no change stands."""
+    """In conversations, two variants' shares of replies that called a tool are over 20 points apart. Their later
+    prompts and pauses then differ, so changes are withheld."""
     for pair in (pair for pair in experiment.pairs if pair.candidate.setup.conversations):
         ours, theirs = _calling_share(pair.candidate), _calling_share(pair.baseline)
         if ours is not None and theirs is not None and abs(ours - theirs) > MOST_CALLING_GAP:
@@ -165,7 +165,8 @@ def tool_calls_differ(experiment: Experiment) -> Iterator[Issue]:
     is_footnote=True,
 )
 def capped(experiment: Experiment) -> Iterator[Issue]:
-    """An arrival found `max_concurrency` requests open. Its wait is in the latencies, unseen by the server."""
+    """A request arrived while `max_concurrency` others were open. Its wait counts in the latencies, although the server
+    never saw it."""
     for cell in experiment.cells:
         if count := sum(result.reduced.capped for result in cell.rounds):
             wait, cap = wording.duration(cell.get("cap_wait_mean_ms")), cell.setup.max_concurrency

@@ -43,7 +43,7 @@ def simulated(experiment: Experiment) -> Iterable[Issue]:
     bearing="confounds",
 )
 def unrepresentative(experiment: Experiment) -> Iterable[Issue]:
-    """A variant was measured with `unrepresentative` set: by its author's word, its speeds stand for no real use."""
+    """A variant was measured with `unrepresentative` set. Its author says that nobody would deploy it this way."""
     return gather(
         (f"By the author's word: {why}", cell.cell) for cell in experiment.cells if (why := cell.setup.unrepresentative)
     )
@@ -53,13 +53,13 @@ def unrepresentative(experiment: Experiment) -> Iterable[Issue]:
     "failed-requests",
     "grave",
     "Requests failed",
-    "Find the cause in the rounds' errors and the engine's log, mend it, and measure again.",
+    "Find the cause in the rounds' errors and the engine's log, fix it, and measure again.",
     is_measurement_artifact=False,
     needs=(COUNTS,),
 )
 def failed_requests(experiment: Experiment) -> Iterator[Issue]:
-    """A request failed. The entry gives each kind and its count. Its size is the throughput with them credited,
-    and the latencies with them as the slowest."""
+    """At least one request failed. The entry gives each kind of failure and its count. To size the effect, the failed
+    requests are credited to throughput and ranked slowest in latency."""
     cells = sorted((cell for cell in experiment.cells if cell.failures), key=lambda cell: -cell.bad_share_pct())
     if len(cells) > 1:
         total = sum((cell.failures for cell in cells), Counter[str]())
@@ -120,7 +120,7 @@ def _kinds(failures: Counter[str]) -> str:
     needs=(MEASURED,),
 )
 def incomplete_run(experiment: Experiment) -> Iterator[Issue]:
-    """A run that is shown, or the newest one, stopped early, or lost an engine or a worker."""
+    """The newest run, or one that the page shows, stopped early or lost an engine or a worker."""
     selection = experiment.selection
     newest = selection.runs("shown", "superseded", "empty")[-1:]
     for run in dict.fromkeys((*selection.used, *newest)):

@@ -30,9 +30,9 @@ def _in_every_cell(lack: str, count: str) -> Need:
     needs=(REPLIES, _in_every_cell("some servers' counts of the prompts can't be set against their words", "sized")),
 )
 def truncated_prompts(experiment: Experiment) -> Iterator[Issue]:
-    """A server counted a prompt at under four fifths of its words, which no tokenizer does. Or it counted less than the
-    same model's other server, or the same for several prompts that the other found longer and unequal. Changes are
-    withheld, unless both sides cut alike."""
+    """A server counted fewer prompt tokens than it was sent. The signs are a count under 80% of the prompt's words, a
+    count below that of another server of the same model, or one count for several prompts that the other server found
+    longer and unequal. Changes are withheld unless both servers cut the prompts alike."""
     for cell, rivals in experiment.rivals.items():
         replies = cell.replies
         fuller = next((rival for rival in rivals if why_shorter_prompts(experiment.spec, cell, rival)), None)
@@ -59,9 +59,9 @@ def truncated_prompts(experiment: Experiment) -> Iterator[Issue]:
     needs=(REPLIES, _in_every_cell("some servers' replies name no model", "namings")),
 )
 def other_model(experiment: Experiment) -> Iterator[Issue]:
-    """Some replies name another model than the rest. Or all name another than the request did, where that is a
-    particular model, or where another variant sent the same name and got another model. A provider, a folder, a date
-    and a file's ending make no difference. Changes are withheld, unless both sides name the same model."""
+    """The replies name a different model from the one requested, or some replies name a different model from the rest.
+    Names that differ only in a provider, a folder, a date or a file extension count as the same. Changes are withheld
+    unless both variants' replies name the same model."""
     spec = experiment.spec
     for cell, rivals in experiment.rivals.items():
         models = models_of(spec, cell)
@@ -91,10 +91,10 @@ def _quoted(name: str) -> str:
     needs=(REPLIES, _in_every_cell("some replies are too short to show a loop, or were not looked at", "judged")),
 )
 def degenerate_replies(experiment: Experiment) -> Iterator[Issue]:
-    """A fifth of a variant's replies repeat a few words over and over, three times as often as another variant's do;
-    or most of them do. Random prompts and forced lengths make sound models loop too. With those it takes two fifths,
-    and eight times as often as another variant. Loops are quicker to draft and to route, and are no use to anyone,
-    so against a variant that does not loop it wins no ranking, and bears out no claim."""
+    """Replies repeat a few words over and over. The rule fires if most of a variant's replies loop, or if a fifth do
+    and that is three times another variant's share. Random prompts and forced lengths make sound models loop too, so
+    there the limits are two fifths and eight times. Looping text is quick to generate and useless, so the variant can't
+    win a ranking or support a claim against one that does not loop."""
     for cell, rivals in experiment.rivals.items():
         looping, judged = cell.replies.looping, cell.replies.judged
         text = f"{cell.cell}: {looping:,} of {judged:,} replies repeat a few words over and over"

@@ -55,9 +55,9 @@ def _subject(experiment: Experiment, cells: list[Cell]) -> str:
     needs=(ROUNDS,),
 )
 def unstable(experiment: Experiment) -> Iterator[Issue]:
-    """Throughput's (max - min) / median over the rounds is above 10%, and a round or an end of its interval is over
-    10% from the figure. Neither failed requests, a stall, a cold start, an open loop's own arrivals nor the scatter
-    among a round's requests explain it."""
+    """The rounds' throughputs span over 10% of their median, and a round or an end of the interval lies over 10% from
+    the reported figure. The rule is silent if failures, a stall, a cold start or the randomness of the requests explain
+    the spread."""
     spreads = []
     for cell in experiment.cells:
         metric = cell.headline or ""
@@ -110,8 +110,8 @@ def _mended(result: Result, metric: str) -> float:
     needs=(ROUNDS,),
 )
 def bad_round(experiment: Experiment) -> Iterator[Issue]:
-    """A round with no stall or cold start has a median latency over twice the rounds' median and 5 ms above it, or a
-    share within the SLO that is 0.2 below the cell's."""
+    """One round's median latency is over twice that of the typical round and at least 5 ms higher, or its share within
+    the SLO is 20 points below the cell's. No stall or cold start explains it."""
     for cell in experiment.cells:
         plain = [r for r in cell.rounds if not (r.reduced.stalls or r.reduced.cold_start or r.reduced.overload)]
         for metric in ("slo_attainment", "ttft_p50_ms", "tpot_p50_ms", "e2e_p50_ms"):
@@ -143,7 +143,7 @@ def _is_bad(result: Result, metric: str, usual: float) -> bool:
     needs=(MEASURED,),
 )
 def shared_launch(experiment: Experiment) -> list[Issue]:
-    """A measured cell's rounds come from one launch or a few, or from a server that benchproof did not restart."""
+    """The server was not restarted for each round, so the interval leaves out the variation between launches."""
     found = []
     for cell in experiment.cells:
         launches = {(result.run, result.header.launch) for result in cell.rounds}
@@ -167,8 +167,8 @@ def shared_launch(experiment: Experiment) -> list[Issue]:
     needs=(_COUNTED,),
 )
 def few_samples(experiment: Experiment) -> Iterator[Issue]:
-    """A p90, p95 or p99 that the spec asks for, or that a source reports, rests on under 36, 72 or 368 requests over
-    all rounds, in a cell or in a part of a mix. Any other is then not shown."""
+    """The spec asks for a p90, p95 or p99, or a source reports one, with under 36, 72 or 368 requests over all the
+    rounds. Tail percentiles that nobody asked for are left off the page instead."""
     counts: dict[int, dict[Cell, float]] = {}
     metrics: dict[int, set[str]] = {}
     for cell in experiment.cells:
@@ -200,8 +200,8 @@ def _follows_the_spec(experiment: Experiment, cell: CellResult) -> bool:
     bearing="describes",
 )
 def claim_out_of_reach(experiment: Experiment) -> list[Issue]:
-    """A claim needs more rounds or requests than the spec allows, or is on the throughput of an open loop. A run spends
-    no further rounds on it."""
+    """A claim needs more rounds or requests than the spec allows, or is about the throughput of an open loop, which
+    only follows the offered rate. `max_rounds` spends no rounds on such a claim."""
     spec, cells = experiment.spec, (cell for cell in experiment.cells if _follows_the_spec(experiment, cell))
     measured = [cell.cell for cell in cells if not any(result.reduced.overload for result in cell.rounds)]
     return gather(

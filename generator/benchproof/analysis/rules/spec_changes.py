@@ -22,8 +22,8 @@ from benchproof.text import wording
     needs=(MEASURED,),
 )
 def spec_changed_after_run(experiment: Experiment) -> Iterator[Issue]:
-    """The claims, goal, baseline, noise band, tolerance, `varies` or cells differ from the spec as it was measured.
-    Or a threshold differs from that of a bound run, or of an earlier run of the same set-up."""
+    """The claims, goal, baseline, noise band, tolerance, `varies` or cells were edited after the run was measured. It
+    also fires if a threshold differs from the one in a bound run, or in an earlier run of the same set-up."""
     now = experiment.spec.design()
     for run in experiment.selection.runs("shown"):
         then = run.manifest.design if run.measured else {}
@@ -71,9 +71,9 @@ def _item(item: object) -> str:
     scope="claims",
 )
 def claim_changed(experiment: Experiment) -> Iterator[Issue]:
-    """An earlier run or import had a claim that the spec no longer has: one that did not hold then, or, for an import,
-    one whose threshold has moved. Or the baseline has changed under a claim that did not hold. Or a claim that
-    did not hold in a report that lends its results is absent from one that makes claims on them."""
+    """A claim was changed after its result was known. The rule fires if a claim that did not hold was reworded, dropped
+    or given another baseline, or if a threshold moved after an import. It also fires if a report makes claims on
+    another report's results, and omits a claim that did not hold there."""
     for loan in experiment.selection.loans if experiment.spec.claims else ():
         for result in loan.lender.claims:
             is_dropped = result.is_unmet and result.claim not in experiment.spec.claims

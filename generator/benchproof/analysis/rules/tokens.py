@@ -44,8 +44,7 @@ _FORCED = in_some_cell("no reply's length is forced", lambda cell: cell.setup.fo
     ),
 )
 def short_outputs(experiment: Experiment) -> Iterator[Issue]:
-    """A valid request ended below its forced length. Its size, for a whole reply's figures, takes them to have done
-    no work."""
+    """A reply ended before its forced length. The effect is sized as if such replies had done no work."""
     for cell in experiment.cells:
         if short := cell.short:
             text = f"{cell.cell}: {wording.count(short, 'valid request')} ended below the forced length."
@@ -64,7 +63,7 @@ def short_outputs(experiment: Experiment) -> Iterator[Issue]:
     ),
 )
 def long_outputs(experiment: Experiment) -> Iterator[Issue]:
-    """A valid request had over one token more than its forced length."""
+    """A reply ran more than one token past its forced length."""
     for cell in experiment.cells:
         if cell.long:
             text = f"{cell.cell}: {wording.count(cell.long, 'valid request')} ran past the forced length."
@@ -91,8 +90,9 @@ def _tolerated(experiment: Experiment, cell: CellResult) -> Bearing | None:
     needs=(COMPARED, REPLIES),
 )
 def outputs_differ(experiment: Experiment) -> Iterator[Issue]:
-    """Output lengths were not forced, and their means differ by over 5% or are unknown. Its size is the throughput
-    that replies of the other variant's length would have given. Figures for a whole reply can't be compared."""
+    """Reply lengths were not forced, and the variants' mean lengths differ by over 5% or are unknown. Figures for a
+    whole reply, such as E2E, can't be compared. The effect on throughput is sized as if the replies had the other
+    variant's length."""
     unknown = []
     for pair in experiment.pairs:
         sides = (pair.candidate, pair.baseline)
@@ -118,9 +118,8 @@ def outputs_differ(experiment: Experiment) -> Iterator[Issue]:
     needs=(in_every_round("some rounds don't count their tokens", lambda result: result.get("output_tokens")),),
 )
 def brief_replies(experiment: Experiment) -> Iterator[Issue]:
-    """Lengths were not forced, and replies averaged under a quarter of `output_tokens`; or in an import, whose
-    workload is named by it, under two thirds. Figures for a whole reply are then those of much less work than that
-    suggests."""
+    """Reply lengths were not forced, and replies averaged under a quarter of `output_tokens`, or under two thirds in an
+    import. The workload was therefore much lighter than its description suggests."""
     for cell in experiment.cells:
         limit, mean = cell.setup.output_tokens, _mean_output(cell)
         share = 1 / 4 if cell.setup.is_measured else 2 / 3
@@ -168,8 +167,8 @@ def _output_tokens(result: Result) -> float | None:
     ),
 )
 def no_answer(experiment: Experiment) -> Iterator[Issue]:
-    """A valid reply ended while it was still reasoning. It misses an SLO on `first_answer_ms`, and can meet any other.
-    Its size is the time to the first answer with such replies as the slowest."""
+    """A reply ended while the model was still reasoning. It misses an SLO on `first_answer_ms`, but can meet any other.
+    The effect is sized by ranking such replies as the slowest to answer."""
     counted = [(cell, *cell.unanswered) for cell in experiment.cells]
     for cell, count, valid in sorted((row for row in counted if row[1]), key=lambda row: -row[1] / row[2]):
         slo = cell.setup.slo
@@ -198,10 +197,9 @@ def _with_the_unanswered(result: Result) -> dict[str, float]:
     needs=(RECORDS, REPLIES),
 )
 def unseen_tokens(experiment: Experiment) -> Iterator[Issue]:
-    """A server's usage has tokens that its stream lacks: hidden or summarised reasoning, or more tokens than the text
-    could hold. Throughput counts them on the server's word. TPOT covers only streamed tokens, or is left out.
-    Where it shows only against another variant's text, the count may be wrong, and changes that rest on it are
-    withheld."""
+    """The server's usage counts tokens that were never streamed, such as hidden or summarised reasoning. Throughput
+    includes them, and TPOT does not. If only a comparison with another variant's text reveals them, the count may be
+    wrong, so changes that depend on it are withheld."""
     for cell, rivals in experiment.rivals.items():
         if count := sum(result.reduced.unseen for result in cell.timed):
             untimed = sum(result.reduced.untimed == "unseen" for result in cell.timed)
@@ -225,8 +223,8 @@ def unseen_tokens(experiment: Experiment) -> Iterator[Issue]:
     needs=(in_some_cell("no reply called a tool", lambda cell: any(result.reduced.calling for result in cell.timed)),),
 )
 def held_back_calls(experiment: Experiment) -> Iterator[Issue]:
-    """Over a tenth of a round's tokens were in replies that called a tool, and had no event of their own. An engine's
-    parser holds back a call's markup. Its size is TPOT had they all come before the first event."""
+    """The engine's parser held back the markup of tool calls, so over a tenth of a round's tokens had no event of their
+    own. The effect on TPOT is sized as if they had all come before the first event."""
     for cell in experiment.cells:
         if (share := max((result.reduced.held_share for result in cell.timed), default=0)) > 0.1:
             text = f"{cell.cell}: up to {share:.0%} of the tokens were held back in tool calls."
@@ -251,8 +249,9 @@ def _without_the_held(result: Result) -> dict[str, float]:
     needs=(RECORDS, REPLIES),
 )
 def buffered_stream(experiment: Experiment) -> Iterator[Issue]:
-    """In over a quarter of a round's requests, most events arrived together with the one before. The round then has
-    no TPOT and no ITL. If that befell over 2% of a cell's requests, and at least 10, they are kept and flattered."""
+    """Events arrived in batches in over a quarter of a round's requests, so the round has no TPOT or ITL. The rule also
+    fires if over 2% of a cell's requests, and at least 10, arrived that way. Those requests are kept, and make TPOT
+    look better than it was."""
     for cell in experiment.cells:
         if count := sum(result.reduced.untimed == "buffered" for result in cell.timed):
             text = f"{cell.cell}: in {wording.count(count, 'round')}, events arrived in batches."
@@ -282,7 +281,7 @@ def _judged_by_tpot(cell: CellResult) -> Collection[str]:
     needs=(RECORDS, REPLIES),
 )
 def estimated_tokens(experiment: Experiment) -> list[Issue]:
-    """A server gave no `usage`, so a tokenizer counted the reply's text, or nothing did."""
+    """A server reported no `usage`. The reply's tokens were counted with a tokenizer, if there was one."""
     texts = {
         "estimated": "For {}, a tokenizer counted the replies' text, which can differ from what was generated.",
         "uncounted": "For {}, there was no usage and no tokenizer, so token rates are unknown.",
@@ -299,13 +298,13 @@ def estimated_tokens(experiment: Experiment) -> list[Issue]:
     "disputed-usage",
     "caution",
     "The server's count of tokens was not believed",
-    "Mend the usage that the server or its gateway reports, or connect to the engine itself.",
+    "Fix the usage that the server or its gateway reports, or connect to the engine itself.",
     reach=moved_by("token-counts"),
     needs=(RECORDS, REPLIES),
 )
 def disputed_usage(experiment: Experiment) -> Iterator[Issue]:
-    """A reply's usage has fewer tokens than it had events with text or words, or more than the limit at which it
-    stopped. Its events or words are then counted, or else the limit."""
+    """A reply's usage is impossible: it has fewer tokens than the reply had events or words, or more than the reply's
+    limit. The events, the words or the limit are counted instead."""
     for cell in experiment.cells:
         if count := cell.replies.disputed:
             text = f"{cell.cell}: the usage of {wording.count(count, 'request')} contradicts the stream."

@@ -44,7 +44,7 @@ def runs_to_extend(folder: Path) -> list[StoredRun]:
     """The last run, after any that it extends."""
     last = _latest(folder, "--extend")[-1]
     if not last.finished:
-        raise InputError(f"--extend: the last run, {last.id}, is not whole. {advice(folder.name)}")
+        raise InputError(f"--extend: the last run, {last.id}, is incomplete. {advice(folder.name)}")
     return [*extended_by(last), last]
 
 

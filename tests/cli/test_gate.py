@@ -14,8 +14,8 @@ def test_the_summary_is_markdown_with_the_evidence(lab, gate):
     said = gate(expect=1)
     assert said.startswith("### A test: regressed\n")
     assert run in said
-    assert "| **fails** | b is no more than 5% worse than a in throughput |" in said
-    assert "-20.0%" in said.replace("−", "-")
+    assert "| w, 4 users | throughput | 100 tokens/s | 80 tokens/s | **-20.0%** (" in said
+    assert "| **fails** (limit -5%) |" in said
 
 
 def test_noise_is_told_from_a_regression_and_can_be_forgiven(lab, gate):

@@ -29,15 +29,16 @@ if TYPE_CHECKING:
     help="junit is XML, with a test for each case of each claim.",
 )
 def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Certainty | None", form: str) -> None:
-    """Judge the claims on one run, and print a summary.
+    """Judge the claims on one run, and print a comment for a pull request.
 
     Exits with 0 if all hold, 1 if one fails or lacks its cells, and 3 if the run can't say.
     """
     from benchproof.analysis.claims.gate import decide
     from benchproof.project import Project
     from benchproof.report.export.junit import gate_junit
-    from benchproof.report.export.summaries import gate_markdown
     from benchproof.report.load import load_run
+    from benchproof.report.retractions import refuse_retracted
+    from benchproof.report.synopsis.comment import gate_comment
     from benchproof.spec.load import load_spec
 
     project = Project.here()
@@ -45,9 +46,10 @@ def gate(report: str, run_id: str | None, allow_not_shown: bool, certainty: "Cer
     if not file.spec.claims:
         raise InputError(f"{file.document.name}: there is nothing to judge. Add `claims`.")
     judged = load_run(project, file, run_id)
+    refuse_retracted(judged)
     outcome = decide(judged.claims, allow_not_shown, certainty)
     if form == "junit":
         click.echo(gate_junit(judged, outcome, allow_not_shown, certainty), nl=False)
     else:
-        click.echo(gate_markdown(judged, outcome), nl=False)
+        click.echo(gate_comment(judged, outcome), nl=False)
     sys.exit(outcome.exit_code)

@@ -22,19 +22,10 @@ def audit(report_folder: Path, excluded: Collection[str] = ()) -> Audit:
     found = Audit()
     folders = run_folders(report_folder)
     for folder in folders:
-        try:
-            found.runs.append(run := open_run(folder))
-        except IntegrityError as error:
-            found.faults.append(str(error))
-            continue
-        found.faults += _changed(run)
-        if run.closed:
-            found.faults += [
-                f"{describe(folder, name)}: extra: SHA256SUMS does not list it." for name in run.unsealed()
-            ]
-        else:
-            found.notes.append(f"{describe(folder, '')}: unfinished, so its manifest is not sealed.")
-            found.notes += [f"{describe(folder, name)}: unsealed, and ignored." for name in run.unsealed()]
+        one = audit_run(folder)
+        found.runs += one.runs
+        found.faults += one.faults
+        found.notes += one.notes
     found.faults += _broken_chain(found.runs, {folder.name for folder in folders}, excluded)
     if len(found.runs) == len(folders) and (
         more := deleted_runs([r.manifest for r in in_order(found.runs)], excluded)[1]
@@ -43,6 +34,21 @@ def audit(report_folder: Path, excluded: Collection[str] = ()) -> Audit:
             f"runs/{report_folder.name}: later runs counted {more} more before them than are here. "
             "Restore those, or list them under `runs.exclude` in the spec."
         )
+    return found
+
+
+def audit_run(folder: Path) -> Audit:
+    """One run by itself, whatever has become of the others."""
+    try:
+        run = open_run(folder)
+    except IntegrityError as error:
+        return Audit(faults=[str(error)])
+    found = Audit([run], [*_changed(run)])
+    if run.closed:
+        found.faults += [f"{describe(folder, name)}: extra: SHA256SUMS does not list it." for name in run.unsealed()]
+    else:
+        found.notes.append(f"{describe(folder, '')}: unfinished, so its manifest is not sealed.")
+        found.notes += [f"{describe(folder, name)}: unsealed, and ignored." for name in run.unsealed()]
     return found
 
 

@@ -1,6 +1,7 @@
 """Other programs' output, made fit to be quoted."""
 
 import re
+from collections.abc import Collection, Sequence
 
 # A colour or a cursor move; a title or a link, up to its end; any other escape.
 _ESCAPE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]")
@@ -25,3 +26,20 @@ def escaped(text: str) -> str:
 def shortened(text: str, most: int) -> str:
     """Cut between words, since half of a secret would no longer be recognised."""
     return text if len(text) <= most else text[:most].rpartition(" ")[0] + " ..."
+
+
+def clipped(text: str, most: int) -> str:
+    """On one line, with nothing that a terminal would act on, and cut anywhere. For text that has been masked."""
+    line = " ".join(printable(text).split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
+    """The rows as aligned lines. Empty columns are left out, and those numbered in `right` are aligned to the right."""
+    widths = {index: max(map(len, cells)) for index, cells in enumerate(zip(*rows, strict=True)) if any(cells)}
+    return [
+        "  ".join(
+            row[at].rjust(width) if at in right else row[at].ljust(width) for at, width in widths.items()
+        ).rstrip()
+        for row in rows
+    ]

@@ -86,7 +86,7 @@ def test_unlike_nights_in_the_baseline_do_not_forgive_a_slow_one(lab, nightly):
         nightly(speed, str(speed))
     text = gate(lab, "--allow-not-shown", expect=3)
     assert "the earlier runs differ too much to be sure. More rounds won't help" in text
-    assert "-11.8% (90% interval" in text  # 0.7 over the cube root of 0.5
+    assert "| -11.8% (" in text  # 0.7 over the cube root of 0.5
 
 
 def test_one_earlier_run_supports_no_faster_and_no_slower(lab, nightly):

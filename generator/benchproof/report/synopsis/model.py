@@ -1,0 +1,215 @@
+"""What a synopsis holds, before it is laid out."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from benchproof.analysis.assessment import Support, lowest
+from benchproof.analysis.compare.setups import Masked, differences, launch_settings, workload_differences
+from benchproof.analysis.conclusions.causes import Cause
+from benchproof.analysis.conclusions.change import Changed
+from benchproof.analysis.reduce.runs import Result
+from benchproof.record.types import Launch
+from benchproof.report.synopsis.rows import Case, Row, find_rows
+from benchproof.report.words.report import Finding, Report
+from benchproof.report.words.verdicts import certainty_words
+from benchproof.text import wording
+
+MOST_DOUBTS = 3
+_NAMING_A_BUILD = ("version", "image", "revision")
+_HASH_CHARS = 12
+# In the order in which they are counted.
+_STATES = {
+    "worse": "worse",
+    "mixed": "both better and worse",
+    "better": "better",
+    "level": "unchanged",
+    "unclear": "with no clear change",
+    "withheld": "not comparable",
+    "missing": "not measured",
+}
+
+
+class Difference(NamedTuple):
+    """A setting in which a variant is not as the baseline."""
+
+    variant: str
+    key: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Synopsis:
+    rows: list[Row]  # the gravest first
+    causes: list[Finding]
+    differences: list[Difference]
+    supports: list[Support]  # of what it says
+    grave: list[str]  # the titles of the grave limitations
+
+    @classmethod
+    def of(cls, report: Report, supports: Sequence[Support] = ()) -> "Synopsis":
+        """It is as certain as the report's changes, unless `supports` are given."""
+        changes = [conclusion.support for conclusion in report.conclusions if isinstance(conclusion, Changed)]
+        checks = [conclusion.support for conclusion in report.conclusions if conclusion.kind == "quality"]
+        return cls(
+            rows=sorted(find_rows(report), key=_priority),
+            causes=[finding for finding in report.findings if isinstance(finding.conclusion, Cause)],
+            differences=_differences(report),
+            supports=[*supports] or changes or checks,
+            grave=[found.rule.title for found in report.limitations if found.severity == "grave"],
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Synopsis"]) -> "Synopsis":
+        return cls(
+            rows=sorted((row for part in parts for row in part.rows), key=_priority),
+            causes=[cause for part in parts for cause in part.causes],
+            differences=[difference for part in parts for difference in part.differences],
+            supports=[support for part in parts for support in part.supports],
+            grave=[title for part in parts for title in part.grave],
+        )
+
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(row.case.variant for row in self.rows if row.case.variant))
+
+    @property
+    def counts(self) -> str:
+        """`Of 6 cases: 2 worse, 4 unchanged.` Empty if nothing is set against a baseline."""
+        by_case: dict[Case, list[Row]] = {}
+        for row in self.rows:
+            by_case.setdefault(row.case, []).append(row)
+        states = Counter(filter(None, map(_state, by_case.values())))
+        if len(states) == 1:
+            [(state, count)] = states.items()
+            return f"{wording.count(count, 'case')} {_STATES[state]}."
+        listed = ", ".join(f"{states[state]:,} {word}" for state, word in _STATES.items() if states[state])
+        return f"Of {states.total():,} cases: {listed}." if states else ""
+
+    @property
+    def trust(self) -> str:
+        """`Moderate certainty: the comparison is not paired.`"""
+        if not self.supports:
+            return ""
+        certainty = lowest(support.certainty for support in self.supports)
+        weakest = (support for support in self.supports if support.certainty == certainty and certainty != "high")
+        titles = [doubt.issue.title or "The author states a limitation" for one in weakest for doubt in one.doubts]
+        reasons = list(dict.fromkeys(map(wording.lowered, (*titles[:1], *self.grave, *titles))))
+        listed = "; ".join(reasons[:MOST_DOUBTS])
+        return f"{certainty_words(certainty)}: {listed}." if listed else f"{certainty_words(certainty)}."
+
+    def leading(self, most: int, most_of_a_variant: int) -> list[Row]:
+        """The rows that a reader must see. One fault moves several figures of a case the same way, so only the first of
+        those leads, and any that has a cause. Every variant gets a row before any gets a second."""
+        has_failure = any(row.fails for row in self.rows)
+        told: set[tuple[Case, object]] = set()
+        by_variant: dict[str, list[Row]] = {}
+        for row in self.rows:
+            is_news = row.fails or row.has_moved or row.direction == "withheld" or (row.open_for and not has_failure)
+            if is_news and (row.cause or (row.case, row.direction) not in told):
+                told.add((row.case, row.direction))
+                by_variant.setdefault(row.case.variant, []).append(row)
+        turns = (rows[turn] for turn in range(most_of_a_variant) for rows in by_variant.values() if turn < len(rows))
+        chosen = set([*turns][:most])
+        return [row for row in self.rows if row in chosen]
+
+
+def build_names(report: Report) -> dict[str, str]:
+    """Each variant's title, with its version, image or revision if the variants differ in one."""
+    launches = {cell.cell.variant: cell.launch for cell in report.cells}
+    launches = {check.check.variant: check.launch for check in report.checks} | launches
+    marks: dict[str, Any] = {}
+    for key in _NAMING_A_BUILD:
+        # An engine reports the same version for every commit between two releases, so the author's word comes first.
+        for read in (_declared, launch_settings):
+            values = {name: read(launch).get(key) for name, launch in launches.items()}
+            if not marks and len({str(value) for value in values.values()}) > 1:
+                marks = values
+    titles = {name: report.spec.variant_title(name) for name in (*report.spec.variants, *launches)}
+    return {
+        name: title if (mark := marks.get(name)) is None or _shown(mark) in title else f"{title} ({_shown(mark)})"
+        for name, title in titles.items()
+    }
+
+
+def _declared(launch: Launch | None) -> dict[str, Any]:
+    return launch.settings if launch else {}
+
+
+def _priority(row: Row) -> tuple[bool, ...] | tuple[float, ...]:
+    is_blocking = bool(row.open_for - {"noisy", "first", "stated", "missing"})
+    gravest_first = (
+        row.fails,
+        is_blocking,
+        row.direction == "withheld",
+        row.cause is not None and row.direction == "worse",
+        row.direction == "worse" and row.is_main,
+        row.cause is not None,
+        row.has_moved and bool(row.rulings),
+        row.direction == "worse",
+        row.has_moved and row.is_main,
+        row.has_moved,
+        bool(row.open_for),
+    )
+    return *(not is_so for is_so in gravest_first), not row.is_main, -row.size if row.has_moved else 0
+
+
+def _state(rows: list[Row]) -> str | None:
+    directions = {row.direction for row in rows if row.direction}
+    if {"better", "worse"} <= directions:
+        return "mixed"
+    if not directions:
+        return "missing" if all("missing" in row.open_for for row in rows) else None
+    return next(state for state in ("worse", "better", "withheld", "unclear", "level") if state in directions)
+
+
+def _differences(report: Report) -> list[Difference]:
+    found: list[Difference] = []
+    for pair in report.pairs:
+        if pair.candidate.cell in report.changes.cells:
+            variant = report.spec.variant_title(pair.candidate.cell.variant)
+            before, after = pair.baseline.results[-1], pair.candidate.results[-1]
+            found += _in_launches(variant, before.launch, after.launch)
+            found += _in_surroundings(variant, before, after)
+    for checks in report.check_pairs:
+        if checks.baseline.launch and checks.candidate.launch:
+            variant = report.spec.variant_title(checks.candidate.check.variant)
+            found += _in_launches(variant, checks.baseline.launch, checks.candidate.launch)
+    return list(dict.fromkeys(found))
+
+
+def _in_launches(variant: str, before: Launch | None, after: Launch | None) -> Iterable[Difference]:
+    def shown(launch: Launch | None, key: str, value: Any) -> str:
+        is_unstated = (launch is None or launch.mode == "imported") and key not in launch_settings(launch)
+        return "not stated" if is_unstated else _shown(value)
+
+    for key, (was, now) in differences(before, after).items():
+        is_hidden = isinstance(was, Masked) and str(was) == str(now)
+        yield Difference(variant, key, shown(before, key, was), "another" if is_hidden else shown(after, key, now))
+
+
+def _in_surroundings(variant: str, before: Result, after: Result) -> Iterable[Difference]:
+    """The workload, and what leaves two results comparable though a reader would want to know of it."""
+    workload = after.header.cell.workload
+    found = {f"{workload}.{key}": both for key, both in workload_differences(before, after).items()}
+    for key, was in _surroundings(before).items():
+        if was is not None and (now := _surroundings(after)[key]) not in (None, was):
+            found[key] = was, now
+    return (Difference(variant, key, _shown(was), _shown(now)) for key, (was, now) in found.items())
+
+
+def _surroundings(result: Result) -> dict[str, Any]:
+    client = result.run.manifest.client if result.run.measured else None
+    return {
+        "gpus": result.setup.gpus,
+        "url": launch_settings(result.launch).get("url"),
+        "client's CPU": client.host.cpu if client and client.host else None,
+        "benchproof": client.version if client else None,
+    }
+
+
+def _shown(value: Any) -> str:
+    text = wording.setting(value)
+    return text[:_HASH_CHARS] if len(text) >= 40 and text.isalnum() else text

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchproof.report import markdown as md
 from benchproof.report.pages.links import Links
 from benchproof.report.pages.pictures import Pictures, Saved
+from benchproof.report.pages.search import only_sentences_indexed, with_search_entry
 from benchproof.report.pages.tables import Tables
 from benchproof.report.site.stamp import PublishedVersion
 from benchproof.report.words.report import Report
@@ -39,4 +40,10 @@ class ReportFolder:
     def finished(self, pages: Mapping[str, str]) -> tuple[dict[str, bytes], list[Saved]]:
         """The pages with their charts in place and the downloads, and then the charts."""
         charts = self.pictures.draw()
+        pages = {place: self._searchable(text) if place == "index.md" else text for place, text in pages.items()}
         return {place: self.pictures.placed(text).encode() for place, text in pages.items()} | self._downloads, charts
+
+    def _searchable(self, page: str) -> str:
+        report = self.report
+        summary = ("Simulated." if report.simulated else None, report.spec.question, report.opening)
+        return with_search_entry(only_sentences_indexed(page), report.file.report, md.join(" ", summary))

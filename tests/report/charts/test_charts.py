@@ -66,7 +66,8 @@ def test_history_lists_each_runs_figure(lab):
     lab.workspace.cli("render")
     folder = lab.workspace.root / "docs/reports/r"
     history = (folder / "index.md").read_text().partition("## History")[2].partition("## Limitations")[0]
-    assert [line.split(" | ")[-1] for line in history.splitlines() if "runs.md" in line] == ["100.00 |", "200.00 |"]
+    rows = [line for line in history.splitlines() if "](runs.md" in line]
+    assert [row.split(" | ")[-1] for row in rows] == ["100.00 |", "200.00 |"]
     assert sorted(path.name for path in folder.glob("charts/*")) == ["answer_-changes.svg", "w-history.svg"]
 
 

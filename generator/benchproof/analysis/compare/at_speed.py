@@ -39,10 +39,17 @@ def at_speed(sweep: Sequence[CellResult], user_tok_s: float) -> AtSpeed | None:
 
 
 def speeds_to_offer(sweeps: Sequence[Sequence[CellResult]]) -> list[float]:
-    """Round speeds, evenly spread on a log scale, at which some set-up has a figure."""
+    """Round speeds, evenly spread on a log scale, at which some set-up has a figure. A set-up whose speeds lie so
+    close together that none of those falls among them gets some of its own."""
+    offered = _spanned(sweeps, MOST_SPEEDS)
+    missed = [sweep for sweep in sweeps if not any(at_speed(sweep, speed) for speed in offered)]
+    return sorted({*offered, *(speed for sweep in missed for speed in _spanned([sweep], 2))})
+
+
+def _spanned(sweeps: Sequence[Sequence[CellResult]], steps: int) -> list[float]:
     measured = [cell.values["user_tok_s"].value for sweep in sweeps for cell in sweep]
     low, high = min(measured), max(measured)
     digits = 2 if high > 1.5 * low else 3
-    spread = (low * (high / low) ** (step / MOST_SPEEDS) for step in range(MOST_SPEEDS + 1))
+    spread = (low * (high / low) ** (step / steps) for step in range(steps + 1))
     rounded = dict.fromkeys(float(f"{speed:.{digits}g}") for speed in spread)
     return [speed for speed in rounded if any(at_speed(sweep, speed) for sweep in sweeps)]

@@ -1,11 +1,9 @@
 """Decides which charts suit a workload's data. A function yields nothing where its chart would be empty."""
 
 from collections.abc import Callable, Iterator, Mapping
-from itertools import compress
 from statistics import median
 
 from benchproof.analysis.assessment import Change
-from benchproof.analysis.compare.at_speed import at_speed, speeds_to_offer
 from benchproof.analysis.conclusions.trade_off import USABLE_TOK_S
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.rounds import QUANTILES
@@ -14,9 +12,10 @@ from benchproof.metrics.speed import PERCENTILES
 from benchproof.report.charts.ceiling import ceiling, throughput_ceilings
 from benchproof.report.charts.heat import matrix
 from benchproof.report.charts.search import probes
-from benchproof.report.charts.series import AXES, Line, Plotted, metric_label, tip
-from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series, SpeedStop, SpeedTable, Tip
+from benchproof.report.charts.series import AXES, Plotted, metric_label, tip
+from benchproof.report.charts.shapes import Axis, Chart, Dot, Dots, Lines, Series, Tip
 from benchproof.report.charts.slices import parts, turns
+from benchproof.report.charts.speeds import speed_control
 from benchproof.report.words import phrases, verdicts
 from benchproof.report.words.report import Report
 from benchproof.text import wording
@@ -77,11 +76,11 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
     x = Axis(metric_label("user_tok_s"), log=True)
     has_bar = marked is not None and not any("slo_attainment" in cell.values for cell in plotted.cells)
     labels = f" Labels give the {AXES[plotted.key].lower()}." if marked is None else ""
-    bar = " The upright line is the usable speed." if has_bar else ""
+    bar = f" The upright line is the usable speed, {USABLE_TOK_S} tokens/s." if has_bar else ""
     caption = f"Up and to the right is better.{labels}{bar}{plotted.note}"
     # Only a change of load trades one for the other. A longer prompt is other work.
     is_load = marked is None and plotted.key in ("concurrency", "rate")
-    speeds = speeds_to_offer([line.cells for line in lines]) if is_load else []
+    speeds, table = speed_control(lines) if is_load else ([], None)
     callouts = [
         (point(cell), words if cell.cell.concurrency == 1 else f"{words}: {phrases.point(cell.cell)}")
         for cell, words in (marked or {}).items()
@@ -95,32 +94,7 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
         upright=USABLE_TOK_S if has_bar else None,
     )
     title = f"{METRICS[metric].title} against speed per user"
-    yield Chart("frontier", title, caption, shape, "Trade-off", _speed_table(lines, speeds) if speeds else None)
-
-
-def _speed_table(lines: list[Line], speeds: list[float]) -> SpeedTable:
-    columns = {"output_tok_s": "Tokens/s", "output_tok_s_per_gpu": "Per GPU", "usd_per_mtok": "USD per million tokens"}
-    kept = [any(name in cell.values for line in lines for cell in line.cells) for name in columns]
-
-    def row(line: Line, speed: float) -> list[str]:
-        found = at_speed(line.cells, speed)
-        if found and found.output_tok_s is None:
-            ends = ([cell.get(name) for cell in found.between] for name in compress(columns, kept))
-            words = [phrases.amounts(filter(None, both)) if all(both) else wording.MISSING for both in ends]
-            return [line.label, *words, f"as measured at {' and '.join(phrases.point(c.cell) for c in found.between)}"]
-        if found:
-            values = (found.output_tok_s, found.per_gpu, found.usd_per_mtok)
-            words = [f"≈ {phrases.amount(value)}" if value else wording.MISSING for value in compress(values, kept)]
-            return [line.label, *words, " and ".join(phrases.point(cell.cell) for cell in found.between)]
-        measured = phrases.amounts(cell.values["user_tok_s"].value for cell in line.cells)
-        return [line.label, *[wording.MISSING] * sum(kept), f"not measured here, only at {measured} tokens/s"]
-
-    stops = [SpeedStop(phrases.amount(speed), [row(line, speed) for line in lines]) for speed in speeds]
-    covered = [sum(at_speed(line.cells, speed) is not None for line in lines) for speed in speeds]
-    best = [index for index, count in enumerate(covered) if count == max(covered)]
-    return SpeedTable(
-        ["Variant", *compress(columns.values(), kept), "Interpolated between"], stops, best[len(best) // 2]
-    )
+    yield Chart("frontier", title, caption, shape, "Trade-off", table)
 
 
 def latency(plotted: Plotted) -> Iterator[Chart]:
@@ -273,7 +247,7 @@ def _distribution(plotted: Plotted, cell: CellResult) -> Series:
         else None
         for ms, share in points
     ]
-    return Series(label=plotted.name(cell), look=plotted.look(cell), points=points, tips=tips, marked=False)
+    return Series(label=plotted.name(cell), look=plotted.look(cell), points=points, tips=tips, mark_every=5)
 
 
 def _quantiles(cell: CellResult) -> list[tuple[float, float]]:

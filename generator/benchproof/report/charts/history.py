@@ -1,5 +1,6 @@
 """A metric from run to run, with its shifts."""
 
+from datetime import date
 from itertools import groupby
 
 from benchproof.analysis.reduce.runs import Run
@@ -12,6 +13,7 @@ from benchproof.report.words.shifts import changed_settings
 from benchproof.text import wording
 
 MOST_WITH_ROUNDS = 60  # runs
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")  # in any locale
 
 
 def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
@@ -21,7 +23,9 @@ def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
     series = [one for track in tracks for one in _series(report, track, places, metric)]
     series += [level for shift in shifts for level in _levels(report, shift, places)]
     callouts = [((float(places[shift.run]), shift.levels[1]), wording.change(shift.change_pct)) for shift in shifts]
-    ticks = [(float(index), run.manifest.started[5:10]) for run, index in places.items()]
+    days = [date.fromisoformat(day_of(run)) for run in places]
+    ticks = [(float(index), f"{day.day} {_MONTHS[day.month - 1]}") for index, day in enumerate(days)]
+    years = " to ".join(dict.fromkeys((str(min(days).year), str(max(days).year))))
     notes = (
         ("Small dots are single rounds.", any(one.rounds for one in series)),
         (
@@ -35,12 +39,17 @@ def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
         f"{wording.capitalised(phrases.plain(metric))} {phrases.place(report, tracks[0].cell)}",
         " ".join(words for words, applies in notes if applies),
         Lines(
-            Axis("Runs in order, by date", ticks=ticks),
+            Axis(f"Runs in order, {years}", ticks=ticks),
             Axis(metric_label(metric), from_zero=not shifts),
             series,
             callouts=callouts,
         ),
     )
+
+
+def day_of(run: Run) -> str:
+    """When it was measured. An import that doesn't say goes by the day of the import."""
+    return (run.measured_days or [run.manifest.started[:10]])[-1]
 
 
 def runs_of(report: Report, tracks: list[Track]) -> list[Run]:
@@ -49,22 +58,25 @@ def runs_of(report: Report, tracks: list[Track]) -> list[Run]:
 
 
 def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -> list[Series]:
+    label = report.spec.variant_title(track.cell.variant)
     changed = dict(zip(track.measurements, track.changes, strict=True))
 
     def tip(one: Measurement) -> Tip:
         lines = [
-            f"Run {one.run.id}",
+            f"{label}, {day_of(one.run)}",
             phrases.quantity(one.cell.get(metric) or 0, metric),
-            changed_settings(changed[one]),
+            f"Run {one.run.id}",
         ]
-        return Tip([*filter(None, lines)], track.cell if one is track.measurements[-1] else None)
+        if changed[one]:
+            lines.append(f"What changed: {changed_settings(changed[one])}")
+        return Tip(lines, track.cell, one.run.id)
 
     is_short = len(places) <= MOST_WITH_ROUNDS
     drawn = (measurement for measurement in track.measurements if measurement.cell.get(metric) is not None)
     stretches = [list(own) for _, own in groupby(drawn, key=lambda one: one.unlike)]
     return [
         Series(
-            label=report.spec.variant_title(track.cell.variant),
+            label=label,
             tips=[*map(tip, own)],
             look=report.variants.index(track.cell.variant),
             points=[(places[one.run], one.cell.get(metric) or 0) for one in own],
@@ -82,7 +94,7 @@ def _levels(report: Report, shift: Shift, places: dict[Run, int]) -> list[Series
             look=report.variants.index(variant),
             dash=1,
             points=[(places[own[0].run], level), (places[own[-1].run], level)],
-            marked=False,
+            mark_every=None,
         )
         for own, level in zip((shift.before, shift.after), shift.levels, strict=True)
     ]

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from benchproof.report.charts import paint
+from benchproof.report.charts.labels import Area, Room
 from benchproof.report.charts.paint import CHARACTER, FONT, Box, Sheet, wrapped
 from benchproof.report.charts.palette import ALARM, GRID, INK, MUTED, colour, dash, marker
 from benchproof.report.charts.shapes import (
@@ -32,6 +33,7 @@ MARGIN = 16
 LINE = 1.25 * FONT
 # On a phone the page enlarges the words of a chart that is drawn only once, and they must still fit.
 _WIDEST = CHARACTER * FONT * 1.35
+_TAG_SCALE, _CALLOUT_SCALE = 0.85, 0.95
 _NARROW = 450
 _STACK_ALPHA = 0.55  # so that words can be read on it, in either theme
 _PREVIEW = (800, 420)
@@ -41,7 +43,7 @@ _PREVIEW = (800, 420)
 class _Plot:
     sheet: Sheet
     spots: list[tuple[Box, Tip, int | None]] = field(default_factory=list)
-    stops: list[float] = field(default_factory=list)
+    stops: list[float | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -81,10 +83,8 @@ class _Scale:
         return [(value, f"{value + 0:,.10g}") for value in values if self.low <= value <= self.high]
 
 
-def draw(shape: Shape, width: float, title: str, caption: str) -> Drawing:
-    plot, sheet = _plot(shape, width), Sheet(max(width, _NARROW) + 2 * MARGIN, MARGIN)
-    sheet.paragraph(title, MARGIN, sheet.width - 2 * MARGIN, 1.15, bold=True)
-    sheet.paragraph(caption, MARGIN, sheet.width - 2 * MARGIN, 0.9, MUTED)
+def draw(shape: Shape, width: float) -> Drawing:
+    plot, sheet = _plot(shape, width), Sheet(max(width, _NARROW) + 2 * MARGIN)
     _legend(sheet, shape)
     inner = (MARGIN, sheet.height + 6, width, plot.sheet.height)
     sheet.paste(plot.sheet, inner[:2])
@@ -92,19 +92,25 @@ def draw(shape: Shape, width: float, title: str, caption: str) -> Drawing:
     elements, inline = paint.svg(sheet, inner)
 
     def share(box: Box) -> Box:
-        left, top, across, down = (round(100 * v / whole, 1) for v, whole in zip(box, inner[2:] * 2, strict=True))
+        left, top, across, down = (round(100 * v / whole, 2) for v, whole in zip(box, inner[2:] * 2, strict=True))
         return left, top, across, down
 
     spots = [Spot(share(box), tip, series) for box, tip, series in plot.spots]
-    return Drawing(
-        elements, (sheet.width, sheet.height), inline, spots, [round(100 * x / width, 1) for x in plot.stops]
-    )
+    stops = [None if x is None else round(100 * x / width, 1) for x in plot.stops]
+    return Drawing(elements, (sheet.width, sheet.height), inline, spots, stops)
 
 
 def as_file(drawing: Drawing, frame: Framing) -> str:
-    """Its foot is added last, since a change in certainty is no reason to paint it again."""
-    _foot(foot := Sheet(*drawing.size), frame)
-    return paint.svg_file(drawing.elements, foot)
+    """The words around it are added last, since a change in them is no reason to paint it again."""
+    width, height = drawing.size
+    sheet = Sheet(width, MARGIN)
+    sheet.paragraph(frame.title, MARGIN, width - 2 * MARGIN, 1.15, bold=True)
+    sheet.paragraph(frame.subject, MARGIN, width - 2 * MARGIN, 0.9)
+    sheet.paragraph(frame.caption, MARGIN, width - 2 * MARGIN, 0.9, MUTED)
+    top = sheet.height
+    sheet.height += height
+    _foot(sheet, frame)
+    return paint.svg_file(drawing.elements, top, sheet)
 
 
 def preview(shapes: Sequence[tuple[str, Shape, float]], frame: Framing) -> bytes:
@@ -188,21 +194,25 @@ def _lines(chart: Lines, width: float) -> _Plot:
         sheet.line([(left, y(value)), (x.end, y(value))], GRID)
         sheet.text((left - 6, y(value)), label, "right", MUTED)
     _across(sheet, x, chart.x.ticks or x.ticks(6), bottom, _axis_label(chart.x), _WIDEST)
+    room = Room(Area(left, top - 10, width, bottom - 1), [y(value) for value, _ in y.ticks(5)])
     if chart.level is not None:
-        sheet.line([(left, y(chart.level)), (x.end, y(chart.level))], INK, 1, "dotted")
+        sheet.line(ends := [(left, y(chart.level)), (x.end, y(chart.level))], INK, 1, "dotted")
+        room.add_line(ends)
     if chart.upright is not None and x.low < chart.upright < x.high:
-        sheet.line([(x(chart.upright), top), (x(chart.upright), bottom)], MUTED)
+        sheet.line(ends := [(x(chart.upright), top), (x(chart.upright), bottom)], MUTED)
+        room.add_line(ends)
     labels = [series.label for series in chart.legend]
     for series in chart.series:
-        _series(plot, series, labels.index(series.label), x, y)
-    taken = [(x(a), y(b), 4.0) for series in chart.series for a, b in series.points]
+        _series(plot, room, series, labels.index(series.label), x, y)
+    room.add_marks([(x(a), y(b)) for (a, b), _ in chart.callouts])
     for (a, b), words in chart.callouts:
-        sheet.marks([(x(a), y(b))], INK, "o", 4)
-        _beside(sheet, (x(a), y(b)), words, taken, left, None)
+        _callout(sheet, room, (x(a), y(b)), words)
     for series in chart.series:
         for (a, b), tag in zip(series.points, series.tags, strict=False):
-            _beside(sheet, (x(a), y(b)), tag, taken, left, labels.index(series.label))
-    plot.stops = [*map(x, chart.stops)]
+            # A tag with no room is left out. Its mark's tip says the same.
+            if place := room.take((x(a), y(b)), _size(tag, _TAG_SCALE), rings=1):
+                sheet.text(place.at, tag, place.anchor, MUTED, _TAG_SCALE, series=labels.index(series.label))
+    plot.stops = [x(stop) if x.low <= stop <= x.high else None for stop in chart.stops]
     return plot
 
 
@@ -223,49 +233,41 @@ def _across(sheet: Sheet, x: _Scale, ticks: list[tuple[float, str]], at: float, 
     sheet.text(((x.start + x.end) / 2, at + 33), label, "center", MUTED)
 
 
-def _series(plot: _Plot, series: Series, index: int, x: _Scale, y: _Scale) -> None:
+def _series(plot: _Plot, room: Room, series: Series, index: int, x: _Scale, y: _Scale) -> None:
     sheet, ink = plot.sheet, colour(series.look)
-    points = [(x(a), y(b)) for a, b in series.points]
-    for a, start, end in series.whiskers:
-        sheet.line([(x(a), y(start)), (x(a), y(end))], ink, 0.8, series=index)
-    sheet.marks([(x(a), y(end)) for a, _, end in series.whiskers], ink, "_", 6, series=index)
-    if ceiling := [(x(a), y(b)) for a, b in series.ceiling]:
+    points, rounds, ceiling = ([(x(a), y(b)) for a, b in own] for own in (series.points, series.rounds, series.ceiling))
+    whiskers = [[(x(a), y(start)), (x(a), y(end))] for a, start, end in series.whiskers]
+    caps = [end for _, end in whiskers]
+    for whisker in whiskers:
+        sheet.line(whisker, ink, 0.8, series=index)
+    sheet.marks(caps, ink, "_", 6, series=index)
+    if ceiling:
         sheet.line(ceiling, ink, 1.2, "dotted", index)
         sheet.marks(ceiling, ink, "_", 10, series=index)
     sheet.line(points, ink, 1.6, dash(series.dash), index)
-    sheet.marks(points[:: 1 if series.marked else 5], ink, marker(series.look), 6, True, index)
-    sheet.marks([(x(a), y(b)) for a, b in series.rounds], ink, "o", 2.6, series=index)
+    if series.mark_every:
+        sheet.marks(points[:: series.mark_every], ink, marker(series.look), 6, True, index)
+    sheet.marks(rounds, ink, "o", 2.6, series=index)
     plot.spots += [
         ((a - 9, b - 9, 18, 18), tip, index) for (a, b), tip in zip(points, series.tips, strict=False) if tip
     ]
+    for line in (points, ceiling, *whiskers):
+        room.add_line(line)
+    room.add_marks([*points, *rounds, *ceiling, *caps])
 
 
-def _beside(
-    sheet: Sheet, at: Point, words: str, taken: list[tuple[float, float, float]], left: float, series: int | None
-) -> None:
-    """Words take the first corner that is clear of marks and of other words. With none, a series' tag is left out."""
-    scale = 0.95 if series is None else 0.8
-    half = _WIDEST * scale * len(words) / 2
-    corners = [(at[0] + side * (half + 5), at[1] + rise) for rise in (-11, 11, -26, 26) for side in (1, -1)]
-    inside = [
-        (x, y)
-        for x, y in corners[: 8 if series is None else 4]
-        if left <= x - half and x + half <= sheet.width and y < sheet.height - 50
-    ]
-    clear = [(x, y) for x, y in inside if all(abs(x - a) >= half + reach or abs(y - b) >= 11 for a, b, reach in taken)]
-    for x, y in (clear or (inside if series is None else []))[:1]:
-        # Anchored at the end nearest to its mark, so that it stays beside it at any size.
-        start = (x - half, y) if x > at[0] else (x + half, y)
-        sheet.text(
-            start,
-            words,
-            "left" if x > at[0] else "right",
-            INK if series is None else MUTED,
-            scale,
-            series is None,
-            series,
-        )
-        taken.append((x, y, half))
+def _callout(sheet: Sheet, room: Room, mark: Point, words: str) -> None:
+    """Words that the page's sentence needs. They move as far away as they must, and a line then leads to the mark."""
+    if place := room.take(mark, _size(words, 1.1 * _CALLOUT_SCALE), rings=16):
+        if place.leader:
+            sheet.line(place.leader, MUTED, 0.7)
+        sheet.text(place.at, words, place.anchor, INK, _CALLOUT_SCALE, bold=True)
+    sheet.marks([mark], INK, "o", 4)
+
+
+def _size(words: str, scale: float) -> Point:
+    """The room that they take on a phone."""
+    return _WIDEST * scale * len(words), 1.35 * FONT * scale
 
 
 def _rows(chart: Dots, width: float) -> _Plot:

@@ -151,11 +151,13 @@ def svg(sheet: Sheet, inner: Box) -> tuple[str, str]:
     return "".join(whole).replace("@", "m"), _element("svg", {"viewBox": view, "aria-hidden": "true"}, themed)
 
 
-def svg_file(elements: str, foot: Sheet) -> str:
-    """`foot` has the words that go under them, and the size of the whole."""
-    size = {"viewBox": f"0 0 {foot.width:g} {foot.height:g}", "width": f"{foot.width:g}", "height": f"{foot.height:g}"}
+def svg_file(elements: str, top: float, frame: Sheet) -> str:
+    """`frame` has the words around the elements, which start at `top`, and the size of the whole."""
+    width, height = f"{frame.width:g}", f"{frame.height:g}"
+    size = {"viewBox": f"0 0 {width} {height}", "width": width, "height": height}
     style = f"font:{FONT}px system-ui,sans-serif;stroke-linejoin:round"
-    inside = f'<rect width="100%" height="100%" fill="{PAPER}"/>{elements}{"".join(map(_grouped, foot.items))}'
+    drawing = _element("g", {"transform": f"translate(0 {top:g})"}, elements)
+    inside = f'<rect width="100%" height="100%" fill="{PAPER}"/>{"".join(map(_grouped, frame.items))}{drawing}'
     return _element("svg", {"xmlns": "http://www.w3.org/2000/svg", **size, "style": style}, inside)
 
 

@@ -12,6 +12,7 @@ class Tip(Struct, frozen=True):
 
     lines: list[str]
     cell: Cell | None = None
+    run: str | None = None  # the id of the run that it leads to instead, in a history
 
 
 class Axis(Struct, frozen=True):
@@ -32,7 +33,7 @@ class Series(Struct, frozen=True, kw_only=True):
     rounds: list[Point] = []
     whiskers: list[tuple[float, float, float]] = []  # x, from, to
     tags: list[str] = []  # a short label for each point
-    marked: bool = True
+    mark_every: int | None = 1  # of its points; with None, it is a bare line
     ceiling: list[Point] = []  # what the hardware allows
 
 
@@ -131,6 +132,7 @@ class SpeedStop(Struct, frozen=True):
     """What each set-up delivers at one speed per user: a row of words for each."""
 
     speed: str
+    note: str  # says so if the page judges by this speed
     rows: list[list[str]]
 
 
@@ -147,12 +149,14 @@ class Chart(Struct, frozen=True):
     shape: Shape
     tab: str = ""  # its name among other charts, if not its title
     speeds: SpeedTable | None = None
+    full_title: str = ""  # for the saved picture, if `title` needs the page around it
 
 
 class Framing(Struct, frozen=True, kw_only=True):
     """The words that go with a picture when it leaves the page."""
 
     title: str
+    subject: str = ""  # the model, the hardware and the date
     caption: str
     source: str
     certainty: str
@@ -166,8 +170,8 @@ class Spot(Struct, frozen=True):
 
 
 class Drawing(Struct, frozen=True):
-    elements: str  # of an SVG file, with its title and legend
+    elements: str  # of an SVG file, with its legend
     size: Point
     inline: str  # SVG for a page
     spots: list[Spot]
-    stops: list[float]  # in percent of its width
+    stops: list[float | None]  # in percent of its width; None for one beyond its axis

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from benchproof.analysis.reduce.cells import Sweep
 from benchproof.analysis.reduce.runs import Run
-from benchproof.record.layout import SUMS, slug
+from benchproof.record.layout import MANIFEST, SUMS, slug
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.site.stamp import PublishedVersion
@@ -66,11 +66,18 @@ class Links:
     def rounds(self, cell: Cell) -> str:
         return f"{self.rounds_page(cell)}#{self.anchor(cell)}"
 
-    def run(self, run: Run) -> md.Md:
-        return md.link(self.run_name(run), f"runs.md#{self.run_anchor(run)}")
+    def run(self, run: Run, label: object = None) -> md.Md:
+        return md.link(label or self.run_name(run), self.run_section(self.run_name(run)))
+
+    def run_section(self, run_name: str) -> str:
+        return f"runs.md#{_run_anchor(run_name)}"
 
     def run_anchor(self, run: Run) -> str:
-        return f"run-{slug(self.run_name(run))}"
+        return _run_anchor(self.run_name(run))
+
+    def evidence(self, run: Run, name: str, label: object) -> md.Md:
+        """A link to a file that a finding rests on. A manifest stands for its whole run, which has a page to read."""
+        return self.run(run, label) if name == MANIFEST else self.raw(run, name, label)
 
     def run_name(self, run: Run) -> str:
         """Two reports can each have a run of one id."""
@@ -97,6 +104,10 @@ class Links:
         place = f"raw/{self.run_name(run)}/{name}{'' if path.suffix in _INERT else '.txt'}".replace("/.", "/_")
         self.copies[place] = path
         return md.link(label, quote(place))
+
+
+def _run_anchor(run_name: str) -> str:
+    return f"run-{slug(run_name)}"
 
 
 def _part(index: int) -> str:

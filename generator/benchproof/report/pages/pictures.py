@@ -4,20 +4,35 @@ A template writes only a token for them. It is replaced afterwards, so no templa
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct, json, structs
 
 from benchproof.analysis.assessment import lowest
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.record.hashes import sha256
+from benchproof.record.layout import slug
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.cache import Cached
 from benchproof.report.charts.palette import VARIABLES, colour, dash, glyph
-from benchproof.report.charts.shapes import Chart, Dots, Drawing, Framing, Heat, Lines, Shape, SpeedTable, Spot, Stacks
+from benchproof.report.charts.shapes import (
+    Chart,
+    Dots,
+    Drawing,
+    Framing,
+    Heat,
+    Lines,
+    Shape,
+    SpeedTable,
+    Spot,
+    Stacks,
+    Tip,
+)
 from benchproof.report.cores import on_all_cores
 from benchproof.report.pages.links import Links
+from benchproof.report.pages.subject import subject_of
 from benchproof.report.site.stamp import PublishedVersion
 from benchproof.report.words.report import Report
 from benchproof.report.words.verdicts import certainty_words
@@ -41,7 +56,8 @@ class _Drawn:
     place: str
     frame: Framing
     widths: dict[str, int]  # by their class on the page, the widest first
-    drawings: dict[str, Drawing] = field(default_factory=dict)  # likewise
+    cells: Sequence[CellResult]
+    drawings: dict[str, Drawing] = field(default_factory=dict)  # by the same classes
 
 
 class Saved(Struct):
@@ -63,17 +79,24 @@ class Pictures:
         self._report, self._links, self._published = report, links, published
         self._drawn: list[_Drawn] = []
 
-    def add(self, chart: Chart, prefix: str, certainty: str = "", panel: bool = False, about: str = "") -> Picture:
-        """`certainty`, a sentence, and `about`, its workload, are for the saved picture.
-
-        A `panel` stands beside another.
-        """
-        frame = self._frame(": ".join(filter(None, (chart.title, about))), chart.caption, certainty)
+    def add(
+        self,
+        chart: Chart,
+        prefix: str,
+        certainty: str = "",
+        panel: bool = False,
+        about: str = "",
+        cells: Sequence[CellResult] = (),
+    ) -> Picture:
+        """A `panel` stands beside another. The rest is for the saved picture: `certainty` is a sentence, `about` names
+        its workload, and `cells` are what it shows, if its marks don't lead to them."""
+        title = ": ".join(filter(None, (chart.full_title or chart.title, about)))
         in_words = isinstance(chart.shape, Dots | Heat | Stacks)
         widths = (
             {"bp-panel": PANEL} if panel else {"bp-wide": WIDE, "bp-narrow": NARROW} if in_words else {"bp-lines": PLOT}
         )
-        self._drawn.append(_Drawn(chart, f"charts/{prefix}-{chart.name}.svg", frame, widths))
+        frame = self._frame(title, chart.caption, certainty)
+        self._drawn.append(_Drawn(chart, f"charts/{prefix}-{chart.name}.svg", frame, widths, cells))
         return Picture(len(self._drawn) - 1)
 
     @property
@@ -83,12 +106,10 @@ class Pictures:
     def draw(self) -> list[Saved]:
         """Draws all that were added. It comes before `placed`."""
         wanted = [(one, kind) for one in self._drawn for kind in one.widths]
-        drawings = _drawings(
-            [(one.chart.shape, one.widths[kind], one.frame.title, one.frame.caption) for one, kind in wanted]
-        )
+        drawings = _drawings([(one.chart.shape, one.widths[kind]) for one, kind in wanted])
         for (one, kind), drawing in zip(wanted, drawings, strict=True):
             one.drawings[kind] = drawing
-        return [Saved(drawn.place, next(iter(drawn.drawings.values())), drawn.frame) for drawn in self._drawn]
+        return [*map(self._saved, self._drawn)]
 
     def certainty_of(self, cells: Iterable[Cell] | None) -> str:
         """That of the least certain finding on those cells, or with None, on quality."""
@@ -113,10 +134,10 @@ class Pictures:
             # MkDocs resolves only a link that is Markdown.
             saves = md.join(", ", (md.link(one.chart.tab or one.chart.title, one.place) for one in own))
             lines = (
-                f'<div class="bp-charts{panels}" data-search-exclude>{figures}</div>',
+                f'<div class="bp-charts{panels}">{figures}</div>',
                 "",
                 f"Save as SVG: {saves}.",
-                "{.bp-save}",
+                "{.bp-save data-search-exclude}",
             )
             return "\n".join(token[1] + line for line in lines)
 
@@ -132,14 +153,17 @@ class Pictures:
             cut = next((n for n, row in enumerate(shape.rows[:THUMBNAIL_ROWS]) if n and row.heading), THUMBNAIL_ROWS)
             caption = f"The first {cut} cases. The report has the others."
             shape = structs.replace(shape, rows=shape.rows[:cut])
-        svg = self._named(_drawings([(shape, width, "", "")])[0], "thumbnail")
+        svg = self._named(_drawings([(shape, width)])[0], "thumbnail")
         plot = f'{_legend(shape)}<div class="bp-plot {size}">{svg}</div>'
         words = f"<strong>{md.text(chart.title)}</strong> {md.text(caption)}"
-        return md.Md(f'<figure class="bp-chart"><figcaption>{words}</figcaption>{plot}</figure>')
+        return md.Md(f'<figure class="bp-chart" data-search-exclude><figcaption>{words}</figcaption>{plot}</figure>')
 
-    def preview(self, charts: list[Chart], certainty: str) -> bytes:
-        """The picture that a shared link shows."""
-        frame = self._frame(self._report.spec.title, str(self._report.opening or ""), certainty)
+    def preview(
+        self, charts: list[Chart], certainty: str, title: str | None = None, caption: str | None = None
+    ) -> bytes:
+        """The picture that a shared link shows. By default it has the report's title and opening."""
+        caption = str(self._report.opening or "") if caption is None else caption
+        frame = self._frame(title or self._report.spec.title, caption, certainty)
         shapes = [
             (f"{chart.title}. {chart.caption}", chart.shape, PANEL if len(charts) > 1 else 760) for chart in charts
         ]
@@ -161,6 +185,19 @@ class Pictures:
         source = " ".join(map(str, parts))
         return Framing(title=title, caption=caption, source=source, certainty=certainty, simulated=report.simulated)
 
+    def _saved(self, drawn: _Drawn) -> Saved:
+        drawing = next(iter(drawn.drawings.values()))
+        cells = drawn.cells or self._cells_behind([spot.tip for spot in drawing.spots]) or self._report.cells
+        return Saved(drawn.place, drawing, structs.replace(drawn.frame, subject=subject_of(cells) if cells else ""))
+
+    def _cells_behind(self, tips: list[Tip]) -> list[CellResult]:
+        """In a history, those of every run. Otherwise the marks' whole workloads, since a change has two sides."""
+        if tracked := {tip.cell for tip in tips if tip.run}:
+            tracks = (track for track in self._report.tracks if track.cell in tracked)
+            return [measurement.cell for track in tracks for measurement in track.measurements]
+        sweeps = dict.fromkeys((tip.cell.group, tip.cell.workload) for tip in tips if tip.cell)
+        return [cell for sweep in sweeps for cell in self._report.sweeps.get(sweep, ())]
+
     def _figure(self, drawn: _Drawn) -> str:
         chart = drawn.chart
         plots = "".join(
@@ -171,8 +208,11 @@ class Pictures:
         speeds = _speeds(chart.speeds, drawn.drawings["bp-lines"].stops) if chart.speeds else ""
         simulated = ' <strong class="bp-worse">Simulated.</strong>' if self._report.simulated else ""
         caption = f"<strong>{md.text(chart.title)}</strong> {md.text(chart.caption)}{simulated}"
+        name = drawn.place.removeprefix("charts/").removesuffix(".svg")
+        file = "-".join(map(slug, (self._report.file.report, *drawn.frame.title.split(": "))))
         return (
-            f'<figure class="bp-chart" data-tab="{md.text(chart.tab or chart.title)}">'
+            f'<figure class="bp-chart" data-tab="{md.text(chart.tab or chart.title)}" data-name="{name}" '
+            f'data-file="{file}" data-search-exclude>'
             f"<figcaption>{caption}</figcaption>{_legend(chart.shape)}{plots}{speeds}</figure>"
         )
 
@@ -182,7 +222,9 @@ class Pictures:
     def _spot(self, spot: Spot) -> str:
         box = "left:{:g}%;top:{:g}%;width:{:g}%;height:{:g}%".format(*spot.box)
         series = "" if spot.series is None else f' data-series="{spot.series}"'
-        to = f' data-to="{self._links.rounds(spot.tip.cell)}"' if spot.tip.cell else ""
+        cell, run = spot.tip.cell, spot.tip.run
+        target = self._links.run_section(run) if run else self._links.rounds(cell) if cell else None
+        to = f' data-to="{target}"' if target else ""
         return f'<a class="bp-spot" style="{box}" title="{md.join("&#10;", spot.tip.lines)}"{series}{to}></a>'
 
 
@@ -193,8 +235,8 @@ def credit_lines(report: Report) -> list[str]:
     ]
 
 
-def _drawings(wanted: list[tuple[Shape, int, str, str]]) -> list[Drawing]:
-    """Each is a shape, with its width, title and caption."""
+def _drawings(wanted: list[tuple[Shape, int]]) -> list[Drawing]:
+    """Each is a shape, with its width."""
     from benchproof.report.charts.layout import draw  # late: matplotlib is slow to import
 
     entries = [Cached(Drawing, *one) for one in wanted]
@@ -215,15 +257,19 @@ def _legend(shape: Shape) -> str:
     return f'<div class="bp-legend">{"".join(keys)}</div>' if isinstance(shape, Lines) else ""
 
 
-def _speeds(table: SpeedTable, places: list[float]) -> str:
+def _aside(note: str) -> str:
+    return f", {note}" if note else ""
+
+
+def _speeds(table: SpeedTable, places: list[float | None]) -> str:
     """Every stop is worked out here, so the script only shows one."""
-    stops = [(stop.speed, place, stop.rows) for stop, place in zip(table.stops, places, strict=True)]
+    stops = [(stop.speed, _aside(stop.note), place, stop.rows) for stop, place in zip(table.stops, places, strict=True)]
     first = table.stops[table.first]
     head = "".join(f"<th>{md.text(title)}</th>" for title in table.columns)
     rows = "".join(f"<tr>{''.join(f'<td>{md.text(words)}</td>' for words in row)}</tr>" for row in first.rows)
     return (
         f'<div class="bp-speed" data-first="{table.first}" data-stops="{md.text(json.encode(stops).decode())}">'
-        f"<p>At <output>{first.speed}</output> tokens/s for each user. "
+        f"<p>At <output>{first.speed}</output> tokens/s for each user<span>{md.text(_aside(first.note))}</span>. "
         "A figure with ≈ is interpolated, not measured.</p>"
         f"<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table></div>"
     )

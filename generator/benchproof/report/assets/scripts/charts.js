@@ -9,15 +9,46 @@
     return runs.startsWith("#") ? anchor : runs.replace(/runs(?=\/$|\.html$)/, page) + anchor;
   };
 
+  // Marks that are this close, in pixels, look like one, so they answer together.
+  const SAME_PLACE = 2.5;
+  const centre = (spot) => {
+    const box = spot.getBoundingClientRect();
+    return [box.x + box.width / 2, box.y + box.height / 2];
+  };
+  const marksNear = (plot, [x, y], reach) =>
+    [...plot.querySelectorAll(".bp-spot[data-series]:not(.bp-off)")]
+      .map((spot) => [spot, centre(spot)])
+      .map(([spot, [across, down]]) => [spot, Math.hypot(across - x, down - y)])
+      .filter(([, distance]) => distance <= reach)
+      .sort(([, a], [, b]) => a - b)
+      .map(([spot]) => spot);
+  // The browser picks whichever spot was drawn last. Rows and tiles don't overlap, so for them that is right.
+  const pointedAt = (plot, event) =>
+    marksNear(plot, [event.clientX, event.clientY], 16)[0] ?? event.target.closest(".bp-spot");
+
   const tip = make("div", { className: "bp-tip", hidden: true });
   let asked = null;
   let wasAsked = false;
-  const hide = () => ([tip.hidden, asked] = [true, null]);
+  const hide = () => {
+    asked?.classList.remove("bp-asked");
+    [tip.hidden, asked] = [true, null];
+  };
   const show = (spot) => {
+    if (spot === asked) return;
+    hide();
+    if (!spot) return;
     const [first, ...rest] = spot.dataset.tip.split("\n");
     tip.replaceChildren(make("strong", { textContent: first }), ...rest.map((textContent) => make("div", { textContent })));
-    if (spot.href) tip.append(make("a", { href: spot.href, textContent: "Its rounds", tabIndex: -1 }));
+    if (spot.href) {
+      const textContent = spot.dataset.to.includes("runs.md#") ? "Its run" : "Its rounds";
+      tip.append(make("a", { href: spot.href, textContent, tabIndex: -1 }));
+    }
+    for (const other of marksNear(spot.parentElement, centre(spot), SAME_PLACE).filter((near) => near !== spot)) {
+      const [name, figure] = other.dataset.tip.split("\n");
+      tip.append(make("div", { className: "bp-also", textContent: `Also here: ${name}. ${figure}` }));
+    }
     spot.parentElement.append(tip);
+    spot.classList.add("bp-asked");
     [tip.hidden, asked] = [false, spot];
     const left = spot.offsetLeft + (spot.offsetWidth - tip.offsetWidth) / 2;
     tip.style.left = `${Math.max(0, Math.min(left, spot.parentElement.offsetWidth - tip.offsetWidth))}px`;
@@ -30,18 +61,28 @@
     spot.setAttribute("aria-label", spot.title);
     spot.removeAttribute("title");
     Object.assign(spot, spot.dataset.to ? { href: address(spot.dataset.to) } : { role: "img", tabIndex: 0 });
-    spot.addEventListener("focus", () => show(spot));
-    spot.addEventListener("pointerenter", (event) => event.pointerType === "touch" || show(spot));
-    spot.addEventListener("pointerleave", (event) => event.pointerType === "touch" || hide());
-    spot.addEventListener("blur", (event) => tip.contains(event.relatedTarget) || hide());
-    // A first tap asks, and a second follows the link.
-    spot.addEventListener("pointerdown", () => (wasAsked = asked === spot));
-    spot.addEventListener("click", (event) => {
-      if (event.detail && !wasAsked) event.preventDefault(), show(spot);
+    spot.addEventListener("focus", () => spot.matches(":focus-visible") && show(spot));
+    spot.addEventListener("blur", (event) => spot !== asked || tip.contains(event.relatedTarget) || hide());
+  }
+  for (const plot of document.querySelectorAll(".bp-plot:has(.bp-spot)")) {
+    plot.addEventListener("pointermove", (event) => event.pointerType === "touch" || show(pointedAt(plot, event)));
+    plot.addEventListener("pointerleave", (event) => event.pointerType === "touch" || hide());
+    // A first tap asks, and a second follows the link. A browser moves a tap's click towards a link, so the mark is
+    // chosen where the finger came down.
+    let pressed = null;
+    plot.addEventListener("pointerdown", (event) => {
+      pressed = pointedAt(plot, event);
+      wasAsked = pressed === asked;
+    });
+    plot.addEventListener("click", (event) => {
+      if (!event.detail || tip.contains(event.target) || (wasAsked && event.target === pressed)) return;
+      event.preventDefault();
+      if (wasAsked) pressed?.click();
+      else show(pressed);
     });
   }
   addEventListener("keydown", (event) => event.key === "Escape" && hide());
-  addEventListener("pointerdown", (event) => event.target.closest(".bp-spot, .bp-tip") || hide());
+  addEventListener("pointerdown", (event) => asked?.parentElement.contains(event.target) || hide());
 
   for (const figure of document.querySelectorAll(".bp-charts .bp-chart")) {
     figure.querySelectorAll(".bp-key").forEach((key, index) => {
@@ -62,9 +103,11 @@
     const rule = make("div", { className: "bp-rule" });
     const slider = make("input", { type: "range", min: 0, max: stops.length - 1, value: speed.dataset.first });
     const update = () => {
-      const [value, place, rows] = stops[slider.value];
+      const [value, note, place, rows] = stops[slider.value];
       speed.querySelector("output").textContent = value;
-      slider.setAttribute("aria-valuetext", `${value} tokens a second`);
+      speed.querySelector("p > span").textContent = note;
+      slider.setAttribute("aria-valuetext", `${value} tokens a second${note}`);
+      rule.hidden = place === null;
       rule.style.left = `${place}%`;
       [...speed.querySelector("tbody").rows].forEach((row, index) =>
         rows[index].forEach((words, column) => (row.cells[column].textContent = words)),
@@ -89,7 +132,7 @@
   for (const line of document.querySelectorAll(".bp-charts + .bp-save")) {
     const figures = line.previousElementSibling.querySelectorAll(".bp-chart");
     line.querySelectorAll("a").forEach((link, index) => {
-      Object.assign(link, { textContent: "SVG", download: link.download || link.pathname.split("/").pop() });
+      Object.assign(link, { textContent: "SVG", download: `${figures[index].dataset.file}.svg` });
       const save = make("span", { className: "bp-saving" });
       save.append(link);
       // A browser won't let a page that was opened as a file read another file's pixels.

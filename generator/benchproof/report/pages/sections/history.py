@@ -3,16 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from benchproof.analysis.reduce.runs import Run
 from benchproof.analysis.select.history import Measurement, Track
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
-from benchproof.report.charts.history import history_chart, runs_of
+from benchproof.report.charts.history import day_of, history_chart, runs_of
 from benchproof.report.charts.series import MOST_VARIANTS
 from benchproof.report.export.tables import history_rows, to_csv
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
+from benchproof.report.pages.tables import valid_share
+from benchproof.report.words import phrases
 from benchproof.report.words.report import Report
 from benchproof.report.words.shifts import changed_settings
 from benchproof.text import wording
@@ -29,10 +32,7 @@ class History:
 
 
 def history_section(folder: ReportFolder) -> list[History]:
-    report = folder.report
-    by_load: dict[Cell, list[Track]] = {}
-    for track in report.tracks:
-        by_load.setdefault(track.cell.of(""), []).append(track)
+    report, by_load = folder.report, _by_load(folder.report)
     found, drawn = [], Counter[str]()
     for load, metric in _chosen(report, by_load):
         drawn[slug := folder.links.slugs[load.group, load.workload]] += 1
@@ -44,6 +44,38 @@ def history_section(folder: ReportFolder) -> list[History]:
 def history_download(folder: ReportFolder) -> Md:
     rows = history_rows(folder.report)
     return md.link("as CSV", folder.attach("data/history.csv", to_csv(rows))) if rows else Md("")
+
+
+def figures_by_run(report: Report) -> dict[Run, Md]:
+    """For each run, a table of what it gave in the histories that are drawn. Their marks and evidence lead to it."""
+    by_load = _by_load(report)
+    rows: dict[Run, list[tuple[Measurement, str, str]]] = {}
+    for load, metric in _chosen(report, by_load):
+        for track in by_load[load][:MOST_VARIANTS]:
+            for measurement, changed in zip(track.measurements, track.changes, strict=True):
+                rows.setdefault(measurement.run, []).append((measurement, metric, changed_settings(changed)))
+    return {run: _run_table(report, own) for run, own in rows.items()}
+
+
+def _run_table(report: Report, rows: list[tuple[Measurement, str, str]]) -> Md:
+    """Each row is a measurement, a metric, and the words for what changed."""
+    figures = [(measurement.cell, metric) for measurement, metric, _ in rows]
+    rounds = [", ".join(phrases.bare(value, metric) for value in cell.by_round(metric)) for cell, metric in figures]
+    return md.table(
+        Column("Result", [phrases.label(report, cell.cell) for cell, _ in figures]),
+        Column("Metric", [METRICS[metric].title for _, metric in figures]),
+        Column("Figure", [phrases.figure(c, metric) if metric in c.values else None for c, metric in figures], True),
+        Column("Each round", rounds),
+        Column("Valid", [valid_share(cell.get("requests"), cell.get("completed")) for cell, _ in figures], True),
+        Column("Changed since the run before", [md.prose(changed) for *_, changed in rows]),
+    )
+
+
+def _by_load(report: Report) -> dict[Cell, list[Track]]:
+    by_load: dict[Cell, list[Track]] = {}
+    for track in report.tracks:
+        by_load.setdefault(track.cell.of(""), []).append(track)
+    return by_load
 
 
 def _chosen(report: Report, by_load: dict[Cell, list[Track]]) -> list[tuple[Cell, str]]:
@@ -74,6 +106,7 @@ def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str
     }
     table = md.table(
         Column("Run", [folder.links.run(run) for run in listed]),
+        Column("Date", [*map(day_of, listed)]),
         *columns,
         Column("Shift", [shifts.get(run, "") for run in listed], True),
         Column("What changed", [md.prose(changed.get(run, "")) for run in listed]),

@@ -71,7 +71,8 @@ def draw_timelines(folder: ReportFolder, chosen: list[Chosen]) -> dict[Cell, lis
                 title += f", probed at {phrases.point(result.header.cell)}"
             chart = timeline(result, its_course, title, why, report.variants.index(cell.cell.variant))
             prefix = f"{folder.links.anchor(cell.cell)}-{len(pictures) + 1}"
-            pictures.append(folder.pictures.add(chart, prefix, "One round's records, and no finding in itself."))
+            certainty, about = "One round's records, and no finding in itself.", phrases.label(report, cell.cell)
+            pictures.append(folder.pictures.add(chart, prefix, certainty, about=about, cells=[cell]))
     return by_cell
 
 

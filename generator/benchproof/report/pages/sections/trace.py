@@ -14,6 +14,7 @@ from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
+from benchproof.report.pages.sections.history import figures_by_run
 from benchproof.report.pages.sections.sources import ROLES, source_name
 from benchproof.report.pages.tables import TURN_METRICS, heading, numbers, part_metrics, some_turns, valid_share
 from benchproof.report.words import phrases
@@ -50,6 +51,7 @@ class RunTrace:
     id: str
     anchor: Md
     summary: str
+    figures: Md  # its part in the report's histories
     files: Md
     launches: Md
     engine_settings: list[tuple[str, Md]]
@@ -75,12 +77,13 @@ def rounds_pages(folder: ReportFolder, sweep: Sweep, timelines: dict[Cell, list[
 def run_traces(folder: ReportFolder) -> list[RunTrace]:
     """A shown round's file is linked beside its figures. Other files are listed here, newest run first."""
     linked = {(sent.run, sent.file) for cell in folder.report.cells for sent in (*cell.results, *cell.timed)}
-    room, traces = MOST_FILES_LEFT_OUT, []
+    room, traces, figures = MOST_FILES_LEFT_OUT, [], figures_by_run(folder.report)
     for run in reversed(folder.report.selection.roles):
         names = [name for name in run.sums if name not in _MAIN_FILES and (run, name) not in linked]
         if run not in folder.report.selection.used:
             room -= len(names)
-        traces.append(_run(folder, run, names if room >= 0 or run in folder.report.selection.used else None))
+        has_room = room >= 0 or run in folder.report.selection.used
+        traces.append(_run(folder, run, figures.get(run, Md("")), names if has_room else None))
     return traces
 
 
@@ -166,7 +169,7 @@ def _notes(result: Result) -> list[str]:
     ]
 
 
-def _run(folder: ReportFolder, run: Run, other_files: list[str] | None) -> RunTrace:
+def _run(folder: ReportFolder, run: Run, figures: Md, other_files: list[str] | None) -> RunTrace:
     links, manifest, used = folder.links, run.manifest, run in folder.report.selection.used
     state = "finished" if run.finished else "did not finish"
     role = ROLES[folder.report.selection.roles[run]]
@@ -177,6 +180,7 @@ def _run(folder: ReportFolder, run: Run, other_files: list[str] | None) -> RunTr
         id=links.run_name(run),
         anchor=Md(links.run_anchor(run)),
         summary=f"{manifest.kind.capitalize()} {manifest.started[:19].replace('T', ' ')} UTC; {state}; {role}.",
+        figures=figures,
         files=md.join(", ", (links.raw(run, name) for name in (*main_files, layout.SUMS))),
         launches=_launches(folder, run) if used and run.measured else Md(""),
         engine_settings=[(name, _engine_settings(launch)) for name, launch in sorted(first_launches.items()) if used],

@@ -56,6 +56,11 @@ class Cell(Record, frozen=True, kw_only=True):
         return structs.replace(self, variant=variant)
 
     @property
+    def context(self) -> int:
+        """The swept tokens that a request has before it decodes."""
+        return (self.depth or 0) + (self.length or 0)
+
+    @property
     def key(self) -> str:
         """The cell as seeds, stored designs and anchors know it. It never changes: that would change the prompts."""
         forms = ("concurrency {}", "{:g} req/s", "length {}", "depth {}")
@@ -84,8 +89,11 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     end_us: int | None = None
     delay_us: int | None = None  # open loop: from the scheduled arrival to the write
     wait_us: int | None = None  # with `max_concurrency`: the part of that in which it waited for a place
-    part: str | None = None  # in a mix: the workload that it belongs to
+    held_us: int | None = None  # in a trace's session: how far the reply before it put off its arrival
+    part: str | None = None  # in a mix: the workload that it belongs to. In a trace: its label in `TraceShape.parts`
     turn: int | None = None  # in a conversation, from 1
+    cancel_after_us: int | None = None  # it was chosen to be abandoned, if it was still open after so long
+    cancelled: bool = False  # it was abandoned. It is then neither valid nor failed
     failure: FailureKind | None = None
     error: Annotated[str | None, Holds.TEXT] = None
     status: int | None = None
@@ -127,6 +135,10 @@ class Request(Record, frozen=True, kw_only=True, gc=False):
     text_sha256: str | None = None
     prompt: Annotated[Any, Holds.TEXT] = None
     text: Annotated[str | None, Holds.TEXT] = None
+
+    @property
+    def is_valid(self) -> bool:
+        return self.failure is None and not self.cancelled
 
 
 # The label of a source's other count of the same tokens, which an importer gives only if the two disagree.
@@ -399,6 +411,29 @@ class Source(Record, frozen=True, kw_only=True):
     format: str | None = None
 
 
+class Lengths(Record, frozen=True, kw_only=True):
+    median: int
+    p99: int
+    most: int
+    unit: Literal["tokens", "characters"] = "tokens"
+
+
+class TraceShape(Record, frozen=True, kw_only=True):
+    """All that a run keeps of a request log, beside its hash. It describes the stretch that is replayed."""
+
+    requests: int
+    logged: int  # the requests of the whole log that can be replayed
+    left_out: int = 0  # those that can't, having no prompt or no reply
+    span_s: float | None = None  # None if the unit of its times is not known. It then has no rates either
+    mean_req_s: float | None = None
+    peak_req_s: float | None = None
+    peak_window_s: int | None = None  # over which the peak is counted
+    prompts: Lengths
+    replies: Lengths | None = None
+    sessions: int = 0
+    parts: dict[str, int] = {}  # the requests of each, under a label that is no name from the log
+
+
 class Client(Record, frozen=True, kw_only=True):
     version: str
     source_sha256: str
@@ -460,6 +495,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     checked_as: dict[str, str] = {}  # a variant -> the one that took the checks for it
     interleaved: bool | None = None  # variants took turns on one host; None if unknown
     workloads: Annotated[dict[str, Settings], Holds.WORKLOADS] = {}  # under the spec's names for workload keys
+    traces: dict[str, TraceShape] = {}  # by workload
     launches: Annotated[list[Launch], Holds.RECORDS] = []
     sources: Annotated[list[Source], Holds.RECORDS] = []
     # by dataset: the start of each image file's hash, in the dataset's order and without the files' names

@@ -88,7 +88,7 @@ def digest(sha256: str | None) -> Md:
 
 
 def paragraphs(prose: str) -> Md:
-    return join("\n\n", re.split(r"\n\s*\n", prose.strip()))
+    return prose if isinstance(prose, Md) else join("\n\n", re.split(r"\n\s*\n", prose.strip()))
 
 
 @dataclass(frozen=True)

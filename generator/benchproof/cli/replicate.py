@@ -24,7 +24,7 @@ def replicate(source: str, report: str, overrides: tuple[str, ...], yes: bool) -
     SOURCE is that project's folder, or its git address, which may end in #COMMIT, #TAG or #BRANCH. Its runs are
     verified, and all that its spec would start, reach and read is shown before any of it is done.
     """
-    from benchproof.cli.replicate_text import proposal_lines, question, retest_lines
+    from benchproof.cli.replicate_text import proposal_text, question, retest_lines
     from benchproof.cli.summary import finish_run
     from benchproof.project import Project
     from benchproof.replicate import carry_out, propose
@@ -33,7 +33,7 @@ def replicate(source: str, report: str, overrides: tuple[str, ...], yes: bool) -
     project = Project.here()
     with opened(source, project) as theirs:
         proposal = propose(theirs, report, project, overrides)
-        click.echo("\n".join(proposal_lines(proposal)))
+        click.echo(proposal_text(proposal))
         if not yes and not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise InputError("\nThere is no terminal to ask in, so nothing was done. To agree to all this, add --yes.")
         if not yes and not click.confirm(f"\n{question(proposal)}", default=False):

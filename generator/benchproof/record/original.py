@@ -93,6 +93,8 @@ class Original(Record, frozen=True, kw_only=True):
     runs: dict[str, str]  # the folder of each run that its page shows -> that run's digest
     copied_to: str | None = None  # the folder of this project that holds the files which its spec names
     simulated: bool = False
+    retractions: list[str] = []  # each in a sentence
+    baseline: str | None = None
     noise_band_pct: float
     setups: Setups
     findings: list[TheirFinding]

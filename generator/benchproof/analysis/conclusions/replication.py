@@ -141,7 +141,7 @@ def _retest(judge: Judge, contests: Contests, original: Original, setups: Setups
         case TheirChange():
             retest = _change(judge, original, finding)
         case TheirClaim():
-            retest, claim = _claim(judge, finding), claim_of(finding)
+            retest, claim = _claim(judge, original, finding), claim_of(finding)
             if not claim.relative and METRICS[claim.metric].kind not in ("quality", "count"):
                 absolute = [case.cell.variant if case.cell else case.variant or "" for case, _ in finding.cases]
         case TheirChoice():
@@ -158,12 +158,12 @@ def _retest(judge: Judge, contests: Contests, original: Original, setups: Setups
     return retest
 
 
-def _claim(judge: Judge, finding: TheirClaim) -> Retest:
+def _claim(judge: Judge, original: Original, finding: TheirClaim) -> Retest:
     """The claim is judged again as the original wrote it, in the cases that decided it there."""
     result = judge_claim(judge, claim_of(finding))
     here = {claim_case(case): case for case in result.judgements if case.cause != "missing"}
     cases = [(key, figure, here[key]) for key, figure in finding.cases if key in here]
-    if not cases:
+    if not cases or (result.claim.relative and judge.spec.baseline != original.baseline):
         why: Why = "not-shown" if finding.status == "not-shown" else "not-measured"
         return Retest(finding=finding, why=why, theirs=next((figure for _, figure in finding.cases), None))
     is_whole = len(cases) == len(finding.cases)

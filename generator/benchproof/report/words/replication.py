@@ -35,10 +35,7 @@ def replication(experiment: Experiment, conclusion: Replication) -> Said:
         more.append(f"{wording.capitalised(_WHY[first.why])}.")
     if len(counted) > 1:
         borne_out = sum(retest.replicated == "yes" for retest in counted)
-        how_many = "all" if borne_out == len(counted) else f"{borne_out or 'none'} of"
-        how_many = "both" if borne_out == len(counted) == 2 else how_many
-        total = "" if how_many == "both" else f"{len(counted)} "
-        more.append(f"This run bears out {how_many} {'of ' if not total else ''}their {total}findings.")
+        more.append(f"This run bears out {borne_out or 'none'} of their {len(counted)} findings.")
     if uncounted := len(conclusion.retests) - len(counted):
         more.append(f"Another {uncounted} can't be judged." if uncounted > 1 else "One more can't be judged.")
     return Said(subject, joined(_side_by_side(experiment, first), *more))
@@ -140,6 +137,7 @@ def credit(original: Original) -> str:
         else None,
         "Its results were simulated." if original.simulated else None,
         *original.credits,
+        *(f"Its own page says: “{text}”" for text in original.retractions),
     )
 
 

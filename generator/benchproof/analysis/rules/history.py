@@ -31,10 +31,9 @@ _OF_FAILURES = ("failed", "completed", "slo_attainment")
     scope="report",
 )
 def selected_runs(experiment: Experiment) -> Iterator[Issue]:
-    """A pin or an exclusion hides a run, or a run was deleted. Or a rerun of the same set-up replaced a result that
-    differed by more than the noise band, had failures, did not hold a claim or scored otherwise in a check. Or an
-    import replaced one that had other data, more rounds or more failures. A watched result, whose runs are all in the
-    page's history, earns it only by a rerun that replaced a failed claim."""
+    """The page leaves out a result that could change its conclusions. A run was pinned away, excluded or deleted; a
+    rerun of the same set-up replaced a different result; or an import replaced one that had other data, more rounds or
+    more failures. If the page's history shows every run, the rule fires only when a rerun replaced a failed claim."""
     selection = experiment.selection
     for run in selection.runs("excluded", "not pinned"):
         cells = _cells_of(run)
@@ -56,8 +55,8 @@ def selected_runs(experiment: Experiment) -> Iterator[Issue]:
 
 @rule("other-setups", "note", "Earlier runs had other set-ups", "Keep each set-up that was tried as a variant.")
 def other_setups(experiment: Experiment) -> Iterator[Issue]:
-    """A cell was measured before under other settings, with a differing result. The entry gives the latest. Or an
-    import was replaced by another reading of the same files."""
+    """An earlier run measured the same cell with other settings and got a different result, which the entry gives. It
+    also fires if the same files were imported again and read differently."""
     for run in experiment.selection.runs("replaced"):
         for old in _cells_of(run):
             new = experiment.selection.cells.get(old.cell)
@@ -79,7 +78,7 @@ def other_setups(experiment: Experiment) -> Iterator[Issue]:
 
 @rule("other-tag-key", "note", "Earlier runs can't be compared with the latest", KEY_ADVICE)
 def other_tag_key(experiment: Experiment) -> Iterator[Issue]:
-    """An earlier run hid a setting under another key, so it can't be told whether the setting changed."""
+    """An earlier run hid a setting under a different key, so benchproof can't tell whether the setting changed."""
     untold_keys = {
         earlier.results[-1].run: keys
         for earlier, shown in _reruns(experiment)
@@ -99,7 +98,8 @@ def other_tag_key(experiment: Experiment) -> Iterator[Issue]:
     scope="comparisons",
 )
 def few_runs(experiment: Experiment) -> Iterator[Issue]:
-    """A `run: previous` baseline has under 3 runs. No change is then called better or worse."""
+    """A `run: previous` baseline has under 3 runs, which is too few to show the noise between runs. No change is then
+    called better or worse."""
     following = (pair for pair in experiment.pairs if pair.baseline.cell.variant in experiment.spec.following_variants)
     if cells := tuple(
         p.candidate.cell for p in following if len({r.run.series for r in p.baseline.results}) < FEWEST_RUNS
@@ -114,7 +114,8 @@ def few_runs(experiment: Experiment) -> Iterator[Issue]:
     "Measure the set-ups on either side of a shift as variants of one run.",
 )
 def unpaired_history(experiment: Experiment) -> Iterator[Issue]:
-    """A history is long enough to be searched for shifts. The entry names what keeps any runs out of it."""
+    """A history is searched for shifts, although its runs were measured at different times. The entry also says why any
+    runs are left out of it."""
     if any(len(track.joined) >= FEWEST_TO_SEARCH for track in experiment.tracks):
         yield Issue("A shift may come from the machine, or from anything else that changed unrecorded between runs.")
         apart = {
@@ -293,8 +294,8 @@ def _against(experiment: Experiment, hidden: CellResult, metric: str) -> str:
     needs=(MEASURED,),
 )
 def abandoned_rounds(experiment: Experiment) -> Iterator[Issue]:
-    """A round was begun more than once, or was taken again after its engine died, hung or did not start, or after it
-    lost a worker. If the engine was at fault, no claim on that cell's failures stands."""
+    """A round was started more than once, after an interruption, an engine failure or a lost worker. If the engine was
+    at fault, no claim about that cell's failures can hold."""
     for run in experiment.selection.used:
         for lost in run.redone:
             header, failed = lost.header, sum(lost.reduced.failures.values())

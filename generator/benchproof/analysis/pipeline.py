@@ -13,6 +13,7 @@ from benchproof.analysis.conclusions.change import cases_of, changes, telling_ch
 from benchproof.analysis.conclusions.conclusion import Conclusion, claimed
 from benchproof.analysis.conclusions.contexts import crossovers, with_context_curves
 from benchproof.analysis.conclusions.headline import Headline, find_headline
+from benchproof.analysis.conclusions.leading import main_findings
 from benchproof.analysis.conclusions.mixes import PartChanges, mix_conclusions, part_changes
 from benchproof.analysis.conclusions.quality import quality_conclusions
 from benchproof.analysis.conclusions.ranking import at_each_load, choices
@@ -47,6 +48,7 @@ class Analysis(Experiment):
     recommendation: Recommendation | None
     conclusions: list[Conclusion]
     headline: Headline | None
+    main_conclusions: list[Conclusion]  # the few that stand under the headline
 
 
 def analyse(experiment: Experiment) -> Analysis:
@@ -73,6 +75,7 @@ def analyse(experiment: Experiment) -> Analysis:
         *quality_conclusions(judge),
         *bottlenecks(judge),
     ]
+    headline = find_headline(judge, conclusions, cases)
     return Analysis(
         **{field.name: getattr(experiment, field.name) for field in fields(Experiment)},
         limitations=limitations,
@@ -85,7 +88,8 @@ def analyse(experiment: Experiment) -> Analysis:
         shifts=shifts,
         recommendation=advice,
         conclusions=conclusions,
-        headline=find_headline(judge, conclusions, cases),
+        headline=headline,
+        main_conclusions=main_findings(conclusions, headline),
     )
 
 

@@ -43,6 +43,10 @@ class Bottleneck(Conclusion):
     def variant(self) -> str:
         return self.past.cell.variant
 
+    @property
+    def is_explained(self) -> bool:
+        return self.bound_by != "unknown" or bool(self.ended_by or self.outside_ms)
+
 
 def bottlenecks(judge: Judge) -> Iterator[Bottleneck]:
     """For each variant, in its first search or sweep of loads. An import has one only if it tells of its server."""

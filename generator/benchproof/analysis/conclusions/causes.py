@@ -45,6 +45,10 @@ class Cause(Conclusion):
     def is_loss(self) -> bool:
         return self.change.gain_pct < 0
 
+    @property
+    def is_graded(self) -> bool:
+        return self.cause != "unknown"
+
 
 def with_causes(judge: Judge, claims: Sequence[ClaimResult], told: Sequence[Changed]) -> Iterator[Changed | Cause]:
     """Each variant's changes, and after them their causes."""

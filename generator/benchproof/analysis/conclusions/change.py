@@ -35,6 +35,14 @@ class Changed(Conclusion):
     def variant(self) -> str:
         return self.patterns[0].cases[0].cell.variant
 
+    @property
+    def has_news(self) -> bool:
+        return any(pattern.moved or pattern.despite_failures for pattern in self.patterns)
+
+    @property
+    def is_graded(self) -> bool:
+        return self.has_news or any(pattern.direction == "level" for pattern in self.patterns)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MainChange(Changed):
@@ -43,7 +51,6 @@ class MainChange(Changed):
     drawbacks: Drawbacks
     pace: Change | None  # its gain in the time per token, where its events hold more tokens than the baseline's
     contrary: Counter[tuple[str | None, Direction]]  # cases in other groups that go another way
-    other_variants: list[str]
     omitted: int  # variants that stand after this one, and have no conclusion
 
 
@@ -89,7 +96,6 @@ def changes(judge: Judge, claims: Sequence[ClaimResult], told: dict[Subject, lis
             drawbacks=find_drawbacks(judge, claims, [case.pair for case in cases], others),
             pace=next(filter(_is_pace_of_larger_events, others), None),
             contrary=_contrary(telling, group, variant),
-            other_variants=list({name: None for _, name in telling if name != variant}),
             omitted=omitted if index == half - 1 else 0,
         )
         if others:

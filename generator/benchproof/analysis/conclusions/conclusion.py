@@ -33,6 +33,16 @@ class Conclusion:
         """Those that it speaks of."""
         return list({side.cell: None for figure in self.cited for side in (figure.cell, figure.against) if side})
 
+    @property
+    def has_news(self) -> bool:
+        """False if it only says that no difference or fault was found."""
+        return True
+
+    @property
+    def is_graded(self) -> bool:
+        """False if it says only that something can't be told. That is no statement about the servers."""
+        return True
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Claimed(Conclusion):
@@ -44,6 +54,16 @@ class Claimed(Conclusion):
     @cached_property
     def cells(self) -> list[Cell]:
         return list({case.cell: None for case in self.result.judgements if case.cell})
+
+    @property
+    def variants(self) -> list[str]:
+        """Those whose cases decided it."""
+        names = (case.cell.variant if case.cell else case.variant for case in self.result.deciding)
+        return list(dict.fromkeys(filter(None, names)))
+
+    @property
+    def is_graded(self) -> bool:
+        return self.result.status != "not-shown"
 
 
 def claimed(result: ClaimResult) -> Claimed:

@@ -39,7 +39,7 @@ class Crossover(Ranked):
 
 
 def context(cell: CellResult) -> int:
-    return (cell.cell.depth or 0) + (cell.cell.length or 0)
+    return cell.cell.context
 
 
 def with_context_curves(judge: Judge, trade_offs: Iterable[Figures]) -> Iterator[Figures]:

@@ -33,7 +33,7 @@ class Drawbacks:
     gpus: tuple[int, int] | None  # its own and its rival's, if they differ
     failing: list[CellResult]  # its cells with failed requests
     failed_alike: bool  # the same prompts failed on its rival, so that the rest were compared
-    least_attainment: float | None  # if that misses the SLO
+    least_within_slo: CellResult | None  # its cell with the smallest share within the SLO, if that is too small
     checks: WeakerChecks
     is_kl_over_limit: bool
     loss: Change | None  # its gravest in another figure
@@ -47,14 +47,14 @@ def find_drawbacks(
     cells = (
         cell for cell in judge.experiment.cells if (cell.cell.group, cell.cell.variant) == (first.group, first.variant)
     )
-    shares = (share for pair in pairs if (share := pair.candidate.get("slo_attainment")) is not None)
+    shares = {p.candidate: share for p in pairs if (share := p.candidate.get("slo_attainment")) is not None}
     failed = (result.claim for result in claims if result.status == "fails")
     failing = [cell for cell in cells if cell.failures]
     return Drawbacks(
         gpus=(ours, theirs) if ours and theirs and ours != theirs else None,
         failing=failing,
         failed_alike=bool(failing) and set(failing) <= {pair.candidate for pair in pairs if failed_alike(*pair.sides)},
-        least_attainment=min((share for share in shares if share < ATTAINMENT), default=None),
+        least_within_slo=min((c for c in shares if shares[c] < ATTAINMENT), key=shares.__getitem__, default=None),
         checks=weaker_checks(judge, first.variant),
         is_kl_over_limit=any(claim.metric == "kl" and claim.variant == first.variant for claim in failed),
         loss=next((change for change in others if change.gain_pct < -NOTABLE_PCT), None),

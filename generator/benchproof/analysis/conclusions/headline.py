@@ -1,16 +1,19 @@
 """The conclusion that a report opens with, and what its picture must show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
-from benchproof.analysis.assess import Judge, support
+from benchproof.analysis.assess import NOTABLE_PCT, Judge, support
 from benchproof.analysis.assessment import CERTAINTIES, Change, Support
-from benchproof.analysis.conclusions.change import MainChange, Subject
-from benchproof.analysis.conclusions.conclusion import Claimed, Conclusion
+from benchproof.analysis.compare.comparisons import Comparison
+from benchproof.analysis.compare.pairs import Pair
+from benchproof.analysis.conclusions.causes import Cause
+from benchproof.analysis.conclusions.change import MainChange, OtherChanges, Subject
+from benchproof.analysis.conclusions.conclusion import Cited, Claimed, Conclusion
 from benchproof.analysis.conclusions.contexts import Crossover
 from benchproof.analysis.conclusions.mixes import Crowding
-from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
+from benchproof.analysis.conclusions.ranking import Choice, LoadWinners, Unranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
 from benchproof.analysis.conclusions.shifts import Shifted
 from benchproof.analysis.conclusions.trade_off import Disowned, UsableLoad
@@ -22,7 +25,8 @@ from benchproof.record.types import Cell
 
 MOST_BARS = 6
 MOST_SWEEPS_FOR_A_SHAPE = 2  # such as prefill and decode; among more, one workload's shape is not the report's
-View = Literal["bars", "forest", "frontier", "matrix", "sweep", "unlike", "race", "history", "mix", "quality"]
+Found = TypeVar("Found", bound=Conclusion)
+View = Literal["bars", "forest", "split", "frontier", "matrix", "sweep", "unlike", "race", "history", "mix", "quality"]
 
 
 @dataclass(frozen=True)
@@ -44,54 +48,98 @@ class Headline:
     picture: Picture
     all_failed: bool  # no request completed, which the page says in place of the conclusion
 
+    @property
+    def is_graded(self) -> bool:
+        return self.conclusion.is_graded and not self.all_failed
+
 
 def find_headline(judge: Judge, conclusions: list[Conclusion], telling: dict[Subject, list[Change]]) -> Headline | None:
-    if (first := _foremost(judge, conclusions)) is None:
+    if (first := next(_by_priority(judge, conclusions), None)) is None:
         return None
-    also: list[Conclusion] = []
-    if isinstance(first, UsableLoad):
-        also = [*filter(None, [first.one_user]), first.peak]
-    elif isinstance(first, LoadWinners) and len(first.wins) != 1:
-        also = [other for other in conclusions if isinstance(other, LastPlace) and other.rankings is first.rankings]
-    picture = _with_bars(judge, _picture(judge, first, telling))
+    also: list[Conclusion] = [*filter(None, [first.one_user]), first.peak] if isinstance(first, UsableLoad) else []
+    also += _causes_of(first, conclusions)
+    picture = _with_bars(judge, _picture(judge, first, also, telling))
     all_failed = {cell.get("completed") for cell in judge.experiment.cells} == {0}
     return Headline(first, also, support(conclusion.support for conclusion in (first, *also)), picture, all_failed)
 
 
-def _foremost(judge: Judge, conclusions: list[Conclusion]) -> Conclusion | None:
-    """The first by priority. The author's claims open a report only if the data say nothing of themselves."""
-    is_watch = judge.spec.following_variants or len(judge.experiment.variants) == 1
-    kinds = (
-        Disowned,
-        Recommendation,
-        Shifted,
-        Choice,
-        Crossover,
-        LoadWinners,
-        MainChange,
-        Unranked,
-        Crowding,
-        UsableLoad,
-    )
-    for kind in kinds:
-        candidates: list[Conclusion] = [conclusion for conclusion in conclusions if isinstance(conclusion, kind)]
-        if kind is Crossover and len(judge.experiment.sweeps) > MOST_SWEEPS_FOR_A_SHAPE:
-            continue
-        if not candidates or (kind is Shifted and not is_watch):
-            continue
-        if kind is LoadWinners and judge.experiment.models_apart:
-            candidates.sort(key=lambda c: -_entrants(c))
-        if kind in (LoadWinners, MainChange):
-            return max(candidates, key=lambda conclusion: CERTAINTIES.index(conclusion.support.certainty))
-        return min(candidates, key=lambda c: c.worst.gain_pct if isinstance(c, Crowding) else 0)
-    return min(conclusions, key=lambda conclusion: isinstance(conclusion, Claimed), default=None)
+def _by_priority(judge: Judge, conclusions: list[Conclusion]) -> Iterator[Conclusion]:
+    """A failed claim comes first, and then the spec's goal. A difference that the data show comes before a claim that
+    holds, which it bears out or would be hidden by. Any claim comes before the news that nothing differs."""
+
+    def of(kind: type[Found]) -> list[Found]:
+        return [conclusion for conclusion in conclusions if isinstance(conclusion, kind)]
+
+    experiment, claims = judge.experiment, of(Claimed)
+    yield from (claim for claim in claims if _fails(claim, of(Recommendation)))
+    yield from (*of(Disowned), *of(Recommendation))
+    if judge.spec.following_variants or len(experiment.variants) == 1:
+        yield from of(Shifted)
+    yield from of(Choice)
+    if len(experiment.sweeps) <= MOST_SWEEPS_FOR_A_SHAPE:
+        yield from of(Crossover)
+    winners = of(LoadWinners)
+    if experiment.models_apart:
+        winners.sort(key=lambda conclusion: -_entrants(conclusion))
+    winners, changes = _surest_first(winners), _surest_of_each_variant(of(MainChange))
+    yield from (conclusion for conclusion in winners if conclusion.wins or _is_ahead_of_baseline(judge, conclusion))
+    yield from (conclusion for conclusion in changes if conclusion.has_news)
+    yield from _surest_first([other for other in of(OtherChanges) if abs(other.cases[0].gain_pct) > NOTABLE_PCT])
+    yield from sorted((claim for claim in claims if claim.cited), key=lambda claim: claim.result.status == "holds")
+    yield from (*winners, *changes, *of(Unranked))
+    yield from sorted(of(Crowding), key=lambda crowding: crowding.worst.gain_pct)
+    yield from of(UsableLoad)
+    yield from sorted(conclusions, key=lambda conclusion: isinstance(conclusion, Claimed))
 
 
-def _entrants(conclusion: Conclusion) -> int:
-    return sum(len(ranking.cells) for ranking in conclusion.rankings) if isinstance(conclusion, LoadWinners) else 0
+def _fails(claim: Claimed, advice: list[Recommendation]) -> bool:
+    """Under a goal, a claim on quality is a condition. If it only rules out other settings, it has done its job."""
+    entrants = (entrant for own in advice if own.best for entrant in own.ranking.entrants)
+    ruled_out = {entrant.variant for entrant in entrants if entrant.failed_claim}
+    is_condition = METRICS[claim.result.claim.metric].kind == "quality" and bool(ruled_out)
+    return claim.result.status == "fails" and not (is_condition and ruled_out.issuperset(claim.variants))
 
 
-def _picture(judge: Judge, conclusion: Conclusion, telling: dict[Subject, list[Change]]) -> Picture:
+def _is_ahead_of_baseline(judge: Judge, winners: LoadWinners) -> bool:
+    """Where the baseline shares the lead, the news is in what trails it."""
+    return winners.has_news and judge.spec.baseline not in (winners.best, *winners.ties)
+
+
+def _surest_first(conclusions: list[Found]) -> list[Found]:
+    return sorted(conclusions, key=lambda conclusion: -CERTAINTIES.index(conclusion.support.certainty))
+
+
+def _surest_of_each_variant(changes: list[MainChange]) -> list[MainChange]:
+    """So that a weak group's change can't stand before a sound group that shows none."""
+    surest: dict[str, MainChange] = {}
+    for change in _surest_first(changes):
+        surest.setdefault(change.variant, change)
+    return list(surest.values())
+
+
+def _causes_of(opening: Conclusion, conclusions: list[Conclusion]) -> list[Cause]:
+    """The known causes of what the opening tells: of the same variants, and in the same direction."""
+    match opening:
+        case Claimed(result=result) if result.status == "fails":
+            told = {(figure.cell.cell.group, figure.cell.cell.variant, True) for figure in opening.cited}
+        case MainChange() | OtherChanges():
+            cases = opening.patterns[0].moved
+            told = {(case.cell.group, case.cell.variant, case.gain_pct < 0) for case in cases}
+        case LoadWinners(best=str(best), rankings=[ranking, *_]):
+            told = {(ranking.cells[0].cell.group, best, False)}
+        case _:
+            return []
+    causes = (cause for cause in conclusions if isinstance(cause, Cause) and cause.is_graded and not cause.is_second)
+    return [cause for cause in causes if (cause.change.cell.group, cause.change.cell.variant, cause.is_loss) in told]
+
+
+def _entrants(winners: LoadWinners) -> int:
+    return sum(len(ranking.cells) for ranking in winners.rankings)
+
+
+def _picture(
+    judge: Judge, conclusion: Conclusion, also: list[Conclusion], telling: dict[Subject, list[Change]]
+) -> Picture:
     experiment = judge.experiment
     match conclusion:
         case Choice(ranking=ranking):
@@ -105,6 +153,13 @@ def _picture(judge: Judge, conclusion: Conclusion, telling: dict[Subject, list[C
             subjects = sorted(telling, key=lambda subject: (subject[0] != own[0], subject != own))
             changes = [change for subject in subjects for change in telling[subject]]
             return Picture("forest", cases[0].metric, [case.pair.candidate for case in cases], changes=changes)
+        case Claimed(cited=[Cited(against=CellResult()) as first, *_]):
+            compared = (case.latest or case.evidence for case in conclusion.result.judgements)
+            pairs = [comparison.pair for comparison in compared if isinstance(comparison, Comparison)]
+            return _of_pairs(judge, pairs, first.metric, also)
+        case OtherChanges(cases=[first_case, *_]):
+            pairs = [case.pair for case in telling[first_case.cell.group, conclusion.variant]]
+            return _of_pairs(judge, pairs, first_case.metric, also)
         case Crowding(cases=cases):
             mixes = [experiment.selection.cells[cell] for cell in dict.fromkeys(case.cell for case in cases)]
             return Picture("mix", conclusion.worst.metric, mixes)
@@ -114,6 +169,14 @@ def _picture(judge: Judge, conclusion: Conclusion, telling: dict[Subject, list[C
             view: View = "unlike" if isinstance(conclusion, Unranked) else "sweep"
             return Picture(view, first.metric, experiment.sweeps[first.cell.sweep])
     return Picture("quality")
+
+
+def _of_pairs(judge: Judge, pairs: list[Pair], metric: str, also: list[Conclusion]) -> Picture:
+    """Where the time went shows a change and its cause at once."""
+    having = [pair for pair in pairs if all(metric in side.values for side in pair.sides)]
+    changes = [judge.between(*pair.sides, metric) for pair in having]
+    is_split = METRICS[metric].kind == "latency" and any(isinstance(cause, Cause) and cause.split for cause in also)
+    return Picture("split" if is_split else "forest", metric, [pair.candidate for pair in having], changes=changes)
 
 
 def _of_choice(judge: Judge, ranking: Ranking) -> Picture:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import structs
 
@@ -20,13 +20,16 @@ Spread = Literal["uniform", "under-load", "some-cases", "crossover"]
 PAYS_PCT = -10  # more GPUs pay where throughput for each falls by no more than this
 
 
+Axis = Literal["load", "context"]
+
+
 @dataclass(frozen=True)
 class Trend:
-    """How a change moves as the load rises."""
+    """How a change moves as the load rises, or as the context grows."""
 
+    axis: Axis
     shape: Literal["first-shows", "turns", "grows", "shrinks"]
-    is_loss: bool
-    at: Cell | None = None  # where it first shows or turns
+    is_loss: bool  # at the heaviest load, or the longest context
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,6 @@ class Pattern:
     @property
     def given(self) -> list[Change]:
         return [case for case in self.cases if case.change_pct is not None]
-
-    @property
-    def common_way(self) -> int | None:
-        """1 if every case points to a gain, those with no ratio included, and -1 if every one points to a loss."""
-        ways = {self.despite_failures.get(case) for case in self.cases if case.change_pct is None}
-        ways |= {1 if case.gain_pct > 0 else -1 for case in self.given}
-        return ways.pop() if len(ways) == 1 and len(self.cases) > 1 else None
 
 
 def find_patterns(judge: Judge, changes: Sequence[Change], among: int = 1) -> list[Pattern]:
@@ -129,18 +125,37 @@ def _spread(cases: list[Change], moved: list[Change]) -> Spread | None:
 
 
 def _common_trend(cases: list[Change]) -> tuple[Trend | None, list[str]]:
-    sweeps = [list(sweep) for _, sweep in groupby(cases, key=lambda case: case.pair.candidate.work)]
-    trends = {sweep[0].cell: _trend(sweep) for sweep in sweeps if len(sweep) > 1}
-    kinds = {trend and (trend.shape, trend.is_loss, trend.at and trend.at.point) for trend in trends.values()}
-    return (next(iter(trends.values())), [cell.workload for cell in trends]) if len(kinds) == 1 else (None, [])
+    """Along the loads or, failing that, along the contexts. With it come the workloads that show it."""
+    for axis in get_args(Axis):
+        sweeps = [sweep for sweep in _sweeps(cases, axis) if len(sweep) > 1]
+        trends = [_trend(sweep, axis) for sweep in sweeps]
+        if len(set(trends)) == 1 and trends[0]:
+            return trends[0], [sweep[0].cell.workload for sweep in sweeps]
+    return None, []
 
 
-def _trend(sweep: list[Change]) -> Trend | None:
+def _sweeps(cases: list[Change], axis: Axis) -> list[list[Change]]:
+    """The cases that differ along this axis alone, in its order."""
+    cleared = ("concurrency", "rate") if axis == "load" else ("length", "depth")
+    sweeps: dict[Cell, list[Change]] = {}
+    for case in sorted(cases, key=lambda case: _position(case.cell, axis)):
+        sweeps.setdefault(structs.replace(case.cell, **dict.fromkeys(cleared)), []).append(case)
+    return list(sweeps.values())
+
+
+def _position(cell: Cell, axis: Axis) -> float:
+    return cell.context if axis == "context" else cell.concurrency or cell.rate or 0
+
+
+def _trend(sweep: list[Change], axis: Axis) -> Trend | None:
     stretches = [next(stretch) for _, stretch in groupby(sweep, key=lambda case: case.direction)]
     first, last = sweep[0], sweep[-1]
     is_loss = last.direction == "worse"
-    if len(stretches) == 2 and first.direction != "unclear" and last.has_moved:
-        return Trend("first-shows" if first.direction == "level" else "turns", is_loss, stretches[1].cell)
+    moved = [stretch.direction for stretch in stretches if stretch.has_moved]
+    if len(set(moved)) == len(moved) == 2 and first.has_moved and last.has_moved:
+        return Trend(axis, "turns", is_loss)
+    if len(stretches) == 2 and first.direction == "level" and last.has_moved:
+        return Trend(axis, "first-shows", is_loss)
     if len(stretches) > 1 or not first.has_moved:
         return None
     if first.low_pct is None or first.high_pct is None or last.low_pct is None or last.high_pct is None:
@@ -149,7 +164,7 @@ def _trend(sweep: list[Change]) -> Trend | None:
         are_apart = max(first.low_pct, last.low_pct) > min(first.high_pct, last.high_pct)
     steps = [abs(after.gain_pct) - abs(before.gain_pct) for before, after in pairwise(sweep)]
     if are_apart and (min(steps) > 0 or max(steps) < 0):
-        return Trend("grows" if steps[0] > 0 else "shrinks", is_loss)
+        return Trend(axis, "grows" if steps[0] > 0 else "shrinks", is_loss)
     return None
 
 

@@ -22,12 +22,24 @@ class Accuracy(Conclusion):
     changes: list[CheckChange]
     others: Counter[str]  # the verdicts of those that it leaves out
 
+    @property
+    def has_news(self) -> bool:
+        return any(change.verdict in ("better", "worse") for change in self.changes)
+
+    @property
+    def is_graded(self) -> bool:
+        return self.has_news
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PassCounts(Conclusion):
     kind = "quality"
     results: list[CheckResult]
     unchecked: list[str]  # variants
+
+    @property
+    def has_news(self) -> bool:
+        return any(result.check.passed != result.check.total for result in self.results)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,6 +48,10 @@ class Fidelity(Conclusion):
     largest: FigureResult  # of the KL divergences that were measured
     stated_over_limit: list[FigureResult]
     limits: dict[FigureResult, Claim]
+
+    @property
+    def has_news(self) -> bool:
+        return any(not claim.allows(found.figure.value or 0) for found, claim in self.limits.items())
 
 
 def quality_conclusions(judge: Judge) -> Iterator[Conclusion]:

@@ -60,6 +60,15 @@ class LoadWinners(Ranked):
     elsewhere: Sequence[Ranking] = ()  # all the report's other rankings at single loads
     trailing: Sequence[Change] = ()  # where it is behind in those
 
+    @property
+    def has_news(self) -> bool:
+        """True if a variant wins somewhere, or if those that share the lead are ahead of the baseline."""
+        return bool(self.wins) or any(margin.has_moved for margin in self.margins.values())
+
+    @property
+    def is_graded(self) -> bool:
+        return any(entrant.standing == "behind" for ranking in self.rankings for entrant in ranking.entrants)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LastPlace(Ranked):
@@ -76,6 +85,10 @@ class Unranked(Ranked):
 
     ranking: Ranking
     steps: list[Change]  # each against the first
+
+    @property
+    def is_graded(self) -> bool:
+        return False
 
 
 def choices(judge: Judge, contests: Contests) -> Iterator[Choice]:

@@ -20,6 +20,7 @@ class Sizing:
     gpus: int | None
     usd_per_hour: float | None
     req_s_each: float  # of one replica
+    together: int  # so many replicas share a machine's price or a GPU, and come only together
     is_whole: bool  # a replica is all of a set-up that prefills and decodes apart
     is_from_queue: bool  # the cell is a closed loop, whose times were put through a model of a queue
 
@@ -44,6 +45,7 @@ def size_for(judge: Judge, cell: CellResult, rate: float) -> Sizing | None:
         None if gpus is None else gpus * replicas // measured,
         price and price * replicas / measured,
         each,
+        together,
         setup.is_disaggregated,
         bool(setup.slo) and cell.at_capacity[0].header.load_kind != "open",
     )

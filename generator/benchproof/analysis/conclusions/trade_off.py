@@ -39,6 +39,10 @@ class OneUser(Figures):
 class Disowned(Figures):
     """The author says that no speed of the report stands for a real use."""
 
+    @property
+    def is_graded(self) -> bool:
+        return False
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Peak(Figures):
@@ -46,6 +50,7 @@ class Peak(Figures):
 
     is_of_curve: bool  # over all of a group's sweeps, and not of one workload
     has_rivals: bool  # there was more than one cell to choose from
+    sweep: list[CellResult]  # the best's variant on the same work, from its lightest load to its heaviest
     close: list[str]  # variants that are not shown to be behind it at its load
     limit: Literal["overload", "rate-bound"] | None
     misses_slo: bool
@@ -181,11 +186,13 @@ def _peak(judge: Judge, cells: list[CellResult], metric: str, is_of_curve: bool)
     is_short = best.cell in judge.doubts.cells_with("short-window")
     if is_short or (metric == "goodput_req_s" and not serves(judge, best)):  # it is then less than what was offered
         limits = ("overload",)
+    alike = (cell for cell in having if cell.work == best.work)
     return Peak(
         support=judge.stated_figures([best], *metrics),
         cited=each_figure([best], *metrics),
         is_of_curve=is_of_curve,
         has_rivals=len(cells) > 1,
+        sweep=sorted((cell for cell in alike if cell.cell.variant == best.cell.variant), key=lambda cell: cell.load),
         close=_close(judge, [best], metric),
         limit=next((code for code in limits if best.cell in judge.doubts.cells_with(code)), None),
         misses_slo=is_below_the_slo(judge, best),

@@ -14,6 +14,7 @@ from benchproof.report.charts.quality import quality_charts
 from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Chart, Dot, Dots
 from benchproof.report.charts.slices import mix_chart
+from benchproof.report.charts.time_split import time_split_chart
 from benchproof.report.words import phrases, standings
 from benchproof.report.words.report import Report
 from benchproof.text import wording
@@ -32,6 +33,7 @@ def lead_charts(report: Report) -> list[Chart]:
     plotted, unlike = Plotted(report, cells), "They can't be compared, so a better figure is not a better set-up."
     views = {
         "forest": lambda: [forest(report, list(picture.changes[:MOST_CASES]), len(picture.changes))],
+        "split": lambda: [*filter(None, [time_split_chart(report)])],
         "frontier": lambda: [*frontier(plotted, picture.marked)],
         "matrix": lambda: [*matrix(plotted)][-1:],
         "race": lambda: [_race(report, picture.rankings[0])],
@@ -96,7 +98,7 @@ def _change_note(change: Change) -> str:
     size = wording.change(change.sign * change.gain_pct)
     if change.is_near_the_band:
         return f"{size}, near the noise band"
-    return {"unclear": "no proven change", "withheld": "no ratio", "level": "level"}.get(change.direction, size)
+    return {"unclear": "no change shown", "withheld": "no ratio", "level": "level"}.get(change.direction, size)
 
 
 def _dot(

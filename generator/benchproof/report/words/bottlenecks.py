@@ -3,14 +3,14 @@
 from benchproof.analysis.conclusions.bottlenecks import Bottleneck
 from benchproof.analysis.experiment import Experiment
 from benchproof.report.words import phrases
-from benchproof.report.words.sentences import Said, joined
+from benchproof.report.words.sentences import Said
 from benchproof.text import wording
 
 _LIMITS = {
-    "ttft_ms": "the first token came too late for the SLO",
-    "first_answer_ms": "the first answer came too late for the SLO",
-    "tpot_ms": "the time per token was too long for the SLO",
-    "e2e_ms": "a reply took too long for the SLO",
+    "ttft_ms": "the first token came too late for {slo}",
+    "first_answer_ms": "the first answer came too late for {slo}",
+    "tpot_ms": "the time per token was too long for {slo}",
+    "e2e_ms": "a reply took too long for {slo}",
     "failures": "too many requests failed",
 }
 
@@ -20,14 +20,14 @@ def bottleneck(experiment: Experiment, conclusion: Bottleneck) -> Said:
     who = phrases.variant(experiment, cell) if len(experiment.variants) > 1 else "the server"
     on = f" on {phrases.workloads(experiment, [cell])}" if len({c.work for c in experiment.cells}) > 1 else ""
     subject = f"What limits {who}{on}{phrases.in_group(experiment, cell.cell.group)}"
-    return Said(subject, joined(_where(experiment, conclusion), _what(experiment, conclusion)))
+    return Said(subject, wording.lowered(_where(experiment, conclusion)), more=[_what(experiment, conclusion)])
 
 
 def _where(experiment: Experiment, conclusion: Bottleneck) -> str:
     cell = conclusion.knee or conclusion.sweep[-1]
     figure = phrases.figure(cell, conclusion.metric)
     if conclusion.ended_by:
-        return f"Above {figure}, {_LIMITS[conclusion.ended_by]}."
+        return f"Above {figure}, {_LIMITS[conclusion.ended_by].format(slo=phrases.slo(cell))}."
     if conclusion.knee is None:
         return f"Nothing yet: its throughput still grew with the load, up to {figure} {_load(experiment, conclusion)}."
     if conclusion.knee is conclusion.past:

@@ -1,27 +1,28 @@
 """A change's cause, in words: which part of the time moved, and the counter behind it."""
 
 from benchproof.analysis.conclusions.causes import Cause, CauseName
+from benchproof.analysis.conclusions.conclusion import Conclusion
 from benchproof.analysis.conclusions.roots import COUNTERS
 from benchproof.analysis.conclusions.time_split import Part, TimeSplit
 from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.stats.differences import Difference
 from benchproof.metrics import METRICS
 from benchproof.report.words import phrases
-from benchproof.report.words.sentences import Said, joined
+from benchproof.report.words.sentences import Said
 from benchproof.text import wording
 
 _HARDLY = 0.01  # a smaller share of a figure is lost in its rounding
 # For a variant that is slower, and for one that is faster.
 _CAUSES: dict[CauseName, tuple[str, str]] = {
-    "queue": ("A longer queue", "A shorter queue"),
-    "prefill": ("Slower prefill", "Faster prefill"),
-    "decode": ("Slower decode", "Faster decode"),
-    "outside-engine": ("More time outside the engine", "Less time outside the engine"),
-    "cache-misses": ("More misses in the prefix cache", "Fewer misses in the prefix cache"),
-    "preemption": ("More preemptions", "Fewer preemptions"),
-    "speculation": ("Speculative decoding", "Speculative decoding"),
-    "throttling": ("More throttling of the GPUs", "Less throttling of the GPUs"),
-    "unknown": ("The cause is unknown", "The cause is unknown"),
+    "queue": ("a longer queue", "a shorter queue"),
+    "prefill": ("slower prefill", "faster prefill"),
+    "decode": ("slower decode", "faster decode"),
+    "outside-engine": ("time outside the engine", "less time outside the engine"),
+    "cache-misses": ("prefix-cache misses", "fewer prefix-cache misses"),
+    "preemption": ("preemptions", "fewer preemptions"),
+    "speculation": ("speculative decoding", "speculative decoding"),
+    "throttling": ("throttled GPUs", "less throttling of the GPUs"),
 }
 _PLACES: dict[Part, str] = {
     "queue": "in the queue",
@@ -30,7 +31,7 @@ _PLACES: dict[Part, str] = {
     "outside-engine": "outside the engine",
 }
 _COUNTERS = {
-    "preemptions": "Preemptions in a round were {after}, against {before}.",
+    "preemptions": "Preemptions {moved} from {before} to {after} a round.",
     "prefix_hit_rate": "Prefix hits {moved} from {before} to {after}.",
     "spec_accept_len": "A step gave {after} tokens, against {before}.",
     "throttled_share": "The GPUs were throttled {after} of the time, against {before}.",
@@ -42,48 +43,57 @@ _LIMITED_BY_THE_CACHE = ("queue", "preemption")
 
 def cause(experiment: Experiment, conclusion: Cause) -> Said:
     change, split = conclusion.change, conclusion.split
-    how = "slower" if conclusion.is_loss else "faster"
-    subject = (
-        f"Why {'else ' if conclusion.is_second else ''}{phrases.variant(experiment, change.pair.candidate)} is {how}"
-    )
-    timed = _timed(experiment, conclusion, split) if split else "The engine did not time its queue, prefill and decode."
-    if_slower, if_faster = _CAUSES[conclusion.cause]
-    name = if_slower if conclusion.is_loss else if_faster
+    name, how = phrases.variant(experiment, change.pair.candidate), "slower" if conclusion.is_loss else "faster"
+    if conclusion.cause == "unknown":
+        subject = f"Why {name} is {how} is unknown"
+    else:
+        subject = f"{name} is {'also ' if conclusion.is_second else ''}{how} because of {_name(conclusion)}"
+    timed = _timed(experiment, conclusion, split) if split else "the engine did not time its queue, prefill and decode."
+    full = None
     if conclusion.is_cache_full and conclusion.cause in _LIMITED_BY_THE_CACHE:
-        name += ", as the KV cache was full" if conclusion.is_loss else ", as the baseline's KV cache was full"
-    text = joined(f"{name}.", timed, *_counted(conclusion), _link(conclusion))
-    return Said(subject + phrases.in_group(experiment, change.cell.group), text)
+        full = "Its KV cache was full." if conclusion.is_loss else "The baseline's KV cache was full."
+    more = [full, *_counted(conclusion), _link(conclusion)]
+    return Said(subject + phrases.in_group(experiment, change.cell.group), timed, more=more)
+
+
+def in_brief(analysis: Analysis, conclusion: Conclusion) -> str | None:
+    """The causes that the opening names, if this is its conclusion."""
+    also = analysis.headline.also if analysis.headline and analysis.headline.conclusion is conclusion else ()
+    causes = [found for found in also if isinstance(found, Cause)]
+    if len(causes) > 1:
+        named = (f"{_name(found)} for {phrases.variant(analysis, found.change.pair.candidate)}" for found in causes)
+        return f"The causes are {wording.listing(named)}."
+    return f"The {'loss' if causes[0].is_loss else 'gain'} comes from {_name(causes[0])}." if causes else None
+
+
+def _name(conclusion: Cause) -> str:
+    if_slower, if_faster = _CAUSES[conclusion.cause]
+    return if_slower if conclusion.is_loss else if_faster
 
 
 def _timed(experiment: Experiment, conclusion: Cause, split: TimeSplit) -> str:
-    total, where = split.total, wording.capitalised(phrases.place(experiment, conclusion.change.cell))
-    time = f"{where}, the {phrases.plain(split.whole)}"
+    total = split.total
+    time = f"{phrases.place(experiment, conclusion.change.cell)}, the {phrases.plain(split.whole)}"
     if not conclusion.parts and not total.exceeds(_HARDLY * total.before, 1 if conclusion.is_loss else -1):
         return f"{time} did not clearly {'rise' if conclusion.is_loss else 'fall'}, so its parts can't tell."
-    text = f"{time} {'rose' if total.value > 0 else 'fell'} by {_time(total.value)}"
+    sizes = [abs(total.value), *(abs(split.parts[part].value) for part in conclusion.parts)]
+    figures, unit = phrases.in_one_unit(sizes, split.whole)
+    whole, *parts = (f"{figure} {unit}" for figure in figures)
+    text = f"{time} {'rose' if total.value > 0 else 'fell'} by {whole}"
     if conclusion.is_overcounted:
         return f"{text}, but the engine's own times come to more than the client saw."
-    if not conclusion.parts:
+    if not parts:
         return f"{text}, but no part of it clearly did."
-    parts = wording.listing(_part(split, part) for part in conclusion.parts)
-    if parts.startswith(f"{_time(total.value)} ") and len(conclusion.parts) == 1:
-        return f"{text}, all of it {parts.removeprefix(f'{_time(total.value)} ')}."
-    rest = total.value - sum(split.parts[part].value for part in conclusion.parts)
-    if rest / total.value < -_HARDLY:
-        return f"{text}: {parts}, less {_time(rest)} elsewhere."
-    return f"{text}: {parts}."
+    places = [_place(split, part) for part in conclusion.parts]
+    if parts == [whole]:
+        return f"{text}, all of it {places[0]}."
+    if sum(sizes[1:]) > (1 + _HARDLY) * sizes[0]:  # another part moved the other way
+        return f"{text}, and {wording.listing(f'the time {p} by {size}' for p, size in zip(places, parts, strict=True))}."
+    return f"{text}, with {wording.listing(f'{size} {p}' for p, size in zip(places, parts, strict=True))}."
 
 
-def _part(split: TimeSplit, part: Part) -> str:
-    time, place = split.parts[part], _PLACES[part]
-    if part == "outside-engine" and split.lacks_queue:
-        place = "in the queue or outside the engine"
-    has_margin = time.margin is not None and time.margin > _HARDLY * abs(time.value)
-    return f"{_time(time.value)}{f' (± {_time(time.margin or 0, 2)})' if has_margin else ''} {place}"
-
-
-def _time(ms: float, digits: int = 3) -> str:
-    return wording.duration(abs(ms), digits)
+def _place(split: TimeSplit, part: Part) -> str:
+    return "in the queue or outside the engine" if part == "outside-engine" and split.lacks_queue else _PLACES[part]
 
 
 def _counted(conclusion: Cause) -> list[str]:

@@ -1,279 +1,204 @@
-"""A variant's changes against the baseline, in words."""
+"""A variant's changes against the baseline, in words. A sentence tells their shape, and a table has the cases."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Literal
 
 from benchproof.analysis.assessment import Change
 from benchproof.analysis.compare.comparability import BAD_REQUESTS, count_bad_requests
-from benchproof.analysis.compare.failures import failed_alike
 from benchproof.analysis.conclusions.change import Changed, MainChange, OtherChanges
-from benchproof.analysis.conclusions.drawbacks import Drawbacks, WeakerChecks
-from benchproof.analysis.conclusions.patterns import GpuScaling, Pattern
+from benchproof.analysis.conclusions.patterns import GpuScaling, Pattern, Trend
 from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
-from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.metrics import METRICS
-from benchproof.report.words import phrases, verdicts
-from benchproof.report.words.sentences import Said, joined
+from benchproof.report.words import amounts, causes, grids, phrases, verdicts
+from benchproof.report.words.drawbacks import drawbacks, gpu_counts
+from benchproof.report.words.sentences import Grid, Said, joined
 from benchproof.text import wording
 
-MOST_LISTED = 4
-_DIRECTIONS = {"better": "better", "worse": "worse", "level": "level", "unclear": "unsettled"}
-_AMONG_MANY = ", which could be chance among this many comparisons"
-_UNMOVED = {"level": "It is level", "unclear": "No difference is proven", "withheld": "There is no ratio"}
+_ENDS = {"load": ("at light load", "under load"), "context": ("on short contexts", "on long contexts")}
+_UNMOVED = {"level": "It is level", "unclear": "No difference is shown"}
+_IN_A_TABLE = {"level": "level", "unclear": "not shown", "withheld": "no ratio"}
 
 
-def main_change(experiment: Experiment, conclusion: MainChange) -> Said:
-    sentences = [patterns(experiment, [*conclusion.patterns, *conclusion.passed_over])]
-    if conclusion.omitted:
-        sentences.append(f"{conclusion.omitted} more lie between these best and worst; see the tables.")
+def main_change(analysis: Analysis, conclusion: MainChange) -> Said:
+    pattern, *others = conclusion.patterns
+    subject, text, rest = _shape(analysis, pattern)
+    pace = conclusion.pace
+    warnings = drawbacks(analysis, conclusion.drawbacks, is_gain=pattern.direction != "worse")
+    more = [
+        *(warnings if pattern.direction != "withheld" else ()),
+        causes.in_brief(analysis, conclusion),
+        pace and f"Its {phrases.plain(pace.metric)} {amounts.movement(pace)}.",
+        *(_gpus(analysis, pattern.gpus) if pattern.gpus else [gpu_counts(conclusion.drawbacks)]),
+        *rest,
+        *_contrary(analysis, conclusion),
+        *(summary(analysis, other) for other in (*others, *conclusion.passed_over)),
+    ]
     if conclusion.missing:
-        sentences.append(f"It has no result {phrases.places(experiment, conclusion.missing)}.")
-    group = phrases.in_group(experiment, conclusion.cases[0].cell.group)
-    return Said(f"{against_baseline(experiment, conclusion)}{group}", joined(*sentences))
+        more.append(f"It has no result {phrases.places(analysis, conclusion.missing)}.")
+    if conclusion.omitted:
+        more.append(f"The tables have {conclusion.omitted} more variants, between the best and the worst.")
+    return Said(subject + _group(analysis, conclusion), text, more=more, table=table(analysis, pattern))
 
 
-def other_changes(experiment: Experiment, conclusion: OtherChanges) -> Said:
-    sentences = []
-    for direction in ("better", "worse"):
-        if cases := [case for case in conclusion.cases if case.direction == direction]:
-            verb = "is" if all(case.log_ratio for case in cases) else "seems"
-            figures = (f"{wording.title(c.metric)} ({from_to(c)} {phrases.place(experiment, c.cell)})" for c in cases)
-            sentences.append(f"It {verb} {direction} in {wording.listing(figures, 6)}.")
-    group = phrases.in_group(experiment, conclusion.cases[0].cell.group)
-    return Said(f"{experiment.spec.variant_title(conclusion.variant)}, in other figures{group}", joined(*sentences))
+def other_changes(analysis: Analysis, conclusion: OtherChanges) -> Said:
+    first, *others = conclusion.cases
+    name, baseline = _names(analysis, first)
+    way = "higher" if first.sign * first.gain_pct > 0 else "lower"
+    subject = f"{name} has a {way} {phrases.plain(first.metric)} than {baseline}{_group(analysis, conclusion)}"
+    more = [
+        causes.in_brief(analysis, conclusion),
+        *(f"Its {phrases.plain(c.metric)} {amounts.movement(c)} {phrases.place(analysis, c.cell)}." for c in others),
+    ]
+    return Said(subject, f"it {amounts.movement(first)} {phrases.place(analysis, first.cell)}.", more=more)
 
 
-def main_change_opening(experiment: Experiment, conclusion: MainChange) -> Said:
-    pattern, cases = conclusion.patterns[0], conclusion.cases
-    name, baseline = (phrases.variant(experiment, side) for side in cases[0].pair.sides)
-    if pattern.direction == "mixed":
-        lead = f"{name} beats {baseline} in some cases, and trails it in others"
-        sentences = [amounts(experiment, [end(pattern.moved, key=lambda case: case.gain_pct) for end in (max, min)])]
-    elif pattern.direction == "better" or pattern.direction == "worse":
-        extents = {"under-load": "under load", "some-cases": f"in {len(pattern.moved)} of {len(cases)} cases"}
-        lead = joined(
-            f"{name} {verb(pattern.metric, pattern.direction)} than {baseline}", extents.get(pattern.spread or "")
-        )
-        sentences = [_in_all(pattern) if pattern.overall else amounts(experiment, pattern.moved, with_name=False)]
-        for direction, words in _UNMOVED.items():
-            if cells := [case.cell for case in cases if case.direction == direction]:
-                sentences.append(f"{words} {phrases.places(experiment, cells)}.")
-    elif pattern.direction == "withheld":
-        lead, sentences = f"{name} can't be compared with {baseline}", [f"{_why_withheld(experiment, cases)}."]
-        sentences.append(_range(pattern))
-    elif all(case.is_near_the_band for case in cases):
-        lead = f"{name} differs from {baseline}, but perhaps by no more than the noise band"
-        sentences = [amounts(experiment, cases, with_name=False)]
-    else:
-        lead = f"{name} {'is level with' if pattern.direction == 'level' else 'is not shown to differ from'} {baseline}"
-        sentences = [wording.lowered(patterns(experiment, conclusion.patterns))]
-    sentences.append(_pace(conclusion.pace))
-    for (group, direction), count in conclusion.contrary.items():
-        where = experiment.spec.group_title(group) if group else "the main results"
-        sentences.append(f"In {where} it is {direction} in {wording.count(count, 'case')}.")
-    if conclusion.other_variants:
-        sentences.append(f"The findings also cover {phrases.variants(experiment, conclusion.other_variants)}.")
-    if pattern.direction != "withheld":
-        sentences.append(
-            drawbacks(experiment, conclusion.drawbacks, "Also," if pattern.direction == "worse" else "But")
-        )
-    return Said(lead, joined(*sentences))
+def summary(experiment: Experiment, pattern: Pattern) -> str:
+    """A pattern in one sentence that names its metric, for a reader who knows which variants are compared."""
+    metric, shown = phrases.plain(pattern.metric), pattern.moved or pattern.cases
+    where = phrases.places(experiment, (case.cell for case in shown))
+    if pattern.moved:
+        return f"Its {metric} changes by {_overall(pattern) or amounts.sizes(shown)} {where}."
+    if pattern.direction == "withheld":
+        return f"Its {metric} can't be compared {where}: {_why_withheld(experiment, shown)}."
+    return f"Its {metric} is {'level' if pattern.direction == 'level' else 'not shown to change'} {where}."
 
 
-def _pace(gain: Change | None) -> str:
-    return f"{wording.capitalised(phrases.plain(gain.metric))} falls {from_to(gain)}." if gain else ""
+def table(experiment: Experiment, pattern: Pattern) -> Grid | None:
+    """None where one figure stands for all the cases."""
+    texts = {case.cell: _IN_A_TABLE.get(case.direction) or amounts.size(case) for case in pattern.cases}
+    if pattern.overall or len(set(texts.values())) == 1:
+        return None
+    return grids.of_cases(experiment, METRICS[pattern.metric].title, texts)
 
 
 def against_baseline(experiment: Experiment, conclusion: Changed) -> str:
-    return " against ".join(phrases.variant(experiment, side) for side in conclusion.cases[0].pair.sides)
+    return " against ".join(_names(experiment, conclusion.cases[0]))
 
 
-def patterns(experiment: Experiment, found: Sequence[Pattern]) -> str:
-    return joined(*(sentence for pattern in found for sentence in _pattern(experiment, pattern)))
+def _names(experiment: Experiment, case: Change) -> list[str]:
+    return [phrases.variant(experiment, side) for side in case.pair.sides]
 
 
-def drawbacks(experiment: Experiment, found: Drawbacks, joint: str = "But") -> str:
-    clauses, alike = [], None
-    failed, sent = failed_of_sent(found.failing)
-    if found.failed_alike:
-        alike = f"That is on the prompts that both answered: the same {failed:,} of {sent:,.0f} failed on each."
-    elif found.failing:
-        places = phrases.places(experiment, (cell.cell for cell in found.failing))
-        clauses.append(f"{failed:,} of its {sent:,.0f} requests failed {places}")
-    if found.least_attainment is not None:
-        clauses.append(f"as few as {wording.share(found.least_attainment)} of its requests met the SLO")
-    clauses += weaker_checks(experiment, found.checks)
-    if found.is_kl_over_limit:
-        clauses.append("its KL divergence is over the limit")
-    if loss := found.loss:
-        goes = "goes" if loss.log_ratio else "seems to go"
-        clauses.append(f"{phrases.plain(loss.metric)} {goes} {from_to(loss)} {phrases.place(experiment, loss.cell)}")
-    gpus = f"It uses {wording.count(found.gpus[0], 'GPU')} against {found.gpus[1]}." if found.gpus else None
-    return joined(alike, gpus, f"{joint} {wording.listing(clauses, 6)}." if clauses else None)
+def _group(analysis: Analysis, conclusion: Changed) -> str:
+    """The opening needs no group's name, since it says where another group disagrees."""
+    is_opening = analysis.headline and analysis.headline.conclusion is conclusion
+    return "" if is_opening else phrases.in_group(analysis, conclusion.cases[0].cell.group)
 
 
-def weaker_checks(experiment: Experiment, checks: WeakerChecks) -> Iterator[str]:
-    if checks.worse:
-        losses = (f"{-c.difference.value:.1f} points lower in {c.name}" for c in checks.worse if c.difference)
-        baseline = experiment.spec.variant_title(checks.worse[0].baseline.check.variant)
-        yield f"its pass rate is {wording.listing(losses)} than that of {baseline}"
-    if checks.perhaps_worse:
-        names = wording.listing(checks.perhaps_worse)
-        yield f"it passed fewer cases of the {names} check than the baseline, which may be chance"
-    if checks.behind_another:
-        yield f"it passed fewer cases of the {wording.listing(checks.behind_another)} check than another variant"
+def _shape(experiment: Experiment, pattern: Pattern) -> tuple[str, str, list[str]]:
+    """The subject, its sentence, and the sentences on the cases that those leave out."""
+    name, baseline = _names(experiment, pattern.cases[0])
+    metric, rest = phrases.plain(pattern.metric), [*_left_out(experiment, pattern)]
+    if pattern.direction == "mixed":
+        gain, loss = (end(pattern.moved, key=lambda case: case.gain_pct) for end in (max, min))
+        extremes = amounts.amounts(experiment, [gain, loss], with_name=False)
+        return _both_ways(experiment, pattern, gain, loss), extremes, rest
+    if pattern.direction == "better" or pattern.direction == "worse":
+        subject = f"{name} {amounts.verb(pattern.metric, pattern.direction)} than {baseline}{_extent(pattern)}"
+        if pattern.overall:
+            size = amounts.amount(pattern.change_pct or 0, pattern.metric, amounts.noun(pattern.cases[0]))
+            alike = "load" if len({case.pair.candidate.work for case in pattern.cases}) == 1 else "load or the workload"
+            return subject, f"{size}, with no sign that this depends on the {alike}.", rest
+        return subject, amounts.amounts(experiment, pattern.moved, with_name=False), rest
+    if pattern.direction == "withheld":
+        why = _why_withheld(experiment, pattern.cases)
+        return f"{name} can't be compared with {baseline}", f"{why}.", [*_despite_failures(experiment, pattern)]
+    rest = [*_without_a_ratio(experiment, pattern)]
+    if all(case.is_near_the_band for case in pattern.cases):
+        subject = f"{name} differs from {baseline}, but perhaps by no more than the noise band"
+        return subject, amounts.amounts(experiment, pattern.cases, with_name=False), rest
+    verb = "is level with" if pattern.direction == "level" else "is not shown to differ from"
+    return f"{name} {verb} {baseline} in {metric}", _room(experiment, pattern), rest
 
 
-def amounts(experiment: Experiment, cases: Sequence[Change], with_name: bool = True, with_places: bool = True) -> str:
-    """`2.3× the throughput of A for one user, and 14% more at 16 users.` Of more than two cases, the extremes."""
-    by_size = sorted(cases, key=lambda case: abs(case.gain_pct))
-    is_one_workload = len(experiment.sweeps) == 1 or (with_name and len({case.cell.workload for case in cases}) == 1)
-    parts, before = [], None
-    for case in cases if len(cases) <= 2 else (by_size[0], by_size[-1]):
-        pct, rival = case.sign * case.gain_pct, phrases.variant(experiment, case.pair.baseline)
-        size, is_multiple = wording.change(pct).lstrip("+-"), pct >= 99.5
-        words = [size] if is_multiple else [size, "more" if pct > 0 else "less"]
-        if (about := (case.metric, case.pair.baseline.cell.variant)) != before:
-            words.append(f"the {_noun(case)}" if is_multiple else _noun(case))
-            if with_name:
-                words.append(f"of {rival}" if is_multiple else f"than {rival}")
-        if with_places:
-            words.append((phrases.load if is_one_workload else phrases.place)(experiment, case.cell))
-        parts.append(joined(*words))
-        before = about
-    return f"from {parts[0]} to {parts[1]}." if len(cases) > 2 else f"{', and '.join(parts)}."
+def _extent(pattern: Pattern) -> str:
+    """Where a change in one direction shows, and how it grows."""
+    trend, way = pattern.trend, 1 if pattern.direction == "better" else -1
+    if trend and trend.shape in ("grows", "shrinks") and pattern.spread == "uniform":
+        along = "the load rises" if trend.axis == "load" else "the context grows"
+        return f", and {'more' if trend.shape == 'grows' else 'less'} so as {along}"
+    if pattern.spread == "under-load":
+        return " under load"
+    if pattern.spread == "some-cases" and trend and trend.shape == "first-shows" and _is_everywhere(pattern):
+        return f" {_ENDS[trend.axis][1]}"
+    shown = len(pattern.moved) + sum(own == way for own in pattern.despite_failures.values())
+    return f" in {shown} of {len(pattern.cases)} cases" if shown < len(pattern.cases) else ""
 
 
-def verb(metric: str, degree: Literal["best", "better", "worse"]) -> str:
-    """`is faster`, `has the most capacity`."""
-    if METRICS[metric].family == "capacity":
-        return f"has {({'best': 'the most', 'better': 'more', 'worse': 'less'})[degree]} capacity"
-    if METRICS[metric].kind not in ("speed", "latency"):
-        return f"is {degree} in {wording.title(metric)}"
-    speed = {"best": "fastest", "better": "faster", "worse": "slower"}[degree]
-    return f"is {speed} per GPU" if METRICS[metric].over_all_gpus else f"is {speed}"
+def _is_everywhere(pattern: Pattern) -> bool:
+    return set(pattern.trend_workloads) == {case.cell.workload for case in pattern.cases}
 
 
-def from_to(change: Change) -> str:
-    if change.leaves_out_rounds and change.means:
-        candidate, baseline = (phrases.quantity(mean, change.metric) for mean in change.means)
-        return f"from {baseline} to {candidate} in the rounds that both ran"
-    candidate, baseline = (phrases.figure(side, change.metric) for side in change.pair.sides)
-    return f"from {baseline} to {candidate}"
+def _both_ways(experiment: Experiment, pattern: Pattern, gain: Change, loss: Change) -> str:
+    name, baseline = _names(experiment, gain)
+    faster, slower = (amounts.verb(pattern.metric, degree) for degree in ("better", "worse"))
+    trend: Trend | None = pattern.trend
+    if trend and trend.shape == "turns" and _is_everywhere(pattern):
+        light, heavy = _ENDS[trend.axis]
+        gains, losses = (light, heavy) if trend.is_loss else (heavy, light)
+    else:
+        better, worse = (sum(case.direction == one.direction for case in pattern.cases) for one in (gain, loss))
+        gains, losses = f"in {better} of {len(pattern.cases)} cases", f"in {worse}"
+    return f"{name} {faster} than {baseline} {gains}, but {slower.partition(' ')[2]} {losses}"
 
 
-def _in_all(pattern: Pattern) -> str:
-    """`25% more throughput over the 4 cases, with no sign that this depends on the load.`"""
-    pct, noun = pattern.change_pct or 0, _noun(pattern.cases[0])
-    size = wording.change(pct).lstrip("+-")
-    amount = f"{size} the {noun}" if pct >= 99.5 else f"{size} {'more' if pct > 0 else 'less'} {noun}"
-    what = "load" if len({case.pair.candidate.work for case in pattern.cases}) == 1 else "load or the workload"
-    return f"{amount} over the {len(pattern.cases)} cases, with no sign that this depends on the {what}."
-
-
-def _noun(change: Change) -> str:
-    """Between equal numbers of GPUs, a ratio per GPU is the ratio in all."""
-    ours, theirs = (side.setup.gpus for side in change.pair.sides)
-    total = METRICS[change.metric].over_all_gpus
-    return phrases.plain(total if total and ours == theirs else change.metric)
-
-
-def _pattern(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
-    title = METRICS[pattern.metric].title
+def _room(experiment: Experiment, pattern: Pattern) -> str:
+    """How large a change the intervals still allow."""
+    given, where = pattern.given, phrases.places(experiment, (case.cell for case in pattern.given))
+    ends = [end for case in given for end in (case.low_pct, case.high_pct) if end is not None]
     if pattern.overall:
-        yield f"{title} is {_overall(experiment, pattern, pattern.overall)}."
-    elif pattern.given:
-        is_short = len(pattern.cases) <= MOST_LISTED
-        yield f"{title} is {_each_case(experiment, pattern.given) if is_short else _counted(experiment, pattern)}."
-    yield _trend(experiment, pattern)
-    if pattern.despite_failures:
-        yield f"For {wording.count(len(pattern.despite_failures), 'case')} there is no ratio, as requests failed."
-        if pattern.common_way:
-            way = "better" if pattern.common_way > 0 else "worse"
-            yield f"Still, all {len(pattern.cases)} point the same way: {way}."
-        sides = zip(*(case.pair.sides for case in pattern.cases), strict=True)
-        yield f"Of all their requests, {' and '.join(_failure_rate(experiment, cells) for cells in sides)}."
+        ends = [(ratio - 1) * 100 for ratio in pattern.overall.ends]
+    if not ends:
+        doubt = ", which a weakness could explain" if pattern.direction == "unclear" else ""
+        return f"the change is {amounts.sizes(given)} {where}{doubt}."
+    low, high = min(ends), max(ends)
+    chance = ", which among this many comparisons could be chance" if low > 0 or high < 0 else ""
+    text = f"the change lies between {wording.change(low)} and {wording.change(high)} {where}"
+    return f"{text}{chance if pattern.direction == 'unclear' else ''}."
+
+
+def _overall(pattern: Pattern) -> str | None:
+    return wording.change(pattern.change_pct or 0) if pattern.overall else None
+
+
+def _left_out(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
+    for direction, words in _UNMOVED.items():
+        if cells := [case.cell for case in pattern.cases if case.direction == direction]:
+            yield f"{words} {phrases.places(experiment, cells)}."
+    yield from _without_a_ratio(experiment, pattern)
+
+
+def _without_a_ratio(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
     if withheld := [case for case in pattern.cases if case.change_pct is None and case not in pattern.despite_failures]:
-        where = None if withheld == pattern.cases else phrases.places(experiment, (case.cell for case in withheld))
-        yield f"{joined(f'{title} has no verdict', where)}: {_why_withheld(experiment, withheld)}."
-    yield _range(pattern)
-    if any(failed_alike(*case.pair.sides) for case in pattern.given):
-        yield "The same prompts failed on both sides, and are left out."
-    if pattern.gpus:
-        yield _gpus(experiment, pattern.gpus)
+        where = phrases.places(experiment, (case.cell for case in withheld))
+        yield f"It can't be compared {where}: {_why_withheld(experiment, withheld)}."
+    yield from _despite_failures(experiment, pattern)
 
 
-def _range(pattern: Pattern) -> str:
-    ranges = {case.cell: case.range_pct for case in pattern.cases if case.range_pct}
-    if not ranges:
-        return ""
-    span = wording.change_range(min(low for low, _ in ranges.values()), max(high for _, high in ranges.values()))
-    where = f" in {wording.count(len(ranges), 'case')}" if len(pattern.cases) > 1 else ""
-    return f"However the failed requests are counted, the change in {phrases.plain(pattern.metric)}{where} is {span}."
+def _despite_failures(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
+    if ranges := [case.range_pct for case in pattern.cases if case.range_pct]:
+        span = wording.change_range(min(low for low, _ in ranges), max(high for _, high in ranges))
+        if len(ranges) < len(pattern.cases):
+            where = wording.count(len(ranges), "case")
+            yield f"Requests failed in {where}, and however those are counted, the change there is {span}."
+        else:
+            yield f"However the failed requests are counted, the change in {phrases.plain(pattern.metric)} is {span}."
+    if pattern.despite_failures:
+        ours, theirs = zip(*(case.pair.sides for case in pattern.cases), strict=True)
+        name, baseline = _names(experiment, pattern.cases[0])
+        yield f"{name} failed {_failed_share(ours)} of its requests, and {baseline} {_failed_share(theirs)}."
 
 
-def _overall(experiment: Experiment, pattern: Pattern, overall: Estimate) -> str:
-    size, low, high = (wording.change((ratio - 1) * 100) for ratio in (overall.value, *overall.ends))
-    where = phrases.places(experiment, (case.cell for case in pattern.cases))
-    if pattern.moved:
-        return f"{size} overall ({low} to {high}), {where}, and is not shown to differ among them"
-    is_to_one_side = pattern.direction == "unclear" and not overall.ends[0] <= 1 <= overall.ends[1]
-    why = ", which could still be noise" if is_to_one_side else ""
-    return f"{_DIRECTIONS[pattern.direction]} overall ({low} to {high}{why}), {where}"
+def _failed_share(cells: Sequence[CellResult]) -> str:
+    failed, sent = failed_of_sent(cells)
+    return wording.share(failed / max(sent, 1))
 
 
-def _each_case(experiment: Experiment, cases: list[Change]) -> str:
-    parts = []
-    for workload, alike in groupby(cases, key=lambda case: case.cell.workload):
-        where = f"on {experiment.spec.workload_title(workload)}" if len(experiment.sweeps) > 1 else None
-        parts.append(joined(wording.listing(_case(experiment, case) for case in alike), where))
-    return "; ".join(parts)
-
-
-def _case(experiment: Experiment, case: Change) -> str:
-    size, where = wording.change(case.sign * case.gain_pct), phrases.load(experiment, case.cell)
-    if case.has_moved:
-        return joined(size, where)
-    if case.is_near_the_band:
-        return joined(size, where, "(near the noise band)")
-    if case.direction == "unclear" and case.low_pct is not None and case.high_pct is not None:
-        size = f"{wording.change(case.low_pct)} to {wording.change(case.high_pct)}"
-        if case.verdict in ("better", "worse"):
-            size += _AMONG_MANY
-    elif case.direction == "unclear":
-        size = "a weakness could explain the change"
-    return joined(_DIRECTIONS[case.direction], where, f"({size})")
-
-
-def _counted(experiment: Experiment, pattern: Pattern) -> str:
-    clauses: list[str] = []
-    total = len(pattern.cases)
-    for direction, word in _DIRECTIONS.items():
-        if not (cases := sorted((c for c in pattern.cases if c.direction == direction), key=lambda c: c.gain_pct)):
-            continue
-        count = (
-            f"all {total} cases" if len(cases) == total else len(cases) if clauses else f"{len(cases)} of {total} cases"
-        )
-        ends = (
-            f"{wording.change(c.sign * c.gain_pct)} {phrases.place(experiment, c.cell)}" for c in (cases[0], cases[-1])
-        )
-        clauses.append(
-            joined(f"{word} in {count}", f"({' to '.join(dict.fromkeys(ends))})" if cases[0].has_moved else None)
-        )
-    return wording.listing(clauses)
-
-
-def _trend(experiment: Experiment, pattern: Pattern) -> str:
-    if (trend := pattern.trend) is None:
-        return ""
-    noun, at = "loss" if trend.is_loss else "gain", phrases.load(experiment, trend.at) if trend.at else ""
-    sentences = {"first-shows": f"The {noun} first shows {at}", "turns": f"It turns to a {noun} {at}"}
-    text = sentences.get(trend.shape, f"The {noun} {trend.shape} as the load rises")
-    if set(pattern.trend_workloads) != {case.cell.workload for case in pattern.cases}:
-        text += f" on {wording.listing(map(experiment.spec.workload_title, pattern.trend_workloads))}"
-    return f"{text}."
+def _contrary(experiment: Experiment, conclusion: MainChange) -> Iterator[str]:
+    for (group, direction), count in conclusion.contrary.items():
+        where = experiment.spec.group_title(group) if group else "the main results"
+        yield f"In {where} it is {direction} in {wording.count(count, 'case')}."
 
 
 def _why_withheld(experiment: Experiment, cases: Sequence[Change]) -> str:
@@ -291,24 +216,18 @@ def _why_withheld(experiment: Experiment, cases: Sequence[Change]) -> str:
     return wording.listing(filter(None, (totals, *others)), 2)
 
 
-def _failure_rate(experiment: Experiment, cells: Sequence[CellResult]) -> str:
-    failed, sent = failed_of_sent(cells)
-    return f"{phrases.variant(experiment, cells[0])} failed {wording.share(failed / max(sent, 1))}"
-
-
-def _gpus(experiment: Experiment, scaling: GpuScaling) -> str:
+def _gpus(experiment: Experiment, scaling: GpuScaling) -> Iterator[str]:
     if not scaling.per_gpu_pct:
-        return "It uses as many GPUs."
+        yield "It uses as many GPUs."
+        return
     span = " to ".join(dict.fromkeys(wording.change(end(scaling.per_gpu_pct)) for end in (min, max)))
-    text = (
-        f"It uses {wording.count(scaling.gpus, 'GPU')} against {scaling.baseline_gpus}, which makes it {span} per GPU"
-    )
+    yield f"It uses {wording.count(scaling.gpus, 'GPU')} against {scaling.baseline_gpus}, so per GPU it is {span}."
     if scaling.paying is None:
-        return f"{text}."
-    if not scaling.paying:
-        return f"{text}: the extra GPUs do not pay at any load tried."
-    if len(scaling.paying) == len(scaling.per_gpu_pct):
-        return f"{text}: the extra GPUs pay at every load tried."
+        return
+    if len(scaling.paying) in (0, len(scaling.per_gpu_pct)):
+        yield f"The extra GPUs {'pay at every' if scaling.paying else 'do not pay at any'} load tried."
+        return
     places = phrases.places(experiment, (case.cell for case in scaling.paying))
-    text = joined(f"{text}: the extra GPUs pay only", "under heavy load," if scaling.only_under_load else None, places)
-    return f"{text}, where median TTFT falls {from_to(scaling.shorter_wait)}." if scaling.shorter_wait else f"{text}."
+    yield f"{joined('The extra GPUs pay only', 'under heavy load,' if scaling.only_under_load else None, places)}."
+    if wait := scaling.shorter_wait:
+        yield f"There, the {phrases.plain(wait.metric)} falls {amounts.from_to(wait)}."

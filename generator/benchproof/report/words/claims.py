@@ -1,6 +1,7 @@
 """A claim, its evidence and the gate's outcome, in words."""
 
 import math
+from collections.abc import Callable
 
 from benchproof.analysis.claims.gate import Gate
 from benchproof.analysis.claims.results import ClaimResult, Judgement, Lack, Level
@@ -9,12 +10,13 @@ from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.conclusions.conclusion import Claimed
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Issue
+from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.select.past_claims import PastClaim
 from benchproof.analysis.stats.intervals import CONFIDENCE, MOST_ROUNDS, one_sided
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
-from benchproof.report.words import phrases, verdicts
+from benchproof.report.words import amounts, causes, phrases, verdicts
 from benchproof.report.words.sentences import Record, Said, joined
 from benchproof.spec.model import Spec
 from benchproof.spec.page import Claim
@@ -22,6 +24,7 @@ from benchproof.text import wording
 
 STATUSES = {"holds": "Holds", "fails": "Fails", "not-shown": "Not shown"}
 _NEAR = 0.05
+_UNDER_AN_SLO = ("slo", "capacity")  # the families of metrics that an SLO decides
 _LACKS: dict[Lack, str] = {
     "no-result": "there is no result for it",
     "other-runs": "all its results come from other runs",
@@ -56,18 +59,95 @@ _GATES = {
 }
 
 
-def claimed(experiment: Experiment, conclusion: Claimed) -> Said:
-    result = conclusion.result
-    text = f"the claim that {statement(experiment.spec, result.claim)}. Found: {evidence(experiment, result)}."
-    records = [_record(experiment.spec, case.finding) for case in result.deciding if case.finding]
-    return Said(STATUSES[result.status], text, records)
+def claimed(analysis: Analysis, conclusion: Claimed) -> Said:
+    result, claim = conclusion.result, conclusion.result.claim
+    names, what = conclusion.variants, f"claim on {_metric(claim)}"
+    who = phrases.variants(analysis, names) if names and len(analysis.variants) > 1 else None
+    if result.status == "not-shown":
+        subject = joined(f"The {what} is not shown", who and f"for {who}")
+    else:
+        verb = "fail" if result.status == "fails" else "meet"
+        subject = f"{who or 'The server'} {verb}{'' if who and len(names) > 1 else 's'} the {what}"
+    held, case = sum(case.status == "holds" for case in result.judgements), min(result.deciding, key=_margin(claim))
+    text, details = _decisive(analysis, conclusion, case)
+    more = [causes.in_brief(analysis, conclusion), *details]
+    if len(result.judgements) > 1 and result.status == "holds":
+        more.append(f"That is the closest of its {len(result.judgements)} cases.")
+    elif len(result.judgements) > 1:
+        more.append(f"The claim holds in {held or 'none'} of its {len(result.judgements)} cases.")
+    records = [_record(analysis.spec, case.finding) for case in result.deciding if case.finding]
+    return Said(subject, text, records, more)
+
+
+def _metric(claim: Claim) -> str:
+    return wording.title(claim.metric) + (f" ({claim.label})" if claim.label else "")
+
+
+def _margin(claim: Claim) -> Callable[[Judgement], float]:
+    """Orders a claim's cases, from the one that bears it out least."""
+
+    def margin(case: Judgement) -> float:
+        if isinstance(case.evidence, Comparison) and not case.evidence.invalidated_by:
+            return case.evidence.gain_pct
+        if isinstance(case.evidence, Level):
+            return case.evidence.estimate.value * (1 if claim.at_most is None else -1)
+        return math.inf
+
+    return margin
+
+
+def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple[str, list[str]]:
+    """What was found in the case that bears the claim out least, against the threshold; and then the details."""
+    claim, found = conclusion.result.claim, case.evidence
+    where = _where(analysis, conclusion, case)
+    if not isinstance(found, Comparison) or found.invalidated_by or case.latest:
+        text = f"it is {case_evidence(claim, case)}" if isinstance(found, Level) else case_evidence(claim, case)
+        slo = found.source if isinstance(found, Level) and METRICS[claim.metric].family in _UNDER_AN_SLO else None
+        details = [f"The claim {_threshold(analysis.spec, claim)}.", slo and f"That is under {phrases.slo(slo)}."]
+        return f"{joined(where and f'{where},', text)}.", [*filter(None, details)]
+    threshold = f"the claim {_threshold(analysis.spec, claim)}"
+    evidence = f"The change{f' {where}' if len(conclusion.variants) > 1 else ''} is {case_evidence(claim, case)}."
+    if case.status == "not-shown":
+        return f"{joined(where and f'{where},', 'the change is', case_evidence(claim, case))}.", [
+            f"{wording.capitalised(threshold)}."
+        ]
+    way = "rose" if found.sign * found.gain_pct > 0 else "fell"
+    if len(conclusion.variants) > 1:
+        changes = [one.evidence for one in conclusion.result.deciding if isinstance(one.evidence, Comparison)]
+        return f"it changed by {amounts.sizes(changes)}, and {threshold}.", [evidence]
+    details = [evidence]
+    if METRICS[claim.metric].family in _UNDER_AN_SLO:
+        details.insert(0, f"That is under {phrases.slo(found.pair.candidate)}.")
+    return f"{joined('it', way, amounts.from_to(found), where)}, and {threshold}.", details
+
+
+def _where(analysis: Analysis, conclusion: Claimed, case: Judgement) -> str:
+    """The case's place, with its variant where the subject names several."""
+    cell, has_variants = case.cell, len(conclusion.variants) > 1
+    if cell and not case.finding and (cell.group, cell.workload) in analysis.sweeps:
+        place = phrases.place(analysis, cell) + phrases.in_group(analysis, cell.group)
+        return joined(f"with {analysis.spec.variant_title(cell.variant)}" if has_variants else None, place)
+    is_one_of_many = len(conclusion.result.judgements) > 1 and (has_variants or not case.variant or bool(case.check))
+    is_a_check = isinstance(case.finding, CheckResult) and not conclusion.result.claim.label
+    return f"for {_label(analysis, conclusion.result.claim, case)}" if is_one_of_many or is_a_check else ""
+
+
+def _threshold(spec: Spec, claim: Claim) -> str:
+    """`allows 10% more than release`, `asks for at least 20 req/s`."""
+    if not claim.relative:
+        words, bound = ("asks for at least", claim.at_least) if claim.at_most is None else ("allows", claim.at_most)
+        return joined(words, f"{bound:g}", METRICS[claim.metric].unit.replace("tok/", "tokens/"))
+    baseline, gain = spec.variant_title(spec.baseline or ""), claim.least_gain_pct
+    if not gain:
+        return f"asks for {'no worse' if claim.better_by_pct is None else 'better'} than {baseline}"
+    way = "more" if gain * METRICS[claim.metric].sign > 0 else "less"
+    return f"{'asks for' if gain > 0 else 'allows'} {abs(gain):g}% {way} than {baseline}"
 
 
 def statement(spec: Spec, claim: Claim) -> str:
     """What the claim says, to follow "the claim that"."""
     variant, baseline = (name and spec.variant_title(name) for name in (claim.variant, spec.baseline))
-    metric = wording.title(claim.metric) + (f" ({claim.label})" if claim.label else "")
-    who = variant or "every variant"
+    metric, who = _metric(claim), variant or "every variant"
     if claim.better_by_pct is not None:
         margin = f"at least {claim.better_by_pct:g}% " if claim.better_by_pct else ""
         text = f"{who} is {margin}better than {baseline} in {metric}"
@@ -141,7 +221,7 @@ def gate_outcome(gate: Gate, is_extendable: bool = False) -> Said:
         word = f"passed, but {word}" if gate.exit_code == 0 else word
         needed, to_add = [r.rounds_needed for r in gate.results], [r.rounds_to_add for r in gate.results]
         if all(needed):
-            sentences.append(f"{max(filter(None, needed))} rounds would settle it 4 times in 5.")
+            sentences.append(f"About {max(filter(None, needed))} rounds would probably be enough.")
         if is_extendable and all(to_add):
             sentences.append(f"To keep the rounds so far instead, it takes run --extend {max(filter(None, to_add))}.")
     return Said(word, joined(*sentences))
@@ -197,8 +277,8 @@ def _change(case: Judgement, comparison: Comparison) -> str:
     if case.cause not in ("noisy", "doubtful") or case.caveat:
         return text
     if case.rounds_needed:
-        return f"{text}; {case.rounds_needed} rounds would settle it 4 times in 5"
-    return f"{text}; even {MOST_ROUNDS} rounds may not settle it"
+        return f"{text}. The rounds vary too much to tell, and about {case.rounds_needed} would probably be enough"
+    return f"{text}. The rounds vary too much to tell, and even {MOST_ROUNDS} may not be enough"
 
 
 def _level(claim: Claim, case: Judgement, level: Level) -> str:

@@ -3,7 +3,7 @@
 from benchproof.analysis.conclusions.contexts import ContextCurve, Crossover
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.report.words import changes, phrases
+from benchproof.report.words import amounts, phrases
 from benchproof.report.words.sentences import Said, joined
 from benchproof.text import wording
 
@@ -17,28 +17,29 @@ def context_curve(experiment: Experiment, conclusion: ContextCurve) -> Said:
         way = "ends where it began" if turn else "holds"
     else:
         way = "falls" if after < before else "rises"
-    lead = joined(wording.capitalised(wording.title(metric)), way, "as the context grows", _where(experiment, first))
+    lead = joined(wording.capitalised(wording.title(metric)), way, "as the context grows")
+    where = _where(experiment, first)
     ends = [f"{phrases.figure(cell, metric)} at {_context(experiment, cell)}" for cell in (first, last)]
     size = "" if conclusion.is_level else f" ({wording.change((after / before - 1) * 100)})"
     between = f"Between them it is {phrases.figure(turn, metric)}, at {_context(experiment, turn)}." if turn else None
-    return Said(lead, joined(f"from {ends[0]} to {ends[1]}{size}.", between))
+    return Said(lead, joined(where and f"{where},", f"from {ends[0]} to {ends[1]}{size}."), more=[between])
 
 
 def crossover(experiment: Experiment, conclusion: Crossover) -> Said:
     (short, long), metric = conclusion.early[0], conclusion.metric
     early, late = (phrases.variant(experiment, ends[0][0]) for ends in (conclusion.early, conclusion.late))
-    lead = joined(
-        f"{early} {changes.verb(metric, 'best')} on short contexts, and {late} on long ones",
+    subject = joined(
+        f"{early} {amounts.verb(metric, 'best')} on short contexts, and {late} on long ones",
         _where(experiment, short, with_load=len(conclusion.early) == 1),
     )
-    sentences = [
-        f"by {_context(experiment, long)}, {early} {_fate(conclusion.early, metric)}, "
-        f"and {late} {_fate(conclusion.late, metric)}.",
-        f"{early} is behind from {_context(experiment, conclusion.behind_from)}.",
+    fates = f"{early} {_fate(conclusion.early, metric)}, and {late} {_fate(conclusion.late, metric)}"
+    tied = phrases.variants(experiment, conclusion.level_with_late)
+    more = [
+        f"{early} is already behind at {_context(experiment, conclusion.behind_from)}.",
+        tied and f"{late} is not shown to beat {tied}.",
     ]
-    if conclusion.level_with_late:
-        sentences.append(f"{phrases.variants(experiment, conclusion.level_with_late)} ties with {late}.")
-    return Said(lead + phrases.of_model(experiment, short), joined(*sentences))
+    text = f"by {_context(experiment, long)}, {fates}."
+    return Said(subject + phrases.of_model(experiment, short), text, more=more)
 
 
 def _fate(ends: list[tuple[CellResult, CellResult]], metric: str) -> str:
@@ -55,7 +56,7 @@ def _fate(ends: list[tuple[CellResult, CellResult]], metric: str) -> str:
 def _context(experiment: Experiment, cell: CellResult) -> str:
     if len({other.cell.depth for other in experiment.sweeps[cell.sweep]}) > 1:
         return f"a depth of {cell.cell.depth or 0:,}"
-    return f"{cell.cell.length or 0:,} tokens in"
+    return f"{cell.cell.length or 0:,} prompt tokens"
 
 
 def _where(experiment: Experiment, cell: CellResult, with_load: bool = True) -> str:

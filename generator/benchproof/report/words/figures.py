@@ -1,21 +1,22 @@
 """The conclusions that give one set-up's figures, in words: its usable load, its peak, its reasoning and its turns."""
 
-from collections.abc import Sequence
+from itertools import pairwise
 
 from benchproof.analysis.compare.work_done import loops_far_more
 from benchproof.analysis.conclusions.replies import Reasoning, TurnGrowth
 from benchproof.analysis.conclusions.trade_off import USABLE_TOK_S, Disowned, OneUser, Peak, UsableLoad
 from benchproof.analysis.experiment import Experiment
+from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.metrics import METRICS
 from benchproof.record.types import SECOND_COUNT
-from benchproof.report.words import phrases
-from benchproof.report.words.sentences import Said, joined
+from benchproof.report.words import grids, phrases
+from benchproof.report.words.sentences import Grid, Said, joined
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 _COSTS = {
-    "user_tok_s": "a user",
+    "user_tok_s": "for each user",
     "ttft_p50_ms": "to the first token",
     "e2e_p50_ms": "for a reply",
     "slo_attainment": "of requests within the SLO",
@@ -32,84 +33,106 @@ _SLOW_ROUNDS = {
 
 def one_user(experiment: Experiment, conclusion: OneUser) -> Said:
     cells = conclusion.results
-    speeds = phrases.amounts((cell.values["user_tok_s"].value for cell in cells), 2)
-    return Said(f"One user{_among(experiment, cells[0])}", f"{speeds} tokens/s.")
+    return Said(f"One user{_among(experiment, cells[0])}", f"{_alone(conclusion)}.")
 
 
-def usable_load(experiment: Experiment, conclusion: UsableLoad) -> Said:
-    best, bar = conclusion.best, _usable_bar(conclusion)
-    subject = f"At a usable speed{_among(experiment, conclusion.sweeps[0][0])}"
+def _alone(conclusion: OneUser) -> str:
+    return phrases.span((cell.values["user_tok_s"].value for cell in conclusion.results), "user_tok_s")
+
+
+def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
+    best, bar, among = conclusion.best, _usable_bar(conclusion), _among(analysis, conclusion.sweeps[0][0])
+    failing = [cell.cell for sweep in conclusion.sweeps for cell in sweep if cell.failures]
+    more: list[str | None] = [f"Requests failed {phrases.places(analysis, failing)}." if failing else None]
+    if analysis.headline and analysis.headline.conclusion is conclusion:
+        more.append(conclusion.one_user and f"One user alone gets {_alone(conclusion.one_user)}.")
+        more.append(_peak_in_brief(analysis, conclusion.peak) if conclusion.peak.results[0] not in best else None)
     if not best:
-        return Said(subject, f"No load that was tried gave {bar}, with whole replies.")
-    text = f"With {bar}, the most is {_users(best)}, at {_rates(best)} tokens/s in all"
-    text += _whose(experiment, best, conclusion.close)
+        return Said(f"No load that was tried is served at a usable speed{among}", f"none had {bar}.", more=more)
+    names = dict.fromkeys(cell.cell.variant for cell in best)
+    who = phrases.variants(analysis, names) if len(names) == 1 else "The best variant"
+    who = who if len(analysis.variants) > 1 else "The server"
+    most, fewest = (end(best, key=lambda cell: cell.load) for end in (max, min))
+    if most.load == fewest.load:
+        users = joined("at least" if conclusion.sweep_ended else None, _users(most))
+        subject = f"{who} serves {users} at a usable speed"
+        text = f"{bar}, and {phrases.span((cell.values['output_tok_s'].value for cell in best), 'output_tok_s')} in all."
+    else:
+        by_context = sorted(best, key=lambda cell: cell.cell.context)
+        is_decline = len({cell.sweep for cell in best}) == 1 and all(a.load >= b.load for a, b in pairwise(by_context))
+        subject = f"{who} serves fewer users as the prompts grow" if is_decline else "The usable load depends on the work"
+        most, fewest = (by_context[0], by_context[-1]) if is_decline else (most, fewest)
+        text = f"{_users(most)} {_work(analysis, most)}, but {_users(fewest)} {_work(analysis, fewest)}."
+        more.insert(0, f"That is the most with {bar}.")
     if len(best) < len(conclusion.sweeps):
-        text += f" on {phrases.workloads(experiment, best)} only"
-    if wait := _waits(best):
-        text += f", with {wait} to the first token"
-    return Said(subject, joined(f"{text}.", _untried(conclusion), _SLOW_ROUNDS.get(conclusion.slow_rounds or "")))
+        subject += f" on {phrases.workloads(analysis, best)} only"
+    waits = [cell.values["ttft_p50_ms"].value for cell in best if "ttft_p50_ms" in cell.values]
+    more += [
+        f"At the usable load, the first token takes {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,
+        f"It is not shown to beat {phrases.variants(analysis, conclusion.close)}." if conclusion.close else None,
+        _untried(conclusion),
+        _SLOW_ROUNDS.get(conclusion.slow_rounds or ""),
+    ]
+    return Said(subject + among, text, more=more, table=_usable_table(analysis, best))
+
+
+def _work(experiment: Experiment, cell: CellResult) -> str:
+    return phrases.place(experiment, cell.work)
+
+
+def _usable_table(experiment: Experiment, best: list[CellResult]) -> Grid | None:
+    if not 1 < len(best) <= grids.MOST_ROWS:
+        return None
+    has_workloads = len({cell.sweep for cell in best}) > 1
+    rows = [
+        (
+            phrases.workloads(experiment, [cell]) if has_workloads else phrases.point(cell.work),
+            [f"{cell.cell.concurrency or 1:,}", phrases.amount(cell.values["output_tok_s"].value)],
+        )
+        for cell in best
+    ]
+    return Grid("At a usable speed", ["Users", "Tokens/s in all"], rows)
 
 
 def _untried(conclusion: UsableLoad) -> str | None:
     if conclusion.distant_users:
-        return f"The next load that was tried is {conclusion.distant_users:,} users, and the limit lies between."
+        return f"The next load that was tried is {conclusion.distant_users:,} users, so the limit lies between the two."
     return "No heavier load was tried, so the limit may be higher." if conclusion.sweep_ended else None
 
 
-def usable_load_opening(experiment: Experiment, conclusion: UsableLoad) -> Said:
-    best, bar, top = conclusion.best, _usable_bar(conclusion), conclusion.peak.results[0]
-    cells, has_variants = [cell for sweep in conclusion.sweeps for cell in sweep], len(experiment.variants) > 1
-    if best:
-        is_one = has_variants and len({cell.cell.variant for cell in best}) == 1
-        who = phrases.variant(experiment, best[0]) if is_one else "The server"
-        lead = f"{who} serves {'at least ' if _untried(conclusion) else ''}{_users(best)} at a usable speed"
-        if len(best) < len(conclusion.sweeps):
-            lead += f" on {phrases.workloads(experiment, best)}"
-        if wait := _waits(best):
-            bar += f", counting a wait of {wait} for the first token"
-        sentences = [f"{bar}, and {_rates(best)} tokens/s in all."]
-    else:
-        lead, sentences = (
-            "No load that was tried is served at a usable speed",
-            [f"none gave {bar}, with whole replies."],
-        )
-    if conclusion.one_user:
-        sentences.append(f"One user gets {one_user(experiment, conclusion.one_user).text}")
-    if failing := [cell.cell for cell in cells if cell.failures]:
-        sentences.append(f"Requests failed {phrases.places(experiment, failing)}.")
-    if top not in best:
-        where = joined(
-            phrases.load(experiment, top.cell), f"with {phrases.variant(experiment, top)}" if has_variants else None
-        )
-        total, each = phrases.figure(top, "output_tok_s"), phrases.figure(top, "user_tok_s")
-        after = f" after a wait of {wait}" if (wait := _waits([top])) else ""
-        sentences.append(f"The peak of {total}, {where}, leaves each {each}{after}.")
-    if len(best) > 1:
-        is_one_workload = len({cell.cell.workload for cell in cells}) == 1
-        sentences.append(f"The ranges are over the {'prompt lengths' if is_one_workload else 'workloads'}.")
-    return Said(lead, joined(*sentences))
+def _peak_in_brief(experiment: Experiment, conclusion: Peak) -> str:
+    top = conclusion.results[0]
+    total, each = phrases.figure(top, "output_tok_s"), phrases.figure(top, "user_tok_s")
+    return f"The peak of {total}, {phrases.load(experiment, top.cell)}, leaves each {each}."
 
 
 def peak(experiment: Experiment, conclusion: Peak) -> Said:
     (best, metric, _), *others = conclusion.cited
-    text = f"{METRICS[metric].title} {'is best at' if conclusion.has_rivals else 'is'} {phrases.figure(best, metric)}"
+    title, figure, sweep = wording.capitalised(phrases.plain(metric)), phrases.figure(best, metric), conclusion.sweep
+    verb = "is" if not conclusion.has_rivals else "peaks at" if METRICS[metric].better == "higher" else "is best at"
+    subject = joined(title, verb, figure, phrases.place(experiment, best.cell))
+    costs = [f"{phrases.figure(best, cost.metric)} {_COSTS[cost.metric]}" for cost in others]
     if "tok_s_per_kw" in best.values:
-        text += f", or {phrases.amount(best.values['tok_s_per_kw'].value)} per kW,"
-    where = (phrases.place if conclusion.is_of_curve else phrases.load)(experiment, best.cell)
-    text = joined(text, where).rstrip(",") + _whose(experiment, [best], conclusion.close)
-    costs = [f"{phrases.figure(best, figure.metric)} {_COSTS[figure.metric]}" for figure in others]
+        costs.insert(0, f"{phrases.amount(best.values['tok_s_per_kw'].value)} tokens/s per kW")
     if best.failures:
         costs.append(wording.count(best.failures.total(), "failed request"))
-    if costs:
-        text += f", with {wording.listing(costs)}"
-    of_curve = f"The peak{_among(experiment, best)}"
-    subject = of_curve if conclusion.is_of_curve else experiment.spec.sweep_title(*best.sweep)
-    missed = f"That misses the SLO, which asks for {ATTAINMENT:.0%}." if conclusion.misses_slo else None
-    return Said(subject, joined(f"{text}.", missed, _LIMITS.get(conclusion.limit or "")))
+    whose = f"with {phrases.variant(experiment, best)}" if len(experiment.variants) > 1 else None
+    text = joined(whose and f"{whose},", f"that comes with {wording.listing(costs)}.") if costs else whose and f"{whose}."
+    more = [
+        f"That misses {phrases.slo(best)}, which {ATTAINMENT:.0%} must meet." if conclusion.misses_slo else None,
+        _LIMITS.get(conclusion.limit or ""),
+        f"It is not shown to beat {phrases.variants(experiment, conclusion.close)}." if conclusion.close else None,
+    ]
+    if len(sweep) > 1 and sweep[0] is not best:
+        lightest = f"{phrases.figure(sweep[0], metric)} {phrases.load(experiment, sweep[0].cell)}"
+        ended = ", and no heavier load was tried" if sweep[-1] is best else ""
+        more.append(f"It starts from {lightest}{ended}.")
+    return Said(subject + _among(experiment, best), text or "", more=more)
 
 
 def disowned(experiment: Experiment, _: Disowned) -> Said:
-    return Said("These speeds rank nothing", joined(*dict.fromkeys(c.setup.unrepresentative for c in experiment.cells)))
+    reasons = joined(*dict.fromkeys(cell.setup.unrepresentative for cell in experiment.cells))
+    return Said("These speeds rank nothing", wording.lowered(reasons))
 
 
 def reasoning(experiment: Experiment, conclusion: Reasoning) -> Said:
@@ -167,43 +190,31 @@ def _among(experiment: Experiment, cell: CellResult) -> str:
 
 
 def _usable_bar(conclusion: UsableLoad) -> str:
-    within_slo, fast = f"{ATTAINMENT:.0%} of requests within the SLO", f"{USABLE_TOK_S} tokens/s a user"
-    bars = {within_slo if "slo_attainment" in cell.values else fast for sweep in conclusion.sweeps for cell in sweep}
+    bars = {
+        f"{ATTAINMENT:.0%} of requests within {phrases.slo(cell)}"
+        if "slo_attainment" in cell.values
+        else f"{USABLE_TOK_S} tokens/s for each"
+        for sweep in conclusion.sweeps
+        for cell in sweep
+    }
     return f"at least {' or '.join(sorted(bars))}"
 
 
-def _users(cells: list[CellResult]) -> str:
-    counts = [cell.cell.concurrency or 1 for cell in cells]
-    return f"{phrases.amounts(counts)} {'user' if max(counts) == 1 else 'users'}"
-
-
-def _rates(cells: list[CellResult]) -> str:
-    return phrases.amounts(cell.values["output_tok_s"].value for cell in cells)
-
-
-def _waits(cells: list[CellResult]) -> str:
-    """Their times to the first token, as `8.9 s to 17 s`. Empty if those are not known."""
-    times = [cell.values["ttft_p50_ms"].value for cell in cells if "ttft_p50_ms" in cell.values]
-    return " to ".join(dict.fromkeys(wording.duration(end(times)) for end in (min, max) if times))
-
-
-def _whose(experiment: Experiment, cells: list[CellResult], close: Sequence[str]) -> str:
-    if len(experiment.variants) < 2:
-        return ""
-    names = phrases.variants(experiment, (cell.cell.variant for cell in cells))
-    return f" ({names}, not clearly ahead of {phrases.variants(experiment, close)})" if close else f" ({names})"
+def _users(cell: CellResult) -> str:
+    return wording.count(cell.cell.concurrency or 1, "user")
 
 
 def _at_their_load(experiment: Experiment, clauses: dict[CellResult, str]) -> str:
     load = phrases.load(experiment, next(iter(clauses)).cell)
-    return wording.capitalised(", ".join(filter(None, (load, phrases.by_variant(experiment, clauses))))) + "."
+    return ", ".join(filter(None, (load, phrases.by_variant(experiment, clauses)))) + "."
 
 
 def _reasoned(cell: CellResult) -> str:
     count, valid = cell.unanswered
     if count == valid:
         return "no reply reached an answer"
-    answer, first = phrases.figure(cell, "first_answer_p50_ms"), phrases.figure(cell, "ttft_p50_ms")
+    times, unit = phrases.in_one_unit([cell.get(m) or 0 for m in ("first_answer_p50_ms", "ttft_p50_ms")], "ttft_p50_ms")
+    answer, first = (f"{time} {unit}" for time in times)
     text = f"the answer starts after {answer} and the first token after {first}"
     if share := cell.get("reasoning_share"):
         text += f", with {wording.share(share)} of the tokens spent on reasoning"
@@ -211,7 +222,8 @@ def _reasoned(cell: CellResult) -> str:
 
 
 def _grown(cell: CellResult, first: int, last: int) -> str:
-    at_first, at_last = (phrases.figure(cell.turns[number], "ttft_p50_ms") for number in (first, last))
+    times, unit = phrases.in_one_unit([cell.turns[n].get("ttft_p50_ms") or 0 for n in (first, last)], "ttft_p50_ms")
+    at_first, at_last = (f"{time} {unit}" for time in times)
     text = f"the first token takes {at_first} in turn {first} and {at_last} in turn {last}"
     if tokens := cell.turns[last].prompt_tokens:
         text += f", whose prompts have {tokens:,.0f} tokens"

@@ -17,16 +17,10 @@ def crowding(experiment: Experiment, conclusion: Crowding) -> Said:
     mixed, alone = conclusion.cases[0].pair.sides
     here, there = _load(experiment, mixed), _load(experiment, alone)
     loads = f"alone and mixed, {here}" if here == there else f"alone {there}, and in a mix {here}"
-    text = f"{wording.capitalised(phrases.by_variant(experiment, clauses))}. It was measured {loads}."
-    return Said(_subject(experiment, conclusion.part, mixed), text)
-
-
-def crowding_opening(experiment: Experiment, conclusion: Crowding) -> Said:
-    subject, text, _ = crowding(experiment, conclusion)
+    subject = _subject(experiment, conclusion.part, mixed)
     if conclusion.worst.direction == "worse":
-        part, mix = map(experiment.spec.workload_title, (conclusion.part, conclusion.worst.cell.workload))
-        subject = f"{part} is slower within {mix} than alone"
-    return Said(subject, wording.lowered(text))
+        subject = f"{experiment.spec.workload_title(conclusion.part)} is slower within {_mix(experiment, mixed)} than alone"
+    return Said(subject, f"{phrases.by_variant(experiment, clauses)}.", more=[f"It was measured {loads}."])
 
 
 def part_speed(experiment: Experiment, conclusion: PartSpeed) -> Said:
@@ -34,18 +28,23 @@ def part_speed(experiment: Experiment, conclusion: PartSpeed) -> Said:
     for cell, metric, _ in conclusion.cited:
         figures.setdefault(cell, []).append(f"the {phrases.plain(metric)} is {phrases.figure(cell, metric)}")
     first, clauses = conclusion.results[0], {cell: wording.listing(words) for cell, words in figures.items()}
-    text = f"{wording.capitalised(phrases.by_variant(experiment, clauses))} {phrases.load(experiment, first.cell)}."
+    text = f"{phrases.by_variant(experiment, clauses)} {phrases.load(experiment, first.cell)}."
     return Said(_subject(experiment, conclusion.part, first), text)
 
 
 def part_change(experiment: Experiment, conclusion: PartChange) -> Said:
     part = _subject(experiment, conclusion.part, conclusion.cases[0].pair.candidate)
     subject = f"{changes.against_baseline(experiment, conclusion)}, for {part}"
-    return Said(subject, changes.patterns(experiment, conclusion.patterns))
+    text, *more = (changes.summary(experiment, pattern) for pattern in conclusion.patterns)
+    return Said(subject, wording.lowered(text), more=more, table=changes.table(experiment, conclusion.patterns[0]))
 
 
 def _subject(experiment: Experiment, part: str, cell: CellResult) -> str:
-    return f"{experiment.spec.workload_title(part)} within {experiment.spec.sweep_title(*cell.sweep)}"
+    return f"{experiment.spec.workload_title(part)} within {_mix(experiment, cell)}"
+
+
+def _mix(experiment: Experiment, cell: CellResult) -> str:
+    return experiment.spec.sweep_title(*cell.sweep)
 
 
 def _load(experiment: Experiment, cell: CellResult) -> str:
@@ -57,12 +56,13 @@ def _crowded(cases: list[Change]) -> str:
     clauses = [*map(_against_alone, [case for case in cases if case.has_moved] or cases)]
     mixed, alone = (side.get("slo_attainment") for side in cases[0].pair.sides)
     if mixed is not None and alone is not None:
-        clauses.append(f"{wording.share(mixed)} of its requests meet its SLO against {wording.share(alone)}")
+        clauses.append(f"{wording.share(mixed)} of its requests meet {phrases.slo(cases[0].pair.candidate)}, against {wording.share(alone)}")
     return wording.listing(clauses)
 
 
 def _against_alone(case: Change) -> str:
-    mixed, alone = (phrases.figure(side, case.metric) for side in case.pair.sides)
-    words = {"level": "level", "unclear": "no difference is proven", "withheld": f"no ratio: {verdicts.reason(case)}"}
+    figures, unit = phrases.in_one_unit([side.get(case.metric) or 0 for side in case.pair.sides], case.metric)
+    mixed, alone = (f"{figure} {unit}".strip() for figure in figures)
+    words = {"level": "level", "unclear": "no difference is shown", "withheld": f"no ratio: {verdicts.reason(case)}"}
     outcome = words.get(case.direction) or wording.change(case.sign * case.gain_pct)
     return f"the {phrases.plain(case.metric)} is {mixed} against {alone} alone ({outcome})"

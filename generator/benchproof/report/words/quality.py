@@ -23,14 +23,14 @@ def accuracy(experiment: Experiment, conclusion: Accuracy) -> Said:
     sides = dict.fromkeys(side for change in conclusion.changes for side in change.sides)
     records = [Record(_count(experiment, [side.check], is_named=True), side.run, side.file) for side in sides]
     is_accuracy = any(change.is_accuracy for change in conclusion.changes)
-    return Said("Accuracy" if is_accuracy else "Checks, case by case", joined(*sentences), records)
+    return Said("Accuracy" if is_accuracy else "Checks, case by case", wording.lowered(sentences[0]), records, sentences[1:])
 
 
 def pass_counts(experiment: Experiment, conclusion: PassCounts) -> Said:
     results, failed = conclusion.results, failed_checks(experiment)
     sentences = [*failed.values()]
     if clean := [check.name for check in _counted(results) if check.name not in failed]:
-        sentences.append(f"Every case of {wording.listing(clean)} passed.")
+        sentences.append(f"Every case passed in the {wording.listing(clean)} {'checks' if len(set(clean)) > 1 else 'check'}.")
     if lacking := [f"{r.check.name} (variant {r.check.variant})" for r in results if not r.interval]:
         sentences.append(f"Not checked: {wording.listing(lacking)}.")
     if conclusion.unchecked:
@@ -39,18 +39,18 @@ def pass_counts(experiment: Experiment, conclusion: PassCounts) -> Said:
     for result in sorted((r for r in results if r.interval), key=lambda r: r.check.passed == r.check.total):
         by_file.setdefault((result.run, result.file), []).append(result.check)
     records = [Record(_count(experiment, checks), *where) for where, checks in by_file.items()]
-    return Said("Quality", joined(*sentences), records)
+    return Said("Quality", wording.lowered(joined(*sentences[:1])), records, sentences[1:])
 
 
 def fidelity(experiment: Experiment, conclusion: Fidelity) -> Said:
     largest = conclusion.largest
     whose = f" ({experiment.spec.variant_title(largest.subject)})" if largest.subject else ""
-    sentences = [f"The largest KL divergence is {_value(largest)}{whose}{_against_limit(conclusion, largest)}."]
+    text, sentences = f"the largest KL divergence is {_value(largest)}{whose}{_against_limit(conclusion, largest)}.", []
     for stated in conclusion.stated_over_limit:
         sentences.append(
             f"{stated.title}, which is only stated, is {_value(stated)}{_against_limit(conclusion, stated)}."
         )
-    return Said("Fidelity", joined(*sentences), [Record(_value(largest), largest.run, largest.file)])
+    return Said("Fidelity", text, [Record(_value(largest), largest.run, largest.file)], sentences)
 
 
 def failed_checks(experiment: Experiment) -> dict[str, str]:

@@ -1,8 +1,7 @@
 """Who wins, in words."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
 from benchproof.analysis.pipeline import Analysis
@@ -10,202 +9,230 @@ from benchproof.analysis.ranking import Ranking
 from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
-from benchproof.report.words import changes, phrases, standings, verdicts
-from benchproof.report.words.sentences import Said, joined
+from benchproof.report.words import amounts, causes, grids, phrases, standings, verdicts
+from benchproof.report.words.drawbacks import drawbacks, gpu_counts
+from benchproof.report.words.sentences import Grid, Said, joined
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
-_MOST_WORDS = 32  # in an opening's list of leaders
+_MOST_WORDS = 20  # in a list of leaders
+_MOSTLY = 2 / 3  # a variant that wins this share of the cases is the rule, and the others are exceptions
 _LEFT_OUT = {
-    "bad-requests": "Where its requests failed or had the wrong length",
-    "other-work": "Where it cut the prompts, or another model answered",
-    "loops": "Where its replies fell into loops",
-    "no-figure": "Where it has no such figure",
+    "bad-requests": "its requests failed or had the wrong length",
+    "other-work": "it cut the prompts, or another model answered",
+    "loops": "its replies fell into loops",
+    "no-figure": "it has no such figure",
 }
 
 
 def choice(analysis: Analysis, conclusion: Choice) -> Said:
-    ranking, metric = conclusion.ranking, conclusion.metric
-    first, others = ranking.entrants[0].cell, ranking.by_variant[1:]
-    subject = f"Best in {wording.title(metric)}"
-    if first.setup.slo or "slo_attainment" in first.values:
-        subject += " within the SLO"
-    if len(analysis.contests.across_loads) > 1:
-        subject += f" on {phrases.workloads(analysis, [first])}{phrases.in_group(analysis, first.cell.group)}"
-    subject += phrases.of_model(analysis, first)
     if conclusion.best is None:
-        return Said(subject, none_qualifies(analysis, conclusion))
-    rest = f"Of the other {wording.count(len(others), 'setting')}" if len(others) > 1 else "Of the rest"
-    sentences = [f"{phrases.variant(analysis, first)} leads. {rest}, {standings.fates(others)}."]
+        return none_qualifies(analysis, conclusion)
+    best = conclusion.ranking.cells[0]
+    verb = "is among the best settings" if conclusion.ties else "is the best setting"
+    subject = f"{phrases.variant(analysis, best)} {verb}{phrases.of_model(analysis, best)}"
+    shortfalls = phrases.places(analysis, (cell.cell for cell in conclusion.shortfalls))
+    more = [
+        *ties(analysis, conclusion.ranking),
+        shortfalls and f"But it misses the SLO, or has failures, {shortfalls}.",
+        conclusion.unproven_slo and unproven_slo(conclusion.unproven_slo),
+        *the_others(analysis, conclusion.ranking),
+    ]
+    return Said(subject + phrases.in_group(analysis, best.cell.group), reached(analysis, conclusion.ranking), more=more)
+
+
+def reached(analysis: Analysis, ranking: Ranking) -> str:
+    """What the best of a ranking gives, and under which SLO."""
+    cell, metric = ranking.cells[0], ranking.metric
+    figure = phrases.figure(cell, metric)
+    if cell.unbracketed and METRICS[metric].better == "higher":
+        figure = f"at least {figure}"
+    if METRICS[metric].family in ("throughput", "capacity"):
+        gives = joined("it serves", figure, "per GPU" if METRICS[metric].over_all_gpus else None)
+    else:
+        gives = f"its {phrases.plain(metric)} is {figure}"
+    has_slo = cell.setup.slo or "slo_attainment" in cell.values
+    return f"{joined(gives, phrases.place(analysis, cell.cell), f'within {phrases.slo(cell)}' if has_slo else None)}."
+
+
+def ties(analysis: Analysis, ranking: Ranking) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    if plain := [entrant.variant for entrant in ranking.ties if not entrant.obstacle]:
+        yield f"It is not shown to beat {phrases.variants(analysis, plain)}."
+    for entrant in ranking.ties:
+        if entrant.obstacle:
+            by_reason.setdefault(standings.why(analysis, entrant, ranking.metric), []).append(entrant.variant)
+    for why, names in by_reason.items():
+        listed = phrases.variants(analysis, names)
+        yield f"Of {listed}, each {why}." if len(names) > 1 else f"{listed} {why}."
+
+
+def the_others(analysis: Analysis, ranking: Ranking) -> Iterator[str]:
+    """What became of the settings that did not win, and what a setting had to meet."""
+    if len(others := ranking.by_variant[1:]) > 1:
+        yield f"Of the other {len(others)} settings, {standings.fates(others)}."
     for faster in ranking.excluded_but_ahead[:1]:
-        label, figure = phrases.label(analysis, faster.cell.cell), phrases.figure(faster.cell, metric)
-        sentences.append(f"{label} gave {figure}, but {standings.why(analysis, faster, metric)}.")
-    return Said(subject, joined(*sentences))
+        label, figure = phrases.label(analysis, faster.cell.cell), phrases.figure(faster.cell, ranking.metric)
+        yield f"{label} gave {figure}, but {standings.why(analysis, faster, ranking.metric)}."
+    tolerance_pct = max(analysis.spec.tolerance_pct, *(e.cell.setup.tolerance_pct for e in ranking.entrants))
+    if tolerance_pct:
+        yield f"A setting could have at most {tolerance_pct:g}% failed, short or long replies."
 
 
-def none_qualifies(analysis: Analysis, conclusion: Choice) -> str:
+def none_qualifies(analysis: Analysis, conclusion: Choice) -> Said:
     entrants, nearest = conclusion.ranking.by_variant, conclusion.nearest
     assert nearest
+    subject = f"No setting qualifies on {phrases.workloads(analysis, [nearest.cell])}"
     label = phrases.label(analysis, nearest.cell.cell) + (", the nearest," if nearest.outcome == "slo" else "")
-    why = standings.why(analysis, nearest, conclusion.metric)
-    return f"Of {wording.count(len(entrants), 'setting')}, {standings.fates(entrants)}. {label} {why}."
-
-
-def choice_opening(analysis: Analysis, conclusion: Choice) -> Said:
-    ranking, bar = conclusion.ranking, _bar(analysis, conclusion.ranking)
-    if conclusion.best is None:
-        workloads = phrases.workloads(analysis, (entrant.cell for entrant in ranking.entrants))
-        return Said(f"No setting qualifies on {workloads}", f"none had {bar}.")
-    best = ranking.cells[0]
-    figure = phrases.figure(best, conclusion.metric)
-    sentences = [f"{figure} per GPU." if METRICS[conclusion.metric].over_all_gpus else f"{figure}."]
-    if conclusion.ties:
-        sentences.append(f"It is not clearly ahead of {phrases.variants(analysis, conclusion.ties)}.")
-    qualifying = sum(entrant.qualifies for entrant in ranking.by_variant)
-    sentences.append(f"Of {len(ranking.by_variant)} settings, {qualifying} had {bar}.")
-    if conclusion.unproven_slo:
-        sentences.append(f"{wording.capitalised(unproven_slo(conclusion.unproven_slo))}.")
-    if conclusion.shortfalls:
-        places = phrases.places(analysis, (cell.cell for cell in conclusion.shortfalls))
-        sentences.append(f"But it falls short of that {places}.")
-    verb = "is among the best settings" if conclusion.ties else "is the best setting"
-    lead = f"{phrases.variant(analysis, best)} {verb}"
-    lead += f"{phrases.of_model(analysis, best)} within the SLO {phrases.place(analysis, best.cell)}"
-    return Said(lead, joined(*sentences))
+    more = [
+        f"{ATTAINMENT:.0%} of requests must meet {phrases.slo(nearest.cell)}." if nearest.cell.setup.slo else None,
+        f"{label} {standings.why(analysis, nearest, conclusion.metric)}.",
+    ]
+    text = f"of {wording.count(len(entrants), 'setting')}, {standings.fates(entrants)}."
+    return Said(subject + phrases.of_model(analysis, nearest.cell), text, more=more)
 
 
 def unproven_slo(share: Estimate) -> str:
     measured, least = wording.share(share.value), wording.share(share.ends[0])
-    return f"{measured} of its requests met the SLO, which shows only that at least {least} would"
+    return f"{measured} of its requests met the SLO, but so few were sent that the true share could be {least}."
 
 
 def load_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
-    text = joined(f"{_leaders(analysis, conclusion.rankings)}.", _left_out(analysis, conclusion.rankings))
-    return Said(f"Best in {_metric_in_group(analysis, conclusion.rankings[0])}", text)
+    rankings, first = conclusion.rankings, conclusion.rankings[0].cells[0]
+    if conclusion.best and conclusion.drawbacks:
+        said = _sole_winner(analysis, conclusion)
+    else:
+        said = _several_winners(analysis, conclusion) if conclusion.wins else _shared_lead(analysis, conclusion)
+        said = said._replace(table=_table(analysis, rankings))
+    model = phrases.of_model(analysis, first)
+    more = [*said.more, *_left_out(analysis, rankings, but=conclusion.best), model and "Other models are ranked apart."]
+    return said._replace(subject=said.subject + model + phrases.in_group(analysis, first.cell.group), more=more)
 
 
-def _leaders(analysis: Analysis, rankings: Sequence[Ranking], most_words: float = math.inf) -> str:
+def _sole_winner(analysis: Analysis, conclusion: LoadWinners) -> Said:
+    assert conclusion.best and conclusion.drawbacks
+    margins = [conclusion.margins[ranking] for ranking in conclusion.wins[conclusion.best]]
+    name, places = analysis.spec.variant_title(conclusion.best), phrases.places(analysis, (m.cell for m in margins))
+    more = [
+        *drawbacks(analysis, conclusion.drawbacks),
+        _elsewhere(analysis, conclusion),
+        gpu_counts(conclusion.drawbacks),
+        causes.in_brief(analysis, conclusion),
+    ]
+    subject = f"{name} {amounts.verb(conclusion.metric, 'best')} {places}"
+    return Said(subject, amounts.amounts(analysis, margins, are_placed=True), more=more)
+
+
+def _several_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
+    rankings, best = conclusion.rankings, amounts.verb(conclusion.metric, "best")
+    (first, most), *others = sorted(conclusion.wins.items(), key=lambda item: -len(item[1]))
+    exceptions = [conclusion.margins[ranking] for _, won in others for ranking in won]
+    more = []
+    if len(rankings) > grids.FEWEST_CASES and len(most) >= _MOSTLY * len(rankings) and len(others) == 1:
+        subject = f"{analysis.spec.variant_title(first)} {best} in {len(most)} of {len(rankings)} cases"
+        text = f"the exception is {analysis.spec.variant_title(others[0][0])}, with {amounts.amounts(analysis, exceptions)}"
+    else:
+        subject = f"Which variant {best} depends on the {_what_differs(rankings)}"
+        text = f"{_leaders(analysis, rankings)}."
+        if conclusion.in_all:
+            won = [conclusion.margins[ranking] for own in conclusion.wins.values() for ranking in own]
+            lead = max(won, key=lambda margin: margin.pair.candidate.load)
+            more.append(f"{phrases.variant(analysis, lead.pair.candidate)} has {amounts.amounts(analysis, [lead])}")
+    if conclusion.in_all:
+        more.append(f"In total, {_leaders(analysis, conclusion.in_all)}.")
+    return Said(subject, text, more=more)
+
+
+def _shared_lead(analysis: Analysis, conclusion: LoadWinners) -> Said:
+    if not (conclusion.best and conclusion.ties):
+        subject = f"No variant is shown to lead in {wording.title(conclusion.metric)}"
+        return Said(subject, f"{_leaders(analysis, conclusion.rankings)}.")
+    leaders = filter({conclusion.best, *conclusion.ties}.__contains__, analysis.variants)
+    subject = f"{phrases.variants(analysis, leaders)} share the lead in {wording.title(conclusion.metric)}"
+    margins = [margin for margin in conclusion.margins.values() if margin.has_moved]
+    ahead = [margin for margin in margins if margin.cell.variant == conclusion.best]
+    name = analysis.spec.variant_title(conclusion.best)
+    more = [f"{name} has {amounts.amounts(analysis, ahead)}"] if ahead else []
+    return Said(subject, "no difference between them is shown.", more=more)
+
+
+def _what_differs(rankings: Sequence[Ranking]) -> str:
+    cells = [ranking.cells[0] for ranking in rankings]
+    works, loads = len({cell.work for cell in cells}), len({cell.load for cell in cells})
+    work = "workload" if len({cell.sweep for cell in cells}) > 1 else "context's length"
+    return "load" if works == 1 else work if loads == 1 else f"load and the {work}"
+
+
+def _at_the_top(analysis: Analysis, ranking: Ranking) -> tuple[str, ...]:
+    names = {cell.cell.variant for cell in ranking.cells[: 1 + len(ranking.ties)]}
+    return tuple(filter(names.__contains__, analysis.variants))
+
+
+def _leaders(analysis: Analysis, rankings: Sequence[Ranking]) -> str:
     """Who leads where. If that takes too many words, how often each leads."""
     by_leaders: dict[tuple[str, ...], list[Cell]] = {}
     for ranking in rankings:
-        names = {cell.cell.variant for cell in ranking.cells[: 1 + len(ranking.ties)]}
-        by_leaders.setdefault(tuple(filter(names.__contains__, analysis.variants)), []).append(ranking.cells[0].cell)
+        by_leaders.setdefault(_at_the_top(analysis, ranking), []).append(ranking.cells[0].cell)
     clauses = []
     for leaders, cells in by_leaders.items():
-        verb = "leads" if len(leaders) == 1 else "can't be told apart at the top"
+        verb = "leads" if len(leaders) == 1 else "share the lead"
         clauses.append(f"{phrases.variants(analysis, leaders)} {verb} {phrases.places(analysis, cells)}")
-    wins = Counter({leaders[0]: len(cells) for leaders, cells in by_leaders.items() if len(leaders) == 1})
-    if len((text := "; ".join(clauses)).split()) <= most_words or not wins:
+    if len((text := "; ".join(clauses)).split()) <= _MOST_WORDS:
         return text
+    wins = Counter({leaders[0]: len(cells) for leaders, cells in by_leaders.items() if len(leaders) == 1})
+    if not wins:
+        return f"the lead is shared in all {wording.count(len(rankings), 'case')}"
     (first, most), *others = ((analysis.spec.variant_title(name), count) for name, count in wins.most_common())
     counts = [f"{first} leads in {most} of {len(rankings)} cases", *(f"{name} in {count}" for name, count in others)]
     tied = len(rankings) - wins.total()
-    return wording.listing(counts) + (f", with a tie in {tied}" if tied else "")
+    return wording.listing(counts) + (f", and the lead is shared in {tied}" if tied else "")
 
 
-def _in_all_and_per_gpu(analysis: Analysis, conclusion: LoadWinners) -> str:
-    """With the lead for each GPU at the heaviest load that has a winner."""
-    in_all, each = (_leaders(analysis, own, _MOST_WORDS / 2) for own in (conclusion.in_all, conclusion.rankings))
-    won = [conclusion.margins[ranking] for rankings in conclusion.wins.values() for ranking in rankings]
-    lead = max(won, key=lambda margin: margin.pair.candidate.load)
-    winner, rival = (phrases.variant(analysis, side) for side in lead.pair.sides)
-    size = wording.change(lead.gain_pct).lstrip("+")
-    amount = f"{size} as much as" if lead.gain_pct >= 99.5 else f"{size} more than"
-    where = phrases.place(analysis, lead.cell)
-    last = "," if each.endswith(f"{winner} leads {where}") else f". {winner} leads {where},"
-    return f"in all, {in_all}. Per GPU, {each}{last} with {amount} {rival}."
-
-
-def load_winners_opening(analysis: Analysis, conclusion: LoadWinners) -> Said:
-    model = phrases.of_model(analysis, conclusion.rankings[0].cells[0])
-    others = "Other models are ranked apart." if model else None
-    if not (conclusion.best and conclusion.drawbacks):
-        lead = ("No variant wins everywhere" if conclusion.wins else "There is no clear winner") + model
-        left_out = joined(_left_out(analysis, conclusion.rankings), others)
-        if conclusion.wins and conclusion.in_all:
-            return Said(lead, joined(_in_all_and_per_gpu(analysis, conclusion), left_out))
-        sentences = [f"{_leaders(analysis, conclusion.rankings, _MOST_WORDS)}.", left_out]
-        for last in analysis.headline.also if analysis.headline else ():
-            assert isinstance(last, LastPlace)
-            name = phrases.variant(analysis, last.steps[0].pair.candidate)
-            sentences.append(f"{name} is last, with {changes.amounts(analysis, last.steps)}")
-        return Said(lead, joined(*sentences))
-    margins = [conclusion.margins[ranking] for ranking in conclusion.wins[conclusion.best]]
-    places = phrases.places(analysis, (margin.cell for margin in margins))
-    text = joined(
-        changes.amounts(analysis, margins, with_places=len(margins) > 1),
-        _elsewhere(analysis, conclusion),
-        changes.drawbacks(analysis, conclusion.drawbacks),
-        _left_out(analysis, conclusion.rankings, but=conclusion.best),
-        others,
-    )
-    name = analysis.spec.variant_title(conclusion.best)
-    return Said(f"{name} {changes.verb(conclusion.metric, 'best')}{model} {places}", text)
+def _table(analysis: Analysis, rankings: Sequence[Ranking]) -> Grid | None:
+    tops = {ranking.cells[0].cell: _at_the_top(analysis, ranking) for ranking in rankings}
+    texts = {cell: analysis.spec.variant_title(top[0]) if len(top) == 1 else "shared" for cell, top in tops.items()}
+    return grids.of_cases(analysis, "The lead", texts) if len(set(texts.values())) > 1 else None
 
 
 def last_place(analysis: Analysis, conclusion: LastPlace) -> Said:
-    name = phrases.variant(analysis, conclusion.steps[0].pair.candidate)
-    places = phrases.places(analysis, (step.cell for step in conclusion.steps))
-    text = f"{name} is {'slowest' if conclusion.is_slowest_in_all else 'last'} {places}."
+    last = conclusion.steps[0].pair.candidate
+    place = "slowest" if conclusion.is_slowest_in_all else "last per GPU"
+    subject = f"{phrases.variant(analysis, last)} is {place} {phrases.places(analysis, (s.cell for s in conclusion.steps))}"
     confounds = (doubt.issue for doubt in conclusion.support.doubts if doubt.is_confound)
-    if issue := next((issue for issue in confounds if issue.code != "simulated"), None):
-        text += f" That is confounded by {wording.lowered(issue.title)}."
-    return Said(f"Last in {_metric_in_group(analysis, conclusion.rankings[0])}", text)
+    more = [f"That is confounded by {wording.lowered(issue.title)}." for issue in confounds if issue.code != "simulated"]
+    subject += phrases.of_model(analysis, last) + phrases.in_group(analysis, last.cell.group)
+    return Said(subject, amounts.amounts(analysis, conclusion.steps, are_placed=True), more=more[:1])
 
 
 def unranked(analysis: Analysis, conclusion: Unranked) -> Said:
     metric, steps = conclusion.metric, conclusion.steps
     cells = [steps[0].pair.baseline, *(step.pair.candidate for step in steps)]
     figures = wording.listing((f"{phrases.figure(c, metric)} from {phrases.variant(analysis, c)}" for c in cells), 5)
-    gave = f"{wording.title(metric)} {phrases.place(analysis, cells[0].cell)} was {figures}."
+    gave = f"{phrases.plain(metric)} {phrases.place(analysis, cells[0].cell)} was {figures}."
+    subject = "These results can't be ranked"
     if issue := next((step.invalidated_by for step in steps if step.invalidated_by), None):
-        why = "They did different work" if issue.code == "undeclared-difference" else "They can't be compared"
-        text = f"{why}, as {verdicts.why_invalid(issue)}. Each in its own conditions, {gave}"
-    else:
-        text = joined(wording.capitalised(gave), _left_out(analysis, [conclusion.ranking]))
-    return Said("These results can't be ranked", text)
+        why = "they did different work" if issue.code == "undeclared-difference" else "they can't be compared"
+        return Said(subject, f"{why}, as {verdicts.why_invalid(issue)}.", more=[wording.capitalised(gave)])
+    return Said(subject, gave, more=[*_left_out(analysis, [conclusion.ranking])])
 
 
-def _bar(analysis: Analysis, ranking: Ranking) -> str:
-    """What a setting had to meet."""
-    setups = [entrant.cell.setup for entrant in ranking.entrants]
-    bar = f"at least {ATTAINMENT:.0%} of requests within the SLO"
-    if setups[0].slo:
-        bar += f" ({wording.setting(setups[0].slo)})"
-    tolerance_pct = max(analysis.spec.tolerance_pct, *(setup.tolerance_pct for setup in setups))
-    tolerated = f"at most {tolerance_pct:g}%" if tolerance_pct else "no"
-    bar += f", with {tolerated} failed, short or long replies"
-    if any(entrant.failed_claim for entrant in ranking.entrants):
-        bar += " and no failed claim on quality"
-    return bar
-
-
-def _metric_in_group(analysis: Analysis, ranking: Ranking) -> str:
-    best = ranking.cells[0]
-    return (
-        wording.title(ranking.metric) + phrases.of_model(analysis, best) + phrases.in_group(analysis, best.cell.group)
-    )
-
-
-def _left_out(analysis: Analysis, rankings: Sequence[Ranking], but: str | None = None) -> str:
+def _left_out(analysis: Analysis, rankings: Sequence[Ranking], but: str | None = None) -> Iterator[str]:
     excluded = [entrant for ranking in rankings for entrant in ranking.entrants if entrant.variant != but]
-    names = {
-        why: [entrant.variant for entrant in excluded if entrant.exclusion == code] for code, why in _LEFT_OUT.items()
-    }
-    return joined(*(f"{why}, {_not_ranked(analysis, names[why])}." for why in names if names[why]))
+    for code, why in _LEFT_OUT.items():
+        if names := {entrant.variant: None for entrant in excluded if entrant.exclusion == code}:
+            yield f"{phrases.variants(analysis, names)} {'is' if len(names) == 1 else 'are each'} not ranked where {why}."
 
 
-def _not_ranked(analysis: Analysis, names: Sequence[str]) -> str:
-    return f"{phrases.variants(analysis, names)} {'is' if len(set(names)) == 1 else 'are'} not ranked"
-
-
-def _elsewhere(analysis: Analysis, conclusion: LoadWinners) -> str:
-    """The loads, workloads and groups that the opening has not spoken of."""
+def _elsewhere(analysis: Analysis, conclusion: LoadWinners) -> str | None:
+    """The loads, workloads and groups at which the sole winner of some does not win."""
     if conclusion.trailing:
-        return f"Elsewhere it trails, with {changes.amounts(analysis, conclusion.trailing)}"
+        return f"Elsewhere it trails, with {amounts.amounts(analysis, conclusion.trailing)}"
+    if not conclusion.elsewhere:
+        return None
     if not (led := [ranking.cells[0].cell for ranking in conclusion.elsewhere if not ranking.ties]):
-        return "Elsewhere no variant is clearly ahead." if conclusion.elsewhere else ""
+        places = phrases.places(analysis, (ranking.cells[0].cell for ranking in conclusion.elsewhere))
+        return f"No variant is shown to be ahead {places}."
     if all(cell.variant == conclusion.best for cell in led):
         return f"It also leads {phrases.places(analysis, led)}."
     names = phrases.variants(analysis, (cell.variant for cell in led))
-    return f"Elsewhere the lead goes to {names}, {phrases.places(analysis, led)}."
+    return f"The lead goes to {names} {phrases.places(analysis, led)}."

@@ -1,7 +1,7 @@
 """A report as pages, exports and the terminal read it: its analysis, with the words for each conclusion."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,8 +34,9 @@ from benchproof.report.words import (
 )
 from benchproof.report.words.citations import Prose, cite_all
 from benchproof.report.words.experiments import Trial, trial_of
-from benchproof.report.words.sentences import Record, Said, joined
-from benchproof.text import wording
+from benchproof.report.words.sentences import Grid, Record, Said, joined
+
+MOST_OPENING_WORDS = 44
 
 Wording = Callable[[Analysis, Any], Said]
 
@@ -67,27 +68,27 @@ _FINDINGS: dict[type[Conclusion], Wording] = {
     PassCounts: quality.pass_counts,
     Fidelity: quality.fidelity,
 }
-# A page that opens with any other type opens with its finding.
-_OPENINGS: dict[type[Conclusion], Wording] = {
-    Choice: rankings.choice_opening,
-    Crossover: contexts.crossover,
-    LoadWinners: rankings.load_winners_opening,
-    MainChange: changes.main_change_opening,
-    Crowding: mixes.crowding_opening,
-    UsableLoad: figures.usable_load_opening,
-    Shifted: shifts.shifted_opening,
-}
 
 
 @dataclass(frozen=True)
 class Finding:
     conclusion: Conclusion
     subject: str
-    text: str
+    sentences: Sequence[str]  # the first follows the subject's colon
     records: Sequence[Record] = ()
+    table: Grid | None = None
+
+    @property
+    def text(self) -> str:
+        return joined(*self.sentences)
+
+    @property
+    def lead(self) -> str:
+        """The subject, with the mark that ends it."""
+        return f"{self.subject}{':' if self.sentences and self.sentences[0] else '.'}"
 
     def __str__(self) -> str:
-        return f"{self.subject}: {self.text}"
+        return joined(self.lead, self.text)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,38 +97,61 @@ class Report(Analysis):
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return [Finding(c, *_FINDINGS[type(c)](self, c)) for c in self.conclusions]
-
-    @property
-    def answer(self) -> list[Finding]:
-        """What the data say of themselves, apart from the author's claims and from what limits each set-up."""
-        return [finding for finding in self.findings if finding.conclusion.kind not in ("claim", "bottleneck")]
-
-    @property
-    def limits(self) -> list[tuple[Finding, Trial | None]]:
-        """Each bottleneck, with the experiment that would test it."""
-        return [(f, trial_of(self, f.conclusion)) for f in self.findings if isinstance(f.conclusion, Bottleneck)]
+        """One for each conclusion."""
+        return [_finding(conclusion, _FINDINGS[type(conclusion)](self, conclusion)) for conclusion in self.conclusions]
 
     @cached_property
     def opening(self) -> Finding | None:
-        """The sentence that the page opens with."""
+        """The headline's finding, with as many of its sentences as there is room for."""
         if self.headline is None:
             return None
-        conclusion = self.headline.conclusion
+        whole = self._finding_of(self.headline.conclusion)
         if self.headline.all_failed:
-            return Finding(conclusion, "Every request failed", "there is nothing to conclude.")
-        if word := _OPENINGS.get(type(conclusion)):
-            subject, text, _ = word(self, conclusion)
-        else:
-            subject, text, _ = _FINDINGS[type(conclusion)](self, conclusion)
-            text = wording.lowered(text)
+            return Finding(whole.conclusion, "Every request failed", ["there is nothing to conclude."])
         caveats = (figures.with_loops(self), figures.without_answers(self), figures.second_count(self))
-        return Finding(conclusion, subject, joined(text, *caveats))
+        opening = Finding(whole.conclusion, whole.subject, [whole.sentences[0], *filter(None, caveats)])
+        for sentence in whole.sentences[1:]:
+            longer = replace(opening, sentences=[*opening.sentences, sentence])
+            if len(str(longer).split()) <= MOST_OPENING_WORDS:
+                opening = longer
+        return opening
+
+    @cached_property
+    def main_findings(self) -> list[Finding]:
+        """What the opening had no room for, and then the few findings that tell something else."""
+        if self.headline is None or self.opening is None:
+            return []
+        whole, main = self._finding_of(self.headline.conclusion), [*map(self._finding_of, self.main_conclusions)]
+        rest = [sentence for sentence in whole.sentences[1:] if sentence not in self.opening.sentences]
+        table = None if self.headline.picture.view == "forest" else whole.table  # that picture has every case
+        if whole.conclusion.kind == "claim" or self.headline.all_failed or not (rest or table):
+            return main
+        return [replace(whole, subject="More on the answer", sentences=["", *rest], table=table), *main]
+
+    @property
+    def other_findings(self) -> list[Finding]:
+        """Those that matter less, or tell again what another tells."""
+        told = [*self.main_conclusions, self.headline and self.headline.conclusion]
+        return [f for f in self.findings if f.conclusion.kind not in ("claim", "bottleneck") and f.conclusion not in told]
+
+    @property
+    def limits(self) -> list[tuple[Finding, Trial | None]]:
+        """Each bottleneck that is known or can be tested, with the experiment that would test it."""
+        found = ((f, f.conclusion) for f in self.findings if isinstance(f.conclusion, Bottleneck))
+        tested = ((finding, limit, trial_of(self, limit)) for finding, limit in found)
+        return [(finding, trial) for finding, limit, trial in tested if trial or limit.is_explained]
+
+    def _finding_of(self, conclusion: Conclusion) -> Finding:
+        return self.findings[self.conclusions.index(conclusion)]
 
     def text_of(self, issue: Issue) -> str:
         """An author's limitation has its references filled in."""
         is_cited = issue.author_index is not None and self.prose.limitations
         return self.prose.limitations[issue.author_index or 0] if is_cited else issue.text
+
+
+def _finding(conclusion: Conclusion, said: Said) -> Finding:
+    return Finding(conclusion, said.subject, [said.text, *filter(None, said.more)], said.records, said.table)
 
 
 def put_into_words(analysis: Analysis) -> Report:

@@ -14,10 +14,22 @@ class Record(NamedTuple):
     file: str
 
 
+class Grid(NamedTuple):
+    """A small table, for cases that would make a sentence too long."""
+
+    corner: str
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[str]]]
+
+
 class Said(NamedTuple):
-    subject: str
-    text: str
+    """It is shown as `subject: text more`."""
+
+    subject: str  # a statement that can stand alone
+    text: str  # the sentence that follows the colon
     records: Sequence[Record] = ()
+    more: Sequence[str | None] = ()  # further sentences, the most needed first. An opening may not have room for all
+    table: Grid | None = None
 
 
 def joined(*sentences: str | None) -> str:

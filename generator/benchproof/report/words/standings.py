@@ -24,7 +24,7 @@ OUTCOMES: dict[Outcome, str] = {
     "quality": "fails a check",
 }
 _FATES: dict[Outcome, str] = {
-    "tied": "can't be told from it",
+    "tied": "can't be told from the best",
     "beaten": "fell behind",
     "slo": "missed the SLO",
     "open": "may miss the SLO",

@@ -14,6 +14,7 @@ from benchproof.text import wording
 MAX_VARIANTS = 5_000
 MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
 _FINDER = SecretFinder(forms=SECRET_FORMS)  # a name is never masked, so none is made from a secret
+_COUNTED = {"replicas": "replica", "max_num_seqs": "slot"}  # a title says `2 replicas` for these
 _OWN_KEYS = ("title", "description", "run", "run_variant", "run_count", "from")
 _OF_A_REAL_SERVER = ("url", "metrics_urls", "up", "down", "api_key_env", "basic_auth_env", "headers")
 
@@ -56,7 +57,7 @@ def expand(data: Data) -> tuple[dict[str, Data], list[Problem]]:
             engine = _merge(defaults, overrides | place)
             variants[name] = {"engine": engine, "written_as": key, "matrix": place, **own}
             if place:
-                variants[name]["title"] = ": ".join(filter(None, (str(family), values)))
+                variants[name]["title"] = f"{family} ({values})" if family else values
     return variants, [*problems, *_shared_titles(variants)]
 
 
@@ -85,8 +86,12 @@ def _grid(
     for picks in product(*map(enumerate, axes.values())):
         chosen = dict(zip(axes, picks, strict=True))
         labels = (_label(key, index, value, disclosure) for key, (index, value) in chosen.items())
-        title = " ".join(f"{key}={words[key][index]}" for key, (index, _) in chosen.items())
+        title = ", ".join(_in_words(key, value, words[key][index]) for key, (index, value) in chosen.items())
         yield "-".join((name, *labels)), {key: value for key, (_, value) in chosen.items()}, title
+
+
+def _in_words(key: str, value: Any, shown: str) -> str:
+    return wording.count(value, _COUNTED[key]) if key in _COUNTED and type(value) is int else f"{key}={shown}"
 
 
 def _words(key: str, values: list[Any], finder: SecretFinder, disclosure: Disclosure) -> list[str]:

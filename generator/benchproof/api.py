@@ -32,6 +32,7 @@ from benchproof.record.types import Cell
 from benchproof.record.writer import exclusive
 from benchproof.report.export.tables import TABLES, columns_when_empty, export_data, request_rows
 from benchproof.report.load import Loader, load_report, load_run, load_runs
+from benchproof.report.retractions import marked_if_retracted
 from benchproof.report.words.citations import review
 from benchproof.report.words.report import Report
 from benchproof.report.words.standings import why_stopped
@@ -71,7 +72,8 @@ class Results:
         """The rows of one of `tables`. Requests are read from the runs as they are asked for."""
         if name not in self.tables:
             raise InputError(f"There is no table '{name}'. {suggest(name, self.tables)}")
-        return request_rows(self.analysis, self._project.runs) if name == "requests" else iter(self.export[name])
+        rows = request_rows(self.analysis, self._project.runs) if name == "requests" else iter(self.export[name])
+        return marked_if_retracted(self.analysis, rows)
 
     def frame(self, name: str = "cells") -> "pandas.DataFrame":
         """One of `tables` as a pandas frame. A figure that was not measured is NaN."""
@@ -210,6 +212,7 @@ def run(
     resume: bool = False,
     extend: int | None = None,
     quiet: bool = False,
+    _sealed_first: Mapping[str, bytes] | None = None,  # for `replicate`: files that the run gets before its first round
 ) -> Measured:
     """Measures a spec into a new run. `resume` finishes the last one, and `extend` adds so many rounds to it.
 
@@ -249,6 +252,8 @@ def run(
             with _masked_errors(masker):
                 prepared.claim_machine(say)
                 writer = runner.reopen(prepared, earlier, masker) if earlier else runner.create(prepared, masker)
+            for name, data in (_sealed_first or {}).items():
+                writer.add_file(name, data)
             ending = runner.measure(prepared, writer, earlier, deadline, out)
     results = Results(root, load_run(root, prepared.file, ending.run))
     return Measured(

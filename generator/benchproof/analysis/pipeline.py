@@ -18,6 +18,7 @@ from benchproof.analysis.conclusions.mixes import PartChanges, mix_conclusions, 
 from benchproof.analysis.conclusions.quality import quality_conclusions
 from benchproof.analysis.conclusions.ranking import at_each_load, choices
 from benchproof.analysis.conclusions.recommendation import Recommendation, recommend
+from benchproof.analysis.conclusions.replication import replication
 from benchproof.analysis.conclusions.replies import reply_conclusions
 from benchproof.analysis.conclusions.shifts import shift_conclusions
 from benchproof.analysis.conclusions.trade_off import disowned, trade_offs
@@ -61,6 +62,7 @@ def analyse(experiment: Experiment) -> Analysis:
     cases = {subject: cases_of(patterns) for subject, patterns in telling.items()}
     advice = recommend(judge, claims, spec.goal, contests.for_goal) if spec.goal and contests.for_goal else None
     conclusions = [
+        *filter(None, [replication(judge, contests)]),
         *map(claimed, claims),
         *disowned(judge),
         *filter(None, [advice]),
@@ -75,7 +77,7 @@ def analyse(experiment: Experiment) -> Analysis:
         *quality_conclusions(judge),
         *bottlenecks(judge),
     ]
-    headline = find_headline(judge, conclusions, cases)
+    headline = None if experiment.file.retraction else find_headline(judge, conclusions, cases)
     return Analysis(
         **{field.name: getattr(experiment, field.name) for field in fields(Experiment)},
         limitations=limitations,

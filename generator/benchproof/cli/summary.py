@@ -8,13 +8,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from benchproof.analysis.assessment import Support
 from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.analysis.rules import Limitation
 from benchproof.api import Measured
 from benchproof.metrics import METRICS
 from benchproof.report.words import recommendation
-from benchproof.report.words.claims import statement
-from benchproof.report.words.report import Report
+from benchproof.report.words.claims import STATUSES, statement
+from benchproof.report.words.report import Finding, Report
+from benchproof.report.words.verdicts import certainty_words
 from benchproof.text import wording
 
 _ISSUES_SHOWN = 3
@@ -42,10 +44,12 @@ def print_summary(report: Report) -> None:
         console.width = 200
     for sweep in report.sweeps:
         console.print(_table(report, sweep))
-    lines = [f"{finding} ({finding.conclusion.support.certainty} certainty)" for finding in report.answer]
+    grade = report.headline.support if report.headline and report.headline.is_graded else None
+    lines = [_graded(report.opening, grade), ""] if report.opening else []
+    lines += [f"- {_graded(finding, finding.grade, grade)}" for finding in report.main_findings]
     for result in report.claims:
-        status = f"{result.status} in this run" if "missing" in result.causes else result.status
-        lines.append(f"Claim {status}: {statement(report.spec, result.claim)} ({result.support.certainty} certainty)")
+        status = STATUSES[result.status].lower() + (" in this run" if "missing" in result.causes else "")
+        lines.append(f"- Claim {status}: {statement(report.spec, result.claim)}.")
     if commands := recommendation.commands(report.recommendation):
         lines += ["", "It was started with", *(f"  {command}" for command in commands)]
     if report.limitations:
@@ -55,11 +59,18 @@ def print_summary(report: Report) -> None:
 
 def print_limits(report: Report) -> None:
     for finding, trial in report.limits:
-        click.echo(f"\n{finding} ({finding.conclusion.support.certainty} certainty)")
+        click.echo(f"\n{_graded(finding, finding.grade)}")
         if trial:
             click.echo(trial.expected)
         if trial and trial.command:
             click.echo(f"  {trial.command}")
+
+
+def _graded(finding: Finding, grade: Support | None, above: Support | None = None) -> str:
+    """A grade is given only where it is not that of the opening `above`."""
+    if grade is None or (above and above.certainty == grade.certainty):
+        return str(finding)
+    return f"{finding} ({certainty_words(grade.certainty)}.)"
 
 
 def limitation_lines(limitations: list[Limitation], remedies: bool = False) -> list[str]:

@@ -173,6 +173,7 @@ class Figure(Record, frozen=True, kw_only=True):
     note: Annotated[str | None, Holds.TEXT] = None
     reference_variant: str | None = None  # of a measured fidelity figure: whose scores it was set against
     reference_run: str | None = None  # and the run that has them, if that is another
+    started: str | None = None  # of an imported cell's own figure: as a round's
 
 
 class ClientLoad(Record, frozen=True, kw_only=True):
@@ -223,7 +224,7 @@ class Round(Record, frozen=True, kw_only=True):
     number: int
     launch: str | None = None
     load_kind: LoadName | None = None  # imports and older runs have none, and the analysis infers it
-    started: str | None = None
+    started: str | None = None  # in ISO 8601; of an import, it may be only a day
     # of the prompts without their salt; where the replies' time lengthened the round, of its least length
     fingerprint: str | None = None
     salt: str | None = None  # went into the prompts' text, to keep them out of an attached server's cache

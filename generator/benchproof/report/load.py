@@ -80,7 +80,7 @@ class Loader:
         folders = (folder for folder in run_folders(self._project.runs) if folder.name not in named)
         audits = {folder.name: audit(self._project.inside(folder)) for folder in folders}
         sound = {name: found.runs for name, found in audits.items() if not found.faults}
-        return {name: _reduce_runs(runs, Withholder(name, Disclosure())) for name, runs in sound.items()}
+        return {name: reduce_runs(runs, Withholder(name, Disclosure())) for name, runs in sound.items()}
 
 
 def load_report(project: Project, name: str) -> Report:
@@ -95,7 +95,7 @@ def load_runs(project: Project, file: SpecFile) -> list[Run]:
     found = audit(project.inside(project.runs / file.report), file.spec.runs.exclude)
     if found.faults:
         raise IntegrityError("\n".join(found.faults))
-    return _reduce_runs(found.runs, Withholder(file.report, file.spec.disclosure))
+    return reduce_runs(found.runs, Withholder(file.report, file.spec.disclosure))
 
 
 def make_report(
@@ -135,7 +135,7 @@ def _as_lender(report: Report) -> Lender:
     )
 
 
-def _reduce_runs(runs: list[StoredRun], withholder: Withholder) -> list[Run]:
+def reduce_runs(runs: list[StoredRun], withholder: Withholder) -> list[Run]:
     by_id = {stored.id: stored for stored in runs}
     return [_reduce_run(stored, by_id, withholder) for stored in in_order(runs)]
 
@@ -160,7 +160,7 @@ def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun], withholder: With
         again = Cached(Recounted, stored.digest, references).get_or(lambda: recount(stored, by_id))
     manifest = withholder.manifest(stored.manifest, public_override)
     findings = [(name, withholder.findings(found, stored.manifest)) for name, found in again.findings]
-    spec = _spec_then(stored)
+    spec = spec_then(stored)
     withheld = {
         *(name for name, _, is_public in rounds if not is_public),
         *(name for (name, found), (_, public) in zip(again.findings, findings, strict=True) if public != found),
@@ -198,7 +198,7 @@ def _private_by_spec(stored: StoredRun, spec: Spec | None, disclosure: Disclosur
         yield from stored.files(fidelity.FOLDER)
 
 
-def _spec_then(stored: StoredRun) -> Spec | None:
+def spec_then(stored: StoredRun) -> Spec | None:
     if layout.SPEC not in stored.sums:
         return None
     overrides = stored.manifest.overrides if stored.manifest.kind == "measured" else ()

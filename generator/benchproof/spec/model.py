@@ -18,7 +18,7 @@ PREVIOUS = "previous"  # as a variant's `run`
 
 class Masking(Section, frozen=True, kw_only=True):
     mask: Annotated[list[Name], doc("Variables, flags, headers, parameters or columns whose values are secret.")] = []
-    show: Annotated[list[Name], doc("Those whose values are no secret, whatever their names and looks.")] = []
+    show: Annotated[list[Name], doc("Names whose values may be public, even if they look like secrets.")] = []
 
 
 class Variant(Section, frozen=True, kw_only=True):
@@ -64,7 +64,10 @@ class Spec(Section, frozen=True, kw_only=True):
     checks: Annotated[Checks, doc("Quality checks, run once for each variant.")] = Checks()
     rounds: Annotated[Count, doc("How many times each cell is measured.", Role.PROCEDURE)] = 5
     max_rounds: Annotated[
-        Count | None, doc("Give a cell up to this many rounds, while a claim or the goal is open.", Role.PROCEDURE)
+        Count | None,
+        doc(
+            "Keep measuring a cell, up to this many rounds, until its claims and the goal are settled.", Role.PROCEDURE
+        ),
     ] = None
     restart: Annotated[
         Literal["round", "once"], doc("Whether a launched engine restarts every round, or starts once.")
@@ -74,7 +77,8 @@ class Spec(Section, frozen=True, kw_only=True):
         False
     )
     store_events: Annotated[
-        bool, doc("Keep each event's time. Without them a run is smaller, and has no ITL.", Role.PROCEDURE)
+        bool,
+        doc("Store the time of each streamed event. Without them a run is smaller, and has no ITL.", Role.PROCEDURE),
     ] = True
     workers: Annotated[
         Workers, doc("Processes that share each cell's load. One keeps up with most servers.", Role.PROCEDURE)
@@ -84,14 +88,21 @@ class Spec(Section, frozen=True, kw_only=True):
         doc("Where the workers run: on this machine, or on a running Ray cluster.", Role.PROCEDURE),
     ] = "local"
     claims: Annotated[list[Claim], doc("What the author expects, to be judged on the results.", Role.JUDGEMENT)] = []
-    goal: Annotated[Goal | None, doc("What to choose a setting by.", Role.JUDGEMENT)] = None
-    noise_band_pct: Annotated[NonNegative, doc("A change within this much counts as none.", Role.JUDGEMENT)] = 2
+    goal: Annotated[Goal | None, doc("The metric by which the report recommends a setting.", Role.JUDGEMENT)] = None
+    noise_band_pct: Annotated[
+        NonNegative, doc("A change smaller than this percentage counts as no change.", Role.JUDGEMENT)
+    ] = 2
     tolerance_pct: Annotated[
-        NonNegative, doc("The share of failed or short requests that still allows a comparison.", Role.JUDGEMENT)
+        NonNegative,
+        doc("The percentage of requests that may fail or end early before a comparison is withheld.", Role.JUDGEMENT),
     ] = 0
     limitations: Annotated[
         list[str | OwnLimitation],
-        doc("The author's own limitations. One with `text` is weighed with the conclusions.", Role.DESCRIPTIVE),
+        doc(
+            "The author's own limitations. An entry written with `text` also lowers the certainty of the "
+            "conclusions that it touches.",
+            Role.DESCRIPTIVE,
+        ),
     ] = []
     replies: Annotated[
         dict[Name, str], doc("The author's reply to a generated limitation, by code.", Role.DESCRIPTIVE)
@@ -104,7 +115,9 @@ class Spec(Section, frozen=True, kw_only=True):
     disclose: Annotated[
         list[TextKind], doc("The kinds of private text that may be stored and published.", Role.PROCEDURE)
     ] = []
-    masking: Annotated[Masking, doc("Overrules what is taken for a secret.", Role.PROCEDURE)] = Masking()
+    masking: Annotated[
+        Masking, doc("Names to treat as secret, or as public, whatever benchproof would guess.", Role.PROCEDURE)
+    ] = Masking()
 
     @property
     def disclosure(self) -> Disclosure:

@@ -11,7 +11,10 @@ from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.record.types import Cell
 
-Kind = Literal["ranking", "change", "trade-off", "recommendation", "quality", "claim", "shift", "cause", "bottleneck"]
+Kind = Literal[
+    "ranking", "change", "trade-off", "recommendation", "quality", "claim", "shift", "cause", "bottleneck",
+    "replication",
+]  # fmt: skip
 
 
 class Cited(NamedTuple):

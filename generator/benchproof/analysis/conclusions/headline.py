@@ -15,6 +15,7 @@ from benchproof.analysis.conclusions.contexts import Crossover
 from benchproof.analysis.conclusions.mixes import Crowding
 from benchproof.analysis.conclusions.ranking import Choice, LoadWinners, Unranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
+from benchproof.analysis.conclusions.replication import Replication
 from benchproof.analysis.conclusions.shifts import Shifted
 from benchproof.analysis.conclusions.trade_off import Disowned, UsableLoad
 from benchproof.analysis.rank import order
@@ -58,19 +59,25 @@ def find_headline(judge: Judge, conclusions: list[Conclusion], telling: dict[Sub
         return None
     also: list[Conclusion] = [*filter(None, [first.one_user]), first.peak] if isinstance(first, UsableLoad) else []
     also += _causes_of(first, conclusions)
-    picture = _with_bars(judge, _picture(judge, first, also, telling))
+    # A replication has a table of its own, so the picture is of what this run found.
+    pictured = next((other for other in _by_priority(judge, conclusions) if other.kind != "replication"), first)
+    picture = _with_bars(judge, _picture(judge, pictured, also, telling))
     all_failed = {cell.get("completed") for cell in judge.experiment.cells} == {0}
     return Headline(first, also, support(conclusion.support for conclusion in (first, *also)), picture, all_failed)
 
 
 def _by_priority(judge: Judge, conclusions: list[Conclusion]) -> Iterator[Conclusion]:
-    """A failed claim comes first, and then the spec's goal. A difference that the data show comes before a claim that
-    holds, which it bears out or would be hidden by. Any claim comes before the news that nothing differs."""
+    """What the report set out to test comes first: another report's findings, a claim that fails, or a goal.
+
+    A difference that the data show comes before a claim that holds, so that an easy claim can't hide a loss. Any claim
+    comes before the news that nothing differs.
+    """
 
     def of(kind: type[Found]) -> list[Found]:
         return [conclusion for conclusion in conclusions if isinstance(conclusion, kind)]
 
     experiment, claims = judge.experiment, of(Claimed)
+    yield from of(Replication)
     yield from (claim for claim in claims if _fails(claim, of(Recommendation)))
     yield from (*of(Disowned), *of(Recommendation))
     if judge.spec.following_variants or len(experiment.variants) == 1:

@@ -19,6 +19,7 @@ from benchproof.analysis.conclusions.change import Changed
 from benchproof.analysis.conclusions.conclusion import Conclusion
 from benchproof.analysis.conclusions.ranking import Ranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
+from benchproof.analysis.conclusions.replication import Replication
 from benchproof.analysis.conclusions.trade_off import UsableLoad
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
@@ -32,6 +33,7 @@ from benchproof.metrics import METRICS
 from benchproof.metrics.latency import tpot_us
 from benchproof.record.reader import open_run
 from benchproof.record.types import Cell, Check, Figure, Request
+from benchproof.report.export.replication import replication_facts
 from benchproof.report.words import claims, recommendation, standings, verdicts
 from benchproof.report.words.report import Finding, Report
 from benchproof.scoring.recounts import Recount
@@ -75,6 +77,10 @@ _FACT_FIELDS = (
     "cause",
     "time_split",
     "bound_by",
+    "replicated",
+    "original",
+    "retests",
+    "differences",
 )
 _ESTIMATE_FIELDS = ("value", "basis", "low", "high")
 _ROW_BREAK = b",\n  "
@@ -132,6 +138,7 @@ def _export(report: Report, cells: list[CellResult]) -> ExportRow:
         "question": spec.question,
         "baseline": spec.baseline,
         "simulated": report.simulated,
+        "retractions": [{"report": each.report} | structs.asdict(each.notice) for each in report.retractions],
         "headline": report.headline and report.opening and _finding(report, report.opening, report.headline.support),
         "conclusions": [_finding(report, finding, finding.conclusion.support) for finding in report.findings],
         **cell_tables(report, cells),
@@ -365,6 +372,8 @@ def _facts(conclusion: Conclusion) -> ExportRow:
             return where | how | {"cause": conclusion.cause, "time_split": _time_split(conclusion)}
         case Bottleneck():
             return {"variant": conclusion.variant, "metric": conclusion.metric, "bound_by": conclusion.bound_by}
+        case Replication():
+            return replication_facts(conclusion)
         case UsableLoad():
             return {"usable_users": conclusion.usable_users, "sweep_ended": conclusion.sweep_ended}
     return {}

@@ -23,6 +23,7 @@ from benchproof.report.pages.sections import (
     history,
     limitations,
     overview,
+    replication,
     results,
     setup,
     sources,
@@ -73,14 +74,16 @@ def report_files(
             **shared,
             neighbours=_navigation(report, neighbours or {}),
             lead=lead,
-            reasons=findings.doubts_text(report, report.headline.support.doubts if report.headline else []),
-            findings=findings.findings_table(folder),
+            replication=replication.replication_section(folder),
+            answer=md.text(report.prose.answer),
+            reasons=findings.openings_reasons(report),
+            findings=findings.findings_section(folder),
             diagnosis=diagnosis.diagnosis_section(folder),
             sections=[templates.render("decisions", decisions=decisions.decisions_section(folder)), *sections.values()],
             limitations=limitations.limitations_section(folder),
             own_limitations=report.prose.limitations[: len(report.spec.limitations)],
             lent_limitations=report.prose.limitations[len(report.spec.limitations) :],
-            attempts=attempts.attempts_table(report, folder.links),
+            attempts=attempts.attempts_table(report, folder.links) if _has_attempts_to_tell(report) else None,
             attempt_count=len(report.attempts),
             sources=sources.sources_section(folder, templates.overrides),
             download=folder.attach("data/report.json", export_json(report, [workload.rows for workload in workloads])),
@@ -104,9 +107,17 @@ def _lead(folder: ReportFolder) -> list[Picture]:
         return []
     support = report.headline.support
     doubts = "; ".join(wording.lowered(doubt.issue.title) for doubt in support.doubts)
-    certainty = ": ".join(filter(None, (certainty_words(support.certainty), doubts))) + "."
+    grade = certainty_words(support.certainty) if report.headline.is_graded else None
+    certainty = wording.capitalised(": ".join(filter(None, (grade, doubts))) or "It shows no difference") + "."
     folder.attach(PREVIEW, folder.pictures.preview(charts, certainty))
     return [folder.pictures.add(chart, "answer_", certainty, panel=len(charts) > 1) for chart in charts]
+
+
+def _has_attempts_to_tell(report: Report) -> bool:
+    """A single run that had the page's own claims has nothing to add to the page."""
+    if len(report.attempts) != 1 or report.attempts[0].claims is None:
+        return True
+    return [past.claim for past in report.attempts[0].claims] != report.spec.claims
 
 
 def _navigation(report: Report, titles: Mapping[str, str]) -> list[md.Md]:

@@ -2,35 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from string import ascii_lowercase
 
 from benchproof.analysis.issues import Issue
-from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.analysis.rules import largest_size, rules_in_order
 from benchproof.analysis.rules.rule import RULES, Rule
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
 from benchproof.report.words.report import Report
-
-
-def marker_name(rule: Rule) -> str:
-    """The same in every report, so that a new limitation changes only the pages that it touches."""
-    return _marker_names(tuple(sorted(RULES)))[rule.code]
-
-
-@cache
-def _marker_names(codes: tuple[str, ...]) -> dict[str, str]:
-    """A code's initials, and as many more letters of its last word as tell it from the others."""
-
-    def name(code: str, letters: int) -> str:
-        *first, last = code.split("-")
-        return (first[0][0].upper() + last[:letters].capitalize()) if first else last[: letters + 1].capitalize()
-
-    def shortest(code: str) -> str:
-        unique = (n for n in range(1, 4) if all(name(code, n) != name(other, n) for other in codes if other != code))
-        return name(code, letters) if (letters := next(unique, 0)) else code[:2].capitalize() + name(code, 1)[1:]
-
-    return {code: shortest(code) for code in codes}
 
 
 class Markers:
@@ -41,6 +22,7 @@ class Markers:
             for cell in issue.cells:
                 self._issues.setdefault(cell, []).append(issue)
         self._matters = cache(partial(_matters, report))
+        self._letters = cache(self._lettered)
 
     def of(self, cells: Sequence[CellResult], metric: str | None) -> tuple[Md, dict[CellResult, Md]]:
         """Markers that every row has go in the heading. The rest stay with their rows."""
@@ -55,20 +37,36 @@ class Markers:
         """Every limitation that touches one of the cells, or every footnote."""
         codes = {issue.code for cell in cells for issue in self._issues.get(cell.cell, ())}
         rules = (rule for rule in rules_in_order() if rule.code in codes)
-        return md.join(
-            "; ", (md.link(rule.title, f"index.md#{rule.code}") for rule in rules if rule.is_footnote == footnotes)
+        letters = self._letters(cells[0].sweep) if cells else {}
+        links = (
+            md.join("", (_raised([md.text(letters[rule.code])]) if rule.code in letters else "", _link(rule, rule.title)))
+            for rule in rules
+            if rule.is_footnote == footnotes
         )
+        return md.join("; ", links)
 
     def _marks(self, cell: CellResult, metric: str | None) -> list[Md]:
         """An issue that names no metric is marked at the row's name, for which `metric` is None."""
         issues = (i for i in self._issues.get(cell.cell, ()) if metric in (i.metrics or (None,)) and self._matters(i))
-        return [*map(_marker, dict.fromkeys(issue.code for issue in issues))]
+        codes = {issue.code for issue in issues}
+        return [_marker(code, letter) for code, letter in self._letters(cell.sweep).items() if code in codes]
+
+    def _lettered(self, sweep: Sweep) -> dict[str, str]:
+        """As footnotes are. Each workload begins again, so that a limitation changes only the pages that it touches."""
+        issues = (issue for cell in self._report.sweeps.get(sweep, ()) for issue in self._issues.get(cell.cell, ()))
+        marked = {issue.code for issue in issues if self._matters(issue)}
+        codes = [rule.code for rule in rules_in_order() if rule.code in marked]
+        return {code: ascii_lowercase[index % 26] * (1 + index // 26) for index, code in enumerate(codes)}
+
+
+def _link(rule: Rule, label: str, title: str = "") -> Md:
+    return md.link(label, f"index.md#{rule.code}", title)
 
 
 @cache
-def _marker(code: str) -> Md:
+def _marker(code: str, letter: str) -> Md:
     rule = RULES[code]
-    return Md(f"{md.link(marker_name(rule), f'index.md#{code}', rule.title)}{{.bp-{rule.severity}}}")
+    return Md(f"{_link(rule, letter, rule.title)}{{.bp-{rule.severity}}}")
 
 
 def _matters(report: Report, issue: Issue) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+from benchproof.analysis.assessment import Support
 from benchproof.analysis.conclusions.bottlenecks import Bottleneck
 from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import MainChange, OtherChanges
@@ -14,6 +15,7 @@ from benchproof.analysis.conclusions.mixes import Crowding, PartChange, PartSpee
 from benchproof.analysis.conclusions.quality import Accuracy, Fidelity, PassCounts
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
+from benchproof.analysis.conclusions.replication import Replication
 from benchproof.analysis.conclusions.replies import Reasoning, TurnGrowth
 from benchproof.analysis.conclusions.shifts import Shifted, Steady
 from benchproof.analysis.conclusions.trade_off import Disowned, OneUser, Peak, UsableLoad
@@ -30,6 +32,7 @@ from benchproof.report.words import (
     quality,
     rankings,
     recommendation,
+    replication,
     shifts,
 )
 from benchproof.report.words.citations import Prose, cite_all
@@ -42,6 +45,7 @@ Wording = Callable[[Analysis, Any], Said]
 
 _FINDINGS: dict[type[Conclusion], Wording] = {
     Claimed: claims.claimed,
+    Replication: replication.replication,
     Recommendation: recommendation.recommendation,
     Choice: rankings.choice,
     LoadWinners: rankings.load_winners,
@@ -85,7 +89,11 @@ class Finding:
     @property
     def lead(self) -> str:
         """The subject, with the mark that ends it."""
-        return f"{self.subject}{':' if self.sentences and self.sentences[0] else '.'}"
+        return f"{self.subject}{':' if self.sentences[0] else '.'}"
+
+    @property
+    def grade(self) -> Support | None:
+        return self.conclusion.support if self.conclusion.is_graded else None
 
     def __str__(self) -> str:
         return joined(self.lead, self.text)
@@ -124,14 +132,19 @@ class Report(Analysis):
         whole, main = self._finding_of(self.headline.conclusion), [*map(self._finding_of, self.main_conclusions)]
         rest = [sentence for sentence in whole.sentences[1:] if sentence not in self.opening.sentences]
         table = None if self.headline.picture.view == "forest" else whole.table  # that picture has every case
-        if whole.conclusion.kind == "claim" or self.headline.all_failed or not (rest or table):
+        has_own_table = whole.conclusion.kind in ("claim", "replication")
+        if has_own_table or self.headline.all_failed or not (rest or table):
             return main
         return [replace(whole, subject="More on the answer", sentences=["", *rest], table=table), *main]
 
     @property
+    def claim_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.conclusion.kind == "claim"]
+
+    @property
     def other_findings(self) -> list[Finding]:
         """Those that matter less, or tell again what another tells."""
-        told = [*self.main_conclusions, self.headline and self.headline.conclusion]
+        told = [*self.main_conclusions, self.headline.conclusion] if self.headline else []
         return [f for f in self.findings if f.conclusion.kind not in ("claim", "bottleneck") and f.conclusion not in told]
 
     @property

@@ -1,6 +1,8 @@
-"""The table of findings: a row for each conclusion, with its figures, its certainty and what could change it."""
+"""The tables of findings and of claims: a row for each, with its figures, its certainty and what could change it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 from benchproof.analysis.assessment import Certainty, Doubt
 from benchproof.analysis.conclusions.conclusion import Cited, Kind
@@ -10,23 +12,50 @@ from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.words import phrases, verdicts
 from benchproof.report.words.report import Finding, Report
+from benchproof.report.words.sentences import Grid
 from benchproof.text import wording
 
 MOST_RECORDS = 4
 
 
-def findings_table(folder: ReportFolder) -> Md:
-    """What the data say comes before the author's claims."""
+@dataclass(frozen=True)
+class Findings:
+    main: Md
+    others: Md
+    others_title: str
+    claims: Md
+
+
+def findings_section(folder: ReportFolder) -> Findings:
+    report, others = folder.report, folder.report.other_findings
+    return Findings(
+        main=_table(folder, "Finding", report.main_findings),
+        others=_table(folder, "Finding", others),
+        others_title=wording.count(len(others), "further finding"),
+        claims=_table(folder, "Claim", report.claim_findings),
+    )
+
+
+def openings_reasons(report: Report) -> Md:
+    """Why the opening is as certain as it is."""
+    if (headline := report.headline) is None:
+        return Md("")
+    is_sound = headline.is_graded and headline.support.certainty == "high" and headline.conclusion.cited
+    doubts = doubts_text(report, headline.support.doubts)
+    caveat = "It has these weaknesses:" if len(headline.support.doubts) > 1 else "It has this weakness:"
+    return md.join(" ", ("Repeated, interleaved rounds support it." if is_sound else None, doubts and caveat, doubts))
+
+
+def _table(folder: ReportFolder, heading: str, findings: Sequence[Finding]) -> Md:
     report = folder.report
-    findings = [*report.answer, *(finding for finding in report.findings if finding.conclusion.kind == "claim")]
-    supports = [finding.conclusion.support for finding in findings]
     authors = md.link("The author states some limitations.", "index.md#author-limitations")
     clean = md.join(" ", ("No rule found a weakness.", authors if report.prose.limitations else ""))
+    doubts = [doubts_text(report, finding.conclusion.support.doubts) or clean for finding in findings]
     return md.table(
-        Column("Finding", [*map(_finding, findings)]),
+        Column(heading, [*map(_finding, findings)]),
         Column("Evidence", [_evidence(folder, finding) for finding in findings]),
-        Column("Certainty", [_badge(support.certainty) for support in supports]),
-        Column("What could change it", [doubts_text(report, support.doubts) or clean for support in supports]),
+        Column("Certainty", [finding.grade and _badge(finding.grade.certainty) for finding in findings]),
+        Column("What could change it", [own if own != above else "The same." for above, own in pairwise(["", *doubts])]),
     )
 
 
@@ -48,8 +77,19 @@ def _badge(certainty: Certainty) -> Md:
 
 
 def _finding(finding: Finding) -> Md:
-    stop = ":" if finding.conclusion.kind == "claim" else "."
-    return md.join(" ", (md.strong(f"{finding.subject}{stop}"), finding.text))
+    return md.join(" ", (md.strong(finding.lead), finding.text, finding.table and _grid(finding.table)))
+
+
+def _grid(grid: Grid) -> Md:
+    """In HTML and on one line, since it stands in a cell of a Markdown table."""
+
+    def row(label: str, texts: Sequence[str], tag: str) -> str:
+        cells = "".join(f"<{tag}>{md.text(text)}</{tag}>" for text in texts)
+        return f"<tr><th>{md.text(label or grid.corner)}</th>{cells}</tr>"
+
+    is_labelled = any(label for label, _ in grid.rows)
+    rows = [row(grid.corner if is_labelled else "At", grid.columns, "th"), *(row(*own, "td") for own in grid.rows)]
+    return Md(f'<table class="bp-grid">{"".join(rows)}</table>')
 
 
 def _evidence(folder: ReportFolder, finding: Finding) -> Md:
@@ -66,8 +106,8 @@ def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) ->
     """Each figure leads to its own rounds."""
     report, metric = folder.report, cited.metric
     sides = [side for side in (cited.cell, cited.against) if side and metric in side.values]
-    first, *others = (side.values[metric].value for side in sides)
-    texts = [phrases.quantity(first, metric), *(phrases.bare(value, metric) for value in others)]
+    texts, unit = phrases.in_one_unit([side.values[metric].value for side in sides], metric)
+    texts[-1] = f"{texts[-1]} {unit}".strip()
     links = (
         md.link(text, folder.links.rounds(side.cell), phrases.label(report, side.cell))
         for text, side in zip(texts, sides, strict=True)

@@ -9,7 +9,6 @@ from benchproof.analysis.rules.rule import Rule
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
-from benchproof.report.pages.markers import marker_name
 from benchproof.report.words import phrases
 from benchproof.report.words.report import Report
 from benchproof.text import wording
@@ -27,7 +26,6 @@ class Brief:
 
 @dataclass(frozen=True)
 class LimitationView:
-    marker: str
     severity: str
     rule: Rule
     texts: list[str]
@@ -109,7 +107,6 @@ def _entry(folder: ReportFolder, limitation: Limitation) -> LimitationView:
     rest = [f"and {len(cells) - MOST_LISTED} more, in the analysis in JSON"] if len(cells) > MOST_LISTED else []
     sweeps = dict.fromkeys((cell.group, cell.workload) for cell in limitation.cells)
     return LimitationView(
-        marker=marker_name(limitation.rule),
         severity=limitation.severity,
         rule=limitation.rule,
         texts=[*(_titled(report, issue) for issue in issues[:MOST_LISTED]), *more],

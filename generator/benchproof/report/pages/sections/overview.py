@@ -1,18 +1,25 @@
 """The top of a report, which is also its entry in the list of reports."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchproof.analysis.assessment import Support
 from benchproof.analysis.compare.setups import launch_settings
+from benchproof.analysis.conclusions.conclusion import Claimed
 from benchproof.analysis.reduce.cells import failed_of_sent
 from benchproof.record.types import Host, Launch
+from benchproof.report.retractions import Retracted, retractions_in_words
 from benchproof.report.words.quality import failed_checks
 from benchproof.report.words.report import Finding, Report
+from benchproof.report.words.sentences import joined
 from benchproof.report.words.terms import departures, terms, what_varies
+from benchproof.report.words.verdicts import certainty_words
 from benchproof.text import wording
 
 MOST_CHECKS = 2
+MOST_FAILED_CLAIMS = 2
+_OUTCOMES = {"holds": ("holds", "hold"), "fails": ("fails", "fail"), "not-shown": ("is not shown", "are not shown")}
 
 
 @dataclass(frozen=True)
@@ -27,15 +34,21 @@ class Overview:
     terms: str
     limitation_count: int
     opening: Finding | None
-    support: Support | None  # of the opening
+    support: Support | None  # of the opening, if it has a grade
+    description: str | None  # for a search engine, and a shared link
+    answer: str  # the author's
+    has_failed_claim: bool
     alerts: list[str]  # how the claims came out, what failed, and what the author changed
     varies: str
     subject: str
+    retractions: list[Retracted]  # its own, and those of reports that lend to it
+    is_retracted: bool
 
 
 def overview(report: Report) -> Overview:
     spec = report.spec
     imports = [run.manifest for run in report.selection.used if not run.measured]
+    support = report.headline.support if report.headline and report.headline.is_graded else None
     return Overview(
         title=spec.title,
         question=spec.question,
@@ -49,25 +62,52 @@ def overview(report: Report) -> Overview:
         terms=terms(report),
         limitation_count=sum(not each.rule.is_footnote for each in report.limitations) + len(report.prose.limitations),
         opening=report.opening,
-        support=report.headline.support if report.headline else None,
+        support=support,
+        description=_description(report, support),
+        answer=report.prose.answer,
+        has_failed_claim=any(result.status == "fails" for result in report.claims),
         subject=_subject(report),
         varies=what_varies(report),
         alerts=_alerts(report),
+        retractions=retractions_in_words(report),
+        is_retracted=report.file.retraction is not None,
     )
+
+
+def _description(report: Report, support: Support | None) -> str | None:
+    if retractions := retractions_in_words(report):
+        return str(retractions[0])
+    grade = support and f"{certainty_words(support.certainty)}."
+    return report.opening and joined("Simulated." if report.simulated else None, str(report.opening), grade)
 
 
 def _alerts(report: Report) -> list[str]:
-    counts = Counter[str](result.status for result in report.claims)
-    words = {"holds": "held", "fails": "failed", "not-shown": "unproven"}
-    outcomes = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
     failed, sent = failed_of_sent(report.cells)
     alerts = (
         failed and f"In all, {failed:,} of {sent:,.0f} requests failed.",
+        *_claims(report),
         *list(failed_checks(report).values())[:MOST_CHECKS],
-        outcomes and f"The author's own claims, below: {outcomes}.",
         departures(report),
     )
     return [alert for alert in alerts if alert]
+
+
+def _claims(report: Report) -> Iterator[str]:
+    """Those that the opening does not tell of. Any that fail are named, and the rest are counted."""
+    opening = report.headline and report.headline.conclusion
+    others = [(f, f.conclusion.result) for f in report.findings if isinstance(f.conclusion, Claimed) and f.conclusion is not opening]
+    failing = [finding.subject for finding, result in others if result.status == "fails"]
+    yield from (f"{subject}." for subject in dict.fromkeys(failing[:MOST_FAILED_CLAIMS]))
+    counts = Counter(result.status for _, result in others)
+    counts["fails"] = len(failing[MOST_FAILED_CLAIMS:])
+    outcomes = {status: _OUTCOMES[status][count > 1] for status, count in counts.items() if count}
+    whose = "The author's other" if counts.total() < len(report.claims) else "The author's"
+    if len(outcomes) == 1:
+        claims = f"{counts.total()} claims" if counts.total() > 1 else "claim"
+        yield f"{whose} {claims} {next(iter(outcomes.values()))}."
+    elif outcomes:
+        listed = wording.listing(f"{counts[status]} {words}" for status, words in outcomes.items())
+        yield f"Of {wording.lowered(whose)} claims, {listed}."
 
 
 def _subject(report: Report) -> str:

@@ -21,7 +21,7 @@ variants:
     model: .cache/models/smollm2-q8_0.gguf
     matrix: {replicas: [1, 2], max_num_seqs: [1, 2, 4]}
   q4:
-    title: "Q4_0: replicas=2 max_num_seqs=2"
+    title: Q4_0 (2 replicas, 2 slots)
     model: .cache/models/smollm2-q4_0.gguf
     replicas: 2
     max_num_seqs: 2

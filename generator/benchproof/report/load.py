@@ -181,6 +181,7 @@ def _reduce_run(stored: StoredRun, by_id: dict[str, StoredRun], withholder: With
         journal=stored.journal(),
         unsealed=stored.unsealed(),
         spec=spec,
+        original=stored.original(),
         withheld=frozenset(withheld & stored.sums.keys()),
         disclosure_sha256=sha256(json.encode((allowed, manifest, sorted(withheld)))),
         spec_masked=layout.SPEC in stored.sums and MASK.encode() in stored.read(layout.SPEC),

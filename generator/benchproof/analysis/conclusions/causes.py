@@ -54,6 +54,8 @@ def with_causes(judge: Judge, claims: Sequence[ClaimResult], told: Sequence[Chan
     """Each variant's changes, and after them their causes."""
     failed = [case.evidence for result in claims for case in result.judgements if case.status == "fails"]
     claimed = [judge.between(*one.pair.sides, one.metric) for one in failed if isinstance(one, Comparison)]
+    # A claim of a gain can fail where nothing changed, and then there is nothing to explain.
+    claimed = [change for change in claimed if change.direction != "level" and change.gain_pct < 0]
     by_variant: dict[tuple[str | None, str], list[Changed]] = {}
     for changed in told:
         by_variant.setdefault((changed.cases[0].cell.group, changed.variant), []).append(changed)

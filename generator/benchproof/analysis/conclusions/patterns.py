@@ -127,11 +127,25 @@ def _spread(cases: list[Change], moved: list[Change]) -> Spread | None:
 def _common_trend(cases: list[Change]) -> tuple[Trend | None, list[str]]:
     """Along the loads or, failing that, along the contexts. With it come the workloads that show it."""
     for axis in get_args(Axis):
+        if turn := _turn(cases, axis):
+            return turn, [case.cell.workload for case in cases]
         sweeps = [sweep for sweep in _sweeps(cases, axis) if len(sweep) > 1]
         trends = [_trend(sweep, axis) for sweep in sweeps]
         if len(set(trends)) == 1 and trends[0]:
             return trends[0], [sweep[0].cell.workload for sweep in sweeps]
     return None, []
+
+
+def _turn(cases: list[Change], axis: Axis) -> Trend | None:
+    """Gains and losses lie on two sides of one point. Each sweep that begins below it goes on beyond it, since the
+    turn could otherwise be one between workloads."""
+    moved = sorted((case for case in cases if case.has_moved), key=lambda case: _position(case.cell, axis))
+    sides = [list(side) for _, side in groupby(moved, key=lambda case: case.direction)]
+    if len(sides) != 2 or _position(sides[0][-1].cell, axis) == _position(sides[1][0].cell, axis):
+        return None
+    low, high = map(set, sides)
+    is_crossed = all(high.intersection(sweep) for sweep in _sweeps(cases, axis) if low.intersection(sweep))
+    return Trend(axis, "turns", moved[-1].direction == "worse") if is_crossed else None
 
 
 def _sweeps(cases: list[Change], axis: Axis) -> list[list[Change]]:
@@ -151,9 +165,6 @@ def _trend(sweep: list[Change], axis: Axis) -> Trend | None:
     stretches = [next(stretch) for _, stretch in groupby(sweep, key=lambda case: case.direction)]
     first, last = sweep[0], sweep[-1]
     is_loss = last.direction == "worse"
-    moved = [stretch.direction for stretch in stretches if stretch.has_moved]
-    if len(set(moved)) == len(moved) == 2 and first.has_moved and last.has_moved:
-        return Trend(axis, "turns", is_loss)
     if len(stretches) == 2 and first.direction == "level" and last.has_moved:
         return Trend(axis, "first-shows", is_loss)
     if len(stretches) > 1 or not first.has_moved:

@@ -126,4 +126,7 @@ def _chart(name: str, title: list[str], metric: str, rows: list[Dot], total: int
         caption.append("Dots are rounds.")
     if len(rows) < total:
         caption.append(f"It shows {len(rows)} of {total}.")
-    return Chart(name, ", ".join(filter(None, title)), " ".join(caption), Dots("", rows, bars=True))
+    short = ", ".join(filter(None, title))
+    return Chart(
+        name, short, " ".join(caption), Dots("", rows, bars=True), full_title=f"{METRICS[metric].title}: {short}"
+    )

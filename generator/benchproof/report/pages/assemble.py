@@ -12,6 +12,7 @@ from benchproof.metrics.speed import LATENCIES, family_title
 from benchproof.report import markdown as md
 from benchproof.report.charts.lead import lead_charts
 from benchproof.report.export.tables import export_data, export_json
+from benchproof.report.pages.embeds import Embeds
 from benchproof.report.pages.folder import Files, ReportFolder
 from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.sections import (
@@ -75,7 +76,7 @@ def report_files(
             neighbours=_navigation(report, neighbours or {}),
             lead=lead,
             replication=replication.replication_section(folder),
-            answer=md.text(report.prose.answer),
+            answer=Embeds(folder).answer(),
             reasons=findings.openings_reasons(report),
             findings=findings.findings_section(folder),
             diagnosis=diagnosis.diagnosis_section(folder),

@@ -39,7 +39,9 @@ class Markers:
         rules = (rule for rule in rules_in_order() if rule.code in codes)
         letters = self._letters(cells[0].sweep) if cells else {}
         links = (
-            md.join("", (_raised([md.text(letters[rule.code])]) if rule.code in letters else "", _link(rule, rule.title)))
+            md.join(
+                "", (_raised([md.text(letters[rule.code])]) if rule.code in letters else "", _link(rule, rule.title))
+            )
             for rule in rules
             if rule.is_footnote == footnotes
         )

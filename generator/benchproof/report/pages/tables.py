@@ -13,6 +13,7 @@ from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.links import Links
 from benchproof.report.pages.markers import Markers
+from benchproof.report.table_figures import table_figure
 from benchproof.report.words import phrases, verdicts
 from benchproof.report.words.report import Report
 from benchproof.text import wording
@@ -123,7 +124,9 @@ class Tables:
             Column(md.stacked("Prompt", "tokens"), [(n := turn.prompt_tokens) and f"{n:,.0f}" for turn in turns], True),
             *(
                 Column(
-                    _short_heading(m), [(v := turn.values.get(m)) and _rounded(m, v) for turn in turns], numeric=True
+                    _short_heading(m),
+                    [(v := turn.values.get(m)) and table_figure(m, v) for turn in turns],
+                    numeric=True,
                 )
                 for m in TURN_METRICS
             ),
@@ -134,7 +137,7 @@ class Tables:
     def _part_figure(self, cell: CellResult, part: str, metric: str) -> Md | None:
         if (value := cell.parts[part].values.get(metric)) is None:
             return None
-        figure = md.sorted_as(value.value, _rounded(metric, value))
+        figure = md.sorted_as(value.value, table_figure(metric, value))
         changes = self._report.part_changes[cell.cell, part]
         alone = changes.against_alone.get(metric)
         crowded = md.join(" ", ("against alone:", self._brief(alone, False))) if alone else ""
@@ -189,9 +192,9 @@ class Tables:
         values: list[object] = []
         for cell in cells:
             rounds, value = (cell.by_round(metric) if is_first else []), cell.values.get(metric)
-            extremes = {_rounded(metric, Value(end(rounds))): None for end in (min, max) if rounds}
+            extremes = {table_figure(metric, Value(end(rounds))): None for end in (min, max) if rounds}
             ends = " to ".join(extremes) if len(extremes) > 1 else ""
-            figure = md.sorted_as(value.value, _rounded(metric, value)) if value else wording.MISSING
+            figure = md.sorted_as(value.value, table_figure(metric, value)) if value else wording.MISSING
             change = self._brief(self._report.changes.get((cell.cell, metric)), is_first)
             values.append(md.stacked(md.join(" ", (own.get(cell), figure)), ends, change) if value or change else None)
         return Column(_short_heading(metric, common), values, numeric=True)
@@ -253,15 +256,3 @@ class Tables:
 
     def _cell_link(self, cell: Cell, label: object) -> Md:
         return self._links.cell(cell, label) if self._links else md.text(label)
-
-
-def _rounded(metric: str, value: Value) -> str:
-    """Three significant digits, and no more than its source printed. A time comes with a unit that suits it."""
-    if METRICS[metric].unit == "ms":
-        return wording.duration(value.value, 3)
-    if METRICS[metric].unit == "streams":
-        return phrases.amount(value.value)
-    if METRICS[metric].is_fraction:
-        return wording.share(value.value)
-    exact, short = wording.number(value.value, metric, value.resolution), wording.rounded(value.value)
-    return short if len(short.partition(".")[2]) <= len(exact.partition(".")[2]) else exact

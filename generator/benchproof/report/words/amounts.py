@@ -37,7 +37,9 @@ def amounts(experiment: Experiment, cases: Sequence[Change], with_name: bool = T
     for case in shown:
         pct, rival = case.sign * case.gain_pct, phrases.variant(experiment, case.pair.baseline)
         is_new = (about := (case.metric, rival)) != before
-        parts.append(amount(pct, case.metric, noun(case), rival if with_name else None) if is_new else amount(pct, case.metric))
+        parts.append(
+            amount(pct, case.metric, noun(case), rival if with_name else None) if is_new else amount(pct, case.metric)
+        )
         before = about
     common = "" if are_placed else common
     if len({(case.metric, case.pair.baseline.cell.variant, size(case)) for case in cases}) == 1:
@@ -84,6 +86,5 @@ def from_to(change: Comparison) -> str:
 
 
 def movement(change: Change) -> str:
-    """`rises from 95 to 431 ms`. Without an interval, it only seems to."""
-    way = "rise" if change.sign * change.gain_pct > 0 else "fall"
-    return f"{f'{way}s' if change.log_ratio else f'seems to {way}'} {from_to(change)}"
+    """`rises from 95 to 431 ms`."""
+    return f"{'rises' if change.sign * change.gain_pct > 0 else 'falls'} {from_to(change)}"

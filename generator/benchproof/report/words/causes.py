@@ -88,7 +88,9 @@ def _timed(experiment: Experiment, conclusion: Cause, split: TimeSplit) -> str:
     if parts == [whole]:
         return f"{text}, all of it {places[0]}."
     if sum(sizes[1:]) > (1 + _HARDLY) * sizes[0]:  # another part moved the other way
-        return f"{text}, and {wording.listing(f'the time {p} by {size}' for p, size in zip(places, parts, strict=True))}."
+        return (
+            f"{text}, and {wording.listing(f'the time {p} by {size}' for p, size in zip(places, parts, strict=True))}."
+        )
     return f"{text}, with {wording.listing(f'{size} {p}' for p, size in zip(places, parts, strict=True))}."
 
 

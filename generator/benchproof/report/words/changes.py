@@ -1,11 +1,14 @@
 """A variant's changes against the baseline, in words. A sentence tells their shape, and a table has the cases."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
 
 from benchproof.analysis.assessment import Change
 from benchproof.analysis.compare.comparability import BAD_REQUESTS, count_bad_requests
 from benchproof.analysis.conclusions.change import Changed, MainChange, OtherChanges
-from benchproof.analysis.conclusions.patterns import GpuScaling, Pattern, Trend
+from benchproof.analysis.conclusions.patterns import GpuScaling, Pattern
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
@@ -24,14 +27,17 @@ def main_change(analysis: Analysis, conclusion: MainChange) -> Said:
     pattern, *others = conclusion.patterns
     subject, text, rest = _shape(analysis, pattern)
     pace = conclusion.pace
-    warnings = drawbacks(analysis, conclusion.drawbacks, is_gain=pattern.direction != "worse")
+    found = replace(conclusion.drawbacks, failing=[]) if pattern.despite_failures else conclusion.drawbacks
+    warnings = drawbacks(analysis, found, is_gain=pattern.direction not in ("worse", "mixed"))
+    gpus = [*_gpus(analysis, pattern.gpus)] if pattern.gpus else [gpu_counts(found)]
     more = [
+        *(gpus if found.gpus else ()),
         *(warnings if pattern.direction != "withheld" else ()),
         causes.in_brief(analysis, conclusion),
         pace and f"Its {phrases.plain(pace.metric)} {amounts.movement(pace)}.",
-        *(_gpus(analysis, pattern.gpus) if pattern.gpus else [gpu_counts(conclusion.drawbacks)]),
-        *rest,
         *_contrary(analysis, conclusion),
+        *rest,
+        *(() if found.gpus else gpus),
         *(summary(analysis, other) for other in (*others, *conclusion.passed_over)),
     ]
     if conclusion.missing:
@@ -58,7 +64,8 @@ def summary(experiment: Experiment, pattern: Pattern) -> str:
     metric, shown = phrases.plain(pattern.metric), pattern.moved or pattern.cases
     where = phrases.places(experiment, (case.cell for case in shown))
     if pattern.moved:
-        return f"Its {metric} changes by {_overall(pattern) or amounts.sizes(shown)} {where}."
+        size = wording.change(pattern.change_pct or 0) if pattern.overall else amounts.sizes(shown)
+        return f"Its {metric} changes by {size} {where}."
     if pattern.direction == "withheld":
         return f"Its {metric} can't be compared {where}: {_why_withheld(experiment, shown)}."
     return f"Its {metric} is {'level' if pattern.direction == 'level' else 'not shown to change'} {where}."
@@ -91,9 +98,7 @@ def _shape(experiment: Experiment, pattern: Pattern) -> tuple[str, str, list[str
     name, baseline = _names(experiment, pattern.cases[0])
     metric, rest = phrases.plain(pattern.metric), [*_left_out(experiment, pattern)]
     if pattern.direction == "mixed":
-        gain, loss = (end(pattern.moved, key=lambda case: case.gain_pct) for end in (max, min))
-        extremes = amounts.amounts(experiment, [gain, loss], with_name=False)
-        return _both_ways(experiment, pattern, gain, loss), extremes, rest
+        return *_both_ways(experiment, pattern), rest
     if pattern.direction == "better" or pattern.direction == "worse":
         subject = f"{name} {amounts.verb(pattern.metric, pattern.direction)} than {baseline}{_extent(pattern)}"
         if pattern.overall:
@@ -117,7 +122,7 @@ def _extent(pattern: Pattern) -> str:
     trend, way = pattern.trend, 1 if pattern.direction == "better" else -1
     if trend and trend.shape in ("grows", "shrinks") and pattern.spread == "uniform":
         along = "the load rises" if trend.axis == "load" else "the context grows"
-        return f", and {'more' if trend.shape == 'grows' else 'less'} so as {along}"
+        return f", and the gap {trend.shape} as {along}"
     if pattern.spread == "under-load":
         return " under load"
     if pattern.spread == "some-cases" and trend and trend.shape == "first-shows" and _is_everywhere(pattern):
@@ -130,17 +135,22 @@ def _is_everywhere(pattern: Pattern) -> bool:
     return set(pattern.trend_workloads) == {case.cell.workload for case in pattern.cases}
 
 
-def _both_ways(experiment: Experiment, pattern: Pattern, gain: Change, loss: Change) -> str:
-    name, baseline = _names(experiment, gain)
-    faster, slower = (amounts.verb(pattern.metric, degree) for degree in ("better", "worse"))
-    trend: Trend | None = pattern.trend
-    if trend and trend.shape == "turns" and _is_everywhere(pattern):
-        light, heavy = _ENDS[trend.axis]
-        gains, losses = (light, heavy) if trend.is_loss else (heavy, light)
+def _both_ways(experiment: Experiment, pattern: Pattern) -> tuple[str, str]:
+    """The way of the heavier loads or longer contexts comes first, or else the way of most cases."""
+    trend, counts = pattern.trend, Counter(case.direction for case in pattern.moved)
+    ways: list[Literal["better", "worse"]] = ["better", "worse"]
+    if trend.is_loss if trend else counts["worse"] > counts["better"]:
+        ways.reverse()
+    if trend:
+        second, first = _ENDS[trend.axis]
     else:
-        better, worse = (sum(case.direction == one.direction for case in pattern.cases) for one in (gain, loss))
-        gains, losses = f"in {better} of {len(pattern.cases)} cases", f"in {worse}"
-    return f"{name} {faster} than {baseline} {gains}, but {slower.partition(' ')[2]} {losses}"
+        first, second = f"in {counts[ways[0]]} of {len(pattern.cases)} cases", f"in {counts[ways[1]]}"
+    extremes = [(max if way == "better" else min)(pattern.moved, key=lambda case: case.gain_pct) for way in ways]
+    name, baseline = _names(experiment, extremes[0])
+    verb, contrary = (amounts.verb(pattern.metric, way) for way in ways)
+    subject = f"{name} {verb} than {baseline} {first}, but {contrary.partition(' ')[2]} {second}"
+    text = amounts.amounts(experiment, extremes, with_name=False)
+    return subject, text if len(pattern.moved) == 2 else f"at the extremes, {text}"
 
 
 def _room(experiment: Experiment, pattern: Pattern) -> str:
@@ -156,10 +166,6 @@ def _room(experiment: Experiment, pattern: Pattern) -> str:
     chance = ", which among this many comparisons could be chance" if low > 0 or high < 0 else ""
     text = f"the change lies between {wording.change(low)} and {wording.change(high)} {where}"
     return f"{text}{chance if pattern.direction == 'unclear' else ''}."
-
-
-def _overall(pattern: Pattern) -> str | None:
-    return wording.change(pattern.change_pct or 0) if pattern.overall else None
 
 
 def _left_out(experiment: Experiment, pattern: Pattern) -> Iterator[str]:
@@ -221,7 +227,7 @@ def _gpus(experiment: Experiment, scaling: GpuScaling) -> Iterator[str]:
         yield "It uses as many GPUs."
         return
     span = " to ".join(dict.fromkeys(wording.change(end(scaling.per_gpu_pct)) for end in (min, max)))
-    yield f"It uses {wording.count(scaling.gpus, 'GPU')} against {scaling.baseline_gpus}, so per GPU it is {span}."
+    yield f"It uses {wording.count(scaling.gpus, 'GPU')} against {scaling.baseline_gpus}, so per GPU the change is {span}."
     if scaling.paying is None:
         return
     if len(scaling.paying) in (0, len(scaling.per_gpu_pct)):

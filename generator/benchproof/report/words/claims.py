@@ -63,6 +63,9 @@ def claimed(analysis: Analysis, conclusion: Claimed) -> Said:
     result, claim = conclusion.result, conclusion.result.claim
     names, what = conclusion.variants, f"claim on {_metric(claim)}"
     who = phrases.variants(analysis, names) if names and len(analysis.variants) > 1 else None
+    why = causes.in_brief(analysis, conclusion)
+    if why and analysis.headline and len(analysis.headline.also) == len(names) > 2:  # the causes name each of them
+        who = f"{len(names)} variants"
     if result.status == "not-shown":
         subject = joined(f"The {what} is not shown", who and f"for {who}")
     else:
@@ -70,7 +73,7 @@ def claimed(analysis: Analysis, conclusion: Claimed) -> Said:
         subject = f"{who or 'The server'} {verb}{'' if who and len(names) > 1 else 's'} the {what}"
     held, case = sum(case.status == "holds" for case in result.judgements), min(result.deciding, key=_margin(claim))
     text, details = _decisive(analysis, conclusion, case)
-    more = [causes.in_brief(analysis, conclusion), *details]
+    more = [why, *details]
     if len(result.judgements) > 1 and result.status == "holds":
         more.append(f"That is the closest of its {len(result.judgements)} cases.")
     elif len(result.judgements) > 1:
@@ -96,29 +99,26 @@ def _margin(claim: Claim) -> Callable[[Judgement], float]:
     return margin
 
 
-def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple[str, list[str]]:
+def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple[str, list[str | None]]:
     """What was found in the case that bears the claim out least, against the threshold; and then the details."""
-    claim, found = conclusion.result.claim, case.evidence
-    where = _where(analysis, conclusion, case)
-    if not isinstance(found, Comparison) or found.invalidated_by or case.latest:
-        text = f"it is {case_evidence(claim, case)}" if isinstance(found, Level) else case_evidence(claim, case)
-        slo = found.source if isinstance(found, Level) and METRICS[claim.metric].family in _UNDER_AN_SLO else None
-        details = [f"The claim {_threshold(analysis.spec, claim)}.", slo and f"That is under {phrases.slo(slo)}."]
-        return f"{joined(where and f'{where},', text)}.", [*filter(None, details)]
-    threshold = f"the claim {_threshold(analysis.spec, claim)}"
-    evidence = f"The change{f' {where}' if len(conclusion.variants) > 1 else ''} is {case_evidence(claim, case)}."
-    if case.status == "not-shown":
-        return f"{joined(where and f'{where},', 'the change is', case_evidence(claim, case))}.", [
-            f"{wording.capitalised(threshold)}."
-        ]
-    way = "rose" if found.sign * found.gain_pct > 0 else "fell"
+    claim, found, evidence = conclusion.result.claim, case.evidence, case_evidence(conclusion.result.claim, case)
+    where, threshold = _where(analysis, conclusion, case), f"the claim {_threshold(analysis.spec, claim)}"
+    there, joint = f"{where}, " if where else "", "but" if case.status == "fails" else "and"
+    is_under_slo = conclusion.cited and METRICS[claim.metric].family in _UNDER_AN_SLO
+    slo = f"That is under {phrases.slo(conclusion.cited[0].cell)}." if is_under_slo else None
+    has_change = isinstance(found, Comparison) and not found.invalidated_by
+    if isinstance(found, Level) and case.status != "not-shown":
+        return f"{there}it is {evidence}, {joint} {threshold}.", [slo]
+    if not isinstance(found, Comparison) or case.status == "not-shown" or case.latest:
+        start = "the change is " if has_change else "it is " if isinstance(found, Level) else ""
+        return f"{there}{start}{evidence}.", [f"{wording.capitalised(threshold)}.", slo]
     if len(conclusion.variants) > 1:
         changes = [one.evidence for one in conclusion.result.deciding if isinstance(one.evidence, Comparison)]
-        return f"it changed by {amounts.sizes(changes)}, and {threshold}.", [evidence]
-    details = [evidence]
-    if METRICS[claim.metric].family in _UNDER_AN_SLO:
-        details.insert(0, f"That is under {phrases.slo(found.pair.candidate)}.")
-    return f"{joined('it', way, amounts.from_to(found), where)}, and {threshold}.", details
+        details = [slo, wording.capitalised(f"{there}the change is {evidence}.")]
+        return f"it changed by {amounts.sizes(changes)}, {joint} {threshold}.", details
+    way = "rose" if found.sign * found.gain_pct > 0 else "fell"
+    text = f"{joined('it', way, amounts.from_to(found), where)}, {joint} {threshold}."
+    return text, [slo, f"The change is {evidence}."]
 
 
 def _where(analysis: Analysis, conclusion: Claimed, case: Judgement) -> str:

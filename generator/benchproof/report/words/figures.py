@@ -16,10 +16,10 @@ from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
 _COSTS = {
-    "user_tok_s": "for each user",
-    "ttft_p50_ms": "to the first token",
-    "e2e_p50_ms": "for a reply",
-    "slo_attainment": "of requests within the SLO",
+    "user_tok_s": "each user gets {}",
+    "ttft_p50_ms": "the first token takes {}",
+    "e2e_p50_ms": "a reply takes {}",
+    "slo_attainment": "{} of requests are within the SLO",
 }
 _LIMITS = {
     "overload": "Its queue was still growing, so those waits would not last.",
@@ -56,14 +56,18 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
     if most.load == fewest.load:
         users = joined("at least" if conclusion.sweep_ended else None, _users(most))
         subject = f"{who} serves {users} at a usable speed"
-        text = f"{bar}, and {phrases.span((cell.values['output_tok_s'].value for cell in best), 'output_tok_s')} in all."
+        text = (
+            f"{bar}, and {phrases.span((cell.values['output_tok_s'].value for cell in best), 'output_tok_s')} in all."
+        )
     else:
         by_context = sorted(best, key=lambda cell: cell.cell.context)
         is_decline = len({cell.sweep for cell in best}) == 1 and all(a.load >= b.load for a, b in pairwise(by_context))
-        subject = f"{who} serves fewer users as the prompts grow" if is_decline else "The usable load depends on the work"
+        subject = "The usable load depends on the workload"
+        if is_decline:
+            subject = "The longer the prompts, the fewer users get a usable speed"
         most, fewest = (by_context[0], by_context[-1]) if is_decline else (most, fewest)
         text = f"{_users(most)} {_work(analysis, most)}, but {_users(fewest)} {_work(analysis, fewest)}."
-        more.insert(0, f"That is the most with {bar}.")
+        more.insert(0, f"Usable means {bar}.")
     if len(best) < len(conclusion.sweeps):
         subject += f" on {phrases.workloads(analysis, best)} only"
     waits = [cell.values["ttft_p50_ms"].value for cell in best if "ttft_p50_ms" in cell.values]
@@ -109,25 +113,26 @@ def _peak_in_brief(experiment: Experiment, conclusion: Peak) -> str:
 def peak(experiment: Experiment, conclusion: Peak) -> Said:
     (best, metric, _), *others = conclusion.cited
     title, figure, sweep = wording.capitalised(phrases.plain(metric)), phrases.figure(best, metric), conclusion.sweep
-    verb = "is" if not conclusion.has_rivals else "peaks at" if METRICS[metric].better == "higher" else "is best at"
-    subject = joined(title, verb, figure, phrases.place(experiment, best.cell))
-    costs = [f"{phrases.figure(best, cost.metric)} {_COSTS[cost.metric]}" for cost in others]
-    if "tok_s_per_kw" in best.values:
-        costs.insert(0, f"{phrases.amount(best.values['tok_s_per_kw'].value)} tokens/s per kW")
-    if best.failures:
-        costs.append(wording.count(best.failures.total(), "failed request"))
     whose = f"with {phrases.variant(experiment, best)}" if len(experiment.variants) > 1 else None
-    text = joined(whose and f"{whose},", f"that comes with {wording.listing(costs)}.") if costs else whose and f"{whose}."
+    costs = [_COSTS[cost.metric].format(phrases.figure(best, cost.metric)) for cost in others]
+    if "tok_s_per_kw" in best.values:
+        costs.insert(0, f"a kW gives {phrases.amount(best.values['tok_s_per_kw'].value)} tokens/s")
+    if best.failures:
+        costs.append(f"{wording.count(best.failures.total(), 'request')} failed")
     more = [
         f"That misses {phrases.slo(best)}, which {ATTAINMENT:.0%} must meet." if conclusion.misses_slo else None,
         _LIMITS.get(conclusion.limit or ""),
         f"It is not shown to beat {phrases.variants(experiment, conclusion.close)}." if conclusion.close else None,
     ]
-    if len(sweep) > 1 and sweep[0] is not best:
-        lightest = f"{phrases.figure(sweep[0], metric)} {phrases.load(experiment, sweep[0].cell)}"
-        ended = ", and no heavier load was tried" if sweep[-1] is best else ""
-        more.append(f"It starts from {lightest}{ended}.")
-    return Said(subject + _among(experiment, best), text or "", more=more)
+    if len(sweep) > 1 and sweep[-1] is best and METRICS[metric].better == "higher":
+        subject = joined(title, "is highest at the heaviest load that was tried", _among(experiment, best).strip())
+        common, own = phrases.told_apart(experiment, [sweep[0].cell, best.cell])
+        ends = " to ".join(f"{phrases.figure(cell, metric)} {own[cell.cell]}" for cell in (sweep[0], best))
+        there = f"There, {wording.listing(costs, 5)}." if costs else None
+        return Said(subject, f"{joined('it grows from', ends, common, whose)}.", more=[more[0], there, *more[1:]])
+    verb = "is" if not conclusion.has_rivals else "peaks at" if METRICS[metric].better == "higher" else "is best at"
+    subject = joined(title, verb, figure, phrases.place(experiment, best.cell), whose) + _among(experiment, best)
+    return Said(subject, f"{wording.listing(costs, 5)}." if costs else "", more=more)
 
 
 def disowned(experiment: Experiment, _: Disowned) -> Said:
@@ -193,7 +198,7 @@ def _usable_bar(conclusion: UsableLoad) -> str:
     bars = {
         f"{ATTAINMENT:.0%} of requests within {phrases.slo(cell)}"
         if "slo_attainment" in cell.values
-        else f"{USABLE_TOK_S} tokens/s for each"
+        else f"{USABLE_TOK_S} tokens/s for each user"
         for sweep in conclusion.sweeps
         for cell in sweep
     }

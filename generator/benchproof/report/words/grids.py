@@ -31,4 +31,6 @@ def of_cases(experiment: Experiment, corner: str, texts: Mapping[Cell, str]) -> 
     found = {(work(cell), load(cell)): text for cell, text in texts.items()}
     if len(texts) < FEWEST_CASES or len(works) > MOST_ROWS or len(loads) > MOST_COLUMNS:
         return None
-    return Grid(corner, loads, [(row, [found.get((row, column), wording.MISSING) for column in loads]) for row in works])
+    return Grid(
+        corner, loads, [(row, [found.get((row, column), wording.MISSING) for column in loads]) for row in works]
+    )

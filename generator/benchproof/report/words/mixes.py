@@ -19,7 +19,9 @@ def crowding(experiment: Experiment, conclusion: Crowding) -> Said:
     loads = f"alone and mixed, {here}" if here == there else f"alone {there}, and in a mix {here}"
     subject = _subject(experiment, conclusion.part, mixed)
     if conclusion.worst.direction == "worse":
-        subject = f"{experiment.spec.workload_title(conclusion.part)} is slower within {_mix(experiment, mixed)} than alone"
+        subject = (
+            f"{experiment.spec.workload_title(conclusion.part)} is slower within {_mix(experiment, mixed)} than alone"
+        )
     return Said(subject, f"{phrases.by_variant(experiment, clauses)}.", more=[f"It was measured {loads}."])
 
 
@@ -56,7 +58,8 @@ def _crowded(cases: list[Change]) -> str:
     clauses = [*map(_against_alone, [case for case in cases if case.has_moved] or cases)]
     mixed, alone = (side.get("slo_attainment") for side in cases[0].pair.sides)
     if mixed is not None and alone is not None:
-        clauses.append(f"{wording.share(mixed)} of its requests meet {phrases.slo(cases[0].pair.candidate)}, against {wording.share(alone)}")
+        slo = phrases.slo(cases[0].pair.candidate)
+        clauses.append(f"{wording.share(mixed)} of its requests meet {slo}, against {wording.share(alone)}")
     return wording.listing(clauses)
 
 

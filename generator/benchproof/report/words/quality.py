@@ -23,14 +23,18 @@ def accuracy(experiment: Experiment, conclusion: Accuracy) -> Said:
     sides = dict.fromkeys(side for change in conclusion.changes for side in change.sides)
     records = [Record(_count(experiment, [side.check], is_named=True), side.run, side.file) for side in sides]
     is_accuracy = any(change.is_accuracy for change in conclusion.changes)
-    return Said("Accuracy" if is_accuracy else "Checks, case by case", wording.lowered(sentences[0]), records, sentences[1:])
+    return Said(
+        "Accuracy" if is_accuracy else "Checks, case by case", wording.lowered(sentences[0]), records, sentences[1:]
+    )
 
 
 def pass_counts(experiment: Experiment, conclusion: PassCounts) -> Said:
     results, failed = conclusion.results, failed_checks(experiment)
     sentences = [*failed.values()]
     if clean := [check.name for check in _counted(results) if check.name not in failed]:
-        sentences.append(f"Every case passed in the {wording.listing(clean)} {'checks' if len(set(clean)) > 1 else 'check'}.")
+        sentences.append(
+            f"Every case passed in the {wording.listing(clean)} {'checks' if len(set(clean)) > 1 else 'check'}."
+        )
     if lacking := [f"{r.check.name} (variant {r.check.variant})" for r in results if not r.interval]:
         sentences.append(f"Not checked: {wording.listing(lacking)}.")
     if conclusion.unchecked:

@@ -1,21 +1,21 @@
 """Who wins, in words."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from benchproof.analysis.assessment import Change
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
 from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.ranking import Ranking
 from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.metrics import METRICS
-from benchproof.record.types import Cell
 from benchproof.report.words import amounts, causes, grids, phrases, standings, verdicts
 from benchproof.report.words.drawbacks import drawbacks, gpu_counts
 from benchproof.report.words.sentences import Grid, Said, joined
 from benchproof.spec.slo import ATTAINMENT
 from benchproof.text import wording
 
-_MOST_WORDS = 20  # in a list of leaders
+_MOST_WORDS = 24  # in a list of leaders
 _MOSTLY = 2 / 3  # a variant that wins this share of the cases is the rule, and the others are exceptions
 _LEFT_OUT = {
     "bad-requests": "its requests failed or had the wrong length",
@@ -124,23 +124,22 @@ def _sole_winner(analysis: Analysis, conclusion: LoadWinners) -> Said:
 
 
 def _several_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
-    rankings, best = conclusion.rankings, amounts.verb(conclusion.metric, "best")
+    rankings, title = conclusion.rankings, analysis.spec.variant_title
     (first, most), *others = sorted(conclusion.wins.items(), key=lambda item: -len(item[1]))
-    exceptions = [conclusion.margins[ranking] for _, won in others for ranking in won]
-    more = []
+    more = [f"In total, {_leaders(analysis, conclusion.in_all)}."] if conclusion.in_all else []
     if len(rankings) > grids.FEWEST_CASES and len(most) >= _MOSTLY * len(rankings) and len(others) == 1:
-        subject = f"{analysis.spec.variant_title(first)} {best} in {len(most)} of {len(rankings)} cases"
-        text = f"the exception is {analysis.spec.variant_title(others[0][0])}, with {amounts.amounts(analysis, exceptions)}"
-    else:
-        subject = f"Which variant {best} depends on the {_what_differs(rankings)}"
-        text = f"{_leaders(analysis, rankings)}."
-        if conclusion.in_all:
-            won = [conclusion.margins[ranking] for own in conclusion.wins.values() for ranking in own]
-            lead = max(won, key=lambda margin: margin.pair.candidate.load)
-            more.append(f"{phrases.variant(analysis, lead.pair.candidate)} has {amounts.amounts(analysis, [lead])}")
-    if conclusion.in_all:
-        more.append(f"In total, {_leaders(analysis, conclusion.in_all)}.")
-    return Said(subject, text, more=more)
+        [(rival, won)] = others
+        subject = f"{title(first)} {amounts.verb(conclusion.metric, 'best')} in {len(most)} of {len(rankings)} cases"
+        margins = [conclusion.margins[ranking] for ranking in won]
+        where, size = (
+            phrases.places(analysis, (m.cell for m in margins)),
+            amounts.amounts(analysis, margins, are_placed=True),
+        )
+        return Said(subject, f"{title(rival)} leads {where}, with {size}", more=more)
+    per_gpu = "per GPU, " if METRICS[conclusion.metric].over_all_gpus else ""
+    subject = f"The lead in {wording.title(METRICS[conclusion.metric].over_all_gpus or conclusion.metric)}"
+    text = f"{per_gpu}{_leaders(analysis, rankings, conclusion.margins)}."
+    return Said(f"{subject} depends on the {_what_differs(rankings)}", text, more=more)
 
 
 def _shared_lead(analysis: Analysis, conclusion: LoadWinners) -> Said:
@@ -159,7 +158,7 @@ def _shared_lead(analysis: Analysis, conclusion: LoadWinners) -> Said:
 def _what_differs(rankings: Sequence[Ranking]) -> str:
     cells = [ranking.cells[0] for ranking in rankings]
     works, loads = len({cell.work for cell in cells}), len({cell.load for cell in cells})
-    work = "workload" if len({cell.sweep for cell in cells}) > 1 else "context's length"
+    work = "workload" if len({cell.sweep for cell in cells}) > 1 else "length of the context"
     return "load" if works == 1 else work if loads == 1 else f"load and the {work}"
 
 
@@ -168,18 +167,24 @@ def _at_the_top(analysis: Analysis, ranking: Ranking) -> tuple[str, ...]:
     return tuple(filter(names.__contains__, analysis.variants))
 
 
-def _leaders(analysis: Analysis, rankings: Sequence[Ranking]) -> str:
-    """Who leads where. If that takes too many words, how often each leads."""
-    by_leaders: dict[tuple[str, ...], list[Cell]] = {}
+def _leaders(analysis: Analysis, rankings: Sequence[Ranking], margins: Mapping[Ranking, Change] | None = None) -> str:
+    """Who leads where, with the margin of a single win. If that takes too many words, how often each leads."""
+    by_leaders: dict[tuple[str, ...], list[Ranking]] = {}
     for ranking in rankings:
-        by_leaders.setdefault(_at_the_top(analysis, ranking), []).append(ranking.cells[0].cell)
-    clauses = []
-    for leaders, cells in by_leaders.items():
-        verb = "leads" if len(leaders) == 1 else "share the lead"
-        clauses.append(f"{phrases.variants(analysis, leaders)} {verb} {phrases.places(analysis, cells)}")
-    if len((text := "; ".join(clauses)).split()) <= _MOST_WORDS:
+        by_leaders.setdefault(_at_the_top(analysis, ranking), []).append(ranking)
+    clauses: list[str] = []
+    for leaders, led in by_leaders.items():
+        verb = "share the lead" if len(leaders) > 1 else "leads"
+        size = None
+        if margins and len(leaders) == len(led) == 1:
+            margin = margins[led[0]]
+            rival = phrases.variant(analysis, margin.pair.baseline)
+            size = f"({amounts.amount(margin.sign * margin.gain_pct, margin.metric, rival=rival)})"
+        places = phrases.places(analysis, (ranking.cells[0].cell for ranking in led))
+        clauses.append(joined(phrases.variants(analysis, leaders), verb, places, size))
+    if len((text := (", and " if len(clauses) == 2 else "; ").join(clauses)).split()) <= _MOST_WORDS:
         return text
-    wins = Counter({leaders[0]: len(cells) for leaders, cells in by_leaders.items() if len(leaders) == 1})
+    wins = Counter({leaders[0]: len(led) for leaders, led in by_leaders.items() if len(leaders) == 1})
     if not wins:
         return f"the lead is shared in all {wording.count(len(rankings), 'case')}"
     (first, most), *others = ((analysis.spec.variant_title(name), count) for name, count in wins.most_common())
@@ -197,9 +202,13 @@ def _table(analysis: Analysis, rankings: Sequence[Ranking]) -> Grid | None:
 def last_place(analysis: Analysis, conclusion: LastPlace) -> Said:
     last = conclusion.steps[0].pair.candidate
     place = "slowest" if conclusion.is_slowest_in_all else "last per GPU"
-    subject = f"{phrases.variant(analysis, last)} is {place} {phrases.places(analysis, (s.cell for s in conclusion.steps))}"
+    subject = (
+        f"{phrases.variant(analysis, last)} is {place} {phrases.places(analysis, (s.cell for s in conclusion.steps))}"
+    )
     confounds = (doubt.issue for doubt in conclusion.support.doubts if doubt.is_confound)
-    more = [f"That is confounded by {wording.lowered(issue.title)}." for issue in confounds if issue.code != "simulated"]
+    more = [
+        f"That is confounded by {wording.lowered(issue.title)}." for issue in confounds if issue.code != "simulated"
+    ]
     subject += phrases.of_model(analysis, last) + phrases.in_group(analysis, last.cell.group)
     return Said(subject, amounts.amounts(analysis, conclusion.steps, are_placed=True), more=more[:1])
 
@@ -231,7 +240,7 @@ def _elsewhere(analysis: Analysis, conclusion: LoadWinners) -> str | None:
         return None
     if not (led := [ranking.cells[0].cell for ranking in conclusion.elsewhere if not ranking.ties]):
         places = phrases.places(analysis, (ranking.cells[0].cell for ranking in conclusion.elsewhere))
-        return f"No variant is shown to be ahead {places}."
+        return f"{wording.capitalised(places)}, no variant is shown to lead."
     if all(cell.variant == conclusion.best for cell in led):
         return f"It also leads {phrases.places(analysis, led)}."
     names = phrases.variants(analysis, (cell.variant for cell in led))

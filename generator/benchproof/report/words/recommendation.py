@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from benchproof.analysis.conclusions.recommendation import Recommendation
 from benchproof.analysis.conclusions.sizing import Sizing
 from benchproof.analysis.pipeline import Analysis
-from benchproof.analysis.ranking import Ranking
 from benchproof.analysis.reduce.cells import CellResult
-from benchproof.metrics import METRICS
 from benchproof.report.words import claims, drawbacks, phrases, rankings
 from benchproof.report.words.sentences import Said, joined
 from benchproof.text import wording

@@ -120,8 +120,9 @@ class Report(Analysis):
         opening = Finding(whole.conclusion, whole.subject, [whole.sentences[0], *filter(None, caveats)])
         for sentence in whole.sentences[1:]:
             longer = replace(opening, sentences=[*opening.sentences, sentence])
-            if len(str(longer).split()) <= MOST_OPENING_WORDS:
-                opening = longer
+            if len(str(longer).split()) > MOST_OPENING_WORDS:
+                break
+            opening = longer
         return opening
 
     @cached_property
@@ -138,6 +139,11 @@ class Report(Analysis):
         return [replace(whole, subject="More on the answer", sentences=["", *rest], table=table), *main]
 
     @property
+    def answer(self) -> list[Finding]:
+        """What the data say of themselves, apart from the author's claims and from what limits each set-up."""
+        return [finding for finding in self.findings if finding.conclusion.kind not in ("claim", "bottleneck")]
+
+    @property
     def claim_findings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.conclusion.kind == "claim"]
 
@@ -145,7 +151,7 @@ class Report(Analysis):
     def other_findings(self) -> list[Finding]:
         """Those that matter less, or tell again what another tells."""
         told = [*self.main_conclusions, self.headline.conclusion] if self.headline else []
-        return [f for f in self.findings if f.conclusion.kind not in ("claim", "bottleneck") and f.conclusion not in told]
+        return [finding for finding in self.answer if finding.conclusion not in told]
 
     @property
     def limits(self) -> list[tuple[Finding, Trial | None]]:

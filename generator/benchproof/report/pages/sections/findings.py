@@ -55,7 +55,9 @@ def _table(folder: ReportFolder, heading: str, findings: Sequence[Finding]) -> M
         Column(heading, [*map(_finding, findings)]),
         Column("Evidence", [_evidence(folder, finding) for finding in findings]),
         Column("Certainty", [finding.grade and _badge(finding.grade.certainty) for finding in findings]),
-        Column("What could change it", [own if own != above else "The same." for above, own in pairwise(["", *doubts])]),
+        Column(
+            "What could change it", [own if own != above else "The same." for above, own in pairwise(["", *doubts])]
+        ),
     )
 
 
@@ -98,7 +100,7 @@ def _evidence(folder: ReportFolder, finding: Finding) -> Md:
         cited.sort(key=lambda figure: figure.cell.values[figure.metric].value)
     ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
     figures = [_cited(folder, end, len({end.metric for end in ends}) > 1, finding.conclusion.kind) for end in ends]
-    records = [folder.links.raw(record.run, record.file, record.text) for record in finding.records[:MOST_RECORDS]]
+    records = [folder.links.evidence(record.run, record.file, record.text) for record in finding.records[:MOST_RECORDS]]
     return md.join("<br>", (*figures, *records)) or md.link("The analysis in JSON", "data/report.json")
 
 

@@ -95,7 +95,11 @@ def _alerts(report: Report) -> list[str]:
 def _claims(report: Report) -> Iterator[str]:
     """Those that the opening does not tell of. Any that fail are named, and the rest are counted."""
     opening = report.headline and report.headline.conclusion
-    others = [(f, f.conclusion.result) for f in report.findings if isinstance(f.conclusion, Claimed) and f.conclusion is not opening]
+    others = [
+        (f, f.conclusion.result)
+        for f in report.findings
+        if isinstance(f.conclusion, Claimed) and f.conclusion is not opening
+    ]
     failing = [finding.subject for finding, result in others if result.status == "fails"]
     yield from (f"{subject}." for subject in dict.fromkeys(failing[:MOST_FAILED_CLAIMS]))
     counts = Counter(result.status for _, result in others)

@@ -55,6 +55,10 @@ ODD_EVENTS = [
     delta(content="?").replace(b"?", b"a\rb"),
     delta(content="?").replace(b"?", b"\xff"),
     delta(content="?").replace(b"?", b"\\ud83d"),
+    delta(content="?").replace(b"?", b'x","y'),
+    delta(content="?").replace(b"?", b'x"\n,"y'),
+    delta(content="?").replace(b"?", b"x\\"),
+    delta(content="?").replace(b"?", b"\\ude00"),
     b": keep-alive\n\n",
     DONE,
 ]
@@ -73,3 +77,8 @@ def everything(pieces):
 def test_whole_events_which_take_the_short_path_give_what_their_halves_give(events, repeats):
     whole = list(enumerate(data for data in events for _ in range(repeats)))
     assert everything(whole) == everything([(time, half) for time, data in whole for half in (data[:3], data[3:])])
+
+
+def test_two_bad_texts_whose_quotes_would_pair_up_are_not_taken_for_good_ones():
+    events = [delta(content="?").replace(b"?", text) for text in (b"a", b"b\\", b',"c","d')]
+    assert everything(enumerate(events))[1] == "malformed"

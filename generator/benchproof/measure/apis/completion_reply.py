@@ -1,6 +1,8 @@
 """Decodes a streamed reply of OpenAI's chat and completions APIs."""
 
 import re
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -89,18 +91,17 @@ class _CompletionPart(msgspec.Struct, gc=False):
 
 
 _decoder = msgspec.json.Decoder(_CompletionPart, strict=False)
-_decode_text = msgspec.json.Decoder(str).decode
+_decode_texts = msgspec.json.Decoder(list[str]).decode
 
 _TEXT_FIELD = re.compile(rb'"(?:text|content)": ?("(?:[^"\\]|\\.)+")')
 
 
 class _Frame(msgspec.Struct, gc=False):
     """An event's bytes around its text. Most servers repeat one for a whole reply, and then only the text between
-    needs decoding, which takes under half the time."""
+    needs decoding, which takes a fraction of the time."""
 
     before: bytes  # up to and with the opening quote
     after: bytes
-    quoted: slice
 
 
 def _frame_of(chunk: bytes) -> _Frame | None:
@@ -119,7 +120,7 @@ def _frame_of(chunk: bytes) -> _Frame | None:
             event.choices, object=event.object, model=event.model
         ):
             return None
-    return _Frame(before, after, slice(len(before) - 1, 1 - len(after)))
+    return _Frame(before, after)
 
 
 class CompletionReply(EventReply):
@@ -137,42 +138,64 @@ class CompletionReply(EventReply):
         return fields | ({"reasoning_details": _joined(self._details)} if self._details else {})
 
     def feed(self, reads: list[int | bytes]) -> None:
-        time_ns, frame = self._read_ns, None if self.over else self._frame
-        add_time, add_length, add_text = self.times_ns.append, self.chars.append, self.text.extend
+        unread = iter(reads)
+        for item in unread:
+            if isinstance(item, int):
+                self._read_ns = item
+                continue
+            frame = self._frame
+            if not frame or not item.endswith(frame.after) or not item.startswith(frame.before) or self.over:
+                self._feed_chunk(self._read_ns, item)
+            elif (other := self._feed_while_framed(frame, chain((item,), unread))) is not None:
+                self._feed_chunk(self._read_ns, other)
+        self._check_size()
+
+    def _feed_while_framed(self, frame: _Frame, reads: Iterator[int | bytes]) -> bytes | None:
+        """Takes in the chunks that fit the frame. Returns the first that does not, or None at the end of `reads`."""
+        before, after, frame_bytes = frame.before, frame.after, len(frame.before) + len(frame.after)
+        time_ns, times_ns, texts, other = self._read_ns, [], [], None
         for item in reads:
             if isinstance(item, int):
                 time_ns = item
                 continue
-            if frame and item.startswith(frame.before) and item.endswith(frame.after) and len(item) < 4096:
-                try:
-                    text = _decode_text(item[frame.quoted])
-                except (msgspec.DecodeError, UnicodeDecodeError):
-                    text = ""
-                if text:
-                    add_time(time_ns)
-                    add_length(len(text))
-                    add_text(text.encode())
-                    continue
-            frame = self._feed_chunk(time_ns, item)
+            text = item.removeprefix(before).removesuffix(after)
+            if not text or len(item) - len(text) != frame_bytes:
+                other = item
+                break
+            times_ns.append(time_ns)
+            texts.append(text)
         self._read_ns = time_ns
-        self._check_size()
+        if texts and not self._add_texts(times_ns, texts):
+            for time_ns, text in zip(times_ns, texts, strict=True):
+                self._feed_chunk(time_ns, before + text + after)
+        return other
 
-    def _feed_chunk(self, time_ns: int, chunk: bytes) -> _Frame | None:
-        """Returns the frame that the next chunk may be matched against."""
-        if self.done or self.failure:
-            return None
+    def _add_texts(self, times_ns: list[int], escaped: list[bytes]) -> bool:
+        """Decodes them all at once. It adds none, and returns False, unless each is the inside of one JSON string."""
+        try:
+            # No string may hold a line break, so two texts can't pass for one. One that passes for two is counted.
+            texts = _decode_texts(b'["%s"]' % b'"\n,"'.join(escaped))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return False
+        if len(texts) != len(escaped):
+            return False
+        self.times_ns.fromlist(times_ns)
+        self.chars.fromlist([*map(len, texts)])
+        self.text += "".join(texts).encode()
+        return True
+
+    def _feed_chunk(self, time_ns: int, chunk: bytes) -> None:
+        if self.over:
+            return
         if (data := self._events.alone(chunk)) is None:
             self._feed_lines(time_ns, chunk)
             self._frame = None
-            return None
+            return
         self._event(time_ns, data)
         self._unframed += 1
-        if self.done or self.failure:
-            return None
         # Ever more seldom, since some servers' events never repeat.
-        if self._unframed.bit_count() == 1 and not self.finish_reason:
+        if self._unframed.bit_count() == 1 and not (self.finish_reason or self.over):
             self._frame = _frame_of(chunk)
-        return self._frame
 
     def _event(self, time_ns: int, data: bytes) -> None:
         if (event := self._decoded(_decoder, data)) is None:

@@ -2,13 +2,11 @@
 
 import asyncio
 import socket
-import ssl
 import threading
 import time
 from contextlib import closing
 
 import pytest
-import trustme
 
 from benchproof.engines.endpoint import Endpoint
 from benchproof.measure.apis.completion_reply import CompletionReply
@@ -18,12 +16,13 @@ from benchproof.measure.client.exchange import Job
 from benchproof.measure.client.session import Session
 from tests.support.dialects import run
 from tests.support.scripted import DONE, END, HEAD, chunk, delta, healthy, usage
+from tests.support.tls import AUTHORITY, server_context, trusting
 
 WORD = chunk(delta(content=" word"))
 ONE = {"dataset": "builtin:chat", "output_tokens": 3, "concurrency": 2, "requests": 4}
 
 
-def while_away(serve, first, meanwhile=lambda: None):
+def while_away(serve, first, meanwhile=lambda: None, is_tls=False):
     """The server sends `first` while the client's loop is held. Returns the exchange, the client's load, and the times
     at which the server had sent that and the client came back."""
     sent, back, times = threading.Event(), threading.Event(), []
@@ -36,7 +35,8 @@ def while_away(serve, first, meanwhile=lambda: None):
         yield WORD + chunk(delta("stop") + usage(3) + DONE) + END
 
     async def load():
-        with closing(Session([Endpoint.parse(serve(script).url, {})], 1, None, 30)) as session:
+        server = serve(script, tls=server_context() if is_tls else None)
+        with closing(Session([trusting(server.url)], 1, None, 30)) as session:
             await session.open_connections()
             meter, ended = LagMeter(), asyncio.Event()
             exchange = session.send(Job("/v1/chat/completions", b"{}", 9, CompletionReply), lambda _: ended.set())
@@ -59,6 +59,18 @@ def test_a_token_that_waits_unread_keeps_the_time_at_which_it_came(serve):
     assert exchange.start_ns < exchange.reply.times_ns[0] <= sent_ns + 100_000
     assert (load.clock, load.merged_segments, load.merged_first_share) == ("kernel", 0, 0)
     assert load.read_delay_max_ms >= 50
+
+
+def test_so_does_one_under_tls(serve):
+    exchange, load, sent_ns, _ = while_away(serve, [HEAD + WORD], is_tls=True)
+    assert exchange.start_ns < exchange.reply.times_ns[0] <= sent_ns + 100_000
+    assert (load.clock, load.merged_first_share) == ("kernel", 0)
+    assert load.read_delay_max_ms >= 50
+
+
+def test_tokens_that_merge_under_tls_are_counted(serve):
+    _, load, *_ = while_away(serve, [HEAD + WORD, 0.01, WORD, 0.01, WORD], is_tls=True)
+    assert (load.merged_share, load.merged_first_share) == (2 / 4, 1)
 
 
 def test_tokens_that_merge_while_they_wait_are_counted(serve):
@@ -90,18 +102,18 @@ def test_the_record_says_that_the_kernel_kept_the_time(workspace, serve, workers
     assert row["client_delay_p99_ms"] > 0
 
 
-def test_over_tls_the_client_keeps_it(workspace, serve):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    workspace.write("ca.pem", authority.cert_pem.bytes())
-    run(workspace, serve(healthy(), tls=context), ONE, {"ca_file": "ca.pem"})
+def test_it_does_so_over_tls_too(workspace, serve):
+    workspace.write("ca.pem", AUTHORITY.cert_pem.bytes())
+    run(workspace, serve(healthy(), tls=server_context()), ONE, {"ca_file": "ca.pem"})
     [row] = workspace.export()["rounds"]
-    assert (row["clock"], row["completed"], row["client_delay_p99_ms"]) == ("client", 4, None)
+    assert (row["clock"], row["completed"]) == ("kernel", 4)
 
 
-def test_and_so_it_does_on_a_system_without_stamps(workspace, serve, monkeypatch):
+@pytest.mark.parametrize("is_tls", [False, True])
+def test_the_client_keeps_it_on_a_system_without_stamps(workspace, serve, monkeypatch, is_tls):
     monkeypatch.setattr(receiver, "_stamping", lambda: None)
-    run(workspace, serve(healthy()), ONE)
+    workspace.write("ca.pem", AUTHORITY.cert_pem.bytes())
+    run(workspace, serve(healthy(), tls=server_context() if is_tls else None), ONE, {"ca_file": "ca.pem"})
     [row] = workspace.export()["rounds"]
     assert (row["clock"], row["completed"]) == ("client", 4)
 

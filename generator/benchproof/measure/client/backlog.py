@@ -5,6 +5,7 @@ import random
 from collections import deque
 
 from benchproof.measure.client.exchange import QUEUE_AT_BYTES, Exchange
+from benchproof.measure.client.receiver import Receiver
 
 SLICE_ITEMS = 96  # about 50 microseconds of work, which is the most that parsing adds to a timestamp
 # Unparsed input. Requests tend to end together, just as their successors are timed. So open ones leave little
@@ -15,8 +16,9 @@ _QUIET_READS = 4  # under a steady flow no turn is empty, although the loop has 
 
 
 class Backlog:
-    def __init__(self, streams: int) -> None:
-        self.reads = 0  # in this turn of the loop
+    def __init__(self, streams: int, receiver: Receiver) -> None:
+        self._receiver = receiver
+        self._reads = 0  # the receiver's, up to the last turn of the loop
         self._share = max(2 * QUEUE_AT_BYTES, OPEN_BYTES // streams)
         self._queue: deque[Exchange] = deque()
         self._ended: deque[tuple[Exchange, int]] = deque()
@@ -31,7 +33,7 @@ class Backlog:
         elif not exchange.queued:
             exchange.queued = True
             # Streams fill at one pace. With one limit, all would be parsed in the same turn, and stall it.
-            exchange.call_at = random.randint(self._share // 2, self._share)
+            exchange.call_at = int(self._share * (1 + random.random()) / 2)
             self._queue.append(exchange)
             self._scheduled = self._scheduled or self._loop.call_soon(self._work)
 
@@ -53,8 +55,8 @@ class Backlog:
 
     def _work(self) -> None:
         """Runs once in each turn of the loop, and parses only if that turn read next to nothing."""
-        reads, self.reads = self.reads, 0
-        if reads <= _QUIET_READS:
+        earlier, self._reads = self._reads, self._receiver.reads
+        if self._reads - earlier <= _QUIET_READS:
             exchange = self._queue[0]
             exchange.parse(SLICE_ITEMS)
             if not exchange.raw:

@@ -1,7 +1,8 @@
-"""One HTTP/1.1 connection. `received` is the timing path: keep it short."""
+"""One HTTP/1.1 connection, plain or under TLS. `received` is the timing path: keep it short."""
 
 import asyncio
 from collections.abc import Callable
+from ssl import SSLError
 from time import perf_counter_ns
 from typing import cast
 
@@ -10,14 +11,19 @@ import httptools
 from benchproof.measure.client.backlog import Backlog
 from benchproof.measure.client.exchange import Exchange
 from benchproof.measure.client.receiver import Receiver
+from benchproof.measure.client.tls import Tls
 
 MAX_HEAD_KB = 1024
 _FIRST_READS = 3  # a first token is among them, after the headers and an event that announces it
 _READ_OVERHEAD_BYTES = 80  # what Python spends on keeping a read's time and bytes
 
+OnEnd = Callable[["Connection", Exchange], None]
+
 
 class _Response:
     """The parser's callbacks for one reply. Body pieces go straight to a list, with no Python call."""
+
+    __slots__ = ("exchange", "framed", "head_bytes", "keep_alive", "on_body", "parser", "reads")
 
     def __init__(self, exchange: Exchange) -> None:
         self.on_body = exchange.raw.append
@@ -45,13 +51,20 @@ class _Response:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(
-        self,
-        backlog: Backlog,
-        receiver: Receiver,
-        on_end: Callable[["Connection", Exchange], None],
-        sockets: set["Connection"],
-    ) -> None:
+    __slots__ = (
+        "_backlog",
+        "_number",
+        "_on_end",
+        "_receiver",
+        "_response",
+        "_segments",
+        "_sockets",
+        "_transport",
+        "kept",
+        "open",
+    )
+
+    def __init__(self, backlog: Backlog, receiver: Receiver, on_end: OnEnd, sockets: set["Connection"]) -> None:
         """It stays among `sockets` for as long as it holds one."""
         self._sockets = sockets
         self.open = False
@@ -59,7 +72,7 @@ class Connection(asyncio.Protocol):
         self._backlog = backlog
         self._receiver = receiver
         self._number: int | None = None  # its socket's, while the receiver reads it
-        self._segments = 0  # that earlier replies came in
+        self._segments = 0  # that are accounted for, as they came before the open reply or held none of it
         self._on_end = on_end
         self._response: _Response | None = None
 
@@ -69,7 +82,8 @@ class Connection(asyncio.Protocol):
         self._transport.set_write_buffer_limits(high=0)
         self.open = True
 
-    def use_kernel_stamps(self) -> None:
+    async def get_ready(self) -> None:
+        """Once it is connected, and before any request. Raises OSError."""
         if self.open and self._receiver.available:
             self._number = self._receiver.take(self._transport, self)
 
@@ -90,7 +104,7 @@ class Connection(asyncio.Protocol):
         if response is None:
             self.close()  # bytes that answer no request, such as a 408 on an idle connection
             return
-        exchange, backlog = response.exchange, self._backlog
+        exchange = response.exchange
         # The kernel may stamp a later segment earlier, as when one was lost and sent again.
         now = exchange.read_ns = arrived_ns if arrived_ns > exchange.read_ns else exchange.read_ns
         exchange.raw.append(now)
@@ -98,7 +112,6 @@ class Connection(asyncio.Protocol):
         if response.reads == _FIRST_READS and self._number is not None:
             self._receiver.set_streaming(self._number, True)
         exchange.unparsed += len(data) + _READ_OVERHEAD_BYTES
-        backlog.reads += 1
         try:
             response.parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
@@ -107,14 +120,14 @@ class Connection(asyncio.Protocol):
             return
         if exchange.whole:
             self.kept = True
-            self._end(response, now, reusable=response.keep_alive)
+            self._end(response, now, reusable=response.keep_alive and self._can_carry_more())
         elif exchange.status is None:
             response.head_bytes += len(data)
             if response.head_bytes > MAX_HEAD_KB * 1024:
                 exchange.fault = ("malformed", f"the HTTP headers are larger than the limit of {MAX_HEAD_KB} KB")
                 self._end(response, now, reusable=False)
         elif exchange.unparsed > exchange.call_at:
-            backlog.add(exchange)
+            self._backlog.add(exchange)
 
     def connection_lost(self, error: Exception | None) -> None:
         if error and self._number is not None:  # a write failed, but the server may have said why
@@ -127,13 +140,13 @@ class Connection(asyncio.Protocol):
         if (response := self._response) is None:
             self.close()
             return
-        exchange = response.exchange
+        exchange, why = response.exchange, f" (TLS: {error.reason})" if isinstance(error, SSLError) else ""
         if not exchange.read_ns:
-            exchange.fault = ("connect", "the server closed the connection before any reply")
+            exchange.fault = ("connect", f"the server closed the connection before any reply{why}")
         elif exchange.status is not None and not response.framed and error is None:
             exchange.whole = True
         else:
-            exchange.fault = ("truncated", "the connection was lost in the middle of the reply")
+            exchange.fault = ("truncated", f"the connection was lost in the middle of the reply{why}")
         self._end(response, now, reusable=False)
 
     def close(self) -> None:
@@ -146,6 +159,9 @@ class Connection(asyncio.Protocol):
             self.open = False
             self._transport.abort()
 
+    def _can_carry_more(self) -> bool:
+        return True
+
     def _end(self, response: _Response, now: int, reusable: bool) -> None:
         if reusable:
             self._release()
@@ -157,8 +173,63 @@ class Connection(asyncio.Protocol):
 
     def _release(self) -> None:
         if self._response is not None:
-            if self._number is not None:
-                before, self._segments = self._segments, self._receiver.segments(self._number)
-                self._response.exchange.merged = max(0, self._segments - before - self._response.reads)
+            self._response.exchange.merged = max(0, self._new_segments() - self._response.reads)
             del self._response.parser  # breaks a cycle: the garbage collector is off
             self._response = None
+
+    def _new_segments(self) -> int:
+        """Those that have come since it last looked."""
+        if self._number is None:
+            return 0
+        before, self._segments = self._segments, self._receiver.segments(self._number)
+        return self._segments - before
+
+
+class TlsConnection(Connection):
+    """It decrypts what a plain connection would read, so its replies have the same clock."""
+
+    __slots__ = ("_handshake", "_tls")
+
+    def __init__(self, backlog: Backlog, receiver: Receiver, on_end: OnEnd, sockets: set[Connection], tls: Tls) -> None:
+        super().__init__(backlog, receiver, on_end, sockets)
+        self._tls = tls
+        self._handshake: asyncio.Future[None] | None = None
+
+    async def get_ready(self) -> None:
+        await super().get_ready()
+        if self.open:
+            self._handshake = asyncio.get_running_loop().create_future()
+            self.received(b"", 0)  # with nothing to answer, it opens the handshake
+            await self._handshake
+
+    def send(self, exchange: Exchange, wire: bytes) -> None:
+        """The request is encrypted before its clock starts."""
+        super().send(exchange, self._tls.encrypt(wire))
+        if self._tls.has_ended:
+            self._transport.abort()  # which is reported like any loss, once the caller has returned
+
+    def received(self, data: bytes, arrived_ns: int) -> None:
+        tls = self._tls
+        plain = tls.decrypt(data)
+        if (unsent := tls.unsent()) and self.open:
+            self._transport.write(unsent)
+        if plain:
+            Connection.received(self, plain, arrived_ns)  # `super()` is slow enough to show here
+        elif self._response is not None:
+            self._segments += 1  # it held a ticket, or the start of a record
+        else:
+            self._new_segments()
+            if tls.is_established and self._handshake and not self._handshake.done():
+                self._handshake.set_result(None)
+        if tls.has_ended:
+            self.hung_up(tls.error)
+
+    def hung_up(self, error: Exception | None) -> None:
+        if self._handshake and not self._handshake.done():
+            self._handshake.set_exception(
+                error if isinstance(error, OSError) else ConnectionError("the server hung up in the TLS handshake")
+            )
+        super().hung_up(error)
+
+    def _can_carry_more(self) -> bool:
+        return not self._tls.has_ended

@@ -1,4 +1,4 @@
-"""Reads plain sockets on Linux with the kernel's stamp of when their bytes arrived, however late the loop is.
+"""Reads sockets on Linux with the kernel's stamp of when their bytes arrived, however late the loop is.
 
 Segments that wait unread merge under the last one's stamp. So sockets that wait for a first token are read first, and
 each reply's segments are counted.
@@ -18,6 +18,7 @@ from typing import Protocol
 
 _SO_TIMESTAMPNS = 35  # Python does not name it
 _TIMESPEC = struct.Struct("ll")
+_STAMP_BYTES = socket.CMSG_SPACE(_TIMESPEC.size)
 _DATA_SEGMENTS_IN = struct.Struct("152xI")  # its place in `tcp_info`
 _READ_BYTES = 65536
 _READS_BETWEEN_LOOKS = 64  # at the sockets that wait for a first token
@@ -81,6 +82,14 @@ class Receiver:
             self._loop.add_reader(self._first, self._read_first)
             self._loop.add_reader(self._later, self._read_later)
 
+    @property
+    def reads(self) -> int:
+        return len(self.delays_ns) + self.unstamped
+
+    def forget_reads(self) -> None:
+        del self.delays_ns[:]
+        self.unstamped = 0
+
     def take(self, transport: asyncio.Transport, listener: Listener) -> int:
         """Returns the socket's number, which must be given to `release` before the transport closes it."""
         transport.pause_reading()
@@ -121,7 +130,8 @@ class Receiver:
                 poller.close()
 
     def _read_first(self) -> None:
-        self._read(self._first.poll(0))
+        if ready := self._first.poll(0):
+            self._read(ready)
 
     def _read_later(self) -> None:
         """All that are ready, so that the loop's lag bounds how long one has waited."""
@@ -132,21 +142,22 @@ class Receiver:
             self._read(ready[start : start + _READS_BETWEEN_LOOKS])
 
     def _read(self, ready: list[tuple[int, int]]) -> None:
-        """The timing path: keep it short."""
-        self._clock.check()
-        ahead_ns, set_ns, sockets = self._clock.ahead_ns, self._clock.set_ns, self._sockets
-        note_delay: Callable[[float], None] = self.delays_ns.append
-        unpack, room = _TIMESPEC.unpack, socket.CMSG_SPACE(_TIMESPEC.size)
+        """The timing path: keep it short. The system calls come first, all in a row, because each one pushes the
+        interpreter out of the processor's caches."""
+        sockets, reads = self._sockets, []
         for number, _ in ready:
             try:
                 view, listener = sockets[number]
-                data, stamps, _, _ = view.recvmsg(_READ_BYTES, room)
+                reads.append((listener, view.recvmsg(_READ_BYTES, _STAMP_BYTES)))
             except (KeyError, BlockingIOError):  # it was closed, or read, since the poll
                 continue
             except OSError as error:
                 listener.hung_up(error)
-                continue
-            now = perf_counter_ns()
+        now = perf_counter_ns()
+        self._clock.check()
+        ahead_ns, set_ns, unpack = self._clock.ahead_ns, self._clock.set_ns, _TIMESPEC.unpack
+        note_delay: Callable[[float], None] = self.delays_ns.append
+        for listener, (data, stamps, _, _) in reads:
             if not data:
                 listener.hung_up(None)
                 continue

@@ -11,10 +11,11 @@ from time import perf_counter_ns
 from benchproof import __version__
 from benchproof.engines.endpoint import Endpoint, tls_context
 from benchproof.measure.client.backlog import Backlog
-from benchproof.measure.client.connection import Connection
+from benchproof.measure.client.connection import Connection, TlsConnection
 from benchproof.measure.client.exchange import Exchange, Job
 from benchproof.measure.client.file_limit import SPARE_FILES, allow_connections
 from benchproof.measure.client.receiver import Receiver
+from benchproof.measure.client.tls import Tls
 from benchproof.record.types import FailureKind
 
 CONNECT_TIMEOUT_S = 30
@@ -59,8 +60,8 @@ class Session:
         self._timeout_s = timeout_s
         self._stall_s = stall_s
         self._replicas = [_Replica(endpoint) for endpoint in endpoints]
-        self._backlog = Backlog(streams)
         self.receiver = Receiver()
+        self._backlog = Backlog(streams, self.receiver)
         self._sockets: set[Connection] = set()
         # Some files are left for all else that the process does, so that a flood costs requests and not their records.
         self._most_sockets = allow_connections(streams * (1 + len(endpoints))) + SPARE_FILES // 2
@@ -83,6 +84,7 @@ class Session:
                     return
 
         await asyncio.gather(*(keep_opening() for _ in range(min(count, CONNECTING_AT_ONCE))))
+        self.receiver.forget_reads()  # those of handshakes, which are not timed
 
     def keep_spares(self, count: int) -> None:
         """Opens a connection in the background to each replica that has fewer idle than this."""
@@ -173,16 +175,20 @@ class Session:
         endpoint = replica.endpoint
         if len(self._sockets) >= self._most_sockets:
             raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-        self._sockets.add(connection := Connection(self._backlog, self.receiver, self._connection_done, self._sockets))
+        shared = (self._backlog, self.receiver, self._connection_done, self._sockets)
+        if endpoint.tls:
+            connection: Connection = TlsConnection(*shared, Tls(tls_context(endpoint.authorities), endpoint.host))
+        else:
+            connection = Connection(*shared)
+        self._sockets.add(connection)
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT_S):
-                tls = tls_context(endpoint.authorities) if endpoint.tls else None
-                await self._loop.create_connection(lambda: connection, endpoint.host, endpoint.port, ssl=tls)
+                await self._loop.create_connection(lambda: connection, endpoint.host, endpoint.port)
+                await connection.get_ready()
         except BaseException:
+            connection.close()
             self._sockets.discard(connection)
             raise
-        if not endpoint.tls:
-            connection.use_kernel_stamps()
         return connection
 
     def _send_on_new_connection(self, exchange: Exchange) -> None:

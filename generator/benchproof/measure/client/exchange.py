@@ -30,6 +30,7 @@ class Job:
     sent_for: Any = None  # the caller's own record of what this is
     follow_up: Callable[[Reply], "Job"] | None = None  # a conversation's next turn, given this one's reply
     pause_s: float | None = None  # between the reply that it follows and its sending
+    cancel_s: float | None = None  # its user gives up on it, if it is still open after so long
 
 
 class Exchange:
@@ -39,6 +40,7 @@ class Exchange:
         self.on_end = on_end
         self.due_ns: int | None = None  # open loop: the scheduled arrival
         self.wait_ns: int | None = None  # with a cap: from then until a place was free
+        self.held_ns: int | None = None  # in a trace's session: how far the reply before it put off its arrival
         self.start_ns = 0
         self.end_ns: int | None = None
         self.read_ns = 0  # when the latest bytes came; 0 until the first do
@@ -49,6 +51,7 @@ class Exchange:
         self.retried = False
         self.was_held = False  # the server had its first try for a while, before it closed the connection
         self.cut = False  # the client ended it, once a sustained window had closed
+        self.cancelled = False  # the client ended it, as its job's `cancel_s` asks
         self.whole = False  # the HTTP body reached its proper end
         self.fault: Failure | None = None  # what went wrong below the event stream
         self.reply = job.new_reply()
@@ -88,6 +91,8 @@ class Exchange:
             kind: FailureKind = "rate-limited" if self.status == HTTPStatus.TOO_MANY_REQUESTS else "http"
             words = redirection(self.status, self.location) or self._error_body
             return kind, f"HTTP {self.status}: {excerpt(words)}".removesuffix(": ")
+        if self.cancelled:
+            return self.reply.failure
         return self.reply.why_invalid(self.cut, self.fault)
 
     def record(self, zero_ns: int, keep_text: bool, keep_events: bool) -> Request:
@@ -118,6 +123,9 @@ class Exchange:
             end_us=((self.end_ns or self.start_ns) - zero_ns) // 1000,
             delay_us=(self.start_ns - self.due_ns) // 1000 if self.due_ns else None,
             wait_us=None if self.wait_ns is None else self.wait_ns // 1000,
+            held_us=None if self.held_ns is None else self.held_ns // 1000,
+            cancel_after_us=None if self.job.cancel_s is None else round(self.job.cancel_s * 1e6),
+            cancelled=self.cancelled and failure is None,
             failure=failure,
             error=error,
             status=self.status,

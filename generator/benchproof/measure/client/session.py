@@ -117,7 +117,9 @@ class Session:
             exchange.start_ns = perf_counter_ns()
             exchange.timer = self._loop.call_later(0, self.abandon, exchange, "timeout", "not sent: the server hung")
             return exchange
-        if self._timeout_s is not None:
+        if job.cancel_s is not None and (self._timeout_s is None or job.cancel_s < self._timeout_s):
+            exchange.timer = self._loop.call_later(job.cancel_s, self._cancel, exchange)
+        elif self._timeout_s is not None:
             reason = f"not finished within timeout_s, {self._timeout_s:g} s"
             exchange.timer = self._loop.call_later(self._timeout_s, self.abandon, exchange, "timeout", reason)
         while replica.idle:
@@ -170,6 +172,13 @@ class Session:
         for connection in list(self._sockets):
             connection.close()
         self.receiver.close()
+
+    def _cancel(self, exchange: Exchange) -> None:
+        """Hangs up, as a user who gives up does. A reply that has just ended is left to close in good order."""
+        exchange.parse()
+        if not exchange.reply.over:
+            exchange.cancelled = True
+            self.abandon(exchange, "truncated", "the client cancelled it")
 
     async def _connect(self, replica: _Replica) -> Connection:
         endpoint = replica.endpoint

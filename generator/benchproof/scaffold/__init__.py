@@ -15,15 +15,18 @@ from benchproof.text.whole_files import is_unwritten, write_whole
 
 def start_project(project: Project) -> list[str]:
     """Returns the names of the files that were written or added to."""
-    workflow = _shipped("pages.yml").replace("PINNED_RENDERERS", " ".join(_pins()))
-    contents = {
-        "specs/schema.json": (files("benchproof.spec") / "schema.json").read_text(encoding="utf-8"),
-        "runs/.gitattributes": "* -text\n",
-        ".github/workflows/pages.yml": workflow.replace("PINNED_SOURCE", installed_from() or ""),
-    }
+    contents = _schema() | {"runs/.gitattributes": "* -text\n"} | _workflows("pages.yml")
     if not project.reports() or (project.specs / "example.yml").exists():
         contents["specs/example.yml"] = _shipped("example.yml")
     return [*start_site(project), *_write_new(project, contents)]
+
+
+def start_pull_request_check(project: Project) -> list[str]:
+    """Writes only what the check needs, as the repository is often a server's and wants no site."""
+    spec = {} if "pull-request" in project.reports() else {"specs/pull-request.yml": _shipped("pull-request.yml")}
+    contents = _schema() | spec | _workflows("benchmark.yml", "benchmark-comment.yml")
+    ignored = {".gitignore": ["/.cache/", "/runs/pull-request/"]}
+    return [*_add_lines(project, ignored), *_write_new(project, contents)]
 
 
 def ensure_site(project: Project) -> list[str]:
@@ -53,6 +56,16 @@ def installed_from() -> str | None:
     if address.scheme == "https" and "vcs_info" in origin:
         return f"git+https://{address.hostname}{address.path}@{origin['vcs_info']['commit_id']}"
     return None
+
+
+def _schema() -> dict[str, str]:
+    return {"specs/schema.json": (files("benchproof.spec") / "schema.json").read_text(encoding="utf-8")}
+
+
+def _workflows(*names: str) -> dict[str, str]:
+    source, renderers = installed_from() or "", " ".join(_pins())
+    texts = {name: _shipped(name).replace("PINNED_SOURCE", source) for name in names}
+    return {f".github/workflows/{name}": text.replace("PINNED_RENDERERS", renderers) for name, text in texts.items()}
 
 
 def _pins() -> list[str]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from benchproof.analysis.claims.gate import Gate, can_be_extended
+from benchproof.analysis.stats.intervals import CONFIDENCE
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
-from benchproof.report.synopsis.model import Synopsis, build_names
+from benchproof.report.synopsis.model import Synopsis, build_marks, build_names
 from benchproof.report.synopsis.rows import Row
 from benchproof.report.words import claims
 from benchproof.report.words.report import Report
@@ -124,9 +125,11 @@ def _folded(report: Report, synopsis: Synopsis, rest: Sequence[Row], has_variant
     for finding in synopsis.causes[:MOST_ITEMS]:
         certainty = certainty_words(finding.conclusion.support.certainty)
         yield f"{_text(str(finding))} {certainty}."
+    naming_key = build_marks(report)[0]
     settings = (
         f"{one.variant + ', ' if has_variants else ''}{one.key}: from {clipped(one.before, _CELL_CHARS)} to {one.after}"
         for one in synopsis.differences
+        if has_variants or one.key != naming_key
     )
     yield _list("Set-up", [*map(_text, settings)])
     serious = (found for found in report.limitations if found.severity != "note")
@@ -142,13 +145,14 @@ def _folded(report: Report, synopsis: Synopsis, rest: Sequence[Row], has_variant
 
 
 def _levels(rows: Sequence[Row]) -> str:
-    levels = {
-        where: wording.listing(
-            wording.level(row.confidence) for row in rows if row.interval and bool(row.rulings) == has
-        )
-        for where, has in (("beside a claim", True), ("where there is no claim", False))
-    }
-    listed = ", and ".join(f"{level} intervals {where}" for where, level in levels.items() if level)
+    """The report's terms give the other intervals' level, where it is not the usual one."""
+    claimed = wording.listing(wording.level(row.confidence) for row in rows if row.interval and row.rulings)
+    is_usual = any(row.interval and not row.rulings and row.confidence == CONFIDENCE for row in rows)
+    levels = (
+        claimed and f"{claimed} intervals beside a claim",
+        is_usual and f"{CONFIDENCE:.0%} intervals for the rest",
+    )
+    listed = ", and ".join(level for level in levels if level)
     return f"Brackets give {listed}." if listed else ""
 
 

@@ -117,28 +117,33 @@ class Synopsis:
 
 
 def build_names(report: Report) -> dict[str, str]:
-    """Each variant's title, with its version, image or revision if the variants differ in one."""
-    launches = {cell.cell.variant: cell.launch for cell in report.cells}
-    launches = {check.check.variant: check.launch for check in report.checks} | launches
-    marks: dict[str, Any] = {}
+    """Each variant's title, with what tells its build from the others."""
+    marks = build_marks(report)[1]
+    titles = {name: report.spec.variant_title(name) for name in (*report.spec.variants, *report.variants, *marks)}
+    return {
+        name: f"{title} ({marks[name]})" if name in marks and marks[name] not in title else title
+        for name, title in titles.items()
+    }
+
+
+def build_marks(report: Report) -> tuple[str | None, dict[str, str]]:
+    """The first of version, image and revision in which the variants differ, with each one's value."""
+    launches = {check.check.variant: check.launch for check in report.checks}
+    launches |= {cell.cell.variant: cell.launch for cell in report.cells}
     for key in _NAMING_A_BUILD:
         # An engine reports the same version for every commit between two releases, so the author's word comes first.
         for read in (_declared, launch_settings):
             values = {name: read(launch).get(key) for name, launch in launches.items()}
-            if not marks and len({str(value) for value in values.values()}) > 1:
-                marks = values
-    titles = {name: report.spec.variant_title(name) for name in (*report.spec.variants, *launches)}
-    return {
-        name: title if (mark := marks.get(name)) is None or _shown(mark) in title else f"{title} ({_shown(mark)})"
-        for name, title in titles.items()
-    }
+            if len({str(value) for value in values.values()}) > 1:
+                return key, {name: _shown(value) for name, value in values.items() if value is not None}
+    return None, {}
 
 
 def _declared(launch: Launch | None) -> dict[str, Any]:
     return launch.settings if launch else {}
 
 
-def _priority(row: Row) -> tuple[bool, ...] | tuple[float, ...]:
+def _priority(row: Row) -> tuple[float, ...]:
     is_blocking = bool(row.open_for - {"noisy", "first", "stated", "missing"})
     gravest_first = (
         row.fails,

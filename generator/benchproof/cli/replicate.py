@@ -34,7 +34,7 @@ def replicate(source: str, report: str, overrides: tuple[str, ...], yes: bool) -
     with opened(source, project) as theirs:
         proposal = propose(theirs, report, project, overrides)
         click.echo(proposal_text(proposal))
-        if not yes and not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if not yes and not sys.stdin.isatty():
             raise InputError("\nThere is no terminal to ask in, so nothing was done. To agree to all this, add --yes.")
         if not yes and not click.confirm(f"\n{question(proposal)}", default=False):
             raise BenchproofError("Nothing was started, and nothing was written.")

@@ -59,6 +59,7 @@ class Proposal:
 
 def propose(theirs: Theirs, report: str, project: Project, overrides: Sequence[str] = ()) -> Proposal:
     try:
+        theirs.refuse_links_out()
         with without_cache():  # so that every record is read, and checked against its hash
             found = load_report(theirs.project, report)
         measured_with = _overrides_of(found)
@@ -164,7 +165,7 @@ def _spec_place(name: str) -> str:
 
 
 def _name(project: Project, report: str, text: bytes) -> str:
-    """The first that is free. The same replication again joins its earlier runs, so that its page lists each attempt."""
+    """The first that is free. The same replication again joins its earlier runs, whose page lists each attempt."""
     taken = project.reports()
     for number in count():
         name = report + ("", "-replication", f"-replication-{number}")[min(number, 2)]

@@ -26,6 +26,7 @@ _SECTIONS = ("engine", "variants", "workloads", "checks")
 # Text under these keys is sent or shown, and is never opened.
 _NOT_PATHS = ("title", "description", "extra_body", "headers", "instruction", "ready_path", "image", "driver")
 _WITH_IMAGES = ("dataset", "file")
+_IMAGE_KEYS = ("image", "images", "url", "image_url", "audio_url", "video_url")
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,8 @@ def _images(root: Path, place: str) -> list[str]:
         elif isinstance(value, list):
             for item in value:
                 note(item, key)
-        elif isinstance(value, str) and (key in ("image", "images") or key.endswith("url")):
-            if value and not value.startswith("data:") and "\0" not in value:
-                found[value] = None
+        elif isinstance(value, str) and key in _IMAGE_KEYS and value[:5] not in ("", "data:") and "\0" not in value:
+            found[value] = None
         return True
 
     with suppress(InputError):  # measuring will say what is wrong with it

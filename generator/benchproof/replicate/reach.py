@@ -34,7 +34,7 @@ _INERT = keys_with(Spec, Role.JUDGEMENT, Role.DESCRIPTIVE) | {"variants", "workl
 _INERT_IN_A_WORKLOAD = keys_with(Workload, Role.DESCRIPTIVE)
 _VARIABLE_KEYS = ("api_key_env", "basic_auth_env")
 _ADDRESS_KEYS = ("url", "metrics_urls")
-_SENT_KEYS = ("extra_body", "headers", "instruction", "ready_path")  # a path in these is no local file
+_NOT_LOCAL = ("extra_body", "headers", "instruction", "ready_path", "driver")  # a path in these is no local file
 _OWN_TOKENIZERS = ("words", "common-words")
 _SCRIPTS = (".sh", ".bash", ".py", ".yml", ".yaml", ".json", ".toml", ".env")
 _MOST_SCRIPT_BYTES = 2**20
@@ -55,13 +55,8 @@ def reach_of(file: SpecFile, root: Path, folder: str, copied: Mapping[str, Named
     """`copied` are their files, which are to lie in `folder` of the project at `root`."""
     spec, reach = file.spec, Reach()
     _refuse_mistakes(file, root)
-    for name, variant in spec.variants.items():
-        for command in _commands(variant.engine, root, spec):
-            _add(reach.commands, command, name)
-    if command := _lm_eval(spec):
-        _add(reach.commands, command, "checks.lm_eval")
-    for name in spec.checks.added:
-        _add(reach.commands, f"the check '{name}', if a package of yours has it", "checks")
+    for command, where in _all_commands(spec, root):
+        _add(reach.commands, command, where)
     if spec.executor == "ray":
         _add(reach.addresses, "the Ray cluster at $RAY_ADDRESS, or this machine's", "executor")
     texts = list(dict.fromkeys(_texts(spec)))
@@ -86,6 +81,14 @@ def _refuse_mistakes(file: SpecFile, root: Path) -> None:
         for name, variant in file.spec.variants.items()
     }
     file.document.fail_on(engine_problems(replace(file, spec=structs.replace(file.spec, variants=variants)), root))
+
+
+def _all_commands(spec: Spec, root: Path) -> Iterator[tuple[str, str]]:
+    for name, variant in spec.variants.items():
+        yield from ((command, name) for command in _commands(variant.engine, root, spec))
+    if command := _lm_eval(spec):
+        yield command, "checks.lm_eval"
+    yield from ((f"the check '{name}', if a package of yours has it", "checks") for name in spec.checks.added)
 
 
 def _commands(engine: Engine, root: Path, spec: Spec) -> list[str]:
@@ -128,8 +131,9 @@ def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
 
 def _classify(reach: Reach, path: tuple[str, ...], text: str) -> None:
     key, where = path[-1], ".".join(path)
-    is_sent = any(part in _SENT_KEYS for part in path)
-    if is_sent:
+    if (key == "tokenizer" and text in _OWN_TOKENIZERS) or (key in FILE_KEYS and text.startswith(BUILTIN)):
+        return
+    if any(part in _NOT_LOCAL for part in path):
         _mentions(reach, text, where, with_paths=False)
     elif key in _VARIABLE_KEYS:
         _add(reach.variables, text, where)
@@ -143,12 +147,10 @@ def _classify(reach: Reach, path: tuple[str, ...], text: str) -> None:
         _add(reach.addresses, text, "image, from its registry")
         _add(reach.variables, "HF_TOKEN", "image")
     elif key in MODEL_KEYS and not is_path(text) and not text.endswith(".json"):
-        if text not in _OWN_TOKENIZERS:
-            _add(reach.addresses, text, f"{where}, from the Hugging Face Hub or a folder of that name")
-            _add(reach.variables, "HF_TOKEN", "for the Hub")
+        _add(reach.addresses, text, f"{where}, from the Hugging Face Hub or a folder of that name")
+        _add(reach.variables, "HF_TOKEN", "for the Hub")
     elif key in FILE_KEYS or key in MODEL_KEYS:
-        if not text.startswith(BUILTIN):
-            _add(reach.files, text, where)
+        _add(reach.files, text, where)
     else:
         _mentions(reach, text, where)
 

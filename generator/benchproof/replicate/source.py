@@ -46,6 +46,13 @@ class Theirs:
     def is_committed(self, path: Path) -> bool:
         return self._object("blob", f"{self.commit}:./{self.project.show(path)}") == path.read_bytes()
 
+    def refuse_links_out(self) -> None:
+        """Their runs are read without the user's leave, so none may lead to a file of the user's."""
+        for folder, folders, names in os.walk(self.project.inside(self.project.runs)):
+            for path in (Path(folder, name) for name in (*folders, *names)):
+                if path.is_symlink():
+                    self.project.inside(path)
+
     def lost_runs(self, report: str) -> list[str]:
         """Those that an earlier commit has. A folder's history is not searched, as that obeys its configuration."""
         return [] if self.is_folder else Repository(self.project.root).lost_runs().get(report, [])
@@ -83,7 +90,7 @@ def public_address(address: str) -> str:
         return re.sub(r"^([^@/:]+):[^@]*@", r"\1@", address)
     scheme, _, rest = address.partition("://")
     if scheme.lower() == "file":
-        return f"a local repository, {PurePosixPath(unquote(rest)).name}"
+        return f"the local repository {PurePosixPath(unquote(rest)).name}"
     # A password may hold a slash that was never escaped.
     return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"
 

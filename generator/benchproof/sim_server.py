@@ -9,16 +9,28 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import uvloop
 
 from benchproof import __version__
 
 Json = dict[str, Any]
-# From the prompt's tokens and the reply's, to the event for one token and those that end the reply.
-Dialect = Callable[[int, int], tuple[Json, list[Json]]]
 
+
+class Events(NamedTuple):
+    """One reply, in one API's form."""
+
+    opening: list[Json]  # they name the tool that it calls, which is its first token
+    token: Callable[[str], Json]
+    ending: list[Json]
+
+
+Dialect = Callable[[int, int, str | None], Events]  # from the prompt's tokens, the reply's, and any tool to call
+
+_WORD = " sim"
+_CALL_ID = "call00sim"
 _STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
@@ -58,16 +70,22 @@ class SimServer:
             (request[key] for key in ("max_tokens", "max_completion_tokens", "max_output_tokens") if key in request), 16
         )
         words = _words([request.get(key) for key in ("prompt", "system", "messages", "input")])
-        text, ending = dialect(words, tokens)
-        token = _event(text)
+        # A call takes one token for the tool's name, and at least one for its arguments.
+        opening, token, ending = dialect(words, tokens, _tool_to_call(request) if tokens > 1 else None)
+        word = token(_WORD)
+        events = [*opening, *map(token, _arguments(tokens - 1))] if opening else repeat(word, tokens)
+        encoded_word = _event(word)
         counting = (request.get("stream_options") or {}).get("continuous_usage_stats")
         writer.write(_STREAM)
-        for index in range(tokens):
+        for index, event in enumerate(events):
             # Times count from the first token, so lateness doesn't add up.
             await asyncio.sleep(first + index * self.tpot_s - loop.time())
             if writer.is_closing():
                 return
-            writer.write(_event(text | _usage(words, index + 1)) if counting else token)
+            if counting:
+                writer.write(_event(event | _usage(words, index + 1)))
+            else:
+                writer.write(encoded_word if event is word else _event(event))
         ending[-1]["metrics"] = {  # as vLLM gives them
             "queue_time_ms": 1e3 * (began - arrived),
             "time_to_first_token_ms": 1e3 * self.ttft_s,
@@ -81,27 +99,87 @@ def _usage(words: int, tokens: int) -> Json:
     return {"usage": {"prompt_tokens": words, "completion_tokens": tokens}}
 
 
-def _completion(choice: Json) -> Dialect:
-    return lambda *counts: ({"choices": [choice]}, [{"choices": [{"finish_reason": "length"}]} | _usage(*counts)])
+def _completion(words: int, tokens: int, tool: str | None) -> Events:
+    return Events([], lambda text: {"choices": [{"text": text}]}, [_finished("length") | _usage(words, tokens)])
 
 
-def _response(words: int, tokens: int) -> tuple[Json, list[Json]]:
-    ended = {"status": "incomplete", "usage": {"input_tokens": words, "output_tokens": tokens}}
-    return {"type": "response.output_text.delta", "delta": " sim"}, [{"type": "response.incomplete", "response": ended}]
+def _chat(words: int, tokens: int, tool: str | None) -> Events:
+    def delta(fields: Json) -> Json:
+        return {"choices": [{"delta": fields}]}
+
+    if tool is None:
+        return Events([], lambda text: delta({"content": text}), [_finished("length") | _usage(words, tokens)])
+    call = {"index": 0, "id": _CALL_ID, "type": "function", "function": {"name": tool, "arguments": ""}}
+    return Events(
+        [delta({"tool_calls": [call]})],
+        lambda text: delta({"tool_calls": [{"index": 0, "function": {"arguments": text}}]}),
+        [_finished("tool_calls") | _usage(words, tokens)],
+    )
 
 
-def _message(words: int, tokens: int) -> tuple[Json, list[Json]]:
-    ended = {"delta": {"stop_reason": "max_tokens"}, "usage": {"input_tokens": words, "output_tokens": tokens}}
-    text = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": " sim"}}
-    return text, [{"type": "message_delta"} | ended, {"type": "message_stop"}]
+def _finished(reason: str) -> Json:
+    return {"choices": [{"finish_reason": reason}]}
+
+
+def _response(words: int, tokens: int, tool: str | None) -> Events:
+    status = "incomplete" if tool is None else "completed"
+    ended = {"status": status, "usage": {"input_tokens": words, "output_tokens": tokens}}
+    ending = [{"type": f"response.{status}", "response": ended}]
+    if tool is None:
+        return Events([], lambda text: {"type": "response.output_text.delta", "delta": text}, ending)
+    call = {"type": "function_call", "id": _CALL_ID, "call_id": _CALL_ID, "name": tool, "arguments": ""}
+    return Events(
+        [{"type": "response.output_item.added", "item": call}],
+        lambda text: {"type": "response.function_call_arguments.delta", "item_id": _CALL_ID, "delta": text},
+        ending,
+    )
+
+
+def _message(words: int, tokens: int, tool: str | None) -> Events:
+    def delta(fields: Json) -> Json:
+        return {"type": "content_block_delta", "delta": fields}
+
+    reason, usage = "max_tokens" if tool is None else "tool_use", {"input_tokens": words, "output_tokens": tokens}
+    ending: list[Json] = [
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+    if tool is None:
+        return Events([], lambda text: delta({"type": "text_delta", "text": text}), ending)
+    call = {"type": "content_block_start", "content_block": {"type": "tool_use", "id": _CALL_ID, "name": tool}}
+    return Events([call], lambda text: delta({"type": "input_json_delta", "partial_json": text}), ending)
 
 
 _STREAMS: dict[str, Dialect] = {
-    "/v1/completions": _completion({"text": " sim"}),
-    "/v1/chat/completions": _completion({"delta": {"content": " sim"}}),
+    "/v1/completions": _completion,
+    "/v1/chat/completions": _chat,
     "/v1/responses": _response,
     "/v1/messages": _message,
 }
+
+
+def _tool_to_call(request: Json) -> str | None:
+    """The one that `tool_choice` names, or else the first. Left to choose, it answers a tool's result in words."""
+    choice = request.get("tool_choice") or "auto"
+    kind = choice.get("type") if isinstance(choice, dict) else choice
+    if not request.get("tools") or "prompt" in request or kind == "none":
+        return None
+    if kind == "auto" and _ends_with_a_result(request.get("messages") or request.get("input")):
+        return None
+    named = (one.get("function", one).get("name") for one in (choice, *request["tools"]) if isinstance(one, dict))
+    return next(filter(None, named), None)
+
+
+def _ends_with_a_result(history: Any) -> bool:
+    last = history[-1] if isinstance(history, list) and history else {}
+    blocks = last["content"] if isinstance(last.get("content"), list) else []
+    kinds = {last.get("role"), *(one.get("type") for one in (last, *blocks) if isinstance(one, dict))}
+    return not kinds.isdisjoint(("tool", "function_call_output", "tool_result"))
+
+
+def _arguments(tokens: int) -> list[str]:
+    """One piece for each token. Together they are a JSON object."""
+    return ['{"query": "', *[_WORD] * (tokens - 2), '"}'] if tokens > 1 else ["{}"]
 
 
 def _scores(request: Json) -> Json:

@@ -11,7 +11,7 @@ _PLACE = ("group", "workload", "concurrency", "rate", "length", "depth")
 
 
 def covers(spec: Spec, claim: Claim, cell: Cell) -> bool:
-    if claim.part and cell.workload in spec.workloads and claim.part not in (spec.workloads[cell.workload].mix or ()):
+    if claim.part and cell.workload in spec.workloads and not spec.workloads[cell.workload].may_have_part(claim.part):
         return False
     is_there = all(getattr(claim, key) in (None, getattr(cell, key)) for key in _PLACE)
     return is_there and covers_variant(spec, claim, cell.variant)

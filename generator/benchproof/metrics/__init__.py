@@ -6,7 +6,7 @@ from benchproof.metrics.metric import Family, Metric, Mover
 METRICS: dict[str, Metric] = {m.name: m for m in (*speed.METRICS, *devices.METRICS, *ceiling.METRICS, *quality.METRICS)}
 
 # A cell has the sums of these over its rounds, and averages the rest.
-REQUEST_COUNTS = ("requests", "completed", "failed", "short", "unanswered")
+REQUEST_COUNTS = ("requests", "completed", "failed", "cancelled", "short", "unanswered")
 PER_GPU = {metric.over_all_gpus: name for name, metric in METRICS.items() if metric.over_all_gpus}
 
 

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 TOGETHER_US = 200  # events that are closer than this left the server in one write
 
 
 class Timed(Protocol):
     @property
-    def failure(self) -> str | None: ...
+    def is_valid(self) -> bool: ...
+    @property
+    def cancel_after_us(self) -> int | None: ...
     @property
     def ttft_us(self) -> int | None: ...
     @property
@@ -36,6 +38,15 @@ class Timed(Protocol):
     def gaps_us(self) -> list[int]: ...
     @property
     def chars(self) -> list[int]: ...
+
+
+T = TypeVar("T", bound=Timed)
+
+
+def patient(requests: Sequence[T]) -> list[T]:
+    """Those that were not chosen to be cancelled. Of the chosen ones only the quick ones finish, so to count these
+    would flatter the latencies. The others are a fair sample, since the choice is made beforehand and at random."""
+    return [request for request in requests if request.cancel_after_us is None]
 
 
 def is_unanswered(request: Timed) -> bool:
@@ -88,11 +99,18 @@ def outcounts_its_text(request: Timed) -> bool:
     return request.has_uncounted_reasoning or tokens > 1.1 * chars + 2
 
 
+def share_within(requests: Sequence[Timed], slo: Mapping[str, float]) -> float | None:
+    """Of the requests whose users waited for the end."""
+    judged = patient(requests)
+    met = count_within(judged, slo)
+    return met / len(judged) if met is not None and judged else None
+
+
 def count_within(requests: Sequence[Timed], slo: Mapping[str, float]) -> int | None:
     """The valid requests that met every limit. None if a latency that the SLO names was not measured."""
     met = 0
     for request in requests:
-        if request.failure is None:
+        if request.is_valid:
             # A reply of one token or one event kept nobody waiting between tokens.
             is_all_summary = request.summary_events > 0 and (request.events or 0) - request.summary_events < 2
             at_once = is_all_summary or 1 in (streamed_tokens(request), request.events)

@@ -58,6 +58,13 @@ METRICS = (
         "Valid requests: those that got HTTP 200, some text, no error and a proper ending.",
     ),
     _count("failed", "Failed requests", "Requests that were not valid."),
+    _count(
+        "cancelled",
+        "Cancelled requests",
+        "Requests that the client abandoned, as `cancel` asks. They are counted apart from `requests`, and are neither "
+        "valid nor failed. No request that was chosen for it counts in a latency or in the share within the SLO, even "
+        "if it ended in time.",
+    ),
     _count("short", "Short requests", "Valid requests that ended below a forced length."),
     _count(
         "unanswered",

@@ -37,12 +37,63 @@ ApiName = Literal["chat", "completions", "responses", "messages", "embeddings", 
 WITHOUT_TOKENS = ("embeddings", "rerank")  # the APIs whose replies are not generated
 WITH_TEMPLATE = ("chat", "responses", "messages")  # those that take a conversation
 DOCUMENTS = 8  # for each query of `rerank`
+MAX_TURNS = 1000
+TimeUnit = Literal["s", "ms", "us", "ns"]
 Pixels = Annotated[int, Meta(ge=16, le=8192)]
 
 
 class Range(Section, frozen=True, kw_only=True):
     min: Annotated[Count, doc("The fewest tokens. Lengths are drawn evenly from `min` to `max`.")]
     max: Annotated[Count, doc("The most tokens.")]
+
+
+class TurnRange(Section, frozen=True, kw_only=True):
+    min: Annotated[int, Meta(ge=1, le=MAX_TURNS), doc("The fewest turns. They are drawn evenly from `min` to `max`.")]
+    max: Annotated[int, Meta(ge=2, le=MAX_TURNS), doc("The most turns.")]
+
+
+class TimeRange(Section, frozen=True, kw_only=True):
+    min: Annotated[float, Meta(ge=0, le=86_400), doc("In seconds. Times are drawn evenly from `min` to `max`.")]
+    max: Annotated[Seconds, doc("In seconds.")]
+
+
+RANGES = (Range, TurnRange, TimeRange)
+
+
+class Cancel(Section, frozen=True, kw_only=True):
+    share_pct: Annotated[
+        float,
+        Meta(ge=0.01, lt=100),
+        doc("The share of the requests that are chosen. Every variant gets the same ones."),
+    ]
+    after_s: Annotated[
+        Seconds | TimeRange, doc("A chosen request is abandoned if it is still open after so long. A range draws it.")
+    ]
+
+
+class TraceMap(Section, frozen=True, kw_only=True):
+    time: Annotated[Name | None, doc("The column with each request's arrival. A dot leads into an object.")] = None
+    time_unit: Annotated[
+        TimeUnit | None, doc("The unit of that column's numbers. Dates and Unix times show their own.")
+    ] = None
+    input_tokens: Annotated[
+        Name | None, doc("The column with the prompt's length. Random words are then sent, and no bodies.")
+    ] = None
+    output_tokens: Annotated[Name | None, doc("The column with the reply's length.")] = None
+    body: Annotated[Name | None, doc("The column with the whole request, its messages or its prompt.")] = None
+    blocks: Annotated[Name | None, doc("The column with the ids of the prompt's blocks, as in `hash_ids`.")] = None
+    session: Annotated[
+        Name | Literal[False] | None,
+        doc("The column with a session's id. Each turn waits for the reply before it. `false` ignores sessions."),
+    ] = None
+    part: Annotated[
+        Name | Literal[False] | None,
+        doc("The column that splits the results, such as the tenant. `false` leaves them whole."),
+    ] = None
+    named_parts: Annotated[
+        Annotated[list[Name], Meta(max_length=32, extra_json_schema={"uniqueItems": True})],
+        doc("The values of that column that may be shown by name. The others are private, and get numbers."),
+    ] = []
 
 
 class Images(Section, frozen=True, kw_only=True):
@@ -66,7 +117,7 @@ class Workload(Section, frozen=True, kw_only=True):
         str | None, doc("A JSONL or ShareGPT file of prompts, relative to the project; or `builtin:chat`.")
     ] = None
     ignore_keys: Annotated[
-        list[Name], doc("Keys of the dataset's lines that are not to be sent, such as `model`.", Role.PROCEDURE)
+        list[Name], doc("Keys of a dataset's lines, or of a trace's bodies, that are not to be sent.", Role.PROCEDURE)
     ] = []
     max_prompt_chars: Annotated[Count | None, doc("Leave out the dataset's entries that are longer than this.")] = None
     input_tokens: Annotated[
@@ -84,17 +135,31 @@ class Workload(Section, frozen=True, kw_only=True):
         doc(f"`embeddings`: texts in a request (1). `rerank`: documents for each query ({DOCUMENTS})."),
     ] = None
     turns: Annotated[
-        Annotated[int, Meta(ge=2, le=1000)] | None,
-        doc("Hold conversations of up to this many turns. `requests`, `warmup` and `rate` then count conversations."),
+        Annotated[int, Meta(ge=2, le=MAX_TURNS)] | TurnRange | None,
+        doc(
+            "Hold conversations of up to this many turns. A range draws it for each. `requests`, `warmup` and `rate` "
+            "then count conversations."
+        ),
     ] = None
-    think_s: Annotated[Seconds | None, doc("The pause between a reply and the next turn. Default: none.")] = None
+    think_s: Annotated[
+        Seconds | TimeRange | None, doc("The pause between a reply and the next turn. A range draws it. Default: none.")
+    ] = None
     tool_result_tokens: Annotated[
-        Count | None, doc("The length of the result that each tool call gets. Default: one word.")
+        Count | Range | None,
+        doc("The length of the result that each tool call gets. A range draws it. Default: one word."),
     ] = None
     tool_delay_s: Annotated[
-        Seconds | None, doc("The time from a reply that calls tools to their results. Default: none.")
+        Seconds | TimeRange | None,
+        doc("The time from a reply that calls tools to their results. A range draws it. Default: none."),
     ] = None
-    trace: Annotated[str | None, doc("A Mooncake JSONL trace to replay: as recorded, or scaled to `rate`.")] = None
+    cancel: Annotated[
+        Cancel | None,
+        doc("Abandon some requests, as users do. They are counted apart, and give no latency and no share of the SLO."),
+    ] = None
+    trace: Annotated[
+        str | None, doc("A request log to replay, in CSV or JSON Lines: at its own pace, or scaled to `rate`.")
+    ] = None
+    trace_map: Annotated[TraceMap | None, doc("What the log's columns hold, where their names don't tell.")] = None
     trace_block_tokens: Annotated[Count | None, doc("The tokens that one `hash_ids` entry stands for (512).")] = None
 
     output_tokens: Annotated[
@@ -183,6 +248,26 @@ class Workload(Section, frozen=True, kw_only=True):
         """Those that go into a request beside its prompt: the rest of a batch, or a query's documents."""
         return (self.batch_size or DOCUMENTS) if self.api == "rerank" else (self.batch_size or 1) - 1
 
+    @property
+    def most_turns(self) -> int:
+        return _most(self.turns) or 1
+
+    @property
+    def mean_turns(self) -> float:
+        return (self.turns.min + self.turns.max) / 2 if isinstance(self.turns, TurnRange) else self.most_turns
+
+    @property
+    def most_tool_result_tokens(self) -> int:
+        return _most(self.tool_result_tokens) or 0
+
+    @property
+    def most_reply_tokens(self) -> int | None:
+        return _most(self.reply_tokens)
+
+    def may_have_part(self, name: str) -> bool:
+        """Only its log tells which parts a trace has."""
+        return bool(self.trace) or name in (self.mix or ())
+
     def streams(self, cell: Cell) -> int | None:
         """The most requests that may be open at once. None where only the server decides."""
         return cell.concurrency or self.max_concurrency
@@ -228,6 +313,8 @@ class Workload(Section, frozen=True, kw_only=True):
             return metric in (CAPACITY_OF[self.search.over], "usd_per_mtok")
         if metric in ("goodput_req_s", "slo_attainment"):
             return self.slo is not None
+        if metric == "cancelled":
+            return bool(self.cancel or self.mix)
         if metric.startswith("cap_wait_"):
             return self.max_concurrency is not None
         if not self.has_tokens and metric in OF_TOKENS:
@@ -248,15 +335,15 @@ class Workload(Section, frozen=True, kw_only=True):
 
     def longest_tokens(self, cell: Cell) -> int | None:
         """The most tokens of prompt and output in a request, where the spec alone tells."""
-        prompt, reply = cell.length or _most(self.input_tokens), _most(self.reply_tokens)
+        prompt, reply = cell.length or _most(self.input_tokens), self.most_reply_tokens
         if prompt is None or reply is None:
             return None
-        later_turn = max(prompt, self.tool_result_tokens or 0) + reply
-        return self.context_tokens(cell) + prompt + reply + ((self.turns or 1) - 1) * later_turn
+        later_turn = max(prompt, self.most_tool_result_tokens) + reply
+        return self.context_tokens(cell) + prompt + reply + (self.most_turns - 1) * later_turn
 
     def longest_prompt(self, cell: Cell) -> int | None:
         whole = self.longest_tokens(cell)
-        return whole and whole - (_most(self.reply_tokens) or 0)
+        return whole and whole - (self.most_reply_tokens or 0)
 
     def requests_given(self, cell: Cell) -> int | None:
         if isinstance(self.requests, list):
@@ -332,8 +419,8 @@ def _levels(value: T | list[T] | None) -> list[T | None]:
     return list(value) if isinstance(value, list) else [value]
 
 
-def _most(tokens: object) -> int | None:
-    return tokens.max if isinstance(tokens, Range) else tokens if isinstance(tokens, int) else None
+def _most(count: object) -> int | None:
+    return count.max if isinstance(count, Range | TurnRange) else count if isinstance(count, int) else None
 
 
 def _swept(value: object) -> list[int | None]:

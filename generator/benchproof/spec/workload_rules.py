@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from benchproof.spec.fields import Problem
+from benchproof.spec.fields import KeyPath, Problem
 from benchproof.spec.slo import Slo
-from benchproof.spec.workload import WITH_TEMPLATE, WITHOUT_TOKENS, Range, Workload
+from benchproof.spec.workload import RANGES, WITH_TEMPLATE, WITHOUT_TOKENS, Workload
 
 MAX_ROUND_GIGAPIXELS = 4
 MAX_REQUESTS = 2_000_000
@@ -17,7 +17,7 @@ _CLASHES = (
     ("dataset", ("input_tokens",), "each gives the prompts"),
     ("requests", ("requests_per_stream", "duration_s"), "each gives the size of a round"),
     ("duration_s", ("requests_per_stream",), "each gives the size of a round"),
-    ("trace", ("dataset", "input_tokens", "output_tokens", "prefix_tokens", "depth"), "the trace gives the lengths"),
+    ("trace", ("dataset", "input_tokens", "prefix_tokens", "depth"), "the trace gives the lengths"),
     ("trace", ("concurrency", "requests_per_stream", "arrivals", "turns"), "the trace gives the arrivals"),
     ("trace", ("images", "batch_size"), "the trace gives the prompts"),
 )
@@ -27,7 +27,7 @@ _NEEDS = (
     ("think_s", "turns"),
     ("tool_result_tokens", "turns"),
     ("tool_delay_s", "turns"),
-    ("ignore_keys", "dataset"),
+    ("trace_map", "trace"),
     ("trace_block_tokens", "trace"),
     ("max_prompt_chars", "dataset"),
 )
@@ -51,7 +51,8 @@ _OWN_FIELDS_OF = {
 _SAMPLING = ("output_tokens", "ignore_eos", "temperature", "top_p", "top_k")
 _PROMPTS = ("dataset", "ignore_keys", "max_prompt_chars", "input_tokens", "prefix_tokens", "prefixes", "depth", "trace")
 _CONVERSATIONS = ("turns", "think_s", "tool_result_tokens", "tool_delay_s")
-_OF_A_PART = ("api", *_PROMPTS, "images", "batch_size", *_CONVERSATIONS, *_SAMPLING, "extra_body")
+_OF_A_PART = ("api", *_PROMPTS, "images", "batch_size", *_CONVERSATIONS, *_SAMPLING, "extra_body", "cancel")
+_WITH_RANGES = ("input_tokens", "output_tokens", *_CONVERSATIONS)
 
 
 def workload_problems(workload: Workload, others: Mapping[str, Workload]) -> list[Problem]:
@@ -75,6 +76,11 @@ def _key_problems(workload: Workload) -> Iterator[Problem]:
     for key, needed in _NEEDS:
         if key in given and needed not in given:
             yield Problem((key,), f"it needs `{needed}`.", at_key=True)
+    if workload.ignore_keys and not (workload.dataset or workload.trace):
+        yield Problem(("ignore_keys",), "it needs `dataset`.", at_key=True)
+    if (columns := workload.trace_map) and columns.body and columns.input_tokens:
+        message = "give `body` or `input_tokens`, not both: each gives the prompts."
+        yield Problem(("trace_map", "input_tokens"), message, at_key=True)
     if workload.max_concurrency and workload.load_kind != "open":
         message = "it caps an open loop, so it needs `rate`. For a closed loop, give `concurrency`."
         yield Problem(("max_concurrency",), message, at_key=True)
@@ -94,9 +100,11 @@ def _prompt_problems(workload: Workload) -> Iterator[Problem]:
     if not (workload.dataset or workload.input_tokens or workload.trace):
         message = "it has no prompts. Give `dataset` (`builtin:chat` is one), `input_tokens` or `trace`."
         yield Problem((), message, at_key=True)
-    for key, value in (("input_tokens", workload.input_tokens), ("output_tokens", workload.output_tokens)):
-        if isinstance(value, Range) and value.min > value.max:
-            yield Problem((key, "max"), f"must be at least `min`, which is {value.min}.")
+    ranges: dict[KeyPath, object] = {(key,): getattr(workload, key) for key in _WITH_RANGES}
+    ranges["cancel", "after_s"] = workload.cancel and workload.cancel.after_s
+    for path, value in ranges.items():
+        if isinstance(value, RANGES) and value.min > value.max:
+            yield Problem((*path, "max"), f"must be at least `min`, which is {value.min:.10g}.")
     if workload.output_tokens == "dataset" and not workload.dataset:
         yield Problem(("output_tokens",), "it needs `dataset`.")
 
@@ -141,7 +149,7 @@ def _load_problems(workload: Workload) -> Iterator[Problem]:
         yield Problem((key,), "`arrivals: gamma` and `burstiness` go together.", at_key=True)
     if workload.slo == Slo():
         yield Problem(("slo",), "give at least one of ttft_ms, first_answer_ms, tpot_ms and e2e_ms.", at_key=True)
-    for key in ("slo", "turns"):
+    for key in ("slo", "turns", "cancel"):
         if workload.load_kind == "sustained" and getattr(workload, key):
             yield Problem((key,), "sustained decode cuts requests off. Use `requests`, not `duration_s`.", True)
     if workload.search:
@@ -168,7 +176,7 @@ def _pixels_in_each(parts: list[Workload]) -> int:
 
 
 def _texts_in_each(parts: list[Workload]) -> int:
-    return max((part.turns or 1) * (1 + part.further_texts) for part in parts)
+    return max(part.most_turns * (1 + part.further_texts) for part in parts)
 
 
 def _round_problems(workload: Workload, parts: list[Workload]) -> Iterator[Problem]:

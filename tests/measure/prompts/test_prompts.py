@@ -8,7 +8,6 @@ from benchproof.measure.prompts.dataset import load_dataset
 from benchproof.measure.prompts.random_text import random_prompt
 from benchproof.measure.prompts.script import shared_share
 from benchproof.measure.prompts.tokenizer import FileTokenizer
-from benchproof.measure.prompts.trace import TracedRequest, load_trace
 from benchproof.measure.run.progress import Estimate
 from tests.support.tokenizer import write_tokenizer
 
@@ -60,11 +59,8 @@ def test_every_bad_line_of_a_dataset_is_named(workspace):
 
 @pytest.mark.parametrize("number", ["52", "52.0", '" 52"'])
 def test_a_whole_number_may_have_a_point_or_quotes(workspace, number):
-    keys = ("output_tokens", "timestamp", "input_length", "output_length")
-    fields = "".join(f'"{key}": {number}, ' for key in keys)
-    workspace.write("d.jsonl", f'{{{fields}"hash_ids": [{number}], "prompt": "p"}}')
+    workspace.write("d.jsonl", f'{{"output_tokens": {number}, "prompt": "p"}}')
     assert load_dataset(workspace.root, "d.jsonl").entries[0].single.reply == 52
-    assert load_trace(workspace.root, "d.jsonl").requests == [TracedRequest(0.052, 52, 52, (52,))]
 
 
 @pytest.mark.parametrize(

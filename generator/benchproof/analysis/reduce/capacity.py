@@ -80,9 +80,8 @@ def capacities(workloads: dict[str, Settings], rounds: Iterable[tuple[str, Reduc
         if load and (search := searches.get(cell.workload)):
             values = reduced.values
             attainment = values["slo_attainment"].value if "slo_attainment" in values else None
-            requests = values["requests"].value if "requests" in values else 0
             passed = search.passes(attainment or 0)
-            probe = Probe(load, attainment, passed, file, header, values.get("usd_per_mtok"), requests)
+            probe = Probe(load, attainment, passed, file, header, values.get("usd_per_mtok"), reduced.judged)
             found.setdefault((cell, header.number), []).append(probe)
     for (cell, number), probes in found.items():
         search, outcomes = searches[cell.workload], {probe.load: probe.passed for probe in probes}

@@ -141,7 +141,7 @@ class CellResult:
         if metric in REQUEST_COUNTS:
             return Estimate(value.value, "total")
         if metric == "slo_attainment":
-            counts = [result.get("requests") or 0 for result in self.rounds if result.get(metric) is not None]
+            counts = [result.reduced.judged for result in self.rounds if result.get(metric) is not None]
             return Estimate(
                 value.value, "pooled", *share_interval(rounds, counts, confidence) if all(counts) else (None, None)
             )
@@ -171,10 +171,10 @@ class CellResult:
                     values[metric] = _combine(metric, parts)
                     break
         counted = [
-            (r.get("slo_attainment"), r.get("requests")) for r in self.rounds if r.get("slo_attainment") is not None
+            (r.get("slo_attainment"), r.reduced.judged) for r in self.rounds if r.get("slo_attainment") is not None
         ]
         if counted and all(requests for _, requests in counted):  # a median would hide a round in which many missed it
-            pooled = fmean([share or 0 for share, _ in counted], [requests or 0 for _, requests in counted])
+            pooled = fmean([share or 0 for share, _ in counted], [requests for _, requests in counted])
             values["slo_attainment"] = structs.replace(values["slo_attainment"], value=pooled)
         return values
 
@@ -217,8 +217,9 @@ class CellResult:
 
     @cached_property
     def parts(self) -> dict[str, "CellResult"]:
-        """Of a mix: the cell as each workload's requests alone make it."""
-        found = {name: self._sliced(name, attrgetter("parts")) for name in self.results[-1].parts}
+        """Of a mix or a trace: the cell as each part's requests alone make it."""
+        names = self.setup.trace.parts if self.setup.trace else self.results[-1].parts
+        found = {name: self._sliced(name, attrgetter("parts")) for name in names}
         return {name: part for name, part in found.items() if part.results}
 
     @cached_property
@@ -279,7 +280,9 @@ class CellResult:
     def supports(self, metric: str) -> bool:
         """False for a tail percentile that its requests, over all its rounds, are known to be too few for."""
         percentile, count = METRICS[metric].percentile, self.get("completed") or self.get("requests")
-        return percentile is None or percentile <= 50 or count is None or count >= SAMPLES_NEEDED[percentile]
+        if percentile is None or percentile <= 50 or count is None:
+            return True
+        return count - sum(result.reduced.chosen_to_cancel for result in self.rounds) >= SAMPLES_NEEDED[percentile]
 
     @property
     def unanswered(self) -> tuple[int, int]:

@@ -26,7 +26,7 @@ def course(round_: Round, cold_requests: int = 0) -> Course | None:
     timed = [request for request in round_.requests if request.start_us is not None]
     if not timed or not (span := max(map(_end, timed))):
         return None
-    valid = [request for request in timed if request.failure is None and request.ttft_us is not None]
+    valid = [request for request in timed if request.is_valid and request.ttft_us is not None]
     edges = np.linspace(0, span, MOST_SLICES + 1)
     width = span / MOST_SLICES
     begun, ended = (np.array(times, dtype=np.float64) for times in ([r.start_us for r in timed], [*map(_end, timed)]))

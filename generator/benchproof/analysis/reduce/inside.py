@@ -54,7 +54,7 @@ class Timeline:
     @classmethod
     def of(cls, requests: Sequence[Request]) -> "Timeline | None":
         """None if the records don't tell when each request ran."""
-        valid = [request for request in requests if request.failure is None]
+        valid = [request for request in requests if request.is_valid]
         if not valid or any(None in (r.start_us, r.ttft_us, r.e2e_us) for r in valid):
             return None
         valid.sort(key=lambda request: request.start_us or 0)
@@ -142,7 +142,7 @@ def _stalls(line: Timeline, requests: Sequence[Request]) -> list[Stall]:
     longest = np.where(np.isnan(longest), np.nan_to_num(line.tpot), longest)
     prompts = np.array([request.prompt_tokens or 1 for request in line.requests])
     found = []
-    for begin, end in _silences(line, longest, timed_out):
+    for begin, end in _silences(line, longest, timed_out, [r for r in requests if r.cancelled]):
         others = (line.start >= end) | (line.last <= begin)
         waiting = (line.start < end) & (line.first >= end)
         if others.any():
@@ -162,9 +162,15 @@ def _stalls(line: Timeline, requests: Sequence[Request]) -> list[Stall]:
     return sorted(found, key=lambda stall: stall.start_s)
 
 
-def _silences(line: Timeline, longest: Times, timed_out: list[Request]) -> list[tuple[float, float]]:
-    """A request that timed out was open until then, and its last silence may last to the end of the round."""
+def _silences(
+    line: Timeline, longest: Times, timed_out: list[Request], cancelled: list[Request]
+) -> list[tuple[float, float]]:
+    """A request that timed out was open until then, and its last silence may last to the end of the round. The
+    server was at work while a cancelled one got text."""
     active = [*_active(line, longest)]
+    for request in cancelled:
+        if request.start_us is not None and request.ttft_us is not None and request.e2e_us is not None:
+            active.append((request.start_us + request.ttft_us, request.start_us + request.e2e_us))
     for request in (request for request in timed_out if request.ttft_us is not None):
         first = (request.start_us or 0) + (request.ttft_us or 0)
         active.append((first, first + sum(request.gaps_us)))

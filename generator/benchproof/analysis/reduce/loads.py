@@ -42,9 +42,11 @@ def load_kind(round_: Round, workload: Settings, imported: bool) -> LoadName:
 
 def request_metrics(round_: Round, kind: LoadName, workload: Settings, duration_s: float | None) -> dict[str, float]:
     """`duration_s` is an imported source's own; without one it comes from the requests."""
-    valid = [request for request in round_.requests if request.failure is None]
+    valid = [request for request in round_.requests if request.is_valid]
     duration_s = duration_s or span_s(round_.requests)
     values = counts(round_.requests, valid, duration_s) | REDUCTIONS[kind](round_, valid, workload, duration_s)
+    if "cancel" in workload and values["cancelled"] is None:  # a cell's total needs a count from every round
+        values["cancelled"] = 0
     return {name: value for name, value in values.items() if value is not None}
 
 

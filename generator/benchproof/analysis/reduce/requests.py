@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from benchproof.metrics.latency import count_within, is_unanswered, token_gaps_us, tpot_us
+from benchproof.metrics.latency import count_within, is_unanswered, patient, share_within, token_gaps_us, tpot_us
 from benchproof.metrics.speed import PERCENTILES
 from benchproof.record.types import Request, Settings
 
@@ -17,15 +17,21 @@ Figures = dict[str, float | None]
 def counts(requests: Sequence[Request], valid: Sequence[Request], duration_s: float | None) -> Figures:
     """What every kind of load has."""
     inputs = _total(r.prompt_tokens for r in valid)
+    cancelled = sum(request.cancelled for request in requests)
     return {
-        "requests": len(requests),
+        "requests": len(requests) - cancelled,
         "completed": len(valid),
-        "failed": len(requests) - len(valid),
+        "failed": len(requests) - cancelled - len(valid),
+        "cancelled": cancelled if any_chosen_to_cancel(requests) else None,
         "short": sum(map(_is_short, valid)),
         "duration_s": duration_s,
         "input_tokens": inputs,
         "prefix_hit_rate": ratio(_total(r.cached_tokens for r in valid), inputs),
     }
+
+
+def any_chosen_to_cancel(requests: Sequence[Request]) -> bool:
+    return any(request.cancel_after_us is not None for request in requests)
 
 
 def reasoning(valid: Sequence[Request]) -> Figures:
@@ -42,16 +48,17 @@ def reasoning(valid: Sequence[Request]) -> Figures:
 def whole_requests(valid: Sequence[Request], duration_s: float | None) -> Figures:
     inputs = _total(r.prompt_tokens for r in valid)
     outputs = _total(r.output_tokens for r in valid)
-    prefill = [r.prompt_tokens / r.ttft_us * 1e6 for r in valid if r.prompt_tokens and r.ttft_us]
+    timed = patient(valid)
+    prefill = [r.prompt_tokens / r.ttft_us * 1e6 for r in timed if r.prompt_tokens and r.ttft_us]
     values: Figures = {
         "output_tokens": outputs,
         "output_tok_s": ratio(outputs, duration_s),
         "total_tok_s": ratio(_total((inputs, outputs)), duration_s),
         "req_s": ratio(len(valid), duration_s),
         "prefill_tok_s": float(np.median(prefill)) if prefill else None,
-        "server_queue_ms": ratio(_total(r.server_queue_us for r in valid), 1e3 * len(valid)),
-        "server_prefill_ms": ratio(_total(r.server_prefill_us for r in valid), 1e3 * len(valid)),
-        "server_decode_ms": ratio(_total(r.server_decode_us for r in valid), 1e3 * len(valid)),
+        "server_queue_ms": ratio(_total(r.server_queue_us for r in timed), 1e3 * len(timed)),
+        "server_prefill_ms": ratio(_total(r.server_prefill_us for r in timed), 1e3 * len(timed)),
+        "server_decode_ms": ratio(_total(r.server_decode_us for r in timed), 1e3 * len(timed)),
     }
     for family, samples in latency_samples(valid).items():
         values |= distribution(family, samples)
@@ -59,18 +66,23 @@ def whole_requests(valid: Sequence[Request], duration_s: float | None) -> Figure
 
 
 def goodput(requests: Sequence[Request], slo: Settings | None, duration_s: float | None) -> Figures:
-    met = count_within(requests, slo) if slo else None
-    return {"goodput_req_s": ratio(met, duration_s), "slo_attainment": ratio(met, len(requests))}
+    if not slo:
+        return {}
+    return {
+        "goodput_req_s": ratio(count_within(requests, slo), duration_s),
+        "slo_attainment": share_within(requests, slo),
+    }
 
 
 def latency_samples(valid: Sequence[Request]) -> dict[str, Samples]:
     """Each latency's values, in milliseconds."""
+    timed = patient(valid)
     microseconds: dict[str, Iterable[float]] = {
-        "ttft": _known(request.ttft_us for request in valid),
-        "first_answer": _known(request.answer_us for request in valid),
-        "tpot": _known(map(tpot_us, valid)),
-        "itl": chain.from_iterable(map(token_gaps_us, valid)),
-        "e2e": _known(request.e2e_us for request in valid),
+        "ttft": _known(request.ttft_us for request in timed),
+        "first_answer": _known(request.answer_us for request in timed),
+        "tpot": _known(map(tpot_us, timed)),
+        "itl": chain.from_iterable(map(token_gaps_us, timed)),
+        "e2e": _known(request.e2e_us for request in timed),
     }
     return {family: np.fromiter(values, np.float64) / 1e3 for family, values in microseconds.items()}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from operator import attrgetter
 from statistics import fmean
-from typing import Literal, TypeGuard, TypeVar
+from typing import Any, Literal, TypeGuard, TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
@@ -28,10 +28,17 @@ from benchproof.analysis.reduce.inside import (
 from benchproof.analysis.reduce.loads import has_tokens, load_kind, request_metrics
 from benchproof.analysis.reduce.order_statistics import OrderStatistics
 from benchproof.analysis.reduce.replies import Replies
-from benchproof.analysis.reduce.requests import goodput, latency_samples, percentiles, ratio, whole_requests
+from benchproof.analysis.reduce.requests import (
+    any_chosen_to_cancel,
+    goodput,
+    latency_samples,
+    percentiles,
+    ratio,
+    whole_requests,
+)
 from benchproof.analysis.reduce.values import Value, Values, launch_values, sped_up, weakest, with_derived
 from benchproof.metrics import METRICS, in_families
-from benchproof.metrics.latency import count_within, is_buffered, outcounts_its_text, streamed_tokens
+from benchproof.metrics.latency import count_within, is_buffered, outcounts_its_text, patient, streamed_tokens
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Evidence, Figure, Launch, Request, Round, Settings
 
@@ -75,13 +82,21 @@ class Reduced(Struct, frozen=True, kw_only=True):
     warm: dict[str, float] = {}
     over_limit: dict[str, int] = {}  # of a probe: the valid requests that missed each limit of the SLO
     capped: int = 0  # requests that waited for `max_concurrency`
+    held: int = 0  # turns of a trace's sessions that waited for the reply before them
+    held_s: float = 0  # how long they waited, in all
+    chosen_to_cancel: int = 0  # among `requests`: those that would have been cancelled, had they not ended first
     calling: int = 0  # valid replies that called a tool
     held_share: float = 0  # of the output tokens: those of such replies that had no event of their own
     replies: Replies = Replies()
     utilisation: Utilisation | None = None
     # The same figures for some of its requests alone, over the whole round's duration.
-    parts: dict[str, "Reduced"] = {}  # of a mix
+    parts: dict[str, "Reduced"] = {}  # of a mix or a trace
     turns: dict[int, "Reduced"] = {}  # of its conversations
+
+    @property
+    def judged(self) -> float:
+        """The requests of which `slo_attainment` is a share."""
+        return self.values["requests"].value - self.chosen_to_cancel if "requests" in self.values else 0
 
 
 def reduce_round(
@@ -89,25 +104,34 @@ def reduce_round(
 ) -> Reduced:
     """`parts` are the settings of the workloads that it mixes."""
     line, parts = Timeline.of(round_.requests), parts or {}
-    paced = not any(map(pause_s, (workload, *parts.values())))
+    # The work that the server did for a cancelled request is in no count of tokens.
+    is_counted = not any_chosen_to_cancel(round_.requests)
+    paced = is_counted and not any(map(pause_s, (workload, *parts.values())))
+    if any("cancel" in part for part in parts.values()):
+        workload = workload | {"cancel": True}
     reduced = _reduce(round_, launch, workload, line if paced else None)
     reduced = structs.replace(reduced, timed=line is not None)
-    if has_tokens(workload) and (found := utilisation(round_, line, reduced.values, launch, workload)):
+    if is_counted and has_tokens(workload) and (found := utilisation(round_, line, reduced.values, launch, workload)):
         if reduced.untimed:
             found = structs.replace(found, mbu=None, evenly_routed_mbu=None)
         reduced = structs.replace(reduced, utilisation=found, values=reduced.values | as_values(found, reduced.values))
     if (duration := reduced.values.get("duration_s")) and any(r.part or r.turn for r in round_.requests):
         whole = structs.replace(reduced.header, figures=[Figure(metric="duration_s", value=duration.value)])
-        yardstick = {"slo": workload.get("slo")}
-        by_part = _slices(whole, round_.requests, attrgetter("part"), lambda name: yardstick | parts.get(name, {}))
+        shared = {"slo": workload.get("slo")} if parts else workload
+        by_part = _slices(whole, round_.requests, attrgetter("part"), lambda name: shared | parts.get(name, {}))
         by_turn = {} if parts else _slices(whole, round_.requests, attrgetter("turn"), lambda _: workload)
         reduced = structs.replace(reduced, parts=by_part, turns=by_turn)
     return _looked_inside(reduced, line, round_.requests, workload) if line else reduced
 
 
 def pause_s(workload: Settings) -> float:
-    """The longest that a conversation waits between a reply and its next turn."""
-    return float(max(workload.get(key) or 0 for key in ("think_s", "tool_delay_s")))
+    """How long a conversation waits between a reply and its next turn, for a user or a tool, whichever is longer."""
+    return max(middle(workload.get(key)) for key in ("think_s", "tool_delay_s"))
+
+
+def middle(setting: Any) -> float:
+    """Of a number, or of a range. It is 0 for a key that is not set."""
+    return fmean(setting.values()) if isinstance(setting, dict) else float(setting or 0)
 
 
 def _slices(
@@ -128,7 +152,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
     if its streams never paused."""
     reported = {f.metric: Value.of(f) for f in round_.figures if is_plain(f) and f.value is not None}
     kind = load_kind(round_, workload, imported=launch is not None and launch.mode == "imported")
-    valid = [request for request in round_.requests if request.failure is None]
+    valid = [request for request in round_.requests if request.is_valid]
     buffered = sum(map(is_buffered, valid))
     untimed = _untimed(valid, buffered)
     recomputed: Values = {}
@@ -145,7 +169,7 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
     exact = {name: value for name, value in reported.items() if name not in averages}
     dropped = _UNTIMED[untimed] if untimed else ()
     values = with_derived({k: v for k, v in (reported | recomputed).items() if k not in dropped}, launch)
-    ttfts = np.array([request.ttft_us / 1e3 for request in valid if request.ttft_us is not None])
+    ttfts = np.array([request.ttft_us / 1e3 for request in patient(valid) if request.ttft_us is not None])
     samples = {} if kind == "sustained" else latency_samples(valid)
     return Reduced(
         header=structs.replace(round_, requests=[], samples={}, load_kind=kind),
@@ -169,8 +193,11 @@ def _reduce(round_: Round, launch: Launch | None, workload: Settings, busy: Time
         unseen=sum(r.unseen_tokens > 1 or outcounts_its_text(r) for r in valid),
         untimed=untimed,
         buffered=buffered,
-        over_limit=_over_limit(valid, workload.get("slo") or {}) if "search" in workload else {},
+        over_limit=_over_limit(patient(valid), workload.get("slo") or {}) if "search" in workload else {},
         capped=sum(bool(request.wait_us) for request in round_.requests),
+        held=sum(bool(request.held_us) for request in round_.requests),
+        held_s=sum(request.held_us or 0 for request in round_.requests) / 1e6,
+        chosen_to_cancel=sum(r.cancel_after_us is not None and not r.cancelled for r in round_.requests),
         held_share=_held_share(valid),
         replies=Replies.of(valid),
         calling=sum(request.tool_calls > 0 for request in valid),

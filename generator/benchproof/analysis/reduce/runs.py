@@ -165,7 +165,8 @@ class Result:
 
     @cached_property
     def setup(self) -> Setup:
-        return read_setup(self.workload, self.parts, self.launch, self.run.measured)
+        trace = self.run.manifest.traces.get(self.header.cell.workload)
+        return read_setup(self.workload, self.parts, self.launch, self.run.measured, trace)
 
     @property
     def settings(self) -> Settings:

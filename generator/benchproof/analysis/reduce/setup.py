@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from benchproof.analysis.reduce.loads import has_tokens
-from benchproof.analysis.reduce.rounds import pause_s
+from benchproof.analysis.reduce.rounds import middle, pause_s
 from benchproof.analysis.reduce.values import hourly_price
-from benchproof.record.types import Launch, Settings
+from benchproof.record.types import Launch, Settings, TraceShape
 
 
 class Price(NamedTuple):
@@ -16,8 +16,8 @@ class Price(NamedTuple):
 
 
 class Conversation(NamedTuple):
-    turns: int
-    pause_s: float  # the longest wait between a reply and the next turn
+    turns: float  # on average
+    pause_s: float  # the wait between a reply and the next turn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,7 @@ class Setup:
     slo: Mapping[str, float]
     is_search: bool
     is_trace: bool
+    trace: TraceShape | None  # older runs kept none
     max_concurrency: int | None
     mix: Mapping[str, float]  # each part's weight
     conversations: list[Conversation]  # its own, or those of its parts
@@ -49,7 +50,13 @@ class Setup:
     unrepresentative: str | None  # the author's reason why its speeds rank nothing
 
 
-def read_setup(workload: Settings, parts: Mapping[str, Settings], launch: Launch | None, is_measured: bool) -> Setup:
+def read_setup(
+    workload: Settings,
+    parts: Mapping[str, Settings],
+    launch: Launch | None,
+    is_measured: bool,
+    trace: TraceShape | None,
+) -> Setup:
     """`parts` are the settings of the workloads that it mixes."""
     engine, prompts = launch.settings if launch else {}, [*parts.values()] or [workload]
     decoding = engine | engine["decode"] if isinstance(engine.get("decode"), dict) else engine
@@ -66,9 +73,10 @@ def read_setup(workload: Settings, parts: Mapping[str, Settings], launch: Launch
         slo=workload.get("slo") or {},
         is_search="search" in workload,
         is_trace=bool(workload.get("trace")),
+        trace=trace,
         max_concurrency=workload.get("max_concurrency"),
         mix=workload.get("mix") or {},
-        conversations=[Conversation(keys["turns"], pause_s(keys)) for keys in prompts if keys.get("turns")],
+        conversations=[Conversation(middle(keys["turns"]), pause_s(keys)) for keys in prompts if keys.get("turns")],
         has_pauses=any(map(pause_s, prompts)),
         expects_tool_calls=any("tool_result_tokens" in keys or "tool_delay_s" in keys for keys in prompts),
         tolerance_pct=workload.get("tolerance_pct", 0) if is_measured else 0,
@@ -85,7 +93,8 @@ def read_setup(workload: Settings, parts: Mapping[str, Settings], launch: Launch
 
 
 def _has_random_words(workload: Settings) -> bool:
-    return not workload.get("dataset") or bool(workload.get("prefix_tokens") or workload.get("depth"))
+    has_own_text = workload.get("dataset") or workload.get("trace_bodies")
+    return not has_own_text or bool(workload.get("prefix_tokens") or workload.get("depth"))
 
 
 def _whole_number(value: object) -> int | None:

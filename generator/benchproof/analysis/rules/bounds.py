@@ -54,7 +54,7 @@ def out_of_reach(spec: Spec, claim: Claim, cell: Cell) -> Issue | None:
         text = f"a gain over earlier runs needs {FEWEST_RUNS} of them, and `run_count` is {runs}"
     elif (offered := _most_offered(workload, cell, claim.metric)) and (claim.at_least or 0) > offered:
         text = f"no more than {offered:g} is ever offered"
-    elif needed and each and (most := each * (workload.turns or 1) * rounds) < needed:
+    elif needed and each and (most := each * workload.most_turns * rounds) < needed:
         text = f"{_what(claim)} needs {needed} requests, and {wording.count(rounds, 'round')} have {most}"
     elif claim.relative and cell.rate and METRICS[claim.metric].family in ("throughput", "total", "request-rate"):
         text = "an open loop's throughput is the offered rate, unless the server is overloaded"

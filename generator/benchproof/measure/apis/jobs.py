@@ -57,20 +57,29 @@ class JobMaker:
         fields = api.request_fields(prompt, request.max_tokens, own, self._engine)
         body = self._fields | {key: value for key, value in fields.items() if key not in extra}
         follow_up = partial(self._follow_up, talk, request) if (request.turn or 1) < len(talk.script) else None
-        return Job(api.path, json.encode(body), request.max_tokens, api.reply_to(body), request, follow_up, pause_s)
+        return Job(
+            api.path,
+            json.encode(body),
+            request.max_tokens,
+            api.reply_to(body),
+            request,
+            follow_up,
+            pause_s,
+            request.cancel_s,
+        )
 
     def _follow_up(self, talk: _Talk, sent: ScriptedRequest, reply: Reply) -> Job:
         turn, history = talk.script[sent.turn or 1], as_messages(sent.prompt)
         if turn.tool_result and (calls := [call for call in reply.calls.values() if call.name]):
             added = _called(reply, calls, turn.tool_result, len(history))
             request = replace(turn, prompt=[*history, *added], fields=sent.fields)
-            return self._job(talk, request, self._workload.tool_delay_s)
+            return self._job(talk, request, turn.tool_delay_s)
         user, said = talk.script[talk.asked], reply.text[reply.reasoning_end :].decode()
         # Providers want the reasoning of an agent's turns back, and that of a plain conversation left out.
         reasoning = reply.reasoning_fields() if history[-1]["role"] == "tool" else {}
         messages = [*history, {"role": "assistant", "content": said} | reasoning, *as_messages(user.prompt)]
         request = replace(turn, prompt=messages, fields=user.fields)
-        return self._job(replace(talk, asked=talk.asked + 1), request, self._workload.think_s)
+        return self._job(replace(talk, asked=talk.asked + 1), request, turn.think_s)
 
 
 def _called(reply: Reply, calls: list[StreamedCall], result: str, place: int) -> Iterator[Message]:

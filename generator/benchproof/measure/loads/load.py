@@ -25,6 +25,7 @@ class Load:
     requests: int  # with conversations, more than the jobs
     streams: int = 1  # the most requests that can be open at once
     arrivals_s: Sequence[float] = ()
+    sessions: Sequence[int | None] = ()  # of a trace: each job's, if it has one. A session's jobs go one at a time
     keep_text: bool = False
     keep_events: bool = True
     rotate: bool = True  # whether equally busy replicas take turns, or the first is preferred
@@ -43,6 +44,7 @@ class Load:
             streams=streams,
             enough_jobs=None,
             arrivals_s=self.arrivals_s and [self.arrivals_s[index] for index in indexes],
+            sessions=self.sessions and [self.sessions[index] for index in indexes],
         )
 
 

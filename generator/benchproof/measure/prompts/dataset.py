@@ -10,8 +10,19 @@ from benchproof.measure.prompts.images import ImageFiles, Marks
 from benchproof.measure.prompts.line_fields import Fields, take_request_fields
 from benchproof.measure.prompts.messages import Message, Prompt, as_messages, image_urls, with_images
 from benchproof.record.types import Source
+from benchproof.spec.workload import Workload
 
-__all__ = ["Dataset", "DatasetEntry", "Prompt", "Turn", "as_messages", "load_dataset", "own_prompt"]
+__all__ = [
+    "Dataset",
+    "DatasetEntry",
+    "Prompt",
+    "Turn",
+    "as_messages",
+    "load_dataset",
+    "overruled_fields",
+    "own_prompt",
+    "read_request",
+]
 
 _SHAREGPT_ROLES = {
     **dict.fromkeys(("human", "user"), "user"),
@@ -79,6 +90,19 @@ def own_prompt(fields: dict[str, Any]) -> Prompt:
     if not (isinstance(messages, list) and messages and all(isinstance(m, dict) and "role" in m for m in messages)):
         raise ValueError('`messages` must be a list of objects such as {"role": "user", "content": "..."}')
     return messages
+
+
+def read_request(line: Fields) -> Turn:
+    """A line's prompt and the rest of its request, as one turn. Raises ValueError."""
+    fields = take_request_fields(line)
+    return Turn(_take_prompt(line, fields), None, fields)
+
+
+def overruled_fields(workload: Workload) -> set[str]:
+    """The fields of a line that the workload sets itself."""
+    sampling = (key for key in ("temperature", "top_p", "top_k") if getattr(workload, key) is not None)
+    limit = ["max_tokens"] if workload.output_tokens not in (None, "dataset") else []
+    return {*sampling, *limit, *workload.extra_body}
 
 
 def _unwrapped(line: Fields) -> Fields:

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchproof.errors import InputError
 from benchproof.measure.apis import APIS
-from benchproof.measure.prompts.dataset import Dataset, DatasetEntry, Turn, load_dataset
+from benchproof.measure.prompts.dataset import Dataset, DatasetEntry, Turn, load_dataset, overruled_fields
 from benchproof.measure.prompts.images import Marks
 from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import as_messages, message_text
@@ -67,7 +67,7 @@ class DatasetOrder:
         self.notes += _unsent_keys(dataset, name, workload)
         entries = self._shuffled[name] = _shuffled_entries(dataset, name, workload, self._spec.seed)
         whole = any(len(turns) > 1 or "documents" in (turns[0].fields or ()) for turns in entries)
-        self._strung[name] = 1 if whole else workload.turns or 1 + workload.further_texts
+        self._strung[name] = 1 if whole else workload.most_turns + workload.further_texts
         if whole and workload.batch_size:
             raise InputError(f"{dataset.source.name} has its own batches. Remove `batch_size` from '{name}'.")
 
@@ -84,20 +84,13 @@ def _batch(turns: list[Turn]) -> Turn:
     return replace(first, fields=(first.fields or {}) | {"documents": [turn.prompt for turn in rest]})
 
 
-def _overruled(workload: Workload) -> set[str]:
-    """The fields that the workload sets itself."""
-    sampling = (key for key in ("temperature", "top_p", "top_k") if getattr(workload, key) is not None)
-    limit = ["max_tokens"] if workload.output_tokens not in (None, "dataset") else []
-    return {*sampling, *limit, *workload.extra_body}
-
-
 def _unsent_keys(dataset: Dataset, name: str, workload: Workload) -> Iterator[str]:
     given = {key for entry in dataset.entries for key in entry.single.fields or ()}
     foreign = {key for key in given if not APIS[workload.api].carries(key)}
     for keys, why in (
         (dataset.unknown_keys, "not known as part of a request"),
         (foreign, f"no part of `api: {workload.api}`"),
-        ((given - foreign) & _overruled(workload), "set by the workload itself"),
+        ((given - foreign) & overruled_fields(workload), "set by the workload itself"),
     ):
         if keys:
             listed = wording.listing((f"`{key[:40]}`" for key in sorted(keys)), _KEYS_NAMED)
@@ -106,7 +99,7 @@ def _unsent_keys(dataset: Dataset, name: str, workload: Workload) -> Iterator[st
 
 def _shuffled_entries(dataset: Dataset, name: str, workload: Workload, seed: int) -> list[tuple[Turn, ...]]:
     order = np.argsort(random_integers((seed, "shuffle"), len(dataset.entries)), kind="stable").tolist()
-    overruled = _overruled(workload)
+    overruled = overruled_fields(workload)
     entries = [_used_turns(dataset.entries[index], workload, overruled) for index in order]
     path = dataset.source.name
     if not APIS[workload.api].takes_messages and any(isinstance(turns[0].prompt, list) for turns in entries):
@@ -119,11 +112,11 @@ def _shuffled_entries(dataset: Dataset, name: str, workload: Workload, seed: int
         entries = [answered for turns in entries if (answered := _answered(turns))]
         if not entries:
             raise InputError(f"{path} records no replies and no `output_tokens`. Give workload '{name}' a number.")
-    return [_as_agent(turns, workload.turns or 1) for turns in entries]
+    return [_as_agent(turns, workload.most_turns) for turns in entries]
 
 
 def _used_turns(entry: DatasetEntry, workload: Workload, overruled: set[str]) -> tuple[Turn, ...]:
-    turns = entry.turns[: workload.turns] if workload.turns else (entry.single,)
+    turns = entry.turns[: workload.most_turns] if workload.turns else (entry.single,)
     if not entry.single.fields:
         return turns
     carries = APIS[workload.api].carries

@@ -1,9 +1,10 @@
 """Reads a user's file of JSON objects: one on each line, or one array. Every bad entry is named."""
 
-import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
+
+from msgspec import json
 
 from benchproof.errors import InputError, suggest
 from benchproof.record.hashes import sha256
@@ -77,7 +78,7 @@ def require_text(value: Any) -> None:
 def is_text(value: Any) -> bool:
     """False for half of a surrogate pair, which JSON can spell and UTF-8 can't."""
     try:
-        json.dumps(value, ensure_ascii=False).encode()
+        json.encode(value)
     except UnicodeEncodeError:
         return False
     return True

@@ -2,7 +2,7 @@
 and on nothing else about the variant. A longer round has the prompts of a shorter one, and then more."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from os.path import commonprefix
@@ -13,16 +13,19 @@ from msgspec import json
 from benchproof.measure.prompts.arrivals import continued, draw_arrivals
 from benchproof.measure.prompts.dataset import Turn
 from benchproof.measure.prompts.dataset_order import DatasetOrder
+from benchproof.measure.prompts.draws import cancel_times
 from benchproof.measure.prompts.messages import Prompt
 from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.measure.prompts.tokenizer import Tokenizer
-from benchproof.measure.prompts.trace import load_trace
+from benchproof.measure.prompts.traces.log import Log, read_log
+from benchproof.measure.prompts.traces.shape import shape_of, trace_lines
+from benchproof.measure.prompts.traces.trace import Trace
 from benchproof.measure.prompts.writer import Conversation, ConversationWriter, round_key
 from benchproof.measure.step import Step
 from benchproof.record.hashes import sha256
 from benchproof.record.types import Settings, Source
 from benchproof.spec.model import Spec
-from benchproof.spec.workload import Workload
+from benchproof.spec.workload import TraceMap, Workload
 
 _MOST_OPEN_WARMUP = 32
 
@@ -36,12 +39,16 @@ class Script:
     arrivals_s: list[float] | None
 
     def fingerprint(self) -> str:
-        """It covers the prompts and, where they vary from request to request, reply lengths and arrivals; and
+        """It covers the prompts and, where they vary from request to request, reply lengths, arrivals and pauses; and
         whatever else a request has of its own, where any has something."""
         requests = [request for conversation in self.timed for request in conversation]
         lengths = [request.max_tokens for request in requests]
         own = [(request.fields, request.tool_result, request.part) for request in requests]
-        varying = [lengths if len(set(lengths)) > 1 else None, self.arrivals_s, own if any(map(any, own)) else None]
+        varying: list[object] = [lengths if len(set(lengths)) > 1 else None, self.arrivals_s]
+        varying += [own if any(map(any, own)) else None]
+        pauses = [(request.think_s, request.tool_delay_s) for turns in self.timed for request in turns[1:]]
+        pacing = [(request.session, request.cancel_s) for request in requests]
+        varying += [pauses if len(set(pauses)) > 1 else None, pacing if set(pacing) - {(None, None)} else None]
         parts = [prompt_hash(request.prompt) for request in requests] + [
             json.encode(part).decode() for part in varying if part
         ]
@@ -55,20 +62,30 @@ class Scripts:
         self._spec = spec
         self._order = DatasetOrder(spec, root)
         self.image_marks = self._order.image_marks
-        self._traces = {w.trace: load_trace(root, w.trace) for w in spec.workloads.values() if w.trace}
+        self._traces = dict(_read_traces(spec, root))  # by workload
+        self.trace_shapes = {name: shape_of(trace) for name, trace in self._traces.items()}
 
     @property
     def sources(self) -> list[Source]:
-        return [*self._order.sources.values(), *(trace.source for trace in self._traces.values())]
+        return [*self._order.sources.values(), *dict.fromkeys(trace.log.source for trace in self._traces.values())]
 
     @property
     def notes(self) -> list[str]:
         return self._order.notes
 
+    def trace_lines(self) -> dict[str, list[str]]:
+        return {name: list(trace_lines(trace, self.trace_shapes[name])) for name, trace in self._traces.items()}
+
+    def has_bodies(self, name: str) -> bool:
+        """Whether the workload replays a log's own prompts."""
+        return name in self._traces and self._traces[name].log.has_bodies
+
     def settings(self, name: str) -> Settings:
         """A workload's own, and what is known only from its dataset or from the workloads that it mixes."""
         workload = self._spec.workloads[name]
         settings = workload.settings() | ({"output_tokens": "dataset"} if self._order.lines_give_limits(name) else {})
+        if self.has_bodies(name):
+            settings["trace_bodies"] = True
         if workload.mix:
             del settings["api"]
             parts = [part.settings() for part in self._spec.parts(name).values()]
@@ -85,23 +102,23 @@ class Scripts:
         """The timed conversations in a round."""
         workload = self._spec.workloads[step.cell.workload]
         if workload.trace:
-            return len(self._traces[workload.trace].replay(workload, step.cell)[0])
+            return self._traces[step.cell.workload].size(step.cell)
         return workload.requests_at(step.cell)
 
     def span_s(self, step: Step) -> float:
         """From an open loop's first arrival to its last."""
         workload = self._spec.workloads[step.cell.workload]
         if workload.trace:
-            return self._traces[workload.trace].replay(workload, step.cell)[1][-1]
+            return self._traces[step.cell.workload].span_s(step.cell)
         return (self.size(step) - 1) / (step.cell.rate or 1)
 
     def longest(self, step: Step, part: str, tokenizer: Callable[[], Tokenizer]) -> int:
         """The most tokens of prompt and output in a request of a trace or a dataset."""
-        workload = self._spec.workloads[part]
-        if workload.trace:
-            traced, _ = self._traces[workload.trace].replay(workload, step.cell)
-            return max(request.input_tokens + request.output_tokens for request in traced)
-        writer = self._writer(step, part, tokenizer)
+        workload, writer = self._spec.workloads[part], self._writer(step, part, tokenizer)
+        if trace := self._traces.get(part):
+            if not trace.log.has_bodies:
+                return trace.longest_tokens(self.size(step))
+            return max(map(writer.length, ([body] for body in trace.longest_bodies(self.size(step)))))
         return workload.context_tokens(step.cell) + max(map(writer.length, self.entries(step, part) or ()))
 
     def entries(self, step: Step, part: str) -> list[list[Turn]] | None:
@@ -125,6 +142,7 @@ class Scripts:
             script = self._from_trace(step, writers[step.cell.workload], sum(sizes.values()))
         else:
             script = self._from_blocks(step, writers, sizes, lengthened_to or sum(sizes.values()))
+        script = replace(script, timed=self._with_cancels(step, script.timed))
         if workload.warmup is not None:
             return script
         # In open loop, the arrivals of a second stand in for the concurrency.
@@ -138,11 +156,25 @@ class Scripts:
         fillers = ([writer.filler(model, index)] for index in range(len(script.warmup), streams))
         return replace(script, warmup=[*script.warmup, *fillers])
 
+    def _with_cancels(self, step: Step, timed: list[Conversation]) -> list[Conversation]:
+        """Each part of a mix has its own `cancel`. The warm-up has none, since it shows how long a reply takes."""
+        key, parts = round_key(self._spec.seed, step), self._spec.parts(step.cell.workload)
+        times = {name: cancel_times(part.cancel, (key, name)) for name, part in parts.items() if part.cancel}
+        is_mix = step.cell.workload not in parts
+
+        def chosen(conversation: Conversation) -> Conversation:
+            own = times.get(str(conversation[0].part) if is_mix else step.cell.workload)
+            return [replace(request, cancel_s=next(own)) for request in conversation] if own else conversation
+
+        return [*map(chosen, timed)]
+
     def _from_trace(self, step: Step, writer: ConversationWriter, size: int) -> Script:
-        workload = self._spec.workloads[step.cell.workload]
-        traced, arrivals = self._traces[str(workload.trace)].replay(workload, step.cell)
-        warmup = [writer.from_trace(traced[i % len(traced)], i, "warm-up") for i in range(workload.scripted_warmup)]
-        return Script(warmup, [writer.from_trace(t, i, "timed") for i, t in enumerate(traced[:size])], arrivals)
+        trace = self._traces[step.cell.workload]
+        # A warm-up that is longer than the round takes the round's requests again.
+        repeated = trace.requests(trace.workload.scripted_warmup, period=trace.size(step.cell))
+        warmup = [writer.from_trace(request, "warm-up") for request in repeated]
+        timed = [writer.from_trace(request, "timed") for request in trace.requests(size)]
+        return Script(warmup, timed, trace.arrivals_s(step.cell, size))
 
     def _from_blocks(
         self, step: Step, writers: dict[str, ConversationWriter], sizes: dict[str, int], total: int
@@ -179,6 +211,17 @@ class Scripts:
     ) -> ConversationWriter:
         mixed = None if part == step.cell.workload else part
         return ConversationWriter(self._spec.workloads[part], step, self._spec.seed, tokenizer, mixed, salt)
+
+
+def _read_traces(spec: Spec, root: Path) -> Iterator[tuple[str, Trace]]:
+    """Workloads that read a log alike share it."""
+    logs: dict[bytes, Log] = {}
+    for name, workload in spec.workloads.items():
+        if workload.trace:
+            reading = (workload.trace, workload.trace_map or TraceMap(), workload.ignore_keys)
+            if (key := json.encode(reading)) not in logs:
+                logs[key] = read_log(root, *reading)
+            yield name, Trace(logs[key], name, workload)
 
 
 def has_random_words(workload: Workload) -> bool:

@@ -31,6 +31,9 @@ class SeededRandom:
         """Both ends are included."""
         return low + int(random_integers(next(self._keys), 1)[0]) % (high - low + 1)
 
+    def uniform(self, low: float, high: float) -> float:
+        return low + float(random_fractions(next(self._keys), 1)[0]) * (high - low)
+
     def pick(self, choices: Sequence[T]) -> T:
         return choices[self.between(0, len(choices) - 1)]
 

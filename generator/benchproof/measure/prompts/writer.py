@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 from benchproof.measure.apis import APIS
 from benchproof.measure.prompts.dataset import Turn
+from benchproof.measure.prompts.draws import draw_count, draw_seconds
 from benchproof.measure.prompts.images import seeded_name
 from benchproof.measure.prompts.line_fields import Fields
 from benchproof.measure.prompts.messages import Prompt, as_messages, message_text, with_images
 from benchproof.measure.prompts.random_text import random_blocks, random_prompt
 from benchproof.measure.prompts.seeded_random import SeededRandom
 from benchproof.measure.prompts.tokenizer import Tokenizer
-from benchproof.measure.prompts.trace import BLOCK_TOKENS, TracedRequest
+from benchproof.measure.prompts.traces.trace import TracedRequest
 from benchproof.measure.step import Step
 from benchproof.spec.workload import Range, Workload
 
@@ -29,7 +30,13 @@ class ScriptedRequest:
     fields: Fields | None = None  # its own, beside the workload's
     tool_result: str | None = None  # sent in place of `prompt`, if the reply before it called tools
     part: str | None = None  # in a mix: the workload that it belongs to
+    trace_part: str | None = None  # the label under which a trace's request is reported
     turn: int | None = None  # in a conversation, from 1
+    session: int | None = None  # in a trace: it is sent only once the session's request before it has ended
+    think_s: float | None = None  # the pause before it
+    tool_delay_s: float | None = None  # the pause before it, if it brings a tool's result
+    cancel_s: float | None = None  # it is abandoned if it is still open after so long
+    is_private: bool = False  # its prompt is the user's own text
     is_filler: bool = False  # it only brings the warm-up to the round's load, and its reply is cut short
 
 
@@ -56,6 +63,7 @@ class ConversationWriter:
         self._tokenizer = tokenizer
         self._part = part
         self._special = not APIS[workload.api].takes_messages
+        self._unsalted = unsalted
         self._lengths = SeededRandom(unsalted, "lengths")
 
     def random(self, index: int) -> Conversation:
@@ -63,25 +71,29 @@ class ConversationWriter:
         return self._completed([*turns], index)
 
     def from_dataset(self, turns: list[Turn], index: int) -> Conversation:
+        turns = turns[: self._turns(index)]
         prompts = [turn.prompt for turn in turns]
         if context := self._context(index):
             prompts[0] = _after(random_blocks(self._tokenizer(), context, self._special), prompts[0])
         else:
             prompts[0] = self._salted(prompts[0])
-        pairs = zip(prompts, turns, strict=True)
-        return self._completed(
-            [ScriptedRequest(text, self._limit(one), None, self._salted_batch(one.fields)) for text, one in pairs],
-            index,
-        )
+        requests = [
+            ScriptedRequest(text, self._limit(one), fields=self._salted_batch(one.fields), is_private=True)
+            for text, one in zip(prompts, turns, strict=True)
+        ]
+        return self._completed(requests, index)
 
-    def from_trace(self, request: TracedRequest, index: int, phase: str) -> Conversation:
-        size, left = self._workload.trace_block_tokens or BLOCK_TOKENS, request.input_tokens
-        blocks: list[tuple[int, object]] = []
-        for block in request.blocks:
-            blocks.append((min(size, left), (self.key, phase, "block", str(block))))
-            left -= min(size, left)
-        text = random_blocks(self._tokenizer(), [*blocks, (left, (self.key, phase, index))], self._special)
-        return [ScriptedRequest(text, request.output_tokens, request.input_tokens)]
+    def from_trace(self, request: TracedRequest, phase: str) -> Conversation:
+        """Each phase has its own text, so that the warm-up leaves no timed prompt in the server's cache."""
+        limit, body = request.output_tokens or self._max_tokens(None), request.body
+        if body:
+            prompt = self._salted(body.prompt if phase == "timed" else _after(f"({phase})", body.prompt))
+            scripted = ScriptedRequest(prompt, limit, fields=self._salted_batch(body.fields), is_private=True)
+        else:
+            blocks = [(tokens, (self.key, phase, *key)) for tokens, key in request.blocks]
+            text = random_blocks(self._tokenizer(), blocks, self._special)
+            scripted = ScriptedRequest(text, limit, sum(tokens for tokens, _ in blocks))
+        return [replace(scripted, session=request.session, turn=request.turn, trace_part=request.part)]
 
     def filler(self, model: ScriptedRequest, index: int) -> ScriptedRequest:
         """A further request for the warm-up, as long as `model`. It starts unlike any timed prompt, and takes none."""
@@ -97,7 +109,7 @@ class ConversationWriter:
 
     def length(self, turns: list[Turn]) -> int:
         texts = (message_text(message) for turn in turns for message in as_messages(turn.prompt))
-        results = (len(turns) - 1) * (self._workload.tool_result_tokens or 0)
+        results = (len(turns) - 1) * self._workload.most_tool_result_tokens
         return sum(map(self._tokenizer().count, texts)) + sum(map(self._limit, turns)) + results
 
     def _salted(self, prompt: Prompt) -> Prompt:
@@ -110,8 +122,11 @@ class ConversationWriter:
             return fields
         return fields | {"documents": [self._salted(text) if isinstance(text, str) else text for text in texts]}
 
+    def _turns(self, index: int) -> int:
+        return draw_count(self._workload.turns, self._unsalted, "turns", index) or 1
+
     def _random_turns(self, index: int) -> Iterator[ScriptedRequest]:
-        for turn in range(self._workload.turns or 1):
+        for turn in range(self._turns(index)):
             key = (self.key, index, turn) if turn else (self.key, index)
             text, tokens = self._random_text(key, [] if turn else self._context(index))
             yield ScriptedRequest(text, self._max_tokens(None), None if turn else tokens)
@@ -136,7 +151,7 @@ class ConversationWriter:
         return random_blocks(self._tokenizer(), blocks, self._special), sum(length for length, _ in blocks)
 
     def _completed(self, turns: Conversation, index: int) -> Conversation:
-        """With its images, its tools' results, and its place in a mix."""
+        """With its images, its tools' results, its pauses, and its place in a mix."""
         workload = self._workload
         if images := workload.images:
             names = (seeded_name((self.key, index, number)) for number in range(images.count))
@@ -145,10 +160,18 @@ class ConversationWriter:
             turns[1:] = [replace(one, tool_result=self._tool_result(index, at)) for at, one in enumerate(turns[1:])]
         if not (workload.turns or self._part):
             return turns
-        return [replace(one, part=self._part, turn=workload.turns and at) for at, one in enumerate(turns, 1)]
+        turns[1:] = [self._with_pauses(one, index, at) for at, one in enumerate(turns[1:])]
+        return [replace(one, part=self._part, turn=at if workload.turns else None) for at, one in enumerate(turns, 1)]
+
+    def _with_pauses(self, request: ScriptedRequest, index: int, turn: int) -> ScriptedRequest:
+        return replace(
+            request,
+            think_s=draw_seconds(self._workload.think_s, self._unsalted, "think", index, turn),
+            tool_delay_s=draw_seconds(self._workload.tool_delay_s, self._unsalted, "tool delay", index, turn),
+        )
 
     def _tool_result(self, index: int, turn: int) -> str:
-        tokens = self._workload.tool_result_tokens
+        tokens = draw_count(self._workload.tool_result_tokens, self._unsalted, "tool result", index, turn)
         return random_blocks(self._tokenizer(), [(tokens, (self.key, "tool", index, turn))], False) if tokens else "ok"
 
     def _limit(self, turn: Turn) -> int:

@@ -67,7 +67,7 @@ def _round_seconds(spec: Spec, workloads: Workloads, cells: set[Cell], run: Stor
     }
     steps: dict[Step, float] = defaultdict(float)
     for _, round_ in run.rounds():
-        if round_.cell.workload in alike and any(request.failure is None for request in round_.requests):
+        if round_.cell.workload in alike and any(request.is_valid for request in round_.requests):
             search = spec.workloads[round_.cell.workload].search
             cell = searched_cell(round_.cell)[0] if search else round_.cell
             if cell in cells:

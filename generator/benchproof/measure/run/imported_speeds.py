@@ -39,7 +39,7 @@ class ImportedSpeeds:
         own = [(other, each_s) for other, each_s in known if other.variant == cell.variant] or known
         # Only the warm-up's first requests are of full length, and they run alone, or nearly.
         warm_up_s = _at(known, 1) * math.ceil(workload.scripted_warmup / cell.concurrency)
-        return workload.requests_at(cell) * (workload.turns or 1) * _at(own, cell.concurrency) + warm_up_s
+        return workload.requests_at(cell) * workload.mean_turns * _at(own, cell.concurrency) + warm_up_s
 
 
 def _at(known: list[tuple[Cell, float]], streams: int) -> float:

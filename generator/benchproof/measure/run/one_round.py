@@ -77,6 +77,7 @@ def measure_round(
         return replace(
             maker.load(kind, script.timed, streams),
             arrivals_s=script.arrivals_s or (),
+            sessions=[conversation[0].session for conversation in script.timed] if workload.trace else (),
             keep_text=spec.store_text,
             keep_events=spec.store_events or kind.has_window,  # a window's tokens are counted from the events
         )
@@ -91,11 +92,12 @@ def measure_round(
     if longer:
         load = timed_load(longer)
     if workload.search and kind.name == "open":
-        load = replace(load, allowed_misses=workload.search.allowed_misses(load.requests), enough_jobs=enough)
+        judged = sum(request.cancel_s is None for turns in (longer or script).timed for request in turns)
+        load = replace(load, allowed_misses=workload.search.allowed_misses(max(1, judged)), enough_jobs=enough)
     applied = executor.measure(step.cell, load, partial(timed, step))
     requests = [_request(spec, maker.keys_of(scripted), target, scripted, one) for scripted, one in applied.sent]
     for scripted, _ in () if spec.store_text else (*warmed, *applied.sent):
-        if maker.keys_of(scripted).dataset:
+        if scripted.is_private:
             target.private_texts.add(_all_sent(scripted))
     target.seen.update(prompt_hash(scripted.prompt) for scripted, _ in warmed)
     return Round(
@@ -103,7 +105,6 @@ def measure_round(
         number=step.number,
         load_kind=kind.name,
         started=applied.started,
-        salt=target.salt,
         unsent=0 if load.allowed_misses is None else load.requests - len(requests),
         status="incomplete" if any(worker.lost for worker in applied.workers) else "hung" if applied.hung else None,
         window_us=applied.window_us,
@@ -148,7 +149,7 @@ def _warm_up_notes(sent: list[Sent], disclosure: Disclosure) -> Iterator[str]:
 
 
 def _all_sent(scripted: ScriptedRequest) -> list[object]:
-    """What a request held of the user's dataset."""
+    """What a request held of the user's dataset or log."""
     return [scripted.prompt, *(scripted.fields or {}).values()]
 
 
@@ -167,7 +168,7 @@ def _asked_model(workload: Workload, target: Target, scripted: ScriptedRequest) 
 
 
 def _request(spec: Spec, workload: Workload, target: Target, scripted: ScriptedRequest, request: Request) -> Request:
-    if APIS[workload.api].has_tokens and request.output_tokens is None and request.failure is None:
+    if APIS[workload.api].has_tokens and request.output_tokens is None and request.is_valid:
         tokens = target.count_tokens(request.text or "")
         request = structs.replace(request, output_tokens=tokens, tokens_from=None if tokens is None else "tokenizer")
     prompt: object = None
@@ -179,7 +180,7 @@ def _request(spec: Spec, workload: Workload, target: Target, scripted: ScriptedR
         prompt, text = _all_sent(scripted), request.text
     return structs.replace(
         request,
-        part=scripted.part,
+        part=scripted.part or scripted.trace_part,
         turn=scripted.turn,
         asked_prompt_tokens=scripted.prompt_tokens,
         prompt_words=_words(scripted),

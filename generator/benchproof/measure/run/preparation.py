@@ -113,6 +113,7 @@ class Preparation:
             "checked_as": dict(self.plan.checked_as),
             "interleaved": self.plan.interleaved,
             "workloads": self.workloads.settings,
+            "traces": self.workloads.trace_shapes,
             "image_marks": {name: " ".join(marks.values()) for name, marks in self.workloads.image_marks.items()},
         }
 

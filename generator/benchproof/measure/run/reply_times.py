@@ -62,7 +62,7 @@ def _reply_s(decodes_us: Sequence[float], requests: Sequence[Request]) -> float:
 
 
 def _is_timed(request: Request) -> bool:
-    return request.failure is None and request.ttft_us is not None and request.e2e_us is not None
+    return request.is_valid and request.ttft_us is not None and request.e2e_us is not None
 
 
 def _decode_us(request: Request) -> float:

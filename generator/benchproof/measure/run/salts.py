@@ -12,6 +12,8 @@ from pathlib import Path
 
 from benchproof.engines.deploy.deployment import Deployment
 from benchproof.errors import BenchproofError
+from benchproof.measure.prompts.seeded_random import SeededRandom
+from benchproof.measure.step import Step
 from benchproof.record.reader import open_run, run_folders
 from benchproof.record.types import Cell, Manifest, Settings
 from benchproof.record.upgrade import could_have_been
@@ -33,7 +35,7 @@ class _Traffic:
     ) -> "_Traffic":
         workloads = frozenset(cell.workload for cell in cells if cell.variant == variant)
         parts = [part for name in workloads for part in settings.get(name, {}).get("mix") or [name]]
-        has_dataset = any("dataset" in settings.get(part, {}) for part in parts)
+        has_dataset = any(key in settings.get(part, {}) for part in parts for key in ("dataset", "trace_bodies"))
         return cls(frozenset(map(_address, urls)), workloads, has_dataset)
 
     def may_repeat(self, earlier: "_Traffic") -> bool:
@@ -65,6 +67,12 @@ def choose_salts(
         return {}
     salts = [f"{secrets.randbelow(10**_DIGITS):0{_DIGITS}}" for _ in range(1 + max(places.values()))]
     return {name: salts[places.get(name, 0)] for name in deployments}
+
+
+def salt_of_round(step: Step, variant_salt: str | None) -> str:
+    """For a round whose prompts this server has had in an earlier round."""
+    number = SeededRandom(step.cell.key, step.number, variant_salt).between(0, 10**_DIGITS - 1)
+    return f"{number:0{_DIGITS}}"
 
 
 def _stored_traffic(runs: Path) -> Iterator[_Traffic]:

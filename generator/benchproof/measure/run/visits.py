@@ -167,11 +167,14 @@ class Visits:
     def _announce(self, round_: Round, target: Target, took_s: float) -> None:
         workload = self._prepared.spec.workloads[round_.cell.workload]
         failed = [request for request in round_.requests if request.failure]
-        valid = len(round_.requests) - len(failed)
-        line = f"round {round_.number}, {round_.cell}: {valid}/{len(round_.requests)} valid"
+        valid = sum(request.is_valid for request in round_.requests)
+        line = f"round {round_.number}, {round_.cell}: {valid}/{valid + len(failed)} valid"
+        if cancelled := sum(request.cancelled for request in round_.requests):
+            line += f", and {cancelled} cancelled"
         if failed:
             kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(r.failure for r in failed).items())
-            path = APIS[self._prepared.spec.workloads[failed[0].part or round_.cell.workload].api].path
+            sender = self._prepared.spec.workloads[str(failed[0].part)] if workload.mix else workload
+            path = APIS[sender.api].path
             line += f" ({kinds}; first: {failed[0].error}{target.whereabouts(failed[0], path)})"
         if round_.unsent:
             line += f" (ended early, as its outcome was clear: {round_.unsent:,} were not sent)"

@@ -13,18 +13,19 @@ from benchproof.engines.driver import Driver
 from benchproof.errors import EngineError, InputError
 from benchproof.measure.loads import LOAD_KINDS
 from benchproof.measure.loads.apply import Sent
-from benchproof.measure.prompts.script import Scripts, has_random_words, prompt_hash
+from benchproof.measure.prompts.script import Script, Scripts, has_random_words, prompt_hash
 from benchproof.measure.prompts.tokenizer import NotHere, Tokenizer, tokenizer_for
 from benchproof.measure.run.one_round import AroundTiming, Length, measure_round, repeats
 from benchproof.measure.run.reply_times import ReplyTimes
+from benchproof.measure.run.salts import salt_of_round
 from benchproof.measure.step import Step
 from benchproof.measure.target import Target
 from benchproof.measure.workers.executor import Executor
-from benchproof.metrics.latency import count_within
+from benchproof.metrics.latency import share_within
 from benchproof.record.types import Cell, Figure, Round, Source
 from benchproof.spec.model import Spec
 from benchproof.spec.slo import searched_cell
-from benchproof.spec.workload import Range, Workload
+from benchproof.spec.workload import Workload
 from benchproof.spec.workload_rules import most_conversations
 
 _USUAL_TOK_S = 50  # lets rounds that last a set time be weighed against the others
@@ -39,6 +40,7 @@ class Workloads:
         self._scripts = Scripts(spec, root)
         self.sources, self.notes = self._scripts.sources, self._scripts.notes
         self.image_marks = self._scripts.image_marks
+        self.trace_shapes, self.trace_lines = self._scripts.trace_shapes, self._scripts.trace_lines
         self.settings = {name: self._scripts.settings(name) for name in spec.workloads}
         self.executor = Executor(spec)
         self._longest: dict[object, int] = {}
@@ -104,7 +106,7 @@ class Workloads:
         for part, size in self._scripts.sizes(typical).items():
             keys, entries = self._spec.workloads[part], self._scripts.entries(typical, part)
             if not entries:
-                requests += len(kind.surely_sent(range(size), streams)) * (keys.turns or 1)
+                requests += round(len(kind.surely_sent(range(size), streams)) * keys.mean_turns)
                 continue
             timed = kind.surely_sent(entries[workload.scripted_warmup :], streams)
             requests += sum(map(len, timed))
@@ -141,8 +143,8 @@ class Workloads:
             self._measured.add(Step(round_.cell, round_.number))
             return
         cell, load = searched_cell(round_.cell)
-        met = count_within(round_.requests, to_builtins(workload.slo)) or 0
-        self._probes[Step(cell, round_.number)][load] = workload.search.passes(met / len(round_.requests))
+        attainment = share_within(round_.requests, to_builtins(workload.slo))
+        self._probes[Step(cell, round_.number)][load] = workload.search.passes(attainment or 0)
 
     def is_done(self, step: Step) -> bool:
         search = self._spec.workloads[step.cell.workload].search
@@ -159,8 +161,11 @@ class Workloads:
         """The fingerprint is of what the spec alone decides, so neither a salt nor a variant's speed changes it."""
         workload = self._spec.workloads[step.cell.workload]
         write = partial(self._scripts.write, step, partial(tokenizer_for, target.driver, self._root))
-        script = write(salt=target.salt)
-        fingerprint = (write() if target.salt else script).fingerprint()
+        salt, script = target.salt, write(salt=target.salt)
+        if self._would_hit_the_cache(step, script, target):
+            salt = salt_of_round(step, target.salt)
+            script = write(salt=salt)
+        fingerprint = (write() if salt else script).fingerprint()
 
         def lengthen(warmed: list[Sent]) -> Length:
             if not workload.is_sized_by_replies:
@@ -170,12 +175,18 @@ class Workloads:
             most = most_conversations(workload, [*self._spec.parts(step.cell.workload).values()])
             size = min(workload.requests_in_full(step.cell, reply_s), most)
             return Length(
-                write(salt=target.salt, lengthened_to=size) if size > len(script.timed) else None,
+                write(salt=salt, lengthened_to=size) if size > len(script.timed) else None,
                 workload.requests_at(step.cell, reply_s) if self._is_scouting(step) else None,
             )
 
         round_ = measure_round(self._spec, step, script, target, timed, self.executor, lengthen)
-        return structs.replace(round_, fingerprint=fingerprint)
+        return structs.replace(round_, fingerprint=fingerprint, salt=salt)
+
+    def _would_hit_the_cache(self, step: Step, script: Script, target: Target) -> bool:
+        """Every round of a log of bodies has the same prompts, where any other workload's rounds have their own."""
+        if not self._scripts.has_bodies(step.cell.workload) or target.driver.engine.prefix_caching is False:
+            return False
+        return any(prompt_hash(conversation[0].prompt) in target.seen for conversation in script.timed)
 
     def _is_scouting(self, step: Step) -> bool:
         search, (cell, load) = self._spec.workloads[step.cell.workload].search, searched_cell(step.cell)
@@ -191,9 +202,10 @@ class Workloads:
         workload, heaviest = self._spec.workloads[part], self._spec.workloads[cell.workload].loaded_cells(cell)[-1]
         if workload.input_tokens:
             return workload.longest_tokens(cell)
-        steps = [Step(heaviest, number + 1) for number in range(self._last_round)]
+        steps = [Step(heaviest, number + 1) for number in range(1 if workload.trace else self._last_round)]
+        is_counted = workload.trace and not self._scripts.has_bodies(part)
         try:
-            tokenizer = None if workload.trace else tokenizer_for(driver, self._root, fetch)
+            tokenizer = None if is_counted else tokenizer_for(driver, self._root, fetch)
         except NotHere:
             raise
         except InputError:
@@ -204,11 +216,10 @@ class Workloads:
         return self._longest[key]
 
 
-def _tokens_awaited(workload: Workload) -> int:
+def _tokens_awaited(workload: Workload) -> float:
     """In one of its conversations."""
-    tokens = workload.reply_tokens
-    reply = tokens.max if isinstance(tokens, Range) else tokens if isinstance(tokens, int) else 128
-    return max(1, reply) * (workload.turns or 1)
+    reply = workload.most_reply_tokens
+    return (128 if reply is None else max(1, reply)) * workload.mean_turns
 
 
 def _typical(workload: Workload, step: Step) -> Step:

@@ -84,7 +84,7 @@ def time_figures(counters: Counters, counts: Counted, requests: list[Request]) -
         "server_prefill_ms": counters.prefill_s,
         "server_decode_ms": counters.decode_s,
     }
-    finished, valid = counts.values.get(counters.finished), sum(request.failure is None for request in requests)
+    finished, valid = counts.values.get(counters.finished), sum(request.is_valid for request in requests)
     if not finished or any(request.server_decode_us is not None for request in requests):
         return
     if is_miscounted(finished, valid):

@@ -64,11 +64,14 @@ def _claim(path: KeyPath, claim: Data, baseline: Any) -> Iterator[Problem]:
 def _part(path: KeyPath, claim: Data, workloads: Data) -> Iterator[Problem]:
     if claim.get("part") is None:
         return
-    chosen = (mapping(keys) for name, keys in workloads.items() if claim.get("workload") in (None, name))
-    if parts := [part for keys in chosen if "search" not in keys for part in mapping(keys.get("mix"))]:
+    named = (mapping(keys) for name, keys in workloads.items() if claim.get("workload") in (None, name))
+    chosen = [keys for keys in named if "search" not in keys]
+    if any("trace" in keys for keys in chosen):  # only the log tells its parts
+        return
+    if parts := [part for keys in chosen for part in mapping(keys.get("mix"))]:
         yield from _known(path, claim["part"], parts, "part")
     else:
-        yield Problem(path, "it needs a workload with a `mix`, at a set load.", at_key=True)
+        yield Problem(path, "it needs a workload with a `mix` or a `trace`, at a set load.", at_key=True)
 
 
 def _goal(goal: Data, workloads: Data) -> Iterator[Problem]:

@@ -1,0 +1,101 @@
+"""Converts a batch's lengths, blocks, bodies and ids. A column of plain values takes no step of Python for each."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from msgspec import ValidationError, convert, json
+from numpy.typing import NDArray
+
+from benchproof.measure.prompts.dataset import Turn, read_request
+from benchproof.measure.prompts.entries import as_number, lowered_keys
+from benchproof.measure.prompts.line_fields import KNOWN_KEYS
+from benchproof.measure.prompts.traces.columns import PROMPT_KEYS, WHOLE_ROW
+from benchproof.measure.prompts.traces.rows import Batch, as_json
+from benchproof.text.numerals import describe, is_unmeasured, readings
+
+Counts = NDArray[np.int64]
+
+MAX_TOKENS = 10_000_000
+BLANK = -1
+_HOLD_JSON = ("messages", "input", *sorted(KNOWN_KEYS))
+
+
+def read_lengths(batch: Batch, column: str) -> Counts:
+    """BLANK where a row has none."""
+    values = batch.column(column)
+    lengths = None
+    if set(map(type, values)) <= {int, str}:
+        with suppress(ValueError, OverflowError):
+            lengths = np.array([*map(int, values)], dtype=np.int64)
+    if lengths is not None and lengths.min() >= 0 and lengths.max() <= MAX_TOKENS:
+        return lengths
+    # Among numbers without decimals, `2,000` is two thousand.
+    has_bare_digits = any(isinstance(value, str) and value.strip().isdigit() for value in values)
+    found = [_length(value, has_bare_digits) for value in values]
+    if None in found:
+        index = found.index(None)
+        wanted = f"a whole number of tokens, from 0 to {MAX_TOKENS:,}"
+        raise batch.error(index, f"`{column}` must be {wanted}, and is {describe(values[index])}")
+    return np.array(found, dtype=np.int64)
+
+
+def read_blocks(batch: Batch, column: str) -> list[bytes | None]:
+    """Each row's ids as JSON, which takes a fifth of the memory of a list."""
+    values = batch.column(column)
+    with suppress(ValidationError):
+        return [json.encode(ids) if ids else None for ids in convert(values, list[list[int] | None])]
+    found: list[bytes | None] = []
+    for index, value in enumerate(values):
+        ids = as_json(value) or []
+        if not isinstance(ids, list) or any(type(as_number(one)) is not int for one in ids):
+            raise batch.error(index, f"`{column}` must be a list of whole numbers")
+        found.append(json.encode([*map(as_number, ids)]) if ids else None)
+    return found
+
+
+def read_bodies(batch: Batch, column: str, ignored: Collection[str]) -> list[Turn | None]:
+    """None where a row has no prompt. A body's `model` is left out, since each variant serves its own."""
+    left_out = {"model", *(key.lower() for key in ignored)}
+    turns = []
+    for index, value in enumerate(batch.rows if column == WHOLE_ROW else batch.column(column)):
+        body = as_json(value)
+        if not isinstance(body, dict):
+            body = {"messages" if isinstance(body, list) else "prompt": body}
+        fields = {key: own for key, own in lowered_keys(body).items() if key not in left_out and own not in (None, "")}
+        if batch.delimiter and column == WHOLE_ROW:
+            fields |= {key: as_json(fields[key]) for key in _HOLD_JSON if key in fields}
+        if "text_input" in fields:
+            fields.setdefault("prompt", fields["text_input"])
+        try:
+            turns.append(read_request(fields) if any(map(fields.get, PROMPT_KEYS)) else None)
+        except (ValueError, RecursionError) as error:
+            raise batch.error(index, str(error)) from None
+    return turns
+
+
+def read_ids(batch: Batch, column: str, numbers: dict[str, int]) -> Counts:
+    """Gives each value a number, which it adds to `numbers`. BLANK where a row has none."""
+    values = batch.column(column)
+    texts = values if set(map(type, values)) == {str} else [*map(_id_text, values)]
+    own = {
+        text: BLANK if is_unmeasured(text) else numbers.setdefault(text.strip(), len(numbers))
+        for text in dict.fromkeys(texts)
+    }
+    return np.array([*map(own.__getitem__, texts)], dtype=np.int64)
+
+
+def _id_text(value: Any) -> str:
+    """A data frame writes 7 as 7.0."""
+    return str(as_number(value) if isinstance(value, float) else value)
+
+
+def _length(value: Any, has_bare_digits: bool) -> int | None:
+    if value is None or value != value or (isinstance(value, str) and is_unmeasured(value)):
+        return BLANK
+    if isinstance(value, str):
+        whole = {int(number) for number in readings(value).values() if number == number.to_integral_value()}
+        value = max(whole) if len(whole) == 1 or (whole and has_bare_digits) else None
+    length = as_number(value)
+    return length if type(length) is int and 0 <= length <= MAX_TOKENS else None

@@ -1,0 +1,116 @@
+"""Reads a request log into arrays, in order of time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from msgspec import json
+
+from benchproof.errors import InputError
+from benchproof.measure.prompts.entries import MAX_FILE_MB
+from benchproof.measure.prompts.messages import as_messages, message_text
+from benchproof.measure.prompts.traces.cells import BLANK, Counts, read_blocks, read_bodies, read_ids, read_lengths
+from benchproof.measure.prompts.traces.columns import Columns, find_columns
+from benchproof.measure.prompts.traces.rows import Batch, batches
+from benchproof.measure.prompts.traces.times import Clock, TimeReader, Times
+from benchproof.record.hashes import sha256
+from benchproof.record.types import Source
+from benchproof.spec.workload import TraceMap
+from benchproof.text import archives, textfile
+
+_NOT_TEXT = (archives.ZIP, b"PAR1")  # a workbook, and Parquet
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Log:
+    """Each array has a value for each row, which is BLANK where the row has none."""
+
+    source: Source
+    columns: Columns
+    clock: Clock
+    times: Times  # in the clock's unit
+    prompts: Counts  # in tokens; those of bodies in characters
+    replies: Counts  # as logged, or else as the body limits them
+    sessions: Counts
+    parts: Counts  # places in `part_names`
+    part_names: list[str]
+    details: list[bytes | None]  # as JSON: a body's prompt and fields, or else the ids of the prompt's blocks
+    body_keys: frozenset[str]  # the fields that any body has, and `messages` if any has those
+
+    @property
+    def has_bodies(self) -> bool:
+        return self.columns.body is not None
+
+
+def read_log(root: Path, name: str, given: TraceMap, ignored_keys: Collection[str]) -> Log:
+    source, rows = _open(root, name)
+    if (first := next(rows, None)) is None:
+        raise InputError(f"{name}: the file has no requests.")
+    reader = _Reader(find_columns(first, given), ignored_keys)
+    arrays = [np.concatenate(column) for column in zip(*map(reader.read, chain([first], rows)), strict=True)]
+    order = np.argsort(arrays[0], kind="stable")
+    times, prompts, replies, sessions, parts = (array[order] for array in arrays)
+    return Log(
+        source=source,
+        columns=reader.columns,
+        clock=reader.times.clock(name, times, given.time_unit),
+        times=times,
+        prompts=prompts,
+        replies=replies,
+        sessions=sessions,
+        parts=parts,
+        part_names=list(reader.parts),
+        details=[reader.details[index] for index in order.tolist()],
+        body_keys=frozenset(reader.body_keys),
+    )
+
+
+def _open(root: Path, name: str) -> tuple[Source, Iterator[Batch]]:
+    data = textfile.read_bytes(root / Path(name).expanduser(), name, MAX_FILE_MB)
+    source = Source(name=name, kind="dataset", sha256=sha256(data))
+    if data.startswith(archives.GZIP):
+        data = archives.gunzipped(data, name, MAX_FILE_MB)
+    if data.startswith(_NOT_TEXT):
+        raise InputError(f"{name}: a log must be CSV or JSON Lines, plain or in gzip. Save it as one of those.")
+    return source, batches(textfile.decode(data, name), name)
+
+
+class _Reader:
+    def __init__(self, columns: Columns, ignored_keys: Collection[str]) -> None:
+        self.columns = columns
+        self.times = TimeReader(columns)
+        self.details: list[bytes | None] = []
+        self.parts: dict[str, int] = {}
+        self.body_keys: set[str] = set()
+        self._sessions: dict[str, int] = {}
+        self._ignored_keys = ignored_keys
+
+    def read(self, batch: Batch) -> tuple[Times, Counts, Counts, Counts, Counts]:
+        columns, blank = self.columns, np.full(len(batch.rows), BLANK)
+        times = self.times.read(batch)
+        replies = read_lengths(batch, columns.output_tokens) if columns.output_tokens else blank
+        if columns.body is None:
+            prompts = read_lengths(batch, str(columns.input_tokens))
+            self.details += read_blocks(batch, str(columns.blocks))
+        else:
+            prompts, limits = self._bodies(batch, columns.body)
+            replies = np.where(replies == BLANK, limits, replies)
+        sessions = read_ids(batch, columns.session, self._sessions) if columns.session else blank
+        parts = read_ids(batch, columns.part, self.parts) if columns.part else blank
+        return times, prompts, replies, sessions, parts
+
+    def _bodies(self, batch: Batch, column: str) -> tuple[Counts, Counts]:
+        """The characters of each prompt, and the limit on each reply."""
+        characters, limits = np.full(len(batch.rows), BLANK), np.full(len(batch.rows), BLANK)
+        for index, turn in enumerate(read_bodies(batch, column, self._ignored_keys)):
+            if turn is None:
+                self.details.append(None)
+                continue
+            fields = turn.fields or {}
+            limits[index] = fields.pop("max_tokens", BLANK)
+            characters[index] = max(1, sum(map(len, map(message_text, as_messages(turn.prompt)))))
+            self.details.append(json.encode((turn.prompt, fields)))
+            self.body_keys.update(fields, ["messages"] if isinstance(turn.prompt, list) else [])
+        return characters, limits

@@ -96,7 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps({"artifacts": data} if scope == "actions" else data).encode())
 
-    do_GET = do_POST = do_PATCH = answer  # noqa: N815
+    do_GET = do_POST = do_PATCH = answer
 
     def log_message(self, *_):
         pass
@@ -125,13 +125,14 @@ class Runner:
         text = subprocess.check_output(["git", "show", f"{ref}:.github/workflows/{name}"], cwd=self.origin)
         workflow, needs, is_sound = yaml.safe_load(text), {}, True
         for key, job in workflow["jobs"].items():
+            token = json.dumps(job.get("permissions", workflow["permissions"]))
             contexts = {
-                "github": {"event": event, "ref": ref, "token": json.dumps(job.get("permissions", workflow["permissions"]))},
+                "github": {"event": event, "ref": ref, "token": token},
                 "runner": {"temp": self.folder / f"{self._runs}-{key}/temp"},
                 "vars": {"BENCHPROOF_SOURCE": "the-source"},
                 "needs": needs,
                 "steps": {},
-            }  # fmt: skip
+            }
             if _is_due(job, contexts, is_sound):
                 is_sound &= self._job(job, contexts)
             needs[key] = {"outputs": _filled(job.get("outputs", {}), contexts)}

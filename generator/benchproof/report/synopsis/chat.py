@@ -21,12 +21,14 @@ def chat_summary(report: Report) -> str:
     title = _text(report.spec.title, _TITLE_CHARS) + (" (simulated)" if report.simulated else "")
     if retractions := retractions_in_words(report):
         return f"{title}\n{_text(str(retractions[0]), _OPENING_CHARS)}\n"
+    if not (report.cells or report.checks or report.figures):
+        return f"{title}\nThere are no results yet.\n"
     synopsis = Synopsis.of(report, [report.headline.support] if report.headline else [])
     leading = synopsis.leading(MOST_ROWS, MOST_ROWS_OF_A_VARIANT)
     more = sum(row.has_moved or row.fails for row in synopsis.rows if row not in leading)
     lines = [
         title,
-        _text(str(report.opening or "There are no results yet."), _OPENING_CHARS),
+        _text(str(report.opening or ""), _OPENING_CHARS),
         _text(joined(_builds(report), synopsis.counts), _LINE_CHARS),
         *(f"• {_text(_row(row, len(synopsis.variants) > 1), _LINE_CHARS)}" for row in leading),
         f"The page has {wording.count(more, 'more figure')} that moved or failed." if more else "",

@@ -63,7 +63,7 @@ def _sentence(report: Report, gate: Gate) -> str:
     names, baseline = build_names(report), report.spec.baseline
     cases = [case for result in gate.results for case in result.deciding]
     deciding = dict.fromkeys(case.cell.variant if case.cell else case.variant for case in cases)
-    variants = [name for name in deciding if name] or report.spec.measured_variants
+    variants = [name for name in deciding if name] or [name for name in names if baseline and name != baseline]
     builds = wording.listing(md.strong(_text(names.get(name, name), _NAME_CHARS)) for name in variants)
     against = md.strong(_text(names[baseline], _NAME_CHARS)) if baseline in names and baseline not in variants else None
     is_one = len(variants) == 1

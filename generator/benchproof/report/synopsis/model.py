@@ -1,5 +1,6 @@
 """What a synopsis holds, before it is laid out."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from benchproof.text import wording
 
 MOST_DOUBTS = 3
 _NAMING_A_BUILD = ("version", "image", "revision")
-_HASH_CHARS = 12
+_HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28,}\b")  # its start is enough to tell it from another
 # In the order in which they are counted.
 _STATES = {
     "worse": "worse",
@@ -77,16 +78,16 @@ class Synopsis:
 
     @property
     def counts(self) -> str:
-        """`Of 6 cases: 2 worse, 4 unchanged.` Empty if nothing is set against a baseline."""
+        """`2 of 6 cases worse, 4 unchanged.` Empty if nothing is set against a baseline."""
         by_case: dict[Case, list[Row]] = {}
         for row in self.rows:
             by_case.setdefault(row.case, []).append(row)
         states = Counter(filter(None, map(_state, by_case.values())))
-        if len(states) == 1:
-            [(state, count)] = states.items()
-            return f"{wording.count(count, 'case')} {_STATES[state]}."
-        listed = ", ".join(f"{states[state]:,} {word}" for state, word in _STATES.items() if states[state])
-        return f"Of {states.total():,} cases: {listed}." if states else ""
+        if not states:
+            return ""
+        (count, word), *others = ((states[state], word) for state, word in _STATES.items() if states[state])
+        first = f"{count:,} of {states.total():,} cases" if others else wording.count(count, "case")
+        return ", ".join((f"{first} {word}", *(f"{count:,} {word}" for count, word in others))) + "."
 
     @property
     def trust(self) -> str:
@@ -148,7 +149,6 @@ def _priority(row: Row) -> tuple[float, ...]:
     gravest_first = (
         row.fails,
         is_blocking,
-        row.direction == "withheld",
         row.cause is not None and row.direction == "worse",
         row.direction == "worse" and row.is_main,
         row.cause is not None,
@@ -156,6 +156,7 @@ def _priority(row: Row) -> tuple[float, ...]:
         row.direction == "worse",
         row.has_moved and row.is_main,
         row.has_moved,
+        row.direction == "withheld",
         bool(row.open_for),
     )
     return *(not is_so for is_so in gravest_first), not row.is_main, -row.size if row.has_moved else 0
@@ -216,5 +217,4 @@ def _surroundings(result: Result) -> dict[str, Any]:
 
 
 def _shown(value: Any) -> str:
-    text = wording.setting(value)
-    return text[:_HASH_CHARS] if len(text) >= 40 and text.isalnum() else text
+    return _HASH.sub(r"\1", wording.setting(value))

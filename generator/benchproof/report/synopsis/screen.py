@@ -31,10 +31,11 @@ def diff_screen(diff: Diff, *, everything: bool = False) -> str:
     }
     more = wording.listing(wording.count(count, f"more {noun}") for noun, count in hidden.items() if count)
     is_paired = all(pair.interleaved for report in diff.reports for pair in report.pairs)
+    trust = synopsis.trust if any(row.has_change for row in synopsis.rows) else ""
     blocks = [
         columns([(name, *_describe(side)) for name, side in _sides(diff)]),
         [line for name, side in _sides(diff) for line in _retraction(name, side)],
-        _wrapped(joined(synopsis.counts and f"B against A: {wording.lowered(synopsis.counts)}", synopsis.trust)),
+        _wrapped(joined(synopsis.counts and f"B against A: {synopsis.counts}", trust)),
         [*_table(rows, names)],
         [line for finding in causes for line in _wrapped(str(finding))],
         columns([("Set-up", "A", "B"), *shown_settings]) if settings else [_SAME],
@@ -131,9 +132,9 @@ def _unmatched(diff: Diff) -> str:
 
 
 def _limitations(diff: Diff, everything: bool) -> list[str]:
-    """That the runs are not paired is told apart."""
+    """That the runs are not paired, and what one of them lacks, are told apart."""
     limitations = [found for report in diff.reports for found in report.limitations if found.severity != "note"]
-    limitations = [found for found in limitations if found.rule.code != "not-paired"]
+    limitations = [found for found in limitations if found.rule.code not in ("not-paired", "missing-cells")]
     if everything:
         texts = dict.fromkeys(f"{found.rule.code}: {found.as_a_whole.text}" for found in limitations)
         return [line for text in texts for line in _wrapped(text)]

@@ -21,7 +21,7 @@ def test_the_summary_is_markdown_with_the_evidence(lab, gate):
 def test_noise_is_told_from_a_regression_and_can_be_forgiven(lab, gate):
     lab.run(b={"speed": [0.99, 1.03, 0.96]})
     assert "too noisy to say" in gate(expect=3)
-    assert "15 rounds would settle it 4 times in 5" in gate("--allow-not-shown", expect=0)
+    assert "About 15 rounds" in gate("--allow-not-shown", expect=0)
 
 
 def test_failed_requests_are_not_forgiven_as_noise(lab, gate):

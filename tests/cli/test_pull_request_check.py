@@ -41,7 +41,9 @@ class PullRequest:
         path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | keys))
 
     def serve(self, ms):
-        self.workspace.write("serve.sh", f'exec python -m benchproof.sim_server --port "$1" --ttft-ms {ms} --tpot-ms 1')
+        """The script reads a file beside it, so it must be run in its own checkout."""
+        self.workspace.write("serve.sh", 'exec python -m benchproof.sim_server --port "$1" --ttft-ms "$(cat wait)"')
+        self.workspace.write("wait", str(ms))
 
     def push(self):
         """Commits, and has the pull request measured. Returns the event that this ends with."""

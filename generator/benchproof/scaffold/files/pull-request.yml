@@ -4,15 +4,15 @@
 version: 1
 title: Speed of this pull request
 
-# serve.sh is yours to write: it starts the server of the checkout that it stands in, on the port that it is given.
+# serve.sh is yours to write: it is run in each checkout, and starts that build's server on the port that it is given.
 engine:
   driver: command
   model: my-model  # the name that the server answers to
   tokenizer: common-words
 
 variants:
-  base: {command: [sh, .cache/base/serve.sh, "{port}"]}
-  head: {command: [sh, .cache/head/serve.sh, "{port}"]}
+  base: {command: [sh, -c, "cd .cache/base && exec sh serve.sh {port}"]}
+  head: {command: [sh, -c, "cd .cache/head && exec sh serve.sh {port}"]}
 baseline: base
 varies: [command, version]
 

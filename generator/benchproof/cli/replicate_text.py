@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from benchproof.analysis.compare.setup_facts import Difference
 from benchproof.analysis.conclusions.replication import Replication
 from benchproof.record.secrets import MASK
 from benchproof.replicate import Proposal
@@ -12,6 +13,7 @@ from benchproof.report.words.report import Report
 from benchproof.text import wording
 
 _COPIES_SHOWN = 40
+_DIFFERENCES_SHOWN = 8
 
 
 def proposal_text(proposal: Proposal) -> str:
@@ -66,10 +68,21 @@ def retest_lines(report: Report, name: str) -> Iterator[str]:
         yield from _indented([f"{word}: {words.heading(report, retest)}"])
         figures = f"They found {theirs or 'nothing'}, and this run {ours or 'nothing'}."
         yield "    " + on_one_line(f"{figures} {wording.capitalised(reason)}." if reason else figures)
+    if differences := conclusion.differences:
+        yield from ("", "What differed from the original")
+        yield from _indented(_difference(report, one) for one in differences[:_DIFFERENCES_SHOWN])
+        if len(differences) > _DIFFERENCES_SHOWN:
+            yield f"  The page has {len(differences) - _DIFFERENCES_SHOWN} more."
+    yield ""
     if any(retest.why == "noisy" for retest in conclusion.retests):
         yield f"More rounds may settle what is open: `benchproof run {name} --extend 5`."
-    yield ""
     yield on_one_line(f"{report.opening} ({conclusion.support.certainty} certainty)")
+
+
+def _difference(report: Report, difference: Difference) -> str:
+    whose = words.whose(report, difference)
+    theirs, ours = (value or words.UNSTATED for value in (difference.theirs, difference.ours))
+    return f"{difference.key}{f' of {whose}' if whose else ''}: {theirs} there, {ours} here"
 
 
 def _uses(uses: Uses) -> list[str]:

@@ -4,7 +4,7 @@ Each module has experiments of one kind. `make bench-decisions` runs them in ful
 When a false statement is found, add its experiment here, and mend the model until it meets its target.
 """
 
-from tests.support.calibration import bounds, capacity, causes, changes, grades, nights, pages, races
+from tests.support.calibration import bounds, capacity, causes, changes, grades, nights, pages, races, replications
 
 EXPERIMENTS = [
     *grades.EXPERIMENTS,
@@ -15,4 +15,5 @@ EXPERIMENTS = [
     *races.EXPERIMENTS,
     *causes.EXPERIMENTS,
     *pages.EXPERIMENTS,
+    *replications.EXPERIMENTS,
 ]

@@ -1,5 +1,6 @@
 """Whether another report's findings were replicated, in words."""
 
+from benchproof.analysis.compare.setup_facts import Difference
 from benchproof.analysis.conclusions.replication import Replicated, Replication, Retest, Why, claim_of
 from benchproof.analysis.experiment import Experiment
 from benchproof.metrics import METRICS
@@ -9,6 +10,7 @@ from benchproof.report.words import claims, phrases
 from benchproof.report.words.sentences import Said, joined
 from benchproof.text import wording
 
+UNSTATED = "not stated"
 OUTCOMES: dict[Replicated, str] = {"yes": "Replicated", "no": "Not replicated", "open": "Open"}
 _WHY: dict[Why, str] = {
     "not-shown": "the original did not show it either way",
@@ -38,7 +40,7 @@ def replication(experiment: Experiment, conclusion: Replication) -> Said:
         more.append(f"This run bears out {borne_out or 'none'} of their {len(counted)} findings.")
     if uncounted := len(conclusion.retests) - len(counted):
         more.append(f"Another {uncounted} can't be judged." if uncounted > 1 else "One more can't be judged.")
-    return Said(subject, joined(_side_by_side(experiment, first), *more))
+    return Said(subject, _side_by_side(experiment, first), more=more)
 
 
 def _side_by_side(experiment: Experiment, retest: Retest) -> str:
@@ -120,6 +122,12 @@ def outcome(retest: Retest) -> tuple[str, str]:
     """Its word, and the reason if it is not settled."""
     word = OUTCOMES[retest.replicated] if retest.counts else "Not judged"
     return word, _WHY[retest.why] if retest.why else ""
+
+
+def whose(experiment: Experiment, difference: Difference) -> str:
+    """The variants or workloads that have it. Empty if all do."""
+    title = experiment.spec.variant_title if difference.scope == "variants" else experiment.spec.workload_title
+    return wording.listing(map(title, difference.names))
 
 
 def credit(original: Original) -> str:

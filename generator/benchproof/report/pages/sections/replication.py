@@ -47,7 +47,7 @@ def _retests(report: Report, retests: list[Retest]) -> Md:
 def _differences(report: Report, differences: list[Difference]) -> Md:
     def table(rows: list[Difference]) -> Md:
         return md.table(
-            Column("Setting", [md.stacked(row.key, _whose(report, row)) for row in rows]),
+            Column("Setting", [md.stacked(row.key, words.whose(report, row)) for row in rows]),
             Column("The original", [_value(row.theirs) for row in rows]),
             Column("This run", [_value(row.ours) for row in rows]),
         )
@@ -58,13 +58,8 @@ def _differences(report: Report, differences: list[Difference]) -> Md:
     return md.join("\n\n", (table(shown), _fold(f"{len(rest)} more", table(rest)) if rest else ""))
 
 
-def _whose(report: Report, difference: Difference) -> str:
-    title = report.spec.variant_title if difference.scope == "variants" else report.spec.workload_title
-    return wording.listing(map(title, difference.names))
-
-
 def _value(text: str | None) -> Md:
-    return Md(f'<span class="bp-long">{md.text(text or "not stated")}</span>')
+    return Md(f'<span class="bp-long">{md.text(text or words.UNSTATED)}</span>')
 
 
 def _hashes(folder: ReportFolder, conclusion: Replication) -> Md:

@@ -32,8 +32,18 @@ def again(experiment, original, truth, speed=1, noise=QUIET):
 
 @pytest.mark.parametrize(
     ("theirs", "ours", "verdict"),
-    [(-9.5, -9.5, "yes"), (-9.5, -6, "yes"), (-9.5, -30, "yes"), (-9.5, -3, "no"), (-9.5, 0, "no"), (-9.5, 9.5, "no")]
-    + [(50, 30, "yes"), (50, 15, "no"), (0, 0, "yes"), (0, -5, "no")],
+    [
+        (-9.5, -9.5, "yes"),
+        (-9.5, -6, "yes"),
+        (-9.5, -30, "yes"),
+        (-9.5, -3, "no"),
+        (-9.5, 0, "no"),
+        (-9.5, 9.5, "no"),
+        (50, 30, "yes"),
+        (50, 15, "no"),
+        (0, 0, "yes"),
+        (0, -5, "no"),
+    ],
 )
 def test_a_change_is_replicated_by_half_its_size_on_a_machine_of_any_speed(theirs, ours, verdict):
     experiment = design()

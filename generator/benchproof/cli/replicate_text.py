@@ -1,5 +1,6 @@
 """What `replicate` would do, and how it came out, for a terminal. Each of a stranger's texts stays on one line."""
 
+import shlex
 from collections.abc import Iterator
 
 from benchproof.analysis.compare.setup_facts import Difference
@@ -73,10 +74,9 @@ def retest_lines(report: Report, name: str) -> Iterator[str]:
         yield from _indented(_difference(report, one) for one in differences[:_DIFFERENCES_SHOWN])
         if len(differences) > _DIFFERENCES_SHOWN:
             yield f"  The page has {len(differences) - _DIFFERENCES_SHOWN} more."
-    yield ""
     if any(retest.why == "noisy" for retest in conclusion.retests):
-        yield f"More rounds may settle what is open: `benchproof run {name} --extend 5`."
-    yield on_one_line(f"{report.opening} ({conclusion.support.certainty} certainty)")
+        yield ""
+        yield f"More rounds may settle what is open: `benchproof run {shlex.quote(name)} --extend 5`."
 
 
 def _difference(report: Report, difference: Difference) -> str:

@@ -1,5 +1,7 @@
 """Whether another report's findings were replicated, in words."""
 
+from collections import Counter
+
 from benchproof.analysis.compare.setup_facts import Difference
 from benchproof.analysis.conclusions.replication import Replicated, Replication, Retest, Why, claim_of
 from benchproof.analysis.experiment import Experiment
@@ -36,11 +38,25 @@ def replication(experiment: Experiment, conclusion: Replication) -> Said:
     if first.why:
         more.append(f"{wording.capitalised(_WHY[first.why])}.")
     if len(counted) > 1:
-        borne_out = sum(retest.replicated == "yes" for retest in counted)
-        more.append(f"This run bears out {borne_out or 'none'} of their {len(counted)} findings.")
+        more.append(_tally(counted))
     if uncounted := len(conclusion.retests) - len(counted):
         more.append(f"Another {uncounted} can't be judged." if uncounted > 1 else "One more can't be judged.")
     return Said(subject, _side_by_side(experiment, first), more=more)
+
+
+def _tally(counted: list[Retest]) -> str:
+    counts = Counter(retest.replicated for retest in counted)
+    if len(counts) == 1:
+        subject = "Both of their findings" if len(counted) == 2 else f"All {len(counted)} of their findings"
+        if counted[0].replicated == "no":
+            return f"{'Neither' if len(counted) == 2 else 'None'} of their {len(counted)} findings is replicated."
+        return f"{subject} are {OUTCOMES[counted[0].replicated].lower()}."
+    parts = (
+        f"{counts[key]} {'is' if counts[key] == 1 else 'are'} {OUTCOMES[key].lower()}"
+        for key in OUTCOMES
+        if counts[key]
+    )
+    return f"Of their {len(counted)} findings, {wording.listing(parts)}."
 
 
 def _side_by_side(experiment: Experiment, retest: Retest) -> str:

@@ -34,7 +34,7 @@ def main_change(analysis: Analysis, conclusion: MainChange) -> Said:
         *(gpus if found.gpus else ()),
         *(warnings if pattern.direction != "withheld" else ()),
         causes.in_brief(analysis, conclusion),
-        pace and f"Its {phrases.plain(pace.metric)} {amounts.movement(pace)}.",
+        f"Its {phrases.plain(pace.metric)} {amounts.movement(pace)}." if pace else None,
         *_contrary(analysis, conclusion),
         *rest,
         *(() if found.gpus else gpus),
@@ -227,7 +227,8 @@ def _gpus(experiment: Experiment, scaling: GpuScaling) -> Iterator[str]:
         yield "It uses as many GPUs."
         return
     span = " to ".join(dict.fromkeys(wording.change(end(scaling.per_gpu_pct)) for end in (min, max)))
-    yield f"It uses {wording.count(scaling.gpus, 'GPU')} against {scaling.baseline_gpus}, so per GPU the change is {span}."
+    gpus = wording.count(scaling.gpus, "GPU")
+    yield f"It uses {gpus} against {scaling.baseline_gpus}, so per GPU the change is {span}."
     if scaling.paying is None:
         return
     if len(scaling.paying) in (0, len(scaling.per_gpu_pct)):

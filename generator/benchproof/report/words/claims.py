@@ -115,7 +115,7 @@ def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple
     if len(conclusion.variants) > 1:
         changes = [one.evidence for one in conclusion.result.deciding if isinstance(one.evidence, Comparison)]
         details = [slo, wording.capitalised(f"{there}the change is {evidence}.")]
-        return f"it changed by {amounts.sizes(changes)}, {joint} {threshold}.", details
+        return f"the change is {amounts.sizes(changes)}, {joint} {threshold}.", details
     way = "rose" if found.sign * found.gain_pct > 0 else "fell"
     text = f"{joined('it', way, amounts.from_to(found), where)}, {joint} {threshold}."
     return text, [slo, f"The change is {evidence}."]

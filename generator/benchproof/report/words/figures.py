@@ -45,7 +45,7 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
     failing = [cell.cell for sweep in conclusion.sweeps for cell in sweep if cell.failures]
     more: list[str | None] = [f"Requests failed {phrases.places(analysis, failing)}." if failing else None]
     if analysis.headline and analysis.headline.conclusion is conclusion:
-        more.append(conclusion.one_user and f"One user alone gets {_alone(conclusion.one_user)}.")
+        more.append(f"One user alone gets {_alone(conclusion.one_user)}." if conclusion.one_user else None)
         more.append(_peak_in_brief(analysis, conclusion.peak) if conclusion.peak.results[0] not in best else None)
     if not best:
         return Said(f"No load that was tried is served at a usable speed{among}", f"none had {bar}.", more=more)

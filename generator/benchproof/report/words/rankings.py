@@ -35,7 +35,7 @@ def choice(analysis: Analysis, conclusion: Choice) -> Said:
     more = [
         *ties(analysis, conclusion.ranking),
         shortfalls and f"But it misses the SLO, or has failures, {shortfalls}.",
-        conclusion.unproven_slo and unproven_slo(conclusion.unproven_slo),
+        unproven_slo(conclusion.unproven_slo),
         *the_others(analysis, conclusion.ranking),
     ]
     return Said(subject + phrases.in_group(analysis, best.cell.group), reached(analysis, conclusion.ranking), more=more)
@@ -92,7 +92,9 @@ def none_qualifies(analysis: Analysis, conclusion: Choice) -> Said:
     return Said(subject + phrases.of_model(analysis, nearest.cell), text, more=more)
 
 
-def unproven_slo(share: Estimate) -> str:
+def unproven_slo(share: Estimate | None) -> str | None:
+    if share is None:
+        return None
     measured, least = wording.share(share.value), wording.share(share.ends[0])
     return f"{measured} of its requests met the SLO, but so few were sent that the true share could be {least}."
 
@@ -131,11 +133,11 @@ def _several_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
         [(rival, won)] = others
         subject = f"{title(first)} {amounts.verb(conclusion.metric, 'best')} in {len(most)} of {len(rankings)} cases"
         margins = [conclusion.margins[ranking] for ranking in won]
-        where, size = (
-            phrases.places(analysis, (m.cell for m in margins)),
-            amounts.amounts(analysis, margins, are_placed=True),
+        where = phrases.places(analysis, (margin.cell for margin in margins))
+        text = (
+            f"the exception is {where}, where {title(rival)} has {amounts.amounts(analysis, margins, are_placed=True)}"
         )
-        return Said(subject, f"{title(rival)} leads {where}, with {size}", more=more)
+        return Said(subject, text, more=more)
     per_gpu = "per GPU, " if METRICS[conclusion.metric].over_all_gpus else ""
     subject = f"The lead in {wording.title(METRICS[conclusion.metric].over_all_gpus or conclusion.metric)}"
     text = f"{per_gpu}{_leaders(analysis, rankings, conclusion.margins)}."
@@ -229,7 +231,8 @@ def _left_out(analysis: Analysis, rankings: Sequence[Ranking], but: str | None =
     excluded = [entrant for ranking in rankings for entrant in ranking.entrants if entrant.variant != but]
     for code, why in _LEFT_OUT.items():
         if names := {entrant.variant: None for entrant in excluded if entrant.exclusion == code}:
-            yield f"{phrases.variants(analysis, names)} {'is' if len(names) == 1 else 'are each'} not ranked where {why}."
+            verb = "is" if len(names) == 1 else "are each"
+            yield f"{phrases.variants(analysis, names)} {verb} not ranked where {why}."
 
 
 def _elsewhere(analysis: Analysis, conclusion: LoadWinners) -> str | None:

@@ -21,7 +21,7 @@ def recommendation(analysis: Analysis, advice: Recommendation) -> Said:
         *drawbacks.against([*_drawbacks(analysis, advice)]),
         fleet,
         *rankings.ties(analysis, ranking),
-        advice.unproven_slo and rankings.unproven_slo(advice.unproven_slo),
+        rankings.unproven_slo(advice.unproven_slo),
         *assumptions,
         *_cheaper(analysis, advice),
         *rankings.the_others(analysis, ranking),

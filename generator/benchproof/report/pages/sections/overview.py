@@ -77,8 +77,8 @@ def overview(report: Report) -> Overview:
 def _description(report: Report, support: Support | None) -> str | None:
     if retractions := retractions_in_words(report):
         return str(retractions[0])
-    grade = support and f"{certainty_words(support.certainty)}."
-    return report.opening and joined("Simulated." if report.simulated else None, str(report.opening), grade)
+    grade = f"{certainty_words(support.certainty)}." if support else None
+    return joined("Simulated." if report.simulated else None, str(report.opening), grade) if report.opening else None
 
 
 def _alerts(report: Report) -> list[str]:

@@ -18,45 +18,59 @@ theme:
 nav:
   - Reports: index.md
   - Start:
+      - start/install.md
       - start/quick.md
       - start/first-spec.md
+      - start/read-a-page.md
   - Guides:
       - guides/compare-set-ups.md
-      - guides/watch-every-night.md
-      - guides/check-quality.md
-      - guides/run-on-a-cluster.md
-      - guides/import-results.md
       - guides/find-out-why.md
+      - guides/check-a-pull-request.md
+      - guides/watch-every-night.md
       - guides/tune-for-a-goal.md
+      - guides/check-quality.md
+      - guides/import-results.md
+      - guides/run-on-a-cluster.md
       - guides/publish.md
+      - guides/replicate.md
   - Concepts:
       - concepts/measuring.md
       - concepts/changes.md
       - concepts/privacy.md
+      - concepts/glossary.md
   - Reference:
-      - reference/convert.md
-      - reference/workloads.md
-      - reference/requests.md
-      - reference/checks.md
-      - reference/engines.md
-      - reference/running.md
-      - reference/importers.md
-      - reference/maps.md
-      - reference/diagnosis.md
-      - reference/claims.md
-      - reference/site.md
-      - reference/python.md
-      - reference/formats.md
-      - reference/limits.md
       - reference/commands.md
       - reference/spec.md
       - reference/metrics.md
       - reference/limitations.md
+      - reference/running.md
+      - reference/workloads.md
+      - reference/requests.md
+      - reference/engines.md
+      - reference/deployments.md
+      - reference/client.md
+      - reference/claims.md
+      - reference/statistics.md
+      - reference/diagnosis.md
+      - reference/checks.md
+      - reference/importers.md
+      - reference/importing.md
+      - reference/maps.md
+      - reference/convert.md
+      - reference/site.md
+      - reference/publishing.md
+      - reference/private-text.md
+      - reference/formats.md
+      - reference/python.md
+      - reference/limits.md
   - Validation:
-      - validation/calibration.md
+      - validation/real-engines.md
       - validation/client.md
+      - validation/calibration.md
+      - validation/speed.md
   - Extending:
       - extending/drivers.md
+      - extending/importers.md
       - extending/checks.md
       - extending/architecture.md
 

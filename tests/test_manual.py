@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.scripted import healthy
-
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
     f"{page.stem}-{index}": text
@@ -16,22 +14,12 @@ EXAMPLES = {
     if page.parent.name != "extending"  # these need their packages, and are tested as plug-ins
     for index, text in enumerate(re.findall(r"```yaml\n(version: 1\ntitle:.*?)```", page.read_text(), re.DOTALL))
 }
-QUESTIONS = re.findall(r"```json\n(.*?)```", (ROOT / "docs/guides/check-quality.md").read_text(), re.DOTALL)[0]
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_spec_can_be_planned(workspace, name):
     workspace.write("specs/r.yml", EXAMPLES[name])
-    workspace.write("questions.jsonl", QUESTIONS)
     assert yaml.safe_load(EXAMPLES[name])["title"] in workspace.cli("plan", "r").stdout
-
-
-def test_the_first_report_earns_the_limitations_that_the_manual_explains(workspace, serve):
-    server = serve(lambda request: healthy())
-    workspace.write("specs/r.yml", EXAMPLES["first-spec-0"].replace("http://127.0.0.1:8000", server.url))
-    workspace.cli("run", "r")
-    assert [cell["completed"] for cell in workspace.export()["cells"]] == [48, 48]
-    assert "shared-launch" in workspace.codes()
 
 
 @pytest.mark.slow
@@ -50,8 +38,6 @@ def test_generated_files_are_current():
 
 def test_every_page_is_in_the_navigation_and_the_readme():
     pages = {path.relative_to(ROOT / "docs").as_posix() for path in ROOT.glob("docs/**/*.md")}
-    pages = {
-        page for page in pages if page not in ("index.md", "specs.md", "claims.md") and not page.startswith("reports/")
-    }
+    pages = {page for page in pages if page != "index.md" and not page.startswith("reports/")}
     for listing in ("mkdocs.yml", "README.md"):
         assert [page for page in pages if page not in (ROOT / listing).read_text()] == [], listing

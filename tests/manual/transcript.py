@@ -133,6 +133,7 @@ def _free_ports():
 def _run_shell(script, folder, home):
     environment = os.environ | {
         "HOME": str(home),
+        "GIT_CONFIG_GLOBAL": str(home / ".gitconfig"),
         "PATH": os.pathsep.join((sysconfig.get_path("scripts"), os.environ["PATH"])),
         "REPO": str(ROOT),
         "MPLCONFIGDIR": os.environ.get("MPLCONFIGDIR", str(Path.home() / ".cache/matplotlib")),

@@ -49,6 +49,11 @@ class Setup:
     prefix_caching: bool | None
     unrepresentative: str | None  # the author's reason why its speeds rank nothing
 
+    @property
+    def logged_req_s(self) -> float | None:
+        """The mean rate of the request log that it replays."""
+        return self.trace.mean_req_s if self.trace else None
+
 
 def read_setup(
     workload: Settings,

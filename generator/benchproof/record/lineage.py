@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from benchproof.record.types import Manifest
 
 RECENT_RUNS = 10
+TYPED_BY_HAND = ("table", "map")  # the formats of imported files in which a person may have made a slip
 
 
 def latest_measured(manifests: Sequence[Manifest]) -> list[str]:

@@ -6,10 +6,9 @@ those went. The spec is then run like any other.
 
 import os
 import secrets
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -20,6 +19,8 @@ from urllib.parse import urlsplit
 import yaml
 
 from benchproof.api import Measured, run
+from benchproof.engines.hosts.listeners import listener_at, server_name
+from benchproof.engines.hosts.occupancy import Footprint, allowed_cores, occupying
 from benchproof.engines.url_secrets import without_secrets
 from benchproof.engines.validate import engine_problems
 from benchproof.errors import InputError
@@ -28,7 +29,6 @@ from benchproof.quick import sizing
 from benchproof.quick.finding import FoundServer, find_server
 from benchproof.quick.trial import Keys, check, wave
 from benchproof.record.layout import slug
-from benchproof.record.writer import exclusive
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import parse_spec
 from benchproof.spec.parsing.document import Document
@@ -68,8 +68,8 @@ def public_addresses(urls: Iterable[str]) -> tuple[list[Keys], dict[str, str]]:
 
 
 def measure(project: Project, wishes: Wishes, variables: dict[str, str], say: Callable[[str], None]) -> Measured:
-    """Holds the lock on runs/ from the first request on, since the trial's load would spoil another measurement."""
-    with _exported(variables), _locked(project):
+    """Holds the servers from the first request on, since the trial's load would spoil another measurement."""
+    with _exported(variables), occupying(_footprint(project, wishes), say):
         return run(write_spec(project, wishes, say), project=project.root)
 
 
@@ -85,23 +85,21 @@ def _exported(variables: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-@contextmanager
-def _locked(project: Project) -> Iterator[None]:
-    """The lock makes runs/. A look that measures nothing takes that away again."""
-    is_new = not project.runs.exists()
-    with exclusive(project.runs, reentrant=True):
-        made = set(project.runs.iterdir())
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                if is_new and set(project.runs.iterdir()) == made and all(path.is_file() for path in made):
-                    shutil.rmtree(project.runs)
+def _footprint(project: Project, wishes: Wishes) -> Footprint:
+    urls = [address["url"] for address in wishes.addresses]
+    try:
+        servers, listeners = frozenset(map(server_name, urls)), [*map(listener_at, urls)]
+    except ValueError:  # the search for the servers says what is wrong with the address
+        servers, listeners = frozenset(), []
+    local = frozenset[int]().union(*(listener.cores for listener in listeners if listener and listener.may_compute))
+    who = f"a quick look in {project.root}"
+    return Footprint(who=who, servers=servers, cores=allowed_cores() | local, busy=None if local else 1)
 
 
 def write_spec(project: Project, wishes: Wishes, say: Callable[[str], None]) -> str:
     """Returns the report's name. Nothing is written unless every server has answered a request."""
-    began, path = time.monotonic(), _free_path(project, wishes.name)
+    began = time.monotonic()
+    _free_path(project, wishes.name)
     servers = _servers(project, wishes, say)
     workload = _prompts(servers, wishes.workload)
     engines = [server.engine for server in servers]
@@ -120,6 +118,7 @@ def write_spec(project: Project, wishes: Wishes, say: Callable[[str], None]) -> 
         "seed": secrets.randbelow(10**8),
     }
     text = yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+    path = _free_path(project, wishes.name)  # another look may have taken a name meanwhile
     _write_valid(project, path, _HEADER.format(name=path.stem) + text)
     return path.stem
 

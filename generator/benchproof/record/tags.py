@@ -29,6 +29,11 @@ TAG_DIGITS = _KEY_DIGITS + _VALUE_DIGITS
 TAGGED = re.compile(rf"{MASK}-[0-9a-f]{{{TAG_DIGITS}}}")
 
 
+def state_folder() -> Path:
+    """Where benchproof keeps what belongs to the user, and to no project."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "benchproof"
+
+
 def same_value(a: str | None, b: str | None) -> bool | None:
     """None if it can't be told: a tag is missing, or the two were made with different keys."""
     return a == b if a and b and same_key(a, b) else None
@@ -50,7 +55,7 @@ class Tagger:
         """Where none can be kept, one for this command alone still tells apart the values within its run."""
         if given := os.environ.get(KEY_VARIABLE, "").strip():
             return _given_key(given)
-        path = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "benchproof" / "masking.key"
+        path = state_folder() / "masking.key"
         new = secrets.token_bytes(_KEY_BYTES)
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)

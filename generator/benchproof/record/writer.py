@@ -12,8 +12,7 @@ import secrets
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -44,38 +43,52 @@ from benchproof.record.types import (
 from benchproof.text.terminal import printable
 from benchproof.text.whole_files import is_unwritten, write_whole
 
-_reentrant_folder: ContextVar[Path | None] = ContextVar("reentrant_folder", default=None)
-
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 @contextmanager
-def exclusive(runs: Path, reentrant: bool = False) -> Iterator[None]:
-    """Holds a project's runs/ folder against other writers. The lock ends with the process.
-
-    With `reentrant`, the caller may go on to call a function that takes the lock too.
-    """
-    if runs.resolve() == _reentrant_folder.get():
+def exclusive(runs: Path) -> Iterator[None]:
+    """Holds a project's runs/ folder against other imports. A run takes no part in that."""
+    with _locked(runs, "Another benchproof is importing into runs/. Wait for it to end."):
+        _tell_git(runs)
         yield
-        return
-    runs.mkdir(parents=True, exist_ok=True)
-    handle = os.open(runs, os.O_RDONLY)
-    held_before = _reentrant_folder.set(runs.resolve() if reentrant else None)
+
+
+@contextmanager
+def measuring(report_folder: Path) -> Iterator[None]:
+    """Holds a report against other runs of it, which might resume or extend the one in progress."""
+    refusal = f"Another benchproof is writing to runs/{report_folder.name}, with a run of it. Wait for it to end."
+    with _locked(report_folder, refusal):
+        try:
+            _tell_git(report_folder.parent)
+            yield
+        finally:
+            with suppress(OSError):  # only if it is empty: a run that was refused leaves nothing
+                report_folder.rmdir()
+
+
+@contextmanager
+def _locked(folder: Path, refusal: str) -> Iterator[None]:
+    """The lock ends with the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
     try:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError("Another benchproof is writing to runs/. Wait for it to end.") from None
-        # Git must not change the line ends of hashed files, nor add the drafts that a killed command leaves.
-        for name, text in ((".gitattributes", "* -text\n"), (".gitignore", "/*/.*/\n.*.tmp\n")):
-            if is_unwritten(runs / name):
-                write_whole(runs / name, text.encode())
+            raise InputError(refusal) from None
         yield
     finally:
-        _reentrant_folder.reset(held_before)
         os.close(handle)
+
+
+def _tell_git(runs: Path) -> None:
+    """Git must not change the line ends of hashed files, nor add the drafts that a killed command leaves."""
+    for name, text in ((".gitattributes", "* -text\n"), (".gitignore", "/*/.*/\n.*.tmp\n")):
+        if is_unwritten(runs / name):
+            write_whole(runs / name, text.encode())
 
 
 class RunWriter:
@@ -96,9 +109,13 @@ class RunWriter:
         spec_text: str,
         masker: Masker,
         host: Host | None = None,
+        hidden_as: str | None = None,
         **fields: Any,
     ) -> "RunWriter":
-        """Starts a run in runs/<report>/. `spec_text` is masked already. `fields` are further ones of its manifest."""
+        """Starts a run in runs/<report>/. `spec_text` is masked already. `fields` are further ones of its manifest.
+
+        With `hidden_as`, it is written in a folder of that name, which the caller renames once it is whole.
+        """
         started, earlier = now(), open_runs(report_folder)
         digests = {run.id: run.digest if run.finished else None for run in earlier}
         manifest = Manifest(
@@ -121,7 +138,7 @@ class RunWriter:
         try:
             writer.update()
             writer.add_file(layout.SPEC, spec_text.encode())
-            writer.folder = writer.folder.rename(report_folder / manifest.run)
+            writer.folder = writer.folder.rename(report_folder / (hidden_as or manifest.run))
         finally:
             shutil.rmtree(report_folder / f".{manifest.run}", ignore_errors=True)
         return writer

@@ -21,6 +21,8 @@ def content_parts(message: Message) -> list[dict[str, Any]]:
 
 def message_text(message: Message) -> str:
     """An image's bytes are not text."""
+    if isinstance(content := message.get("content"), str):
+        return content
     return "".join(str(part.get("text") or "") for part in content_parts(message))
 
 

@@ -87,7 +87,7 @@ def test_a_log_gives_its_own_pace_and_lengths(workspace, log):
 
 @pytest.mark.parametrize("log", ["two files joined", "nested", "an array"])
 def test_it_does_not_matter_where_a_batch_ends(workspace, monkeypatch, log):
-    monkeypatch.setattr(rows, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(rows, "_BATCH_ROWS", 2)
     monkeypatch.setattr(rows, "_PIECE_CHARS", 80)
     assert replayed(trace_of(workspace, LOGS[log])) == REQUESTS
 

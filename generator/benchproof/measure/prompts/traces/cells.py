@@ -9,7 +9,7 @@ from msgspec import ValidationError, convert, json
 from numpy.typing import NDArray
 
 from benchproof.measure.prompts.dataset import Turn, read_request
-from benchproof.measure.prompts.entries import as_number, lowered_keys
+from benchproof.measure.prompts.entries import as_number
 from benchproof.measure.prompts.line_fields import KNOWN_KEYS
 from benchproof.measure.prompts.traces.columns import PROMPT_KEYS, WHOLE_ROW
 from benchproof.measure.prompts.traces.rows import Batch, as_json
@@ -57,13 +57,15 @@ def read_blocks(batch: Batch, column: str) -> list[bytes | None]:
 
 def read_bodies(batch: Batch, column: str, ignored: Collection[str]) -> list[Turn | None]:
     """None where a row has no prompt. A body's `model` is left out, since each variant serves its own."""
-    left_out = {"model", *(key.lower() for key in ignored)}
+    wanted = {*KNOWN_KEYS, *PROMPT_KEYS, "system", "query"} - {"model", *(key.lower() for key in ignored)}
     turns = []
-    for index, value in enumerate(batch.rows if column == WHOLE_ROW else batch.column(column)):
+    for index, value in enumerate(batch.rows.as_objects() if column == WHOLE_ROW else batch.column(column)):
         body = as_json(value)
         if not isinstance(body, dict):
             body = {"messages" if isinstance(body, list) else "prompt": body}
-        fields = {key: own for key, own in lowered_keys(body).items() if key not in left_out and own not in (None, "")}
+        fields = {
+            name: own for key, own in body.items() if (name := key.strip().lower()) in wanted and own not in (None, "")
+        }
         if batch.delimiter and column == WHOLE_ROW:
             fields |= {key: as_json(fields[key]) for key in _HOLD_JSON if key in fields}
         if "text_input" in fields:

@@ -1,6 +1,8 @@
 """Reads a request log into arrays, in order of time."""
 
+import gc
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,7 +13,15 @@ from msgspec import json
 from benchproof.errors import InputError
 from benchproof.measure.prompts.entries import MAX_FILE_MB
 from benchproof.measure.prompts.messages import as_messages, message_text
-from benchproof.measure.prompts.traces.cells import BLANK, Counts, read_blocks, read_bodies, read_ids, read_lengths
+from benchproof.measure.prompts.traces.cells import (
+    BLANK,
+    MAX_TOKENS,
+    Counts,
+    read_blocks,
+    read_bodies,
+    read_ids,
+    read_lengths,
+)
 from benchproof.measure.prompts.traces.columns import Columns, find_columns
 from benchproof.measure.prompts.traces.rows import Batch, batches
 from benchproof.measure.prompts.traces.times import Clock, TimeReader, Times
@@ -49,7 +59,8 @@ def read_log(root: Path, name: str, given: TraceMap, ignored_keys: Collection[st
     if (first := next(rows, None)) is None:
         raise InputError(f"{name}: the file has no requests.")
     reader = _Reader(find_columns(first, given), ignored_keys)
-    arrays = [np.concatenate(column) for column in zip(*map(reader.read, chain([first], rows)), strict=True)]
+    with _without_collecting():
+        arrays = [np.concatenate(column) for column in zip(*map(reader.read, chain([first], rows)), strict=True)]
     order = np.argsort(arrays[0], kind="stable")
     times, prompts, replies, sessions, parts = (array[order] for array in arrays)
     return Log(
@@ -65,6 +76,16 @@ def read_log(root: Path, name: str, given: TraceMap, ignored_keys: Collection[st
         details=[reader.details[index] for index in order.tolist()],
         body_keys=frozenset(reader.body_keys),
     )
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Rows make no cycles, and the collector's search for some would take a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _open(root: Path, name: str) -> tuple[Source, Iterator[Batch]]:
@@ -88,7 +109,7 @@ class _Reader:
         self._ignored_keys = ignored_keys
 
     def read(self, batch: Batch) -> tuple[Times, Counts, Counts, Counts, Counts]:
-        columns, blank = self.columns, np.full(len(batch.rows), BLANK)
+        columns, blank = self.columns, np.full(len(batch), BLANK)
         times = self.times.read(batch)
         replies = read_lengths(batch, columns.output_tokens) if columns.output_tokens else blank
         if columns.body is None:
@@ -103,14 +124,14 @@ class _Reader:
 
     def _bodies(self, batch: Batch, column: str) -> tuple[Counts, Counts]:
         """The characters of each prompt, and the limit on each reply."""
-        characters, limits = np.full(len(batch.rows), BLANK), np.full(len(batch.rows), BLANK)
+        characters, limits = [BLANK] * len(batch), [BLANK] * len(batch)
         for index, turn in enumerate(read_bodies(batch, column, self._ignored_keys)):
             if turn is None:
                 self.details.append(None)
                 continue
             fields = turn.fields or {}
-            limits[index] = fields.pop("max_tokens", BLANK)
+            limits[index] = min(fields.pop("max_tokens", BLANK), MAX_TOKENS)
             characters[index] = max(1, sum(map(len, map(message_text, as_messages(turn.prompt)))))
             self.details.append(json.encode((turn.prompt, fields)))
             self.body_keys.update(fields, ["messages"] if isinstance(turn.prompt, list) else [])
-        return characters, limits
+        return np.array(characters), np.array(limits)

@@ -3,11 +3,13 @@
 import csv
 import io
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import chain, count, islice
+from functools import lru_cache
+from itertools import chain, compress, count, islice, repeat
+from operator import itemgetter
 from typing import Any
 
 from msgspec import DecodeError, json
@@ -16,46 +18,106 @@ from benchproof.errors import InputError
 from benchproof.text import wording
 from benchproof.text.json_values import json_values
 from benchproof.text.tables.delimited import find_delimiter
-from benchproof.text.tables.grid import LINES_TO_JUDGE, find_header, trimmed
+from benchproof.text.tables.grid import LINES_TO_JUDGE, TableLine, find_header, trimmed
 
 Row = dict[str, Any]
 
-_BATCH_ROWS = 5_000
-_PIECE_CHARS = 1_000_000
+_BATCH_ROWS = 2_000
+_PIECE_CHARS = 250_000
 _JSON_START = re.compile(r"\s*(\{|\[\s*[{\]])")
 _NOT_IN_A_NAME = re.compile(r"[^\w.]|_")
 _MOST_DEPTH = 3
+_MOST_OPENED = 200  # columns at each depth, in search of objects
 
 
 @dataclass(frozen=True)
 class Batch:
     name: str  # the file's
-    rows: list[Row]
     numbers: Sequence[int]  # of each row's line, or of its entry in an array
+    rows: "Objects | Table"
     is_array: bool = False
-    delimiter: str | None = None  # None for JSON
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def delimiter(self) -> str | None:
+        return self.rows.delimiter if isinstance(self.rows, Table) else None
 
     def error(self, index: int, message: str) -> InputError:
         place = f"{self.name}: entry " if self.is_array else f"{self.name}:"
         return InputError(f"{place}{self.numbers[index]}: {message}.")
 
-    @cached_property
-    def _keys(self) -> list[str]:
-        return _keys_of(self.rows)
-
-    def column(self, path: str) -> list[Any]:
+    def column(self, path: str) -> Sequence[Any]:
         """Each row's value, or None. Case and separators in a name don't count, and a dot leads into an object."""
-        return _column(self.rows, self._keys, path)
+        return self.rows.find(path) or [None] * len(self)
 
     def paths(self) -> list[str]:
         """The names of its columns, and then those of the fields inside them."""
         found: list[str] = []
-        level = {"": self.rows}
+        level: dict[str, _Rows] = {"": self.rows}
         for _ in range(_MOST_DEPTH):
-            inner = {f"{above}{key}": (rows, key) for above, rows in level.items() for key in _keys_of(rows)}
+            inner = {f"{above}{key}": (rows, key) for above, rows in level.items() for key in rows.names}
             found += inner
-            level = {f"{path}.": _objects(rows, key) for path, (rows, key) in islice(inner.items(), 200)}
+            level = {f"{path}.": rows.inside(key) for path, (rows, key) in islice(inner.items(), _MOST_OPENED)}
         return found
+
+
+class _Rows(ABC):
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+        self._insides: dict[str, Objects] = {}
+
+    @abstractmethod
+    def under(self, name: str) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def as_objects(self) -> list[Row]: ...
+
+    def inside(self, name: str) -> "Objects":
+        """The objects that a column holds. A row with anything else there has an empty one."""
+        if name not in self._insides:
+            values = self.under(name)
+            if set(map(type, values)) != {dict}:
+                values = [value if isinstance(value := as_json(one), dict) else {} for one in values]
+            self._insides[name] = Objects(list(values))
+        return self._insides[name]
+
+    def find(self, path: str) -> Sequence[Any] | None:
+        if spellings := sorted((name for name in self.names if plain(name) == plain(path)), key=path.__ne__):
+            values, *others = map(self.under, spellings)
+            for other in others:
+                values = [later if value is None else value for value, later in zip(values, other, strict=True)]
+            return values
+        for name in self.names:
+            if plain(path).startswith(f"{plain(name)}."):
+                return self.inside(name).find(path.split(".", name.count(".") + 1)[-1])
+        return None
+
+
+class Objects(_Rows):
+    def __init__(self, rows: list[Row]) -> None:
+        super().__init__([*rows[0], *sorted(set[str]().union(*rows) - rows[0].keys())])
+        self._rows = rows
+
+    def under(self, name: str) -> Sequence[Any]:
+        return [*map(dict.get, self._rows, repeat(name))]
+
+    def as_objects(self) -> list[Row]:
+        return self._rows
+
+
+class Table(_Rows):
+    def __init__(self, header: list[str], rows: list[list[str]], delimiter: str) -> None:
+        super().__init__(header)
+        self.delimiter = delimiter
+        self._rows = rows
+
+    def under(self, name: str) -> Sequence[Any]:
+        return [*map(itemgetter(self.names.index(name)), self._rows)]
+
+    def as_objects(self) -> list[Row]:
+        return [dict(zip(self.names, cells, strict=False)) for cells in self._rows]
 
 
 @lru_cache(maxsize=4096)
@@ -76,33 +138,8 @@ def batches(text: str, name: str) -> Iterator[Batch]:
     return _json_batches(text, name) if _JSON_START.match(text) else _csv_batches(text, name)
 
 
-def _keys_of(rows: list[Row]) -> list[str]:
-    """In the order of the first row, and then of the alphabet."""
-    first = rows[0] if rows else {}
-    return [*first, *sorted(set[str]().union(*rows) - first.keys())]
-
-
-def _objects(rows: list[Row], key: str) -> list[Row]:
-    return [value for row in rows if isinstance(value := as_json(row.get(key)), dict)]
-
-
-def _column(rows: list[Row], keys: list[str], path: str) -> list[Any]:
-    spellings = sorted((key for key in keys if plain(key) == plain(path)), key=lambda key: key != path)
-    if spellings:
-        first, *others = spellings
-        values = [row.get(first) for row in rows]
-        for other in others:
-            values = [row.get(other) if value is None else value for row, value in zip(rows, values, strict=True)]
-        return values
-    for key in keys:
-        if plain(path).startswith(f"{plain(key)}."):
-            inner = [value if isinstance(value := as_json(row.get(key)), dict) else {} for row in rows]
-            return _column(inner, _keys_of(inner), path.split(".", key.count(".") + 1)[-1])
-    return [None] * len(rows)
-
-
 def _pieces(text: str) -> Iterator[str]:
-    """Whole lines, about a megabyte at a time."""
+    """Whole lines, a few thousand at a time."""
     start = 0
     while start < len(text):
         end = text.find("\n", start + _PIECE_CHARS) + 1 or len(text)
@@ -116,14 +153,14 @@ def _json_batches(text: str, name: str) -> Iterator[Batch]:
     decoder, lines_read, chars_read = json.Decoder(Row), 0, 0
     for piece in _pieces(text):
         lines = piece.removesuffix("\n").split("\n")
-        numbers = [number for number, line in enumerate(lines, lines_read + 1) if line.strip()]
+        numbers = [*compress(count(lines_read + 1), map(str.strip, lines))]
         try:
             rows = [*map(decoder.decode, filter(str.strip, lines))]
         except (DecodeError, RecursionError):
             yield from _any_json_batches("\n" * lines_read + text[chars_read:], name)
             return
         if rows:
-            yield Batch(name, rows, numbers)
+            yield Batch(name, numbers, Objects(rows))
         lines_read, chars_read = lines_read + len(lines), chars_read + len(piece)
 
 
@@ -135,45 +172,58 @@ def _any_json_batches(text: str, name: str) -> Iterator[Batch]:
         raise InputError(f"{name}:{more[0]}: more follows the array. Give one array, or one object on each line.")
     values = zip(count(1), first[1]) if is_array else chain([first], values)
     while numbered := list(islice(values, _BATCH_ROWS)):
-        batch = Batch(name, [row for _, row in numbered], [number for number, _ in numbered], is_array)
-        for index, row in enumerate(batch.rows):
-            if not isinstance(row, dict):
-                raise batch.error(index, "expected an object, with a request's time and its lengths or its body")
+        rows = [row if isinstance(row, dict) else {} for _, row in numbered]
+        batch = Batch(name, [number for number, _ in numbered], Objects(rows), is_array)
+        if not all(rows):
+            raise batch.error(rows.index({}), "expected an object, with a request's time and its lengths or its body")
         yield batch
 
 
 def _csv_batches(text: str, name: str) -> Iterator[Batch]:
     delimiter = find_delimiter(next(_pieces(text), "")) or ","
-    lines = _csv_lines(text, name, delimiter)
-    opening = list(islice(lines, LINES_TO_JUDGE))
+    groups = _csv_lines(text, name, delimiter)
+    opening = [line for line in next(groups, []) if _has_values(line[1])]
     if not opening:
         return
-    if (found := find_header([(number, trimmed(cells)) for number, cells in opening])) is None:
+    if (found := find_header([(number, trimmed(cells)) for number, cells in opening[:LINES_TO_JUDGE]])) is None:
         raise InputError(f"{name}: it is neither JSON Lines nor CSV with a line of column names at its top.")
     start, header = found
     if twice := [column for column in header if column and header.count(column) > 1]:
         raise InputError(f"{name}:{start}: the column '{twice[0]}' is there twice. Rename one.")
-    lines, width = chain((line for line in opening if line[0] > start), lines), len(header)
-    while numbered := list(islice(lines, _BATCH_ROWS)):
-        # Files that were joined have a header each.
-        kept = [line for line in numbered if line[1][0].strip("\ufeff ") != header[0] or trimmed(line[1]) != header]
-        batch = Batch(
-            name, [dict(zip(header, cells, strict=False)) for _, cells in kept], [n for n, _ in kept], False, delimiter
-        )
-        for index, (_, cells) in enumerate(kept):
-            if len(cells) != width and (len(cells) < width or len(trimmed(cells)) > width):
-                raise batch.error(index, f"it has {wording.count(len(cells), 'value')}, and the header has {width}")
-        if kept:
-            yield batch
+    for lines in chain([[line for line in opening if line[0] > start]], groups):
+        if rows := lines if _are_all_rows(lines, header) else list(_rows_among(lines, header, name)):
+            yield Batch(name, [*map(itemgetter(0), rows)], Table(header, [*map(itemgetter(1), rows)], delimiter))
 
 
-def _csv_lines(text: str, name: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that are neither blank nor comments."""
+def _csv_lines(text: str, name: str, delimiter: str) -> Iterator[list[TableLine]]:
     lines = chain.from_iterable(map(io.StringIO, _pieces(text)))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        for cells in reader:
-            if any(cells) and not cells[0].startswith("# ") and (len(cells) > 1 or cells[0].strip()):
-                yield reader.line_num, cells
+        while group := [(reader.line_num, cells) for cells in islice(reader, _BATCH_ROWS)]:
+            yield group
     except csv.Error as error:
         raise InputError(f"{name}:{reader.line_num}: not valid CSV: {error}. Check its quotes.") from None
+
+
+def _are_all_rows(lines: list[TableLine], header: list[str]) -> bool:
+    """A quick look, which nearly every batch passes. It spares them `_rows_among`."""
+    rows = [*map(itemgetter(1), lines)]
+    if set(map(len, rows)) != {len(header)}:
+        return False
+    firsts = [*map(itemgetter(0), rows)]
+    return all(firsts) and not any(sign in "\n".join(firsts) for sign in ("# ", header[0]))
+
+
+def _rows_among(lines: list[TableLine], header: list[str], name: str) -> Iterator[TableLine]:
+    for number, cells in lines:
+        # Files that were joined have a header each.
+        if not _has_values(cells) or (header[0] in cells[0] and trimmed(cells) == header):
+            continue
+        if len(cells) < len(header) or any(map(str.strip, cells[len(header) :])):
+            values = wording.count(len(cells), "value")
+            raise InputError(f"{name}:{number}: it has {values}, and the header has {len(header)}.")
+        yield number, cells
+
+
+def _has_values(cells: list[str]) -> bool:
+    return any(map(str.strip, cells)) and not cells[0].startswith("# ")

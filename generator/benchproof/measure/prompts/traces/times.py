@@ -1,6 +1,7 @@
 """A log's times: dates in their usual spellings, and numbers in a unit that has to be worked out."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -100,7 +101,7 @@ class TimeReader:
             return Clock(known.time_unit, f"{_UNIT_NAMES[known.time_unit]}, as in {known.name}'s format")
         return None if gap else Clock("ms", "all the same")
 
-    def _numbers(self, batch: Batch, values: list[Any]) -> Times:
+    def _numbers(self, batch: Batch, values: Sequence[Any]) -> Times:
         times = None
         if batch.delimiter != ";" and set(map(type, values)) <= {int, float, str}:
             with suppress(ValueError, OverflowError):
@@ -116,7 +117,7 @@ class TimeReader:
             raise batch.error(index, f"`{self._name}` must be a number from 0 up, and is {describe(value or None)}")
         return times
 
-    def _dates(self, batch: Batch, values: list[Any]) -> Times:
+    def _dates(self, batch: Batch, values: Sequence[Any]) -> Times:
         if self._first_date is None:
             self._first_date = self._date(batch, 0, values[0])
         first = self._first_date

@@ -50,12 +50,18 @@ class Run:
         manifest = self.manifest
         if self.measured:
             return [manifest.started[:10]]
-        if not (last := manifest.measured_on):
-            return []
-        # An earlier release stored only the last, but the rounds may have their own times.
-        begun = sorted(time[:10] for _, reduced in self.rounds if (time := reduced.header.started))
-        first = manifest.measured_from or (begun[0] if begun[-1:] == [last] else last)
-        return list(dict.fromkeys((first[:10], last[:10])))
+        days = self._own_days or [day[:10] for day in (manifest.measured_from, manifest.measured_on) if day]
+        return list(dict.fromkeys((*days[:1], *days[-1:])))
+
+    @cached_property
+    def _own_days(self) -> list[str]:
+        """Those that its results give, in order."""
+        return sorted({one.header.started[:10] for own in self.results.values() for one in own if one.header.started})
+
+    @cached_property
+    def only_day(self) -> str | None:
+        """The day that an import gives for all its results, where none has its own."""
+        return None if self._own_days or self.manifest.measured_from else self.manifest.measured_on
 
     @property
     def finished(self) -> bool:
@@ -115,15 +121,13 @@ class Run:
     def _medians(self) -> Iterator[tuple[str, Reduced]]:
         """A cell's own figures count as a round with the number 0."""
         for file, findings in self.findings:
-            by_cell: dict[Cell, list[Figure]] = {}
+            by_cell: dict[tuple[Cell, str | None], list[Figure]] = {}
             for figure in findings.figures:
                 if figure.cell and is_plain(figure):
-                    by_cell.setdefault(figure.cell, []).append(figure)
-            for cell, figures in by_cell.items():
-                yield (
-                    file,
-                    reduce_in(self.manifest, Round(cell=cell, number=0, source=figures[0].source, figures=figures)),
-                )
+                    by_cell.setdefault((figure.cell, figure.started), []).append(figure)
+            for (cell, started), figures in by_cell.items():
+                round_ = Round(cell=cell, number=0, started=started, source=figures[0].source, figures=figures)
+                yield file, reduce_in(self.manifest, round_)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +144,10 @@ class Result:
     @property
     def header(self) -> Round:
         return self.reduced.header
+
+    @property
+    def started(self) -> str | None:
+        return self.header.started or self.run.only_day
 
     @property
     def died(self) -> bool:

@@ -19,12 +19,14 @@ from benchproof.engines.deploy.deployment import Say
 from benchproof.engines.downloads import Download
 from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.hosts.machines import Machines
+from benchproof.engines.hosts.occupancy import Occupant
 from benchproof.engines.registry import make_deployment
 from benchproof.engines.validate import engine_problems
 from benchproof.errors import InputError
 from benchproof.measure.checks.suite import Suite
 from benchproof.measure.inputs import LaunchFiles, changed_data
 from benchproof.measure.prompts.tokenizer import NotHere
+from benchproof.measure.run.footprint import run_footprint
 from benchproof.measure.run.forecast import forecast
 from benchproof.measure.run.launches import changed_since, new_launch
 from benchproof.measure.run.plan import Only, Visit, make_plan, plan_problems
@@ -100,6 +102,7 @@ class Preparation:
         self.sources = [*self.workloads.sources, *self.checks.sources]
         self.files = LaunchFiles(self.folder)
         self.warnings: list[str] = []
+        self.occupant = Occupant()
 
     def manifest_fields(self) -> dict[str, Any]:
         """Those that the plan decides."""
@@ -160,9 +163,11 @@ class Preparation:
         )
         return manifest, rounds
 
-    def claim_machine(self, say: Say) -> None:
-        """Takes GPUs, fetches what is missing, and starts workers. Call `close` whether or not this raises."""
+    def claim_machine(self, say: Say, deadline: float | None = None) -> None:
+        """Waits for any run that it would share something with. Then takes GPUs, fetches what is missing, and starts
+        workers. Call `close` whether or not this raises. `deadline` is on the monotonic clock."""
         self.lacking.raise_any()
+        self._occupy(say, deadline)
         faults, self._machines.surveying = Faults(), True
         for name, deployment in self.deployments.items():
             with faults.of(name):
@@ -182,6 +187,17 @@ class Preparation:
     def close(self) -> None:
         self.workloads.close()
         self._machines.close()
+        self.occupant.close()
+
+    def _occupy(self, say: Say, deadline: float | None) -> None:
+        """The run that it waited for may have warmed a server's cache, and has freed its GPUs' memory."""
+        asked = (self.spec.workloads[cell.workload].workers or self.spec.workers for cell in self.plan.cells)
+        clients = max((count for count in asked if isinstance(count, int)), default=1)
+        pool, here = self._machines.local.pool, self.spec.executor == "local"
+        footprint = run_footprint(self.folder, self.deployments.values(), pool, clients if here else 1)
+        if self.occupant.enter(footprint, say, deadline):
+            self.salts = choose_salts(self.deployments, self.plan.cells, self.workloads.settings, self.folder.parent)
+            self._machines = Machines(pool.noting_memory())
 
     def _check_spec(self) -> None:
         faults = Faults()

@@ -22,6 +22,10 @@ from benchproof.record.types import Round
 from benchproof.record.writer import RunWriter
 from benchproof.text.terminal import printable
 
+COMPANY = (
+    "Another run or an import used this machine meanwhile. It shared no GPU or server, and there were cores to spare."
+)
+
 
 class Visits:
     def __init__(self, prepared: Preparation, schedule: Schedule, writer: RunWriter, out: TextIO) -> None:
@@ -61,7 +65,9 @@ class Visits:
                 self._say_once(variant, served.launch.notes)
                 target = self._target(served)
                 while step := schedule.next_step():
-                    self._take_step(step, target, served)
+                    with self._prepared.occupant.timing(self._say):
+                        self._take_step(step, target, served)
+                    self._note_company()
                 # Under a time limit any visit may be the last. Attached variants wait, as they may share a server.
                 last = schedule.has_deadline or not schedule.has_visit(variant)
                 if last and served.deployment.restarts and self._is_unchecked(variant):
@@ -75,6 +81,11 @@ class Visits:
                 schedule.died(step)
             elif not ready:
                 self._failed_to_start(variant)
+
+    def _note_company(self) -> None:
+        if self._prepared.occupant.had_company and COMPANY not in (notes := self._writer.manifest.notes):
+            self._writer.update(notes=[*notes, COMPANY])
+            self._say(COMPANY)
 
     def _is_unchecked(self, variant: str) -> bool:
         return variant in self._prepared.plan.checked and bool(self._prepared.checks.pending(variant, self._writer))

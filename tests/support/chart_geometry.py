@@ -1,28 +1,27 @@
 """Measures a page's charts as the browser has laid them out."""
 
-_ASK_EVERY_MARK = """() => {
+_ASK_CROWDED_MARKS = """() => {
   const centre = (spot) => {
     const box = spot.getBoundingClientRect();
-    return [box.x + box.width / 2, box.y + box.height / 2];
+    return { x: box.x + box.width / 2, y: box.y + box.height / 2, spot, name: spot.dataset.tip.split("\\n")[0] };
   };
+  const within = (reach, a, b) => Math.hypot(a.x - b.x, a.y - b.y) < reach;
   const wrong = [];
-  const spots = [...document.querySelectorAll(".bp-spot")].filter((spot) => spot.offsetParent);
-  for (const spot of spots) {
-    spot.scrollIntoView({ block: "center" });
-    const [clientX, clientY] = centre(spot);
-    const under = document.elementFromPoint(clientX, clientY);
-    for (const type of ["pointerenter", "pointermove"]) {
-      under.dispatchEvent(new PointerEvent(type, { clientX, clientY, bubbles: type === "pointermove" }));
-    }
-    const told = document.querySelector(".bp-tip strong")?.textContent;
-    const isHere = (other) => Math.hypot(centre(other)[0] - clientX, centre(other)[1] - clientY) < 0.1;
-    const names = [...spot.parentElement.querySelectorAll(".bp-spot")]
-      .filter(isHere).map((other) => other.dataset.tip.split("\\n")[0]);
-    const name = spot.dataset.tip.split("\\n")[0];
-    if (!names.includes(told) || !document.querySelector(".bp-tip").textContent.includes(name)) wrong.push(name);
-    dispatchEvent(new KeyboardEvent("keydown", { key: "Escape" }));
+  let count = 0;
+  for (const plot of document.querySelectorAll(".bp-lines")) {
+    plot.scrollIntoView({ block: "center" });
+    const marks = [...plot.querySelectorAll(".bp-spot")].map(centre);
+    const crowded = marks.filter((mark) => marks.some((other) => other !== mark && within(16, mark, other)));
+    const under = crowded.map(({ x, y }) => document.elementFromPoint(x, y));
+    crowded.forEach((mark, index) => {
+      under[index].dispatchEvent(new PointerEvent("pointermove", { clientX: mark.x, clientY: mark.y, bubbles: true }));
+      const tip = plot.querySelector(".bp-tip");
+      const here = marks.filter((other) => within(0.1, mark, other)).map(({ name }) => name);
+      if (!here.includes(tip?.firstChild.textContent) || !tip.textContent.includes(mark.name)) wrong.push(mark.name);
+    });
+    count += crowded.length;
   }
-  return [spots.length, wrong];
+  return [count, wrong];
 }"""
 
 _COLLISIONS = """() => {
@@ -40,8 +39,15 @@ _COLLISIONS = """() => {
     const ink = [];
     for (const path of svg.querySelectorAll(":not(defs) > path")) {
       if (path.style.fill !== "none" || path.style.stroke.includes("grid")) continue;
-      const [toScreen, length] = [path.getScreenCTM(), path.getTotalLength()];
-      for (let along = 0; along <= length; along += 2) ink.push(path.getPointAtLength(along).matrixTransform(toScreen));
+      const toScreen = path.getScreenCTM();
+      const corners = [...path.getAttribute("d").matchAll(/[ML] ?(-?[\\d.]+) ?(-?[\\d.]+)/g)].map(([, x, y]) =>
+        new DOMPoint(x, y).matrixTransform(toScreen),
+      );
+      corners.slice(1).forEach((end, index) => {
+        const { x, y } = corners[index];
+        const step = 1 / Math.hypot(end.x - x, end.y - y);
+        for (let at = 0; at <= 1; at += step) ink.push({ x: x + (end.x - x) * at, y: y + (end.y - y) * at });
+      });
     }
     const marks = [...svg.querySelectorAll("use")].map((mark) => mark.getBoundingClientRect());
     const title = svg.closest("figure").querySelector("figcaption strong").textContent;
@@ -62,9 +68,10 @@ def show_every_chart(page):
     page.evaluate("document.querySelectorAll('.bp-away').forEach(panel => panel.classList.remove('bp-away'))")
 
 
-def ask_every_mark(page):
-    """Points at the centre of each. Returns their number, and the names of those for which another answered."""
-    return page.evaluate(_ASK_EVERY_MARK)
+def ask_crowded_marks(page):
+    """Points at the centre of each mark that has another near it. Returns their number, and the names of those for
+    which another answered."""
+    return page.evaluate(_ASK_CROWDED_MARKS)
 
 
 def collisions(page):

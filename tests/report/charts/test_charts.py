@@ -77,11 +77,11 @@ def test_the_speed_control_interpolates_per_gpu_and_in_dollars_and_never_extrapo
     lab.spec({"concurrency": [4, 8]})
     lab.run(a=priced | {"speed": lambda cell: 2 if cell.concurrency == 4 else 0.5}, b=priced | {"speed": 0.5})
     table = charts(lab)["frontier"].speeds
-    assert table.columns == ["Variant", "Tokens/s", "Per GPU", "USD per million tokens", "Interpolated between"]
+    assert table.columns == ["Variant", "Tokens/s", "Per GPU", "USD per million tokens", "Source"]
     assert (table.stops[0].speed, table.stops[-1].speed) == ("20", "80")
     [halfway] = [stop.rows for stop in table.stops if stop.speed == "40"]
     assert halfway == [
-        ["a", "≈ 150", "≈ 75", f"≈ {3.6 / (150 * 3600) * 1e6:.2f}", "4 users and 8 users"],
+        ["a", "≈ 150", "≈ 75", f"≈ {3.6 / (150 * 3600) * 1e6:.2f}", "interpolated between 4 users and 8 users"],
         ["b", "–", "–", "–", "not measured here, only at 20 tokens/s"],
     ]
 
@@ -97,3 +97,25 @@ def test_a_divergence_of_mere_rounding_error_has_no_bar(lab, kl, drawn):
     figures = [Figure(metric="kl", value=0, variant="a"), Figure(metric="kl", value=kl, variant="b")]
     lab.spec().run(findings={"figures": figures})
     assert [chart.name for chart in quality_charts(load_report(lab.workspace.project, "r"))] == drawn
+
+
+def test_the_speed_control_starts_at_the_slos_time_per_token(lab):
+    """One user gets 80 tokens/s, and two get 20 each."""
+    speed = {"speed": lambda cell: 2 if cell.concurrency == 1 else 0.5}
+    lab.spec({"concurrency": [1, 2], "slo": {"tpot_ms": 30}}).run(a=speed, b=speed)
+    table = charts(lab)["frontier"].speeds
+    assert (table.stops[table.first].speed, table.stops[table.first].note) == ("33.3", "the SLO's 30 ms a token")
+
+
+def test_there_is_no_speed_control_with_one_speed_to_choose(lab):
+    lab.spec({"concurrency": [1, 2, 4]}).run()
+    assert charts(lab)["frontier"].speeds is None
+
+
+def test_the_speed_control_reaches_set_ups_whose_speeds_are_narrow_and_far_apart(lab):
+    def near(speed):
+        return {"speed": lambda cell: speed if cell.concurrency == 1 else 0.99 * speed}
+
+    lab.spec({"concurrency": [1, 2]}).run(a=near(1.04), b=near(3.1))
+    stops = charts(lab)["frontier"].speeds.stops
+    assert {row[0] for stop in stops for row in stop.rows if row[1].startswith("≈")} == {"a", "b"}

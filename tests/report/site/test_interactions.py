@@ -1,13 +1,17 @@
 """What a reader can do with a report's page, in a real browser."""
 
+import signal
+import socket
 from pathlib import Path
 
 import pytest
 from matplotlib.image import imread
 from playwright.sync_api import expect
 
+from tests.support.chart_geometry import collisions
 from tests.support.lab import WORKLOAD
 from tests.support.site import served
+from tests.support.workspace import wait_until
 
 pytestmark = pytest.mark.site
 
@@ -89,7 +93,7 @@ def test_a_chart_saves_as_svg_and_png(address, page):
     for role, form in (("link", "SVG"), ("button", "PNG")):
         with page.expect_download() as saving:
             chart(page, "Throughput").get_by_role(role, name=form).click()
-        assert saving.value.suggested_filename == f"first-throughput.{form.lower()}"
+        assert saving.value.suggested_filename == f"r-throughput-first.{form.lower()}"
     with Path(saving.value.path()).open("rb") as file:
         pixels = imread(file)
     assert pixels.shape[1] > 1000
@@ -172,3 +176,70 @@ def test_one_file_works_offline(stored, page, tmp_path):
         page.locator("a[download$='.gz']:visible").first.click()
     raw = next(stored.workspace.root.glob(f"runs/r/*/rounds/{saving.value.suggested_filename}"))
     assert Path(saving.value.path()).read_bytes() == raw.read_bytes()
+
+
+@pytest.mark.parametrize("has_touch", [False, True])
+def test_of_two_close_marks_the_nearer_answers_and_is_followed(lab, open_page, has_touch):
+    lab.spec({"concurrency": [1, 4]}, page={"charts": ["throughput"]}).run(b={"speed": 1.03})
+    lab.workspace.cli("build")
+    page = open_page(has_touch=has_touch)
+    with served(lab.workspace.root / "site") as site:
+        page.goto(f"{site}/reports/r/")
+        mark = chart(page, "Throughput").get_by_label("a at 4 users")  # b is drawn later, and its spot covers this
+        mark.scroll_into_view_if_needed()
+        box = mark.bounding_box()
+        centre = (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        (page.touchscreen.tap if has_touch else page.mouse.move)(*centre)
+        expect(page.locator(".bp-tip strong")).to_have_text("a at 4 users")
+        (page.touchscreen.tap if has_touch else page.mouse.click)(*centre)
+        expect(page.locator(":target")).to_contain_text("a, 4 users")
+
+
+def test_a_history_has_a_mark_for_each_run_and_leads_to_the_runs_figures(lab, page):
+    variants = {"before": {"run": "previous"}, "b": {}}
+    lab.spec(variants=variants, baseline="before", varies=["version"], page={"charts": ["history"]})
+    nights = zip((1, 1.004, 0.996, 1, 0.8, 0.8, 0.8), "1111222", strict=True)
+    runs = [lab.run(b={"speed": speed, "launch": {"engine_version": version}}) for speed, version in nights]
+    lab.workspace.cli("build")
+    with served(lab.workspace.root / "site") as site:
+        page.goto(f"{site}/reports/r/")
+        figure = page.locator(".bp-chart[data-name$=history]").first
+        assert figure.locator(".bp-plot use[style*='fill:var(--bp-paper)']").count() == len(runs)
+        assert collisions(page) == []
+        figure.locator(".bp-spot").nth(3).click()
+        expect(page.locator(":target + p + * table")).to_contain_text("100 tokens/s")
+        page.go_back()
+        page.get_by_role("link", name="80 tokens/s").first.click()
+        expect(page.locator(":target")).to_contain_text(runs[4])
+        figures = page.locator(":target + p + * table")
+        expect(figures).to_contain_text("80 tokens/s")
+        expect(figures).to_contain_text("version (1 to 2)")
+
+
+def test_serve_shows_a_mistake_as_text_and_recovers(lab, page):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    address, key = f"http://127.0.0.1:{port}", "<b>roudns</b>"
+    lab.spec(**{key: 3})
+    server = lab.workspace.spawn("serve", "--port", str(port))
+    try:
+        next(line for line in server.stderr if line.startswith("Serving on"))
+        wait_until(lambda: is_listening(port))
+        page.goto(f"{address}/reports/r/")
+        expect(page.get_by_role("alert")).to_contain_text(key)
+        lab.spec(title="Mended")
+        page.locator("article").get_by_role("link", name="Mended").click()
+        page.wait_for_url(f"{address}/reports/r/")
+        lab.spec(**{key: 3})
+        expect(page.get_by_role("alert")).to_contain_text("specs/r.yml", timeout=60_000)
+        lab.spec(title="Mended again")
+        expect(page.locator("h1")).to_contain_text("Mended again", timeout=60_000)
+        assert page.url == f"{address}/reports/r/"
+    finally:
+        server.send_signal(signal.SIGINT)
+    assert "Traceback" not in server.communicate(timeout=60)[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

@@ -39,7 +39,7 @@ def _share_chart(plotted: Plotted, metric: str) -> Iterator[Chart]:
     if not (lines := plotted.lines(lambda cell: metric in cell.values)):
         return
     title, tab, (low, high), reaches = _SHARES[metric]
-    label, normal = f"{METRICS[metric].title}, % of the peak", (100 * low, 100 * high)
+    label, normal = f"{tab} used ({METRICS[metric].title}), % of the peak", (100 * low, 100 * high)
     caption = (
         f"The dotted line is the hardware's ceiling. Grey is {normal[0]:.0f} to {high:.0%}, which {reaches}."
         f"{plotted.note}"

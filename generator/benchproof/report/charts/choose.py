@@ -69,13 +69,13 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
             dash=line.dash,
             points=[*map(point, line.cells)],
             tips=[plotted.tip(cell, metric, "user_tok_s", "ttft_p50_ms") for cell in line.cells],
-            tags=[f"{plotted.x(cell):g}" for cell in line.cells if marked is None],
+            tags=[f"{plotted.x(cell):,.10g}" for cell in line.cells if marked is None],
         )
         for line in lines
     ]
     x = Axis(metric_label("user_tok_s"), log=True)
     has_bar = marked is not None and not any("slo_attainment" in cell.values for cell in plotted.cells)
-    labels = f" Labels give the {AXES[plotted.key].lower()}." if marked is None else ""
+    labels = f" Beside each mark: {AXES[plotted.key].lower()}." if marked is None else ""
     bar = f" The upright line is the usable speed, {USABLE_TOK_S} tokens/s." if has_bar else ""
     caption = f"Up and to the right is better.{labels}{bar}{plotted.note}"
     # Only a change of load trades one for the other. A longer prompt is other work.
@@ -118,7 +118,13 @@ def distribution(plotted: Plotted) -> Iterator[Chart]:
         x = Axis("Time to the first token, ms", _wide([x for one in series for x, _ in one.points]))
         title = " at ".join(filter(None, ("Time to the first token", phrases.point(cells[0].cell))))
         caption = f"Each percentile is the median over rounds.{plotted.note}"
-        yield Chart("distribution", title, caption, Lines(x, Axis("Valid requests, %"), series), "Distribution")
+        yield Chart(
+            "distribution",
+            title,
+            caption,
+            Lines(x, Axis("Requests whose first token had come, %"), series),
+            "Distribution",
+        )
 
 
 def changes(plotted: Plotted) -> Iterator[Chart]:
@@ -188,7 +194,7 @@ def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = No
     if not cells or (len(cells) == 1 and not (several and metric == plotted.headline)):
         return
     caption = (
-        f"Whiskers reach p{METRICS[tail].percentile}. "
+        f"Thin lines reach the {METRICS[tail].percentile}th percentile. "
         if tail
         else ("Small dots are single rounds. " if several else "")
     )
@@ -204,7 +210,7 @@ def against_load(plotted: Plotted, name: str, metric: str, tail: str | None = No
         return (cell.values[metric].value, cell.values[tail].value) if tail in cell.values and tail else None
 
     def rounds(cell: CellResult) -> list[float]:
-        return cell.by_round(metric) if several and not tail else []
+        return cell.by_round(metric) if len(cell.by_round(metric)) > 1 and not tail else []
 
     if plotted.key is None:
         rows = [
@@ -247,7 +253,7 @@ def _distribution(plotted: Plotted, cell: CellResult) -> Series:
         else None
         for ms, share in points
     ]
-    return Series(label=plotted.name(cell), look=plotted.look(cell), points=points, tips=tips, mark_every=5)
+    return Series(label=plotted.name(cell), look=plotted.look(cell), points=points, tips=tips)
 
 
 def _quantiles(cell: CellResult) -> list[tuple[float, float]]:

@@ -71,7 +71,10 @@ def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -
             lines.append(f"What changed: {changed_settings(changed[one])}")
         return Tip(lines, track.cell, one.run.id)
 
-    is_short = len(places) <= MOST_WITH_ROUNDS
+    def rounds(one: Measurement) -> list[float]:
+        values = one.cell.by_round(metric)
+        return values if len(values) > 1 and len(places) <= MOST_WITH_ROUNDS else []
+
     drawn = (measurement for measurement in track.measurements if measurement.cell.get(metric) is not None)
     stretches = [list(own) for _, own in groupby(drawn, key=lambda one: one.unlike)]
     return [
@@ -80,7 +83,7 @@ def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -
             tips=[*map(tip, own)],
             look=report.variants.index(track.cell.variant),
             points=[(places[one.run], one.cell.get(metric) or 0) for one in own],
-            rounds=[(places[one.run], value) for one in own if is_short for value in one.cell.by_round(metric)],
+            rounds=[(places[one.run], value) for one in own for value in rounds(one)],
         )
         for own in stretches
     ]
@@ -94,7 +97,7 @@ def _levels(report: Report, shift: Shift, places: dict[Run, int]) -> list[Series
             look=report.variants.index(variant),
             dash=1,
             points=[(places[own[0].run], level), (places[own[-1].run], level)],
-            mark_every=None,
+            marked=False,
         )
         for own, level in zip((shift.before, shift.after), shift.levels, strict=True)
     ]

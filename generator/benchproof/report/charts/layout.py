@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 from matplotlib.ticker import LogLocator, MaxNLocator
@@ -185,16 +185,17 @@ def _lines(chart: Lines, width: float) -> _Plot:
     y = _Scale.around(
         [value for value in ys if value > 0 or not chart.y.log], bottom, top, chart.y.log, zero=chart.y.from_zero
     )
-    left = 8 + _WIDEST * max((len(label) for _, label in y.ticks(5)), default=1)
+    y_ticks = y.ticks(6)
+    left = 8 + _WIDEST * max((len(label) for _, label in y_ticks), default=1)
     x = _Scale.around([x for x, _ in points], left, width - 14, chart.x.log, zero=not chart.x.ticks)
     sheet.text((0, 10), _axis_label(chart.y), colour=MUTED)
     if chart.normal:
         sheet.box((left, y(chart.normal[1]), x.end - left, y(chart.normal[0]) - y(chart.normal[1])), MUTED, 0.2)
-    for value, label in y.ticks(5):
+    for value, label in y_ticks:
         sheet.line([(left, y(value)), (x.end, y(value))], GRID)
         sheet.text((left - 6, y(value)), label, "right", MUTED)
     _across(sheet, x, chart.x.ticks or x.ticks(6), bottom, _axis_label(chart.x), _WIDEST)
-    room = Room(Area(left, top - 10, width, bottom - 1), [y(value) for value, _ in y.ticks(5)])
+    room = Room(Area(left, top - 10, width, bottom - 1), [y(value) for value, _ in y_ticks])
     if chart.level is not None:
         sheet.line(ends := [(left, y(chart.level)), (x.end, y(chart.level))], INK, 1, "dotted")
         room.add_line(ends)
@@ -245,8 +246,9 @@ def _series(plot: _Plot, room: Room, series: Series, index: int, x: _Scale, y: _
         sheet.line(ceiling, ink, 1.2, "dotted", index)
         sheet.marks(ceiling, ink, "_", 10, series=index)
     sheet.line(points, ink, 1.6, dash(series.dash), index)
-    if series.mark_every:
-        sheet.marks(points[:: series.mark_every], ink, marker(series.look), 6, True, index)
+    if series.marked:
+        marked = list(compress(points, series.tips)) if series.tips else points
+        sheet.marks(marked, ink, marker(series.look), 6, True, index)
     sheet.marks(rounds, ink, "o", 2.6, series=index)
     plot.spots += [
         ((a - 9, b - 9, 18, 18), tip, index) for (a, b), tip in zip(points, series.tips, strict=False) if tip
@@ -287,7 +289,7 @@ def _rows(chart: Dots, width: float) -> _Plot:
     if chart.bars and valued:  # a short bar has room for a long note
         room = (
             (
-                width - words - character * 0.9 * len(row.note) - 10 - x.start,
+                width - words - character * 0.9 * len(row.note) - 15 - x.start,
                 max((row.value or 0, row.ceiling or 0, *row.rounds)),
             )
             for row in valued
@@ -307,7 +309,13 @@ def _rows(chart: Dots, width: float) -> _Plot:
     for row, label, note, top, height in placed:
         middle = top + height / 2
         _stack(sheet, label, 0, middle, INK, 1)
-        _stack(sheet, note, left + 4, middle, MUTED, 0.9)
+        note_start = left + 4
+        # The band runs on through a row that is only a note, if the note fits beside it.
+        if chart.band is not None and valued and x(chart.band) + character * len("".join(note)) < width:
+            sheet.box((x(-chart.band), top, x(chart.band) - x(-chart.band), height), GRID)
+            sheet.line([(x(0), top), (x(0), top + height)], MUTED, 0.8)
+            note_start = x(chart.band) + 8
+        _stack(sheet, note, note_start, middle, MUTED, 0.9)
         if row.value is not None:
             start = _row_marks(sheet, chart, row, x, top, height)
             sheet.text((start, middle), row.text, bold=True)
@@ -352,13 +360,10 @@ def _row_marks(sheet: Sheet, chart: Dots, row: Dot, x: _Scale, top: float, heigh
     if chart.bars:
         sheet.box((x(0), middle - 8, max(1, at - x(0)), 16), ink, 0.35 if row.hollow else None)
         sheet.marks(rounds, INK, "o", 3)
-        end = max((at, *(place for place, _ in rounds))) + 6
+        end = max((at + 6, *(place + 11 for place, _ in rounds)))  # or a round's dot would read as a minus sign
         if row.ceiling and end - 12 < x(row.ceiling) < end + _WIDEST * len(row.text):  # its words would cross the line
             return max(end, x(row.ceiling) + 6)
         return end
-    if chart.band is not None:
-        sheet.box((x(-chart.band), top, x(chart.band) - x(-chart.band), height), GRID)
-        sheet.line([(x(0), top), (x(0), top + height)], MUTED, 0.8)
     if row.interval:
         sheet.line([(x(end), middle) for end in row.interval], ink, 2)
     sheet.marks([(at, middle)], ink, marker(row.look), 8, row.hollow)

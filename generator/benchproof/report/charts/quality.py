@@ -58,7 +58,7 @@ def _differences(report: Report, looks: dict[str, int]) -> Iterator[Chart]:
             label=f"{pair.name}, {report.spec.variant_title(pair.candidate.check.variant)}",
             look=looks[pair.candidate.check.variant],
             value=found.value,
-            text=f"{found.value:+.1f}",
+            text=f"{found.value:+.1f} points",
             note=f"{found.low:+.1f} to {found.high:+.1f}",
             interval=(found.low, found.high),
         )

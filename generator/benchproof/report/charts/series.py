@@ -60,7 +60,9 @@ class Plotted:
 
     def x_axis(self) -> Axis:
         levels = sorted({self.x(cell) for cell in self.cells if getattr(cell.cell, str(self.key)) is not None})
-        return Axis(AXES[str(self.key)], levels[0] > 0 and len(levels) > 2, [(level, f"{level:g}") for level in levels])
+        return Axis(
+            AXES[str(self.key)], levels[0] > 0 and len(levels) > 2, [(level, f"{level:,.10g}") for level in levels]
+        )
 
     def lines(self, has: Callable[[CellResult], object]) -> list[Line]:
         """Other swept dimensions are told apart by dashes; or by colours, in a report of one variant."""
@@ -117,6 +119,7 @@ def same_setup(a: CellResult, b: CellResult) -> bool:
 
 
 def metric_label(metric: str) -> str:
-    return ", ".join(
-        filter(None, (wording.capitalised(phrases.plain(metric)), METRICS[metric].unit.replace("tok/", "tokens/")))
-    )
+    name, unit = wording.capitalised(phrases.plain(metric)), METRICS[metric].unit.replace("tok/", "tokens/")
+    if " per " in name:  # "Throughput per kW, tokens/s/kW" says it twice
+        unit = unit.removesuffix(f"/{name.rpartition(' per ')[2]}")
+    return ", ".join(filter(None, (name, unit)))

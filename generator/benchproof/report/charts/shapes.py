@@ -29,11 +29,11 @@ class Series(Struct, frozen=True, kw_only=True):
     look: int  # the variant's place in the report, which gives its colour and marker
     dash: int = 0
     points: list[Point]
-    tips: list[Tip | None] = []  # for each point
+    tips: list[Tip | None] = []  # for each point. One with None gets no mark
     rounds: list[Point] = []
     whiskers: list[tuple[float, float, float]] = []  # x, from, to
     tags: list[str] = []  # a short label for each point
-    mark_every: int | None = 1  # of its points; with None, it is a bare line
+    marked: bool = True
     ceiling: list[Point] = []  # what the hardware allows
 
 

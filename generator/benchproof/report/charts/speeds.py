@@ -28,7 +28,7 @@ def speed_control(lines: list[Line]) -> tuple[list[float], SpeedTable | None]:
     covered = [sum(at_speed(line.cells, speed) is not None for line in lines) for speed in speeds]
     widest = [index for index, count in enumerate(covered) if count == max(covered)]
     judged = (index for index, speed in enumerate(speeds) if speed in thresholds and covered[index])
-    columns = ["Variant", *compress(_COLUMNS.values(), kept), "Interpolated between"]
+    columns = ["Variant", *compress(_COLUMNS.values(), kept), "Source"]
     return speeds, SpeedTable(columns, stops, first=next(judged, widest[len(widest) // 2]))
 
 
@@ -56,4 +56,8 @@ def _row(line: Line, speed: float, kept: list[bool]) -> list[str]:
         words = [phrases.amounts(filter(None, both)) if all(both) else wording.MISSING for both in ends]
         return [line.label, *words, f"as measured at {loads}"]
     values = compress((found.output_tok_s, found.per_gpu, found.usd_per_mtok), kept)
-    return [line.label, *(f"≈ {phrases.amount(value)}" if value else wording.MISSING for value in values), loads]
+    return [
+        line.label,
+        *(f"≈ {phrases.amount(value)}" if value else wording.MISSING for value in values),
+        f"interpolated between {loads}",
+    ]

@@ -16,7 +16,7 @@ from benchproof.record.layout import slug
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.cache import Cached
-from benchproof.report.charts.palette import VARIABLES, colour, dash, glyph
+from benchproof.report.charts.palette import VARIABLES, colour, dash, outline
 from benchproof.report.charts.shapes import (
     Chart,
     Dots,
@@ -24,6 +24,7 @@ from benchproof.report.charts.shapes import (
     Framing,
     Heat,
     Lines,
+    Series,
     Shape,
     SpeedTable,
     Spot,
@@ -249,12 +250,14 @@ def _drawings(wanted: list[tuple[Shape, int]]) -> list[Drawing]:
 
 
 def _legend(shape: Shape) -> str:
-    keys = (
-        f'<span class="bp-key"><i class="bp-{dash(one.dash)}" style="color:var(--bp-{VARIABLES[colour(one.look)]})" '
-        f'data-glyph="{glyph(one.look)}"></i>{md.text(one.label)}</span>'
-        for one in (shape.legend if isinstance(shape, Lines) else ())
-    )
-    return f'<div class="bp-legend">{"".join(keys)}</div>' if isinstance(shape, Lines) else ""
+    return f'<div class="bp-legend">{"".join(map(_key, shape.legend))}</div>' if isinstance(shape, Lines) else ""
+
+
+def _key(series: Series) -> str:
+    ink = f"var(--bp-{VARIABLES[colour(series.look)]})"
+    sample = f'<path class="bp-{dash(series.dash)}" d="M-16 0h32"></path><path d="{outline(series.look)}"></path>'
+    svg = f'<svg viewBox="-16 -6 32 12" style="stroke:{ink}" aria-hidden="true">{sample}</svg>'
+    return f'<span class="bp-key">{svg}{md.text(series.label)}</span>'
 
 
 def _aside(note: str) -> str:

@@ -9,7 +9,7 @@ import re
 from benchproof.report import markdown as md
 
 _EXCLUDED = "data-search-exclude"
-_FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r'\A---\ntitle: "(?P<title>[^\n]*)"\n.*?^---\n', re.DOTALL | re.MULTILINE)
 _FENCE = r"^ *(?P<fence>```+|~~~+).*\n(?:.*\n)*? *(?P=fence)"
 _FINDINGS = r'(?P<findings>^<div class="bp-findings"[^>]*>\n\n)?'
 _TABLE = r"^(?P<table>(?P<indent> *)\| .* \|\n *\| (?:(?::--|--:) \| ?)+(?:\n *\| .* \|)*)$"
@@ -20,11 +20,15 @@ _NOT_SENTENCES = re.compile(f"{_FENCE}|{_FINDINGS}{_TABLE}|(?P<badge>{_BADGE})|(
 def with_search_entry(page: str, name: str, summary: str) -> str:
     """Makes the page a hit for `name`, and gives it a preview. Neither shows on the page.
 
-    What comes before a page's first heading is its preview. A name weighs as much as a title only in a heading.
+    What comes before a page's first heading is its own entry in the index, which outranks any section. The indexer
+    takes that entry's title from an element `hx`, and only a word in a title weighs enough to put the page first.
     """
-    preview = f"<p>{md.text(summary)}</p>"
-    entry = f'<div class="bp-search" hidden>{preview}<h6 id="page-name">{md.text(name)}</h6>{preview}</div>'
-    return _FRONT_MATTER.sub(lambda front: f"{front[0]}\n{entry}\n", page)
+
+    def with_entry(front: re.Match[str]) -> str:
+        title = f"{front['title']} ({md.text(name)})"  # the template has escaped its own
+        return f'{front[0]}\n<div class="bp-search" hidden><hx>{title}</hx><p>{md.text(summary)}</p></div>\n'
+
+    return _FRONT_MATTER.sub(with_entry, page)
 
 
 def only_sentences_indexed(page: str) -> str:

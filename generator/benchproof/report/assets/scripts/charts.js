@@ -113,7 +113,7 @@
         rows[index].forEach((words, column) => (row.cells[column].textContent = words)),
       );
     };
-    const label = make("label", { textContent: "Speed per user" });
+    const label = make("label", { textContent: "Speed per user (dashed line)" });
     label.append(slider);
     speed.prepend(label);
     speed.closest("figure").querySelector(".bp-plot").append(rule);

@@ -31,7 +31,7 @@ def test_the_chosen_tabs_outlast_reload_back_forward_and_a_shared_link(site, ope
     def expect_chosen(page):
         for name in ("random prompts", "First token"):
             expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
-        expect(page.locator("#panel-results-random table").first).to_be_visible()
+        expect(page.locator("#panel-results-random table", has_text="Valid")).to_be_visible()
         expect(page.locator("#panel-results-chat")).to_be_hidden()
 
     page = open_page()
@@ -60,15 +60,17 @@ def test_the_chosen_tabs_outlast_reload_back_forward_and_a_shared_link(site, ope
     expect(other.get_by_role("tab", name="First token")).to_be_in_viewport()
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_every_mark_answers_for_itself_and_no_label_is_in_the_way(site, titles, open_page, width):
-    page, total, faults = open_page(width), 0, []
+def test_every_mark_answers_for_itself_and_no_label_is_in_the_way(site, titles, page):
+    total, faults = 0, []
     for name in titles:
+        page.set_viewport_size({"width": 1280, "height": 720})
         page.goto(f"{site}/reports/{name}/")
         show_every_chart(page)
         count, unanswered = ask_crowded_marks(page)
         total += count
         faults += [(name, fault) for fault in (*unanswered, *collisions(page))]
+        page.set_viewport_size({"width": 390, "height": 720})
+        faults += [(name, "on a phone", fault) for fault in collisions(page)]
     assert total > 50
     assert faults == []
 

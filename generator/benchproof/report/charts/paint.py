@@ -30,6 +30,7 @@ Box = tuple[float, float, float, float]  # left, top, width, height
 Anchor = Literal["left", "center", "right"]
 
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+_NUMBER_AND_NOUN = re.compile(r"(?<!\S)\(?\d[\d,.]*(?<=\d) [a-z]\S*")
 _STYLE = {"svg.hashsalt": "benchproof", "text.parse_math": False}
 _NO_METADATA = {"svg": dict.fromkeys(("Date", "Creator", "Type", "Format")), "png": {"Software": None}}
 
@@ -126,8 +127,10 @@ class Sheet:
 
 
 def wrapped(text: str, width: float, scale: float = 1) -> list[str]:
-    """Nothing is cut short, so two names never come to look alike."""
-    return textwrap.wrap(text, max(4, int(width / (CHARACTER * FONT * scale))))
+    """Nothing is cut short, so two names never come to look alike. A number stays with its noun where there is room."""
+    most = max(4, int(width / (CHARACTER * FONT * scale)))
+    tied = _NUMBER_AND_NOUN.sub(lambda pair: pair[0].replace(" ", "\xa0") if len(pair[0]) <= most else pair[0], text)
+    return [line.replace("\xa0", " ") for line in textwrap.wrap(tied, most)]
 
 
 def png(sheet: Sheet, zoom: float) -> bytes:

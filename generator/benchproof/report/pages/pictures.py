@@ -114,7 +114,7 @@ class Pictures:
 
     def certainty_of(self, cells: Iterable[Cell] | None) -> str:
         """That of the least certain finding on those cells, or with None, on quality."""
-        conclusions = [finding.conclusion for finding in self._report.answer]
+        conclusions = [finding.conclusion for finding in self._report.answer if finding.conclusion.is_graded]
         if cells is None:
             grades = [conclusion.support.certainty for conclusion in conclusions if conclusion.kind == "quality"]
         else:
@@ -123,7 +123,7 @@ class Pictures:
                 conclusion.support.certainty for conclusion in conclusions if wanted.intersection(conclusion.cells)
             ]
         if not grades:
-            return "No finding rests on this chart."
+            return "No graded finding rests on this chart."
         which = "the least certain finding" if len(set(grades)) > 1 else "the findings"
         return f"{certainty_words(lowest(grades))}, for {which} on these results."
 

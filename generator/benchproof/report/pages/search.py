@@ -1,7 +1,7 @@
 """Prepares a generated page for the site's search, whose previews are a page's text with the tags taken out.
 
 Material's indexer skips an element that has `data-search-exclude`, but only up to the first closing tag of the same
-name. So the attribute goes on elements that never nest: `section`, `td`, `th`, `span`, and a chart's `figure`.
+name. So the attribute goes on elements that never nest: `section`, `td`, `span` or a chart's `figure`.
 """
 
 import re
@@ -25,7 +25,7 @@ def with_search_entry(page: str, name: str, summary: str) -> str:
     """
 
     def with_entry(front: re.Match[str]) -> str:
-        title = f"{front['title']} ({md.text(name)})"  # the template has escaped its own
+        title = f"{front['title']} · {md.text(name)}"  # the template has escaped its own
         return f'{front[0]}\n<div class="bp-search" hidden><hx>{title}</hx><p>{md.text(summary)}</p></div>\n'
 
     return _FRONT_MATTER.sub(with_entry, page)
@@ -53,7 +53,7 @@ def only_sentences_indexed(page: str) -> str:
 
 def _first_column_indexed(table: str) -> str:
     def row(line: str, indexed: int) -> str:
-        cells = line[2:-2].split(" | ")
+        cells = line[2:-2].replace("<table ", f"<table {_EXCLUDED} ").split(" | ")
         marked = [*cells[:indexed], *(f"{cell} {{: {_EXCLUDED} }}" if cell else "" for cell in cells[indexed:])]
         return f"| {' | '.join(marked)} |"
 

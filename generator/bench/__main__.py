@@ -20,8 +20,8 @@ PARTS = ("clients", "busy", "workers", "yardstick", "lag", "loads", "memory", "s
 def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
     """Benchmark the load client on an otherwise idle machine. By default, all parts but `publish`, which stores what
     `clients` measured as a run of the report load-clients."""
-    if len(CORES) < 2 or not all(map(shutil.which, ("cc", "taskset"))):
-        raise click.UsageError("The benchmark needs Linux, two cores, `cc` and `taskset`.")
+    if len(CORES) < 2 or not all(map(shutil.which, ("cc", "openssl", "taskset"))):
+        raise click.UsageError("The benchmark needs Linux, two cores, `cc`, `taskset`, and OpenSSL with its headers.")
     runs: dict[str, Callable[[], Iterator[str]]] = {
         "clients": partial(accuracy.compare_clients, rounds, resume),
         "publish": publish,

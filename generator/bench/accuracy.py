@@ -6,9 +6,10 @@ import subprocess
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -24,26 +25,42 @@ MOST_TRIES = 3
 RESULTS = FOLDER / "clients.json"
 
 
+class Case(NamedTuple):
+    streams: int
+    tls: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.streams}-tls" if self.tls else str(self.streams)
+
+
+CASES = (*map(Case, STREAMS), Case(4096), Case(1024, tls=True))
+
+
 def compare_clients(rounds: int, resume: bool) -> Iterator[str]:
-    """The clients take turns within each round, and the first of them rotates."""
+    """The clients take turns at each case, and the first of them rotates from round to round. vLLM's Python client is
+    left out of the heaviest cases, as it is far behind at the lightest."""
     clients = installed()
     rows: list[Reported] = json.loads(RESULTS.read_text())["rounds"] if resume and RESULTS.exists() else []
-    done = {(row["client"], row["streams"], row["round"]) for row in rows}
+    done = {(row["client"], case_of(row), row["round"]) for row in rows}
     names = list(clients)
     for number in range(1, rounds + 1):
         first = (number - 1) % len(names)
-        for name, streams in ((name, streams) for name in names[first:] + names[:first] for streams in STREAMS):
-            if (name, streams, number) not in done:
-                figures, record = _undisturbed(clients[name], streams)
-                record_path(name, streams, number).write_bytes(msgspec.json.encode(record))
-                rows.append({"client": name, "streams": streams, "round": number} | figures)
+        for case, name in product(CASES, names[first:] + names[:first]):
+            if (name, case, number) not in done and (name != "vllm" or case == CASES[0]):
+                figures, record = _undisturbed(clients[name], case)
+                record_path(name, case, number).write_bytes(msgspec.json.encode(record))
+                rows.append({"client": name, **case._asdict(), "round": number} | figures)
                 _save(rows)
     yield f"Medians over rounds. Each round is in {RESULTS.relative_to(FOLDER.parents[1])}."
-    yield from (_line(cell["client"], cell["streams"], cell) for cell in _medians(rows))
+    yield from (_line(row["client"] + (", TLS" if row["tls"] else ""), row["streams"], row) for row in _medians(rows))
 
 
-def record_path(client: str, streams: int, number: int) -> Path:
-    return FOLDER / f"{client}-{streams}-{number}.json"
+def case_of(row: Reported) -> Case:
+    return Case(row["streams"], row["tls"])
+
+
+def record_path(client: str, case: Case, number: int) -> Path:
+    return FOLDER / f"{client}-{case}-{number}.json"
 
 
 def on_a_busy_core(rounds: int) -> Iterator[str]:
@@ -88,14 +105,15 @@ def _with_warning(name: str, streams: int, **keys: Any) -> str:
     return f"{line}; {warnings.get('client-bound', 'no warning')}"
 
 
-def _undisturbed(client: Client, streams: int) -> tuple[Reported, Round]:
+def _undisturbed(client: Client, case: Case) -> tuple[Reported, Round]:
     """Measures again if other processes took much CPU meanwhile. The result has no say in that."""
     for tries in range(1, MOST_TRIES + 1):
         started, began_s, others_s = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic(), _others_cpu_s()
-        with paced(TTFT_MS, GAP_MS) as server:
+        with paced(TTFT_MS, GAP_MS, tls=case.tls) as server:
             opened = _connections_opened()
-            reported, record = client(server.url, streams)
-            figures = _beside(reported, server.truth(WAVES * streams)) | {"connections": _connections_opened() - opened}
+            reported, record = client(server, case.streams)
+            figures = _beside(reported, server.truth(WAVES * case.streams))
+            figures["connections"] = _connections_opened() - opened
         others = round((_others_cpu_s() - others_s) / (time.monotonic() - began_s), 3)
         figures |= {"started": started, "tries": tries, "others_cpu_share": others}
         if others <= MOST_OTHERS_SHARE:
@@ -119,7 +137,7 @@ def _others_cpu_s() -> float:
 def _beside(reported: Reported, truth: Truth) -> Reported:
     keys = ("requests", "completed", "output_tok_s", "ttft_p50_ms", "ttft_p99_ms", "itl_p99_ms")
     figures = {key: reported[key] for key in keys}
-    figures["true_tok_s"] = truth.tok_s
+    figures["true_tok_s"], figures["true_gap_ms"] = truth.tok_s, truth.gap_ms
     for p in (50, 99):
         figures[f"true_ttft_p{p}_ms"] = truth.ttft_ms(p)
         figures[f"ttft_error_p{p}_ms"] = reported[f"ttft_p{p}_ms"] - truth.ttft_ms(p)
@@ -128,18 +146,18 @@ def _beside(reported: Reported, truth: Truth) -> Reported:
 
 def _line(name: str, streams: int, figures: Reported) -> str:
     return (
-        "{name:<11} {streams:>5} streams: TTFT p50 {ttft_p50_ms:.2f} ms ({ttft_error_p50_ms:+.2f} from the truth), "
+        "{name:<15} {streams:>5} streams: TTFT p50 {ttft_p50_ms:.2f} ms ({ttft_error_p50_ms:+.2f} from the truth), "
         "p99 {ttft_p99_ms:.2f} ms ({ttft_error_p99_ms:+.2f}); ITL p99 {itl_p99_ms:.1f} ms; "
-        "{output_tok_s:,.0f} tokens/s"
+        "{output_tok_s:,.0f} tokens/s; the server's mean gap {true_gap_ms:.1f} ms"
     ).format_map(figures | {"name": name, "streams": streams})
 
 
 def _medians(rows: list[Reported]) -> Iterator[Reported]:
-    for streams, name in sorted({(row["streams"], row["client"]) for row in rows}):
-        own = [row for row in rows if (row["streams"], row["client"]) == (streams, name)]
+    for case, name in sorted({(case_of(row), row["client"]) for row in rows}):
+        own = [row for row in rows if (case_of(row), row["client"]) == (case, name)]
         keys = (key for key in own[0] if key.endswith(("_ms", "_tok_s")))
         figures = {key: round(median(row[key] for row in own), 2) for key in keys}
-        yield {"client": name, "streams": streams} | figures
+        yield {"client": name, **case._asdict()} | figures
 
 
 def _save(rows: list[Reported]) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from msgspec import structs
 
-from bench.server import on_core
+from bench.server import Paced, on_core
 from benchproof.importers import SourceFile
 from benchproof.importers.formats.vllm import VllmImporter
 from benchproof.record.reader import open_runs
@@ -28,7 +28,7 @@ TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"  # vLLM's clients need one to 
 _QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 Reported = dict[str, Any]  # under benchproof's names for metrics
-Client = Callable[[str, int], tuple[Reported, Round]]  # from a server's URL and a number of streams
+Client = Callable[[Paced, int], tuple[Reported, Round]]  # from a server and a number of streams
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class OwnRun:
         return dict(self.export["rounds"][0])
 
 
-def run_benchproof(url: str, rounds: int = 1, *, keep: bool = False, **workload: Any) -> OwnRun:
+def run_benchproof(
+    url: str, rounds: int = 1, *, keep: bool = False, trusted: Path | None = None, **workload: Any
+) -> OwnRun:
     """`benchproof run`, in a project of its own. With `workers` it may use every core."""
     engine = {"driver": "openai", "url": url, "model": "paced", "tokenizer": "words"}
     own = WORKLOAD | {"warmup": 0} | workload
@@ -54,7 +56,8 @@ def run_benchproof(url: str, rounds: int = 1, *, keep: bool = False, **workload:
         (root / "specs").mkdir()
         (root / "specs" / "r.yml").write_text(json.dumps(spec))
         began_s = time.monotonic()
-        peak_mb = _run([*command, "run", "r"] if "workers" in workload else on_core(1, [*command, "run", "r"]), root)
+        running = [*command, "run", "r"]
+        peak_mb = _run(running if "workers" in workload else on_core(1, running), root, trusted)
         seconds = time.monotonic() - began_s
         export = json.loads(subprocess.check_output([*command, "export", "r", "--format", "json"], cwd=root))
         stored = sum(path.stat().st_size for path in (root / "runs").rglob("*") if path.is_file())
@@ -73,20 +76,22 @@ def installed() -> dict[str, Client]:
     return clients
 
 
-def _own(url: str, streams: int) -> tuple[Reported, Round]:
-    run = run_benchproof(url, keep=True, concurrency=streams, requests=WAVES * streams)
+def _own(server: Paced, streams: int) -> tuple[Reported, Round]:
+    run = run_benchproof(
+        server.url, keep=True, trusted=server.certificate, concurrency=streams, requests=WAVES * streams
+    )
     assert run.record
     return run.round, run.record
 
 
-def _vllm(command: list[str], url: str, streams: int) -> tuple[Reported, Round]:
+def _vllm(command: list[str], server: Paced, streams: int) -> tuple[Reported, Round]:
     """Its warm-up opens a connection for each stream, so that like benchproof it has them when the clock starts."""
     from huggingface_hub import hf_hub_download
 
     files = [hf_hub_download(TOKENIZER, name) for name in ("config.json", "tokenizer.json", "tokenizer_config.json")]
     options = {
         "--backend": "openai",
-        "--base-url": url,
+        "--base-url": server.url,
         "--model": "paced",
         "--tokenizer": Path(files[0]).parent,
         "--dataset-name": "random",
@@ -100,7 +105,7 @@ def _vllm(command: list[str], url: str, streams: int) -> tuple[Reported, Round]:
     with tempfile.TemporaryDirectory() as folder:
         words = [word for option in options.items() for word in option]
         flags = ("--ignore-eos", "--disable-tqdm", "--save-result", "--save-detailed")
-        _run(on_core(1, [*command, *words, *flags]), Path(folder))
+        _run(on_core(1, [*command, *words, *flags]), Path(folder), server.certificate)
         [row] = VllmImporter().read(SourceFile.open(Path(folder) / "result.json", "result.json"))
     # The gaps between tokens would take 2 MB a round. Their percentiles stand as the client gave them.
     requests = [structs.replace(request, gaps_us=[]) for request in row.requests]
@@ -108,10 +113,11 @@ def _vllm(command: list[str], url: str, streams: int) -> tuple[Reported, Round]:
     return {figure.metric: figure.value for figure in row.figures}, record
 
 
-def _run(command: list[Any], folder: Path) -> float:
-    """Returns the peak of its memory in MB."""
+def _run(command: list[Any], folder: Path, trusted: Path | None = None) -> float:
+    """Returns the peak of its memory in MB. `trusted` is the one certificate that it is to accept."""
+    environment = os.environ | _QUIET | ({"SSL_CERT_FILE": str(trusted)} if trusted else {})
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | _QUIET, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:

@@ -1,9 +1,10 @@
 /* A streaming completions server whose timing is set, and logged as it really was. Linux, loopback only.
  *
- *   paced_server TTFT_MS GAP_MS LOG [SLOTS [STALL_AFTER STALL_S]]
+ *   paced_server [--tls PEM] TTFT_MS GAP_MS LOG [SLOTS [STALL_AFTER STALL_S]]
  *
  * It prints its port. A request gets max_tokens events of one token each. With SLOTS, only so many requests are
  * served at once and the rest wait in order. On request number STALL_AFTER the whole server freezes for STALL_S.
+ * With --tls it serves HTTPS, with the key and the certificate in PEM, and each event is a record of its own.
  *
  * LOG gets a CSV line for each request, in seconds: arrived,first,last,tokens. `arrived` is the kernel's stamp
  * on the request's last packet, so a late read here counts as the server's latency and not as the client's error.
@@ -12,6 +13,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +35,7 @@ struct peer {
     int fd, busy, gone, prompt_tokens, tokens, sent;
     struct bytes request, unsent;
     double arrived, due, first;
+    SSL *tls; /* it works on buffers, so that requests keep the kernel's stamps */
 };
 
 /* Every wait in a ring has the same length, so its oldest entry is always the next that is due. */
@@ -44,6 +47,7 @@ static double ttft_s, gap_s, stall_s;
 static long free_slots = MAX_PEERS, stall_after = -1;
 static int epoll_fd;
 static FILE *log_file;
+static SSL_CTX *tls_context;
 
 static double seconds(struct timespec time) { return time.tv_sec + time.tv_nsec / 1e9; }
 
@@ -73,7 +77,7 @@ static void listen_for(struct peer *peer, int operation, unsigned events) {
 }
 
 /* What a slow client has no room for is kept, so the server never waits for one. */
-static void transmit(struct peer *peer, const char *data, size_t size) {
+static void transmit_raw(struct peer *peer, const char *data, size_t size) {
     if (!peer->unsent.size) {
         ssize_t done = send(peer->fd, data, size, MSG_NOSIGNAL);
         if (done == (ssize_t)size || (done < 0 && errno != EAGAIN)) return;
@@ -87,13 +91,35 @@ static void transmit_unsent(struct peer *peer) {
     struct bytes kept = peer->unsent;
     peer->unsent = (struct bytes){0};
     listen_for(peer, EPOLL_CTL_MOD, EPOLLIN);
-    transmit(peer, kept.at, kept.size);
+    transmit_raw(peer, kept.at, kept.size);
     free(kept.at);
+}
+
+static void transmit_records(struct peer *peer) {
+    char records[16384];
+    for (int size; (size = BIO_read(SSL_get_wbio(peer->tls), records, sizeof records)) > 0;)
+        transmit_raw(peer, records, size);
+}
+
+static void transmit(struct peer *peer, const char *data, size_t size) {
+    if (!peer->tls) return transmit_raw(peer, data, size);
+    SSL_write(peer->tls, data, size);
+    transmit_records(peer);
+}
+
+/* Adds what has come to the peer's request. Under TLS, that may instead be a step of the handshake. */
+static void take_bytes(struct peer *peer, const char *data, size_t size) {
+    char plain[16384];
+    if (!peer->tls) return append(&peer->request, data, size);
+    BIO_write(SSL_get_rbio(peer->tls), data, size);
+    for (int length; (length = SSL_read(peer->tls, plain, sizeof plain)) > 0;) append(&peer->request, plain, length);
+    transmit_records(peer);
 }
 
 static void forget(struct peer *peer) {
     free(peer->request.at);
     free(peer->unsent.at);
+    SSL_free(peer->tls);
     free(peer);
 }
 
@@ -194,7 +220,8 @@ static void take_input(struct peer *peer) {
     peer->arrived = clock_s(CLOCK_MONOTONIC);
     if (message.msg_controllen)
         peer->arrived -= clock_s(CLOCK_REALTIME) - seconds(*(struct timespec *)CMSG_DATA(&stamp.header));
-    append(&peer->request, data, size);
+    take_bytes(peer, data, size);
+    if (!peer->request.size) return;
     char *body = strstr(peer->request.at, "\r\n\r\n"), *length = strcasestr(peer->request.at, "\ncontent-length:");
     if (body && strlen(body + 4) >= (length ? strtoul(strchr(length, ':') + 1, NULL, 10) : 0)) {
         answer(peer, body + 4);
@@ -221,13 +248,28 @@ static void accept_peers(int listener) {
     for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) != -1;) {
         struct peer *peer = calloc(1, sizeof *peer);
         peer->fd = fd;
+        if (tls_context) {
+            peer->tls = SSL_new(tls_context);
+            SSL_set_bio(peer->tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+            SSL_set_accept_state(peer->tls);
+        }
         listen_for(peer, EPOLL_CTL_ADD, EPOLLIN);
     }
 }
 
+static void serve_tls(const char *pem) {
+    tls_context = SSL_CTX_new(TLS_server_method());
+    if (SSL_CTX_use_certificate_chain_file(tls_context, pem) != 1 ||
+        SSL_CTX_use_PrivateKey_file(tls_context, pem, SSL_FILETYPE_PEM) != 1) {
+        fprintf(stderr, "paced_server: %s must hold a certificate and its key\n", pem);
+        exit(1);
+    }
+}
+
 int main(int count, char **words) {
+    if (count > 2 && !strcmp(words[1], "--tls")) serve_tls(words[2]), count -= 2, words += 2;
     if (count < 4 || !(log_file = fopen(words[3], "w"))) {
-        fputs("usage: paced_server TTFT_MS GAP_MS LOG [SLOTS [STALL_AFTER STALL_S]]\n", stderr);
+        fputs("usage: paced_server [--tls PEM] TTFT_MS GAP_MS LOG [SLOTS [STALL_AFTER STALL_S]]\n", stderr);
         return 2;
     }
     ttft_s = atof(words[1]) / 1e3;

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import structs
 
-from bench.accuracy import RESULTS, record_path
+from bench.accuracy import RESULTS, case_of, record_path
 from bench.clients import WORKLOAD, Reported
 from bench.server import ROOT
 from benchproof.project import Project
@@ -47,7 +47,7 @@ def publish() -> Iterator[str]:
                 for name in dict.fromkeys(row["client"] for row in rows)
             ],
             sources=[Source(name=RESULTS.name, kind="import", sha256=sha256(data), stored=stored)],
-            workloads={"paced": WORKLOAD},
+            workloads={_cell(row).workload: WORKLOAD for row in rows},
             interleaved=True,
             credit="They are this project's own, from make bench.",
             measured_on=rows[-1]["started"][:10],
@@ -57,10 +57,10 @@ def publish() -> Iterator[str]:
 
 
 def _cell(row: Reported) -> Cell:
-    return Cell(variant=row["client"], workload="paced", concurrency=row["streams"])
+    return Cell(variant=row["client"], workload="paced-tls" if row["tls"] else "paced", concurrency=row["streams"])
 
 
 def _round(row: Reported) -> Round:
-    record = msgspec.json.decode(record_path(row["client"], row["streams"], row["round"]).read_bytes(), type=Round)
+    record = msgspec.json.decode(record_path(row["client"], case_of(row), row["round"]).read_bytes(), type=Round)
     own = {"cell": _cell(row), "number": row["round"], "launch": row["client"], "started": row["started"]}
     return structs.replace(record, **own, source=RESULTS.name)

@@ -35,6 +35,11 @@ class Truth:
         return float(np.percentile(self.first - self.arrived, percentile)) * 1e3
 
     @property
+    def gap_ms(self) -> float:
+        """The mean. It is longer than was asked for where the server's own core is full."""
+        return float((self.last - self.first).sum() / (self.tokens - 1).sum()) * 1e3
+
+    @property
     def tok_s(self) -> float:
         return float(self.tokens.sum() / (self.last.max() - self.arrived.min()))
 
@@ -43,6 +48,7 @@ class Truth:
 class Paced:
     url: str
     log: Path
+    certificate: Path | None = None  # under TLS. It is its own authority
 
     def truth(self, last: int = 0) -> Truth:
         """With `last`, of only so many requests, which leaves a warm-up out."""
@@ -57,23 +63,37 @@ def on_core(index: int, command: list[object]) -> list[str]:
 
 
 @contextmanager
-def paced(ttft_ms: float, gap_ms: float, *more: float, source: Path = OWN) -> Iterator[Paced]:
+def paced(ttft_ms: float, gap_ms: float, *more: float, source: Path = OWN, tls: bool = False) -> Iterator[Paced]:
     """`more` are the server's further arguments: slots, and a stall's request and length."""
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "truth.log"
-        port = [0] if source == YARDSTICK else []
-        command = on_core(0, [_built(source), *port, ttft_ms, gap_ms, log, *more])
+        certificate, pem = _certify(Path(folder)) if tls else (None, None)
+        leading = [0] if source == YARDSTICK else ["--tls", pem] if tls else []
+        command = on_core(0, [_built(source), *leading, ttft_ms, gap_ms, log, *more])
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
                 assert process.stdout
-                yield Paced(f"http://127.0.0.1:{int(process.stdout.readline())}", log)
+                url = f"{'https' if tls else 'http'}://127.0.0.1:{int(process.stdout.readline())}"
+                yield Paced(url, log, certificate)
             finally:
                 process.kill()
+
+
+def _certify(folder: Path) -> tuple[Path, Path]:
+    """Returns a new certificate for the loopback address, and a file that has its key as well."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=paced "
+        "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    )
+    subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    key.write_text(key.read_text() + certificate.read_text())
+    return certificate, key
 
 
 @cache
 def _built(source: Path) -> Path:
     program = FOLDER / f"{source.parent.name}-server"
     FOLDER.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["cc", "-O2", "-o", program, source], check=True)
+    subprocess.run(["cc", "-O2", "-o", program, source, "-lssl", "-lcrypto"], check=True)
     return program

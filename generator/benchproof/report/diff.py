@@ -50,7 +50,7 @@ class Side:
     @property
     def variants(self) -> list[str]:
         checks = (check for run in self.runs for _, findings in run.findings_for_all for check in findings.checks)
-        return list(dict.fromkeys(one.variant for one in (*self.cells, *checks)))
+        return list(dict.fromkeys((*(cell.variant for cell in self.cells), *(check.variant for check in checks))))
 
     def launches(self, variant: str) -> list[Launch]:
         """The last in each group."""

@@ -81,7 +81,7 @@ def _counted(statuses: Sequence[str]) -> str:
 def _runs(project: Project, name: str, report: Report | None, most: int | None) -> list[str]:
     """Newest first, after any that can't be read."""
     attempts = {one.run.id: one for one in report.attempts if one.report == name} if report else {}
-    sound, rows = [], []
+    sound, rows = list[StoredRun](), list[tuple[str, ...]]()
     for folder in run_folders(project.runs / name):
         if isinstance(found := _opened(folder), StoredRun):
             sound.append(found)

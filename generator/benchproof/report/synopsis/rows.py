@@ -172,8 +172,8 @@ def _compared(report: Report, comparison: Comparison, direction: Direction, *, i
     )
     row = Row(case=_case(report, comparison.cell), metric=metric, before=before, after=after, direction=direction)
     if comparison.change_pct is None:
-        issue = comparison.invalidated_by
-        return replace(row, change=WITHHELD, direction="withheld", remark=issue and verdicts.why_invalid(issue))
+        why = verdicts.why_invalid(comparison.invalidated_by) if comparison.invalidated_by else None
+        return replace(row, change=WITHHELD, direction="withheld", remark=why)
     ratio = 1 + comparison.change_pct / 100
     row = replace(row, change=wording.percent(comparison.change_pct), size=max(ratio, 1 / ratio))
     if comparison.log_ratio is None or comparison.low_pct is None or comparison.high_pct is None:

@@ -87,7 +87,7 @@ def _table(rows: Sequence[Row], names: dict[str, str]) -> Iterator[str]:
             row.after or wording.MISSING,
             row.change or "",
             f"({row.interval})" if row.interval else "",
-            row.direction if row.has_moved else "",
+            str(row.direction) if row.has_moved else "",
             joined(row.cause_name, f"[{remarks.index(row.remark) + 1}]" if row.remark else None),
         )
         for row in rows

@@ -63,7 +63,7 @@ def test_an_import_of_another_report_is_compared_and_one_round_shows_nothing_sur
         one(Lab(lab.workspace, "theirs"), "old", rounds=1), "imported", old={"summary": {"output_tok_s": 80}}
     )
     said = diff(lab, first, stored(one(lab, "new")))
-    assert "80 tokens/s 100 tokens/s +25.0%" in said
+    assert "80 tokens/s 100 tokens/s +25.0% seems better" in said
     assert ("Low certainty" in said, "Under 3 rounds a side" in said) == (True, True)
 
 

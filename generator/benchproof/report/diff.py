@@ -4,7 +4,7 @@ Each variant that they share becomes a report of its own, with two variants that
 verdicts, certainty and causes are those that a spec with `run:` would get.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,6 +41,7 @@ class Side:
     name: str  # its folder, as it was given
     runs: list[Run]  # those that it extends, and then itself
     retraction: Notice | None  # of its report
+    compared: Sequence[str] = ()  # those of its variants that are set against the other's
     unmatched: Sequence[str] = ()  # its variants and cells that the other lacks
 
     @property
@@ -84,8 +85,8 @@ def diff_runs(first: Path, second: Path, variants: Sequence[str] = ()) -> Diff:
             + "\n".join(f"{side.name} has {_contents(side)}." for side in (before, after))
         )
     return Diff(
-        replace(before, unmatched=[*_unmatched(before, after, matches, is_chosen=bool(variants))]),
-        replace(after, unmatched=[*_unmatched(after, before, [m[::-1] for m in matches], is_chosen=bool(variants))]),
+        _against(before, after, matches, is_chosen=bool(variants)),
+        _against(after, before, [(new, old) for old, new in matches], is_chosen=bool(variants)),
         reports,
     )
 
@@ -210,13 +211,11 @@ def _checks_alone(run: Run, variant: str, name: str) -> Run:
     return replace(run, manifest=manifest, rounds=[], journal=[], findings=findings, recounts=recounts, lender=None)
 
 
-def _unmatched(side: Side, other: Side, matches: Sequence[tuple[str, str]], *, is_chosen: bool) -> Iterator[str]:
+def _against(side: Side, other: Side, matches: Sequence[tuple[str, str]], *, is_chosen: bool) -> Side:
     names, theirs = dict(matches), set(other.cells)
-    if not is_chosen:
-        yield from (f"the variant {variant}" for variant in side.variants if variant not in names)
-    for cell in side.cells:
-        if cell.variant in names and cell.of(names[cell.variant]) not in theirs:
-            yield str(cell)
+    variants = [f"the variant {variant}" for variant in side.variants if variant not in names and not is_chosen]
+    cells = [str(cell) for cell in side.cells if cell.variant in names and cell.of(names[cell.variant]) not in theirs]
+    return replace(side, compared=list(names), unmatched=[*variants, *cells])
 
 
 def _contents(side: Side) -> str:

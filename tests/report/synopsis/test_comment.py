@@ -88,6 +88,14 @@ def test_a_bound_that_is_missed_gives_the_figure_and_the_limit_with_no_baseline(
     assert ("**a** fails the claim." in top, row[2][:6], row[-1]) == (True, "100.0 ", "**fails** (limit 50 ms)")
 
 
+def test_each_metric_that_fails_and_an_engine_that_did_not_start_show_before_the_fold(lab):
+    lab.spec(claims=[SPEED, TTFT])
+    lab.run(b={"speed": 0.8})
+    assert {row[1] for row in rows(comment(lab, 1)[0])} == {"throughput", "TTFT p50"}
+    lab.run(b={"skip": lambda *_: True, "launch": {"error": "It exited with code 1."}})
+    assert "not measured: it exited with code 1" in comment(lab, 1)[0]
+
+
 def test_a_threshold_that_was_loosened_after_the_run_shows_before_the_fold(lab):
     lab.spec(claims=[SPEED])
     lab.run(b={"speed": 0.8})

@@ -102,14 +102,18 @@ class Synopsis:
         return f"{certainty_words(certainty)}: {listed}." if listed else f"{certainty_words(certainty)}."
 
     def leading(self, most: int, most_of_a_variant: int) -> list[Row]:
-        """The rows that a reader must see. One fault moves several figures of a case the same way, so only the first of
-        those leads, and any that has a cause. Every variant gets a row before any gets a second."""
-        has_failure = any(row.fails for row in self.rows)
+        """The rows that a reader must see: first one for each metric that fails. One fault moves several figures of a
+        case the same way, so only the first of those leads, and any that has a cause. Every variant gets a row before
+        any gets a second."""
+        failures: dict[tuple[str, str], Row] = {}
+        for row in (row for row in self.rows if row.fails):
+            failures.setdefault((row.case.variant, row.figure), row)
+        firsts = list(failures.values())
         told: set[tuple[Case, object]] = set()
         by_variant: dict[str, list[Row]] = {}
-        for row in self.rows:
-            is_news = row.fails or row.has_moved or row.direction == "withheld" or (row.open_for and not has_failure)
-            if is_news and (row.cause or (row.case, row.direction) not in told):
+        for row in dict.fromkeys((*firsts, *self.rows)):
+            is_news = row.fails or row.has_moved or row.direction == "withheld" or (row.open_for and not failures)
+            if is_news and (row in firsts or row.cause or (row.case, row.direction) not in told):
                 told.add((row.case, row.direction))
                 by_variant.setdefault(row.case.variant, []).append(row)
         turns = (rows[turn] for turn in range(most_of_a_variant) for rows in by_variant.values() if turn < len(rows))

@@ -177,7 +177,8 @@ def _compared(report: Report, comparison: Comparison, direction: Direction, *, i
     ratio = 1 + comparison.change_pct / 100
     row = replace(row, change=wording.percent(comparison.change_pct), size=max(ratio, 1 / ratio))
     if comparison.log_ratio is None or comparison.low_pct is None or comparison.high_pct is None:
-        return replace(row, remark=verdicts.STATED if comparison.is_stated else verdicts.FEW_ROUNDS)
+        why = verdicts.STATED if comparison.is_stated else verdicts.FEW_ROUNDS
+        return replace(row, direction="unclear" if direction == "level" else direction, remark=why)
     if is_claimed:
         judged = comparison.log_ratio.one_sided()
         return replace(row, interval=_interval(*judged.percent()[1:]), confidence=judged.confidence)
@@ -230,7 +231,7 @@ def _with_ruling(report: Report, known: Row | None, ruling: Ruling) -> Row:
         row = replace(row, remark=f"{_level(claim, evidence)} in the worst round")
     elif isinstance(evidence, CheckResult) and evidence.interval:
         row = replace(row, after=f"{evidence.check.passed}/{evidence.check.total}")
-    remark = "; ".join(dict.fromkeys(filter(None, (row.remark, *_remarks(ruling)))))
+    remark = "; ".join(dict.fromkeys(filter(None, (row.remark, *_remarks(report, ruling)))))
     part = claim.part and report.spec.workload_title(claim.part)
     return replace(row, part=part, remark=remark or None, rulings=(*row.rulings, ruling))
 
@@ -263,16 +264,26 @@ def _ends(level: Level, metric: str) -> str | None:
     return " to ".join(wording.number(end, metric, level.resolution) for end in (low, high))
 
 
-def _remarks(ruling: Ruling) -> Iterator[str]:
+def _engine_failure(report: Report, case: Judgement) -> str | None:
+    """What a case that was not measured has most likely to blame."""
+    variant = case.cell.variant if case.cell else case.variant
+    launches = (launch for run in report.selection.current for launch in run.manifest.launches)
+    errors = (launch.cause or launch.error for launch in launches if launch.variant == variant)
+    error = next(filter(None, errors), None) if case.evidence == "not-measured" else None
+    return f"not measured: {wording.lowered(error).rstrip('.')}" if error else None
+
+
+def _remarks(report: Report, ruling: Ruling) -> Iterator[str]:
     """What keeps the figures in its row from settling the claim."""
     claim, case = ruling
     has_figures = isinstance(case.evidence, Comparison | Level | CheckPair)
     if not has_figures and not (isinstance(case.evidence, CheckResult) and case.evidence.interval):
-        yield claims.case_evidence(claim, case)
+        yield _engine_failure(report, case) or claims.case_evidence(claim, case)
         return
+    lacks_interval = isinstance(case.evidence, Comparison) and case.evidence.log_ratio is None
     if case.caveat:
         yield case.caveat.text
-    elif case.cause in _OPEN_FOR:
+    elif case.cause in _OPEN_FOR and not (case.cause == "noisy" and lacks_interval):
         yield _OPEN_FOR[case.cause]
     if case.overturned_by:
         yield f"{wording.listing(doubt.issue.code for doubt in case.overturned_by)} could overturn it"

@@ -66,6 +66,7 @@ def _describe(side: Side) -> tuple[str, str]:
     run = side.runs[-1]
     when = f"measured {' to '.join(run.measured_days)}" if run.measured_days else None
     facts = (
+        f"variant {side.compared[0]}" if len(side.compared) == 1 else None,
         when,
         None if run.measured else f"imported {run.manifest.started[:10]}",
         "simulated" if any(launch.simulated for launch in run.manifest.launches) else None,
@@ -87,7 +88,7 @@ def _table(rows: Sequence[Row], names: dict[str, str]) -> Iterator[str]:
             row.after or wording.MISSING,
             row.change or "",
             f"({row.interval})" if row.interval else "",
-            str(row.direction) if row.has_moved else "",
+            f"{'' if row.interval else 'seems '}{row.direction}" if row.has_moved else "",
             joined(row.cause_name, f"[{remarks.index(row.remark) + 1}]" if row.remark else None),
         )
         for row in rows

@@ -6,11 +6,11 @@ from functools import partial
 
 import click
 
-from bench import accuracy, loads
+from bench import accuracy, loads, traces
 from bench.publish import publish
 from bench.server import CORES
 
-PARTS = ("clients", "busy", "workers", "yardstick", "lag", "loads", "memory", "scale")
+PARTS = ("clients", "busy", "workers", "yardstick", "lag", "loads", "memory", "scale", "traces")
 
 
 @click.command()
@@ -32,6 +32,7 @@ def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
         "loads": loads.known_answers,
         "memory": loads.long_round,
         "scale": loads.tenfold,
+        "traces": traces.trace_lines,
     }
     for part in parts or PARTS:
         click.echo(part)

@@ -108,6 +108,10 @@ def test_sglangs_defaults(convert, module):
             f"{VLLM} --dataset-name timed_trace --dataset-path trace.jsonl --timed-trace-sec-multiplier 0.001",
             {"trace": "trace.jsonl", "trace_block_tokens": 16, "ignore_eos": True, "concurrency": None},
         ),
+        (
+            f"{VLLM} --dataset-name timed_trace --dataset-path trace.jsonl --timed-trace-label-timestamp at",
+            {"trace_map": {"time": "at", "time_unit": "s"}},
+        ),
         (f"{VLLM} --dataset-name spec_bench --dataset-path q.jsonl", {"dataset": "builtin:chat", "output_tokens": 256}),
         (
             f"{RANDOM} --random-input 100 --random-output 10 --random-range-ratio 0.55",
@@ -165,7 +169,7 @@ def test_flags_say_how_the_server_is_reached(convert, line, keys):
         (f"{VLLM} --save-result $MORE", "A variable after --save-result has no value here"),
         (f"""{VLLM} --extra-body '{{"n": 2}}'""", "The request's `n`"),
         (f"{VLLM} --dataset-name hf --dataset-path org/d", "`builtin:chat` STANDS IN"),
-        (f"{VLLM} --dataset-name timed_trace --dataset-path trace.jsonl", "Multiply the file's by 1000"),
+        (f"{VLLM} --dataset-name timed_trace --dataset-path t --timed-trace-sec-multiplier 2", "give `rate`"),
         (f"VLLM_USE_RUST_BENCH=1 uv run {VLLM}", "VLLM_USE_RUST_BENCH: "),
         ("vllm bench serve", "lengths count common words"),
         (f"{RANDOM} --backend vllm --temperature 1", "--temperature: SGLang sends it only with its native backend"),

@@ -132,7 +132,10 @@ class Workload(Section, frozen=True, kw_only=True):
     images: Annotated[Images | None, doc("Generated images, put after each first prompt. No two are alike.")] = None
     batch_size: Annotated[
         Annotated[int, Meta(ge=1, le=10_000)] | None,
-        doc(f"`embeddings`: texts in a request (1). `rerank`: documents for each query ({DOCUMENTS})."),
+        doc(
+            f"For `embeddings`, the texts in a request (default: 1). For `rerank`, the documents for each query "
+            f"(default: {DOCUMENTS})."
+        ),
     ] = None
     turns: Annotated[
         Annotated[int, Meta(ge=2, le=MAX_TURNS)] | TurnRange | None,
@@ -160,13 +163,16 @@ class Workload(Section, frozen=True, kw_only=True):
         str | None, doc("A request log to replay, in CSV or JSON Lines: at its own pace, or scaled to `rate`.")
     ] = None
     trace_map: Annotated[TraceMap | None, doc("What the log's columns hold, where their names don't tell.")] = None
-    trace_block_tokens: Annotated[Count | None, doc("The tokens that one `hash_ids` entry stands for (512).")] = None
+    trace_block_tokens: Annotated[
+        Count | None, doc("The tokens that one id in `hash_ids` stands for. Default: 512.")
+    ] = None
 
     output_tokens: Annotated[
         Count | Range | Literal["dataset"] | None,
         doc(
-            "The most tokens in a reply. A range draws it; `dataset` takes the length of the recorded reply. "
-            "Default: a dataset line's `max_tokens`, else 128, or 1024 in sustained decode."
+            "The most tokens in a reply. A range draws it, and `dataset` takes the length of the recorded reply. "
+            "By default a trace or a dataset's line gives it. Where neither does, it is 128, or 1024 in sustained "
+            "decode."
         ),
     ] = None
     ignore_eos: Annotated[bool, doc("Force every reply to `output_tokens`.")] = False
@@ -178,7 +184,8 @@ class Workload(Section, frozen=True, kw_only=True):
     extra_body: Annotated[dict[str, Any], doc("Further fields for every request. A null removes a field.")] = {}
 
     concurrency: Annotated[
-        Count | Counts | None, doc("Closed loop: streams at once (1). A list sweeps it.", Role.PROCEDURE)
+        Count | Counts | None,
+        doc("Closed loop: how many streams send at once. A list sweeps it. Default: 1.", Role.PROCEDURE),
     ] = None
     rate: Annotated[
         Rate | Annotated[list[Rate], _SWEEP] | None,
@@ -201,16 +208,21 @@ class Workload(Section, frozen=True, kw_only=True):
     requests: Annotated[
         Count | Annotated[list[Count], Meta(min_length=1)] | None,
         doc(
-            "Requests in a round, or a list with a number for each concurrency or rate. Default: four for each "
-            f"stream, or arrivals for {REPLY_TIMES} times as long as a reply and at least {OPEN_LOOP_S} seconds; and "
-            "at least 16. A search's probes of a rate may take more. Or the whole trace.",
+            "The requests in a round, or a list with a number for each concurrency or rate. By default a closed loop "
+            f"sends four for each stream. An open loop's arrivals last {REPLY_TIMES} times as long as a reply, and at "
+            f"least {OPEN_LOOP_S} seconds. Both send at least 16, and a search's probes may send more. A trace is "
+            "replayed whole.",
             Role.PROCEDURE,
         ),
     ] = None
     requests_per_stream: Annotated[Count | None, doc("Requests in a round, for each stream.", Role.PROCEDURE)] = None
     tolerance_pct: Annotated[
         Annotated[float, Meta(ge=0, le=100)] | None,
-        doc("Raises the spec's `tolerance_pct` for what is measured from now on, and not for imports.", Role.PROCEDURE),
+        doc(
+            "A higher `tolerance_pct` than the spec's, for this workload. It holds for new runs, and not for stored "
+            "runs or imports.",
+            Role.PROCEDURE,
+        ),
     ] = None
     slo: Annotated[Slo | None, doc("Limits that each request should meet. They give goodput.", Role.YARDSTICK)] = None
     search: Annotated[Search | None, doc("Find the highest load that meets `slo`, in each round.")] = None

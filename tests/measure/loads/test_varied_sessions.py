@@ -42,6 +42,20 @@ def test_ranges_are_drawn_evenly_and_alike_for_every_variant(workspace):
     assert sorted(t.think_s for turns in script_of(workspace, salt="1", **keys).timed for t in turns[1:]) == pauses
 
 
+def test_only_pauses_that_are_drawn_change_a_fingerprint(workspace):
+    """Stored rounds with fixed pauses have fingerprints that leave those out."""
+
+    def fingerprint(first, second):
+        parts = {
+            name: {"input_tokens": 4, "turns": 2, "think_s": pause} for name, pause in (("a", first), ("b", second))
+        }
+        workspace.spec(engine={"driver": "sim"}, workloads=parts | {"w": {"mix": {"a": 1, "b": 1}}})
+        scripts = Scripts(load_spec(workspace.project, "r").spec, workspace.root)
+        return scripts.write(Step(Cell(variant="v", workload="w", concurrency=1), 1), WordTokenizer).fingerprint()
+
+    assert fingerprint(None, None) == fingerprint(1, 2) != fingerprint(1, {"min": 1, "max": 2})
+
+
 def test_a_datasets_conversations_are_cut_to_the_turns_that_are_drawn(workspace):
     script = script_of(workspace, input_tokens=None, dataset=workspace.dataset(), turns={"min": 2, "max": 3})
     assert set(map(len, script.timed)) == {2, 3}

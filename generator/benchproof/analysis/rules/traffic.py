@@ -10,6 +10,7 @@ from benchproof.text import wording
 from benchproof.text.traces import extent
 
 MOST_HELD = 0.05
+MOST_LEFT_OUT = 0.05
 _TRACE = in_some_cell("no request log is replayed", lambda cell: cell.setup.is_trace)
 
 
@@ -68,6 +69,27 @@ def part_of_a_log(experiment: Experiment) -> list[Issue]:
         (f"{cell.workload} replays {extent(shape.requests, shape.logged, None)}. The rest may be busier.", cell)
         for cell, shape in cut
         if shape.requests < shape.logged
+    )
+
+
+@rule(
+    "rows-left-out",
+    "caution",
+    "Many rows of the log could not be replayed",
+    "If those requests did reach the server, fill in their lengths, or give one for every reply with `output_tokens`.",
+    at_plan=True,
+    scope="levels",
+    needs=(_TRACE,),
+)
+def rows_left_out(experiment: Experiment) -> list[Issue]:
+    """Over 5% of a request log's rows have no prompt or no reply. They are taken for requests that failed. If they
+    are only requests whose tokens went uncounted, the real traffic is heavier than the replay."""
+    text = "{} leaves out {:,} of the log's {:,} rows, which have no prompt or no reply."
+    shapes = ((cell.cell, shape) for cell in experiment.cells if (shape := cell.setup.trace))
+    return gather(
+        (text.format(cell.workload, shape.left_out, rows), cell)
+        for cell, shape in shapes
+        if shape.left_out > MOST_LEFT_OUT * (rows := shape.logged + shape.left_out)
     )
 
 

@@ -18,10 +18,15 @@ from benchproof.errors import InputError
 from benchproof.measure.prompts.writer import QUERY_TOKENS
 
 _SAMPLING = ("temperature", "top-p", "min-p", "frequency-penalty", "presence-penalty", "repetition-penalty")
-_TRACE_LABELS = {
-    f"--timed-trace-label-{name.replace('_', '-')}": name
-    for name in ("timestamp", "input_length", "output_length", "hash_ids")
+# Each key of `trace_map`, with its column in Mooncake's format.
+_TRACE_COLUMNS = {
+    "time": "timestamp",
+    "input_tokens": "input_length",
+    "output_tokens": "output_length",
+    "blocks": "hash_ids",
 }
+_TRACE_LABELS = {f"--timed-trace-label-{name.replace('_', '-')}": name for name in _TRACE_COLUMNS.values()}
+_TIME_UNITS = {1: "s", 1e-3: "ms", 1e-6: "us", 1e-9: "ns"}
 DEFAULTS = {
     "--backend": "openai",
     "--host": "127.0.0.1",
@@ -275,12 +280,14 @@ def _timed_trace(bench: Benchmark, prompts: int) -> int:
     options.switch("--self-timed")
     bench.workload["trace"] = options.text("--dataset-path")
     bench.workload["trace_block_tokens"] = options.integer("--timed-trace-chunk-hash-size")
-    if (unit_s := options.number("--timed-trace-sec-multiplier", 0)) != 0.001:
-        reason = f"benchproof reads timestamps in ms. Multiply the file's by {unit_s * 1000:g}, or set `rate`."
-        bench.remarks.leave_out("--timed-trace-sec-multiplier", reason)
-    for flag, name in _TRACE_LABELS.items():
-        if options.text(flag) != name:
-            bench.remarks.leave_out(flag, f"rename that key to `{name}` in the file.")
+    labels = dict(zip(_TRACE_COLUMNS, map(options.text, _TRACE_LABELS), strict=True))
+    columns = {key: label for key, label in labels.items() if label != _TRACE_COLUMNS[key]}
+    if (unit := _TIME_UNITS.get(options.number("--timed-trace-sec-multiplier", 0))) is None:
+        bench.remarks.leave_out("--timed-trace-sec-multiplier", "give `rate` to change a trace's pace.")
+    elif unit != "ms" or columns:
+        columns["time_unit"] = unit
+    if columns:
+        bench.workload["trace_map"] = columns
     return prompts
 
 

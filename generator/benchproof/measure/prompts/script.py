@@ -46,9 +46,10 @@ class Script:
         own = [(request.fields, request.tool_result, request.part) for request in requests]
         varying: list[object] = [lengths if len(set(lengths)) > 1 else None, self.arrivals_s]
         varying += [own if any(map(any, own)) else None]
-        pauses = [(request.think_s, request.tool_delay_s) for turns in self.timed for request in turns[1:]]
+        pauses = [(later.part, later.think_s, later.tool_delay_s) for turns in self.timed for later in turns[1:]]
+        are_drawn = len(set(pauses)) > len({part for part, _, _ in pauses})
         pacing = [(request.session, request.cancel_s) for request in requests]
-        varying += [pauses if len(set(pauses)) > 1 else None, pacing if set(pacing) - {(None, None)} else None]
+        varying += [pauses if are_drawn else None, pacing if set(pacing) - {(None, None)} else None]
         parts = [prompt_hash(request.prompt) for request in requests] + [
             json.encode(part).decode() for part in varying if part
         ]

@@ -74,6 +74,8 @@ LOGS = {
     "a title and blank rows": "Requests of Tuesday,,\n,,\n" + table(SPACED).replace("\n", "\n\n"),
     "two files joined": table(SPACED).replace("13\n", f"13\n\ufeff{AZURE}\n"),
     "decimal commas": table(["1796000001", "1796000003,5", "1796000007,25"], delimiter=";").replace("2000", "2.000"),
+    "exponents": table(SPACED).replace("1095", "1.095E+03").replace("2000", "2.000E+03"),
+    "a comment and a fence": f"# Tuesday\n```json\n{jsonl(keyed(GATEWAY, UNIX_S))}```\n",
     "thousands": table(SPACED).replace("1095", '"1,095"').replace("2000", '"2,000"'),
     "a spreadsheet's dates": table(["12/1/2026 9:00:01 PM", "12/1/2026 9:00:03.5 PM", "12/1/2026 9:00:07.25 PM"]),
     "past midnight": table(["30.11.2026 23:59:58", "01.12.2026 00:00:00.5", "01.12.2026 00:00:04.25"]),
@@ -161,6 +163,12 @@ def test_a_mistake_gets_one_message_that_names_it(workspace, log, words):
 def test_a_map_that_does_not_fit_the_log_is_refused(workspace, columns, words):
     with pytest.raises(InputError, match=words):
         trace_of(workspace, table(SPACED), columns)
+
+
+def test_a_tenant_is_one_part_however_it_is_spelt(workspace):
+    log = jsonl({"time_s": 0, "isl": 1, "osl": 1, "tenant": name} for name in ("Caf\u00e9", "cafe\u0301 ", "b", None))
+    shape = shape_of(trace_of(workspace, log, {"named_parts": ["B"]}))
+    assert shape.parts == {"tenant 1": 2, "B": 1, "the rest": 1}
 
 
 def test_requests_that_share_a_rounded_second_are_spread_over_it(workspace):

@@ -1,6 +1,7 @@
 """Converts a batch's lengths, blocks, bodies and ids. A column of plain values takes no step of Python for each."""
 
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -77,15 +78,20 @@ def read_bodies(batch: Batch, column: str, ignored: Collection[str]) -> list[Tur
     return turns
 
 
-def read_ids(batch: Batch, column: str, numbers: dict[str, int]) -> Counts:
-    """Gives each value a number, which it adds to `numbers`. BLANK where a row has none."""
+def read_ids(batch: Batch, column: str, numbers: dict[str, int], spell: Callable[[str], str] = str.strip) -> Counts:
+    """Gives each value a number, which it adds to `numbers` under one spelling. BLANK where a row has none."""
     values = batch.column(column)
     texts = values if set(map(type, values)) == {str} else [*map(_id_text, values)]
     own = {
-        text: BLANK if is_unmeasured(text) else numbers.setdefault(text.strip(), len(numbers))
+        text: BLANK if is_unmeasured(text) else numbers.setdefault(spell(text), len(numbers))
         for text in dict.fromkeys(texts)
     }
     return np.array([*map(own.__getitem__, texts)], dtype=np.int64)
+
+
+def part_name(text: str) -> str:
+    """`Acme` and `acme` are one tenant."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def _id_text(value: Any) -> str:
@@ -97,7 +103,10 @@ def _length(value: Any, has_bare_digits: bool) -> int | None:
     if value is None or value != value or (isinstance(value, str) and is_unmeasured(value)):
         return BLANK
     if isinstance(value, str):
-        whole = {int(number) for number in readings(value).values() if number == number.to_integral_value()}
+        found = readings(value)
+        if "e" in value.lower() and found:  # a number with an exponent has no thousands
+            found = {"point": min(found.values())}
+        whole = {int(number) for number in found.values() if number == number.to_integral_value()}
         value = max(whole) if len(whole) == 1 or (whole and has_bare_digits) else None
     length = as_number(value)
     return length if type(length) is int and 0 <= length <= MAX_TOKENS else None

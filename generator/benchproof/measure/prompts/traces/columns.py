@@ -28,7 +28,7 @@ _NAMES = {
     ),
     "blocks": ("hash_ids",),
     "session": ("session_id session conversation_id",),
-    "part": ("tenant tenant_id tenant_name",),
+    "part": ("tenant", "tenant_name", "tenant_id"),
 }
 _BODIES = ("body", "request", "request_body", "payload", "request.body")
 _COLUMNS_NAMED = 12

@@ -17,6 +17,7 @@ from benchproof.measure.prompts.traces.cells import (
     BLANK,
     MAX_TOKENS,
     Counts,
+    part_name,
     read_blocks,
     read_bodies,
     read_ids,
@@ -119,7 +120,7 @@ class _Reader:
             prompts, limits = self._bodies(batch, columns.body)
             replies = np.where(replies == BLANK, limits, replies)
         sessions = read_ids(batch, columns.session, self._sessions) if columns.session else blank
-        parts = read_ids(batch, columns.part, self.parts) if columns.part else blank
+        parts = read_ids(batch, columns.part, self.parts, part_name) if columns.part else blank
         return times, prompts, replies, sessions, parts
 
     def _bodies(self, batch: Batch, column: str) -> tuple[Counts, Counts]:

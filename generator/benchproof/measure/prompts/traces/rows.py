@@ -24,6 +24,7 @@ Row = dict[str, Any]
 
 _BATCH_ROWS = 2_000
 _PIECE_CHARS = 250_000
+_OPENING = re.compile(r"(?:(?:```|//|# ).*\n|\n)*+")
 _JSON_START = re.compile(r"\s*(\{|\[\s*[{\]])")
 _NOT_IN_A_NAME = re.compile(r"[^\w.]|_")
 _MOST_DEPTH = 3
@@ -135,6 +136,9 @@ def as_json(value: Any) -> Any:
 
 
 def batches(text: str, name: str) -> Iterator[Batch]:
+    """Comments at the top, and a Markdown fence around it all, are passed over."""
+    if (opening := _OPENING.match(text)) and opening[0].strip():
+        text = "\n" * opening[0].count("\n") + text[opening.end() :].rstrip().removesuffix("\n```")
     return _json_batches(text, name) if _JSON_START.match(text) else _csv_batches(text, name)
 
 

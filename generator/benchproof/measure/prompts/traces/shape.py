@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from benchproof.measure.prompts.traces.cells import BLANK, Counts
+from benchproof.measure.prompts.traces.cells import BLANK, Counts, part_name
 from benchproof.measure.prompts.traces.columns import WHOLE_ROW
 from benchproof.measure.prompts.traces.times import Times
 from benchproof.measure.prompts.traces.trace import REST, Trace
@@ -35,7 +35,9 @@ def shape_of(trace: Trace) -> TraceShape:
         peak_req_s=peak_req_s,
         peak_window_s=window_s,
         prompts=_lengths(log.prompts[rows], "characters" if log.has_bodies else "tokens"),
-        replies=_lengths(replies[replies != BLANK], "tokens") if (replies != BLANK).any() else None,
+        replies=_lengths(replies[replies != BLANK], "tokens")
+        if trace.uses_logged_replies and (replies != BLANK).any()
+        else None,
         sessions=len(np.unique(sessions[sessions != BLANK])),
         parts=_part_sizes(trace, log.parts[rows]),
     )
@@ -58,10 +60,8 @@ def trace_lines(trace: Trace, shape: TraceShape) -> Iterator[str]:
         yield f"sessions: {shape.sessions:,}, by `{log.columns.session}`"
     if shape.parts:
         names = {label: shortened(printable(log.part_names[place]), 40) for place, label in trace.labels.items()}
-        parts = (
-            f"{label if names.get(label, label) == label else f'{names[label]} as {label}'} ({count:,})"
-            for label, count in shape.parts.items()
-        )
+        shown = {label: f"{name} as {label}" for label, name in names.items() if name != part_name(label)}
+        parts = (f"{shown.get(label, label)} ({count:,})" for label, count in shape.parts.items())
         yield f"parts, by `{log.columns.part}`: {', '.join(parts)}"
     yield from _how_it_was_read(trace, shape)
 

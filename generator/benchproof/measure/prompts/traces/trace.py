@@ -13,12 +13,12 @@ from benchproof.errors import InputError, suggest
 from benchproof.measure.apis import APIS
 from benchproof.measure.prompts.arrivals import at_rate
 from benchproof.measure.prompts.dataset import Turn, overruled_fields
-from benchproof.measure.prompts.traces.cells import BLANK, Counts
+from benchproof.measure.prompts.traces.cells import BLANK, Counts, part_name
 from benchproof.measure.prompts.traces.columns import MOONCAKE
 from benchproof.measure.prompts.traces.log import Log
 from benchproof.measure.prompts.traces.times import PER_SECOND, Times
 from benchproof.record.types import Cell
-from benchproof.spec.workload import MAX_TURNS, Workload
+from benchproof.spec.workload import MAX_TURNS, TraceMap, Workload
 from benchproof.spec.workload_rules import MAX_REQUESTS
 from benchproof.text.traces import time_span
 
@@ -136,7 +136,7 @@ class Trace:
 
     def replies(self, rows: Counts) -> Counts:
         """The lengths that the log gives these rows' replies. BLANK where the workload decides."""
-        return self.log.replies[rows] if self.uses_logged_replies else np.full(len(rows), BLANK)
+        return self.log.replies[rows] if self.workload.output_tokens is None else np.full(len(rows), BLANK)
 
     @cached_property
     def unsent_keys(self) -> frozenset[str]:
@@ -181,7 +181,8 @@ class Trace:
     def _labels(self) -> dict[int, str]:
         """What the page calls each part, by its place in the log's `part_names`, with the largest first. A name from
         the log is used only if the spec has it too."""
-        log, named = self.log, self.workload.trace_map.named_parts if self.workload.trace_map else []
+        log, given = self.log, self.workload.trace_map or TraceMap()
+        named = {part_name(name): name for name in given.named_parts}
         for name in named:
             if log.columns.part is None:
                 raise InputError(f"{log.source.name}: `named_parts` needs a column. Give it as `part` in `trace_map`.")
@@ -198,7 +199,7 @@ class Trace:
         labels, numbered = {}, 0
         for place in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
             if log.part_names[place] in named:
-                labels[place] = log.part_names[place]
+                labels[place] = named[log.part_names[place]]
             elif numbered < MOST_NUMBERED_PARTS:
                 numbered += 1
                 labels[place] = f"{noun} {numbered}"

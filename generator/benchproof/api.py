@@ -121,6 +121,7 @@ class Planned:
     cells_sized_by_replies: list[Cell]  # open loops whose rounds last longer if their replies are slow
     is_salted: bool  # whether its prompts are changed, since an attached server has been sent them before
     notes: list[str]  # how numbers such as `128,256` were read
+    traces: dict[str, list[str]]  # by workload: what its request log holds, and how that was read
     unsent: list[str]  # the keys of datasets' lines that are not sent
     masked: list[str]  # the keys that are taken for secrets
     lacking: list[str]  # what this machine lacks; `run` would refuse
@@ -196,6 +197,7 @@ def plan(
         unchecked=[*map(masker.text, prepared.unchecked.lines())],
         awaited=awaited,
         notes=[*map(masker.text, prepared.file.document.notes)],
+        traces={name: [*map(masker.text, lines)] for name, lines in prepared.workloads.trace_lines().items()},
         unsent=[*map(masker.text, prepared.workloads.notes)],
         masked=list(masked_keys(spec, masker)),
         limitations=limitations,

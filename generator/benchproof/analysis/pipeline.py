@@ -13,6 +13,7 @@ from benchproof.analysis.conclusions.change import cases_of, changes, telling_ch
 from benchproof.analysis.conclusions.conclusion import Conclusion, claimed
 from benchproof.analysis.conclusions.contexts import crossovers, with_context_curves
 from benchproof.analysis.conclusions.headline import Headline, find_headline
+from benchproof.analysis.conclusions.headroom import headrooms
 from benchproof.analysis.conclusions.leading import main_findings
 from benchproof.analysis.conclusions.mixes import PartChanges, mix_conclusions, part_changes
 from benchproof.analysis.conclusions.quality import quality_conclusions
@@ -71,6 +72,7 @@ def analyse(experiment: Experiment) -> Analysis:
         *crossovers(judge),
         *at_each_load(judge, claims, contests),
         *with_causes(judge, claims, [*changes(judge, claims, telling)]),
+        *headrooms(judge),
         *with_context_curves(judge, trade_offs(judge, contests)),
         *mix_conclusions(judge, parts),
         *reply_conclusions(judge),

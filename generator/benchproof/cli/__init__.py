@@ -45,6 +45,12 @@ class _Commands(click.Group):
         members = vars(import_module(f"{__name__}.{_COMMANDS[cmd_name]}")).values()
         return next(item for item in members if isinstance(item, click.Command) and item.name == cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Gives each command's whole first sentence, which click would cut to one line."""
+        commands = filter(None, (self.get_command(ctx, name) for name in _COMMANDS))
+        with formatter.section("Commands"):
+            formatter.write_dl([(str(command.name), command.get_short_help_str(limit=200)) for command in commands])
+
     def main(self, *args: Any, **options: Any) -> Any:
         guard_streams()
         return super().main(*args, **options)

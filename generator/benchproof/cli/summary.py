@@ -1,6 +1,7 @@
 """Results and limitations, for a terminal."""
 
 import sys
+from dataclasses import replace
 
 import click
 from rich import box
@@ -14,7 +15,6 @@ from benchproof.analysis.rules import Limitation
 from benchproof.api import Measured
 from benchproof.metrics import METRICS
 from benchproof.report.words import recommendation
-from benchproof.report.words.claims import STATUSES, statement
 from benchproof.report.words.report import Finding, Report
 from benchproof.report.words.verdicts import certainty_words
 from benchproof.text import wording
@@ -47,9 +47,9 @@ def print_summary(report: Report) -> None:
     grade = report.headline.support if report.headline and report.headline.is_graded else None
     lines = [_graded(report.opening, grade), ""] if report.opening else []
     lines += [f"- {_graded(finding, finding.grade, grade)}" for finding in report.main_findings]
-    for result in report.claims:
-        status = STATUSES[result.status].lower() + (" in this run" if "missing" in result.causes else "")
-        lines.append(f"- Claim {status}: {statement(report.spec, result.claim)}.")
+    for finding in report.claim_findings:
+        if report.opening is None or finding.conclusion is not report.opening.conclusion:
+            lines.append(f"- {_graded(replace(finding, sentences=finding.sentences[:1]), finding.grade, grade)}")
     if commands := recommendation.commands(report.recommendation):
         lines += ["", "It was started with", *(f"  {command}" for command in commands)]
     if report.limitations:

@@ -248,6 +248,11 @@ class Round(Record, frozen=True, kw_only=True):
     def is_lost(self) -> bool:
         return self.status in LOSSES
 
+    @property
+    def worker_count(self) -> int:
+        """The processes that sent a measured round's load. `workers` is empty where benchproof's own process did."""
+        return len(self.workers) or 1
+
 
 class Expected(Record, frozen=True, kw_only=True):
     """What a reply is judged against: a rule of `scoring.rules` with its parameters, or another program's name."""

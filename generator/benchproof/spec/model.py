@@ -81,8 +81,13 @@ class Spec(Section, frozen=True, kw_only=True):
         doc("Store the time of each streamed event. Without them a run is smaller, and has no ITL.", Role.PROCEDURE),
     ] = True
     workers: Annotated[
-        Workers, doc("Processes that share each cell's load. One keeps up with most servers.", Role.PROCEDURE)
-    ] = 1
+        Workers,
+        doc(
+            "Processes that share each cell's load. `auto` takes as many as the first warm-up at each load shows to be "
+            "needed and the host has free, and keeps that number for every variant and round.",
+            Role.PROCEDURE,
+        ),
+    ] = "auto"
     executor: Annotated[
         Literal["local", "ray"],
         doc("Where the workers run: on this machine, or on a running Ray cluster.", Role.PROCEDURE),

@@ -13,7 +13,7 @@ from benchproof.record.types import Cell
 
 Kind = Literal[
     "ranking", "change", "trade-off", "recommendation", "quality", "claim", "shift", "cause", "bottleneck",
-    "replication",
+    "replication", "headroom",
 ]  # fmt: skip
 
 

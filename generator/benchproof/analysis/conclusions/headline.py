@@ -12,6 +12,7 @@ from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import MainChange, OtherChanges, Subject
 from benchproof.analysis.conclusions.conclusion import Cited, Claimed, Conclusion
 from benchproof.analysis.conclusions.contexts import Crossover
+from benchproof.analysis.conclusions.headroom import Headroom
 from benchproof.analysis.conclusions.mixes import Crowding
 from benchproof.analysis.conclusions.ranking import Choice, LoadWinners, Unranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
@@ -82,7 +83,7 @@ def _by_priority(judge: Judge, conclusions: list[Conclusion]) -> Iterator[Conclu
     yield from (*of(Disowned), *of(Recommendation))
     if judge.spec.following_variants or len(experiment.variants) == 1:
         yield from of(Shifted)
-    yield from of(Choice)
+    yield from (*of(Headroom), *of(Choice))
     if len(experiment.sweeps) <= MOST_SWEEPS_FOR_A_SHAPE:
         yield from of(Crossover)
     winners = of(LoadWinners)

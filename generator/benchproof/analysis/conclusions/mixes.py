@@ -95,6 +95,8 @@ def _part_changes(judge: Judge, cell: CellResult, part: str) -> PartChanges:
 def _alone(judge: Judge, cell: CellResult, part: str) -> CellResult | None:
     """The part measured by itself in the same run: at the rate that it has in the mix, or else at the mix's load."""
     weights, rate = cell.setup.mix, cell.cell.rate
+    if not weights:  # the parts of a trace are no workloads
+        return None
     others = [
         other
         for other in judge.experiment.cells

@@ -85,6 +85,8 @@ def trade_offs(judge: Judge, contests: Contests) -> Iterator[Figures]:
     for usable in (_usable_load(judge, curve) for curve in curves.values()):
         yield from filter(None, (usable.one_user, usable, usable.peak))
     told |= {(cell.group, cell.workload) for cell in judge.changes.cells if judge.changes.metrics(cell)}
+    # The capacity for a request log is told as a multiple of its pace.
+    told |= {cell.sweep for cell in experiment.cells if cell.setup.is_search and cell.setup.logged_req_s}
     untold = [own for sweep, cells in sweeps.items() if sweep not in told for own in experiment.by_model(cells)]
     for cells in untold[:MOST_PEAKS]:
         if metric := _main_metric(cells):

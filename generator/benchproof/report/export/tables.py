@@ -17,6 +17,7 @@ from benchproof.analysis.conclusions.bottlenecks import Bottleneck
 from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import Changed
 from benchproof.analysis.conclusions.conclusion import Conclusion
+from benchproof.analysis.conclusions.headroom import Headroom
 from benchproof.analysis.conclusions.ranking import Ranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
 from benchproof.analysis.conclusions.replication import Replication
@@ -74,6 +75,9 @@ _FACT_FIELDS = (
     "change_pct",
     "usable_users",
     "sweep_ended",
+    "multiple",
+    "logged_req_s",
+    "takes_twice",
     "cause",
     "time_split",
     "bound_by",
@@ -256,7 +260,9 @@ def request_rows(report: Report, runs_folder: Path) -> Iterator[ExportRow]:
                 times["first_answer_ms"] = request.answer_us
                 times |= {} if sent.setup.has_tokens else {"ttft_ms": None}
                 # As in the metrics, only a valid request has latencies.
-                latencies = {name: None if us is None or request.failure else us / 1e3 for name, us in times.items()}
+                latencies = {
+                    name: None if us is None or not request.is_valid else us / 1e3 for name, us in times.items()
+                }
                 yield where | {"request": index} | latencies | structs.asdict(request) | _file(sent.run, sent.file)
 
 
@@ -332,6 +338,7 @@ def _round(cell: Cell, result: Result) -> ExportRow:
         | _metrics(result.reduced.values)
         | {key: getattr(header, key) for key in ("launch", "started", "fingerprint", "status", "source")}
         | {"client_lag_p99_ms": client and client.lag_p99_ms, "clock": client and (client.clock or "client")}
+        | {"client_workers": client and header.worker_count}
         | {"client_delay_p99_ms": client.read_delay_p99_ms if client and client.clock == "kernel" else None}
         | _file(result.run, result.file)
     )
@@ -374,6 +381,13 @@ def _facts(conclusion: Conclusion) -> ExportRow:
             return {"variant": conclusion.variant, "metric": conclusion.metric, "bound_by": conclusion.bound_by}
         case Replication():
             return replication_facts(conclusion)
+        case Headroom(paces=[best, *_]):
+            where = {
+                "variant": best.cell.cell.variant,
+                "metric": "capacity_req_s",
+                "logged_req_s": conclusion.logged_req_s,
+            }
+            return where | {"multiple": best.multiple, "takes_twice": best.takes_twice, "sweep_ended": best.is_floor}
         case UsableLoad():
             return {"usable_users": conclusion.usable_users, "sweep_ended": conclusion.sweep_ended}
     return {}
@@ -395,7 +409,6 @@ def _doubt(report: Report, doubt: Doubt) -> ExportRow:
 
 def _recommendation(report: Report, advice: Recommendation) -> ExportRow:
     ranking, sizing, best = advice.ranking, advice.sizing, advice.ranking.best
-    subject, text, _ = recommendation.recommendation(report, advice)
     settings = [
         structs.asdict(entrant.cell.cell)
         | {"rounds": len(entrant.cell.rounds), "value": entrant.value, "outcome": entrant.outcome}
@@ -414,7 +427,7 @@ def _recommendation(report: Report, advice: Recommendation) -> ExportRow:
         "cell": best and structs.asdict(best.cell.cell),
         "value": best and best.value,
         "measured": best and best.value,
-        "text": f"{subject}: {wording.lowered(text)}",
+        "text": str(report.finding_of(advice)),
         "certainty": advice.support.certainty,
         "commands": recommendation.commands(advice),
         "settings": settings,

@@ -79,6 +79,11 @@ def valid_share(requests: float | None, completed: float | None) -> object:
     return md.sorted_as(completed / requests, counts) if requests and completed is not None else counts
 
 
+def _cancelled(cell: CellResult) -> str | None:
+    count = cell.get("cancelled")
+    return None if count is None else f"{count:.0f}"
+
+
 class Tables:
     """Without `links` the tables have no links and no markers, for Markdown that is read outside the site."""
 
@@ -97,6 +102,7 @@ class Tables:
         return md.table(
             *self._names(cells, marked=bool(self._links)),
             *(column(cells, metric, index == 0) for index, metric in enumerate(metrics)),
+            Column("Cancelled", [_cancelled(cell) for cell in cells], numeric=True),
             Column("Valid", [count(cell.get("requests"), cell.get("completed")) for cell in cells], numeric=True),
             Column("Rounds", [self._cell_link(c.cell, len(c.rounds) or "median") for c in cells], numeric=True),
         )

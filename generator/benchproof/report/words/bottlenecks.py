@@ -29,7 +29,7 @@ def _where(experiment: Experiment, conclusion: Bottleneck) -> str:
     if conclusion.ended_by:
         return f"Above {figure}, {_LIMITS[conclusion.ended_by].format(slo=phrases.slo(cell))}."
     if conclusion.knee is None:
-        return f"Nothing yet: its throughput still grew with the load, up to {figure} {_load(experiment, conclusion)}."
+        return f"Nothing yet. Its throughput still grew, up to {figure} {_load(experiment, conclusion)}."
     if conclusion.knee is conclusion.past:
         return f"Its throughput grows more slowly than the load, and is {figure} {_load(experiment, conclusion)}."
     if conclusion.knee is conclusion.sweep[0]:

@@ -1,5 +1,7 @@
 """A change's cause, in words: which part of the time moved, and the counter behind it."""
 
+import math
+
 from benchproof.analysis.conclusions.causes import Cause, CauseName
 from benchproof.analysis.conclusions.conclusion import Conclusion
 from benchproof.analysis.conclusions.roots import COUNTERS
@@ -47,7 +49,7 @@ def cause(experiment: Experiment, conclusion: Cause) -> Said:
     if conclusion.cause == "unknown":
         subject = f"Why {name} is {how} is unknown"
     else:
-        subject = f"{name} is {'also ' if conclusion.is_second else ''}{how} because of {_name(conclusion)}"
+        subject = f"{name} is {'also ' if conclusion.is_second else ''}{how} because of {cause_name(conclusion)}"
     timed = _timed(experiment, conclusion, split) if split else "the engine did not time its queue, prefill and decode."
     full = None
     if conclusion.is_cache_full and conclusion.cause in _LIMITED_BY_THE_CACHE:
@@ -61,12 +63,12 @@ def in_brief(analysis: Analysis, conclusion: Conclusion) -> str | None:
     also = analysis.headline.also if analysis.headline and analysis.headline.conclusion is conclusion else ()
     causes = [found for found in also if isinstance(found, Cause)]
     if len(causes) > 1:
-        named = (f"{_name(found)} for {phrases.variant(analysis, found.change.pair.candidate)}" for found in causes)
+        named = (f"{cause_name(each)} for {phrases.variant(analysis, each.change.pair.candidate)}" for each in causes)
         return f"The causes are {wording.listing(named)}."
-    return f"The {'loss' if causes[0].is_loss else 'gain'} comes from {_name(causes[0])}." if causes else None
+    return f"The {'loss' if causes[0].is_loss else 'gain'} comes from {cause_name(causes[0])}." if causes else None
 
 
-def _name(conclusion: Cause) -> str:
+def cause_name(conclusion: Cause) -> str:
     if_slower, if_faster = _CAUSES[conclusion.cause]
     return if_slower if conclusion.is_loss else if_faster
 
@@ -85,7 +87,7 @@ def _timed(experiment: Experiment, conclusion: Cause, split: TimeSplit) -> str:
     if not parts:
         return f"{text}, but no part of it clearly did."
     places = [_place(split, part) for part in conclusion.parts]
-    if parts == [whole]:
+    if len(parts) == 1 and (parts == [whole] or math.isclose(*sizes, rel_tol=_HARDLY)):
         return f"{text}, all of it {places[0]}."
     if sum(sizes[1:]) > (1 + _HARDLY) * sizes[0]:  # another part moved the other way
         return (

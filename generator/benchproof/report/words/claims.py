@@ -118,7 +118,7 @@ def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple
         return f"the change is {amounts.sizes(changes)}, {joint} {threshold}.", details
     way = "rose" if found.sign * found.gain_pct > 0 else "fell"
     text = f"{joined('it', way, amounts.from_to(found), where)}, {joint} {threshold}."
-    return text, [slo, f"The change is {evidence}."]
+    return text, [slo, f"That is a change of {evidence}."]
 
 
 def _where(analysis: Analysis, conclusion: Claimed, case: Judgement) -> str:

@@ -38,7 +38,7 @@ def trial_of(experiment: Experiment, conclusion: Bottleneck) -> Trial | None:
     if bound_by == "power":
         return Trial(f"With a higher power cap on the GPUs, {gain} should rise.")
     if bound_by == "client":
-        workers = 2 * (workload.workers or spec.workers)
+        workers = 2 * max(result.header.worker_count for result in cell.rounds)
         return Trial(f"With twice the client's processes, {gain} should rise.", setting(workers=workers))
     if bound_by == "unknown" and conclusion.outside_ms:
         return Trial(f"At the engine's own address, {gain} should be higher.")

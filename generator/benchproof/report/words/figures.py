@@ -54,11 +54,10 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
     who = who if len(analysis.variants) > 1 else "The server"
     most, fewest = (end(best, key=lambda cell: cell.load) for end in (max, min))
     if most.load == fewest.load:
-        users = joined("at least" if conclusion.sweep_ended else None, _users(most))
+        users = joined(_users(most), "or more" if conclusion.sweep_ended else None)
         subject = f"{who} serves {users} at a usable speed"
-        text = (
-            f"{bar}, and {phrases.span((cell.values['output_tok_s'].value for cell in best), 'output_tok_s')} in all."
-        )
+        total = phrases.span((cell.values["output_tok_s"].value for cell in best), "output_tok_s")
+        text = f"{bar}, and {total} in all."
     else:
         by_context = sorted(best, key=lambda cell: cell.cell.context)
         is_decline = len({cell.sweep for cell in best}) == 1 and all(a.load >= b.load for a, b in pairwise(by_context))
@@ -72,7 +71,7 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
         subject += f" on {phrases.workloads(analysis, best)} only"
     waits = [cell.values["ttft_p50_ms"].value for cell in best if "ttft_p50_ms" in cell.values]
     more += [
-        f"At the usable load, the first token takes {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,
+        f"With that many users, the first token takes {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,
         f"It is not shown to beat {phrases.variants(analysis, conclusion.close)}." if conclusion.close else None,
         _untried(conclusion),
         _SLOW_ROUNDS.get(conclusion.slow_rounds or ""),
@@ -124,12 +123,13 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
         _LIMITS.get(conclusion.limit or ""),
         f"It is not shown to beat {phrases.variants(experiment, conclusion.close)}." if conclusion.close else None,
     ]
-    if len(sweep) > 1 and sweep[-1] is best and METRICS[metric].better == "higher":
-        subject = joined(title, "is highest at the heaviest load that was tried", _among(experiment, best).strip())
+    figures = [cell.values[metric].value for cell in sweep]
+    if len(sweep) > 1 and sweep[-1] is best and figures == sorted(figures):
         common, own = phrases.told_apart(experiment, [sweep[0].cell, best.cell])
+        subject = joined(title, "grows with the load", common, whose) + _among(experiment, best)
         ends = " to ".join(f"{phrases.figure(cell, metric)} {own[cell.cell]}" for cell in (sweep[0], best))
         there = f"There, {wording.listing(costs, 5)}." if costs else None
-        return Said(subject, f"{joined('it grows from', ends, common, whose)}.", more=[more[0], there, *more[1:]])
+        return Said(subject, f"from {ends}, the most that was tried.", more=[more[0], there, *more[1:]])
     verb = "is" if not conclusion.has_rivals else "peaks at" if METRICS[metric].better == "higher" else "is best at"
     subject = joined(title, verb, figure, phrases.place(experiment, best.cell), whose) + _among(experiment, best)
     return Said(subject, f"{wording.listing(costs, 5)}." if costs else "", more=more)

@@ -5,7 +5,7 @@ from benchproof.analysis.conclusions.mixes import Crowding, PartChange, PartSpee
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.report.words import changes, phrases, verdicts
-from benchproof.report.words.sentences import Said
+from benchproof.report.words.sentences import Said, joined
 from benchproof.text import wording
 
 
@@ -30,7 +30,7 @@ def part_speed(experiment: Experiment, conclusion: PartSpeed) -> Said:
     for cell, metric, _ in conclusion.cited:
         figures.setdefault(cell, []).append(f"the {phrases.plain(metric)} is {phrases.figure(cell, metric)}")
     first, clauses = conclusion.results[0], {cell: wording.listing(words) for cell, words in figures.items()}
-    text = f"{phrases.by_variant(experiment, clauses)} {phrases.load(experiment, first.cell)}."
+    text = f"{joined(phrases.by_variant(experiment, clauses), phrases.load(experiment, first.cell))}."
     return Said(_subject(experiment, conclusion.part, first), text)
 
 

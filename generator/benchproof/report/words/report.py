@@ -11,6 +11,7 @@ from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import MainChange, OtherChanges
 from benchproof.analysis.conclusions.conclusion import Claimed, Conclusion
 from benchproof.analysis.conclusions.contexts import ContextCurve, Crossover
+from benchproof.analysis.conclusions.headroom import Headroom
 from benchproof.analysis.conclusions.mixes import Crowding, PartChange, PartSpeed
 from benchproof.analysis.conclusions.quality import Accuracy, Fidelity, PassCounts
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners, Unranked
@@ -28,6 +29,7 @@ from benchproof.report.words import (
     claims,
     contexts,
     figures,
+    headroom,
     mixes,
     quality,
     rankings,
@@ -60,6 +62,7 @@ _FINDINGS: dict[type[Conclusion], Wording] = {
     Crowding: mixes.crowding,
     PartChange: mixes.part_change,
     PartSpeed: mixes.part_speed,
+    Headroom: headroom.headroom,
     OneUser: figures.one_user,
     UsableLoad: figures.usable_load,
     Peak: figures.peak,
@@ -113,7 +116,7 @@ class Report(Analysis):
         """The headline's finding, with as many of its sentences as there is room for."""
         if self.headline is None:
             return None
-        whole = self._finding_of(self.headline.conclusion)
+        whole = self.finding_of(self.headline.conclusion)
         if self.headline.all_failed:
             return Finding(whole.conclusion, "Every request failed", ["there is nothing to conclude."])
         caveats = (figures.with_loops(self), figures.without_answers(self), figures.second_count(self))
@@ -130,13 +133,13 @@ class Report(Analysis):
         """What the opening had no room for, and then the few findings that tell something else."""
         if self.headline is None or self.opening is None:
             return []
-        whole, main = self._finding_of(self.headline.conclusion), [*map(self._finding_of, self.main_conclusions)]
+        whole, main = self.finding_of(self.headline.conclusion), [*map(self.finding_of, self.main_conclusions)]
         rest = [sentence for sentence in whole.sentences[1:] if sentence not in self.opening.sentences]
         table = None if self.headline.picture.view == "forest" else whole.table  # that picture has every case
         has_own_table = whole.conclusion.kind in ("claim", "replication")
         if has_own_table or self.headline.all_failed or not (rest or table):
             return main
-        return [replace(whole, subject="More on the answer", sentences=["", *rest], table=table), *main]
+        return [replace(whole, subject="In more detail", sentences=["", *rest], table=table), *main]
 
     @property
     def answer(self) -> list[Finding]:
@@ -160,7 +163,7 @@ class Report(Analysis):
         tested = ((finding, limit, trial_of(self, limit)) for finding, limit in found)
         return [(finding, trial) for finding, limit, trial in tested if trial or limit.is_explained]
 
-    def _finding_of(self, conclusion: Conclusion) -> Finding:
+    def finding_of(self, conclusion: Conclusion) -> Finding:
         return self.findings[self.conclusions.index(conclusion)]
 
     def text_of(self, issue: Issue) -> str:

@@ -19,7 +19,9 @@ from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.pages.pictures import Picture
 from benchproof.report.pages.tables import valid
+from benchproof.report.words.headroom import logged_traffic
 from benchproof.report.words.report import Report
+from benchproof.report.words.sentences import joined
 from benchproof.spec.model import Spec
 from benchproof.text import wording
 
@@ -93,7 +95,7 @@ def workload_view(folder: ReportFolder, sweep: Sweep) -> WorkloadView:
     return WorkloadView(
         title=report.spec.workload_title(sweep[1]),
         anchor=Md(f"results-{slug}"),
-        description=declared.description if declared else None,
+        description=joined(declared.description if declared else None, logged_traffic(cells)) or None,
         settings=_settings(cells),
         pictures=[
             folder.pictures.add(chart, slug, certainty, about=report.spec.sweep_title(*sweep))

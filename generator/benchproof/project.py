@@ -10,7 +10,8 @@ from benchproof.errors import InputError, suggest
 
 SPEC_SUFFIXES = (".yml", ".yaml")
 FOLDER = "reports"  # of the generated pages, inside docs/ and the site
-STAMP = "build.json"  # inside that
+ARTICLES = "articles"  # of their sources, inside specs/, and of their pages, inside FOLDER
+STAMP = "build.json"  # inside FOLDER
 APART = "benchproof-site"  # holds mkdocs.yml, docs/ and site/, where the project's root has others of those names
 _STAMP_MARK = b'"benchproof source"'
 
@@ -113,6 +114,24 @@ class Project:
                     raise InputError(f"specs/ has both {found[path.stem].name} and {path.name}. Rename one.")
                 found[path.stem] = self.inside(path)
         return found
+
+    def articles(self) -> dict[str, Path]:
+        """Every article's name and file, in order of name. A README is about the folder, and is no article."""
+        folder, found = self._reachable(self.specs / ARTICLES), dict[str, Path]()
+        for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+            is_markdown = path.suffix.lower() in (".md", ".markdown") and not path.is_dir()
+            if is_markdown and not path.name.startswith(".") and path.stem.lower() != "readme":
+                if path.stem in found:
+                    raise InputError(f"specs/articles/ has both {found[path.stem].name} and {path.name}. Rename one.")
+                found[path.stem] = self.inside(path)
+        return found
+
+    def article_path(self, given: str) -> Path | None:
+        """The article that a command line names, as NAME, articles/NAME or by its path. A report has first claim."""
+        for name, path in () if given in self.reports() else self.articles().items():
+            if given in (name, f"{ARTICLES}/{name}") or path.resolve() == (self.root / given).resolve():
+                return path
+        return None
 
     def spec_path(self, report: str) -> Path:
         """The spec that a command line names, by its stem or by its path."""

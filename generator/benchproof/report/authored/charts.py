@@ -36,7 +36,13 @@ def charts_for(report: Report, exhibit: Exhibit) -> list[Chart]:
         raise LookupError(f"these results have no such chart. {suggest(name or '', _names(report, cells))}")
     if title := keys.get("title"):
         return [
-            structs.replace(chart, title=title, caption=f"{chart.title}. {chart.caption}", tab=chart.tab or chart.title)
+            structs.replace(
+                chart,
+                title=title,
+                full_title=title,
+                caption=f"{chart.title}. {chart.caption}",
+                tab=chart.tab or chart.title,
+            )
             for chart in charts
         ]
     return charts

@@ -29,7 +29,7 @@ class Origin:
     against: CellResult | None = None  # the baseline, if the figure is a change
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Amount:
     """A figure, or what arithmetic makes of figures. With no `origins`, its report has no results yet."""
 
@@ -39,14 +39,15 @@ class Amount:
     unit: str = ""
     resolution: float = 0  # the last digit that its source printed, or 0 if it was worked out from records
     verdict: str = ""  # what must be said with it, such as a change's interval
-    marks: tuple[str, ...] = ()  # `stated` and `simulated`, which pass to whatever is made of it
+    marks: tuple[str, ...] = ()  # `stated`, `simulated` and `retracted`, which pass to whatever is made of it
     why_no_value: str = ""
 
     @property
     def note(self) -> str:
         return "; ".join(filter(None, (self.verdict, *self.marks)))
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
+        """Its words alone, since a template can print it."""
         return f"{self.text} ({self.note})" if self.note else self.text
 
     def __add__(self, other: "Amount | float") -> "Amount":

@@ -1,7 +1,7 @@
 """Fills in the references of an author's text, and keeps account of what they cite."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from benchproof.analysis.claims.hindsight import is_indicative
@@ -11,6 +11,7 @@ from benchproof.report.authored import markup
 from benchproof.report.authored.cited import NOT_MEASURED, Amount, Cited, Exhibit, Statement
 from benchproof.report.authored.expressions import Answerer, evaluate, reference_at
 from benchproof.report.authored.markup import Piece
+from benchproof.report.retractions import retractions_in_words
 from benchproof.report.words import claims
 from benchproof.report.words.verdicts import certainty_words
 
@@ -83,15 +84,18 @@ class Filler:
             raise InputError(f"{where}: {error}") from None
 
 
-def refuse_unsupported(messages: list[str]) -> None:
+def refuse_unsupported(messages: Sequence[str]) -> None:
     if messages:
         raise BenchproofError("\n".join(dict.fromkeys(messages)))
 
 
 def is_supported(statement: Statement) -> bool:
     """A claim that awaits its report's first results is not yet wrong."""
-    result = statement.result
-    return result is None or result.status == "holds" or (statement.allows_indicative and is_indicative(result))
+    result, analysis = statement.result, statement.analysis
+    if result is None or analysis is None:
+        return True
+    is_met = result.status == "holds" or (statement.allows_indicative and is_indicative(result))
+    return is_met and not analysis.retractions
 
 
 def standing(statement: Statement) -> str:
@@ -116,6 +120,8 @@ def _bracketed(statement: Statement) -> str:
 def _failure(statement: Statement, sentence: str) -> str:
     result, analysis = statement.result, statement.analysis
     assert result and analysis
+    if retracted := retractions_in_words(analysis):
+        return f"the data don't support “{sentence}”\n  {analysis.file.report}: {retracted[0]}"
     outcome = "fails" if result.status == "fails" else "is not shown"
     remedy = "Rewrite the sentence to say what the data show."
     if is_indicative(result):

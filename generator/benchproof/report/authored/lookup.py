@@ -122,7 +122,7 @@ def _amount(origin: Origin, value: Value, unit: str, is_simulated: bool) -> Amou
         value=value.value,
         unit=SHARE if metric and metric.is_fraction else unit,
         resolution=value.resolution or 0,
-        marks=_marks(value.evidence == "stated", is_simulated),
+        marks=_marks(origin.analysis, value.evidence == "stated", is_simulated),
     )
 
 
@@ -145,7 +145,7 @@ def _change(analysis: Analysis, change: Change) -> Amount:
     cell, baseline = (analysis.selection.cells.get(side.cell, side) for side in change.pair.sides)
     description = f"{_description(analysis, cell, change.metric)}, against {phrases.variant(analysis, baseline)}"
     origins = (Origin(analysis, cell, change.metric, description, baseline),)
-    marks = _marks(change.is_stated, cell.simulated or baseline.simulated)
+    marks = _marks(analysis, change.is_stated, cell.simulated or baseline.simulated)
     if change.change_pct is None:
         reason = verdicts.reason(change) or ""
         return Amount("withheld", origins, verdict=reason, why_no_value=f"the change is withheld: {reason}.")
@@ -167,14 +167,15 @@ def _passes(analysis: Analysis, call: Call) -> Matches:
             Amount(
                 f"{check.passed}/{check.total}",
                 (origin,),
-                marks=_marks(check.evidence == "stated", _is_simulated(analysis, check.variant)),
+                marks=_marks(analysis, check.evidence == "stated", _is_simulated(analysis, check.variant)),
                 why_no_value="a count of cases can't be part of a sum.",
             ),
         )
 
 
-def _marks(is_stated: bool, is_simulated: bool) -> tuple[str, ...]:
-    return tuple(mark for mark, applies in (("stated", is_stated), ("simulated", is_simulated)) if applies)
+def _marks(analysis: Analysis, is_stated: bool, is_simulated: bool) -> tuple[str, ...]:
+    marks = {"stated": is_stated, "simulated": is_simulated, "retracted": bool(analysis.retractions)}
+    return tuple(mark for mark, applies in marks.items() if applies)
 
 
 def _is_simulated(analysis: Analysis, variant: str | None) -> bool:

@@ -67,7 +67,7 @@ class PageFiller(Filler):
             return _tables(folder, exhibit)
         charts, pictures = charts_for(folder.report, exhibit), folder.pictures
         cells = None if exhibit.keys.get("name") == "quality" else [cell.cell for cell in exhibit.cells]
-        prefix = f"cited_{sha256(repr(sorted(exhibit.keys.items())).encode())[:6]}"
+        prefix = f"cited_{sha256(repr((folder.report.file.report, sorted(exhibit.keys.items()))).encode())[:6]}"
         added = [
             pictures.add(chart, f"{prefix}{index or ''}", pictures.certainty_of(cells))
             for index, chart in enumerate(charts)

@@ -15,6 +15,7 @@ from benchproof.text.whole_files import write_whole
 # A folder that MkDocs, Zensical or an earlier release filled has no listing, so its files are known by their names.
 _PAGE_NAMES = (
     r"build\.json|\.list|benchproof\.(css|js)|index\.(md|html)"
+    r"|articles/[^/]+/(index\.(md|html)|preview\.png|charts/cited_[^/]*\.svg|images/[0-9a-f]{12}\.\w+)"
     r"|[^/]+/((index|runs|rounds-[^/]*|results-[^/]*)(\.md|\.html|/index\.html)|preview\.png|raw/[^/]+/.+"
     r"|charts/[^/]*-[^/]*\.svg|data/(report\.json|spec\.yml|history\.csv|[^/]*-[^/]*\.csv))"
 )

@@ -1,4 +1,4 @@
-"""Renders every report of a project into docs/reports/."""
+"""Renders every report and article of a project into docs/reports/."""
 
 import gc
 from collections.abc import Iterator
@@ -9,6 +9,10 @@ from importlib.resources import files as package_files
 from urllib.parse import quote
 
 from benchproof.project import Project
+from benchproof.record.notices import notice_digests
+from benchproof.report.articles.page import article_pages
+from benchproof.report.articles.shelf import Shelf
+from benchproof.report.authored.filling import refuse_unsupported
 from benchproof.report.load import Loader
 from benchproof.report.markdown import Md
 from benchproof.report.pages.assemble import report_files
@@ -51,23 +55,32 @@ def render(project: Project, published: PublishedVersion | None = None) -> Rende
     files: Files = {"benchproof.css": bundle("styles").encode(), "benchproof.js": bundle("scripts").encode()}
     spec_files = {name: load_spec(project, name) for name in project.reports()}
     titles = {name: file.spec.title for name, file in spec_files.items()}
+    # Articles come first, as a claim that fails should not wait for every chart. What they cite is analysed once.
+    shelf = Shelf(project, loader)
+    articles = article_pages(shelf, templates, published)
+    for page in articles:
+        files |= {f"{page.article.folder}/{place}": content for place, content in page.files.items()}
     cards, texts, runs, times = {}, {}, {}, [_NO_RUNS]
     for name, file in spec_files.items():
-        report = loader.report(file)
+        report = shelf.analysed.pop(name, None) or loader.report(file)
+        refuse_unsupported(report.prose.unsupported)
         own = report_files(report, project.runs, templates, published, titles)
         files |= {f"{name}/{place}": content for place, content in own.files.items()}
         cards[name] = (own.top, own.thumbnail)
         texts[name] = public_text(report)
+        runs |= notice_digests(project.runs / name)
         for run in report.selection.roles:
             runs[run.folder(name)] = run.digest
             times.append(datetime.fromisoformat(run.manifest.started))
 
     def listing(prefix: str) -> str:
         reports = [(Md(f"{prefix}{quote(name)}/index.md"), *card) for name, card in cards.items()]
-        return templates.render("list", reports=reports, published=published)
+        written = [(Md(f"{prefix}{quote(page.article.folder)}/index.md"), page) for page in articles]
+        return templates.render("list", articles=written, reports=reports, published=published)
 
     specs = {name: public_sha256(file) for name, file in spec_files.items()}
-    stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, published=published)
+    sources = {page.article.name: page.article.sha256 for page in articles}
+    stamp = Stamp(tools=tool_versions(), specs=specs, runs=runs, articles=sources, published=published)
     front = "---\ntitle: All reports\nhide: [navigation, toc]\nsearch: {exclude: true}\n---"
     files["index.md"] = f"{front}\n\n# All reports\n\n{listing('')}".encode()
     files[LIST] = listing(f"{FOLDER}/").encode()  # the home page includes it

@@ -52,6 +52,7 @@ def check_site(project: Project, site: Path, trust_config: bool) -> SiteCheck:
         differing=_compare(given, built, "", ("differs", "is only in the site", "is missing from the site")),
         other_data=[
             *_compare(theirs.specs, ours.specs, "the spec of ", _DATA_WORDS),
+            *_compare(theirs.articles, ours.articles, "the article ", _DATA_WORDS),
             *_compare(theirs.runs, ours.runs, "runs/", _DATA_WORDS),
         ],
         other_tools=[

@@ -16,6 +16,7 @@ RENDERERS = (
     "benchproof",
     "jinja2",
     "markdown",
+    "markdown-it-py",
     "matplotlib",
     "mkdocs",
     "mkdocs-material",
@@ -47,6 +48,7 @@ class Stamp(Struct, frozen=True, kw_only=True):
     tools: dict[str, str]
     specs: dict[str, str]  # a report -> its spec's SHA-256
     runs: dict[str, str]  # report/run -> its digest
+    articles: dict[str, str] = {}  # an article -> its file's SHA-256
     published: PublishedVersion | None = field(default=None, name="edition")
 
     def encode(self) -> bytes:

@@ -29,7 +29,9 @@ def cite_all(analysis: Analysis) -> Prose:
     """Raises InputError for a reference to nothing."""
     prose = _filled(analysis.spec, partial(answer_within, analysis))
     lent = dict.fromkeys(text for loan in analysis.selection.loans for text in loan.lender.authors_texts)
-    unsupported = [f"{analysis.file.document.name}: {message}" for message in prose.unsupported]
+    # Nothing may keep a retraction from being published. Its page shows each claim as unsupported.
+    refused = () if analysis.retractions else prose.unsupported
+    unsupported = [f"{analysis.file.document.name}: {message}" for message in refused]
     return replace(prose, limitations=[*prose.limitations, *lent], unsupported=unsupported)
 
 

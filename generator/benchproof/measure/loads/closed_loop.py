@@ -2,9 +2,10 @@
 
 import asyncio
 
+from benchproof.measure.client.bursts import Burst
 from benchproof.measure.client.exchange import Exchange
 from benchproof.measure.client.session import Session
-from benchproof.measure.loads.load import SENDS_PER_TURN, Cue, Load, LoadKind
+from benchproof.measure.loads.load import Cue, Load, LoadKind
 
 
 class ClosedLoop(LoadKind):
@@ -22,8 +23,8 @@ class ClosedLoop(LoadKind):
             elif (running := running - 1) == 0:
                 finished.set()
 
-        for index in range(1, load.streams + 1):
+        burst = Burst()
+        for _ in range(load.streams):
             send_next()
-            if index % SENDS_PER_TURN == 0:
-                await asyncio.sleep(0)  # early replies are read while later streams still start
+            await burst.make_way()
         await finished.wait()

@@ -13,7 +13,6 @@ from benchproof.record.types import LoadName
 from benchproof.spec.workload import Workload
 
 T = TypeVar("T")
-SENDS_PER_TURN = 8  # of the event loop: after so many in a row, replies get a chance to be read
 
 
 @dataclass(frozen=True)

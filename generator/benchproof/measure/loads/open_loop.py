@@ -10,9 +10,10 @@ from time import perf_counter_ns
 
 from msgspec import to_builtins
 
+from benchproof.measure.client.bursts import Burst
 from benchproof.measure.client.exchange import Exchange, Job
 from benchproof.measure.client.session import Session
-from benchproof.measure.loads.load import SENDS_PER_TURN, Cue, Load, LoadKind
+from benchproof.measure.loads.load import Cue, Load, LoadKind
 from benchproof.metrics.latency import count_within
 from benchproof.spec.workload import Workload
 
@@ -31,6 +32,7 @@ class OpenLoop(LoadKind):
         misses = _Misses(load, zero_ns)
         places, spares = _Places(session, load, misses.add), _spares(load)
         schedule = zip(load.jobs, load.arrivals_s, _sessions(load), strict=True)
+        burst = Burst()
         for index, (job, arrival_s, in_session) in enumerate(schedule, 1):
             due_ns = zero_ns + round(arrival_s * 1e9)
             if misses.are_too_many(due_ns) or (index - 1 == load.enough_jobs and not misses.count):
@@ -40,8 +42,7 @@ class OpenLoop(LoadKind):
                 await until(due_ns)
             if places.admit(_Arrival(job, min(due_ns, perf_counter_ns()), in_session)):
                 session.keep_spares(spares)
-            if index % SENDS_PER_TURN == 0:
-                await asyncio.sleep(0)  # replies are read in the middle of a burst too
+            await burst.make_way()
         await places.all_ended()
 
     def streams(self, concurrency: int | None, requests: int) -> int:

@@ -6,9 +6,10 @@ from functools import partial
 from itertools import cycle
 from time import perf_counter_ns
 
+from benchproof.measure.client.bursts import Burst
 from benchproof.measure.client.exchange import Exchange, Job
 from benchproof.measure.client.session import Session
-from benchproof.measure.loads.load import SENDS_PER_TURN, Cue, Load, LoadKind, T
+from benchproof.measure.loads.load import Cue, Load, LoadKind, T
 from benchproof.spec.workload import Workload
 
 _POLL_S = 0.01
@@ -48,11 +49,11 @@ class _HeldStreams:
 
     async def hold(self, streams: int, duration_s: float, patience_s: float) -> None:
         """There is no window if every stream fails, or if one has no text after `patience_s`."""
+        burst = Burst()
         for stream in range(streams):
             self._starting.add(stream)
             self._send(stream)
-            if (stream + 1) % SENDS_PER_TURN == 0:
-                await asyncio.sleep(0)
+            await burst.make_way()
         if await self._all_decoding(patience_s):
             opens_ns = await self._cue.window_opens_ns()
             closes_ns = opens_ns + round(duration_s * 1e9)

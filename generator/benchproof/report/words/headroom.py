@@ -17,8 +17,8 @@ def headroom(experiment: Experiment, conclusion: Headroom) -> Said:
     cell = best.cell
     who = phrases.variant(experiment, cell) if len(experiment.variants) > 1 else "The server"
     traffic = "the logged traffic"
-    if len(experiment.sweeps) > 1:
-        traffic = f"the traffic of {experiment.spec.sweep_title(*cell.sweep)}"
+    if len({other.sweep for other in experiment.cells if other.setup.is_search}) > 1:
+        traffic += f" of {experiment.spec.sweep_title(*cell.sweep)}"
     if best.multiple is None:
         who = "No variant can" if len(conclusion.paces) > 1 else f"{who} can't"
         text = f"even that, the lowest load that was tried, misses {phrases.slo(cell)}. The log has {logged}."
@@ -28,7 +28,7 @@ def headroom(experiment: Experiment, conclusion: Headroom) -> Said:
     capacity = phrases.figure(cell, CAPACITY)
     text = f"with the same bursts, it meets {phrases.slo(cell)} at {capacity}. The log has {logged}."
     more = [
-        _TWICE.get(best.takes_twice, "It is not settled whether twice the traffic fits."),
+        _TWICE.get(best.takes_twice, "These rounds are not enough to show whether twice the traffic fits."),
         "No higher load was tried." if best.is_floor else None,
         f"The multiple is likely between {_times(best.interval[0])} and {_times(best.interval[1])}."
         if best.interval

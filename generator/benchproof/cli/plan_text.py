@@ -28,6 +28,7 @@ def plan_lines(plan: Planned) -> Iterator[str]:
         "Variants": list(_variants(plan)),
         "Private values": [masking_note(plan.masked)] if plan.masked else [],
         "Cells": [f"{cell}: {summary}" for cell, summary in plan.cells.items()],
+        "Traces": list(_traces(plan)),
         "Datasets": plan.unsent,
         "Caches": [_SALTED] if plan.is_salted else [],
         "Order": list(_order(plan)),
@@ -48,6 +49,12 @@ def _variants(plan: Planned) -> Iterator[str]:
     for name, lines in plan.variants.items():
         yield f"{name}{' (baseline)' if name == plan.baseline else ''}"
         yield from (f"  {line}" for line in lines)
+
+
+def _traces(plan: Planned) -> Iterator[str]:
+    for name in dict.fromkeys(cell.workload for cell in plan.cells if cell.workload in plan.traces):
+        yield name
+        yield from (f"  {line}" for line in plan.traces[name])
 
 
 def _order(plan: Planned) -> Iterator[str]:
@@ -78,9 +85,9 @@ def _time(plan: Planned) -> Iterator[str]:
     if cells := plan.cells_timed_by_imports:
         yield f"The time of {wording.count(cells, 'cell')} is worked out from the report's imported speeds."
     if plan.untimed_starts:
-        yield f"Not known: the start of {wording.listing(plan.untimed_starts)}. Give `startup_s`, or run once."
+        yield f"The start-up time of {wording.listing(plan.untimed_starts)} is unknown. Give `startup_s`, or run once."
     if cells := len(plan.untimed_cells):
-        yield f"Not known: the rounds of {wording.count(cells, 'cell')}, until they have been measured once."
+        yield f"The time for {wording.count(cells, 'cell')} is unknown until the first run."
     if cells := len(plan.cells_sized_by_replies):
         yield (
             f"The rounds of {wording.count(cells, 'cell')} can be longer: arrivals last {REPLY_TIMES} times as long as "

@@ -76,12 +76,12 @@ def test_the_time_is_estimated_from_a_stated_start_and_then_from_an_earlier_run(
     workspace.spec(engine={"driver": "sim"}, variants=variants, workloads={"w": WORKLOAD}, rounds=5)
     before = workspace.cli("plan", "r").stdout
     assert "at least 60 min: 60 min starting engines" in before
-    assert "Not known: the start of b" in before
+    assert "The start-up time of b is unknown" in before
     workspace.cli("run", "r", "--set", "rounds=1", "--only", "b")
     took_s = max(request.end_us for request in workspace.rounds()[0].requests) / 1e6
     after = workspace.cli("plan", "r", "--only", "b", "--set", "workloads.w.requests=200").stdout
     assert f" {duration(5 * 100 * took_s)} measuring" in after
-    assert "Not known" not in after
+    assert "unknown" not in after
 
 
 @pytest.mark.parametrize(("limit_s", "rounds"), [(1, 1), (1599, 1), (1600, 2), (2399, 2), (2400, 3), (9999, 4)])

@@ -30,7 +30,7 @@ class Claim(Section, frozen=True, kw_only=True):
     variant: Annotated[Name | None, doc("Only this variant.")] = None
     group: Annotated[Name | None, doc("Only this group.")] = None
     workload: Annotated[Name | None, doc("Only this workload.")] = None
-    part: Annotated[Name | None, doc("In a mix, only the requests of this part.")] = None
+    part: Annotated[Name | None, doc("In a mix or a trace, only the requests of this part.")] = None
     concurrency: Annotated[Count | None, doc("Only this concurrency.")] = None
     rate: Annotated[Positive | None, doc("Only this request rate.")] = None
     length: Annotated[Count | None, doc("Only this swept prompt length.")] = None

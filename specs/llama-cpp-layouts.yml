@@ -2,6 +2,9 @@
 version: 1
 title: One llama.cpp server, two replicas, and n-gram speculation
 question: On a CPU, what do a second replica and n-gram speculation each add to one server?
+answer: >-
+  A second replica helps only when there is a second user. N-gram speculation showed no gain, though the rounds varied
+  too much to rule out a small one.
 about: >-
   The H200 comparison at the size of a CPU. Each server has one thread and two slots, so a core stands in for a set
   of GPUs. Speculation drafts four tokens wherever the last two have been seen before in the same request.

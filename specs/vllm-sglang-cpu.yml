@@ -3,6 +3,11 @@
 version: 1
 title: vLLM and SGLang on a CPU, with replaced kernels
 question: Do the real vLLM and SGLang count, cache and answer alike when benchproof drives them?
+answer: >-
+  Yes. Both complete every request, and their prefix caches hit alike:
+  {{ value('prefix_hit_rate', variant='vllm', concurrency=4) }} in vLLM and
+  {{ value('prefix_hit_rate', variant='sglang', concurrency=4) }} in SGLang. Both pass every check, and their token
+  probabilities are all but identical.
 about: >-
   This report shows benchproof at work on the real servers, schedulers and counters of both engines. What can be read
   from it is what does not depend on speed: the requests completed, the cache hits, and the agreement of the two

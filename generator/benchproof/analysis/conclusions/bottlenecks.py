@@ -20,6 +20,7 @@ _BATCHING_PAYS = 0.1  # likewise, with the batch. Below it, more requests at onc
 _QUEUED = 0.1  # of a request's time
 _PREEMPTED = 0.02  # of the requests
 _FULL = 0.9  # of the KV cache, of the slots, or of the client's core
+_OVERLAPPING = 1.5  # prefills that add up to so much of the time run side by side, so their sum is no limit
 _MOSTLY = 0.5  # of the time, or of the memory's bandwidth, of which good decoding reaches little more
 _SAME_PACE = 1.5  # times the TPOT at the load before
 _UNTESTED = Support("moderate")  # it is read from signs, and only an experiment could show it
@@ -224,7 +225,10 @@ class _Server:
         step_ms, rate = self.lightest.get("tpot_p50_ms") or 0, self.past.get("req_s")
         alone_ms = max(0, (self.lightest.get("server_prefill_ms") or 0) - step_ms)
         is_alone = (self.lightest.get("running_batch") or 0) <= _SAME_PACE * self.past.setup.replicas
-        return rate * alone_ms / 1000 / self.past.setup.replicas if alone_ms and rate and is_alone else None
+        if not (alone_ms and rate and is_alone):
+            return None
+        share = rate * alone_ms / 1000 / self.past.setup.replicas
+        return share if share < _OVERLAPPING else None
 
 
 def _speed(cell: CellResult, metric: str) -> float:

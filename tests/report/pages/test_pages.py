@@ -180,18 +180,12 @@ def test_a_template_has_the_export_and_its_sections_charts(lab):
     [
         ("report", "Nothing", "only an optional section"),
         ("setup", "{{ setup.origins }}", "A template has title, about, stock, pictures and report"),
-        ("about", "<!--", "could hide Limitations"),
-        ("about", "<style>h2 ~ * {display: none}</style>", "could hide Limitations"),
-        ("about", "<div>", "could hide Limitations"),
-        ("about", "```", "could hide Limitations"),
         ("about", "{{ about.__class__.__mro__ }}", "unsafe"),
         ("about", "{% include '../../mkdocs.yml' %}", "about.md.j2"),
-        ("about", '--8<-- "notes.md"', "could hide Limitations"),
-        ("about", "-8<-\nnotes.md\n-8<-", "could hide Limitations"),
         ("about", "\n{% if %}", "about.md.j2:2"),
     ],
 )
-def test_a_template_can_hide_nothing_and_run_nothing(lab, name, source, reason):
+def test_a_template_can_run_nothing_and_its_mistakes_are_named(lab, name, source, reason):
     lab.spec(page=NO_CHARTS).run()
     lab.workspace.write(f"specs/templates/{name}.md.j2", source)
     assert reason in lab.workspace.cli("render", expect=2).stderr

@@ -11,7 +11,7 @@ from benchproof.metrics import METRICS
 from benchproof.metrics.speed import LATENCIES, family_title
 from benchproof.report import markdown as md
 from benchproof.report.charts.lead import lead_charts
-from benchproof.report.export.tables import export_data, export_json
+from benchproof.report.export.tables import export_json
 from benchproof.report.pages.embeds import Embeds
 from benchproof.report.pages.folder import Files, ReportFolder
 from benchproof.report.pages.pictures import Picture
@@ -30,7 +30,7 @@ from benchproof.report.pages.sections import (
     sources,
     trace,
 )
-from benchproof.report.pages.templating import SECTIONS, OwnContext, Templates
+from benchproof.report.pages.templating import SECTIONS, Templates
 from benchproof.report.pages.workloads import workload_files
 from benchproof.report.site.stamp import PublishedVersion
 from benchproof.report.words.report import Report
@@ -65,8 +65,7 @@ def report_files(
         sections[name] = templates.render(name, **shared, **_MODELS[name](folder))
         if templates.replaces(name):
             pictures = folder.pictures.added[earlier_pictures:]
-            context = OwnContext(top.title, report.prose.about, sections[name], pictures, export_data(report))
-            sections[name] = templates.render_own(name, context)
+            sections[name] = templates.render_own(name, folder, sections[name], pictures)
     workloads = workload_files(folder, templates, top)
     closing, lead = sections.pop("reproduce", ""), _lead(folder)
     pages = {
@@ -158,7 +157,7 @@ def _reproduce(folder: ReportFolder) -> dict[str, Any]:
 
 
 _MODELS: dict[str, Callable[[ReportFolder], dict[str, Any]]] = {
-    "about": lambda folder: {"about": folder.report.prose.about},
+    "about": lambda folder: {"about": Embeds(folder).about().markdown},
     "setup": lambda folder: {"setup": setup.setup_section(folder)},
     "results": _results,
     "figures": lambda folder: dict(zip(("table", "count"), figures.figures_section(folder), strict=True)),

@@ -14,7 +14,7 @@ from benchproof.text import wording
 MAX_VARIANTS = 5_000
 MAX_SETTINGS_MB = 32  # of all variants together: each has its own copy of the defaults
 _FINDER = SecretFinder(forms=SECRET_FORMS)  # a name is never masked, so none is made from a secret
-_COUNTED = {"replicas": "replica", "max_num_seqs": "slot"}  # a title says `2 replicas` for these
+COUNTED = {"replicas": "replica", "max_num_seqs": "slot"}  # a title says `2 replicas` for these
 _OWN_KEYS = ("title", "description", "run", "run_variant", "run_count", "from")
 _OF_A_REAL_SERVER = ("url", "metrics_urls", "up", "down", "api_key_env", "basic_auth_env", "headers")
 
@@ -91,7 +91,7 @@ def _grid(
 
 
 def _in_words(key: str, value: Any, shown: str) -> str:
-    return wording.count(value, _COUNTED[key]) if key in _COUNTED and type(value) is int else f"{key}={shown}"
+    return wording.count(value, COUNTED[key]) if key in COUNTED and type(value) is int else f"{key}={shown}"
 
 
 def _words(key: str, values: list[Any], finder: SecretFinder, disclosure: Disclosure) -> list[str]:

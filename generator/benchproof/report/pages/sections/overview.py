@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 
 from benchproof.analysis.assessment import Support
 from benchproof.analysis.compare.setups import launch_settings
@@ -18,6 +19,10 @@ from benchproof.report.words.verdicts import certainty_words
 from benchproof.text import wording
 
 MOST_CHECKS = 2
+_MONTHS = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
 MOST_FAILED_CLAIMS = 2
 _OUTCOMES = {"holds": ("holds", "hold"), "fails": ("fails", "fail"), "not-shown": ("is not shown", "are not shown")}
 
@@ -145,7 +150,15 @@ def _dates(report: Report) -> str:
     for run in report.selection.used:
         days = run.measured_days
         dates.setdefault("Measured" if days else "Imported", []).extend(days or [run.manifest.started[:10]])
-    return "; ".join(f"{verb} {' to '.join(dict.fromkeys((min(days), max(days))))}" for verb, days in dates.items())
+    return "; ".join(f"{verb} {_span_of_days(min(days), max(days))}" for verb, days in dates.items())
+
+
+def _span_of_days(first: str, last: str) -> str:
+    """`2 to 3 November 2026`, in English whatever the locale is."""
+    ends = ((day.day, _MONTHS[day.month - 1], day.year) for day in map(date.fromisoformat, (first, last)))
+    start, end = ([*map(str, parts)] for parts in ends)
+    differing = max((index + 1 for index in range(3) if start[index] != end[index]), default=0)
+    return joined(*start[:differing], "to" if differing else None, *end)
 
 
 def _strength(report: Report) -> str:

@@ -65,6 +65,26 @@ def test_two_nodes_give_the_round_that_one_process_gives(workspace, serve, clust
     assert "the Ray cluster has 2" in run(workspace, environment, expect=2)
 
 
+# Every stream calls for a worker, and with FAR the server passes for one that any node can reach.
+EAGER = """
+import os, sys
+if sys.orig_argv[-2:] == ["run", "r"]:
+    from benchproof.engines.deploy.attached import Attached
+    from benchproof.measure.workers import demand
+    demand.EVENTS_A_SECOND, demand.FEWEST_STREAMS = 0.001, 1
+    Attached.on_loopback = not os.environ["FAR"]
+"""
+
+
+@pytest.mark.ray
+def test_auto_takes_the_clusters_free_cpus_if_they_can_reach_the_server(workspace, serve, cluster, environment):
+    paths = [str(workspace.write("eager/sitecustomize.py", EAGER).parent), *sys.path]
+    write_spec(workspace, serve(answering()), {"executor": "ray"}, concurrency=4, warmup=1)
+    for far, workers in (("yes", 2), ("", 1)):
+        run(workspace, environment | {"PYTHONPATH": os.pathsep.join(paths), "FAR": far}, expect=0)
+        assert len(workspace.rounds()[0].workers) == workers
+
+
 @pytest.mark.ray
 def test_a_lost_node_marks_the_round_incomplete(workspace, serve, cluster, environment):
     orders = iter(["lose a node\n"])

@@ -78,7 +78,7 @@ def test_a_lost_worker_marks_its_round_incomplete_and_is_replaced(workspace, ser
     monkeypatch.setattr(
         coordinator.Coordinator,
         "start_workers",
-        lambda self: monkeypatch.setattr(coordinator, "SILENCE_S", 120) or real(self),
+        lambda self, count: monkeypatch.setattr(coordinator, "SILENCE_S", 120) or real(self, count),
     )
     write_spec(workspace, serve(answering(script)), {"rounds": rounds}, concurrency=2, requests=6, workers=2)
     assert "was lost" in workspace.cli("run", "r", expect=1).stderr

@@ -66,8 +66,7 @@ def measure(
         due = RoundsDue(prepared.plan, prepared.rule, writer, prepared.workloads.is_done)
         schedule = Schedule(prepared.workloads.weight, prepared.forecast, deadline)
         visits = Visits(prepared, schedule, writer, out)
-        for _, round_ in earlier.rounds() if earlier else ():
-            prepared.workloads.recall(round_)
+        _recall(prepared, earlier)
         visits.take_all(due)
         unchecked = any(prepared.checks.pending(variant, writer) for variant in prepared.plan.checked)
         reason = (visits.loss or "an engine failed") if unchecked or due.untaken() else None
@@ -76,6 +75,16 @@ def measure(
             reason = f"its time limit ended it after round {schedule.last_round}"
         writer.close(reason)
     return Ending(writer.manifest.run, visits.failures, reason)
+
+
+def _recall(prepared: Preparation, earlier: StoredRun | None) -> None:
+    """An extension takes rounds of its own, but with the workers that its cells had."""
+    for run in prepared.extended:
+        for _, round_ in run.rounds():
+            prepared.workloads.executor.recall(round_)
+    for _, round_ in earlier.rounds() if earlier else ():
+        prepared.workloads.executor.recall(round_)
+        prepared.workloads.recall(round_)
 
 
 @contextmanager

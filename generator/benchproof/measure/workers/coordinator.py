@@ -28,17 +28,18 @@ LEAD_NS = 50_000_000  # from the order to start to the start, on top of the time
 class Coordinator:
     """Workers last from round to round. One that is lost is replaced before the next."""
 
-    def __init__(self, size: int, on_ray: bool) -> None:
-        self._size = size
-        self._cluster = RayCluster(size) if on_ray else None
+    def __init__(self, on_ray: bool) -> None:
+        self._cluster = RayCluster() if on_ray else None
         self._workers: list[RemoteWorker] = []
         self._inbox: Inbox = SimpleQueue()
 
-    def start_workers(self) -> list[m.Hello]:
-        """Starts workers until there are enough, or fails."""
+    def start_workers(self, count: int) -> list[m.Hello]:
+        """Starts workers until there are so many, or fails."""
+        if self._cluster:
+            self._cluster.require_cpus(count)
         self._take_reports()
         self._workers = [worker for worker in self._workers if not worker.lost]
-        while len(self._workers) < self._size:
+        while len(self._workers) < count:
             channel = self._cluster.start_worker() if self._cluster else WorkerProcess()
             self._workers.append(RemoteWorker(channel, self._inbox))
         self._await(self._workers, lambda worker: worker.hello)
@@ -47,8 +48,12 @@ class Coordinator:
             raise BenchproofError(f"A worker could not be started: {lost}.{hint}")
         return [worker.hello for worker in self._workers if worker.hello]
 
+    def most_on_ray(self) -> int:
+        assert self._cluster
+        return max(1, self._cluster.most_workers(sum(not worker.lost for worker in self._workers)))
+
     def apply(self, count: int, load: Load, watch: Watch) -> Applied:
-        self.start_workers()
+        self.start_workers(count)
         shares = dict(zip(self._workers, load.kind.split(load, count), strict=False))
         team = list(shares)
         self._read_clocks(team)

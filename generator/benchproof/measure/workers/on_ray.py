@@ -12,7 +12,7 @@ from benchproof.measure.workers.process import WorkerProcess
 class RayCluster:
     """The cluster that RAY_ADDRESS names, or the one that this machine is a node of. None is ever started."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             import ray
@@ -26,12 +26,20 @@ class RayCluster:
                 "Start one with `ray start --head`, or set RAY_ADDRESS."
             ) from None
         self._ray: Any = ray
-        if (cpus := self._ray.cluster_resources().get("CPU", 0)) < workers:
-            self.close()
-            raise InputError(f"{workers} workers need a CPU each, and the Ray cluster has {cpus:g}. Lower `workers`.")
+        self._cpus = self._ray.cluster_resources().get("CPU", 0)
         # One call waits for the worker's next message while another sends to it.
         options = {"num_cpus": 1, "max_concurrency": 2, "scheduling_strategy": "SPREAD"}
         self._actor = self._ray.remote(**options)(WorkerProcess)
+
+    def require_cpus(self, workers: int) -> None:
+        if self._cpus < workers:
+            raise InputError(
+                f"{workers} workers need a CPU each, and the Ray cluster has {self._cpus:g}. Lower `workers`."
+            )
+
+    def most_workers(self, running: int) -> int:
+        """Those that run, and one for each free CPU. Ray's count of those lags, so the total bounds it."""
+        return int(min(self._cpus, running + self._ray.available_resources().get("CPU", 0)))
 
     def start_worker(self) -> "_Relay":
         return _Relay(self._ray, self._actor.remote())

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from benchproof.analysis.compare.setups import DEFAULTS, Masked, differences, is_declared, launch_settings
+from benchproof.analysis.reduce.runs import Run
 from benchproof.record.types import Launch, Settings
 from benchproof.report import markdown as md
 from benchproof.report.markdown import Column, Md
@@ -140,12 +141,31 @@ def _value(value: Any) -> Md:
     return Md(f'<span class="bp-long">{md.text(text)}</span>') if len(text) > 24 else md.text(text)
 
 
+def _client_processes(report: Report, run: Run) -> list[str]:
+    """Every variant has the same number at one load, so the loads are named without their variants."""
+    loads: dict[int, list[str]] = {}
+    for results in run.results.values():
+        for header in (sent.header for result in results for sent in result.probes or [result]):
+            loads.setdefault(header.worker_count, []).append(str(report.spec.titled(header.cell).of("")))
+    if set(loads) == {1}:
+        return ["The load came from one process."]
+    if len(loads) == 1:
+        return [f"Each load came from {count} worker processes." for count in loads]
+    sentences = [
+        f"The load of {wording.listing(loads[count])} came from {count} worker processes."
+        for count in sorted(loads.keys() - {1})
+    ]
+    return [*sentences, "Every other load came from one process."] if 1 in loads else sentences
+
+
 def _method(report: Report) -> list[str]:
     sentences = []
     for run in report.selection.used:
         manifest = run.manifest
         if run.measured and manifest.client.host:
             sentences.append(f"The load client ran on {describe_host(manifest.client.host)}.")
+        if run.measured:
+            sentences += _client_processes(report, run)
         if run.measured and manifest.interleaved and len({cell.variant for cell in run.results}) > 1:
             sentences.append("Variants took turns within each round.")
         if manifest.overrides and not run.measured:

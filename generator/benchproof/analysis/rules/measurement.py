@@ -174,7 +174,7 @@ def _stopped(run: Run) -> str:
     "client-bound",
     "grave",
     "The client fell behind",
-    "Give the client a core of its own, add `workers`, or lower the load.",
+    "Run the client on a host with more free cores, set `workers` to a higher number, or lower the load.",
     needs=(in_every_round("the client's own delay was not recorded", lambda result: result.header.client),),
 )
 def client_bound(experiment: Experiment) -> Iterator[Issue]:

@@ -75,6 +75,13 @@ def test_every_mark_answers_for_itself_and_no_label_is_in_the_way(site, titles, 
     assert faults == []
 
 
+def test_each_mark_that_the_opening_speaks_of_is_named(site, page):
+    page.goto(f"{site}/reports/mi350p-sweep/")
+    plot = page.locator(".bp-plot").first
+    for words in ("one user", "usable:", "peak:"):
+        expect(plot).to_contain_text(words)
+
+
 def test_a_report_is_the_first_hit_for_its_name_and_for_its_title(site, titles, page):
     page.goto(site)
     search, first = page.get_by_placeholder("Search"), page.locator(".md-search-result__item").first

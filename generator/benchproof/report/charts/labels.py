@@ -12,8 +12,11 @@ _GAP = 7  # from a mark's centre to the words that touch it
 _RING = 13  # from one distance that is tried to the next
 _MARK_RADIUS = 4.5
 _LINE_RADIUS = 1.5
-# Across and down, in the order of preference.
-_DIRECTIONS = ((1, -1), (-1, -1), (1, 1), (-1, 1), (0, -1), (0, 1), (1, 0), (-1, 0))
+# In the order of preference: the way from the mark, across and down, and the way in which the words run on.
+_SIDES = (
+    *((across, down, across) for down in (-1, 1, 0) for across in (1, -1)),
+    *((0, down, runs) for runs in (0, 1, -1) for down in (-1, 1)),
+)
 
 
 class Area(NamedTuple):
@@ -51,6 +54,8 @@ class Place(NamedTuple):
     at: Point
     anchor: Literal["left", "center", "right"]
     area: Area
+    size: Point
+    ring: int  # 0 beside the mark, and more further away
     leader: tuple[Point, Point] | None  # a line to the mark, from words that are not beside it
 
 
@@ -70,16 +75,22 @@ class Room:
     def add_marks(self, points: Sequence[Point]) -> None:
         self._marks += points
 
-    def take(self, mark: Point, size: Point, rings: int) -> Place | None:
-        """The nearest clear place for words of that width and height, within `rings` distances of their mark."""
-        for ring in range(rings):
-            clear = [place for place in _around(mark, size, ring) if self._is_clear(place)]
-            if clear:
-                place = min(clear, key=lambda place: any(place.area.top < y < place.area.bottom for y in self.grid))
-                self._words.append(place.area)
-                self.add_line(place.leader or ())
-                return place
-        return None
+    def take(self, mark: Point, sizes: Sequence[Point], rings: int) -> Place | None:
+        """The nearest clear place within `rings` distances of the mark, for words that can be set in any of those
+        widths and heights. Its line to the mark crosses no other, if that can be helped."""
+        places = (place for ring in range(rings) for size in sizes for place in _around(mark, size, ring))
+        if not (clear := [place for place in places if self._is_clear(place)]):
+            return None
+        place = min(clear, key=lambda place: (self._is_tangled(place), place.ring, self._is_on_grid(place)))
+        self._words.append(place.area)
+        self.add_line(place.leader or ())
+        return place
+
+    def _is_on_grid(self, place: Place) -> bool:
+        return any(place.area.top < y < place.area.bottom for y in self.grid)
+
+    def _is_tangled(self, place: Place) -> bool:
+        return place.leader is not None and any(_cross(place.leader, line) for line in self._lines)
 
     def _is_clear(self, place: Place) -> bool:
         area = place.area
@@ -95,13 +106,27 @@ class Room:
 
 def _around(mark: Point, size: Point, ring: int) -> Iterator[Place]:
     (x, y), (width, height) = mark, size
-    for across, down in _DIRECTIONS:
+    for across, down, runs in _SIDES:
         reach = (_GAP + ring * _RING) / math.hypot(across, down)
         near_x, near_y = x + across * reach, y + down * reach
-        left, top = near_x + (across - 1) * width / 2, near_y + (down - 1) * height / 2
+        start = near_x if across else near_x - runs * _GAP
+        left, top = start + (runs - 1) * width / 2, near_y + (down - 1) * height / 2
         yield Place(
-            at=(near_x, top + height / 2),
-            anchor="center" if not across else "left" if across > 0 else "right",
+            at=(start, top + height / 2),
+            anchor="center" if not runs else "left" if runs > 0 else "right",
             area=Area(left, top, left + width, top + height),
+            size=size,
+            ring=ring,
             leader=(mark, (near_x - across * 2, near_y - down * 2)) if ring else None,
         )
+
+
+def _cross(one: tuple[Point, Point], other: tuple[Point, Point]) -> bool:
+    """Whether each has an end on either side of the other. Lines that only share an end don't cross."""
+
+    def parts(line: tuple[Point, Point], ends: tuple[Point, Point]) -> bool:
+        (x0, y0), (x1, y1) = line
+        first, second = ((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0) for x, y in ends)
+        return first * second < 0
+
+    return parts(one, other) and parts(other, one)

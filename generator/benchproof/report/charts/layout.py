@@ -211,7 +211,7 @@ def _lines(chart: Lines, width: float) -> _Plot:
     for series in chart.series:
         for (a, b), tag in zip(series.points, series.tags, strict=False):
             # A tag with no room is left out. Its mark's tip says the same.
-            if place := room.take((x(a), y(b)), _size(tag, _TAG_SCALE), rings=1):
+            if place := room.take((x(a), y(b)), [_size([tag], _TAG_SCALE)], rings=1):
                 sheet.text(place.at, tag, place.anchor, MUTED, _TAG_SCALE, series=labels.index(series.label))
     plot.stops = [x(stop) if x.low <= stop <= x.high else None for stop in chart.stops]
     return plot
@@ -259,17 +259,23 @@ def _series(plot: _Plot, room: Room, series: Series, index: int, x: _Scale, y: _
 
 
 def _callout(sheet: Sheet, room: Room, mark: Point, words: str) -> None:
-    """Words that the page's sentence needs. They move as far away as they must, and a line then leads to the mark."""
-    if place := room.take(mark, _size(words, 1.1 * _CALLOUT_SCALE), rings=16):
+    """Words that the page's sentence needs. They break after a colon, or move as far away as they must, and a line
+    then leads to the mark."""
+    settings = ([words], words.replace(": ", ":\n", 1).split("\n"))
+    by_size = {_size(lines, _CALLOUT_SCALE): lines for lines in settings}
+    if place := room.take(mark, [*by_size], rings=16):
         if place.leader:
             sheet.line(place.leader, MUTED, 0.7)
-        sheet.text(place.at, words, place.anchor, INK, _CALLOUT_SCALE, bold=True)
+        (x, middle), lines = place.at, by_size[place.size]
+        for index, line in enumerate(lines):
+            y = middle + (index - (len(lines) - 1) / 2) * place.size[1] / len(lines)
+            sheet.text((x, y), line, place.anchor, INK, _CALLOUT_SCALE, bold=True)
     sheet.marks([mark], INK, "o", 4)
 
 
-def _size(words: str, scale: float) -> Point:
+def _size(lines: list[str], scale: float) -> Point:
     """The room that they take on a phone."""
-    return _WIDEST * scale * len(words), 1.35 * FONT * scale
+    return _WIDEST * scale * max(map(len, lines)), 1.35 * FONT * scale * len(lines)
 
 
 def _rows(chart: Dots, width: float) -> _Plot:

@@ -12,6 +12,7 @@ from benchproof.report.charts.shapes import Axis, Chart, Heat, Tile
 from benchproof.report.words import phrases
 from benchproof.report.words.report import Report
 from benchproof.spec.model import Spec
+from benchproof.spec.parsing.variants import COUNTED
 from benchproof.spec.secrets import secret_finder
 from benchproof.text import wording
 
@@ -41,7 +42,8 @@ def matrix(plotted: Plotted) -> Iterator[Chart]:
         ]
         point = phrases.point(cells[0].cell)
         x, y = (
-            Axis(", ".join(keys), ticks=list(enumerate(labels))) for keys, labels in ((across, columns), (down, rows))
+            Axis(", ".join(map(_key_title, keys)), ticks=list(enumerate(labels)))
+            for keys, labels in ((across, columns), (down, rows))
         )
         yield Chart(
             f"matrix-{index}",
@@ -87,6 +89,11 @@ def _place(spec: Spec, variant: str) -> dict[str, Any]:
 
     hidden = {key for key, value in own.matrix.items() if finder.find(value, key) or spec.disclosure.hides(key, value)}
     return {key: f"{MASK} {number(key)}" if key in hidden else value for key, value in own.matrix.items()}
+
+
+def _key_title(key: str) -> str:
+    """A key that the variants' titles count goes by the same word."""
+    return f"{COUNTED[key].capitalize()}s" if key in COUNTED else key
 
 
 def _label(place: dict[str, Any], keys: list[str]) -> str:

@@ -67,6 +67,16 @@ def test_an_import_of_another_report_is_compared_and_one_round_shows_nothing_sur
     assert ("Low certainty" in said, "Under 3 rounds a side" in said) == (True, True)
 
 
+def test_imports_that_state_no_lengths_are_compared_only_if_their_requests_were_as_long(lab):
+    def imported(report, **change):
+        return stored(one(Lab(lab.workspace, report)), "imported", manifest={"workloads": {}}, a=change)
+
+    first = imported("first")
+    assert "-50.0%" in diff(lab, first, imported("alike", speed=0.5))
+    longer = imported("longer", speed=0.5, request={"prompt_tokens": 200, "asked_prompt_tokens": 200})
+    assert "The workloads are not known to be the same" in diff(lab, first, longer)
+
+
 def test_runs_of_two_projects_with_one_id_are_told_apart(lab, monkeypatch, tmp_path):
     monkeypatch.setattr("benchproof.record.writer.secrets.token_hex", lambda size: "ab" * size)
     monkeypatch.setattr("benchproof.record.writer.now", lambda: "2026-01-02T03:04:05.000Z")

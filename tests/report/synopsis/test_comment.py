@@ -36,7 +36,8 @@ def test_one_regression_names_both_builds_and_gives_its_figures_and_cause_once_i
     lab.run(a=prefill(95), b=prefill(395))
     top, fold = comment(lab, 1)
     assert "**b (5d6e7f8)** fails 1 of 2 claims, compared with **a (1a2b3c4)**." in top
-    [[case, metric, before, after, change, cause, claim]] = rows(top)
+    [case, metric, before, after, change, cause, claim], speed = rows(top)
+    assert speed[1:4] == ["throughput", "100 tokens/s", "40 tokens/s"]
     assert (case, metric, before, after) == ("w, 4 users", "TTFT p50", "100 ms", "400 ms")
     assert (change.split()[0], cause, claim) == ("**+300.0%**", "slower prefill", "**fails** (limit +10%)")
     assert len(top.split()) < 120

@@ -1,5 +1,6 @@
 """The issues that leave two cells with no ratio. Each one's text completes "There is no ratio, as ..."."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from benchproof.analysis.compare.failures import failed_alike
@@ -12,6 +13,7 @@ from benchproof.spec.model import Spec
 from benchproof.text import wording
 
 BAD_REQUESTS = ("failed-requests", "short-outputs", "long-outputs")
+_LIKE_LENGTHS = 0.01
 _DISOWNED = Issue("the author says that these speeds rank nothing", code="unrepresentative")
 
 
@@ -79,7 +81,7 @@ def _unlike_work(spec: Spec, pair: Pair) -> Issue | None:
 
 
 def _is_unknown(pair: Pair) -> bool:
-    """True if the two come from different reports, and an import's lengths are unstated."""
+    """True if the two come from different reports, and an import's lengths are neither stated nor seen to agree."""
     latest = [side.results[-1] for side in pair.sides]
     origins = {(result.run.lender, result.header.cell.workload) for result in latest}
     are_stated = (
@@ -87,4 +89,13 @@ def _is_unknown(pair: Pair) -> bool:
         or ("output_tokens" in result.workload and (result.header.cell.length or "input_tokens" in result.workload))
         for result in latest
     )
-    return len(origins) > 1 and not all(are_stated)
+    return len(origins) > 1 and not all(are_stated) and not _have_like_lengths(pair)
+
+
+def _have_like_lengths(pair: Pair) -> bool:
+    """True if both sides counted their tokens, and the mean request is as long on each, in and out."""
+    for count in ("input_tokens", "output_tokens"):
+        ours, theirs = ((side.get(count) or 0) / (side.get("completed") or math.inf) for side in pair.sides)
+        if not ours or not math.isclose(ours, theirs, rel_tol=_LIKE_LENGTHS):
+            return False
+    return True

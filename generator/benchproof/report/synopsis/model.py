@@ -103,8 +103,8 @@ class Synopsis:
 
     def leading(self, most: int, most_of_a_variant: int) -> list[Row]:
         """The rows that a reader must see: first one for each metric that fails. One fault moves several figures of a
-        case the same way, so only the first of those leads, and any that has a cause. Every variant gets a row before
-        any gets a second."""
+        case the same way, so only the first of those leads, with its main speed and any that has a cause. Every variant
+        gets a row before any gets a second."""
         failures: dict[tuple[str, str], Row] = {}
         for row in (row for row in self.rows if row.fails):
             failures.setdefault((row.case.variant, row.figure), row)
@@ -113,7 +113,8 @@ class Synopsis:
         by_variant: dict[str, list[Row]] = {}
         for row in dict.fromkeys((*firsts, *self.rows)):
             is_news = row.fails or row.has_moved or row.direction == "withheld" or (row.open_for and not failures)
-            if is_news and (row in firsts or row.cause or (row.case, row.direction) not in told):
+            stands_alone = row in firsts or row.cause or (row.is_main and row.has_moved)
+            if is_news and (stands_alone or (row.case, row.direction) not in told):
                 told.add((row.case, row.direction))
                 by_variant.setdefault(row.case.variant, []).append(row)
         turns = (rows[turn] for turn in range(most_of_a_variant) for rows in by_variant.values() if turn < len(rows))

@@ -123,6 +123,8 @@ def find_rows(report: Report) -> list[Row]:
         row = _compared(report, change, change.direction)
         if report.changes[key].has_moved and not change.has_moved:
             row = replace(row, remark=row.remark or "could be chance, among so many")
+        elif change.has_moved and not report.changes[key].has_moved:
+            row = replace(row, remark=row.remark or "it shows only with the other cases taken together")
         rows[key[0], key[1], None] = replace(row, is_main=key in main, cause=causes.get(key))
     for check in report.check_changes:
         rows[check.candidate] = _checked(report, check)

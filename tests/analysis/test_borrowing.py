@@ -42,10 +42,19 @@ def test_it_keeps_its_figures_credit_hashes_and_limitations(lab, other):
     )
 
 
-def test_work_that_is_not_known_to_be_the_same_gets_no_ratio(lab, other):
-    other.run("imported", manifest={"workloads": {"w": {}}}, b={"speed": 2})
+@pytest.mark.parametrize(
+    ("theirs", "reason"),
+    [
+        ({"summary": {"output_tok_s": 200}}, "the workloads are not known to be the same"),
+        ({"request": {"prompt_tokens": 103}}, "the workloads are not known to be the same"),
+        ({"speed": 2}, None),
+    ],
+    ids=["no counts", "other lengths", "the same lengths"],
+)
+def test_work_that_is_neither_stated_nor_seen_to_be_the_same_gets_no_ratio(lab, other, theirs, reason):
+    other.run("imported", manifest={"workloads": {"w": {}}}, b=theirs)
     borrow(lab).run()
-    assert lab.comparison()["reason"] == "the workloads are not known to be the same"
+    assert lab.comparison()["reason"] == reason
 
 
 def test_it_is_not_measured_again(lab, other):

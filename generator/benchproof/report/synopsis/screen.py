@@ -20,7 +20,7 @@ _UNPAIRED = "The runs did not take turns, so a change in the machine can pass fo
 def diff_screen(diff: Diff, *, everything: bool = False) -> str:
     synopsis = Synopsis.joined([Synopsis.of(report) for report in diff.reports])
     names = {report.spec.variant_title(AFTER): report.spec.title for report in diff.reports}
-    rows = synopsis.rows if everything else synopsis.leading(MOST_ROWS, MOST_ROWS) or synopsis.rows[:MOST_ROWS]
+    rows = synopsis.rows if everything else _first_rows(synopsis)
     causes = synopsis.causes if everything else synopsis.causes[:MOST_CAUSES]
     settings = _settings(synopsis.differences, names, everything)
     shown_settings = settings if everything else settings[:MOST_SETTINGS]
@@ -47,6 +47,12 @@ def diff_screen(diff: Diff, *, everything: bool = False) -> str:
         ],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _first_rows(synopsis: Synopsis) -> list[Row]:
+    """Where there is room, main speeds that did not move follow what did."""
+    speeds = (row for row in synopsis.rows if row.is_main)
+    return list(dict.fromkeys((*synopsis.leading(MOST_ROWS, MOST_ROWS), *speeds)))[:MOST_ROWS]
 
 
 def _wrapped(text: str) -> list[str]:

@@ -144,6 +144,18 @@ def test_an_address_can_name_a_commit_and_a_lost_run_is_told(workspace, theirs):
     assert "no commit, tag or branch 'v9'" in workspace.cli("replicate", f"{address}#v9", "r", expect=2).output
 
 
+def test_findings_that_the_spec_would_not_measure_are_told_beforehand(workspace, theirs):
+    theirs.run(b=PLANTED)
+    note = "measures no cell of 1 of their 1 findings"
+    assert note not in workspace.cli("replicate", theirs.root, "r", expect=2).output
+    assert note in workspace.cli("replicate", theirs.root, "r", "--set=workloads.w.concurrency=2", expect=2).output
+
+
+def test_a_bound_variant_is_measured_once_it_is_set_free(workspace, theirs):
+    theirs.spec(variants={"a": {}, "old": {"run": theirs.run(), "run_variant": "b"}})
+    assert "2 cells" in workspace.cli("replicate", theirs.root, "r", "--set=variants.old={model: n}", expect=2).output
+
+
 def test_a_retraction_and_the_settings_that_they_measured_with_are_told(workspace, theirs):
     theirs.run(manifest={"overrides": ["engine.model=other"]})
     write_notice(theirs.root / "runs/r", Notice(kind="retraction", number=1, day="2026-01-02", reason="A bad cable"))
@@ -159,7 +171,7 @@ def test_a_retraction_and_the_settings_that_they_measured_with_are_told(workspac
         ("../theirs/runs", "r", "no specs/ folder"),
         ("../theirs", "s", "no report 's'"),
         ("../theirs", "empty", "has no results"),
-        ("../theirs", "bound", "--set variants.old.run=null"),
+        ("../theirs", "bound", "--set 'variants.old={"),
         (".", "r", "never changes"),
     ],
 )

@@ -7,6 +7,7 @@ from benchproof.analysis.compare.setup_facts import Difference
 from benchproof.analysis.conclusions.replication import Replication
 from benchproof.record.secrets import MASK
 from benchproof.replicate import Proposal
+from benchproof.replicate.findings import out_of_reach
 from benchproof.replicate.reach import Uses
 from benchproof.replicate.shown import on_one_line
 from benchproof.report.words import replication as words
@@ -105,12 +106,15 @@ def _notes(proposal: Proposal) -> Iterator[str]:
         yield f"They measured with --set {override}, which is kept."
     for place, why in proposal.left.items():
         yield f"{place} is not copied, as {why}."
-    for run in proposal.lost_runs:
-        yield f"Their git history has the run {run}, which this commit lacks."
+    for lost in proposal.lost_runs:
+        yield f"Their git history has the run {lost}, which this commit lacks."
     for run in proposal.their_report.selection.used:
         if not run.closed:
             yield f"Their run {run.id} is unfinished, so its manifest is not sealed."
-    if not proposal.original.findings:
+    findings = proposal.original.findings
+    if unmeasured := out_of_reach(findings, proposal.file.spec):
+        yield f"This spec measures no cell of {unmeasured} of their {len(findings)} findings, which would stay open."
+    if not findings:
         yield "Their report has no claim, and found no change, so the replication can only be open."
 
 

@@ -14,6 +14,7 @@ from benchproof.analysis.conclusions.trade_off import OneUser, Peak
 from benchproof.analysis.reduce.estimate import Estimate
 from benchproof.record.original import Effect, Size, TheirChange, TheirChoice, TheirClaim, TheirFigure, TheirFinding
 from benchproof.record.types import Cell
+from benchproof.spec.model import Spec
 
 MOST_FIGURES = 6
 
@@ -28,6 +29,18 @@ def findings_to_replicate(conclusions: Sequence[Conclusion]) -> list[TheirFindin
             changes += [lead for lead in leads if frozenset(side.cell for side in lead.pair.sides) not in told]
     main: list[TheirFinding] = [*_choices(conclusions), *_changes(changes)]
     return [*(main or _figures(conclusions)), *(_claim(found) for found in conclusions if isinstance(found, Claimed))]
+
+
+def out_of_reach(findings: Sequence[TheirFinding], spec: Spec) -> int:
+    """How many are about cells of which the spec measures none, as those of imported results often are."""
+    planned = {cell for variant in spec.variants for cell in spec.cells(variant)}
+    return sum(bool(cells) and planned.isdisjoint(cells) for cells in map(_cells, findings))
+
+
+def _cells(finding: TheirFinding) -> list[Cell]:
+    if isinstance(finding, TheirClaim):
+        return [case.cell for case, _ in finding.cases if case.cell]
+    return [case.cell for case in finding.cases] if isinstance(finding, TheirChange) else [finding.cell]
 
 
 def _claim(conclusion: Claimed) -> TheirClaim:

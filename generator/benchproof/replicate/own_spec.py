@@ -74,10 +74,10 @@ def as_file(text: str, report: str, name: str, overrides: Sequence[str]) -> Spec
 def require_measurable(spec: Spec) -> None:
     for name, variant in spec.variants.items():
         if variant.is_bound:
-            key, where = ("from", "another report") if variant.origin else ("run", "an earlier run")
+            where = "another report" if variant.origin else "an earlier run"
             raise InputError(
                 f"Their variant '{name}' takes its results from {where}, so the spec doesn't say how to measure it. "
-                f"Add `--set variants.{variant.written_as}.{key}=null`, and a --set for each setting that it had."
+                f"Give its settings, as in `--set 'variants.{variant.written_as}={{image: IMAGE}}'`."
             )
     if not spec.workloads or not spec.variants or not all(one.engine.driver for one in spec.variants.values()):
         raise InputError(

@@ -69,9 +69,8 @@ def reach_of(file: SpecFile, root: Path, folder: str, copied: Mapping[str, Named
     for path, text in texts:
         if text not in shown:
             _add(reach.others, text, ".".join(path))
-    for path in [path for path in reach.files if os.path.normpath(path).startswith(f"{folder}/")]:
-        del reach.files[path]
-    return reach
+    own = {name: uses for name, uses in reach.files.items() if not os.path.normpath(name).startswith(f"{folder}/")}
+    return replace(reach, files=own)
 
 
 def _refuse_mistakes(file: SpecFile, root: Path) -> None:

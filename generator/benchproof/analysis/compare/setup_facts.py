@@ -14,6 +14,7 @@ from benchproof.text import wording
 
 HARDWARE = "hardware"
 _NOT_FACTS = keys_with(Engine, Role.DESCRIPTIVE) | {"cpu", HARDWARE}
+_CONTENTS = "contents of "  # starts the name of a file's hash
 _DIGITS = 12  # of a hash
 
 Scope = Literal["variants", "workloads", "report"]
@@ -44,7 +45,7 @@ def setups_of(cells: Sequence[CellResult], copied_to: str | None = None) -> Setu
     report: dict[str, object] = {
         "rounds": wording.span(len(cell.rounds) or 1 for cell in cells) if cells else None,
         "benchproof": wording.listing(manifest.client.version for manifest in manifests) or None,
-        **{s.name: s.sha256[:_DIGITS] for s in sources if s.sha256 and s.kind in ("dataset", "tokenizer")},
+        **{_CONTENTS + s.name: s.sha256[:_DIGITS] for s in sources if s.sha256 and s.kind in ("dataset", "tokenizer")},
     }
     return Setups(
         variants={name: in_words(_of_launch(launch)) for name, launch in launches.items()},
@@ -73,8 +74,10 @@ def _differences(scope: Scope, theirs: dict[str, Facts], ours: dict[str, Facts])
     having: dict[tuple[str, str | None, str | None], list[str]] = {}
     for name in shared:
         for key in theirs[name] | ours[name]:
-            if theirs[name].get(key) != ours[name].get(key):
-                having.setdefault((key, theirs[name].get(key), ours[name].get(key)), []).append(name)
+            was, now = theirs[name].get(key), ours[name].get(key)
+            # A file that only one side has a hash of is named by a setting that differs.
+            if was != now and not (key.startswith(_CONTENTS) and None in (was, now)):
+                having.setdefault((key, was, now), []).append(name)
     for (key, was, now), names in having.items():
         yield Difference(scope, [] if names == shared else names, key, was, now)
     if only_theirs := [name for name in theirs if name not in ours]:
@@ -90,5 +93,7 @@ def _of_launch(launch: Launch) -> dict[str, object]:
     if hardware and launch.gpus:
         hardware = f"{len(launch.gpus)} × {hardware}"
     elif not hardware and launch.host and launch.host.cpu:
-        hardware = ", ".join(filter(None, (launch.host.cpu, launch.host.cores and f"{launch.host.cores} cores")))
-    return {HARDWARE: hardware} | {key: value for key, value in settings.items() if key not in _NOT_FACTS}
+        hardware = launch.host.cpu + (f", {launch.host.cores} cores" if launch.host.cores else "")
+    files = {f"{launch.named_by.get(path, 'up')}.{path}": _CONTENTS + path for path in launch.files}
+    facts = {files.get(key, key): value for key, value in settings.items() if key not in _NOT_FACTS}
+    return {HARDWARE: hardware} | facts

@@ -29,34 +29,34 @@ _STATUSES = {"holds": "held", "fails": "failed", "not-shown": "was not shown"}
 def replication(experiment: Experiment, conclusion: Replication) -> Said:
     counted, deciding = [retest for retest in conclusion.retests if retest.counts], conclusion.deciding
     if not counted:
-        text = "the original settled no claim, and found no change, that another machine could bear out."
-        return Said("There is nothing to replicate here", text)
+        return _nothing_counts(experiment, conclusion.retests)
     first, more = deciding[0], []
     subject = {"yes": "The original was replicated", "no": "The original was not replicated"}.get(
         conclusion.replicated, "The replication is open"
     )
     if first.why:
         more.append(f"{wording.capitalised(_WHY[first.why])}.")
-    if len(counted) > 1:
-        more.append(_tally(counted))
-    if uncounted := len(conclusion.retests) - len(counted):
-        more.append(f"Another {uncounted} can't be judged." if uncounted > 1 else "One more can't be judged.")
+    if len(conclusion.retests) > 1:
+        more.append(_tally(conclusion.retests))
     return Said(subject, _side_by_side(experiment, first), more=more)
 
 
-def _tally(counted: list[Retest]) -> str:
-    counts = Counter(retest.replicated for retest in counted)
+def _nothing_counts(experiment: Experiment, retests: list[Retest]) -> Said:
+    if absolute := next((retest for retest in retests if retest.why == "other-hardware"), None):
+        reason = "That depends on the hardware, which is not known to be the same."
+        return Said("The replication is open", _side_by_side(experiment, absolute), more=[reason])
+    return Said("There is nothing to replicate", "the original settled no claim, and found no change.")
+
+
+def _tally(retests: list[Retest]) -> str:
+    counts = Counter(outcome(retest)[0].lower() for retest in retests)
     if len(counts) == 1:
-        subject = "Both of their findings" if len(counted) == 2 else f"All {len(counted)} of their findings"
-        if counted[0].replicated == "no":
-            return f"{'Neither' if len(counted) == 2 else 'None'} of their {len(counted)} findings is replicated."
-        return f"{subject} are {OUTCOMES[counted[0].replicated].lower()}."
-    parts = (
-        f"{counts[key]} {'is' if counts[key] == 1 else 'are'} {OUTCOMES[key].lower()}"
-        for key in OUTCOMES
-        if counts[key]
-    )
-    return f"Of their {len(counted)} findings, {wording.listing(parts)}."
+        [word] = counts
+        if word == "not replicated":
+            return f"{'Neither' if len(retests) == 2 else 'None'} of their {len(retests)} findings is replicated."
+        return f"{'Both' if len(retests) == 2 else f'All {len(retests)}'} of their findings are {word}."
+    parts = (f"{count} {'is' if count == 1 else 'are'} {word}" for word, count in counts.items())
+    return f"Of their {len(retests)} findings, {wording.listing(parts)}."
 
 
 def _side_by_side(experiment: Experiment, retest: Retest) -> str:
@@ -127,8 +127,8 @@ def found(experiment: Experiment, retest: Retest) -> tuple[str | None, str | Non
 def case_label(experiment: Experiment, retest: Retest) -> str:
     """Which case the two figures are of, if the finding has several."""
     if (case := retest.case) is None:
-        is_mean = isinstance(retest.finding, TheirChange) and len(retest.finding.cases) > 1
-        return "The figures are means over those cases." if is_mean else ""
+        is_mean = isinstance(retest.finding, TheirChange) and len(retest.cited) > 1
+        return f"The figures are means over {len(retest.cited)} cases." if is_mean else ""
     variant = experiment.spec.variant_title(case.cell.variant if case.cell else case.variant or "")
     where = _places(experiment, [case.cell]) if case.cell else case.name and f"in {case.name}"
     return joined("The figures are those of", variant, where) + "."

@@ -21,7 +21,7 @@ def replication_section(folder: ReportFolder) -> Md:
         return Md("")
     parts = (
         _retests(report, conclusion.retests),
-        Md("## What differed from the original"),
+        md.strong("What differed from the original"),
         _differences(report, conclusion.differences),
         words.credit(conclusion.original),
         _fold("Its commit and hashes", _hashes(folder, conclusion)),
@@ -47,9 +47,9 @@ def _retests(report: Report, retests: list[Retest]) -> Md:
 def _differences(report: Report, differences: list[Difference]) -> Md:
     def table(rows: list[Difference]) -> Md:
         return md.table(
-            Column("Setting", [md.stacked(row.key, words.whose(report, row)) for row in rows]),
-            Column("The original", [_value(row.theirs) for row in rows]),
-            Column("This run", [_value(row.ours) for row in rows]),
+            Column("Setting", [md.stacked(_long(row.key), words.whose(report, row)) for row in rows]),
+            Column("The original", [_long(row.theirs or words.UNSTATED) for row in rows]),
+            Column("This run", [_long(row.ours or words.UNSTATED) for row in rows]),
         )
 
     if not differences:
@@ -58,8 +58,8 @@ def _differences(report: Report, differences: list[Difference]) -> Md:
     return md.join("\n\n", (table(shown), _fold(f"{len(rest)} more", table(rest)) if rest else ""))
 
 
-def _value(text: str | None) -> Md:
-    return Md(f'<span class="bp-long">{md.text(text or words.UNSTATED)}</span>')
+def _long(text: str) -> Md:
+    return Md(f'<span class="bp-long">{md.text(text)}</span>')
 
 
 def _hashes(folder: ReportFolder, conclusion: Replication) -> Md:

@@ -1,14 +1,11 @@
 """The gate's comment and the summary for a chat, on runs whose figures follow from arithmetic."""
 
 import re
-from typing import get_args
 
 import pytest
 from markdown_it import MarkdownIt
 
-from benchproof.analysis.conclusions.causes import CauseName
 from benchproof.record.notices import Notice, write_notice
-from benchproof.report.synopsis.rows import CAUSES
 from tests.support.prefill import prefill
 
 SPEED = {"metric": "output_tok_s", "no_worse_than_pct": 5}
@@ -151,7 +148,3 @@ def test_a_retracted_report_passes_no_gate_and_its_exports_say_so(lab):
     assert said in lab.workspace.cli("gate", "r", expect=1).stderr
     assert chat(lab) == f"A test\n{said}\n"
     assert said in lab.workspace.cli("export", "r", "--format", "markdown").stdout
-
-
-def test_every_cause_has_its_words():
-    assert set(CAUSES) == set(get_args(CauseName))

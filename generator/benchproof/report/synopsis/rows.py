@@ -8,30 +8,18 @@ from benchproof.analysis.assessment import Change, CheckChange, Direction
 from benchproof.analysis.claims.results import Judgement, Level
 from benchproof.analysis.compare.comparisons import Comparison
 from benchproof.analysis.compare.paired_checks import CheckPair
-from benchproof.analysis.conclusions.causes import Cause, CauseName
+from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import Changed, MainChange, cases_of
 from benchproof.analysis.reduce.findings import CheckResult, FigureResult
 from benchproof.analysis.stats.intervals import CONFIDENCE, one_sided
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
-from benchproof.report.words import claims, phrases, verdicts
+from benchproof.report.words import causes, claims, phrases, verdicts
 from benchproof.report.words.report import Report
 from benchproof.spec.page import Claim
 from benchproof.text import wording
 
 WITHHELD = "withheld"
-# For a loss, and for a gain.
-CAUSES: dict[CauseName, tuple[str, str]] = {
-    "queue": ("longer queue", "shorter queue"),
-    "prefill": ("slower prefill", "faster prefill"),
-    "decode": ("slower decode", "faster decode"),
-    "outside-engine": ("more time outside the engine", "less time outside the engine"),
-    "cache-misses": ("more prefix cache misses", "fewer prefix cache misses"),
-    "preemption": ("more preemptions", "fewer preemptions"),
-    "speculation": ("speculative decoding", "speculative decoding"),
-    "throttling": ("more GPU throttling", "less GPU throttling"),
-    "unknown": ("unknown", "unknown"),
-}
 _OPEN_FOR = {"doubtful": "it seems to fail", "noisy": "too noisy", "stated": "stated, not measured"}
 
 
@@ -105,9 +93,9 @@ class Row:
     def cause_name(self) -> str | None:
         if (cause := self.cause) is None:
             return None
-        if_loss, if_gain = CAUSES[cause.cause]
-        name = if_loss if cause.is_loss else if_gain
-        return f"perhaps {name}" if cause.cause != "unknown" and cause.support.certainty == "low" else name
+        if cause.cause == "unknown":
+            return "unknown"
+        return f"perhaps {causes.cause_name(cause)}" if cause.support.certainty == "low" else causes.cause_name(cause)
 
     @property
     def why(self) -> str:
@@ -116,7 +104,7 @@ class Row:
 
 def find_rows(report: Report) -> list[Row]:
     """A figure has one row, however many claims and conclusions are about it."""
-    causes = {(one.change.cell, one.change.metric): one for one in report.conclusions if isinstance(one, Cause)}
+    explained = {(one.change.cell, one.change.metric): one for one in report.conclusions if isinstance(one, Cause)}
     changes, main = _judged_changes(report)
     rows: dict[object, Row] = {}
     for key, change in changes.items():
@@ -125,7 +113,7 @@ def find_rows(report: Report) -> list[Row]:
             row = replace(row, remark=row.remark or "could be chance, among so many")
         elif change.has_moved and not report.changes[key].has_moved:
             row = replace(row, remark=row.remark or "it shows only with the other cases taken together")
-        rows[key[0], key[1], None] = replace(row, is_main=key in main, cause=causes.get(key))
+        rows[key[0], key[1], None] = replace(row, is_main=key in main, cause=explained.get(key))
     for check in report.check_changes:
         rows[check.candidate] = _checked(report, check)
     for result in report.claims:

@@ -104,6 +104,8 @@ def _declared(report: Report, cells: Sequence[CellResult], x: str | None, y: str
     if len({cell.cell.group for cell in cells}) > 1:
         raise LookupError("its results are from several groups, which no line may join. Add `group`.")
     plotted = Plotted(report, list(cells))
+    if x in AXES and plotted.key not in (None, x):
+        raise LookupError(f"these results also sweep {plotted.key}. Choose one value of it, as in {plotted.key}=1.")
     if x := x or plotted.key:
         return [_one_against_another(plotted, x, y)]
     return [*against_load(plotted, "declared", y)]

@@ -75,7 +75,10 @@ class Amount:
         return _combined(operator.truediv, other, self)
 
     def __neg__(self) -> "Amount":
-        return self * -1
+        negated = self * -1
+        if negated.value is None:
+            return negated
+        return replace(negated, text=_shown(negated.value, self.unit, self.resolution), unit=self.unit)
 
     def __round__(self, places: int = 0) -> "Amount":
         """It can take digits away, and adds none."""
@@ -127,6 +130,8 @@ def _combined(operation: Callable[[float, float], float], left: Amount | float, 
     else:
         unit = _unit_of_product(first, second, operation is operator.truediv) if len(figures) == 2 else ""
         resolution = abs(value) * max(f.resolution / abs(f.value) if f.value else 0 for f in figures)
+    if unit == SHARE and operation is operator.sub and len(figures) == 2:
+        value, unit, resolution = value * 100, POINTS, resolution * 100
     origins = tuple(origin for figure in figures for origin in figure.origins)
     is_indicative = len(origins) > 1 or any(figure.verdict for figure in figures)
     return Amount(

@@ -112,7 +112,7 @@ def _value(node: nodes.Node, answer: Answerer) -> Cited | float:
         case nodes.Const(value=int() | float()):
             return float(node.value) if abs(node.value) < 1e100 else float("inf")
         case nodes.Neg():
-            return _operand(node.node, answer) * -1
+            return -_operand(node.node, answer)
         case nodes.BinExpr() if type(node) in _OPERATORS:
             left, right = _operand(node.left, answer), _operand(node.right, answer)
             try:
@@ -121,7 +121,9 @@ def _value(node: nodes.Node, answer: Answerer) -> Cited | float:
                 raise InputError("it divides by zero.") from None
             return result
         case nodes.Filter(name="round", node=nodes.Expr() as inner, kwargs=[], args=[] | [nodes.Const(value=int())]):
-            return round(_operand(inner, answer), _constant(node.args[0]) if node.args else 0)
+            places = int(_constant(node.args[0])) if node.args else 0
+            if isinstance(amount := _operand(inner, answer), Amount):
+                return round(amount, places)
     raise LookupError(_ADVICE)
 
 

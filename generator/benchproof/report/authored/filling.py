@@ -25,18 +25,23 @@ class Filler:
     """
 
     def __init__(self, answer: Answerer, place: Callable[[int], str]) -> None:
-        self._answer, self.place = answer, place
+        self._answer, self._place = answer, place
         self.cited: list[Cited] = []
         self.unsupported: list[str] = []  # a message for each claim that the data don't support
 
+    def place(self, line: int) -> str:
+        return self._place(line)
+
     def plain(self, text: str) -> str:
         """For text that is not Markdown."""
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for braces in _BRACES.finditer(text):
             if braces.start() < done:
                 continue
             if braces[0] != "{{":
-                parts, done = [*parts, text[done : braces.start()], "{{"], braces.end()
+                parts += [text[done : braces.start()], "{{"]
+                done = braces.end()
             elif reference := reference_at(text, braces.start(), len(text)):
                 parts += [text[done : braces.start()], self.fill(reference, 0, in_sentence=True).plain]
                 done = braces.start() + len(reference)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import Protocol
 from urllib.parse import quote
 
@@ -16,14 +17,17 @@ from markdown.extensions.toc import slugify
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from pygments.lexers import TextLexer, get_lexer_by_name
 from pygments.token import STANDARD_TYPES
 from pygments.util import ClassNotFound
 
+from benchproof.errors import InputError
 from benchproof.report import markdown as md
 from benchproof.report.authored.expressions import reference_at
 
+MOST_DEPTH = 32
 # The sections that benchproof writes whatever the author says. A heading of such a name is marked as the author's.
 _GENERATED_SECTIONS = frozenset({"findings", "limitations", "attempts", "sources"})
 _OUTSIDE = re.compile(r"https?://[^/\s]|mailto:", re.IGNORECASE)
@@ -48,19 +52,22 @@ class Surroundings(Protocol):
     def fill(self, reference: str, line: int, in_sentence: bool) -> Piece:
         """With `in_sentence`, there is no room for a chart or a table."""
 
+    def place(self, line: int) -> str:
+        """As a message names it."""
+
     def address(self, relative: str, line: int, is_image: bool) -> str:
         """Where a relative link leads from the page."""
 
 
 def convert(text: str, around: Surroundings) -> Piece:
-    blocks = _Writer(around).blocks(_tree(text).children)
+    blocks = _Writer(around).blocks(_tree(_parser().parse(text), around).children)
     is_one_paragraph = len(blocks) == 1 and not blocks[0].is_block
     return blocks[0] if is_one_paragraph else _stacked(blocks)
 
 
 def convert_blocks(text: str, around: Surroundings, title: str) -> list[Piece]:
     """Each paragraph, heading and so on. A first heading that repeats the page's title is left out."""
-    nodes = _tree(text).children
+    nodes = _tree(_parser().parse(text), around).children
     if nodes and nodes[0].type == "heading" and nodes[0].children[0].content == title:
         nodes = nodes[1:]
     return _Writer(around).blocks(nodes)
@@ -70,7 +77,7 @@ def convert_line(text: str, around: Surroundings, line: int = 0) -> Piece:
     """As the inside of one paragraph, whatever blank lines it has."""
     writer = _Writer(around)
     writer.line = line
-    (inline,) = SyntaxTreeNode(_parser().parseInline(text.strip())).children
+    (inline,) = _tree(_parser().parseInline(text.strip()), around).children
     return writer.sentence(inline.children)
 
 
@@ -84,8 +91,14 @@ def references(text: str) -> Iterator[tuple[int, str]]:
                 yield line + child.meta["line"], child.content
 
 
-def _tree(text: str) -> SyntaxTreeNode:
-    return SyntaxTreeNode(_parser().parse(text))
+def _tree(tokens: list[Token], around: Surroundings) -> SyntaxTreeNode:
+    """The parser would drop blocks that are nested deeper, and has no limit for emphasis."""
+    line = 0
+    for token in tokens:
+        line = token.map[0] if token.map else line
+        if max(accumulate((child.nesting for child in token.children or ()), initial=token.level)) >= MOST_DEPTH:
+            raise InputError(f"{around.place(line)}: its Markdown is nested past the limit of {MOST_DEPTH} levels.")
+    return SyntaxTreeNode(tokens)
 
 
 class _Parser(MarkdownIt):
@@ -96,7 +109,7 @@ class _Parser(MarkdownIt):
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = _Parser("js-default", {"html": False, "maxNesting": 40})
+    parser = _Parser("js-default", {"html": False, "maxNesting": MOST_DEPTH + 2})
     parser.inline.ruler.before("escape", "reference", _reference)
     parser.block.ruler.before("fence", "admonition", _admonition, {"alt": ["paragraph"]})
     return parser

@@ -49,8 +49,13 @@ class OwnTemplate(Embeds):
         about_text = md.Md(about.plain or about.markdown)
         self._ready = [(stock, Piece(stock, "", is_block=True)), (about_text, about)]
         # The manual lists these names, so they must stay.
-        names = {"title": report.spec.title, "about": about_text, "stock": stock, "pictures": pictures}
-        names["report"] = export_data(report)
+        names = {
+            "title": report.spec.title,
+            "about": about_text,
+            "stock": stock,
+            "pictures": pictures,
+            "report": export_data(report),
+        }
         try:
             written = self._jinja(stock_jinja).from_string(self._source).render(names)
         except UndefinedError as error:

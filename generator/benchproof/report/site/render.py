@@ -60,7 +60,8 @@ def render(project: Project, published: PublishedVersion | None = None) -> Rende
     articles = article_pages(shelf, templates, published)
     for page in articles:
         files |= {f"{page.article.folder}/{place}": content for place, content in page.files.items()}
-    cards, texts, runs, times = {}, {}, {}, [_NO_RUNS]
+    cards, texts, times = {}, {}, [_NO_RUNS]
+    runs: dict[str, str] = {}
     for name, file in spec_files.items():
         report = shelf.analysed.pop(name, None) or loader.report(file)
         refuse_unsupported(report.prose.unsupported)

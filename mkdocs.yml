@@ -29,8 +29,10 @@ nav:
       - guides/watch-every-night.md
       - guides/tune-for-a-goal.md
       - guides/check-quality.md
+      - guides/replay-traffic.md
       - guides/import-results.md
       - guides/run-on-a-cluster.md
+      - guides/write-an-article.md
       - guides/publish.md
       - guides/replicate.md
   - Concepts:
@@ -57,6 +59,7 @@ nav:
       - reference/importing.md
       - reference/maps.md
       - reference/convert.md
+      - reference/references.md
       - reference/site.md
       - reference/publishing.md
       - reference/private-text.md

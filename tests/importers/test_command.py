@@ -111,7 +111,7 @@ def test_a_file_that_was_taken_over_can_still_be_corrected(workspace):
 
 
 @pytest.mark.parametrize(
-    ("keys", "args"), [({"date": "20260103-030405"}, ["--variant", "x"]), ({}, ["--variant", "y"])]
+    ("keys", "args"), [({"date": "20260102-040405"}, ["--variant", "x"]), ({}, ["--variant", "y"])]
 )
 def test_another_time_or_name_shows_that_a_tool_wrote_over_its_last_result(workspace, keys, args):
     imported(workspace, save(workspace, "a.json", vllm(100)), "--variant", "x")
@@ -253,7 +253,7 @@ def test_a_fault_while_writing_leaves_no_run_and_no_spec(workspace, monkeypatch)
     assert not list((workspace.root / "runs/r").iterdir()) and not workspace.project.reports()
 
 
-def test_an_import_does_not_write_beside_a_running_measurement(workspace):
+def test_an_import_does_not_write_beside_another(workspace):
     with exclusive(workspace.project.runs):
         result = workspace.cli("import", save(workspace, "a.json", vllm()), "--report", "r", expect=2)
     assert "Another benchproof" in result.stderr

@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from benchproof.record.writer import exclusive
+from benchproof.engines.hosts.listeners import server_name
+from benchproof.engines.hosts.occupancy import Footprint, occupying
 from tests.support.scripted import healthy, plain
 
 BRIEF = ("-c", "1", "-n", "2", "--rounds", "1", "--output-tokens", "3")
@@ -183,10 +184,15 @@ def test_the_secrets_of_an_address_are_sent_and_written_nowhere(workspace, serve
     assert [word for word in ("planted", "REDACTED", login) if word in said + workspace.stored_text(".")] == []
 
 
+@pytest.mark.slow
 def test_nothing_is_sent_while_another_command_measures(workspace, serve):
     server = serve(api_server())
-    with exclusive(workspace.project.runs):
-        assert "Another benchproof" in workspace.cli("quick", server.url, *BRIEF, expect=2).output
+    with occupying(Footprint(who="a test", servers=frozenset([server_name(server.url)])), print):
+        look = workspace.spawn("quick", server.url, *BRIEF)
+        said = look.stderr.readline()
+        look.kill()
+        look.communicate()
+    assert said.startswith("Waiting for a test")
     assert (server.connections, workspace.project.specs.exists()) == (0, False)
 
 

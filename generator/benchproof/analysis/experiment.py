@@ -15,6 +15,7 @@ from benchproof.analysis.select.attempts import Attempt, PastJudge, judge_runs, 
 from benchproof.analysis.select.borrowing import Lenders, Retraction, loans
 from benchproof.analysis.select.findings import select_findings
 from benchproof.analysis.select.history import Track, find_tracks
+from benchproof.analysis.select.revisions import Revision, find_revisions
 from benchproof.analysis.select.selection import Selection, select
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS, OF_REASONING
@@ -66,6 +67,11 @@ class Experiment:
         """The report's own, and then those of the reports that it takes results from. With any, it is not sound."""
         own = [Retraction(self.file.report, self.spec.title, self.file.retraction)] if self.file.retraction else []
         return list(dict.fromkeys((*own, *(lent for loan in self.selection.loans for lent in loan.lender.retractions))))
+
+    @cached_property
+    def revisions(self) -> dict[Run, Revision]:
+        """What became of each import that another replaced."""
+        return find_revisions(self.selection)
 
     @cached_property
     def rivals(self) -> dict[CellResult, list[CellResult]]:

@@ -95,6 +95,10 @@ def _cite(key: str, row: Row, given: Facts) -> str:
     return str(known[name]).removesuffix(".0") if isinstance(known[name], float) else str(known[name])
 
 
+def overruling(name: str, stated: object, given: object) -> str:
+    return f"The source gives {name} as {stated}, and the author as {given}."
+
+
 def overlaid(rows: list[Row], given: list[Facts]) -> list[Row]:
     """The user's word stands in place of a file's, and the page says so. It may not make unlike rows alike."""
     replaced: dict[tuple[str, str], tuple[Any, str]] = {}
@@ -109,7 +113,7 @@ def overlaid(rows: list[Row], given: list[Facts]) -> list[Row]:
                     f"{name} is {other} in {file} and {stated} in {row.file}, so it can't be {facts[key]} for both."
                 )
             if stated != facts[key]:
-                notes.append(f"The source gives {name} as {stated}, and the author as {facts[key]}.")
+                notes.append(overruling(name, stated, facts[key]))
         declared = row.declared | {key for key, value in facts.items() if row.facts.get(key) != value}
         result.append(replace(row, facts=row.facts | facts, declared=declared, notes=[*row.notes, *sorted(notes)]))
     return result

@@ -28,6 +28,12 @@ class FoundFile:
     in_folder: bool  # or in an archive
     origin: str | None = None  # of a member: a sentence that names its archive, for the page
     content: bytes | InputError | None = None  # a member's bytes, or why there are none
+    is_in_project: bool = True
+
+    @property
+    def dated_path(self) -> str:
+        """Where a date may stand. The name of a file from outside the project may lack the folder that has it."""
+        return self.name if self.is_in_project else max(self.name, "/".join(self.path.parts[-3:]), key=len)
 
     def open(self, decimal: Mark | None = None) -> SourceFile:
         if isinstance(self.content, InputError):
@@ -51,12 +57,13 @@ def find_files(project: Project, paths: Sequence[Path]) -> list[FoundFile]:
     found: dict[Path, FoundFile] = {}
     for path in given:
         for file in _within(project, path) if path.is_dir() else [path]:
+            is_own = file.is_relative_to(project.root)
             # The page says nothing of where a file lies on this machine.
-            name = file.relative_to(project.root if file.is_relative_to(project.root) else base).as_posix()
-            home = None if file.is_relative_to(project.root) else HOME.match(file.as_posix())
+            name = file.relative_to(project.root if is_own else base).as_posix()
+            home = None if is_own else HOME.match(file.as_posix())
             if home and home.end() > len(base.as_posix()):  # the name would begin with a person's
                 name = file.as_posix()
-            found.setdefault(file.resolve(), FoundFile(file, _printable(name), path.is_dir()))
+            found.setdefault(file.resolve(), FoundFile(file, _printable(name), path.is_dir(), is_in_project=is_own))
             _check_count(len(found), path)
     return _without_homes(_with_members(list(found.values())))
 

@@ -32,6 +32,7 @@ class Row:
     declared: frozenset[str] = frozenset()  # the facts that are the user's word, and not the file's
     companion: bool = False  # it only adds to results in other files, which `combine` joins it to
     file: str = ""  # benchproof fills this in
+    started: str | None = None  # a date that the file gives it, as written. benchproof makes it ISO 8601
     least_prompts: int | None = None  # how many succeeded, if the file can't tell `prompts`
     tag_key: str | None = None  # the fact that only names the result, and is no setting
     unknown: Facts = field(default_factory=dict)  # values that may be settings or results; `--set` can cite them

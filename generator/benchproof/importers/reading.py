@@ -3,14 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts, overlaid
+from benchproof.importers.dating import date_of_path
 from benchproof.importers.extracts import Extract, extract_of
 from benchproof.importers.facts import NAMES, OF_ROUND, OF_RUN, POINT, WORKLOAD, Facts, engine_facts, identity
 from benchproof.importers.files import SUFFIXES, FoundFile, suffix_of
+from benchproof.importers.grouping.duplicates import digest_of
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.mapper import MapImporter
 from benchproof.importers.maps.starter import unknown_format
@@ -32,6 +35,7 @@ from benchproof.record.hashes import sha256
 from benchproof.record.homes import without_homes
 from benchproof.record.masking import Masker
 from benchproof.record.types import Figure
+from benchproof.text.dates import Spelt
 from benchproof.text.numerals import Mark
 
 MAX_ROWS = 100_000
@@ -78,6 +82,16 @@ class ReadFile:
     def name(self) -> str:
         return self.found.name
 
+    @cached_property
+    def path_date(self) -> Spelt | None:
+        return date_of_path(self.found.dated_path, self.rows)
+
+    @property
+    def day_that_sets_it_apart(self) -> str | None:
+        """Its path's, if it has only rounded figures and no date of its own: another day may well give the same."""
+        is_plain = not any(digest_of(row) or row.requests or row.started for row in self.rows)
+        return min(self.path_date.readings.values())[:10] if is_plain and self.path_date else None
+
 
 @dataclass
 class FilesRead:
@@ -109,7 +123,8 @@ def read_files(files: list[FoundFile], reader: Reader) -> FilesRead:
             sides[SideFile(file.name)] = f"{file.name}: it has readings of power, and no result."
             continue
         describes = str(found.path.parent) if file.rows[0].companion else None
-        if (twin := seen.setdefault(identity([file.sha256, file.from_path, describes]), file.name)) != file.name:
+        mark = identity([file.sha256, file.from_path, describes, file.day_that_sets_it_apart])
+        if (twin := seen.setdefault(mark, file.name)) != file.name:
             reading.copies[file.name] = twin
         else:
             reading.files.append(file)
@@ -244,19 +259,19 @@ def finished_rows(files: list[ReadFile], author: AuthorFacts, masker: Masker, pr
         own = [row for file in files if file.format == name for row in file.rows]
         rows += own if name == MAPPED else installed_importers()[name].combine(own)
     from_path = {file.name: file.from_path for file in files}
-    rows = [replace(row, facts=privacy.facts(_tagged(row.facts, masker))) for row in rows]
+    rows = [replace(row, facts=as_stored(row.facts, masker, privacy)) for row in rows]
     given = (author.facts_for(row, from_path[row.file]) for row in rows)
-    rows = overlaid(rows, [privacy.facts(_tagged(facts, masker)) for facts in given])
+    rows = overlaid(rows, [as_stored(facts, masker, privacy) for facts in given])
     return [privacy.row(_completed(row, masker)) for row in _inheriting(rows)]
 
 
-def _tagged(facts: Facts, masker: Masker) -> Facts:
+def as_stored(facts: Facts, masker: Masker, privacy: Privacy) -> Facts:
     def one(key: str, value: Any) -> Any:
         if key in NAMES or key in OF_ROUND:
             return masker.label(value) if isinstance(value, str) else value
         return value if key in POINT else masker.tagged(value, key)
 
-    return {key: one(key, value) for key, value in facts.items()}
+    return privacy.facts({key: one(key, value) for key, value in facts.items()})
 
 
 def _inheriting(rows: list[Row]) -> Iterator[Row]:

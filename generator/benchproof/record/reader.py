@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,8 +20,8 @@ from benchproof.record import layout
 from benchproof.record.hashes import parse_sums, sha256
 from benchproof.record.original import Original
 from benchproof.record.secrets import MASK
-from benchproof.record.types import FORMAT_VERSION, Begun, Findings, Manifest, Request, Round
-from benchproof.record.upgrade import upgraded
+from benchproof.record.types import FORMAT_VERSION, Begun, Cell, Findings, Manifest, Request, Round
+from benchproof.record.upgrade import ImportedFile, import_dates, upgraded
 from benchproof.text.textfile import CONFLICT, conflict_line
 
 T = TypeVar("T")
@@ -66,14 +67,32 @@ class StoredRun:
         where = describe(self.folder, name)
         lines = unpack(self.read(name), where, MAX_ROUND_MB)
         header = _decode(next(lines, b""), Round, where)
-        return structs.replace(header, requests=[_decode(line, Request, where) for line in lines])
+        started = header.started or self.older_dates.get((None, header.cell, header.number))
+        return structs.replace(header, started=started, requests=[_decode(line, Request, where) for line in lines])
 
     def rounds(self) -> Iterator[tuple[str, Round]]:
         return ((name, self.round(name)) for name in self.files(layout.ROUNDS))
 
     def findings(self) -> Iterator[tuple[str, Findings]]:
-        for name in self.files(layout.FINDINGS):
-            yield name, _decode(self.read(name), Findings, describe(self.folder, name))
+        return ((name, self.findings_in(name)) for name in self.files(layout.FINDINGS))
+
+    def findings_in(self, name: str) -> Findings:
+        findings = _decode(self.read(name), Findings, describe(self.folder, name))
+        figures = [
+            structs.replace(figure, started=self.older_dates.get((name, figure.cell, 0)))
+            if figure.cell and not figure.started
+            else figure
+            for figure in findings.figures
+        ]
+        return structs.replace(findings, figures=figures)
+
+    @cached_property
+    def older_dates(self) -> dict[tuple[str | None, Cell, int], str]:
+        if layout.IMPORT_INDEX not in self.sums:
+            return {}
+        where = describe(self.folder, layout.IMPORT_INDEX)
+        index = b"".join(unpack(self.read(layout.IMPORT_INDEX), where, MAX_ROUND_MB))
+        return import_dates(self.manifest, _decode(index, list[ImportedFile], where))
 
     def original(self) -> Original | None:
         if layout.ORIGINAL not in self.sums:

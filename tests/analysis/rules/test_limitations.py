@@ -227,6 +227,25 @@ def _(lab, bad):
     lab.run()
 
 
+@case("retracted", "The author retracted the report on")
+def _(lab, bad):
+    lab.run()
+    for options in ([],) if bad else ([], ["--undo"]):
+        lab.workspace.cli("retract", "r", "--reason", "A mistake.", *options)
+
+
+@case("corrected", "for a, hardware was H10O, and is now H100")
+def _(lab, bad):
+    first = lab.run("imported", a={"launch": {"settings": {"hardware": "H10O" if bad else "H100"}}})
+    lab.run("imported", manifest={"replaces": [first]}, a={"launch": {"settings": {"hardware": "H100"}}})
+
+
+@case("undated-results", "with no date, and is left out")
+def _(lab, bad):
+    for day in ("2026-01-05", "2026-01-12", None if bad else "2026-01-19"):
+        lab.run("imported", manifest={"measured_on": day})
+
+
 @case("other-setups", "which differed in env.X, gave throughput 80.00 tok/s (shown: 100.00)")
 def _(lab, bad):
     lab.run(**b(speed=0.8 if bad else 0.99, launch={"settings": SETTINGS | {"env": {"X": "1"}}}))

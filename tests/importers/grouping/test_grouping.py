@@ -9,7 +9,7 @@ def cells_of(workspace, *results, options=()):
 
 
 def test_repeats_become_rounds_in_the_order_of_their_dates(workspace):
-    results = [vllm(speed, date=f"2026010{day}-000000", seed=day) for speed, day in ((300, 3), (100, 1), (200, 2))]
+    results = [vllm(speed, date=f"20260101-0{day}0000", seed=day) for speed, day in ((300, 3), (100, 1), (200, 2))]
     export = imported(workspace, save(workspace, "a.jsonl", *results))
     assert columns(export["rounds"], "round", "output_tok_s") == [(1, 100), (2, 200), (3, 300)]
     assert columns(export["cells"], "variant", "workload", "output_tok_s") == [("tiny", "1024in-128out", 200)]

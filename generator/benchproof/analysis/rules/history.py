@@ -9,7 +9,7 @@ from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.rules.rule import MEASURED, rule
+from benchproof.analysis.rules.rule import MEASURED, gather, rule
 from benchproof.analysis.select.attempts import Attempt
 from benchproof.analysis.select.history import FEWEST_TO_SEARCH
 from benchproof.analysis.select.past_claims import PastClaim
@@ -58,8 +58,7 @@ def other_setups(experiment: Experiment) -> Iterator[Issue]:
     """An earlier run measured the same cell with other settings and got a different result, which the entry gives. It
     also fires if the same files were imported again and read differently."""
     for run in experiment.selection.runs("replaced"):
-        for old in _cells_of(run):
-            new = experiment.selection.cells.get(old.cell)
+        for old, new in _not_kept(experiment, run):
             if new and (metric := _differing_metric(experiment, old, new)):
                 yield Issue(
                     f"{old.cell}: the replaced import {run.id} gave {_against(experiment, old, metric)}.", (old.cell,)
@@ -119,7 +118,7 @@ def unpaired_history(experiment: Experiment) -> Iterator[Issue]:
     if any(len(track.joined) >= FEWEST_TO_SEARCH for track in experiment.tracks):
         yield Issue("A shift may come from the machine, or from anything else that changed unrecorded between runs.")
         apart = {
-            measurement.run: measurement.unlike
+            measurement.sitting: measurement.unlike
             for track in experiment.tracks
             for measurement in track.measurements
             if measurement.unlike
@@ -129,6 +128,29 @@ def unpaired_history(experiment: Experiment) -> Iterator[Issue]:
             yield Issue(
                 f"It leaves out {wording.count(len(apart), 'run')} that differed in {keys}, which `varies` lacks."
             )
+
+
+@rule(
+    "undated-results",
+    "caution",
+    "Some results are not in the history",
+    "Import their files again, or give their day with `benchproof import --set measured_on=DAY --where file=PATH`.",
+)
+def undated_results(experiment: Experiment) -> Iterator[Issue]:
+    """An imported result has no date, and is left out, as the others of its cell are from several days. Or an import
+    is from several days and does not tell which result is from which, so that they are taken for rounds."""
+    selection, findings = experiment.selection, []
+    for cell, results in selection.whole.items():
+        shown = selection.cells[cell].results
+        for result in (result for result in results if not result.run.measured and result not in selection.sittings):
+            manifest, headline = result.run.manifest, selection.cells[cell].headline or "output_tok_s"
+            if result not in shown:
+                figure = wording.quantity(result.get(headline), headline)
+                findings.append((f"{result.header.source} gives {figure} with no date, and is left out.", cell))
+            elif manifest.measured_from and len(shown) > 1:
+                days = f"from several days, such as {manifest.measured_from} and {manifest.measured_on}"
+                findings.append((f"Import {result.run.id} is {days}, and takes undated results for rounds.", cell))
+    yield from gather(findings)
 
 
 def _reruns(experiment: Experiment) -> Iterator[tuple[CellResult, CellResult]]:
@@ -175,7 +197,8 @@ def _failed_claims(experiment: Experiment) -> Iterator[Issue]:
         earlier for attempt in experiment.attempts for earlier in attempt.run.manifest.extends
     }  # its last look stands
     for attempt in (attempt for attempt in reversed(earlier_attempts(experiment)) if attempt.run not in current):
-        for result in (attempt.claims or ()) if attempt.run.id not in extended else ():
+        stands = attempt.run.id not in extended and not is_only_corrected(experiment, attempt.run)
+        for result in (attempt.claims or ()) if stands else ():
             still = (result.claim, result.status) in now or (result.claim, "fails") in now
             if (
                 _is_lost(experiment, result)
@@ -253,13 +276,34 @@ def _replaced_imports(experiment: Experiment) -> Iterator[Issue]:
     kept = {source.sha256 for run in selection.used for source in run.manifest.sources}
     for run in selection.runs("replaced"):
         other_data = any(source.kind == "import" and source.sha256 not in kept for source in run.manifest.sources)
-        for old in _cells_of(run):
-            new = selection.cells.get(old.cell)
+        for old, new in _not_kept(experiment, run):
             lost = new and (len(old.rounds) > len(new.rounds) or old.failures.total() > new.failures.total())
-            if lost or (other_data and (new is None or _differing_metric(experiment, old, new))):
+            if lost or (other_data and (new is None or _is_swapped(experiment, old, new))):
                 figure = _against(experiment, old, old.headline or "output_tok_s")
                 had = f"{wording.count(len(old.rounds), 'round')}, and {figure}"
                 yield Issue(f"{old.cell}: the replaced import {run.id} had {had}.", (old.cell,))
+
+
+def _not_kept(experiment: Experiment, run: Run) -> Iterator[tuple[CellResult, CellResult | None]]:
+    """The cells of a replaced import that were more than corrected, each with all that the report has of it now."""
+    revision, whole = experiment.revisions.get(run), experiment.selection.whole
+    for old in _cells_of(run):
+        if revision is None or old.cell in revision.lost:
+            yield old, CellResult(old.cell, whole[old.cell]) if old.cell in whole else None
+
+
+def _is_swapped(experiment: Experiment, old: CellResult, new: CellResult) -> bool:
+    """One day of a long history hardly moves the mean of all, so the results that came and went are compared too."""
+    revision = experiment.revisions.get(old.results[0].run)
+    if revision is None or _differing_metric(experiment, old, new):
+        return bool(_differing_metric(experiment, old, new))
+    went, came = revision.lost[old.cell], revision.gained.get(old.cell)
+    return not came or bool(_differing_metric(experiment, CellResult(old.cell, went), CellResult(old.cell, came)))
+
+
+def is_only_corrected(experiment: Experiment, run: Run) -> bool:
+    revision = experiment.revisions.get(run)
+    return revision is not None and bool(revision.corrections) and not revision.lost
 
 
 def _cells_of(run: Run) -> list[CellResult]:

@@ -8,6 +8,7 @@ from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.runs import Result, Run, in_series, pooled, with_extended
 from benchproof.analysis.select.borrowing import Loan
 from benchproof.analysis.select.earlier import Previous, Setback, find_previous, pinned_runs
+from benchproof.analysis.select.sittings import Sitting, find_sittings, latest_of
 from benchproof.errors import InputError, suggest
 from benchproof.record.lineage import deleted_runs
 from benchproof.record.types import Cell
@@ -28,6 +29,8 @@ class Selection:
     loans: Sequence[Loan] = ()
     previous: Previous = field(default_factory=Previous)
     bound: Sequence[Run] = ()  # those that bound variants take results from
+    whole: Mapping[Cell, list[Result]] = field(default_factory=dict)  # its own cells, with their earlier sittings
+    sittings: Mapping[Result, Sitting] = field(default_factory=dict)  # of the imported results that are dated
 
     @property
     def current(self) -> list[Run]:
@@ -49,9 +52,9 @@ class Selection:
 def select(
     spec: Spec, runs: list[Run], only: str | None, loans: Sequence[Loan], unpassed: Mapping[str, Setback]
 ) -> Selection:
-    """For each cell, the newest measured run that has it, and every import. With `only`, that run alone. A run's
-    extensions are part of it. Either way, a variant that is bound to a run or another report takes its cells from
-    there."""
+    """For each cell, the newest measured run that has it, and its latest sitting among the imports. With `only`,
+    that run alone. A run's extensions are part of it. Either way, a variant that is bound to a run or another report
+    takes its cells from there."""
     by_id = {run.id: run for run in runs}
     deleted = deleted_runs([run.manifest for run in runs], spec.runs.exclude)[0]
     _check_ids(spec, [run.id for run in runs if not run.rehearsed], deleted)
@@ -72,7 +75,9 @@ def select(
             else:
                 chosen[cell] = results + chosen.get(cell, [])
                 roles |= {result.run: "shown" for result in results}
-    bound |= previous.cells
+    whole, sittings = chosen, find_sittings(result for results in chosen.values() for result in results)
+    chosen = {cell: latest_of(results, sittings) for cell, results in whole.items()}
+    bound = {cell: latest_of(results, find_sittings(results)) for cell, results in bound.items()} | previous.cells
     sources = list({result.run: None for results in bound.values() for result in results})
     roles |= {run: "bound" for run in sources if roles[run] != "shown"}
     borrowed = {here: loan.lender.cells[there].results for loan in loans for there, here in loan.cells.items()}
@@ -84,7 +89,7 @@ def select(
         superseded += [CellResult(cell, own) for cell, own in earlier if cell in cells and own[0] not in in_use]
     lent: dict[Run, RunRole] = {result.run: "borrowed" for results in borrowed.values() for result in results}
     ordered = lent | {run: roles[run] for run in runs}
-    return Selection(cells, ordered, superseded[::-1], deleted, judged, loans, previous, sources)
+    return Selection(cells, ordered, superseded[::-1], deleted, judged, loans, previous, sources, whole, sittings)
 
 
 def _left_out(spec: Spec, runs: list[Run], judged: Run | None) -> dict[Run, RunRole]:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.dating import date_among
 from benchproof.importers.facts import REPORTED, plain_key
 from benchproof.importers.formats import serving
 from benchproof.importers.parsing.noted import unnoted
@@ -67,6 +68,7 @@ def _row(entry: Entry) -> Row:
         prompts=len(requests) or None,
         least_prompts=entry.whole("completed"),
         tag_key="tag",
+        started=date_among(entry.data),
         notes=notes + serving.recount_notes(entry),
     )
 

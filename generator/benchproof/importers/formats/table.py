@@ -9,6 +9,7 @@ from msgspec import structs
 
 from benchproof.errors import InputError, suggest
 from benchproof.importers import Entry, Importer, Row, SourceFile
+from benchproof.importers.dating import date_among
 from benchproof.importers.facts import WORKLOAD, canonical, is_bookkeeping, is_known
 from benchproof.importers.importer import Scope
 from benchproof.importers.maps.starter import figure_field
@@ -65,6 +66,7 @@ def table_row(entry: Entry, keys: Container[str]) -> Row:
     return Row(
         scope=scope,
         facts=entry.facts(_settings(entry, others.settings)) | entry.facts({"measured_on": entry.get("date")}),
+        started=date_among(entry.data),
         figures=figures,
         notes=[_AS_LENGTHS] if lengths else [],
         unknown=others.unknown,

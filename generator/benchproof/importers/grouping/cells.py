@@ -54,7 +54,7 @@ def place(rows: list[Row], earlier: list[Placement], files: Sequence[str], mappe
     reader = NameReader.of(earlier, found, files)
     free = [not mapped and f"{WORKLOAD}input_tokens" not in row.declared for row in rows]
     found = _with_typical_lengths(swept(reader.with_facts(found), earlier, free), earlier, reader.words())
-    names = name_all([p.as_workload for p in found], [(p.as_workload, p.base_workload) for p in earlier], _lengths_name)
+    names = name_all([p.as_workload for p in found], [(p.as_workload, p.base_workload) for p in earlier], lengths_name)
     found = [structs.replace(p, base_workload=name).at(workload=name) for p, name in zip(found, names, strict=True)]
     found = reader.with_variants(
         found, ["variant" not in row.declared and not (mapped and "variant" in row.facts) for row in rows]
@@ -93,6 +93,8 @@ def _unnamed(row: Row, spellings: dict[tuple[str, str], str]) -> Placement:
         prompts=row.prompts or row.least_prompts,
         tag=None if tag is None else str(tag),
         mark=digest_of(row),
+        started=row.started,
+        stated_load=[key for key in POINT if key in facts and key not in row.declared],
     )
 
 
@@ -145,7 +147,7 @@ def _vagueness(lengths: Lengths) -> tuple[int, int]:
     return -lengths.known, -max((side.requests or 0 for side in (lengths.input, lengths.output) if side), default=0)
 
 
-def _lengths_name(traits: Facts) -> str:
+def lengths_name(traits: Facts) -> str:
     parts = [brief(traits["dataset"])] if "dataset" in traits else []
     for side, word in (("input", "in"), ("output", "out")):
         known = (traits[key] for prefix in ("", "most_", "mean_") if (key := f"{prefix}{side}_tokens") in traits)
@@ -170,8 +172,8 @@ def _numbered(rows: list[Row], found: list[Placement], earlier: list[Placement])
         taken = used.get(cell, set())
         own = {i: rows[i].facts["round"] + from_zero for i in indexes if "round" in rows[i].facts}
         if len(set(own.values()) - taken) < len(indexes):
-            if all("started" in rows[i].facts for i in indexes):
-                indexes.sort(key=lambda i: rows[i].facts["started"])
+            if all(rows[i].started for i in indexes):
+                indexes.sort(key=lambda i: str(rows[i].started))
             own = {i: number for number, i in enumerate(indexes, max(taken, default=0) + 1)}
         numbers |= own
     return [structs.replace(one, number=numbers.get(index, 0)) for index, one in enumerate(found)]

@@ -12,6 +12,7 @@ from typing import Literal, get_args
 from benchproof.importers.facts import canonical, identity, is_known
 from benchproof.importers.grouping.lengths import Length
 from benchproof.importers.grouping.placement import Placement
+from benchproof.text.dates import dates_in
 
 Quantity = Literal["concurrency", "rate", "requests", "input_tokens", "output_tokens", "depth"]
 Kind = Literal["word", "number", "filler", "when", "round", "aside", Quantity]
@@ -28,15 +29,10 @@ _KEYS: dict[Kind, str] = {
     "round": r"run(?:[-_]?number)?|round|repeat|repetition|rep|trial|try|attempt|iteration|iter|seed|job",
 }
 _VALUE = r"\d{1,9}(?:\.\d{1,9})?k?|inf"
-_DAY = r"(?:0[1-9]|1[0-2])[-_.]?(?:0[1-9]|[12]\d|3[01])"
-_MONTH = r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"  # noqa: E501
+# Beside dates, these say when it was.
 _WHEN = (
-    rf"(?:20\d\d[-_.]?{_DAY}|\d\d[-_.]\d\d[-_.]20\d\d|2\d{_DAY}(?=[-_t]\d{{6}}))"
-    r"(?:[-_ t]?(?:[01]\d|2[0-3])[-_.:]?[0-5]\d[-_.:]?[0-5]\d(?:\.\d+)?z?|[-_ t](?:[01]\d|2[0-3])[-_:h][0-5]\d)?",
-    r"1\d{9}(?:\d{3})?(?:\.\d+)?",  # Unix time
-    rf"(?<=sglang_){_DAY}",  # as SGLang names its files
     r"time_\d+s",  # how long it took, as genai-bench names them
-    rf"{_MONTH}[-_ ]?\d\d?|\d\d?{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)day",
+    r"(?:mon|tues|wednes|thurs|fri|satur|sun)day",
     r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<=slurm-)\d+",  # ids, which are as new each time as a date
     r"runner[-_]?\d+",
 )
@@ -227,11 +223,16 @@ def _set_aside(parts: Mapping[str, list[NamePart]], places: set[Place]) -> dict[
 
 def _parts(text: str, results: Sequence[Placement]) -> Iterator[NamePart]:
     position = 0
-    while word := _WORD.search(text, position):
-        found = next(_readings(text, word.start(), results), None)
-        found = found or [NamePart("filler" if _FILLER.fullmatch(word[0]) else "word", word[0], word.start())]
-        yield from found
-        position = found[-1].end
+    for when in (*(NamePart("when", spelt.text, spelt.start) for spelt in dates_in(text)), None):
+        before = text[: when.start] if when else text
+        while word := _WORD.search(before, position):
+            found = next(_readings(before, word.start(), results), None)
+            found = found or [NamePart("filler" if _FILLER.fullmatch(word[0]) else "word", word[0], word.start())]
+            yield from found
+            position = found[-1].end
+        if when:
+            yield when
+            position = when.end
 
 
 def _readings(text: str, start: int, results: Sequence[Placement]) -> Iterator[list[NamePart]]:

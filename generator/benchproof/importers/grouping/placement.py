@@ -4,7 +4,7 @@ from typing import Self
 
 from msgspec import structs
 
-from benchproof.importers.facts import Facts
+from benchproof.importers.facts import POINT, WORKLOAD, Facts
 from benchproof.importers.grouping.lengths import Lengths
 from benchproof.importers.grouping.names import Nameable
 from benchproof.record.types import Cell, Record
@@ -25,6 +25,16 @@ class Placement(Record, frozen=True, kw_only=True):
     tag: str | None = None  # what the tool was told to call it
     named: str | None = None  # what its tag, or its file's name, adds to its variant's name
     implied_gpus: int | None = None  # by its variant's name, where no count is stated
+    started: str | None = None  # when it was measured, in ISO 8601; it may be only a day
+    stated_load: list[str] = []  # the keys of its point that the file itself states
+
+    @property
+    def facts(self) -> Facts:
+        """Under the keys of `--set`."""
+        names = {"group": self.cell.group, "variant": self.given_variant, "workload": self.given_workload}
+        point = {key: getattr(self.cell, key) for key in POINT}
+        when = {"round": self.number, "measured_on": self.started and self.started[:10]}
+        return self.setup | {WORKLOAD + key: value for key, value in self.asked.items()} | names | point | when
 
     @property
     def as_variant(self) -> Nameable:

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from benchproof.errors import InputError
+from benchproof.importers.dating import date_among
 from benchproof.importers.facts import OF_ROUND, Facts, canonical, identity, is_bookkeeping, plain_key, typed
 from benchproof.importers.importer import Importer, Row
 from benchproof.importers.maps.items import Items
 from benchproof.importers.maps.model import CheckField, Citation, FigureField, Map, Part, as_field, as_figures
-from benchproof.importers.maps.paths import ABSENT, find, parse_path
+from benchproof.importers.maps.paths import ABSENT, Place, find, parse_path
 from benchproof.importers.maps.requests import from_first_send, read_requests
 from benchproof.importers.parsing.entry import whole
 from benchproof.importers.parsing.noted import unnoted
@@ -102,6 +103,7 @@ def _rows(items: Items, part: Part) -> list[Row]:
     ]
     checks = [_checks(items, name, given) for name, given in part.checks.items()]
     cited = [_cited(items, part.cites)] if part.cites else []
+    is_dated = not {"started", "measured_on"}.isdisjoint(facts)
     rows = [
         Row(
             scope=part.scope,
@@ -109,8 +111,9 @@ def _rows(items: Items, part: Part) -> list[Row]:
             figures=_present(figures, index),
             checks=_present(checks, index),
             sources=_present(cited, index),
+            started=None if is_dated else _date(place, part),
         )
-        for index in range(len(items.places))
+        for index, place in enumerate(items.places)
     ]
     if part.requests and part.requests.each is None:
         return _as_requests(rows, items, part)
@@ -124,6 +127,12 @@ def _rows(items: Items, part: Part) -> list[Row]:
     note = f"{opening} {wording.count(len(keys_unread), 'key')} that the map does not read."
     details = {note: f"{opening} {', '.join(keys_unread)}, which the map does not read."}
     return [replace(row, notes=[note], details=details) for row in rows]
+
+
+def _date(place: Place, part: Part) -> str | None:
+    """A map that forgets the date would let a history pass for rounds."""
+    unread = [*part.ignore, *(as_field(field).path or "" for field in part.facts.values())]
+    return next(filter(None, (date_among(level.value, unread) for level in reversed(place))), None)
 
 
 def _present(columns: list[list[T | None]], index: int) -> list[T]:

@@ -1,4 +1,4 @@
-"""Takes over a file that is not being corrected, from the run that an import replaces.
+"""Takes over a file that is not being read again, from the run that an import replaces.
 
 That run may keep more than the spec discloses today, as one of an earlier release does. The new run may not.
 """
@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
-import msgspec
 from msgspec import structs
 
 from benchproof.errors import InputError
@@ -22,7 +22,9 @@ from benchproof.importers.reading import NO_EXTRACT, keepable, read_rows, result
 from benchproof.importers.store.index import EarlierFile
 from benchproof.record.homes import without_homes
 from benchproof.record.reader import describe
-from benchproof.record.types import Findings, Round, Source
+from benchproof.record.types import Check, Figure, Findings, Round, Source
+
+Finding = TypeVar("Finding", Figure, Check)
 
 # An earlier release went on from these words to quote what it had not read.
 _QUOTING = (
@@ -56,16 +58,30 @@ class CarriedFile:
                 yield structs.replace(source, stored=None, withheld=kept), None
 
     def rounds(self) -> list[Round]:
-        rounds = []
+        rounds, moves = [], {(move.old.cell, move.old.number): move for move in self.earlier.moves}
         for round_ in map(self.earlier.run.round, self.earlier.entry.rounds):
             rest = without_homes(structs.replace(round_, requests=[]))
+            if move := moves.get((round_.cell, round_.number)):
+                cell, number, started = move.new.cell, move.new.number, move.new.started
+                rest = structs.replace(rest, cell=cell, number=number, started=started, launch=move.launch)
             rounds.append(structs.replace(rest, requests=self.privacy.requests(round_.requests)))
         return rounds
 
     def findings(self) -> Findings:
         if not (name := self.earlier.entry.findings):
             return Findings()
-        return without_homes(msgspec.json.decode(self.earlier.run.read(name), type=Findings))
+        findings = without_homes(self.earlier.run.findings_in(name))
+        places = {(move.old.cell, move.old.started): move.new for move in self.earlier.moves if not move.old.number}
+        groups = {(move.old.cell.variant, move.old.cell.group): move.new.cell.group for move in self.earlier.moves}
+
+        def moved(finding: Finding) -> Finding:
+            if isinstance(finding, Figure) and finding.cell and (new := places.get((finding.cell, finding.started))):
+                return structs.replace(finding, cell=new.cell, started=new.started)
+            name = finding.variant or ""
+            group = finding.group and groups.get((name, finding.group), finding.group)
+            return structs.replace(finding, variant=self.earlier.variants.get(name, finding.variant), group=group)
+
+        return Findings(figures=[*map(moved, findings.figures)], checks=[*map(moved, findings.checks)])
 
     def notes(self) -> list[str]:
         notes = self.earlier.entry.notes

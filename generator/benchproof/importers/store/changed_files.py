@@ -12,17 +12,15 @@ from typing import Literal
 
 from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts
-from benchproof.importers.facts import POINT, WORKLOAD, Facts
-from benchproof.importers.grouping.placement import Placement
-from benchproof.importers.reading import MAPPED, ReadFile
+from benchproof.importers.facts import Facts
+from benchproof.importers.reading import ReadFile
 from benchproof.importers.store.index import EarlierFile
 from benchproof.record.homes import without_homes
+from benchproof.record.lineage import TYPED_BY_HAND
 from benchproof.record.secrets import MASK
 from benchproof.text import wording
 
 Changed = Literal["replace", "add"]
-
-_TYPED_BY_HAND = ("table", MAPPED)  # in these a time may be what was corrected
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,15 @@ def earlier_imports(
 ) -> Matches:
     """`changed` is the user's word on files that have changed."""
     unclaimed = _Unclaimed(earlier, root)
+
+    def twins(file: ReadFile) -> list[EarlierFile]:
+        may_repeat = file.day_that_sets_it_apart and changed != "replace"
+        return [twin for twin in unclaimed.twins(file) if not (may_repeat and _is_of_another_day(file, twin))]
+
     for file in files:
-        unclaimed.claim(file, (twin for twin in unclaimed.twins(file) if twin.entry.path == file.name))
+        unclaimed.claim(file, (twin for twin in twins(file) if twin.entry.path == file.name))
     for file in files:
-        unclaimed.claim(file, unclaimed.twins(file))
+        unclaimed.claim(file, twins(file))
     for file in files:
         unclaimed.claim(file, (one for one in unclaimed.namesakes(file) if _is_edit(file, one, changed)))
     added, unclear = {}, []
@@ -100,6 +103,8 @@ def _is_same_path(name: str, earlier: str, root: Path) -> bool:
 
 def _is_edit(file: ReadFile, earlier: EarlierFile, changed: Changed | None) -> bool:
     """It still has one of its results. One that still has them all has only grown, whatever the user says."""
+    if file.day_that_sets_it_apart and _is_of_another_day(file, earlier):
+        return False
     before = Counter(earlier.entry.results)
     shared = before & Counter(file.results)
     return bool(shared) and (shared == before or changed != "add")
@@ -109,30 +114,33 @@ def _is_another_measurement(file: ReadFile, earlier: EarlierFile, author: Author
     """A companion has no results of its own, and follows those beside it."""
     if all(row.companion for row in file.rows) or _is_said_to_differ(file, earlier, author):
         return True
+    if _is_of_another_day(file, earlier):
+        return True
     rounds = [row for row in file.rows if row.scope == "round"]
     starts = {row.facts.get("started") for row in rounds}
-    if not starts or None in starts or file.format in _TYPED_BY_HAND:
+    if not starts or None in starts or file.format in TYPED_BY_HAND:  # there a time may be what was corrected
         return False
     before = {earlier.run.round(name).started for name in earlier.entry.rounds}
     return bool(before) and None not in before and before.isdisjoint(starts)
 
 
+def _is_of_another_day(file: ReadFile, earlier: EarlierFile) -> bool:
+    """By the date in its path, unless that is just what the earlier file's name has."""
+    if file.path_date is None or file.path_date.text in earlier.entry.path:
+        return False
+    before = {placement.started[:10] for placement in earlier.entry.placements if placement.started}
+    return bool(before) and before.isdisjoint(reading[:10] for reading in file.path_date.readings.values())
+
+
 def _is_said_to_differ(file: ReadFile, earlier: EarlierFile, author: AuthorFacts) -> bool:
-    """Whether the command gives the file another name, load, round or setting than its namesake has."""
+    """Whether the command gives the file another name, load, round, day or setting than its namesake has."""
     given = [author.facts_for(row, file.from_path) for row in file.rows]
-    before = [*map(_facts, earlier.entry.placements), *({"variant": name} for name in earlier.entry.checked)]
+    before = [*(one.facts for one in earlier.entry.placements), *({"variant": name} for name in earlier.entry.checked)]
     for key in author.values:
         now, then = (set(_values(key, all_facts)) for all_facts in (given, before))
         if now and then and now.isdisjoint(then):
             return True
     return False
-
-
-def _facts(placement: Placement) -> Facts:
-    cell = placement.cell
-    names = {"group": cell.group, "variant": placement.given_variant, "workload": placement.given_workload}
-    point = {key: getattr(cell, key) for key in POINT} | {"round": placement.number}
-    return placement.setup | {WORKLOAD + key: value for key, value in placement.asked.items()} | names | point
 
 
 def _values(key: str, all_facts: list[Facts]) -> Iterator[str]:

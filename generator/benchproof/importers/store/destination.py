@@ -1,8 +1,11 @@
 """The report that an import goes to, which may have no spec yet."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
+from benchproof.engines.hosts.occupancy import taking_turn
 from benchproof.errors import InputError
 from benchproof.importers.facts import Facts
 from benchproof.importers.privacy import Privacy
@@ -15,11 +18,13 @@ from benchproof.project import SPEC_SUFFIXES, Project
 from benchproof.record.disclosure import Disclosure
 from benchproof.record.masking import Masker
 from benchproof.record.reader import run_folders
+from benchproof.record.writer import exclusive
 from benchproof.spec.engine import CEILING_KEYS
 from benchproof.spec.file import SpecFile
 from benchproof.spec.load import load_spec
 from benchproof.spec.model import Masking
 from benchproof.spec.secrets import masked_text, secret_finder, spec_masker
+from benchproof.text.dates import DateOrder
 from benchproof.text.whole_files import is_unwritten, write_whole
 
 _LONGEST_NAME = 100
@@ -52,6 +57,20 @@ class Destination:
 
     def run_ids(self) -> list[str]:
         return [folder.name for folder in run_folders(self.folder)]
+
+    def take(self, options: Options, dry_run: bool) -> tuple[Draft, str | None, str | None]:
+        """Returns the draft, the new run's id and the new spec. Either may be None."""
+        if options.date_order not in (None, *get_args(DateOrder)):
+            raise InputError(f"date_order: expected 'day-first' or 'month-first', but found {options.date_order!r}.")
+        with taking_turn(f"an import into {self.report}"):
+            seen, draft = self.run_ids(), self.draft(options)
+            if dry_run:
+                return draft, None, None
+            with nullcontext() if draft.unchanged else exclusive(self.project.inside(self.project.runs)):
+                if self.run_ids() != seen:  # another import ended while this one read its files
+                    draft = self.draft(options)
+                new_spec = self.new_spec(draft, options)
+                return draft, self.store(draft, new_spec), new_spec
 
     def draft(self, options: Options) -> Draft:
         excluded = self.file.spec.runs.exclude if self.file else []

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
 
 from benchproof.errors import InputError
 from benchproof.importers.author_facts import AuthorFacts
+from benchproof.importers.dating import date_of_path, with_dates
 from benchproof.importers.extracts import Extract, extract_of_map
 from benchproof.importers.facts import OF_RUN, identity
 from benchproof.importers.files import find_files
@@ -27,12 +29,14 @@ from benchproof.importers.reading import (
     FilesRead,
     Reader,
     ReadFile,
+    as_stored,
     finished_rows,
     read_files,
     searched,
 )
 from benchproof.importers.store.changed_files import Changed, earlier_imports
 from benchproof.importers.store.index import EarlierFile, FileEntry
+from benchproof.importers.store.mending import Mending, mend
 from benchproof.importers.store.records import FileRecords
 from benchproof.importers.store.rooflines import Rooflines
 from benchproof.project import Project
@@ -42,6 +46,7 @@ from benchproof.record.secrets import MASK
 from benchproof.record.tags import TAGGED
 from benchproof.record.types import Cell, Source, TextKind
 from benchproof.text import textfile, wording
+from benchproof.text.dates import DateOrder
 from benchproof.text.numerals import Mark
 
 _MOST_BAD_SHOWN = 20
@@ -53,6 +58,8 @@ class Options:
     author: AuthorFacts = field(default_factory=AuthorFacts)
     map: Path | None = None
     decimal: Mark | None = None
+    date_order: DateOrder | None = None
+    where: Sequence[str] = ()  # with no paths: the stored results whose facts are mended
     keep_sources: bool = True
     skip_bad: bool = False
     changed: Changed | None = None  # what a file is that was imported before with other results
@@ -78,7 +85,7 @@ class Draft:
     kept: list[EarlierFile]  # the files of the runs that it leaves alone
     masker: Masker
     privacy: Privacy
-    hints: list[str]  # on how the names were read, and on files that have changed
+    hints: list[str]  # on how the names were read, on files that have changed, and on what is mended
 
     @property
     def placements(self) -> list[Placement]:
@@ -106,6 +113,10 @@ def draft_import(
     """`masker` knows the secrets of the report's spec."""
     stored = {identity([placement.setup, placement.asked]) for one in earlier for placement in one.entry.placements}
     masker = masker.like("\n".join(stored)).knowing(masker.finder.find(options.author.values))
+    if not options.paths:
+        return _mending_draft(options, earlier, masker, privacy, rooflines)
+    if options.where:
+        raise InputError("--where picks the stored results whose facts are mended, so give no PATH with it.")
     map_file = _open_map(project, options.map) if options.map else None
     mapper = MapImporter(parse_map(map_file.data, map_file.name)) if map_file else None
     reader = Reader(
@@ -130,6 +141,7 @@ def draft_import(
     all_rows = finished_rows(reading.files, options.author, masker, privacy)
     homes = {p.mark: other.run.id for other in others for p in other.entry.placements if p.mark}
     rows, reading.duplicates = without_duplicates(all_rows, homes)
+    rows = _with_dates(rows, reading.files, others, options.date_order)
     kept_map = _kept_map(map_file, privacy) if map_file else None
     cited = [_map_source(map_file, kept_map, masker)] if map_file and kept_map else []
     grouped = _grouped(rows, others, options, masker)
@@ -153,6 +165,38 @@ def draft_import(
         privacy,
         [] if unchanged else [*grouped.hints, *_added_hints(found.added)],
     )
+
+
+def _mending_draft(
+    options: Options, earlier: list[EarlierFile], masker: Masker, privacy: Privacy, rooflines: Rooflines
+) -> Draft:
+    if not options.author.values or options.author.pattern or options.map:
+        raise InputError(
+            "Name the files to import. With no PATH, --set or --variant mends a fact of an earlier import."
+        )
+    stored = partial(as_stored, masker=masker, privacy=privacy)
+    files, changes = mend(earlier, Mending(options.author, [*options.where], options.date_order, stored, rooflines))
+    touched = {file.run.id for file in {*files} - {*earlier}}
+    return Draft(
+        reading=FilesRead(),
+        files=[],
+        map=None,
+        unchanged=[] if touched else sorted({file.run.id for file in files}),
+        replaces=sorted(touched),
+        carried=[file for file in files if file.run.id in touched],
+        kept=[file for file in files if file.run.id not in touched],
+        masker=masker,
+        privacy=privacy,
+        hints=changes,
+    )
+
+
+def _with_dates(
+    rows: list[Row], files: list[ReadFile], others: list[EarlierFile], order: DateOrder | None
+) -> list[Row]:
+    earlier = [spelt for other in others if (spelt := date_of_path(other.entry.path, []))]
+    is_dated = any(placement.started for other in others for placement in other.entry.placements)
+    return with_dates(rows, {file.name: file.path_date for file in files}, order, earlier, is_dated)
 
 
 def _added_hints(added: dict[str, EarlierFile]) -> Iterator[str]:
@@ -254,6 +298,9 @@ def _entry(
         [r.scope, r.facts, r.figures, r.requests, r.checks, r.sources, sorted(r.declared)] for r, _ in rows
     ]
     made += [[launch.roofline] for launch in records.launches.values() if launch.roofline]
+    # An earlier release stored no dates but the tools' own. Importing such a file again must mend that.
+    if days := sorted({row.started[:10] for row, _ in rows if row.started and "started" not in row.facts}):
+        made.append([days])
     of_run = [{key: row.facts[key] for key in OF_RUN if key in row.facts} | _date(row) for row, _ in rows]
     digested = identity([source.sha256, source.withheld, sorted(disclosed), [one.sha256 for one in maps], made])
     return FileEntry(
@@ -270,6 +317,4 @@ def _entry(
 
 
 def _date(row: Row) -> dict[str, str]:
-    return (
-        {"measured_on": row.facts["started"][:10]} if "started" in row.facts and "measured_on" not in row.facts else {}
-    )
+    return {"measured_on": row.started[:10]} if row.started else {}

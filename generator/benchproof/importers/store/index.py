@@ -1,9 +1,9 @@
 """What an imported run notes about each of its files, so that a later import can repeat, correct or add to it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import structs
@@ -38,10 +38,21 @@ class FileEntry(Record, frozen=True, kw_only=True):
         return self.source.name.removesuffix(f" ({str(self.source.sha256)[:12]})")
 
 
+class Move(NamedTuple):
+    """Where a row of a mended file was, and where it is."""
+
+    old: Placement
+    new: Placement
+    launch: str
+
+
 @dataclass(frozen=True, eq=False)
 class EarlierFile:
     run: StoredRun
     entry: FileEntry
+    # If a fact of it is being mended, the entry is so already, and these tell how its records must follow.
+    moves: Sequence[Move] = ()
+    variants: Mapping[str, str] = field(default_factory=dict)
 
 
 def earlier_files(report_folder: Path, excluded: Collection[str], privacy: Privacy) -> list[EarlierFile]:
@@ -49,7 +60,7 @@ def earlier_files(report_folder: Path, excluded: Collection[str], privacy: Priva
     runs = [run for run in open_runs(report_folder) if run.finished]
     replaced = {earlier for run in runs for earlier in run.manifest.replaces}
     live = (run for run in runs if run.id not in {*replaced, *excluded} and layout.IMPORT_INDEX in run.sums)
-    return [EarlierFile(run, _public(entry, privacy)) for run in live for entry in _entries(run)]
+    return [EarlierFile(run, _public(_dated(entry, run), privacy)) for run in live for entry in _entries(run)]
 
 
 def _entries(run: StoredRun) -> list[FileEntry]:
@@ -58,6 +69,13 @@ def _entries(run: StoredRun) -> list[FileEntry]:
         return msgspec.json.decode(SourceFile(where, run.read(layout.IMPORT_INDEX)).text, type=list[FileEntry])
     except (msgspec.DecodeError, RecursionError) as error:
         raise IntegrityError(f"{where}: not a valid record ({error}).") from None
+
+
+def _dated(entry: FileEntry, run: StoredRun) -> FileEntry:
+    def started(one: Placement) -> str | None:
+        return one.started or run.older_dates.get((None if one.number else entry.findings, one.cell, one.number))
+
+    return structs.replace(entry, placements=[structs.replace(one, started=started(one)) for one in entry.placements])
 
 
 def _public(entry: FileEntry, privacy: Privacy) -> FileEntry:

@@ -1,6 +1,6 @@
 """Turns one file's grouped rows into the records of a run."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,20 +37,20 @@ class FileRecords:
             self._add_wide(row)
             return
         cell, source = placement.cell, self._source(row, placement)
-        launch = _launch(row, placement, self.telling)
-        if roofline := self.rooflines.of(launch, ceiling_facts(row.facts, row.declared)):
-            mark = sha256(identity(roofline).encode())[:4]
-            launch = structs.replace(launch, id=f"{launch.id}-{mark}", roofline=roofline)
+        launch = launch_of(
+            placement, row.declared, self.telling, self.rooflines, ceiling_facts(row.facts, row.declared)
+        )
         self.launches.setdefault(launch.id, launch)
         if row.scope == "round":
-            stated: dict[str, Any] = {key: row.facts.get(key) for key in ("started", "status", "fingerprint")}
+            stated: dict[str, Any] = {key: row.facts.get(key) for key in ("status", "fingerprint")}
+            stated["started"] = placement.started
             held: dict[str, Any] = {"figures": row.figures, "requests": row.requests, "prompts": row.prompts}
             self.rounds.append(
                 Round(cell=cell, number=placement.number, launch=launch.id, source=source, **stated | held)
             )
         else:
             self._check_once(row, placement)
-            self.figures += self._sourced(row, source, cell=cell)
+            self.figures += self._sourced(row, source, cell=cell, started=placement.started)
         self.checks += [structs.replace(c, variant=cell.variant, group=cell.group, source=source) for c in row.checks]
 
     def _add_wide(self, row: Row) -> None:
@@ -93,33 +93,41 @@ class FileRecords:
 
     def _check_once(self, row: Row, placement: Placement) -> None:
         for metric in (figure.metric for figure in row.figures if figure.label is None and figure.metric in METRICS):
-            if (placement.cell, metric) in self._summarised:
+            if (key := (placement.cell, metric, str(placement.started)[:10])) in self._summarised:
                 raise InputError(
                     f"{row.file}: two rows give {metric} for the whole of {placement.cell}. "
                     "Read the setting in which they differ, or read them as rounds."
                 )
-            self._summarised.add((placement.cell, metric))
+            self._summarised.add(key)
 
 
 def _is_called(placement: Placement, name: str) -> bool:
     return name.casefold() in (placement.cell.variant.casefold(), (placement.given_variant or "").casefold())
 
 
-def _launch(row: Row, placement: Placement, telling: set[str]) -> Launch:
+def launch_of(
+    placement: Placement, declared: Collection[str], telling: set[str], rooflines: Rooflines, for_ceiling: Facts
+) -> Launch:
+    launch = _launch(placement, declared, telling)
+    if not (roofline := rooflines.of(launch, for_ceiling)):
+        return launch
+    return structs.replace(launch, id=f"{launch.id}-{sha256(identity(roofline).encode())[:4]}", roofline=roofline)
+
+
+def _launch(placement: Placement, declared: Collection[str], telling: set[str]) -> Launch:
     """An engine's dump of its whole configuration is kept aside, but for the keys in which variants differ."""
     cell, setup = placement.cell, dict(placement.setup)
     simulated = setup.pop("simulated", None) is True or setup.get("driver") == "sim"
     shown = {
         key.removeprefix(REPORTED): v for key, v in setup.items() if key in telling or not key.startswith(REPORTED)
     }
-    declared = sorted({key.partition(".")[0] for key in row.declared if key in setup})
     return Launch(
         id=f"{slug(cell.variant)}-{sha256(identity([cell.variant, cell.group, placement.setup]).encode())[:8]}",
         variant=cell.variant,
         group=cell.group,
         mode="imported",
         settings=_nested(shown),
-        declared=declared,
+        declared=sorted({key.partition(".")[0] for key in declared if key in setup}),
         simulated=simulated,
         gpu_count=setup.get("gpus", placement.implied_gpus),
         engine_version=setup.get("version"),

@@ -22,6 +22,9 @@ _MOST_FILES = 20
 
 
 def grouping_lines(draft: Draft) -> Iterator[str]:
+    if not draft.files:
+        yield from map(draft.masker.label, draft.hints or ["The results have those facts already."])
+        return
     placed = [(file.read.name, placement) for file in draft.files for placement in file.entry.placements]
     placements = [one for _, one in placed]
     formats = Counter(file.read.format for file in draft.files)
@@ -29,7 +32,7 @@ def grouping_lines(draft: Draft) -> Iterator[str]:
         wording.count(len({placement.cell.variant for placement in placements}), "variant"),
         wording.count(len({placement.cell.workload for placement in placements}), "workload"),
         wording.count(len({placement.cell for placement in placements}), "cell"),
-        wording.count(sum(placement.number > 0 for placement in placements), "round"),
+        wording.count(sum(placement.number > 0 for placement in placements), "round") + _on_days(placements),
     )
     checks = [check for file in draft.files for check in file.records.checks]
     told = counts if placements or not checks else (wording.count(len(checks), "check"),)
@@ -61,11 +64,16 @@ def _cells(placed: list[tuple[str, Placement]], masker: Masker) -> Iterator[str]
         by_cell.setdefault(one.cell, []).append((name, one))
     rows: list[tuple[str, ...]] = [("Group", "Variant", "Workload", "Point", "Rounds", "Files")]
     for cell, own in sorted(by_cell.items(), key=lambda pair: natural(str(pair[0]))):
-        rounds = str(sum(one.number > 0 for _, one in own) or "median")
+        rounds = str(sum(one.number > 0 for _, one in own) or "median") + _on_days([one for _, one in own])
         files = wording.listing((masker.label(name) for name, _ in own), 3)
         rows.append((cell.group or "", cell.variant, cell.workload, cell.point or "not stated", rounds, files))
     if by_cell:
         yield from ("", *_aligned(rows if any(cell.group for cell in by_cell) else [row[1:] for row in rows]))
+
+
+def _on_days(placements: list[Placement]) -> str:
+    days = {one.started[:10] for one in placements if one.started}
+    return f" on {len(days)} days" if len(days) > 1 else ""
 
 
 def _checks(checks: list[Check]) -> Iterator[str]:
@@ -93,6 +101,13 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
     for file in draft.files:
         details = {note: detail for row in file.read.rows for note, detail in row.details.items()}
         yield from (details.get(note, note) for note in file.entry.notes)
+    dated = {(one.cell, one.started[:10]) for one in draft.placements if one.started}
+    if len(dated) > len(dict(dated)):
+        days = sorted(day for _, day in dated)
+        yield (
+            f"The results are from {days[0]} to {days[-1]}. A cell's figure is that of its latest sitting, "
+            "and its earlier sittings are its history."
+        )
     yield from draft.hints
     masked = (key for placement in placements for key in draft.masker.fields(placement.setup | placement.asked))
     if keys := list(dict.fromkeys(key.removeprefix(REPORTED) for key in masked)):
@@ -127,7 +142,9 @@ def outcome_lines(destination: Destination, draft: Draft, run: str | None, new_s
         return
     if draft.replaces:
         others = (
-            f", and takes over {wording.count(len(draft.carried), 'other file')} unchanged" if draft.carried else ""
+            f", and takes over {wording.count(len(draft.carried), 'other file')} unchanged"
+            if draft.carried and draft.files
+            else ""
         )
         yield f"On the page this replaces {wording.listing(draft.replaces)}{others}."
     yield f"Stored in runs/{destination.report}/{run}. `benchproof build` makes its page."

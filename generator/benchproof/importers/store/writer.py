@@ -14,7 +14,6 @@ from benchproof.importers.facts import Facts
 from benchproof.importers.files import SUFFIXES, suffix_of
 from benchproof.importers.grouping.names import differing_keys
 from benchproof.importers.grouping.placement import Placement
-from benchproof.importers.reading import FilesRead
 from benchproof.importers.store.carried import CarriedFile
 from benchproof.importers.store.draft import Draft, NewFile
 from benchproof.importers.store.index import EarlierFile, FileEntry
@@ -32,14 +31,15 @@ def store_import(report_folder: Path, draft: Draft, spec_text: str) -> str:
     """Returns the new run's id. The caller holds the lock on runs/."""
     hidden = report_folder / _UNFINISHED
     shutil.rmtree(hidden, ignore_errors=True)
-    writer = RunWriter.create(report_folder, "imported", spec_text, draft.masker, replaces=draft.replaces)
-    final = writer.folder
-    writer.folder = final.rename(hidden)
+    writer = RunWriter.create(
+        report_folder, "imported", spec_text, draft.masker, None, _UNFINISHED, replaces=draft.replaces
+    )
+    final = report_folder / writer.manifest.run
     try:
         copier = _Copier(writer, draft)
         entries = _with_rounds(writer, [*map(copier.carry, draft.carried), *map(copier.add, draft.files)])
         writer.add_file(layout.IMPORT_INDEX, compress([msgspec.json.encode([*map(draft.masker.record, entries)])]))
-        writer.update(**_manifest_fields(entries, draft.reading))
+        writer.update(**_manifest_fields(entries, draft))
         writer.close()
         hidden.rename(final)
     finally:
@@ -101,14 +101,16 @@ def _whole(file: NewFile) -> Extract:
     return Extract(data)
 
 
-def _manifest_fields(entries: list[FileEntry], reading: FilesRead) -> dict[str, Any]:
+def _manifest_fields(entries: list[FileEntry], draft: Draft) -> dict[str, Any]:
     of_run = [facts for entry in entries for facts in entry.of_run]
     interleaved = {facts.get("interleaved") for facts in of_run}
     credits = dict.fromkeys(facts["credit"] for facts in of_run if "credit" in facts)
     days = {facts["measured_on"] for facts in of_run if "measured_on" in facts}
     placements = [placement for entry in entries for placement in entry.placements]
     notes = [*(note for entry in entries for note in entry.notes), *_changing_workloads(placements)]
-    if reading.bad:
+    if not draft.files:  # a fact is mended, so what was left out still is
+        notes += [note for file in draft.carried for note in file.run.manifest.notes if note.startswith("The import ")]
+    if (reading := draft.reading).bad:
         notes.append(f"The import skipped files that it could not read: {', '.join(reading.bad)}.")
     if reading.unmapped:
         notes.append(

@@ -4,39 +4,57 @@ from typing import Any
 
 from benchproof.analysis.conclusions.shifts import Shifted, Steady
 from benchproof.analysis.experiment import Experiment
-from benchproof.analysis.select.history import Measurement, Shift
-from benchproof.metrics import METRICS
+from benchproof.analysis.select.history import Measurement, Shift, Track
+from benchproof.analysis.select.sittings import Sitting
 from benchproof.record import layout
-from benchproof.report.words import changes, phrases
-from benchproof.report.words.sentences import Record, Said, joined
+from benchproof.report.words import amounts, phrases
+from benchproof.report.words.sentences import Record, Said
 from benchproof.text import wording
 
 
 def shifted(experiment: Experiment, conclusion: Shifted) -> Said:
-    first = conclusion.shifts[0]
-    text = wording.capitalised(_what_shifted(experiment, conclusion))
-    if conclusion.is_last_told and conclusion.earlier_count:
-        text += f" The history has {wording.count(conclusion.earlier_count, 'earlier shift')} too."
-    return Said(_lead(first), text, [_record(end, first.metric) for end in (first.before[-1], first.after[0])])
-
-
-def shifted_opening(experiment: Experiment, conclusion: Shifted) -> Said:
-    sentences = [_what_shifted(experiment, conclusion)]
-    if conclusion.earlier_count:
-        sentences.append(f"The history has {wording.count(conclusion.earlier_count, 'earlier shift')}.")
+    first, *others = conclusion.shifts
+    count = _counted(first.after)
+    lasts = first.after[-1] is first.track.searched(first.metric)[-1]
+    text = f"{phrases.from_to(*first.levels, first.metric)} {_where(experiment, first.track)}".strip()
+    more = [_what_changed(first)]
+    if len(first.window) > 1:
+        more.append(
+            f"It may have begun anywhere from {_named(first.window[0].sitting)} to {_named(first.window[-1].sitting)}."
+        )
+    if first.is_against_pinned:
+        more.append("That allows for how the baseline, which never changed, fared in each run.")
     if conclusion.new_losses:
-        sentences.append(f"The latest run has {changes.amounts(experiment, conclusion.new_losses)}")
-    return Said(_lead(conclusion.shifts[0]), joined(*sentences))
+        more.append(f"The latest run has {amounts.amounts(experiment, conclusion.new_losses)}")
+    if others:
+        moves = (f"{_moved(shift)} {_where(experiment, shift.track)}".strip() for shift in others)
+        more.append(f"With it, {wording.listing(moves, 3)}.")
+    if conclusion.earlier_count and (conclusion.is_last_told or conclusion.is_latest):
+        more.append(f"The history has {wording.count(conclusion.earlier_count, 'earlier shift')}.")
+    return Said(
+        f"{wording.capitalised(_moved(first))} {_when(first.sitting)}",
+        f"{text}, {f'in the {count} since' if lasts else f'for {count}'}.",
+        [_record(end, first.metric) for end in (first.before[-1], first.after[0])],
+        more,
+    )
 
 
 def steady(experiment: Experiment, conclusion: Steady) -> Said:
-    metric, (low, *_, high) = conclusion.longest.metrics[0], conclusion.by_figure
-    ends = f"{phrases.bare(low.cell.values[metric].value, metric)} to {phrases.figure(high.cell, metric)}"
-    text = (
-        f"None was found in {len(conclusion.by_figure)} runs, though a small or recent one may not show yet. "
-        f"{METRICS[metric].title} of {phrases.label(experiment, conclusion.longest.cell)} ran from {ends}."
-    )
-    return Said("No shift", text, [_record(end, metric) for end in (low, high)])
+    track, metric, (low, *_, high) = conclusion.track, conclusion.metric, conclusion.by_figure
+    searched = track.searched(metric)
+    ends = phrases.from_to(low.cell.values[metric].value, high.cell.values[metric].value, metric)
+    subject = f"{phrases.plain(metric)} {_where(experiment, track)}".strip()
+    more = ["A small or recent shift may not show yet."]
+    if searched[-1] in (low, high):
+        more.insert(
+            0, f"The latest, {_when(searched[-1].sitting)}, is the {'lowest' if searched[-1] is low else 'highest'}."
+        )
+    records = [_record(end, metric) for end in (low, high)]
+    if step := conclusion.suspected:
+        moved = f"{_moved(step)} {_where(experiment, step.track)}".strip()
+        text = f"{moved} {_when(step.sitting)}, but noise could still explain that."
+        return Said(f"No shift is established in {_counted(searched)}", text, records, ["More results would tell."])
+    return Said(f"No shift was found in {_counted(searched)}", f"{subject} ranged {ends}.", records, more)
 
 
 def changed_settings(changed: dict[str, tuple[Any, Any]]) -> str:
@@ -47,29 +65,23 @@ def changed_settings(changed: dict[str, tuple[Any, Any]]) -> str:
     return wording.listing((f"{key} ({short(was)} to {short(now)})" for key, (was, now) in changed.items()), 5)
 
 
-def _lead(shift: Shift) -> str:
-    return f"{wording.capitalised(_moved(shift))} in run {shift.run.id}"
+def _what_changed(shift: Shift) -> str:
+    if shift.changed_in is None:
+        return "Nothing that is recorded changed there."
+    where = "there" if shift.changed_in == shift.sitting else _when(shift.changed_in)
+    return f"What changed {where}: {changed_settings(shift.changed)}."
 
 
-def _what_shifted(experiment: Experiment, conclusion: Shifted) -> str:
-    first, *others = conclusion.shifts
-    was, now = first.levels
-    levels = f"from {phrases.bare(was, first.metric)} to {phrases.quantity(now, first.metric)}"
-    lasts = first.after[-1] is first.track.searched(first.metric)[-1]
-    runs = f"in the {len(first.after)} runs since" if lasts else f"for {len(first.after)} runs"
-    sentences = [f"{levels} {_where(experiment, first)}, {runs}."]
-    if first.is_against_pinned:
-        sentences.append("That allows for how the baseline, which never changed, fared in each run.")
-    if len(first.window) > 1:
-        sentences.append(f"It may have begun in any run from {first.window[0].run.id} to {first.window[-1].run.id}.")
-    if first.changed_in:
-        where = "there" if first.changed_in is first.run else f"in run {first.changed_in.id}"
-        sentences.append(f"What changed {where}: {changed_settings(first.changed)}.")
-    else:
-        sentences.append("Nothing that is recorded changed there.")
-    if others:
-        sentences.append(f"With it, {wording.listing((f'{_moved(s)} {_where(experiment, s)}' for s in others), 3)}.")
-    return joined(*sentences)
+def _named(sitting: Sitting) -> str:
+    return sitting.name if sitting.is_dated else f"run {sitting.name}"
+
+
+def _when(sitting: Sitting) -> str:
+    return f"{'on' if sitting.is_dated else 'in'} {_named(sitting)}"
+
+
+def _counted(measurements: list[Measurement]) -> str:
+    return f"{len(measurements)} {'measurements' if measurements[0].sitting.is_dated else 'runs'}"
 
 
 def _moved(shift: Shift) -> str:
@@ -77,11 +89,11 @@ def _moved(shift: Shift) -> str:
     return f"{phrases.plain(shift.metric)} {'rose' if shift.change_pct > 0 else 'fell'} {size}"
 
 
-def _where(experiment: Experiment, shift: Shift) -> str:
-    cell, has_variants = shift.track.cell, len({track.cell.variant for track in experiment.tracks}) > 1
-    return f"for {phrases.label(experiment, cell)}" if has_variants else phrases.place(experiment, cell)
+def _where(experiment: Experiment, track: Track) -> str:
+    has_variants = len({other.cell.variant for other in experiment.tracks}) > 1
+    return f"for {phrases.label(experiment, track.cell)}" if has_variants else phrases.place(experiment, track.cell)
 
 
 def _record(measurement: Measurement, metric: str) -> Record:
-    text = f"{phrases.figure(measurement.cell, metric)} in run {measurement.run.id}"
+    text = f"{phrases.figure(measurement.cell, metric)} {_when(measurement.sitting)}"
     return Record(text, measurement.run, layout.MANIFEST)

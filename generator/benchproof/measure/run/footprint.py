@@ -9,9 +9,7 @@ from benchproof.engines.gpus.pool import Pool
 from benchproof.engines.gpus.vendor import Device
 from benchproof.engines.hosts.listeners import Listener, all_cores, listener_at, server_name
 from benchproof.engines.hosts.occupancy import Footprint, allowed_cores
-
-# An engine on GPUs keeps a core busy for each, beside one for its API and one for its scheduler.
-CORES_BESIDE_GPUS = 2
+from benchproof.measure.workers.cores import busy_cores
 
 
 def run_footprint(folder: Path, deployments: Collection[Deployment], pool: Pool, clients: int) -> Footprint:
@@ -26,7 +24,7 @@ def run_footprint(folder: Path, deployments: Collection[Deployment], pool: Pool,
     cores = allowed_cores().union(*(listener.cores for one in real for listener in listeners[one]))
     if any(one.engine.image for one in real):  # a container is not held to benchproof's own cores
         cores |= all_cores()
-    engines = [*map(_busy_cores, local)]
+    engines = [*map(busy_cores, local)]
     return Footprint(
         who=f"the run of {folder.name} in {folder.parent.parent}",
         is_timed=any(one.driver.uses_hardware for one in deployments),
@@ -42,14 +40,6 @@ def _is_relay(deployment: Deployment, listeners: list[Listener]) -> bool:
     engine = deployment.engine
     is_unknown = engine.driver == "openai" and not (deployment.restarts or engine.devices)
     return is_unknown and not any(listener.may_compute for listener in listeners)
-
-
-def _busy_cores(deployment: Deployment) -> int | None:
-    """None for an engine that computes on the CPU, or may."""
-    if not deployment.driver.uses_hardware:
-        return deployment.engine.replicas or 1
-    gpus = deployment.gpu_count
-    return gpus + CORES_BESIDE_GPUS * (deployment.engine.replicas or 1) if gpus else None
 
 
 def _gpus(deployment: Deployment, pool: Pool) -> list[Device]:

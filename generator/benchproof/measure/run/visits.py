@@ -170,6 +170,9 @@ class Visits:
 
     @contextmanager
     def _timed(self, served: Serving, step: Step, share: Callable[[], float]) -> Iterator[None]:
+        if notes := self._prepared.workloads.executor.notes:
+            self._say(note := notes.pop())
+            self._writer.update(notes=[*self._writer.manifest.notes, note])
         self._writer.begin_round(step.cell, step.number)
         self._progress.share = share
         with served.telemetry.watching():
@@ -187,6 +190,8 @@ class Visits:
             sender = self._prepared.spec.workloads[str(failed[0].part)] if workload.mix else workload
             path = APIS[sender.api].path
             line += f" ({kinds}; first: {failed[0].error}{target.whereabouts(failed[0], path)})"
+        if round_.worker_count > 1:
+            line += f" from {round_.worker_count} workers"
         if round_.unsent:
             line += f" (ended early, as its outcome was clear: {round_.unsent:,} were not sent)"
         # A search overloads the server on purpose, and then requests time out.

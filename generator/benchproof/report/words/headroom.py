@@ -22,9 +22,9 @@ def headroom(experiment: Experiment, conclusion: Headroom) -> Said:
     if best.multiple is None:
         who = "No variant can" if len(conclusion.paces) > 1 else f"{who} can't"
         text = f"even that, the lowest load that was tried, misses {phrases.slo(cell)}. The log has {logged}."
-        return Said(f"{who} take {_times(best.lowest_tried)} times {traffic}", text)
+        return Said(f"{who} take {_so_many_times(best.lowest_tried, traffic)}", text)
     bound = "at least" if best.is_floor else "only" if best.multiple < 1 else None
-    subject = joined(who, "can take", bound, _times(best.multiple), "times", traffic)
+    subject = joined(who, "can take", bound, _so_many_times(best.multiple, traffic))
     capacity = phrases.figure(cell, CAPACITY)
     text = f"with the same bursts, it meets {phrases.slo(cell)} at {capacity}. The log has {logged}."
     more = [
@@ -71,6 +71,10 @@ def _multiple(pace: Pace) -> str:
     if pace.multiple is None:
         return f"under {_times(pace.lowest_tried)}"
     return joined("at least" if pace.is_floor else None, _times(pace.multiple))
+
+
+def _so_many_times(multiple: float, traffic: str) -> str:
+    return traffic if _times(multiple) == "1" else f"{_times(multiple)} times {traffic}"
 
 
 def _times(multiple: float) -> str:

@@ -152,3 +152,19 @@ def test_a_search_keeps_the_bursts_and_gives_a_multiple_of_the_logs_pace(workspa
     assert [request.start_us / 1e3 for request in twice.requests] == pytest.approx([0, 1, 2, 3, 40], abs=0.01)
     (headroom,) = (found for found in workspace.export()["conclusions"] if found["kind"] == "headroom")
     assert (headroom["multiple"], headroom["logged_req_s"]) == (4, 50)
+
+
+@pytest.mark.parametrize(
+    ("ttft_ms", "facts", "subject"),
+    [
+        (1e-6, (None, "no", False), "The server can't take the logged traffic"),
+        (60_000, (1.5, "open", True), "The server can take at least 1.5 times the logged traffic"),
+    ],
+)
+def test_a_search_that_finds_no_capacity_claims_only_what_it_tried(workspace, serve, ttft_ms, facts, subject):
+    lines = [{"time_ms": at, "isl": 5, "osl": 3} for at in (0, 5, 20)]
+    search = {"over": "rate", "min": 100, "max": 150, "precision_pct": 100}
+    run(workspace, serve(healthy()), lines, search=search, slo={"ttft_ms": ttft_ms})
+    headline = workspace.export()["headline"]
+    assert (headline["multiple"], headline["takes_twice"], headline["sweep_ended"]) == facts
+    assert headline["text"].startswith(subject)

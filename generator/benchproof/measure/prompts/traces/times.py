@@ -123,14 +123,14 @@ class TimeReader:
         first = self._first_date
         with suppress(ValueError, TypeError):  # nearly every log has ISO's form alone
             if min(map(len, values)) > len("2026-12-01"):
-                return 1e3 * np.array([(time - first).total_seconds() for time in map(datetime.fromisoformat, values)])
-        seconds = []
+                return np.array([1e3 * (time - first).total_seconds() for time in map(datetime.fromisoformat, values)])
+        milliseconds = []
         for index, value in enumerate(values):
             time = self._date(batch, index, value)
             if (time.tzinfo is None) != (first.tzinfo is None):
                 raise batch.error(index, f"some values of `{self._name}` have a time zone, and others have none")
-            seconds.append((time - first).total_seconds())
-        return 1e3 * np.array(seconds)
+            milliseconds.append(1e3 * (time - first).total_seconds())
+        return np.array(milliseconds)
 
     def _date(self, batch: Batch, index: int, value: Any) -> datetime:
         text = value.strip() if isinstance(value, str) else ""

@@ -32,7 +32,12 @@ def replication(workspace, report="r"):
 def test_a_planted_report_at_a_git_address_is_not_replicated(workspace, theirs):
     theirs.workspace.dataset(name="specs/data/prompts.jsonl")
     claims = [{"variant": "b", "metric": "output_tok_s", "better_by_pct": 50}]
-    theirs.spec({"dataset": "specs/data/prompts.jsonl", "input_tokens": None}, claims=claims, about="My own words.")
+    theirs.spec(
+        {"dataset": "specs/data/prompts.jsonl", "input_tokens": None},
+        claims=claims,
+        about="My own words.",
+        answer="My own words.",
+    )
     run, commit = theirs.run(b=PLANTED), theirs.commit()
     before = files_of(theirs.root)
 

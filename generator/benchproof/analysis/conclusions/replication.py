@@ -79,6 +79,10 @@ class Replication(Conclusion):
     differences: list[Difference]
 
     @property
+    def is_graded(self) -> bool:
+        return self.replicated != "open"
+
+    @property
     def deciding(self) -> list[Retest]:
         return [retest for retest in self.retests if retest.counts and retest.replicated == self.replicated]
 

@@ -63,7 +63,7 @@ install-engines: .venv/dev.done
 test-ray: .venv/dev.done .venv/ray.done
 	$(BIN)/pytest --quiet -m ray
 
-# Needs Linux, a C compiler and two idle cores. It compares with vllm-rs and vllm where they are on PATH.
+# Needs Linux, a C compiler, OpenSSL and two idle cores. It compares with vllm-rs and vllm where they are on PATH.
 bench: .venv/base.done
 	$(BIN)/python -m bench
 

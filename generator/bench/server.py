@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -58,7 +58,7 @@ class Paced:
         return Truth(*np.array(sorted(rows, key=lambda row: float(row[0]))[-last:], dtype=np.float64).T)
 
 
-def on_core(index: int, command: list[object]) -> list[str]:
+def on_core(index: int, command: Sequence[object]) -> list[str]:
     return ["taskset", "--cpu-list", str(CORES[index]), *map(str, command)]
 
 

@@ -11,7 +11,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from numbers import Integral, Real
@@ -29,7 +29,7 @@ from benchproof.project import Project
 from benchproof.record.masking import Masker
 from benchproof.record.reader import StoredRun
 from benchproof.record.types import Cell
-from benchproof.record.writer import exclusive
+from benchproof.record.writer import measuring
 from benchproof.report.export.tables import TABLES, columns_when_empty, export_data, request_rows
 from benchproof.report.load import Loader, load_report, load_run, load_runs
 from benchproof.report.retractions import marked_if_retracted
@@ -235,7 +235,7 @@ def run(
     deadline = None if time_limit_s is None else time.monotonic() + time_limit_s
     root, out = Project.here(project), io.StringIO() if quiet else sys.stderr
     folder = root.inside(root.runs / root.spec_path(report).stem)
-    with runner.minding_the_disk(), exclusive(root.runs):
+    with runner.minding_the_disk(), measuring(folder):
         earlier = resuming.unfinished_run(folder) if resume else None
         extended = resuming.extended_by(earlier) if earlier else resuming.runs_to_extend(folder) if extend else []
         # A run that is continued keeps its overrides and its choice of cells, unless they are given again.
@@ -252,7 +252,7 @@ def run(
             say(masking_note(masked))
         with closing(prepared):
             with _masked_errors(masker):
-                prepared.claim_machine(say)
+                prepared.claim_machine(say, deadline)
                 writer = runner.reopen(prepared, earlier, masker) if earlier else runner.create(prepared, masker)
             for name, data in (_sealed_first or {}).items():
                 writer.add_file(name, data)
@@ -273,6 +273,8 @@ def import_files(
     pattern: str | None = None,
     map: AnyPath | None = None,
     decimal: Literal["point", "comma"] | None = None,
+    date_order: Literal["day-first", "month-first"] | None = None,
+    where: Mapping[str, Any] | Iterable[str] = (),
     hash_only: bool = False,
     skip_bad: bool = False,
     replace: bool = False,
@@ -283,7 +285,7 @@ def import_files(
 ) -> Imported:
     """Turns other tools' result files, or folders of them, into a new run. Paths start at the current folder.
 
-    The options are those of `benchproof import`; `settings` is its `--set`.
+    The options are those of `benchproof import`; `settings` is its `--set`. With no paths, it mends those facts.
     """
     from benchproof.importers.author_facts import AuthorFacts
     from benchproof.importers.store.destination import Destination
@@ -300,6 +302,8 @@ def import_files(
         author=AuthorFacts.parse(_pairs(settings, quote=False), variant, pattern),
         map=None if map is None else _from_here(root, map),
         decimal=decimal,
+        date_order=date_order,
+        where=_pairs(where, quote=False),
         keep_sources=not hash_only,
         skip_bad=skip_bad,
         changed="replace" if replace else "add" if add else None,
@@ -307,15 +311,8 @@ def import_files(
         show=_words(show),
     )
     destination = Destination.find(root, report)
-    seen, draft = destination.run_ids(), destination.draft(options)
-    stored, outcome = None, []
-    if not dry_run:
-        with nullcontext() if draft.unchanged else exclusive(root.inside(root.runs)):
-            if destination.run_ids() != seen:  # another import ended while this one read its files
-                draft = destination.draft(options)
-            new_spec = destination.new_spec(draft, options)
-            stored = destination.store(draft, new_spec)
-        outcome = ["", *outcome_lines(destination, draft, stored, new_spec)]
+    draft, stored, new_spec = destination.take(options, dry_run)
+    outcome = [] if dry_run else ["", *outcome_lines(destination, draft, stored, new_spec)]
     return Imported(
         report=destination.report,
         run=stored,

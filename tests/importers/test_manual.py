@@ -12,8 +12,10 @@ from tests.importers.results import columns, imported
 
 DOCS = Path(__file__).parents[2] / "docs"
 
+
 def blocks(page, language=r"\w+"):
     return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.S | re.M)
+
 
 @pytest.mark.parametrize(
     ("index", "metric", "values"),
@@ -25,14 +27,17 @@ def test_each_map_reads_the_data_above_it(workspace, index, metric, values):
     workspace.write("map.yml", mapping)
     assert columns(imported(workspace, "data.txt", "--map", "map.yml")["cells"], metric) == approx(values)
 
+
 def test_every_key_of_a_map_is_explained():
     schema, page = map_schema(), (DOCS / "reference/maps.md").read_text()
     keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}
     assert [key for key in keys if f"`{key}`" not in page] == []
 
+
 def test_the_table_needs_no_map(workspace):
     workspace.write("a.csv", *blocks("reference/importing.md", "text"))
     assert columns(imported(workspace, "a.csv")["cells"], "rounds", "completed") == [(2, 63)]
+
 
 def test_the_importer_reads_its_format():
     names = {}

@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import replace
+from datetime import date, timedelta
 from functools import cache
 
 import numpy as np
 
+from benchproof.analysis.reduce.runs import Run, reduce_in
 from benchproof.analysis.select.history import find_shifts
+from benchproof.record.types import Client, Manifest, Round
 from tests.support.calibration.changes import moved
 from tests.support.calibration.targets import Target, Trials
+from tests.support.lab import summary
 from tests.support.simulation import Experiment, NoisyServer
 
 
@@ -30,7 +34,7 @@ def _measure(experiment, seed, steps_pct, correlation=0):
 
 def _shifts_each_night(experiment):
     tracks = experiment.report().tracks
-    for count in range(1, len(experiment.runs) + 1):
+    for count in range(1, len(tracks[0].measurements) + 1):
         so_far = [replace(track, measurements=track.measurements[:count]) for track in tracks]
         yield find_shifts(experiment.spec, so_far)
 
@@ -66,7 +70,31 @@ def unchanged_against_earlier_runs(seed):
     yield Target(title, most=0.07), bool(moved(report))
 
 
+def _import_weeks(seed, steps_pct):
+    """One import of summaries, with a single dated result for each week."""
+    experiment, noise = _design("a"), np.random.default_rng(seed).normal(0, 0.02, len(steps_pct))
+    client = Client(version="", source_sha256="", python="")
+    manifest = Manifest(
+        format_version=1, report="r", run="0", kind="imported", status="finished", started="", client=client
+    )
+    rounds = []
+    for week, speed in enumerate(10 * (100 + np.array(steps_pct)) * np.exp(noise)):
+        day, figures = str(date(2026, 1, 5) + timedelta(weeks=week)), summary(output_tok_s=float(speed))
+        round_ = Round(cell=experiment.cells[0], number=week + 1, started=day, figures=figures)
+        rounds.append((day, reduce_in(manifest, round_)))
+    experiment.runs = [Run("0", manifest, rounds=rounds)]
+    return experiment
+
+
+def imported_weeks(seed):
+    title = "30 steady weeks of imported results, one a week: any of them shows a shift"
+    yield Target(title, most=0.07), any(_shifts_each_night(_import_weeks([24, seed], [0] * 30)))
+    title = "8 weeks of imported results, with a drop of 12% after the fourth: it is found"
+    yield Target(title, least=0.7), bool(_import_weeks([25, seed], [0] * 4 + [-12] * 4).report().shifts)
+
+
 EXPERIMENTS = [
+    Trials(imported_weeks, 50, 2000),
     Trials(steady_nights, 50, 600),
     Trials(alike_nights_beside_a_pinned_version, 30, 300),
     Trials(step_of_five_percent, 41, 301),

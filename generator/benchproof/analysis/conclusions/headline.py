@@ -17,7 +17,7 @@ from benchproof.analysis.conclusions.mixes import Crowding
 from benchproof.analysis.conclusions.ranking import Choice, LoadWinners, Unranked
 from benchproof.analysis.conclusions.recommendation import Recommendation
 from benchproof.analysis.conclusions.replication import Replication
-from benchproof.analysis.conclusions.shifts import Shifted
+from benchproof.analysis.conclusions.shifts import Shifted, Steady
 from benchproof.analysis.conclusions.trade_off import Disowned, UsableLoad
 from benchproof.analysis.rank import order
 from benchproof.analysis.ranking import Ranking
@@ -81,8 +81,8 @@ def _by_priority(judge: Judge, conclusions: list[Conclusion]) -> Iterator[Conclu
     yield from of(Replication)
     yield from (claim for claim in claims if _fails(claim, of(Recommendation)))
     yield from (*of(Disowned), *of(Recommendation))
-    if judge.spec.following_variants or len(experiment.variants) == 1:
-        yield from of(Shifted)
+    yield from (shifted for shifted in of(Shifted) if shifted.can_open)
+    yield from (steady for steady in of(Steady) if steady.can_open)
     yield from (*of(Headroom), *of(Choice))
     if len(experiment.sweeps) <= MOST_SWEEPS_FOR_A_SHAPE:
         yield from of(Crossover)
@@ -152,8 +152,8 @@ def _picture(
     match conclusion:
         case Choice(ranking=ranking):
             return _of_choice(judge, ranking)
-        case Shifted(shifts=[first, *_]):
-            return Picture("history", first.metric, [experiment.selection.cells[first.track.cell]])
+        case Shifted(track=track, metric=watched) | Steady(track=track, metric=watched):
+            return Picture("history", watched, [experiment.selection.cells[track.cell]])
         case LoadWinners():
             return _of_winners(judge, conclusion)
         case MainChange(cases=cases):

@@ -9,6 +9,7 @@ from benchproof.analysis.conclusions.trade_off import Figures, each_figure
 from benchproof.analysis.reduce.cells import CellResult
 
 MOST_WORKLOADS = 3
+_LEAST_SHARE = 0.1
 _TTFT, _FIRST_ANSWER = "ttft_p50_ms", "first_answer_p50_ms"
 
 
@@ -40,4 +41,6 @@ def _heaviest_loads(judge: Judge, is_wanted: Callable[[CellResult], bool]) -> li
 
 
 def _timed_turns(cell: CellResult) -> list[int]:
-    return [number for number, turn in cell.turns.items() if _TTFT in turn.values]
+    """Where conversations differ in length, the last turns have too few requests to speak for them."""
+    counts = {number: turn.get("completed") or 0 for number, turn in cell.turns.items() if _TTFT in turn.values}
+    return [number for number, count in counts.items() if count >= _LEAST_SHARE * max(counts.values())]

@@ -74,7 +74,7 @@ class Executor:
         return self._started().apply(count, load, watch) if self._needs_workers(count) else apply(load, watch)
 
     def _choose(self, cell: Cell, load: Load) -> int:
-        warmed, cores = self._warm_ups.pop(cell, None) or ([], CoreWatch())
+        warmed, cores = self._warm_ups.pop(cell, ([], CoreWatch()))
         count = needed = workers_needed(load, warmed)
         if needed > 1 and (free := self._free_cores(cores)) < needed:
             count = free

@@ -3,8 +3,8 @@
 from datetime import date
 from itertools import groupby
 
-from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.select.history import Measurement, Shift, Track
+from benchproof.analysis.select.history import Measurement, Shift, Track, sittings_of
+from benchproof.analysis.select.sittings import Sitting
 from benchproof.report.charts.series import metric_label
 from benchproof.report.charts.shapes import Axis, Chart, Lines, Series, Tip
 from benchproof.report.words import phrases
@@ -18,12 +18,12 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
     """`tracks` are those of one load."""
-    places = {run: index for index, run in enumerate(runs_of(report, tracks))}
+    places = {sitting: index for index, sitting in enumerate(sittings_of(tracks))}
     shifts = [shift for shift in report.shifts if shift.track in tracks and shift.metric == metric]
     series = [one for track in tracks for one in _series(report, track, places, metric)]
     series += [level for shift in shifts for level in _levels(report, shift, places)]
-    callouts = [((float(places[shift.run]), shift.levels[1]), wording.change(shift.change_pct)) for shift in shifts]
-    days = [date.fromisoformat(day_of(run)) for run in places]
+    callouts = [((float(places[shift.sitting]), shift.levels[1]), wording.change(shift.change_pct)) for shift in shifts]
+    days = [date.fromisoformat(sitting.started[:10]) for sitting in places]
     ticks = [(float(index), f"{day.day} {_MONTHS[day.month - 1]}") for index, day in enumerate(days)]
     years = " to ".join(dict.fromkeys((str(min(days).year), str(max(days).year))))
     notes = (
@@ -47,23 +47,13 @@ def history_chart(report: Report, tracks: list[Track], metric: str) -> Chart:
     )
 
 
-def day_of(run: Run) -> str:
-    """When it was measured. An import that doesn't say goes by the day of the import."""
-    return (run.measured_days or [run.manifest.started[:10]])[-1]
-
-
-def runs_of(report: Report, tracks: list[Track]) -> list[Run]:
-    present = {measurement.run for track in tracks for measurement in track.measurements}
-    return [run for run in report.selection.roles if run in present]
-
-
-def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -> list[Series]:
+def _series(report: Report, track: Track, places: dict[Sitting, int], metric: str) -> list[Series]:
     label = report.spec.variant_title(track.cell.variant)
     changed = dict(zip(track.measurements, track.changes, strict=True))
 
     def tip(one: Measurement) -> Tip:
         lines = [
-            f"{label}, {day_of(one.run)}",
+            f"{report.spec.variant_title(one.cell.cell.variant)}, {one.sitting.started[:10]}",
             phrases.quantity(one.cell.get(metric) or 0, metric),
             f"Run {one.run.id}",
         ]
@@ -82,21 +72,21 @@ def _series(report: Report, track: Track, places: dict[Run, int], metric: str) -
             label=label,
             tips=[*map(tip, own)],
             look=report.variants.index(track.cell.variant),
-            points=[(places[one.run], one.cell.get(metric) or 0) for one in own],
-            rounds=[(places[one.run], value) for one in own for value in rounds(one)],
+            points=[(places[one.sitting], one.cell.get(metric) or 0) for one in own],
+            rounds=[(places[one.sitting], value) for one in own for value in rounds(one)],
         )
         for own in stretches
     ]
 
 
-def _levels(report: Report, shift: Shift, places: dict[Run, int]) -> list[Series]:
+def _levels(report: Report, shift: Shift, places: dict[Sitting, int]) -> list[Series]:
     variant = shift.track.cell.variant
     return [
         Series(
             label=report.spec.variant_title(variant),
             look=report.variants.index(variant),
             dash=1,
-            points=[(places[own[0].run], level), (places[own[-1].run], level)],
+            points=[(places[own[0].sitting], level), (places[own[-1].sitting], level)],
             marked=False,
         )
         for own, level in zip((shift.before, shift.after), shift.levels, strict=True)

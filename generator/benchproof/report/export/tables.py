@@ -238,8 +238,8 @@ def comparison_rows(comparisons: Iterable[Change]) -> list[ExportRow]:
 def history_rows(report: Report) -> list[ExportRow]:
     """`changed` is against the run before. A run that differs from the latest outside `varies` is not `joined`."""
     return [
-        structs.asdict(track.cell)
-        | {"run": one.run.id, "started": one.run.manifest.started, "metric": metric, "value": one.cell.get(metric)}
+        structs.asdict(one.cell.cell)
+        | {"run": one.run.id, "started": one.sitting.started, "metric": metric, "value": one.cell.get(metric)}
         | {"rounds": len(one.cell.rounds), "failed": one.cell.failures.total(), "joined": not one.unlike}
         | {"changed": _changed(changed), "simulated": one.cell.simulated}
         for track in report.tracks
@@ -382,12 +382,9 @@ def _facts(conclusion: Conclusion) -> ExportRow:
         case Replication():
             return replication_facts(conclusion)
         case Headroom(paces=[best, *_]):
-            where = {
-                "variant": best.cell.cell.variant,
-                "metric": "capacity_req_s",
-                "logged_req_s": conclusion.logged_req_s,
-            }
-            return where | {"multiple": best.multiple, "takes_twice": best.takes_twice, "sweep_ended": best.is_floor}
+            where = {"variant": best.cell.cell.variant, "metric": "capacity_req_s"}
+            pace = {"multiple": best.multiple, "logged_req_s": conclusion.logged_req_s}
+            return where | pace | {"takes_twice": best.takes_twice, "sweep_ended": best.is_floor}
         case UsableLoad():
             return {"usable_users": conclusion.usable_users, "sweep_ended": conclusion.sweep_ended}
     return {}
@@ -464,6 +461,7 @@ def _shift(shift: Shift) -> ExportRow:
         "runs_after": len(shift.after),
         "possible_runs": [one.run.id for one in shift.window],
         "simulated": shift.after[0].cell.simulated,
+        "started": shift.sitting.started,
     }
 
 

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from benchproof.analysis.reduce.runs import Run
-from benchproof.analysis.select.history import Measurement, Track
+from benchproof.analysis.select.history import Measurement, Track, sittings_of
 from benchproof.metrics import METRICS
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
-from benchproof.report.charts.history import day_of, history_chart, runs_of
+from benchproof.report.charts.history import history_chart
 from benchproof.report.charts.series import MOST_VARIANTS
 from benchproof.report.export.tables import history_rows, to_csv
 from benchproof.report.markdown import Column, Md
@@ -62,6 +62,7 @@ def _run_table(report: Report, rows: list[tuple[Measurement, str, str]]) -> Md:
     figures = [(measurement.cell, metric) for measurement, metric, _ in rows]
     rounds = [", ".join(phrases.bare(value, metric) for value in cell.by_round(metric)) for cell, metric in figures]
     return md.table(
+        Column("Date", [one.sitting.name if one.sitting.is_dated else None for one, *_ in rows]),
         Column("Result", [phrases.label(report, cell.cell) for cell, _ in figures]),
         Column("Metric", [METRICS[metric].title for _, metric in figures]),
         Column("Figure", [phrases.figure(c, metric) if metric in c.values else None for c, metric in figures], True),
@@ -87,29 +88,29 @@ def _chosen(report: Report, by_load: dict[Cell, list[Track]]) -> list[tuple[Cell
 
 def _history(folder: ReportFolder, prefix: str, tracks: list[Track], metric: str) -> History:
     report, chart = folder.report, history_chart(folder.report, tracks, metric)
-    listed = runs_of(report, tracks)[::-1][:MOST_RUNS_LISTED]
+    listed = sittings_of(tracks)[::-1][:MOST_RUNS_LISTED]
     columns = []
     for track in tracks:
-        figures = {measurement.run: _figure(measurement, metric) for measurement in track.measurements}
+        figures = {measurement.sitting: _figure(measurement, metric) for measurement in track.measurements}
         title = md.stacked(report.spec.variant_title(track.cell.variant), METRICS[metric].unit)
-        columns.append(Column(title, [figures.get(run) for run in listed], True))
+        columns.append(Column(title, [figures.get(sitting) for sitting in listed], True))
     changed = {
-        one.run: changed_settings(own)
+        one.sitting: changed_settings(own)
         for track in tracks
         for one, own in zip(track.measurements, track.changes, strict=True)
         if own
     }
     shifts = {
-        shift.run: wording.change(shift.change_pct)
+        shift.sitting: wording.change(shift.change_pct)
         for shift in report.shifts
         if shift.track in tracks and shift.metric == metric
     }
     table = md.table(
-        Column("Run", [folder.links.run(run) for run in listed]),
-        Column("Date", [*map(day_of, listed)]),
+        Column("Run", [folder.links.run(sitting.run) for sitting in listed]),
+        Column("Date", [sitting.started[:10] for sitting in listed]),
         *columns,
-        Column("Shift", [shifts.get(run, "") for run in listed], True),
-        Column("What changed", [md.prose(changed.get(run, "")) for run in listed]),
+        Column("Shift", [shifts.get(sitting, "") for sitting in listed], True),
+        Column("What changed", [md.prose(changed.get(sitting, "")) for sitting in listed]),
     )
     if not report.spec.page.has_chart("history") or not any(
         measurement.cell.get(metric) for t in tracks for measurement in t.measurements

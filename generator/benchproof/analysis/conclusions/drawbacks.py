@@ -88,7 +88,7 @@ def notable_changes(judge: Judge, pairs: Sequence[Pair], told: Collection[str], 
             if ours and theirs.value and metric.comparable and name not in told and name not in _ECHOES:
                 looked_at[name not in usual] += 1
                 gain = metric.sign * log_ratio(ours, theirs.value)
-                if metric.family == "itl" and _is_from_larger_events(pair, gain):
+                if metric.family == "itl" and (_follows_the_pace(pair, gain) or _is_from_larger_events(pair, gain)):
                     continue
                 if abs(gain) > band / 2 and (name in usual or gain < 0):
                     candidates.append((name not in usual, -abs(gain), gain > 0, pair, metric))
@@ -111,6 +111,15 @@ def event_growth(pair: Pair) -> float:
             growth = log_ratio(sizes[0], sizes[1])
             return growth if abs(growth) > _NOTABLE else 0
     return 0
+
+
+def _follows_the_pace(pair: Pair, gain: float) -> bool:
+    """True if the pauses between events have changed by about as much as the time per token, which is told anyway."""
+    ours, theirs = (side.get("tpot_p50_ms") for side in pair.sides)
+    if not ours or not theirs:
+        return False
+    pace = log_ratio(theirs, ours)
+    return abs(pace) > _NOTABLE and abs(gain - pace) < _NOTABLE
 
 
 def _is_from_larger_events(pair: Pair, gain: float) -> bool:

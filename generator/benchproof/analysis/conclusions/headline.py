@@ -174,9 +174,9 @@ def _picture(
         case UsableLoad():
             return _of_curve(conclusion)
         case Conclusion(cited=[first, *_]):
-            view: View = "unlike" if isinstance(conclusion, Unranked) else "sweep"
+            view: View = "unlike" if isinstance(conclusion, Unranked | Disowned) else "sweep"
             return Picture(view, first.metric, experiment.sweeps[first.cell.sweep])
-    return Picture("quality")
+    return Picture("quality", conclusion.result.claim.metric if isinstance(conclusion, Claimed) else None)
 
 
 def _of_pairs(judge: Judge, pairs: list[Pair], metric: str, also: list[Conclusion]) -> Picture:

@@ -4,10 +4,11 @@ from collections.abc import Hashable, Sequence
 
 from benchproof.analysis.assessment import Change
 from benchproof.analysis.conclusions.causes import Cause
-from benchproof.analysis.conclusions.change import Changed, MainChange, OtherChanges
+from benchproof.analysis.conclusions.change import MainChange, OtherChanges
 from benchproof.analysis.conclusions.conclusion import Claimed, Conclusion
 from benchproof.analysis.conclusions.contexts import ContextCurve, Crossover
 from benchproof.analysis.conclusions.headline import Headline
+from benchproof.analysis.conclusions.quality import Fidelity
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners
 from benchproof.analysis.conclusions.shifts import Steady
 from benchproof.analysis.conclusions.trade_off import Figures
@@ -55,10 +56,11 @@ def _topics(conclusion: Conclusion) -> set[Hashable]:
             return {*map(_of_change, (*conclusion.cases, *filter(None, (drawbacks.loss, pace))))}
         case OtherChanges(patterns=[first, *_]):
             return {_of_change(first.cases[0])}
-        case Changed():
-            return {conclusion}
-        case Claimed(cited=[_, *_]):
-            return {_of_cell(figure.cell, figure.metric) for figure in conclusion.cited}
+        case Claimed(result=result):
+            of_cells = {_of_cell(figure.cell, figure.metric) for figure in conclusion.cited}
+            return of_cells or {(variant, result.claim.metric) for variant in conclusion.variants}
+        case Fidelity(largest=largest, stated_over_limit=stated):
+            return {(largest.subject, "kl"), *stated}
         case Choice(ranking=ranking):
             return {ranking}
         case LoadWinners(wins=wins, rankings=rankings):

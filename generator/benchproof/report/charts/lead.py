@@ -28,7 +28,7 @@ def lead_charts(report: Report) -> list[Chart]:
         return []
     picture = report.headline.picture
     if not picture.cells or not picture.metric:
-        return [*quality_charts(report)][:1]
+        return sorted(quality_charts(report), key=lambda chart: chart.name != picture.metric)[:1]
     cells, metric = list(picture.cells), picture.metric
     plotted, unlike = Plotted(report, cells), "They can't be compared, so a better figure is not a better set-up."
     views = {

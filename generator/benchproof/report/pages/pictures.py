@@ -114,7 +114,7 @@ class Pictures:
 
     def certainty_of(self, cells: Iterable[Cell] | None) -> str:
         """That of the least certain finding on those cells, or with None, on quality."""
-        conclusions = [finding.conclusion for finding in self._report.answer if finding.conclusion.is_graded]
+        conclusions = [finding.conclusion for finding in self._report.data_findings if finding.conclusion.is_graded]
         if cells is None:
             grades = [conclusion.support.certainty for conclusion in conclusions if conclusion.kind == "quality"]
         else:

@@ -30,8 +30,8 @@ def amounts(experiment: Experiment, cases: Sequence[Change], with_name: bool = T
 
     `are_placed` is whether the reader has been told where the cases are, so that only what tells them apart is needed.
     """
-    by_size = sorted(cases, key=lambda case: case.gain_pct, reverse=all(case.gain_pct < 0 for case in cases))
-    shown = cases if len(cases) <= 2 else [by_size[0], by_size[-1]]
+    by_size = sorted(cases, key=lambda case: case.gain_pct)
+    shown = [case for case in cases if case is by_size[0] or case is by_size[-1]]
     common, places = phrases.told_apart(experiment, [case.cell for case in cases])
     parts, before = [], None
     for case in shown:

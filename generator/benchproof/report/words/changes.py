@@ -9,6 +9,7 @@ from benchproof.analysis.assessment import Change
 from benchproof.analysis.compare.comparability import BAD_REQUESTS, count_bad_requests
 from benchproof.analysis.conclusions.change import Changed, MainChange, OtherChanges
 from benchproof.analysis.conclusions.patterns import GpuScaling, Pattern
+from benchproof.analysis.conclusions.ranking import LoadWinners
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.reduce.cells import CellResult, failed_of_sent
@@ -49,6 +50,9 @@ def main_change(analysis: Analysis, conclusion: MainChange) -> Said:
 
 def other_changes(analysis: Analysis, conclusion: OtherChanges) -> Said:
     first, *others = conclusion.cases
+    if analysis.headline and isinstance(opening := analysis.headline.conclusion, MainChange | LoadWinners):
+        told = opening.drawbacks and opening.drawbacks.loss
+        others = [case for case in others if not told or (case.cell, case.metric) != (told.cell, told.metric)]
     name, baseline = _names(analysis, first)
     way = "higher" if first.sign * first.gain_pct > 0 else "lower"
     subject = f"{name} has a {way} {phrases.plain(first.metric)} than {baseline}{_group(analysis, conclusion)}"

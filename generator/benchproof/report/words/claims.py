@@ -115,7 +115,10 @@ def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple
     if len(conclusion.variants) > 1:
         changes = [one.evidence for one in conclusion.result.deciding if isinstance(one.evidence, Comparison)]
         details = [slo, wording.capitalised(f"{there}the change is {evidence}.")]
-        return f"the change is {amounts.sizes(changes)}, {joint} {threshold}.", details
+        if (sizes := amounts.sizes(changes)).endswith("×") and claim.relative:
+            baseline, bound = analysis.spec.variant_title(analysis.spec.baseline or ""), _as_a_ratio(claim)
+            return f"theirs is {sizes} that of {baseline}, {joint} the claim {bound}.", details
+        return f"the change is {sizes}, {joint} {threshold}.", details
     way = "rose" if found.sign * found.gain_pct > 0 else "fell"
     text = f"{joined('it', way, amounts.from_to(found), where)}, {joint} {threshold}."
     return text, [slo, f"That is a change of {evidence}."]
@@ -142,6 +145,12 @@ def _threshold(spec: Spec, claim: Claim) -> str:
         return f"asks for {'no worse' if claim.better_by_pct is None else 'better'} than {baseline}"
     way = "more" if gain * METRICS[claim.metric].sign > 0 else "less"
     return f"{'asks for' if gain > 0 else 'allows'} {abs(gain):g}% {way} than {baseline}"
+
+
+def _as_a_ratio(claim: Claim) -> str:
+    """`allows 1.5×`."""
+    ratio = 1 + claim.least_gain_pct * METRICS[claim.metric].sign / 100
+    return f"{'asks for' if claim.least_gain_pct > 0 else 'allows'} {ratio:g}×"
 
 
 def statement(spec: Spec, claim: Claim) -> str:

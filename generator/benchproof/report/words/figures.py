@@ -54,7 +54,7 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
     who = who if len(analysis.variants) > 1 else "The server"
     most, fewest = (end(best, key=lambda cell: cell.load) for end in (max, min))
     if most.load == fewest.load:
-        users = joined(_users(most), "or more" if conclusion.sweep_ended else None)
+        users = joined(_users(most), "or more" if conclusion.sweep_ended or conclusion.distant_users else None)
         subject = f"{who} serves {users} at a usable speed"
         total = phrases.span((cell.values["output_tok_s"].value for cell in best), "output_tok_s")
         text = f"{bar}, and {total} in all."
@@ -69,9 +69,10 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
         more.insert(0, f"Usable means {bar}.")
     if len(best) < len(conclusion.sweeps):
         subject += f" on {phrases.workloads(analysis, best)} only"
+    there = f"At {_users(most)}" if most.load == fewest.load else "At those loads"
     waits = [cell.values["ttft_p50_ms"].value for cell in best if "ttft_p50_ms" in cell.values]
     more += [
-        f"With that many users, the first token takes {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,
+        f"{there}, the first token takes {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,
         f"It is not shown to beat {phrases.variants(analysis, conclusion.close)}." if conclusion.close else None,
         _untried(conclusion),
         _SLOW_ROUNDS.get(conclusion.slow_rounds or ""),
@@ -112,7 +113,8 @@ def _peak_in_brief(experiment: Experiment, conclusion: Peak) -> str:
 def peak(experiment: Experiment, conclusion: Peak) -> Said:
     (best, metric, _), *others = conclusion.cited
     title, figure, sweep = wording.capitalised(phrases.plain(metric)), phrases.figure(best, metric), conclusion.sweep
-    whose = f"with {phrases.variant(experiment, best)}" if len(experiment.variants) > 1 else None
+    if len(experiment.variants) > 1:
+        title = f"The {phrases.plain(metric)} of {phrases.variant(experiment, best)}"
     costs = [_COSTS[cost.metric].format(phrases.figure(best, cost.metric)) for cost in others]
     if "tok_s_per_kw" in best.values:
         costs.insert(0, f"a kW gives {phrases.amount(best.values['tok_s_per_kw'].value)} tokens/s")
@@ -124,14 +126,19 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
         f"It is not shown to beat {phrases.variants(experiment, conclusion.close)}." if conclusion.close else None,
     ]
     figures = [cell.values[metric].value for cell in sweep]
+    is_one_of_several = sum(cells[0].headline == metric for cells in experiment.sweeps.values()) > 1
+    workload = f"on {experiment.spec.workload_title(best.cell.workload)}" if is_one_of_several else None
     if len(sweep) > 1 and sweep[-1] is best and figures == sorted(figures):
-        common, own = phrases.told_apart(experiment, [sweep[0].cell, best.cell])
-        subject = joined(title, "grows with the load", common, whose) + _among(experiment, best)
-        ends = " to ".join(f"{phrases.figure(cell, metric)} {own[cell.cell]}" for cell in (sweep[0], best))
+        along = "the load" if sweep[0].load != best.load else "the context"
+        subject = joined(title, workload, f"grows with {along}") + _among(experiment, best)
+        ends = " to ".join(
+            joined(phrases.figure(c, metric), phrases.load(experiment, c.cell)) for c in (sweep[0], best)
+        )
         there = f"There, {wording.listing(costs, 5)}." if costs else None
         return Said(subject, f"from {ends}, the most that was tried.", more=[more[0], there, *more[1:]])
     verb = "is" if not conclusion.has_rivals else "peaks at" if METRICS[metric].better == "higher" else "is best at"
-    subject = joined(title, verb, figure, phrases.place(experiment, best.cell), whose) + _among(experiment, best)
+    subject = joined(title, workload, verb, figure, phrases.load(experiment, best.cell))
+    subject += _among(experiment, best)
     return Said(subject, f"{wording.listing(costs, 5)}." if costs else "", more=more)
 
 

@@ -32,7 +32,7 @@ def _load_parts(experiment: Experiment, cell: Cell) -> list[str]:
     return [
         "" if not users else "for one user" if users == 1 else f"at {users:,} users",
         f"at {cell.rate:g} req/s" if cell.rate else "",
-        f"with {cell.length:,} tokens in" if cell.length else "",
+        f"with {cell.length:,}-token prompts" if cell.length else "",
         "" if cell.depth is None else f"at a depth of {cell.depth:,}",
     ]
 

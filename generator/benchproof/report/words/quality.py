@@ -48,7 +48,7 @@ def pass_counts(experiment: Experiment, conclusion: PassCounts) -> Said:
 
 def fidelity(experiment: Experiment, conclusion: Fidelity) -> Said:
     largest = conclusion.largest
-    whose = f" ({experiment.spec.variant_title(largest.subject)})" if largest.subject else ""
+    whose = f" for {experiment.spec.variant_title(largest.subject)}" if largest.subject else ""
     text, sentences = f"the largest KL divergence is {_value(largest)}{whose}{_against_limit(conclusion, largest)}.", []
     for stated in conclusion.stated_over_limit:
         sentences.append(

@@ -116,9 +116,9 @@ def _sole_winner(analysis: Analysis, conclusion: LoadWinners) -> Said:
     margins = [conclusion.margins[ranking] for ranking in conclusion.wins[conclusion.best]]
     name, places = analysis.spec.variant_title(conclusion.best), phrases.places(analysis, (m.cell for m in margins))
     more = [
+        gpu_counts(conclusion.drawbacks),
         *drawbacks(analysis, conclusion.drawbacks),
         _elsewhere(analysis, conclusion),
-        gpu_counts(conclusion.drawbacks),
         causes.in_brief(analysis, conclusion),
     ]
     subject = f"{name} {amounts.verb(conclusion.metric, 'best')} {places}"

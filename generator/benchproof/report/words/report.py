@@ -98,6 +98,13 @@ class Finding:
     def grade(self) -> Support | None:
         return self.conclusion.support if self.conclusion.is_graded else None
 
+    def within(self, most_words: int, kept: int = 1) -> "Finding":
+        """With as many of its sentences as there is room for, and at least the first `kept`."""
+        count = len(self.sentences)
+        while count > kept and len(joined(self.lead, *self.sentences[:count]).split()) > most_words:
+            count -= 1
+        return replace(self, sentences=self.sentences[:count])
+
     def __str__(self) -> str:
         return joined(self.lead, self.text)
 
@@ -119,30 +126,30 @@ class Report(Analysis):
         whole = self.finding_of(self.headline.conclusion)
         if self.headline.all_failed:
             return Finding(whole.conclusion, "Every request failed", ["there is nothing to conclude."])
-        caveats = (figures.with_loops(self), figures.without_answers(self), figures.second_count(self))
-        opening = Finding(whole.conclusion, whole.subject, [whole.sentences[0], *filter(None, caveats)])
-        for sentence in whole.sentences[1:]:
-            longer = replace(opening, sentences=[*opening.sentences, sentence])
-            if len(str(longer).split()) > MOST_OPENING_WORDS:
-                break
-            opening = longer
-        return opening
+        caveats = [*filter(None, (figures.with_loops(self), figures.without_answers(self), figures.second_count(self)))]
+        first, *rest = whole.sentences
+        opening = Finding(whole.conclusion, whole.subject, [first, *caveats, *rest])
+        return opening.within(MOST_OPENING_WORDS, kept=1 + len(caveats))
 
     @cached_property
     def main_findings(self) -> list[Finding]:
         """What the opening had no room for, and then the few findings that tell something else."""
         if self.headline is None or self.opening is None:
             return []
-        whole, main = self.finding_of(self.headline.conclusion), [*map(self.finding_of, self.main_conclusions)]
+        whole = self.finding_of(self.headline.conclusion)
+        main = [*map(self.finding_of, self.main_conclusions)]
         rest = [sentence for sentence in whole.sentences[1:] if sentence not in self.opening.sentences]
         table = None if self.headline.picture.view == "forest" else whole.table  # that picture has every case
         has_own_table = whole.conclusion.kind in ("claim", "replication")
         if has_own_table or self.headline.all_failed or not (rest or table):
             return main
-        return [replace(whole, subject="In more detail", sentences=["", *rest], table=table), *main]
+        return [
+            replace(whole, subject="In more detail" if rest else "Case by case", sentences=["", *rest], table=table),
+            *main,
+        ]
 
     @property
-    def answer(self) -> list[Finding]:
+    def data_findings(self) -> list[Finding]:
         """What the data say of themselves, apart from the author's claims and from what limits each set-up."""
         return [finding for finding in self.findings if finding.conclusion.kind not in ("claim", "bottleneck")]
 
@@ -154,7 +161,7 @@ class Report(Analysis):
     def other_findings(self) -> list[Finding]:
         """Those that matter less, or tell again what another tells."""
         told = [*self.main_conclusions, self.headline.conclusion] if self.headline else []
-        return [finding for finding in self.answer if finding.conclusion not in told]
+        return [finding for finding in self.data_findings if finding.conclusion not in told]
 
     @property
     def limits(self) -> list[tuple[Finding, Trial | None]]:

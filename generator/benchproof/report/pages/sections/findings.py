@@ -12,10 +12,11 @@ from benchproof.report.markdown import Column, Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.words import phrases, verdicts
 from benchproof.report.words.report import Finding, Report
-from benchproof.report.words.sentences import Grid
+from benchproof.report.words.sentences import Grid, joined
 from benchproof.text import wording
 
 MOST_RECORDS = 4
+MOST_WORDS = 50  # of a finding, before its fold
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ def openings_reasons(report: Report) -> Md:
         return Md("")
     is_sound = headline.is_graded and headline.support.certainty == "high" and headline.conclusion.cited
     doubts = doubts_text(report, headline.support.doubts)
-    caveat = "It has these weaknesses:" if len(headline.support.doubts) > 1 else "It has this weakness:"
-    return md.join(" ", ("Repeated, interleaved rounds support it." if is_sound else None, doubts and caveat, doubts))
+    basis = "Repeated, interleaved rounds support it." if is_sound else None
+    return md.join(" ", (basis, doubts and "What could change it:", doubts))
 
 
 def _table(folder: ReportFolder, heading: str, findings: Sequence[Finding]) -> Md:
@@ -79,7 +80,10 @@ def _badge(certainty: Certainty) -> Md:
 
 
 def _finding(finding: Finding) -> Md:
-    return md.join(" ", (md.strong(finding.lead), finding.text, finding.table and _grid(finding.table)))
+    brief = finding.within(MOST_WORDS)
+    rest = joined(*finding.sentences[len(brief.sentences) :])
+    fold = Md(f'<details class="bp-more"><summary>More</summary>{md.text(rest)}</details>') if rest else None
+    return md.join(" ", (md.strong(finding.lead), brief.text, finding.table and _grid(finding.table), fold))
 
 
 def _grid(grid: Grid) -> Md:

@@ -51,7 +51,8 @@ def test_front_matter_as_windows_saves_it_is_read(lab, write):
     assert (read.title, read.byline, read.text, read.first_line) == ("0.30", "A and B · 2 January 2026", "Text.\n", 7)
 
 
-def test_a_reference_in_another_page_gets_a_warning_unless_it_is_code(workspace):
+def test_a_reference_in_another_page_gets_a_warning_unless_it_is_code(lab):
+    workspace = lab.spec(page={"charts": []}).workspace
     workspace.write("docs/index.md", '--8<-- "reports/.list"\n')
     workspace.write(
         "docs/shown.md", "`{{ value('a') }}` {{ other }}\n\n!!! note\n\n    ```\n    {{ table() }}\n    ```\n"

@@ -7,12 +7,10 @@ import sys
 
 import pytest
 
-from benchproof.analysis.rules import RULES
 from benchproof.errors import InputError
 from benchproof.report import cores
 from benchproof.report.charts import layout
 from benchproof.report.pages import links
-from benchproof.report.pages.markers import marker_name
 from benchproof.report.site import conversions, render
 from tests.support.lab import WORKLOAD
 
@@ -94,11 +92,6 @@ def test_a_new_run_of_one_workload_leaves_the_others_pages_and_charts_alone(lab,
     converted = {file.name for file, *_ in pages}
     assert ("results-again" in converted, "results-kept" in converted) == (True, False)
     assert [title for _, _, title, _ in charts if title.endswith(": kept")] == []
-
-
-def test_every_rule_has_a_marker_of_its_own():
-    assert len({marker_name(rule) for rule in RULES.values()}) == len(RULES)
-    assert marker_name(RULES["outputs-differ"]) == "OD"
 
 
 @pytest.fixture

@@ -62,6 +62,47 @@ def test_eight_weekly_folders_open_with_their_drop(workspace, name):
     assert_the_drop(imported(workspace, "old"))
 
 
+def numbered(workspace, name):
+    """Files that state their dates, in folders that only count."""
+    for number, (day, speed) in enumerate(zip(DAYS, DROP, strict=True), 1):
+        folder = name.format(number=number, day=day)
+        save(workspace, f"old/{folder}/result.json", vllm(speed, date=f"{day:%Y%m%d}-020000"))
+
+
+@pytest.mark.parametrize("name", ["week{number}", "Week {number:02}", "llama_wk-{number}", "W{day:%V}"])
+def test_folders_that_number_the_weeks_are_one_setup(workspace, name):
+    numbered(workspace, name)
+    export = imported(workspace, "old")
+    assert_the_drop(export)
+    assert len(export["cells"]) == 1
+
+
+def test_folders_that_number_the_builds_are_one_history(workspace):
+    numbered(workspace, "build-{number}04")
+    export = imported(workspace, "old")
+    assert_the_drop(export)
+    assert "build-404 to build-504" in export["headline"]["text"]
+
+
+def test_a_number_that_is_not_the_week_of_the_year_names_a_variant(workspace):
+    for workers, day in zip((16, 32), DAYS, strict=False):
+        save(workspace, f"old/w{workers}.json", vllm(100 * workers, date=f"{day:%Y%m%d}-020000"))
+    assert columns(imported(workspace, "old")["cells"], "variant") == ["w16", "w32"]
+
+
+def test_weeks_with_no_date_stay_apart_and_the_user_is_told_why(workspace):
+    folders(workspace, DROP[:2], name="week-0{week}/result.json")
+    said = workspace.cli("import", "old", "--report", "r").stdout
+    assert "Nothing gives a date to week-00 and week-01" in said
+    assert columns(workspace.export()["cells"], "variant") == ["week-00", "week-01"]
+
+
+def test_a_drop_at_every_load_is_told_once(workspace):
+    stamped(workspace, name="old/c8")
+    stamped(workspace, [speed / 4 * (1 + (speed < 1700) / 44) for speed in DROP], name="old/c1", concurrency=1)
+    assert "since. It also fell 10% for one user. The records" in imported(workspace, "old")["headline"]["text"]
+
+
 def test_a_time_in_the_file_comes_before_a_date_in_its_name(workspace):
     assert_the_drop(imported(workspace, stamped(workspace, name="copied-2026-03-01")))
 
@@ -140,6 +181,7 @@ def test_a_shift_in_the_baseline_is_found_too(workspace):
     imported(workspace, stamped(workspace, name="a"), "--variant", "a")
     export = imported(workspace, stamped(workspace, STEADY, name="b"), "--variant", "b")
     assert columns(export["shifts"], "variant") == ["a"] and export["headline"]["kind"] == "shift"
+    assert "It sets b against a." in workspace.cli("export", "r", "--format", "summary").stdout
 
 
 def test_a_date_in_a_models_name_is_not_when_it_was_measured(workspace):

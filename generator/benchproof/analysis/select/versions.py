@@ -17,7 +17,8 @@ _SOFTWARE = re.compile(
     r"(.*[._])?(version|snapshot|commit|build|sha|image|executable)(_(digest|number|id|tag|hash|info))?"
 )
 _VERSION = re.compile(
-    r"(?<![^\W_])(v?\d+(\.\d+){2,}[.+-]?((post|dev|rc)\d+)?|v\d+(\.\d+)?|b\d{4,5}|(?=[a-f]*\d)[\da-f]{7,40})(?![^\W_])"
+    r"(?<![^\W_])(v?\d+(\.\d+){2,}[.+-]?((post|dev|rc)\d+)?|v\d+(\.\d+)?|b\d{4,5}|(build|nightly)[-_ ]?\d+"
+    r"|(?=[a-f]*\d)[\da-f]{7,40})(?![^\W_])"
 )
 
 

@@ -12,7 +12,7 @@ from typing import Literal, get_args
 from benchproof.importers.facts import canonical, identity, is_known
 from benchproof.importers.grouping.lengths import Length
 from benchproof.importers.grouping.placement import Placement
-from benchproof.text.dates import dates_in
+from benchproof.text.dates import dates_in, moment
 
 Quantity = Literal["concurrency", "rate", "requests", "input_tokens", "output_tokens", "depth"]
 Kind = Literal["word", "number", "filler", "when", "round", "aside", Quantity]
@@ -36,6 +36,8 @@ _WHEN = (
     r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|(?<=slurm-)\d+",  # ids, which are as new each time as a date
     r"runner[-_]?\d+",
 )
+# `week3` and `W37`. These say when only where the results' own dates put them in order.
+_PERIOD = re.compile(r"(?:(?:week|wk|day|night|month|sprint)[-_ ]?\d{1,3}|w(\d\d?))(?![^\W_]|\.\d)", re.IGNORECASE)
 _RELEASE = r"(?:[-_.]?(?:post|dev|rc)\d+)"
 # 0.4.6.post5, v1_2_0 and 0-10-1. One with nothing but dots is a single word anyway.
 _VERSIONS = (rf"v?\d+(?:\.\d+)+{_RELEASE}+", rf"(?:v\d\d?|0)(?:_\d\d?_|-\d\d?-)\d\d?{_RELEASE}*")
@@ -95,6 +97,12 @@ class ReadName:
     def words(self) -> list[NamePart]:
         """What nothing explains, each once."""
         return list({part.text.casefold(): part for part in self.parts if part.kind == "word"}.values())
+
+    @property
+    def undated_periods(self) -> list[str]:
+        """Such as `week3`, where it is left to name a variant."""
+        periods = (_PERIOD.match(self.text, word.start) for word in self.words)
+        return [period[0] for period in periods if period and period[1] is None]
 
     @property
     def guessed_repeats(self) -> list[str]:
@@ -236,6 +244,8 @@ def _parts(text: str, results: Sequence[Placement]) -> Iterator[NamePart]:
 
 
 def _readings(text: str, start: int, results: Sequence[Placement]) -> Iterator[list[NamePart]]:
+    if (period := _PERIOD.match(text, start)) and all(_is_dated_in(period, one) for one in results):
+        yield [NamePart("when", period[0], start)]
     if both := _BOTH_LENGTHS.match(text, start):
         sides: tuple[Kind, Kind] = ("input_tokens", "output_tokens")
         pair = [
@@ -248,6 +258,12 @@ def _readings(text: str, start: int, results: Sequence[Placement]) -> Iterator[l
             part = NamePart(kind, match[0], start, *((_value(match[1]), match.span(1)) if form.groups else ()))
             if _may_be(part, results):
                 yield [part]
+
+
+def _is_dated_in(period: re.Match[str], one: Placement) -> bool:
+    """A bare `w16` may count workers or bits, so it must be the result's week of the year, however that is counted."""
+    when = moment(one.started)
+    return when is not None and (period[1] is None or abs(int(period[1]) - when.isocalendar().week) <= 1)
 
 
 def _value(text: str) -> float:

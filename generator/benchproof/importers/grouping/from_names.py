@@ -137,6 +137,11 @@ class NameReader:
             pattern = _pattern(list(apart.values()))
             proposal = f"The names were read as --pattern '{pattern}'. Give another" if pattern else "Give a --pattern"
             self.hints.append(f"{proposal} to read them otherwise, or --variant NAME if they are repeats.")
+        if periods := [period for file, _ in apart.values() for period in file.undated_periods]:
+            self.hints.append(
+                f"Nothing gives a date to {wording.listing(periods, 3)}, so they are variants, and no history. For a "
+                "history, put a date such as 2026-01-05 in each of those names, and import them into a new report."
+            )
         if len(pooled) > 1:
             self.notes.append(
                 f"Files whose names differ ({wording.listing(pooled, 8)}) are one set-up on the author's word."

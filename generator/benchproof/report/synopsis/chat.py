@@ -23,7 +23,9 @@ def chat_summary(report: Report) -> str:
         return f"{title}\n{_text(str(retractions[0]), _OPENING_CHARS)}\n"
     if not (report.cells or report.checks or report.figures):
         return f"{title}\nThere are no results yet.\n"
-    synopsis = Synopsis.of(report, [report.headline.support] if report.headline else [])
+    headline = report.headline
+    synopsis = Synopsis.of(report, [headline.support] if headline else [])
+    trust = synopsis.trust if headline is None or headline.is_graded else ""
     leading = synopsis.leading(MOST_ROWS, MOST_ROWS_OF_A_VARIANT)
     more = sum(row.has_moved or row.fails for row in synopsis.rows if row not in leading)
     lines = [
@@ -32,7 +34,7 @@ def chat_summary(report: Report) -> str:
         _text(joined(_builds(report), synopsis.counts), _LINE_CHARS),
         *(f"• {_text(_row(row, len(synopsis.variants) > 1), _LINE_CHARS)}" for row in leading),
         f"The page has {wording.count(more, 'more figure')} that moved or failed." if more else "",
-        _text(joined(_claims(report), synopsis.trust), 2 * _LINE_CHARS),
+        _text(joined(_claims(report), trust), 2 * _LINE_CHARS),
     ]
     return "".join(f"{line}\n" for line in lines if line)
 
@@ -42,9 +44,12 @@ def _text(text: str, most: int) -> str:
 
 
 def _builds(report: Report) -> str:
-    """Only where that adds a version to the names that the opening gives."""
+    """Who the rows set against whom, unless the opening has said just that."""
     names, baseline = build_names(report), report.spec.baseline
-    if baseline not in names or all(build == report.spec.variant_title(name) for name, build in names.items()):
+    if baseline not in names or not report.pairs:
+        return ""
+    has_versions = any(build != report.spec.variant_title(name) for name, build in names.items())
+    if report.headline and report.headline.conclusion.kind == "change" and not has_versions:
         return ""
     others = wording.listing((names[name] for name in report.variants if name != baseline), 3)
     return f"It sets {others} against {names[baseline]}."

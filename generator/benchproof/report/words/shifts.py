@@ -17,7 +17,8 @@ def shifted(experiment: Experiment, conclusion: Shifted) -> Said:
     count = _counted(first.after)
     lasts = first.after[-1] is first.track.searched(first.metric)[-1]
     text = f"{phrases.from_to(*first.levels, first.metric)} {_where(experiment, first.track)}".strip()
-    more = [_what_changed(first)]
+    more = [_with_it(experiment, first, others)] if others else []
+    more.append(_what_changed(first))
     if len(first.window) > 1:
         more.append(
             f"It may have begun anywhere from {_named(first.window[0].sitting)} to {_named(first.window[-1].sitting)}."
@@ -26,9 +27,6 @@ def shifted(experiment: Experiment, conclusion: Shifted) -> Said:
         more.append("That allows for how the baseline, which never changed, fared in each run.")
     if conclusion.new_losses:
         more.append(f"The latest run has {amounts.amounts(experiment, conclusion.new_losses)}")
-    if others:
-        moves = (f"{_moved(shift)} {_where(experiment, shift.track)}".strip() for shift in others)
-        more.append(f"With it, {wording.listing(moves, 3)}.")
     if conclusion.earlier_count and (conclusion.is_last_told or conclusion.is_latest):
         more.append(f"The history has {wording.count(conclusion.earlier_count, 'earlier shift')}.")
     return Said(
@@ -65,9 +63,18 @@ def changed_settings(changed: dict[str, tuple[Any, Any]]) -> str:
     return wording.listing((f"{key} ({short(was)} to {short(now)})" for key, (was, now) in changed.items()), 5)
 
 
+def _with_it(experiment: Experiment, first: Shift, others: list[Shift]) -> str:
+    """Where all are of one metric and go one way, those are not named again."""
+    if all((shift.metric, _verb(shift)) == (first.metric, _verb(first)) for shift in others):
+        sizes = (f"{_size(shift)} {_where(experiment, shift.track)}".strip() for shift in others)
+        return f"It also {_verb(first)} {wording.listing(sizes, 3)}."
+    moves = (f"{_moved(shift)} {_where(experiment, shift.track)}".strip() for shift in others)
+    return f"With it, {wording.listing(moves, 3)}."
+
+
 def _what_changed(shift: Shift) -> str:
     if shift.changed_in is None:
-        return "Nothing that is recorded changed there."
+        return "The records show no change in the set-up."
     where = "there" if shift.changed_in == shift.sitting else _when(shift.changed_in)
     return f"What changed {where}: {changed_settings(shift.changed)}."
 
@@ -85,8 +92,15 @@ def _counted(measurements: list[Measurement]) -> str:
 
 
 def _moved(shift: Shift) -> str:
-    size = wording.change(shift.change_pct).lstrip("+-")
-    return f"{phrases.plain(shift.metric)} {'rose' if shift.change_pct > 0 else 'fell'} {size}"
+    return f"{phrases.plain(shift.metric)} {_verb(shift)} {_size(shift)}"
+
+
+def _verb(shift: Shift) -> str:
+    return "rose" if shift.change_pct > 0 else "fell"
+
+
+def _size(shift: Shift) -> str:
+    return wording.change(shift.change_pct).lstrip("+-")
 
 
 def _where(experiment: Experiment, track: Track) -> str:

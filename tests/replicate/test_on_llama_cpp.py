@@ -29,5 +29,5 @@ def test_a_committed_report_is_replicated_into_an_empty_folder(workspace):
     assert found["replicated"] == "open"  # one round gives no interval
     differing = {difference["key"] for difference in found["differences"]}
     assert {"rounds", "output_tokens"} <= differing
-    assert differing.isdisjoint({"dataset", "contents of specs/data/chat.jsonl", "args"})
+    assert differing.isdisjoint({"dataset", "contents of specs/data/chat.jsonl", "args", "model"})
     workspace.cli("verify")

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
+from benchproof.analysis.conclusions import replication
 from benchproof.record.original import Setups
 from benchproof.report.words.replication import replication as in_words
 from tests.support.calibration.changes import changed_by
@@ -60,6 +61,21 @@ def test_the_opening_sets_the_two_changes_side_by_side():
     said = in_words(experiment.report(), found)
     assert said.subject == "The original was not replicated"
     assert said.text == "for the throughput of b against a, they found -9.5%, and this run 0.0%."
+
+
+@pytest.mark.parametrize(
+    ("ours", "keys"), [("sha256:aa", ["max_num_seqs"]), ("sha256:bb", ["model", "revision", "max_num_seqs"])]
+)
+def test_a_refutation_names_what_differs_and_a_model_that_has_only_moved_does_not(monkeypatch, ours, keys):
+    def setups(model, revision, slots):
+        return Setups(variants={name: {"model": model, "revision": revision, "max_num_seqs": slots} for name in "ab"})
+
+    experiment = design()
+    original = structs.replace(original_of(experiment, changed_by(50)), setups=setups("m.gguf", "sha256:aa", "1"))
+    monkeypatch.setattr(replication, "setups_of", lambda *_: setups("/models/m.gguf", ours, "16"))
+    found = again(experiment, original, changed_by(0))
+    assert [difference.key for difference in found.differences] == keys
+    assert f"The set-ups differ in {keys[0]}" in in_words(experiment.report(), found).more[0]
 
 
 def test_noise_or_too_few_rounds_leave_it_open():

@@ -65,7 +65,7 @@ def propose(theirs: Theirs, report: str, project: Project, overrides: Sequence[s
         measured_with = _overrides_of(found)
         data, dropped = adopted(load_spec(theirs.project, found.file.report, measured_with))
     except BenchproofError as error:
-        raise type(error)(f"In {theirs.name}, so nothing was done:\n{error}") from None
+        raise type(error)(f"Nothing was done, because of this in {theirs.name}:\n{error}") from None
     if not (found.cells or found.checks or found.figures):
         raise InputError(f"In {theirs.name}, {found.file.report} has no results, so there is nothing to replicate.")
     files = TheirFiles(theirs.project.root, found.file.report, data)

@@ -49,7 +49,7 @@ def list_project(project: Project, only: str | None, most_runs: int | None) -> I
         except (BenchproofError, OSError) as error:
             first, *others = str(error).splitlines()
             outcome = f"It can't be shown: {first}" + (f" (`benchproof verify {name}` has more.)" if others else "")
-        heading = clipped(f"{name}: {title}" if title else name, WIDTH)
+        heading = clipped(f"{name}: {title}" if title not in ("", name) else name, WIDTH)
         yield [heading, *_wrapped(outcome, "  "), *_runs(project, name, report, most_runs)]
 
 
@@ -63,11 +63,12 @@ def _outcome(report: Report) -> str:
     if report.opening is None or report.headline is None:
         return "It has no conclusion." if report.attempts else f"Not run yet: `benchproof run {report.file.report}`."
     facts = (
-        certainty_words(report.headline.support.certainty),
+        certainty_words(report.headline.support.certainty) if report.headline.is_graded else "",
         "simulated" if report.simulated else "",
         _counted([result.status for result in report.claims]),
     )
-    return f"{report.opening.subject}. {'; '.join(filter(None, facts))}."
+    told = wording.capitalised("; ".join(filter(None, facts)))
+    return f"{report.opening.subject}. {told}." if told else f"{report.opening.subject}."
 
 
 def _counted(statuses: Sequence[str]) -> str:

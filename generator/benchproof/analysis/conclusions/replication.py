@@ -108,8 +108,17 @@ def replication(judge: Judge, contests: Contests) -> Replication | None:
         original=original,
         run=run,
         retests=retests,
-        differences=setup_differences(original.setups, setups),
+        differences=[one for one in setup_differences(original.setups, setups) if not _is_moved(one, original, setups)],
     )
+
+
+def _is_moved(difference: Difference, original: Original, ours: Setups) -> bool:
+    """True for a model that has another path here, and the same hash."""
+    if (difference.scope, difference.key) != ("variants", "model"):
+        return False
+    names = difference.names or [name for name in ours.variants if name in original.setups.variants]
+    revisions = [[setups.variants[name].get("revision", "") for setups in (original.setups, ours)] for name in names]
+    return all(there == here and here.startswith("sha256:") for there, here in revisions)
 
 
 def claim_case(case: Judgement) -> ClaimCase:

@@ -36,9 +36,17 @@ def replication(experiment: Experiment, conclusion: Replication) -> Said:
     )
     if first.why:
         more.append(f"{wording.capitalised(_WHY[first.why])}.")
+    if conclusion.replicated == "no":
+        more.append(_unlike(conclusion.differences))
     if len(conclusion.retests) > 1:
         more.append(_tally(conclusion.retests))
     return Said(subject, _side_by_side(experiment, first), more=more)
+
+
+def _unlike(differences: list[Difference]) -> str:
+    """The settings that may explain a refutation, which the amount that was measured does not."""
+    keys = [one.key for one in differences if one.key not in ("rounds", "measured", "benchproof")]
+    return f"The set-ups differ in {wording.listing(keys, 3)}." if keys else "No recorded setting differs."
 
 
 def _nothing_counts(experiment: Experiment, retests: list[Retest]) -> Said:

@@ -94,7 +94,8 @@ def test_one_earlier_run_supports_no_faster_and_no_slower(lab, nightly):
     nightly(), nightly(1.1, "2")
     report = lab.export()
     assert (lab.comparison()["verdict"], report["claims"][0]["status"]) == ("inconclusive", "not-shown")
-    assert report["headline"]["direction"] == "unclear"
+    assert report["headline"]["kind"] == "claim"
+    assert not {"better", "worse"} & {one.get("direction") for one in report["conclusions"]}
 
 
 def test_a_loss_is_accepted_by_one_night_with_a_wider_margin(lab, nightly):
@@ -141,7 +142,7 @@ def test_a_bound_on_every_variant_leaves_out_last_nights_failure(lab, nightly):
     gate(lab, expect=0)
 
 
-def test_the_answer_names_a_shifts_first_run_its_size_and_what_changed(lab, nightly):
+def test_a_finding_names_a_shifts_first_run_its_size_and_what_changed(lab, nightly):
     runs = [
         nightly(speed, version) for speed, version in zip((1, 1.004, 0.996, 1, 0.8, 0.8, 0.8), "1123445", strict=True)
     ]
@@ -152,9 +153,10 @@ def test_the_answer_names_a_shifts_first_run_its_size_and_what_changed(lab, nigh
         "output_tok_s",
         pytest.approx(-20, abs=0.01),
     )
-    assert report["headline"]["text"].startswith(f"Throughput fell 20% in run {runs[4]}: from 100 to 80 tokens/s")
-    assert "What changed there: version (3 to 4)." in report["headline"]["text"]
-    assert (report["headline"]["kind"], report["headline"]["certainty"]) == ("shift", "moderate")
+    [told] = (one for one in report["conclusions"] if one["kind"] == "shift")
+    assert told["text"].startswith(f"Throughput fell 20% in run {runs[4]}: from 100 to 80 tokens/s")
+    assert ("What changed there: version (3 to 4)." in told["text"], told["certainty"]) == (True, "moderate")
+    assert report["headline"]["kind"] == "claim"  # one that fails comes first
     assert [(row["run"], row["joined"]) for row in report["history"]] == [(run, True) for run in runs]
     assert not {"selected-runs", "other-setups"} & set(lab.limitations())
     lab.workspace.cli("render")
@@ -168,7 +170,7 @@ def test_runs_that_differ_outside_what_varies_are_not_joined(lab, nightly):
     report = lab.export()
     assert ([row["joined"] for row in report["history"]], report["shifts"]) == ([False] * 2 + [True] * 4, [])
     assert "leaves out 2 runs that differed in dtype" in lab.limitations()["unpaired-history"]["text"]
-    assert any(one["text"].startswith("No shift: None was found in 4 runs") for one in report["conclusions"])
+    assert any(one["text"].startswith("No shift was found in 4 runs") for one in report["conclusions"])
 
 
 def test_a_failed_night_fails_again_when_it_is_rerun(lab, nightly):

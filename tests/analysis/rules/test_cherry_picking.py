@@ -32,9 +32,9 @@ def test_a_candidate_whose_check_never_ran_does_not_pass(lab, claim, findings):
 def test_choosing_the_pages_metrics_does_not_hide_a_loss(lab):
     lab.spec(page={"metrics": ["ttft_p50_ms"]})
     lab.run(b={"speed": 0.5, "request": {"ttft_us": 50_000}})
-    answer = " ".join(lab.findings())
-    assert "Throughput is -50%" in answer
-    assert "worse in" in answer
+    headline = lab.export()["headline"]
+    assert (headline["metric"], headline["direction"]) == ("output_tok_s", "worse")
+    assert headline["change_pct"] == pytest.approx(-50, abs=0.1)
 
 
 def test_importing_again_without_the_bad_round_shows(lab):

@@ -123,7 +123,7 @@ def test_the_pattern_that_is_proposed_gives_the_same_cells(workspace):
 def test_files_from_several_days_are_not_measured_on_one(workspace):
     folder(workspace, layouts())
     workspace.cli("render")
-    assert "Measured 2026-01-02 to 2026-01-09" in (workspace.root / "docs/reports/r/index.md").read_text()
+    assert "Measured 2 to 9 January 2026" in (workspace.root / "docs/reports/r/index.md").read_text()
 
 
 def test_the_user_may_say_that_they_are_repeats_and_the_page_tells(workspace):

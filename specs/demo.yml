@@ -12,7 +12,7 @@ engine:
   # The cb flags size the cache of continuous batching, and do nothing while it is off.
   args: [--device, cpu, --cb-num-blocks, 32, --cb-block-size, 256, --cb-max-batch-tokens, 256]
 variants:
-  sequential: {title: No batching, continuous_batching: false}
+  sequential: {title: Serial mode, continuous_batching: false}
   batched: {title: Continuous batching, continuous_batching: true}
 baseline: sequential
 varies: [continuous_batching]

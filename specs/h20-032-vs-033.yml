@@ -26,10 +26,10 @@ baseline: v032
 varies: [version]
 groups:
   historical:
-    title: Ten historical cases
+    title: Against an earlier median
     description: Three rounds of 0.33, against a median for 0.32 that was taken on another day and another node.
   supplementary:
-    title: Three supplementary cases
+    title: Both versions repeated
     description: Three rounds of each version, whose requests had matching fingerprints.
 # These workloads name no group, so what `benchproof run` measures stays apart from the imported results.
 workloads:

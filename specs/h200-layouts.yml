@@ -3,9 +3,9 @@ version: 1
 title: Four vLLM layouts of DeepSeek-V4.1-Flash on H200
 question: On H200 GPUs, what do a second replica and DSpark speculation each add to a four-GPU server?
 answer: >-
-  DSpark adds most for one user, lifting throughput from {{ value('output_tok_s', variant='tp4', workload='chat', concurrency=1) }}
+  DSpark gains most with a single user, where it lifts total throughput from {{ value('output_tok_s', variant='tp4', workload='chat', concurrency=1) }}
   to {{ value('output_tok_s', variant='tp4-dspark', workload='chat', concurrency=1) }}. A second replica does nothing for
-  one user, but at 64 users it lifts throughput from {{ value('output_tok_s', variant='tp4', concurrency=64) }}
+  one user, but at 64 users it lifts the total from {{ value('output_tok_s', variant='tp4', concurrency=64) }}
   to {{ value('output_tok_s', variant='tp4x2', concurrency=64) }}.
 about: >-
   These are other people's measurements, imported from a published summary. A server split over four GPUs is set

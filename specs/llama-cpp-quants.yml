@@ -4,10 +4,10 @@ version: 1
 title: F16, Q8_0 and Q4_0 on llama.cpp
 question: On a CPU, how much speed does quantisation gain, and how much quality does it cost?
 answer: >-
-  Q8_0 is the one to use. It lifts one user's speed from {{ value('user_tok_s', variant='F16', workload='decode') }}
-  to {{ value('user_tok_s', variant='Q8_0', workload='decode') }}, and its probabilities barely move
-  ({{ value('kl', variant='Q8_0') }}). Q4_0 reaches only {{ value('user_tok_s', variant='Q4_0', workload='decode') }},
-  and strays far more.
+  Q8_0 is the one to use. It lifts one user's decode speed from {{ value('user_tok_s', variant='F16', workload='decode') }}
+  to {{ value('user_tok_s', variant='Q8_0', workload='decode') }}, with a KL divergence from F16 of just
+  {{ value('kl', variant='Q8_0') }}. Q4_0 reaches only {{ value('user_tok_s', variant='Q4_0', workload='decode') }},
+  so here it is both slower and less faithful than Q8_0.
 about: >-
   One model, SmolLM2-135M-Instruct, at three precisions. Q8_0 and Q4_0 were made from the F16 file by llama-quantize,
   with no importance matrix. The chat template is ChatML with tools added, as the model's own leaves them out.

@@ -7,7 +7,7 @@ answer: >-
   It depends on the client. The server's first token takes 50 ms. At 2,048 streams, benchproof reports a median of
   {{ value('ttft_p50_ms', variant='benchproof', concurrency=2048) }}, vllm-rs
   {{ value('ttft_p50_ms', variant='vllm-rs', concurrency=2048) }}, and vLLM's Python client
-  {{ value('ttft_p50_ms', variant='vllm', concurrency=2048) }}. All that is over 50 ms is the client's own.
+  {{ value('ttft_p50_ms', variant='vllm', concurrency=2048) }}. Anything above 50 ms is the client's overhead.
 about: >-
   The variants are clients, not servers. Each loads the same simulated server, which has no model: it sends the first
   token 50 ms after a request arrives, then one every 20 ms, and logs when it really did. The server has one core, and

@@ -3,7 +3,7 @@ version: 1
 title: DeepSeek-V4.1-Flash on one AMD MI350P
 question: How do throughput, speed per user and efficiency trade off on one MI350P, from 1 stream to 512?
 answer: >-
-  More streams buy throughput and efficiency, and each user pays for them. With 1k tokens in and out, going from 1 stream
+  More streams raise throughput and efficiency, but slow each user. With 1k tokens in and out, going from 1 stream
   to 512 lifts throughput from {{ value('output_tok_s', variant='interactive', workload='short', concurrency=1) }}
   to {{ value('output_tok_s', variant='factory', workload='short', concurrency=512) }}, and efficiency from
   {{ value('tok_s_per_kw', variant='interactive', workload='short', concurrency=1) }} to

@@ -2,7 +2,7 @@
 # python -m tests.support.serving .venv/bin/benchproof run vllm-sglang-cpu
 version: 1
 title: vLLM and SGLang on a CPU, with replaced kernels
-question: Do the real vLLM and SGLang count, cache and answer alike when benchproof drives them?
+question: Do the real vLLM and SGLang give the same token counts, cache hits and answers when benchproof drives them?
 answer: >-
   Yes. Both complete every request, and their prefix caches hit alike:
   {{ value('prefix_hit_rate', variant='vllm', concurrency=4) }} in vLLM and

@@ -147,7 +147,7 @@ def test_speeds_that_their_author_disowns_open_the_page_and_give_no_ratio(lab):
     claims = [{"metric": "output_tok_s", "better_by_pct": 10}]
     lab.spec(engine=DESIGN["engine"] | {"unrepresentative": "The kernels were replaced"}, claims=claims)
     lab.run(b={"speed": 2})
-    assert str(api.load("r").analysis.opening) == "These speeds rank nothing: the kernels were replaced."
+    assert str(api.load("r").analysis.opening) == "These speeds must not be compared: the kernels were replaced."
     assert (lab.comparison()["verdict"], lab.export()["claims"][0]["status"]) == ("withheld", "not-shown")
 
 

@@ -38,7 +38,10 @@ def test_a_page_reads_from_the_answer_down_to_the_sources(lab):
     assert headings(page) == ["Findings", "Results", "Set-up", "Limitations", "Attempts", "Sources", "Reproduce it"]
     top = page.get_text(" ").partition("Which is faster?")[2]
     assert (
-        top.index("b is faster than a") < top.index("25% more") < top.index("Low certainty") < top.index("Few rounds")
+        top.index("b is faster than a")
+        < top.index("25% more")
+        < top.index("Low certainty")
+        < top.index("Too few repeats")
     )
     home = article(lab.workspace.root / "site/index.html").get_text(" ")
     assert all(
@@ -238,7 +241,7 @@ def test_a_limitation_of_every_row_marks_none(lab):
     )
     table = built(lab).find(id="results-w").find_next("table")
     assert table.sup is None
-    assert "Few rounds" in table.find_next("p").get_text()
+    assert "Too few repeats" in table.find_next("p").get_text()
 
 
 @pytest.mark.parametrize(("kind", "listed_under"), [("requests", "rules-passed"), ("summary", "rules-not-checkable")])

@@ -14,7 +14,7 @@ from benchproof.text import wording
 
 BAD_REQUESTS = ("failed-requests", "short-outputs", "long-outputs")
 _LIKE_LENGTHS = 0.01
-_DISOWNED = Issue("the author says that these speeds rank nothing", code="unrepresentative")
+_DISOWNED = Issue("the author says that these speeds must not be compared", code="unrepresentative")
 
 
 def pair_obstacle(spec: Spec, pair: Pair) -> Issue | None:

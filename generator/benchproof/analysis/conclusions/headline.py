@@ -11,7 +11,7 @@ from benchproof.analysis.compare.pairs import Pair
 from benchproof.analysis.conclusions.causes import Cause
 from benchproof.analysis.conclusions.change import MainChange, OtherChanges, Subject
 from benchproof.analysis.conclusions.conclusion import Cited, Claimed, Conclusion
-from benchproof.analysis.conclusions.contexts import Crossover
+from benchproof.analysis.conclusions.contexts import ContextCurve, Crossover
 from benchproof.analysis.conclusions.headroom import Headroom
 from benchproof.analysis.conclusions.mixes import Crowding
 from benchproof.analysis.conclusions.ranking import Choice, LoadWinners, Unranked
@@ -175,8 +175,14 @@ def _picture(
             return _of_curve(conclusion)
         case Conclusion(cited=[first, *_]):
             view: View = "unlike" if isinstance(conclusion, Unranked | Disowned) else "sweep"
-            return Picture(view, first.metric, experiment.sweeps[first.cell.sweep])
+            return Picture(view, first.metric, _along(conclusion, first.cell, experiment.sweeps[first.cell.sweep]))
     return Picture("quality", conclusion.result.claim.metric if isinstance(conclusion, Claimed) else None)
+
+
+def _along(conclusion: Conclusion, first: CellResult, sweep: list[CellResult]) -> list[CellResult]:
+    """What tells of the context is drawn against the context, so at one load."""
+    is_of_context = isinstance(conclusion, Crossover | ContextCurve)
+    return [cell for cell in sweep if cell.load == first.load] if is_of_context else sweep
 
 
 def _of_pairs(judge: Judge, pairs: list[Pair], metric: str, also: list[Conclusion]) -> Picture:

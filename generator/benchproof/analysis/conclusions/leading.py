@@ -11,7 +11,7 @@ from benchproof.analysis.conclusions.headline import Headline
 from benchproof.analysis.conclusions.quality import Fidelity
 from benchproof.analysis.conclusions.ranking import Choice, LastPlace, LoadWinners
 from benchproof.analysis.conclusions.shifts import Steady
-from benchproof.analysis.conclusions.trade_off import Figures
+from benchproof.analysis.conclusions.trade_off import Disowned, Figures
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.metrics import METRICS
 
@@ -56,9 +56,8 @@ def _topics(conclusion: Conclusion) -> set[Hashable]:
             return {*map(_of_change, (*conclusion.cases, *filter(None, (drawbacks.loss, pace))))}
         case OtherChanges(patterns=[first, *_]):
             return {_of_change(first.cases[0])}
-        case Claimed(result=result):
-            of_cells = {_of_cell(figure.cell, figure.metric) for figure in conclusion.cited}
-            return of_cells or {(variant, result.claim.metric) for variant in conclusion.variants}
+        case Claimed() | Disowned():
+            return _of_figures(conclusion)
         case Fidelity(largest=largest, stated_over_limit=stated):
             return {(largest.subject, "kl"), *stated}
         case Choice(ranking=ranking):
@@ -71,6 +70,13 @@ def _topics(conclusion: Conclusion) -> set[Hashable]:
         case LastPlace(steps=steps):
             return {*map(_of_change, steps)}
     return {conclusion}
+
+
+def _of_figures(conclusion: Claimed | Disowned) -> set[Hashable]:
+    """A claim on quality cites no cell."""
+    if isinstance(conclusion, Claimed) and not conclusion.cited:
+        return {(variant, conclusion.result.claim.metric) for variant in conclusion.variants}
+    return {_of_cell(figure.cell, figure.metric) for figure in conclusion.cited}
 
 
 def _of_change(change: Change) -> Hashable:

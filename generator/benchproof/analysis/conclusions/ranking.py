@@ -189,7 +189,10 @@ def _load_winners(judge: Judge, rankings: list[Ranking]) -> LoadWinners:
     has_totals = all(cell.get(total) for ranking in rankings for cell in ranking.cells)
     return LoadWinners(
         support=judge.stated_changes(deciding),
-        cited=[Cited(ranking.cells[0], metric, ranking.cells[1]) for ranking in rankings],
+        cited=[
+            Cited(ranking.cells[0], metric, ranking.cells[1] if ranking.ties else margins[ranking].pair.baseline)
+            for ranking in rankings
+        ],
         metric=metric,
         best=next(iter(leaders), None),
         ties=leaders[1:],

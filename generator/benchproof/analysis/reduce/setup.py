@@ -47,7 +47,7 @@ class Setup:
     slots: int | None  # over all the replicas that decode
     is_disaggregated: bool
     prefix_caching: bool | None
-    unrepresentative: str | None  # the author's reason why its speeds rank nothing
+    unrepresentative: str | None  # the author's reason why its speeds must not be compared
 
     @property
     def logged_req_s(self) -> float | None:

@@ -28,7 +28,7 @@ from benchproof.text import wording
 @rule(
     "undeclared-difference",
     "grave",
-    "Undeclared differences",
+    "The set-ups differ in more than was declared",
     "Make the settings equal, or list them in `varies` if they are part of the question.",
     at_plan=True,
     bearing="confounds",
@@ -170,7 +170,7 @@ def prompts_differ(experiment: Experiment) -> list[Issue]:
 @rule(
     "not-paired",
     "grave",
-    "The comparison is not paired",
+    "The variants may not have taken turns on one host",
     "Measure the variants in one run, on one host, with `restart: round`.",
     at_plan=True,
     scope="comparisons",
@@ -281,7 +281,7 @@ def unequal_gpus(experiment: Experiment) -> list[Issue]:
 @rule(
     "missing-cells",
     "caution",
-    "Some cells are missing",
+    "Not every variant has results at every load",
     "Measure every variant at every point.",
     at_plan=True,
     minor=True,
@@ -305,7 +305,7 @@ def missing_cells(experiment: Experiment) -> Iterator[Issue]:
 @rule(
     "mixed-curve",
     "caution",
-    "A sweep changes set-up part way",
+    "The light and heavy loads ran on different set-ups",
     "Measure each variant over the whole sweep, or at least at one shared load.",
     at_plan=True,
 )

@@ -69,7 +69,12 @@ def mixed_definitions(experiment: Experiment) -> Iterator[Issue]:
         yield Issue(text, tuple(concerned), tuple(metrics))
 
 
-@rule("summary-only", "caution", "Summaries only", "Import the per-request records, or measure with benchproof.")
+@rule(
+    "summary-only",
+    "caution",
+    "There are no per-request records",
+    "Import the per-request records, or measure with benchproof.",
+)
 def summary_only(experiment: Experiment) -> Iterator[Issue]:
     """A speed or a latency is as a tool reported it, with no per-request records behind it."""
     by_metrics: dict[tuple[str, ...], list[Cell]] = {}
@@ -118,7 +123,7 @@ def source_not_included(experiment: Experiment) -> Iterator[Issue]:
 @rule(
     "launches-unknown",
     "note",
-    "Restarts are unknown",
+    "The server may not have been restarted between rounds",
     "Measure with benchproof, which records each launch.",
     bearing="weakens",
     scope="comparisons",

@@ -26,7 +26,7 @@ _OF_FAILURES = ("failed", "completed", "slo_attainment")
 @rule(
     "selected-runs",
     "caution",
-    "Other runs are left out",
+    "Some stored runs are not in these figures",
     "Show every run, and repeat none until its set-up changes.",
     scope="report",
 )
@@ -333,7 +333,7 @@ def _against(experiment: Experiment, hidden: CellResult, metric: str) -> str:
 @rule(
     "abandoned-rounds",
     "caution",
-    "Rounds were begun and redone",
+    "Some rounds were started again",
     "Measure again, without interruption.",
     needs=(MEASURED,),
 )

@@ -37,7 +37,7 @@ def simulated(experiment: Experiment) -> Iterable[Issue]:
 @rule(
     "unrepresentative",
     "grave",
-    "The speeds rank nothing",
+    "The speeds must not be compared",
     "Measure the engines as they are deployed.",
     at_plan=True,
     bearing="confounds",

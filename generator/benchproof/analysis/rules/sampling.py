@@ -25,7 +25,9 @@ _MOST_SAMPLING_ERRORS = 2.5
 _COUNTED = in_every_round(COUNTS.lack, lambda result: result.get("requests") or result.get("completed"))
 
 
-@rule("few-rounds", "caution", "Few rounds", f"Measure at least {FEWEST_ROUNDS} rounds; 5 is better.", at_plan=True)
+@rule(
+    "few-rounds", "caution", "Too few repeats", f"Measure at least {FEWEST_ROUNDS} rounds; 5 is better.", at_plan=True
+)
 def few_rounds(experiment: Experiment) -> Iterator[Issue]:
     """A cell has under 3 rounds."""
     by_count: dict[int, list[Cell]] = {}

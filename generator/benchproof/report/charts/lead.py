@@ -30,7 +30,7 @@ def lead_charts(report: Report) -> list[Chart]:
     if not picture.cells or not picture.metric:
         return sorted(quality_charts(report), key=lambda chart: chart.name != picture.metric)[:1]
     cells, metric = list(picture.cells), picture.metric
-    plotted, unlike = Plotted(report, cells), "They can't be compared, so a better figure is not a better set-up."
+    plotted, unlike = Plotted(report, cells), "The lines can't be compared with each other."
     views = {
         "forest": lambda: [forest(report, list(picture.changes[:MOST_CASES]), len(picture.changes))],
         "split": lambda: [*filter(None, [time_split_chart(report)])],
@@ -90,7 +90,7 @@ def _bar(report: Report, entrant: Entrant, metric: str) -> Dot:
     if change := report.changes.get((cell.cell, metric)):
         notes.append(_change_note(change))
     if not doubt and report.headline and cell.cell in report.headline.picture.confounded:
-        doubt = "confounded"
+        doubt = "not like for like"
     return _dot(report, cell, metric, entrant.value, [*notes, doubt], is_doubtful=bool(doubt))
 
 
@@ -98,7 +98,7 @@ def _change_note(change: Change) -> str:
     size = wording.change(change.sign * change.gain_pct)
     if change.is_near_the_band:
         return f"{size}, near the noise band"
-    return {"unclear": "no change shown", "withheld": "no ratio", "level": "level"}.get(change.direction, size)
+    return {"unclear": "no clear change", "withheld": "no ratio", "level": "level"}.get(change.direction, size)
 
 
 def _dot(
@@ -125,7 +125,7 @@ def _chart(name: str, title: list[str], metric: str, rows: list[Dot], total: int
     if any(row.rounds for row in rows):
         caption.append("Dots are rounds.")
     if len(rows) < total:
-        caption.append(f"It shows {len(rows)} of {total}.")
+        caption.append(f"It shows {len(rows)} of the {total} variants.")
     short = ", ".join(filter(None, title))
     return Chart(
         name, short, " ".join(caption), Dots("", rows, bars=True), full_title=f"{METRICS[metric].title}: {short}"

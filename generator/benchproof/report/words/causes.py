@@ -38,7 +38,7 @@ _COUNTERS = {
     "spec_accept_len": "A step gave {after} tokens, against {before}.",
     "throttled_share": "The GPUs were throttled {after} of the time, against {before}.",
     "queue_depth": "On average {after} requests waited, against {before}.",
-    "running_batch": "It served {after} at once, against {before}.",
+    "running_batch": "It ran {after} requests at once on average, against {before}.",
 }
 _LIMITED_BY_THE_CACHE = ("queue", "preemption")
 

@@ -20,7 +20,7 @@ from benchproof.report.words.sentences import Grid, Said, joined
 from benchproof.text import wording
 
 _ENDS = {"load": ("at light load", "under load"), "context": ("on short contexts", "on long contexts")}
-_UNMOVED = {"level": "It is level", "unclear": "No difference is shown"}
+_UNMOVED = {"level": "The two are level", "unclear": "There is no clear difference"}
 _IN_A_TABLE = {"level": "level", "unclear": "not shown", "withheld": "no ratio"}
 
 
@@ -72,7 +72,7 @@ def summary(experiment: Experiment, pattern: Pattern) -> str:
         return f"Its {metric} changes by {size} {where}."
     if pattern.direction == "withheld":
         return f"Its {metric} can't be compared {where}: {_why_withheld(experiment, shown)}."
-    return f"Its {metric} is {'level' if pattern.direction == 'level' else 'not shown to change'} {where}."
+    return f"Its {metric} is {'level' if pattern.direction == 'level' else 'not clearly different'} {where}."
 
 
 def table(experiment: Experiment, pattern: Pattern) -> Grid | None:
@@ -117,7 +117,7 @@ def _shape(experiment: Experiment, pattern: Pattern) -> tuple[str, str, list[str
     if all(case.is_near_the_band for case in pattern.cases):
         subject = f"{name} differs from {baseline}, but perhaps by no more than the noise band"
         return subject, amounts.amounts(experiment, pattern.cases, with_name=False), rest
-    verb = "is level with" if pattern.direction == "level" else "is not shown to differ from"
+    verb = "is level with" if pattern.direction == "level" else "is not clearly different from"
     return f"{name} {verb} {baseline} in {metric}", _room(experiment, pattern), rest
 
 
@@ -153,8 +153,7 @@ def _both_ways(experiment: Experiment, pattern: Pattern) -> tuple[str, str]:
     name, baseline = _names(experiment, extremes[0])
     verb, contrary = (amounts.verb(pattern.metric, way) for way in ways)
     subject = f"{name} {verb} than {baseline} {first}, but {contrary.partition(' ')[2]} {second}"
-    text = amounts.amounts(experiment, extremes, with_name=False)
-    return subject, text if len(pattern.moved) == 2 else f"at the extremes, {text}"
+    return subject, amounts.amounts(experiment, extremes if len(pattern.moved) == 2 else pattern.moved, with_name=False)
 
 
 def _room(experiment: Experiment, pattern: Pattern) -> str:
@@ -236,7 +235,7 @@ def _gpus(experiment: Experiment, scaling: GpuScaling) -> Iterator[str]:
     if scaling.paying is None:
         return
     if len(scaling.paying) in (0, len(scaling.per_gpu_pct)):
-        yield f"The extra GPUs {'pay at every' if scaling.paying else 'do not pay at any'} load tried."
+        yield f"The extra GPUs {'pay at every' if scaling.paying else 'do not pay at any'} load that both ran."
         return
     places = phrases.places(experiment, (case.cell for case in scaling.paying))
     yield f"{joined('The extra GPUs pay only', 'under heavy load,' if scaling.only_under_load else None, places)}."

@@ -61,13 +61,14 @@ _GATES = {
 
 def claimed(analysis: Analysis, conclusion: Claimed) -> Said:
     result, claim = conclusion.result, conclusion.result.claim
-    names, what = conclusion.variants, f"claim on {_metric(claim)}"
+    is_opening = analysis.headline and analysis.headline.conclusion is conclusion
+    names, what = conclusion.variants, joined("author's" if is_opening else None, "claim on", _metric(claim))
     who = phrases.variants(analysis, names) if names and len(analysis.variants) > 1 else None
     why = causes.in_brief(analysis, conclusion)
     if why and analysis.headline and len(analysis.headline.also) == len(names) > 2:  # the causes name each of them
         who = f"{len(names)} variants"
     if result.status == "not-shown":
-        subject = joined(f"The {what} is not shown", who and f"for {who}")
+        subject = joined(f"The {what} is not shown to hold", who and f"for {who}")
     else:
         verb = "fail" if result.status == "fails" else "meet"
         subject = f"{who or 'The server'} {verb}{'' if who and len(names) > 1 else 's'} the {what}"
@@ -116,8 +117,7 @@ def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple
         changes = [one.evidence for one in conclusion.result.deciding if isinstance(one.evidence, Comparison)]
         details = [slo, wording.capitalised(f"{there}the change is {evidence}.")]
         if (sizes := amounts.sizes(changes)).endswith("×") and claim.relative:
-            baseline, bound = analysis.spec.variant_title(analysis.spec.baseline or ""), _as_a_ratio(claim)
-            return f"theirs is {sizes} that of {baseline}, {joint} the claim {bound}.", details
+            return f"theirs is {sizes} the baseline's, {joint} the claim {_as_a_ratio(claim)}.", details
         return f"the change is {sizes}, {joint} {threshold}.", details
     way = "rose" if found.sign * found.gain_pct > 0 else "fell"
     text = f"{joined('it', way, amounts.from_to(found), where)}, {joint} {threshold}."

@@ -19,25 +19,22 @@ def context_curve(experiment: Experiment, conclusion: ContextCurve) -> Said:
         way = "falls" if after < before else "rises"
     lead = joined(wording.capitalised(wording.title(metric)), way, "as the context grows")
     where = _where(experiment, first)
-    ends = [f"{phrases.figure(cell, metric)} at {_context(experiment, cell)}" for cell in (first, last)]
+    ends = [f"{phrases.figure(cell, metric)} {_at(experiment, cell)}" for cell in (first, last)]
     size = "" if conclusion.is_level else f" ({wording.change((after / before - 1) * 100)})"
-    between = f"Between them it is {phrases.figure(turn, metric)}, at {_context(experiment, turn)}." if turn else None
+    between = f"Between them it is {phrases.figure(turn, metric)}, {_at(experiment, turn)}." if turn else None
     return Said(lead, joined(where and f"{where},", f"from {ends[0]} to {ends[1]}{size}."), more=[between])
 
 
 def crossover(experiment: Experiment, conclusion: Crossover) -> Said:
     (short, long), metric = conclusion.early[0], conclusion.metric
     early, late = (phrases.variant(experiment, ends[0][0]) for ends in (conclusion.early, conclusion.late))
+    tied = map(experiment.spec.variant_title, conclusion.level_with_late)
     subject = joined(
-        f"{early} {amounts.verb(metric, 'best')} on short contexts, and {late} on long ones",
+        f"{early} {amounts.verb(metric, 'best')} on short contexts, and {wording.listing((late, *tied))} on long ones",
         _where(experiment, short, with_load=len(conclusion.early) == 1),
     )
     fates = f"{early} {_fate(conclusion.early, metric)}, and {late} {_fate(conclusion.late, metric)}"
-    tied = phrases.variants(experiment, conclusion.level_with_late)
-    more = [
-        f"{early} is already behind at {_context(experiment, conclusion.behind_from)}.",
-        tied and f"{late} is not shown to beat {tied}.",
-    ]
+    more = [f"{early} is already behind {_at(experiment, conclusion.behind_from)}."]
     text = f"by {_context(experiment, long)}, {fates}."
     return Said(subject + phrases.of_model(experiment, short), text, more=more)
 
@@ -53,9 +50,15 @@ def _fate(ends: list[tuple[CellResult, CellResult]], metric: str) -> str:
     return f"loses {size} of its speed" if max(losses) > 0 else f"gains {size}"
 
 
+def _at(experiment: Experiment, cell: CellResult) -> str:
+    return (
+        "with an empty context" if cell.cell.depth == 0 and not cell.cell.length else f"at {_context(experiment, cell)}"
+    )
+
+
 def _context(experiment: Experiment, cell: CellResult) -> str:
     if len({other.cell.depth for other in experiment.sweeps[cell.sweep]}) > 1:
-        return f"a depth of {cell.cell.depth or 0:,}"
+        return f"{cell.cell.depth or 0:,} tokens of context"
     return f"{cell.cell.length or 0:,} prompt tokens"
 
 

@@ -54,10 +54,11 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
     who = who if len(analysis.variants) > 1 else "The server"
     most, fewest = (end(best, key=lambda cell: cell.load) for end in (max, min))
     if most.load == fewest.load:
-        users = joined(_users(most), "or more" if conclusion.sweep_ended or conclusion.distant_users else None)
-        subject = f"{who} serves {users} at a usable speed"
+        users = joined(_users(most), "or more" if conclusion.sweep_ended else None)
+        too_many = f", but not {conclusion.distant_users:,}," if conclusion.distant_users else ""
+        subject = f"{who} serves {users}{too_many} at a usable speed"
         total = phrases.span((cell.values["output_tok_s"].value for cell in best), "output_tok_s")
-        text = f"{bar}, and {total} in all."
+        text = f"{bar}, and {total} in total."
     else:
         by_context = sorted(best, key=lambda cell: cell.cell.context)
         is_decline = len({cell.sweep for cell in best}) == 1 and all(a.load >= b.load for a, b in pairwise(by_context))
@@ -69,11 +70,11 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
         more.insert(0, f"Usable means {bar}.")
     if len(best) < len(conclusion.sweeps):
         subject += f" on {phrases.workloads(analysis, best)} only"
-    there = f"At {_users(most)}" if most.load == fewest.load else "At those loads"
+    there = f"At {_users(most)}" if most.load == fewest.load else "At those limits"
     waits = [cell.values["ttft_p50_ms"].value for cell in best if "ttft_p50_ms" in cell.values]
     more += [
-        f"{there}, the first token takes {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,
-        f"It is not shown to beat {phrases.variants(analysis, conclusion.close)}." if conclusion.close else None,
+        f"{there}, the median TTFT is {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,
+        phrases.may_be_as_good(analysis, conclusion.close) if conclusion.close else None,
         _untried(conclusion),
         _SLOW_ROUNDS.get(conclusion.slow_rounds or ""),
     ]
@@ -95,12 +96,12 @@ def _usable_table(experiment: Experiment, best: list[CellResult]) -> Grid | None
         )
         for cell in best
     ]
-    return Grid("At a usable speed", ["Users", "Tokens/s in all"], rows)
+    return Grid("At a usable speed", ["Users", "Total tokens/s"], rows)
 
 
 def _untried(conclusion: UsableLoad) -> str | None:
     if conclusion.distant_users:
-        return f"The next load that was tried is {conclusion.distant_users:,} users, so the limit lies between the two."
+        return f"The next load that was tried is {conclusion.distant_users:,} users, so the limit lies below that."
     return "No heavier load was tried, so the limit may be higher." if conclusion.sweep_ended else None
 
 
@@ -123,7 +124,7 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
     more = [
         f"That misses {phrases.slo(best)}, which {ATTAINMENT:.0%} must meet." if conclusion.misses_slo else None,
         _LIMITS.get(conclusion.limit or ""),
-        f"It is not shown to beat {phrases.variants(experiment, conclusion.close)}." if conclusion.close else None,
+        phrases.may_be_as_good(experiment, conclusion.close) if conclusion.close else None,
     ]
     figures = [cell.values[metric].value for cell in sweep]
     is_one_of_several = sum(cells[0].headline == metric for cells in experiment.sweeps.values()) > 1
@@ -144,7 +145,7 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
 
 def disowned(experiment: Experiment, _: Disowned) -> Said:
     reasons = joined(*dict.fromkeys(cell.setup.unrepresentative for cell in experiment.cells))
-    return Said("These speeds rank nothing", wording.lowered(reasons))
+    return Said("These speeds must not be compared", wording.lowered(reasons))
 
 
 def reasoning(experiment: Experiment, conclusion: Reasoning) -> Said:

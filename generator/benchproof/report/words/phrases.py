@@ -101,6 +101,11 @@ def variants(experiment: Experiment, names: Iterable[str]) -> str:
     return wording.listing(map(experiment.spec.variant_title, names))
 
 
+def may_be_as_good(experiment: Experiment, names: Iterable[str]) -> str:
+    """Of the variants that the best is not shown to beat."""
+    return f"{variants(experiment, names)} may be as good."
+
+
 def workloads(experiment: Experiment, cells: Iterable[CellResult]) -> str:
     """Each with its swept length, if it has one."""
     works = ((experiment.spec.workload_title(cell.cell.workload), point(cell.work)) for cell in cells)

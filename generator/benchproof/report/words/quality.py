@@ -12,7 +12,7 @@ from benchproof.report.words import claims, phrases, verdicts
 from benchproof.report.words.sentences import Record, Said, joined
 from benchproof.text import wording
 
-_VERBS = {"worse": "is worse than", "better": "is better than", "inconclusive": "is not shown to differ from"}
+_VERBS = {"worse": "is worse than", "better": "is better than", "inconclusive": "is not clearly different from"}
 
 
 def accuracy(experiment: Experiment, conclusion: Accuracy) -> Said:

@@ -58,7 +58,7 @@ def reached(analysis: Analysis, ranking: Ranking) -> str:
 def ties(analysis: Analysis, ranking: Ranking) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     if plain := [entrant.variant for entrant in ranking.ties if not entrant.obstacle]:
-        yield f"It is not shown to beat {phrases.variants(analysis, plain)}."
+        yield phrases.may_be_as_good(analysis, plain)
     for entrant in ranking.ties:
         if entrant.obstacle:
             by_reason.setdefault(standings.why(analysis, entrant, ranking.metric), []).append(entrant.variant)
@@ -96,7 +96,7 @@ def unproven_slo(share: Estimate | None) -> str | None:
     if share is None:
         return None
     measured, least = wording.share(share.value), wording.share(share.ends[0])
-    return f"{measured} of its requests met the SLO, but so few were sent that the true share could be {least}."
+    return f"{measured} of the best setting's requests met the SLO, but with so few requests the true share could be as low as {least}."
 
 
 def load_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
@@ -128,7 +128,7 @@ def _sole_winner(analysis: Analysis, conclusion: LoadWinners) -> Said:
 def _several_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
     rankings, title = conclusion.rankings, analysis.spec.variant_title
     (first, most), *others = sorted(conclusion.wins.items(), key=lambda item: -len(item[1]))
-    more = [f"In total, {_leaders(analysis, conclusion.in_all)}."] if conclusion.in_all else []
+    more = [f"In total throughput, {_leaders(analysis, conclusion.in_all)}."] if conclusion.in_all else []
     if len(rankings) > grids.FEWEST_CASES and len(most) >= _MOSTLY * len(rankings) and len(others) == 1:
         [(rival, won)] = others
         subject = f"{title(first)} {amounts.verb(conclusion.metric, 'best')} in {len(most)} of {len(rankings)} cases"
@@ -146,7 +146,7 @@ def _several_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
 
 def _shared_lead(analysis: Analysis, conclusion: LoadWinners) -> Said:
     if not (conclusion.best and conclusion.ties):
-        subject = f"No variant is shown to lead in {wording.title(conclusion.metric)}"
+        subject = f"No variant is clearly ahead in {wording.title(conclusion.metric)}"
         return Said(subject, f"{_leaders(analysis, conclusion.rankings)}.")
     leaders = filter({conclusion.best, *conclusion.ties}.__contains__, analysis.variants)
     subject = f"{phrases.variants(analysis, leaders)} share the lead in {wording.title(conclusion.metric)}"
@@ -154,7 +154,7 @@ def _shared_lead(analysis: Analysis, conclusion: LoadWinners) -> Said:
     ahead = [margin for margin in margins if margin.cell.variant == conclusion.best]
     name = analysis.spec.variant_title(conclusion.best)
     more = [f"{name} has {amounts.amounts(analysis, ahead)}"] if ahead else []
-    return Said(subject, "no difference between them is shown.", more=more)
+    return Said(subject, f"{'neither' if len(conclusion.ties) == 1 else 'none of them'} is clearly ahead.", more=more)
 
 
 def _what_differs(rankings: Sequence[Ranking]) -> str:
@@ -198,7 +198,7 @@ def _leaders(analysis: Analysis, rankings: Sequence[Ranking], margins: Mapping[R
 def _table(analysis: Analysis, rankings: Sequence[Ranking]) -> Grid | None:
     tops = {ranking.cells[0].cell: _at_the_top(analysis, ranking) for ranking in rankings}
     texts = {cell: analysis.spec.variant_title(top[0]) if len(top) == 1 else "shared" for cell, top in tops.items()}
-    return grids.of_cases(analysis, "The lead", texts) if len(set(texts.values())) > 1 else None
+    return grids.of_cases(analysis, "Best", texts) if len(set(texts.values())) > 1 else None
 
 
 def last_place(analysis: Analysis, conclusion: LastPlace) -> Said:
@@ -222,8 +222,8 @@ def unranked(analysis: Analysis, conclusion: Unranked) -> Said:
     gave = f"{phrases.plain(metric)} {phrases.place(analysis, cells[0].cell)} was {figures}."
     subject = "These results can't be ranked"
     if issue := next((step.invalidated_by for step in steps if step.invalidated_by), None):
-        why = "they did different work" if issue.code == "undeclared-difference" else "they can't be compared"
-        return Said(subject, f"{why}, as {verdicts.why_invalid(issue)}.", more=[wording.capitalised(gave)])
+        so = ", so they did different work" if issue.code == "undeclared-difference" else ""
+        return Said(subject, f"{verdicts.why_invalid(issue)}{so}.", more=[wording.capitalised(gave)])
     return Said(subject, gave, more=[*_left_out(analysis, [conclusion.ranking])])
 
 
@@ -243,7 +243,7 @@ def _elsewhere(analysis: Analysis, conclusion: LoadWinners) -> str | None:
         return None
     if not (led := [ranking.cells[0].cell for ranking in conclusion.elsewhere if not ranking.ties]):
         places = phrases.places(analysis, (ranking.cells[0].cell for ranking in conclusion.elsewhere))
-        return f"{wording.capitalised(places)}, no variant is shown to lead."
+        return f"{wording.capitalised(places)}, no single variant is clearly ahead."
     if all(cell.variant == conclusion.best for cell in led):
         return f"It also leads {phrases.places(analysis, led)}."
     names = phrases.variants(analysis, (cell.variant for cell in led))

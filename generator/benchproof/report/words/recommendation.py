@@ -50,7 +50,7 @@ def _for_the_rate(cell: CellResult, rate: float, sizing: Sizing | None) -> Itera
     each = f"{phrases.amount(sizing.req_s_each * sizing.together)} req/s"
     if sizing.is_from_queue:
         each += ", the most that keeps the SLO when requests arrive at random"
-    yield f"That size assumes that each {_unit(sizing)} adds {each}."
+    yield f"The sizing assumes that each {_unit(sizing)} adds {each}."
     if sizing.usd_per_hour is None and cell.setup.price:
         yield "There is no cost, as its price is for each GPU, and it has none."
     elif sizing.usd_per_hour is None:
@@ -58,15 +58,18 @@ def _for_the_rate(cell: CellResult, rate: float, sizing: Sizing | None) -> Itera
 
 
 def _unit(sizing: Sizing) -> str:
-    return "such set-up" if sizing.is_whole or sizing.together > 1 else "replica"
+    return "copy" if sizing.is_whole or sizing.together > 1 else "replica"
 
 
 def _fleet(sizing: Sizing) -> str:
-    text = wording.count(sizing.replicas // sizing.together, _unit(sizing))
+    count = sizing.replicas // sizing.together
+    text = wording.count(count, "replica")
+    if _unit(sizing) != "replica":
+        text = f"{count:,} {'copy' if count == 1 else 'copies'} of this set-up"
     if sizing.gpus:
         text += f" on {wording.count(sizing.gpus, 'GPU')}"
     if sizing.usd_per_hour:
-        text += f", at ${sizing.usd_per_hour:,.2f} an hour in all"
+        text += f", at ${sizing.usd_per_hour:,.2f} an hour in total"
     return text
 
 

@@ -55,13 +55,13 @@ def flips(pair: CheckPair) -> str:
 
 
 def effect(doubt: Doubt, titled: Callable[[str], str] = str) -> str:
-    """`could move it by 12%, favours B`. Empty if neither is known."""
+    """`could move the result by 12% in favour of B`. Empty if neither is known."""
     clauses = []
     if doubt.size_pct is not None:
-        clauses.append(f"could move it by {wording.rounded(doubt.size_pct, 2)}%")
+        clauses.append(f"could move the result by {wording.rounded(doubt.size_pct, 2)}%")
     if doubt.favours:
-        clauses.append(f"favours {titled(doubt.favours)}")
-    return ", ".join(clauses)
+        clauses.append(f"in favour of {titled(doubt.favours)}")
+    return " ".join(clauses)
 
 
 def certainty_words(certainty: Certainty) -> str:

@@ -50,14 +50,14 @@ def openings_reasons(report: Report) -> Md:
 def _table(folder: ReportFolder, heading: str, findings: Sequence[Finding]) -> Md:
     report = folder.report
     authors = md.link("The author states some limitations.", "index.md#author-limitations")
-    clean = md.join(" ", ("No rule found a weakness.", authors if report.prose.limitations else ""))
+    clean = md.join(" ", ("No limitation was found.", authors if report.prose.limitations else ""))
     doubts = [doubts_text(report, finding.conclusion.support.doubts) or clean for finding in findings]
     return md.table(
         Column(heading, [*map(_finding, findings)]),
         Column("Evidence", [_evidence(folder, finding) for finding in findings]),
         Column("Certainty", [finding.grade and _badge(finding.grade.certainty) for finding in findings]),
         Column(
-            "What could change it", [own if own != above else "The same." for above, own in pairwise(["", *doubts])]
+            "What could change it", [own if own != above else "As above." for above, own in pairwise(["", *doubts])]
         ),
     )
 
@@ -102,10 +102,19 @@ def _evidence(folder: ReportFolder, finding: Finding) -> Md:
     cited = [figure for figure in finding.conclusion.cited if figure.metric in figure.cell.values]
     if len({figure.metric for figure in cited}) == 1 and not cited[0].against:  # a range, whose ends are wanted
         cited.sort(key=lambda figure: figure.cell.values[figure.metric].value)
+    elif len({figure.metric for figure in cited}) == 1 and len(cited) > 2 and all(map(_ratio, cited)):
+        extremes = (min(cited, key=_ratio), max(cited, key=_ratio))  # which are what the sentence tells
+        cited = [figure for figure in cited if figure in extremes]
     ends = cited if len(cited) <= 2 else [cited[0], cited[-1]]
     figures = [_cited(folder, end, len({end.metric for end in ends}) > 1, finding.conclusion.kind) for end in ends]
     records = [folder.links.evidence(record.run, record.file, record.text) for record in finding.records[:MOST_RECORDS]]
     return md.join("<br>", (*figures, *records)) or md.link("The analysis in JSON", "data/report.json")
+
+
+def _ratio(cited: Cited) -> float:
+    """0 if there is none."""
+    theirs = cited.against.get(cited.metric) if cited.against else None
+    return cited.cell.values[cited.metric].value / theirs if theirs else 0
 
 
 def _cited(folder: ReportFolder, cited: Cited, with_metric: bool, kind: Kind) -> Md:

@@ -24,7 +24,11 @@ _MONTHS = (
     "July", "August", "September", "October", "November", "December",
 )  # fmt: skip
 MOST_FAILED_CLAIMS = 2
-_OUTCOMES = {"holds": ("holds", "hold"), "fails": ("fails", "fail"), "not-shown": ("is not shown", "are not shown")}
+_OUTCOMES = {
+    "holds": ("holds", "hold"),
+    "fails": ("fails", "fail"),
+    "not-shown": ("is not shown to hold", "are not shown to hold"),
+}
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class StoredRun:
         where = describe(self.folder, name)
         lines = unpack(self.read(name), where, MAX_ROUND_MB)
         header = _decode(next(lines, b""), Round, where)
-        started = header.started or self.older_dates.get((None, header.cell, header.number))
+        started = header.started or self._own_dates.get((None, header.cell, header.number))
         return structs.replace(header, started=started, requests=[_decode(line, Request, where) for line in lines])
 
     def rounds(self) -> Iterator[tuple[str, Round]]:
@@ -79,7 +79,7 @@ class StoredRun:
     def findings_in(self, name: str) -> Findings:
         findings = _decode(self.read(name), Findings, describe(self.folder, name))
         figures = [
-            structs.replace(figure, started=self.older_dates.get((name, figure.cell, 0)))
+            structs.replace(figure, started=self._own_dates.get((name, figure.cell, 0)))
             if figure.cell and not figure.started
             else figure
             for figure in findings.figures
@@ -93,6 +93,12 @@ class StoredRun:
         where = describe(self.folder, layout.IMPORT_INDEX)
         index = b"".join(unpack(self.read(layout.IMPORT_INDEX), where, MAX_ROUND_MB))
         return import_dates(self.manifest, _decode(index, list[ImportedFile], where))
+
+    @cached_property
+    def _own_dates(self) -> dict[tuple[str | None, Cell, int], str]:
+        """Empty where the manifest's one day says it all, so that such records read just as they were stored."""
+        is_one_day = set(self.older_dates.values()) == {self.manifest.measured_on} and not self.manifest.measured_from
+        return {} if is_one_day else self.older_dates
 
     def original(self) -> Original | None:
         if layout.ORIGINAL not in self.sums:

@@ -94,7 +94,7 @@ def test_a_cells_figure_is_the_geometric_mean_of_its_rounds_with_students_interv
     interval = np.exp(scipy.stats.ttest_1samp(np.log(rounds), 0).confidence_interval())
     assert [estimate[key] for key in ("value", "low", "high")] == pytest.approx([geometric_mean(rounds), *interval])
     assert exported["cells"][1][METRIC] == pytest.approx(median(rounds))
-    assert load_report(lab.workspace.project, "r").prose.about == "It gave 136 tok/s."
+    assert load_report(lab.workspace.project, "r").prose.about == "It gave 136 tokens/s."
 
 
 def test_a_round_with_no_valid_request_leaves_the_median_and_no_interval(lab):

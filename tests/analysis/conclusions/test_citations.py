@@ -10,9 +10,9 @@ def test_prose_follows_the_data(lab):
     text = "{{ value('output_tok_s', variant='b') }}, or {{ change('output_tok_s') }}."
     assert cited(lab, text) == "(not yet measured), or (not yet measured)."
     lab.run(b={"speed": 1.25})
-    assert cited(lab, text) == "125 tok/s, or +25% (+25% to +25%, better)."
+    assert cited(lab, text) == "125 tokens/s, or +25% (+25% to +25%, better)."
     lab.run(b={"speed": 2, "first": {"failure": "http"}})
-    assert cited(lab, text) == "175 tok/s, or withheld (b has 3 failed requests)."
+    assert cited(lab, text) == "175 tokens/s, or withheld (b has 3 failed requests)."
 
 
 def test_braces_can_be_text(lab):

@@ -16,17 +16,19 @@ FASTER = "{{ claim('B is *faster*.', metric='output_tok_s', better_by_pct=10%s) 
 def test_figures_are_rounded_as_the_tables_are_and_sums_carry_their_units(lab, fill):
     lab.run(b={"speed": 1.25})
     expected = {
-        B: "125 tok/s",
+        B: "125 tokens/s",
         TTFT: "100 ms",
         "change('output_tok_s')": "+25% (+25% to +25%, better)",
-        f"{B} - {A}": "25.0 tok/s (indicative)",
+        f"{B} - {A}": "25.0 tokens/s (indicative)",
         f"{B} / {A}": "1.25× (indicative)",
         f"100 * ({B} / {A} - 1)": "25.0 (indicative)",
         f"({B} / {A}) | round(0)": "1× (indicative)",
         f"({B} / {A}) | round(6)": "1.25× (indicative)",
+        f"({TTFT} + 5730) | round(1)": "5.8 s",
+        f"({B} + 8) | round(-1)": "130 tokens/s",
         f"{A} * 3600": "360,000",
         f"{TTFT} + 1400": "1.50 s",
-        f"{A} / {TTFT}": "1.00 tok/s per ms (indicative)",
+        f"{A} / {TTFT}": "1.00 tokens/s per ms (indicative)",
         "-change('ttft_p50_ms')": "20.0% (indicative)",
         "change('output_tok_s') / 5": "5.00 (indicative)",
     }
@@ -56,7 +58,7 @@ def test_simulated_figures_and_claims_say_so(lab, fill):
 def test_a_mistake_is_named_with_its_line(lab, fill):
     lab.run()
     mistakes = {
-        f"{{{{ {A} + {TTFT} }}}}": "tok/s and ms can't be added",
+        f"{{{{ {A} + {TTFT} }}}}": "tokens/s and ms can't be added",
         f"{{{{ {A} / 0 }}}}": "divides by zero",
         f"{{{{ {A} ** 99 }}}}": "write value(...)",
         "{{ value('output_tok_s', variant='a', concurrency='4') }}": "Write a number without quotes",
@@ -65,8 +67,20 @@ def test_a_mistake_is_named_with_its_line(lab, fill):
         "{{ value(“output_tok_s”) }}": "Use straight quotes",
         "{{ value('output_tok_s')": "no closing }}",
         "{{ claim('Fast.', metric='output_tok_s') }}": "give exactly one of",
-        "{{ claim('Fast.', metric='output_tok_s', at_least='many') }}": "at `at_least`",
+        "{{ claim('Fast.', metric='output_tok_s', at_least='many') }}": "write `at_least` as a number",
         "{{ claim('Fast.', metric='slo_attainment', at_least=95) }}": "write 0.95",
+        "{{ claim('Fast.', metric='output_tok_s', variant=['a', 'b'], at_least=9) }}": "takes one `variant`",
+        "{{ claim('It's fast.', metric='output_tok_s', at_least=9) }}": "apostrophe in double quotes",
+        "{{ value('throughput') }}": "Did you mean 'output_tok_s'?",
+        "{{ value('TTFT') }}": "Choose from: ttft_mean_ms, ttft_p50_ms, ttft_p90_ms, ttft_p95_ms, ttft_p99_ms.",
+        "{{ value('output_tok_s', variant=b) }}": "put b in quotes",
+        "{{ value('power_w', variant='b') }}": "none has power_w",
+        "{{ change('output_tok_s', variant='a') }}": "a is the baseline",
+        "{{ passed('json') }}": "there is no such check",
+        f"{{{{ {A} / 4 | round }}}}": "Put the whole sum in brackets",
+        f"| {{{{ {A} | round }}}} |\n|--|--|": "In a table, write",
+        "{{ chart('output_tok_s') }}": "write y='output_tok_s'",
+        "{{ chart('answer', variant='a') }}": "takes no `variant`",
         "{{ chart('thruput') }}": "Did you mean 'throughput'?",
         "{{ chart(x='power_w', y='output_tok_s') }}": "no result has both power_w and output_tok_s",
         "{{ table(metrics=['power_w']) }}": "none of these results has power_w",
@@ -97,6 +111,12 @@ def test_a_claim_stands_until_the_data_turn(lab, fill):
     assert "-20" in str(raised.value)
 
 
+def test_a_claim_with_a_mistyped_name_is_told_so(lab, fill):
+    lab.run(b={"speed": 2})
+    with pytest.raises(BenchproofError, match=r"There is no variant 'bb'\. Did you mean 'b'\?$"):
+        fill(FASTER % ", variant='bb'")
+
+
 def test_a_claim_that_the_rounds_leave_open_fails_however_it_is_asked_for(lab, fill):
     lab.run(b={"speed": [0.9, 1.3, 1.9]})
     with pytest.raises(BenchproofError, match="is not shown"):
@@ -125,6 +145,6 @@ def test_a_narrow_claim_is_less_certain_for_being_chosen_afterwards(lab, fill, t
 def test_retracted_results_are_marked_and_bear_out_no_claim(lab, fill):
     lab.run(b={"speed": 2})
     lab.workspace.cli("retract", "r", "--reason", "The clock was wrong.")
-    assert fill(f"{{{{ {A} }}}}") == "100 tok/s (retracted)"
+    assert fill(f"{{{{ {A} }}}}") == "100 tokens/s (retracted)"
     with pytest.raises(BenchproofError, match="The clock was wrong"):
         fill(FASTER % "")

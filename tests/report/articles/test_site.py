@@ -6,7 +6,11 @@ from bs4 import BeautifulSoup
 from PIL import Image
 
 from benchproof.errors import InputError
+from benchproof.report.articles.body import Body
+from benchproof.report.articles.closing import cited_reports
+from benchproof.report.articles.shelf import Shelf
 from benchproof.report.articles.source import read_article
+from benchproof.report.load import Loader
 from benchproof.report.site.user_pages import stray_references
 from tests.support.lab import Lab
 from tests.support.site import article, headings
@@ -77,7 +81,7 @@ def test_an_article_is_built_exported_and_verified(lab, write):
     page = article(folder / "index.html")
     figure = page.select_one(".bp-figure a")
     rounds, anchor = figure["href"].split("#")
-    assert figure.get_text() == "200 tok/s"
+    assert figure.get_text() == "200 tokens/s"
     assert article(folder / rounds / "index.html").find(id=anchor).get_text().startswith("b")
     assert [spot["data-to"].split("#")[0] for spot in page.select(".bp-spot")] == ["../r/rounds-w.md"] * 4
     assert (folder / page.img["src"]).read_bytes() == sketch.getvalue()
@@ -89,7 +93,7 @@ def test_an_article_is_built_exported_and_verified(lab, write):
     assert Image.open(folder / "preview.png").size == (1200, 630)
     assert 'property="og:image"' in (folder / "index.html").read_text()
     card = article(workspace.root / "site/index.html").select_one(".bp-feature")
-    assert "B gives 200 tok/s. B is faster. (High certainty.)" in card.get_text()
+    assert "B gives 200 tokens/s. B is faster. (High certainty.)" in card.get_text()
     assert (card.a["href"], bool(card.svg)) == ("reports/articles/story/", True)
 
     exported = BeautifulSoup(workspace.cli("export", "story", "--format", "html").stdout, "html.parser")
@@ -129,6 +133,15 @@ def test_about_and_a_template_take_the_same_markdown_and_references(lab):
         assert heading.find_next("table").find_previous("h2") is heading
     assert page.select_one(".bp-charts[class] figure[data-name^=cited_]")
     assert (page.script, page.select('[href^="javascript"]'), page.find(id="limitations").parent) == (None, [], page)
+
+
+@pytest.mark.parametrize(("where", "touched"), [("variant='a'", "none"), ("concurrency=4", "1"), ("", "2")])
+def test_a_limitation_says_how_many_of_the_cited_results_it_touches(lab, write, where, touched):
+    lab.spec({"concurrency": [1, 4]}).run(b={"first": {"failure": "http"}})
+    project, text = lab.workspace.project, f"{{{{ table({where}) }}}}"
+    (report,) = cited_reports(Body(read_article(project, write(text)), Shelf(project, Loader(project)), None))
+    (weakness,) = (one for one in report.touching if "failed-requests" in one.link)
+    assert weakness.text.endswith(f"It touches {touched} of the results that are cited here.")
 
 
 def test_a_claim_in_a_spec_stops_the_build_and_nothing_else(lab):

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchproof.analysis.claims.hindsight import CHOSEN_AFTERWARDS
+from benchproof.analysis.issues import Issue
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.rules import Limitation
 from benchproof.record.types import Cell
 from benchproof.report import markdown as md
 from benchproof.report.articles.body import Body
@@ -91,9 +93,10 @@ def _report(body: Body, folder: ReportFolder) -> CitedReport:
         link = body.from_here(report, md.link(rule.title, f"index.md#{rule.code}"))
         found = [n for n, issue in enumerate(limitation.issues) if not issue.cells or not cited.isdisjoint(issue.cells)]
         if entry and found and limitation.severity != "note":
-            text = entry.texts[found[0]] if found[0] < MOST_LISTED else limitation.issues[found[0]].text
-            more = f" The report has {len(limitation.issues) - 1} more of this kind." if limitation.issues[1:] else ""
-            touching.append(Weakness(link, limitation.severity, text + more, entry.reply))
+            shown = limitation.issues[found[0]]
+            text = entry.texts[found[0]] if found[0] < MOST_LISTED else shown.text
+            reach = _reach(limitation, shown, cited)
+            touching.append(Weakness(link, limitation.severity, f"{text} {reach}".strip(), entry.reply))
         else:
             others.append(link)
     sources = sources_section(folder, {})
@@ -108,6 +111,19 @@ def _report(body: Body, folder: ReportFolder) -> CitedReport:
         outside=body.from_here(report, sources.outside),
         outside_count=sources.outside_count,
     )
+
+
+def _reach(limitation: Limitation, shown: Issue, cited: set[Cell]) -> str:
+    """What the one issue that is shown leaves unsaid. An issue with no cells may sum up those that have them."""
+    touched = cited.intersection(limitation.cells)
+    if limitation.cells and not shown.cells:
+        return f"It touches {len(touched) or 'none'} of the results that are cited here."
+    if touched - set(shown.cells):
+        return f"In all, it touches {len(touched)} of the results that are cited here."
+    unsaid = sum(
+        issue is not shown and (not issue.cells or not cited.isdisjoint(issue.cells)) for issue in limitation.issues
+    )
+    return f"The report has {unsaid} more of this kind." if unsaid else ""
 
 
 def _cited_cells(body: Body, report: Report) -> Iterator[Cell]:

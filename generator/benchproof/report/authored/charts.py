@@ -8,6 +8,7 @@ from benchproof.analysis.reduce.cells import CellResult, Sweep
 from benchproof.errors import suggest
 from benchproof.metrics import METRICS
 from benchproof.report.authored.cited import Exhibit
+from benchproof.report.authored.expressions import PLACE
 from benchproof.report.authored.lookup import no_metric
 from benchproof.report.charts.choose import CHARTS, MOST_ROWS, against_load, forest
 from benchproof.report.charts.history import history_chart
@@ -31,6 +32,10 @@ def charts_for(report: Report, exhibit: Exhibit) -> list[Chart]:
         raise LookupError("give the name of one of the report's charts, or else x and y.")
     if metric and (name not in ("changes", "history") or metric not in METRICS):
         raise no_metric(metric) if metric not in METRICS else LookupError(f"to chart it, write y='{metric}'.")
+    if name in METRICS:
+        raise LookupError(f"to chart a metric, write y='{name}'.")
+    if name in ("answer", "quality") and (narrowing := [key for key in PLACE if key in keys]):
+        raise LookupError(f"this chart is of the whole report, so it takes no `{narrowing[0]}`.")
     charts = _named(report, name, cells, metric) if name else _declared(report, cells, keys.get("x"), keys["y"])
     if not charts:
         raise LookupError(f"these results have no such chart. {suggest(name or '', _names(report, cells))}")

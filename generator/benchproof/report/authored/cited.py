@@ -81,10 +81,10 @@ class Amount:
         return replace(negated, text=_shown(negated.value, self.unit, self.resolution), unit=self.unit)
 
     def __round__(self, places: int = 0) -> "Amount":
-        """It can take digits away, and adds none."""
+        """It rounds the number that is shown, so 5.83 s becomes 5.8 s. It can take digits away, and adds none."""
         if self.value is None:
             return self
-        step = 10.0 ** -max(-15, min(places, 15))
+        step = 10.0 ** -max(-15, min(places, 15)) * _shown_unit(self.value, self.unit)[1]
         return replace(self, text=_shown(self.value, self.unit, max(self.resolution, step)))
 
 
@@ -179,14 +179,21 @@ def _withheld(origins: tuple[Origin, ...]) -> str:
     return ""
 
 
-def _shown(value: float, unit: str, resolution: float) -> str:
-    """Three significant digits, and none that its parts don't have."""
+def _shown_unit(value: float, unit: str) -> tuple[str, float]:
+    """The unit that a value is shown in, and how many of its own units make one of those."""
     if unit == SHARE:
-        return _shown(value * 100, PERCENT, resolution * 100)
-    if unit == "ms" and abs(value) >= 999.5:
-        return _shown(value / 1000, "s", resolution / 1000)
+        return PERCENT, 0.01
+    return ("s", 1000) if unit == "ms" and abs(value) >= 999.5 else (unit, 1)
+
+
+def _shown(value: float, unit: str, resolution: float) -> str:
+    """Three significant digits or the whole number, and no digit that its parts don't have."""
+    unit, size = _shown_unit(value, unit)
+    value /= size
     places = _DIGITS - 1 - math.floor(math.log10(abs(value) or 1))
     if resolution:
-        places = min(places, round(-math.log10(resolution)))
+        known_places = round(-math.log10(resolution / size))
+        places = min(places, known_places)
+        value = round(value, known_places) if known_places < 0 else value
     number = f"{value:.2e}" if places > 7 or abs(value) >= 1e15 else f"{value:z,.{max(0, places)}f}"
     return f"{number}{unit}" if unit in (PERCENT, TIMES) else f"{number} {unit}".strip()

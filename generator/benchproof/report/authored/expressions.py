@@ -17,13 +17,13 @@ from benchproof.report.authored.cited import Amount, Cited
 MOST_CHARACTERS = 4000
 PLACE = ("group", "variant", "workload", "concurrency", "rate", "length", "depth")
 _SELECTORS = (*PLACE, "part", "label", "report")
-_THRESHOLDS = ("better_by_pct", "no_worse_than_pct", "at_most", "at_least")
+THRESHOLDS = ("better_by_pct", "no_worse_than_pct", "at_most", "at_least")
 # For each function, the keys that can be given without their names, and then the others.
 SIGNATURES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "value": (("metric",), _SELECTORS),
     "change": (("metric",), _SELECTORS),
     "passed": (("name",), (*_SELECTORS, "metric")),
-    "claim": (("text", "metric"), (*_SELECTORS, *_THRESHOLDS, "indicative")),
+    "claim": (("text", "metric"), (*_SELECTORS, *THRESHOLDS, "indicative")),
     "chart": (("name",), (*PLACE, "report", "metric", "x", "y", "title")),
     "table": ((), (*PLACE, "report", "metric", "metrics")),
 }
@@ -38,6 +38,7 @@ _ADVICE = (
     "write value(...), change(...), passed(...), claim(...), chart(...) or table(...), with quoted names. "
     "Figures can be joined by + - * and /. For plain braces write \\{{."
 )
+_IN_A_TABLE = " In a table, write `\\| round`."
 _PARSER = Environment()
 
 
@@ -87,19 +88,27 @@ def reference_at(text: str, start: int, end: int) -> str | None:
 def evaluate(reference: str, answer: Answerer) -> Cited:
     """Raises LookupError if it refers to nothing, and InputError if its arithmetic makes no sense."""
     if not reference.endswith("}}"):
-        raise LookupError(f"it has no closing }}}} within its paragraph and {MOST_CHARACTERS:,} characters.")
+        raise LookupError(
+            f"it has no closing }}}} within its paragraph and {MOST_CHARACTERS:,} characters.{_IN_A_TABLE}"
+        )
     try:
         (output,) = _PARSER.parse(reference).body
         (root,) = output.iter_child_nodes()
         result = _value(root, answer)
     except TemplateSyntaxError as error:
-        quotes = " Use straight quotes." if re.search("[“”\u2018\u2019]", str(error.message)) else ""
-        raise LookupError(f"it can't be read: {str(error.message).rstrip('.')}.{quotes}") from None
+        cause = str(error.message).rstrip(".")
+        raise LookupError(f"it can't be read: {cause}.{_quoting_advice(reference, cause)}") from None
     except (ValueError, RecursionError):
         raise LookupError(_ADVICE) from None
     if not isinstance(result, Cited):
         raise LookupError(_ADVICE)
     return result
+
+
+def _quoting_advice(reference: str, cause: str) -> str:
+    if re.search("[“”\u2018\u2019]", cause):
+        return " Use straight quotes."
+    return " Put text with an apostrophe in double quotes." if re.search(r"\w'\w", reference) else ""
 
 
 def _value(node: nodes.Node, answer: Answerer) -> Cited | float:
@@ -120,9 +129,11 @@ def _value(node: nodes.Node, answer: Answerer) -> Cited | float:
             except ZeroDivisionError:
                 raise InputError("it divides by zero.") from None
             return result
-        case nodes.Filter(name="round", node=nodes.Expr() as inner, kwargs=[], args=[] | [nodes.Const(value=int())]):
-            places = int(_constant(node.args[0])) if node.args else 0
-            if isinstance(amount := _operand(inner, answer), Amount):
+        case nodes.Filter(name="round", node=nodes.Expr() as inner, kwargs=[], args=[] | [_]):
+            places = _constant(node.args[0]) if node.args else 0
+            if not isinstance(amount := _operand(inner, answer), Amount):
+                raise InputError("`| round` takes only what is just before it. Put the whole sum in brackets.")
+            if isinstance(places, int):
                 return round(amount, places)
     raise LookupError(_ADVICE)
 
@@ -141,4 +152,6 @@ def _constant(node: nodes.Node) -> Any:
             return -number
         case nodes.List() | nodes.Tuple() if all(isinstance(item, nodes.Const) for item in node.items):
             return [*map(_constant, node.items)]
+        case nodes.Name(name=name):
+            raise LookupError(f"put {name} in quotes.")
     raise LookupError(_ADVICE)

@@ -9,11 +9,13 @@ from benchproof.errors import BenchproofError, InputError
 from benchproof.report import markdown as md
 from benchproof.report.authored import markup
 from benchproof.report.authored.cited import NOT_MEASURED, Amount, Cited, Exhibit, Statement
-from benchproof.report.authored.expressions import Answerer, evaluate, reference_at
+from benchproof.report.authored.expressions import PLACE, Answerer, evaluate, reference_at
+from benchproof.report.authored.lookup import unknown_place
 from benchproof.report.authored.markup import Piece
 from benchproof.report.retractions import retractions_in_words
 from benchproof.report.words import claims
 from benchproof.report.words.verdicts import certainty_words
+from benchproof.text import wording
 
 _BRACES = re.compile(r"\\?\{\{")
 
@@ -131,6 +133,9 @@ def _failure(statement: Statement, sentence: str) -> str:
     remedy = "Rewrite the sentence to say what the data show."
     if is_indicative(result):
         remedy = "Measure more rounds, or add indicative=true to print it as only indicative."
+    where = {key: wanted for key in PLACE if (wanted := getattr(result.claim, key)) is not None}
+    if analysis.cells and (unknown := unknown_place(analysis, where)):
+        remedy = wording.capitalised(unknown)
     return (
         f"the data don't support “{sentence}”\n"
         f"  In {analysis.file.report}, the claim that {claims.statement(analysis.spec, result.claim)} {outcome}.\n"

@@ -15,7 +15,7 @@ from benchproof.analysis.reduce.values import Value
 from benchproof.errors import suggest
 from benchproof.metrics import METRICS
 from benchproof.report.authored.cited import PERCENT, SHARE, Amount, Cited, Exhibit, Origin, Statement
-from benchproof.report.authored.expressions import PLACE, Call
+from benchproof.report.authored.expressions import PLACE, THRESHOLDS, Call
 from benchproof.report.table_figures import table_figure
 from benchproof.report.words import phrases, verdicts
 from benchproof.spec.model import Spec
@@ -65,7 +65,25 @@ def pending(spec: Spec, call: Call) -> Cited:
 
 
 def no_metric(name: str, *others: str) -> LookupError:
-    return LookupError(f"there is no metric '{name}'. {suggest(name, [*METRICS, *others])}")
+    """An author may know a metric by its title, such as throughput, or by its family, such as TTFT."""
+    words = name.lower()
+    meant = [metric.name for metric in METRICS.values() if words == metric.title.lower()]
+    meant = meant or [metric for metric in METRICS if f"_{words}_" in f"_{metric}_"]
+    advice = f"Choose from: {', '.join(meant)}." if meant else suggest(name, [*METRICS, *others])
+    if len(meant) == 1:
+        advice = f"Did you mean '{meant[0]}'?"
+    return LookupError(f"there is no metric '{name}'. {advice}")
+
+
+def unknown_place(analysis: Analysis, where: dict[str, Any]) -> str | None:
+    """Names the first selector that no cell has, with what the report does have. None if each has a cell."""
+    for key, wanted in where.items():
+        known = [own for cell in analysis.cells if (own := getattr(cell.cell, key)) is not None]
+        for one in (one for one in _listed(wanted) if one not in known):
+            is_quoted = isinstance(one, str) and any(not isinstance(own, str) for own in known)
+            advice = "Write a number without quotes." if is_quoted else suggest(str(one), map(wording.setting, known))
+            return f"there is no {key} {one!r}. {advice}"
+    return None
 
 
 def _is_slip(name: str) -> bool:
@@ -79,6 +97,11 @@ def _claim(spec: Spec, call: Call) -> Claim:
     """It is held to the rules for a spec's claims. Its variant and workload may be ones that an import brought."""
     call.needed("metric")
     keys = call.among(*Claim.__struct_fields__)
+    for key, given in keys.items():
+        if isinstance(given, list):
+            raise LookupError(f"a claim takes one `{key}`. Leave it out to claim this of them all.")
+        if key in THRESHOLDS and isinstance(given, str):
+            raise LookupError(f"write `{key}` as a number, with no quotes or unit. A time is in milliseconds.")
     try:
         claim = msgspec.convert(keys, Claim)
     except msgspec.ValidationError as error:
@@ -110,7 +133,7 @@ def _values(analysis: Analysis, call: Call) -> Matches:
 
 
 def _amount(origin: Origin, value: Value, unit: str, is_simulated: bool) -> Amount:
-    metric = METRICS.get(origin.metric)
+    metric, unit = METRICS.get(origin.metric), unit.replace("tok/", "tokens/")
     if metric and isinstance(origin.record, CellResult):
         text = table_figure(metric.name, value)
         has_own_unit = metric.is_fraction or unit == "ms"
@@ -198,11 +221,25 @@ def _listed(wanted: Any) -> list[Any]:
 
 
 def _no_match(analysis: Analysis, call: Call) -> LookupError:
-    """With what the report does have, for the first selector that no cell has."""
-    for key, wanted in call.among(*PLACE).items():
-        known = [own for cell in analysis.cells if (own := getattr(cell.cell, key)) is not None]
-        for one in (one for one in _listed(wanted) if one not in known):
-            is_quoted = isinstance(one, str) and any(not isinstance(own, str) for own in known)
-            advice = "Write a number without quotes." if is_quoted else suggest(str(one), map(wording.setting, known))
-            return LookupError(f"no result matches it: there is no {key} {one!r}. {advice}")
-    return LookupError("no result matches it.")
+    reason = unknown_place(analysis, call.among(*PLACE)) or _what_is_lacking(analysis, call)
+    return LookupError(f"no result matches it: {reason}")
+
+
+def _what_is_lacking(analysis: Analysis, call: Call) -> str:
+    """For a call of which each selector, taken alone, fits some cell."""
+    baseline = analysis.spec.baseline
+    if call.function == "passed":
+        name, checks = (
+            call.keys.get("name", ""),
+            [result.check.name for result in analysis.checks if result.check.total],
+        )
+        return f"'{name}' has no count there." if name in checks else f"there is no such check. {suggest(name, checks)}"
+    if call.function == "change" and not baseline:
+        return "the report has no baseline, so nothing has a change."
+    if call.function == "change" and call.keys.get("variant") == baseline:
+        return f"{baseline} is the baseline. Name the variant that is compared with it."
+    if not any(_fits(call.among(*PLACE), cell.cell) for cell in analysis.cells):
+        return f"none has {wording.listing(f'{key}={value!r}' for key, value in call.among(*PLACE).items())} together."
+    what = "a change in " if call.function == "change" else ""
+    narrowed = "".join(f" for the {key} {value!r}" for key, value in call.among("part", "label").items())
+    return f"none has {what}{call.needed('metric')}{narrowed}."

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from benchproof import scaffold
 from tests.support.github import BOT, Runner
 from tests.support.repository import Repository
 
@@ -24,6 +25,7 @@ class PullRequest:
     def __init__(self, workspace, repository, runner):
         self.workspace, self.repository, self.runner, self.github = workspace, repository, runner, runner.github
         workspace.cli("init", "--pull-requests")
+        workspace.write(".github/benchproof.txt", "the-source\n")
         # A request is one long wait, and the builds differ many times over, so that a busy machine changes no outcome.
         self.spec(
             workloads={"w": {"input_tokens": 8, "output_tokens": 2, "concurrency": 1, "requests": 1, "warmup": 0}},
@@ -76,10 +78,18 @@ def pull(workspace, monkeypatch, tmp_path):
 
 
 def test_init_writes_only_the_check_and_keeps_what_is_there(workspace):
-    assert "serve.sh" in workspace.cli("init", "--pull-requests").stdout
+    said = workspace.cli("init", "--pull-requests").stdout
+    assert ("serve.sh" in said, "address in .github/benchproof.txt" in said) == (True, True)
     written = {path.name for path in workspace.root.rglob("*") if path.is_file()}
-    assert written == {".gitignore", "schema.json", "pull-request.yml", *WORKFLOWS}
+    assert written == {".gitignore", "schema.json", "pull-request.yml", "benchproof.txt", *WORKFLOWS}
     assert workspace.cli("init", "--pull-requests").stdout == "Nothing was missing.\n"
+
+
+def test_the_workflows_install_the_benchproof_that_wrote_them(workspace, monkeypatch):
+    source = "git+https://git.example/benchproof@abc123"
+    monkeypatch.setattr(scaffold, "installed_from", lambda: source)
+    assert "address" not in workspace.cli("init", "--pull-requests").stdout
+    assert (workspace.root / ".github/benchproof.txt").read_text().splitlines()[1:] == [source]
 
 
 def test_no_job_has_both_what_a_fork_made_and_a_secret_or_the_right_to_write(workspace):
@@ -87,6 +97,7 @@ def test_no_job_has_both_what_a_fork_made_and_a_secret_or_the_right_to_write(wor
     for name in WORKFLOWS:
         found = workflow(workspace, name)
         assert "secrets" not in str(found)
+        assert "vars." not in str(found)  # it would be empty for a fork
         assert "pull_request_target" not in str(found)
         for job in found["jobs"].values():
             actions = {step.get("uses", "a shell").partition("@")[0] for step in job["steps"]}

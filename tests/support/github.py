@@ -129,7 +129,7 @@ class Runner:
             contexts = {
                 "github": {"event": event, "ref": ref, "token": token},
                 "runner": {"temp": self.folder / f"{self._runs}-{key}/temp"},
-                "vars": {"BENCHPROOF_SOURCE": "the-source"},
+                "vars": {},  # a fork's pull request gets none
                 "needs": needs,
                 "steps": {},
             }

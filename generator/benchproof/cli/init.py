@@ -17,13 +17,15 @@ import click
 def init(folder: Path, pull_requests: bool) -> None:
     """Start a report project. Files that exist are kept."""
     from benchproof.project import Project
-    from benchproof.scaffold import installed_from, start_project, start_pull_request_check
+    from benchproof.scaffold import SOURCE_FILE, installed_from, start_project, start_pull_request_check
 
     folder.mkdir(parents=True, exist_ok=True)
     start = start_pull_request_check if pull_requests else start_project
     written = start(Project(folder.resolve()))
     click.echo("\n".join(f"Wrote {folder / name}" for name in written) or "Nothing was missing.")
-    if any(name.startswith(".github/") for name in written) and not installed_from():
+    if SOURCE_FILE in written and not installed_from():
+        click.echo(f"\nFor the workflows, put benchproof's git address in {folder / SOURCE_FILE}.")
+    if ".github/workflows/pages.yml" in written and not installed_from():
         click.echo(
             "\nFor the workflow, set the GitHub repository variable BENCHPROOF_SOURCE to benchproof's git address."
         )

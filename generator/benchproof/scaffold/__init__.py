@@ -12,6 +12,8 @@ from benchproof.report.site.outputs import Output
 from benchproof.report.site.stamp import RENDERERS
 from benchproof.text.whole_files import is_unwritten, write_whole
 
+SOURCE_FILE = ".github/benchproof.txt"
+
 
 def start_project(project: Project) -> list[str]:
     """Returns the names of the files that were written or added to."""
@@ -25,6 +27,7 @@ def start_pull_request_check(project: Project) -> list[str]:
     """Writes only what the check needs, as the repository is often a server's and wants no site."""
     spec = {} if "pull-request" in project.reports() else {"specs/pull-request.yml": _shipped("pull-request.yml")}
     contents = _schema() | spec | _workflows("benchmark.yml", "benchmark-comment.yml")
+    contents[SOURCE_FILE] = _shipped("benchproof.txt").replace("PINNED_SOURCE", installed_from() or "").rstrip() + "\n"
     ignored = {".gitignore": ["/.cache/", "/runs/pull-request/"]}
     return [*_add_lines(project, ignored), *_write_new(project, contents)]
 

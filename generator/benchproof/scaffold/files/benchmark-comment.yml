@@ -59,9 +59,9 @@ jobs:
           python-version: "3.12"
       - name: Install benchproof
         if: steps.pull.outputs.base
-        env:
-          SOURCE: ${{ vars.BENCHPROOF_SOURCE || 'PINNED_SOURCE' }}
-        run: pip install "${SOURCE:?Set the repository variable BENCHPROOF_SOURCE}"
+        run: |
+          grep -q '^[^#]' .github/benchproof.txt || { echo "::error::Put benchproof's address in .github/benchproof.txt."; exit 1; }
+          pip install --requirement .github/benchproof.txt
       - if: steps.pull.outputs.base
         uses: actions/download-artifact@v7.0.0
         with:

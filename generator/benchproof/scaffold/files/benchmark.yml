@@ -1,5 +1,6 @@
 # Measures a pull request and its base in turns, on one runner, by specs/pull-request.yml.
 # This runs the pull request's code, so it has no secret and can write nothing. benchmark-comment.yml judges the run.
+# GitHub gives a fork's pull request no repository variable either, so use none here.
 name: Benchmark
 
 on:
@@ -14,8 +15,8 @@ concurrency:
 
 jobs:
   measure:
-    # A fork's code can take over a runner of your own. Use one that is made anew for each job.
-    runs-on: ${{ vars.BENCHPROOF_RUNNER || 'ubuntu-24.04' }}
+    # For a GPU, put your runner's label here. A fork's code can take it over, so use one that is made anew for each job.
+    runs-on: ubuntu-24.04
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v6.0.2
@@ -38,10 +39,9 @@ jobs:
         with:
           python-version: "3.12"
       - name: Install benchproof
-        env:
-          # Where pip finds benchproof, as git+https://...@COMMIT. A repository variable overrides it.
-          SOURCE: ${{ vars.BENCHPROOF_SOURCE || 'PINNED_SOURCE' }}
-        run: pip install "${SOURCE:?Set the repository variable BENCHPROOF_SOURCE}"
+        run: |
+          grep -q '^[^#]' .github/benchproof.txt || { echo "::error::Put benchproof's address in .github/benchproof.txt."; exit 1; }
+          pip install --requirement .github/benchproof.txt
       - name: Build both
         env:
           BUILD: ""  # the command that builds a checkout, if yours needs one

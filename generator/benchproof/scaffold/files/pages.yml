@@ -29,6 +29,7 @@ jobs:
       - name: Install benchproof
         env:
           # Where pip finds benchproof, as git+https://...@COMMIT. A repository variable overrides it.
+          # A fork's pull request gets no variable, so for those the address must stand here.
           SOURCE: ${{ vars.BENCHPROOF_SOURCE || 'PINNED_SOURCE' }}
           RENDERERS: PINNED_RENDERERS
         run: |

@@ -31,7 +31,7 @@ def test_it_gives_what_moved_why_and_what_differed(lab):
     said = diff(lab, first, second)
     assert "w, 4 users TTFT p50 100 ms 400 ms +300.0%" in said
     assert ("slower prefill" in said, "version 1.0 1.1" in said, "args not set --eager" in said) == (True,) * 3
-    assert ("Moderate certainty" in said, "High" in said, "did not take turns" in said) == (True, False, True)
+    assert ("Moderate certainty" in said, "High" in said, said.count(" turns")) == (True, False, 1)
 
 
 def test_its_verdict_and_certainty_are_those_of_a_bound_variant(lab):

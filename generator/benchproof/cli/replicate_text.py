@@ -68,8 +68,9 @@ def retest_lines(report: Report, name: str) -> Iterator[str]:
     for retest in conclusion.retests:
         (theirs, ours), (word, reason) = words.found(report, retest), words.outcome(retest)
         yield from _indented([f"{word}: {words.heading(report, retest)}"])
-        figures = f"They found {theirs or 'nothing'}, and this run {ours or 'nothing'}."
-        yield "    " + on_one_line(f"{figures} {wording.capitalised(reason)}." if reason else figures)
+        sides = [*([f"they found {theirs}"] if theirs else []), *([f"this run {ours}"] if ours else [])]
+        sentences = (text for text in (", and ".join(sides), reason) if text)
+        yield "    " + on_one_line(" ".join(f"{wording.capitalised(text)}." for text in sentences))
     if differences := conclusion.differences:
         yield from ("", "What differed from the original")
         yield from _indented(_difference(report, one) for one in differences[:_DIFFERENCES_SHOWN])

@@ -98,7 +98,8 @@ def test_a_threshold_that_was_loosened_after_the_run_shows_before_the_fold(lab):
     lab.spec(claims=[SPEED])
     lab.run(b={"speed": 0.8})
     lab.spec(claims=[SPEED | {"no_worse_than_pct": 25}])
-    assert "the spec changed after the run" in comment(lab, 0)[0]
+    title = lab.limitations()["spec-changed-after-run"]["title"]
+    assert title.lower() in comment(lab, 0)[0].lower()
 
 
 def test_users_text_stays_text_on_github_and_in_a_chat(lab):

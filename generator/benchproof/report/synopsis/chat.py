@@ -25,7 +25,7 @@ def chat_summary(report: Report) -> str:
         return f"{title}\nThere are no results yet.\n"
     headline = report.headline
     synopsis = Synopsis.of(report, [headline.support] if headline else [])
-    trust = synopsis.trust if headline is None or headline.is_graded else ""
+    trust = synopsis.trust() if headline is None or headline.is_graded else ""
     leading = synopsis.leading(MOST_ROWS, MOST_ROWS_OF_A_VARIANT)
     more = sum(row.has_moved or row.fails for row in synopsis.rows if row not in leading)
     lines = [

@@ -36,7 +36,7 @@ def gate_comment(report: Report, gate: Gate) -> str:
     top = [
         f"### {_text(report.spec.title, _NAME_CHARS)}: {outcome}{' (simulated)' if report.simulated else ''}",
         _sentence(report, gate),
-        _text(joined(synopsis.counts, synopsis.trust)),
+        _text(joined(synopsis.counts, synopsis.trust())),
         _table(leading, has_variants),
         f"<details>\n<summary>{_fold_title(rest)}</summary>",
     ]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,7 +47,7 @@ class Synopsis:
     causes: list[Finding]
     differences: list[Difference]
     supports: list[Support]  # of what it says
-    grave: list[str]  # the titles of the grave limitations
+    grave: dict[str, str]  # the titles of the grave limitations, by their codes
 
     @classmethod
     def of(cls, report: Report, supports: Sequence[Support] = ()) -> "Synopsis":
@@ -59,7 +59,7 @@ class Synopsis:
             causes=[finding for finding in report.findings if isinstance(finding.conclusion, Cause)],
             differences=_differences(report),
             supports=[*supports] or changes or checks,
-            grave=[found.rule.title for found in report.limitations if found.severity == "grave"],
+            grave={found.rule.code: found.rule.title for found in report.limitations if found.severity == "grave"},
         )
 
     @classmethod
@@ -69,7 +69,7 @@ class Synopsis:
             causes=[cause for part in parts for cause in part.causes],
             differences=[difference for part in parts for difference in part.differences],
             supports=[support for part in parts for support in part.supports],
-            grave=[title for part in parts for title in part.grave],
+            grave={code: title for part in parts for code, title in part.grave.items()},
         )
 
     @property
@@ -89,15 +89,16 @@ class Synopsis:
         first = f"{count:,} of {states.total():,} cases" if others else wording.count(count, "case")
         return ", ".join((f"{first} {word}", *(f"{count:,} {word}" for count, word in others))) + "."
 
-    @property
-    def trust(self) -> str:
-        """`Moderate certainty: the comparison is not paired.`"""
+    def trust(self, told_apart: Collection[str] = ()) -> str:
+        """The certainty with its reasons, less those whose codes are `told_apart`."""
         if not self.supports:
             return ""
         certainty = lowest(support.certainty for support in self.supports)
         weakest = (support for support in self.supports if support.certainty == certainty and certainty != "high")
-        titles = [doubt.issue.title or "The author states a limitation" for one in weakest for doubt in one.doubts]
-        reasons = list(dict.fromkeys(map(wording.lowered, (*titles[:1], *self.grave, *titles))))
+        issues = (doubt.issue for one in weakest for doubt in one.doubts if doubt.issue.code not in told_apart)
+        titles = [issue.title or "The author states a limitation" for issue in issues]
+        grave = (title for code, title in self.grave.items() if code not in told_apart)
+        reasons = list(dict.fromkeys(map(wording.lowered, (*titles[:1], *grave, *titles))))
         listed = "; ".join(reasons[:MOST_DOUBTS])
         return f"{certainty_words(certainty)}: {listed}." if listed else f"{certainty_words(certainty)}."
 

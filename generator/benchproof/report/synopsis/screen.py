@@ -31,7 +31,7 @@ def diff_screen(diff: Diff, *, everything: bool = False) -> str:
     }
     more = wording.listing(wording.count(count, f"more {noun}") for noun, count in hidden.items() if count)
     is_paired = all(pair.interleaved for report in diff.reports for pair in report.pairs)
-    trust = synopsis.trust if any(row.has_change for row in synopsis.rows) else ""
+    trust = synopsis.trust(told_apart=["not-paired"]) if any(row.has_change for row in synopsis.rows) else ""
     blocks = [
         columns([(name, *_describe(side)) for name, side in _sides(diff)]),
         [line for name, side in _sides(diff) for line in _retraction(name, side)],

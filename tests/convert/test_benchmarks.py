@@ -14,6 +14,7 @@ RANDOM = f"{SGLANG} --dataset-name random"
 def files(workspace):
     talk = {"conversations": [{"from": "human", "value": "Why?"}, {"from": "gpt", "value": "Because."}]}
     workspace.write("talk.json", json.dumps([talk]))
+    workspace.write("at.jsonl", json.dumps({"at": 0, "input_length": 8, "output_length": 2}))
     workspace.write("own.jsonl", json.dumps({"prompt": "Why?", "output_tokens": 3}))
     lines = ({"timestamp": n, "input_length": 9, "output_length": 2, "hash_ids": [n]} for n in range(3))
     workspace.write("trace.jsonl", "\n".join(map(json.dumps, lines)))
@@ -109,7 +110,7 @@ def test_sglangs_defaults(convert, module):
             {"trace": "trace.jsonl", "trace_block_tokens": 16, "ignore_eos": True, "concurrency": None},
         ),
         (
-            f"{VLLM} --dataset-name timed_trace --dataset-path trace.jsonl --timed-trace-label-timestamp at",
+            f"{VLLM} --dataset-name timed_trace --dataset-path at.jsonl --timed-trace-label-timestamp at",
             {"trace_map": {"time": "at", "time_unit": "s"}},
         ),
         (f"{VLLM} --dataset-name spec_bench --dataset-path q.jsonl", {"dataset": "builtin:chat", "output_tokens": 256}),
@@ -169,7 +170,7 @@ def test_flags_say_how_the_server_is_reached(convert, line, keys):
         (f"{VLLM} --save-result $MORE", "A variable after --save-result has no value here"),
         (f"""{VLLM} --extra-body '{{"n": 2}}'""", "The request's `n`"),
         (f"{VLLM} --dataset-name hf --dataset-path org/d", "`builtin:chat` STANDS IN"),
-        (f"{VLLM} --dataset-name timed_trace --dataset-path t --timed-trace-sec-multiplier 2", "give `rate`"),
+        (f"{VLLM} --dataset-name timed_trace --dataset-path trace.jsonl --timed-trace-sec-multiplier 2", "give `rate`"),
         (f"VLLM_USE_RUST_BENCH=1 uv run {VLLM}", "VLLM_USE_RUST_BENCH: "),
         ("vllm bench serve", "lengths count common words"),
         (f"{RANDOM} --backend vllm --temperature 1", "--temperature: SGLang sends it only with its native backend"),

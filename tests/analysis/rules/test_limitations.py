@@ -10,7 +10,18 @@ from msgspec import structs
 
 import benchproof
 from benchproof.analysis.rules import RULES
-from benchproof.record.types import Case, Cell, Check, ClientLoad, Expected, Figure, Source, Stopping
+from benchproof.record.types import (
+    Case,
+    Cell,
+    Check,
+    ClientLoad,
+    Expected,
+    Figure,
+    Lengths,
+    Source,
+    Stopping,
+    TraceShape,
+)
 from tests.support.lab import DESIGN, WORKLOAD, Lab, summary
 from tests.support.models import LLAMA_8B, roofline
 from tests.support.traffic import served, traffic
@@ -109,6 +120,40 @@ def _(lab, bad):
     lab.spec({"max_concurrency": 2}).run(
         **b(request={"delay_us": 0, "wait_us": 0}, first=first, round={"load_kind": "open"})
     )
+
+
+@case("cancelled-requests", "3 of 24 requests were chosen to be given up, and 0 were still open")
+def _(lab, bad):
+    lab.run(**b(first={"cancel_after_us": 10**6 if bad else None}))
+
+
+def replayed(lab, requests=20, logged=20, left_out=0, **changes):
+    lab.workspace.write("log.csv", "time_s,isl,osl\n0,100,5\n1,100,5\n")
+    lab.spec(workloads={"w": {"trace": "log.csv", "requests": requests}})
+    prompts = Lengths(median=100, p99=100, most=100, unit="tokens")
+    shape = TraceShape(requests=requests, logged=logged, left_out=left_out, prompts=prompts)
+    rounds = {"requests": lambda number: sent_in_turns(requests, **changes), "round": {"load_kind": "open"}}
+    lab.run(manifest={"traces": {"w": shape}}, a=rounds, b=rounds)
+
+
+def sent_in_turns(count, held=0):
+    requests = traffic(count, rate=2)
+    return [structs.replace(request, held_us=30_000 * (index < held)) for index, request in enumerate(requests)]
+
+
+@case("turns-held", "6 of 60 requests waited for the reply before them in their session, for 30 ms on average")
+def _(lab, bad):
+    replayed(lab, held=2 if bad else 1)
+
+
+@case("part-of-a-log", "w replays the first 20 of 21 requests")
+def _(lab, bad):
+    replayed(lab, logged=21 if bad else 20)
+
+
+@case("rows-left-out", "w leaves out 2 of the log's 22 rows")
+def _(lab, bad):
+    replayed(lab, left_out=2 if bad else 1)
 
 
 @case("short-outputs", "3 valid requests ended below the forced length")

@@ -1,6 +1,7 @@
 """Several workloads under one load."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -43,7 +44,7 @@ def test_each_part_sends_its_own_requests_and_has_its_own_figures(workspace, ser
     ]
     assert sum(row["output_tok_s"] for row in found["parts"]) == pytest.approx(found["cells"][0]["output_tok_s"])
     assert "p99" not in said
-    assert "long within w: The median time to the first token is" in said
+    assert re.search(r"long +2/2 ", said)
 
 
 def test_variants_get_the_same_order_and_rounds_other_prompts(workspace, serve):

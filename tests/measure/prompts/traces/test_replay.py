@@ -29,14 +29,18 @@ def text(body):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["log.csv", "unix.jsonl", "bodies.jsonl"])
+@pytest.mark.parametrize("name", ["log.csv", "unix.jsonl", "gateway.jsonl", "bodies.jsonl"])
 def test_the_server_sees_the_logs_own_pace(workspace, serve, name):
-    """A busy machine can only make a request late, and a wrong unit is wrong a thousandfold."""
+    """A busy machine can only make a request late, so the server must see none before its time."""
     times, seen = [0, 0.3, 0.4, 1.2], {}
     logs = {
         "log.csv": ["TIMESTAMP,ContextTokens,GeneratedTokens"]
         + [f"2026-12-01 09:00:0{at:.3f},20,{n + 1}" for n, at in enumerate(times)],
         "unix.jsonl": [{"ts": 1796000001 + at, "isl": 20, "osl": n + 1} for n, at in enumerate(times)],
+        "gateway.jsonl": [
+            {"timestamp": f"2026-12-01T09:00:0{at:.3f}Z", "prompt_tokens": 20, "completion_tokens": n + 1}
+            for n, at in enumerate(times)
+        ],
         "bodies.jsonl": [{"timestamp": 1000 * at, "prompt": "p", "max_tokens": n + 1} for n, at in enumerate(times)],
     }
     workspace.write(name, "\n".join(line if isinstance(line, str) else json.dumps(line) for line in logs[name]))
@@ -48,7 +52,10 @@ def test_the_server_sees_the_logs_own_pace(workspace, serve, name):
     run(workspace, serve(note), [], trace=name)
     sent = workspace.rounds()[0].requests
     assert [request.start_us / 1e6 for request in sent] == pytest.approx(times, abs=1e-3)
-    assert seen[4] - seen[1] == pytest.approx(1.2, abs=1)
+    # The first request, which the others are counted from, was at most as late as its reply.
+    earliest = seen[1] - sent[0].end_us / 1e6
+    assert all(seen[n + 1] - earliest >= at - 1e-3 for n, at in enumerate(times))
+    assert all(seen[n + 1] - seen[1] <= request.end_us / 1e6 for n, request in enumerate(sent))
 
 
 def test_a_sessions_turn_waits_for_the_reply_before_it_and_starts_with_its_prompt(workspace, serve):

@@ -94,3 +94,8 @@ def test_references_in_code_and_after_a_backslash_are_text():
     text = "`{{ value('a') }}` \\{{ value('a') }} {{ 1 + 1 }}\n\n```\n{{ value('a') }}\n```\n\nIt is\n{{ value('b') }}."
     assert [*markup.references(text)] == [(7, "{{ value('b') }}")]
     assert texts(page(text), "p")[0] == "{{ value('a') }} {{ value('a') }} {{ 1 + 1 }}"
+
+
+def test_a_no_break_space_after_a_marker_is_a_space():
+    soup = page("##\xa0Top\n\n-\xa0one\n\n1.\xa0first")
+    assert texts(soup, "h2, ul li, ol li") == ["Top", "one", "first", "Limitations"]

@@ -21,7 +21,7 @@ B gives {{{{ value('output_tok_s', variant='b', concurrency=4) }}}}. {CLAIM}
 
 {{{{ chart(x='ttft_p50_ms', y='output_tok_s') }}}}
 
-{{{{ table(report='other', variant='a') }}}}
+{{{{ table(report='other', variant='a', title='The *other* one') }}}}
 
 See [the report](../r.yml) and ![a sketch](sketch.png).
 
@@ -85,6 +85,7 @@ def test_an_article_is_built_exported_and_verified(lab, write):
     assert article(folder / rounds / "index.html").find(id=anchor).get_text().startswith("b")
     assert [spot["data-to"].split("#")[0] for spot in page.select(".bp-spot")] == ["../r/rounds-w.md"] * 4
     assert (folder / page.img["src"]).read_bytes() == sketch.getvalue()
+    assert page.select_one(".bp-caption").get_text().startswith("The *other* one W.")
     closing = page.select_one(".bp-closing")
     assert (closing.parent, headings(closing)) == (page, ["How the claims were tested", "Limitations", "Sources"])
     digests = [hashlib.sha256(source.read_bytes()).hexdigest(), *(workspace.runs(r)[0].digest for r in ("r", "other"))]
@@ -128,7 +129,7 @@ def test_about_and_a_template_take_the_same_markdown_and_references(lab):
     for title in ("The author's notes", "Mine"):
         heading = page.find_all("h2")[headings(page).index(title)]
         paragraph = heading.find_next("p")
-        assert paragraph.get_text() == "Bold 100 B is faster. High certainty <!-- <div>"
+        assert paragraph.get_text() == "Bold 100 B is faster.\xa0High certainty <!-- <div>"
         assert (paragraph.strong.get_text(), paragraph.a["href"].split("#")[0]) == ("Bold", "rounds-w/")
         assert heading.find_next("table").find_previous("h2") is heading
     assert page.select_one(".bp-charts[class] figure[data-name^=cited_]")
@@ -142,6 +143,16 @@ def test_a_limitation_says_how_many_of_the_cited_results_it_touches(lab, write, 
     (report,) = cited_reports(Body(read_article(project, write(text)), Shelf(project, Loader(project)), None))
     (weakness,) = (one for one in report.touching if "failed-requests" in one.link)
     assert weakness.text.endswith(f"It touches {touched} of the results that are cited here.")
+
+
+def test_a_saved_chart_owes_nothing_to_a_variant_that_it_leaves_out(lab, write):
+    lab.spec(variants={"a": {}, "b": {"max_num_seqs": 64}, "c": {"hardware": "other-gpu"}})
+    lab.run(b={"speed": 2}, c={"speed": 3})
+    project, text = lab.workspace.project, "{{ chart('throughput', variant=['a', 'b']) }}\n\n{{ chart('throughput') }}"
+    body = Body(read_article(project, write(text)), Shelf(project, Loader(project)), None)
+    narrowed, whole = (svg.decode() for svg in body.files.values())
+    assert ("Very low certainty" in whole, "other-gpu" in whole) == (True, True)
+    assert ("Very low certainty" in narrowed, "other-gpu" in narrowed) == (False, False)
 
 
 def test_a_claim_in_a_spec_stops_the_build_and_nothing_else(lab):

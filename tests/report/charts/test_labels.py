@@ -3,6 +3,8 @@
 import pytest
 
 from benchproof.report.charts.labels import Area, Room
+from benchproof.report.charts.layout import draw
+from benchproof.report.charts.shapes import Axis, Lines, Series
 
 SIZES = [(30, 10)]
 
@@ -49,3 +51,12 @@ def test_a_line_to_a_mark_crosses_no_other_line_if_it_can_help_it():
     room.add_line([(0, 90), (200, 90)])
     room.add_marks([(x, y) for x in range(0, 201, 10) for y in range(100, 141, 10)])
     assert room.take((100, 100), SIZES, rings=8).area.top > 140
+
+
+def test_marks_in_one_place_share_their_tag():
+    series = [
+        Series(label=name, look=look, points=[(1, 5), (9, end)], tags=["one", "four"])
+        for look, (name, end) in enumerate((("a", 2), ("b", 9)))
+    ]
+    drawn = draw(Lines(Axis("x"), Axis("y"), series), 520).inline
+    assert (drawn.count(">one<"), drawn.count(">four<")) == (1, 2)

@@ -15,6 +15,7 @@ from tests.support.site import article, served
 pytestmark = pytest.mark.site
 
 ROOT = Path(__file__).parents[3]
+ARTICLE = "reports/articles/measure-at-your-load/"
 
 
 def test_two_versions_under_a_sub_path(lab, monkeypatch, tmp_path, page):
@@ -124,7 +125,7 @@ def test_axe_finds_nothing_serious(own_project, open_page, width, scheme):
     reports = [f"reports/{spec.stem}/" for spec in own_project.glob("specs/*.yml")]
     found = {}
     with served(own_project / "site") as site:
-        for place in ("", *reports, "reports/demo/rounds-chat/", "reports/demo/runs/"):
+        for place in ("", *reports, ARTICLE, "reports/demo/rounds-chat/", "reports/demo/runs/"):
             page.goto(f"{site}/{place}")
             page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
             page.add_script_tag(path=ROOT / ".cache/axe/node_modules/axe-core/axe.min.js")

@@ -121,6 +121,33 @@ def test_the_slider_starts_at_the_speed_that_the_page_calls_usable(site, page):
         expect(slider).to_have_attribute("aria-valuetext", re.compile(r"^1[12] tokens a second$"))
 
 
+def test_no_slider_is_empty_and_every_chart_saves_under_a_name_of_its_own(site, titles, page):
+    counts = []
+    for name in titles:
+        page.goto(f"{site}/reports/{name}/")
+        counts += page.locator("[type=range]").evaluate_all("all => all.map(one => one.max - one.min + 1)")
+        files = page.locator(".bp-saving a").evaluate_all("all => all.map(one => one.download)")
+        assert files
+        assert [file for file in files if not file.startswith(f"{name}-") or "answer_" in file] == []
+    assert min(counts) > 1
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_article_fits_the_screen_and_leads_to_its_evidence(site, open_page, width):
+    page = open_page(width)
+    page.goto(site)
+    page.locator(".bp-feature h2 a").first.click()
+    expect(page.locator(".bp-byline")).to_be_in_viewport()
+    assert (page.evaluate("document.documentElement.scrollWidth"), collisions(page)) == (width, [])
+    page.locator(".bp-claim + .bp-badge a").first.click()
+    expect(page.locator(":target")).to_contain_text(page.locator(".bp-claim").first.inner_text())
+    for evidence in (".bp-figure a", ".bp-lines .bp-spot >> nth=-1"):
+        page.locator(evidence).first.click()
+        page.wait_for_url("**/rounds-*/#*")
+        expect(page.locator(":target")).to_be_in_viewport()
+        page.go_back()
+
+
 def test_a_saved_chart_says_what_it_shows_without_its_page(site, page):
     page.goto(f"{site}/reports/h200-layouts/")
     figure = page.locator("#panel-results-chat .bp-chart[data-tab='Throughput']")

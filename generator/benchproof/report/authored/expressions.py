@@ -25,7 +25,7 @@ SIGNATURES: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "passed": (("name",), (*_SELECTORS, "metric")),
     "claim": (("text", "metric"), (*_SELECTORS, *THRESHOLDS, "indicative")),
     "chart": (("name",), (*PLACE, "report", "metric", "x", "y", "title")),
-    "table": ((), (*PLACE, "report", "metric", "metrics")),
+    "table": ((), (*PLACE, "report", "metric", "metrics", "title")),
 }
 
 _FUNCTION = rf"(?:{'|'.join(SIGNATURES)})\s*\("

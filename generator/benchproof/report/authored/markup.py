@@ -16,6 +16,7 @@ from urllib.parse import quote
 from markdown.extensions.toc import slugify
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
+from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
@@ -33,6 +34,7 @@ _GENERATED_SECTIONS = frozenset({"findings", "limitations", "attempts", "sources
 _OUTSIDE = re.compile(r"https?://[^/\s]|mailto:", re.IGNORECASE)
 _NOT_RELATIVE = re.compile(r"[^/?#]*:|//")
 _ADMONITION = re.compile(r'(!!!|\?\?\?\+?) +([a-z]+)(?: +"(.*)")? *')
+_MARKER_AND_NO_BREAK_SPACE = re.compile(r"^( *(?:#{1,6}|[-*+>]|\d+[.)]))\xa0", re.MULTILINE)
 _INLINE_TAGS = {"em": "em", "strong": "strong", "s": "del"}
 _ALIGNMENTS = {"text-align:right": "--:", "text-align:center": ":-:"}
 
@@ -110,9 +112,15 @@ class _Parser(MarkdownIt):
 @cache
 def _parser() -> MarkdownIt:
     parser = _Parser("js-default", {"html": False, "maxNesting": MOST_DEPTH + 2})
+    parser.core.ruler.after("normalize", "marker_spaces", _marker_spaces)
     parser.inline.ruler.before("escape", "reference", _reference)
     parser.block.ruler.before("fence", "admonition", _admonition, {"alt": ["paragraph"]})
     return parser
+
+
+def _marker_spaces(state: StateCore) -> None:
+    """Some keyboards type a no-break space after `#`, which would leave a heading as a line of text."""
+    state.src = _MARKER_AND_NO_BREAK_SPACE.sub(r"\1 ", state.src)
 
 
 def _reference(state: StateInline, silent: bool) -> bool:

@@ -76,7 +76,7 @@ def frontier(plotted: Plotted, marked: Mapping[CellResult, str] | None = None) -
     x = Axis(metric_label("user_tok_s"), log=True)
     has_bar = marked is not None and not any("slo_attainment" in cell.values for cell in plotted.cells)
     labels = f" Beside each mark: {AXES[plotted.key].lower()}." if marked is None else ""
-    bar = f" The upright line is the usable speed, {USABLE_TOK_S} tokens/s." if has_bar else ""
+    bar = f" The vertical line is the usable speed, {USABLE_TOK_S} tokens/s." if has_bar else ""
     caption = f"Up and to the right is better.{labels}{bar}{plotted.note}"
     # Only a change of load trades one for the other. A longer prompt is other work.
     is_load = marked is None and plotted.key in ("concurrency", "rate")
@@ -163,7 +163,10 @@ def forest(report: Report, comparisons: list[Change], total: int, note: str = ""
     levels = [wording.level(comparison.log_ratio.confidence) for comparison in comparisons if comparison.log_ratio]
     notes = (
         (f"Lines are {wording.listing(levels)} intervals.", any(row.interval for row in rows)),
-        ("Hollow marks have no interval.", any(row.hollow and row.value is not None for row in rows)),
+        (
+            "A hollow mark has too few rounds for an interval.",
+            any(row.hollow and row.value is not None for row in rows),
+        ),
         (f"Grey is the noise band, ±{spec.noise_band_pct:g}%.", any(row.value is not None for row in rows)),
         ("Lower is better.", any(METRICS[metric].better == "lower" for metric in metrics)),
         (f"It shows {len(rows)} of {total} cases.", total > len(rows)),

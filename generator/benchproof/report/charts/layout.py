@@ -34,6 +34,7 @@ LINE = 1.25 * FONT
 # On a phone the page enlarges the words of a chart that is drawn only once, and they must still fit.
 _WIDEST = CHARACTER * FONT * 1.35
 _TAG_SCALE, _CALLOUT_SCALE = 0.85, 0.95
+_SAME_PLACE = 6  # marks that are nearer than this overlap, and share a tag
 _NARROW = 450
 _STACK_ALPHA = 0.55  # so that words can be read on it, in either theme
 _PREVIEW = (800, 420)
@@ -208,13 +209,23 @@ def _lines(chart: Lines, width: float) -> _Plot:
     room.add_marks([(x(a), y(b)) for (a, b), _ in chart.callouts])
     for (a, b), words in chart.callouts:
         _callout(sheet, room, (x(a), y(b)), words)
-    for series in chart.series:
-        for (a, b), tag in zip(series.points, series.tags, strict=False):
-            # A tag with no room is left out. Its mark's tip says the same.
-            if place := room.take((x(a), y(b)), [_size([tag], _TAG_SCALE)], rings=1):
-                sheet.text(place.at, tag, place.anchor, MUTED, _TAG_SCALE, series=labels.index(series.label))
+    _tags(sheet, room, chart, x, y)
     plot.stops = [x(stop) if x.low <= stop <= x.high else None for stop in chart.stops]
     return plot
+
+
+def _tags(sheet: Sheet, room: Room, chart: Lines, x: _Scale, y: _Scale) -> None:
+    labels = [series.label for series in chart.legend]
+    tagged: dict[str, list[Point]] = {}
+    for series in chart.series:
+        for (a, b), tag in zip(series.points, series.tags, strict=False):
+            mark, alike = (x(a), y(b)), tagged.setdefault(tag, [])
+            if any(math.dist(mark, other) < _SAME_PLACE for other in alike):
+                continue
+            # A tag with no room is left out. Its mark's tip says the same.
+            if place := room.take(mark, [_size([tag], _TAG_SCALE)], rings=1):
+                sheet.text(place.at, tag, place.anchor, MUTED, _TAG_SCALE, series=labels.index(series.label))
+                alike.append(mark)
 
 
 def _axis_label(axis: Axis) -> str:

@@ -33,7 +33,7 @@ def time_split_chart(report: Report) -> Chart | None:
         bars.setdefault(baseline, {part: time.before for part, time in times.parts.items()})
         bars[candidate] = {part: time.after for part, time in times.parts.items()}
     rows = [row for (whole, _), bars in groups.items() for row in _rows(report, whole, bars, names)]
-    caption = "The mean over all requests." + (" Each heading has its own scale." if len(groups) > 1 else "")
+    caption = "The mean over all requests." + (" Each group of bars has its own scale." if len(groups) > 1 else "")
     return Chart("time-split", "Where the time went", caption, Stacks([names[part] for part in PARTS], rows))
 
 

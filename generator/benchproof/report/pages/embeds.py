@@ -18,6 +18,7 @@ from benchproof.report.markdown import Md
 from benchproof.report.pages.folder import ReportFolder
 from benchproof.report.words import claims
 from benchproof.report.words.citations import answer_within
+from benchproof.text import wording
 
 
 class PageFiller(Filler):
@@ -42,9 +43,10 @@ class PageFiller(Filler):
         return md.join(" ", (Md(f'<span class="bp-figure">{link}</span>'), note))
 
     def statement(self, statement: Statement, sentence: Piece) -> Md:
+        """A badge that began a line would seem to belong to the next sentence, so no line breaks before it."""
         certainty = statement.result.support.certainty if statement.result and is_supported(statement) else "very-low"
         badge = f'<span class="bp-badge bp-{certainty}">{self.badge(statement, sentence)}</span>'
-        return Md(f'<span class="bp-claim">{sentence.markdown}</span> {badge}')
+        return Md(f'<span class="bp-claim">{sentence.markdown}</span>&nbsp;{badge}')
 
     def badge(self, statement: Statement, sentence: Piece) -> Md:
         """It tells what was tested, and leads to the first rounds that show it."""
@@ -120,6 +122,8 @@ def _tables(folder: ReportFolder, exhibit: Exhibit) -> Md:
         baseline = report.spec.variant_title(report.spec.baseline or "")
         has_changes = any(cell.cell in report.changes.cells for cell in cells)
         note = f"Under a figure is its change against {baseline}." if has_changes else ""
-        caption = md.join(" ", (md.strong(report.spec.sweep_title(*sweep)), note, simulated))
+        title, workload = keys.get("title"), report.spec.sweep_title(*sweep)
+        heading = (md.strong(title), f"{wording.capitalised(workload)}.") if title else (md.strong(workload),)
+        caption = md.join(" ", (*heading, note, simulated))
         parts += [Md(f"{caption}\n{{.bp-caption}}"), folder.tables.main(cells, metrics or report.main_metrics[sweep])]
     return md.join("\n\n", parts)

@@ -118,10 +118,8 @@ class Pictures:
         if cells is None:
             grades = [conclusion.support.certainty for conclusion in conclusions if conclusion.kind == "quality"]
         else:
-            wanted = set(cells)
-            grades = [
-                conclusion.support.certainty for conclusion in conclusions if wanted.intersection(conclusion.cells)
-            ]
+            shown = set(cells)
+            grades = [one.support.certainty for one in conclusions if self._rests_on(one.cells, shown)]
         if not grades:
             return "No graded finding rests on this chart."
         which = "the least certain finding" if len(set(grades)) > 1 else "the findings"
@@ -176,6 +174,13 @@ class Pictures:
 
         return Cached(bytes, shapes, frame).get_or(paint)
 
+    def _rests_on(self, found: Sequence[Cell], shown: set[Cell]) -> bool:
+        """Whether a finding on the cells `found` is one on a chart. It is not if the chart leaves out one of its
+        variants, other than the baseline."""
+        sweeps = {(cell.group, cell.workload) for cell in shown}
+        variants = {cell.variant for cell in found if (cell.group, cell.workload) in sweeps}
+        return not shown.isdisjoint(found) and variants <= {self._report.spec.baseline, *(c.variant for c in shown)}
+
     def _frame(self, title: str, caption: str, certainty: str) -> Framing:
         report, published = self._report, self._published
         parts = (
@@ -192,12 +197,15 @@ class Pictures:
         return Saved(drawn.place, drawing, structs.replace(drawn.frame, subject=subject_of(cells) if cells else ""))
 
     def _cells_behind(self, tips: list[Tip]) -> list[CellResult]:
-        """In a history, those of every run. Otherwise the marks' whole workloads, since a change has two sides."""
+        """In a history, those of every run. Otherwise the marks' variants, and the baseline of their changes."""
         if tracked := {tip.cell for tip in tips if tip.run}:
             tracks = (track for track in self._report.tracks if track.cell in tracked)
             return [measurement.cell for track in tracks for measurement in track.measurements]
         sweeps = dict.fromkeys((tip.cell.group, tip.cell.workload) for tip in tips if tip.cell)
-        return [cell for sweep in sweeps for cell in self._report.sweeps.get(sweep, ())]
+        variants = {self._report.spec.baseline, *(tip.cell.variant for tip in tips if tip.cell)}
+        return [
+            cell for sweep in sweeps for cell in self._report.sweeps.get(sweep, ()) if cell.cell.variant in variants
+        ]
 
     def _figure(self, drawn: _Drawn) -> str:
         chart = drawn.chart

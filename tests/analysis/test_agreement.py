@@ -149,7 +149,7 @@ def test_a_change_over_two_rounds_is_the_ratio_of_the_two_figures(lab):
 def test_figures_are_given_over_the_rounds_that_a_verdict_rests_on(lab):
     lab.spec(rounds=4, goal={"metric": METRIC})
     lab.run(a={"speed": [1, 1, 1, 3]}, b={"speed": 1.1, "skip": lambda _, number: number == 4})
-    assert any("from 100 ms to 91 ms in the rounds that both ran" in finding for finding in lab.findings())
+    assert any("from 100 to 91 ms in the rounds that both ran" in finding for finding in lab.findings())
     [chart] = lead_charts(load_report(lab.workspace.project, "r"))
     assert [row.note for row in chart.shape.rows] == ["best", "beaten in the rounds that both ran"]
 

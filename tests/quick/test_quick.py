@@ -103,7 +103,7 @@ def test_two_servers_take_turns_and_are_compared(workspace, serve):
     assert [round_.cell.variant for round_ in workspace.rounds("quick")] == list("abbaab")
     found = workspace.export("quick")
     [change] = [row for row in found["comparisons"] if row["metric"] == "output_tok_s"]
-    assert (change["method"], change["change_pct"] > 0, "small against big" in said) == ("paired", True, True)
+    assert (change["method"], change["change_pct"] > 0, "small" in said and "big" in said) == ("paired", True, True)
     assert "undeclared-difference" not in workspace.codes("quick")
 
 

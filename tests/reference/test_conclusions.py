@@ -9,18 +9,18 @@ from tests.support.workspace import Workspace
 ROOT = Path(__file__).parents[2]
 EXPECTED = {
     "h200-layouts": [
-        ("change", "low", "TP4 + DSpark against", "2.3× for one user and +14% at 16 users", "as many GPUs"),
-        ("change", "low", "TP4 × 2 against", "pay only under heavy load", "TTFT falls from 6.3 s to 0.86 s"),
+        ("change", "low", "TP4 + DSpark is faster", "2.3× the throughput for one user, and 14% more", "as many GPUs"),
+        ("change", "low", "TP4 × 2 is faster", "pay only under heavy load", "falls from 6.3 to 0.86 s"),
         ("ranking", "very-low", "TP8 FP8 + DSpark is slowest", "confounded"),
     ],
     "h20-032-vs-033": [
-        ("change", "moderate", "level for one user", "+16% at 8 users", "+38% at 32 users on 4k"),
-        ("change", "low", "For 7 cases there is no ratio", "all 10 point the same way: better", "1.0%", "1.1%"),
+        ("change", "moderate", "level for one user", "16% more throughput at 8 users", "38% more at 32 users on 4k"),
+        ("change", "low", "faster than vLLM 0.32 in 9 of 10 cases", "Requests failed in 7 cases", "1.0%", "1.1%"),
     ],
     "mi350p-sweep": [
         ("trade-off", "low", "One user: 95 to 120 tokens/s"),
-        ("trade-off", "low", "usable speed", "the most is 16 users"),
-        ("trade-off", "low", "1,108 tokens/s, or 5,159 per kW", "2.3 tokens/s a user and 3.0 min to the first token"),
+        ("trade-off", "low", "16 users, but not 64, at a usable speed"),
+        ("trade-off", "low", "1,108 tokens/s", "a kW gives 5,159", "gets 2.3 tokens/s", "takes 3.0 min"),
         ("quality", "low", "near its limit of 0.045", "projected", "over its limit"),
     ],
 }
@@ -41,7 +41,7 @@ def test_a_reference_report_concludes_as_an_expert_would(report, monkeypatch):
     [
         ("h200-layouts", "low", ["TP4 + DSpark is fastest per GPU", "2.3× the throughput of TP4", "14% more at 16"]),
         ("h20-032-vs-033", "moderate", ["vLLM 0.33 is faster", "16% more", "38% more", "level for one user"]),
-        ("mi350p-sweep", "low", ["16 users at a usable speed", "95 to 120", "1,108", "2.3 tokens/s"]),
+        ("mi350p-sweep", "low", ["16 users, but not 64, at a usable speed", "95 to 120"]),
         ("deepseek-across-gpus", "very-low", ["can't be ranked", "269 tokens/s from 4 × H200"]),
     ],
 )

@@ -30,11 +30,14 @@ def _corrected(then):
     report = then["report"]
     then["limitations"] = [one for one in then["limitations"] if (report, one["code"]) not in NOISE]
     for limitation in then["limitations"]:
+        limitation.pop("title", None)
+        limitation.pop("remedy", None)
         if limitation["code"] in NARROWED:
             del limitation["text"], limitation["cells"]
     for launch in (launch for run in then["runs"] for launch in run["launches"]):
         launch.get("host", {}).pop("id", None)  # a plain hash of the host's name
     for claim in then["claims"]:
+        del claim["text"]
         for judged in (claim, *claim["parts"]):
             del judged["rounds_needed"]  # it was enough only about half the time
             judged.pop("evidence", None)

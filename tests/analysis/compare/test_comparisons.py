@@ -80,9 +80,9 @@ def test_a_declared_tolerance_allows_that_share_of_failures(lab, tolerance, verd
 
 def test_the_answer_gives_losses_beside_gains(lab):
     lab.run(b={"speed": 1.25, "request": {"ttft_us": 150_000}})
-    main, other = lab.findings()
-    assert "+25%" in main
-    assert "It is worse in TTFT p50 (from 100 ms to 150 ms at 4 users)" in other
+    main = lab.findings()[0]
+    assert "25% more throughput" in main
+    assert "But its median time to the first token rises from 100 to 150 ms." in main
 
 
 def test_the_answer_names_failed_checks_beside_the_speed(lab):
@@ -93,15 +93,16 @@ def test_the_answer_names_failed_checks_beside_the_speed(lab):
     ]
     lab.run(findings={"checks": checks, "figures": [Figure(metric="kl", value=0.25, variant="b")]})
     assert lab.findings()[1:3] == [
-        "Quality: The tools check passed 1/8 for b. Every case of json passed. Not checked: tools (variant a).",
-        "Fidelity: The largest KL divergence is 0.250 nats (b).",
+        "Quality: the tools check passed 1/8 for b. Every case passed in the json check. "
+        "Not checked: tools (variant a).",
+        "Fidelity: the largest KL divergence is 0.250 nats for b.",
     ]
 
 
 def test_under_an_slo_the_answer_does_not_praise_an_overload(lab):
     lab.spec({"concurrency": [1, 4], "slo": {"ttft_ms": 150}}, variants={"a": {}}, varies=None)
     lab.run(a={"speed": lambda cell: 1 if cell.concurrency == 1 else 0.5})
-    assert lab.findings()[0].startswith("w: Goodput is best at 5 req/s for one user, with")
+    assert lab.findings()[0].startswith("Goodput peaks at 5 req/s for one user")
 
 
 def test_the_number_of_workers_does_not_withhold_a_change(lab):

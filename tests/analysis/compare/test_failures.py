@@ -12,7 +12,7 @@ def test_where_the_same_prompts_failed_the_rest_are_compared(lab):
     found = lab.comparison()
     assert (found["verdict"], found["change_pct"]) == ("better", pytest.approx(25))
     headline = lab.export()["headline"]
-    assert "the same 3 of 24 failed on each" in headline["text"] and headline["certainty"] != "high"
+    assert "the same 3 of 24 prompts, which failed on both" in headline["text"] and headline["certainty"] != "high"
     assert "failed-requests" in lab.limitations()
 
 

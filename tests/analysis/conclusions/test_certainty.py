@@ -61,10 +61,10 @@ def test_one_overloaded_side_still_loses(lab, slow, status):
 @pytest.mark.parametrize(
     ("speeds", "words"),
     [
-        ({1: 1.1, 2: 1.3, 4: 1.6}, "The gain grows as the load rises."),
-        ({1: 1, 2: 1, 4: 1.6}, "The gain first shows at 4 users."),
-        ({1: 1.2, 2: 0.8, 4: 0.7}, "It turns to a loss at 2 users."),
-        ({1: 0.5, 2: 0.7, 4: 0.9}, "The loss shrinks as the load rises."),
+        ({1: 1.1, 2: 1.3, 4: 1.6}, "faster than a, and the gap grows as the load rises"),
+        ({1: 1, 2: 1, 4: 1.6}, "faster than a under load: 60% more throughput at 4 users."),
+        ({1: 1.2, 2: 0.8, 4: 0.7}, "slower than a under load, but faster at light load"),
+        ({1: 0.5, 2: 0.7, 4: 0.9}, "slower than a, and the gap shrinks as the load rises"),
     ],
 )
 def test_a_change_gives_its_pattern_over_the_loads(lab, speeds, words):
@@ -77,7 +77,7 @@ def test_a_ranking_has_ties_and_says_where_its_order_changes(lab):
     lab.spec(variants=variants, workloads={"w": WORKLOAD | {"concurrency": [1, 4]}})
     lab.run(b={"speed": 1.5}, c={"speed": lambda cell: 1.5 if cell.concurrency == 1 else 2})
     assert first(lab, "ranking")["text"] == (
-        "Best in throughput: b and c can't be told apart at the top for one user; c leads at 4 users."
+        "c is fastest at 4 users: 2.0× the throughput of a. For one user, no single variant is clearly ahead."
     )
 
 

@@ -23,6 +23,11 @@ def timed(queue=0, prefill=95, decode=100, speed=1, **counters):
     return {"speed": speed, "round": {"figures": figures}}
 
 
+def bottleneck(report):
+    [limit] = [conclusion for conclusion in report.conclusions if conclusion.kind == "bottleneck"]
+    return limit
+
+
 def later(ms, **keys):
     """Its first token comes so much later."""
     return timed(**keys) | {"request": {"ttft_us": (100 + ms) * 1000, "e2e_us": (200 + ms) * 1000}}
@@ -45,7 +50,7 @@ def test_misses_that_lengthen_a_queue_are_misses_in_the_export_and_the_gate(lab)
     lab.run(a=timed(prefix_hit_rate=0.85), b=later(400, queue=250, prefill=245, prefix_hit_rate=0))
     [cause] = found(lab, "cause")
     assert (cause["variant"], cause["metric"], cause["cause"]) == ("b", "ttft_p50_ms", "cache-misses")
-    sentence = "rose by 400 ms: 250 ms in the queue and 150 ms in prefill. Prefix hits fell from 85% to 0%."
+    sentence = "rose by 400 ms, with 250 ms in the queue and 150 ms in prefill. Prefix hits fell from 85% to 0%."
     assert sentence in cause["text"]
     assert sentence in lab.workspace.cli("gate", "r", expect=1).stdout
 
@@ -126,8 +131,7 @@ def flat(**past):
     [({"power_capped_share": 0.9, "mbu": 0.6}, "power"), ({"mbu": 0.6}, "bandwidth"), ({"mbu": 0.2}, "unknown")],
 )
 def test_a_batch_that_slows_down_is_limited_by_the_hardware_if_that_is_seen(figures, bound_by):
-    [(finding, _)] = flat(**figures).limits
-    assert finding.conclusion.bound_by == bound_by
+    assert bottleneck(flat(**figures)).bound_by == bound_by
 
 
 def test_a_client_with_a_full_core_is_the_limit(lab):
@@ -139,8 +143,9 @@ def test_a_client_with_a_full_core_is_the_limit(lab):
 
 def test_a_prefill_that_is_mostly_a_steps_fixed_cost_is_no_limit():
     engine = Batching(sequence_ms=1, prefill_ms_a_token=0.02, tokens=8)
-    [(finding, _)] = Experiment("a", WORKLOAD | {"concurrency": [1, 32]}).anew(batching_server({"a": engine}, 0)).limits
-    assert finding.conclusion.bound_by == "unknown"
+    report = Experiment("a", WORKLOAD | {"concurrency": [1, 32]}).anew(batching_server({"a": engine}, 0))
+    assert bottleneck(report).bound_by == "unknown"
+    assert report.limits == []  # the page has nothing to say of it
 
 
 def test_the_experiment_on_prefill_halves_all_of_the_prompt():
@@ -156,8 +161,8 @@ def test_the_experiment_on_prefill_halves_all_of_the_prompt():
 
 def test_slots_that_are_full_are_no_limit_if_a_batch_gains_nothing():
     engine = Batching(slots=4, step_ms=0.1, sequence_ms=10, prefill_ms_a_token=0.001)
-    [(finding, _)] = Experiment("a", WORKLOAD | {"concurrency": [1, 16]}).anew(batching_server({"a": engine}, 0)).limits
-    assert (finding.conclusion.bound_by, finding.conclusion.knee.cell.concurrency) == ("unknown", 1)
+    limit = bottleneck(Experiment("a", WORKLOAD | {"concurrency": [1, 16]}).anew(batching_server({"a": engine}, 0)))
+    assert (limit.bound_by, limit.knee.cell.concurrency) == ("unknown", 1)
 
 
 @pytest.mark.parametrize(

@@ -21,12 +21,12 @@ def by_users(alone, together):
 @pytest.mark.parametrize(
     ("b", "text"),
     [
-        (by_users(2, 1.25), "b is faster than a: 2.0× the throughput for one user, and 25% more at 4 users."),
-        (by_users(1, 1.25), "b is faster than a under load: 25% more throughput at 4 users. It is level for one user."),
-        (by_users(0.5, 1), "b is slower than a in 1 of 2 cases: 50% less throughput for one user. It is level at 4"),
-        (by_users(1.25, 0.8), "b beats a in some cases, and trails it in others: 25% more throughput than a for one"),
+        (by_users(2, 1.25), "b is faster than a, and the gap shrinks as the load rises: 2.0× the throughput for one"),
+        (by_users(1, 1.25), "b is faster than a under load: 25% more throughput at 4 users. The two are level for"),
+        (by_users(0.5, 1), "b is slower than a in 1 of 2 cases: 50% less throughput for one user."),
+        (by_users(1.25, 0.8), "b is slower than a under load, but faster at light load: 20% less throughput at 4"),
         ({}, "b is level with a"),
-        ({"speed": [0.5, 1, 2]}, "b is not shown to differ from a"),
+        ({"speed": [0.5, 1, 2]}, "b is not clearly different from a"),
         ({"first": {"failure": "http"}}, "b can't be compared with a: b has 6 failed requests."),
     ],
 )
@@ -38,10 +38,10 @@ def test_two_variants_open_with_the_pattern_of_their_change(lab, b, text):
 @pytest.mark.parametrize(
     ("b", "c", "text"),
     [
-        ({"speed": 1.25}, {"speed": 2}, "c is fastest at every load: 2.0× the throughput of a for one user"),
-        (by_users(2, 1), by_users(1, 2), "No variant wins everywhere: b leads for one user; c leads at 4 users."),
-        ({"speed": 2}, {"speed": 2}, "There is no clear winner: b and c can't be told apart"),
-        ({"speed": 0.8}, {"speed": 0.5}, "a is fastest at every load: 25% more throughput than b for one user"),
+        ({"speed": 1.25}, {"speed": 2}, "c is fastest at every load: 2.0× the throughput of a."),
+        (by_users(2, 1), by_users(1, 2), "The lead in throughput depends on the load: b leads for one user (2.0×"),
+        ({"speed": 2}, {"speed": 2}, "b and c share the lead in throughput: neither is clearly ahead."),
+        ({"speed": 0.8}, {"speed": 0.5}, "a is fastest at every load: 25% more throughput than b."),
     ],
 )
 def test_several_variants_open_with_their_ranking(lab, b, c, text):
@@ -49,28 +49,35 @@ def test_several_variants_open_with_their_ranking(lab, b, c, text):
     assert opening(lab).startswith(text)
 
 
+def test_of_several_losses_the_largest_opens(lab):
+    lab.spec(variants=THREE | {"d": {"max_num_seqs": 256}}).run(c={"speed": 0.9}, d={"speed": 0.5})
+    assert opening(lab).startswith("d is slower than a: 50% less throughput")
+
+
 def test_a_winners_loss_in_latency_stands_in_the_sentence(lab):
     lab.spec({"requests": 40, "output_tokens": 20}).run(
         a=served(40, streams=4, ttft=50, tpot=20), b=served(40, streams=4, ttft=100, tpot=10)
     )
-    assert opening(lab).endswith("But median time to the first token goes from 50 ms to 100 ms at 4 users.")
+    assert opening(lab).endswith("But its median time to the first token rises from 50 to 100 ms.")
 
 
 def test_an_open_loop_opens_with_latency(lab):
     lab.spec({"concurrency": None, "rate": [2], "requests": 40, "output_tokens": 20})
     lab.run(a=served(40, rate=2, ttft=100, tpot=20), b=served(40, rate=2, ttft=50, tpot=10))
-    assert opening(lab).startswith("b is faster than a: 50% less median time for a reply at 2 req/s.")
+    assert opening(lab).startswith("b is faster than a: 50% lower median time for a reply at 2 req/s.")
 
 
 def test_a_matrix_opens_with_the_best_setting_within_the_slo(lab):
     lab.spec({"slo": {"ttft_ms": 90}}, variants={"m": {"matrix": {"max_num_seqs": [4, 8, 16]}}}, baseline=None)
     lab.run(**{"m-4": {"speed": 1.25}, "m-8": {"speed": 2}, "m-16": {"speed": 4, "first": {"ttft_us": 95_000}}})
-    assert opening(lab).startswith("max_num_seqs=8 is the best setting within the SLO at 4 users: 200 tokens/s")
+    assert opening(lab).startswith(
+        "8 slots is the best setting: it serves 200 tokens/s at 4 users within the SLO (TTFT 90 ms)."
+    )
 
 
 def test_a_variant_that_is_left_out_for_its_failures_is_named(lab):
     lab.spec(variants=THREE, baseline=None).run(b={"speed": 1.25}, c={"speed": 4, "first": {"failure": "http"}})
-    assert opening(lab).endswith("Where its requests failed or had the wrong length, c is not ranked.")
+    assert opening(lab).endswith("c is not ranked where its requests failed or had the wrong length.")
 
 
 def test_a_winner_that_trails_elsewhere_says_so(lab):
@@ -99,9 +106,8 @@ def test_a_load_with_failures_is_not_usable_and_the_wait_is_given(lab):
     lab.spec({"concurrency": [1, 2, 4]}, variants={"a": {}}, baseline=None).run()
     lab.spec({"concurrency": [8]}, variants={"a": {}}, baseline=None).run(a={"first": {"failure": "http"}})
     text = opening(lab)
-    assert text.startswith(
-        "The server serves 4 users at a usable speed: at least 10 tokens/s a user, counting a wait of 100"
-    )
+    assert text.startswith("The server serves 4 users at a usable speed: at least 10 tokens/s for each user")
+    assert "At 4 users, the median TTFT is 100 ms." in text
     assert "Requests failed at 8 users." in text
 
 
@@ -109,7 +115,7 @@ def test_a_variant_outside_the_matrix_competes_within_the_slo(lab):
     lab.spec({"slo": {"ttft_ms": 90}}, variants={"a": {}, "m": {"matrix": {"max_num_seqs": [4, 8]}}}).run(
         a={"speed": 2}
     )
-    assert opening(lab).startswith("a is the best setting within the SLO")
+    assert opening(lab).startswith("a is the best setting: it serves 200 tokens/s at 4 users within the SLO")
 
 
 def test_a_report_with_no_results_has_none(lab):
@@ -120,14 +126,14 @@ def test_a_winner_that_trails_in_another_workloads_metric_says_so(lab):
     prefill = WORKLOAD | {"output_tokens": 1}
     lab.spec(workloads={"chat": WORKLOAD, "prefill": prefill}, variants=THREE)
     lab.run(b={"speed": lambda cell: 2 if cell.workload == "chat" else 0.25})
-    assert "Elsewhere it trails, with 75% less prefill speed than a" in opening(lab)
+    assert "Elsewhere it trails, with 75% lower prefill speed than a" in opening(lab)
 
 
 def test_a_usable_speed_is_not_taken_from_the_easiest_prompt_length_alone(lab):
     lab.spec({"concurrency": [1, 2, 4], "input_tokens": [100, 200]}, variants={"a": {}}, baseline=None)
     lab.run(a={"speed": lambda cell: 0.2 if cell.length == 200 and cell.concurrency > 1 else 1})
-    assert opening(lab).startswith("The server serves 1 to 4 users at a usable speed")
-    assert opening(lab).endswith("The ranges are over the prompt lengths.")
+    assert opening(lab).startswith("The longer the prompts, the fewer users get a usable speed")
+    assert "4 users with 100-token prompts, but 1 user with 200-token prompts." in opening(lab)
 
 
 def test_a_speed_that_only_the_median_request_gets_is_not_usable(lab):
@@ -140,7 +146,7 @@ def test_a_speed_that_only_the_median_request_gets_is_not_usable(lab):
 def test_a_tolerance_is_part_of_what_a_setting_had_to_meet(lab):
     grid = {"m": {"matrix": {"max_num_seqs": [4, 8]}}}
     lab.spec({"slo": {"ttft_ms": 900}}, variants=grid, baseline=None, tolerance_pct=1).run()
-    assert "at most 1% failed, short or long replies" in opening(lab)
+    assert "at most 1% failed, short or long replies" in lab.findings()[0]
 
 
 def test_speeds_that_their_author_disowns_open_the_page_and_give_no_ratio(lab):
@@ -160,6 +166,6 @@ def test_speeds_that_their_author_disowns_open_the_page_and_give_no_ratio(lab):
 )
 def test_a_round_whose_speed_is_unknown_is_not_said_to_be_slow(lab, change, text):
     lab.spec({"concurrency": [1, 2, 4]}, variants={"a": {}}, baseline=None).run(a=change)
-    [usable] = [one for one in lab.export()["conclusions"] if one["text"].startswith("At a usable speed")]
+    [usable] = [one for one in lab.export()["conclusions"] if one.get("usable_users")]
     assert usable["text"].endswith(text)
     assert usable["certainty"] == "low"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchproof import api
 from tests.importers.results import imported, save, vllm
 
 DEPTHS = (0, 16384, 32768, 65536, 131072)
@@ -24,16 +25,16 @@ def table(workspace, rows, header="variant,concurrency,depth,sustained_tok_s"):
     [
         (
             (75.8, 75.1, 77.1, 66, 45),
-            ("falls", "75.8 tokens/s at a depth of 0 to 45 tokens/s at a depth of 200,000 (-41%)"),
+            ("falls", "75.8 tokens/s with an empty context to 45 tokens/s at 200,000 tokens of context (-41%)"),
         ),
         ((75.8, 75.1, 77.1, 76, 75), ("holds",)),
-        ((50, 70, 90, 80, 60), ("rises", "Between them it is 90 tokens/s, at a depth of 5,000")),
+        ((50, 70, 90, 80, 60), ("rises", "Between them it is 90 tokens/s, at 5,000 tokens of context")),
     ],
 )
 def test_a_sweep_of_depths_opens_with_its_course_and_not_its_peak(workspace, speeds, parts):
     export = table(workspace, [("m", 1, *point) for point in zip((0, 1000, 5000, 50000, 200000), speeds, strict=True)])
     assert all(part in opening(export) for part in parts)
-    assert not any("is best at" in conclusion["text"] for conclusion in export["conclusions"])
+    assert not any("peaks at" in conclusion["text"] for conclusion in export["conclusions"])
 
 
 def curves(names, loads):
@@ -45,20 +46,23 @@ def curves(names, loads):
     ]
 
 
-@pytest.mark.parametrize(("names", "loads"), [(CURVES, {1: 1, 8: 5, 32: 11}), (("fp4", "int4"), {1: 1})])
-def test_a_lead_that_turns_with_the_depth_opens_as_that(workspace, names, loads):
+@pytest.mark.parametrize(
+    ("names", "loads", "late"), [(CURVES, {1: 1, 8: 5, 32: 11}, "fp4 and fp4b"), (("fp4", "int4"), {1: 1}, "fp4")]
+)
+def test_a_lead_that_turns_with_the_depth_opens_as_that(workspace, names, loads, late):
     text = opening(table(workspace, curves(names, loads)))
-    assert text.startswith("int4 is fastest on short contexts, and fp4 on long ones")
-    assert (
-        "131,072, int4 loses 73% of its speed, and fp4 keeps its speed. int4 is behind from a depth of 16,384" in text
-    )
+    assert text.startswith(f"int4 is fastest on short contexts, and {late} on long ones")
+    assert "131,072 tokens of context, int4 loses 73% of its speed, and fp4 keeps its speed." in text
+    assert "int4 is already behind at 16,384 tokens" in text
+    drawn = api.load("r").analysis.headline.picture.cells
+    assert ({cell.cell.concurrency for cell in drawn}, {cell.cell.depth for cell in drawn}) == ({1}, set(DEPTHS))
 
 
 @pytest.mark.slow
 def test_where_the_loads_disagree_the_leads_are_counted(workspace):
     swapped = {"int4": "fp4", "fp4": "int4", "fp4b": "fp4b"}
     rows = curves(CURVES, {1: 1, 8: 5}) + [(swapped[name], *rest) for name, *rest in curves(CURVES, {32: 11})]
-    assert "fp4 leads in 5 of 15 cases and int4 in 4, with a tie in 6" in opening(table(workspace, rows))
+    assert "fp4 leads in 5 of 15 cases and int4 in 4, and the lead is shared in 6" in opening(table(workspace, rows))
 
 
 def test_layouts_open_with_who_leads_in_all_and_for_each_gpu(workspace):
@@ -66,8 +70,8 @@ def test_layouts_open_with_who_leads_in_all_and_for_each_gpu(workspace):
     for (split, users), speed in speeds.items():
         save(workspace, f"in/tiny_tp{split}_conc{users}.json", vllm(speed, users, 10 * users))
     text = opening(imported(workspace, "in"))
-    assert "in all, tp8 leads at 4 and 8 users; tp4 leads at 64 users" in text
-    assert "tp2 leads at 64 users, with 82% more than tp4" in text
+    assert "In total throughput, tp8 leads at 4 and 8 users, and tp4 leads at 64 users" in text
+    assert "tp2 leads at 64 users (82% more than tp4)" in text
 
 
 @pytest.mark.parametrize(("tail_ms", "warns"), [(190, False), (900, True)])
@@ -81,7 +85,7 @@ def test_pauses_that_hold_more_tokens_are_no_drawback_but_a_stall_is(workspace, 
         save(workspace, "spec.json", result(200, 38, 105, tail_ms)),
     )
     text = opening(imported(workspace, *files))
-    assert "Median time per token falls from 59 ms to 38 ms" in text
+    assert "median time per token falls from 59 to 38 ms" in text
     assert ("pause between tokens" in text) == warns
 
 
@@ -92,7 +96,7 @@ def test_each_model_is_ranked_apart_unless_it_is_meant_to_vary(workspace, varies
     rows = [(f"{model}-{engine}", f"org/{model}", 8, speed) for (model, engine), speed in speeds.items()]
     export = table(workspace, rows, "variant,model,concurrency,output_tok_s")
     assert sorted({one["best"] for one in export["conclusions"] if one["kind"] == "ranking"}) == best
-    assert ("for large" in export["headline"]["text"]) == (not varies)
+    assert ("for the model large" in export["headline"]["text"]) == (not varies)
 
 
 def test_no_change_or_usable_load_crosses_models(workspace):
@@ -106,4 +110,5 @@ def test_no_change_or_usable_load_crosses_models(workspace):
     conclusions = table(workspace, rows, "variant,model,concurrency,output_tok_s,user_tok_s")["conclusions"]
     assert {one["variant"] for one in conclusions if one["kind"] == "change"} == {"large-b"}
     usable = [one["text"] for one in conclusions if one.get("usable_users")]
-    assert ["120 tokens/s in all (large-b)" in usable[0], "360 tokens/s in all (small-a)" in usable[1]] == [True, True]
+    assert [text.split()[0] for text in usable] == ["large-b", "small-a"]
+    assert ["120 tokens/s in total" in usable[0], "360 tokens/s in total" in usable[1]] == [True, True]

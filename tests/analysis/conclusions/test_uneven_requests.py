@@ -31,5 +31,5 @@ def test_a_load_at_which_most_users_starve_is_not_usable(lab):
 
 def test_between_distant_loads_the_usable_users_are_only_a_floor(lab):
     lab.spec({"concurrency": [1, 2, 8]}, **ALONE).run(a={"speed": lambda cell: 0.1 if cell.concurrency == 8 else 1})
-    assert "serves at least 2 users" in lab.export()["headline"]["text"]
-    assert any("is 8 users, and the limit lies between" in finding for finding in lab.findings())
+    assert "serves 2 users, but not 8, at a usable speed" in lab.export()["headline"]["text"]
+    assert any("is 8 users, so the limit lies below that" in finding for finding in lab.findings())

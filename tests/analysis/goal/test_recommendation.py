@@ -35,8 +35,8 @@ def test_the_fastest_within_the_slo_is_shipped_with_its_ties(lab):
     assert [row["outcome"] for row in found["settings"]] == ["best", "tied", "beaten", "slo"]
     report = lab.export()
     assert report["headline"]["text"] == (
-        "Ship b: it has the best throughput within the SLO, 125 tokens/s at 4 users. Tied with it: c. "
-        "But 100% of its requests met the SLO, which shows only that at least 98% would."
+        "Use b: it serves 125 tokens/s at 4 users within the SLO (TTFT 150 ms). c may be as good. 100% of the best "
+        "setting's requests met the SLO, but with so few requests the true share could be as low as 98%."
     )
     [ranking] = [one["text"] for one in report["conclusions"] if one["kind"] == "ranking"]
     assert "d at 4 users gave 200 tokens/s, but had 98% of its requests within the SLO" in ranking
@@ -48,10 +48,10 @@ def test_the_fastest_within_the_slo_is_shipped_with_its_ties(lab):
         (
             priced(2, usd_per_gpu_hour=2.5),
             (3, 6, 15),
-            "takes 3 replicas on 6 GPUs, at $15.00 an hour, if capacity scales",
+            "take 3 replicas on 6 GPUs, at $15.00 an hour in total",
         ),
-        (priced(4, usd_per_gpu_hour=2.5, replicas=2), (5, 10, 25), "from 10 req/s for each"),
-        (priced(0, usd_per_hour=0.5, replicas=2), (6, 0, 1.5), "takes 6 replicas, at $1.50 an hour"),
+        (priced(4, usd_per_gpu_hour=2.5, replicas=2), (5, 10, 25), "each replica adds 10 req/s"),
+        (priced(0, usd_per_hour=0.5, replicas=2), (6, 0, 1.5), "take 3 copies of this set-up, at $1.50 an hour"),
         (priced(0, usd_per_gpu_hour=2.5), (3, 0, None), "no cost, as its price is for each GPU, and it has none"),
         (priced(1), (3, 1 * 3, None), "no cost, as no price is given"),
     ],
@@ -82,14 +82,14 @@ def test_a_rival_is_not_called_cheaper_for_a_load_that_the_winner_serves_as_chea
     found = advise(lab, goal, sweep, a=price, b=price | slower_when_busy)
     assert (found["variant"], found["replicas"]) == ("b", 4)
     assert found["text"].endswith(
-        "b at 8 users seems to serve that rate with less: 1 replica on 1 GPU, at $2.00 an hour."
+        "b at 8 users seems to serve that rate with less: 1 replica on 1 GPU, at $2.00 an hour in total."
     )
 
 
 def test_a_doubt_about_the_winner_comes_before_a_cheaper_setting_is_named(lab):
     dear = priced(4, usd_per_gpu_hour=1) | {"speed": 2}
     text = advise(lab, {"rate": 80}, {"requests": 8}, a=priced(1, usd_per_gpu_hour=1), b=dear)["text"]
-    assert text.index("But 100% of its requests") < text.index("a seems to serve")
+    assert text.index("the true share could be as low as") < text.index("a seems to serve")
 
 
 def test_a_run_that_was_cut_short_says_so_in_the_sentence(lab):
@@ -151,7 +151,7 @@ def test_too_few_requests_for_the_slo_and_a_miss_on_another_workload_are_said(la
     workloads = {"w": WORKLOAD | {"slo": {"ttft_ms": 150}}, "strict": WORKLOAD | {"slo": {"ttft_ms": 10}}}
     found = advise(lab, spec={"workloads": workloads}, a={})
     assert "misses the SLO, or has failures, at every load on strict" in found["text"]
-    assert "shows only that at least 88% would" in found["text"]
+    assert "could be as low as 88%" in found["text"]
     assert found["certainty"] == "low"
 
 

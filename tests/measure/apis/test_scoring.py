@@ -24,7 +24,7 @@ def test_a_batch_has_texts_of_the_length_and_no_figure_of_tokens_out(workspace, 
     [cell] = found["cells"]
     assert (cell["completed"], cell["input_tokens"], cell["ttft_p50_ms"], cell["output_tok_s"]) == (2, 30, None, None)
     assert cell["total_tok_s"] == pytest.approx(30 / cell["duration_s"])
-    assert "request rate is" in found["headline"]["text"]
+    assert "Request rate is" in found["headline"]["text"]
     assert not {"estimated-tokens", "length-drift"} & set(workspace.codes())
 
 

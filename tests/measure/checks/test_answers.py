@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import threading
 
 import pytest
@@ -310,7 +311,8 @@ def test_a_page_of_checks_alone_says_what_was_checked_and_when(workspace, serve)
     workspace.cli("run", "r")
     workspace.cli("render")
     page = (workspace.root / "docs/reports/r/index.md").read_text()
-    assert ("Measured 20" in page, "openai" in page, "say nothing about the engines" in page) == (True, True, False)
+    assert re.search(r"Measured \d+ \w+ 20\d\d", page)
+    assert ("openai" in page, "say nothing about the engines" in page) == (True, False)
 
 
 @pytest.mark.parametrize("models", [("q8.gguf", "q4.gguf"), ("q8", "q4")])

@@ -35,7 +35,7 @@ def rows(table):
 def test_a_page_reads_from_the_answer_down_to_the_sources(lab):
     lab.spec(question="Which is faster?", page=NO_CHARTS, rounds=2).run(b={"speed": 1.25})
     page = built(lab)
-    assert headings(page) == ["Findings", "Results", "Set-up", "Limitations", "Attempts", "Sources", "Reproduce it"]
+    assert headings(page) == ["Findings", "Results", "Set-up", "Limitations", "Sources", "Reproduce it"]
     top = page.get_text(" ").partition("Which is faster?")[2]
     assert (
         top.index("b is faster than a")
@@ -45,8 +45,7 @@ def test_a_page_reads_from_the_answer_down_to_the_sources(lab):
     )
     home = article(lab.workspace.root / "site/index.html").get_text(" ")
     assert all(
-        fact in home
-        for fact in ("25% more", "Low certainty", "Test CPU", "Measured 20", "Per-request records, 2 rounds")
+        fact in home for fact in ("25% more", "Low certainty", "Test CPU", "Measured ", "Per-request records, 2 rounds")
     )
 
 
@@ -57,10 +56,10 @@ def test_tables_have_units_aligned_numbers_markers_and_no_empty_column(lab):
     assert rows(table) == [
         ["Variant", "Users", "Throughput tok/s", "Valid", "Rounds"],
         ["a 4 users", "4", "100", "24/24", "3"],
-        ["b 4 users", "4", "Uns 136 100 to 200 +36% (0.564× to 3.27×) inconclusive", "24/24", "3"],
+        ["b 4 users", "4", "a 136 100 to 200 +36% (0.564× to 3.27×) inconclusive", "24/24", "3"],
     ]
     assert all("right" in cell["style"] for cell in table.tbody.tr.find_all("td")[1:])
-    assert page.find(id=table.sup.a["href"].partition("#")[2]).summary.get_text().startswith("Uns. Unstable throughput")
+    assert page.find(id=table.sup.a["href"].partition("#")[2]).summary.get_text().startswith("Unstable throughput")
 
 
 def test_two_clicks_lead_from_a_result_to_its_raw_file_and_hash(lab):
@@ -133,11 +132,9 @@ def test_a_spec_orders_the_sections_but_cannot_drop_limitations_or_sources(lab):
     lab.spec(page={"sections": ["results", "setup"], "charts": []}).run()
     lines = (rendered(lab) / "index.md").read_text().splitlines()
     assert [line[3:] for line in lines if line[:3] == "## "] == [
-        "Findings",
         "Results",
         "Set-up",
         "Limitations",
-        "Attempts",
         "Sources",
     ]
 
@@ -210,8 +207,8 @@ def test_a_matrixs_variants_are_titled_by_their_values_unless_those_are_secret(l
     lab.spec(variants={"cfg": {"matrix": grid}}, baseline=None, page=NO_CHARTS).run()
     table = built(lab).find(id="results-w").find_next("table")
     assert [row.a.get_text() for row in table.tbody.find_all("tr")][::3] == [
-        "max_num_seqs=2 env=#1",
-        "max_num_seqs=4 env=#2",
+        "2 slots, env=#1",
+        "4 slots, env=#2",
     ]
     assert "planted" not in lab.workspace.stored_text("site/reports")
 
@@ -287,15 +284,17 @@ def test_the_findings_of_a_race_give_its_winner_one_figure(lab):
     # Rounds of 200, 200 and 675 tokens/s have a geometric mean of 300, and a median of 200.
     lab.spec({"slo": {"ttft_ms": 150}}, goal={"metric": "output_tok_s"}, baseline=None, page=NO_CHARTS)
     lab.run(a={"first": {"ttft_us": 151_000, "e2e_us": 160_000}}, b={"speed": [2, 2, 6.75]})
-    found = rows(built(lab).select_one(".bp-findings table"))
-    evidence = [row[1] for row in found if row[0].startswith(("Ship b", "Best in throughput within the SLO"))]
-    assert [text.split(" tokens/s")[0] for text in evidence] == ["300", "300"]
+    page = built(lab)
+    assert "Use b: it serves 300 tokens/s" in page.select_one(".bp-answer").get_text()
+    found = [row for table in page.select(".bp-findings table") for row in rows(table)]
+    evidence = [row[1] for row in found if row[0].startswith("b is the best setting")]
+    assert [text.split(" tokens/s")[0] for text in evidence] == ["300"]
 
 
 def test_a_claim_on_a_bound_and_the_figure_beside_it_agree(lab):
     lab.spec(claims=[{"variant": "b", "metric": "ttft_p50_ms", "at_most": 150}], page=NO_CHARTS)
     lab.run(b={"speed": [1, 1, 0.5]})
-    [claim] = [row for row in rows(built(lab).select_one(".bp-findings table")) if "the claim" in row[0]]
+    [claim] = [row for row in rows(built(lab).find(id="claims").find_next("table")) if "claim on" in row[0]]
     assert "126.0 ms" in claim[0]
     assert claim[1].startswith("126 ms")
 

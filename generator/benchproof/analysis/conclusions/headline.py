@@ -89,7 +89,7 @@ def _by_priority(judge: Judge, conclusions: list[Conclusion]) -> Iterator[Conclu
     winners = of(LoadWinners)
     if experiment.models_apart:
         winners.sort(key=lambda conclusion: -_entrants(conclusion))
-    winners, changes = _surest_first(winners), _surest_of_each_variant(of(MainChange))
+    winners, changes = _surest_first(winners), _surest_of_each_variant(_largest_first(of(MainChange)))
     yield from (conclusion for conclusion in winners if conclusion.wins or _is_ahead_of_baseline(judge, conclusion))
     yield from (conclusion for conclusion in changes if conclusion.has_news)
     yield from _surest_first([other for other in of(OtherChanges) if abs(other.cases[0].gain_pct) > NOTABLE_PCT])
@@ -115,6 +115,17 @@ def _is_ahead_of_baseline(judge: Judge, winners: LoadWinners) -> bool:
 
 def _surest_first(conclusions: list[Found]) -> list[Found]:
     return sorted(conclusions, key=lambda conclusion: -CERTAINTIES.index(conclusion.support.certainty))
+
+
+def _largest_first(changes: list[MainChange]) -> list[MainChange]:
+    """The groups keep their order, since a variant's first group speaks for it."""
+
+    def place(change: MainChange) -> tuple[int, float]:
+        sizes = (abs(case.gain_pct) for case in change.patterns[0].moved)
+        return groups.index(change.cases[0].cell.group), -max(sizes, default=0)
+
+    groups = [change.cases[0].cell.group for change in changes]
+    return sorted(changes, key=place)
 
 
 def _surest_of_each_variant(changes: list[MainChange]) -> list[MainChange]:

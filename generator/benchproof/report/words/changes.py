@@ -167,7 +167,7 @@ def _room(experiment: Experiment, pattern: Pattern) -> str:
         return f"the change is {amounts.sizes(given)} {where}{doubt}."
     low, high = min(ends), max(ends)
     chance = ", which among this many comparisons could be chance" if low > 0 or high < 0 else ""
-    text = f"the change lies between {wording.change(low)} and {wording.change(high)} {where}"
+    text = f"the change could be anywhere from {wording.change_range(low, high)} {where}"
     return f"{text}{chance if pattern.direction == 'unclear' else ''}."
 
 

@@ -139,7 +139,7 @@ def _threshold(spec: Spec, claim: Claim) -> str:
     """`allows 10% more than release`, `asks for at least 20 req/s`."""
     if not claim.relative:
         words, bound = ("asks for at least", claim.at_least) if claim.at_most is None else ("allows", claim.at_most)
-        return joined(words, f"{bound:g}", METRICS[claim.metric].unit.replace("tok/", "tokens/"))
+        return joined(words, f"{bound:g}", phrases.unit(claim.metric))
     baseline, gain = spec.variant_title(spec.baseline or ""), claim.least_gain_pct
     if not gain:
         return f"asks for {'no worse' if claim.better_by_pct is None else 'better'} than {baseline}"
@@ -155,7 +155,9 @@ def _as_a_ratio(claim: Claim) -> str:
 
 def statement(spec: Spec, claim: Claim) -> str:
     """What the claim says, to follow "the claim that"."""
-    variant, baseline = (name and spec.variant_title(name) for name in (claim.variant, spec.baseline))
+    others = [name for name in spec.variants if name != spec.baseline]
+    only = others[0] if claim.relative and len(others) == 1 else None
+    variant, baseline = (name and spec.variant_title(name) for name in (claim.variant or only, spec.baseline))
     metric, who = _metric(claim), variant or "every variant"
     if claim.better_by_pct is not None:
         margin = f"at least {claim.better_by_pct:g}% " if claim.better_by_pct else ""
@@ -164,12 +166,13 @@ def statement(spec: Spec, claim: Claim) -> str:
         text = f"{who} is no more than {claim.no_worse_than_pct:g}% worse than {baseline} in {metric}"
     else:
         bound = f"at least {claim.at_least:g}" if claim.at_most is None else f"at most {claim.at_most:g}"
-        text = joined(metric, variant and f"of {variant}", "is", bound, METRICS[claim.metric].unit)
+        text = joined(metric, variant and f"of {variant}", "is", bound, phrases.unit(claim.metric))
     load = Cell(
         variant="", workload="", **{key: getattr(claim, key) for key in ("concurrency", "rate", "length", "depth")}
     )
     part, workload = (name and spec.workload_title(name) for name in (claim.part, claim.workload))
-    clauses = (("for", part), ("on", workload), ("at", load.point), ("in", claim.group))
+    group = claim.group and f"“{spec.group_title(claim.group)}”"
+    clauses = (("for", part), ("on", workload), ("at", phrases.point(load)), ("in", group))
     return joined(text, *(f"{word} {place}" for word, place in clauses if place))
 
 

@@ -130,11 +130,12 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
     is_one_of_several = sum(cells[0].headline == metric for cells in experiment.sweeps.values()) > 1
     workload = f"on {experiment.spec.workload_title(best.cell.workload)}" if is_one_of_several else None
     if len(sweep) > 1 and sweep[-1] is best and figures == sorted(figures):
-        along = "the load" if sweep[0].load != best.load else "the context"
-        subject = joined(title, workload, f"grows with {along}") + _among(experiment, best)
-        ends = " to ".join(
-            joined(phrases.figure(c, metric), phrases.load(experiment, c.cell)) for c in (sweep[0], best)
-        )
+        is_of_load = sweep[0].load != best.load
+        work = phrases.load(experiment, best.work) if is_of_load else None
+        subject = joined(title, workload, work, "grows with the", "load" if is_of_load else "context")
+        subject += _among(experiment, best)
+        _, own = phrases.told_apart(experiment, [sweep[0].cell, best.cell])
+        ends = " to ".join(f"{phrases.figure(cell, metric)} {own[cell.cell]}" for cell in (sweep[0], best))
         there = f"There, {wording.listing(costs, 5)}." if costs else None
         return Said(subject, f"from {ends}, the most that was tried.", more=[more[0], there, *more[1:]])
     verb = "is" if not conclusion.has_rivals else "peaks at" if METRICS[metric].better == "higher" else "is best at"

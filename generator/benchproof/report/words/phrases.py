@@ -108,8 +108,8 @@ def may_be_as_good(experiment: Experiment, names: Iterable[str]) -> str:
 
 def workloads(experiment: Experiment, cells: Iterable[CellResult]) -> str:
     """Each with its swept length, if it has one."""
-    works = ((experiment.spec.workload_title(cell.cell.workload), point(cell.work)) for cell in cells)
-    return wording.listing(" with ".join(filter(None, work)) for work in works)
+    works = ((experiment.spec.workload_title(cell.cell.workload), load(experiment, cell.work)) for cell in cells)
+    return wording.listing(" ".join(filter(None, work)) for work in works)
 
 
 def label(experiment: Experiment, cell: Cell) -> str:
@@ -166,10 +166,10 @@ def bare(value: float, metric: str) -> str:
 def in_one_unit(values: Sequence[float], metric: str, digits: int = 2) -> tuple[list[str], str]:
     """Figures that stand in one phrase, and their unit. `digits` is for times."""
     if METRICS[metric].unit != "ms":
-        return [bare(value, metric) for value in values], METRICS[metric].unit.replace("tok/", "tokens/")
+        return [bare(value, metric) for value in values], unit(metric)
     least, most = min(map(abs, values)), max(map(abs, values))
-    scale, unit = (60e3, "min") if least >= 100_000 else (1e3, "s") if most >= 1000 and least >= 100 else (1, "ms")
-    return [wording.rounded(value / scale, digits) for value in values], unit
+    scale, name = (60e3, "min") if least >= 100_000 else (1e3, "s") if most >= 1000 and least >= 100 else (1, "ms")
+    return [wording.rounded(value / scale, digits) for value in values], name
 
 
 def from_to(before: float, after: float, metric: str) -> str:
@@ -190,14 +190,16 @@ def _digits(metric: str) -> int:
 
 
 def quantity(value: float, metric: str) -> str:
-    unit = METRICS[metric].unit
     if metric in ("slo_attainment", "mbu", "mfu"):
         return wording.share(value)
-    return (
-        wording.duration(value)
-        if unit == "ms"
-        else f"{amount(value, _digits(metric))} {unit.replace('tok/', 'tokens/')}".strip()
-    )
+    if METRICS[metric].unit == "ms":
+        return wording.duration(value)
+    return f"{amount(value, _digits(metric))} {unit(metric)}".strip()
+
+
+def unit(metric: str) -> str:
+    """As a sentence spells it."""
+    return METRICS[metric].unit.replace("tok/", "tokens/")
 
 
 def amount(value: float, digits: int = 3) -> str:

@@ -96,7 +96,10 @@ def unproven_slo(share: Estimate | None) -> str | None:
     if share is None:
         return None
     measured, least = wording.share(share.value), wording.share(share.ends[0])
-    return f"{measured} of the best setting's requests met the SLO, but with so few requests the true share could be as low as {least}."
+    return (
+        f"{measured} of the best setting's requests met the SLO, "
+        f"but with so few requests the true share could be as low as {least}."
+    )
 
 
 def load_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
@@ -208,9 +211,7 @@ def last_place(analysis: Analysis, conclusion: LastPlace) -> Said:
         f"{phrases.variant(analysis, last)} is {place} {phrases.places(analysis, (s.cell for s in conclusion.steps))}"
     )
     confounds = (doubt.issue for doubt in conclusion.support.doubts if doubt.is_confound)
-    more = [
-        f"That is confounded by {wording.lowered(issue.title)}." for issue in confounds if issue.code != "simulated"
-    ]
+    more = [f"That is confounded: {wording.lowered(issue.title)}." for issue in confounds if issue.code != "simulated"]
     subject += phrases.of_model(analysis, last) + phrases.in_group(analysis, last.cell.group)
     return Said(subject, amounts.amounts(analysis, conclusion.steps, are_placed=True), more=more[:1])
 

@@ -7,6 +7,7 @@ import pytest
 from benchproof.record.notices import Notice, write_notice
 from benchproof.record.types import Case, Check
 from benchproof.report.diff import diff_runs
+from tests.importers.results import save, vllm
 from tests.support.lab import Lab
 from tests.support.prefill import prefill
 
@@ -75,6 +76,13 @@ def test_imports_that_state_no_lengths_are_compared_only_if_their_requests_were_
     assert "-50.0%" in diff(lab, first, imported("alike", speed=0.5))
     longer = imported("longer", speed=0.5, request={"prompt_tokens": 200, "asked_prompt_tokens": 200})
     assert "The workloads are not known to be the same" in diff(lab, first, longer)
+
+
+def test_imports_with_unlike_numbers_of_prompts_are_not_called_the_same(lab):
+    for report, prompts in (("first", 32), ("second", 16)):
+        lab.workspace.cli("import", save(lab.workspace, f"{report}.json", vllm(prompts=prompts)), "--report", report)
+    said = diff(lab, *(lab.workspace.runs(report)[0].folder for report in ("first", "second")))
+    assert ("requests (16 against 32)" in said, "are the same" in said) == (True, False)
 
 
 def test_runs_of_two_projects_with_one_id_are_told_apart(lab, monkeypatch, tmp_path):

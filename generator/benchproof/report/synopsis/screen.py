@@ -38,7 +38,7 @@ def diff_screen(diff: Diff, *, everything: bool = False) -> str:
         _wrapped(joined(synopsis.counts and f"B against A: {synopsis.counts}", trust)),
         [*_table(rows, names)],
         [line for finding in causes for line in _wrapped(str(finding))],
-        columns([("Set-up", "A", "B"), *shown_settings]) if settings else [_SAME],
+        columns([("Set-up", "A", "B"), *shown_settings]) if settings else _unset(diff),
         [
             *_wrapped(_unmatched(diff)),
             *_limitations(diff, everything),
@@ -47,6 +47,12 @@ def diff_screen(diff: Diff, *, everything: bool = False) -> str:
         ],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _unset(diff: Diff) -> list[str]:
+    """Where no setting differs, the results may still show that the work did."""
+    found = (one for report in diff.reports for one in report.limitations if one.rule.code == "undeclared-difference")
+    return _wrapped(joined(*dict.fromkeys(one.as_a_whole.text for one in found)) or _SAME)
 
 
 def _first_rows(synopsis: Synopsis) -> list[Row]:

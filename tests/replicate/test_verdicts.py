@@ -87,6 +87,18 @@ def test_noise_or_too_few_rounds_leave_it_open():
         assert (found.replicated, found.retests[0].why, found.support.certainty) == ("open", "noisy", "low")
 
 
+def test_an_open_replication_leads_with_what_it_did_settle():
+    claims = [{"metric": METRIC, "concurrency": 1, "better_by_pct": 10}]
+    original, fewer = original_of(design(claims=claims), changed_by(20)), design(loads=[1])
+    found = again(fewer, original, changed_by(20))
+    said = in_words(fewer.report(), found)
+    assert (said.subject, said.text) == (
+        "The replication is open",
+        "of their 2 findings, 1 is open and 1 is replicated.",
+    )
+    assert said.more[0].endswith("Only some of its cases were measured here.")
+
+
 def test_one_false_case_is_not_lost_in_the_mean():
     experiment = design(loads=(1, 2, 3, 4))
     original = original_of(experiment, changed_by(50))

@@ -84,7 +84,7 @@ class Replication(Conclusion):
 
     @property
     def deciding(self) -> list[Retest]:
-        return [retest for retest in self.retests if retest.counts and retest.replicated == self.replicated]
+        return _deciding(self.retests, self.replicated)
 
 
 def replication(judge: Judge, contests: Contests) -> Replication | None:
@@ -98,7 +98,7 @@ def replication(judge: Judge, contests: Contests) -> Replication | None:
     retests = [_retest(judge, contests, original, setups, finding) for finding in original.findings]
     counted = [retest for retest in retests if retest.counts]
     replicated = _all_of(retest.replicated for retest in counted)
-    deciding = [retest for retest in counted if retest.replicated == replicated]
+    deciding = _deciding(retests, replicated)
     supports = [retest.support for retest in deciding]
     simulated = judge.doubts.named("simulated")
     return Replication(
@@ -110,6 +110,12 @@ def replication(judge: Judge, contests: Contests) -> Replication | None:
         retests=retests,
         differences=[one for one in setup_differences(original.setups, setups) if not _is_moved(one, original, setups)],
     )
+
+
+def _deciding(retests: list[Retest], replicated: Replicated) -> list[Retest]:
+    """Those that were measured here come first."""
+    found = (retest for retest in retests if retest.counts and retest.replicated == replicated)
+    return sorted(found, key=lambda retest: retest.why == "not-measured")
 
 
 def _is_moved(difference: Difference, original: Original, ours: Setups) -> bool:

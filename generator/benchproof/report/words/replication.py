@@ -38,6 +38,9 @@ def replication(experiment: Experiment, conclusion: Replication) -> Said:
         more.append(f"{wording.capitalised(_WHY[first.why])}.")
     if conclusion.replicated == "no":
         more.append(_unlike(conclusion.differences))
+    if conclusion.replicated == "open" and len(deciding) < len(counted):  # what was settled is the news
+        example = joined(wording.capitalised(_side_by_side(experiment, first)), *more)
+        return Said(subject, wording.lowered(_tally(conclusion.retests)), more=[example])
     if len(conclusion.retests) > 1:
         more.append(_tally(conclusion.retests))
     return Said(subject, _side_by_side(experiment, first), more=more)
@@ -71,8 +74,8 @@ def _side_by_side(experiment: Experiment, retest: Retest) -> str:
     theirs, ours = found(experiment, retest)
     if theirs is None:
         return f"they found that {statement(experiment, retest)}."
-    here = f"this run {ours}" if ours else "this run has no such result"
-    return f"for {_topic(experiment, retest)}, they found {theirs}, and {here}."
+    here = f", and this run {ours}" if ours else ""
+    return f"for {_topic(experiment, retest)}, they found {theirs}{here}."
 
 
 def _topic(experiment: Experiment, retest: Retest) -> str:

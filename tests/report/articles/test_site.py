@@ -147,12 +147,12 @@ def test_a_limitation_says_how_many_of_the_cited_results_it_touches(lab, write, 
 
 def test_a_saved_chart_owes_nothing_to_a_variant_that_it_leaves_out(lab, write):
     lab.spec(variants={"a": {}, "b": {"max_num_seqs": 64}, "c": {"hardware": "other-gpu"}})
-    lab.run(b={"speed": 2}, c={"speed": 3})
+    lab.run(b={"speed": 2}, c={"speed": 3, "skip": lambda _, number: number > 1})
     project, text = lab.workspace.project, "{{ chart('throughput', variant=['a', 'b']) }}\n\n{{ chart('throughput') }}"
     body = Body(read_article(project, write(text)), Shelf(project, Loader(project)), None)
     narrowed, whole = (svg.decode() for svg in body.files.values())
-    assert ("Very low certainty" in whole, "other-gpu" in whole) == (True, True)
-    assert ("Very low certainty" in narrowed, "other-gpu" in narrowed) == (False, False)
+    assert ("Low certainty" in whole, "other-gpu" in whole) == (True, True)
+    assert ("Low certainty" in narrowed, "other-gpu" in narrowed) == (False, False)
 
 
 def test_a_claim_in_a_spec_stops_the_build_and_nothing_else(lab):

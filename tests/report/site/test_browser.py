@@ -98,9 +98,12 @@ def test_each_committed_report_answers_on_its_first_screen(own_project, open_pag
     with served(own_project / "site") as site:
         for spec in own_project.glob("specs/*.yml"):
             page.goto(f"{site}/reports/{spec.stem}/")
-            for part in (".bp-answer", ".bp-status .bp-badge"):
-                expect(page.locator(part)).to_be_in_viewport(ratio=1)
-            expect(page.locator(".bp-plot:visible").first).to_be_in_viewport(ratio=0.95 if width > 400 else 0.6)
+            # The author's answer, if there is one, and the generated one.
+            for part in (*page.locator(".bp-answer").all(), page.locator(".bp-status .bp-badge")):
+                expect(part, spec.stem).to_be_in_viewport(ratio=1)
+            expect(page.locator(".bp-plot:visible").first, spec.stem).to_be_in_viewport(
+                ratio=0.95 if width > 400 else 0.6
+            )
             expect(page.locator(".bp-nav").get_by_role("link", name="Findings")).to_be_in_viewport()
             assert page.evaluate("document.documentElement.scrollWidth") == width, spec.stem
 
@@ -143,7 +146,8 @@ def test_zensical_builds_the_same_pages(own_project, tmp_path):
     built = [path.relative_to(own_project) for path in own_project.glob("site/reports/**/*") if path.is_file()]
     assert [str(path) for path in built if not (other / path).is_file()] == []
     for path in (Path("site/index.html"), *(path for path in built if path.suffix == ".html")):
-        assert article(other / path).get_text().split() == article(own_project / path).get_text().split(), path
+        theirs, ours = (article(folder / path).get_text(" ").split() for folder in (other, own_project))
+        assert theirs == ours, path
 
 
 def test_both_workflows_pass_actionlint(workspace):

@@ -10,16 +10,17 @@ from bench import accuracy, loads, traces
 from bench.publish import publish
 from bench.server import CORES
 
-PARTS = ("clients", "busy", "workers", "yardstick", "lag", "loads", "memory", "scale", "traces")
+USUAL_PARTS = ("clients", "traces")
+PARTS = (*USUAL_PARTS, "busy", "workers", "yardstick", "lag", "loads", "memory", "scale", "publish")
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice((*PARTS, "publish")))
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--rounds", type=click.IntRange(1), default=3, help="Rounds for each client.", show_default=True)
 @click.option("--resume", is_flag=True, help="Keep the clients' rounds that are already measured.")
 def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
-    """Benchmark the load client on an otherwise idle machine. By default, all parts but `publish`, which stores what
-    `clients` measured as a run of the report load-clients."""
+    """Benchmark the load client on an otherwise idle machine. By default it runs `clients` and `traces`. `publish`
+    stores what `clients` measured as a run of the report load-clients."""
     if len(CORES) < 2 or not all(map(shutil.which, ("cc", "openssl", "taskset"))):
         raise click.UsageError("The benchmark needs Linux, two cores, `cc`, `taskset`, and OpenSSL with its headers.")
     runs: dict[str, Callable[[], Iterator[str]]] = {
@@ -34,7 +35,7 @@ def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
         "scale": loads.tenfold,
         "traces": traces.trace_lines,
     }
-    for part in parts or PARTS:
+    for part in parts or USUAL_PARTS:
         click.echo(part)
         for line in runs[part]():
             click.echo(f"  {line}")

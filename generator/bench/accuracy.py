@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from bench.busy import idle_s, watching_cores
 from bench.clients import WAVES, Client, Reported, installed, run_benchproof
 from bench.server import CORES, FOLDER, OWN, YARDSTICK, Truth, on_core, paced
 from benchproof.engines.hosts.facts import this_host
@@ -33,12 +34,23 @@ class Case(NamedTuple):
         return f"{self.streams}-tls" if self.tls else str(self.streams)
 
 
-CASES = (*map(Case, STREAMS), Case(4096), Case(1024, tls=True))
+FULLEST, UNDER_TLS = Case(4096), Case(1024, tls=True)
+CASES = (*map(Case, STREAMS), FULLEST, UNDER_TLS)
+_HELD_TO = (
+    ("TTFT error under TLS at 1,024 streams, p50 / p99", UNDER_TLS, "{ttft_error_p50_ms} / {ttft_error_p99_ms} ms"),
+    ("ITL p99 at 2,048 streams, of a true 20 ms", Case(2048), "{itl_p99_ms:.0f} ms"),
+    ("Tokens a second at 4,096 streams", FULLEST, "{output_tok_s:,.0f}"),
+    (
+        "How busy the server's core and the client's were then",
+        FULLEST,
+        "{server_busy_share:.0%} and {client_busy_share:.0%}",
+    ),
+)
 
 
 def compare_clients(rounds: int, resume: bool) -> Iterator[str]:
     """The clients take turns at each case, and the first of them rotates from round to round. vLLM's Python client is
-    left out of the heaviest cases, as it is far behind at the lightest."""
+    left out of the last two cases, as it is far behind at the first two."""
     clients = installed()
     rows: list[Reported] = json.loads(RESULTS.read_text())["rounds"] if resume and RESULTS.exists() else []
     done = {(row["client"], case_of(row), row["round"]) for row in rows}
@@ -46,13 +58,27 @@ def compare_clients(rounds: int, resume: bool) -> Iterator[str]:
     for number in range(1, rounds + 1):
         first = (number - 1) % len(names)
         for case, name in product(CASES, names[first:] + names[:first]):
-            if (name, case, number) not in done and (name != "vllm" or case == CASES[0]):
+            if (name, case, number) not in done and (name != "vllm" or case not in (FULLEST, UNDER_TLS)):
                 figures, record = _undisturbed(clients[name], case)
                 record_path(name, case, number).write_bytes(msgspec.json.encode(record))
                 rows.append({"client": name, **case._asdict(), "round": number} | figures)
                 _save(rows)
     yield f"Medians over rounds. Each round is in {RESULTS.relative_to(FOLDER.parents[1])}."
-    yield from (_line(row["client"] + (", TLS" if row["tls"] else ""), row["streams"], row) for row in _medians(rows))
+    medians = list(_medians(rows))
+    for row in medians:
+        line = _line(row["client"] + (", TLS" if row["tls"] else ""), row["streams"], row)
+        yield f"{line}; its core {row['server_busy_share']:.0%} busy, and the client's {row['client_busy_share']:.0%}"
+    yield from _side_by_side(medians)
+
+
+def _side_by_side(medians: list[Reported]) -> Iterator[str]:
+    """The figures that the client is held to, as the table in docs/validation/client.md."""
+    names = list(dict.fromkeys(row["client"] for row in medians if case_of(row) == FULLEST))
+    by_case = {(case_of(row), row["client"]): row for row in medians}
+    yield f"| | {' | '.join(names)} |"
+    yield f"|---|{'--:|' * len(names)}"
+    for title, case, form in _HELD_TO:
+        yield f"| {title} | {' | '.join(form.format_map(by_case[case, name]) for name in names)} |"
 
 
 def case_of(row: Reported) -> Case:
@@ -109,11 +135,13 @@ def _undisturbed(client: Client, case: Case) -> tuple[Reported, Round]:
     """Measures again if other processes took much CPU meanwhile. The result has no say in that."""
     for tries in range(1, MOST_TRIES + 1):
         started, began_s, others_s = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic(), _others_cpu_s()
-        with paced(TTFT_MS, GAP_MS, tls=case.tls) as server:
+        with paced(TTFT_MS, GAP_MS, tls=case.tls) as server, watching_cores() as looks:
             opened = _connections_opened()
             reported, record = client(server, case.streams)
-            figures = _beside(reported, server.truth(WAVES * case.streams))
+            figures = _beside(reported, truth := server.truth(WAVES * case.streams))
             figures["connections"] = _connections_opened() - opened
+        for core, name in enumerate(("server", "client")):
+            figures[f"{name}_busy_share"] = round(looks.busy_share(core, truth.arrived.min(), truth.last.max()), 3)
         others = round((_others_cpu_s() - others_s) / (time.monotonic() - began_s), 3)
         figures |= {"started": started, "tries": tries, "others_cpu_share": others}
         if others <= MOST_OTHERS_SHARE:
@@ -129,9 +157,7 @@ def _connections_opened() -> int:
 
 def _others_cpu_s() -> float:
     """The time that the two cores were not idle, less that of this process and its ended children."""
-    rows = {line.split()[0]: line.split()[1:] for line in Path("/proc/stat").read_text().splitlines()}
-    idle_ticks = sum(int(rows[f"cpu{core}"][3]) + int(rows[f"cpu{core}"][4]) for core in CORES)
-    return len(CORES) * time.monotonic() - idle_ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+    return len(CORES) * time.monotonic() - sum(idle_s()) - sum(os.times()[:4])
 
 
 def _beside(reported: Reported, truth: Truth) -> Reported:
@@ -155,7 +181,7 @@ def _line(name: str, streams: int, figures: Reported) -> str:
 def _medians(rows: list[Reported]) -> Iterator[Reported]:
     for case, name in sorted({(case_of(row), row["client"]) for row in rows}):
         own = [row for row in rows if (case_of(row), row["client"]) == (case, name)]
-        keys = (key for key in own[0] if key.endswith(("_ms", "_tok_s")))
+        keys = (key for key in own[0] if key.endswith(("_ms", "_tok_s", "_busy_share")))
         figures = {key: round(median(row[key] for row in own), 2) for key in keys}
         yield {"client": name, **case._asdict()} | figures
 

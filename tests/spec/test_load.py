@@ -72,6 +72,7 @@ def test_all_mistakes_come_at_once_with_line_column_and_the_nearest_key():
     [
         ("a: [1", "not valid YAML"),
         ("engine:\n\tdriver: sim", "Indent with spaces"),
+        ("about: Queues: a story", "Put text that has a colon in quotes"),
         ("engine: {command: [x, {port}]}", "quote text"),
         ("rounds: 1:30", "expected a whole number"),
         ("workloads: {w: {output_tokens: many}}", "Choose from: dataset. It also takes a number."),

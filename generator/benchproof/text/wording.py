@@ -119,9 +119,9 @@ def change(pct: float) -> str:
 
 
 def change_range(low: float, high: float) -> str:
-    """Both ends in one form."""
+    """Both ends in one form, and rounded as `change` rounds the value between them."""
     if high >= 99.5:
-        return " to ".join(f"{rounded(1 + end / 100)}×" for end in (low, high))
+        return " to ".join(f"{rounded(1 + end / 100, 2)}×" for end in (low, high))
     return f"{change(low)} to {change(high)}"
 
 

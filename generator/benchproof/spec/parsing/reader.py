@@ -83,4 +83,6 @@ def _hint(error: yaml.MarkedYAMLError, text: str) -> str:
         return "Indent with spaces."
     if (first := lines[0].strip()) and last < 4 and not any(sign in first for sign in "#:-{[%"):
         return "Put `#` before a heading."
+    if "mapping values are not allowed" in str(error.problem) and lines[last].count(": ") > 1:
+        return "Put text that has a colon in quotes."
     return "Check indentation and quotes."

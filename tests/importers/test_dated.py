@@ -114,6 +114,20 @@ def test_a_tables_column_gives_the_dates(workspace, heading, spelling):
     assert_the_drop(imported(workspace, table(workspace, heading, spelling)))
 
 
+@pytest.mark.parametrize(("heading", "fraction"), [("date", ""), ("Run date", ".25")])
+def test_a_spreadsheets_count_of_days_is_a_date(workspace, heading, fraction):
+    """In Excel, 8 December 2025 is day 45,999."""
+    rows = (f"{45999 + 7 * week}{fraction},8,{speed}" for week, speed in enumerate(DROP))
+    workspace.write("weekly.csv", "\n".join((f"{heading},concurrency,output_tok_s", *rows)))
+    assert_the_drop(imported(workspace, "weekly.csv"))
+    assert workspace.runs()[0].manifest.measured_on == str(DAYS[-1])
+
+
+def test_dates_that_cannot_be_read_are_not_passed_over_in_silence(workspace):
+    workspace.write("t.csv", "date,concurrency,output_tok_s\n7 août,8,100\n14 août,8,200\n")
+    assert "Some dates can't be read" in workspace.cli("import", "t.csv", "--report", "r").stdout
+
+
 def test_rows_that_sum_up_their_rounds_have_a_history_too(workspace):
     rows = (f"{day},8,5,{speed}" for day, speed in zip(DAYS, DROP, strict=True))
     workspace.write("weekly.csv", "\n".join(("date,concurrency,rounds,output_tok_s", *rows)))

@@ -21,6 +21,9 @@ _DATE_KEY = re.compile(
     r"((run|test|start|bench(mark)?|measurement)_)?(date|day|week|date_?time|time_?stamp|time)(_utc)?"
     r"|(created|started|measured|run)_(at|on)"
 )
+# A spreadsheet counts days from this one, and saves that count where a cell has lost its format. Those of 2009 to 2036:
+_SHEETS_DAY_ZERO, _SERIAL = datetime(1899, 12, 30), re.compile(r"4\d{4}(\.\d+)?")
+_UNREAD = "Some dates can't be read, so their results count as repeats, and not as a history. Write them as 2026-01-05."
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
 
 
@@ -30,7 +33,7 @@ def date_among(fields: Any, ignored: Iterable[str] = ()) -> str | None:
     own = unnoted(fields).items() if isinstance(fields, Mapping) else ()
     named = {key: str(value) for key, value in own if _DATE_KEY.fullmatch(plain_key(str(key)))}
     texts = {key: text for key, text in named.items() if plain_key(key) not in passed_over}
-    days = [key for key, text in texts.items() if date_of_cell(text, _today())][:1]
+    days = [key for key, text in texts.items() if _read(text, may_count_days="date" in key.casefold())][:1]
     times = [key for key, text in texts.items() if _TIME_OF_DAY.fullmatch(text)][:1]
     if days and times and date_of_cell(f"{texts[days[0]]} {texts[times[0]]}", _today()):
         days += times
@@ -56,7 +59,10 @@ def with_dates(
             f"These dates can be read two ways: {wording.listing(unclear, 3)}. "
             "Give --date-order day-first, or --date-order month-first. Nothing was imported."
         )
-    return [_dated(row, spelt, order) for row, spelt in zip(rows, found, strict=True)]
+    pairs = [*zip(rows, found, strict=True)]
+    if len({_stated(row) for row, spelt in pairs if row.in_cell and not spelt} - {None}) > 1:
+        pairs = [(row if spelt else replace(row, notes=[*row.notes, _UNREAD]), spelt) for row, spelt in pairs]
+    return [_dated(row, spelt, order) for row, spelt in pairs]
 
 
 def given_date(text: str, order: DateOrder | None) -> str:
@@ -66,10 +72,21 @@ def given_date(text: str, order: DateOrder | None) -> str:
     return day
 
 
+def _read(text: str, may_count_days: bool = True) -> Spelt | None:
+    if not (may_count_days and _SERIAL.fullmatch(text)):
+        return date_of_cell(text, _today())
+    when = _SHEETS_DAY_ZERO + timedelta(seconds=round(float(text) * 86_400))
+    return Spelt(text, 0, {None: when.isoformat().removesuffix("T00:00:00")})
+
+
+def _stated(row: Row) -> str | None:
+    return row.facts.get("started") or row.facts.get("measured_on")
+
+
 def _written(row: Row) -> Spelt | None:
     """The author's day overrules a time in the file only where no time zone would explain the difference."""
     texts = (row.facts.get("started"), row.started, row.facts.get("measured_on"), date_among(row.facts))
-    dates = [spelt for text in texts if text and (spelt := date_of_cell(text, _today()))]
+    dates = [spelt for text in texts if text and (spelt := _read(text))]
     given = date_of_cell(row.facts.get("measured_on", ""), _today()) if "measured_on" in row.declared else None
     if given and "started" not in row.declared:
         ours, theirs = moment(given.read(None)), moment(dates[0].read(None))

@@ -44,7 +44,7 @@ class Exchange:
         self.start_ns = 0
         self.end_ns: int | None = None
         self.read_ns = 0  # when the latest bytes came; 0 until the first do
-        self.end_delay_ns = 0  # from the arrival of its end until the client saw that
+        self.end_delay_ns = 0  # from the arrival of its end until the client acted on that
         self.merged = 0  # segments that waited unread until a later one came, and took its time
         self.status: int | None = None
         self.location = b""  # where a redirect points

@@ -1,6 +1,7 @@
 """Closed-loop load: each stream sends its next request as soon as its last one ends."""
 
 import asyncio
+from time import perf_counter_ns
 
 from benchproof.measure.client.bursts import Burst
 from benchproof.measure.client.exchange import Exchange
@@ -12,19 +13,19 @@ class ClosedLoop(LoadKind):
     name = "closed"
 
     async def send(self, load: Load, session: Session, cue: Cue, zero_ns: int) -> None:
-        pending = iter(load.jobs)
-        finished = asyncio.Event()
-        running = load.streams
+        """Streams that start together tend to end together. So their next requests are a burst too, and sent all at
+        once they would leave the other streams unread for several tokens."""
+        ended: asyncio.Queue[tuple[Exchange, int]] = asyncio.Queue()
 
-        def send_next(_: Exchange | None = None) -> None:
-            nonlocal running
-            if job := next(pending, None):
-                session.converse(job, send_next)
-            elif (running := running - 1) == 0:
-                finished.set()
+        def note_end(exchange: Exchange) -> None:
+            ended.put_nowait((exchange, perf_counter_ns()))
 
         burst = Burst()
-        for _ in range(load.streams):
-            send_next()
+        for index, job in enumerate(load.jobs):
+            if index >= load.streams:
+                earlier, seen_ns = await ended.get()
+                earlier.end_delay_ns += perf_counter_ns() - seen_ns
+            session.converse(job, note_end)
             await burst.make_way()
-        await finished.wait()
+        for _ in range(min(load.streams, len(load.jobs))):
+            await ended.get()

@@ -195,6 +195,27 @@ def test_a_body_is_read_whole_but_for_its_model(workspace, log):
     assert (request.body.prompt, request.body.fields, request.output_tokens) == (BODY["messages"], {"top_p": 0.5}, 7)
 
 
+@pytest.mark.parametrize("last", [{"messages": BODY["messages"]}, {"prompt": "Why?"}])
+def test_bodies_keep_their_own_fields_whether_or_not_all_are_chats(workspace, last):
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?", "name": "a"}]
+    own = [{"max_tokens": 7, "top_p": 0.5}, {"Max_Tokens": "8", "top_p": 0.5, "stop": None}, {"seed": 1, "user": "u"}]
+    lines = [{"messages": chat} | fields for fields in own * 2] + [last]
+    trace = trace_of(workspace, jsonl({"time_s": at} | line for at, line in enumerate(lines)))
+    read = [(one.body.prompt, one.body.fields, one.output_tokens) for one in trace.requests(6)]
+    assert read == [(chat, {"top_p": 0.5}, 7), (chat, {"top_p": 0.5}, 8), (chat, {"seed": 1}, None)] * 2
+    assert (trace.log.prompts[0], trace.log.body_keys) == (13, {"messages", "top_p", "seed"})
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [({"max_tokens": 0}, "`max_tokens` must be"), ({"messages": [{"content": "Why?"}]}, "`messages` must be")],
+)
+def test_a_mistake_among_chats_is_given_with_its_line(workspace, mistake, message):
+    lines = ({"time_s": at, "messages": BODY["messages"]} | own for at, own in enumerate([{}, mistake, {}]))
+    with pytest.raises(InputError, match=f"log:2: {message}"):
+        trace_of(workspace, jsonl(lines))
+
+
 def test_the_shape_has_the_span_the_rates_and_the_lengths(workspace):
     """One request a second for 100 s, and a burst of 30 more within one second."""
     times = [*range(101), *(50 + (n + 1) / 32 for n in range(30))]

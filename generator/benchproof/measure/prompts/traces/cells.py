@@ -1,7 +1,7 @@
-"""Converts a batch's lengths, blocks, bodies and ids. A column of plain values takes no step of Python for each."""
+"""Converts a batch's lengths, blocks and ids. A column of plain values takes no step of Python for each."""
 
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -9,10 +9,7 @@ import numpy as np
 from msgspec import ValidationError, convert, json
 from numpy.typing import NDArray
 
-from benchproof.measure.prompts.dataset import Turn, read_request
 from benchproof.measure.prompts.entries import as_number
-from benchproof.measure.prompts.line_fields import KNOWN_KEYS
-from benchproof.measure.prompts.traces.columns import PROMPT_KEYS, WHOLE_ROW
 from benchproof.measure.prompts.traces.rows import Batch, as_json
 from benchproof.text.numerals import describe, is_unmeasured, readings
 
@@ -20,7 +17,6 @@ Counts = NDArray[np.int64]
 
 MAX_TOKENS = 10_000_000
 BLANK = -1
-_HOLD_JSON = ("messages", "input", *sorted(KNOWN_KEYS))
 
 
 def read_lengths(batch: Batch, column: str) -> Counts:
@@ -54,28 +50,6 @@ def read_blocks(batch: Batch, column: str) -> list[bytes | None]:
             raise batch.error(index, f"`{column}` must be a list of whole numbers")
         found.append(json.encode([*map(as_number, ids)]) if ids else None)
     return found
-
-
-def read_bodies(batch: Batch, column: str, ignored: Collection[str]) -> list[Turn | None]:
-    """None where a row has no prompt. A body's `model` is left out, since each variant serves its own."""
-    wanted = {*KNOWN_KEYS, *PROMPT_KEYS, "system", "query"} - {"model", *(key.lower() for key in ignored)}
-    turns = []
-    for index, value in enumerate(batch.rows.as_objects() if column == WHOLE_ROW else batch.column(column)):
-        body = as_json(value)
-        if not isinstance(body, dict):
-            body = {"messages" if isinstance(body, list) else "prompt": body}
-        fields = {
-            name: own for key, own in body.items() if (name := key.strip().lower()) in wanted and own not in (None, "")
-        }
-        if batch.delimiter and column == WHOLE_ROW:
-            fields |= {key: as_json(fields[key]) for key in _HOLD_JSON if key in fields}
-        if "text_input" in fields:
-            fields.setdefault("prompt", fields["text_input"])
-        try:
-            turns.append(read_request(fields) if any(map(fields.get, PROMPT_KEYS)) else None)
-        except (ValueError, RecursionError) as error:
-            raise batch.error(index, str(error)) from None
-    return turns
 
 
 def read_ids(batch: Batch, column: str, numbers: dict[str, int], spell: Callable[[str], str] = str.strip) -> Counts:

@@ -8,21 +8,11 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from msgspec import json
 
 from benchproof.errors import InputError
 from benchproof.measure.prompts.entries import MAX_FILE_MB
-from benchproof.measure.prompts.messages import as_messages, message_text
-from benchproof.measure.prompts.traces.cells import (
-    BLANK,
-    MAX_TOKENS,
-    Counts,
-    part_name,
-    read_blocks,
-    read_bodies,
-    read_ids,
-    read_lengths,
-)
+from benchproof.measure.prompts.traces.bodies import read_bodies
+from benchproof.measure.prompts.traces.cells import BLANK, Counts, part_name, read_blocks, read_ids, read_lengths
 from benchproof.measure.prompts.traces.columns import Columns, find_columns
 from benchproof.measure.prompts.traces.rows import Batch, batches
 from benchproof.measure.prompts.traces.times import Clock, TimeReader, Times
@@ -117,22 +107,10 @@ class _Reader:
             prompts = read_lengths(batch, str(columns.input_tokens))
             self.details += read_blocks(batch, str(columns.blocks))
         else:
-            prompts, limits = self._bodies(batch, columns.body)
-            replies = np.where(replies == BLANK, limits, replies)
+            bodies = read_bodies(batch, columns.body, self._ignored_keys)
+            prompts, replies = bodies.characters, np.where(replies == BLANK, bodies.limits, replies)
+            self.details += bodies.details
+            self.body_keys |= bodies.keys
         sessions = read_ids(batch, columns.session, self._sessions) if columns.session else blank
         parts = read_ids(batch, columns.part, self.parts, part_name) if columns.part else blank
         return times, prompts, replies, sessions, parts
-
-    def _bodies(self, batch: Batch, column: str) -> tuple[Counts, Counts]:
-        """The characters of each prompt, and the limit on each reply."""
-        characters, limits = [BLANK] * len(batch), [BLANK] * len(batch)
-        for index, turn in enumerate(read_bodies(batch, column, self._ignored_keys)):
-            if turn is None:
-                self.details.append(None)
-                continue
-            fields = turn.fields or {}
-            limits[index] = min(fields.pop("max_tokens", BLANK), MAX_TOKENS)
-            characters[index] = max(1, sum(map(len, map(message_text, as_messages(turn.prompt)))))
-            self.details.append(json.encode((turn.prompt, fields)))
-            self.body_keys.update(fields, ["messages"] if isinstance(turn.prompt, list) else [])
-        return np.array(characters), np.array(limits)

@@ -99,7 +99,7 @@ def test_each_committed_report_answers_on_its_first_screen(own_project, open_pag
         for spec in own_project.glob("specs/*.yml"):
             page.goto(f"{site}/reports/{spec.stem}/")
             # The author's answer, if there is one, and the generated one.
-            for part in (*page.locator(".bp-answer").all(), page.locator(".bp-status .bp-badge")):
+            for part in (*page.locator(".bp-answer").all(), page.locator(".bp-status")):
                 expect(part, spec.stem).to_be_in_viewport(ratio=1)
             expect(page.locator(".bp-plot:visible").first, spec.stem).to_be_in_viewport(
                 ratio=0.95 if width > 400 else 0.6

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from bench.busy import idle_s, watching_cores
+from bench.busy import idle_s, watching_the_client
 from bench.clients import WAVES, Client, Reported, installed, run_benchproof
 from bench.server import CORES, FOLDER, OWN, YARDSTICK, Truth, on_core, paced
 from benchproof.engines.hosts.facts import this_host
@@ -40,11 +40,8 @@ _HELD_TO = (
     ("TTFT error under TLS at 1,024 streams, p50 / p99", UNDER_TLS, "{ttft_error_p50_ms} / {ttft_error_p99_ms} ms"),
     ("ITL p99 at 2,048 streams, of a true 20 ms", Case(2048), "{itl_p99_ms:.0f} ms"),
     ("Tokens a second at 4,096 streams", FULLEST, "{output_tok_s:,.0f}"),
-    (
-        "How busy the server's core and the client's were then",
-        FULLEST,
-        "{server_busy_share:.0%} and {client_busy_share:.0%}",
-    ),
+    ("How busy the client's core was then", FULLEST, "{client_busy_share:.0%}"),
+    ("The server's mean gap then, of an intended 20 ms", FULLEST, "{true_gap_ms:.0f} ms"),
 )
 
 
@@ -67,7 +64,7 @@ def compare_clients(rounds: int, resume: bool) -> Iterator[str]:
     medians = list(_medians(rows))
     for row in medians:
         line = _line(row["client"] + (", TLS" if row["tls"] else ""), row["streams"], row)
-        yield f"{line}; its core {row['server_busy_share']:.0%} busy, and the client's {row['client_busy_share']:.0%}"
+        yield f"{line}; the client's core {row['client_busy_share']:.0%} busy"
     yield from _side_by_side(medians)
 
 
@@ -135,13 +132,12 @@ def _undisturbed(client: Client, case: Case) -> tuple[Reported, Round]:
     """Measures again if other processes took much CPU meanwhile. The result has no say in that."""
     for tries in range(1, MOST_TRIES + 1):
         started, began_s, others_s = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic(), _others_cpu_s()
-        with paced(TTFT_MS, GAP_MS, tls=case.tls) as server, watching_cores() as looks:
+        with paced(TTFT_MS, GAP_MS, tls=case.tls) as server, watching_the_client() as looks:
             opened = _connections_opened()
             reported, record = client(server, case.streams)
             figures = _beside(reported, truth := server.truth(WAVES * case.streams))
             figures["connections"] = _connections_opened() - opened
-        for core, name in enumerate(("server", "client")):
-            figures[f"{name}_busy_share"] = round(looks.busy_share(core, truth.arrived.min(), truth.last.max()), 3)
+        figures["client_busy_share"] = round(looks.busy_share(truth.arrived.min(), truth.last.max()), 3)
         others = round((_others_cpu_s() - others_s) / (time.monotonic() - began_s), 3)
         figures |= {"started": started, "tries": tries, "others_cpu_share": others}
         if others <= MOST_OTHERS_SHARE:

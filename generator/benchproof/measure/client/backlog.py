@@ -8,10 +8,11 @@ from benchproof.measure.client.exchange import QUEUE_AT_BYTES, Exchange
 from benchproof.measure.client.receiver import Receiver
 
 SLICE_ITEMS = 96  # about 50 microseconds of work, which is the most that parsing adds to a timestamp
-# Unparsed input. Requests tend to end together, just as their successors are timed. So open ones leave little
-# over, and what they leave can wait.
-OPEN_BYTES = 32 * 10**6
-ENDED_BYTES = 128 * 10**6
+# Unparsed input, which piles up only while the core is full. Parsing would then take a tenth of the time from reading,
+# so there is room for over a million events. Requests tend to end together, just as their successors are timed, so
+# what ended ones leave can wait longest.
+OPEN_BYTES = 128 * 10**6
+ENDED_BYTES = 256 * 10**6
 _QUIET_READS = 4  # under a steady flow no turn is empty, although the loop has time to spare
 
 

@@ -37,7 +37,11 @@ class Case(NamedTuple):
 FULLEST, UNDER_TLS = Case(4096), Case(1024, tls=True)
 CASES = (*map(Case, STREAMS), FULLEST, UNDER_TLS)
 _HELD_TO = (
-    ("TTFT error under TLS at 1,024 streams, p50 / p99", UNDER_TLS, "{ttft_error_p50_ms} / {ttft_error_p99_ms} ms"),
+    (
+        "TTFT error under TLS at 1,024 streams, p50 / p99",
+        UNDER_TLS,
+        "{ttft_error_p50_ms:z.2f} / {ttft_error_p99_ms:z.2f} ms",
+    ),
     ("ITL p99 at 2,048 streams, of a true 20 ms", Case(2048), "{itl_p99_ms:.0f} ms"),
     ("Tokens a second at 4,096 streams", FULLEST, "{output_tok_s:,.0f}"),
     ("How busy the client's core was then", FULLEST, "{client_busy_share:.0%}"),

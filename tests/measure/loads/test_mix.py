@@ -115,7 +115,7 @@ def test_the_page_shows_what_long_replies_do_to_chat(workspace):
     assert rows["two", "chat"]["ttft_p50_ms"] > 2 * rows["two", None]["ttft_p50_ms"]
     assert rows["many", "chat"]["ttft_p50_ms"] == pytest.approx(rows["many", None]["ttft_p50_ms"], rel=0.3)
     texts = [conclusion["text"] for conclusion in found["conclusions"]]
-    assert any(text.startswith("chat within both: ") for text in texts)
+    assert any(text.startswith("chat is slower within both than alone: ") for text in texts)
     assert any(text.startswith("many against two, for chat within both: ") for text in texts)
     assert found["claims"][0]["status"] == "holds"
     workspace.cli("build")

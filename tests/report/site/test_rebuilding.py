@@ -91,7 +91,8 @@ def test_a_new_run_of_one_workload_leaves_the_others_pages_and_charts_alone(lab,
     assert "failed-requests" in set(lab.limitations()) - before
     converted = {file.name for file, *_ in pages}
     assert ("results-again" in converted, "results-kept" in converted) == (True, False)
-    assert [title for _, _, title, _ in charts if title.endswith(": kept")] == []
+    shown = [{spot.tip.cell.workload for spot in layout.draw(*drawn).spots if spot.tip.cell} for drawn in list(charts)]
+    assert ({"again"} in shown, {"kept"} in shown) == (True, False)
 
 
 @pytest.fixture

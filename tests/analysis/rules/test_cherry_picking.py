@@ -44,7 +44,7 @@ def test_importing_again_without_the_bad_round_shows(lab):
     first = lab.run("imported", b={"first": {"failure": "http"}}, manifest={"sources": source("a")})
     lab.run("imported", manifest={"sources": source("b"), "replaces": [first]})
     assert "87.50 tok/s with 3 failed requests" in lab.limitations()["selected-runs"]["text"]
-    assert "took turns is the author's word" in lab.alerts()
+    assert "the records can't confirm it" in lab.alerts()
 
 
 def test_a_corrected_map_leaves_no_limitation(lab):

@@ -44,7 +44,7 @@ def test_several_variants_fail_a_claim_in_the_unit_of_its_threshold(lab):
     variants = DESIGN["variants"] | {"c": {"max_num_seqs": 128}}
     lab.spec(variants=variants, claims=[{"metric": "ttft_p50_ms", "no_worse_than_pct": 50}])
     lab.run(b={"speed": 0.25}, c={"speed": 0.2})
-    assert "theirs is 4.00× to 5.00× the baseline's, but the claim allows 1.5×." in str(report().opening)
+    assert "theirs is 4.0× to 5.0× the baseline's, but the claim allows 1.5×." in str(report().opening)
 
 
 def test_a_failed_claim_on_kl_opens_with_that_chart_and_is_told_once(lab):

@@ -56,7 +56,7 @@ def test_tables_have_units_aligned_numbers_markers_and_no_empty_column(lab):
     assert rows(table) == [
         ["Variant", "Users", "Throughput tok/s", "Valid", "Rounds"],
         ["a 4 users", "4", "100", "24/24", "3"],
-        ["b 4 users", "4", "a 136 100 to 200 +36% (0.564× to 3.27×) inconclusive", "24/24", "3"],
+        ["b 4 users", "4", "a 136 100 to 200 +36% (0.56× to 3.3×) inconclusive", "24/24", "3"],
     ]
     assert all("right" in cell["style"] for cell in table.tbody.tr.find_all("td")[1:])
     assert page.find(id=table.sup.a["href"].partition("#")[2]).summary.get_text().startswith("Unstable throughput")

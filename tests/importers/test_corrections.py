@@ -49,6 +49,26 @@ def test_where_picks_the_results_and_the_figures_follow(workspace):
     assert "Name the files" in refused(workspace)
 
 
+def test_where_names_the_facts_that_there_are(workspace):
+    two_variants(workspace)
+    assert "measured_on" in refused(workspace, "--set", "gpus=8", "--where", "date=2026-01-02")
+
+
+def test_importing_a_grown_file_does_not_undo_a_correction(workspace):
+    def grown(count, *options):
+        workspace.write("typed.csv", "\n".join((HEADING, *ROWS[:count], "")))
+        return "typed.csv", *options
+
+    imported(workspace, *grown(1, "--set", "gpus=2"))
+    imported(workspace, "--set", "gpus=4")
+    assert "gpus goes from 4 to 2" in refused(workspace, *grown(2, "--set", "gpus=2"))
+    assert settings({"runs": imported(workspace, *grown(2, "--set", "gpus=4"))["runs"][-1:]})["gpus"] == 4
+    assert "gpus goes from 4 to not stated" in refused(workspace, *grown(3))
+    said = workspace.cli("import", "--report", "r", *grown(3, "--replace")).stdout
+    assert "gpus goes from 4 to not stated. To keep it" in said
+    assert "gpus" not in workspace.cli("import", "--report", "r", *grown(4)).stdout
+
+
 def test_rounds_that_a_typo_set_apart_join_the_others(workspace):
     for number, hardware in enumerate(("H100", "H10O")):
         result = save(workspace, f"r{number}.json", vllm(500 + number, date=f"20260102-03040{number}"))

@@ -40,6 +40,11 @@ def test_a_speed_for_one_gpu_is_not_taken_for_the_total(workspace):
     assert columns(export["cells"], "concurrency", "output_tok_s_per_gpu") == [(4, 129.6)]
 
 
+def test_a_column_of_gpu_names_is_offered_as_the_hardware(workspace):
+    mapping = starter(workspace, "gpu,users,speed (tok/s)\nA100,8,900\nA100,32,2400\n")
+    assert "hardware: gpu" in mapping
+
+
 DEPTHS = {"results": [{"concurrency": 1, "context_tokens": n, "aggregate_tps": v} for n, v in ((0, 150), (4096, 40))]}
 
 

@@ -94,6 +94,13 @@ def guess_fact(path: str) -> Guess | None:
     return next((Guess(key, doubt=doubt) for pattern, key, doubt in _SETTINGS if re.search(pattern, words)), None)
 
 
+def guess_text_fact(path: str) -> Guess | None:
+    """What a column of names may be instead."""
+    if re.fullmatch(r"(gpu|accelerator|device)( type| name| model)?", " ".join(words_of(path))):
+        return Guess("hardware", doubt="if it names the GPU's model")
+    return None
+
+
 def _latency(path: str) -> Guess | None:
     if (metric := latency_metric(path, "mean")) is None:
         return None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from benchproof.importers.facts import POINT, canonical, checked_key, is_bookkeeping, is_known
 from benchproof.importers.maps.columns import Column, columns_of, facts_of_label, set_ups_in_header, side_by_side
-from benchproof.importers.maps.guesses import WHOSE_SPEED, Guess, guess_fact, guess_metric
+from benchproof.importers.maps.guesses import WHOSE_SPEED, Guess, guess_fact, guess_metric, guess_text_fact
 from benchproof.importers.maps.items import COLUMN_KEY
 from benchproof.importers.parsing.source import SourceFile
 from benchproof.importers.parsing.units import convert
@@ -167,11 +167,9 @@ def _fact_lines(layout: _Layout, fixed: set[str]) -> Iterator[str]:
             if column in layout.telling
             else line
         )
-        guess = (
-            guess_fact(column.path)
-            if column.numbers and (key == "batch_size" or not is_known(canonical(key)))
-            else None
-        )
+        guess = None
+        if key == "batch_size" or not is_known(canonical(key)):
+            guess = guess_fact(column.path) if column.numbers else guess_text_fact(column.path)
         if guess and canonical(guess.key) not in taken:
             taken.add(canonical(guess.key))
             yield f"# {guess.key}: {_quoted(column.path)}  # in place of the line above, {guess.doubt}"

@@ -36,6 +36,7 @@ from benchproof.importers.reading import (
 )
 from benchproof.importers.store.changed_files import Changed, earlier_imports
 from benchproof.importers.store.index import EarlierFile, FileEntry
+from benchproof.importers.store.lost_facts import dropped_facts, refuse_to_undo_corrections
 from benchproof.importers.store.mending import Mending, mend
 from benchproof.importers.store.records import FileRecords
 from benchproof.importers.store.rooflines import Rooflines
@@ -152,6 +153,10 @@ def draft_import(
         files, unchanged = [replace(file, entry=matches[file.read.name].entry) for file in files], touched
     elif not rows and not touched:
         unchanged = {homes[mark] for mark in map(digest_of, all_rows) if mark in homes}
+    again = [(matches[file.read.name].entry, file.entry) for file in files if file.read.name in matches]
+    if options.changed != "replace":
+        files = [_keeping_corrections(file, matches.get(file.read.name)) for file in files]
+    dropped = [line for entries in again for line in dropped_facts(*entries)]
     kept = [other for other in others if other.run.id not in touched]
     return Draft(
         reading,
@@ -163,8 +168,15 @@ def draft_import(
         kept,
         masker,
         privacy,
-        [] if unchanged else [*grouped.hints, *_added_hints(found.added)],
+        [] if unchanged else [*grouped.hints, *_added_hints(found.added), *dropped],
     )
+
+
+def _keeping_corrections(file: NewFile, earlier: EarlierFile | None) -> NewFile:
+    if earlier is None:
+        return file
+    refuse_to_undo_corrections(earlier.entry, file.entry)
+    return replace(file, entry=structs.replace(file.entry, corrected=earlier.entry.corrected))
 
 
 def _mending_draft(

@@ -31,6 +31,7 @@ class FileEntry(Record, frozen=True, kw_only=True):
     rounds: list[str] = []  # its files in the run
     findings: str | None = None
     checked: list[str] = []  # the variants that it has checks of
+    corrected: list[str] = []  # the keys of the facts that were mended after it was read
 
     @property
     def path(self) -> str:

@@ -103,9 +103,14 @@ def _chosen(items: list[_Item], mending: Mending) -> list[_Item]:
     if refused := sorted(mending.author.values.keys() & {*OF_ROUND}):
         raise InputError(f"--set {refused[0]}: this can't be mended. For a date, set measured_on.")
     for condition in mending.where:
-        key, _, value = condition.partition("=")
-        if not (fitting := [item for item in items if _fits(item, canonical(key), value.strip())]):
-            raise InputError(f"--where {condition}: no result has that. They have: {_values(items, canonical(key))}.")
+        name, _, value = condition.partition("=")
+        key = canonical(name)
+        known = sorted({own for item in items for own, fact in item.facts.items() if fact is not None})
+        if key not in known:
+            names = ", ".join(own.removeprefix(WORKLOAD) for own in known)
+            raise InputError(f"--where {condition}: no result states its {name}. They state: {names}.")
+        if not (fitting := [item for item in items if _fits(item, key, value.strip())]):
+            raise InputError(f"--where {condition}: no result has that. They have: {_values(items, key)}.")
         items = fitting
     for key, value in () if mending.where else mending.author.values.items():
         if len({identity(item.facts.get(key)) for item in items}) > 1 and "{" not in value:
@@ -121,14 +126,14 @@ def _fits(item: _Item, key: str, wanted: str) -> bool:
     """A file fits any whole part of its path, such as its folder."""
     if key == "file":
         return f"/{wanted.removeprefix('./').strip('/')}/" in f"/{item.facts[key]}/"
-    return key in item.facts and wanted.casefold() == _shown(item.facts[key]).casefold()
+    return key in item.facts and wanted.casefold() == shown_fact(item.facts[key]).casefold()
 
 
 def _values(items: list[_Item], key: str) -> str:
-    return wording.listing((_shown(item.facts.get(key)) for item in items), 8)
+    return wording.listing((shown_fact(item.facts.get(key)) for item in items), 8)
 
 
-def _shown(value: object) -> str:
+def shown_fact(value: object) -> str:
     return "not stated" if value is None else wording.setting(value).removesuffix(".0" * isinstance(value, float))
 
 
@@ -210,6 +215,7 @@ def _mended(file: EarlierFile, items: list[_Item], telling: set[str], mending: M
         checked=list(dict.fromkeys(variants.get(name, name) for name in entry.checked)),
         of_run=list({identity(facts): facts for facts in of_run}.values()),
         notes=notes,
+        corrected=sorted({*entry.corrected, *(key for item in items for key in item.given)}),
     )
     return EarlierFile(file.run, entry, moves, variants)
 
@@ -241,7 +247,7 @@ def _told(changed: list[_Item]) -> Iterator[str]:
     results: dict[tuple[str, str, str], list[str]] = {}
     for item in changed:
         for key, value in item.given.items():
-            change = (key.removeprefix(WORKLOAD), _shown(item.facts.get(key)), _shown(value))
+            change = (key.removeprefix(WORKLOAD), shown_fact(item.facts.get(key)), shown_fact(value))
             results.setdefault(change, []).append(item.new.cell.variant)
     for (key, was, now), variants in results.items():
         where = f"{wording.count(len(variants), 'result')} of {wording.listing(variants)}"

@@ -105,8 +105,8 @@ def _notes(draft: Draft, placements: list[Placement]) -> Iterator[str]:
     if len(dated) > len(dict(dated)):
         days = sorted(day for _, day in dated)
         yield (
-            f"The results are from {days[0]} to {days[-1]}. A cell's figure is that of its latest sitting, "
-            "and its earlier sittings are its history."
+            f"The results are from {days[0]} to {days[-1]}. The tables show each result's latest day, "
+            "and the earlier days form its history."
         )
     yield from draft.hints
     masked = (key for placement in placements for key in draft.masker.fields(placement.setup | placement.asked))

@@ -114,7 +114,7 @@ class Progress:
 
     def _redraw(self) -> None:
         while not self._closed.wait(1 if self._live else _LOG_EVERY_S):
-            share = f" {self.share():.0%}" if self._activity[1] is not None else ""
+            share = f" {self.share():.0%}" if self.share() else ""
             steps = f"[{self.done}/{self.steps.total}, {self.time_left()}]" if self.steps.total else ""
             line = f"{steps}{share} {self._activity[0]}".lstrip()
             if self._live:

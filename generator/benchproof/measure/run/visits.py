@@ -174,7 +174,8 @@ class Visits:
             self._say(note := notes.pop())
             self._writer.update(notes=[*self._writer.manifest.notes, note])
         self._writer.begin_round(step.cell, step.number)
-        self._progress.share = share
+        if not self._prepared.spec.workloads[step.cell.workload].search:  # one probe doesn't tell how far a search is
+            self._progress.share = share
         with served.telemetry.watching():
             yield
 

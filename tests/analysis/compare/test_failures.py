@@ -41,7 +41,7 @@ def test_a_withheld_change_has_the_range_that_any_counting_gives(lab):
     assert ranges["ttft_p50_ms"] == pytest.approx((-50, -50))
     assert ranges["ttft_mean_ms"] == (None, None)
     assert {row["verdict"] for row in found.values()} == {"withheld"}
-    assert "the change in throughput is 1.75× to 2.00×" in lab.export()["headline"]["text"]
+    assert "the change in throughput is 1.8× to 2.0×" in lab.export()["headline"]["text"]
 
 
 def test_there_is_no_range_where_more_than_failures_is_wrong(lab):

@@ -177,6 +177,16 @@ def test_a_search_says_which_limit_ended_it(slo, ended_by):
 
 
 @pytest.mark.slow
+def test_no_experiment_is_offered_that_another_variant_has_made(workspace):
+    workload = {"input_tokens": 8, "output_tokens": 8, "concurrency": [1, 2, 8]}
+    variants = {"two": {"max_num_seqs": 2}, "four": {"max_num_seqs": 4}}
+    workspace.spec(engine={"driver": "sim"}, variants=variants, workloads={"w": workload}, rounds=1)
+    said = workspace.cli("run", "r").stdout
+    assert "compare it with four, which has twice the slots" in said
+    assert "variants.two.max_num_seqs" not in said
+
+
+@pytest.mark.slow
 def test_the_experiment_that_is_offered_for_too_few_slots_bears_it_out(workspace):
     workload = {"input_tokens": 8, "output_tokens": 8, "concurrency": [1, 2, 8]}
     workspace.spec(engine={"driver": "sim", "max_num_seqs": 2}, workloads={"w": workload}, rounds=1)

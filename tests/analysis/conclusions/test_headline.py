@@ -107,7 +107,7 @@ def test_a_load_with_failures_is_not_usable_and_the_wait_is_given(lab):
     lab.spec({"concurrency": [8]}, variants={"a": {}}, baseline=None).run(a={"first": {"failure": "http"}})
     text = opening(lab)
     assert text.startswith("The server serves 4 users at a usable speed: at least 10 tokens/s for each user")
-    assert "At 4 users, the median TTFT is 100 ms." in text
+    assert any("At 4 users, the median TTFT is 100 ms." in finding for finding in lab.findings())
     assert "Requests failed at 8 users." in text
 
 
@@ -153,7 +153,9 @@ def test_speeds_that_their_author_disowns_open_the_page_and_give_no_ratio(lab):
     claims = [{"metric": "output_tok_s", "better_by_pct": 10}]
     lab.spec(engine=DESIGN["engine"] | {"unrepresentative": "The kernels were replaced"}, claims=claims)
     lab.run(b={"speed": 2})
-    assert str(api.load("r").analysis.opening) == "These speeds must not be compared: the kernels were replaced."
+    assert (
+        str(api.load("r").analysis.opening) == "This report's speeds must not be compared: the kernels were replaced."
+    )
     assert (lab.comparison()["verdict"], lab.export()["claims"][0]["status"]) == ("withheld", "not-shown")
 
 

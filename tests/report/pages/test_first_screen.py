@@ -44,7 +44,7 @@ def test_several_variants_fail_a_claim_in_the_unit_of_its_threshold(lab):
     variants = DESIGN["variants"] | {"c": {"max_num_seqs": 128}}
     lab.spec(variants=variants, claims=[{"metric": "ttft_p50_ms", "no_worse_than_pct": 50}])
     lab.run(b={"speed": 0.25}, c={"speed": 0.2})
-    assert "theirs is 4.0× to 5.0× the baseline's, but the claim allows 1.5×." in str(report().opening)
+    assert "their figures are 4.0× to 5.0× the baseline's, but the claim allows 1.5×." in str(report().opening)
 
 
 def test_a_failed_claim_on_kl_opens_with_that_chart_and_is_told_once(lab):
@@ -93,6 +93,34 @@ def test_many_cases_go_into_a_table_and_the_end_of_a_long_finding_into_a_fold(la
 def test_only_a_statement_about_the_servers_has_a_grade(lab, b, is_graded):
     lab.spec(page=NO_CHARTS).run(b=b)
     assert bool(built(lab).select(".bp-status .bp-badge")) == is_graded
+
+
+@pytest.mark.parametrize(
+    ("a", "told"),
+    [
+        ({}, "In all, 3 of 48 requests failed, only on b."),
+        ({"first": {"failure": "http"}, "only_in_round": 1}, "In all, 4 of 48 requests failed: 3 on b and 1 on a."),
+    ],
+)
+def test_failed_requests_are_put_down_to_their_variants(lab, a, told):
+    lab.run(a=a, b={"first": {"failure": "http"}})
+    assert lab.alerts().startswith(told)
+
+
+def test_a_leader_that_lacks_a_load_is_not_taken_to_lose_there(lab):
+    lab.spec(workload={"concurrency": [1, 4]}, variants=DESIGN["variants"] | {"c": {"max_num_seqs": 128}})
+    lab.run(a={"speed": 2, "skip": lambda cell, number: cell.concurrency == 1}, b={"speed": 1.25})
+    assert "a has no result for one user." in str(report().opening)
+
+
+def test_of_equal_changes_the_sentence_and_its_evidence_take_the_same(lab):
+    speeds = {1: 0.5, 2: 2, 4: 2}
+    claims = [{"metric": "ttft_p50_ms", "variant": "a", "at_most": 1}]
+    lab.spec(workload={"concurrency": list(speeds)}, claims=claims, page=NO_CHARTS)
+    lab.run(b={"speed": lambda cell: speeds[cell.concurrency]})
+    sentence, evidence, *_ = built(lab).select(".bp-findings tbody > tr > td")
+    assert "as much at 2 users." in sentence.get_text()
+    assert "at 2 users" in evidence.get_text()
 
 
 def test_attempts_are_listed_from_the_second_run(lab):

@@ -170,7 +170,7 @@ def prompts_differ(experiment: Experiment) -> list[Issue]:
 @rule(
     "not-paired",
     "grave",
-    "The variants may not have taken turns on one host",
+    "The variants may have run at different times or on different hosts",
     "Measure the variants in one run, on one host, with `restart: round`.",
     at_plan=True,
     scope="comparisons",

@@ -99,7 +99,7 @@ def _harm(cell: CellResult, found: Sequence[tuple[object, Result]]) -> Bias | No
     "overload",
     "grave",
     "The queue was still growing",
-    "Lower the rate, or find the capacity with a `search`.",
+    "Lower the rate, or find the capacity with a `search`. If a search shows it, use longer probes or a longer log.",
     is_measurement_artifact=False,
     needs=(
         _ARRIVALS,

@@ -77,8 +77,8 @@ def capacity_from_probes(experiment: Experiment) -> Iterator[Issue]:
     if gaps:
         yield Issue(
             f"The next load tried was up to {max(map(max, gaps.values())):.0%} higher, and intervals include that "
-            "step. A probe can miss a rare burst, so a rate is lowered from the rounds' mean to what all their probes "
-            "bear out together.",
+            "step. A short probe can miss a rare burst, so a capacity is the rate that the probes of all rounds "
+            "support. That can be below the rounds' mean.",
             tuple(gaps),
         )
 

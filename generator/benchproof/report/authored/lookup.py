@@ -12,7 +12,7 @@ from benchproof.analysis.claims.hindsight import judge_afterwards
 from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.reduce.cells import CellResult
 from benchproof.analysis.reduce.values import Value
-from benchproof.errors import suggest
+from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
 from benchproof.report.authored.cited import PERCENT, SHARE, Amount, Cited, Exhibit, Origin, Statement
 from benchproof.report.authored.expressions import PLACE, THRESHOLDS, Call
@@ -46,7 +46,8 @@ def look_up(analysis: Analysis, call: Call) -> Cited:
     if not matches:
         raise _no_match(analysis, call)
     if len(matches) > 1:
-        raise LookupError(f"it could mean {wording.listing((name for name, _ in matches), 3)}. Add a selector.")
+        names = wording.listing((name for name, _ in matches), 3)
+        raise InputError(f"it matches {len(matches)} results: {names}. Choose one with a key, such as `concurrency=`.")
     return matches[0][1]
 
 

@@ -30,8 +30,9 @@ def amounts(experiment: Experiment, cases: Sequence[Change], with_name: bool = T
 
     `are_placed` is whether the reader has been told where the cases are, so that only what tells them apart is needed.
     """
-    by_size = sorted(cases, key=lambda case: case.gain_pct)
-    shown = [case for case in cases if case is by_size[0] or case is by_size[-1]]
+    least = min(cases, key=lambda case: case.gain_pct)
+    most = max((case for case in cases if case is not least), key=lambda case: case.gain_pct, default=least)
+    shown = [case for case in cases if case is least or case is most]
     common, places = phrases.told_apart(experiment, [case.cell for case in cases])
     parts, before = [], None
     for case in shown:
@@ -88,3 +89,8 @@ def from_to(change: Comparison) -> str:
 def movement(change: Change) -> str:
     """`rises from 95 to 431 ms`."""
     return f"{'rises' if change.sign * change.gain_pct > 0 else 'falls'} {from_to(change)}"
+
+
+def placed_movement(change: Change, place: str | None, what: str | None = None) -> str:
+    """`at 4 users, its TTFT rises from 95 to 431 ms`. With the place last, it would seem to rise with the load."""
+    return joined(place and f"{place},", what or f"its {phrases.plain(change.metric)}", movement(change))

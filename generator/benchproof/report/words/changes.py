@@ -56,11 +56,9 @@ def other_changes(analysis: Analysis, conclusion: OtherChanges) -> Said:
     name, baseline = _names(analysis, first)
     way = "higher" if first.sign * first.gain_pct > 0 else "lower"
     subject = f"{name} has a {way} {phrases.plain(first.metric)} than {baseline}{_group(analysis, conclusion)}"
-    more = [
-        causes.in_brief(analysis, conclusion),
-        *(f"Its {phrases.plain(c.metric)} {amounts.movement(c)} {phrases.place(analysis, c.cell)}." for c in others),
-    ]
-    return Said(subject, f"it {amounts.movement(first)} {phrases.place(analysis, first.cell)}.", more=more)
+    further = (amounts.placed_movement(case, phrases.place(analysis, case.cell)) for case in others)
+    more = [causes.in_brief(analysis, conclusion), *(f"{wording.capitalised(clause)}." for clause in further)]
+    return Said(subject, f"{amounts.placed_movement(first, phrases.place(analysis, first.cell), 'it')}.", more=more)
 
 
 def summary(experiment: Experiment, pattern: Pattern) -> str:

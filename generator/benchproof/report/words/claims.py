@@ -117,7 +117,7 @@ def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple
         changes = [one.evidence for one in conclusion.result.deciding if isinstance(one.evidence, Comparison)]
         details = [slo, wording.capitalised(f"{there}the change is {evidence}.")]
         if (sizes := amounts.sizes(changes)).endswith("×") and claim.relative:
-            return f"theirs is {sizes} the baseline's, {joint} the claim {_as_a_ratio(claim)}.", details
+            return f"their figures are {sizes} the baseline's, {joint} the claim {_as_a_ratio(claim)}.", details
         return f"the change is {sizes}, {joint} {threshold}.", details
     way = "rose" if found.sign * found.gain_pct > 0 else "fell"
     text = f"{joined('it', way, amounts.from_to(found), where)}, {joint} {threshold}."

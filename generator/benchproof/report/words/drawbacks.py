@@ -6,7 +6,6 @@ from benchproof.analysis.conclusions.drawbacks import Drawbacks, WeakerChecks
 from benchproof.analysis.experiment import Experiment
 from benchproof.analysis.reduce.cells import failed_of_sent
 from benchproof.report.words import amounts, phrases
-from benchproof.report.words.sentences import joined
 from benchproof.text import wording
 
 
@@ -24,7 +23,7 @@ def drawbacks(experiment: Experiment, found: Drawbacks, is_gain: bool = True) ->
         clauses.append("its KL divergence is over the limit")
     if loss := found.loss:
         where = phrases.place(experiment, loss.cell) if len(experiment.cells) > len(experiment.variants) else None
-        clauses.append(joined("its", phrases.plain(loss.metric), amounts.movement(loss), where))
+        clauses.append(amounts.placed_movement(loss, where))
     alike = f"That leaves out the same {failed:,} of {sent:,.0f} prompts, which failed on both."
     return [*([alike] if found.failed_alike else []), *against(clauses, is_gain)]
 

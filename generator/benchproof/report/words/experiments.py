@@ -81,6 +81,10 @@ def _of_slots(experiment: Experiment, conclusion: Bottleneck, gain: str) -> Tria
     cell = conclusion.past
     path = experiment.file.engine_path(conclusion.variant, ("max_num_seqs",))
     doubled = 2 * round(conclusion.slots or cell.get("running_batch_max") or 0) // cell.setup.replicas
+    rivals = (other for other in experiment.sweeps[cell.sweep] if other.cell.point == cell.cell.point)
+    if tried := next((other for other in rivals if other.settings == cell.settings | {"max_num_seqs": doubled}), None):
+        name = experiment.spec.variant_title(tried.cell.variant)
+        return Trial(f"To test that, compare it with {name}, which has twice the slots.")
     is_launched = cell.launch is not None and cell.launch.mode == "launched"
     if is_launched and doubled and "matrix" not in path[2:] and not cell.setup.is_disaggregated:
         keys = path if path[-1] == "max_num_seqs" else (*path, "max_num_seqs")

@@ -45,7 +45,8 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
     failing = [cell.cell for sweep in conclusion.sweeps for cell in sweep if cell.failures]
     more: list[str | None] = [f"Requests failed {phrases.places(analysis, failing)}." if failing else None]
     if analysis.headline and analysis.headline.conclusion is conclusion:
-        more.append(f"One user alone gets {_alone(conclusion.one_user)}." if conclusion.one_user else None)
+        if conclusion.one_user:
+            more.append(f"One user alone gets {_alone(conclusion.one_user)} after the first token.")
         more.append(_peak_in_brief(analysis, conclusion.peak) if conclusion.peak.results[0] not in best else None)
     if not best:
         return Said(f"No load that was tried is served at a usable speed{among}", f"none had {bar}.", more=more)
@@ -146,7 +147,7 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
 
 def disowned(experiment: Experiment, _: Disowned) -> Said:
     reasons = joined(*dict.fromkeys(cell.setup.unrepresentative for cell in experiment.cells))
-    return Said("These speeds must not be compared", wording.lowered(reasons))
+    return Said("This report's speeds must not be compared", wording.lowered(reasons))
 
 
 def reasoning(experiment: Experiment, conclusion: Reasoning) -> Said:

@@ -132,6 +132,7 @@ def _several_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
     rankings, title = conclusion.rankings, analysis.spec.variant_title
     (first, most), *others = sorted(conclusion.wins.items(), key=lambda item: -len(item[1]))
     more = [f"In total throughput, {_leaders(analysis, conclusion.in_all)}."] if conclusion.in_all else []
+    more += _absences(analysis, conclusion)
     if len(rankings) > grids.FEWEST_CASES and len(most) >= _MOSTLY * len(rankings) and len(others) == 1:
         [(rival, won)] = others
         subject = f"{title(first)} {amounts.verb(conclusion.metric, 'best')} in {len(most)} of {len(rankings)} cases"
@@ -145,6 +146,14 @@ def _several_winners(analysis: Analysis, conclusion: LoadWinners) -> Said:
     subject = f"The lead in {wording.title(METRICS[conclusion.metric].over_all_gpus or conclusion.metric)}"
     text = f"{per_gpu}{_leaders(analysis, rankings, conclusion.margins)}."
     return Said(f"{subject} depends on the {_what_differs(rankings)}", text, more=more)
+
+
+def _absences(analysis: Analysis, conclusion: LoadWinners) -> Iterator[str]:
+    """A winner may seem to lose where it was not measured."""
+    for winner in conclusion.wins:
+        lacking = (one for one in conclusion.rankings if all(entrant.variant != winner for entrant in one.entrants))
+        if cells := [ranking.cells[0].cell for ranking in lacking]:
+            yield f"{analysis.spec.variant_title(winner)} has no result {phrases.places(analysis, cells)}."
 
 
 def _shared_lead(analysis: Analysis, conclusion: LoadWinners) -> Said:

@@ -6,6 +6,7 @@ from benchproof.analysis.assessment import Certainty, Change, CheckChange, Doubt
 from benchproof.analysis.compare.paired_checks import CheckPair
 from benchproof.analysis.issues import Issue
 from benchproof.analysis.stats.intervals import FEWEST_ROUNDS
+from benchproof.report.words.sentences import joined
 from benchproof.text import wording
 
 STATED = "a figure is stated, not measured"
@@ -55,13 +56,11 @@ def flips(pair: CheckPair) -> str:
 
 
 def effect(doubt: Doubt, titled: Callable[[str], str] = str) -> str:
-    """`could move the result by 12% in favour of B`. Empty if neither is known."""
-    clauses = []
-    if doubt.size_pct is not None:
-        clauses.append(f"could move the result by {wording.rounded(doubt.size_pct, 2)}%")
+    """`could favour B by 12%`. Empty if neither the side nor the size is known."""
+    size = None if doubt.size_pct is None else f"by {wording.rounded(doubt.size_pct, 2)}%"
     if doubt.favours:
-        clauses.append(f"in favour of {titled(doubt.favours)}")
-    return " ".join(clauses)
+        return joined("could favour", titled(doubt.favours), size)
+    return f"could move the result {size}" if size else ""
 
 
 def certainty_words(certainty: Certainty) -> str:

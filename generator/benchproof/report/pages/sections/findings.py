@@ -49,8 +49,8 @@ def openings_reasons(report: Report) -> Md:
 
 def _table(folder: ReportFolder, heading: str, findings: Sequence[Finding]) -> Md:
     report = folder.report
-    authors = md.link("The author states some limitations.", "index.md#author-limitations")
-    clean = md.join(" ", ("No limitation was found.", authors if report.prose.limitations else ""))
+    authors = md.link("See the author's own caveats.", "index.md#author-limitations")
+    clean = authors if report.prose.limitations else md.text("No limitation was found.")
     doubts = [doubts_text(report, finding.conclusion.support.doubts) or clean for finding in findings]
     return md.table(
         Column(heading, [*map(_finding, findings)]),

@@ -8,6 +8,7 @@ from datetime import date
 from benchproof.analysis.assessment import Support
 from benchproof.analysis.compare.setups import launch_settings
 from benchproof.analysis.conclusions.conclusion import Claimed
+from benchproof.analysis.conclusions.recommendation import Recommendation
 from benchproof.analysis.reduce.cells import failed_of_sent
 from benchproof.record.types import Host, Launch
 from benchproof.report.retractions import Retracted, retractions_in_words
@@ -91,14 +92,30 @@ def _description(report: Report, support: Support | None) -> str | None:
 
 
 def _alerts(report: Report) -> list[str]:
-    failed, sent = failed_of_sent(report.cells)
     alerts = (
-        failed and f"In all, {failed:,} of {sent:,.0f} requests failed.",
+        _failures(report),
         *_claims(report),
         *list(failed_checks(report).values())[:MOST_CHECKS],
         departures(report),
     )
     return [alert for alert in alerts if alert]
+
+
+def _failures(report: Report) -> str | None:
+    """How many requests failed, and on which variants."""
+    failed, sent = failed_of_sent(report.cells)
+    if not failed:
+        return None
+    by_variant: Counter[str] = Counter()
+    for cell in report.cells:
+        by_variant[report.spec.variant_title(cell.cell.variant)] += failed_of_sent([cell])[0]
+    failing = (+by_variant).most_common()
+    total = f"In all, {failed:,} of {sent:,.0f} requests failed"
+    if len(by_variant) == 1:
+        return f"{total}."
+    if len(failing) == 1:
+        return f"{total}, only on {failing[0][0]}."
+    return f"{total}: {wording.listing((f'{count:,} on {name}' for name, count in failing), 3)}."
 
 
 def _claims(report: Report) -> Iterator[str]:
@@ -110,7 +127,8 @@ def _claims(report: Report) -> Iterator[str]:
         if isinstance(f.conclusion, Claimed) and f.conclusion is not opening
     ]
     failing = [finding.subject for finding, result in others if result.status == "fails"]
-    yield from (f"{subject}." for subject in dict.fromkeys(failing[:MOST_FAILED_CLAIMS]))
+    ruled_out = "Ruled out: " if isinstance(opening, Recommendation) else ""  # any other failure would be the opening
+    yield from (f"{ruled_out}{subject}." for subject in dict.fromkeys(failing[:MOST_FAILED_CLAIMS]))
     counts = Counter(result.status for _, result in others)
     counts["fails"] = len(failing[MOST_FAILED_CLAIMS:])
     outcomes = {status: _OUTCOMES[status][count > 1] for status, count in counts.items() if count}

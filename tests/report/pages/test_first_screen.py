@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from pytest import approx
 
 from benchproof import api
 from benchproof.record.types import Figure
@@ -61,6 +62,34 @@ def test_the_authors_answer_is_marked_and_stands_below_a_failed_claim(lab, limit
     top = " ".join(built(lab).get_text().split()).partition("On this page")[2]
     theirs, generated = top.index("The author's answer Take b, at 125"), top.index(report().opening.lead)
     assert (theirs < generated) == is_first
+
+
+def test_the_chart_shows_the_authors_figure_where_the_conclusion_is_of_another_kind(lab):
+    lab.spec(answer="b starts after {{ value('ttft_p50_ms', variant='b') }}.").run(b=SLOW_START)
+    [chart] = lead_charts(report())
+    assert [(row.label, row.value) for row in chart.shape.rows] == [("a", approx(100)), ("b", approx(150))]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"answer": ANSWER},
+        {
+            "answer": "b starts after {{ value('ttft_p50_ms', variant='b') }}.",
+            "claims": [{"metric": "output_tok_s", "variant": "b", "at_least": 1000}],
+        },
+    ],
+)
+def test_the_conclusion_keeps_its_chart_if_the_author_cites_its_kind_or_a_claim_fails(lab, keys):
+    lab.spec(**keys).run(b=SLOW_START)
+    assert "throughput" in lead_charts(report())[0].title.lower()
+
+
+def test_a_bar_is_no_surer_of_a_change_than_the_finding_is():
+    layouts = api.load("llama-cpp-layouts", project=ROOT).analysis
+    notes = {row.note for chart in lead_charts(layouts) for row in chart.shape.rows if "N-gram" in row.label}
+    assert any(change.direction == "worse" and cell.variant == "ngram" for (cell, _), change in layouts.changes.items())
+    assert notes == {"no clear change"}
 
 
 def test_a_finding_does_not_repeat_the_loss_that_the_opening_told(lab):

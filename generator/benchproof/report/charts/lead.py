@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from benchproof.analysis.assessment import Change
+from benchproof.analysis.conclusions.change import MainChange
 from benchproof.analysis.conclusions.headline import MOST_BARS
 from benchproof.analysis.ranking import Entrant, Ranking
 from benchproof.analysis.reduce.cells import CellResult
@@ -15,6 +16,7 @@ from benchproof.report.charts.series import Plotted, metric_label, tip
 from benchproof.report.charts.shapes import Chart, Dot, Dots
 from benchproof.report.charts.slices import mix_chart
 from benchproof.report.charts.time_split import time_split_chart
+from benchproof.report.table_figures import table_figure
 from benchproof.report.words import phrases, standings
 from benchproof.report.words.report import Report
 from benchproof.text import wording
@@ -26,6 +28,8 @@ def lead_charts(report: Report) -> list[Chart]:
     """One chart, or two panels of bars that stand side by side."""
     if report.headline is None or report.spec.page.charts == []:
         return []
+    if authors := authors_chart(report):
+        return [authors]
     picture = report.headline.picture
     if not picture.cells or not picture.metric:
         return sorted(quality_charts(report), key=lambda chart: chart.name != picture.metric)[:1]
@@ -45,6 +49,25 @@ def lead_charts(report: Report) -> list[Chart]:
     if charts := views[picture.view]() if picture.view in views else []:
         return charts
     return [_bars(report, f"bars-{number}", ranking) for number, ranking in enumerate(picture.rankings, 1)]
+
+
+def authors_chart(report: Report) -> Chart | None:
+    """Where the author's answer leads the page, and tells of another kind of figure than the generated conclusion,
+    such as a latency and not a speed: each variant's figure at the first load that it cites."""
+    figures, pictured = report.prose.answers_figures, report.headline and report.headline.picture.metric
+    if not figures or report.has_failed_claim:
+        return None
+    if pictured in METRICS and METRICS[pictured].kind in {METRICS[metric].kind for _, metric in figures}:
+        return None
+    first, metric = figures[0]
+    cells = [cell for cell in report.cells if cell.cell.of("") == first.cell.of("") and metric in cell.values]
+    if not 1 < len(cells) <= MOST_BARS or any(cell.is_spoilt(report.spec.tolerance_pct) for cell in cells):
+        return None
+    rows = []
+    for cell in cells:
+        bar = _dot(report, cell, metric, cell.get(metric), [], is_doubtful=False)
+        rows.append(structs.replace(bar, text=table_figure(metric, cell.values[metric])))
+    return _chart("bars", [report.spec.sweep_title(*first.sweep), phrases.point(first.cell)], metric, rows, len(rows))
 
 
 def _race(report: Report, race: Ranking) -> Chart:
@@ -88,10 +111,17 @@ def _bar(report: Report, entrant: Entrant, metric: str) -> Dot:
     notes = ["baseline"] if entrant.variant == report.spec.baseline else []
     doubt = "" if entrant.qualifies else standings.OUTCOMES[entrant.outcome]
     if change := report.changes.get((cell.cell, metric)):
-        notes.append(_change_note(change))
+        notes.append(_change_note(_as_told(report, change)))
     if not doubt and report.headline and cell.cell in report.headline.picture.confounded:
         doubt = "not like for like"
     return _dot(report, cell, metric, entrant.value, [*notes, doubt], is_doubtful=bool(doubt))
+
+
+def _as_told(report: Report, change: Change) -> Change:
+    """A finding weighs a variant's cases together, so it can be less sure of one than that case's own verdict is."""
+    findings = (conclusion for conclusion in report.conclusions if isinstance(conclusion, MainChange))
+    cases = (case for finding in findings for pattern in finding.patterns for case in pattern.cases)
+    return next((case for case in cases if (case.cell, case.metric) == (change.cell, change.metric)), change)
 
 
 def _change_note(change: Change) -> str:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from benchproof.analysis.conclusions.headline import Headline
 from benchproof.metrics import METRICS
 from benchproof.metrics.speed import LATENCIES, family_title
 from benchproof.report import markdown as md
-from benchproof.report.charts.lead import lead_charts
+from benchproof.report.charts.lead import authors_chart, lead_charts
 from benchproof.report.export.tables import export_json
 from benchproof.report.pages.embeds import Embeds
 from benchproof.report.pages.folder import Files, ReportFolder
@@ -105,12 +106,15 @@ def _lead(folder: ReportFolder) -> list[Picture]:
     report, charts = folder.report, lead_charts(folder.report)
     if not report.headline or not charts:
         return []
-    support = report.headline.support
-    doubts = "; ".join(wording.lowered(doubt.issue.title) for doubt in support.doubts)
-    grade = certainty_words(support.certainty) if report.headline.is_graded else None
-    certainty = wording.capitalised(": ".join(filter(None, (grade, doubts))) or "It shows no difference") + "."
+    certainty = "It shows the figures of the author's answer." if authors_chart(report) else _certainty(report.headline)
     folder.attach(PREVIEW, folder.pictures.preview(charts, certainty))
     return [folder.pictures.add(chart, "answer_", certainty, panel=len(charts) > 1) for chart in charts]
+
+
+def _certainty(headline: Headline) -> str:
+    doubts = "; ".join(wording.lowered(doubt.issue.title) for doubt in headline.support.doubts)
+    grade = certainty_words(headline.support.certainty) if headline.is_graded else None
+    return wording.capitalised(": ".join(filter(None, (grade, doubts))) or "It shows no difference") + "."
 
 
 def _has_attempts_to_tell(report: Report) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Literal
 
 from benchproof.analysis.assessment import Change
@@ -56,8 +57,12 @@ def other_changes(analysis: Analysis, conclusion: OtherChanges) -> Said:
     name, baseline = _names(analysis, first)
     way = "higher" if first.sign * first.gain_pct > 0 else "lower"
     subject = f"{name} has a {way} {phrases.plain(first.metric)} than {baseline}{_group(analysis, conclusion)}"
-    further = (amounts.placed_movement(case, phrases.place(analysis, case.cell)) for case in others)
-    more = [causes.in_brief(analysis, conclusion), *(f"{wording.capitalised(clause)}." for clause in further)]
+    more = [causes.in_brief(analysis, conclusion)]
+    for before, case in pairwise([first, *others]):
+        place = phrases.place(analysis, case.cell)
+        if place and case.cell == before.cell:
+            place = "there"
+        more.append(f"{wording.capitalised(amounts.placed_movement(case, place))}.")
     return Said(subject, f"{amounts.placed_movement(first, phrases.place(analysis, first.cell), 'it')}.", more=more)
 
 

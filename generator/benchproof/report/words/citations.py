@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from benchproof.analysis.pipeline import Analysis
+from benchproof.analysis.reduce.cells import CellResult
 from benchproof.metrics import METRICS
 from benchproof.report.authored import markup
 from benchproof.report.authored.cited import Amount, Cited
@@ -22,6 +23,7 @@ class Prose:
     limitations: list[str]
     replies: dict[str, str]
     answer: str = ""  # plain text
+    answers_figures: Sequence[tuple[CellResult, str]] = ()  # each cell and metric that the answer cites
     unsupported: Sequence[str] = ()  # a message for each claim that the data don't support, which stops a build
 
 
@@ -60,16 +62,27 @@ def review(spec: Spec, stored: Callable[[], Collection[str]]) -> list[str]:
 
 
 def _filled(spec: Spec, answer: Answerer) -> Prose:
-    fillers = []
+    fillers: dict[str, Filler] = {}
 
     def filler(key: str) -> Filler:
-        fillers.append(Filler(answer, lambda _: key))
-        return fillers[-1]
+        return fillers.setdefault(key, Filler(answer, lambda _: key))
 
     return Prose(
         about=markup.convert(spec.about, filler("about")).markdown if spec.about else "",
         limitations=[filler(f"limitations[{index}]").plain(text) for index, text in enumerate(spec.limitation_texts)],
         replies={code: filler(f"replies.{code}").plain(text) for code, text in spec.replies.items()},
         answer=markup.convert_line(spec.answer, filler("answer")).plain if spec.answer else "",
-        unsupported=[message for one in fillers for message in one.unsupported],
+        answers_figures=_figures_of_cells(filler("answer").cited),
+        unsupported=[message for one in fillers.values() for message in one.unsupported],
     )
+
+
+def _figures_of_cells(cited: Sequence[Cited]) -> list[tuple[CellResult, str]]:
+    """Those that are a whole cell's own figure, and not a part's, a change or a sum."""
+    return [
+        (origin.record, origin.metric)
+        for amount in cited
+        if isinstance(amount, Amount)
+        for origin in amount.origins
+        if isinstance(origin.record, CellResult) and amount.value == origin.record.get(origin.metric)
+    ]

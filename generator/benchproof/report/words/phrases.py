@@ -190,7 +190,7 @@ def _digits(metric: str) -> int:
 
 
 def quantity(value: float, metric: str) -> str:
-    if metric in ("slo_attainment", "mbu", "mfu"):
+    if METRICS[metric].is_fraction:
         return wording.share(value)
     if METRICS[metric].unit == "ms":
         return wording.duration(value)

@@ -149,6 +149,10 @@ class Report(Analysis):
         ]
 
     @property
+    def has_failed_claim(self) -> bool:
+        return any(result.status == "fails" for result in self.claims)
+
+    @property
     def data_findings(self) -> list[Finding]:
         """What the data say of themselves, apart from the author's claims and from what limits each set-up."""
         return [finding for finding in self.findings if finding.conclusion.kind not in ("claim", "bottleneck")]

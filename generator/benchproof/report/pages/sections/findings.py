@@ -44,7 +44,8 @@ def openings_reasons(report: Report) -> Md:
     is_sound = headline.is_graded and headline.support.certainty == "high" and headline.conclusion.cited
     doubts = doubts_text(report, headline.support.doubts)
     basis = "Repeated, interleaved rounds support it." if is_sound else None
-    return md.join(" ", (basis, doubts and "What could change it:", doubts))
+    label = "What could change it:" if headline.is_graded else "Main limitations:"
+    return md.join(" ", (basis, doubts and label, doubts))
 
 
 def _table(folder: ReportFolder, heading: str, findings: Sequence[Finding]) -> Md:

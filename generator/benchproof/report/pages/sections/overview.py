@@ -75,7 +75,7 @@ def overview(report: Report) -> Overview:
         support=support,
         description=_description(report, support),
         answer=report.prose.answer,
-        has_failed_claim=any(result.status == "fails" for result in report.claims),
+        has_failed_claim=report.has_failed_claim,
         subject=_subject(report),
         varies=what_varies(report),
         alerts=_alerts(report),

@@ -25,7 +25,7 @@ def test_braces_can_be_text(lab):
     [
         ("value('output_tok_s', variant='c')", "no result matches"),
         ("value('power_w', variant='b')", "no result matches"),
-        ("value('output_tok_s')", "Add a selector"),
+        ("value('output_tok_s')", "Choose one with `variant=`"),
         ("value('output_toks', variant='b')", "output_tok_s"),
         ("value('output_tok_s', varient='b')", "'variant'"),
         ("passed('json')", "no result matches"),

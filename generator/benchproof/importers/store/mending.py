@@ -250,5 +250,5 @@ def _told(changed: list[_Item]) -> Iterator[str]:
             change = (key.removeprefix(WORKLOAD), shown_fact(item.facts.get(key)), shown_fact(value))
             results.setdefault(change, []).append(item.new.cell.variant)
     for (key, was, now), variants in results.items():
-        where = f"{wording.count(len(variants), 'result')} of {wording.listing(variants)}"
-        yield f"{key} was {was}, and is now {now}, in {where}."
+        count = wording.count(len(variants), "result")
+        yield f"For {wording.listing(variants)} ({count}), {key} was {was}, and is now {now}."

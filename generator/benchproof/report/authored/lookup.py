@@ -11,6 +11,7 @@ from benchproof.analysis.assessment import Change
 from benchproof.analysis.claims.hindsight import judge_afterwards
 from benchproof.analysis.pipeline import Analysis
 from benchproof.analysis.reduce.cells import CellResult
+from benchproof.analysis.reduce.findings import CheckResult
 from benchproof.analysis.reduce.values import Value
 from benchproof.errors import InputError, suggest
 from benchproof.metrics import METRICS
@@ -47,8 +48,22 @@ def look_up(analysis: Analysis, call: Call) -> Cited:
         raise _no_match(analysis, call)
     if len(matches) > 1:
         names = wording.listing((name for name, _ in matches), 3)
-        raise InputError(f"it matches {len(matches)} results: {names}. Choose one with a key, such as `concurrency=`.")
+        raise InputError(f"it matches {len(matches)} results: {names}. Choose one with `{_telling_key(matches)}=`.")
     return matches[0][1]
+
+
+def _telling_key(matches: list[tuple[str, Amount]]) -> str:
+    """The first key in which the matches differ."""
+
+    def value_of(origin: Origin, key: str) -> object:
+        if isinstance(origin.record, CellResult):
+            return getattr(origin.record.cell, key)
+        if isinstance(origin.record, CheckResult):
+            return getattr(origin.record.check, key, None)
+        return getattr(origin.record.figure.cell or origin.record.figure, key, None)
+
+    origins = [amount.origins[0] for _, amount in matches]
+    return next((key for key in PLACE if len({value_of(origin, key) for origin in origins}) > 1), "label")
 
 
 def pending(spec: Spec, call: Call) -> Cited:

@@ -31,7 +31,7 @@ def shifted(experiment: Experiment, conclusion: Shifted) -> Said:
         more.append(f"The history has {wording.count(conclusion.earlier_count, 'earlier shift')}.")
     return Said(
         f"{wording.capitalised(_moved(first))} {_when(first.sitting)}",
-        f"{text}, {f'in the {count} since' if lasts else f'for {count}'}.",
+        f"{text}, and {'has stayed' if lasts else 'stayed'} there for {count}.",
         [_record(end, first.metric) for end in (first.before[-1], first.after[0])],
         more,
     )

@@ -43,7 +43,7 @@ def winner_in_chart(report):
     shape = lead_charts(report)[0].shape
     if isinstance(shape, Heat):
         [tile] = [tile for tile in shape.tiles if tile.text.endswith("best")]
-        return f"max_num_seqs={dict(shape.x.ticks)[tile.column]}", tile.text.partition("\n")[0]
+        return report.spec.variant_title(f"m-{dict(shape.x.ticks)[tile.column]}"), tile.text.partition("\n")[0]
     return shape.rows[0].label, shape.rows[0].text
 
 

@@ -138,7 +138,7 @@ def test_a_model_that_reasons_is_set_against_one_that_does_not(measure):
     assert [cell["first_answer_p50_ms"] for cell in found["cells"]] == pytest.approx([50, 50 + 8 * 10], rel=0.15)
     assert [cell["reasoning_share"] for cell in found["cells"]] == [0, 0.5]
     assert found["claims"][0]["status"] == "fails"
-    assert found["headline"]["text"].startswith("b is slower than a: 2.")
+    assert found["headline"]["text"].startswith("b fails the author's claim on first answer p50: it rose from")
 
 
 def test_no_gain_in_the_time_to_an_answer_comes_from_replies_that_have_none(lab):

@@ -174,12 +174,8 @@ def test_a_loss_is_told_with_its_flips_everywhere(compare, workspace):
     assert "regressed" in workspace.cli("gate", "r", expect=1).stdout
     workspace.cli("render")
     page = (workspace.root / "docs/reports/r/index.md").read_text()
-    for text in (
-        compare.said,
-        page,
-        found["headline"]["text"],
-        workspace.cli("export", "r", "--format", "markdown").stdout,
-    ):
+    assert found["headline"]["text"].startswith("new fails the author's claim on pass rate (answers): 42/60 against 57")
+    for text in (compare.said, page, workspace.cli("export", "r", "--format", "markdown").stdout):
         assert "new is worse than old: 42/60 against 57/60, -25.0 points" in text
     assert "it answered 7, not 6" in page
 
@@ -223,7 +219,8 @@ def test_a_result_that_turns_on_cut_off_replies_is_not_trusted(compare):
     assert (found["check_comparisons"][0]["verdict"], found["claims"][0]["status"]) == ("inconclusive", "not-shown")
     found = compare(20, doubler(), wordy)
     assert (found["claims"][0]["status"], found["claims"][0]["certainty"]) == ("fails", "low")
-    assert "new often gave no whole reply" in found["headline"]["text"]
+    assert found["headline"]["reasons"][0]["code"] == "unanswered-cases"
+    assert any("new often gave no whole reply" in conclusion["text"] for conclusion in found["conclusions"])
 
 
 @pytest.mark.slow
@@ -267,7 +264,7 @@ def test_a_nightly_is_set_against_the_run_before(workspace, serve):
         claims=[{"metric": "pass_rate", "no_worse_than_pct": 5}],
     )
     workspace.cli("run", "r")
-    assert "first run" in workspace.cli("gate", "r", "--allow-not-shown").stdout
+    assert "no earlier run to compare with" in workspace.cli("gate", "r", "--allow-not-shown").stdout
     wrong += range(10)
     workspace.cli("run", "r")
     assert "10 cases lost" in workspace.cli("gate", "r", expect=1).stdout

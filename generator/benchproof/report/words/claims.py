@@ -63,7 +63,8 @@ def claimed(analysis: Analysis, conclusion: Claimed) -> Said:
     result, claim = conclusion.result, conclusion.result.claim
     is_opening = analysis.headline and analysis.headline.conclusion is conclusion
     names, what = conclusion.variants, joined("author's" if is_opening else None, "claim on", _metric(claim))
-    who = phrases.variants(analysis, names) if names and len(analysis.variants) > 1 else None
+    measured = {*analysis.variants, *(check.check.variant for check in analysis.checks), *names}
+    who = phrases.variants(analysis, names) if names and len(measured) > 1 else None
     why = causes.in_brief(analysis, conclusion)
     if why and analysis.headline and len(analysis.headline.also) == len(names) > 2:  # the causes name each of them
         who = f"{len(names)} variants"

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../generator/benchproof/spec/schema.json
 version: 1
-title: vLLM 0.32 against 0.33 on eight H20-3e
+title: vLLM 0.32 against 0.33 on H20-3e
 question: Does vLLM 0.33 serve DeepSeek-V4.1-Flash faster than 0.32?
 about: >-
   These are other people's measurements, imported from a published summary. They come from two experiments,

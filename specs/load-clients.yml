@@ -24,6 +24,7 @@ variants:
 baseline: vllm-rs
 workloads:
   paced:
+    title: HTTP
     description: Four requests for each stream, on connections that are already open.
     api: completions
     input_tokens: 128
@@ -32,17 +33,33 @@ workloads:
     concurrency: [512, 2048]
     requests_per_stream: 4
     warmup: 0
+  paced-tls:
+    title: HTTPS
+    description: The same requests under TLS.
+    api: completions
+    input_tokens: 128
+    output_tokens: 128
+    ignore_eos: true
+    concurrency: [1024]
+    requests_per_stream: 4
+    warmup: 0
 claims:
   - {variant: benchproof, concurrency: 512, metric: ttft_p50_ms, at_most: 50.5}
   - {variant: benchproof, concurrency: 512, metric: ttft_p99_ms, at_most: 55}
   - {variant: benchproof, concurrency: 2048, metric: ttft_p50_ms, at_most: 51.5}
   - {variant: benchproof, concurrency: 2048, metric: ttft_p99_ms, at_most: 70}
+  - {variant: benchproof, workload: paced-tls, metric: ttft_p50_ms, at_most: 50.5}
+  - {variant: benchproof, workload: paced-tls, metric: ttft_p99_ms, at_most: 55}
 replies:
   simulated: That is the point here. The server's timing is known, so what differs from it is the client's error.
 limitations:
   - >-
     At 2,048 streams one core is too little for benchproof to read every token by itself. It reads first tokens first,
-    so nearly all of those keep their times. A quarter of the later ones do not.
+    so nearly all of those keep their times. Some later tokens are read together with the next one, which lengthens the ITL.
+  - >-
+    benchproof and vllm-rs were also run at 4,096 streams, where the server can't keep its own pace. Those results are
+    under Other figures and in the source file, with no records of their requests.
+  - vLLM's Python client was not run at 4,096 streams or under TLS, since it is far behind at the lighter loads.
   - benchproof's own project wrote this benchmark and its server, and tuned benchproof against it.
   - The server is simulated. Its events differ only in their text, which is the case that benchproof parses fastest.
   - >-

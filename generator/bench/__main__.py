@@ -10,7 +10,8 @@ from bench import accuracy, loads, traces
 from bench.publish import publish
 from bench.server import CORES
 
-USUAL_PARTS = ("clients", "traces")
+# A child's peak memory counts its parent's, and `clients` leaves this process larger than a plan is.
+USUAL_PARTS = ("traces", "clients")
 PARTS = (*USUAL_PARTS, "busy", "workers", "yardstick", "lag", "loads", "memory", "scale", "publish")
 
 
@@ -19,7 +20,7 @@ PARTS = (*USUAL_PARTS, "busy", "workers", "yardstick", "lag", "loads", "memory",
 @click.option("--rounds", type=click.IntRange(1), default=3, help="Rounds for each client.", show_default=True)
 @click.option("--resume", is_flag=True, help="Keep the clients' rounds that are already measured.")
 def main(parts: tuple[str, ...], rounds: int, resume: bool) -> None:
-    """Benchmark the load client on an otherwise idle machine. By default it runs `clients` and `traces`. `publish`
+    """Benchmark the load client on an otherwise idle machine. By default it runs `traces` and `clients`. `publish`
     stores what `clients` measured as a run of the report load-clients."""
     if len(CORES) < 2 or not all(map(shutil.which, ("cc", "openssl", "taskset"))):
         raise click.UsageError("The benchmark needs Linux, two cores, `cc`, `taskset`, and OpenSSL with its headers.")

@@ -73,7 +73,7 @@ def compare_clients(rounds: int, resume: bool) -> Iterator[str]:
 
 
 def _side_by_side(medians: list[Reported]) -> Iterator[str]:
-    """The figures that the client is held to, as the table in docs/validation/client.md."""
+    """The figures that the client is held to, for the tables in docs/validation/client.md."""
     names = list(dict.fromkeys(row["client"] for row in medians if case_of(row) == FULLEST))
     by_case = {(case_of(row), row["client"]): row for row in medians}
     yield f"| | {' | '.join(names)} |"

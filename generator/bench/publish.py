@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import structs
 
-from bench.accuracy import RESULTS, case_of, record_path
+from bench.accuracy import FULLEST, RESULTS, case_of, record_path
 from bench.clients import WORKLOAD, Reported
 from bench.server import ROOT
 from benchproof.project import Project
@@ -33,7 +33,8 @@ def publish() -> Iterator[str]:
         earlier = [run.id for run in open_runs(folder)]
         writer = RunWriter.create(folder, "imported", spec, Masker(ROOT), replaces=earlier)
         for row in rows:
-            writer.add_round(_round(row))
+            if case_of(row) != FULLEST:  # its records would take 13 MB, so it has only its figures
+                writer.add_round(_round(row))
         figures = [
             Figure(metric=metric, value=row[metric], title=title, unit=unit, cell=_cell(row), source=RESULTS.name)
             for row in results["medians"]

@@ -71,7 +71,8 @@ def sentence(text: str) -> str:
 
 
 def count(amount: float, noun: str) -> str:
-    return f"{number(amount)} {noun}" + ("" if amount == 1 else "es" if noun.endswith("ch") else "s")
+    digits = f"{amount:,.0f}" if float(amount).is_integer() else number(amount)
+    return f"{digits} {noun}" + ("" if amount == 1 else "es" if noun.endswith("ch") else "s")
 
 
 def span(values: Iterable[float], places: int = 0) -> str:

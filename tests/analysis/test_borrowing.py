@@ -20,6 +20,7 @@ def borrow(lab, **keys):
     return lab.spec(variants={"a": DESIGN["variants"]["a"], "c": {"from": origin}}, page={"charts": []})
 
 
+@pytest.mark.slow
 def test_it_keeps_its_figures_credit_hashes_and_limitations(lab, other):
     hidden = other.run("imported", b={"speed": 0.5})
     other.spec(title="Theirs", limitations=["It was raining."], runs={"exclude": [hidden]}, page={"charts": []})

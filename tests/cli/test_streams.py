@@ -25,6 +25,7 @@ def on_a_terminal(workspace, *args):
     return shown.decode()
 
 
+@pytest.mark.slow
 def test_plan_spells_out_a_specs_escape_codes(workspace):
     workloads = {"w": {"dataset": "builtin:chat", "requests": 1}}
     workspace.spec(title=STEERING, engine={"driver": "sim"}, workloads=workloads)
@@ -52,6 +53,7 @@ def test_no_export_has_them(lab, form):
     assert not ACTIVE & set(lab.workspace.cli("export", "r", "--format", form).output)
 
 
+@pytest.mark.slow
 def test_a_reader_that_leaves_early_gets_no_complaint(lab):
     lab.run()
     process = lab.workspace.spawn("export", "r", "--table", "requests")

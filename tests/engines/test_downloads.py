@@ -47,6 +47,7 @@ def hub(serve, workspace, monkeypatch):
     return server
 
 
+@pytest.mark.slow
 def test_what_the_cache_lacks_of_all_models_and_their_drafters_must_fit_the_disk(workspace, vllm, hub):
     workspace.write(f"hub/models--a--a/snapshots/{COMMIT}/model-1.safetensors", "one shard")
     variants = {"a": {"model": "a/a"}, "b": {"model": "a/a", "speculative": {"method": "draft", "model": "b/b"}}}
@@ -57,6 +58,7 @@ def test_what_the_cache_lacks_of_all_models_and_their_drafters_must_fit_the_disk
     assert "0.01 GB free, and needs 0.20 for a run" in workspace.cli("run", "r", expect=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commit", [COMMIT, "cd" * 20], ids=["as listed", "another commit"])
 def test_each_needed_file_is_fetched_once(workspace, vllm, hub, commit):
     hub.files, hub.commit = dict.fromkeys(FILES | UNUSED, 10) | {"listed-only.json": None}, commit

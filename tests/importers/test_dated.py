@@ -100,7 +100,7 @@ def test_weeks_with_no_date_stay_apart_and_the_user_is_told_why(workspace):
 def test_a_drop_at_every_load_is_told_once(workspace):
     stamped(workspace, name="old/c8")
     stamped(workspace, [speed / 4 * (1 + (speed < 1700) / 44) for speed in DROP], name="old/c1", concurrency=1)
-    assert "since. It also fell 10% for one user. The records" in imported(workspace, "old")["headline"]["text"]
+    assert "measurements. It also fell 10% for one user. The records" in imported(workspace, "old")["headline"]["text"]
 
 
 def test_a_time_in_the_file_comes_before_a_date_in_its_name(workspace):

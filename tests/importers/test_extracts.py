@@ -184,6 +184,7 @@ def test_the_site_has_no_home_folder_of_an_older_import(workspace, monkeypatch):
     assert settings(workspace.export())["model"] == "~/models/m"
 
 
+@pytest.mark.slow
 def test_the_site_has_only_the_hashes_of_a_withdrawn_import(workspace):
     workspace.spec(disclose=["imported-files"])
     save(workspace, "a.json", vllm(note="zanzibar"))

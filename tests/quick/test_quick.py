@@ -96,6 +96,7 @@ def test_a_server_of_embeddings_is_measured_as_one(workspace, serve):
     assert spec_of(workspace)["workloads"]["embeddings"]["batch_size"] == 4
 
 
+@pytest.mark.slow
 def test_two_servers_take_turns_and_are_compared(workspace, serve):
     slow = serve(api_server([{"id": "big"}], lambda request: [0.03, *healthy(request.body["max_tokens"])]))
     quick = serve(api_server([{"id": "small"}]))

@@ -269,6 +269,7 @@ def test_a_guess_at_a_private_value_cannot_be_tested_against_the_specs_hash(lab)
     assert hashes[0] == hashes[1]
 
 
+@pytest.mark.slow
 def test_the_scores_of_a_private_text_give_the_same_divergence_without_its_tokens(workspace, serve):
     workspace.write("text.jsonl", json.dumps({"text": " ".join(f"word{number}" for number in range(80))}))
     variants = {"a": {"url": serve(scoring_model("vllm")).url}, "b": {"url": serve(scoring_model("vllm", 0.3)).url}}

@@ -153,6 +153,7 @@ def test_the_stored_spec_keeps_its_keys_around_a_secret_and_loses_its_comments(w
     assert yaml.safe_load(stored)["workloads"]["w"]["requests"] == 2
 
 
+@pytest.mark.slow
 def test_the_user_can_overrule_either_way(workspace, attached):
     keys = {"headers": {"X-Routing-Strategy": "least-request"}, "env": {"CUSTOMER": "acme"}}
     attached(keys, keys, masking={"show": ["x-routing-strategy"], "mask": ["CUSTOMER"]})

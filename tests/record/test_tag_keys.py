@@ -33,6 +33,7 @@ def test_a_run_is_not_extended_after_a_hidden_value_changed(workspace, write_spe
     assert f"engine.{key}, which is masked, has another" in workspace.cli("run", "r", "--extend", 1, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_new_machine_extends_a_run_only_once_it_has_the_key(workspace, write_spec, move_to_new_machine, monkeypatch):
     workspace.cli("run", "r")
     key = workspace.cli("tag-key").stdout
@@ -57,6 +58,7 @@ def test_a_history_joins_the_runs_of_new_machines_only_under_one_key(
     assert ("other-tag-key" in workspace.codes()) == (False in joined)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("before", "after"), [(["commands", "variables"], []), ([], ["commands", "variables"])])
 def test_a_change_of_what_is_disclosed_is_no_change_of_a_value_and_hides_none(workspace, write_spec, before, after):
     write_spec(disclose=before)

@@ -169,6 +169,7 @@ def test_an_unknown_report_suggests_the_nearest(workspace):
     assert "Did you mean 'latency'?" in workspace.cli("plan", "latncy", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_the_shipped_schema_is_current_and_works_on_its_own():
     shipped = (files("benchproof.spec") / "schema.json").read_text()
     assert shipped == schema_text(), "run `make generated`"
@@ -187,6 +188,7 @@ DATA = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)
 @given(st.dictionaries(KEYS, DATA, min_size=1, max_size=2))
 def test_any_data_gives_a_spec_or_an_error_with_a_place(data):

@@ -669,6 +669,7 @@ def test_a_sources_figure_for_a_cell_is_set_against_its_rounds(lab, metric, valu
     assert (found and found["text"]) == (text and f"b / w / concurrency 4: {text}.")
 
 
+@pytest.mark.slow
 def test_a_rule_in_a_new_module_is_loaded(lab, tmp_path):
     package = shutil.copytree(Path(benchproof.__file__).parent, tmp_path / "source/benchproof")
     (package / "analysis/rules/added.py").write_text(

@@ -55,6 +55,7 @@ def test_a_pass_rates_interval_is_scipys(passed, total):
     assert intervals.clopper_pearson(passed, total) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_rounds_that_are_advised_settle_a_claim_about_four_times_in_five():
     rng, settled = np.random.default_rng(0), []
 

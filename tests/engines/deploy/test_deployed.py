@@ -66,6 +66,7 @@ def test_down_runs_after_an_up_that_fails(workspace, engine):
     assert events(workspace) == ["down"]
 
 
+@pytest.mark.slow
 def test_an_up_that_stays_in_the_foreground_is_told_how_to_return(workspace, engine):
     keys = {"up": "sleep 60", "down": "echo down >> events", "startup_timeout_s": 0.2}
     workspace.spec(engine=engine | keys, workloads=WORKLOADS, rounds=1)

@@ -5,6 +5,7 @@ import io
 import json
 from contextlib import suppress
 
+import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -50,6 +51,7 @@ def shapes(rows):
         yield table.getvalue(), {"facts": facts, "figures": FIGURES}
 
 
+@pytest.mark.slow
 @seeded
 @given(results)
 def test_every_shape_gives_the_same_results(rows):
@@ -79,6 +81,7 @@ paths = st.lists(st.sampled_from(["a", "b", ".a", ".b", "[]", "[0]", ".*", "../"
 paths = paths.map("".join).filter(bool)
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=200)
 @given(st.dictionaries(keys, anything, min_size=1), st.none() | paths, paths, st.integers(0, 4))
 def test_any_data_and_any_paths_give_rows_or_a_message(data, each, path, use):

@@ -1,5 +1,6 @@
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +19,7 @@ def parse(data, cuts):
     return bytes(reply.text), list(reply.chars), reply.done, reply.failure and reply.failure[0]
 
 
+@pytest.mark.slow
 @seeded
 @given(st.lists(st.text(min_size=1)), st.sampled_from([b"\n", b"\r\n", b"\r"]), st.lists(st.integers(0, 2000)))
 def test_any_text_survives_any_splitting(texts, line_end, cuts):

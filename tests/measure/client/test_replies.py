@@ -188,6 +188,7 @@ def test_a_reused_connection_that_closes_after_a_byte_is_not_retried(serve):
     assert [r.failure for r in send(server.url, count=2)] == [None, "truncated"]
 
 
+@pytest.mark.slow
 def test_a_request_times_out_and_the_next_one_goes_on(serve):
     server = serve(lambda request: healthy() if request.index else [HEAD, chunk(HELLO), HANG])
     assert [r.failure for r in send(server.url, count=2, timeout_s=1)] == ["timeout", None]
@@ -198,12 +199,14 @@ def test_keep_alives_do_not_hide_a_stall(reply):
     assert reply(itertools.chain([HEAD], forever), stall_s=0.3).failure == "timeout"
 
 
+@pytest.mark.slow
 def test_a_request_may_wait_long_while_another_gets_text(serve):
     busy = stream(*[HELLO, 0.05] * 50, STOP)
     server = serve(lambda request: [2, *healthy()] if request.index else busy)
     assert [r.failure for r in send(server.url, count=2, streams=2, stall_s=1)] == [None, None]
 
 
+@pytest.mark.slow
 def test_a_reply_that_is_held_open_after_done_is_valid(reply):
     assert reply([HEAD, chunk(HELLO + DONE), HANG]).failure is None
 
@@ -229,6 +232,7 @@ def test_each_stream_keeps_one_connection_and_one_open_request(serve):
     assert (server.connections, max(open_at_start)) == (4, 4)
 
 
+@pytest.mark.slow
 def test_the_replica_with_fewest_open_requests_is_chosen(serve):
     slow, quick = serve([1.5, *healthy()]), serve(healthy())
     send(slow.url, quick.url, count=6, streams=2)
@@ -268,6 +272,7 @@ def test_a_flood_of_any_kind_is_cut_off(reply, script, kind, words):
     assert (request.failure, words in request.error) == (kind, True)
 
 
+@pytest.mark.slow
 def test_a_flood_of_events_with_no_text_is_a_stall(reply):
     assert reply(endless(HEAD, chunk(delta(role="assistant")) * 100), stall_s=0.3).failure == "timeout"
 

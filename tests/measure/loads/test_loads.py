@@ -61,6 +61,7 @@ def test_an_open_loop_keeps_sending_through_a_stall_and_shows_it(measure, worksp
     assert round_["ttft_p99_ms"] > 370
 
 
+@pytest.mark.slow
 def test_goodput_counts_valid_requests_within_every_limit(measure):
     slow_start = stream(0.6, delta(content="a"), delta("stop"), usage(1), DONE)
     slow_tokens = stream(delta(content="a"), 0.8, delta(content="b"), delta("stop"), usage(2), DONE)
@@ -80,6 +81,7 @@ def paced(start, tokens_each, running):
     yield from stream(delta("length"), usage(50 * tokens_each), DONE)[1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("running", [True, False])
 def test_sustained_decode_counts_tokens_once_the_slowest_stream_has_started(measure, workspace, running):
     delays = iter([0, 0.2])
@@ -107,6 +109,7 @@ def test_the_search_brackets_any_capacity_within_its_precision(capacity):
     assert len(passed) <= 12
 
 
+@pytest.mark.slow
 def test_the_search_finds_a_servers_slots_and_records_every_probe(measure, workspace):
     slots = threading.Semaphore(3)
 
@@ -139,6 +142,7 @@ def test_a_workload_that_makes_no_sense_is_refused(workspace, keys, words):
     assert words in workspace.cli("plan", "r", expect=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", [{"requests": 500}, {"rate": 2, "arrivals": "constant", "requests": 500}])
 def test_a_server_that_hangs_ends_the_run_with_a_message(workspace, serve, load):
     write_spec(workspace, serve(answering(lambda _: [HANG])), stall_s=0.1, **load)

@@ -53,6 +53,7 @@ def test_the_workloads_own_keys_win_and_all_that_is_not_sent_is_named(send, work
         assert [note for note in notes if note not in text] == []
 
 
+@pytest.mark.slow
 def test_the_fingerprint_covers_just_what_a_line_adds(send, workspace):
     def mark(line, **keys):
         send({"prompt": "Why?"} | line, **keys)

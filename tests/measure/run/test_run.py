@@ -24,6 +24,7 @@ def prompts(server):
     return [request.body["messages"][0]["content"] for request in server.received]
 
 
+@pytest.mark.slow
 def test_a_launched_engine_restarts_each_round_and_variants_rotate(workspace):
     workspace.spec(
         engine={"driver": "sim", "ttft_ms": 20, "tpot_ms": 2},

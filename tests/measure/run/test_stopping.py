@@ -35,6 +35,7 @@ def decisions(workspace):
     return [(row["variant"], row["after_round"], row["cause"]) for row in workspace.export()["decisions"]]
 
 
+@pytest.mark.slow
 def test_only_the_cells_of_an_open_claim_get_more_rounds_and_each_decision_is_recorded(workspace, attached):
     attached(claims=[OPEN, SETTLED], max_rounds=5)
     assert "after round 2: going on to round 3 with 1 cell" in workspace.cli("run", "r").stderr
@@ -53,6 +54,7 @@ def test_a_claim_that_the_design_cannot_settle_is_named_by_the_plan_and_gets_no_
     assert order(workspace) == "a1 b1 b2 a2"
 
 
+@pytest.mark.slow
 def test_a_time_limit_cuts_a_sequential_run_and_resuming_gives_the_same_rounds(workspace, attached):
     attached(claims=[OPEN, SETTLED], max_rounds=5)
     reasons = [api.run("r", time_limit_s=0.001, resume=turn > 0, quiet=True).stop_reason for turn in range(4)]
@@ -80,6 +82,7 @@ def test_plan_gives_the_least_and_the_most(workspace):
     assert "the most, if nothing stops early, is over 30 min" in said
 
 
+@pytest.mark.slow
 def test_extensions_pool_with_the_run_stay_paired_and_each_count_as_a_look(workspace, attached):
     attached(baseline="a", rounds=3, checks={"json": {"cases": 1}})
     first = api.run("r", overrides={"seed": 7}, quiet=True).run
@@ -99,6 +102,7 @@ def test_extensions_pool_with_the_run_stay_paired_and_each_count_as_a_look(works
     workspace.cli("render")
 
 
+@pytest.mark.slow
 def test_an_extension_can_be_narrowed_cut_short_and_resumed(workspace, attached):
     workspace.cli("run", "r")
     assert api.run("r", extend=2, only="b", time_limit_s=0.001, quiet=True).stop_reason
@@ -109,6 +113,7 @@ def test_an_extension_can_be_narrowed_cut_short_and_resumed(workspace, attached)
     assert order(workspace) == "a5 b5"
 
 
+@pytest.mark.slow
 def test_an_extension_is_refused_if_the_measurement_has_changed(workspace, attached):
     assert "has no measured run" in workspace.cli("run", "r", "--extend", 1, expect=2).stderr
     workspace.cli("run", "r")

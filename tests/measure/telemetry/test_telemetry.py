@@ -35,6 +35,7 @@ def capacity(workspace):
     return [figure["value"] for figure in workspace.export()["figures"] if figure["metric"] == "kv_cache_tokens"]
 
 
+@pytest.mark.slow
 def test_vllms_counters_and_nvidias_energy_cover_the_round_and_every_replica(workspace, vllm, gpus):
     gpus(nvidia=3, lack="power")
     row, notes = measure(workspace, vllm | SPECULATIVE | {"replicas": 2, "usd_per_gpu_hour": 3.6}, tokens=80)
@@ -61,12 +62,14 @@ def power_of_gpus_1_and_3(workspace, serve):
     return workspace.export()["rounds"][0]["power_w"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lack", ["", "energy"])
 def test_amds_power_comes_from_its_counter_or_else_from_samples(workspace, serve, gpus, lack):
     gpus(amd=4, lack=lack)
     assert power_of_gpus_1_and_3(workspace, serve) == pytest.approx(200 + 400, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_start_that_is_rounded_down_to_before_the_first_reading_keeps_its_power(workspace, serve, gpus, monkeypatch):
     gpus(amd=4)
     monkeypatch.setattr(
@@ -75,6 +78,7 @@ def test_a_start_that_is_rounded_down_to_before_the_first_reading_keeps_its_powe
     assert power_of_gpus_1_and_3(workspace, serve) == pytest.approx(200 + 400, rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_library_that_is_slow_to_open_does_not_lower_the_first_rounds_power(workspace, serve, gpus, monkeypatch):
     gpus(amd=4)
     monkeypatch.setenv("TEST_AMD_OPENS_S", "0.6")
@@ -112,6 +116,7 @@ def test_probes_that_fail_leave_nulls_and_notes_and_the_round_stands(workspace, 
     assert "Power could not be read" in notes
 
 
+@pytest.mark.slow
 def test_a_remote_servers_power_comes_from_an_exporter(workspace, serve):
     def slow_when_timed(request):
         time.sleep(0.6 * (request.index > 0))

@@ -55,6 +55,7 @@ def test_a_failed_claim_on_kl_opens_with_that_chart_and_is_told_once(lab):
     assert "Fidelity" not in [finding.subject for finding in report().main_findings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("limit_ms", "is_first"), [(200, True), (120, False)])
 def test_the_authors_answer_is_marked_and_stands_below_a_failed_claim(lab, limit_ms, is_first):
     claims = [{"metric": "ttft_p50_ms", "variant": "b", "at_most": limit_ms}]
@@ -104,6 +105,7 @@ def test_a_findings_evidence_is_what_its_sentence_compares(lab):
     assert [figure.against.cell.variant for figure in report().headline.conclusion.cited] == ["a"]
 
 
+@pytest.mark.slow
 def test_many_cases_go_into_a_table_and_the_end_of_a_long_finding_into_a_fold(lab):
     speeds = {1: 0.8, 2: 1.25, 4: 2}
     workloads = {name: WORKLOAD | {"concurrency": list(speeds)} for name in ("chat", "code")}
@@ -142,6 +144,7 @@ def test_a_leader_that_lacks_a_load_is_not_taken_to_lose_there(lab):
     assert "a has no result for one user." in str(report().opening)
 
 
+@pytest.mark.slow
 def test_of_equal_changes_the_sentence_and_its_evidence_take_the_same(lab):
     speeds = {1: 0.5, 2: 2, 4: 2}
     claims = [{"metric": "ttft_p50_ms", "variant": "a", "at_most": 1}]
@@ -152,6 +155,7 @@ def test_of_equal_changes_the_sentence_and_its_evidence_take_the_same(lab):
     assert "at 2 users" in evidence.get_text()
 
 
+@pytest.mark.slow
 def test_attempts_are_listed_from_the_second_run(lab):
     lab.spec(page=NO_CHARTS).run()
     assert "Attempts" not in headings(built(lab))

@@ -119,6 +119,7 @@ def test_simulated_results_say_so_wherever_they_show(lab):
     ] == []
 
 
+@pytest.mark.slow
 def test_a_large_report_gets_a_page_for_each_workload(lab):
     workload = {"input_tokens": 100, "output_tokens": 5, "concurrency": list(range(1, 17)), "requests": 16}
     lab.spec(workloads={"first": workload, "second": dict(workload)}, rounds=1, page=NO_CHARTS).run()
@@ -202,6 +203,7 @@ def test_render_does_not_overwrite_a_folder_of_the_users(lab):
     assert own.read_text() == "Mine"
 
 
+@pytest.mark.slow
 def test_a_matrixs_variants_are_titled_by_their_values_unless_those_are_secret(lab):
     grid = {"max_num_seqs": [2, 4], "env": [{"HF_TOKEN": "hf_plantedplanted1"}, {"HF_TOKEN": "hf_plantedplanted2"}]}
     lab.spec(variants={"cfg": {"matrix": grid}}, baseline=None, page=NO_CHARTS).run()
@@ -251,6 +253,7 @@ def test_the_checklist_passes_a_rule_only_if_it_could_look(lab, kind, listed_und
     assert ("one for each request" in rounds) == (kind == "requests")
 
 
+@pytest.mark.slow
 def test_a_saved_chart_and_a_links_preview_carry_their_context(lab):
     lab.spec(page={"charts": ["changes"]}, rounds=2).run("imported", manifest={"credit": "By a lab."}, b={"speed": 2})
     lab.workspace.cli("build")
@@ -291,6 +294,7 @@ def test_the_findings_of_a_race_give_its_winner_one_figure(lab):
     assert [text.split(" tokens/s")[0] for text in evidence] == ["300"]
 
 
+@pytest.mark.slow
 def test_a_claim_on_a_bound_and_the_figure_beside_it_agree(lab):
     lab.spec(claims=[{"variant": "b", "metric": "ttft_p50_ms", "at_most": 150}], page=NO_CHARTS)
     lab.run(b={"speed": [1, 1, 0.5]})

@@ -35,6 +35,7 @@ def stalling(number):
     return traffic(40, streams=4, tpot=(10, 11, 9)[number - 1], **({"stall": (900, 1500)} if number == 3 else {}))
 
 
+@pytest.mark.slow
 def test_a_round_that_a_limitation_names_is_drawn_beside_the_typical_one(lab):
     samples = {"queue_depth": [(100_000, 3)], "power_w": [(100_000, 250)]}
     lab.spec(LOAD, page={"charts": ["timeline"]}).run(b={"requests": stalling, "round": {"samples": samples}})

@@ -37,6 +37,7 @@ def test_a_flipped_bit_in_the_cache_changes_no_result(measured):
     assert measured.comparison()["change_pct"] == pytest.approx(25)
 
 
+@pytest.mark.slow
 def test_a_site_is_verified_without_the_cache(measured, monkeypatch):
     monkeypatch.setattr(cache.Cached, "_seal", lambda *_: bytes(32))  # as if a forger had sealed the entry again
     measured.export()
@@ -45,6 +46,7 @@ def test_a_site_is_verified_without_the_cache(measured, monkeypatch):
     assert "reports/r/index.html differs" in measured.workspace.cli("verify", "--site", "site", expect=1).output
 
 
+@pytest.mark.slow
 def test_a_site_matches_although_the_tools_differ(measured):
     measured.workspace.cli("build")
     stamp = measured.workspace.root / "site/reports/build.json"
@@ -112,6 +114,7 @@ def test_conflict_markers_are_named(measured, name):
     assert f"{path.name}:2: a conflict marker" in said
 
 
+@pytest.mark.slow
 def test_a_servers_escape_codes_do_not_reach_the_terminal(workspace, serve):
     server = serve(plain(500, "\x1b]0;title\x07\x1b[2J\x1bcno \x9b31mroom\x08".encode()))
     engine = {"driver": "openai", "url": server.url}

@@ -96,6 +96,7 @@ def test_githubs_limits_are_checked_first(lab, repository, monkeypatch, limit, s
     assert repository.git("branch", "--list", "gh-pages") == ""
 
 
+@pytest.mark.slow
 def test_large_raw_files_are_linked_at_the_commit_and_not_copied(lab, repository, monkeypatch):
     monkeypatch.setattr(links, "LARGE_FILE_BYTES", 10)
     repository.git("remote", "set-url", "origin", "git@github.com:owner/reports.git")

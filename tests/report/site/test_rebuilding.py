@@ -48,6 +48,7 @@ def test_any_edit_brings_a_build(built, monkeypatch, place):
     assert "# edited" not in (built.root / "site/reports/r/index.html").read_text()
 
 
+@pytest.mark.slow
 def test_so_does_one_that_was_made_during_a_build_and_then_undone(built, monkeypatch):
     built.write("docs/note.md", "# First")
     with monkeypatch.context() as patch:

@@ -53,6 +53,7 @@ def test_a_broken_page_fails_the_build_and_the_last_good_site_stays(lab, site):
     assert hashes(site) == before
 
 
+@pytest.mark.slow
 def test_verifying_a_site_tells_an_edit_from_other_tools_and_from_other_data(lab, site):
     def verify(expect=1):
         return lab.workspace.cli("verify", "--site", site, expect=expect).output
@@ -137,6 +138,7 @@ def test_a_cached_build_a_new_one_and_plain_mkdocs_give_the_same_pages(lab, site
     assert [name for name in new | plain if new.get(name) != plain.get(name) and "sitemap" not in name] == []
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_an_empty_one(lab, site):
     before = hashes(site)
     for path in Path(os.environ["XDG_CACHE_HOME"], "benchproof").glob("*/*"):

@@ -124,6 +124,7 @@ def test_only_the_caches_own_entries_expire(tmp_path, monkeypatch):
     assert [(folder / name).exists() for name in ("0" * 64, "notes.txt")] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_site_of_the_users_own_gets_what_the_reports_need(lab):
     lab.run()
     lab.workspace.write("docs/index.md", "# Mine")

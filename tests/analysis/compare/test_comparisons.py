@@ -93,7 +93,7 @@ def test_the_answer_names_failed_checks_beside_the_speed(lab):
     ]
     lab.run(findings={"checks": checks, "figures": [Figure(metric="kl", value=0.25, variant="b")]})
     assert lab.findings()[1:3] == [
-        "Quality: the tools check passed 1/8 for b. Every case passed in the json check. "
+        "Quality: in the tools check, b passed 1 of 8. Every case passed in the json check. "
         "Not checked: tools (variant a).",
         "Fidelity: the largest KL divergence is 0.250 nats for b.",
     ]

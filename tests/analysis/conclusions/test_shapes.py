@@ -47,11 +47,12 @@ def curves(names, loads):
 
 
 @pytest.mark.parametrize(
-    ("names", "loads", "late"), [(CURVES, {1: 1, 8: 5, 32: 11}, "fp4 and fp4b"), (("fp4", "int4"), {1: 1}, "fp4")]
+    ("names", "loads", "late"),
+    [(CURVES, {1: 1, 8: 5, 32: 11}, "fp4 and fp4b lead"), (("fp4", "int4"), {1: 1}, "fp4 leads")],
 )
 def test_a_lead_that_turns_with_the_depth_opens_as_that(workspace, names, loads, late):
     text = opening(table(workspace, curves(names, loads)))
-    assert text.startswith(f"int4 is fastest on short contexts, and {late} on long ones")
+    assert text.startswith(f"int4 is fastest on short contexts, but {late} on long ones")
     assert "131,072 tokens of context, int4 loses 73% of its speed, and fp4 keeps its speed." in text
     assert "int4 is already behind at 16,384 tokens" in text
     drawn = api.load("r").analysis.headline.picture.cells
@@ -111,4 +112,4 @@ def test_no_change_or_usable_load_crosses_models(workspace):
     assert {one["variant"] for one in conclusions if one["kind"] == "change"} == {"large-b"}
     usable = [one["text"] for one in conclusions if one.get("usable_users")]
     assert [text.split()[0] for text in usable] == ["large-b", "small-a"]
-    assert ["120 tokens/s in total" in usable[0], "360 tokens/s in total" in usable[1]] == [True, True]
+    assert ["get 120 tokens/s" in usable[0], "get 360 tokens/s" in usable[1]] == [True, True]

@@ -28,7 +28,7 @@ from benchproof.text import wording
 @rule(
     "undeclared-difference",
     "grave",
-    "The set-ups differ in more than was declared",
+    "The set-ups differ in more than what is being compared",
     "Make the settings equal, or list them in `varies` if they are part of the question.",
     at_plan=True,
     bearing="confounds",

@@ -16,7 +16,7 @@ from benchproof.text import wording
 @rule(
     "spec-changed-after-run",
     "caution",
-    "The spec was edited after the run",
+    "The benchmark's spec was edited after the run",
     "Measure again under the present spec, or restore the one in the run's folder.",
     scope="claims",
     needs=(MEASURED,),

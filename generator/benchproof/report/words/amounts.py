@@ -91,6 +91,17 @@ def movement(change: Change) -> str:
     return f"{'rises' if change.sign * change.gain_pct > 0 else 'falls'} {from_to(change)}"
 
 
+def beside_rival(experiment: Experiment, change: Change) -> str:
+    """`its TTFT is 431 ms, against 95 ms for A`."""
+    if change.leaves_out_rounds:
+        return placed_movement(change, None)
+    values = [side.get(change.metric) or 0 for side in change.pair.sides]
+    figures, unit = phrases.in_one_unit(values, change.metric)
+    ours, theirs = (joined(figure, unit) for figure in figures)
+    rival = phrases.variant(experiment, change.pair.baseline)
+    return f"its {phrases.plain(change.metric)} is {ours}, against {theirs} for {rival}"
+
+
 def placed_movement(change: Change, place: str | None, what: str | None = None) -> str:
     """`at 4 users, its TTFT rises from 95 to 431 ms`. With the place last, it would seem to rise with the load."""
     return joined(place and f"{place},", what or f"its {phrases.plain(change.metric)}", movement(change))

@@ -29,8 +29,9 @@ def crossover(experiment: Experiment, conclusion: Crossover) -> Said:
     (short, long), metric = conclusion.early[0], conclusion.metric
     early, late = (phrases.variant(experiment, ends[0][0]) for ends in (conclusion.early, conclusion.late))
     tied = map(experiment.spec.variant_title, conclusion.level_with_late)
+    later = f"{wording.listing((late, *tied))} {'lead' if conclusion.level_with_late else 'leads'}"
     subject = joined(
-        f"{early} {amounts.verb(metric, 'best')} on short contexts, and {wording.listing((late, *tied))} on long ones",
+        f"{early} {amounts.verb(metric, 'best')} on short contexts, but {later} on long ones",
         _where(experiment, short, with_load=len(conclusion.early) == 1),
     )
     fates = f"{early} {_fate(conclusion.early, metric)}, and {late} {_fate(conclusion.late, metric)}"

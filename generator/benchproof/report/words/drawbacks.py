@@ -23,7 +23,10 @@ def drawbacks(experiment: Experiment, found: Drawbacks, is_gain: bool = True) ->
         clauses.append("its KL divergence is over the limit")
     if loss := found.loss:
         where = phrases.place(experiment, loss.cell) if len(experiment.cells) > len(experiment.variants) else None
-        clauses.append(amounts.placed_movement(loss, where))
+        # Among several loads, a rise from one figure to another could be read as a rise with the load.
+        clauses.append(
+            f"{where}, {amounts.beside_rival(experiment, loss)}" if where else amounts.placed_movement(loss, None)
+        )
     alike = f"That leaves out the same {failed:,} of {sent:,.0f} prompts, which failed on both."
     return [*([alike] if found.failed_alike else []), *against(clauses, is_gain)]
 

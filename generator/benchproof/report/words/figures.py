@@ -59,7 +59,7 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
         too_many = f", but not {conclusion.distant_users:,}," if conclusion.distant_users else ""
         subject = f"{who} serves {users}{too_many} at a usable speed"
         total = phrases.span((cell.values["output_tok_s"].value for cell in best), "output_tok_s")
-        text = f"{bar}, and {total} in total."
+        text = f"{bar}. Together they get {total}." if most.load > 1 else f"{bar}. That user gets {total}."
     else:
         by_context = sorted(best, key=lambda cell: cell.cell.context)
         is_decline = len({cell.sweep for cell in best}) == 1 and all(a.load >= b.load for a, b in pairwise(by_context))
@@ -71,7 +71,7 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
         more.insert(0, f"Usable means {bar}.")
     if len(best) < len(conclusion.sweeps):
         subject += f" on {phrases.workloads(analysis, best)} only"
-    there = f"At {_users(most)}" if most.load == fewest.load else "At those limits"
+    there = f"At {_users(most)}" if most.load == fewest.load else "At those loads"
     waits = [cell.values["ttft_p50_ms"].value for cell in best if "ttft_p50_ms" in cell.values]
     more += [
         f"{there}, the median TTFT is {phrases.span(waits, 'ttft_p50_ms')}." if waits else None,

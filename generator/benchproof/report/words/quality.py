@@ -64,8 +64,8 @@ def failed_checks(experiment: Experiment) -> dict[str, str]:
         if check.passed != check.total:
             who = experiment.spec.variant_title(check.variant)
             unmarked = f" ({check.unmarked} unmarked)" if check.unmarked else ""
-            counts.setdefault(check.name, []).append(f"{check.passed}/{check.total} for {who}{unmarked}")
-    return {name: f"The {name} check passed {wording.listing(counts[name])}." for name in counts}
+            counts.setdefault(check.name, []).append(f"{who} passed {check.passed} of {check.total}{unmarked}")
+    return {name: f"In the {name} check, {wording.listing(counts[name])}." for name in counts}
 
 
 def _counted(results: Sequence[CheckResult]) -> list[Check]:

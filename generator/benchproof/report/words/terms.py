@@ -44,7 +44,9 @@ def departures(experiment: Experiment) -> str:
         if run.manifest.overrides and run.measured:
             sentences.append(f"Run {run.id} overrode the spec with {wording.listing(run.manifest.overrides, 20)}.")
         if run.manifest.interleaved and not run.measured:
-            sentences.append("The author says that the variants took turns, but the records can't confirm it.")
+            sentences.append(
+                "The author says that the variants' rounds were interleaved, but the records can't confirm it."
+            )
     return " ".join(filter(None, dict.fromkeys((*sentences, _levels(experiment)))))
 
 

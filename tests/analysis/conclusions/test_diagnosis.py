@@ -1,6 +1,7 @@
 """The cause of a change, and what limits a set-up. The calibration suite counts how often they are right."""
 
 import shlex
+import sys
 from functools import partial
 
 import pytest
@@ -159,6 +160,23 @@ def test_the_experiment_on_prefill_halves_all_of_the_prompt():
     ]
 
 
+@pytest.mark.slow
+def test_prefills_that_run_side_by_side_at_full_speed_are_no_limit(workspace):
+    command = f"{sys.executable} -m benchproof.sim_server --port {{port}} --ttft-ms 30 --tpot-ms 4 --slots 3"
+    workload = {"api": "completions", "input_tokens": 64, "output_tokens": 12, "concurrency": [1, 8], "requests": 16}
+    engine = {"driver": "command", "model": "m", "tokenizer": "common-words", "command": command}
+    workspace.spec(engine=engine, workloads={"w": workload}, rounds=1)
+    workspace.cli("run", "r")
+    assert [one["bound_by"] for one in workspace.export()["conclusions"] if one["kind"] == "bottleneck"] == ["slots"]
+
+
+def test_a_throughput_that_has_levelled_off_is_not_said_to_grow(lab):
+    lab.spec({"concurrency": [1, 2, 4]}, variants={"a": {}}, baseline=None, varies=None)
+    lab.run(a={"speed": lambda cell: 0.51 if cell.concurrency == 4 else 1})
+    assert any("peaks at" in finding for finding in lab.findings())
+    assert not any("grows with the load" in finding for finding in lab.findings())
+
+
 def test_slots_that_are_full_are_no_limit_if_a_batch_gains_nothing():
     engine = Batching(slots=4, step_ms=0.1, sequence_ms=10, prefill_ms_a_token=0.001)
     limit = bottleneck(Experiment("a", WORKLOAD | {"concurrency": [1, 16]}).anew(batching_server({"a": engine}, 0)))
@@ -190,10 +208,10 @@ def test_no_experiment_is_offered_that_another_variant_has_made(workspace):
 def test_the_experiment_that_is_offered_for_too_few_slots_bears_it_out(workspace):
     workload = {"input_tokens": 8, "output_tokens": 8, "concurrency": [1, 2, 8]}
     workspace.spec(engine={"driver": "sim", "max_num_seqs": 2}, workloads={"w": workload}, rounds=1)
-    *_, said, _, command = workspace.cli("run", "r").stdout.splitlines()
+    *_, said, _, command = workspace.cli("run", "r", "--set", "engine.ttft_ms=25").stdout.splitlines()
     assert "levels off at 2 users" in said
     assert "for its 2 slots" in said
     before = workspace.export()["cells"][-1]["output_tok_s"]
-    assert command.strip() == "benchproof run r --set engine.max_num_seqs=4"
+    assert command.strip() == "benchproof run r --set engine.ttft_ms=25 --set engine.max_num_seqs=4"
     workspace.cli(*shlex.split(command)[1:])
     assert workspace.export()["cells"][-1]["output_tok_s"] > 1.5 * before

@@ -164,6 +164,17 @@ def test_a_finding_names_a_shifts_first_run_its_size_and_what_changed(lab, night
     assert all(run in page.partition("## History")[2].partition("## Limitations")[0] for run in runs)
 
 
+def test_one_night_back_at_the_old_level_does_not_hide_a_shift(lab, nightly):
+    runs = [nightly(speed) for speed in (1, 1.004, 0.996, 1, 0.7, 0.7, 1)]
+    assert {shift["run"] for shift in lab.export()["shifts"]} == {runs[4]}
+    assert any("and stayed there for 2 runs" in finding for finding in lab.findings())
+
+
+def test_a_simulated_first_night_has_very_low_certainty(lab, nightly):
+    lab.run(b={"launch": {"simulated": True}})
+    assert "Very low certainty" in gate(lab, "--allow-not-shown", "--certainty", "low", expect=3)
+
+
 def test_runs_that_differ_outside_what_varies_are_not_joined(lab, nightly):
     for dtype, speed in (("float32", 2), ("float32", 2), *[("float16", 1)] * 4):
         nightly(speed, launch={"settings": {"dtype": dtype}})

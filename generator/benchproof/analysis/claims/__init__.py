@@ -24,6 +24,8 @@ def judge_claim(judge: Judge, claim: Claim) -> ClaimResult:
     missing = judge.doubts.cells_with("missing-cells")
     if any(covers(experiment.spec, claim, cell) and can_have(experiment, cell, claim.metric) for cell in missing):
         shared += judge.doubts.named("missing-cells")
+    if all(case.cause in ("first", "missing") for case in cases):  # no evidence has brought its own doubts
+        shared += judge.doubts.named("simulated")
     cases = [replace(case, support=support([case.support], shared, is_open=case.cause is not None)) for case in cases]
     return summed_up(claim, cases)
 

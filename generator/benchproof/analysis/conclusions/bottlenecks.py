@@ -14,7 +14,7 @@ from benchproof.analysis.reduce.cells import CellResult
 
 Bound = Literal["slots", "kv-cache", "prefill", "bandwidth", "power", "client", "unknown"]
 
-_NEAR_THE_PEAK = 0.9  # of the highest throughput. The knee is the lightest load that reaches this
+NEAR_THE_PEAK = 0.9  # of the highest throughput. The knee is the lightest load that reaches this
 _STILL_SCALING = 0.8  # throughput that grows as at least this power of the load has met no limit
 _BATCHING_PAYS = 0.1  # likewise, with the batch. Below it, more requests at once would gain nothing
 _QUEUED = 0.1  # of a request's time
@@ -23,6 +23,7 @@ _FULL = 0.9  # of the KV cache, of the slots, or of the client's core
 _OVERLAPPING = 1.5  # prefills that add up to so much of the time run side by side, so their sum is no limit
 _MOSTLY = 0.5  # of the time, or of the memory's bandwidth, of which good decoding reaches little more
 _SAME_PACE = 1.5  # times the TPOT at the load before
+_UNSLOWED = 1.1  # times a step's time with nothing beside it
 _UNTESTED = Support("moderate")  # it is read from signs, and only an experiment could show it
 
 
@@ -71,7 +72,7 @@ def _of_sweep(judge: Judge, cells: list[CellResult]) -> Bottleneck | None:
     if len({cell.load for cell in sweep}) < 2:
         return None
     speeds = [_speed(cell, metric) for cell in sweep]
-    index = next(index for index, speed in enumerate(speeds) if speed >= _NEAR_THE_PEAK * max(speeds))
+    index = next(index for index, speed in enumerate(speeds) if speed >= NEAR_THE_PEAK * max(speeds))
     last = min(index + 1, len(sweep) - 1)
     server = _Server(sweep[0], sweep[last - 1], sweep[last], metric)
     growth = _power(speeds[-2], speeds[-1], sweep[-2].load, sweep[-1].load)
@@ -219,13 +220,23 @@ class _Server:
         return _power(before, after, first, last) >= _BATCHING_PAYS
 
     @property
+    def has_time_to_spare(self) -> bool:
+        """True if several requests run at once, and neither their prefill nor their decode is slower than alone.
+        Separate prefill workers can be full and leave both as they were."""
+        batch_each = (self.past.get("running_batch") or 0) / self.past.setup.replicas
+        if batch_each < _SAME_PACE or self.past.setup.is_disaggregated:
+            return False
+        paces = ((self.past.get(name), self.lightest.get(name)) for name in ("server_prefill_ms", "tpot_mean_ms"))
+        return all(loaded and alone and loaded < _UNSLOWED * alone for loaded, alone in paces)
+
+    @property
     def prefill_share(self) -> float | None:
         """By what a prefill takes with nothing beside it, less a step's fixed cost, which a batch shares. Under load,
         its time includes other requests' work."""
         step_ms, rate = self.lightest.get("tpot_p50_ms") or 0, self.past.get("req_s")
         alone_ms = max(0, (self.lightest.get("server_prefill_ms") or 0) - step_ms)
         is_alone = (self.lightest.get("running_batch") or 0) <= _SAME_PACE * self.past.setup.replicas
-        if not (alone_ms and rate and is_alone):
+        if not (alone_ms and rate and is_alone) or self.has_time_to_spare:
             return None
         share = rate * alone_ms / 1000 / self.past.setup.replicas
         return share if share < _OVERLAPPING else None

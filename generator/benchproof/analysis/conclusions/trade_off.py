@@ -7,6 +7,7 @@ from typing import Literal
 
 from benchproof.analysis.assess import Judge, support
 from benchproof.analysis.compare.at_speed import MOST_APART
+from benchproof.analysis.conclusions.bottlenecks import NEAR_THE_PEAK
 from benchproof.analysis.conclusions.conclusion import Cited, Conclusion
 from benchproof.analysis.rank import is_below_the_slo, order, rank, serves
 from benchproof.analysis.ranking import Contests
@@ -54,6 +55,14 @@ class Peak(Figures):
     close: list[str]  # variants that are not shown to be behind it at its load
     limit: Literal["overload", "rate-bound"] | None
     misses_slo: bool
+
+    @property
+    def is_still_growing(self) -> bool:
+        """True if it rose at every step, and had not levelled off before the last."""
+        best, metric, _ = self.cited[0]
+        figures = [cell.values[metric].value for cell in self.sweep]
+        has_risen = len(figures) > 1 and self.sweep[-1] is best and figures == sorted(figures)
+        return has_risen and figures[-2] < NEAR_THE_PEAK * figures[-1]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

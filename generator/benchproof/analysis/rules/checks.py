@@ -123,7 +123,7 @@ def not_recomputed(experiment: Experiment) -> Iterator[Issue]:
         elif name == _FIDELITY:
             why = "the figures stand as the run stored them, since the reference's scores are not among the runs"
         else:
-            why = "some or all verdicts stand as the run stored them, since it keeps no replies, or no rule to judge by"
+            why = "some or all cases can't be scored again, since the run lacks their replies or their scoring rule"
         names.setdefault(why, []).append(name)
     for result in (result for result in experiment.checks if result.interval and not result.check.cases):
         names.setdefault("there is only a count, and no replies", []).append(result.check.name)

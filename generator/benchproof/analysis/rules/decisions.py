@@ -37,7 +37,7 @@ def stopped_early(experiment: Experiment) -> Iterator[Issue]:
         dropped = [(after, stop) for after, stop in stops.values() if stop.cause in get_args(Dropped)]
         if early := sum(after < FEWEST_ROUNDS and stop.cause == "beaten" for after, stop in dropped):
             text = f"It dropped {wording.count(early, 'cell')} as beaten in under {FEWEST_ROUNDS} rounds"
-            yield Issue(f"{text}, which takes them to be no noisier than the others.")
+            yield Issue(f"{text}. That assumes that a dropped cell is no noisier than the others.")
 
 
 @rule(

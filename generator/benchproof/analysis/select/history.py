@@ -175,7 +175,11 @@ def find_shifts(spec: Spec, tracks: list[Track], risk: float = RISK) -> list[Shi
     for track, metric, logs in histories:
         nights = [*logs]
         within = fmean([variance_of_mean(rounds) for rounds in logs.values() if len(rounds) > 1] or [0])
-        for step in find_steps([*map(fmean, logs.values())], risk / len(histories), band, within):
+        levels, search = [*map(fmean, logs.values())], (risk / len(histories), band, within)
+        steps = find_steps(levels, *search)
+        if not steps and not track.is_dated:  # one odd night doesn't take back what the night before it showed
+            steps = find_steps(levels[:-1], *search)
+        for step in steps:
             places = sorted(range(step.earliest, step.latest + 1), key=lambda at: abs(at - step.index))
             changes = ((_changed(nights[at - 1].cell, nights[at].cell), nights[at].sitting) for at in places)
             changed, where = next((change for change in changes if change[0]), ({}, None))

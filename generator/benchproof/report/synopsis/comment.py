@@ -72,7 +72,8 @@ def _sentence(report: Report, gate: Gate) -> str:
         compared = f"{builds} against {against}" if builds and against else builds
         return f"{compared}: {_text(wording.lowered(reason))}" if compared else _text(reason)
     if gate.outcome == "passed":
-        said = f"{'meets' if is_one else 'meet'} {'the claim' if gate.total == 1 else f'all {gate.total} claims'}"
+        which = {1: "the claim", 2: "both claims"}.get(gate.total, f"all {gate.total} claims")
+        said = f"{'meets' if is_one else 'meet'} {which}"
     else:
         some = "the claim" if gate.total == 1 else f"{len(gate.results)} of {gate.total} claims"
         said = f"{'fails' if is_one else 'fail'} {some}"

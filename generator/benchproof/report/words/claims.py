@@ -121,7 +121,9 @@ def _decisive(analysis: Analysis, conclusion: Claimed, case: Judgement) -> tuple
             return f"their figures are {sizes} the baseline's, {joint} the claim {_as_a_ratio(claim)}.", details
         return f"the change is {sizes}, {joint} {threshold}.", details
     way = "rose" if found.sign * found.gain_pct > 0 else "fell"
-    text = f"{joined('it', way, amounts.from_to(found), where)}, {joint} {threshold}."
+    figures = {phrases.figure(side, found.metric) for side in found.pair.sides}
+    moved = f"stayed at {figures.pop()}" if len(figures) == 1 else f"{way} {amounts.from_to(found)}"
+    text = f"{joined('it', moved, where)}, {joint} {threshold}."
     return text, [slo, f"That is a change of {evidence}."]
 
 
@@ -267,7 +269,7 @@ def _found(claim: Claim, case: Judgement) -> str:
         case CheckResult():
             return _check(case, case.evidence)
         case FigureResult(figure=figure):
-            return f"it was not measured: {figure.note}".rstrip(".")
+            return f"it was not measured. {figure.note}".rstrip(". ")
     return _LACKS[case.evidence]
 
 

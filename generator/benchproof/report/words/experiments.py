@@ -31,7 +31,8 @@ def trial_of(experiment: Experiment, conclusion: Bottleneck) -> Trial | None:
     gain = "the capacity" if conclusion.ended_by else "throughput"
 
     def setting(**keys: object) -> str:
-        return _command(experiment, *(f"workloads.{cell.cell.workload}.{key}={value}" for key, value in keys.items()))
+        settings = (f"workloads.{cell.cell.workload}.{key}={value}" for key, value in keys.items())
+        return _command(experiment, cell, *settings)
 
     if bound_by == "slots":
         return _of_slots(experiment, conclusion, gain)
@@ -88,13 +89,15 @@ def _of_slots(experiment: Experiment, conclusion: Bottleneck, gain: str) -> Tria
     is_launched = cell.launch is not None and cell.launch.mode == "launched"
     if is_launched and doubled and "matrix" not in path[2:] and not cell.setup.is_disaggregated:
         keys = path if path[-1] == "max_num_seqs" else (*path, "max_num_seqs")
-        command = _command(experiment, f"{'.'.join(map(str, keys))}={doubled}")
+        command = _command(experiment, cell, f"{'.'.join(map(str, keys))}={doubled}")
         return Trial(f"With twice the slots, {gain} should rise.", command)
     flag = _SLOT_FLAGS.get(str(cell.settings.get("driver")))
     how = f" ({flag} {doubled})" if flag and doubled else ""
     return Trial(f"Start the server with twice the slots{how}, and {gain} should rise.")
 
 
-def _command(experiment: Experiment, *settings: str) -> str:
-    options = (word for setting in settings for word in ("--set", setting))
+def _command(experiment: Experiment, cell: CellResult, *settings: str) -> str:
+    """It keeps the other settings that the cell's run was given, so that only one thing changes."""
+    by_key = {setting.partition("=")[0]: setting for setting in (*cell.results[-1].run.manifest.overrides, *settings)}
+    options = (word for setting in by_key.values() for word in ("--set", setting))
     return shlex.join(["benchproof", "run", experiment.file.report, *options])

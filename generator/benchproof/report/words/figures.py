@@ -33,7 +33,7 @@ _SLOW_ROUNDS = {
 
 def one_user(experiment: Experiment, conclusion: OneUser) -> Said:
     cells = conclusion.results
-    return Said(f"One user{_among(experiment, cells[0])}", f"{_alone(conclusion)}.")
+    return Said(f"One user{_among(experiment, cells[0])}", f"{_alone(conclusion)} after the first token.")
 
 
 def _alone(conclusion: OneUser) -> str:
@@ -127,10 +127,9 @@ def peak(experiment: Experiment, conclusion: Peak) -> Said:
         _LIMITS.get(conclusion.limit or ""),
         phrases.may_be_as_good(experiment, conclusion.close) if conclusion.close else None,
     ]
-    figures = [cell.values[metric].value for cell in sweep]
     is_one_of_several = sum(cells[0].headline == metric for cells in experiment.sweeps.values()) > 1
     workload = f"on {experiment.spec.workload_title(best.cell.workload)}" if is_one_of_several else None
-    if len(sweep) > 1 and sweep[-1] is best and figures == sorted(figures):
+    if conclusion.is_still_growing:
         is_of_load = sweep[0].load != best.load
         work = phrases.load(experiment, best.work) if is_of_load else None
         subject = joined(title, workload, work, "grows with the", "load" if is_of_load else "context")

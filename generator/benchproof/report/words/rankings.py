@@ -83,7 +83,9 @@ def none_qualifies(analysis: Analysis, conclusion: Choice) -> Said:
     entrants, nearest = conclusion.ranking.by_variant, conclusion.nearest
     assert nearest
     subject = f"No setting qualifies on {phrases.workloads(analysis, [nearest.cell])}"
-    label = phrases.label(analysis, nearest.cell.cell) + (", the nearest," if nearest.outcome == "slo" else "")
+    label = phrases.label(analysis, nearest.cell.cell)
+    if nearest.outcome == "slo" and nearest.cell.get("slo_attainment"):
+        label += ", the nearest,"
     more = [
         f"{ATTAINMENT:.0%} of requests must meet {phrases.slo(nearest.cell)}." if nearest.cell.setup.slo else None,
         f"{label} {standings.why(analysis, nearest, conclusion.metric)}.",

@@ -141,7 +141,7 @@ def test_a_cached_build_a_new_one_and_plain_mkdocs_give_the_same_pages(lab, site
 @pytest.mark.slow
 def test_a_damaged_cache_is_an_empty_one(lab, site):
     before = hashes(site)
-    for path in Path(os.environ["XDG_CACHE_HOME"], "benchproof").glob("*/*"):
+    for path in Path(os.environ["XDG_CACHE_HOME"], "benchproof/built").iterdir():
         path.write_bytes(path.read_bytes()[:20])
     lab.workspace.cli("build")
     assert hashes(site) == before

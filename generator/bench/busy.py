@@ -1,13 +1,12 @@
 """How busy the client's core was, over a stretch of time that is known only afterwards."""
 
-import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
+import psutil
 
 from bench.server import CORES
 
@@ -16,8 +15,8 @@ _LOOK_EVERY_S = 0.1
 
 def idle_s() -> list[float]:
     """Of the server's core and of the client's, since the machine started."""
-    rows = {line.split()[0]: line.split()[1:] for line in Path("/proc/stat").read_text().splitlines()}
-    return [(int(rows[f"cpu{core}"][3]) + int(rows[f"cpu{core}"][4])) / os.sysconf("SC_CLK_TCK") for core in CORES]
+    times = psutil.cpu_times(percpu=True)
+    return [times[core].idle + times[core].iowait for core in CORES]
 
 
 class Looks:

@@ -71,7 +71,7 @@ def sentence(text: str) -> str:
 
 
 def count(amount: float, noun: str) -> str:
-    digits = f"{amount:,.0f}" if float(amount).is_integer() else number(amount)
+    digits = fixed(amount, 0, grouped=True) if float(amount).is_integer() else number(amount)
     return f"{digits} {noun}" + ("" if amount == 1 else "es" if noun.endswith("ch") else "s")
 
 

@@ -203,7 +203,7 @@ def _checked(report: Report, change: CheckChange) -> Row:
     if change.shared:
         return replace(row, direction="level")
     if (ratio := change.change) is None:
-        return replace(row, change=WITHHELD, remark=verdicts.check_reason(change) or "the baseline passed no case")
+        return replace(row, change=WITHHELD, remark=verdicts.check_reason(change) or verdicts.NONE_PASSED)
     return replace(row, change=wording.percent(ratio.value), interval=_interval(ratio.low, ratio.high))
 
 

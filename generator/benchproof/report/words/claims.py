@@ -326,7 +326,7 @@ def _check(case: Judgement, result: CheckResult) -> str:
 
 def _check_pair(case: Judgement, pair: CheckPair) -> str:
     if pair.change is None:
-        why = pair.invalidated_by.text if pair.invalidated_by else "the baseline passed no case"
+        why = pair.invalidated_by.text if pair.invalidated_by else verdicts.NONE_PASSED
         return why if pair.shared else f"the change is withheld: {why}"
     change = (
         f"{wording.percent(pair.change.value)} (95% interval {wording.interval(pair.change.low, pair.change.high)})"

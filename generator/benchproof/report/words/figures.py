@@ -33,11 +33,12 @@ _SLOW_ROUNDS = {
 
 def one_user(experiment: Experiment, conclusion: OneUser) -> Said:
     cells = conclusion.results
-    return Said(f"One user{_among(experiment, cells[0])}", f"{_alone(conclusion)} after the first token.")
+    return Said(f"One user{_among(experiment, cells[0])}", f"{_alone(conclusion)}.")
 
 
 def _alone(conclusion: OneUser) -> str:
-    return phrases.span((cell.values["user_tok_s"].value for cell in conclusion.results), "user_tok_s")
+    speed = phrases.span((cell.values["user_tok_s"].value for cell in conclusion.results), "user_tok_s")
+    return f"{speed} after the first token"
 
 
 def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
@@ -46,7 +47,7 @@ def usable_load(analysis: Analysis, conclusion: UsableLoad) -> Said:
     more: list[str | None] = [f"Requests failed {phrases.places(analysis, failing)}." if failing else None]
     if analysis.headline and analysis.headline.conclusion is conclusion:
         if conclusion.one_user:
-            more.append(f"One user alone gets {_alone(conclusion.one_user)} after the first token.")
+            more.append(f"One user alone gets {_alone(conclusion.one_user)}.")
         more.append(_peak_in_brief(analysis, conclusion.peak) if conclusion.peak.results[0] not in best else None)
     if not best:
         return Said(f"No load that was tried is served at a usable speed{among}", f"none had {bar}.", more=more)

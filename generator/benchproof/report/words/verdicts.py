@@ -10,6 +10,7 @@ from benchproof.report.words.sentences import joined
 from benchproof.text import wording
 
 STATED = "a figure is stated, not measured"
+NONE_PASSED = "the baseline passed no case"
 FEW_ROUNDS = f"under {FEWEST_ROUNDS} rounds a side"
 
 

@@ -108,7 +108,7 @@ def _failures(report: Report) -> str | None:
         return None
     by_variant: Counter[str] = Counter()
     for cell in report.cells:
-        by_variant[report.spec.variant_title(cell.cell.variant)] += failed_of_sent([cell])[0]
+        by_variant[report.spec.variant_title(cell.cell.variant)] += cell.failures.total()
     failing = (+by_variant).most_common()
     total = f"In all, {failed:,} of {sent:,.0f} requests failed"
     if len(by_variant) == 1:

@@ -68,7 +68,7 @@ def test_two_slots_decode_together_and_one_makes_a_queue(workspace):
     # It does not time its queue, and a request that arrives during the other's prefill waits for that step to end.
     ttft_ms, e2e_ms = two[0]["ttft_mean_ms"], two[0]["e2e_mean_ms"]
     assert ttft_ms / 4 < two[0]["server_prefill_ms"] <= ttft_ms
-    assert two[0]["server_decode_ms"] == pytest.approx(e2e_ms - ttft_ms, rel=0.05)
+    assert two[0]["server_decode_ms"] == pytest.approx(e2e_ms - ttft_ms, rel=0.03)
     assert {(r.prompt_tokens, r.output_tokens) for r in (*one[1].requests, *two[1].requests)} == {(16, 64)}
     launch = two[2]
     assert (launch.engine_settings["max_num_seqs"], launch.engine_settings["max_model_len"]) == (2, 256)

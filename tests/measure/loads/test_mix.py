@@ -116,7 +116,8 @@ def test_the_page_shows_what_long_replies_do_to_chat(workspace):
     assert rows["many", "chat"]["ttft_p50_ms"] == pytest.approx(rows["many", None]["ttft_p50_ms"], rel=0.3)
     texts = [conclusion["text"] for conclusion in found["conclusions"]]
     assert any(text.startswith("chat is slower within both than alone: ") for text in texts)
-    assert any(text.startswith("many against two, for chat within both: ") for text in texts)
+    [compared] = [text for text in texts if text.startswith("many against two, for chat within both: ")]
+    assert "median time to the first token changes by -" in compared
     assert found["claims"][0]["status"] == "holds"
     workspace.cli("build")
     page = (workspace.root / "site/reports/r/index.html").read_text()
